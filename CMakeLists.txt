@@ -1,0 +1,77 @@
+cmake_minimum_required(VERSION 3.20)
+project(ctprof VERSION 0.1.0 LANGUAGES C)
+
+option(CTPROF_WERROR "Treat warnings as errors" OFF)
+option(CTPROF_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(CTPROF_TESTS "Build the tests, which need cmocka and pytest" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  message(FATAL_ERROR "ctprof runs on x86-64 only, and this is ${CMAKE_SYSTEM_PROCESSOR}")
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
+  libbpf>=1.0 libelf libdw libprotobuf-c zlib liblzma libzstd)
+find_library(IBERTY iberty REQUIRED)
+find_program(CLANG clang REQUIRED)
+find_program(PROTOC_C protoc-c REQUIRED)
+# Ubuntu's bpftool on PATH is a wrapper that wants the tools of the running kernel. Any will do.
+file(GLOB UBUNTU_TOOLS /usr/lib/linux-tools/* /usr/lib/linux-tools-*)
+find_program(BPFTOOL bpftool HINTS ${UBUNTU_TOOLS} PATHS /usr/sbin /sbin REQUIRED)
+
+set(WARNINGS -Wall -Wextra $<$<BOOL:${CTPROF_WERROR}>:-Werror>)
+add_compile_options(${WARNINGS} -fstack-protector-strong)
+add_compile_definitions(_GNU_SOURCE CTPROF_VERSION="${PROJECT_VERSION}")
+if(CTPROF_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+set(GENERATED ${CMAKE_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${GENERATED})
+
+file(GLOB BPF_SOURCES CONFIGURE_DEPENDS bpf/*)
+add_custom_command(
+  OUTPUT ${GENERATED}/sampler.skel.h
+  COMMAND ${CLANG} -target bpf -mcpu=v3 -O2 -g ${WARNINGS}
+          -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
+          "$<$<BOOL:${LIBRARIES_INCLUDE_DIRS}>:-I$<JOIN:${LIBRARIES_INCLUDE_DIRS},;-I>>"
+          -c ${CMAKE_SOURCE_DIR}/bpf/sampler.bpf.c -o unlinked.o
+  # Linking leaves out the DWARF, and keeps the BTF.
+  COMMAND ${BPFTOOL} gen object sampler.bpf.o unlinked.o
+  COMMAND ${BPFTOOL} gen skeleton sampler.bpf.o name sampler_bpf > skeleton.tmp
+  COMMAND ${CMAKE_COMMAND} -E rename skeleton.tmp sampler.skel.h
+  DEPENDS ${BPF_SOURCES}
+  WORKING_DIRECTORY ${GENERATED}
+  COMMAND_EXPAND_LISTS VERBATIM)
+
+add_custom_command(
+  OUTPUT ${GENERATED}/profile.pb-c.c ${GENERATED}/profile.pb-c.h
+  COMMAND ${PROTOC_C} --c_out=${GENERATED} -I ${CMAKE_SOURCE_DIR}/proto profile.proto
+  DEPENDS proto/profile.proto
+  VERBATIM)
+
+add_custom_target(generated DEPENDS ${GENERATED}/sampler.skel.h ${GENERATED}/profile.pb-c.h)
+
+file(GLOB SOURCES CONFIGURE_DEPENDS src/*/*.c)
+list(FILTER SOURCES EXCLUDE REGEX "/cli/main\\.c$")
+add_library(ctprof_core STATIC ${SOURCES} ${GENERATED}/profile.pb-c.c)
+add_dependencies(ctprof_core generated)
+# With -iquote, our "bpf/" and libbpf's <bpf/> stay apart.
+target_compile_options(ctprof_core PUBLIC -iquote${CMAKE_SOURCE_DIR}/src -iquote${CMAKE_SOURCE_DIR})
+target_include_directories(ctprof_core SYSTEM PUBLIC ${GENERATED})
+target_link_libraries(ctprof_core PUBLIC PkgConfig::LIBRARIES ${IBERTY})
+
+add_executable(ctprof src/cli/main.c)
+target_link_libraries(ctprof PRIVATE ctprof_core)
+
+if(CTPROF_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,18 @@
+/* Facts of x86-64 that both unwinders need. */
+#pragma once
+
+/* DWARF register numbers. */
+enum {
+	REGISTER_FP = 6,
+	REGISTER_SP = 7,
+	REGISTER_IP = 16,
+	REGISTER_COUNT,
+};
+
+/* Offsets in the ucontext_t at the stack pointer of a signal trampoline. */
+#define SIGNAL_CONTEXT_FP 120
+#define SIGNAL_CONTEXT_SP 160
+#define SIGNAL_CONTEXT_IP 168
+
+/* What a function may use below its stack pointer. */
+#define RED_ZONE_SIZE 128

@@ -1,0 +1,46 @@
+#include "base/clock.h"
+
+#include <stdbool.h>
+#include <string.h>
+#include <time.h>
+
+#include "base/file.h"
+
+static uint64_t read_clock(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return now.tv_sec * NS_PER_S + now.tv_nsec;
+}
+
+static uint64_t read_namespace_offset(void)
+{
+	AUTO_FREE char *offsets = file_read_text("/proc/self/timens_offsets");
+	char *at = offsets ? strstr(offsets, "monotonic") : NULL;
+
+	if (!at)
+		return 0;
+	uint64_t seconds = strtoll(at + strlen("monotonic"), &at, 10);
+
+	return seconds * NS_PER_S + strtoull(at, NULL, 10);
+}
+
+uint64_t clock_now_ns(void)
+{
+	static uint64_t namespace_offset;
+	static bool known;
+
+	if (!known) {
+		namespace_offset = read_namespace_offset();
+		known = true;
+	}
+	return read_clock(CLOCK_MONOTONIC) - namespace_offset;
+}
+
+uint64_t clock_epoch_offset_ns(void)
+{
+	uint64_t now = clock_now_ns();
+
+	return read_clock(CLOCK_REALTIME) - now;
+}

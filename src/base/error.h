@@ -1,0 +1,25 @@
+/* Functions fail with a negative errno, and explain through their caller's buffer. */
+#pragma once
+
+struct error {
+	char text[1024];
+};
+
+void error_format(struct error *err, const char *format, ...) __attribute__((format(printf, 2, 3)));
+int error_format_errno(struct error *err, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
+
+/* Yields `code`. The arguments may include err->text, to add context to an earlier message. */
+#define error_set(err, code, ...)                                                                  \
+	({                                                                                         \
+		int error_code = (code);                                                           \
+		error_format((err), __VA_ARGS__);                                                  \
+		error_code;                                                                        \
+	})
+
+/* Appends errno's description, and yields -errno. */
+#define error_from_errno(err, ...)                                                                 \
+	({                                                                                         \
+		int error_number = error_format_errno((err), __VA_ARGS__);                         \
+		error_number < 0 ? error_number : -1;                                              \
+	})

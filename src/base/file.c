@@ -1,0 +1,142 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/vec.h"
+
+#define MAX_TEXT_SIZE ((size_t)1 << 30)
+
+char *file_read_fd(int fd, size_t limit, size_t *size)
+{
+	AUTO_VEC VEC(char) text = { 0 };
+
+	for (;;) {
+		vec_reserve(&text, text.count + 4096);
+		ssize_t got = read(fd, text.items + text.count, text.capacity - text.count - 1);
+
+		if (got < 0 && errno == EINTR)
+			continue;
+		if (got < 0)
+			return NULL;
+		if (!got)
+			break;
+		text.count += got;
+		if (text.count > limit) {
+			errno = EFBIG;
+			return NULL;
+		}
+	}
+	text.items[text.count] = '\0';
+	if (size)
+		*size = text.count;
+	return TAKE(text.items);
+}
+
+char *file_read_text(const char *path)
+{
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	return fd < 0 ? NULL : file_read_fd(fd, MAX_TEXT_SIZE, NULL);
+}
+
+long file_read_number(const char *path, long fallback)
+{
+	AUTO_FREE char *text = file_read_text(path);
+
+	return text ? strtol(text, NULL, 10) : fallback;
+}
+
+bool file_read_at(int fd, void *buffer, size_t size, uint64_t offset)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t got = pread(fd, (char *)buffer + done, size - done, (off_t)(offset + done));
+
+		if (got < 0 && errno == EINTR)
+			continue;
+		if (got <= 0)
+			return false;
+		done += got;
+	}
+	return true;
+}
+
+int file_write_all(int fd, const void *bytes, size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t put = write(fd, (const char *)bytes + done, size - done);
+
+		if (put < 0 && errno != EINTR)
+			return -errno;
+		done += put > 0 ? put : 0;
+	}
+	return 0;
+}
+
+int file_from_memory(const void *bytes, size_t size)
+{
+	AUTO_CLOSE int fd = memfd_create("ctprof", MFD_CLOEXEC);
+
+	if (fd < 0 || file_write_all(fd, bytes, size) < 0 || lseek(fd, 0, SEEK_SET) < 0)
+		return -1;
+	return take_fd(&fd);
+}
+
+/* Consumes an O_PATH descriptor. */
+static int reopen_regular(int path_fd)
+{
+	AUTO_CLOSE int owned = path_fd;
+	struct stat status;
+	char link[32];
+
+	if (owned < 0 || fstat(owned, &status) < 0)
+		return -1;
+	if (!S_ISREG(status.st_mode)) {
+		errno = EINVAL;
+		return -1;
+	}
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", owned);
+	/* O_NONBLOCK: the owner of a file can hold a lease on it, which would stall us. */
+	return open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
+int file_open_regular(const char *path)
+{
+	return reopen_regular(open(path, O_PATH | O_CLOEXEC));
+}
+
+int file_open_in_root(int root_fd, const char *path)
+{
+	struct open_how how = {
+		.flags = O_PATH | O_CLOEXEC,
+		.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS,
+	};
+	int fd, tries = 0;
+
+	/* EAGAIN says that a rename or mount anywhere on the host raced with the walk. */
+	do
+		fd = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
+	while (fd < 0 && errno == EAGAIN && ++tries < 8);
+	return reopen_regular(fd);
+}
+
+const char *path_base(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}
+
+char *path_folder(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	if (!slash)
+		return xstrdup(".");
+	return xstrndup(path, slash == path ? 1 : slash - path);
+}

@@ -1,0 +1,42 @@
+/* Whole reads and writes, and careful opening of files that others control. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+
+#include "base/memory.h"
+
+DEFINE_AUTO(fclose, FILE *)
+
+/* Reads to the end and adds a NUL. Returns NULL with errno set; EFBIG past `limit` bytes. */
+char *file_read_fd(int fd, size_t limit, size_t *size);
+
+/* The same for a path that we trust, such as one in /proc or /sys. */
+char *file_read_text(const char *path);
+
+/* The number that such a file starts with, or `fallback`. */
+long file_read_number(const char *path, long fallback);
+
+bool file_read_at(int fd, void *buffer, size_t size, uint64_t offset);
+
+/* Returns 0 or a negative errno. */
+int file_write_all(int fd, const void *bytes, size_t size);
+
+/* An anonymous file with these bytes, or -1. */
+int file_from_memory(const void *bytes, size_t size);
+
+/*
+ * Opens a regular file for reading, or returns -1. Anything else (a FIFO, a device) is never
+ * opened, since that alone can block or act.
+ */
+int file_open_regular(const char *path);
+
+/* The same, with `root_fd` as the root: no symbolic link or ".." leads out of it. */
+int file_open_in_root(int root_fd, const char *path);
+
+/* What follows the last slash. */
+const char *path_base(const char *path);
+
+/* What precedes it: "." if there is none. The caller frees it. */
+char *path_folder(const char *path);

@@ -1,0 +1,66 @@
+#include "base/memory.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+static void *checked(void *memory)
+{
+	if (!memory) {
+		fputs("ctprof: out of memory\n", stderr);
+		abort();
+	}
+	return memory;
+}
+
+void *xmalloc(size_t size)
+{
+	return checked(malloc(size ?: 1));
+}
+
+void *xcalloc(size_t count, size_t size)
+{
+	return checked(calloc(count ?: 1, size ?: 1));
+}
+
+void *xreallocarray(void *memory, size_t count, size_t size)
+{
+	return checked(reallocarray(memory, count ?: 1, size ?: 1));
+}
+
+char *xstrdup(const char *text)
+{
+	return checked(strdup(text));
+}
+
+char *xstrndup(const char *text, size_t length)
+{
+	return checked(strndup(text, length));
+}
+
+char *xasprintf(const char *format, ...)
+{
+	char *text = NULL;
+	va_list arguments;
+
+	va_start(arguments, format);
+	int length = vasprintf(&text, format, arguments);
+	va_end(arguments);
+	return checked(length < 0 ? NULL : text);
+}
+
+void free_pointer_at(void *variable)
+{
+	free(*(void **)variable);
+}
+
+void close_fd_at(int *fd)
+{
+	int saved = errno;
+
+	if (*fd >= 0)
+		close(take_fd(fd));
+	errno = saved;
+}

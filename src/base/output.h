@@ -1,0 +1,27 @@
+/* A file that appears whole or not at all, made with the caller's rights. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/error.h"
+#include "base/memory.h"
+
+struct output;
+
+/*
+ * Fails now if the file could not be put in place later. "-" is standard output; it, FIFOs and
+ * character devices are written directly.
+ */
+int output_open(const char *path, struct output **out, struct error *err);
+
+int output_fd(const struct output *output);
+int output_commit(struct output *output, struct error *err);
+
+/* Writes, and then commits. */
+int output_commit_bytes(struct output *output, const void *bytes, size_t size, struct error *err);
+
+/* Without a commit, this leaves no trace, and an earlier file untouched. */
+void output_free(struct output *output);
+DEFINE_AUTO(output_free, struct output *)
+
+bool output_is_stdout(const char *path);

@@ -1,0 +1,18 @@
+/* Values as people type them. Each function takes the whole text, or returns false. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/vec.h"
+
+/* Decimal digits only. */
+bool parse_number(const char *text, uint64_t min, uint64_t max, uint64_t *number);
+
+/* 10, 10s, 500ms, 1.5m or 2h. */
+bool parse_duration(const char *text, uint64_t *ns);
+
+/* 4096, 512K, 8M or 1G, in powers of 1024. */
+bool parse_size(const char *text, uint64_t *bytes);
+
+/* 0,2-5: adds to `cpus`, which ends up sorted and without repeats. */
+bool parse_cpu_list(const char *text, vec_u32 *cpus);

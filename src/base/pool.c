@@ -1,0 +1,54 @@
+#include "base/pool.h"
+
+#include "base/hash.h"
+
+#define BLOCK_SIZE 65536
+
+void pool_deinit(struct pool *pool)
+{
+	vec_for_each(block, &pool->blocks)
+		free(*block);
+	vec_free(&pool->blocks);
+	vec_free(&pool->entries);
+	intmap_deinit(&pool->ids);
+	pool->block_left = 0;
+}
+
+/* Blocks fill from their end. */
+static const void *store(struct pool *pool, const void *bytes, size_t size)
+{
+	size_t needed = (size + 8) & ~(size_t)7;
+
+	if (needed > pool->block_left) {
+		pool->block_left = needed > BLOCK_SIZE ? needed : BLOCK_SIZE;
+		vec_push(&pool->blocks, xmalloc(pool->block_left));
+	}
+	pool->block_left -= needed;
+	char *copy = pool->blocks.items[pool->blocks.count - 1] + pool->block_left;
+
+	copy[size] = '\0';
+	return memcpy(copy, bytes, size);
+}
+
+uint32_t pool_intern(struct pool *pool, const void *bytes, size_t size)
+{
+	if (!size)
+		return 0;
+	uint64_t key = hash_bytes(0, bytes, size);
+
+	/* Strings whose hashes collide take the next free key. */
+	for (uint32_t id; (id = intmap_get(&pool->ids, key)); key++) {
+		struct pool_entry entry = pool_get(pool, id);
+
+		if (entry.size == size && !memcmp(entry.bytes, bytes, size))
+			return id;
+	}
+	vec_push(&pool->entries, (struct pool_entry){ store(pool, bytes, size), size });
+	intmap_put(&pool->ids, key, pool->entries.count);
+	return pool->entries.count;
+}
+
+uint32_t pool_intern_text(struct pool *pool, const char *text)
+{
+	return pool_intern(pool, text, strlen(text));
+}

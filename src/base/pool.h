@@ -1,0 +1,40 @@
+/*
+ * Interns byte strings: equal ones get equal ids, counted from 1, and the empty one is 0.
+ * All zeros is an empty pool. The copies never move, are 8-byte aligned and end in a NUL.
+ */
+#pragma once
+
+#include "base/intmap.h"
+#include "base/vec.h"
+
+struct pool_entry {
+	const void *bytes;
+	size_t size;
+};
+
+struct pool {
+	VEC(struct pool_entry) entries;
+	struct intmap ids;
+	VEC(char *) blocks;
+	size_t block_left;
+};
+
+void pool_deinit(struct pool *pool);
+uint32_t pool_intern(struct pool *pool, const void *bytes, size_t size);
+uint32_t pool_intern_text(struct pool *pool, const char *text);
+
+static inline struct pool_entry pool_get(const struct pool *pool, uint32_t id)
+{
+	return id ? pool->entries.items[id - 1] : (struct pool_entry){ "", 0 };
+}
+
+static inline const char *pool_text(const struct pool *pool, uint32_t id)
+{
+	return pool_get(pool, id).bytes;
+}
+
+/* The highest id given out. */
+static inline uint32_t pool_count(const struct pool *pool)
+{
+	return pool->entries.count;
+}

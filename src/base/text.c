@@ -1,0 +1,109 @@
+#include "base/text.h"
+
+#include <stdio.h>
+
+void text_list_deinit(text_list *list)
+{
+	vec_for_each(text, list)
+		free(*text);
+	vec_free(list);
+}
+
+/* The length of the character at `at`, or 0 if it is not valid UTF-8. */
+static size_t decode(const uint8_t *at, uint32_t *code)
+{
+	static const uint32_t smallest[] = { 0, 0, 0x80, 0x800, 0x10000 };
+
+	*code = at[0];
+	if (at[0] < 0x80)
+		return 1;
+	if (at[0] < 0xc0 || at[0] > 0xf4)
+		return 0;
+	size_t length = 2 + (at[0] >= 0xe0) + (at[0] >= 0xf0);
+
+	*code &= 0x7f >> length;
+	for (size_t i = 1; i < length; i++) {
+		if ((at[i] & 0xc0) != 0x80)
+			return 0;
+		*code = *code << 6 | (at[i] & 0x3f);
+	}
+	bool surrogate = *code >= 0xd800 && *code <= 0xdfff;
+
+	return *code < smallest[length] || *code > 0x10ffff || surrogate ? 0 : length;
+}
+
+static bool is_control(uint32_t code)
+{
+	bool reorders = (code >= 0x202a && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+
+	return code < 0x20 || (code >= 0x7f && code <= 0x9f) || reorders;
+}
+
+static char *escape(const char *text, bool controls)
+{
+	char *escaped = xmalloc(4 * strlen(text) + 1), *out = escaped;
+
+	for (const uint8_t *at = (const uint8_t *)text; *at;) {
+		uint32_t code;
+		size_t length = decode(at, &code);
+
+		if (!length || (controls && is_control(code))) {
+			out += sprintf(out, "\\x%02x", *at++);
+		} else {
+			out = mempcpy(out, at, length);
+			at += length;
+		}
+	}
+	*out = '\0';
+	return xreallocarray(escaped, out - escaped + 1, 1);
+}
+
+char *text_to_utf8(const char *text)
+{
+	return escape(text, false);
+}
+
+char *text_for_terminal(const char *text)
+{
+	return escape(text, true);
+}
+
+char *text_for_shell(const char *text)
+{
+	static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+				    "0123456789_-+=:,./@%";
+
+	if (*text && !text[strspn(text, plain)])
+		return xstrdup(text);
+	char *quoted = xmalloc(4 * strlen(text) + 3), *out = quoted;
+
+	*out++ = '\'';
+	for (; *text; text++) {
+		if (*text == '\'')
+			out = stpcpy(out, "'\\'");
+		*out++ = *text;
+	}
+	memcpy(out, "'", 2);
+	return quoted;
+}
+
+char *text_from_bytes_hex(const uint8_t *bytes, size_t size)
+{
+	char *hex = xcalloc(2 * size + 1, 1);
+
+	for (size_t i = 0; i < size; i++)
+		sprintf(hex + 2 * i, "%02x", bytes[i]);
+	return hex;
+}
+
+bool text_starts_with(const char *text, const char *prefix)
+{
+	return !strncmp(text, prefix, strlen(prefix));
+}
+
+bool text_ends_with(const char *text, const char *suffix)
+{
+	size_t length = strlen(text), suffix_length = strlen(suffix);
+
+	return length >= suffix_length && !strcmp(text + length - suffix_length, suffix);
+}

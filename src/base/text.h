@@ -1,0 +1,25 @@
+/* Keeps untrusted text harmless, and builds text. Returned strings are the caller's to free. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/vec.h"
+
+typedef VEC(char *) text_list;
+
+void text_list_deinit(text_list *list);
+
+/* Valid UTF-8, as protobuf demands: other bytes become \xNN. */
+char *text_to_utf8(const char *text);
+
+/* The same, and control characters too, so that a terminal shows them instead of obeying. */
+char *text_for_terminal(const char *text);
+
+/* One word for a POSIX shell. */
+char *text_for_shell(const char *text);
+
+char *text_from_bytes_hex(const uint8_t *bytes, size_t size);
+
+bool text_starts_with(const char *text, const char *prefix);
+bool text_ends_with(const char *text, const char *suffix);

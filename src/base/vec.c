@@ -1,0 +1,30 @@
+#include "base/vec.h"
+
+void *vec_grown(void *items, size_t *capacity, size_t wanted, size_t item_size)
+{
+	if (items && wanted <= *capacity)
+		return items;
+	size_t doubled = *capacity ? 2 * *capacity : 8;
+
+	*capacity = wanted > doubled ? wanted : doubled;
+	return xreallocarray(items, *capacity, item_size);
+}
+
+size_t sorted_rank(const void *items, size_t count, size_t item_size, size_t field_offset,
+		   uint64_t key)
+{
+	size_t low = 0, high = count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+		uint64_t value;
+
+		memcpy(&value, (const char *)items + middle * item_size + field_offset,
+		       sizeof(value));
+		if (value <= key)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}

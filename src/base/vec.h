@@ -1,0 +1,63 @@
+/* A growable array. All zeros is an empty one. Growth moves the items. */
+#pragma once
+
+#include <stdint.h>
+#include <string.h>
+
+#include "base/memory.h"
+
+#define VEC(type)                                                                                  \
+	struct {                                                                                   \
+		type *items;                                                                       \
+		size_t count, capacity;                                                            \
+	}
+
+typedef VEC(uint32_t) vec_u32;
+typedef VEC(uint64_t) vec_u64;
+
+void *vec_grown(void *items, size_t *capacity, size_t wanted, size_t item_size);
+
+#define vec_item_size(vec) sizeof(__typeof__(*(vec)->items))
+
+#define vec_reserve(vec, wanted)                                                                   \
+	((vec)->items = vec_grown((vec)->items, &(vec)->capacity, (wanted), vec_item_size(vec)))
+
+#define vec_push(vec, ...)                                                                         \
+	({                                                                                         \
+		__typeof__(*(vec)->items) pushed = __VA_ARGS__;                                    \
+		if ((vec)->count == (vec)->capacity || !(vec)->items)                              \
+			vec_reserve(vec, (vec)->count + 1);                                        \
+		(vec)->items[(vec)->count++] = pushed;                                             \
+	})
+
+/* Grows to at least `wanted` items, the new ones zeroed. */
+#define vec_extend_to(vec, wanted)                                                                 \
+	({                                                                                         \
+		size_t new_count = (wanted);                                                       \
+		if (new_count > (vec)->count) {                                                    \
+			vec_reserve(vec, new_count);                                               \
+			memset((vec)->items + (vec)->count, 0,                                     \
+			       (new_count - (vec)->count) * vec_item_size(vec));                   \
+			(vec)->count = new_count;                                                  \
+		}                                                                                  \
+	})
+
+#define vec_for_each(item, vec)                                                                    \
+	for (__auto_type item = (vec)->items; item && item < (vec)->items + (vec)->count; item++)
+
+#define vec_sort(vec, compare)                                                                     \
+	((vec)->count ? qsort((vec)->items, (vec)->count, vec_item_size(vec), compare) : (void)0)
+
+/* In a vector sorted by the uint64_t `field`: how many items have it at or below `key`. */
+#define vec_rank(vec, field, key)                                                                  \
+	sorted_rank((vec)->items, (vec)->count, vec_item_size(vec),                                \
+		    offsetof(__typeof__(*(vec)->items), field), (key))
+
+size_t sorted_rank(const void *items, size_t count, size_t item_size, size_t field_offset,
+		   uint64_t key);
+
+#define vec_free(vec) (free((vec)->items), memset((vec), 0, sizeof(*(vec))))
+#define AUTO_VEC SCOPED(free_pointer_at)
+
+/* -1, 0 or 1, for comparison functions. */
+#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))

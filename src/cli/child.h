@@ -1,0 +1,41 @@
+/* A program that we run for the user. It is held back until all is ready for it. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "cli/signals.h"
+
+struct child_options {
+	char *const *argv;
+	bool as_root;	       /* else as the user behind sudo */
+	bool stdout_to_stderr; /* where stdout carries our own result */
+};
+
+/* All zeros is no child. */
+struct child {
+	pid_t pid;
+	const char *program;
+	int pidfd;   /* readable once it has ended */
+	int gate_fd; /* -1 once it is released */
+};
+
+int child_prepare(const struct child_options *options, struct child *child, struct error *err);
+
+/* Returns once the program runs, or could not be run. */
+int child_release(struct child *child, struct error *err);
+
+bool child_has_ended(const struct child *child);
+
+/* Sends on a signal that only we got. */
+void child_pass_on(const struct child *child, struct stop_request request);
+
+struct child_end {
+	int status;	/* as a shell would give it */
+	bool was_asked; /* a signal came while we waited */
+};
+
+/* Passes on signals until it ends. */
+struct child_end child_wait(struct child *child, int signal_fd);
+
+/* A child that was never released ends. One that was goes on. */
+void child_deinit(struct child *child);

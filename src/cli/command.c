@@ -1,0 +1,55 @@
+#include "cli/command.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "base/text.h"
+
+void say(const char *format, ...)
+{
+	AUTO_FREE char *line = NULL;
+	va_list arguments;
+
+	va_start(arguments, format);
+	int length = vasprintf(&line, format, arguments);
+
+	va_end(arguments);
+	if (length < 0) {
+		line = NULL;
+		return;
+	}
+	AUTO_FREE char *safe = text_for_terminal(line);
+
+	fprintf(stderr, "%s\n", safe);
+}
+
+int fail(const struct error *err)
+{
+	say("ctprof: %s", err->text);
+	return EXIT_FAILED;
+}
+
+int fail_usage(const struct command *command, const struct error *err)
+{
+	say("ctprof %s: %s", command->name, err->text);
+	say("See `ctprof %s --help`.", command->name);
+	return EXIT_USAGE;
+}
+
+int next_option(int argc, char **argv, const char *letters, const struct option *options,
+		struct error *err)
+{
+	opterr = 0;
+	int letter = getopt_long(argc, argv, letters, options, NULL);
+	const char *word = argv[optind - 1];
+
+	if (letter == ':')
+		return error_set(err, '?', "%s needs a value", word);
+	if (letter != '?')
+		return letter;
+	if (optopt && text_starts_with(word, "--"))
+		return error_set(err, '?', "%.*s takes no value", (int)strcspn(word, "="), word);
+	if (optopt)
+		return error_set(err, '?', "there is no option -%c", optopt);
+	return error_set(err, '?', "there is no option %s", word);
+}

@@ -1,0 +1,33 @@
+/* What all commands share. Results go to stdout; progress, summaries and errors to stderr. */
+#pragma once
+
+#include <getopt.h>
+
+#include "base/error.h"
+
+enum exit_status {
+	EXIT_OK = 0,
+	EXIT_FAILED = 1,
+	EXIT_USAGE = 2,
+};
+
+struct command {
+	const char *name, *summary, *help;
+	int (*run)(int argc, char **argv); /* argv[0] is the command's name */
+};
+
+extern const struct command record_command;
+
+/* Prints a line in which no text, whoever wrote it, can act on the terminal. */
+void say(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* These print the error, and return the exit status. */
+int fail(const struct error *err);
+int fail_usage(const struct command *command, const struct error *err);
+
+/*
+ * getopt_long(), with its complaints in `err`: returns '?' then. `letters` starts with ':', or with
+ * "+:" to stop at the first operand.
+ */
+int next_option(int argc, char **argv, const char *letters, const struct option *options,
+		struct error *err);

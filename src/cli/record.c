@@ -1,0 +1,316 @@
+/* `ctprof record`: checks all that can be checked, samples until the end, and writes. */
+#include <errno.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/output.h"
+#include "cli/child.h"
+#include "cli/command.h"
+#include "cli/pprof_tool.h"
+#include "cli/record_options.h"
+#include "cli/summary.h"
+#include "cli/targets.h"
+#include "format/pprof.h"
+#include "source/cgroup.h"
+#include "source/procfs.h"
+
+#define PROGRESS_INTERVAL_NS (200 * NS_PER_MS)
+
+struct run {
+	struct record_options options;
+	struct output *output, *stats_output;
+	struct targets targets;
+	struct child command;
+	int signal_fd;
+	struct session *session;
+};
+
+static void run_deinit(struct run *run)
+{
+	session_free(run->session);
+	child_deinit(&run->command);
+	targets_deinit(&run->targets);
+	output_free(run->output);
+	output_free(run->stats_output);
+	close_fd_at(&run->signal_fd);
+	record_options_deinit(&run->options);
+}
+
+static int choose_cpus(vec_u32 *chosen, struct error *err)
+{
+	AUTO_VEC vec_u32 online = { 0 };
+	size_t next = 0;
+
+	if (!chosen->count)
+		return cpus_online(chosen, err);
+	int rc = cpus_online(&online, err);
+
+	for (size_t i = 0; rc == 0 && i < chosen->count; i++) {
+		while (next < online.count && online.items[next] < chosen->items[i])
+			next++;
+		if (next == online.count || online.items[next] != chosen->items[i])
+			rc = error_set(err, -ENODEV,
+				       "--cpu: CPU %u is not on line. `lscpu` lists those that are",
+				       chosen->items[i]);
+	}
+	return rc;
+}
+
+/* Above it the kernel throttles, and samples would vanish uncounted. */
+static int check_rate(uint32_t hz, struct error *err)
+{
+	long limit = file_read_number("/proc/sys/kernel/perf_event_max_sample_rate", hz);
+
+	if (hz <= limit)
+		return 0;
+	return error_set(err, -EINVAL,
+			 "-F %u is above this kernel's limit of %ld. Lower it, or raise the sysctl "
+			 "kernel.perf_event_max_sample_rate",
+			 hz, limit);
+}
+
+static int open_outputs(struct run *run, struct error *err)
+{
+	const struct record_options *options = &run->options;
+
+	if (output_is_stdout(options->output) && isatty(STDOUT_FILENO))
+		return error_set(err, -EINVAL,
+				 "-o -: a profile is not for a terminal. Redirect stdout");
+	int rc = output_open(options->output, &run->output, err);
+
+	if (rc < 0)
+		return error_set(err, rc, "%s. Name another file with -o", err->text);
+	rc = options->stats ? output_open(options->stats, &run->stats_output, err) : 0;
+	return rc < 0 ? error_set(err, rc, "%s. Name another file with --stats", err->text) : 0;
+}
+
+static int prepare_command(struct run *run, struct error *err)
+{
+	struct record_options *options = &run->options;
+	struct child_options how = {
+		.argv = options->command,
+		.as_root = options->as_root,
+		.stdout_to_stderr = output_is_stdout(options->output) ||
+				    (options->stats && output_is_stdout(options->stats)),
+	};
+	int rc = child_prepare(&how, &run->command, err);
+
+	vec_push(&options->session.sampler.targets, run->command.pid);
+	vec_push(&options->session.pids, run->command.pid);
+	options->session.sampler.targets_await_exec = true;
+	return rc;
+}
+
+static int find_target(struct run *run, struct error *err)
+{
+	struct session_options *session = &run->options.session;
+	struct sampler_options *sampler = &session->sampler;
+
+	if (!run->options.cgroup)
+		return targets_open(&sampler->targets, sampler->selection == SELECT_THREADS,
+				    &run->targets, &session->pids, err);
+	sampler->cgroup_fd = cgroup_open(run->options.cgroup, err);
+	return sampler->cgroup_fd < 0 ? sampler->cgroup_fd : 0;
+}
+
+static int prepare(struct run *run, struct error *err)
+{
+	struct record_options *options = &run->options;
+	struct sampler_options *sampler = &options->session.sampler;
+	int rc = procfs_check(err);
+
+	rc = rc ?: find_target(run, err);
+	rc = rc ?: bpf_sampler_check(err);
+	rc = rc ?: choose_cpus(&sampler->cpus, err);
+	rc = rc ?: check_rate(sampler->hz, err);
+	if (rc == 0 && options->web && pprof_check_installed(err) < 0)
+		return error_set(err, -ENOENT, "--web: %s", err->text);
+	rc = rc ?: open_outputs(run, err);
+	if (rc < 0)
+		return rc;
+	run->signal_fd = signals_catch(err);
+	if (run->signal_fd < 0)
+		return run->signal_fd;
+	rc = options->command ? prepare_command(run, err) : 0;
+	return rc ?: session_open(&options->session, &run->session, err);
+}
+
+static bool target_has_ended(struct run *run)
+{
+	if (run->options.command)
+		return child_has_ended(&run->command);
+	return run->options.session.pids.count && targets_have_ended(&run->targets);
+}
+
+static void sleep_until(const struct run *run, uint64_t deadline_ns)
+{
+	struct pollfd polled[] = {
+		{ session_fd(run->session), POLLIN, 0 },
+		{ run->signal_fd, POLLIN, 0 },
+		{ run->options.command ? run->command.pidfd : -1, POLLIN, 0 },
+	};
+	uint64_t now_ns = clock_now_ns(), wait_ns = SESSION_POLL_INTERVAL_MS * NS_PER_MS;
+
+	if (deadline_ns < now_ns + wait_ns)
+		wait_ns = deadline_ns > now_ns ? deadline_ns - now_ns : 0;
+	ppoll(polled, ARRAY_SIZE(polled), &(struct timespec){ .tv_nsec = (long)wait_ns }, NULL);
+}
+
+/* Keeps the session going for a time (0 for ever). Returns false if it must end before that. */
+static bool attend(struct run *run, uint64_t duration_ns, bool is_sampling)
+{
+	uint64_t start_ns = clock_now_ns(), shown_ns = start_ns;
+	uint64_t deadline_ns = duration_ns ? start_ns + duration_ns : UINT64_MAX;
+
+	for (;;) {
+		sleep_until(run, deadline_ns);
+		struct stop_request request = signals_take(run->signal_fd);
+		uint64_t now_ns = clock_now_ns();
+
+		child_pass_on(&run->command, request);
+		if (request.number || target_has_ended(run))
+			return false;
+		if (now_ns >= deadline_ns)
+			return true;
+		session_poll(run->session);
+		if (is_sampling && now_ns - shown_ns >= PROGRESS_INTERVAL_NS) {
+			struct recording_stats stats = session_stats(run->session);
+
+			summary_show_progress(now_ns - start_ns, duration_ns, &stats);
+			shown_ns = now_ns;
+		}
+	}
+}
+
+static int sample(struct run *run, struct error *err)
+{
+	const struct record_options *options = &run->options;
+
+	if (!options->delay_ns)
+		session_start(run->session);
+	int rc = options->command ? child_release(&run->command, err) : 0;
+	bool goes_on = true;
+
+	if (rc < 0)
+		return rc;
+	if (options->delay_ns) {
+		say("Sampling starts in %g s.", (double)options->delay_ns / 1e9);
+		goes_on = attend(run, options->delay_ns, false);
+		if (goes_on)
+			session_start(run->session);
+	}
+	if (goes_on)
+		attend(run, options->duration_ns, true);
+	session_stop(run->session);
+	summary_clear_progress();
+	return 0;
+}
+
+static int write_profile(const struct profile *profile, struct output *output, const char *path,
+			 struct error *err)
+{
+	int rc = pprof_write(profile, output_fd(output), err);
+
+	if (rc < 0)
+		return error_set(err, rc, "cannot write %s: %s", path, err->text);
+	return output_commit(output, err);
+}
+
+/* A disk that filled up, or a folder that went away, need not cost the recording. */
+static void rescue_profile(const struct profile *profile)
+{
+	AUTO_FREE char *path = xasprintf("%s/ctprof-%d-%lld.pb.gz", getenv("TMPDIR") ?: "/tmp",
+					 getpid(), (long long)(profile->time_ns / NS_PER_S));
+	AUTO(output_free) struct output *output = NULL;
+	struct error err;
+
+	if (output_open(path, &output, &err) == 0 &&
+	    write_profile(profile, output, path, &err) == 0)
+		say("ctprof: the profile is in %s instead", path);
+}
+
+static int write_stats(const struct run *run, const struct recording *recording, struct error *err)
+{
+	AUTO_FREE char *json = summary_json(recording, &run->options.session.sampler);
+
+	return output_commit_bytes(run->stats_output, json, strlen(json), err);
+}
+
+static void say_how_to_open(const struct record_options *options)
+{
+	const struct sampler_options *sampler = &options->session.sampler;
+
+	if (output_is_stdout(options->output))
+		return;
+	say("%s", "");
+	say("Wrote %s. Open it with:", options->output);
+	for (size_t i = 0; i < sampler->counter_count; i++)
+		pprof_print_command(options->output, i ? sampler->counters[i]->name : NULL);
+}
+
+static int deliver(struct run *run)
+{
+	const struct record_options *options = &run->options;
+	SCOPED(recording_deinit) struct recording recording = { 0 };
+	struct error err, stats_err;
+
+	session_finish(run->session, &recording);
+	session_free(TAKE(run->session));
+	int rc = write_profile(recording.profile, run->output, options->output, &err);
+	int stats_rc = run->stats_output ? write_stats(run, &recording, &stats_err) : 0;
+
+	/* A reader of a pipe must see its end now, and not when the command has ended. */
+	output_free(TAKE(run->output));
+	summary_print(&recording, &options->session.sampler);
+	if (rc < 0) {
+		fail(&err);
+		rescue_profile(recording.profile);
+		return EXIT_FAILED;
+	}
+	say_how_to_open(options);
+	return stats_rc < 0 ? fail(&stats_err) : EXIT_OK;
+}
+
+static int await_command(struct run *run)
+{
+	if (!child_has_ended(&run->command))
+		say("Waiting for %s (pid %d) to end. Ctrl-C interrupts it.", run->command.program,
+		    run->command.pid);
+	return child_wait(&run->command, run->signal_fd).status;
+}
+
+static int record(int argc, char **argv)
+{
+	SCOPED(run_deinit) struct run run = { .signal_fd = -1 };
+	struct error err;
+
+	if (record_options_parse(argc, argv, &run.options, &err) < 0)
+		return fail_usage(&record_command, &err);
+	if (run.options.help) {
+		fputs(record_help, stdout);
+		return EXIT_OK;
+	}
+	if (prepare(&run, &err) < 0 || sample(&run, &err) < 0)
+		return fail(&err);
+	int status = deliver(&run);
+
+	if (status == EXIT_OK && run.options.web) {
+		/* An impatient second Ctrl-C was meant for the recording. */
+		while (signals_take(run.signal_fd).number)
+			continue;
+		if (pprof_serve(run.options.output, run.signal_fd, &err) < 0)
+			status = fail(&err);
+	}
+	int command_status = run.options.command ? await_command(&run) : EXIT_OK;
+
+	return status ?: command_status;
+}
+
+const struct command record_command = {
+	.name = "record",
+	.summary = "sample a process, a command, a cgroup or the whole host",
+	.help = record_help,
+	.run = record,
+};

@@ -1,0 +1,305 @@
+#include "cli/record_options.h"
+
+#include <errno.h>
+
+#include "base/output.h"
+#include "base/parse.h"
+#include "cli/command.h"
+
+#define DEFAULT_HZ 999
+#define MAX_HZ 100000
+#define DEFAULT_DEPTH 1024
+#define MIN_BUFFER_SIZE 4096
+#define MAX_BUFFER_SIZE (1u << 30)
+
+const char record_help[] =
+	"Samples kernel and user stacks, and writes them, with names and lines, as a pprof file.\n"
+	"\n"
+	"Usage: sudo ctprof record TARGET [OPTION...]\n"
+	"\n"
+	"Target, with the threads and processes that it starts:\n"
+	"  -p, --pid PID,...      running processes\n"
+	"  -t, --tid TID,...      running threads\n"
+	"  -a, --all              every task in this pid namespace and those below it\n"
+	"      --cgroup PATH      a cgroup (v2) and those below it\n"
+	"  -- COMMAND...          a command to run; ctprof exits with its status\n"
+	"\n"
+	"Options:\n"
+	"  -o, --output FILE      where to write; - is stdout (ctprof.pb.gz)\n"
+	"  -d, --duration TIME    stop after 10, 10s, 500ms, 1.5m or 2h\n"
+	"                         (at Ctrl-C, or when the target ends)\n"
+	"      --delay TIME       wait before sampling\n"
+	"  -F, --frequency HZ     samples a second on each CPU (999)\n"
+	"  -e, --event EVENT,...  sample these as well as CPU time: page-faults, major-faults,\n"
+	"                         context-switches, cycles, instructions, cache-misses, ...\n"
+	"      --cpu LIST         sample only on these CPUs, such as 0,4-7\n"
+	"      --max-depth N      keep this many frames of a stack, up to 8192 (1024)\n"
+	"      --timeline         keep each sample's time and CPU\n"
+	"      --buffer-size SIZE of the sample buffer of each 16 CPUs, such as 16M (by the rate)\n"
+	"      --stats FILE       write the counts of samples and losses as JSON\n"
+	"      --web              open the profile in pprof's web UI afterwards\n"
+	"      --as-root          run COMMAND as root, and not as the user behind sudo\n"
+	"  -h, --help\n"
+	"\n"
+	"Examples:\n"
+	"  sudo ctprof record -p $(pgrep -o redis-server) -d 30s --web\n"
+	"  sudo ctprof record -o build.pb.gz -- make -j8\n"
+	"  sudo ctprof record -a -F 99 -d 1m\n"
+	"  sudo ctprof record --cgroup system.slice/nginx.service -e page-faults -d 10s\n";
+
+enum long_option {
+	OPTION_CGROUP = 256,
+	OPTION_DELAY,
+	OPTION_CPU,
+	OPTION_MAX_DEPTH,
+	OPTION_TIMELINE,
+	OPTION_BUFFER_SIZE,
+	OPTION_STATS,
+	OPTION_WEB,
+	OPTION_AS_ROOT,
+};
+
+static const struct option long_options[] = {
+	{ "pid", required_argument, NULL, 'p' },
+	{ "tid", required_argument, NULL, 't' },
+	{ "all", no_argument, NULL, 'a' },
+	{ "cgroup", required_argument, NULL, OPTION_CGROUP },
+	{ "output", required_argument, NULL, 'o' },
+	{ "duration", required_argument, NULL, 'd' },
+	{ "delay", required_argument, NULL, OPTION_DELAY },
+	{ "frequency", required_argument, NULL, 'F' },
+	{ "event", required_argument, NULL, 'e' },
+	{ "cpu", required_argument, NULL, OPTION_CPU },
+	{ "max-depth", required_argument, NULL, OPTION_MAX_DEPTH },
+	{ "timeline", no_argument, NULL, OPTION_TIMELINE },
+	{ "buffer-size", required_argument, NULL, OPTION_BUFFER_SIZE },
+	{ "stats", required_argument, NULL, OPTION_STATS },
+	{ "web", no_argument, NULL, OPTION_WEB },
+	{ "as-root", no_argument, NULL, OPTION_AS_ROOT },
+	{ "help", no_argument, NULL, 'h' },
+	{ 0 },
+};
+
+struct parser {
+	struct record_options *options;
+	const char *target; /* how it was given */
+	struct error *err;
+};
+
+static int bad_value(struct parser *parser, const char *option, const char *value,
+		     const char *wanted)
+{
+	return error_set(parser->err, -EINVAL, "%s takes %s, not \"%s\"", option, wanted, value);
+}
+
+static int set_target(struct parser *parser, const char *target, enum selection selection)
+{
+	if (parser->target && (strcmp(parser->target, target) != 0 || selection == SELECT_CGROUP))
+		return error_set(parser->err, -EINVAL, "%s and %s are two targets. Give one",
+				 parser->target, target);
+	parser->target = target;
+	parser->options->session.sampler.selection = selection;
+	return 0;
+}
+
+/* Commas or white space may part them, so that "$(pidof x)" works. */
+static int add_ids(struct parser *parser, const char *option, enum selection selection)
+{
+	vec_u32 *ids = &parser->options->session.sampler.targets;
+	AUTO_FREE char *list = xstrdup(optarg);
+	uint64_t id;
+
+	for (char *rest = list, *item; (item = strsep(&rest, ", \n"));) {
+		if (!parse_number(item, 1, INT32_MAX, &id))
+			return bad_value(parser, option, optarg, "ids such as 1234 or 1234,1240");
+		vec_push(ids, id);
+	}
+	return set_target(parser, option, selection);
+}
+
+static int unknown_counter(struct parser *parser, const char *name)
+{
+	struct error *err = parser->err;
+
+	error_format(err, "there is no event \"%s\". There are %s", name, counters[0].name);
+	for (const struct counter *counter = counters + 1; counter->name; counter++)
+		error_format(err, "%s, %s", err->text, counter->name);
+	return -EINVAL;
+}
+
+static int add_counters(struct parser *parser)
+{
+	struct sampler_options *sampler = &parser->options->session.sampler;
+	AUTO_FREE char *list = xstrdup(optarg);
+
+	for (char *rest = list, *name; (name = strsep(&rest, ","));) {
+		const struct counter *counter = counter_find(name);
+		size_t index = 0;
+
+		if (!counter)
+			return unknown_counter(parser, name);
+		while (index < sampler->counter_count && sampler->counters[index] != counter)
+			index++;
+		if (index == MAX_EVENTS)
+			return error_set(parser->err, -E2BIG, "-e takes at most %d events",
+					 MAX_EVENTS - 1);
+		sampler->counters[index] = counter;
+		sampler->counter_count += index == sampler->counter_count;
+	}
+	return 0;
+}
+
+static int set_number(struct parser *parser, const char *option, uint32_t max, uint32_t *field)
+{
+	AUTO_FREE char *wanted = xasprintf("a whole number from 1 to %u", max);
+	uint64_t number;
+
+	if (!parse_number(optarg, 1, max, &number))
+		return bad_value(parser, option, optarg, wanted);
+	*field = number;
+	return 0;
+}
+
+static int set_time(struct parser *parser, const char *option, uint64_t min_ns, uint64_t *field)
+{
+	if (parse_duration(optarg, field) && *field >= min_ns)
+		return 0;
+	return bad_value(parser, option, optarg, "a time such as 10, 10s, 500ms, 1.5m or 2h");
+}
+
+static int set_buffer_size(struct parser *parser)
+{
+	uint64_t wanted, size = MIN_BUFFER_SIZE;
+
+	if (!parse_size(optarg, &wanted) || wanted < MIN_BUFFER_SIZE || wanted > MAX_BUFFER_SIZE)
+		return bad_value(parser, "--buffer-size", optarg,
+				 "a size from 4K to 1G, such as 16M");
+	while (size < wanted)
+		size *= 2;
+	parser->options->session.sampler.ring_size = size;
+	return 0;
+}
+
+static int set_path(struct parser *parser, const char *option, const char **field)
+{
+	*field = optarg;
+	return *optarg ? 0 : bad_value(parser, option, optarg, "a path");
+}
+
+static int take_option(struct parser *parser, int option)
+{
+	struct record_options *options = parser->options;
+	struct sampler_options *sampler = &options->session.sampler;
+
+	switch (option) {
+	case 'p':
+		return add_ids(parser, "-p", SELECT_PROCESSES);
+	case 't':
+		return add_ids(parser, "-t", SELECT_THREADS);
+	case 'a':
+		return set_target(parser, "-a", SELECT_NAMESPACE);
+	case OPTION_CGROUP:
+		return set_path(parser, "--cgroup", &options->cgroup)
+			       ?: set_target(parser, "--cgroup", SELECT_CGROUP);
+	case 'o':
+		return set_path(parser, "-o", &options->output);
+	case OPTION_STATS:
+		return set_path(parser, "--stats", &options->stats);
+	case 'd':
+		return set_time(parser, "-d", 1, &options->duration_ns);
+	case OPTION_DELAY:
+		return set_time(parser, "--delay", 0, &options->delay_ns);
+	case 'F':
+		return set_number(parser, "-F", MAX_HZ, &sampler->hz);
+	case OPTION_MAX_DEPTH:
+		return set_number(parser, "--max-depth", MAX_USER_FRAMES, &sampler->max_depth);
+	case 'e':
+		return add_counters(parser);
+	case OPTION_CPU:
+		return parse_cpu_list(optarg, &sampler->cpus)
+			       ? 0
+			       : bad_value(parser, "--cpu", optarg, "a list such as 0,4-7");
+	case OPTION_BUFFER_SIZE:
+		return set_buffer_size(parser);
+	case OPTION_TIMELINE:
+		options->session.timeline = true;
+		return 0;
+	case OPTION_WEB:
+		options->web = true;
+		return 0;
+	case OPTION_AS_ROOT:
+		options->as_root = true;
+		return 0;
+	case 'h':
+		options->help = true;
+		return 0;
+	default:
+		return -EINVAL;
+	}
+}
+
+static int take_command(struct parser *parser, char **words)
+{
+	uint64_t id;
+
+	/* As from an unquoted $(pidof x). */
+	if (parse_number(words[0], 1, INT32_MAX, &id))
+		return error_set(parser->err, -EINVAL,
+				 "%s is taken for a command. Give pids as -p 1234, or -p 1234,1240",
+				 words[0]);
+	AUTO_FREE char *target = xasprintf("the command \"%s\"", words[0]);
+	int rc = set_target(parser, target, SELECT_PROCESSES);
+
+	parser->target = "a command";
+	parser->options->command = words;
+	return rc;
+}
+
+static int check_together(const struct parser *parser)
+{
+	const struct record_options *options = parser->options;
+	bool to_stdout = output_is_stdout(options->output);
+
+	if (!parser->target)
+		return error_set(
+			parser->err, -EINVAL,
+			"say what to profile: -p PID, -t TID, -a, --cgroup PATH or -- COMMAND");
+	if (options->web && to_stdout)
+		return error_set(parser->err, -EINVAL, "--web needs a file to open, and not -o -");
+	if (options->stats && (!strcmp(options->stats, options->output) ||
+			       (to_stdout && output_is_stdout(options->stats))))
+		return error_set(parser->err, -EINVAL, "-o and --stats both go to %s",
+				 options->stats);
+	return 0;
+}
+
+int record_options_parse(int argc, char **argv, struct record_options *options, struct error *err)
+{
+	struct parser parser = { .options = options, .err = err };
+	int option, rc = 0;
+
+	*options = (struct record_options){ .output = "ctprof.pb.gz" };
+	options->session.sampler = (struct sampler_options){
+		.cgroup_fd = -1,
+		.counters = { &counters[0] },
+		.counter_count = 1,
+		.hz = DEFAULT_HZ,
+		.max_depth = DEFAULT_DEPTH,
+	};
+	while (rc == 0 &&
+	       (option = next_option(argc, argv, "+:p:t:ao:d:F:e:h", long_options, err)) >= 0)
+		rc = take_option(&parser, option);
+	if (rc < 0 || options->help)
+		return rc;
+	if (optind < argc)
+		rc = take_command(&parser, argv + optind);
+	return rc ?: check_together(&parser);
+}
+
+void record_options_deinit(struct record_options *options)
+{
+	vec_free(&options->session.sampler.targets);
+	vec_free(&options->session.sampler.cpus);
+	vec_free(&options->session.pids);
+	close_fd_at(&options->session.sampler.cgroup_fd);
+}

@@ -1,0 +1,19 @@
+/* The command line of `ctprof record`. */
+#pragma once
+
+#include "record/session.h"
+
+struct record_options {
+	struct session_options session;
+	char **command; /* NULL unless that is the target */
+	const char *cgroup;
+	const char *output, *stats;
+	uint64_t duration_ns, delay_ns; /* 0 for none */
+	bool web, as_root, help;
+};
+
+extern const char record_help[];
+
+/* Fails for wrong usage only: it looks at nothing but the words. */
+int record_options_parse(int argc, char **argv, struct record_options *options, struct error *err);
+void record_options_deinit(struct record_options *options);

@@ -1,0 +1,18 @@
+/* SIGINT, SIGTERM and SIGHUP, as requests to finish that arrive on a descriptor. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/error.h"
+
+struct stop_request {
+	int number;	    /* 0 if there is none */
+	bool from_terminal; /* so our children have had it too */
+};
+
+/* Returns the descriptor. From here on, neither these nor a broken pipe end the process. */
+int signals_catch(struct error *err);
+struct stop_request signals_take(int fd);
+
+/* For a child about to exec: puts back what we started with. */
+void signals_restore(void);

@@ -1,0 +1,215 @@
+#include "cli/summary.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "analysis/top.h"
+#include "cli/command.h"
+
+#define TOP_ROWS 10
+#define TOP_ROWS_OF_EVENT 5
+#define MAX_NOTES 8
+#define MAX_NAME_WIDTH 110
+
+static bool owns_terminal(void)
+{
+	return tcgetpgrp(STDERR_FILENO) == getpgrp() && strcmp(getenv("TERM") ?: "", "dumb") != 0;
+}
+
+void summary_show_progress(uint64_t elapsed_ns, uint64_t duration_ns,
+			   const struct recording_stats *stats)
+{
+	char limit[32] = "";
+
+	if (!owns_terminal())
+		return;
+	if (duration_ns)
+		snprintf(limit, sizeof(limit), " of %g", (double)duration_ns / 1e9);
+	/* The cursor waits at the start, so that a command's output replaces this line. */
+	fprintf(stderr, "\r%.1f%s s, %" PRIu64 " samples, %" PRIu64 " lost. Ctrl-C stops.\033[K\r",
+		(double)elapsed_ns / 1e9, limit, stats->samples, stats->losses.ring_full);
+}
+
+void summary_clear_progress(void)
+{
+	if (owns_terminal())
+		fputs("\033[K", stderr);
+}
+
+static double percent(double part, double whole)
+{
+	return whole ? 100 * part / whole : 0;
+}
+
+/* The length to print: long names are cut, between characters. */
+static int shown_length(const char *name)
+{
+	size_t length = strnlen(name, MAX_NAME_WIDTH);
+
+	while (length && (name[length] & 0xc0) == 0x80)
+		length--;
+	return (int)length;
+}
+
+static void print_top(const struct profile *profile, size_t counter, size_t max_rows)
+{
+	SCOPED(top_deinit) struct top top = { 0 };
+	const char *type =
+		profile_text(profile, profile->sample_types.items[weight_index(counter)].type);
+
+	top_functions(profile, weight_index(counter), &top);
+	say("%s", "");
+	if (!top.total) {
+		say("No %s samples.", type);
+		return;
+	}
+	if (counter)
+		say("    self   total  of about %" PRId64 " %s", top.total, type);
+	else
+		say("    self   total  of %.2f s of CPU time", (double)top.total / 1e9);
+	for (size_t i = 0; i < max_rows && i < top.rows.count && top.rows.items[i].self; i++) {
+		const struct top_row *row = &top.rows.items[i];
+		const char *name = profile_text(profile, row->name);
+		int length = shown_length(name);
+
+		say("  %5.1f%%  %5.1f%%  %.*s%s", percent((double)row->self, (double)top.total),
+		    percent((double)row->total, (double)top.total), length, name,
+		    name[length] ? "..." : "");
+	}
+}
+
+static const char *remedy_for(enum stack_end end)
+{
+	switch (end) {
+	case STACK_TOO_DEEP:
+		return " (raise it)";
+	case STACK_KERNEL_TOO_DEEP:
+		return " (raise kernel.perf_event_max_stack)";
+	case STACK_NO_ROOM:
+		return " (raise --buffer-size, or lower -F)";
+	default:
+		return "";
+	}
+}
+
+static void print_losses(const struct recording_stats *stats)
+{
+	if (stats_incomplete(stats)) {
+		say("%s", "");
+		say("Incomplete stacks, whose root is [incomplete: REASON]:");
+	}
+	for (enum stack_end end = STACK_WHOLE + 1; end < STACK_END_COUNT; end++)
+		if (stats->stacks[end])
+			say("  %6" PRIu64 "  %s%s", stats->stacks[end], stack_end_reason(end),
+			    remedy_for(end));
+	if (stats->losses.ring_full || stats->losses.unfollowed_tasks || stats->mapping_gaps)
+		say("%s", "");
+	if (stats->losses.ring_full)
+		say("Lost %" PRIu64 " samples: " LOSS_RING_FULL
+		    ". Raise --buffer-size, or lower -F.",
+		    stats->losses.ring_full);
+	if (stats->losses.unfollowed_tasks)
+		say("%" PRIu64
+		    " new tasks were not sampled: too many to follow at once. Use --cgroup.",
+		    stats->losses.unfollowed_tasks);
+	if (stats->mapping_gaps)
+		say("Records of mappings were lost, and /proc was read again: ctprof fell behind.");
+}
+
+void summary_print_notes(const object_notes *notes, int64_t total_samples)
+{
+	bool any_stripped = false;
+
+	if (!notes->count)
+		return;
+	say("%s", "");
+	say("Objects that lack symbols, with the CPU time in their unnamed code:");
+	for (size_t i = 0; i < notes->count && i < MAX_NOTES; i++) {
+		const struct object_note *note = &notes->items[i];
+
+		say("  %5.1f%%  %s%s%s",
+		    percent((double)note->unnamed_samples, (double)total_samples), note->path,
+		    note->problem ? ": " : "", note->problem ?: "");
+		any_stripped |= !note->problem;
+	}
+	if (notes->count > MAX_NOTES)
+		say("          and %zu more", notes->count - MAX_NOTES);
+	if (any_stripped)
+		say("For their names, install their debug packages (-dbgsym, -debuginfo), or keep "
+		    "your own builds unstripped.");
+}
+
+void summary_print(const struct recording *recording, const struct sampler_options *sampler)
+{
+	const struct recording_stats *stats = &recording->stats;
+	double seconds = (double)recording->profile->duration_ns / 1e9;
+
+	if (!stats->samples) {
+		say("Recorded no samples in %.1f s: the target did not run on a sampled CPU for long "
+		    "enough.",
+		    seconds);
+		say("Put it under load, record for longer, or raise -F.");
+		print_losses(stats);
+		return;
+	}
+	/* Rounded down, so that 100% means all. */
+	uint64_t whole = 10000 * stats->stacks[STACK_WHOLE] / stats->samples;
+
+	say("Recorded %" PRIu64 " samples in %.1f s: %g%% whole stacks, %" PRIu64 " lost.",
+	    stats->samples, seconds, (double)whole / 100, stats->losses.ring_full);
+	for (size_t i = 0; i < sampler->counter_count; i++)
+		print_top(recording->profile, i, i ? TOP_ROWS_OF_EVENT : TOP_ROWS);
+	print_losses(stats);
+	summary_print_notes(&recording->notes, (int64_t)stats->samples_by_counter[0]);
+	if (recording->kernel_symbols_hidden)
+		say("Kernel frames have no names, since /proc/kallsyms hides its addresses. That takes "
+		    "CAP_SYSLOG, and kernel.kptr_restrict below 2.");
+}
+
+/* All its strings are our own, and need no escaping. */
+char *summary_json(const struct recording *recording, const struct sampler_options *sampler)
+{
+	const struct recording_stats *stats = &recording->stats;
+	const struct {
+		const char *key;
+		uint64_t value;
+	} counts[] = {
+		{ "duration_ns", recording->profile->duration_ns },
+		{ "samples", stats->samples },
+		{ "lost", stats->losses.ring_full },
+		{ "incomplete", stats_incomplete(stats) },
+		{ "unwound_in_kernel", stats->samples - stats->unwound_in_user_space },
+		{ "unwound_in_user_space", stats->unwound_in_user_space },
+		{ "unfollowed_tasks", stats->losses.unfollowed_tasks },
+		{ "mapping_gaps", stats->mapping_gaps },
+	};
+	const char *comma = "";
+	char *text = NULL;
+	size_t size;
+	FILE *json = open_memstream(&text, &size);
+
+	if (!json)
+		abort();
+	fputs("{\n  \"sampler\": \"bpf\",\n", json);
+	for (size_t i = 0; i < ARRAY_SIZE(counts); i++)
+		fprintf(json, "  \"%s\": %" PRIu64 ",\n", counts[i].key, counts[i].value);
+	fputs("  \"samples_by_event\": {", json);
+	for (size_t i = 0; i < sampler->counter_count; i++)
+		fprintf(json, "%s\"%s\": %" PRIu64, i ? ", " : "", sampler->counters[i]->name,
+			stats->samples_by_counter[i]);
+	fputs("},\n  \"lost_by_reason\": {", json);
+	if (stats->losses.ring_full)
+		fprintf(json, "\"" LOSS_RING_FULL "\": %" PRIu64, stats->losses.ring_full);
+	fputs("},\n  \"incomplete_by_reason\": {", json);
+	for (enum stack_end end = STACK_WHOLE + 1; end < STACK_END_COUNT; end++) {
+		if (!stats->stacks[end])
+			continue;
+		fprintf(json, "%s\"%s\": %" PRIu64, comma, stack_end_reason(end),
+			stats->stacks[end]);
+		comma = ", ";
+	}
+	fputs("}\n}\n", json);
+	fclose(json);
+	return text;
+}

@@ -1,0 +1,87 @@
+#include "cli/targets.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "source/procfs.h"
+
+static int open_target(uint32_t id, bool is_thread, uint32_t *pid, struct error *err)
+{
+	const char *kind = is_thread ? "thread" : "process";
+	struct task_status status;
+
+	if (!procfs_task_status(id, &status))
+		return error_set(err, -ESRCH, "there is no %s %u. `%s` lists those that there are",
+				 kind, id, is_thread ? "ps -eL" : "ps -e");
+	if (!is_thread && status.pid != id)
+		return error_set(
+			err, -ESRCH,
+			"%u is a thread of process %u. Use -t %u for the thread, or -p %u for "
+			"the process",
+			id, status.pid, id, status.pid);
+	if (status.is_zombie && (is_thread || status.threads <= 1))
+		return error_set(err, -ESRCH, "%s %u has already ended", kind, id);
+	AUTO_FREE char *path = xasprintf("/proc/%u/task/%u/stat", status.pid, id);
+	int fd = is_thread ? open(path, O_RDONLY | O_CLOEXEC) : (int)syscall(SYS_pidfd_open, id, 0);
+
+	*pid = status.pid;
+	return fd < 0 ? error_from_errno(err, "cannot watch %s %u", kind, id) : fd;
+}
+
+static void add_once(vec_u32 *pids, uint32_t pid)
+{
+	vec_for_each(listed, pids)
+		if (*listed == pid)
+			return;
+	vec_push(pids, pid);
+}
+
+int targets_open(const vec_u32 *ids, bool are_threads, struct targets *targets, vec_u32 *pids,
+		 struct error *err)
+{
+	targets->are_threads = are_threads;
+	vec_for_each(id, ids) {
+		uint32_t pid = 0;
+		int fd = open_target(*id, are_threads, &pid, err);
+
+		if (fd < 0)
+			return fd;
+		vec_push(&targets->alive, fd);
+		add_once(pids, pid);
+	}
+	return 0;
+}
+
+void targets_deinit(struct targets *targets)
+{
+	vec_for_each(fd, &targets->alive)
+		close(*fd);
+	vec_free(&targets->alive);
+}
+
+static bool thread_has_ended(int stat_fd)
+{
+	char text[128] = "";
+	const char *name_end =
+		pread(stat_fd, text, sizeof(text) - 1, 0) > 0 ? strrchr(text, ')') : NULL;
+
+	return !name_end || name_end[2] == 'Z' || name_end[2] == 'X';
+}
+
+bool targets_have_ended(struct targets *targets)
+{
+	/* One that is alive settles it. */
+	while (targets->alive.count) {
+		int fd = targets->alive.items[targets->alive.count - 1];
+
+		if (targets->are_threads ? !thread_has_ended(fd)
+					 : poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, 0) <= 0)
+			return false;
+		close(fd);
+		targets->alive.count--;
+	}
+	return true;
+}

@@ -1,0 +1,228 @@
+/*
+ * Protobuf messages merge when they are concatenated. So the file is written as a run of Profile
+ * messages of one entry each, and no second copy of the profile is ever in memory.
+ */
+#include "format/pprof.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "base/text.h"
+#include "profile.pb-c.h"
+
+typedef Perftools__Profiles__Profile Profile;
+typedef Perftools__Profiles__ValueType ValueType;
+typedef Perftools__Profiles__Sample Sample;
+typedef Perftools__Profiles__Label Label;
+typedef Perftools__Profiles__Mapping Mapping;
+typedef Perftools__Profiles__Location Location;
+typedef Perftools__Profiles__Line Line;
+typedef Perftools__Profiles__Function Function;
+
+#define EMPTY(NAME) PERFTOOLS__PROFILES__##NAME##__INIT
+
+/* Emits a Profile that holds one entry of a repeated field. */
+#define EMIT(writer, field, entry)                                                                 \
+	({                                                                                         \
+		Profile part = EMPTY(PROFILE);                                                     \
+		__auto_type only = (entry);                                                        \
+		part.n_##field = 1;                                                                \
+		part.field = &only;                                                                \
+		emit(writer, &part);                                                               \
+	})
+
+struct writer {
+	const struct profile *profile;
+	gzFile file;
+	int failure; /* the first errno */
+	VEC(uint8_t) packed;
+	vec_u64 location_ids;
+	bool has_times;
+};
+
+static void emit(struct writer *writer, const Profile *part)
+{
+	vec_reserve(&writer->packed, perftools__profiles__profile__get_packed_size(part));
+	size_t size = perftools__profiles__profile__pack(part, writer->packed.items);
+
+	if (size && !writer->failure && gzwrite(writer->file, writer->packed.items, size) <= 0)
+		writer->failure = errno ?: EIO;
+}
+
+static ValueType value_type_message(struct value_type type)
+{
+	ValueType message = EMPTY(VALUE_TYPE);
+
+	message.type = type.type;
+	message.unit = type.unit;
+	return message;
+}
+
+static void write_header(struct writer *writer)
+{
+	const struct profile *profile = writer->profile;
+	ValueType period_type = value_type_message(profile->period_type);
+	Profile header = EMPTY(PROFILE);
+
+	vec_for_each(type, &profile->sample_types) {
+		ValueType message = value_type_message(*type);
+
+		EMIT(writer, sample_type, &message);
+	}
+	header.drop_frames = profile->drop_frames;
+	header.keep_frames = profile->keep_frames;
+	header.time_nanos = profile->time_ns;
+	header.duration_nanos = profile->duration_ns;
+	header.period_type = period_type.type || period_type.unit ? &period_type : NULL;
+	header.period = profile->period;
+	header.default_sample_type = profile->default_sample_type;
+	header.doc_url = profile->doc_url;
+	emit(writer, &header);
+	vec_for_each(comment, &profile->comments)
+		EMIT(writer, comment, (int64_t)*comment);
+}
+
+/* The time label's key and unit follow the profile's own strings. */
+static struct label time_label(struct writer *writer, const struct sample *sample)
+{
+	uint32_t last = pool_count(&writer->profile->strings);
+
+	writer->has_times = true;
+	return (struct label){ .key = last + 1,
+			       .unit = last + 2,
+			       .number = (int64_t)sample->time_ns };
+}
+
+static void write_sample(struct writer *writer, const struct sample *sample)
+{
+	const struct profile *profile = writer->profile;
+	Sample message = EMPTY(SAMPLE);
+	size_t count;
+	const struct label *labels = profile_labels(profile, sample->labels, &count);
+
+	message.n_label = count + (sample->time_ns != 0);
+	AUTO_FREE Label *entries = xcalloc(message.n_label, sizeof(Label));
+	AUTO_FREE Label **pointers = xcalloc(message.n_label, sizeof(Label *));
+
+	for (size_t i = 0; i < message.n_label; i++) {
+		struct label label = i < count ? labels[i] : time_label(writer, sample);
+
+		entries[i] = (Label)EMPTY(LABEL);
+		entries[i].key = label.key;
+		entries[i].str = label.text;
+		entries[i].num = label.number;
+		entries[i].num_unit = label.unit;
+		pointers[i] = &entries[i];
+	}
+	writer->location_ids.count = 0;
+	for (uint32_t id = sample->stack; id; id = profile_stack(profile, id).caller)
+		vec_push(&writer->location_ids, profile_stack(profile, id).location);
+	message.label = pointers;
+	message.n_location_id = writer->location_ids.count;
+	message.location_id = writer->location_ids.items;
+	message.n_value = profile->sample_types.count;
+	message.value = profile_values(profile, sample);
+	EMIT(writer, sample, &message);
+}
+
+static void write_mapping(struct writer *writer, uint32_t id)
+{
+	const struct mapping *mapping = profile_mapping(writer->profile, id);
+	Mapping message = EMPTY(MAPPING);
+
+	message.id = id;
+	message.memory_start = mapping->start;
+	message.memory_limit = mapping->limit;
+	message.file_offset = mapping->file_offset;
+	message.filename = mapping->file;
+	message.build_id = mapping->build_id;
+	message.has_functions = mapping->has_functions;
+	message.has_filenames = mapping->has_filenames;
+	message.has_line_numbers = mapping->has_line_numbers;
+	message.has_inline_frames = mapping->has_inline_frames;
+	EMIT(writer, mapping, &message);
+}
+
+static void write_location(struct writer *writer, uint32_t id)
+{
+	const struct location *location = profile_location(writer->profile, id);
+	AUTO_FREE Line *entries = xcalloc(location->line_count, sizeof(Line));
+	AUTO_FREE Line **pointers = xcalloc(location->line_count, sizeof(Line *));
+	Location message = EMPTY(LOCATION);
+
+	for (size_t i = 0; i < location->line_count; i++) {
+		const struct line *line = profile_line(writer->profile, location, i);
+
+		entries[i] = (Line)EMPTY(LINE);
+		entries[i].function_id = line->function;
+		entries[i].line = line->line;
+		entries[i].column = line->column;
+		pointers[i] = &entries[i];
+	}
+	message.id = id;
+	message.mapping_id = location->mapping;
+	message.address = location->address;
+	message.n_line = location->line_count;
+	message.line = pointers;
+	message.is_folded = location->is_folded;
+	EMIT(writer, location, &message);
+}
+
+static void write_function(struct writer *writer, uint32_t id)
+{
+	const struct function *function = profile_function(writer->profile, id);
+	Function message = EMPTY(FUNCTION);
+
+	message.id = id;
+	message.name = function->name;
+	message.system_name = function->system_name;
+	message.filename = function->file;
+	message.start_line = function->start_line;
+	EMIT(writer, function, &message);
+}
+
+static void write_string(struct writer *writer, const char *text)
+{
+	AUTO_FREE char *valid = text_to_utf8(text);
+
+	EMIT(writer, string_table, valid);
+}
+
+static void write_profile(struct writer *writer)
+{
+	const struct profile *profile = writer->profile;
+
+	write_header(writer);
+	vec_for_each(sample, &profile->samples)
+		write_sample(writer, sample);
+	for (uint32_t id = 1; id <= profile->mappings.count; id++)
+		write_mapping(writer, id);
+	for (uint32_t id = 1; id <= profile->locations.count; id++)
+		write_location(writer, id);
+	for (uint32_t id = 1; id <= pool_count(&profile->functions); id++)
+		write_function(writer, id);
+	for (uint32_t id = 0; id <= pool_count(&profile->strings); id++)
+		write_string(writer, profile_text(profile, id));
+	if (writer->has_times) {
+		write_string(writer, PPROF_TIME_LABEL);
+		write_string(writer, PPROF_TIME_UNIT);
+	}
+}
+
+int pprof_write(const struct profile *profile, int fd, struct error *err)
+{
+	AUTO_CLOSE int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	struct writer writer = { .profile = profile, .file = gzdopen(copy, "wb4") };
+
+	if (!writer.file)
+		return error_from_errno(err, "cannot start compressing");
+	take_fd(&copy);
+	write_profile(&writer);
+	vec_free(&writer.packed);
+	vec_free(&writer.location_ids);
+	if (gzclose(writer.file) != Z_OK && !writer.failure)
+		writer.failure = errno ?: EIO;
+	return writer.failure ? error_set(err, -writer.failure, "%s", strerror(writer.failure)) : 0;
+}

@@ -1,0 +1,183 @@
+#include "object/debug_file.h"
+
+#include <limits.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "base/caller.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "object/elf_file.h"
+
+#define DEBUG_FOLDER "/usr/lib/debug"
+#define MAX_LINK_SIZE (PATH_MAX + 128)
+#define MAX_CHECKSUMMED_SIZE ((off_t)4 << 30)
+
+/* What a candidate must match: the build id where both have one, else the checksum. */
+struct wanted {
+	const struct object *object;
+	const char *build_id;
+	bool has_checksum;
+	uint32_t checksum;
+};
+
+/* One user's file must never name another user's frames. */
+static bool may_describe(const struct object *object, const struct stat *status)
+{
+	uid_t owner = status->st_uid;
+
+	return owner == 0 || owner == object->status.st_uid || owner == caller_uid();
+}
+
+static bool has_checksum(int fd, off_t size, uint32_t expected)
+{
+	uint8_t block[65536];
+	uLong crc = crc32(0, NULL, 0);
+
+	if (size > MAX_CHECKSUMMED_SIZE)
+		return false;
+	for (off_t at = 0; at < size; at += sizeof(block)) {
+		size_t length =
+			size - at < (off_t)sizeof(block) ? (size_t)(size - at) : sizeof(block);
+
+		if (!file_read_at(fd, block, length, at))
+			return false;
+		crc = crc32(crc, block, length);
+	}
+	return crc == expected;
+}
+
+/* Returns `candidate` if it is the wanted file; else closes it and returns -1. */
+static int verified(int candidate, const struct wanted *wanted)
+{
+	AUTO_CLOSE int fd = candidate;
+	AUTO(elf_end) Elf *elf = elf_open(fd);
+	AUTO_FREE char *build_id = elf_build_id(elf);
+	const struct stat *own = &wanted->object->status;
+	struct stat status;
+
+	if (!elf || fstat(fd, &status) < 0 || !may_describe(wanted->object, &status) ||
+	    (status.st_dev == own->st_dev && status.st_ino == own->st_ino))
+		return -1;
+	if (strcmp(build_id ?: "", wanted->build_id) != 0)
+		return -1;
+	if (!build_id &&
+	    !(wanted->has_checksum && has_checksum(fd, status.st_size, wanted->checksum)))
+		return -1;
+	return take_fd(&fd);
+}
+
+static int try_in_target(const struct wanted *wanted, const char *path)
+{
+	return verified(file_open_in_root(wanted->object->root_fd, path), wanted);
+}
+
+static int find_by_build_id(const struct wanted *wanted)
+{
+	const char *id = wanted->build_id;
+
+	if (strlen(id) < 4)
+		return -1;
+	AUTO_FREE char *path = xasprintf(DEBUG_FOLDER "/.build-id/%.2s/%s.debug", id, id + 2);
+	int fd = try_in_target(wanted, path);
+
+	return fd >= 0 ? fd : verified(file_open_regular(path), wanted);
+}
+
+static int find_by_link(const struct object *object)
+{
+	static const struct {
+		const char *before, *after;
+	} places[] = { { "", "" }, { "", "/.debug" }, { DEBUG_FOLDER, "" } };
+	AUTO(elf_end) Elf *elf = elf_open(object->fd);
+	AUTO_FREE char *folder = path_folder(object->path);
+	struct cursor c = cursor_at(elf_section_bytes(elf, ".gnu_debuglink", MAX_LINK_SIZE), 0);
+	const char *name = cursor_text(&c);
+	int fd = -1;
+
+	cursor_take(&c, -c.at & 3);
+	struct wanted wanted = { object, object->build_id, true, cursor_u32(&c) };
+
+	for (size_t i = 0; !c.failed && fd < 0 && i < ARRAY_SIZE(places); i++) {
+		AUTO_FREE char *path =
+			xasprintf("%s%s%s/%s", places[i].before, folder, places[i].after, name);
+
+		fd = try_in_target(&wanted, path);
+	}
+	return fd;
+}
+
+/* A relative link starts from wherever the file with the DWARF was installed. */
+static int find_relative_supplement(const struct wanted *wanted, const char *name)
+{
+	AUTO_FREE char *folder = path_folder(wanted->object->path);
+	SCOPED(text_list_deinit) text_list paths = { 0 };
+	int fd = -1;
+
+	vec_push(&paths, xasprintf("%s/%s", folder, name));
+	vec_push(&paths, xasprintf("%s/.debug/%s", folder, name));
+	vec_push(&paths, xasprintf(DEBUG_FOLDER "%s/%s", folder, name));
+	vec_push(&paths, xasprintf(DEBUG_FOLDER "/.dwz/%s", path_base(name)));
+	for (size_t i = 0; fd < 0 && i < paths.count; i++)
+		fd = try_in_target(wanted, paths.items[i]);
+	return fd;
+}
+
+static int find_supplement(const struct object *object, int dwarf_fd)
+{
+	AUTO(elf_end) Elf *elf = elf_open(dwarf_fd);
+	struct cursor c = cursor_at(elf_section_bytes(elf, ".gnu_debugaltlink", MAX_LINK_SIZE), 0);
+	const char *name = cursor_text(&c);
+	struct bytes id = cursor_take(&c, cursor_left(&c));
+
+	if (!id.size)
+		return -1;
+	AUTO_FREE char *build_id = text_from_bytes_hex(id.data, id.size);
+	struct wanted wanted = { .object = object, .build_id = build_id };
+	int fd = name[0] == '/' ? try_in_target(&wanted, name)
+				: find_relative_supplement(&wanted, name);
+
+	if (fd < 0 && text_starts_with(name, DEBUG_FOLDER "/") && !strstr(name, "/../"))
+		fd = verified(file_open_regular(name), &wanted);
+	return fd >= 0 ? fd : find_by_build_id(&wanted);
+}
+
+bool debug_file_has_dwarf(int fd)
+{
+	AUTO(elf_end) Elf *elf = elf_open(fd);
+	GElf_Shdr header;
+
+	return elf_section(elf, ".debug_info", &header) ||
+	       elf_section(elf, ".zdebug_info", &header);
+}
+
+void debug_files_find(struct object *object)
+{
+	struct wanted wanted = { .object = object, .build_id = object->build_id };
+
+	if (!debug_file_has_dwarf(object->fd)) {
+		if (object->debug_fd < 0)
+			object->debug_fd = find_by_build_id(&wanted);
+		if (object->debug_fd < 0)
+			object->debug_fd = find_by_link(object);
+	}
+	if (object->supplement_fd < 0)
+		object->supplement_fd = find_supplement(
+			object, object->debug_fd >= 0 ? object->debug_fd : object->fd);
+}
+
+int debug_file_open_split(const struct object *object, const char *path)
+{
+	AUTO_CLOSE int fd = file_open_in_root(object->root_fd, path);
+	AUTO(elf_end) Elf *elf = elf_open(fd);
+	struct stat status;
+	GElf_Shdr header;
+
+	if (!elf_section(elf, ".debug_info.dwo", &header) || fstat(fd, &status) < 0 ||
+	    !may_describe(object, &status))
+		return -1;
+	/* The object chose this path, so it gets nothing that its owner could not read. */
+	if (status.st_uid != object->status.st_uid && !(status.st_mode & S_IROTH))
+		return -1;
+	return take_fd(&fd);
+}

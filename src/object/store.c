@@ -1,0 +1,302 @@
+#include "object/store.h"
+
+#include <dirent.h>
+#include <elf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/magic.h>
+#include <sys/auxv.h>
+#include <sys/ioctl.h>
+#include <sys/statfs.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/hash.h"
+#include "base/intmap.h"
+#include "base/text.h"
+#include "object/debug_file.h"
+
+/* <linux/fs.h> clashes with glibc's headers. */
+#define GET_INODE_GENERATION _IOR('v', 1, long)
+
+#define DELETED_SUFFIX " (deleted)"
+#define MAX_OBJECTS 16384
+#define MAX_KNOWN_FILES 65536
+#define RECENT_ROOTS 8
+
+DEFINE_AUTO(closedir, DIR *)
+
+struct root {
+	int fd;
+	uint64_t mount, inode;
+};
+
+struct object_store {
+	VEC(struct object *) objects;
+	VEC(struct root) roots; /* of the objects */
+	struct intmap by_status, by_file_id, by_identity;
+	struct object *vdso;
+};
+
+struct object_store *object_store_new(void)
+{
+	return xcalloc(1, sizeof(struct object_store));
+}
+
+void object_store_free(struct object_store *store)
+{
+	if (!store)
+		return;
+	vec_for_each(object, &store->objects)
+		object_free(*object);
+	vec_for_each(root, &store->roots)
+		close(root->fd);
+	vec_free(&store->objects);
+	vec_free(&store->roots);
+	intmap_deinit(&store->by_status);
+	intmap_deinit(&store->by_file_id);
+	intmap_deinit(&store->by_identity);
+	free(store);
+}
+
+char *object_path_undeleted(const char *path)
+{
+	size_t cut = text_ends_with(path, DELETED_SUFFIX) ? strlen(DELETED_SUFFIX) : 0;
+
+	return xstrndup(path, strlen(path) - cut);
+}
+
+static uint64_t epoch_ns(struct timespec time)
+{
+	return time.tv_sec * NS_PER_S + time.tv_nsec;
+}
+
+static bool has_inode(int fd, const struct file_id *id, struct stat *status)
+{
+	struct statfs filesystem;
+	long generation = 0;
+
+	if (fd < 0 || fstat(fd, status) < 0 || status->st_ino != id->inode)
+		return false;
+	if (id->generation && ioctl(fd, GET_INODE_GENERATION, &generation) == 0 && generation &&
+	    (uint32_t)generation != (uint32_t)id->generation)
+		return false;
+	if (major(status->st_dev) == id->major && minor(status->st_dev) == id->minor)
+		return true;
+	/* On these, stat() gives another device than the mapping has. */
+	return fstatfs(fd, &filesystem) == 0 && (filesystem.f_type == OVERLAYFS_SUPER_MAGIC ||
+						 filesystem.f_type == BTRFS_SUPER_MAGIC);
+}
+
+static int open_mapping(const struct object_request *request, const char *range)
+{
+	AUTO_FREE char *path = xasprintf("/proc/%u/map_files/%s", request->tid, range);
+	AUTO_CLOSE int fd = file_open_regular(path);
+	struct stat status;
+
+	return has_inode(fd, &request->id, &status) ? take_fd(&fd) : -1;
+}
+
+static int open_exact_mapping(const struct object_request *request)
+{
+	AUTO_FREE char *range = xasprintf("%" PRIx64 "-%" PRIx64, request->start, request->end);
+
+	return open_mapping(request, range);
+}
+
+/* mprotect() splits and merges mappings, which changes their names here. */
+static int open_overlapping_mapping(const struct object_request *request)
+{
+	AUTO_FREE char *path = xasprintf("/proc/%u/map_files", request->tid);
+	AUTO(closedir) DIR *folder = opendir(path);
+	int fd = -1;
+
+	for (const struct dirent *entry; fd < 0 && folder && (entry = readdir(folder));) {
+		char *dash;
+		uint64_t start = strtoull(entry->d_name, &dash, 16);
+
+		if (*dash == '-' && start < request->end &&
+		    strtoull(dash + 1, NULL, 16) > request->start)
+			fd = open_mapping(request, entry->d_name);
+	}
+	return fd;
+}
+
+static int open_root_of(uint32_t pid)
+{
+	AUTO_FREE char *path = xasprintf("/proc/%u/root", pid);
+
+	return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
+static int open_by_path(int root_fd, const struct object_request *request)
+{
+	AUTO_CLOSE int fd = root_fd < 0 ? -1 : file_open_in_root(root_fd, request->path);
+	struct stat status;
+
+	if (!has_inode(fd, &request->id, &status))
+		return -1;
+	/* chmod moves only one of these times, and a file server's clock only the other. */
+	if (epoch_ns(status.st_mtim) > request->mapped_epoch_ns &&
+	    epoch_ns(status.st_ctim) > request->mapped_epoch_ns)
+		return -1;
+	return take_fd(&fd);
+}
+
+/* Once the process has ended, any root will do in which the path leads to the same inode. */
+static int open_in_other_roots(const struct object_store *store,
+			       const struct object_request *request, int *root_fd)
+{
+	const uint32_t pids[] = { request->parent_pid, getpid() };
+	size_t recent = store->roots.count < RECENT_ROOTS ? store->roots.count : RECENT_ROOTS;
+
+	for (size_t i = 0; i < ARRAY_SIZE(pids) + recent; i++) {
+		AUTO_CLOSE int root = -1;
+
+		if (i < ARRAY_SIZE(pids))
+			root = open_root_of(pids[i]);
+		else
+			root = fcntl(store->roots.items[store->roots.count + 1 - i].fd,
+				     F_DUPFD_CLOEXEC, 0);
+		int fd = open_by_path(root, request);
+
+		if (fd >= 0) {
+			close_fd_at(root_fd);
+			*root_fd = take_fd(&root);
+			return fd;
+		}
+	}
+	return -1;
+}
+
+/* Returns a descriptor of the same folder that lasts as long as the store. */
+static int keep_root(struct object_store *store, int *fd)
+{
+	struct statx status;
+
+	if (*fd < 0 || statx(*fd, "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &status) < 0)
+		return -1;
+	vec_for_each(root, &store->roots)
+		if (root->mount == status.stx_mnt_id && root->inode == status.stx_ino)
+			return root->fd;
+	vec_push(&store->roots, (struct root){ *fd, status.stx_mnt_id, status.stx_ino });
+	return take_fd(fd);
+}
+
+static struct object *adopt(struct object_store *store, struct object *object)
+{
+	vec_push(&store->objects, object);
+	object->id = store->objects.count;
+	debug_files_find(object);
+	return object;
+}
+
+static struct object *adopt_unless_copy(struct object_store *store, struct object *object,
+					int *root_fd)
+{
+	uint64_t key = object->identity ^ hash_u64(object->status.st_uid) ^ object->status.st_size;
+	struct object *twin = intmap_get_pointer(&store->by_identity, key);
+
+	/* This copy may have a debug file beside it where the first had none. */
+	if (twin && object_is_intact(twin) && object_is_copy(twin, object)) {
+		object->root_fd = *root_fd;
+		if (twin->debug_fd < 0)
+			debug_files_find(object);
+		if (object->debug_fd < 0) {
+			object_free(object);
+			return twin;
+		}
+	}
+	object->root_fd = keep_root(store, root_fd);
+	intmap_put_pointer(&store->by_identity, key, object);
+	return adopt(store, object);
+}
+
+static char *path_for_display(const struct object_request *request, int root_fd)
+{
+	bool ambiguous = text_ends_with(request->path, DELETED_SUFFIX);
+	AUTO_CLOSE int really_so_named = ambiguous ? open_by_path(root_fd, request) : -1;
+
+	return really_so_named >= 0 ? xstrdup(request->path) : object_path_undeleted(request->path);
+}
+
+static void remember(struct intmap *map, uint64_t key, struct object *object)
+{
+	if (map->count >= MAX_KNOWN_FILES)
+		intmap_deinit(map);
+	intmap_put_pointer(map, key, object);
+}
+
+static int load(struct object_store *store, const struct object_request *request, int *fd,
+		int *root_fd, struct object **out, struct error *err)
+{
+	struct stat status;
+
+	if (fstat(*fd, &status) < 0)
+		return error_from_errno(err, "cannot examine it");
+	const uint64_t stamp[] = { status.st_dev, status.st_ino, status.st_size,
+				   epoch_ns(status.st_mtim), epoch_ns(status.st_ctim) };
+	uint64_t key = hash_bytes(0, stamp, sizeof(stamp));
+
+	*out = intmap_get_pointer(&store->by_status, key);
+	if (*out && object_is_intact(*out))
+		return 0;
+	if (store->objects.count >= MAX_OBJECTS)
+		return error_set(err, -EMFILE, "%d other objects are open already", MAX_OBJECTS);
+	AUTO_FREE char *path = path_for_display(request, *root_fd);
+	int rc = object_new(take_fd(fd), path, out, err);
+
+	if (rc < 0)
+		return rc;
+	*out = adopt_unless_copy(store, *out, root_fd);
+	remember(&store->by_status, key, *out);
+	return 0;
+}
+
+int object_store_open(struct object_store *store, const struct object_request *request,
+		      struct object **out, struct error *err)
+{
+	uint64_t id_key = hash_bytes(0, &request->id, sizeof(request->id));
+	AUTO_CLOSE int root_fd = open_root_of(request->tid);
+	AUTO_CLOSE int fd = open_exact_mapping(request);
+	int first_errno = errno;
+
+	if (fd < 0)
+		fd = open_by_path(root_fd, request);
+	if (fd < 0)
+		fd = open_overlapping_mapping(request);
+	if (fd < 0)
+		fd = open_in_other_roots(store, request, &root_fd);
+	if (fd >= 0) {
+		int rc = load(store, request, &fd, &root_fd, out, err);
+
+		/* An inode number can be reused, unless we hold the file open. */
+		if (rc == 0 &&
+		    (request->id.generation || (*out)->status.st_ino == request->id.inode))
+			remember(&store->by_file_id, id_key, *out);
+		return rc;
+	}
+	*out = intmap_get_pointer(&store->by_file_id, id_key);
+	if (*out && object_is_intact(*out))
+		return 0;
+	if (first_errno == EMFILE || first_errno == EACCES || first_errno == EPERM)
+		return error_set(err, -first_errno, "cannot open it: %s", strerror(first_errno));
+	return error_set(err, -ENOENT, "it was removed or rewritten before it could be opened");
+}
+
+struct object *object_store_vdso(struct object_store *store)
+{
+	const Elf64_Ehdr *image = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+	struct error err;
+
+	if (store->vdso || !image)
+		return store->vdso;
+	size_t size = image->e_shoff + (size_t)image->e_shnum * image->e_shentsize;
+
+	if (object_new(file_from_memory(image, size), "[vdso]", &store->vdso, &err) == 0)
+		adopt(store, store->vdso);
+	return store->vdso;
+}

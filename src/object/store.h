@@ -1,0 +1,36 @@
+/*
+ * Opens the files that processes have mapped, and keeps them open, so that they can be read after
+ * they are deleted or their container is gone. Copies of one file share one object.
+ */
+#pragma once
+
+#include "object/object.h"
+
+/* A mapped file, as the kernel described it. */
+struct file_id {
+	uint32_t major, minor;
+	uint64_t inode, generation; /* the generation is 0 if unknown */
+};
+
+struct object_request {
+	const char *path; /* in the target's root, perhaps with " (deleted)" */
+	struct file_id id;
+	uint64_t start, end;	  /* of the mapping */
+	uint64_t mapped_epoch_ns; /* a file written after this is another file */
+	uint32_t tid, parent_pid; /* either may have ended */
+};
+
+struct object_store;
+
+struct object_store *object_store_new(void);
+void object_store_free(struct object_store *store);
+
+/* The store owns the object. Fails with -ENOEXEC for a file that is not ELF. */
+int object_store_open(struct object_store *store, const struct object_request *request,
+		      struct object **out, struct error *err);
+
+/* The kernel's vdso for 64-bit processes, or NULL. */
+struct object *object_store_vdso(struct object_store *store);
+
+/* A path without the kernel's " (deleted)". The caller frees it. */
+char *object_path_undeleted(const char *path);

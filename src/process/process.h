@@ -1,0 +1,94 @@
+/*
+ * The executable mappings of processes. Events are applied in the order of their times, samples
+ * among them, so the table always shows the moment of the sample in hand.
+ */
+#pragma once
+
+#include "base/intmap.h"
+#include "object/store.h"
+
+enum backing_kind {
+	BACKING_UNOPENED,
+	BACKING_OBJECT,
+	BACKING_ANONYMOUS, /* or a file that is not ELF: JIT code, in any case */
+	BACKING_UNREADABLE,
+};
+
+/* What one mmap mapped. The pieces that are left of it share it, also across forks. */
+struct backing {
+	uint32_t references;
+	enum backing_kind kind;
+	struct object *object;
+	char *path;
+	char *problem; /* why it is unreadable */
+	struct file_id id;
+	uint64_t time_ns;
+};
+
+struct region {
+	uint64_t start, end, file_offset;
+	uint64_t version; /* the process's, when this was mapped */
+	struct backing *backing;
+};
+
+struct mapping_facts {
+	uint64_t start, end, file_offset;
+	struct file_id id;
+	const char *path;
+	bool is_executable_file; /* if not said, it is the first mapping after an exec */
+};
+
+/* One program image: an exec replaces it with another. */
+struct process {
+	uint32_t pid, parent_pid;
+	uint64_t serial;	    /* no other image has it */
+	uint64_t version;	    /* rises with each change, and is never shared or reused */
+	VEC(struct region) regions; /* sorted and apart */
+	struct intmap threads;
+	struct region executable; /* as first mapped; without backing if unknown */
+	bool awaits_executable;
+
+	/* Unless it is, mappings may have been missed, and /proc must be read again. */
+	bool trusted;
+	uint64_t reread_ns;
+
+	/* As the kernel knows it, from its first sample. */
+	bool identified;
+	uint64_t start_time, exec_count;
+};
+
+struct process_table {
+	struct intmap by_pid;
+	uint64_t clock; /* the source of serials and versions */
+};
+
+void process_table_deinit(struct process_table *table);
+struct process *process_find(const struct process_table *table, uint32_t pid);
+
+/* Starts an image with no mappings or threads, in place of any other with this pid. */
+struct process *process_begin(struct process_table *table, uint32_t pid);
+struct process *process_exec(struct process_table *table, uint32_t pid);
+
+/* `parent` may be NULL if it is unknown. */
+struct process *process_fork(struct process_table *table, const struct process *parent,
+			     uint32_t pid);
+void process_add_thread(struct process *process, uint32_t tid);
+
+/* The last thread takes the process with it; then this returns true. */
+bool process_end_thread(struct process_table *table, struct process *process, uint32_t tid);
+
+/* Returns whether the mapping replaced any part of another. */
+bool process_map(struct process_table *table, struct process *process,
+		 const struct mapping_facts *facts, uint64_t time_ns);
+
+const struct region *process_region_at(const struct process *process, uint64_t runtime_addr);
+
+/* Opens what backs a region, the first time. `tid` is a thread that is likely to be alive. */
+const struct backing *process_open_backing(const struct process *process,
+					   const struct region *region, uint32_t tid,
+					   struct object_store *store);
+
+static inline uint64_t region_offset(const struct region *region, uint64_t runtime_addr)
+{
+	return region->file_offset + (runtime_addr - region->start);
+}

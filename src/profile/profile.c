@@ -1,0 +1,123 @@
+#include "profile/profile.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+struct profile *profile_new(void)
+{
+	return xcalloc(1, sizeof(struct profile));
+}
+
+void profile_free(struct profile *profile)
+{
+	if (!profile)
+		return;
+	pool_deinit(&profile->strings);
+	pool_deinit(&profile->functions);
+	pool_deinit(&profile->label_sets);
+	vec_free(&profile->sample_types);
+	vec_free(&profile->mappings);
+	vec_free(&profile->locations);
+	vec_free(&profile->lines);
+	vec_free(&profile->stacks);
+	vec_free(&profile->samples);
+	vec_free(&profile->values);
+	vec_free(&profile->comments);
+	intmap_deinit(&profile->stack_ids);
+	intmap_deinit(&profile->untimed_samples);
+	free(profile);
+}
+
+uint32_t profile_string(struct profile *profile, const char *text)
+{
+	return pool_intern_text(&profile->strings, text);
+}
+
+size_t profile_add_sample_type(struct profile *profile, const char *type, const char *unit)
+{
+	struct value_type added = { .type = profile_string(profile, type) };
+
+	added.unit = profile_string(profile, unit);
+	vec_push(&profile->sample_types, added);
+	return profile->sample_types.count - 1;
+}
+
+void profile_add_comment(struct profile *profile, const char *format, ...)
+{
+	char text[1024];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(text, sizeof(text), format, arguments);
+	va_end(arguments);
+	vec_push(&profile->comments, profile_string(profile, text));
+}
+
+uint32_t profile_add_mapping(struct profile *profile, struct mapping mapping)
+{
+	vec_push(&profile->mappings, mapping);
+	return profile->mappings.count;
+}
+
+uint32_t profile_add_location(struct profile *profile, struct location location)
+{
+	vec_push(&profile->locations, location);
+	return profile->locations.count;
+}
+
+uint32_t profile_intern_function(struct profile *profile, struct function function)
+{
+	return pool_intern(&profile->functions, &function, sizeof(function));
+}
+
+uint32_t profile_intern_labels(struct profile *profile, const struct label *labels, size_t count)
+{
+	return pool_intern(&profile->label_sets, labels, count * sizeof(*labels));
+}
+
+uint32_t profile_push_frame(struct profile *profile, uint32_t caller_stack, uint32_t location)
+{
+	uint64_t key = (uint64_t)caller_stack << 32 | location;
+	uint32_t id = intmap_get(&profile->stack_ids, key);
+
+	if (id)
+		return id;
+	vec_push(&profile->stacks, (struct stack_node){ caller_stack, location });
+	intmap_put(&profile->stack_ids, key, profile->stacks.count);
+	return profile->stacks.count;
+}
+
+void profile_set_lines(struct profile *profile, uint32_t location, const struct line *lines,
+		       size_t count)
+{
+	profile_location(profile, location)->first_line = profile->lines.count;
+	profile_location(profile, location)->line_count = count;
+	for (size_t i = 0; i < count; i++)
+		vec_push(&profile->lines, lines[i]);
+}
+
+void profile_set_name(struct profile *profile, uint32_t location, const char *name,
+		      const char *system_name)
+{
+	struct function function = { .name = profile_string(profile, name) };
+
+	function.system_name = profile_string(profile, system_name);
+	struct line line = { .function = profile_intern_function(profile, function) };
+
+	profile_set_lines(profile, location, &line, 1);
+}
+
+int64_t *profile_add_sample(struct profile *profile, struct sample sample)
+{
+	uint64_t key = (uint64_t)sample.stack << 32 | sample.labels;
+	size_t id = sample.time_ns ? 0 : intmap_get(&profile->untimed_samples, key);
+
+	if (!id) {
+		vec_push(&profile->samples, sample);
+		id = profile->samples.count;
+		vec_extend_to(&profile->values, id * profile->sample_types.count);
+		if (!sample.time_ns)
+			intmap_put(&profile->untimed_samples, key, id);
+	}
+	return profile_values(profile, &profile->samples.items[id - 1]);
+}

@@ -1,0 +1,160 @@
+/*
+ * The model that every source fills and every writer and analysis reads: samples over interned
+ * stacks and label sets. Strings, mappings, functions, locations, stacks and label sets go by
+ * ids that count from 1; 0 is "none" or "empty".
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/pool.h"
+
+enum frame_kind {
+	FRAME_NATIVE,
+	FRAME_KERNEL,
+	FRAME_INLINED,
+	FRAME_JIT,
+	FRAME_INTERPRETED,
+};
+
+struct value_type {
+	uint32_t type, unit;
+};
+
+struct mapping {
+	uint64_t start, limit, file_offset;
+	uint32_t file, build_id;
+	bool has_functions, has_filenames, has_line_numbers, has_inline_frames;
+};
+
+/* Interned by its bytes, like struct label: neither may have padding. */
+struct function {
+	uint32_t name, system_name, file, unused;
+	int64_t start_line;
+};
+
+struct line {
+	uint32_t function;
+	int64_t line, column;
+};
+
+/* All lines but the last are FRAME_INLINED; `kind` is that of the last. */
+struct location {
+	uint64_t address;
+	uint32_t mapping;
+	uint32_t first_line, line_count;
+	enum frame_kind kind;
+	bool is_folded;
+};
+
+/* A stack is its leaf location on top of a shorter stack. */
+struct stack_node {
+	uint32_t caller, location;
+};
+
+/* Either `text` is set, or `number` and `unit`. */
+struct label {
+	uint32_t key, text, unit, unused;
+	int64_t number;
+};
+
+struct sample {
+	uint32_t stack, labels;
+	uint64_t time_ns; /* since the epoch; 0 if unknown */
+};
+
+struct profile {
+	struct pool strings, functions, label_sets;
+	VEC(struct value_type) sample_types; /* fixed before the first sample */
+	VEC(struct mapping) mappings;
+	VEC(struct location) locations;
+	VEC(struct line) lines;
+	VEC(struct stack_node) stacks;
+	VEC(struct sample) samples;
+	VEC(int64_t) values; /* for each sample, one of each type */
+	vec_u32 comments;
+
+	struct value_type period_type;
+	int64_t period, time_ns, duration_ns;
+	uint32_t default_sample_type, drop_frames, keep_frames, doc_url;
+
+	struct intmap stack_ids, untimed_samples;
+};
+
+struct profile *profile_new(void);
+void profile_free(struct profile *profile);
+DEFINE_AUTO(profile_free, struct profile *)
+
+uint32_t profile_string(struct profile *profile, const char *text);
+
+/* Returns its index among a sample's values. */
+size_t profile_add_sample_type(struct profile *profile, const char *type, const char *unit);
+void profile_add_comment(struct profile *profile, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
+
+uint32_t profile_add_mapping(struct profile *profile, struct mapping mapping);
+uint32_t profile_add_location(struct profile *profile, struct location location);
+uint32_t profile_intern_function(struct profile *profile, struct function function);
+uint32_t profile_intern_labels(struct profile *profile, const struct label *labels, size_t count);
+uint32_t profile_push_frame(struct profile *profile, uint32_t caller_stack, uint32_t location);
+
+/* Replaces a location's lines; the innermost comes first. */
+void profile_set_lines(struct profile *profile, uint32_t location, const struct line *lines,
+		       size_t count);
+
+/* Gives a location one function, with no source. */
+void profile_set_name(struct profile *profile, uint32_t location, const char *name,
+		      const char *system_name);
+
+/*
+ * Returns the sample's values, to add to, valid until the next call. Samples without a time
+ * merge where their stacks and labels are equal.
+ */
+int64_t *profile_add_sample(struct profile *profile, struct sample sample);
+
+static inline const char *profile_text(const struct profile *profile, uint32_t string)
+{
+	return pool_text(&profile->strings, string);
+}
+
+static inline struct mapping *profile_mapping(const struct profile *profile, uint32_t id)
+{
+	return &profile->mappings.items[id - 1];
+}
+
+static inline struct location *profile_location(const struct profile *profile, uint32_t id)
+{
+	return &profile->locations.items[id - 1];
+}
+
+static inline const struct line *profile_line(const struct profile *profile,
+					      const struct location *location, size_t index)
+{
+	return &profile->lines.items[location->first_line + index];
+}
+
+static inline const struct function *profile_function(const struct profile *profile, uint32_t id)
+{
+	return pool_get(&profile->functions, id).bytes;
+}
+
+static inline struct stack_node profile_stack(const struct profile *profile, uint32_t id)
+{
+	return profile->stacks.items[id - 1];
+}
+
+static inline const struct label *profile_labels(const struct profile *profile, uint32_t id,
+						 size_t *count)
+{
+	struct pool_entry set = pool_get(&profile->label_sets, id);
+
+	*count = set.size / sizeof(struct label);
+	return id ? set.bytes : NULL;
+}
+
+static inline int64_t *profile_values(const struct profile *profile, const struct sample *sample)
+{
+	size_t index = sample - profile->samples.items;
+
+	return &profile->values.items[index * profile->sample_types.count];
+}

@@ -1,0 +1,19 @@
+/*
+ * Places objects in a profile's address space. An address there is the link-time address plus a
+ * base that follows from the object's identity, so it is the same in every run and process, and
+ * tells nothing of ASLR.
+ */
+#pragma once
+
+#include "base/intmap.h"
+
+#define BASE_SHIFT 32
+
+/* All zeros is an empty one. */
+struct bases {
+	struct intmap taken; /* 4 GiB slots */
+};
+
+/* A base under which the link-time addresses from `start` to `end` overlap no other's. */
+uint64_t bases_take(struct bases *bases, uint64_t identity, uint64_t start, uint64_t end);
+void bases_deinit(struct bases *bases);

@@ -1,0 +1,136 @@
+#include "record/kernel_frames.h"
+
+#include "base/hash.h"
+#include "symbol/demangle.h"
+
+/* In the one mapping for all BPF programs, each has this much room. */
+#define PROGRAM_SHIFT 20
+#define PROGRAM_SLOTS 4096
+
+void kernel_frames_deinit(struct kernel_frames *frames)
+{
+	vec_free(&frames->frames);
+	intmap_deinit(&frames->by_address);
+}
+
+uint32_t kernel_frames_location(struct kernel_frames *frames, uint64_t address)
+{
+	size_t id = intmap_get(&frames->by_address, address);
+
+	if (id)
+		return frames->frames.items[id - 1].location;
+	uint32_t location =
+		profile_add_location(frames->profile, (struct location){ .kind = FRAME_KERNEL });
+
+	vec_push(&frames->frames,
+		 (struct kernel_frame){ .address = address, .location = location });
+	intmap_put(&frames->by_address, address, frames->frames.count);
+	return location;
+}
+
+/* Whether the code comes or goes, what was sampled there so far is not what will be. */
+void kernel_frames_note_code(struct kernel_frames *frames, const struct kernel_code_event *event)
+{
+	vec_for_each(frame, &frames->frames) {
+		if (frame->is_gone || frame->address - event->start >= event->size)
+			continue;
+		frame->is_gone = true;
+		frame->code_start = event->start;
+		frame->name = event->is_removed ? profile_string(frames->profile, event->name) : 0;
+		intmap_remove(&frames->by_address, frame->address);
+	}
+}
+
+struct placer {
+	struct profile *profile;
+	const struct kallsyms *kallsyms;
+	struct bases *bases;
+	uint32_t *mappings; /* by module; 0 until needed */
+	uint32_t bpf_mapping;
+};
+
+static uint32_t add_mapping(struct placer *placer, const char *file, const char *build_id,
+			    uint64_t start, uint64_t size)
+{
+	struct mapping mapping = { start, start + size, .has_functions = true };
+
+	mapping.file = profile_string(placer->profile, file);
+	mapping.build_id = profile_string(placer->profile, build_id);
+	return profile_add_mapping(placer->profile, mapping);
+}
+
+static uint32_t module_mapping(struct placer *placer, uint32_t index)
+{
+	if (placer->mappings[index])
+		return placer->mappings[index];
+	const struct kernel_module *module = &placer->kallsyms->modules.items[index];
+	uint64_t size = module->end - module->start, start = KERNEL_LINK_ADDRESS;
+	AUTO_FREE char *build_id = kernel_build_id(module->name);
+	AUTO_FREE char *file = index ? xasprintf("[kernel.module.%s]", module->name)
+				     : xstrdup("[kernel.kallsyms]");
+
+	if (index)
+		start = bases_take(placer->bases, hash_text(*build_id ? build_id : file), 0, size);
+	placer->mappings[index] = add_mapping(placer, file, build_id, start, size);
+	return placer->mappings[index];
+}
+
+static void place(struct placer *placer, uint32_t location, uint32_t mapping, uint64_t offset,
+		  const char *symbol)
+{
+	AUTO_FREE char *name = demangle_for_display(symbol);
+
+	profile_location(placer->profile, location)->mapping = mapping;
+	profile_location(placer->profile, location)->address =
+		profile_mapping(placer->profile, mapping)->start + offset;
+	profile_set_name(placer->profile, location, name, symbol);
+}
+
+static void place_in_program(struct placer *placer, uint32_t location, uint64_t offset,
+			     const char *name)
+{
+	static const char file[] = "[kernel.bpf]";
+	const uint64_t size = (uint64_t)PROGRAM_SLOTS << PROGRAM_SHIFT;
+
+	if (!placer->bpf_mapping)
+		placer->bpf_mapping =
+			add_mapping(placer, file, "",
+				    bases_take(placer->bases, hash_text(file), 0, size), size);
+	uint64_t slot = hash_text(name) % PROGRAM_SLOTS;
+
+	place(placer, location, placer->bpf_mapping, (slot << PROGRAM_SHIFT | offset) % size, name);
+}
+
+static void place_frame(struct placer *placer, const struct kernel_frame *frame)
+{
+	const struct kallsyms *kallsyms = placer->kallsyms;
+	const struct kernel_symbol *symbol =
+		frame->is_gone ? NULL : kallsyms_find(kallsyms, frame->address);
+	const struct kernel_module *module =
+		symbol ? &kallsyms->modules.items[symbol->module] : NULL;
+
+	if (frame->name) {
+		place_in_program(placer, frame->location, frame->address - frame->code_start,
+				 profile_text(placer->profile, frame->name));
+	} else if (module && module->is_generated) {
+		place_in_program(placer, frame->location, frame->address - symbol->start,
+				 symbol->name);
+	} else if (module) {
+		place(placer, frame->location, module_mapping(placer, symbol->module),
+		      frame->address - module->start, symbol->name);
+	} else {
+		place(placer, frame->location, module_mapping(placer, 0), 0,
+		      "[unknown kernel code]");
+		profile_location(placer->profile, frame->location)->address = 0;
+	}
+}
+
+void kernel_frames_finish(struct kernel_frames *frames, const struct kallsyms *kallsyms,
+			  struct bases *bases)
+{
+	AUTO_FREE uint32_t *mappings = xcalloc(kallsyms->modules.count, sizeof(*mappings));
+	struct placer placer = { frames->profile, kallsyms, bases, .mappings = mappings };
+
+	vec_for_each(frame, &frames->frames)
+		place_frame(&placer, frame);
+}

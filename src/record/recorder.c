@@ -1,0 +1,322 @@
+#include "record/recorder.h"
+
+#include "base/clock.h"
+#include "record/kernel_frames.h"
+#include "record/user_stack.h"
+
+#define REREAD_INTERVAL_NS (100 * NS_PER_MS)
+
+struct label_strings {
+	uint32_t pid, tid, cpu, comm, thread, device, id;
+};
+
+struct recorder {
+	struct recorder_options options;
+	struct profile *profile;
+	struct recording_stats stats;
+
+	struct process_table processes;
+	vec_u32 unknown_pids;
+	struct object_store *objects;
+	struct unwind_cache unwind;
+
+	struct kernel_frames kernel_frames;
+	struct user_frames user_frames;
+	struct user_stacks user_stacks;
+	uint32_t markers[STACK_END_COUNT]; /* locations; 0 until needed */
+	struct label_strings strings;
+	vec_u32 locations; /* scratch */
+};
+
+static void describe_values(struct profile *profile, const struct recorder_options *options)
+{
+	profile_add_sample_type(profile, "samples", "count");
+	size_t cpu = profile_add_sample_type(profile, "cpu", "nanoseconds");
+
+	profile->period_type = profile->sample_types.items[cpu];
+	profile->period = (int64_t)options->period_ns;
+	profile->default_sample_type = profile->period_type.type;
+	for (size_t i = 1; i < options->counter_count; i++) {
+		AUTO_FREE char *samples = xasprintf("%s_samples", options->counters[i]->name);
+
+		profile_add_sample_type(profile, samples, "count");
+		profile_add_sample_type(profile, options->counters[i]->name, "count");
+	}
+}
+
+struct recorder *recorder_new(const struct recorder_options *options)
+{
+	struct recorder *recorder = xcalloc(1, sizeof(*recorder));
+	struct profile *profile = profile_new();
+
+	recorder->options = *options;
+	recorder->profile = recorder->kernel_frames.profile = recorder->user_frames.profile =
+		profile;
+	recorder->objects = object_store_new();
+	recorder->user_stacks = (struct user_stacks){
+		.objects = recorder->objects,
+		.unwind = &recorder->unwind,
+		.frames = &recorder->user_frames,
+		.tables = options->tables,
+	};
+	describe_values(profile, options);
+	recorder->strings = (struct label_strings){
+		.pid = profile_string(profile, "pid"),
+		.tid = profile_string(profile, "tid"),
+		.cpu = profile_string(profile, "cpu"),
+		.comm = profile_string(profile, "comm"),
+		.thread = profile_string(profile, "thread"),
+		.device = profile_string(profile, "device"),
+		.id = profile_string(profile, "id"),
+	};
+	return recorder;
+}
+
+void recorder_free(struct recorder *recorder)
+{
+	if (!recorder)
+		return;
+	kernel_frames_deinit(&recorder->kernel_frames);
+	user_frames_deinit(&recorder->user_frames);
+	process_table_deinit(&recorder->processes);
+	unwind_cache_deinit(&recorder->unwind);
+	object_store_free(recorder->objects);
+	profile_free(recorder->profile);
+	vec_free(&recorder->user_stacks.walked);
+	vec_free(&recorder->unknown_pids);
+	vec_free(&recorder->locations);
+	free(recorder);
+}
+
+static const struct object *open_executable(struct recorder *recorder,
+					    const struct process *process, uint32_t tid)
+{
+	if (!process->executable.backing)
+		return NULL;
+	return process_open_backing(process, &process->executable, tid, recorder->objects)->object;
+}
+
+/* The sample's process, if its mappings are known. Otherwise they are asked for. */
+static struct process *trusted_process(struct recorder *recorder, const struct event *event)
+{
+	struct process *process = process_find(&recorder->processes, event->pid);
+	struct image_id image = event->sample.image;
+
+	if (!process)
+		process = process_fork(&recorder->processes, NULL, event->pid);
+	if (process->identified &&
+	    (process->start_time != image.start_time || process->exec_count != image.exec_count))
+		process->trusted = false;
+	process->identified = true;
+	process->start_time = image.start_time;
+	process->exec_count = image.exec_count;
+	if (process->trusted)
+		return process;
+	if (event->time_ns >= process->reread_ns) {
+		vec_push(&recorder->unknown_pids, process->pid);
+		process->reread_ns = event->time_ns + REREAD_INTERVAL_NS;
+	}
+	return NULL;
+}
+
+static enum stack_end collect_locations(struct recorder *recorder, const struct event *event)
+{
+	const struct sample_event *sample = &event->sample;
+	size_t max_depth = recorder->options.max_depth;
+
+	for (size_t i = 0; i < sample->kernel_count && i < max_depth; i++)
+		vec_push(&recorder->locations,
+			 kernel_frames_location(&recorder->kernel_frames,
+						sample->kernel_frames[i] - (i > 0)));
+	if (sample->kernel_count + (sample->end != WALK_NO_USER_STACK) > max_depth)
+		return STACK_TOO_DEEP;
+	if (sample->kernel_cut)
+		return STACK_KERNEL_TOO_DEEP;
+	if (!sample->user_count)
+		return STACK_WHOLE;
+	const struct process *process = trusted_process(recorder, event);
+
+	if (!process)
+		return STACK_MAPPINGS_UNKNOWN;
+	const struct object *executable = open_executable(recorder, process, event->tid);
+
+	if (executable)
+		user_frames_count_executable(&recorder->user_frames, executable);
+	return user_stack_resolve(&recorder->user_stacks, process, event,
+				  max_depth - sample->kernel_count, &recorder->locations);
+}
+
+static uint32_t marker(struct recorder *recorder, enum stack_end end)
+{
+	if (!recorder->markers[end]) {
+		AUTO_FREE char *name = xasprintf("[incomplete: %s]", stack_end_reason(end));
+
+		recorder->markers[end] =
+			profile_add_location(recorder->profile, (struct location){ 0 });
+		profile_set_name(recorder->profile, recorder->markers[end], name, name);
+	}
+	return recorder->markers[end];
+}
+
+static uint32_t intern_labels(struct recorder *recorder, const struct event *event)
+{
+	const struct label_strings *strings = &recorder->strings;
+	struct profile *profile = recorder->profile;
+	const struct label labels[] = {
+		{ .key = strings->pid, .number = event->pid, .unit = strings->id },
+		{ .key = strings->tid, .number = event->tid, .unit = strings->id },
+		{ .key = strings->comm,
+		  .text = profile_string(profile, event->sample.process_name) },
+		{ .key = strings->thread,
+		  .text = profile_string(profile, event->sample.thread_name) },
+		{ .key = strings->device, .text = strings->cpu },
+		{ .key = strings->cpu, .number = event->sample.cpu, .unit = strings->id },
+	};
+
+	return profile_intern_labels(profile, labels,
+				     ARRAY_SIZE(labels) - !recorder->options.timeline);
+}
+
+static void add_sample(struct recorder *recorder, const struct event *event)
+{
+	const struct recorder_options *options = &recorder->options;
+	struct recording_stats *stats = &recorder->stats;
+	vec_u32 *locations = &recorder->locations;
+	size_t counter = event->sample.counter;
+	struct sample sample = { .labels = intern_labels(recorder, event) };
+
+	locations->count = 0;
+	enum stack_end end = collect_locations(recorder, event);
+
+	if (end != STACK_WHOLE)
+		vec_push(locations, marker(recorder, end));
+	for (size_t i = locations->count; i-- > 0;)
+		sample.stack =
+			profile_push_frame(recorder->profile, sample.stack, locations->items[i]);
+	if (options->timeline)
+		sample.time_ns = event->time_ns + options->epoch_offset_ns;
+	int64_t *values = profile_add_sample(recorder->profile, sample);
+
+	values[samples_index(counter)]++;
+	values[weight_index(counter)] += (int64_t)event->sample.weight;
+	stats->samples++;
+	stats->samples_by_counter[counter]++;
+	stats->stacks[end]++;
+	stats->unwound_in_user_space += event->sample.registers != NULL;
+}
+
+static void forget_layout(struct recorder *recorder, uint32_t pid)
+{
+	if (recorder->options.tables)
+		tables_forget(recorder->options.tables, pid);
+}
+
+static void add_mapping(struct recorder *recorder, struct process *process,
+			const struct event *event)
+{
+	bool had_executable = process->executable.backing;
+
+	if (process_map(&recorder->processes, process, &event->map, event->time_ns) &&
+	    recorder->options.tables)
+		tables_note_change(recorder->options.tables, process->pid);
+	if (!had_executable && process->pid == recorder->options.main_pid)
+		recorder->user_frames.main_executable =
+			open_executable(recorder, process, event->tid);
+}
+
+static void add_task(struct recorder *recorder, struct process *process, const struct event *event)
+{
+	const struct process *parent = process_find(&recorder->processes, event->parent_pid);
+
+	if (event->pid == event->parent_pid) {
+		if (process)
+			process_add_thread(process, event->tid);
+	} else if (parent || process) {
+		forget_layout(recorder, event->pid);
+		process_fork(&recorder->processes, parent, event->pid);
+	}
+}
+
+/* Nothing that we know may hold any more, nor even which processes descend from the target. */
+static void start_afresh(struct recorder *recorder)
+{
+	intmap_for_each(slot, &recorder->processes.by_pid) {
+		vec_push(&recorder->unknown_pids, slot->key);
+		forget_layout(recorder, slot->key);
+	}
+	process_table_deinit(&recorder->processes);
+	recorder->options.tracks_all = true;
+	recorder->stats.mapping_gaps++;
+}
+
+void recorder_handle(void *context, const struct event *event)
+{
+	struct recorder *recorder = context;
+	struct process *process = process_find(&recorder->processes, event->pid);
+
+	switch (event->kind) {
+	case EVENT_SAMPLE:
+		add_sample(recorder, event);
+		break;
+	case EVENT_PROCESS:
+		process_begin(&recorder->processes, event->pid);
+		break;
+	case EVENT_FORK:
+		add_task(recorder, process, event);
+		break;
+	case EVENT_EXEC:
+		forget_layout(recorder, event->pid);
+		if (process || recorder->options.tracks_all)
+			process_exec(&recorder->processes, event->pid);
+		break;
+	case EVENT_EXIT:
+		if (process && process_end_thread(&recorder->processes, process, event->tid))
+			forget_layout(recorder, event->pid);
+		break;
+	case EVENT_MAP:
+		if (process)
+			add_mapping(recorder, process, event);
+		break;
+	case EVENT_KERNEL_CODE:
+		kernel_frames_note_code(&recorder->kernel_frames, &event->kernel_code);
+		break;
+	case EVENT_GAP:
+		start_afresh(recorder);
+		break;
+	}
+}
+
+bool recorder_end_batch(struct recorder *recorder, vec_u32 *unknown_pids)
+{
+	vec_for_each(pid, &recorder->unknown_pids)
+		vec_push(unknown_pids, *pid);
+	recorder->unknown_pids.count = 0;
+	unwind_cache_trim(&recorder->unwind);
+	return recorder->options.tables &&
+	       tables_publish(recorder->options.tables, &recorder->processes);
+}
+
+const struct recording_stats *recorder_stats(const struct recorder *recorder)
+{
+	return &recorder->stats;
+}
+
+bool recorder_has_kernel_frames(const struct recorder *recorder)
+{
+	return recorder->kernel_frames.frames.count > 0;
+}
+
+void recorder_finish(struct recorder *recorder, const struct kallsyms *kallsyms,
+		     struct recording *recording)
+{
+	SCOPED(bases_deinit) struct bases bases = { 0 };
+
+	*recording = (struct recording){
+		.stats = recorder->stats,
+		.kernel_symbols_hidden =
+			recorder_has_kernel_frames(recorder) && !kallsyms->symbols.count,
+	};
+	user_frames_finish(&recorder->user_frames, &recorder->unwind, &bases, &recording->notes);
+	kernel_frames_finish(&recorder->kernel_frames, kallsyms, &bases);
+	recording->profile = TAKE(recorder->profile);
+}

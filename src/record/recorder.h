@@ -1,0 +1,40 @@
+/* Builds a profile from events in the order of their times, whether live or replayed. */
+#pragma once
+
+#include "record/recording.h"
+#include "symbol/kallsyms.h"
+
+struct recorder_options {
+	const struct counter *const *counters; /* cpu-clock first */
+	size_t counter_count;
+	uint64_t period_ns;
+	uint32_t max_depth;
+	bool timeline;
+	uint64_t epoch_offset_ns; /* see clock_epoch_offset_ns() */
+
+	uint32_t main_pid;     /* whose executable comes first; 0 for the busiest */
+	bool tracks_all;       /* else only the processes that it is told of, and their children */
+	struct tables *tables; /* borrowed; NULL where the kernel does no unwinding */
+};
+
+struct recorder;
+
+struct recorder *recorder_new(const struct recorder_options *options);
+void recorder_free(struct recorder *recorder);
+DEFINE_AUTO(recorder_free, struct recorder *)
+
+/* An event_handler, with the recorder as its context. */
+void recorder_handle(void *recorder, const struct event *event);
+
+/*
+ * Call it after each run of events. Moves to `unknown_pids` the processes that it needs described
+ * afresh, and returns whether the kernel got a new layout.
+ */
+bool recorder_end_batch(struct recorder *recorder, vec_u32 *unknown_pids);
+
+const struct recording_stats *recorder_stats(const struct recorder *recorder);
+bool recorder_has_kernel_frames(const struct recorder *recorder);
+
+/* Names all frames, and hands over the profile. The recorder can only be freed afterwards. */
+void recorder_finish(struct recorder *recorder, const struct kallsyms *kallsyms,
+		     struct recording *recording);

@@ -1,0 +1,53 @@
+/* The result of a recording: the profile, and an account of what it lacks. */
+#pragma once
+
+#include "profile/profile.h"
+#include "source/bpf_sampler.h"
+#include "unwind/unwinder.h"
+
+#define LOSS_RING_FULL "buffer full"
+
+struct recording_stats {
+	uint64_t samples, samples_by_counter[MAX_EVENTS];
+	uint64_t stacks[STACK_END_COUNT];
+	uint64_t unwound_in_user_space;
+	uint64_t mapping_gaps; /* times that side-band records were lost */
+	struct sampler_losses losses;
+};
+
+/* An object that lacks names for some of its frames, or that gave trouble. */
+struct object_note {
+	char *path, *build_id;
+	char *problem;		 /* NULL if it is merely stripped */
+	int64_t unnamed_samples; /* of cpu-clock, with such a frame as their leaf */
+};
+
+typedef VEC(struct object_note) object_notes;
+
+struct recording {
+	struct profile *profile;
+	struct recording_stats stats;
+	object_notes notes; /* heaviest first */
+	bool kernel_symbols_hidden;
+};
+
+void recording_deinit(struct recording *recording);
+
+static inline uint64_t stats_incomplete(const struct recording_stats *stats)
+{
+	return stats->samples - stats->stacks[STACK_WHOLE];
+}
+
+/* Each counter has two sample types: its samples, and then their weight. */
+static inline size_t samples_index(size_t counter)
+{
+	return 2 * counter;
+}
+
+static inline size_t weight_index(size_t counter)
+{
+	return 2 * counter + 1;
+}
+
+/* Adds the comments on the device, the host and the losses. */
+void recording_add_comments(struct recording *recording);

@@ -1,0 +1,32 @@
+/* A live recording: the sampler and the side band, feeding a recorder. */
+#pragma once
+
+#include "record/recording.h"
+
+/* Poll at least this often, and whenever the session's descriptor is readable. */
+#define SESSION_POLL_INTERVAL_MS 50
+
+struct session_options {
+	struct sampler_options sampler;
+	vec_u32 pids; /* the processes of the targets, the main one first */
+	bool timeline;
+};
+
+struct session;
+
+/* The targets are followed from here on, but not sampled. `options` must outlive the session. */
+int session_open(const struct session_options *options, struct session **out, struct error *err);
+void session_free(struct session *session);
+DEFINE_AUTO(session_free, struct session *)
+
+int session_fd(const struct session *session);
+void session_start(struct session *session);
+
+/* Takes in what has happened so far, in bounded time. */
+void session_poll(struct session *session);
+struct recording_stats session_stats(const struct session *session);
+
+void session_stop(struct session *session);
+
+/* After session_stop(). The session can only be freed afterwards. */
+void session_finish(struct session *session, struct recording *recording);

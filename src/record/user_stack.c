@@ -1,0 +1,197 @@
+#include "record/user_stack.h"
+
+struct resolver {
+	struct user_stacks *stacks;
+	const struct process *process;
+	const struct event *event;
+	const struct region *last_region;
+	bool has_taught;
+};
+
+/* An address, as far as it can be traced. */
+struct spot {
+	struct code_place place;
+	const struct region *region;
+	const struct object *object;
+	uint64_t file_offset;
+};
+
+static struct spot find_spot(struct resolver *resolver, uint64_t runtime_addr)
+{
+	const struct region *region = resolver->last_region;
+
+	if (!region || runtime_addr < region->start || runtime_addr >= region->end)
+		region = resolver->last_region = process_region_at(resolver->process, runtime_addr);
+	if (!region)
+		return (struct spot){ .place.kind = PLACE_UNMAPPED };
+	const struct backing *backing = process_open_backing(
+		resolver->process, region, resolver->event->tid, resolver->stacks->objects);
+	struct spot spot = { .region = region, .file_offset = region_offset(region, runtime_addr) };
+	const struct segment *segment =
+		backing->object ? object_code_at_offset(backing->object, spot.file_offset) : NULL;
+
+	if (segment) {
+		spot.object = backing->object;
+		spot.place = (struct code_place){
+			PLACE_OBJECT, unwind_cache_get(resolver->stacks->unwind, spot.object),
+			segment_vaddr(segment, spot.file_offset)
+		};
+	} else if (backing->kind == BACKING_OBJECT) {
+		spot.place.kind = PLACE_UNMAPPED;
+	} else {
+		spot.place.kind =
+			backing->kind == BACKING_ANONYMOUS ? PLACE_ANONYMOUS : PLACE_UNREADABLE;
+	}
+	return spot;
+}
+
+static struct code_place locate(void *context, uint64_t runtime_addr)
+{
+	return find_spot(context, runtime_addr).place;
+}
+
+static void learn(void *context, uint64_t frame, struct rule rule)
+{
+	struct resolver *resolver = context;
+	struct tables *tables = resolver->stacks->tables;
+	struct spot spot = find_spot(resolver, frame_lookup_address(frame));
+
+	if (!tables || !spot.object)
+		return;
+	tables_require(tables, spot.place.info, spot.file_offset);
+	tables_teach(tables, spot.object, spot.file_offset, !(frame & FRAME_EXACT), rule);
+}
+
+/* For a frame at which the kernel may have a wrong rule in its cache. */
+static void correct(struct resolver *resolver, uint64_t frame, enum rule_kind kind)
+{
+	learn(resolver, frame, (struct rule){ .kind = kind });
+	resolver->has_taught = true;
+}
+
+static enum stack_end end_in_kernel(enum walk_end end)
+{
+	switch (end) {
+	case WALK_AT_ROOT:
+		return STACK_WHOLE;
+	case WALK_TOO_DEEP:
+		return STACK_TOO_DEEP;
+	case WALK_32_BIT:
+		return STACK_32_BIT;
+	default:
+		return STACK_NO_FILE;
+	}
+}
+
+static enum stack_end finish_walk(struct resolver *resolver, size_t max_frames, vec_u64 *frames)
+{
+	const struct sample_event *sample = &resolver->event->sample;
+	struct address_space space = { locate, learn, resolver };
+
+	frames->count = 0;
+	for (size_t i = 0; i < sample->user_count; i++)
+		vec_push(frames, sample->user_frames[i]);
+	if (!sample->registers)
+		return end_in_kernel(sample->end);
+	enum stack_end end =
+		unwind_stack(&space, &sample->stack, *sample->registers, max_frames, frames);
+
+	return sample->copy_refused && (end == STACK_NOT_COPIED || end == STACK_NO_CFI)
+		       ? STACK_NO_ROOM
+		       : end;
+}
+
+/* What to do after a frame. */
+struct verdict {
+	bool keep, stop;
+	enum stack_end end; /* if it stops */
+};
+
+/* Each return address must follow a call, which next to no stray stack word does. */
+static struct verdict judge_return(struct resolver *resolver, const vec_u64 *frames, size_t index,
+				   struct spot *spot)
+{
+	const struct sample_event *sample = &resolver->event->sample;
+	uint64_t frame = frames->items[index];
+	bool is_last = index + 1 == frames->count;
+	bool kernel_knew = is_last && !sample->registers;
+	enum return_kind kind =
+		unwind_info_return_kind(spot->place.info, spot->place.elf_vaddr + 1);
+
+	if (kind == RETURN_AFTER_CALL)
+		return (struct verdict){ .keep = true };
+	if (kind == RETURN_TO_NOWHERE || !object_code_at(spot->object, spot->place.elf_vaddr + 1)) {
+		if (!kernel_knew)
+			correct(resolver, frame, RULE_STOP);
+		return (struct verdict){ .stop = true, .end = STACK_BAD_RETURN };
+	}
+	/* Nothing was called from here: the address itself is where the function starts. */
+	spot->place.elf_vaddr++;
+	if (kind == RETURN_TO_SIGNAL_TRAMPOLINE) {
+		if (is_last || (frames->items[index + 1] & FRAME_EXACT))
+			return (struct verdict){ .keep = true };
+		correct(resolver, frame, RULE_SIGNAL);
+		return (struct verdict){ true, true, STACK_NO_CFI };
+	}
+	if (frame & FRAME_GUESSED)
+		return (struct verdict){ .stop = true, .end = STACK_BAD_RETURN };
+	if (!kernel_knew)
+		correct(resolver, frame, RULE_ROOT);
+	return (struct verdict){ true, true, STACK_WHOLE };
+}
+
+static struct verdict judge(struct resolver *resolver, const vec_u64 *frames, size_t index,
+			    struct spot *spot)
+{
+	const struct sample_event *sample = &resolver->event->sample;
+	const struct tables *tables = resolver->stacks->tables;
+	uint64_t frame = frames->items[index];
+	struct verdict verdict = { .keep = true };
+
+	if (spot->place.kind == PLACE_UNMAPPED)
+		return (struct verdict){ .stop = true,
+					 .end = frame & FRAME_EXACT ? STACK_UNMAPPED
+								    : STACK_BAD_RETURN };
+	if (spot->object && !(frame & FRAME_EXACT))
+		verdict = judge_return(resolver, frames, index, spot);
+	/* The frame itself is right even so, but the kernel's step from it was not. */
+	bool kernel_stepped =
+		sample->layout.serial && index + !!sample->registers < sample->user_count;
+
+	if (!verdict.stop && tables && kernel_stepped &&
+	    !tables_agree(tables, &sample->layout, spot->region, frame_lookup_address(frame)))
+		return (struct verdict){ true, true, STACK_MAPPINGS_CHANGED };
+	return verdict;
+}
+
+enum stack_end user_stack_resolve(struct user_stacks *stacks, const struct process *process,
+				  const struct event *event, size_t max_frames, vec_u32 *locations)
+{
+	const struct sample_event *sample = &event->sample;
+	struct resolver resolver = { stacks, process, event, NULL, false };
+	enum stack_end end = finish_walk(&resolver, max_frames, &stacks->walked);
+
+	for (size_t i = 0; i < stacks->walked.count; i++) {
+		struct spot spot =
+			find_spot(&resolver, frame_lookup_address(stacks->walked.items[i]));
+
+		if (stacks->tables && sample->registers && spot.object)
+			tables_require(stacks->tables, spot.place.info, spot.file_offset);
+		struct verdict verdict = judge(&resolver, &stacks->walked, i, &spot);
+
+		if (verdict.keep && spot.object)
+			vec_push(locations, user_frames_in_object(stacks->frames, spot.object,
+								  spot.place.elf_vaddr));
+		else if (verdict.keep)
+			vec_push(locations,
+				 user_frames_opaque(stacks->frames, spot.region->backing));
+		if (verdict.stop) {
+			end = verdict.end;
+			break;
+		}
+	}
+	if (stacks->tables &&
+	    (sample->registers || resolver.has_taught || end == STACK_MAPPINGS_CHANGED))
+		tables_note_sample(stacks->tables, event->pid, sample, resolver.has_taught);
+	return end;
+}

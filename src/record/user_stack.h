@@ -1,0 +1,20 @@
+/*
+ * Turns a sample's user frames into locations. It finishes the walk if that was handed over,
+ * checks every frame, whoever found it, and has the kernel's tables mended where they fell short.
+ */
+#pragma once
+
+#include "record/user_frames.h"
+#include "source/tables.h"
+
+struct user_stacks {
+	struct object_store *objects;
+	struct unwind_cache *unwind;
+	struct user_frames *frames;
+	struct tables *tables; /* NULL where the kernel does no unwinding */
+	vec_u64 walked;	       /* scratch */
+};
+
+/* Appends at most `max_frames` locations, leaf first. The sample has a user frame. */
+enum stack_end user_stack_resolve(struct user_stacks *stacks, const struct process *process,
+				  const struct event *event, size_t max_frames, vec_u32 *locations);

@@ -1,0 +1,13 @@
+/* Reads the BPF program's rings, and joins each sample with its stack pages. */
+#pragma once
+
+#include "source/event.h"
+
+struct bpf_rings;
+
+struct bpf_rings *bpf_rings_new(uint32_t cpu_count, uint64_t ring_size);
+void bpf_rings_free(struct bpf_rings *rings);
+
+/* Borrows the map, and adds it to `epoll_fd`. */
+int bpf_rings_add(struct bpf_rings *rings, int map_fd, int epoll_fd, struct error *err);
+void bpf_rings_drain(struct bpf_rings *rings, struct event_queue *queue);

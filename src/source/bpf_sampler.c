@@ -1,0 +1,341 @@
+#include "source/bpf_sampler.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <linux/capability.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/parse.h"
+#include "sampler.skel.h"
+#include "source/bpf_rings.h"
+
+#define TABLE_CELLS (2u << 20)
+#define MAX_FOLLOWED_TASKS 32768
+#define MAX_LAYOUTS 4096
+#define MAX_LESSONS 16384
+#define THINNING_WINDOWS_PER_S 20
+
+/* A ring holds half a second of samples of this size, and at least this much. */
+#define TYPICAL_SAMPLE_SIZE 512
+#define MIN_RING_SIZE (4u << 20)
+#define MAX_RING_SIZE (64u << 20)
+
+struct attachment {
+	int fd;
+	struct bpf_link *link; /* owns the descriptor */
+};
+
+struct bpf_sampler {
+	struct sampler_bpf *program;
+	uint32_t cpu_count; /* possible ones */
+	union cell *cells;
+	struct cpu_counters *counters;
+	struct bpf_rings *rings;
+	VEC(int) further_ring_fds;
+	VEC(struct attachment) attachments;
+};
+
+DEFINE_AUTO(bpf_sampler_free, struct bpf_sampler *)
+
+static int print_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
+{
+	return getenv("CTPROF_DEBUG") && level != LIBBPF_DEBUG ? vfprintf(stderr, format, arguments)
+							       : 0;
+}
+
+static bool has_capability(unsigned capability)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
+
+	syscall(SYS_capget, &header, sets);
+	return sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
+}
+
+static int lacks_privileges(struct error *err)
+{
+	if (geteuid() != 0)
+		return error_set(err, -EPERM, "sampling needs root's privileges. Run it with sudo");
+	return error_set(
+		err, -EPERM,
+		"we are root, but the kernel does not let us load BPF programs. That takes "
+		"CAP_BPF and CAP_PERFMON on the host: run it there, or in a privileged "
+		"container, and without kernel lockdown");
+}
+
+int bpf_sampler_check(struct error *err)
+{
+	if (!has_capability(CAP_SYS_ADMIN) &&
+	    !(has_capability(CAP_BPF) && has_capability(CAP_PERFMON)))
+		return lacks_privileges(err);
+	if (access("/sys/kernel/btf/vmlinux", R_OK) < 0)
+		return error_set(
+			err, -ENOTSUP,
+			"this kernel has no BTF (/sys/kernel/btf/vmlinux). Use one built with "
+			"CONFIG_DEBUG_INFO_BTF, as distributions' kernels are");
+	return 0;
+}
+
+static int explain_load_failure(int code, struct error *err)
+{
+	if (code == -EPERM)
+		return lacks_privileges(err);
+	if (code == -ENOMEM)
+		return error_set(err, code,
+				 "the kernel has no memory for our buffers. Try a smaller "
+				 "--buffer-size");
+	if (libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, BPF_FUNC_loop, NULL) == 0)
+		return error_set(err, code, "this kernel has no bpf_loop. Use Linux 5.17 or later");
+	return error_set(
+		err, code,
+		"the kernel refused our BPF program: %s. Set CTPROF_DEBUG=1 for its reasons",
+		strerror(-code));
+}
+
+/* Tests set the variable, to try several rings on a small machine. */
+static uint32_t cpus_per_ring(void)
+{
+	uint64_t count;
+
+	return parse_number(getenv("CTPROF_CPUS_PER_RING") ?: "", 1, 4096, &count) ? count
+										   : CPUS_PER_RING;
+}
+
+static uint64_t choose_ring_size(const struct sampler_options *options)
+{
+	uint64_t cpus = options->cpus.count < CPUS_PER_RING ? options->cpus.count : CPUS_PER_RING;
+	uint64_t wanted = cpus * options->counter_count * options->hz * TYPICAL_SAMPLE_SIZE / 2;
+	uint64_t size = MIN_RING_SIZE;
+
+	/* Stack copies may take half. */
+	while (size < 2 * wanted && size < MAX_RING_SIZE)
+		size *= 2;
+	return options->ring_size ?: size;
+}
+
+static void configure(struct bpf_sampler *sampler, const struct sampler_options *options)
+{
+	struct sampler_bpf *program = sampler->program;
+	bool follows =
+		options->selection == SELECT_PROCESSES || options->selection == SELECT_THREADS;
+	uint32_t ring_size = choose_ring_size(options), cpus = sampler->cpu_count;
+
+	program->rodata->selection = options->selection;
+	program->rodata->max_depth = options->max_depth;
+	program->rodata->samples_per_window = options->hz / THINNING_WINDOWS_PER_S + 1;
+	program->rodata->ring_size = ring_size;
+	program->rodata->cpus_per_ring = cpus_per_ring();
+
+	bpf_map__set_max_entries(program->maps.targets, options->targets.count ?: 1);
+	bpf_map__set_max_entries(program->maps.followed, follows ? MAX_FOLLOWED_TASKS : 1);
+	bpf_map__set_max_entries(program->maps.scratches, cpus);
+	bpf_map__set_max_entries(program->maps.counters, cpus);
+	bpf_map__set_max_entries(program->maps.cells, TABLE_CELLS);
+	/* Each CPU keeps up to 128 free entries of an LRU map for itself. */
+	bpf_map__set_max_entries(program->maps.layouts, MAX_LAYOUTS + 128 * cpus);
+	bpf_map__set_max_entries(program->maps.lessons, MAX_LESSONS + 128 * cpus);
+	bpf_map__set_max_entries(program->maps.first_ring, ring_size);
+	bpf_map__set_max_entries(program->maps.further_rings, (cpus - 1) / cpus_per_ring() + 1);
+	/* Older kernels want the rings of a map of maps to have the size of its template. */
+	if (cpus > cpus_per_ring())
+		bpf_map__set_max_entries(bpf_map__inner_map(program->maps.further_rings),
+					 ring_size);
+
+	bpf_program__set_autoload(program->progs.follow_fork, follows);
+	bpf_program__set_autoload(program->progs.unfollow, follows);
+	bpf_program__set_autoload(program->progs.follow_exec, options->selection == SELECT_THREADS);
+	bpf_program__set_autoattach(program->progs.take_sample, false);
+	bpf_program__set_autoattach(program->progs.locate_self, false);
+}
+
+static size_t array_bytes(const struct bpf_map *map)
+{
+	return (size_t)bpf_map__max_entries(map) * bpf_map__value_size(map);
+}
+
+static void *map_array(const struct bpf_map *map)
+{
+	void *memory = mmap(NULL, array_bytes(map), PROT_READ | PROT_WRITE, MAP_SHARED,
+			    bpf_map__fd(map), 0);
+
+	return memory == MAP_FAILED ? NULL : memory;
+}
+
+static int open_rings(struct bpf_sampler *sampler, const vec_u32 *cpus, int epoll_fd,
+		      struct error *err)
+{
+	struct sampler_bpf *program = sampler->program;
+	uint32_t size = program->rodata->ring_size, last = 0;
+
+	sampler->rings = bpf_rings_new(sampler->cpu_count, size);
+	int rc =
+		bpf_rings_add(sampler->rings, bpf_map__fd(program->maps.first_ring), epoll_fd, err);
+
+	for (size_t i = 0; rc == 0 && i < cpus->count; i++) {
+		uint32_t index = cpus->items[i] / program->rodata->cpus_per_ring;
+
+		if (index == last)
+			continue;
+		last = index;
+		int fd = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "ring", 0, 0, size, NULL);
+
+		if (fd < 0)
+			return explain_load_failure(fd, err);
+		vec_push(&sampler->further_ring_fds, fd);
+		if (bpf_map_update_elem(bpf_map__fd(program->maps.further_rings), &index, &fd, 0) <
+		    0)
+			return error_from_errno(err, "cannot install a sample buffer");
+		rc = bpf_rings_add(sampler->rings, fd, epoll_fd, err);
+	}
+	return rc;
+}
+
+static int select_targets(struct sampler_bpf *program, const struct sampler_options *options,
+			  struct error *err)
+{
+	uint32_t state = options->targets_await_exec ? TARGET_AFTER_EXEC : TARGET_ACTIVE, zero = 0;
+	LIBBPF_OPTS(bpf_test_run_opts, here);
+
+	if (bpf_prog_test_run_opts(bpf_program__fd(program->progs.locate_self), &here) < 0)
+		return error_from_errno(err, "cannot find our own pid namespace");
+	vec_for_each(id, &options->targets)
+		if (bpf_map_update_elem(bpf_map__fd(program->maps.targets), id, &state, 0) < 0)
+			return error_from_errno(err, "cannot select task %u", *id);
+	if (options->selection == SELECT_CGROUP &&
+	    bpf_map_update_elem(bpf_map__fd(program->maps.cgroup), &zero, &options->cgroup_fd, 0) <
+		    0)
+		return error_from_errno(err, "cannot select the cgroup");
+	if (sampler_bpf__attach(program) < 0)
+		return error_from_errno(err, "cannot attach to the kernel's tracepoints");
+	return 0;
+}
+
+static int attach_counter(struct bpf_sampler *sampler, const struct sampler_options *options,
+			  size_t index, uint32_t cpu, struct error *err)
+{
+	const struct counter *counter = options->counters[index];
+	LIBBPF_OPTS(bpf_perf_event_opts, how,
+		    .bpf_cookie = index | (counter_fires_each_time(counter) ? COOKIE_THIN_OUT : 0));
+	AUTO_CLOSE int fd = counter_open(counter, options->hz, cpu, err);
+
+	if (fd < 0)
+		return fd;
+	struct bpf_link *link =
+		bpf_program__attach_perf_event_opts(sampler->program->progs.take_sample, fd, &how);
+
+	if (!link)
+		return error_from_errno(err, "cannot attach to %s on CPU %u", counter->name, cpu);
+	/* Attaching has enabled it. The program takes no samples until `is_sampling` is set. */
+	ioctl(fd, PERF_EVENT_IOC_DISABLE, 0);
+	vec_push(&sampler->attachments, (struct attachment){ take_fd(&fd), link });
+	return 0;
+}
+
+int bpf_sampler_open(const struct sampler_options *options, int epoll_fd, struct bpf_sampler **out,
+		     struct error *err)
+{
+	AUTO(bpf_sampler_free) struct bpf_sampler *sampler = xcalloc(1, sizeof(*sampler));
+
+	libbpf_set_print(print_libbpf);
+	int rc = libbpf_num_possible_cpus();
+
+	if (rc <= 0)
+		return error_set(err, -ENOENT, "cannot count the CPUs (is /sys mounted?)");
+	sampler->cpu_count = rc;
+	sampler->program = sampler_bpf__open();
+	if (!sampler->program)
+		return error_from_errno(err, "cannot open our BPF program");
+	configure(sampler, options);
+	rc = sampler_bpf__load(sampler->program);
+	if (rc < 0)
+		return explain_load_failure(rc, err);
+	sampler->cells = map_array(sampler->program->maps.cells);
+	sampler->counters = map_array(sampler->program->maps.counters);
+	if (!sampler->cells || !sampler->counters)
+		return error_from_errno(err, "cannot map the unwind tables");
+	rc = open_rings(sampler, &options->cpus, epoll_fd, err);
+	if (rc == 0)
+		rc = select_targets(sampler->program, options, err);
+	for (size_t i = 0; i < options->counter_count; i++)
+		for (size_t j = 0; rc == 0 && j < options->cpus.count; j++)
+			rc = attach_counter(sampler, options, i, options->cpus.items[j], err);
+	if (rc == 0)
+		*out = TAKE(sampler);
+	return rc;
+}
+
+void bpf_sampler_free(struct bpf_sampler *sampler)
+{
+	if (!sampler)
+		return;
+	vec_for_each(attachment, &sampler->attachments)
+		bpf_link__destroy(attachment->link);
+	bpf_rings_free(sampler->rings);
+	vec_for_each(fd, &sampler->further_ring_fds)
+		close(*fd);
+	if (sampler->cells)
+		munmap(sampler->cells, array_bytes(sampler->program->maps.cells));
+	if (sampler->counters)
+		munmap(sampler->counters, array_bytes(sampler->program->maps.counters));
+	sampler_bpf__destroy(sampler->program);
+	vec_free(&sampler->attachments);
+	vec_free(&sampler->further_ring_fds);
+	free(sampler);
+}
+
+void bpf_sampler_enable(struct bpf_sampler *sampler, bool enabled)
+{
+	sampler->program->bss->is_sampling = enabled;
+	vec_for_each(attachment, &sampler->attachments)
+		ioctl(attachment->fd, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+void bpf_sampler_drain(struct bpf_sampler *sampler, struct event_queue *queue)
+{
+	bpf_rings_drain(sampler->rings, queue);
+}
+
+/* If either update fails, the next sample is handed over and brings us back here. */
+static void set_layout(void *context, uint32_t pid, const struct layout *layout)
+{
+	const struct sampler_bpf *program = context;
+
+	bpf_map_update_elem(bpf_map__fd(program->maps.layouts), &pid, layout, BPF_ANY);
+}
+
+static void set_lesson(void *context, uint64_t key, struct rule rule)
+{
+	const struct sampler_bpf *program = context;
+
+	bpf_map_update_elem(bpf_map__fd(program->maps.lessons), &key, &rule, BPF_ANY);
+}
+
+struct table_memory bpf_sampler_table_memory(struct bpf_sampler *sampler)
+{
+	return (struct table_memory){
+		.cells = sampler->cells,
+		.cell_count = TABLE_CELLS,
+		.epoch = &sampler->program->bss->tables_epoch,
+		.set_layout = set_layout,
+		.set_lesson = set_lesson,
+		.context = sampler->program,
+	};
+}
+
+struct sampler_losses bpf_sampler_losses(const struct bpf_sampler *sampler)
+{
+	struct sampler_losses losses = { 0 };
+
+	for (uint32_t cpu = 0; cpu < sampler->cpu_count; cpu++) {
+		const volatile struct cpu_counters *counts = &sampler->counters[cpu];
+
+		losses.ring_full += counts->lost_ring_full;
+		losses.unfollowed_tasks += counts->unfollowed_tasks;
+	}
+	return losses;
+}

@@ -1,0 +1,41 @@
+/* Loads and runs the BPF program. Nothing of it outlives our process. */
+#pragma once
+
+#include "source/counter.h"
+#include "source/tables.h"
+
+struct sampler_options {
+	enum selection selection;
+	vec_u32 targets; /* pids or tids, by the selection */
+	bool targets_await_exec;
+	int cgroup_fd;
+
+	const struct counter *counters[MAX_EVENTS];
+	size_t counter_count;
+	vec_u32 cpus; /* to sample on */
+	uint32_t hz, max_depth;
+	uint64_t ring_size; /* a power of two; 0 sizes it from the rate */
+};
+
+struct sampler_losses {
+	uint64_t ring_full;	   /* samples */
+	uint64_t unfollowed_tasks; /* whose samples nobody can count */
+};
+
+struct bpf_sampler;
+
+/* Fails, with the remedy, where we lack the privileges or the kernel lacks the features. */
+int bpf_sampler_check(struct error *err);
+
+/* From here on new tasks are followed. Adds to `epoll_fd` what wakes it when there is work. */
+int bpf_sampler_open(const struct sampler_options *options, int epoll_fd, struct bpf_sampler **out,
+		     struct error *err);
+void bpf_sampler_free(struct bpf_sampler *sampler);
+
+void bpf_sampler_enable(struct bpf_sampler *sampler, bool enabled);
+
+/* Queues at least all the samples that were taken before the call. */
+void bpf_sampler_drain(struct bpf_sampler *sampler, struct event_queue *queue);
+
+struct table_memory bpf_sampler_table_memory(struct bpf_sampler *sampler);
+struct sampler_losses bpf_sampler_losses(const struct bpf_sampler *sampler);

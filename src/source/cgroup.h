@@ -1,0 +1,11 @@
+/* Finds a cgroup (v2), and who is in it. */
+#pragma once
+
+#include "base/error.h"
+#include "base/vec.h"
+
+/* Returns a descriptor. `name` is a folder, or a path as /proc/PID/cgroup shows it. */
+int cgroup_open(const char *name, struct error *err);
+
+/* Appends the processes in it and below it. */
+void cgroup_list_processes(int cgroup_fd, vec_u32 *pids);

@@ -1,0 +1,30 @@
+/* The perf events that can drive sampling. "Counter" keeps them apart from struct event. */
+#pragma once
+
+#include <linux/perf_event.h>
+#include <stdbool.h>
+
+#include "base/error.h"
+#include "base/vec.h"
+
+struct counter {
+	const char *name, *alias;
+	uint32_t type;
+	uint64_t config;
+};
+
+/* cpu-clock comes first, and an entry without a name last. */
+extern const struct counter counters[];
+
+const struct counter *counter_find(const char *name);
+
+/* Whether it fires at each occurrence, so that the sampler has to thin it out. */
+bool counter_fires_each_time(const struct counter *counter);
+
+/* Returns the descriptor of a disabled event that covers every task on one CPU. */
+int counter_open(const struct counter *counter, uint32_t hz, uint32_t cpu, struct error *err);
+
+/* perf_event_open() for every task on one CPU. */
+int perf_event_open_on_cpu(struct perf_event_attr *attr, uint32_t cpu);
+
+int cpus_online(vec_u32 *cpus, struct error *err);

@@ -1,0 +1,90 @@
+#include "source/event.h"
+
+static size_t payload_size(const struct event *event)
+{
+	const struct sample_event *sample = &event->sample;
+
+	switch (event->kind) {
+	case EVENT_SAMPLE:
+		return sizeof(uint64_t) * (sample->kernel_count + sample->user_count) +
+		       (sample->registers ? sizeof(*sample->registers) : 0) +
+		       sample->stack.count * sizeof(struct stack_page);
+	case EVENT_MAP:
+		return strlen(event->map.path) + 1;
+	case EVENT_KERNEL_CODE:
+		return strlen(event->kernel_code.name) + 1;
+	default:
+		return 0;
+	}
+}
+
+static const void *append(char **end, const void *bytes, size_t size)
+{
+	const void *copy = *end;
+
+	if (size)
+		*end = mempcpy(*end, bytes, size);
+	return copy;
+}
+
+static struct event *copy_event(const struct event *event)
+{
+	size_t size = payload_size(event);
+	struct event *copy = xmalloc(sizeof(*copy) + size);
+	struct sample_event *sample = &copy->sample;
+	char *end = (char *)(copy + 1);
+
+	*copy = *event;
+	if (event->kind == EVENT_MAP) {
+		copy->map.path = append(&end, event->map.path, size);
+	} else if (event->kind == EVENT_KERNEL_CODE) {
+		copy->kernel_code.name = append(&end, event->kernel_code.name, size);
+	} else if (event->kind == EVENT_SAMPLE) {
+		sample->kernel_frames = append(&end, sample->kernel_frames,
+					       sample->kernel_count * sizeof(uint64_t));
+		sample->user_frames =
+			append(&end, sample->user_frames, sample->user_count * sizeof(uint64_t));
+		if (sample->registers)
+			sample->registers =
+				append(&end, sample->registers, sizeof(struct registers));
+		sample->stack.pages = append(&end, sample->stack.pages,
+					     sample->stack.count * sizeof(struct stack_page));
+	}
+	return copy;
+}
+
+void event_queue_add(struct event_queue *queue, const struct event *event)
+{
+	vec_push(&queue->entries,
+		 (struct queued_event){ event->time_ns, queue->arrivals++, copy_event(event) });
+}
+
+static int earliest_first(const void *left, const void *right)
+{
+	const struct queued_event *a = left, *b = right;
+
+	return ORDER(a->time_ns, b->time_ns) ?: ORDER(a->arrival, b->arrival);
+}
+
+void event_queue_deliver(struct event_queue *queue, uint64_t until_ns, event_handler *handler,
+			 void *context)
+{
+	vec_sort(&queue->entries, earliest_first);
+	size_t due = vec_rank(&queue->entries, time_ns, until_ns);
+	struct queued_event *entries = queue->entries.items;
+
+	for (size_t i = 0; i < due; i++) {
+		handler(context, entries[i].event);
+		free(entries[i].event);
+	}
+	queue->entries.count -= due;
+	if (due)
+		memmove(entries, entries + due, queue->entries.count * sizeof(*entries));
+}
+
+void event_queue_deinit(struct event_queue *queue)
+{
+	vec_for_each(entry, &queue->entries)
+		free(entry->event);
+	vec_free(&queue->entries);
+}

@@ -1,0 +1,78 @@
+/* The plain records that every source yields, and the queue that puts them in order. */
+#pragma once
+
+#include "process/process.h"
+#include "unwind/machine.h"
+
+enum event_kind {
+	EVENT_SAMPLE,
+	EVENT_PROCESS, /* found in /proc; its threads and mappings follow */
+	EVENT_FORK,    /* a new thread or process */
+	EVENT_EXEC,
+	EVENT_EXIT, /* of one thread */
+	EVENT_MAP,
+	EVENT_KERNEL_CODE, /* a BPF program or the like came or went */
+	EVENT_GAP,	   /* events other than samples were lost from here on */
+};
+
+struct sample_event {
+	uint32_t cpu;
+	uint32_t counter; /* which of the sampled events fired */
+	uint64_t weight;
+	char process_name[COMM_SIZE + 1], thread_name[COMM_SIZE + 1];
+	struct image_id image; /* zeros if the source cannot tell */
+
+	/* Leaf first. The user frames carry FRAME_ flags. */
+	const uint64_t *kernel_frames, *user_frames;
+	uint32_t kernel_count, user_count;
+	bool kernel_cut; /* at the kernel's limit */
+
+	/* How far the kernel walked the user stack, and with which tables. */
+	enum walk_end end;
+	struct layout_id layout;
+	uint64_t code_pages;
+
+	/* If it is handed over: the state at the last user frame. */
+	const struct registers *registers;
+	struct stack_copy stack;
+	bool copy_refused;
+};
+
+struct kernel_code_event {
+	uint64_t start, size;
+	const char *name;
+	bool is_removed;
+};
+
+struct event {
+	enum event_kind kind;
+	uint64_t time_ns; /* by clock_now_ns() */
+	uint32_t pid, tid;
+	union {
+		struct sample_event sample;
+		struct mapping_facts map;
+		struct kernel_code_event kernel_code;
+		uint32_t parent_pid; /* of EVENT_FORK; equals `pid` for a thread */
+	};
+};
+
+typedef void event_handler(void *context, const struct event *event);
+
+struct queued_event {
+	uint64_t time_ns, arrival;
+	struct event *event;
+};
+
+/* All zeros is an empty queue. */
+struct event_queue {
+	VEC(struct queued_event) entries;
+	uint64_t arrivals;
+};
+
+/* Copies the event, with all that it points at. */
+void event_queue_add(struct event_queue *queue, const struct event *event);
+
+/* Delivers and drops the events up to a time, in order. The handler must not add any. */
+void event_queue_deliver(struct event_queue *queue, uint64_t until_ns, event_handler *handler,
+			 void *context);
+void event_queue_deinit(struct event_queue *queue);

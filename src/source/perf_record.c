@@ -1,0 +1,82 @@
+#include "source/perf_record.h"
+
+#include <linux/perf_event.h>
+#include <sys/mman.h>
+
+static void read_task(struct cursor *c, enum event_kind kind, struct event *event)
+{
+	event->kind = kind;
+	event->pid = cursor_u32(c);
+	event->tid = cursor_u32(c);
+}
+
+static bool read_map(struct cursor *c, struct event *event)
+{
+	struct mapping_facts *map = &event->map;
+
+	read_task(c, EVENT_MAP, event);
+	map->start = cursor_u64(c);
+	map->end = map->start + cursor_u64(c);
+	map->file_offset = cursor_u64(c);
+	map->id.major = cursor_u32(c);
+	map->id.minor = cursor_u32(c);
+	map->id.inode = cursor_u64(c);
+	map->id.generation = cursor_u64(c);
+	uint32_t protection = cursor_u32(c);
+
+	cursor_u32(c);
+	map->path = cursor_text(c);
+	return protection & PROT_EXEC;
+}
+
+static void read_lifetime(struct cursor *c, enum event_kind kind, struct event *event)
+{
+	event->kind = kind;
+	event->pid = cursor_u32(c);
+	event->parent_pid = cursor_u32(c);
+	event->tid = cursor_u32(c);
+}
+
+static void read_kernel_code(struct cursor *c, struct event *event)
+{
+	event->kind = EVENT_KERNEL_CODE;
+	event->kernel_code.start = cursor_u64(c);
+	event->kernel_code.size = cursor_u32(c);
+	cursor_uint(c, 2);
+	event->kernel_code.is_removed = cursor_uint(c, 2) & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER;
+	event->kernel_code.name = cursor_text(c);
+}
+
+bool perf_record_decode(struct bytes record, struct event *event)
+{
+	struct cursor c = cursor_at(record, 0), tail = cursor_at(record, record.size - 8);
+	uint32_t type = cursor_u32(&c), misc = cursor_uint(&c, 2);
+	bool wanted = true;
+
+	cursor_uint(&c, 2);
+	memset(event, 0, sizeof(*event));
+	event->time_ns = cursor_u64(&tail);
+	switch (type) {
+	case PERF_RECORD_MMAP2:
+		wanted = read_map(&c, event);
+		break;
+	case PERF_RECORD_COMM:
+		read_task(&c, EVENT_EXEC, event);
+		wanted = misc & PERF_RECORD_MISC_COMM_EXEC;
+		break;
+	case PERF_RECORD_FORK:
+	case PERF_RECORD_EXIT:
+		read_lifetime(&c, type == PERF_RECORD_FORK ? EVENT_FORK : EVENT_EXIT, event);
+		break;
+	case PERF_RECORD_KSYMBOL:
+		read_kernel_code(&c, event);
+		return !c.failed;
+	case PERF_RECORD_LOST:
+		event->kind = EVENT_GAP;
+		return !tail.failed;
+	default:
+		return false;
+	}
+	/* Tasks outside our pid namespace have the id 0. */
+	return wanted && event->pid && !c.failed;
+}

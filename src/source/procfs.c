@@ -1,0 +1,165 @@
+#include "source/procfs.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <limits.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/parse.h"
+#include "base/text.h"
+
+static char *read_of_task(uint32_t tid, const char *name)
+{
+	AUTO_FREE char *path = xasprintf("/proc/%u/%s", tid, name);
+
+	return file_read_text(path);
+}
+
+static char *link_of_task(uint32_t tid, const char *name)
+{
+	AUTO_FREE char *path = xasprintf("/proc/%u/%s", tid, name);
+	char target[PATH_MAX];
+	ssize_t length = readlink(path, target, sizeof(target));
+
+	return xstrndup(target, length > 0 ? length : 0);
+}
+
+/* The kernel escapes newlines in the task's name, so that cannot fake a field. */
+static const char *status_field(const char *status, const char *line_start)
+{
+	const char *found = strstr(status, line_start);
+
+	return found ? found + strlen(line_start) : "";
+}
+
+int procfs_check(struct error *err)
+{
+	AUTO_FREE char *status = file_read_text("/proc/self/status");
+	const char *ids = status ? status_field(status, "\nNSpid:\t") : "";
+
+	/* There is one id for each namespace from that of /proc down to ours. */
+	if (status && ids[strcspn(ids, "\t\n")] != '\t')
+		return 0;
+	return error_set(err, -ENOENT,
+			 "/proc is missing, or shows another pid namespace than ours. Mount it "
+			 "(with unshare, add --mount-proc)");
+}
+
+bool procfs_task_status(uint32_t tid, struct task_status *status)
+{
+	AUTO_FREE char *text = read_of_task(tid, "status");
+
+	if (!text)
+		return false;
+	char state = *status_field(text, "\nState:\t");
+
+	status->pid = strtoul(status_field(text, "\nTgid:\t"), NULL, 10);
+	status->threads = strtoul(status_field(text, "\nThreads:\t"), NULL, 10);
+	status->is_zombie = state == 'Z' || state == 'X';
+	return true;
+}
+
+void procfs_list_ids(const char *folder, vec_u32 *ids)
+{
+	DIR *entries = opendir(folder);
+	uint64_t id;
+
+	if (!entries)
+		return;
+	for (const struct dirent *entry; (entry = readdir(entries));)
+		if (parse_number(entry->d_name, 1, INT32_MAX, &id))
+			vec_push(ids, id);
+	closedir(entries);
+}
+
+static void unescape_newlines(char *path)
+{
+	for (char *at = path; (at = strstr(at, "\\012"));) {
+		*at++ = '\n';
+		memmove(at, at + 3, strlen(at + 3) + 1);
+	}
+}
+
+/* Reads a number, and passes the one character after it. */
+static uint64_t next_field(char **at, int base)
+{
+	uint64_t value = strtoull(*at, at, base);
+
+	*at += **at != '\0';
+	return value;
+}
+
+bool procfs_next_mapping(char **text, struct maps_line *line)
+{
+	struct mapping_facts *facts = &line->facts;
+	char *at = strsep(text, "\n");
+
+	if (!at)
+		return false;
+	*facts = (struct mapping_facts){ .start = next_field(&at, 16) };
+	facts->end = next_field(&at, 16);
+	if (strnlen(at, 5) < 5)
+		return false;
+	line->is_executable = at[2] == 'x';
+	at += 5;
+	facts->file_offset = next_field(&at, 16);
+	facts->id.major = next_field(&at, 16);
+	facts->id.minor = next_field(&at, 16);
+	facts->id.inode = next_field(&at, 10);
+	at += strspn(at, " ");
+	unescape_newlines(at);
+	facts->path = at;
+	return true;
+}
+
+static void describe_mappings(struct event event, char *maps, struct event_queue *queue)
+{
+	AUTO_FREE char *executable = link_of_task(event.tid, "exe");
+	AUTO_FREE char *root = link_of_task(event.tid, "root");
+	size_t root_length = strlen(root);
+	struct maps_line line;
+
+	event.kind = EVENT_MAP;
+	while (procfs_next_mapping(&maps, &line)) {
+		if (!line.is_executable)
+			continue;
+		event.map = line.facts;
+		event.map.is_executable_file = !strcmp(line.facts.path, executable);
+		/* These paths start from our root, and those of a chroot's task from its own. */
+		if (text_starts_with(event.map.path, root) && event.map.path[root_length] == '/' &&
+		    root_length > 1)
+			event.map.path += root_length;
+		event_queue_add(queue, &event);
+	}
+}
+
+void procfs_describe(uint32_t pid, struct event_queue *queue)
+{
+	struct event event = { .kind = EVENT_PROCESS, .time_ns = clock_now_ns(), .pid = pid };
+	AUTO_FREE char *tasks = xasprintf("/proc/%u/task", pid);
+	AUTO_VEC vec_u32 tids = { 0 };
+	AUTO_FREE char *maps = NULL;
+	size_t alive = 0;
+
+	procfs_list_ids(tasks, &tids);
+	/* A main thread that has ended is still listed, but has no mappings. */
+	for (; alive < tids.count; alive++) {
+		free(maps);
+		maps = read_of_task(tids.items[alive], "maps");
+		if (maps && *maps)
+			break;
+	}
+	if (alive == tids.count)
+		return;
+	event_queue_add(queue, &event);
+	event.kind = EVENT_FORK;
+	event.parent_pid = pid;
+	for (size_t i = alive; i < tids.count; i++) {
+		event.tid = tids.items[i];
+		event_queue_add(queue, &event);
+	}
+	event.tid = tids.items[alive];
+	describe_mappings(event, maps, queue);
+}

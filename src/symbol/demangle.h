@@ -1,0 +1,7 @@
+#pragma once
+
+/*
+ * The name to show for a symbol: demangled (C++, Rust), and without parameters, return type, hash,
+ * version or clone suffix. The caller frees it. libiberty is not safe with hostile input.
+ */
+char *demangle_for_display(const char *symbol);

@@ -1,0 +1,248 @@
+#include "symbol/dwarf_lookup.h"
+
+#include <dwarf.h>
+#include <errno.h>
+
+#include "symbol/dwarf_names.h"
+
+#define MAX_NESTING 1024
+#define UNITS_BETWEEN_RELEASES 32
+
+/* A function or inlined call that holds an address. */
+struct link {
+	Dwarf_Die die;
+	uint32_t outer; /* from 1; 0 for a function */
+};
+
+enum query_state {
+	QUERY_OPEN,
+	QUERY_IN_UNIT,
+	QUERY_ANSWERED,
+};
+
+struct search {
+	const struct dwarf_lookup *lookup;
+	struct dwarf_names names;
+	uint32_t *innermost; /* by query: a link, from 1 */
+	uint8_t *states;     /* by query */
+
+	/* Of the unit in hand. */
+	vec_u32 wanted;
+	VEC(struct link) links;
+	uint64_t discarded_end;
+	bool is_thorough;
+};
+
+/* The indexes of the queries in each range of an entry. */
+struct hits {
+	Dwarf_Die *die;
+	ptrdiff_t position;
+	Dwarf_Addr base, end;
+	size_t next;
+};
+
+static bool next_hit(struct search *search, struct hits *hits, size_t *index)
+{
+	const struct dwarf_lookup *lookup = search->lookup;
+
+	while (hits->next >= lookup->count || lookup->queries[hits->next].elf_vaddr >= hits->end) {
+		Dwarf_Addr start;
+
+		hits->position =
+			dwarf_ranges(hits->die, hits->position, &hits->base, &start, &hits->end);
+		if (hits->position <= 0)
+			return false;
+		/* Linkers move discarded code to 0, where it lies over the start of the real. */
+		if (start < lookup->code_start || !start) {
+			if (hits->end > search->discarded_end)
+				search->discarded_end = hits->end;
+			hits->end = 0;
+			continue;
+		}
+		hits->next = sorted_rank(lookup->queries, lookup->count, sizeof(struct query), 0,
+					 start - 1);
+	}
+	*index = hits->next++;
+	return true;
+}
+
+/* Returns whether the entry holds any wanted address. */
+static bool link_entry(struct search *search, Dwarf_Die *die, uint32_t *outer)
+{
+	struct hits hits = { .die = die };
+	bool is_function = dwarf_tag(die) == DW_TAG_subprogram;
+	uint32_t link = 0;
+
+	for (size_t index; next_hit(search, &hits, &index);) {
+		/* Where the linker folded equal functions into one, the first has the address. */
+		if (search->states[index] != QUERY_IN_UNIT ||
+		    search->innermost[index] != (is_function ? 0 : *outer))
+			continue;
+		if (!link) {
+			vec_push(&search->links, (struct link){ *die, is_function ? 0 : *outer });
+			link = search->links.count;
+		}
+		search->innermost[index] = link;
+	}
+	*outer = link;
+	return link != 0;
+}
+
+/* Whether to look at the entry's children, and if so, within which link. */
+static bool visit(struct search *search, Dwarf_Die *die, uint32_t *outer)
+{
+	switch (dwarf_tag(die)) {
+	case DW_TAG_subprogram:
+		return link_entry(search, die, outer) || search->is_thorough;
+	case DW_TAG_inlined_subroutine:
+		return *outer && link_entry(search, die, outer);
+	case DW_TAG_class_type:
+	case DW_TAG_structure_type:
+	case DW_TAG_union_type:
+	case DW_TAG_enumeration_type:
+		return search->is_thorough;
+	case DW_TAG_namespace:
+	case DW_TAG_module:
+	case DW_TAG_lexical_block:
+	case DW_TAG_try_block:
+	case DW_TAG_catch_block:
+		return true;
+	default:
+		return false;
+	}
+}
+
+static void walk_unit(struct search *search, Dwarf_Die *unit)
+{
+	struct {
+		Dwarf_Die die;
+		uint32_t outer;
+	} path[MAX_NESTING];
+	size_t depth = 0;
+
+	if (dwarf_child(unit, &path[0].die) != 0)
+		return;
+	path[0].outer = 0;
+	for (;;) {
+		uint32_t outer = path[depth].outer;
+
+		if (visit(search, &path[depth].die, &outer) && depth + 1 < MAX_NESTING &&
+		    dwarf_child(&path[depth].die, &path[depth + 1].die) == 0) {
+			path[++depth].outer = outer;
+			continue;
+		}
+		while (dwarf_siblingof(&path[depth].die, &path[depth].die) != 0)
+			if (depth-- == 0)
+				return;
+	}
+}
+
+static struct source_frame position_of(struct search *search, Dwarf_Die *unit, uint64_t elf_vaddr)
+{
+	/* libdw sorts the rows of discarded code in among the real ones. */
+	Dwarf_Line *row =
+		elf_vaddr < search->discarded_end ? NULL : dwarf_getsrc_die(unit, elf_vaddr);
+	struct source_frame frame = { "", "", "", 0, 0 };
+	int line;
+
+	if (row && dwarf_lineno(row, &line) == 0) {
+		frame.file = dwarf_names_path(&search->names, unit, dwarf_linesrc(row, NULL, NULL));
+		frame.line = line;
+	}
+	return frame;
+}
+
+static void answer(struct search *search, Dwarf_Die *unit, size_t index)
+{
+	const struct dwarf_lookup *lookup = search->lookup;
+	struct source_frame frames[MAX_INLINE_DEPTH];
+	struct source_frame position = position_of(search, unit, lookup->queries[index].elf_vaddr);
+	size_t count = 0;
+
+	for (uint32_t id = search->innermost[index]; id; id = search->links.items[id - 1].outer) {
+		Dwarf_Die *die = &search->links.items[id - 1].die;
+		struct dwarf_function function = dwarf_names_function(&search->names, die);
+
+		/* Past the limit, the function itself still comes last. */
+		count -= count == MAX_INLINE_DEPTH;
+		frames[count++] = (struct source_frame){
+			.name = function.name,
+			.system_name = function.system_name,
+			.file = *position.file ? position.file : function.file,
+			.line = position.line,
+			.start_line = function.start_line,
+		};
+		position.file = dwarf_names_file(&search->names, die, DW_AT_call_file);
+		position.line = dwarf_number(die, DW_AT_call_line);
+	}
+	if (!count && position.line)
+		frames[count++] = position;
+	search->innermost[index] = 0;
+	search->states[index] = count ? QUERY_ANSWERED : QUERY_OPEN;
+	if (count)
+		lookup->answer(lookup->context, index, frames, count);
+}
+
+static bool all_linked(const struct search *search)
+{
+	vec_for_each(index, &search->wanted)
+		if (!search->innermost[*index])
+			return false;
+	return true;
+}
+
+/* Returns false if the unit is a skeleton whose split half cannot be had. */
+static bool search_unit(struct search *search, Dwarf_CU *cu, Dwarf_Die *unit, uint8_t type)
+{
+	struct hits hits = { .die = unit };
+	Dwarf_Die entries = *unit;
+
+	search->wanted.count = search->links.count = search->discarded_end = 0;
+	for (size_t index; next_hit(search, &hits, &index);) {
+		if (search->states[index] != QUERY_OPEN)
+			continue;
+		search->states[index] = QUERY_IN_UNIT;
+		vec_push(&search->wanted, index);
+	}
+	if (!search->wanted.count)
+		return true;
+	if (type == DW_UT_skeleton &&
+	    dwarf_cu_info(cu, NULL, NULL, NULL, &entries, NULL, NULL, NULL))
+		entries.addr = NULL;
+	/* Functions nested in types or in other functions are rare, and dear to look for. */
+	for (int pass = 0; entries.addr && pass < 2 && !all_linked(search); pass++) {
+		search->is_thorough = pass;
+		walk_unit(search, &entries);
+	}
+	vec_for_each(index, &search->wanted)
+		answer(search, unit, *index);
+	return entries.addr != NULL;
+}
+
+int dwarf_look_up(const struct dwarf_file *file, const struct dwarf_lookup *lookup,
+		  struct error *err)
+{
+	AUTO_FREE uint32_t *innermost = xcalloc(lookup->count, sizeof(*innermost));
+	AUTO_FREE uint8_t *states = xcalloc(lookup->count, sizeof(*states));
+	struct search search = { .lookup = lookup, .innermost = innermost, .states = states };
+	Dwarf_CU *cu = NULL;
+	Dwarf_Die unit;
+	size_t seen = 0;
+	uint8_t type;
+	int rc = 0, status;
+
+	while ((status = dwarf_get_units(file->dwarf, cu, &cu, NULL, &type, &unit, NULL)) == 0) {
+		if (unit.addr && (type == DW_UT_compile || type == DW_UT_skeleton) &&
+		    !search_unit(&search, cu, &unit, type))
+			rc = error_set(err, -ENOENT,
+				       "a split DWARF file (.dwo) is missing or does not match");
+		if (++seen % UNITS_BETWEEN_RELEASES == 0)
+			dwarf_file_release_pages(file);
+	}
+	if (status < 0)
+		rc = error_set(err, -EBADMSG, "its DWARF is damaged (%s)", dwarf_errmsg(-1));
+	dwarf_names_deinit(&search.names);
+	vec_free(&search.wanted);
+	vec_free(&search.links);
+	return rc;
+}

@@ -1,0 +1,24 @@
+/* Finds the functions, inlined calls and lines at a set of addresses. For the worker only. */
+#pragma once
+
+#include "symbol/dwarf_file.h"
+#include "symbol/protocol.h"
+
+#include <stddef.h>
+
+struct dwarf_lookup {
+	const struct query *queries;
+	size_t count;
+	uint64_t code_start; /* the lowest address of any code */
+
+	/*
+	 * Innermost frame first. The last has an empty name where only its line is known. The
+	 * callee may change the frames, which last until it returns.
+	 */
+	void (*answer)(void *context, size_t index, struct source_frame *frames, size_t count);
+	void *context;
+};
+
+/* One pass over the units, which parses only those that hold a wanted address. */
+int dwarf_look_up(const struct dwarf_file *file, const struct dwarf_lookup *lookup,
+		  struct error *err);

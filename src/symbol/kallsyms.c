@@ -1,0 +1,165 @@
+#include "symbol/kallsyms.h"
+
+#include <fcntl.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "object/elf_file.h"
+
+/*
+ * kallsyms has no sizes, so a symbol reaches to the next. Past the last one of a module, or past
+ * a BPF program, the next may be far away.
+ */
+#define PAGE_MASK UINT64_C(4095)
+#define MAX_SYMBOL_SIZE (UINT64_C(1) << 20)
+
+static uint32_t module_index(struct kallsyms *kallsyms, const char *name)
+{
+	/* A module's symbols come together, so the last one is the likeliest. */
+	for (size_t i = kallsyms->modules.count; i-- > 1;)
+		if (!strcmp(kallsyms->modules.items[i].name, name))
+			return i;
+	bool is_generated = !strcmp(name, "bpf") || text_starts_with(name, "__builtin__");
+
+	vec_push(&kallsyms->modules, (struct kernel_module){ name, UINT64_MAX, 0, is_generated });
+	return kallsyms->modules.count - 1;
+}
+
+static uint32_t rank_alias(const char *name, char type)
+{
+	/* Section marks share their address with a real function, and __pfx_ is padding. */
+	bool is_mark =
+		!strcmp(name, "_text") || !strcmp(name, "_stext") ||
+		(name[0] == '_' && (strstr(name, "_text_") || text_starts_with(name, "__pfx_")));
+	/* A system call without arguments is one function under all its ABIs' names. */
+	bool is_foreign = text_starts_with(name, "__ia32_");
+
+	return is_mark << 12 | is_foreign << 11 | (strspn(name, "_") & 7) << 8 | (type != 'T');
+}
+
+static void parse_line(struct kallsyms *kallsyms, char *line)
+{
+	struct kernel_symbol symbol = { .start = strtoull(line, &line, 16) };
+
+	if (!symbol.start || line[0] != ' ' || !line[1] || !strchr("tTwW", line[1]) ||
+	    line[2] != ' ')
+		return;
+	char *module = line + 3;
+
+	symbol.name = strsep(&module, "\t");
+	symbol.rank = rank_alias(symbol.name, line[1]);
+	if (module && module[0] == '[') {
+		module[strcspn(module, "]")] = '\0';
+		symbol.module = module_index(kallsyms, module + 1);
+	} else if (!strcmp(symbol.name, "_text") ||
+		   (!strcmp(symbol.name, "_stext") && !kallsyms->modules.items[0].end)) {
+		kallsyms->modules.items[0].start = kallsyms->modules.items[0].end = symbol.start;
+	}
+	vec_push(&kallsyms->symbols, symbol);
+}
+
+static int by_start(const void *left, const void *right)
+{
+	const struct kernel_symbol *a = left, *b = right;
+
+	return ORDER(a->start, b->start) ?: ORDER(a->name, b->name);
+}
+
+/* The kernel's own symbols come sorted, and only those after them need it. */
+static void sort_symbols(struct kallsyms *kallsyms)
+{
+	struct kernel_symbol *symbols = kallsyms->symbols.items;
+	size_t count = kallsyms->symbols.count, sorted = 1;
+
+	while (sorted < count && symbols[sorted - 1].start <= symbols[sorted].start)
+		sorted++;
+	if (sorted >= count)
+		return;
+	uint64_t lowest = UINT64_MAX;
+
+	for (size_t i = sorted; i < count; i++)
+		lowest = symbols[i].start < lowest ? symbols[i].start : lowest;
+	size_t settled = sorted_rank(symbols, sorted, sizeof(*symbols), 0, lowest - 1);
+
+	qsort(symbols + settled, count - settled, sizeof(*symbols), by_start);
+}
+
+static void drop_aliases(struct kallsyms *kallsyms)
+{
+	struct kernel_symbol *symbols = kallsyms->symbols.items;
+	size_t kept = 0;
+
+	for (size_t i = 0; i < kallsyms->symbols.count; i++) {
+		if (!kept || symbols[kept - 1].start != symbols[i].start)
+			symbols[kept++] = symbols[i];
+		else if (symbols[i].rank < symbols[kept - 1].rank)
+			symbols[kept - 1] = symbols[i];
+	}
+	kallsyms->symbols.count = kept;
+}
+
+static void set_extents(struct kallsyms *kallsyms)
+{
+	const struct kernel_symbol *last = kallsyms->symbols.items + kallsyms->symbols.count - 1;
+
+	vec_for_each(symbol, &kallsyms->symbols) {
+		struct kernel_module *module = &kallsyms->modules.items[symbol->module];
+		uint64_t room = symbol < last ? symbol[1].start - symbol->start : UINT64_MAX;
+		bool ends_module = symbol == last || symbol[1].module != symbol->module;
+		uint64_t size = MAX_SYMBOL_SIZE;
+
+		if (!strcmp(symbol->name, "_etext") || !strcmp(symbol->name, "_einittext"))
+			size = 0;
+		else if (!module->is_generated && (ends_module || room > MAX_SYMBOL_SIZE))
+			size = PAGE_MASK + 1 + (-symbol->start & PAGE_MASK);
+		symbol->end = symbol->start + (size < room ? size : room);
+		if (symbol->module && symbol->start < module->start)
+			module->start = symbol->start & ~PAGE_MASK;
+		if (symbol->end > module->end)
+			module->end = symbol->end;
+	}
+}
+
+void kallsyms_parse(char *text, struct kallsyms *kallsyms)
+{
+	*kallsyms = (struct kallsyms){ .text = text };
+	vec_push(&kallsyms->modules, (struct kernel_module){ .name = "" });
+	for (char *line; (line = strsep(&text, "\n"));)
+		parse_line(kallsyms, line);
+	/* Without the start of the text, addresses would give the KASLR slide away. */
+	if (!kallsyms->modules.items[0].start)
+		kallsyms->symbols.count = 0;
+	if (!kallsyms->symbols.count)
+		return;
+	sort_symbols(kallsyms);
+	drop_aliases(kallsyms);
+	set_extents(kallsyms);
+}
+
+void kallsyms_deinit(struct kallsyms *kallsyms)
+{
+	free(TAKE(kallsyms->text));
+	vec_free(&kallsyms->modules);
+	vec_free(&kallsyms->symbols);
+}
+
+const struct kernel_symbol *kallsyms_find(const struct kallsyms *kallsyms, uint64_t address)
+{
+	size_t rank = vec_rank(&kallsyms->symbols, start, address);
+	const struct kernel_symbol *symbol = rank ? &kallsyms->symbols.items[rank - 1] : NULL;
+
+	return symbol && address < symbol->end ? symbol : NULL;
+}
+
+char *kernel_build_id(const char *module)
+{
+	AUTO_FREE char *path =
+		*module ? xasprintf("/sys/module/%s/notes/.note.gnu.build-id", module)
+			: xstrdup("/sys/kernel/notes");
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+	size_t size = 0;
+	AUTO_FREE char *notes = fd < 0 ? NULL : file_read_fd(fd, 1 << 20, &size);
+
+	return elf_build_id_in_notes((struct bytes){ (const uint8_t *)notes, size }, 4)
+		       ?: xstrdup("");
+}

@@ -1,0 +1,37 @@
+/* The kernel's symbols, with those of its modules and BPF programs. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/pool.h"
+
+/* Where the x86-64 kernel's text is linked, and so where it lies without KASLR. */
+#define KERNEL_LINK_ADDRESS UINT64_C(0xffffffff81000000)
+
+struct kernel_module {
+	const char *name;    /* "" for the kernel itself */
+	uint64_t start, end; /* of its code, in this boot */
+	bool is_generated;   /* BPF programs and trampolines, which lie scattered */
+};
+
+struct kernel_symbol {
+	uint64_t start, end;
+	const char *name;
+	uint32_t module; /* an index */
+	uint32_t rank;	 /* among aliases, the lowest wins */
+};
+
+struct kallsyms {
+	char *text;			   /* holds all the names */
+	VEC(struct kernel_module) modules; /* the kernel itself first */
+	VEC(struct kernel_symbol) symbols; /* sorted; none if the addresses are hidden */
+};
+
+/* Takes over `text`, which is in the format of /proc/kallsyms and may be NULL. */
+void kallsyms_parse(char *text, struct kallsyms *kallsyms);
+void kallsyms_deinit(struct kallsyms *kallsyms);
+
+const struct kernel_symbol *kallsyms_find(const struct kallsyms *kallsyms, uint64_t address);
+
+/* Of the running kernel ("") or one of its modules. The caller frees it; "" if unknown. */
+char *kernel_build_id(const char *module);

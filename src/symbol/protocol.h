@@ -1,0 +1,44 @@
+/*
+ * What passes between the symbolizer and its worker, a child that names the addresses of one
+ * object. The worker parses untrusted files, so its answers are untrusted too.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* The first argument that makes our executable a worker. */
+#define WORKER_COMMAND "--symbol-worker"
+
+/* The descriptors that it starts with. A file that does not exist is an empty one. */
+enum worker_fd {
+	WORKER_QUERIES = 3,
+	WORKER_ANSWERS,
+	WORKER_OBJECT,
+	WORKER_DEBUG,
+	WORKER_SUPPLEMENT,
+	WORKER_BROKER, /* a socket: send a path, and get a byte with a descriptor or without */
+	WORKER_FD_END,
+};
+
+/* Sorted by address. */
+struct query {
+	uint64_t elf_vaddr;
+	uint64_t function_start; /* by the CFI; 0 if unknown */
+};
+
+/*
+ * An answer is a 32-bit query index, a 32-bit count, and for each frame, innermost first, a 32-bit
+ * line and start line and then the name, system name and file, each with a NUL. A later answer
+ * replaces an earlier one, so what the symbol table said survives a death in the DWARF.
+ * With the index ANSWER_PROBLEM, one text follows instead of the count.
+ */
+#define ANSWER_PROBLEM UINT32_MAX
+#define MAX_INLINE_DEPTH 256
+#define MAX_ANSWER_BYTES ((size_t)1 << 30)
+#define MAX_NAME_LENGTH 16384
+
+struct source_frame {
+	const char *name, *system_name, *file;
+	uint32_t line, start_line;
+};

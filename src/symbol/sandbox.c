@@ -1,0 +1,172 @@
+#include "symbol/sandbox.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <grp.h>
+#include <limits.h>
+#include <linux/audit.h>
+#include <linux/capability.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+#include "base/vec.h"
+#include "symbol/protocol.h"
+
+#define NOBODY 65534
+#define MAX_HEAP_SIZE ((rlim_t)6 << 30)
+
+/* x86-64: where a trapped system call has its second argument and its result. */
+#define NATIVE_AUDIT_ARCH AUDIT_ARCH_X86_64
+#define SECOND_ARGUMENT(context) ((context)->uc_mcontext.gregs[REG_RSI])
+#define RESULT(context) ((context)->uc_mcontext.gregs[REG_RAX])
+
+/* One byte, with room for one descriptor. */
+struct reply {
+	char byte;
+	struct iovec data;
+	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+	struct msghdr message;
+};
+
+static void reply_init(struct reply *reply)
+{
+	*reply = (struct reply){ .data = { &reply->byte, 1 } };
+	reply->message = (struct msghdr){
+		.msg_iov = &reply->data,
+		.msg_iovlen = 1,
+		.msg_control = reply->control,
+		.msg_controllen = sizeof(reply->control),
+	};
+}
+
+char *sandbox_receive_request(int broker_fd)
+{
+	char path[PATH_MAX];
+	ssize_t length = recv(broker_fd, path, sizeof(path), MSG_DONTWAIT);
+
+	return length > 0 ? xstrndup(path, length) : NULL;
+}
+
+void sandbox_send_reply(int broker_fd, int fd)
+{
+	struct reply reply;
+
+	reply_init(&reply);
+	struct cmsghdr *header = CMSG_FIRSTHDR(&reply.message);
+
+	*header = (struct cmsghdr){ CMSG_LEN(sizeof(fd)), SOL_SOCKET, SCM_RIGHTS };
+	memcpy(CMSG_DATA(header), &fd, sizeof(fd));
+	if (fd < 0)
+		reply.message.msg_controllen = 0;
+	sendmsg(broker_fd, &reply.message, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+/* libdw opens split DWARF files by itself, and has no way to be handed them. */
+static void open_through_parent(int number, siginfo_t *info, void *context)
+{
+	ucontext_t *interrupted = context;
+	const char *path = (const char *)SECOND_ARGUMENT(interrupted);
+	int saved = errno, fd = -ENOENT;
+	struct reply reply;
+
+	(void)number;
+	(void)info;
+	reply_init(&reply);
+	if (write(WORKER_BROKER, path, strlen(path) + 1) > 0 &&
+	    recvmsg(WORKER_BROKER, &reply.message, 0) > 0 && CMSG_FIRSTHDR(&reply.message))
+		memcpy(&fd, CMSG_DATA(CMSG_FIRSTHDR(&reply.message)), sizeof(fd));
+	RESULT(interrupted) = fd;
+	errno = saved;
+}
+
+static int drop_privileges(void)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
+
+	/* Root without CAP_SETUID stays root, but has no capability and can open nothing. */
+	if (geteuid() == 0 && setgroups(0, NULL) == 0 &&
+	    (setresgid(NOBODY, NOBODY, NOBODY) < 0 || setresuid(NOBODY, NOBODY, NOBODY) < 0) &&
+	    errno != EPERM && errno != EINVAL)
+		return -1;
+	if (syscall(SYS_capset, &header, none) < 0 || prctl(PR_SET_DUMPABLE, 0) < 0 ||
+	    prctl(PR_SET_PDEATHSIG, SIGKILL) < 0)
+		return -1;
+	return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+}
+
+static void lower_limit(int resource, rlim_t most)
+{
+	struct rlimit limit;
+
+	if (getrlimit(resource, &limit) == 0 && limit.rlim_cur > most)
+		setrlimit(resource, &(struct rlimit){ most, most });
+}
+
+#define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
+#define RETURN(action) BPF_STMT(BPF_RET | BPF_K, action)
+#define ON(call, action) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_##call, 0, 1), RETURN(action)
+#define ALLOW(call) ON(call, SECCOMP_RET_ALLOW)
+
+static int filter_system_calls(void)
+{
+	/* glibc's fstat() is newfstatat(), which tells no more of a path than any user can see. */
+	static struct sock_filter rules[] = {
+		LOAD(arch),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, NATIVE_AUDIT_ARCH, 1, 0),
+		RETURN(SECCOMP_RET_KILL_PROCESS),
+		LOAD(nr),
+		ALLOW(read),
+		ALLOW(pread64),
+		ALLOW(write),
+		ALLOW(lseek),
+		ALLOW(close),
+		ALLOW(fstat),
+		ALLOW(newfstatat),
+		ALLOW(brk),
+		ALLOW(mmap),
+		ALLOW(mremap),
+		ALLOW(munmap),
+		ALLOW(mprotect),
+		ALLOW(madvise),
+		ALLOW(futex),
+		ALLOW(recvmsg),
+		ALLOW(rt_sigreturn),
+		ALLOW(exit_group),
+		ON(openat, SECCOMP_RET_TRAP),
+		/* libelf asks whether its descriptor is open. Other commands can send signals. */
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_fcntl, 0, 3),
+		LOAD(args[1]),
+		BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, F_GETFL, 1, 0),
+		RETURN(SECCOMP_RET_ALLOW),
+		RETURN(SECCOMP_RET_ERRNO | EPERM),
+	};
+	struct sock_fprog filter = { ARRAY_SIZE(rules), rules };
+	struct sigaction action = { .sa_sigaction = open_through_parent, .sa_flags = SA_SIGINFO };
+
+	if (sigaction(SIGSYS, &action, NULL) < 0)
+		return -1;
+	return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter);
+}
+
+int sandbox_enter(struct error *err)
+{
+	if (drop_privileges() < 0)
+		return error_from_errno(err, "the symbolizer cannot drop its privileges");
+	lower_limit(RLIMIT_FSIZE, MAX_ANSWER_BYTES);
+	lower_limit(RLIMIT_CORE, 0);
+#ifndef __SANITIZE_ADDRESS__ /* which reserves terabytes */
+	lower_limit(RLIMIT_DATA, MAX_HEAP_SIZE);
+#endif
+	/* A kernel without seccomp leaves us an ordinary process of nobody's. */
+	if (filter_system_calls() < 0 && errno != EINVAL)
+		return error_from_errno(err, "the symbolizer cannot confine itself");
+	return 0;
+}

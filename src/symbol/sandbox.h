@@ -1,0 +1,15 @@
+/* Confines the worker: no privileges, bounded resources, and next to no system calls. */
+#pragma once
+
+#include <stddef.h>
+
+#include "base/error.h"
+
+/* Afterwards, opening a path asks the parent over WORKER_BROKER. */
+int sandbox_enter(struct error *err);
+
+/* The parent's side. Returns the path that is asked for, to free, or NULL if the worker is gone. */
+char *sandbox_receive_request(int broker_fd);
+
+/* `fd` is -1 to refuse. */
+void sandbox_send_reply(int broker_fd, int fd);

@@ -1,0 +1,141 @@
+#include "symbol/symbolizer.h"
+
+#include <inttypes.h>
+
+#include "base/cursor.h"
+#include "base/file.h"
+#include "symbol/worker_pool.h"
+
+struct batch {
+	struct profile *profile;
+	VEC(struct symbol_job *) jobs; /* by task */
+};
+
+void symbol_job_deinit(struct symbol_job *job)
+{
+	vec_free(&job->sites);
+	free(TAKE(job->problem));
+}
+
+static void note_problem(struct symbol_job *job, const char *problem)
+{
+	if (problem && !job->problem)
+		job->problem = xstrndup(problem, 256);
+}
+
+static char *nameless(const struct symbol_job *job, const struct symbol_site *site)
+{
+	return xasprintf("%s+0x%" PRIx64, path_base(job->object->path),
+			 site->query.function_start ?: site->query.elf_vaddr);
+}
+
+/* Returns how many frames it read; 0 where the answers are cut short. */
+static size_t read_frames(struct cursor *c, struct source_frame *frames)
+{
+	uint32_t count = cursor_u32(c);
+
+	if (!count || count > MAX_INLINE_DEPTH)
+		cursor_fail(c);
+	for (size_t i = 0; i < count && !c->failed; i++) {
+		frames[i].line = cursor_u32(c);
+		frames[i].start_line = cursor_u32(c);
+		frames[i].name = cursor_text(c);
+		frames[i].system_name = cursor_text(c);
+		frames[i].file = cursor_text(c);
+	}
+	return c->failed ? 0 : count;
+}
+
+static void apply(struct profile *profile, const struct symbol_job *job, struct symbol_site *site,
+		  const struct source_frame *frames, size_t count)
+{
+	struct mapping *mapping =
+		profile_mapping(profile, profile_location(profile, site->location)->mapping);
+	struct line lines[MAX_INLINE_DEPTH];
+
+	site->is_named = *frames[count - 1].name;
+	for (size_t i = 0; i < count; i++) {
+		AUTO_FREE char *made = *frames[i].name ? NULL : nameless(job, site);
+		const char *name = made && i + 1 < count ? "[unnamed inlined function]" : made;
+		struct function function = { .start_line = frames[i].start_line };
+
+		function.name = profile_string(profile, name ?: frames[i].name);
+		function.system_name = profile_string(profile, name ?: frames[i].system_name);
+		function.file = profile_string(profile, frames[i].file);
+		lines[i] = (struct line){ profile_intern_function(profile, function),
+					  frames[i].line, 0 };
+		if (frames[i].line)
+			mapping->has_filenames = mapping->has_line_numbers =
+				mapping->has_inline_frames = true;
+	}
+	mapping->has_functions = true;
+	profile_set_lines(profile, site->location, lines, count);
+}
+
+/* Applies the last answer for each site. `answers` may be empty. */
+static void apply_answers(struct profile *profile, struct symbol_job *job, struct bytes answers)
+{
+	AUTO_FREE size_t *offsets = xcalloc(job->sites.count, sizeof(*offsets));
+	struct source_frame frames[MAX_INLINE_DEPTH];
+	struct cursor c = cursor_at(answers, 0);
+
+	while (cursor_left(&c)) {
+		uint32_t index = cursor_u32(&c);
+		size_t at = c.at;
+
+		if (index == ANSWER_PROBLEM)
+			note_problem(job, cursor_text(&c));
+		else if (read_frames(&c, frames) && index < job->sites.count)
+			offsets[index] = at;
+	}
+	for (size_t i = 0; i < job->sites.count; i++) {
+		c = cursor_at(answers, offsets[i]);
+		size_t count = offsets[i] ? read_frames(&c, frames) : 0;
+
+		if (!count)
+			frames[count++] = (struct source_frame){ "", "", "", 0, 0 };
+		apply(profile, job, &job->sites.items[i], frames, count);
+	}
+}
+
+static const char rewritten[] = "it was rewritten during the recording";
+
+static void take_answers(void *context, size_t task, const void *answers, size_t size,
+			 const char *failure)
+{
+	struct batch *batch = context;
+	struct symbol_job *job = batch->jobs.items[task];
+	bool is_intact = object_is_intact(job->object);
+
+	note_problem(job, is_intact ? failure : rewritten);
+	apply_answers(batch->profile, job, (struct bytes){ answers, is_intact ? size : 0 });
+}
+
+static int by_address(const void *left, const void *right)
+{
+	const struct symbol_site *a = left, *b = right;
+
+	return ORDER(a->query.elf_vaddr, b->query.elf_vaddr);
+}
+
+void symbolize(struct profile *profile, struct symbol_job *jobs, size_t count)
+{
+	struct batch batch = { .profile = profile };
+	AUTO_VEC VEC(struct worker_task) tasks = { 0 };
+
+	for (struct symbol_job *job = jobs; job < jobs + count; job++) {
+		if (!job->sites.count)
+			continue;
+		struct query *queries = xcalloc(job->sites.count, sizeof(*queries));
+
+		vec_sort(&job->sites, by_address);
+		for (size_t i = 0; i < job->sites.count; i++)
+			queries[i] = job->sites.items[i].query;
+		vec_push(&tasks, (struct worker_task){ job->object, queries, job->sites.count });
+		vec_push(&batch.jobs, job);
+	}
+	workers_run(tasks.items, tasks.count, take_answers, &batch);
+	vec_for_each(task, &tasks)
+		free((void *)task->queries);
+	vec_free(&batch.jobs);
+}

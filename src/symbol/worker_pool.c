@@ -1,0 +1,199 @@
+#include "symbol/worker_pool.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sched.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "object/debug_file.h"
+#include "symbol/sandbox.h"
+
+#define MAX_WORKERS 8
+#define DEADLINE_S 120
+#define POLL_INTERVAL_MS 1000
+
+struct running {
+	size_t task;
+	pid_t pid;
+	int answers_fd, broker_fd;
+	uint64_t deadline_ns;
+};
+
+struct worker_pool {
+	const struct worker_task *tasks;
+	worker_done *done;
+	void *context;
+	struct running running[MAX_WORKERS];
+	size_t running_count;
+};
+
+/* It is a fresh image of our executable, so it has none of the targets' stacks in its memory. */
+static int spawn(const int fds[WORKER_FD_END], pid_t *pid)
+{
+	char *arguments[] = { "ctprof", WORKER_COMMAND, NULL }, *environment[] = { NULL };
+	AUTO_FREE char *libraries =
+		xasprintf("LD_LIBRARY_PATH=%s", getenv("LD_LIBRARY_PATH") ?: "");
+	char *with_libraries[] = { libraries, NULL };
+	posix_spawn_file_actions_t actions;
+	posix_spawnattr_t attributes;
+	int moved[WORKER_FD_END];
+	sigset_t none;
+
+	posix_spawn_file_actions_init(&actions);
+	for (int fd = 0; fd < WORKER_FD_END; fd++) {
+		/* Out of the way first, or one could land on another that is yet to move. */
+		moved[fd] = fds[fd] < 0 ? -1 : fcntl(fds[fd], F_DUPFD_CLOEXEC, WORKER_FD_END);
+		if (fds[fd] < 0)
+			posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
+		else
+			posix_spawn_file_actions_adddup2(&actions, moved[fd], fd);
+	}
+	posix_spawn_file_actions_addclosefrom_np(&actions, WORKER_FD_END);
+	/* In a session of its own, it has no terminal, and a second Ctrl-C does not cost names. */
+	sigemptyset(&none);
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setsigmask(&attributes, &none);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
+	int rc = posix_spawn(pid, "/proc/self/exe", &actions, &attributes, arguments,
+			     getenv("LD_LIBRARY_PATH") ? with_libraries : environment);
+
+	posix_spawnattr_destroy(&attributes);
+	posix_spawn_file_actions_destroy(&actions);
+	for (int fd = 0; fd < WORKER_FD_END; fd++)
+		close_fd_at(&moved[fd]);
+	return -rc;
+}
+
+static int start(struct worker_pool *pool, size_t index)
+{
+	const struct worker_task *task = &pool->tasks[index];
+	AUTO_CLOSE int queries =
+		file_from_memory(task->queries, task->count * sizeof(struct query));
+	AUTO_CLOSE int answers = file_from_memory("", 0);
+	int ends[2];
+	pid_t pid;
+
+	if (queries < 0 || answers < 0 ||
+	    socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+		return -errno;
+	AUTO_CLOSE int ours = ends[0];
+	AUTO_CLOSE int theirs = ends[1];
+	const int fds[WORKER_FD_END] = {
+		[0 ... WORKER_QUERIES - 1] = -1,
+		[WORKER_QUERIES] = queries,
+		[WORKER_ANSWERS] = answers,
+		[WORKER_OBJECT] = task->object->fd,
+		[WORKER_DEBUG] = task->object->debug_fd,
+		[WORKER_SUPPLEMENT] = task->object->supplement_fd,
+		[WORKER_BROKER] = theirs,
+	};
+	int rc = spawn(fds, &pid);
+
+	if (rc == 0)
+		pool->running[pool->running_count++] = (struct running){
+			index,
+			pid,
+			take_fd(&answers),
+			take_fd(&ours),
+			clock_now_ns() + DEADLINE_S * NS_PER_S,
+		};
+	return rc;
+}
+
+static char *describe_end(int status, bool timed_out)
+{
+	if (timed_out)
+		return xasprintf("reading its symbols took over %d s", DEADLINE_S);
+	if (WIFSIGNALED(status))
+		return xasprintf(
+			"it is damaged, or changed while it was read (the reader got SIG%s)",
+			sigabbrev_np(WTERMSIG(status)) ?: "NAL");
+	return WEXITSTATUS(status) ? xstrdup("it is damaged, or too large (the reader gave up)")
+				   : NULL;
+}
+
+static void finish(struct worker_pool *pool, struct running *worker, bool timed_out)
+{
+	size_t size = 0;
+	int status = 0;
+
+	/* An honest worker has closed the socket by exiting, and its status is settled. */
+	kill(worker->pid, SIGKILL);
+	while (waitpid(worker->pid, &status, 0) < 0 && errno == EINTR)
+		continue;
+	lseek(worker->answers_fd, 0, SEEK_SET);
+	AUTO_FREE char *answers = file_read_fd(worker->answers_fd, MAX_ANSWER_BYTES, &size);
+	AUTO_FREE char *failure = describe_end(status, timed_out);
+
+	pool->done(pool->context, worker->task, answers, size, failure);
+	close(worker->answers_fd);
+	close(worker->broker_fd);
+	*worker = pool->running[--pool->running_count];
+}
+
+/* Returns false if the worker is gone. */
+static bool serve(const struct worker_pool *pool, const struct running *worker)
+{
+	AUTO_FREE char *path = sandbox_receive_request(worker->broker_fd);
+	AUTO_CLOSE int fd =
+		path ? debug_file_open_split(pool->tasks[worker->task].object, path) : -1;
+
+	if (path)
+		sandbox_send_reply(worker->broker_fd, fd);
+	return path != NULL;
+}
+
+static void attend(struct worker_pool *pool)
+{
+	struct pollfd polled[MAX_WORKERS];
+
+	for (size_t i = 0; i < pool->running_count; i++)
+		polled[i] = (struct pollfd){ pool->running[i].broker_fd, POLLIN, 0 };
+	poll(polled, pool->running_count, POLL_INTERVAL_MS);
+	for (size_t i = pool->running_count; i-- > 0;) {
+		struct running *worker = &pool->running[i];
+
+		if (polled[i].revents && !serve(pool, worker))
+			finish(pool, worker, false);
+		else if (clock_now_ns() > worker->deadline_ns)
+			finish(pool, worker, true);
+	}
+}
+
+static size_t worker_limit(void)
+{
+	cpu_set_t allowed;
+	size_t cpus =
+		sched_getaffinity(0, sizeof(allowed), &allowed) ? MAX_WORKERS : CPU_COUNT(&allowed);
+
+	return cpus < MAX_WORKERS ? cpus : MAX_WORKERS;
+}
+
+void workers_run(const struct worker_task *tasks, size_t count, worker_done *done, void *context)
+{
+	struct worker_pool pool = { .tasks = tasks, .done = done, .context = context };
+	size_t limit = worker_limit(), next = 0;
+
+	while (next < count || pool.running_count) {
+		if (next == count || pool.running_count == limit) {
+			attend(&pool);
+			continue;
+		}
+		int rc = start(&pool, next);
+
+		if (rc < 0) {
+			AUTO_FREE char *failure =
+				xasprintf("cannot start a reader: %s", strerror(-rc));
+
+			done(context, next, NULL, 0, failure);
+		}
+		next++;
+	}
+}

@@ -1,0 +1,49 @@
+/*
+ * What machine code says about the stack, for code that has no CFI and for checking return
+ * addresses. Each architecture implements this in one file.
+ */
+#pragma once
+
+#include "bpf/tables.h"
+#include "object/object.h"
+
+/* From `elf_vaddr` up to the next one, `rule` holds. */
+struct rule_span {
+	uint64_t elf_vaddr;
+	struct rule rule;
+};
+
+typedef VEC(struct rule_span) rule_spans;
+
+enum code_cover {
+	CODE_BARE,	     /* no CFI describes it */
+	CODE_FUNCTION_START, /* of a function with CFI, or of a PLT stub */
+	CODE_DESCRIBED,
+};
+
+struct code_view {
+	const struct object *object;
+	enum code_cover (*cover)(const void *context, uint64_t elf_vaddr);
+	const void *context;
+};
+
+bool code_is_native(const struct object *object);
+
+/* Whether a call ends at this address. `target` is that of a direct call, else 0. */
+bool code_follows_call(const struct object *object, uint64_t elf_vaddr, uint64_t *target);
+bool code_follows_system_call(const struct object *object, uint64_t elf_vaddr);
+bool code_is_signal_return(const struct object *object, uint64_t elf_vaddr);
+
+/* The size of the start-up code at the object's entry point; 0 if that is no such code. */
+size_t code_entry_size(const struct object *object);
+
+/* Appends rules for a PLT, to which lld and mold give no CFI. */
+void code_describe_plt(const struct object *object, uint64_t start, uint64_t end,
+		       rule_spans *spans);
+
+/*
+ * Follows the code from an address to its function's return, and works out where the return
+ * address lies: RULE_NONE if it cannot. The result is `certain` unless the way led past a call,
+ * which may never return.
+ */
+struct rule code_find_return(const struct code_view *view, uint64_t elf_vaddr, bool *certain);

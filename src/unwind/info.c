@@ -1,0 +1,326 @@
+#include "unwind/info.h"
+
+#include "base/intmap.h"
+#include "unwind/rule.h"
+#include "unwind/sections.h"
+
+#define MAX_LOADED_BYTES ((size_t)256 << 20)
+#define MAX_REMEMBERED_ADDRESSES (1 << 18)
+
+/* Code that has no CFI, but whose rules follow from what it is. */
+struct stub_span {
+	uint64_t start, end;
+	struct rule rule;
+};
+
+struct unwind_info {
+	const struct object *object;
+	struct unwind_cache *cache;
+	bool loaded;
+	struct unwind_sections sections;
+	cfi_functions functions;     /* sorted and apart */
+	VEC(struct stub_span) stubs; /* likewise; a function comes before them */
+	struct intmap guesses, return_kinds;
+};
+
+struct unwind_info *unwind_cache_get(struct unwind_cache *cache, const struct object *object)
+{
+	vec_extend_to(&cache->by_object_id, object->id + 1);
+	struct unwind_info **info = &cache->by_object_id.items[object->id];
+
+	if (!*info) {
+		*info = xmalloc(sizeof(**info));
+		**info = (struct unwind_info){ .object = object, .cache = cache };
+	}
+	return *info;
+}
+
+static void unload(struct unwind_info *info)
+{
+	unwind_sections_deinit(&info->sections);
+	vec_free(&info->functions);
+	vec_free(&info->stubs);
+	intmap_deinit(&info->guesses);
+	intmap_deinit(&info->return_kinds);
+	info->loaded = false;
+}
+
+void unwind_cache_trim(struct unwind_cache *cache)
+{
+	if (cache->loaded_bytes <= MAX_LOADED_BYTES)
+		return;
+	vec_for_each(info, &cache->by_object_id)
+		if (*info)
+			unload(*info);
+	cache->loaded_bytes = 0;
+}
+
+void unwind_cache_deinit(struct unwind_cache *cache)
+{
+	vec_for_each(info, &cache->by_object_id) {
+		if (*info)
+			unload(*info);
+		free(*info);
+	}
+	vec_free(&cache->by_object_id);
+}
+
+const struct object *unwind_info_object(const struct unwind_info *info)
+{
+	return info->object;
+}
+
+/* Of two with one start, the one from .eh_frame comes last, and so wins. */
+static int by_start(const void *left, const void *right)
+{
+	const struct cfi_function *a = left, *b = right;
+
+	return ORDER(a->start, b->start)
+		       ?: ORDER(b->section->is_debug_frame, a->section->is_debug_frame);
+}
+
+static void index_functions(struct unwind_info *info)
+{
+	cfi_functions *functions = &info->functions;
+
+	cfi_list_functions(&info->sections.eh_frame, functions);
+	cfi_list_functions(&info->sections.debug_frame, functions);
+	vec_sort(functions, by_start);
+	for (size_t i = 1; i < functions->count; i++)
+		if (functions->items[i - 1].end > functions->items[i].start)
+			functions->items[i - 1].end = functions->items[i].start;
+}
+
+static const struct cfi_function *function_at(const struct unwind_info *info, uint64_t elf_vaddr)
+{
+	size_t rank = vec_rank(&info->functions, start, elf_vaddr);
+	const struct cfi_function *function = rank ? &info->functions.items[rank - 1] : NULL;
+
+	return function && elf_vaddr < function->end ? function : NULL;
+}
+
+static const struct stub_span *stub_at(const struct unwind_info *info, uint64_t elf_vaddr)
+{
+	size_t rank = vec_rank(&info->stubs, start, elf_vaddr);
+	const struct stub_span *stub = rank ? &info->stubs.items[rank - 1] : NULL;
+
+	return stub && elf_vaddr < stub->end ? stub : NULL;
+}
+
+static int stubs_by_start(const void *left, const void *right)
+{
+	return ORDER(((const struct stub_span *)left)->start,
+		     ((const struct stub_span *)right)->start);
+}
+
+static void describe_stubs(struct unwind_info *info)
+{
+	const struct object *object = info->object;
+	size_t entry_size = function_at(info, object->entry) ? 0 : code_entry_size(object);
+
+	if (entry_size)
+		vec_push(&info->stubs, (struct stub_span){ object->entry,
+							   object->entry + entry_size,
+							   { .kind = RULE_ROOT } });
+	vec_for_each(plt, &info->sections.plts) {
+		AUTO_VEC rule_spans spans = { 0 };
+
+		if (!function_at(info, plt->start))
+			code_describe_plt(object, plt->start, plt->end, &spans);
+		for (size_t i = 0; i + 1 < spans.count; i++)
+			vec_push(&info->stubs, (struct stub_span){ spans.items[i].elf_vaddr,
+								   spans.items[i + 1].elf_vaddr,
+								   spans.items[i].rule });
+	}
+	vec_sort(&info->stubs, stubs_by_start);
+}
+
+static void load(struct unwind_info *info)
+{
+	if (info->loaded)
+		return;
+	info->loaded = true;
+	if (!code_is_native(info->object) || !object_is_intact(info->object))
+		return;
+	unwind_sections_read(info->object, &info->sections);
+	index_functions(info);
+	describe_stubs(info);
+	info->cache->loaded_bytes += info->sections.eh_frame.bytes.size +
+				     info->sections.debug_frame.bytes.size +
+				     info->functions.count * sizeof(struct cfi_function);
+}
+
+/* Collects spans in rising order, cut to a range. */
+struct span_writer {
+	rule_spans *spans;
+	size_t first;
+	uint64_t done, end;
+};
+
+/* Gives `rule` to all that is still open before `until`. */
+static void cover_until(struct span_writer *writer, uint64_t until, struct rule rule)
+{
+	rule_spans *spans = writer->spans;
+
+	if (until <= writer->done || writer->done >= writer->end)
+		return;
+	if (spans->count == writer->first || !rule_equal(spans->items[spans->count - 1].rule, rule))
+		vec_push(spans, (struct rule_span){ writer->done, rule });
+	writer->done = until;
+}
+
+static void cover_gap(const struct unwind_info *info, struct span_writer *writer, uint64_t until)
+{
+	size_t rank = vec_rank(&info->stubs, start, writer->done);
+
+	until = until < writer->end ? until : writer->end;
+	for (size_t i = rank ? rank - 1 : 0; i < info->stubs.count; i++) {
+		const struct stub_span *stub = &info->stubs.items[i];
+
+		if (stub->start >= until)
+			break;
+		cover_until(writer, stub->start, (struct rule){ .kind = RULE_NONE });
+		cover_until(writer, stub->end < until ? stub->end : until, stub->rule);
+	}
+	cover_until(writer, until, (struct rule){ .kind = RULE_NONE });
+}
+
+void unwind_info_rules(struct unwind_info *info, uint64_t start, uint64_t end, rule_spans *spans)
+{
+	struct span_writer writer = { spans, spans->count, start, end };
+	struct cfi_reader reader;
+
+	load(info);
+	for (size_t i = vec_rank(&info->functions, end, start); i < info->functions.count; i++) {
+		const struct cfi_function *function = &info->functions.items[i];
+
+		if (function->start >= end)
+			break;
+		cover_gap(info, &writer, function->start);
+		cfi_reader_init(&reader, function);
+		while (writer.done < end && cfi_next_row(&reader))
+			cover_until(&writer, reader.row.end, rule_from_row(&reader.row));
+		cover_until(&writer, function->end, (struct rule){ .kind = RULE_COMPLEX });
+	}
+	cover_gap(info, &writer, end);
+}
+
+enum row_search unwind_info_row(struct unwind_info *info, uint64_t elf_vaddr, struct cfi_row *row)
+{
+	load(info);
+	const struct cfi_function *function = function_at(info, elf_vaddr);
+	struct cfi_reader reader;
+
+	if (!function) {
+		const struct stub_span *stub = stub_at(info, elf_vaddr);
+
+		if (stub)
+			*row = row_from_rule(stub->rule);
+		return stub ? ROW_FOUND : ROW_ABSENT;
+	}
+	cfi_reader_init(&reader, function);
+	while (cfi_next_row(&reader)) {
+		if (elf_vaddr < reader.row.end) {
+			*row = reader.row;
+			return ROW_FOUND;
+		}
+	}
+	return ROW_DAMAGED;
+}
+
+uint64_t unwind_info_function_start(struct unwind_info *info, uint64_t elf_vaddr)
+{
+	load(info);
+	const struct cfi_function *function = function_at(info, elf_vaddr);
+	const struct stub_span *stub = stub_at(info, elf_vaddr);
+
+	if (function)
+		return function->start;
+	return stub ? stub->start : 0;
+}
+
+static enum code_cover cover(const void *context, uint64_t elf_vaddr)
+{
+	const struct unwind_info *info = context;
+	const struct cfi_function *function = function_at(info, elf_vaddr);
+
+	if (unwind_sections_in_plt(&info->sections, elf_vaddr))
+		return CODE_FUNCTION_START;
+	if (!function)
+		return CODE_BARE;
+	return function->start == elf_vaddr ? CODE_FUNCTION_START : CODE_DESCRIBED;
+}
+
+static void remember(struct intmap *map, uint64_t elf_vaddr, uint64_t value)
+{
+	if (map->count >= MAX_REMEMBERED_ADDRESSES)
+		intmap_deinit(map);
+	intmap_put(map, elf_vaddr, value);
+}
+
+/* A remembered guess keeps these in its page_offset, which also makes it non-zero. */
+enum {
+	GUESS_DOUBTFUL = 1,
+	GUESS_CERTAIN
+};
+
+struct rule unwind_info_guess(struct unwind_info *info, uint64_t elf_vaddr, bool *certain)
+{
+	load(info);
+	struct rule rule = rule_from_bits(intmap_get(&info->guesses, elf_vaddr));
+
+	if (!rule.page_offset) {
+		struct code_view view = { info->object, cover, info };
+
+		rule = code_find_return(&view, elf_vaddr, certain);
+		rule.page_offset = *certain ? GUESS_CERTAIN : GUESS_DOUBTFUL;
+		remember(&info->guesses, elf_vaddr, rule_to_bits(rule));
+	}
+	*certain = rule.page_offset == GUESS_CERTAIN;
+	rule.page_offset = 0;
+	return rule;
+}
+
+static enum return_kind classify_return(struct unwind_info *info, uint64_t elf_vaddr)
+{
+	const struct cfi_function *next = function_at(info, elf_vaddr);
+	bool starts_function = next && next->start == elf_vaddr;
+	struct cfi_row row;
+	uint64_t target;
+
+	/* Padding before a function can look like a call. */
+	if (code_follows_call(info->object, elf_vaddr, &target) &&
+	    (!starts_function || target || function_at(info, elf_vaddr - 1)))
+		return RETURN_AFTER_CALL;
+	if (code_is_signal_return(info->object, elf_vaddr) ||
+	    (unwind_info_row(info, elf_vaddr - 1, &row) == ROW_FOUND && row.is_signal_frame))
+		return RETURN_TO_SIGNAL_TRAMPOLINE;
+	if (starts_function)
+		return RETURN_TO_FUNCTION_START;
+	/* Fiber libraries mark their trampoline as a root, and return into it past a NOP. */
+	if (unwind_info_row(info, elf_vaddr - 1, &row) == ROW_FOUND &&
+	    row.rules.registers[REGISTER_IP].kind == CFI_UNDEFINED)
+		return RETURN_AFTER_CALL;
+	return RETURN_TO_NOWHERE;
+}
+
+enum return_kind unwind_info_return_kind(struct unwind_info *info, uint64_t elf_vaddr)
+{
+	load(info);
+	enum return_kind kind = intmap_get(&info->return_kinds, elf_vaddr);
+
+	if (!kind) {
+		kind = classify_return(info, elf_vaddr);
+		remember(&info->return_kinds, elf_vaddr, kind);
+	}
+	return kind;
+}
+
+bool unwind_info_called_described(struct unwind_info *info, uint64_t elf_vaddr)
+{
+	uint64_t target;
+
+	load(info);
+	return code_follows_call(info->object, elf_vaddr, &target) && function_at(info, target) &&
+	       !unwind_sections_in_plt(&info->sections, target);
+}

@@ -1,0 +1,55 @@
+/* All that is known about unwinding one object. One thread at a time. */
+#pragma once
+
+#include "unwind/cfi.h"
+#include "unwind/code.h"
+
+struct unwind_info;
+
+/* Holds the CFI of objects. Past its bound it drops all, and reads again what is asked for. */
+struct unwind_cache {
+	VEC(struct unwind_info *) by_object_id;
+	size_t loaded_bytes;
+};
+
+/* Valid as long as the cache. An object without usable CFI has empty information. */
+struct unwind_info *unwind_cache_get(struct unwind_cache *cache, const struct object *object);
+
+/* Enforces the bound. It invalidates the rows that were given out. */
+void unwind_cache_trim(struct unwind_cache *cache);
+void unwind_cache_deinit(struct unwind_cache *cache);
+
+/* Appends spans that cover [start, end), the first of them at `start`. */
+void unwind_info_rules(struct unwind_info *info, uint64_t start, uint64_t end, rule_spans *spans);
+
+enum row_search {
+	ROW_FOUND,
+	ROW_ABSENT,
+	ROW_DAMAGED,
+};
+
+enum row_search unwind_info_row(struct unwind_info *info, uint64_t elf_vaddr, struct cfi_row *row);
+
+/* Where the function around an address starts, by its CFI; 0 if that is unknown. */
+uint64_t unwind_info_function_start(struct unwind_info *info, uint64_t elf_vaddr);
+
+/* See code_find_return(). */
+struct rule unwind_info_guess(struct unwind_info *info, uint64_t elf_vaddr, bool *certain);
+
+/* What a supposed return address leads to. */
+enum return_kind {
+	RETURN_AFTER_CALL = 1,
+	RETURN_TO_SIGNAL_TRAMPOLINE,
+	RETURN_TO_FUNCTION_START, /* planted under a fiber's first function */
+	RETURN_TO_NOWHERE,
+};
+
+enum return_kind unwind_info_return_kind(struct unwind_info *info, uint64_t elf_vaddr);
+
+/*
+ * Whether the call before a return address went straight to a function with CFI. If so, a frame
+ * without CFI is hardly what it called, and a step that says so has skipped a frame.
+ */
+bool unwind_info_called_described(struct unwind_info *info, uint64_t elf_vaddr);
+
+const struct object *unwind_info_object(const struct unwind_info *info);

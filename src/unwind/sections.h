@@ -1,0 +1,19 @@
+/* Reads the parts of an object that unwinding needs. */
+#pragma once
+
+#include "object/object.h"
+#include "unwind/cfi.h"
+
+struct code_range {
+	uint64_t start, end;
+};
+
+/* What is missing or unreadable is empty. */
+struct unwind_sections {
+	struct cfi_section eh_frame, debug_frame;
+	VEC(struct code_range) plts;
+};
+
+void unwind_sections_read(const struct object *object, struct unwind_sections *sections);
+void unwind_sections_deinit(struct unwind_sections *sections);
+bool unwind_sections_in_plt(const struct unwind_sections *sections, uint64_t elf_vaddr);

@@ -1,0 +1,233 @@
+#include "unwind/unwinder.h"
+
+#include "unwind/rule.h"
+
+const char *stack_end_reason(enum stack_end end)
+{
+	static const char *const reasons[STACK_END_COUNT] = {
+		[STACK_WHOLE] = "whole",
+		[STACK_TOO_DEEP] = "deeper than --max-depth",
+		[STACK_KERNEL_TOO_DEEP] = "kernel stack too deep",
+		[STACK_NO_CFI] = "no unwind information",
+		[STACK_BAD_CFI] = "unusable unwind information",
+		[STACK_BAD_RETURN] = "bad return address",
+		[STACK_NOT_COPIED] = "stack not readable",
+		[STACK_NO_ROOM] = "no room to copy the stack",
+		[STACK_NO_FILE] = "object file not available",
+		[STACK_UNMAPPED] = "code in no known mapping",
+		[STACK_MAPPINGS_CHANGED] = "mappings changed",
+		[STACK_MAPPINGS_UNKNOWN] = "mappings unknown",
+		[STACK_32_BIT] = "32-bit process",
+	};
+
+	return reasons[end];
+}
+
+struct walker {
+	const struct address_space *space;
+	const struct stack_copy *stack;
+	struct registers registers;
+	uint64_t frame;
+};
+
+/* Either the caller's frame and registers, or no frame and the reason. */
+struct step {
+	uint64_t frame;
+	struct registers registers;
+	enum stack_end end;
+};
+
+static struct step ends(enum stack_end end)
+{
+	return (struct step){ .end = end };
+}
+
+static enum evaluation read_word(const struct walker *walker, uint64_t address, uint64_t *value)
+{
+	return stack_copy_read(walker->stack, address, 8, value) ? EVALUATED
+								 : EVALUATION_LACKS_MEMORY;
+}
+
+/* `cfa` is NULL for the rule of the CFA itself. */
+static enum evaluation evaluate(const struct walker *walker, const struct cfi_rule *rule,
+				const uint64_t *cfa, uint64_t *value)
+{
+	enum evaluation result = EVALUATION_FAILED;
+
+	if (rule->kind == CFI_IS_REGISTER &&
+	    registers_get(&walker->registers, rule->source, value)) {
+		*value += rule->offset;
+		result = EVALUATED;
+	} else if (cfa && (rule->kind == CFI_AT_CFA_OFFSET || rule->kind == CFI_IS_CFA_OFFSET)) {
+		*value = *cfa + rule->offset;
+		result = EVALUATED;
+	} else if (rule->kind == CFI_AT_EXPRESSION || rule->kind == CFI_IS_EXPRESSION) {
+		result = expression_evaluate(rule->expression, &walker->registers, walker->stack,
+					     cfa, value);
+	}
+	bool is_address = rule->kind == CFI_AT_CFA_OFFSET || rule->kind == CFI_AT_EXPRESSION;
+
+	return result == EVALUATED && is_address ? read_word(walker, *value, value) : result;
+}
+
+static struct step failure(enum evaluation result)
+{
+	return ends(result == EVALUATION_LACKS_MEMORY ? STACK_NOT_COPIED : STACK_BAD_CFI);
+}
+
+static struct step apply_row(const struct walker *walker, const struct cfi_row *row)
+{
+	struct step step = { .registers = walker->registers };
+	uint64_t cfa, value;
+
+	if (row->rules.registers[REGISTER_IP].kind == CFI_UNDEFINED)
+		return ends(STACK_WHOLE);
+	enum evaluation result = evaluate(walker, &row->rules.cfa, NULL, &cfa);
+
+	if (result != EVALUATED)
+		return failure(result);
+	registers_set(&step.registers, REGISTER_SP, cfa);
+	for (unsigned i = 0; i < REGISTER_COUNT; i++) {
+		if (row->rules.registers[i].kind == CFI_UNCHANGED && i != REGISTER_IP)
+			continue;
+		result = evaluate(walker, &row->rules.registers[i], &cfa, &value);
+		if (result == EVALUATED)
+			registers_set(&step.registers, i, value);
+		else if (i == REGISTER_IP || i == REGISTER_SP)
+			return failure(result);
+		else
+			step.registers.known &= ~(1u << i);
+	}
+	uint64_t ip = step.registers.value[REGISTER_IP];
+
+	if (ip > FRAME_ADDRESS)
+		return ends(STACK_BAD_RETURN);
+	/* A zero return address is the ABI's mark of an outermost frame, and gives no frame. */
+	step.frame = row->is_signal_frame ? ip | FRAME_EXACT : ip;
+	return step;
+}
+
+static struct code_place locate(const struct walker *walker, uint64_t frame)
+{
+	return walker->space->locate(walker->space->context, frame_lookup_address(frame));
+}
+
+/* A doubtful step must also not have skipped a function with CFI. */
+static bool is_plausible_caller(const struct walker *walker, uint64_t frame, bool doubtful)
+{
+	struct code_place place = locate(walker, frame);
+
+	if (place.kind != PLACE_OBJECT)
+		return place.kind != PLACE_UNMAPPED;
+	enum return_kind kind = unwind_info_return_kind(place.info, place.elf_vaddr + 1);
+
+	if (kind == RETURN_AFTER_CALL)
+		return !doubtful || !unwind_info_called_described(place.info, place.elf_vaddr + 1);
+	return kind == RETURN_TO_SIGNAL_TRAMPOLINE;
+}
+
+static struct step try_guess(const struct walker *walker, struct rule rule, bool doubtful)
+{
+	struct cfi_row row = row_from_rule(rule);
+	struct step step = apply_row(walker, &row);
+
+	if (!step.frame ||
+	    step.registers.value[REGISTER_SP] <= walker->registers.value[REGISTER_SP] ||
+	    !is_plausible_caller(walker, step.frame, doubtful))
+		return ends(STACK_NO_CFI);
+	step.frame |= FRAME_GUESSED;
+	return step;
+}
+
+static struct step learned(const struct walker *walker, struct step step, struct rule rule)
+{
+	if (step.frame)
+		walker->space->learn(walker->space->context, walker->frame, rule);
+	return step;
+}
+
+static struct step leave_signal_frame(const struct walker *walker)
+{
+	struct rule rule = { .kind = RULE_SIGNAL };
+	struct cfi_row row = row_from_rule(rule);
+
+	return learned(walker, apply_row(walker, &row), rule);
+}
+
+static struct step step_without_cfi(const struct walker *walker, struct code_place place)
+{
+	bool is_exact = walker->frame & FRAME_EXACT, certain;
+	const struct object *object = unwind_info_object(place.info);
+	struct cfi_row row;
+
+	if (is_exact && code_is_signal_return(object, place.elf_vaddr))
+		return leave_signal_frame(walker);
+	struct rule rule = unwind_info_guess(place.info, place.elf_vaddr + !is_exact, &certain);
+	/* At a return address, the call that we are in may be one that never returns. */
+	struct step step = rule.kind == RULE_NONE ? ends(STACK_NO_CFI)
+						  : try_guess(walker, rule, !certain || !is_exact);
+
+	if (step.frame)
+		return learned(walker, step, rule);
+	/* In a system call that was its function's last instruction, such as rt_sigreturn. */
+	if (is_exact && code_follows_system_call(object, place.elf_vaddr) &&
+	    unwind_info_row(place.info, place.elf_vaddr - 1, &row) == ROW_FOUND)
+		return apply_row(walker, &row);
+	rule = frame_pointer_rule();
+	return learned(walker, try_guess(walker, rule, true), rule);
+}
+
+static struct step step_in_object(const struct walker *walker, struct code_place place)
+{
+	enum return_kind kind = walker->frame & FRAME_EXACT
+					? RETURN_AFTER_CALL
+					: unwind_info_return_kind(place.info, place.elf_vaddr + 1);
+	struct cfi_row row;
+
+	if (kind == RETURN_TO_NOWHERE || kind == RETURN_TO_FUNCTION_START)
+		return ends(STACK_BAD_RETURN);
+	enum row_search search = unwind_info_row(place.info, place.elf_vaddr, &row);
+
+	if (kind == RETURN_TO_SIGNAL_TRAMPOLINE && !(search == ROW_FOUND && row.is_signal_frame))
+		return leave_signal_frame(walker);
+	if (search == ROW_FOUND)
+		return apply_row(walker, &row);
+	return search == ROW_ABSENT ? step_without_cfi(walker, place) : ends(STACK_BAD_CFI);
+}
+
+static struct step take_step(const struct walker *walker)
+{
+	struct code_place place = locate(walker, walker->frame);
+
+	switch (place.kind) {
+	case PLACE_OBJECT:
+		return step_in_object(walker, place);
+	case PLACE_ANONYMOUS:
+		return try_guess(walker, frame_pointer_rule(), false);
+	case PLACE_UNREADABLE:
+		return ends(STACK_NO_FILE);
+	default:
+		return ends(STACK_UNMAPPED);
+	}
+}
+
+enum stack_end unwind_stack(const struct address_space *space, const struct stack_copy *stack,
+			    struct registers registers, size_t max_frames, vec_u64 *frames)
+{
+	struct walker walker = { space, stack, registers, frames->items[frames->count - 1] };
+
+	for (;;) {
+		struct step step = take_step(&walker);
+
+		if (!step.frame)
+			return step.end;
+		if (step.frame == walker.frame &&
+		    step.registers.value[REGISTER_SP] == walker.registers.value[REGISTER_SP])
+			return STACK_BAD_CFI;
+		if (frames->count >= max_frames)
+			return STACK_TOO_DEEP;
+		vec_push(frames, step.frame);
+		walker.frame = step.frame;
+		walker.registers = step.registers;
+	}
+}

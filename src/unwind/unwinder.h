@@ -1,0 +1,58 @@
+/* Walks a copied stack with full CFI. */
+#pragma once
+
+#include "unwind/info.h"
+#include "unwind/machine.h"
+
+/* Whether a stack reaches its root and, if not, why. */
+enum stack_end {
+	STACK_WHOLE,
+	STACK_TOO_DEEP,
+	STACK_KERNEL_TOO_DEEP,
+	STACK_NO_CFI,
+	STACK_BAD_CFI,
+	STACK_BAD_RETURN,
+	STACK_NOT_COPIED,
+	STACK_NO_ROOM,
+	STACK_NO_FILE,
+	STACK_UNMAPPED,
+	STACK_MAPPINGS_CHANGED,
+	STACK_MAPPINGS_UNKNOWN,
+	STACK_32_BIT,
+	STACK_END_COUNT,
+};
+
+/* Released text: it is in profiles and in --stats. */
+const char *stack_end_reason(enum stack_end end);
+
+struct code_place {
+	enum {
+		PLACE_UNMAPPED,
+		PLACE_UNREADABLE,
+		PLACE_ANONYMOUS,
+		PLACE_OBJECT,
+	} kind;
+	struct unwind_info *info; /* with elf_vaddr, for PLACE_OBJECT */
+	uint64_t elf_vaddr;
+};
+
+/* The process around the stack. */
+struct address_space {
+	struct code_place (*locate)(void *context, uint64_t runtime_addr);
+	/* Told of each rule that was found without CFI and led to a plausible caller. */
+	void (*learn)(void *context, uint64_t frame, struct rule rule);
+	void *context;
+};
+
+/* The address that stands for a frame: in a caller, the last byte of the call. */
+static inline uint64_t frame_lookup_address(uint64_t frame)
+{
+	return (frame & FRAME_ADDRESS) - !(frame & FRAME_EXACT);
+}
+
+/*
+ * `registers` belong to the last of `frames`. Appends its callers, as the kernel side would, up to
+ * `max_frames` in all. The last one may be a return address that leads nowhere.
+ */
+enum stack_end unwind_stack(const struct address_space *space, const struct stack_copy *stack,
+			    struct registers registers, size_t max_frames, vec_u64 *frames);
