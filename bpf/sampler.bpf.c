@@ -48,13 +48,11 @@ struct scratch {
 	struct stack_copy copy;
 	__u64 budget_time_ns, budget_pages, woke_ns;
 	struct sample_record sample;
-	__u64 words[MAX_KERNEL_FRAMES + MAX_USER_FRAMES + sizeof(struct registers) / 8];
+	__u64 words[MAX_FRAMES + sizeof(struct registers) / 8];
 	struct stack_page_record page;
 	struct thinning thinning[MAX_EVENTS];
 	struct walk walk;
 };
-
-#define MAX_FRAMES (MAX_KERNEL_FRAMES + MAX_USER_FRAMES)
 
 /* Indexed by CPU: a per-CPU map's values may not be this large. */
 struct {
@@ -155,16 +153,12 @@ struct loop {
 	struct scratch *scratch;
 };
 
-static long walk_one_frame(__u32 turn, struct loop *loop)
+static long walk_some_frames(__u32 turn, struct loop *loop)
 {
 	struct scratch *s = loop->scratch;
-	__u64 index = (__u64)s->sample.kernel_frames + s->walk.count;
 
 	(void)turn;
-	if (index >= MAX_FRAMES)
-		return 1;
-	s->words[index] = s->walk.frame;
-	s->walk.end = walk_step(&s->walk);
+	s->walk.end = walk_turn(&s->walk, s->words);
 	return s->walk.end != WALK_GOES_ON;
 }
 
@@ -179,10 +173,9 @@ static __always_inline void keep_leaf_only(struct scratch *s)
 {
 	__u64 index = s->sample.kernel_frames;
 
-	walk_start(&s->walk, s->regs.ip, s->regs.sp, s->regs.bp);
+	walk_start(&s->walk, s->regs.ip, s->regs.sp, s->regs.bp, index + 1);
 	if (index < MAX_FRAMES)
 		s->words[index] = s->walk.frame;
-	s->walk.count = 1;
 }
 
 static __always_inline enum walk_end walk_user_stack(struct scratch *s, struct task_struct *task)
@@ -200,9 +193,9 @@ static __always_inline enum walk_end walk_user_stack(struct scratch *s, struct t
 	if (!layout_holds(layout, &s->sample.image))
 		return WALK_NO_LAYOUT;
 	s->walk.layout = layout->id;
-	s->walk.max_count = max_depth - s->sample.kernel_frames;
-	walk_start(&s->walk, s->regs.ip, s->regs.sp, s->regs.bp);
-	bpf_loop(MAX_USER_FRAMES, walk_one_frame, &loop, 0);
+	s->walk.max_count = max_depth;
+	walk_start(&s->walk, s->regs.ip, s->regs.sp, s->regs.bp, s->sample.kernel_frames);
+	bpf_loop(MAX_USER_FRAMES, walk_some_frames, &loop, 0);
 	/* User space may have reused the cells, or the map the layout's slot, under our feet. */
 	if (s->walk.layout.epoch != tables_epoch || s->walk.layout.serial != layout->id.serial) {
 		keep_leaf_only(s);
@@ -312,7 +305,7 @@ __noinline int hand_over(void)
 
 	if (restart)
 		keep_leaf_only(s);
-	__u64 index = (__u64)s->sample.kernel_frames + s->walk.count;
+	__u64 index = s->walk.count;
 
 	if (index > MAX_FRAMES)
 		return 0;
@@ -410,7 +403,7 @@ static __always_inline void take_user_stack(struct scratch *s, struct task_struc
 	s->sample.end = walk_user_stack(s, task);
 	if (s->sample.end >= WALK_COMPLEX_RULE)
 		hand_over();
-	s->sample.user_frames = s->walk.count;
+	s->sample.user_frames = s->walk.count - s->sample.kernel_frames;
 }
 
 SEC("perf_event")

@@ -9,6 +9,8 @@
 #include "records.h"
 
 #define RULE_CACHE_SIZE 4096
+#define PLAIN_FRAMES_PER_TURN 16
+#define MAX_FRAMES (MAX_KERNEL_FRAMES + MAX_USER_FRAMES)
 
 struct cached_rule {
 	__u64 tag;
@@ -20,7 +22,7 @@ struct walk {
 	__u64 sp, fp;
 	__u64 salt;
 	struct layout_id layout;
-	__u32 count, max_count; /* of frames */
+	__u32 count, max_count; /* of frames, the kernel's included */
 	__u32 end;
 	struct rule found; /* by walk_find_rule() */
 
@@ -132,6 +134,11 @@ WALK_INLINE enum walk_end walk_search_tables(struct walk *walk)
 	return WALK_GOES_ON;
 }
 
+WALK_INLINE __u64 walk_window_word(const struct walk *walk, __u64 address)
+{
+	return *(const __u64 *)(walk->window + (address & (STACK_PAGE_SIZE - 8)));
+}
+
 /* One read of user memory costs as much as copying a kilobyte, so read up to the page's end. */
 WALK_INLINE int walk_read_word(struct walk *walk, __u64 address, __u64 *word)
 {
@@ -146,7 +153,7 @@ WALK_INLINE int walk_read_word(struct walk *walk, __u64 address, __u64 *word)
 		walk->window_start = address;
 		walk->window_end = address - offset + STACK_PAGE_SIZE;
 	}
-	*word = *(const __u64 *)(walk->window + offset);
+	*word = walk_window_word(walk, address);
 	return 1;
 }
 
@@ -203,23 +210,79 @@ WALK_INLINE enum walk_end walk_apply(struct walk *walk, struct rule rule)
 	return WALK_GOES_ON;
 }
 
-WALK_INLINE void walk_start(struct walk *walk, __u64 ip, __u64 sp, __u64 fp)
+/* The frames are stored from index `first` on. */
+WALK_INLINE void walk_start(struct walk *walk, __u64 ip, __u64 sp, __u64 fp, __u32 first)
 {
 	walk->frame = (ip & FRAME_ADDRESS) | FRAME_EXACT;
 	walk->sp = sp;
 	walk->fp = fp;
 	walk->salt = walk->layout.serial * 0x9e3779b97f4a7c15ull;
-	walk->count = 0;
+	walk->count = first;
 	walk->window_end = 0;
 }
 
-/* Call it after storing walk->frame. WALK_GOES_ON means that there is another to store. */
-WALK_INLINE enum walk_end walk_step(struct walk *walk)
+WALK_INLINE __u64 walk_tag(const struct walk *walk, __u64 frame)
 {
-	__u64 tag = (walk->frame & ~FRAME_GUESSED) ^ walk->salt;
-	struct cached_rule *cached = &walk->cache[(tag ^ tag >> 12) & (RULE_CACHE_SIZE - 1)];
+	return (frame & ~FRAME_GUESSED) ^ walk->salt;
+}
 
-	walk->count++;
+WALK_INLINE struct cached_rule *walk_cache_slot(struct walk *walk, __u64 tag)
+{
+	return &walk->cache[(tag ^ tag >> 12) & (RULE_CACHE_SIZE - 1)];
+}
+
+/*
+ * Passes a run of frames whose rule is cached and plain, and whose words are in the window. That is
+ * nearly all. Where the kernel guards against Retbleed, the return from one bpf_loop() turn costs
+ * more than ten of these.
+ */
+WALK_INLINE void walk_plain_frames(struct walk *walk, __u64 frames[MAX_FRAMES])
+{
+	__u64 frame = walk->frame, sp = walk->sp;
+
+	for (int i = 0; i < PLAIN_FRAMES_PER_TURN; i++) {
+		__u64 tag = walk_tag(walk, frame), count = *(volatile __u32 *)&walk->count;
+		const struct cached_rule *cached = walk_cache_slot(walk, tag);
+		const struct rule *rule = &cached->rule;
+
+		if (cached->tag != tag || rule->guessed || count + 1 >= walk->max_count)
+			break;
+		if (rule->kind != RULE_SP && rule->kind != RULE_FP)
+			break;
+		__u64 cfa = (rule->kind == RULE_SP ? sp : walk->fp) + rule->offset;
+		__u64 lowest = cfa - 8 * (__u64)(rule->fp_slot ?: 1);
+
+		if ((cfa & 7) || lowest > cfa || lowest < walk->window_start || cfa > walk->window_end)
+			break;
+		__u64 ip = walk_window_word(walk, cfa - 8);
+
+		OPAQUE(count);
+		if (!ip || ip > FRAME_ADDRESS || count >= MAX_FRAMES)
+			break;
+		if (rule->fp_slot)
+			walk->fp = walk_window_word(walk, lowest);
+		frames[count] = frame;
+		walk->count = count + 1;
+		frame = ip;
+		sp = cfa;
+	}
+	walk->frame = frame;
+	walk->sp = sp;
+}
+
+/* Stores at least one frame. Repeat it while it says WALK_GOES_ON. */
+WALK_INLINE enum walk_end walk_turn(struct walk *walk, __u64 frames[MAX_FRAMES])
+{
+	walk_plain_frames(walk, frames);
+	__asm__ volatile("" ::: "memory"); /* all ways out of that loop are one to the verifier */
+	__u64 tag = walk_tag(walk, walk->frame), count = walk->count;
+	struct cached_rule *cached = walk_cache_slot(walk, tag);
+
+	OPAQUE(count);
+	if (count >= MAX_FRAMES)
+		return WALK_TOO_DEEP;
+	frames[count] = walk->frame;
+	walk->count = count + 1;
 	if (cached->tag != tag) {
 		enum walk_end end = walk_find_rule(walk);
 
