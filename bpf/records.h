@@ -15,7 +15,7 @@
 /* Flags in the top bits of a user frame, which is otherwise a return address. */
 #define FRAME_EXACT (1ull << 63)   /* an interrupted instruction instead */
 #define FRAME_GUESSED (1ull << 62) /* found without CFI */
-#define FRAME_ADDRESS (FRAME_GUESSED - 1)
+#define FRAME_ADDRESS ((1ull << 57) - 1)
 
 /* Why a walk ended. */
 enum walk_end {

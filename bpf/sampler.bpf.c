@@ -22,7 +22,7 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 /* User space starts afresh, with all registers, unless the walk got further than this. */
 #define RESTART_DISTANCE (LEAF_PAGES / 2ull * STACK_PAGE_SIZE)
 
-#define WAKE_INTERVAL_NS NS_PER_MS
+#define WAKE_INTERVAL_NS (NS_PER_MS / 2)
 #define THINNING_WINDOW_NS (50 * NS_PER_MS)
 
 const volatile __u32 max_depth;
@@ -44,15 +44,16 @@ struct stack_copy {
 
 /* The kernel never nests perf_event programs on one CPU, so one of these each will do. */
 struct scratch {
+	struct walk walk; /* first, where an instruction's 16-bit offset reaches its fields */
 	struct user_regs regs;
 	struct stack_copy copy;
-	__u64 budget_time_ns, budget_pages, woke_ns;
+	__u64 budget_time_ns, budget_pages;
+	__u64 woke_ns, unchecked_bytes;
 	struct sample_record sample;
 	__u64 words[MAX_FRAMES + sizeof(struct registers) / 8];
 	struct stack_page_record page;
 	struct thinning thinning[MAX_EVENTS];
-	struct walk walk;
-};
+	};
 
 /* Indexed by CPU: a per-CPU map's values may not be this large. */
 struct {
@@ -323,6 +324,20 @@ __noinline int hand_over(void)
 	return 0;
 }
 
+/* Asking how full the ring is touches cache lines that other CPUs write, so it is done seldom. */
+static __always_inline int should_wake(struct scratch *s, void *ring, __u64 size)
+{
+	s->unchecked_bytes += size;
+	if (s->sample.header.time_ns - s->woke_ns < WAKE_INTERVAL_NS)
+		return 0;
+	if (s->sample.end >= WALK_NO_RULE)
+		return 1;
+	if (!s->sample.handed_over && s->unchecked_bytes < ring_size / 8 / CPUS_PER_RING)
+		return 0;
+	s->unchecked_bytes = 0;
+	return bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) > ring_size / 4;
+}
+
 __noinline int submit(void)
 {
 	struct scratch *s = own_scratch();
@@ -337,9 +352,7 @@ __noinline int submit(void)
 
 	if (s->sample.handed_over)
 		size += sizeof(struct registers);
-	if (ring && s->sample.header.time_ns - s->woke_ns >= WAKE_INTERVAL_NS / 2 &&
-	    (s->sample.end >= WALK_NO_RULE ||
-	     bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) > ring_size / 4)) {
+	if (ring && should_wake(s, ring, size)) {
 		flags = BPF_RB_FORCE_WAKEUP;
 		s->woke_ns = s->sample.header.time_ns;
 	}

@@ -9,7 +9,7 @@
 #include "records.h"
 
 #define RULE_CACHE_SIZE 4096
-#define PLAIN_FRAMES_PER_TURN 16
+#define PLAIN_FRAMES_PER_TURN 32
 #define MAX_FRAMES (MAX_KERNEL_FRAMES + MAX_USER_FRAMES)
 
 struct cached_rule {
@@ -221,11 +221,6 @@ WALK_INLINE void walk_start(struct walk *walk, __u64 ip, __u64 sp, __u64 fp, __u
 	walk->window_end = 0;
 }
 
-WALK_INLINE __u64 walk_tag(const struct walk *walk, __u64 frame)
-{
-	return (frame & ~FRAME_GUESSED) ^ walk->salt;
-}
-
 WALK_INLINE struct cached_rule *walk_cache_slot(struct walk *walk, __u64 tag)
 {
 	return &walk->cache[(tag ^ tag >> 12) & (RULE_CACHE_SIZE - 1)];
@@ -233,49 +228,59 @@ WALK_INLINE struct cached_rule *walk_cache_slot(struct walk *walk, __u64 tag)
 
 /*
  * Passes a run of frames whose rule is cached and plain, and whose words are in the window. That is
- * nearly all. Where the kernel guards against Retbleed, the return from one bpf_loop() turn costs
- * more than ten of these.
+ * nearly all, and this loop is most of the cost of a sample. Where the kernel guards against
+ * Retbleed, each return from a bpf_loop() turn is mispredicted, so there are few.
  */
 WALK_INLINE void walk_plain_frames(struct walk *walk, __u64 frames[MAX_FRAMES])
 {
-	__u64 frame = walk->frame, sp = walk->sp;
+	__u64 frame = walk->frame, sp = walk->sp, first = walk->count;
+	int i;
 
-	for (int i = 0; i < PLAIN_FRAMES_PER_TURN; i++) {
-		__u64 tag = walk_tag(walk, frame), count = *(volatile __u32 *)&walk->count;
+	OPAQUE(first);
+	if (first > MAX_FRAMES - PLAIN_FRAMES_PER_TURN ||
+	    first + PLAIN_FRAMES_PER_TURN >= walk->max_count)
+		return;
+	frames += first;
+	for (i = 0; i < PLAIN_FRAMES_PER_TURN; i++) {
+		__u64 tag = frame ^ walk->salt;
 		const struct cached_rule *cached = walk_cache_slot(walk, tag);
-		const struct rule *rule = &cached->rule;
 
-		if (cached->tag != tag || rule->guessed || count + 1 >= walk->max_count)
+		OPAQUE(cached);
+		if (cached->tag != tag)
 			break;
-		if (rule->kind != RULE_SP && rule->kind != RULE_FP)
-			break;
-		__u64 cfa = (rule->kind == RULE_SP ? sp : walk->fp) + rule->offset;
-		__u64 lowest = cfa - 8 * (__u64)(rule->fp_slot ?: 1);
+		__u64 cfa = (cached->rule.kind == RULE_SP ? sp : walk->fp) + cached->rule.offset;
 
-		if ((cfa & 7) || lowest > cfa || lowest < walk->window_start || cfa > walk->window_end)
+		if ((cfa & 7) || cfa <= sp || cfa > walk->window_end || cfa <= walk->window_start)
 			break;
 		__u64 ip = walk_window_word(walk, cfa - 8);
 
-		OPAQUE(count);
-		if (!ip || ip > FRAME_ADDRESS || count >= MAX_FRAMES)
+		if (ip - 1 >= FRAME_ADDRESS)
 			break;
-		if (rule->fp_slot)
-			walk->fp = walk_window_word(walk, lowest);
-		frames[count] = frame;
-		walk->count = count + 1;
-		frame = ip;
+		if (cached->rule.fp_slot) {
+			__u64 fp_address = cfa - 8 * (__u64)cached->rule.fp_slot;
+
+			if (fp_address < walk->window_start)
+				break;
+			walk->fp = walk_window_word(walk, fp_address);
+		}
+		frames[i] = frame;
+		frame = ip | cached->rule.guessed * FRAME_GUESSED;
 		sp = cfa;
 	}
 	walk->frame = frame;
 	walk->sp = sp;
+	walk->count += i;
 }
+
+/* Other rules are cached under another tag, so that the loop above needs no test for them. */
+#define TAG_NOT_PLAIN (1ull << 61)
 
 /* Stores at least one frame. Repeat it while it says WALK_GOES_ON. */
 WALK_INLINE enum walk_end walk_turn(struct walk *walk, __u64 frames[MAX_FRAMES])
 {
 	walk_plain_frames(walk, frames);
 	__asm__ volatile("" ::: "memory"); /* all ways out of that loop are one to the verifier */
-	__u64 tag = walk_tag(walk, walk->frame), count = walk->count;
+	__u64 tag = walk->frame ^ walk->salt, count = walk->count;
 	struct cached_rule *cached = walk_cache_slot(walk, tag);
 
 	OPAQUE(count);
@@ -283,12 +288,13 @@ WALK_INLINE enum walk_end walk_turn(struct walk *walk, __u64 frames[MAX_FRAMES])
 		return WALK_TOO_DEEP;
 	frames[count] = walk->frame;
 	walk->count = count + 1;
-	if (cached->tag != tag) {
+	if ((cached->tag ^ tag) & ~TAG_NOT_PLAIN) {
 		enum walk_end end = walk_find_rule(walk);
+		int is_plain = walk->found.kind == RULE_SP || walk->found.kind == RULE_FP;
 
 		if (end != WALK_GOES_ON)
 			return end;
-		cached->tag = tag;
+		cached->tag = is_plain ? tag : tag ^ TAG_NOT_PLAIN;
 		cached->rule = walk->found;
 	}
 	if (cached->rule.kind == RULE_ROOT)
