@@ -16,6 +16,7 @@ set(CMAKE_C_EXTENSIONS ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
   libbpf>=1.0 libelf libdw libprotobuf-c zlib liblzma libzstd)
 find_library(IBERTY iberty REQUIRED)
@@ -66,7 +67,7 @@ add_dependencies(ctprof_core generated)
 # With -iquote, our "bpf/" and libbpf's <bpf/> stay apart.
 target_compile_options(ctprof_core PUBLIC -iquote${CMAKE_SOURCE_DIR}/src -iquote${CMAKE_SOURCE_DIR})
 target_include_directories(ctprof_core SYSTEM PUBLIC ${GENERATED})
-target_link_libraries(ctprof_core PUBLIC PkgConfig::LIBRARIES ${IBERTY})
+target_link_libraries(ctprof_core PUBLIC PkgConfig::LIBRARIES ${IBERTY} Threads::Threads)
 
 add_executable(ctprof src/cli/main.c)
 target_link_libraries(ctprof PRIVATE ctprof_core)

@@ -53,7 +53,7 @@ struct scratch {
 	__u64 words[MAX_FRAMES + sizeof(struct registers) / 8];
 	struct stack_page_record page;
 	struct thinning thinning[MAX_EVENTS];
-	};
+};
 
 /* Indexed by CPU: a per-CPU map's values may not be this large. */
 struct {

@@ -1,19 +1,16 @@
 #include "record/session.h"
 
-#include <sys/epoll.h>
 #include <sys/resource.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "record/recorder.h"
 #include "source/cgroup.h"
+#include "source/collector.h"
 #include "source/procfs.h"
-#include "source/sideband.h"
 
 struct session {
-	int epoll_fd;
-	struct sideband *sideband;
-	struct bpf_sampler *sampler;
+	struct collector *collector;
 	struct tables *tables;
 	struct recorder *recorder;
 	struct event_queue queue;
@@ -29,17 +26,12 @@ static void allow_many_files(void)
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
 }
 
-/*
- * The time is taken first. Whatever led up to an event before that time is then in some ring by
- * the time that it is read, so no event is delivered ahead of its cause.
- */
+/* Returns whether the kernel's tables changed, or processes were described. */
 static bool take_batch(struct session *session)
 {
-	uint64_t horizon_ns = clock_now_ns();
+	uint64_t horizon_ns = collector_take(session->collector, &session->queue);
 	AUTO_VEC vec_u32 unknown_pids = { 0 };
 
-	bpf_sampler_drain(session->sampler, &session->queue);
-	sideband_drain(session->sideband, &session->queue);
 	event_queue_deliver(&session->queue, horizon_ns, recorder_handle, session->recorder);
 	bool published = recorder_end_batch(session->recorder, &unknown_pids);
 
@@ -50,10 +42,6 @@ static bool take_batch(struct session *session)
 
 void session_poll(struct session *session)
 {
-	struct epoll_event woken[64];
-
-	while (epoll_wait(session->epoll_fd, woken, ARRAY_SIZE(woken), 0) == ARRAY_SIZE(woken))
-		continue;
 	/* Compiling tables takes a while, in which the new layouts may have gone out of date. */
 	if (take_batch(session))
 		take_batch(session);
@@ -69,10 +57,8 @@ static void describe_targets(struct session *session, const struct session_optio
 		cgroup_list_processes(options->sampler.cgroup_fd, &pids);
 	vec_for_each(pid, &options->pids)
 		vec_push(&pids, *pid);
-	vec_for_each(pid, &pids) {
+	vec_for_each(pid, &pids)
 		procfs_describe(*pid, &session->queue);
-		sideband_drain(session->sideband, &session->queue);
-	}
 }
 
 static struct recorder *new_recorder(const struct session *session,
@@ -96,23 +82,16 @@ static struct recorder *new_recorder(const struct session *session,
 int session_open(const struct session_options *options, struct session **out, struct error *err)
 {
 	AUTO(session_free) struct session *session = xcalloc(1, sizeof(*session));
-	AUTO_VEC vec_u32 all_cpus = { 0 };
 
 	allow_many_files();
 	session->epoch_offset_ns = clock_epoch_offset_ns();
-	session->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-	if (session->epoll_fd < 0)
-		return error_from_errno(err, "cannot create an epoll descriptor");
-	int rc = cpus_online(&all_cpus, err);
+	/* Before /proc is read, so that no change falls in between. */
+	int rc = collector_open(&options->sampler, &session->collector, err);
 
-	if (rc == 0)
-		rc = bpf_sampler_open(&options->sampler, session->epoll_fd, &session->sampler, err);
-	/* On every CPU, sampled or not, and before /proc is read: nothing may fall in between. */
-	if (rc == 0)
-		rc = sideband_open(&all_cpus, session->epoll_fd, &session->sideband, err);
 	if (rc < 0)
 		return rc;
-	session->tables = tables_new(bpf_sampler_table_memory(session->sampler));
+	session->tables =
+		tables_new(bpf_sampler_table_memory(collector_sampler(session->collector)));
 	session->recorder = new_recorder(session, options);
 	describe_targets(session, options);
 	session_poll(session);
@@ -126,35 +105,33 @@ void session_free(struct session *session)
 		return;
 	recorder_free(session->recorder);
 	tables_free(session->tables);
-	bpf_sampler_free(session->sampler);
-	sideband_free(session->sideband);
+	collector_free(session->collector);
 	event_queue_deinit(&session->queue);
-	close_fd_at(&session->epoll_fd);
 	free(session);
 }
 
 int session_fd(const struct session *session)
 {
-	return session->epoll_fd;
+	return collector_fd(session->collector);
 }
 
 void session_start(struct session *session)
 {
 	session->start_ns = clock_now_ns();
-	bpf_sampler_enable(session->sampler, true);
+	bpf_sampler_enable(collector_sampler(session->collector), true);
 }
 
 struct recording_stats session_stats(const struct session *session)
 {
 	struct recording_stats stats = *recorder_stats(session->recorder);
 
-	stats.losses = bpf_sampler_losses(session->sampler);
+	stats.losses = bpf_sampler_losses(collector_sampler(session->collector));
 	return stats;
 }
 
 void session_stop(struct session *session)
 {
-	bpf_sampler_enable(session->sampler, false);
+	bpf_sampler_enable(collector_sampler(session->collector), false);
 	session->stop_ns = clock_now_ns();
 	session->start_ns = session->start_ns ?: session->stop_ns;
 	session_poll(session);
@@ -163,13 +140,12 @@ void session_stop(struct session *session)
 void session_finish(struct session *session, struct recording *recording)
 {
 	SCOPED(kallsyms_deinit) struct kallsyms kallsyms = { 0 };
-	struct sampler_losses losses = bpf_sampler_losses(session->sampler);
+	struct sampler_losses losses = bpf_sampler_losses(collector_sampler(session->collector));
 	bool needs_kallsyms = recorder_has_kernel_frames(session->recorder);
 
 	/* Our own programs can be in the stacks, so they stay loaded until this is read. */
 	kallsyms_parse(needs_kallsyms ? file_read_text("/proc/kallsyms") : NULL, &kallsyms);
-	bpf_sampler_free(TAKE(session->sampler));
-	sideband_free(TAKE(session->sideband));
+	collector_free(TAKE(session->collector));
 	recorder_finish(session->recorder, &kallsyms, recording);
 	recording->stats.losses = losses;
 	recording->profile->time_ns = (int64_t)(session->start_ns + session->epoch_offset_ns);

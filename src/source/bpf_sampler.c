@@ -141,10 +141,6 @@ static void configure(struct bpf_sampler *sampler, const struct sampler_options 
 	bpf_map__set_max_entries(program->maps.lessons, MAX_LESSONS + 128 * cpus);
 	bpf_map__set_max_entries(program->maps.first_ring, ring_size);
 	bpf_map__set_max_entries(program->maps.further_rings, (cpus - 1) / cpus_per_ring() + 1);
-	/* Older kernels want the rings of a map of maps to have the size of its template. */
-	if (cpus > cpus_per_ring())
-		bpf_map__set_max_entries(bpf_map__inner_map(program->maps.further_rings),
-					 ring_size);
 
 	bpf_program__set_autoload(program->progs.follow_fork, follows);
 	bpf_program__set_autoload(program->progs.unfollow, follows);
@@ -166,29 +162,36 @@ static void *map_array(const struct bpf_map *map)
 	return memory == MAP_FAILED ? NULL : memory;
 }
 
-static int open_rings(struct bpf_sampler *sampler, const vec_u32 *cpus, int epoll_fd,
-		      struct error *err)
+/* Before the load, since older kernels take the size of such rings from a template. */
+static int create_further_rings(struct bpf_sampler *sampler)
 {
 	struct sampler_bpf *program = sampler->program;
-	uint32_t size = program->rodata->ring_size, last = 0;
 
-	sampler->rings = bpf_rings_new(sampler->cpu_count, size);
+	for (uint32_t i = 1; i < bpf_map__max_entries(program->maps.further_rings); i++) {
+		int fd = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "ring", 0, 0,
+					program->rodata->ring_size, NULL);
+
+		if (fd < 0)
+			return fd;
+		vec_push(&sampler->further_ring_fds, fd);
+		if (i == 1)
+			bpf_map__set_inner_map_fd(program->maps.further_rings, fd);
+	}
+	return 0;
+}
+
+static int open_rings(struct bpf_sampler *sampler, int epoll_fd, struct error *err)
+{
+	struct sampler_bpf *program = sampler->program;
+
+	sampler->rings = bpf_rings_new(sampler->cpu_count, program->rodata->ring_size);
 	int rc =
 		bpf_rings_add(sampler->rings, bpf_map__fd(program->maps.first_ring), epoll_fd, err);
 
-	for (size_t i = 0; rc == 0 && i < cpus->count; i++) {
-		uint32_t index = cpus->items[i] / program->rodata->cpus_per_ring;
+	for (uint32_t i = 1; rc == 0 && i <= sampler->further_ring_fds.count; i++) {
+		int fd = sampler->further_ring_fds.items[i - 1];
 
-		if (index == last)
-			continue;
-		last = index;
-		int fd = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "ring", 0, 0, size, NULL);
-
-		if (fd < 0)
-			return explain_load_failure(fd, err);
-		vec_push(&sampler->further_ring_fds, fd);
-		if (bpf_map_update_elem(bpf_map__fd(program->maps.further_rings), &index, &fd, 0) <
-		    0)
+		if (bpf_map_update_elem(bpf_map__fd(program->maps.further_rings), &i, &fd, 0) < 0)
 			return error_from_errno(err, "cannot install a sample buffer");
 		rc = bpf_rings_add(sampler->rings, fd, epoll_fd, err);
 	}
@@ -251,14 +254,14 @@ int bpf_sampler_open(const struct sampler_options *options, int epoll_fd, struct
 	if (!sampler->program)
 		return error_from_errno(err, "cannot open our BPF program");
 	configure(sampler, options);
-	rc = sampler_bpf__load(sampler->program);
+	rc = create_further_rings(sampler) ?: sampler_bpf__load(sampler->program);
 	if (rc < 0)
 		return explain_load_failure(rc, err);
 	sampler->cells = map_array(sampler->program->maps.cells);
 	sampler->counters = map_array(sampler->program->maps.counters);
 	if (!sampler->cells || !sampler->counters)
 		return error_from_errno(err, "cannot map the unwind tables");
-	rc = open_rings(sampler, &options->cpus, epoll_fd, err);
+	rc = open_rings(sampler, epoll_fd, err);
 	if (rc == 0)
 		rc = select_targets(sampler->program, options, err);
 	for (size_t i = 0; i < options->counter_count; i++)

@@ -53,10 +53,23 @@ static struct event *copy_event(const struct event *event)
 	return copy;
 }
 
-void event_queue_add(struct event_queue *queue, const struct event *event)
+static void append_owned(struct event_queue *queue, struct event *event)
 {
 	vec_push(&queue->entries,
-		 (struct queued_event){ event->time_ns, queue->arrivals++, copy_event(event) });
+		 (struct queued_event){ event->time_ns, queue->arrivals++, event });
+	queue->bytes += sizeof(*event) + payload_size(event);
+}
+
+void event_queue_add(struct event_queue *queue, const struct event *event)
+{
+	append_owned(queue, copy_event(event));
+}
+
+void event_queue_move(struct event_queue *to, struct event_queue *from)
+{
+	vec_for_each(entry, &from->entries)
+		append_owned(to, entry->event);
+	from->entries.count = from->bytes = 0;
 }
 
 static int earliest_first(const void *left, const void *right)
@@ -75,6 +88,7 @@ void event_queue_deliver(struct event_queue *queue, uint64_t until_ns, event_han
 
 	for (size_t i = 0; i < due; i++) {
 		handler(context, entries[i].event);
+		queue->bytes -= sizeof(struct event) + payload_size(entries[i].event);
 		free(entries[i].event);
 	}
 	queue->entries.count -= due;

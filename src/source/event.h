@@ -67,10 +67,14 @@ struct queued_event {
 struct event_queue {
 	VEC(struct queued_event) entries;
 	uint64_t arrivals;
+	size_t bytes; /* that the events take */
 };
 
 /* Copies the event, with all that it points at. */
 void event_queue_add(struct event_queue *queue, const struct event *event);
+
+/* Leaves `from` empty. */
+void event_queue_move(struct event_queue *to, struct event_queue *from);
 
 /* Delivers and drops the events up to a time, in order. The handler must not add any. */
 void event_queue_deliver(struct event_queue *queue, uint64_t until_ns, event_handler *handler,

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "unwind/rule.h"
 
-#define CHUNK_PAGES 256
+#define CHUNK_PAGES 128
 #define MAX_REGIONS (1u << MAX_REGIONS_SHIFT)
 
 /* If the code in use does not fit, starting afresh all the time would help nobody. */

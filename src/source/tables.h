@@ -1,6 +1,6 @@
 /*
- * Writes the unwind tables that the BPF program reads (bpf/tables.h). Objects are compiled a
- * megabyte of code at a time, when a sample needs it. It knows nothing of libbpf.
+ * Writes the unwind tables that the BPF program reads (bpf/tables.h). Objects are compiled half
+ * a megabyte of code at a time, when a sample needs it. It knows nothing of libbpf.
  */
 #pragma once
 

@@ -51,6 +51,9 @@ static void cut_abi_tags(char *name)
 
 char *demangle_for_display(const char *symbol)
 {
+	/* glibc calls its own functions through aliases with this prefix. */
+	if (text_starts_with(symbol, "__GI_") && symbol[strlen("__GI_")])
+		symbol += strlen("__GI_");
 	AUTO_FREE char *bare = xstrndup(symbol, strcspn(symbol, "@"));
 
 	cut_clone_suffix(bare);

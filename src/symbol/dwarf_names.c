@@ -134,7 +134,7 @@ static char *qualified_name(Dwarf_Die *die, const char *name)
 	AUTO_FREE char *prefix = xstrdup("");
 
 	if (!has_namespaces(&declaration) || !dwarf_diecu(&declaration, &scope, NULL, NULL))
-		return xstrdup(name);
+		return demangle_for_display(name);
 	for (int i = 0; i < MAX_SCOPES && descend(&scope, &declaration); i++) {
 		if (scope.addr == declaration.addr)
 			return xasprintf("%s%s", prefix, name);

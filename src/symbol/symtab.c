@@ -113,8 +113,7 @@ static const struct symbol *pick_alias(const struct symtab *symtab, size_t best,
 	const struct symbol *symbols = symtab->symbols.items;
 
 	for (size_t i = best + 1; preferred && i-- > 0 && symbols[i].start == symbols[best].start;)
-		if (symbols[i].rank >> RANK_UNDERSCORES == symbols[best].rank >> RANK_UNDERSCORES &&
-		    !strcmp(symbols[i].name, preferred))
+		if (symbols[i].rank == symbols[best].rank && !strcmp(symbols[i].name, preferred))
 			return &symbols[i];
 	return &symbols[best];
 }

@@ -290,32 +290,48 @@ static uint64_t execute(struct cfi_reader *reader, struct cursor *c)
 	return address;
 }
 
-/* Real ones are under 32 bytes, and each function pays for them again. */
+/* Real ones are under 32 bytes, and each function may pay for them again. */
 #define MAX_INITIAL_INSTRUCTIONS 256
 
-void cfi_reader_init(struct cfi_reader *reader, const struct cfi_function *function)
+static bool use_common(struct cfi_reader *reader, uint64_t offset)
 {
-	const struct cfi_section *section = function->section;
-	struct cfi_common *common = &reader->common;
+	const struct cfi_section *section = reader->function->section;
+	struct cursor *instructions = &reader->common.instructions;
+
+	if (offset >= section->bytes.size)
+		return false;
+	if (reader->common_at == section->bytes.data + offset)
+		return true;
+	reader->common_at = NULL;
+	if (!read_common(section, offset, &reader->common) ||
+	    cursor_left(instructions) > MAX_INITIAL_INSTRUCTIONS)
+		return false;
+	reader->initial = reader->row.rules = (struct cfi_rules){ 0 };
+	while (cursor_left(instructions))
+		execute(reader, instructions);
+	if (instructions->failed)
+		return false;
+	reader->initial = reader->row.rules;
+	reader->common_at = section->bytes.data + offset;
+	return true;
+}
+
+void cfi_reader_start(struct cfi_reader *reader, const struct cfi_function *function)
+{
 	struct cfi_function extent;
 	struct entry entry;
 
 	reader->function = function;
-	reader->depth = 0;
-	reader->row = (struct cfi_row){ .start = function->start, .end = function->start };
-	reader->initial = reader->row.rules;
+	reader->row.start = reader->row.end = function->start;
 	reader->instructions = (struct cursor){ .failed = true };
-	if (!read_entry(section, function->offset, &entry) ||
-	    !read_common(section, entry.common_offset, common) ||
-	    !read_extent(section, common, &entry.body, &extent) ||
-	    cursor_left(&common->instructions) > MAX_INITIAL_INSTRUCTIONS)
+	if (!read_entry(function->section, function->offset, &entry) ||
+	    !use_common(reader, entry.common_offset) ||
+	    !read_extent(function->section, &reader->common, &entry.body, &extent))
 		return;
-	while (cursor_left(&common->instructions))
-		execute(reader, &common->instructions);
-	reader->initial = reader->row.rules;
-	reader->row.is_signal_frame = common->is_signal_frame;
-	if (!common->instructions.failed)
-		reader->instructions = entry.body;
+	reader->depth = 0;
+	reader->row.rules = reader->initial;
+	reader->row.is_signal_frame = reader->common.is_signal_frame;
+	reader->instructions = entry.body;
 }
 
 bool cfi_next_row(struct cfi_reader *reader)

@@ -58,11 +58,12 @@ struct cfi_common {
 	struct cursor instructions;
 };
 
-/* Steps through a function's rows. Only `row` is for the caller. */
+/* Steps through a function's rows. Only `row` is for the caller. It starts as all zeros. */
 struct cfi_reader {
 	struct cfi_row row;
 	const struct cfi_function *function;
 	struct cfi_common common;
+	const uint8_t *common_at; /* which one that is, if `initial` has its rules */
 	struct cursor instructions;
 	struct cfi_rules initial, remembered[CFI_MAX_REMEMBERED];
 	size_t depth;
@@ -71,7 +72,7 @@ struct cfi_reader {
 /* Appends the section's functions, unsorted, and skips damaged ones. They point at `section`. */
 void cfi_list_functions(const struct cfi_section *section, cfi_functions *functions);
 
-void cfi_reader_init(struct cfi_reader *reader, const struct cfi_function *function);
+void cfi_reader_start(struct cfi_reader *reader, const struct cfi_function *function);
 
 /* Rows follow without gaps from the function's start. They end early where it is damaged. */
 bool cfi_next_row(struct cfi_reader *reader);

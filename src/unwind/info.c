@@ -53,6 +53,7 @@ void unwind_cache_trim(struct unwind_cache *cache)
 		if (*info)
 			unload(*info);
 	cache->loaded_bytes = 0;
+	cache->reader = (struct cfi_reader){ 0 };
 }
 
 void unwind_cache_deinit(struct unwind_cache *cache)
@@ -188,7 +189,7 @@ static void cover_gap(const struct unwind_info *info, struct span_writer *writer
 void unwind_info_rules(struct unwind_info *info, uint64_t start, uint64_t end, rule_spans *spans)
 {
 	struct span_writer writer = { spans, spans->count, start, end };
-	struct cfi_reader reader;
+	struct cfi_reader *reader = &info->cache->reader;
 
 	load(info);
 	for (size_t i = vec_rank(&info->functions, end, start); i < info->functions.count; i++) {
@@ -197,9 +198,9 @@ void unwind_info_rules(struct unwind_info *info, uint64_t start, uint64_t end, r
 		if (function->start >= end)
 			break;
 		cover_gap(info, &writer, function->start);
-		cfi_reader_init(&reader, function);
-		while (writer.done < end && cfi_next_row(&reader))
-			cover_until(&writer, reader.row.end, rule_from_row(&reader.row));
+		cfi_reader_start(reader, function);
+		while (writer.done < end && cfi_next_row(reader))
+			cover_until(&writer, reader->row.end, rule_from_row(&reader->row));
 		cover_until(&writer, function->end, (struct rule){ .kind = RULE_COMPLEX });
 	}
 	cover_gap(info, &writer, end);
@@ -209,7 +210,7 @@ enum row_search unwind_info_row(struct unwind_info *info, uint64_t elf_vaddr, st
 {
 	load(info);
 	const struct cfi_function *function = function_at(info, elf_vaddr);
-	struct cfi_reader reader;
+	struct cfi_reader *reader = &info->cache->reader;
 
 	if (!function) {
 		const struct stub_span *stub = stub_at(info, elf_vaddr);
@@ -218,10 +219,10 @@ enum row_search unwind_info_row(struct unwind_info *info, uint64_t elf_vaddr, st
 			*row = row_from_rule(stub->rule);
 		return stub ? ROW_FOUND : ROW_ABSENT;
 	}
-	cfi_reader_init(&reader, function);
-	while (cfi_next_row(&reader)) {
-		if (elf_vaddr < reader.row.end) {
-			*row = reader.row;
+	cfi_reader_start(reader, function);
+	while (cfi_next_row(reader)) {
+		if (elf_vaddr < reader->row.end) {
+			*row = reader->row;
 			return ROW_FOUND;
 		}
 	}

@@ -10,6 +10,7 @@ struct unwind_info;
 struct unwind_cache {
 	VEC(struct unwind_info *) by_object_id;
 	size_t loaded_bytes;
+	struct cfi_reader reader;
 };
 
 /* Valid as long as the cache. An object without usable CFI has empty information. */

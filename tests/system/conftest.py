@@ -1,0 +1,65 @@
+"""Fixtures, and the rule that nothing is skipped in CI."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from support import build
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "unprivileged: runs without root")
+
+
+def pytest_runtest_setup(item):
+    if os.geteuid() != 0 and not item.get_closest_marker("unprivileged"):
+        pytest.skip("sampling needs root: run tools/test, which uses sudo")
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    report = (yield).get_result()
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"skipped in CI: {report.longrepr}"
+
+
+def open_folder():
+    """Unlike pytest's own, other users can enter it."""
+    folder = Path(tempfile.mkdtemp(prefix="ctprof-test-")).resolve()
+    folder.chmod(0o755)
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def folder(monkeypatch):
+    """Each test runs in an empty folder, as root proper even if the suite runs under sudo."""
+    path = open_folder()
+    monkeypatch.chdir(path)
+    for name in ("SUDO_UID", "SUDO_GID", "DEBUGINFOD_URLS"):
+        monkeypatch.delenv(name, raising=False)
+    yield path
+    shutil.rmtree(path)
+
+
+@pytest.fixture(scope="session")
+def programs():
+    path = open_folder()
+    yield path
+    shutil.rmtree(path)
+
+
+@pytest.fixture(scope="session")
+def chain(programs):
+    return build("chain.c", name=programs / "chain")
+
+
+@pytest.fixture(scope="session")
+def stacks(programs):
+    return build("stacks.c", "assembly.S", "-rdynamic", "-fno-builtin", name=programs / "stacks")
+
+
+@pytest.fixture(scope="session")
+def tasks(programs):
+    return build("tasks.c", "-rdynamic", "-pthread", name=programs / "tasks")

@@ -1,0 +1,137 @@
+"""Builds workloads, runs ctprof on them, and judges the stacks."""
+
+import functools
+import json
+import os
+import signal
+import subprocess
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+from pprof_file import Profile
+
+CTPROF = os.environ["CTPROF"]
+WORKLOADS = Path(__file__).resolve().parent.parent / "workloads"
+FLAGS = ["-O2", "-g", "-D_GNU_SOURCE", "-fomit-frame-pointer", "-fno-optimize-sibling-calls"]
+CHAIN = ("main", "outer", "middle", "inner")
+OWN_PID_NAMESPACE = ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc"]
+NOBODY = 65534
+
+
+def run(*command, status=0, **options):
+    options = {"capture_output": True, "text": True, "errors": "replace", "timeout": 120} | options
+    done = subprocess.run(
+        [os.fspath(w) if isinstance(w, (bytes, Path)) else str(w) for w in command], **options
+    )
+    assert status is None or done.returncode == status, done.stderr
+    return done
+
+
+def shell(script, **options):
+    return run("sh", "-ec", script, **options)
+
+
+def build(*sources_and_flags, cc="gcc", name="program"):
+    """Words that name a file of tests/workloads are sources."""
+    words = [WORKLOADS / w if (WORKLOADS / w).is_file() else w for w in sources_and_flags]
+    run(cc, *FLAGS, *words, "-o", name)
+    return Path(name).resolve()
+
+
+@functools.cache
+def pprof_path():
+    return run("go", "tool", "-n", "pprof").stdout.strip()
+
+
+def pprof(*arguments, **options):
+    return run(pprof_path(), "-symbolize=none", *arguments, **options).stdout
+
+
+def load(path):
+    """Every profile that a test looks at must also satisfy the real pprof."""
+    pprof("-raw", Path(path))
+    return Profile(Path(path).read_bytes())
+
+
+def record(*arguments, prefix=(), **options):
+    """The profile, with ctprof's `stats`, `stdout` and `stderr` added."""
+    done = run(
+        *prefix, CTPROF, "record", "-o", "out.pb.gz", "--stats", "stats.json", *arguments, **options
+    )
+    profile = load("out.pb.gz")
+    profile.stats = json.loads(Path("stats.json").read_text())
+    profile.stdout, profile.stderr = done.stdout, done.stderr
+    return profile
+
+
+@contextmanager
+def running(*command, **options):
+    """Runs a command in a process group of its own, which ends with the block."""
+    options = {"stdout": subprocess.PIPE, "text": True} | options
+    with subprocess.Popen(list(map(str, command)), start_new_session=True, **options) as process:
+        try:
+            yield process
+        finally:
+            if process.returncode is None:
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+def wait_until(condition, what):
+    deadline = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.01)
+
+
+def cpu_seconds(pid):
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def let_work(pid, seconds):
+    until = cpu_seconds(pid) + seconds
+    wait_until(lambda: cpu_seconds(pid) >= until, "the target to use CPU time")
+
+
+def wait_until_sampling(pid):
+    """ctprof first sleeps in ppoll(), system call 271, once sampling has begun."""
+    wait_until(lambda: Path(f"/proc/{pid}/syscall").read_text().startswith("271 "), "sampling")
+
+
+def count(samples):
+    return sum(sample.values["samples"] for sample in samples)
+
+
+def assert_share(samples, holds, share=1.0, least=100):
+    wrong = [sample for sample in samples if not holds(sample)]
+    assert count(samples) >= least
+    assert count(wrong) <= (1 - share) * count(samples), [
+        s.names[:8] + s.names[-4:] for s in wrong[:4]
+    ]
+
+
+def assert_chain(profile, *chain, share=1.0, least=100):
+    """Samples in the chain's last function have the whole chain, and reach their root."""
+    assert_share(profile.within(chain[-1]), lambda s: s.has(*chain) and s.is_whole, share, least)
+
+
+def with_user_stack(profile):
+    return [sample for sample in profile.samples if sample.user_functions]
+
+
+def line_of(file, marker):
+    lines = (WORKLOADS / file).read_text().splitlines()
+    return next(number for number, line in enumerate(lines, 1) if marker in line)
+
+
+def symbol_range(program, name):
+    for line in run("nm", "-S", program).stdout.splitlines():
+        if line.endswith(f" {name}"):
+            start, size = (int(field, 16) for field in line.split()[:2])
+            return range(start, start + size)
+    raise LookupError(name)
+
+
+def build_id(program):
+    return run("readelf", "-n", program).stdout.split("Build ID: ")[1].split()[0]

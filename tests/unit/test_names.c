@@ -1,0 +1,63 @@
+#include "unit.h"
+
+#include "symbol/demangle.h"
+#include "symbol/kallsyms.h"
+
+TEST(names_for_display)
+{
+	static const char *const pairs[][2] = {
+		{ "main", "main" },
+		{ "parse.isra.0.cold", "parse" },
+		{ "step.constprop.3", "step" },
+		{ "helper.llvm.1234567", "helper" },
+		{ "inner.0", "inner" },
+		{ "memcpy@@GLIBC_2.14", "memcpy" },
+		{ "__GI___nss_lookup", "__nss_lookup" },
+		{ "_ZNSt6vectorIiSaIiEE9push_backERKi",
+		  "std::vector<int, std::allocator<int> >::push_back" },
+		{ "_ZN3foo4nameB5cxx11Ev.part.0", "foo::name" },
+		{ "_Z3maxIiET_S0_S0_", "max<int>" },
+		{ "_Znwm@plt", "operator new@plt" },
+		{ "_ZN4core3fmt5write17h0123456789abcdefE", "core::fmt::write" },
+		{ "_ZN4core3fmt5write17h0123456789abcdefE.llvm.77", "core::fmt::write" },
+		{ "_RNvNtCs1234_7mycrate3foo3bar", "mycrate::foo::bar" },
+		{ "_Znot_mangled", "_Znot_mangled" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(pairs); i++)
+		assert_made(demangle_for_display(pairs[i][0]), pairs[i][1]);
+}
+
+TEST(hidden_kernel_addresses_give_no_symbols)
+{
+	SCOPED(kallsyms_deinit) struct kallsyms kallsyms = { 0 };
+
+	kallsyms_parse(xstrdup("0000000000000000 T _text\n0000000000000000 T vfs_read\nx\n"),
+		       &kallsyms);
+	assert_null(kallsyms_find(&kallsyms, 0xffffffff81000000));
+}
+
+TEST(a_modules_last_symbol_does_not_reach_far)
+{
+	SCOPED(kallsyms_deinit) struct kallsyms kallsyms = { 0 };
+
+	kallsyms_parse(xstrdup("ffffffff81000000 T _text\n"
+			       "ffffffff81000000 T startup_64\n"
+			       "ffffffffc0000100 t last\t[one]\n"
+			       "ffffffffc0090000 t first\t[two]\n"),
+		       &kallsyms);
+	assert_string_equal(kallsyms_find(&kallsyms, 0xffffffff81000010)->name, "startup_64");
+	assert_string_equal(kallsyms_find(&kallsyms, 0xffffffffc0000200)->name, "last");
+	assert_null(kallsyms_find(&kallsyms, 0xffffffffc0050000));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(names_for_display),
+		cmocka_unit_test(hidden_kernel_addresses_give_no_symbols),
+		cmocka_unit_test(a_modules_last_symbol_does_not_reach_far),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,214 @@
+/* The BPF program's walk, run on the host against the tables that the recorder writes. */
+#include "unit.h"
+
+#include <execinfo.h>
+
+#include "bpf/walk.h"
+#include "record/recorder.h"
+#include "self.h"
+#include "unwind/rule.h"
+
+#define DEPTH 100
+
+static struct kernel {
+	union cell *cells;
+	uint32_t cell_count, epoch;
+	struct layout layout;
+	struct intmap lessons;
+	struct walk walk;
+	__u64 frames[MAX_FRAMES];
+	size_t reads;
+} kernel;
+
+static struct self_sample self;
+static void *expected[2 * DEPTH];
+static int expected_count;
+
+static const union cell *walk_cell(__u32 index)
+{
+	return index < kernel.cell_count ? &kernel.cells[index] : NULL;
+}
+
+static const struct rule *walk_lesson(__u64 key)
+{
+	static struct rule rule;
+
+	rule = rule_from_bits(intmap_get(&kernel.lessons, key));
+	return rule.kind ? &rule : NULL;
+}
+
+static long walk_read_memory(void *to, __u32 size, __u64 address)
+{
+	uint64_t byte;
+
+	kernel.reads++;
+	for (__u32 i = 0; i < size; i++) {
+		if (!stack_copy_read(&self.event.sample.stack, address + i, 1, &byte))
+			return -1;
+		((uint8_t *)to)[i] = byte;
+	}
+	return 0;
+}
+
+int walk_find_rule(struct walk *walk)
+{
+	return walk_search_tables(walk);
+}
+
+static void set_layout(void *context, uint32_t pid, const struct layout *layout)
+{
+	assert_true(context == &kernel && pid == self.event.pid);
+	kernel.layout = *layout;
+}
+
+static void set_lesson(void *context, uint64_t key, struct rule rule)
+{
+	intmap_put(&((struct kernel *)context)->lessons, key, rule_to_bits(rule));
+}
+
+static enum walk_end walk(uint32_t max_count)
+{
+	const __u64 *value = self.registers.value;
+	enum walk_end end = WALK_GOES_ON;
+
+	kernel.walk.layout = kernel.layout.id;
+	kernel.walk.max_count = max_count;
+	kernel.reads = 0;
+	walk_start(&kernel.walk, value[REGISTER_IP], value[REGISTER_SP], value[REGISTER_FP], 0);
+	while (end == WALK_GOES_ON)
+		end = walk_turn(&kernel.walk, kernel.frames);
+	return end;
+}
+
+__attribute__((noinline)) static int descend(int depth)
+{
+	volatile char padding[depth % 3 * 16 + 1]; /* which makes for a frame pointer */
+
+	padding[0] = 1;
+	if (depth)
+		return descend(depth - 1) + padding[0];
+	expected_count = backtrace(expected, ARRAY_SIZE(expected));
+	sample_self(&self);
+	return padding[0];
+}
+
+struct fixture {
+	struct tables *tables;
+	struct recorder *recorder;
+};
+
+static struct fixture set_up(uint32_t cell_count)
+{
+	static const struct counter *const used[] = { counters };
+
+	memset(&kernel, 0, sizeof(kernel));
+	kernel.cells = xcalloc(cell_count, sizeof(union cell));
+	kernel.cell_count = cell_count;
+	struct tables *tables = tables_new((struct table_memory){
+		kernel.cells, cell_count, &kernel.epoch, set_layout, set_lesson, &kernel });
+	struct recorder_options options = { used, 1, 1000, 1024, .tables = tables };
+	struct fixture fixture = { tables, recorder_new(&options) };
+
+	describe_self(recorder_handle, fixture.recorder);
+	descend(DEPTH);
+	return fixture;
+}
+
+static void tear_down(struct fixture *fixture)
+{
+	recorder_free(fixture->recorder);
+	tables_free(fixture->tables);
+	intmap_deinit(&kernel.lessons);
+	free(kernel.cells);
+}
+
+static void submit(const struct fixture *fixture, const struct event *event)
+{
+	AUTO_VEC vec_u32 unknown = { 0 };
+
+	recorder_handle(fixture->recorder, event);
+	recorder_end_batch(fixture->recorder, &unknown);
+	assert_int_equal(unknown.count, 0);
+}
+
+TEST(after_one_hand_over_the_kernel_finds_what_backtrace_does)
+{
+	SCOPED(tear_down) struct fixture fixture = set_up(1 << 18);
+
+	assert_int_equal(walk(1024), WALK_NO_REGION);
+	submit(&fixture, &self.event);
+	/* The second time round, all rules come from the cache. */
+	for (int round = 0; round < 2; round++) {
+		assert_int_equal(walk(1024), WALK_AT_ROOT);
+		assert_true(kernel.walk.count > DEPTH &&
+			    kernel.reads <= self.event.sample.stack.count + 1);
+		for (uint32_t i = 1; i < kernel.walk.count; i++)
+			assert_int_equal(kernel.frames[kernel.walk.count - i],
+					 (uintptr_t)expected[expected_count - i]);
+	}
+}
+
+TEST(the_depth_limit_is_exact)
+{
+	SCOPED(tear_down) struct fixture fixture = set_up(1 << 18);
+
+	submit(&fixture, &self.event);
+	walk(1024);
+	uint32_t depth = kernel.walk.count;
+
+	for (uint32_t limit = 1; limit <= depth; limit++) {
+		assert_int_equal(walk(limit), limit == depth ? WALK_AT_ROOT : WALK_TOO_DEEP);
+		assert_int_equal(kernel.walk.count, limit);
+	}
+}
+
+TEST(a_walk_with_outdated_mappings_is_cut_and_marked)
+{
+	SCOPED(tear_down) struct fixture fixture = set_up(1 << 18);
+	const struct recording_stats *stats = recorder_stats(fixture.recorder);
+
+	submit(&fixture, &self.event);
+	walk(1024);
+	struct event walked = self.event, map = { EVENT_MAP, .pid = getpid(), .tid = getpid() };
+
+	walked.sample.registers = NULL;
+	walked.sample.user_frames = (const uint64_t *)kernel.frames;
+	walked.sample.user_count = kernel.walk.count;
+	walked.sample.end = WALK_AT_ROOT;
+	walked.sample.layout = kernel.layout.id;
+	submit(&fixture, &walked);
+	/* The same mappings anew change nothing. */
+	describe_self(recorder_handle, fixture.recorder);
+	submit(&fixture, &walked);
+	assert_int_equal(stats->stacks[STACK_WHOLE], 3);
+
+	uint64_t page = self.registers.value[REGISTER_IP] & ~(uint64_t)TABLE_PAGE_MASK;
+
+	map.map = (struct mapping_facts){ page, page + TABLE_PAGE_SIZE, .path = "//anon" };
+	submit(&fixture, &map);
+	submit(&fixture, &walked);
+	assert_int_equal(stats->stacks[STACK_MAPPINGS_CHANGED], 1);
+	assert_int_not_equal(kernel.layout.id.serial, walked.sample.layout.serial);
+}
+
+TEST(full_tables_start_afresh_and_cost_no_stack)
+{
+	SCOPED(tear_down) struct fixture fixture = set_up(4096);
+
+	for (int i = 0; i < 3; i++)
+		submit(&fixture, &self.event);
+	assert_int_equal(kernel.epoch, 1);
+	assert_int_equal(recorder_stats(fixture.recorder)->stacks[STACK_WHOLE], 3);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(after_one_hand_over_the_kernel_finds_what_backtrace_does),
+		cmocka_unit_test(the_depth_limit_is_exact),
+		cmocka_unit_test(a_walk_with_outdated_mappings_is_cut_and_marked),
+		cmocka_unit_test(full_tables_start_afresh_and_cost_no_stack),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
