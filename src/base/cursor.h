@@ -58,7 +58,7 @@ static inline uint64_t cursor_uint(struct cursor *c, size_t size)
 /* `size` is 1 to 8. */
 static inline int64_t cursor_int(struct cursor *c, size_t size)
 {
-	unsigned unused = 64 - 8 * size;
+	unsigned unused = (64 - 8 * size) % 64;
 
 	return (int64_t)(cursor_uint(c, size) << unused) >> unused;
 }

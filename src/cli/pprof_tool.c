@@ -44,20 +44,16 @@ static bool add_tool(text_list *words)
 	return pprof || go;
 }
 
-static bool build_command(const char *profile_path, const char *sample_type, text_list *words)
+static void build_command(const char *profile_path, const char *sample_type, text_list *words)
 {
-	bool is_installed = add_tool(words);
-
+	add_tool(words);
 	vec_push(words, xstrdup("-http=:"));
 	/* Label boxes would crowd the functions out of the graph. */
 	vec_push(words, xstrdup("-taghide=."));
 	if (sample_type)
 		vec_push(words, xasprintf("-sample_index=%s", sample_type));
 	vec_push(words, xasprintf("%s%s", profile_path[0] == '-' ? "./" : "", profile_path));
-	return is_installed;
 }
-
-static const char how_to_install[] = "Go brings one: sudo apt install golang-go graphviz";
 
 int pprof_check_installed(struct error *err)
 {
@@ -65,14 +61,17 @@ int pprof_check_installed(struct error *err)
 
 	if (add_tool(&words))
 		return 0;
-	return error_set(err, -ENOENT, "neither pprof nor go is on PATH. %s", how_to_install);
+	return error_set(
+		err, -ENOENT,
+		"neither pprof nor go is on PATH. Go brings a pprof: sudo apt install golang-go graphviz");
 }
 
 void pprof_print_command(const char *profile_path, const char *sample_type)
 {
 	SCOPED(text_list_deinit) text_list words = { 0 };
-	bool is_installed = build_command(profile_path, sample_type, &words);
 	AUTO_FREE char *line = xstrdup(" ");
+
+	build_command(profile_path, sample_type, &words);
 
 	vec_for_each(word, &words) {
 		AUTO_FREE char *quoted = text_for_shell(*word);
@@ -81,8 +80,6 @@ void pprof_print_command(const char *profile_path, const char *sample_type)
 		line = xasprintf("%s %s", before, quoted);
 	}
 	say("%s", line);
-	if (!is_installed && !sample_type)
-		say("This machine has no pprof. %s", how_to_install);
 }
 
 int pprof_serve(const char *profile_path, int signal_fd, struct error *err)

@@ -242,12 +242,16 @@ static void say_how_to_open(const struct record_options *options)
 {
 	const struct sampler_options *sampler = &options->session.sampler;
 
+	struct error err;
+
 	if (output_is_stdout(options->output))
 		return;
 	say("%s", "");
 	say("Wrote %s. Open it with:", options->output);
 	for (size_t i = 0; i < sampler->counter_count; i++)
 		pprof_print_command(options->output, i ? sampler->counters[i]->name : NULL);
+	if (pprof_check_installed(&err) < 0)
+		say("Here %s", err.text);
 }
 
 static int deliver(struct run *run)

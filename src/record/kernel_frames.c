@@ -112,10 +112,10 @@ static void place_frame(struct placer *placer, const struct kernel_frame *frame)
 	if (frame->name) {
 		place_in_program(placer, frame->location, frame->address - frame->code_start,
 				 profile_text(placer->profile, frame->name));
-	} else if (module && module->is_generated) {
+	} else if (symbol && module->is_generated) {
 		place_in_program(placer, frame->location, frame->address - symbol->start,
 				 symbol->name);
-	} else if (module) {
+	} else if (symbol) {
 		place(placer, frame->location, module_mapping(placer, symbol->module),
 		      frame->address - module->start, symbol->name);
 	} else {

@@ -24,7 +24,7 @@ void recorder_free(struct recorder *recorder);
 DEFINE_AUTO(recorder_free, struct recorder *)
 
 /* An event_handler, with the recorder as its context. */
-void recorder_handle(void *recorder, const struct event *event);
+void recorder_handle(void *context, const struct event *event);
 
 /*
  * Call it after each run of events. Moves to `unknown_pids` the processes that it needs described

@@ -11,8 +11,14 @@
 
 #include "base/file.h"
 #include "base/parse.h"
-#include "sampler.skel.h"
 #include "source/bpf_rings.h"
+
+/* The analyzer takes it that nothing declared in a system header frees its argument. */
+#ifdef __clang_analyzer__
+void analyzer_release(void *memory);
+#define bpf_object__destroy_skeleton analyzer_release
+#endif
+#include "sampler.skel.h"
 
 #define TABLE_CELLS (2u << 20)
 #define MAX_FOLLOWED_TASKS 32768

@@ -320,9 +320,13 @@ static bool publish(struct tables *tables, const struct process *process,
 	size_t count = process->regions.count < MAX_REGIONS ? process->regions.count : MAX_REGIONS;
 	AUTO_VEC cell_list cells = { 0 };
 
-	vec_extend_to(&cells, 2 * count);
-	for (size_t i = 0; i < count; i++)
-		describe_region(tables, &process->regions.items[i], &cells.items[2 * i]);
+	for (size_t i = 0; i < count; i++) {
+		union cell pair[2];
+
+		describe_region(tables, &process->regions.items[i], pair);
+		vec_push(&cells, pair[0]);
+		vec_push(&cells, pair[1]);
+	}
 	bool unchanged = is_stored(tables, &layout->id, &cells);
 
 	if (unchanged && !publication->renew)

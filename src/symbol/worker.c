@@ -104,7 +104,8 @@ static void answer_from_dwarf(void *context, size_t index, struct source_frame *
 	AUTO_FREE char *name = NULL;
 
 	if (symbol && (symbol->is_sized || !*function->name)) {
-		function->name = name = demangle_for_display(symbol->name);
+		name = demangle_for_display(symbol->name);
+		function->name = name;
 		function->system_name = symbol->name;
 	}
 	put_answer(worker, index, frames, count);

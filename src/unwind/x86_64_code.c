@@ -209,6 +209,8 @@ struct value {
 	bool loaded; /* from that address, instead of the address itself */
 };
 
+static const struct value unknown = { .base = UNKNOWN };
+
 struct path {
 	uint64_t elf_vaddr;
 	struct value sp, fp;
@@ -241,14 +243,13 @@ static bool fetch(struct scan *scan, uint64_t elf_vaddr, struct instruction *in)
 
 static struct value plus(struct value value, int64_t offset)
 {
-	return value.loaded ? (struct value){ UNKNOWN }
-			    : (struct value){ value.base, value.offset + offset, false };
+	return value.loaded ? unknown : (struct value){ value.base, value.offset + offset, false };
 }
 
 static struct value load(const struct path *path, struct value address)
 {
 	if (address.base == UNKNOWN || address.loaded)
-		return (struct value){ UNKNOWN };
+		return unknown;
 	if (address.base == path->pushed_at.base && address.offset == path->pushed_at.offset)
 		return path->pushed_fp;
 	return (struct value){ address.base, address.offset, true };
@@ -258,7 +259,7 @@ static struct value read_register(const struct path *path, uint8_t number)
 {
 	if (number == X86_RSP)
 		return path->sp;
-	return number == X86_RBP ? path->fp : (struct value){ UNKNOWN };
+	return number == X86_RBP ? path->fp : unknown;
 }
 
 static void write_register(struct path *path, uint8_t number, struct value value)
@@ -323,7 +324,7 @@ static struct value result(const struct path *path, const struct instruction *in
 	bool arithmetic = in->opcode == OP_ARITHMETIC_DWORD || in->opcode == OP_ARITHMETIC_BYTE;
 
 	if (!in->is_wide)
-		return (struct value){ UNKNOWN };
+		return unknown;
 	if (arithmetic && (in->reg & 7) == GROUP_ADD)
 		return plus(operand, in->immediate);
 	if (arithmetic && (in->reg & 7) == GROUP_SUB)
@@ -334,7 +335,7 @@ static struct value result(const struct path *path, const struct instruction *in
 		return plus(operand, in->displacement);
 	if (in->opcode == OP_MOVE_TO_REG)
 		return in->is_memory ? load(path, plus(operand, in->displacement)) : operand;
-	return (struct value){ UNKNOWN };
+	return unknown;
 }
 
 static void simulate(struct path *path, const struct instruction *in)
