@@ -19,6 +19,8 @@ find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
   libbpf>=1.0 libelf libdw libprotobuf-c zlib liblzma libzstd)
+# Only its header is needed to build: the library is loaded when --debuginfod asks for it.
+find_path(DEBUGINFOD_HEADER elfutils/debuginfod.h REQUIRED)
 find_library(IBERTY iberty REQUIRED)
 find_program(CLANG clang REQUIRED)
 find_program(PROTOC_C protoc-c REQUIRED)
@@ -67,7 +69,7 @@ add_dependencies(ctprof_core generated)
 # With -iquote, our "bpf/" and libbpf's <bpf/> stay apart.
 target_compile_options(ctprof_core PUBLIC -iquote${CMAKE_SOURCE_DIR}/src -iquote${CMAKE_SOURCE_DIR})
 target_include_directories(ctprof_core SYSTEM PUBLIC ${GENERATED})
-target_link_libraries(ctprof_core PUBLIC PkgConfig::LIBRARIES ${IBERTY} Threads::Threads)
+target_link_libraries(ctprof_core PUBLIC PkgConfig::LIBRARIES ${IBERTY} Threads::Threads ${CMAKE_DL_LIBS})
 
 add_executable(ctprof src/cli/main.c)
 target_link_libraries(ctprof PRIVATE ctprof_core)

@@ -24,6 +24,7 @@ enum walk_end {
 	WALK_NO_USER_STACK,
 	WALK_TOO_DEEP,
 	WALK_STOPPED, /* by RULE_STOP */
+	WALK_NO_FILE,
 	WALK_32_BIT,
 	/* From here on, the sample is handed over. */
 	WALK_COMPLEX_RULE,

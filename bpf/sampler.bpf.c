@@ -195,6 +195,7 @@ static __always_inline enum walk_end walk_user_stack(struct scratch *s, struct t
 		return WALK_NO_LAYOUT;
 	s->walk.layout = layout->id;
 	s->walk.max_count = max_depth;
+	s->walk.thread_pointer = thread_pointer(task);
 	walk_start(&s->walk, s->regs.ip, s->regs.sp, s->regs.bp, s->sample.kernel_frames);
 	bpf_loop(MAX_USER_FRAMES, walk_some_frames, &loop, 0);
 	/* User space may have reused the cells, or the map the layout's slot, under our feet. */
@@ -302,7 +303,7 @@ __noinline int hand_over(void)
 
 	if (!s)
 		return 0;
-	int restart = s->walk.sp - s->regs.sp <= RESTART_DISTANCE;
+	int restart = s->walk.sp - s->regs.sp <= RESTART_DISTANCE && !s->walk.needs_more_than_stack;
 
 	if (restart)
 		keep_leaf_only(s);

@@ -27,14 +27,33 @@ enum rule_kind {
 	RULE_AT_FP,   /* [fp + offset], and the caller's fp is [fp]: gcc's realigned frames */
 	RULE_PLT,     /* sp + 8, or sp + 16 from `offset` bytes into a 16-byte stub */
 	RULE_SIGNAL,  /* sp points at the kernel's signal context */
+	/* Go has left a goroutine's stack. `fp_slot` is the words that the function has on it. */
+	RULE_GO_CALL, /* to call something */
+	RULE_GO_GROW, /* to make it larger */
 };
+
+/* The way from a thread to the goroutine that it runs. */
+struct go_offsets {
+	__s16 current;	 /* of the running `g`, from the thread pointer */
+	__u16 goroutine; /* of `curg`, in its `m` */
+};
+
+/* Offsets in Go's `g`. */
+#define GO_STACK_LOW 0
+#define GO_STACK_HIGH 8
+#define GO_THREAD 48
+#define GO_SAVED_SP 56
+#define GO_SAVED_IP 64
 
 struct rule {
 	__u16 page_offset : 15; /* in a row: where the rule starts to hold */
 	__u16 guessed : 1;	/* not from CFI */
 	__u8 kind;
 	__u8 fp_slot; /* the caller's fp is this many words below the CFA; 0 if it is unchanged */
-	__s32 offset;
+	union {
+		__s32 offset;
+		struct go_offsets go;
+	};
 };
 
 static inline struct rule frame_pointer_rule(void)

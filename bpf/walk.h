@@ -24,6 +24,8 @@ struct walk {
 	struct layout_id layout;
 	__u32 count, max_count; /* of frames, the kernel's included */
 	__u32 end;
+	__u32 needs_more_than_stack; /* to get this far, so user space could not do it again */
+	__u64 thread_pointer;
 	struct rule found; /* by walk_find_rule() */
 
 	/* The stack from window_start to the end of that page, at its offset in the page. */
@@ -121,7 +123,7 @@ WALK_INLINE enum walk_end walk_search_tables(struct walk *walk)
 		walk->found = frame_pointer_rule();
 		return WALK_GOES_ON;
 	case DIRECTORY_UNREADABLE:
-		return WALK_STOPPED;
+		return WALK_NO_FILE;
 	default:
 		break;
 	}
@@ -132,6 +134,11 @@ WALK_INLINE enum walk_end walk_search_tables(struct walk *walk)
 		return walk_find_row(page, address, &walk->found);
 	walk->found = *lesson;
 	return WALK_GOES_ON;
+}
+
+WALK_INLINE int walk_peek(__u64 address, __u64 *word)
+{
+	return walk_read_memory(word, sizeof(*word), address) == 0;
 }
 
 WALK_INLINE __u64 walk_window_word(const struct walk *walk, __u64 address)
@@ -145,7 +152,7 @@ WALK_INLINE int walk_read_word(struct walk *walk, __u64 address, __u64 *word)
 	__u64 offset = address & (STACK_PAGE_SIZE - 8);
 
 	if (address & 7)
-		return walk_read_memory(word, sizeof(*word), address) == 0;
+		return walk_peek(address, word);
 	if (address < walk->window_start || address >= walk->window_end) {
 		walk->window_end = 0;
 		if (walk_read_memory(walk->window + offset, STACK_PAGE_SIZE - offset, address))
@@ -171,6 +178,35 @@ WALK_INLINE enum walk_end walk_leave_signal_frame(struct walk *walk)
 	return WALK_GOES_ON;
 }
 
+WALK_INLINE enum walk_end walk_to_goroutine(struct walk *walk, struct rule rule)
+{
+	__u64 pointer, g[GO_SAVED_IP / 8 + 1], sp = walk->sp, ip;
+
+	if (!walk_peek(walk->thread_pointer + rule.go.current, &pointer) ||
+	    !walk_peek(pointer + GO_THREAD, &pointer) || !walk_peek(pointer + rule.go.goroutine, &pointer))
+		return WALK_STOPPED;
+	if (!pointer)
+		return WALK_AT_ROOT;
+	if (walk_read_memory(g, sizeof(g), pointer))
+		return WALK_STOPPED;
+	int has_switched = sp < g[GO_STACK_LOW / 8] || sp >= g[GO_STACK_HIGH / 8];
+
+	if (has_switched && rule.kind == RULE_GO_GROW) {
+		sp = g[GO_SAVED_SP / 8];
+		ip = g[GO_SAVED_IP / 8];
+	} else {
+		sp = (has_switched ? g[GO_SAVED_SP / 8] : sp) + 8 * (__u64)rule.fp_slot + 8;
+		if (!walk_peek(sp - 8, &ip))
+			return WALK_STOPPED;
+	}
+	if (sp <= g[GO_STACK_LOW / 8] || sp > g[GO_STACK_HIGH / 8] || ip - 1 >= FRAME_ADDRESS)
+		return WALK_STOPPED;
+	walk->frame = ip;
+	walk->sp = sp;
+	walk->needs_more_than_stack = 1;
+	return WALK_GOES_ON;
+}
+
 /* Moves to the caller. On failure the registers stay, for user space to go on from. */
 WALK_INLINE enum walk_end walk_apply(struct walk *walk, struct rule rule)
 {
@@ -193,6 +229,8 @@ WALK_INLINE enum walk_end walk_apply(struct walk *walk, struct rule rule)
 		fp_address = fp;
 	} else if (rule.kind == RULE_SIGNAL) {
 		return walk_leave_signal_frame(walk);
+	} else if (rule.kind == RULE_GO_CALL || rule.kind == RULE_GO_GROW) {
+		return walk_to_goroutine(walk, rule);
 	} else {
 		return rule.kind == RULE_STOP ? WALK_STOPPED : WALK_COMPLEX_RULE;
 	}
@@ -218,6 +256,7 @@ WALK_INLINE void walk_start(struct walk *walk, __u64 ip, __u64 sp, __u64 fp, __u
 	walk->fp = fp;
 	walk->salt = walk->layout.serial * 0x9e3779b97f4a7c15ull;
 	walk->count = first;
+	walk->needs_more_than_stack = 0;
 	walk->window_end = 0;
 }
 

@@ -110,10 +110,10 @@ int file_open_regular(const char *path)
 	return reopen_regular(open(path, O_PATH | O_CLOEXEC));
 }
 
-int file_open_in_root(int root_fd, const char *path)
+static int open_path_in_root(int root_fd, const char *path, int flags)
 {
 	struct open_how how = {
-		.flags = O_PATH | O_CLOEXEC,
+		.flags = O_PATH | O_CLOEXEC | flags,
 		.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS,
 	};
 	int fd, tries = 0;
@@ -122,7 +122,17 @@ int file_open_in_root(int root_fd, const char *path)
 	do
 		fd = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
 	while (fd < 0 && errno == EAGAIN && ++tries < 8);
-	return reopen_regular(fd);
+	return fd;
+}
+
+int file_open_in_root(int root_fd, const char *path)
+{
+	return reopen_regular(open_path_in_root(root_fd, path, 0));
+}
+
+int folder_open_in_root(int root_fd, const char *path)
+{
+	return open_path_in_root(root_fd, path, O_DIRECTORY);
 }
 
 const char *path_base(const char *path)

@@ -35,6 +35,9 @@ int file_open_regular(const char *path);
 /* The same, with `root_fd` as the root: no symbolic link or ".." leads out of it. */
 int file_open_in_root(int root_fd, const char *path);
 
+/* Likewise for a folder. The descriptor is O_PATH. */
+int folder_open_in_root(int root_fd, const char *path);
+
 /* What follows the last slash. */
 const char *path_base(const char *path);
 

@@ -51,6 +51,11 @@ char *xasprintf(const char *format, ...)
 	return checked(length < 0 ? NULL : text);
 }
 
+FILE *xopen_memstream(char **text, size_t *size)
+{
+	return checked(open_memstream(text, size));
+}
+
 void free_pointer_at(void *variable)
 {
 	free(*(void **)variable);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
@@ -13,6 +14,8 @@ void *xreallocarray(void *memory, size_t count, size_t size);
 char *xstrdup(const char *text);
 char *xstrndup(const char *text, size_t length);
 char *xasprintf(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+FILE *xopen_memstream(char **text, size_t *size);
 
 /* DEFINE_AUTO(thing_free, struct thing *) allows `AUTO(thing_free) struct thing *t = ...`. */
 #define DEFINE_AUTO(release, type)                                                                 \

@@ -23,7 +23,8 @@ struct output {
 
 bool output_is_stdout(const char *path)
 {
-	return !strcmp(path, "-") || !strcmp(path, "/dev/stdout");
+	return !strcmp(path, "-") || !strcmp(path, "/dev/stdout") || !strcmp(path, "/dev/fd/1") ||
+	       !strcmp(path, "/proc/self/fd/1");
 }
 
 static char *temporary_name(void)
@@ -139,6 +140,14 @@ int output_open(const char *path, struct output **out, struct error *err)
 		return error_set(err, rc, "cannot write %s: %s", path, err->text);
 	*out = TAKE(output);
 	return 0;
+}
+
+bool output_is_same(const struct output *a, const struct output *b)
+{
+	struct stat one, other;
+
+	return fstat(a->folder_fd, &one) == 0 && fstat(b->folder_fd, &other) == 0 &&
+	       one.st_dev == other.st_dev && one.st_ino == other.st_ino && !strcmp(a->name, b->name);
 }
 
 int output_fd(const struct output *output)

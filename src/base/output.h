@@ -14,6 +14,9 @@ struct output;
  */
 int output_open(const char *path, struct output **out, struct error *err);
 
+/* Whether one would replace the other. */
+bool output_is_same(const struct output *a, const struct output *b);
+
 int output_fd(const struct output *output);
 int output_commit(struct output *output, struct error *err);
 

@@ -23,6 +23,12 @@ void say(const char *format, ...)
 	fprintf(stderr, "%s\n", safe);
 }
 
+int print_help(const struct command *command)
+{
+	fputs(command->help, stdout);
+	return EXIT_OK;
+}
+
 int fail(const struct error *err)
 {
 	say("ctprof: %s", err->text);

@@ -16,7 +16,10 @@ struct command {
 	int (*run)(int argc, char **argv); /* argv[0] is the command's name */
 };
 
-extern const struct command record_command;
+extern const struct command record_command, archive_command, symbolize_command;
+
+/* Returns the exit status. */
+int print_help(const struct command *command);
 
 /* Prints a line in which no text, whoever wrote it, can act on the terminal. */
 void say(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -7,9 +7,9 @@
 #include "cli/command.h"
 #include "symbol/worker.h"
 
-static const struct command *const commands[] = { &record_command };
+static const struct command *const commands[] = { &record_command, &archive_command, &symbolize_command };
 
-static void print_help(FILE *to)
+static void print_overview(FILE *to)
 {
 	fputs("ctprof is a sampling profiler: whole kernel and user stacks, named, as pprof.\n\n"
 	      "Usage: ctprof COMMAND [OPTION...]\n\nCommands:\n",
@@ -45,7 +45,7 @@ int main(int argc, char **argv)
 	symbol_worker_run_if_asked(argc, argv);
 	fill_standard_fds();
 	if (argc < 2) {
-		print_help(stderr);
+		print_overview(stderr);
 		return EXIT_USAGE;
 	}
 	if (!strcmp(argv[1], "--version") || !strcmp(argv[1], "-V")) {
@@ -56,7 +56,7 @@ int main(int argc, char **argv)
 		!strcmp(argv[1], "help") || !strcmp(argv[1], "--help") || !strcmp(argv[1], "-h");
 
 	if (wants_help && argc == 2) {
-		print_help(stdout);
+		print_overview(stdout);
 		return EXIT_OK;
 	}
 	const char *name = argv[1 + wants_help];
@@ -66,8 +66,5 @@ int main(int argc, char **argv)
 		say("ctprof: there is no command %s. See `ctprof --help`.", name);
 		return EXIT_USAGE;
 	}
-	if (!wants_help)
-		return command->run(argc - 1, argv + 1);
-	fputs(command->help, stdout);
-	return EXIT_OK;
+	return wants_help ? print_help(command) : command->run(argc - 1, argv + 1);
 }

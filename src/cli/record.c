@@ -9,10 +9,11 @@
 #include "cli/child.h"
 #include "cli/command.h"
 #include "cli/pprof_tool.h"
+#include "cli/profile_file.h"
 #include "cli/record_options.h"
 #include "cli/summary.h"
 #include "cli/targets.h"
-#include "format/pprof.h"
+#include "record/naming.h"
 #include "source/cgroup.h"
 #include "source/procfs.h"
 
@@ -25,6 +26,7 @@ struct run {
 	struct child command;
 	int signal_fd;
 	struct session *session;
+	bool ended_in_delay;
 };
 
 static void run_deinit(struct run *run)
@@ -75,14 +77,13 @@ static int open_outputs(struct run *run, struct error *err)
 {
 	const struct record_options *options = &run->options;
 
-	if (output_is_stdout(options->output) && isatty(STDOUT_FILENO))
-		return error_set(err, -EINVAL,
-				 "-o -: a profile is not for a terminal. Redirect stdout");
-	int rc = output_open(options->output, &run->output, err);
+	int rc = profile_file_open(options->output, &run->output, err);
 
-	if (rc < 0)
-		return error_set(err, rc, "%s. Name another file with -o", err->text);
-	rc = options->stats ? output_open(options->stats, &run->stats_output, err) : 0;
+	if (rc < 0 || !options->stats)
+		return rc;
+	rc = output_open(options->stats, &run->stats_output, err);
+	if (rc == 0 && output_is_same(run->output, run->stats_output))
+		rc = error_set(err, -EINVAL, "%s is where the profile goes", options->stats);
 	return rc < 0 ? error_set(err, rc, "%s. Name another file with --stats", err->text) : 0;
 }
 
@@ -128,6 +129,7 @@ static int prepare(struct run *run, struct error *err)
 	if (rc == 0 && options->web && pprof_check_installed(err) < 0)
 		return error_set(err, -ENOENT, "--web: %s", err->text);
 	rc = rc ?: open_outputs(run, err);
+	rc = rc ?: symbols_open(&options->symbols, true, err);
 	if (rc < 0)
 		return rc;
 	run->signal_fd = signals_catch(err);
@@ -191,31 +193,21 @@ static int sample(struct run *run, struct error *err)
 	if (!options->delay_ns)
 		session_start(run->session);
 	int rc = options->command ? child_release(&run->command, err) : 0;
-	bool goes_on = true;
+	
 
 	if (rc < 0)
 		return rc;
 	if (options->delay_ns) {
 		say("Sampling starts in %g s.", (double)options->delay_ns / 1e9);
-		goes_on = attend(run, options->delay_ns, false);
-		if (goes_on)
+		run->ended_in_delay = !attend(run, options->delay_ns, false);
+		if (!run->ended_in_delay)
 			session_start(run->session);
 	}
-	if (goes_on)
+	if (!run->ended_in_delay)
 		attend(run, options->duration_ns, true);
 	session_stop(run->session);
 	summary_clear_progress();
 	return 0;
-}
-
-static int write_profile(const struct profile *profile, struct output *output, const char *path,
-			 struct error *err)
-{
-	int rc = pprof_write(profile, output_fd(output), err);
-
-	if (rc < 0)
-		return error_set(err, rc, "cannot write %s: %s", path, err->text);
-	return output_commit(output, err);
 }
 
 /* A disk that filled up, or a folder that went away, need not cost the recording. */
@@ -227,7 +219,7 @@ static void rescue_profile(const struct profile *profile)
 	struct error err;
 
 	if (output_open(path, &output, &err) == 0 &&
-	    write_profile(profile, output, path, &err) == 0)
+	    profile_file_write(profile, output, path, &err) == 0)
 		say("ctprof: the profile is in %s instead", path);
 }
 
@@ -254,6 +246,30 @@ static void say_how_to_open(const struct record_options *options)
 		say("Here %s", err.text);
 }
 
+static void say_how_to_name(const struct record_options *options)
+{
+	const char *cache = options->symbols.sources.cache;
+	AUTO_FREE char *file = text_for_shell(options->output);
+	AUTO_FREE char *folder = text_for_shell(cache ?: "cache");
+
+	say("%s", "");
+	say("Wrote %s, without names. To give it them, here or elsewhere:", options->output);
+	if (!cache)
+		say("  sudo ctprof archive %s --binary-cache %s", file, folder);
+	say("  ctprof symbolize %s -o named.pb.gz --binary-cache %s", file, folder);
+}
+
+static void name_frames(struct run *run, struct recording *recording)
+{
+	struct symbol_options *symbols = &run->options.symbols;
+
+	/* A further Ctrl-C skips the downloads. */
+	symbols->debuginfod.cancel_fd = run->signal_fd;
+	symbols_complete(symbols, &recording->binaries, recording->profile);
+	if (!run->options.session.defers_names)
+		naming_name_objects(recording->profile, &recording->binaries, &recording->notes);
+}
+
 static int deliver(struct run *run)
 {
 	const struct record_options *options = &run->options;
@@ -262,19 +278,30 @@ static int deliver(struct run *run)
 
 	session_finish(run->session, &recording);
 	session_free(TAKE(run->session));
-	int rc = write_profile(recording.profile, run->output, options->output, &err);
+	name_frames(run, &recording);
+	int rc = profile_file_write(recording.profile, run->output, options->output, &err);
 	int stats_rc = run->stats_output ? write_stats(run, &recording, &stats_err) : 0;
 
 	/* A reader of a pipe must see its end now, and not when the command has ended. */
 	output_free(TAKE(run->output));
-	summary_print(&recording, &options->session.sampler);
+	if (run->ended_in_delay)
+		say("Recorded no samples: it ended during --delay.");
+	else
+		summary_print(&recording, &options->session);
+	int status = options->symbols.sources.cache ?
+			     symbols_archive(&options->symbols, &recording.binaries, recording.profile) :
+			     EXIT_OK;
+
 	if (rc < 0) {
 		fail(&err);
 		rescue_profile(recording.profile);
 		return EXIT_FAILED;
 	}
-	say_how_to_open(options);
-	return stats_rc < 0 ? fail(&stats_err) : EXIT_OK;
+	if (options->session.defers_names)
+		say_how_to_name(options);
+	else
+		say_how_to_open(options);
+	return stats_rc < 0 ? fail(&stats_err) : status;
 }
 
 static int await_command(struct run *run)
@@ -292,10 +319,8 @@ static int record(int argc, char **argv)
 
 	if (record_options_parse(argc, argv, &run.options, &err) < 0)
 		return fail_usage(&record_command, &err);
-	if (run.options.help) {
-		fputs(record_help, stdout);
-		return EXIT_OK;
-	}
+	if (run.options.help)
+		return print_help(&record_command);
 	if (prepare(&run, &err) < 0 || sample(&run, &err) < 0)
 		return fail(&err);
 	int status = deliver(&run);

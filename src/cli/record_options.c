@@ -39,6 +39,8 @@ const char record_help[] =
 	"      --stats FILE       write the counts of samples and losses as JSON\n"
 	"      --web              open the profile in pprof's web UI afterwards\n"
 	"      --as-root          run COMMAND as root, and not as the user behind sudo\n"
+	"      --no-symbolize     leave the naming to `ctprof symbolize`\n"
+	"      --binary-cache DIR archive the sampled objects there, and use its debug files\n" SYMBOL_OPTIONS_HELP
 	"  -h, --help\n"
 	"\n"
 	"Examples:\n"
@@ -48,7 +50,8 @@ const char record_help[] =
 	"  sudo ctprof record --cgroup system.slice/nginx.service -e page-faults -d 10s\n";
 
 enum long_option {
-	OPTION_CGROUP = 256,
+	OPTION_CGROUP = OPTION_FIRST_FREE,
+	OPTION_NO_SYMBOLIZE,
 	OPTION_DELAY,
 	OPTION_CPU,
 	OPTION_MAX_DEPTH,
@@ -76,6 +79,8 @@ static const struct option long_options[] = {
 	{ "stats", required_argument, NULL, OPTION_STATS },
 	{ "web", no_argument, NULL, OPTION_WEB },
 	{ "as-root", no_argument, NULL, OPTION_AS_ROOT },
+	{ "no-symbolize", no_argument, NULL, OPTION_NO_SYMBOLIZE },
+	SYMBOL_OPTIONS,
 	{ "help", no_argument, NULL, 'h' },
 	{ 0 },
 };
@@ -224,6 +229,12 @@ static int take_option(struct parser *parser, int option)
 	case OPTION_TIMELINE:
 		options->session.timeline = true;
 		return 0;
+	case OPTION_NO_SYMBOLIZE:
+		options->session.defers_names = true;
+		return 0;
+	case OPTION_BINARY_CACHE:
+	case OPTION_DEBUGINFOD:
+		return symbols_take_option(&options->symbols, option, parser->err);
 	case OPTION_WEB:
 		options->web = true;
 		return 0;
@@ -301,5 +312,6 @@ void record_options_deinit(struct record_options *options)
 	vec_free(&options->session.sampler.targets);
 	vec_free(&options->session.sampler.cpus);
 	vec_free(&options->session.pids);
+	symbols_deinit(&options->symbols);
 	close_fd_at(&options->session.sampler.cgroup_fd);
 }

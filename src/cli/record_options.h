@@ -1,10 +1,12 @@
 /* The command line of `ctprof record`. */
 #pragma once
 
+#include "cli/symbols.h"
 #include "record/session.h"
 
 struct record_options {
 	struct session_options session;
+	struct symbol_options symbols;
 	char **command; /* NULL unless that is the target */
 	const char *cgroup;
 	const char *output, *stats;

@@ -6,10 +6,10 @@
 
 #include "analysis/top.h"
 #include "cli/command.h"
+#include "cli/symbols.h"
 
 #define TOP_ROWS 10
 #define TOP_ROWS_OF_EVENT 5
-#define MAX_NOTES 8
 #define MAX_NAME_WIDTH 110
 
 static bool owns_terminal(void)
@@ -117,30 +117,7 @@ static void print_losses(const struct recording_stats *stats)
 		say("Records of mappings were lost, and /proc was read again: ctprof fell behind.");
 }
 
-void summary_print_notes(const object_notes *notes, int64_t total_samples)
-{
-	bool any_stripped = false;
-
-	if (!notes->count)
-		return;
-	say("%s", "");
-	say("Objects that lack symbols, with the CPU time in their unnamed code:");
-	for (size_t i = 0; i < notes->count && i < MAX_NOTES; i++) {
-		const struct object_note *note = &notes->items[i];
-
-		say("  %5.1f%%  %s%s%s",
-		    percent((double)note->unnamed_samples, (double)total_samples), note->path,
-		    note->problem ? ": " : "", note->problem ?: "");
-		any_stripped |= !note->problem;
-	}
-	if (notes->count > MAX_NOTES)
-		say("          and %zu more", notes->count - MAX_NOTES);
-	if (any_stripped)
-		say("For their names, install their debug packages (-dbgsym, -debuginfo), or keep "
-		    "your own builds unstripped.");
-}
-
-void summary_print(const struct recording *recording, const struct sampler_options *sampler)
+void summary_print(const struct recording *recording, const struct session_options *options)
 {
 	const struct recording_stats *stats = &recording->stats;
 	double seconds = (double)recording->profile->duration_ns / 1e9;
@@ -158,10 +135,10 @@ void summary_print(const struct recording *recording, const struct sampler_optio
 
 	say("Recorded %" PRIu64 " samples in %.1f s: %g%% whole stacks, %" PRIu64 " lost.",
 	    stats->samples, seconds, (double)whole / 100, stats->losses.ring_full);
-	for (size_t i = 0; i < sampler->counter_count; i++)
+	for (size_t i = 0; !options->defers_names && i < options->sampler.counter_count; i++)
 		print_top(recording->profile, i, i ? TOP_ROWS_OF_EVENT : TOP_ROWS);
 	print_losses(stats);
-	summary_print_notes(&recording->notes, (int64_t)stats->samples_by_counter[0]);
+	symbols_print_notes(&recording->notes, recording->profile);
 	if (recording->kernel_symbols_hidden)
 		say("Kernel frames have no names, since /proc/kallsyms hides its addresses. That takes "
 		    "CAP_SYSLOG, and kernel.kptr_restrict below 2.");
@@ -187,10 +164,7 @@ char *summary_json(const struct recording *recording, const struct sampler_optio
 	const char *comma = "";
 	char *text = NULL;
 	size_t size;
-	FILE *json = open_memstream(&text, &size);
-
-	if (!json)
-		abort();
+	FILE *json = xopen_memstream(&text, &size);
 	fputs("{\n  \"sampler\": \"bpf\",\n", json);
 	for (size_t i = 0; i < ARRAY_SIZE(counts); i++)
 		fprintf(json, "  \"%s\": %" PRIu64 ",\n", counts[i].key, counts[i].value);

@@ -8,4 +8,6 @@
 #define PPROF_TIME_LABEL "timestamp"
 #define PPROF_TIME_UNIT "nanoseconds"
 
+/* Gzipped or not. Nothing is lost but what no sample, location or line refers to. */
+int pprof_read(int fd, struct profile **out, struct error *err);
 int pprof_write(const struct profile *profile, int fd, struct error *err);

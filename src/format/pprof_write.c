@@ -10,16 +10,7 @@
 #include <zlib.h>
 
 #include "base/text.h"
-#include "profile.pb-c.h"
-
-typedef Perftools__Profiles__Profile Profile;
-typedef Perftools__Profiles__ValueType ValueType;
-typedef Perftools__Profiles__Sample Sample;
-typedef Perftools__Profiles__Label Label;
-typedef Perftools__Profiles__Mapping Mapping;
-typedef Perftools__Profiles__Location Location;
-typedef Perftools__Profiles__Line Line;
-typedef Perftools__Profiles__Function Function;
+#include "format/pprof_messages.h"
 
 #define EMPTY(NAME) PERFTOOLS__PROFILES__##NAME##__INIT
 

@@ -1,11 +1,13 @@
 #include "object/debug_file.h"
 
+#include <inttypes.h>
 #include <limits.h>
 #include <unistd.h>
 #include <zlib.h>
 
 #include "base/caller.h"
 #include "base/file.h"
+#include "base/hash.h"
 #include "base/text.h"
 #include "object/elf_file.h"
 
@@ -72,13 +74,18 @@ static int try_in_target(const struct wanted *wanted, const char *path)
 	return verified(file_open_in_root(wanted->object->root_fd, path), wanted);
 }
 
+char *debug_file_path(const char *build_id)
+{
+	return xasprintf(DEBUG_FOLDER "/.build-id/%.2s/%s.debug", build_id, build_id + 2);
+}
+
 static int find_by_build_id(const struct wanted *wanted)
 {
 	const char *id = wanted->build_id;
 
 	if (strlen(id) < 4)
 		return -1;
-	AUTO_FREE char *path = xasprintf(DEBUG_FOLDER "/.build-id/%.2s/%s.debug", id, id + 2);
+	AUTO_FREE char *path = debug_file_path(id);
 	int fd = try_in_target(wanted, path);
 
 	return fd >= 0 ? fd : verified(file_open_regular(path), wanted);
@@ -123,16 +130,29 @@ static int find_relative_supplement(const struct wanted *wanted, const char *nam
 	return fd;
 }
 
-static int find_supplement(const struct object *object, int dwarf_fd)
+static int dwarf_fd_of(const struct object *object)
 {
-	AUTO(elf_end) Elf *elf = elf_open(dwarf_fd);
+	return object->debug_fd >= 0 ? object->debug_fd : object->fd;
+}
+
+/* Returns the supplement's build id, or NULL. `elf` owns the name. */
+static char *read_supplement_link(Elf *elf, const char **name)
+{
 	struct cursor c = cursor_at(elf_section_bytes(elf, ".gnu_debugaltlink", MAX_LINK_SIZE), 0);
-	const char *name = cursor_text(&c);
+	*name = cursor_text(&c);
 	struct bytes id = cursor_take(&c, cursor_left(&c));
 
-	if (!id.size)
+	return id.size ? text_from_bytes_hex(id.data, id.size) : NULL;
+}
+
+static int find_supplement(const struct object *object)
+{
+	AUTO(elf_end) Elf *elf = elf_open(dwarf_fd_of(object));
+	const char *name;
+	AUTO_FREE char *build_id = read_supplement_link(elf, &name);
+
+	if (!build_id)
 		return -1;
-	AUTO_FREE char *build_id = text_from_bytes_hex(id.data, id.size);
 	struct wanted wanted = { .object = object, .build_id = build_id };
 	int fd = name[0] == '/' ? try_in_target(&wanted, name)
 				: find_relative_supplement(&wanted, name);
@@ -162,11 +182,57 @@ void debug_files_find(struct object *object)
 			object->debug_fd = find_by_link(object);
 	}
 	if (object->supplement_fd < 0)
-		object->supplement_fd = find_supplement(
-			object, object->debug_fd >= 0 ? object->debug_fd : object->fd);
+		object->supplement_fd = find_supplement(object);
 }
 
-int debug_file_open_split(const struct object *object, const char *path)
+bool debug_files_have_dwarf(const struct object *object)
+{
+	return debug_file_has_dwarf(dwarf_fd_of(object));
+}
+
+char *debug_files_missing_supplement(const struct object *object)
+{
+	AUTO(elf_end) Elf *elf = elf_open(object->supplement_fd < 0 ? dwarf_fd_of(object) : -1);
+	const char *name;
+
+	return read_supplement_link(elf, &name);
+}
+
+static bool has_symbol_table(int fd)
+{
+	AUTO(elf_end) Elf *elf = elf_open(fd);
+	GElf_Shdr header;
+
+	return elf_section(elf, ".symtab", &header);
+}
+
+void debug_files_offer(struct object *object, int candidate, bool is_vouched_for)
+{
+	AUTO_CLOSE int fd = candidate;
+	AUTO(elf_end) Elf *elf = elf_open(fd);
+	AUTO_FREE char *build_id = elf_build_id(elf);
+	AUTO_FREE char *supplement = debug_files_missing_supplement(object);
+
+	if (build_id && supplement && !strcmp(build_id, supplement)) {
+		object->supplement_fd = take_fd(&fd);
+		return;
+	}
+	if (!elf || strcmp(build_id ?: "", object->build_id) != 0 || (!build_id && !is_vouched_for) ||
+	    debug_files_have_dwarf(object))
+		return;
+	if (!debug_file_has_dwarf(fd) && (!has_symbol_table(fd) || has_symbol_table(dwarf_fd_of(object))))
+		return;
+	close_fd_at(&object->debug_fd);
+	object->debug_fd = take_fd(&fd);
+	debug_files_find(object);
+}
+
+char *debug_file_split_name(const char *path)
+{
+	return xasprintf("%016" PRIx64 ".dwo", hash_text(path));
+}
+
+static int open_split_in_target(const struct object *object, const char *path)
 {
 	AUTO_CLOSE int fd = file_open_in_root(object->root_fd, path);
 	AUTO(elf_end) Elf *elf = elf_open(fd);
@@ -180,4 +246,21 @@ int debug_file_open_split(const struct object *object, const char *path)
 	if (status.st_uid != object->status.st_uid && !(status.st_mode & S_IROTH))
 		return -1;
 	return take_fd(&fd);
+}
+
+int debug_file_open_split(const struct object *object, const char *path)
+{
+	AUTO_FREE char *name = debug_file_split_name(path);
+	AUTO_FREE char *cached = xasprintf("%s/%s", object->split_folder ?: "", name);
+	AUTO_FREE char *folder = path_folder(object->path);
+	/* A relative path is from where it was built, which is most likely where it is. */
+	AUTO_FREE char *whole = xasprintf("%s/%s", path[0] == '/' ? "" : folder, path);
+	AUTO_FREE char *beside = xasprintf("%s/%s", folder, path_base(path));
+	int fd = object->split_folder ? file_open_regular(cached) : -1;
+
+	if (fd < 0)
+		fd = open_split_in_target(object, whole);
+	if (fd < 0)
+		fd = open_split_in_target(object, beside);
+	return fd;
 }

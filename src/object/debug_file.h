@@ -6,8 +6,26 @@
 /* Sets debug_fd and supplement_fd, from the target's root or, by build id, from ours. */
 void debug_files_find(struct object *object);
 
-/* Opens a split DWARF file in the target's root, or returns -1. libdw checks its unit id. */
+/* Where distributions install the file for a build id of 2 digits or more. To be freed. */
+char *debug_file_path(const char *build_id);
+
+/* Whether a debug file, or the object itself, has DWARF. */
+bool debug_files_have_dwarf(const struct object *object);
+
+/* The build id of the supplement that is still missing, for the caller to free; else NULL. */
+char *debug_files_missing_supplement(const struct object *object);
+
+/*
+ * Takes over a file from a source that the user has named, and keeps it if the object lacks it:
+ * as its debug file or its supplement. Only if `is_vouched_for` may both lack a build id.
+ */
+void debug_files_offer(struct object *object, int candidate, bool is_vouched_for);
+
+/* Opens a split DWARF file, or returns -1. libdw checks its unit id. */
 int debug_file_open_split(const struct object *object, const char *path);
+
+/* Its name in the object's split_folder. The caller frees it. */
+char *debug_file_split_name(const char *path);
 
 /* Whether `fd` holds DWARF of its own. */
 bool debug_file_has_dwarf(int fd);

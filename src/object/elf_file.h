@@ -27,3 +27,6 @@ struct bytes elf_section_bytes(Elf *elf, const char *name, size_t limit);
 /* These return hex digits that the caller frees, or NULL. */
 char *elf_build_id(Elf *elf);
 char *elf_build_id_in_notes(struct bytes notes, size_t alignment);
+
+/* perf and simpleperf pad short ids with zeros, and trim them from others. */
+bool build_ids_match(const char *a, const char *b);

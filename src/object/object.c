@@ -14,6 +14,7 @@
 /* Longer stretches are hashed in blocks spread evenly over them. */
 #define HASH_BLOCK_SIZE 65536
 #define MAX_HASH_BLOCKS 64
+#define FINGERPRINT_PARTS 4
 
 static uint64_t hash_stretch(uint64_t hash, int fd, uint64_t offset, uint64_t size)
 {
@@ -43,6 +44,30 @@ static uint64_t hash_code(const struct object *object)
 					    segment->file_offset + skip, segment->size - skip);
 	}
 	return hash;
+}
+
+/* The start has the build id, and the end the symbols. All of a small file is in it. */
+static uint64_t take_fingerprint(const struct object *object)
+{
+	uint64_t size = object->status.st_size, part = size < HASH_BLOCK_SIZE ? size : HASH_BLOCK_SIZE;
+	uint64_t hash = 0, parts = size <= HASH_BLOCK_SIZE ? 1 : FINGERPRINT_PARTS;
+
+	for (uint64_t i = 0; i < parts; i++)
+		hash = hash_stretch(hash, object->fd, (size - part) * i / (FINGERPRINT_PARTS - 1), part);
+	return hash;
+}
+
+static bool has_code(Elf *elf)
+{
+	bool has_sections = false;
+	GElf_Shdr header;
+
+	/* eu-strip leaves a debug file the program headers of its object, so those do not tell. */
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section)); has_sections = true)
+		if (gelf_getshdr(section, &header) && (header.sh_flags & SHF_EXECINSTR) &&
+		    header.sh_type != SHT_NOBITS)
+			return true;
+	return !has_sections;
 }
 
 static void read_segments(struct object *object, Elf *elf)
@@ -86,7 +111,10 @@ int object_new(int fd, const char *path, struct object **out, struct error *err)
 	object->machine = header.e_machine;
 	object->is_64_bit = header.e_ident[EI_CLASS] == ELFCLASS64;
 	object->entry = header.e_entry;
-	read_segments(object, elf);
+	object->fingerprint = take_fingerprint(object);
+	object->has_code = has_code(elf);
+	if (object->has_code)
+		read_segments(object, elf);
 	object->build_id = elf_build_id(elf) ?: xstrdup("");
 	object->identity = *object->build_id ? hash_text(object->build_id) : hash_code(object);
 	*out = TAKE(object);
@@ -101,6 +129,10 @@ void object_free(struct object *object)
 	close_fd_at(&object->debug_fd);
 	close_fd_at(&object->supplement_fd);
 	vec_free(&object->segments);
+	vec_for_each(path, &object->split_paths)
+		free(*path);
+	vec_free(&object->split_paths);
+	free(object->split_folder);
 	free(object->path);
 	free(object->build_id);
 	free(object);
@@ -108,10 +140,8 @@ void object_free(struct object *object)
 
 bool object_is_intact(const struct object *object)
 {
-	AUTO(object_free) struct object *now = NULL;
 	const struct stat *before = &object->status;
 	struct stat status;
-	struct error err;
 
 	if (fstat(object->fd, &status) < 0 || status.st_size != before->st_size)
 		return false;
@@ -119,8 +149,12 @@ bool object_is_intact(const struct object *object)
 	    status.st_mtim.tv_nsec == before->st_mtim.tv_nsec)
 		return true;
 	/* It may only have been touched. */
-	return object_new(fcntl(object->fd, F_DUPFD_CLOEXEC, 0), "", &now, &err) == 0 &&
-	       now->identity == object->identity;
+	return take_fingerprint(object) == object->fingerprint;
+}
+
+bool object_has_same_code(const struct object *a, const struct object *b)
+{
+	return hash_code(a) == hash_code(b);
 }
 
 bool object_is_copy(const struct object *a, const struct object *b)

@@ -20,9 +20,11 @@ struct object {
 	char *build_id;	   /* hex; "" if it has none */
 	uint64_t identity; /* a hash of the build id, else of the code */
 	struct stat status;
+	uint64_t fingerprint; /* a hash of parts from all over the file */
 
 	uint16_t machine;
 	bool is_64_bit;
+	bool has_code; /* a debug file has none, and no segments either */
 	uint64_t entry, eh_frame_header; /* ELF addresses; 0 if absent */
 	VEC(struct segment) segments;
 
@@ -30,6 +32,9 @@ struct object {
 	int root_fd;	   /* the target's root folder; borrowed */
 	int debug_fd;	   /* the separate debug file */
 	int supplement_fd; /* what dwz moved out of that */
+
+	char *split_folder; /* where a binary cache has its split DWARF files; else NULL */
+	VEC(char *) split_paths; /* those that have been opened, as the DWARF names them */
 };
 
 /* Takes over `fd`. Fails with -ENOEXEC if the file is not ELF at all. */
@@ -39,6 +44,9 @@ DEFINE_AUTO(object_free, struct object *)
 
 /* Whether the file still holds what it did when opened. */
 bool object_is_intact(const struct object *object);
+
+/* Whether they have the same instructions at the same addresses, stripped or not. */
+bool object_has_same_code(const struct object *a, const struct object *b);
 
 /* Whether two objects are copies of one file, with one owner. */
 bool object_is_copy(const struct object *a, const struct object *b);

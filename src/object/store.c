@@ -194,6 +194,14 @@ static struct object *adopt(struct object_store *store, struct object *object)
 	return object;
 }
 
+struct object *object_store_adopt(struct object_store *store, struct object *object)
+{
+	AUTO_CLOSE int root_fd = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	object->root_fd = keep_root(store, &root_fd);
+	return adopt(store, object);
+}
+
 static struct object *adopt_unless_copy(struct object_store *store, struct object *object,
 					int *root_fd)
 {
@@ -256,20 +264,36 @@ static int load(struct object_store *store, const struct object_request *request
 	return 0;
 }
 
+/* `root_fd` is the target's, and becomes the one in which the file was found. */
+static int locate(const struct object_store *store, const struct object_request *request, int *root_fd)
+{
+	int fd = open_exact_mapping(request), first_errno = errno;
+
+	if (fd < 0)
+		fd = open_by_path(*root_fd, request);
+	if (fd < 0)
+		fd = open_overlapping_mapping(request);
+	if (fd < 0)
+		fd = open_in_other_roots(store, request, root_fd);
+	errno = first_errno;
+	return fd;
+}
+
+int object_store_open_file(const struct object_store *store, const struct object_request *request)
+{
+	AUTO_CLOSE int root_fd = open_root_of(request->tid);
+
+	return locate(store, request, &root_fd);
+}
+
 int object_store_open(struct object_store *store, const struct object_request *request,
 		      struct object **out, struct error *err)
 {
 	uint64_t id_key = hash_bytes(0, &request->id, sizeof(request->id));
 	AUTO_CLOSE int root_fd = open_root_of(request->tid);
-	AUTO_CLOSE int fd = open_exact_mapping(request);
+	AUTO_CLOSE int fd = locate(store, request, &root_fd);
 	int first_errno = errno;
 
-	if (fd < 0)
-		fd = open_by_path(root_fd, request);
-	if (fd < 0)
-		fd = open_overlapping_mapping(request);
-	if (fd < 0)
-		fd = open_in_other_roots(store, request, &root_fd);
 	if (fd >= 0) {
 		int rc = load(store, request, &fd, &root_fd, out, err);
 
@@ -287,16 +311,20 @@ int object_store_open(struct object_store *store, const struct object_request *r
 	return error_set(err, -ENOENT, "it was removed or rewritten before it could be opened");
 }
 
-struct object *object_store_vdso(struct object_store *store)
+int object_open_own_vdso(void)
 {
 	const Elf64_Ehdr *image = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+
+	if (!image)
+		return -1;
+	return file_from_memory(image, image->e_shoff + (size_t)image->e_shnum * image->e_shentsize);
+}
+
+struct object *object_store_vdso(struct object_store *store)
+{
 	struct error err;
 
-	if (store->vdso || !image)
-		return store->vdso;
-	size_t size = image->e_shoff + (size_t)image->e_shnum * image->e_shentsize;
-
-	if (object_new(file_from_memory(image, size), "[vdso]", &store->vdso, &err) == 0)
+	if (!store->vdso && object_new(object_open_own_vdso(), "[vdso]", &store->vdso, &err) == 0)
 		adopt(store, store->vdso);
 	return store->vdso;
 }

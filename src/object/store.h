@@ -29,6 +29,15 @@ void object_store_free(struct object_store *store);
 int object_store_open(struct object_store *store, const struct object_request *request,
 		      struct object **out, struct error *err);
 
+/* Takes over an object that was opened by other means. Its root is ours. */
+struct object *object_store_adopt(struct object_store *store, struct object *object);
+
+/* Just finds the file. Returns a descriptor for the caller to close, or -1. */
+int object_store_open_file(const struct object_store *store, const struct object_request *request);
+
+/* A copy of our own vdso, or -1. */
+int object_open_own_vdso(void);
+
 /* The kernel's vdso for 64-bit processes, or NULL. */
 struct object *object_store_vdso(struct object_store *store);
 

@@ -4,6 +4,10 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "process/moved_text.h"
+
+/* Text is moved at the start. A process that goes on making anonymous code is a JIT. */
+#define MAX_MOVED_TEXT_MISSES 8
 
 /* Unmapping is not reported, so a JIT's regions pile up. Past this, /proc is read afresh. */
 #define MAX_REGIONS 200000
@@ -24,14 +28,14 @@ static void backing_drop(struct backing *backing)
 	free(backing);
 }
 
-static bool is_anonymous(const struct mapping_facts *facts)
+static bool is_anonymous(const char *path, struct file_id id)
 {
 	static const char *const names[] = { "//anon", "/dev/zero", "/anon_hugepage", "/SYSV" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
-		if (text_starts_with(facts->path, names[i]))
+		if (text_starts_with(path, names[i]))
 			return true;
-	return !facts->id.inode && strcmp(facts->path, "[vdso]") != 0;
+	return !id.inode && strcmp(path, "[vdso]") != 0;
 }
 
 static struct backing *backing_new(const struct mapping_facts *facts, uint64_t time_ns)
@@ -40,7 +44,6 @@ static struct backing *backing_new(const struct mapping_facts *facts, uint64_t t
 
 	*backing = (struct backing){
 		.references = 1,
-		.kind = is_anonymous(facts) ? BACKING_ANONYMOUS : BACKING_UNOPENED,
 		.path = xstrdup(facts->path),
 		.id = facts->id,
 		.time_ns = time_ns,
@@ -154,11 +157,14 @@ bool process_map(struct process_table *table, struct process *process,
 
 	/* JITs flip the protection of the same pages all the time. */
 	if (last == first + 1 && old[first].backing->kind == BACKING_ANONYMOUS &&
-	    is_anonymous(facts) && old[first].start <= facts->start && facts->end <= old[first].end)
+	    is_anonymous(facts->path, facts->id) && old[first].start <= facts->start && facts->end <= old[first].end)
 		return false;
 	process->version = ++table->clock;
 	struct region mapped = { facts->start, facts->end, facts->file_offset, process->version,
 				 backing_new(facts, time_ns) };
+
+	if (process->moved_text_misses >= MAX_MOVED_TEXT_MISSES && is_anonymous(facts->path, facts->id))
+		mapped.backing->kind = BACKING_ANONYMOUS;
 
 	if (first < last && old[first].start < mapped.start) {
 		pieces[count] = old[first];
@@ -169,7 +175,7 @@ bool process_map(struct process_table *table, struct process *process,
 	if (first < last && old[last - 1].end > mapped.end) {
 		pieces[count] = old[last - 1];
 		pieces[count].start = mapped.end;
-		pieces[count].file_offset = region_offset(&old[last - 1], mapped.end);
+		pieces[count].file_offset += mapped.end - old[last - 1].start;
 		backing_hold(pieces[count++].backing);
 	}
 	splice(process, first, last, pieces, count);
@@ -198,33 +204,74 @@ static int open_vdso(const struct region *region, struct object_store *store, st
 	return region->backing->object ? 0 : error_set(err, -ENOENT, "we have no copy of it");
 }
 
-const struct backing *process_open_backing(const struct process *process,
-					   const struct region *region, uint32_t tid,
-					   struct object_store *store)
+static struct object_request request_for(const struct process *process, const struct region *region,
+					 uint32_t tid)
 {
-	struct backing *backing = region->backing;
-	struct error err;
-
-	if (backing->kind != BACKING_UNOPENED)
-		return backing;
-	struct object_request request = {
-		.path = backing->path,
-		.id = backing->id,
+	return (struct object_request){
+		.path = region->backing->path,
+		.id = region->backing->id,
 		.start = region->start,
 		.end = region->end,
-		.mapped_epoch_ns = backing->time_ns + clock_epoch_offset_ns(),
+		.mapped_epoch_ns = region->backing->time_ns + clock_epoch_offset_ns(),
 		.tid = tid,
 		.parent_pid = process->parent_pid,
 	};
-	int rc = backing->id.inode ? object_store_open(store, &request, &backing->object, &err)
-				   : open_vdso(region, store, &err);
+}
 
+int process_open_file(const struct process *process, const struct region *region, uint32_t tid,
+		      struct object_store *store)
+{
+	struct object_request request = request_for(process, region, tid);
+
+	/* The process is free to write to it. */
+	request.mapped_epoch_ns = UINT64_MAX;
+	return object_store_open_file(store, &request);
+}
+
+static void open_anonymous(struct process *process, const struct region *region, uint32_t tid,
+			   struct object_store *store)
+{
+	struct backing *backing = region->backing;
+	uint64_t file_offset = 0;
+
+	backing->kind = BACKING_ANONYMOUS;
+	if (process->moved_text_misses >= MAX_MOVED_TEXT_MISSES)
+		return;
+	backing->object = moved_text_find(region, tid, store, &file_offset);
+	if (!backing->object) {
+		process->moved_text_misses++;
+		return;
+	}
+	backing->kind = BACKING_OBJECT;
+	backing->offset_shift = file_offset - region->file_offset;
+	/* With all its text moved, /proc showed no sign of the executable. */
+	if (!process->executable.backing) {
+		process->executable = *region;
+		backing_hold(backing);
+	}
+}
+
+const struct backing *process_open_backing(struct process *process, const struct region *region,
+					   uint32_t tid, struct object_store *store)
+{
+	struct backing *backing = region->backing;
+	struct error err;
+	int rc = -ENOEXEC;
+
+	if (backing->kind != BACKING_UNOPENED)
+		return backing;
+	struct object_request request = request_for(process, region, tid);
+
+	if (!is_anonymous(backing->path, backing->id))
+		rc = backing->id.inode ? object_store_open(store, &request, &backing->object, &err)
+				       : open_vdso(region, store, &err);
 	if (rc == 0) {
 		backing->kind = BACKING_OBJECT;
-		return backing;
+	} else if (rc == -ENOEXEC) {
+		open_anonymous(process, region, tid, store);
+	} else {
+		backing->kind = BACKING_UNREADABLE;
+		backing->problem = xstrdup(err.text);
 	}
-	backing->object = NULL;
-	backing->kind = rc == -ENOEXEC ? BACKING_ANONYMOUS : BACKING_UNREADABLE;
-	backing->problem = xstrdup(err.text);
 	return backing;
 }

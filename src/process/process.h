@@ -23,6 +23,7 @@ struct backing {
 	char *problem; /* why it is unreadable */
 	struct file_id id;
 	uint64_t time_ns;
+	uint64_t offset_shift; /* for text that was moved: from the mapping's offsets to the file's */
 };
 
 struct region {
@@ -47,6 +48,7 @@ struct process {
 	struct intmap threads;
 	struct region executable; /* as first mapped; without backing if unknown */
 	bool awaits_executable;
+	uint32_t moved_text_misses;
 
 	/* Unless it is, mappings may have been missed, and /proc must be read again. */
 	bool trusted;
@@ -84,11 +86,15 @@ bool process_map(struct process_table *table, struct process *process,
 const struct region *process_region_at(const struct process *process, uint64_t runtime_addr);
 
 /* Opens what backs a region, the first time. `tid` is a thread that is likely to be alive. */
-const struct backing *process_open_backing(const struct process *process,
+const struct backing *process_open_backing(struct process *process,
 					   const struct region *region, uint32_t tid,
 					   struct object_store *store);
 
+/* The mapped file itself, whatever it holds; or -1. */
+int process_open_file(const struct process *process, const struct region *region, uint32_t tid,
+		      struct object_store *store);
+
 static inline uint64_t region_offset(const struct region *region, uint64_t runtime_addr)
 {
-	return region->file_offset + (runtime_addr - region->start);
+	return region->file_offset + region->backing->offset_shift + (runtime_addr - region->start);
 }

@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include <stdbool.h>
+
 #include "base/intmap.h"
 
 #define BASE_SHIFT 32
@@ -16,4 +18,10 @@ struct bases {
 
 /* A base under which the link-time addresses from `start` to `end` overlap no other's. */
 uint64_t bases_take(struct bases *bases, uint64_t identity, uint64_t start, uint64_t end);
+/* Whether an object with this identity can have been given that base. */
+bool bases_could_be(uint64_t base, uint64_t identity);
+
+/* Whether an address has the identity's own base, and so was linked below 4 GiB. */
+bool bases_is_plain(uint64_t address, uint64_t identity);
+
 void bases_deinit(struct bases *bases);

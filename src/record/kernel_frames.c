@@ -7,6 +7,8 @@
 #define PROGRAM_SHIFT 20
 #define PROGRAM_SLOTS 4096
 
+#define UNKNOWN_NAME "[unknown kernel code]"
+
 void kernel_frames_deinit(struct kernel_frames *frames)
 {
 	vec_free(&frames->frames);
@@ -45,6 +47,7 @@ struct placer {
 	struct profile *profile;
 	const struct kallsyms *kallsyms;
 	struct bases *bases;
+	bool defers_names;
 	uint32_t *mappings; /* by module; 0 until needed */
 	uint32_t bpf_mapping;
 };
@@ -52,7 +55,7 @@ struct placer {
 static uint32_t add_mapping(struct placer *placer, const char *file, const char *build_id,
 			    uint64_t start, uint64_t size)
 {
-	struct mapping mapping = { start, start + size, .has_functions = true };
+	struct mapping mapping = { start, start + size, .has_functions = !placer->defers_names || !*build_id };
 
 	mapping.file = profile_string(placer->profile, file);
 	mapping.build_id = profile_string(placer->profile, build_id);
@@ -66,8 +69,7 @@ static uint32_t module_mapping(struct placer *placer, uint32_t index)
 	const struct kernel_module *module = &placer->kallsyms->modules.items[index];
 	uint64_t size = module->end - module->start, start = KERNEL_LINK_ADDRESS;
 	AUTO_FREE char *build_id = kernel_build_id(module->name);
-	AUTO_FREE char *file = index ? xasprintf("[kernel.module.%s]", module->name)
-				     : xstrdup("[kernel.kallsyms]");
+	AUTO_FREE char *file = index ? xasprintf(KERNEL_MODULE_PREFIX "%s]", module->name) : xstrdup(KERNEL_MAPPING_NAME);
 
 	if (index)
 		start = bases_take(placer->bases, hash_text(*build_id ? build_id : file), 0, size);
@@ -83,7 +85,8 @@ static void place(struct placer *placer, uint32_t location, uint32_t mapping, ui
 	profile_location(placer->profile, location)->mapping = mapping;
 	profile_location(placer->profile, location)->address =
 		profile_mapping(placer->profile, mapping)->start + offset;
-	profile_set_name(placer->profile, location, name, symbol);
+	if (profile_mapping(placer->profile, mapping)->has_functions)
+		profile_set_name(placer->profile, location, name, symbol);
 }
 
 static void place_in_program(struct placer *placer, uint32_t location, uint64_t offset,
@@ -119,17 +122,16 @@ static void place_frame(struct placer *placer, const struct kernel_frame *frame)
 		place(placer, frame->location, module_mapping(placer, symbol->module),
 		      frame->address - module->start, symbol->name);
 	} else {
-		place(placer, frame->location, module_mapping(placer, 0), 0,
-		      "[unknown kernel code]");
-		profile_location(placer->profile, frame->location)->address = 0;
+		profile_location(placer->profile, frame->location)->mapping = module_mapping(placer, 0);
+		profile_set_name(placer->profile, frame->location, UNKNOWN_NAME, UNKNOWN_NAME);
 	}
 }
 
 void kernel_frames_finish(struct kernel_frames *frames, const struct kallsyms *kallsyms,
-			  struct bases *bases)
+			  struct bases *bases, bool defers_names)
 {
 	AUTO_FREE uint32_t *mappings = xcalloc(kallsyms->modules.count, sizeof(*mappings));
-	struct placer placer = { frames->profile, kallsyms, bases, .mappings = mappings };
+	struct placer placer = { frames->profile, kallsyms, bases, defers_names, .mappings = mappings };
 
 	vec_for_each(frame, &frames->frames)
 		place_frame(&placer, frame);

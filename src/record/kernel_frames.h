@@ -23,5 +23,6 @@ struct kernel_frames {
 void kernel_frames_deinit(struct kernel_frames *frames);
 uint32_t kernel_frames_location(struct kernel_frames *frames, uint64_t address);
 void kernel_frames_note_code(struct kernel_frames *frames, const struct kernel_code_event *event);
+/* With `defers_names`, code that has a build id is left for `symbolize` to name. */
 void kernel_frames_finish(struct kernel_frames *frames, const struct kallsyms *kallsyms,
-			  struct bases *bases);
+			  struct bases *bases, bool defers_names);

@@ -18,10 +18,11 @@ struct recorder {
 	struct process_table processes;
 	vec_u32 unknown_pids;
 	struct object_store *objects;
-	struct unwind_cache unwind;
+	struct unwind_cache *unwind;
 
 	struct kernel_frames kernel_frames;
 	struct user_frames user_frames;
+	struct jit_frames jit_frames;
 	struct user_stacks user_stacks;
 	uint32_t markers[STACK_END_COUNT]; /* locations; 0 until needed */
 	struct label_strings strings;
@@ -52,11 +53,14 @@ struct recorder *recorder_new(const struct recorder_options *options)
 	recorder->options = *options;
 	recorder->profile = recorder->kernel_frames.profile = recorder->user_frames.profile =
 		profile;
+	recorder->jit_frames.profile = profile;
 	recorder->objects = object_store_new();
+	recorder->unwind = unwind_cache_new();
 	recorder->user_stacks = (struct user_stacks){
 		.objects = recorder->objects,
-		.unwind = &recorder->unwind,
+		.unwind = recorder->unwind,
 		.frames = &recorder->user_frames,
+		.jit = &recorder->jit_frames,
 		.tables = options->tables,
 	};
 	describe_values(profile, options);
@@ -78,8 +82,9 @@ void recorder_free(struct recorder *recorder)
 		return;
 	kernel_frames_deinit(&recorder->kernel_frames);
 	user_frames_deinit(&recorder->user_frames);
+	jit_frames_deinit(&recorder->jit_frames);
 	process_table_deinit(&recorder->processes);
-	unwind_cache_deinit(&recorder->unwind);
+	unwind_cache_free(recorder->unwind);
 	object_store_free(recorder->objects);
 	profile_free(recorder->profile);
 	vec_free(&recorder->user_stacks.walked);
@@ -88,8 +93,7 @@ void recorder_free(struct recorder *recorder)
 	free(recorder);
 }
 
-static const struct object *open_executable(struct recorder *recorder,
-					    const struct process *process, uint32_t tid)
+static struct object *open_executable(struct recorder *recorder, struct process *process, uint32_t tid)
 {
 	if (!process->executable.backing)
 		return NULL;
@@ -134,11 +138,11 @@ static enum stack_end collect_locations(struct recorder *recorder, const struct 
 		return STACK_KERNEL_TOO_DEEP;
 	if (!sample->user_count)
 		return STACK_WHOLE;
-	const struct process *process = trusted_process(recorder, event);
+	struct process *process = trusted_process(recorder, event);
 
 	if (!process)
 		return STACK_MAPPINGS_UNKNOWN;
-	const struct object *executable = open_executable(recorder, process, event->tid);
+	struct object *executable = open_executable(recorder, process, event->tid);
 
 	if (executable)
 		user_frames_count_executable(&recorder->user_frames, executable);
@@ -291,7 +295,8 @@ bool recorder_end_batch(struct recorder *recorder, vec_u32 *unknown_pids)
 	vec_for_each(pid, &recorder->unknown_pids)
 		vec_push(unknown_pids, *pid);
 	recorder->unknown_pids.count = 0;
-	unwind_cache_trim(&recorder->unwind);
+	jit_frames_end_batch(&recorder->jit_frames, &recorder->processes);
+	unwind_cache_trim(recorder->unwind);
 	return recorder->options.tables &&
 	       tables_publish(recorder->options.tables, &recorder->processes);
 }
@@ -306,17 +311,19 @@ bool recorder_has_kernel_frames(const struct recorder *recorder)
 	return recorder->kernel_frames.frames.count > 0;
 }
 
-void recorder_finish(struct recorder *recorder, const struct kallsyms *kallsyms,
-		     struct recording *recording)
+void recorder_finish(struct recorder *recorder, char *kallsyms_text, struct recording *recording)
 {
 	SCOPED(bases_deinit) struct bases bases = { 0 };
+	struct binaries *binaries = &recording->binaries;
 
-	*recording = (struct recording){
-		.stats = recorder->stats,
-		.kernel_symbols_hidden =
-			recorder_has_kernel_frames(recorder) && !kallsyms->symbols.count,
-	};
-	user_frames_finish(&recorder->user_frames, &recorder->unwind, &bases, &recording->notes);
-	kernel_frames_finish(&recorder->kernel_frames, kallsyms, &bases);
-	recording->profile = TAKE(recorder->profile);
+	*recording = (struct recording){ .profile = TAKE(recorder->profile), .stats = recorder->stats };
+	binaries->store = TAKE(recorder->objects);
+	binaries->unwind = TAKE(recorder->unwind);
+	kallsyms_parse(kallsyms_text, &binaries->running_kernel);
+	recording->kernel_symbols_hidden =
+		recorder_has_kernel_frames(recorder) && !binaries->running_kernel.symbols.count;
+	user_frames_finish(&recorder->user_frames, &bases, recording);
+	jit_frames_finish(&recorder->jit_frames, &recording->notes);
+	kernel_frames_finish(&recorder->kernel_frames, &binaries->running_kernel, &bases,
+			     recorder->options.defers_names);
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "record/recording.h"
-#include "symbol/kallsyms.h"
 
 struct recorder_options {
 	const struct counter *const *counters; /* cpu-clock first */
@@ -10,6 +9,7 @@ struct recorder_options {
 	uint64_t period_ns;
 	uint32_t max_depth;
 	bool timeline;
+	bool defers_names; /* of kernel frames too, where they can be had later */
 	uint64_t epoch_offset_ns; /* see clock_epoch_offset_ns() */
 
 	uint32_t main_pid;     /* whose executable comes first; 0 for the busiest */
@@ -35,6 +35,8 @@ bool recorder_end_batch(struct recorder *recorder, vec_u32 *unknown_pids);
 const struct recording_stats *recorder_stats(const struct recorder *recorder);
 bool recorder_has_kernel_frames(const struct recorder *recorder);
 
-/* Names all frames, and hands over the profile. The recorder can only be freed afterwards. */
-void recorder_finish(struct recorder *recorder, const struct kallsyms *kallsyms,
-		     struct recording *recording);
+/*
+ * Hands over the profile, in which the frames in objects are yet to be named. It takes over the text
+ * of /proc/kallsyms, which may be NULL. The recorder can only be freed afterwards.
+ */
+void recorder_finish(struct recorder *recorder, char *kallsyms_text, struct recording *recording);

@@ -10,12 +10,8 @@
 void recording_deinit(struct recording *recording)
 {
 	profile_free(TAKE(recording->profile));
-	vec_for_each(note, &recording->notes) {
-		free(note->path);
-		free(note->build_id);
-		free(note->problem);
-	}
-	vec_free(&recording->notes);
+	binaries_deinit(&recording->binaries);
+	object_notes_deinit(&recording->notes);
 }
 
 /* Only the first CPU's entry is read: on a large host, the whole file is slow to make. */
@@ -56,7 +52,7 @@ void recording_add_comments(struct recording *recording)
 	uname(&host);
 	profile_add_comment(profile, "# Host: %s", host.nodename);
 	profile_add_comment(profile, "# Kernel: %s %s", host.release, host.machine);
-	profile_add_comment(profile, "# ctprof " CTPROF_VERSION);
+	profile_add_comment(profile, VERSION_COMMENT CTPROF_VERSION);
 	if (stats->losses.ring_full)
 		profile_add_comment(profile, "Lost samples (" LOSS_RING_FULL "): %" PRIu64,
 				    stats->losses.ring_full);

@@ -2,10 +2,14 @@
 #pragma once
 
 #include "profile/profile.h"
+#include "record/binaries.h"
 #include "source/bpf_sampler.h"
 #include "unwind/unwinder.h"
 
 #define LOSS_RING_FULL "buffer full"
+
+/* The start of the comment by which we know our own profiles. */
+#define VERSION_COMMENT "# ctprof "
 
 struct recording_stats {
 	uint64_t samples, samples_by_counter[MAX_EVENTS];
@@ -15,19 +19,11 @@ struct recording_stats {
 	struct sampler_losses losses;
 };
 
-/* An object that lacks names for some of its frames, or that gave trouble. */
-struct object_note {
-	char *path, *build_id;
-	char *problem;		 /* NULL if it is merely stripped */
-	int64_t unnamed_samples; /* of cpu-clock, with such a frame as their leaf */
-};
-
-typedef VEC(struct object_note) object_notes;
-
 struct recording {
 	struct profile *profile;
 	struct recording_stats stats;
-	object_notes notes; /* heaviest first */
+	struct binaries binaries;
+	object_notes notes;
 	bool kernel_symbols_hidden;
 };
 

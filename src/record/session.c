@@ -72,6 +72,7 @@ static struct recorder *new_recorder(const struct session *session,
 		.period_ns = NS_PER_S / sampler->hz,
 		.max_depth = sampler->max_depth,
 		.timeline = options->timeline,
+		.defers_names = options->defers_names,
 		.epoch_offset_ns = session->epoch_offset_ns,
 		.main_pid = options->pids.count ? options->pids.items[0] : 0,
 		.tracks_all = !options->pids.count,
@@ -139,14 +140,14 @@ void session_stop(struct session *session)
 
 void session_finish(struct session *session, struct recording *recording)
 {
-	SCOPED(kallsyms_deinit) struct kallsyms kallsyms = { 0 };
 	struct sampler_losses losses = bpf_sampler_losses(collector_sampler(session->collector));
 	bool needs_kallsyms = recorder_has_kernel_frames(session->recorder);
 
 	/* Our own programs can be in the stacks, so they stay loaded until this is read. */
-	kallsyms_parse(needs_kallsyms ? file_read_text("/proc/kallsyms") : NULL, &kallsyms);
+	char *kallsyms = needs_kallsyms ? file_read_text("/proc/kallsyms") : NULL;
+
 	collector_free(TAKE(session->collector));
-	recorder_finish(session->recorder, &kallsyms, recording);
+	recorder_finish(session->recorder, kallsyms, recording);
 	recording->stats.losses = losses;
 	recording->profile->time_ns = (int64_t)(session->start_ns + session->epoch_offset_ns);
 	recording->profile->duration_ns = (int64_t)(session->stop_ns - session->start_ns);

@@ -9,7 +9,7 @@
 struct session_options {
 	struct sampler_options sampler;
 	vec_u32 pids; /* the processes of the targets, the main one first */
-	bool timeline;
+	bool timeline, defers_names;
 };
 
 struct session;
@@ -28,5 +28,5 @@ struct recording_stats session_stats(const struct session *session);
 
 void session_stop(struct session *session);
 
-/* After session_stop(). The session can only be freed afterwards. */
+/* After session_stop(); see recorder_finish(). The session can only be freed afterwards. */
 void session_finish(struct session *session, struct recording *recording);

@@ -2,7 +2,7 @@
 
 struct resolver {
 	struct user_stacks *stacks;
-	const struct process *process;
+	struct process *process;
 	const struct event *event;
 	const struct region *last_region;
 	bool has_taught;
@@ -12,7 +12,7 @@ struct resolver {
 struct spot {
 	struct code_place place;
 	const struct region *region;
-	const struct object *object;
+	struct object *object;
 	uint64_t file_offset;
 };
 
@@ -78,8 +78,10 @@ static enum stack_end end_in_kernel(enum walk_end end)
 		return STACK_TOO_DEEP;
 	case WALK_32_BIT:
 		return STACK_32_BIT;
-	default:
+	case WALK_NO_FILE:
 		return STACK_NO_FILE;
+	default:
+		return STACK_NO_CFI;
 	}
 }
 
@@ -164,7 +166,19 @@ static struct verdict judge(struct resolver *resolver, const vec_u64 *frames, si
 	return verdict;
 }
 
-enum stack_end user_stack_resolve(struct user_stacks *stacks, const struct process *process,
+static uint32_t location_of(const struct resolver *resolver, const struct spot *spot, uint64_t frame)
+{
+	struct user_stacks *stacks = resolver->stacks;
+
+	if (spot->object)
+		return user_frames_in_object(stacks->frames, spot->object, spot->place.elf_vaddr);
+	if (spot->place.kind == PLACE_UNREADABLE)
+		return user_frames_unreadable(stacks->frames, spot->region->backing);
+	return jit_frames_location(stacks->jit, resolver->process, resolver->event,
+				   frame_lookup_address(frame), stacks->objects);
+}
+
+enum stack_end user_stack_resolve(struct user_stacks *stacks, struct process *process,
 				  const struct event *event, size_t max_frames, vec_u32 *locations)
 {
 	const struct sample_event *sample = &event->sample;
@@ -179,12 +193,8 @@ enum stack_end user_stack_resolve(struct user_stacks *stacks, const struct proce
 			tables_require(stacks->tables, spot.place.info, spot.file_offset);
 		struct verdict verdict = judge(&resolver, &stacks->walked, i, &spot);
 
-		if (verdict.keep && spot.object)
-			vec_push(locations, user_frames_in_object(stacks->frames, spot.object,
-								  spot.place.elf_vaddr));
-		else if (verdict.keep)
-			vec_push(locations,
-				 user_frames_opaque(stacks->frames, spot.region->backing));
+		if (verdict.keep)
+			vec_push(locations, location_of(&resolver, &spot, stacks->walked.items[i]));
 		if (verdict.stop) {
 			end = verdict.end;
 			break;

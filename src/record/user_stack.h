@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "record/jit_frames.h"
 #include "record/user_frames.h"
 #include "source/tables.h"
 
@@ -11,10 +12,11 @@ struct user_stacks {
 	struct object_store *objects;
 	struct unwind_cache *unwind;
 	struct user_frames *frames;
+	struct jit_frames *jit;
 	struct tables *tables; /* NULL where the kernel does no unwinding */
 	vec_u64 walked;	       /* scratch */
 };
 
 /* Appends at most `max_frames` locations, leaf first. The sample has a user frame. */
-enum stack_end user_stack_resolve(struct user_stacks *stacks, const struct process *process,
+enum stack_end user_stack_resolve(struct user_stacks *stacks, struct process *process,
 				  const struct event *event, size_t max_frames, vec_u32 *locations);

@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/parse.h"
 #include "base/text.h"
+#include "process/maps.h"
 
 static char *read_of_task(uint32_t tid, const char *name)
 {
@@ -34,6 +35,13 @@ static const char *status_field(const char *status, const char *line_start)
 	return found ? found + strlen(line_start) : "";
 }
 
+static uint32_t last_number(const char *line)
+{
+	const char *tab = memrchr(line, '\t', strcspn(line, "\n"));
+
+	return strtoul(tab ?: line, NULL, 10);
+}
+
 int procfs_check(struct error *err)
 {
 	AUTO_FREE char *status = file_read_text("/proc/self/status");
@@ -56,6 +64,8 @@ bool procfs_task_status(uint32_t tid, struct task_status *status)
 	char state = *status_field(text, "\nState:\t");
 
 	status->pid = strtoul(status_field(text, "\nTgid:\t"), NULL, 10);
+	status->own_pid = last_number(status_field(text, "\nNStgid:\t")) ?: status->pid;
+	status->owner = last_number(status_field(text, "\nUid:\t"));
 	status->threads = strtoul(status_field(text, "\nThreads:\t"), NULL, 10);
 	status->is_zombie = state == 'Z' || state == 'X';
 	return true;
@@ -74,46 +84,6 @@ void procfs_list_ids(const char *folder, vec_u32 *ids)
 	closedir(entries);
 }
 
-static void unescape_newlines(char *path)
-{
-	for (char *at = path; (at = strstr(at, "\\012"));) {
-		*at++ = '\n';
-		memmove(at, at + 3, strlen(at + 3) + 1);
-	}
-}
-
-/* Reads a number, and passes the one character after it. */
-static uint64_t next_field(char **at, int base)
-{
-	uint64_t value = strtoull(*at, at, base);
-
-	*at += **at != '\0';
-	return value;
-}
-
-bool procfs_next_mapping(char **text, struct maps_line *line)
-{
-	struct mapping_facts *facts = &line->facts;
-	char *at = strsep(text, "\n");
-
-	if (!at)
-		return false;
-	*facts = (struct mapping_facts){ .start = next_field(&at, 16) };
-	facts->end = next_field(&at, 16);
-	if (strnlen(at, 5) < 5)
-		return false;
-	line->is_executable = at[2] == 'x';
-	at += 5;
-	facts->file_offset = next_field(&at, 16);
-	facts->id.major = next_field(&at, 16);
-	facts->id.minor = next_field(&at, 16);
-	facts->id.inode = next_field(&at, 10);
-	at += strspn(at, " ");
-	unescape_newlines(at);
-	facts->path = at;
-	return true;
-}
-
 static void describe_mappings(struct event event, char *maps, struct event_queue *queue)
 {
 	AUTO_FREE char *executable = link_of_task(event.tid, "exe");
@@ -122,7 +92,7 @@ static void describe_mappings(struct event event, char *maps, struct event_queue
 	struct maps_line line;
 
 	event.kind = EVENT_MAP;
-	while (procfs_next_mapping(&maps, &line)) {
+	while (maps_next_line(&maps, &line)) {
 		if (!line.is_executable)
 			continue;
 		event.map = line.facts;

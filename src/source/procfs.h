@@ -8,6 +8,8 @@ int procfs_check(struct error *err);
 
 struct task_status {
 	uint32_t pid; /* of its process */
+	uint32_t own_pid; /* the same, in its own pid namespace */
+	uid_t owner; /* of the files that it makes */
 	uint32_t threads;
 	bool is_zombie;
 };
@@ -19,11 +21,3 @@ void procfs_list_ids(const char *folder, vec_u32 *ids);
 
 /* Queues EVENT_PROCESS, then its threads and executable mappings; nothing if it has ended. */
 void procfs_describe(uint32_t pid, struct event_queue *queue);
-
-struct maps_line {
-	struct mapping_facts facts;
-	bool is_executable;
-};
-
-/* Parses the next line of a `maps` file in place, and moves `text` past it. */
-bool procfs_next_mapping(char **text, struct maps_line *line);

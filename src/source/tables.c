@@ -261,11 +261,12 @@ static void describe_region(const struct tables *tables, const struct region *re
 		first = DIRECTORY_UNREADABLE;
 	} else if (backing->kind == BACKING_OBJECT) {
 		struct directory directory = directory_of(tables, backing->object);
-		uint64_t page = region->file_offset >> TABLE_PAGE_SHIFT;
-		uint64_t from = page > directory.first_page ? page : directory.first_page;
-		uint64_t to = directory.first_page + directory.page_count;
+		/* Signed, since a huge page of moved text can start before its file does. */
+		int64_t page = (int64_t)region_offset(region, start) >> TABLE_PAGE_SHIFT;
+		int64_t from = (int64_t)directory.first_page, to = from + directory.page_count;
 
-		to = page + pages < to ? page + pages : to;
+		from = page > from ? page : from;
+		to = page + (int64_t)pages < to ? page + (int64_t)pages : to;
 		if (from < to) {
 			first = page_cell(directory, from << TABLE_PAGE_SHIFT);
 			start += (from - page) << TABLE_PAGE_SHIFT;

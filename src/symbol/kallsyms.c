@@ -1,6 +1,7 @@
 #include "symbol/kallsyms.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -45,6 +46,8 @@ static void parse_line(struct kallsyms *kallsyms, char *line)
 	    line[2] != ' ')
 		return;
 	char *module = line + 3;
+
+	module[strcspn(module, "\r")] = '\0';
 
 	symbol.name = strsep(&module, "\t");
 	symbol.rank = rank_alias(symbol.name, line[1]);
@@ -149,6 +152,29 @@ const struct kernel_symbol *kallsyms_find(const struct kallsyms *kallsyms, uint6
 	const struct kernel_symbol *symbol = rank ? &kallsyms->symbols.items[rank - 1] : NULL;
 
 	return symbol && address < symbol->end ? symbol : NULL;
+}
+
+const struct kernel_module *kallsyms_module(const struct kallsyms *kallsyms, const char *name)
+{
+	vec_for_each(module, &kallsyms->modules)
+		if (kallsyms->symbols.count && !strcmp(module->name, name))
+			return module;
+	return NULL;
+}
+
+char *kallsyms_export(const struct kallsyms *kallsyms, const struct kernel_module *module)
+{
+	char *text = NULL;
+	size_t size;
+	FILE *out = xopen_memstream(&text, &size);
+
+	fprintf(out, "%016" PRIx64 " T _text\n", KERNEL_LINK_ADDRESS);
+	vec_for_each(symbol, &kallsyms->symbols)
+		if (&kallsyms->modules.items[symbol->module] == module && symbol->start >= module->start)
+			fprintf(out, "%016" PRIx64 " T %s\n",
+				KERNEL_LINK_ADDRESS + (symbol->start - module->start), symbol->name);
+	fclose(out);
+	return text;
 }
 
 char *kernel_build_id(const char *module)

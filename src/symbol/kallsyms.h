@@ -8,6 +8,10 @@
 /* Where the x86-64 kernel's text is linked, and so where it lies without KASLR. */
 #define KERNEL_LINK_ADDRESS UINT64_C(0xffffffff81000000)
 
+/* The names of mappings in a profile. */
+#define KERNEL_MAPPING_NAME "[kernel.kallsyms]"
+#define KERNEL_MODULE_PREFIX "[kernel.module."
+
 struct kernel_module {
 	const char *name;    /* "" for the kernel itself */
 	uint64_t start, end; /* of its code, in this boot */
@@ -32,6 +36,15 @@ void kallsyms_parse(char *text, struct kallsyms *kallsyms);
 void kallsyms_deinit(struct kallsyms *kallsyms);
 
 const struct kernel_symbol *kallsyms_find(const struct kallsyms *kallsyms, uint64_t address);
+
+/* NULL unless it has symbols. */
+const struct kernel_module *kallsyms_module(const struct kallsyms *kallsyms, const char *name);
+
+/*
+ * One module's symbols, as the text of a kernel that is nothing else and lies at the link address.
+ * That holds for any boot, and tells nothing of KASLR. The caller frees it.
+ */
+char *kallsyms_export(const struct kallsyms *kallsyms, const struct kernel_module *module);
 
 /* Of the running kernel ("") or one of its modules. The caller frees it; "" if unknown. */
 char *kernel_build_id(const char *module);

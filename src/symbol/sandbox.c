@@ -16,6 +16,7 @@
 #include <ucontext.h>
 #include <unistd.h>
 
+#include "base/fd_message.h"
 #include "base/vec.h"
 #include "symbol/protocol.h"
 
@@ -27,25 +28,6 @@
 #define SECOND_ARGUMENT(context) ((context)->uc_mcontext.gregs[REG_RSI])
 #define RESULT(context) ((context)->uc_mcontext.gregs[REG_RAX])
 
-/* One byte, with room for one descriptor. */
-struct reply {
-	char byte;
-	struct iovec data;
-	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
-	struct msghdr message;
-};
-
-static void reply_init(struct reply *reply)
-{
-	*reply = (struct reply){ .data = { &reply->byte, 1 } };
-	reply->message = (struct msghdr){
-		.msg_iov = &reply->data,
-		.msg_iovlen = 1,
-		.msg_control = reply->control,
-		.msg_controllen = sizeof(reply->control),
-	};
-}
-
 char *sandbox_receive_request(int broker_fd)
 {
 	char path[PATH_MAX];
@@ -54,35 +36,17 @@ char *sandbox_receive_request(int broker_fd)
 	return length > 0 ? xstrndup(path, length) : NULL;
 }
 
-void sandbox_send_reply(int broker_fd, int fd)
-{
-	struct reply reply;
-
-	reply_init(&reply);
-	struct cmsghdr *header = CMSG_FIRSTHDR(&reply.message);
-
-	*header = (struct cmsghdr){ CMSG_LEN(sizeof(fd)), SOL_SOCKET, SCM_RIGHTS };
-	memcpy(CMSG_DATA(header), &fd, sizeof(fd));
-	if (fd < 0)
-		reply.message.msg_controllen = 0;
-	sendmsg(broker_fd, &reply.message, MSG_DONTWAIT | MSG_NOSIGNAL);
-}
-
 /* libdw opens split DWARF files by itself, and has no way to be handed them. */
 static void open_through_parent(int number, siginfo_t *info, void *context)
 {
 	ucontext_t *interrupted = context;
 	const char *path = (const char *)SECOND_ARGUMENT(interrupted);
-	int saved = errno, fd = -ENOENT;
-	struct reply reply;
+	int saved = errno, fd = -1;
 
-	(void)number;
 	(void)info;
-	reply_init(&reply);
-	if (write(WORKER_BROKER, path, strlen(path) + 1) > 0 &&
-	    recvmsg(WORKER_BROKER, &reply.message, 0) > 0 && CMSG_FIRSTHDR(&reply.message))
-		memcpy(&fd, CMSG_DATA(CMSG_FIRSTHDR(&reply.message)), sizeof(fd));
-	RESULT(interrupted) = fd;
+	if (write(WORKER_BROKER, path, strlen(path) + 1) > 0)
+		fd_message_receive(WORKER_BROKER, &number, &fd);
+	RESULT(interrupted) = fd < 0 ? -ENOENT : fd;
 	errno = saved;
 }
 
@@ -127,6 +91,7 @@ static int filter_system_calls(void)
 		ALLOW(pread64),
 		ALLOW(write),
 		ALLOW(lseek),
+		ALLOW(dup),
 		ALLOW(close),
 		ALLOW(fstat),
 		ALLOW(newfstatat),

@@ -8,8 +8,8 @@
 /* Afterwards, opening a path asks the parent over WORKER_BROKER. */
 int sandbox_enter(struct error *err);
 
-/* The parent's side. Returns the path that is asked for, to free, or NULL if the worker is gone. */
+/*
+ * The parent's side. Returns the path that is asked for, to free, or NULL if the worker is gone.
+ * The answer is an fd_message.
+ */
 char *sandbox_receive_request(int broker_fd);
-
-/* `fd` is -1 to refuse. */
-void sandbox_send_reply(int broker_fd, int fd);

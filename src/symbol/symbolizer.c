@@ -4,6 +4,7 @@
 
 #include "base/cursor.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "symbol/worker_pool.h"
 
 struct batch {
@@ -46,6 +47,24 @@ static size_t read_frames(struct cursor *c, struct source_frame *frames)
 	return c->failed ? 0 : count;
 }
 
+/* Naming a profile again, with less to go on, must not make it worse. */
+static bool keeps_its_lines(const struct profile *profile, const struct symbol_job *job,
+			    struct symbol_site *site, const struct source_frame *found)
+{
+	const struct location *location = profile_location(profile, site->location);
+
+	if (!location->line_count)
+		return false;
+	const struct line *old = profile_line(profile, location, location->line_count - 1);
+	AUTO_FREE char *prefix = xasprintf("%s+0x", path_base(job->object->path));
+	bool was_named = !text_starts_with(
+		profile_text(profile, profile_function(profile, old->function)->name), prefix);
+	bool keeps = !*found->name || (was_named && old->line && !found->line);
+
+	site->is_named |= was_named;
+	return keeps;
+}
+
 static void apply(struct profile *profile, const struct symbol_job *job, struct symbol_site *site,
 		  const struct source_frame *frames, size_t count)
 {
@@ -54,6 +73,8 @@ static void apply(struct profile *profile, const struct symbol_job *job, struct 
 	struct line lines[MAX_INLINE_DEPTH];
 
 	site->is_named = *frames[count - 1].name;
+	if (keeps_its_lines(profile, job, site, &frames[count - 1]))
+		return;
 	for (size_t i = 0; i < count; i++) {
 		AUTO_FREE char *made = *frames[i].name ? NULL : nameless(job, site);
 		const char *name = made && i + 1 < count ? "[unnamed inlined function]" : made;

@@ -12,7 +12,7 @@ struct symbol_site {
 };
 
 struct symbol_job {
-	const struct object *object;
+	struct object *object;
 	VEC(struct symbol_site) sites;
 	char *problem; /* on return: what cost names or lines; else NULL */
 };

@@ -7,14 +7,16 @@
 #include "base/file.h"
 #include "symbol/demangle.h"
 #include "symbol/dwarf_lookup.h"
+#include "symbol/go_names.h"
 #include "symbol/sandbox.h"
 #include "symbol/symtab.h"
 
 #define MAX_MINI_DEBUG_SIZE ((size_t)512 << 20)
 
 struct worker {
-	const struct query *queries;
+	struct query *queries; /* those that are still open */
 	size_t count;
+	uint32_t *indexes; /* of these, among all */
 	FILE *answers;
 	struct symtab symtab;
 };
@@ -33,7 +35,7 @@ static void put_text(struct worker *worker, const char *text)
 static void put_answer(struct worker *worker, size_t index, const struct source_frame *frames,
 		       size_t count)
 {
-	put_number(worker, index);
+	put_number(worker, worker->indexes[index]);
 	put_number(worker, count);
 	for (size_t i = 0; i < count; i++) {
 		put_number(worker, frames[i].line);
@@ -71,6 +73,33 @@ static Elf *open_mini_debug_info(struct worker *worker, Elf *elf)
 	if (packed.size)
 		put_problem(worker, "its MiniDebugInfo (.gnu_debugdata) is damaged");
 	return NULL;
+}
+
+/* Go's own table knows all that its DWARF does, and is there in a stripped program too. */
+static void answer_go_queries(struct worker *worker)
+{
+	struct source_frame frames[MAX_INLINE_DEPTH];
+	struct go_names names = { 0 };
+	struct object *object;
+	struct error err;
+	size_t open = 0;
+
+	if (object_new(dup(WORKER_OBJECT), "", &object, &err) < 0)
+		return;
+	go_names_init(&names, object);
+	for (size_t i = 0; i < worker->count; i++) {
+		size_t count = go_names_at(&names, worker->queries[i].elf_vaddr, frames);
+
+		if (count) {
+			put_answer(worker, i, frames, count);
+			continue;
+		}
+		worker->queries[open] = worker->queries[i];
+		worker->indexes[open++] = worker->indexes[i];
+	}
+	worker->count = open;
+	go_table_deinit(&names.table);
+	object_free(object);
 }
 
 static void answer_from_symbols(struct worker *worker)
@@ -153,8 +182,14 @@ static void work(struct worker *worker)
 		put_problem(worker, err.text);
 		return;
 	}
-	worker->queries = (const struct query *)file_read_fd(WORKER_QUERIES, SIZE_MAX, &size);
+	worker->queries = (struct query *)file_read_fd(WORKER_QUERIES, SIZE_MAX, &size);
 	worker->count = size / sizeof(struct query);
+	worker->indexes = xcalloc(worker->count, sizeof(*worker->indexes));
+	for (size_t i = 0; i < worker->count; i++)
+		worker->indexes[i] = i;
+	answer_go_queries(worker);
+	if (!worker->count)
+		return;
 	Elf *object = elf_open(WORKER_OBJECT), *debug = elf_open(WORKER_DEBUG);
 
 	symtab_add_elf(&worker->symtab, object);

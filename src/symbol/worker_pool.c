@@ -11,11 +11,13 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/fd_message.h"
 #include "base/file.h"
 #include "object/debug_file.h"
 #include "symbol/sandbox.h"
 
 #define MAX_WORKERS 8
+#define MAX_SPLIT_FILES 65536
 #define DEADLINE_S 120
 #define POLL_INTERVAL_MS 1000
 
@@ -142,12 +144,16 @@ static void finish(struct worker_pool *pool, struct running *worker, bool timed_
 static bool serve(const struct worker_pool *pool, const struct running *worker)
 {
 	AUTO_FREE char *path = sandbox_receive_request(worker->broker_fd);
-	AUTO_CLOSE int fd =
-		path ? debug_file_open_split(pool->tasks[worker->task].object, path) : -1;
+	struct object *object = pool->tasks[worker->task].object;
 
-	if (path)
-		sandbox_send_reply(worker->broker_fd, fd);
-	return path != NULL;
+	if (!path)
+		return false;
+	AUTO_CLOSE int fd = debug_file_open_split(object, path);
+
+	fd_message_send(worker->broker_fd, 0, fd);
+	if (fd >= 0 && object->split_paths.count < MAX_SPLIT_FILES)
+		vec_push(&object->split_paths, TAKE(path));
+	return true;
 }
 
 static void attend(struct worker_pool *pool)

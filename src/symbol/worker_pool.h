@@ -5,7 +5,7 @@
 #include "symbol/protocol.h"
 
 struct worker_task {
-	const struct object *object;
+	struct object *object; /* gets the split_paths that were opened */
 	const struct query *queries;
 	size_t count;
 };

@@ -37,6 +37,9 @@ bool code_is_signal_return(const struct object *object, uint64_t elf_vaddr);
 /* The size of the start-up code at the object's entry point; 0 if that is no such code. */
 size_t code_entry_size(const struct object *object);
 
+/* Reads them out of runtime.systemstack, since they vary with Go's version and the linker. */
+struct go_offsets code_find_go_offsets(const struct object *object, uint64_t systemstack);
+
 /* Appends rules for a PLT, to which lld and mold give no CFI. */
 void code_describe_plt(const struct object *object, uint64_t start, uint64_t end,
 		       rule_spans *spans);

@@ -1,6 +1,7 @@
 #include "unwind/info.h"
 
 #include "base/intmap.h"
+#include "unwind/go_rules.h"
 #include "unwind/rule.h"
 #include "unwind/sections.h"
 
@@ -20,8 +21,20 @@ struct unwind_info {
 	struct unwind_sections sections;
 	cfi_functions functions;     /* sorted and apart */
 	VEC(struct stub_span) stubs; /* likewise; a function comes before them */
+	struct go_rules go; /* comes before both */
 	struct intmap guesses, return_kinds;
 };
+
+struct unwind_cache {
+	VEC(struct unwind_info *) by_object_id;
+	size_t loaded_bytes;
+	struct cfi_reader reader;
+};
+
+struct unwind_cache *unwind_cache_new(void)
+{
+	return xcalloc(1, sizeof(struct unwind_cache));
+}
 
 struct unwind_info *unwind_cache_get(struct unwind_cache *cache, const struct object *object)
 {
@@ -40,6 +53,7 @@ static void unload(struct unwind_info *info)
 	unwind_sections_deinit(&info->sections);
 	vec_free(&info->functions);
 	vec_free(&info->stubs);
+	go_table_deinit(&info->go.table);
 	intmap_deinit(&info->guesses);
 	intmap_deinit(&info->return_kinds);
 	info->loaded = false;
@@ -56,14 +70,17 @@ void unwind_cache_trim(struct unwind_cache *cache)
 	cache->reader = (struct cfi_reader){ 0 };
 }
 
-void unwind_cache_deinit(struct unwind_cache *cache)
+void unwind_cache_free(struct unwind_cache *cache)
 {
+	if (!cache)
+		return;
 	vec_for_each(info, &cache->by_object_id) {
 		if (*info)
 			unload(*info);
 		free(*info);
 	}
 	vec_free(&cache->by_object_id);
+	free(cache);
 }
 
 const struct object *unwind_info_object(const struct unwind_info *info)
@@ -146,7 +163,8 @@ static void load(struct unwind_info *info)
 	unwind_sections_read(info->object, &info->sections);
 	index_functions(info);
 	describe_stubs(info);
-	info->cache->loaded_bytes += info->sections.eh_frame.bytes.size +
+	go_rules_init(&info->go, info->object);
+	info->cache->loaded_bytes += info->go.table.whole.size + info->sections.eh_frame.bytes.size +
 				     info->sections.debug_frame.bytes.size +
 				     info->functions.count * sizeof(struct cfi_function);
 }
@@ -167,7 +185,7 @@ static void cover_until(struct span_writer *writer, uint64_t until, struct rule 
 		return;
 	if (spans->count == writer->first || !rule_equal(spans->items[spans->count - 1].rule, rule))
 		vec_push(spans, (struct rule_span){ writer->done, rule });
-	writer->done = until;
+	writer->done = until < writer->end ? until : writer->end;
 }
 
 static void cover_gap(const struct unwind_info *info, struct span_writer *writer, uint64_t until)
@@ -186,24 +204,61 @@ static void cover_gap(const struct unwind_info *info, struct span_writer *writer
 	cover_until(writer, until, (struct rule){ .kind = RULE_NONE });
 }
 
+static void cover_by_cfi(struct unwind_info *info, struct span_writer *writer, uint64_t until)
+{
+	struct cfi_reader *reader = &info->cache->reader;
+	size_t i = vec_rank(&info->functions, end, writer->done);
+	uint64_t end = writer->end;
+
+	writer->end = until < end ? until : end;
+	for (; writer->done < writer->end && i < info->functions.count; i++) {
+		const struct cfi_function *function = &info->functions.items[i];
+
+		cover_gap(info, writer, function->start);
+		cfi_reader_start(reader, function);
+		while (writer->done < writer->end && cfi_next_row(reader))
+			cover_until(writer, reader->row.end, rule_from_row(&reader->row));
+		cover_until(writer, function->end, (struct rule){ .kind = RULE_COMPLEX });
+	}
+	cover_gap(info, writer, writer->end);
+	writer->end = end;
+}
+
 void unwind_info_rules(struct unwind_info *info, uint64_t start, uint64_t end, rule_spans *spans)
 {
 	struct span_writer writer = { spans, spans->count, start, end };
-	struct cfi_reader *reader = &info->cache->reader;
+	const struct go_table *table = &info->go.table;
+	struct go_function function;
 
 	load(info);
-	for (size_t i = vec_rank(&info->functions, end, start); i < info->functions.count; i++) {
-		const struct cfi_function *function = &info->functions.items[i];
+	for (uint32_t i = (go_function_rank(table, start) ?: 1) - 1;
+	     writer.done < end && i < table->function_count; i++) {
+		if (!go_function_get(table, i, &function))
+			continue;
+		struct go_values sizes = go_values_start(table, &function, function.stack_sizes);
 
-		if (function->start >= end)
-			break;
-		cover_gap(info, &writer, function->start);
-		cfi_reader_start(reader, function);
-		while (writer.done < end && cfi_next_row(reader))
-			cover_until(&writer, reader->row.end, rule_from_row(&reader->row));
-		cover_until(&writer, function->end, (struct rule){ .kind = RULE_COMPLEX });
+		cover_by_cfi(info, &writer, function.start);
+		while (sizes.end < function.end && go_values_next(&sizes))
+			cover_until(&writer, sizes.end, go_rule(&info->go, &function, sizes.value));
 	}
-	cover_gap(info, &writer, end);
+	cover_by_cfi(info, &writer, end);
+}
+
+static enum row_search find_go_row(const struct unwind_info *info, uint64_t elf_vaddr,
+				   struct cfi_row *row)
+{
+	const struct go_table *table = &info->go.table;
+	struct go_function function;
+
+	if (!go_function_at(table, elf_vaddr, &function))
+		return ROW_ABSENT;
+	struct rule rule = go_rule(&info->go, &function,
+				   go_value_at(table, &function, function.stack_sizes, elf_vaddr));
+
+	if (rule.kind == RULE_GO_CALL || rule.kind == RULE_GO_GROW)
+		return ROW_NEEDS_HEAP;
+	*row = row_from_rule(rule);
+	return rule.kind == RULE_STOP ? ROW_DAMAGED : ROW_FOUND;
 }
 
 enum row_search unwind_info_row(struct unwind_info *info, uint64_t elf_vaddr, struct cfi_row *row)
@@ -212,6 +267,10 @@ enum row_search unwind_info_row(struct unwind_info *info, uint64_t elf_vaddr, st
 	const struct cfi_function *function = function_at(info, elf_vaddr);
 	struct cfi_reader *reader = &info->cache->reader;
 
+	enum row_search in_go = find_go_row(info, elf_vaddr, row);
+
+	if (in_go != ROW_ABSENT)
+		return in_go;
 	if (!function) {
 		const struct stub_span *stub = stub_at(info, elf_vaddr);
 
@@ -296,6 +355,9 @@ static enum return_kind classify_return(struct unwind_info *info, uint64_t elf_v
 	if (code_is_signal_return(info->object, elf_vaddr) ||
 	    (unwind_info_row(info, elf_vaddr - 1, &row) == ROW_FOUND && row.is_signal_frame))
 		return RETURN_TO_SIGNAL_TRAMPOLINE;
+	/* Go plants return addresses: under each goroutine, and to preempt or to panic. */
+	if (find_go_row(info, elf_vaddr - 1, &row) != ROW_ABSENT)
+		return RETURN_AFTER_CALL;
 	if (starts_function)
 		return RETURN_TO_FUNCTION_START;
 	/* Fiber libraries mark their trampoline as a root, and return into it past a NOP. */

@@ -7,18 +7,16 @@
 struct unwind_info;
 
 /* Holds the CFI of objects. Past its bound it drops all, and reads again what is asked for. */
-struct unwind_cache {
-	VEC(struct unwind_info *) by_object_id;
-	size_t loaded_bytes;
-	struct cfi_reader reader;
-};
+struct unwind_cache;
+
+struct unwind_cache *unwind_cache_new(void);
+void unwind_cache_free(struct unwind_cache *cache);
 
 /* Valid as long as the cache. An object without usable CFI has empty information. */
 struct unwind_info *unwind_cache_get(struct unwind_cache *cache, const struct object *object);
 
 /* Enforces the bound. It invalidates the rows that were given out. */
 void unwind_cache_trim(struct unwind_cache *cache);
-void unwind_cache_deinit(struct unwind_cache *cache);
 
 /* Appends spans that cover [start, end), the first of them at `start`. */
 void unwind_info_rules(struct unwind_info *info, uint64_t start, uint64_t end, rule_spans *spans);
@@ -27,6 +25,7 @@ enum row_search {
 	ROW_FOUND,
 	ROW_ABSENT,
 	ROW_DAMAGED,
+	ROW_NEEDS_HEAP, /* only the kernel side can follow it */
 };
 
 enum row_search unwind_info_row(struct unwind_info *info, uint64_t elf_vaddr, struct cfi_row *row);

@@ -192,6 +192,8 @@ static struct step step_in_object(const struct walker *walker, struct code_place
 		return leave_signal_frame(walker);
 	if (search == ROW_FOUND)
 		return apply_row(walker, &row);
+	if (search == ROW_NEEDS_HEAP)
+		return ends(STACK_NOT_COPIED);
 	return search == ROW_ABSENT ? step_without_cfi(walker, place) : ends(STACK_BAD_CFI);
 }
 

@@ -174,6 +174,26 @@ size_t code_entry_size(const struct object *object)
 	return at;
 }
 
+/* It loads the running g through %fs, and then compares it with m.gsignal, m.g0 and m.curg. */
+struct go_offsets code_find_go_offsets(const struct object *object, uint64_t systemstack)
+{
+	enum { PREFIX_FS = 0x64, OP_COMPARE = 0x3b, OP_MOVE_IMMEDIATE = 0xc7, PAST_GSIGNAL = 128 };
+	uint8_t code[128];
+	size_t size = object_read(object, systemstack, code, sizeof(code));
+	int64_t current = 0, loaded = 0;
+	struct instruction in;
+
+	for (size_t at = 0; x86_decode((struct bytes){ code + at, size - at }, &in); at += in.size) {
+		if (code[at] == PREFIX_FS && !current)
+			current = in.rm == X86_NO_BASE ? in.displacement : loaded;
+		loaded = in.opcode == OP_MOVE_IMMEDIATE ? in.immediate : 0;
+		if (in.opcode == OP_COMPARE && in.displacement >= PAST_GSIGNAL &&
+		    in.displacement <= UINT16_MAX && current < 0 && current >= INT16_MIN)
+			return (struct go_offsets){ (int16_t)current, in.displacement };
+	}
+	return (struct go_offsets){ 0 };
+}
+
 void code_describe_plt(const struct object *object, uint64_t start, uint64_t end, rule_spans *spans)
 {
 	size_t size = end - start < MAX_PLT_SIZE ? end - start : MAX_PLT_SIZE, at = 0;

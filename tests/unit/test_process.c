@@ -1,6 +1,7 @@
 #include "unit.h"
 
-#include "source/procfs.h"
+#include "process/maps.h"
+#include "source/event.h"
 
 #define PAGES 64
 
@@ -47,14 +48,14 @@ TEST(lines_of_proc_maps)
 	char *rest = maps;
 	struct maps_line line;
 
-	assert_true(procfs_next_mapping(&rest, &line) && line.is_executable);
+	assert_true(maps_next_line(&rest, &line) && line.is_executable);
 	assert_true(line.facts.start == 0x400000 && line.facts.end == 0x452000);
 	assert_true(line.facts.file_offset == 0x1000 && line.facts.id.major == 0x103);
 	assert_true(line.facts.id.minor == 2 && line.facts.id.inode == 173521);
 	assert_string_equal(line.facts.path, "/my app\nx (deleted)");
-	assert_true(procfs_next_mapping(&rest, &line) && !line.is_executable);
+	assert_true(maps_next_line(&rest, &line) && !line.is_executable);
 	assert_string_equal(line.facts.path, "");
-	assert_false(procfs_next_mapping(&rest, &line));
+	assert_false(maps_next_line(&rest, &line));
 }
 
 static void note_tid(void *context, const struct event *event)

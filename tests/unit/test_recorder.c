@@ -6,6 +6,7 @@
 #include "analysis/top.h"
 #include "format/pprof.h"
 #include "record/bases.h"
+#include "record/naming.h"
 #include "record/recorder.h"
 #include "self.h"
 #include "symbol/worker.h"
@@ -42,12 +43,11 @@ static struct recorder *start(void)
 
 static struct recording finish(struct recorder *recorder)
 {
-	SCOPED(kallsyms_deinit) struct kallsyms kallsyms = { 0 };
 	struct recording recording;
 
-	kallsyms_parse(xstrdup(kernel_symbols), &kallsyms);
-	recorder_finish(recorder, &kallsyms, &recording);
+	recorder_finish(recorder, xstrdup(kernel_symbols), &recording);
 	recorder_free(recorder);
+	naming_name_objects(recording.profile, &recording.binaries, &recording.notes);
 	return recording;
 }
 

@@ -1,0 +1,111 @@
+#include "cli/symbols.h"
+
+#include <errno.h>
+
+#include "cli/command.h"
+#include "record/archive.h"
+
+#define MAX_NOTES 8
+
+int symbols_take_option(struct symbol_options *options, int option, struct error *err)
+{
+	if (option == OPTION_DEBUGINFOD) {
+		options->wants_debuginfod = true;
+		options->urls = optarg;
+		return 0;
+	}
+	options->sources.cache = optarg;
+	return *optarg ? 0 : error_set(err, -EINVAL, "--binary-cache takes a folder, not \"\"");
+}
+
+int symbols_open(struct symbol_options *options, bool writes_cache, struct error *err)
+{
+	const char *cache = options->sources.cache;
+	struct stat status;
+
+	if (options->wants_debuginfod) {
+		options->sources.debuginfod = &options->debuginfod;
+		if (debuginfod_init(&options->debuginfod, options->urls, err) < 0)
+			return -EINVAL;
+	}
+	if (cache && writes_cache)
+		return binary_cache_prepare(cache, err);
+	if (cache && (stat(cache, &status) < 0 || !S_ISDIR(status.st_mode)))
+		return error_set(err, -ENOENT, "there is no binary cache %s. `ctprof archive` makes one",
+				 cache);
+	return 0;
+}
+
+void symbols_deinit(struct symbol_options *options)
+{
+	debuginfod_deinit(&options->debuginfod);
+}
+
+void symbols_complete(struct symbol_options *options, struct binaries *binaries,
+		      const struct profile *profile)
+{
+	if (options->wants_debuginfod)
+		say("Asking debuginfod for missing debug files.");
+	binaries_complete(binaries, profile, &options->sources);
+	if (*options->debuginfod.problem.text)
+		say("ctprof: %s", options->debuginfod.problem.text);
+	*options->debuginfod.problem.text = '\0';
+}
+
+int symbols_archive(const struct symbol_options *options, struct binaries *binaries,
+		    const struct profile *profile)
+{
+	SCOPED(object_notes_deinit) object_notes missing = { 0 };
+	const char *cache = options->sources.cache;
+	struct error err;
+	size_t count = 0;
+
+	if (archive_binaries(profile, binaries, cache, &count, &missing, &err) < 0)
+		return fail(&err);
+	vec_for_each(note, &missing)
+		say("ctprof: cannot archive %s: %s", note->path, note->problem);
+	say("%s has the symbols of %zu of the profile's %zu objects.", cache, count,
+	    count + missing.count);
+	return missing.count ? EXIT_FAILED : EXIT_OK;
+}
+
+/* Trouble is rare, and must not be crowded out by what is merely stripped. */
+static int most_telling_first(const void *left, const void *right)
+{
+	const struct object_note *a = left, *b = right;
+
+	return ORDER(!a->problem, !b->problem) ?:
+	       ORDER(b->unnamed_samples, a->unnamed_samples) ?: strcmp(a->path, b->path);
+}
+
+void symbols_print_notes(const object_notes *notes, const struct profile *profile)
+{
+	AUTO_VEC object_notes sorted = { 0 };
+	size_t shown_stripped = 0, shown = 0;
+	double total = 0;
+
+	if (!notes->count)
+		return;
+	vec_for_each(note, notes)
+		vec_push(&sorted, *note);
+	vec_sort(&sorted, most_telling_first);
+	vec_for_each(sample, &profile->samples)
+		total += (double)profile_values(profile, sample)[0];
+	say("%s", "");
+	say("Objects that lack symbols, with the share of samples in their unnamed code:");
+	for (size_t i = 0; i < sorted.count; i++) {
+		const struct object_note *note = &sorted.items[i];
+
+		if (note->problem ? i >= MAX_NOTES : shown_stripped++ >= MAX_NOTES)
+			continue;
+		say("  %5.1f%%  %s%s%s", total ? 100 * (double)note->unnamed_samples / total : 0,
+		    note->path, note->problem ? ": " : "", note->problem ?: "");
+		shown++;
+	}
+	if (shown < sorted.count)
+		say("          and %zu more", sorted.count - shown);
+	if (!shown_stripped)
+		return;
+	say("For their names, install their debug packages (-dbgsym, -debuginfo), add --debuginfod, or");
+	say("put unstripped builds in a --binary-cache. `ctprof symbolize` then names this profile anew.");
+}

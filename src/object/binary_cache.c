@@ -1,0 +1,278 @@
+#include "object/binary_cache.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <sys/sendfile.h>
+#include <unistd.h>
+
+#include "base/caller.h"
+#include "base/file.h"
+#include "base/hash.h"
+#include "base/output.h"
+#include "object/debug_file.h"
+#include "object/elf_file.h"
+
+/* Within an entry. pprof takes the first file that it sees, which must be the one with names. */
+#define STRIPPED_FOLDER ".stripped"
+#define SPLIT_FOLDER ".split"
+#define SUPPLEMENT_FOLDER ".dwz"
+
+#define MAX_TEXT_SIZE ((size_t)256 << 20)
+
+/* Both come from profiles, and must not lead out of the cache. */
+static bool is_build_id(const char *text)
+{
+	size_t length = strspn(text, "0123456789abcdef");
+
+	return length > 2 && length <= 128 && !text[length];
+}
+
+static bool is_plain_path(const char *path)
+{
+	return path[0] == '/' && !strstr(path, "/../") && !text_ends_with(path, "/..");
+}
+
+static const char *file_name(const struct cache_key *key)
+{
+	const char *name = path_base(key->path);
+
+	return *name && *name != '.' && strlen(name) < NAME_MAX - 16 ? name : "binary";
+}
+
+static char *shared_entry(const char *cache, const char *build_id)
+{
+	return is_build_id(build_id) ? xasprintf("%s/%s", cache, build_id) : NULL;
+}
+
+static char *private_entry(const char *cache, const struct cache_key *key)
+{
+	AUTO_FREE char *path = text_to_utf8(key->path);
+	uint64_t hash = hash_bytes(hash_text(key->build_id) ^ key->base, path, strlen(path));
+
+	return xasprintf("%s/private/%016" PRIx64, cache, hash);
+}
+
+static void make_folders(const char *path)
+{
+	WITH_CALLER_RIGHTS;
+	AUTO_FREE char *partial = xasprintf("%s/", path);
+
+	for (char *slash = partial; (slash = strchr(slash + 1, '/'));) {
+		*slash = '\0';
+		mkdir(partial, 0777);
+		*slash = '/';
+	}
+}
+
+int binary_cache_prepare(const char *cache, struct error *err)
+{
+	AUTO_FREE char *probe = xasprintf("%s/probe", cache);
+	AUTO(output_free) struct output *output = NULL;
+
+	make_folders(cache);
+	int rc = output_open(probe, &output, err);
+
+	return rc < 0 ? error_set(err, rc, "cannot write to the binary cache %s: %s", cache,
+				  strerror(-rc)) :
+			0;
+}
+
+static int open_for_writing(const char *path, struct output **output, struct error *err)
+{
+	AUTO_FREE char *folder = path_folder(path);
+
+	make_folders(folder);
+	return output_open(path, output, err);
+}
+
+/* Within an entry, a file of the same size is the same, and a larger one has more symbols. */
+static int store(int fd, const char *folder, const char *name, struct error *err)
+{
+	AUTO_FREE char *path = xasprintf("%s/%s", folder, name);
+	AUTO(output_free) struct output *output = NULL;
+	struct stat source, stored;
+
+	if (fstat(fd, &source) < 0)
+		return error_from_errno(err, "cannot examine the source of %s", path);
+	if (stat(path, &stored) == 0 && stored.st_size >= source.st_size)
+		return 0;
+	int rc = open_for_writing(path, &output, err);
+
+	if (rc < 0)
+		return rc;
+	if (!(source.st_mode & S_IROTH))
+		fchmod(output_fd(output), 0600);
+	for (off_t done = 0; done < source.st_size;) {
+		errno = ENODATA;
+		if (sendfile(output_fd(output), fd, &done, source.st_size - done) <= 0)
+			return error_from_errno(err, "cannot write %s", path);
+	}
+	return output_commit(output, err);
+}
+
+static void list_files(const char *folder, const char *inner, text_list *paths)
+{
+	AUTO_FREE char *path = xasprintf("%s/%s", folder, inner);
+	struct dirent **entries = NULL;
+	int count = scandir(path, &entries, NULL, alphasort);
+
+	for (int i = 0; i < count; i++) {
+		if (entries[i]->d_name[0] != '.')
+			vec_push(paths, xasprintf("%s/%s", path, entries[i]->d_name));
+		free(entries[i]);
+	}
+	free(entries);
+}
+
+static void list_entry(const char *entry, text_list *paths)
+{
+	list_files(entry, STRIPPED_FOLDER, paths);
+	list_files(entry, ".", paths);
+	list_files(entry, SUPPLEMENT_FOLDER, paths);
+}
+
+static bool has_other_code(const char *entry, const struct object *object)
+{
+	SCOPED(text_list_deinit) text_list paths = { 0 };
+	struct error err;
+
+	list_entry(entry, &paths);
+	vec_for_each(path, &paths) {
+		AUTO(object_free) struct object *stored = NULL;
+
+		if (object_new(file_open_regular(*path), "", &stored, &err) == 0 &&
+		    stored->has_code && !object_has_same_code(stored, object))
+			return true;
+	}
+	return false;
+}
+
+/* A build id is only a claim. What one user claims must not get to name another's frames. */
+static bool may_be_shared(const char *entry, const struct object *object)
+{
+	uid_t owner = object->status.st_uid;
+
+	return entry && (owner == 0 || owner == caller_uid()) && !has_other_code(entry, object);
+}
+
+static int store_split_files(const char *entry, const struct object *object, struct error *err)
+{
+	AUTO_FREE char *folder = xasprintf("%s/" SPLIT_FOLDER, entry);
+	int rc = 0;
+
+	for (size_t i = 0; rc == 0 && i < object->split_paths.count; i++) {
+		AUTO_CLOSE int fd = debug_file_open_split(object, object->split_paths.items[i]);
+		AUTO_FREE char *name = debug_file_split_name(object->split_paths.items[i]);
+
+		rc = fd < 0 ? 0 : store(fd, folder, name, err);
+	}
+	return rc;
+}
+
+/* pprof knows nothing of private entries, but also looks under the object's own path. */
+static void link_for_pprof(const char *cache, const struct cache_key *key, const char *stored)
+{
+	WITH_CALLER_RIGHTS;
+	AUTO_FREE char *path = xasprintf("%s%s", cache, key->path);
+	AUTO_FREE char *folder = path_folder(path);
+	AUTO_FREE char *top = xstrndup(key->path + 1, strcspn(key->path + 1, "/"));
+
+	/* Nor may that path plant a file where we would trust it. */
+	if (!is_plain_path(key->path) || !strchr(key->path + 1, '/') || !*top || *top == '.' ||
+	    (strlen(top) > 7 && is_build_id(top)) || !strcmp(top, "private"))
+		return;
+	make_folders(folder);
+	if (link(stored, path) < 0)
+		return;
+}
+
+int binary_cache_add(const char *cache, const struct cache_key *key, const struct object *object,
+		     struct error *err)
+{
+	AUTO_FREE char *entry = shared_entry(cache, key->build_id);
+	bool is_private = !may_be_shared(entry, object), is_split = object->debug_fd >= 0;
+
+	if (is_private) {
+		free(entry);
+		entry = private_entry(cache, key);
+	}
+	AUTO_FREE char *stripped = xasprintf("%s/" STRIPPED_FOLDER, entry);
+	AUTO_FREE char *supplement = xasprintf("%s/" SUPPLEMENT_FOLDER, entry);
+	AUTO_FREE char *named = xasprintf("%s/%s", entry, file_name(key));
+	int rc = is_split ? store(object->fd, stripped, file_name(key), err) : 0;
+
+	rc = rc ?: store(is_split ? object->debug_fd : object->fd, entry, file_name(key), err);
+	if (rc == 0 && object->supplement_fd >= 0)
+		rc = store(object->supplement_fd, supplement, file_name(key), err);
+	if (rc == 0 && is_private)
+		link_for_pprof(cache, key, named);
+	return rc ?: store_split_files(entry, object, err);
+}
+
+int binary_cache_add_kallsyms(const char *cache, const char *build_id, const char *text,
+			      struct error *err)
+{
+	AUTO_FREE char *path = xasprintf("%s/%s/kallsyms", cache, build_id);
+	AUTO(output_free) struct output *output = NULL;
+
+	return open_for_writing(path, &output, err) ?: output_commit_bytes(output, text, strlen(text), err);
+}
+
+static char *read_text(const char *folder, const char *name)
+{
+	AUTO_FREE char *path = xasprintf("%s/%s", folder, name);
+	AUTO_CLOSE int fd = file_open_regular(path);
+
+	return fd < 0 ? NULL : file_read_fd(fd, MAX_TEXT_SIZE, NULL);
+}
+
+/* simpleperf's index has lines of 0xBUILD_ID=RELATIVE_PATH. */
+static void list_from_index(const char *cache, const char *build_id, text_list *paths)
+{
+	AUTO_FREE char *index = read_text(cache, "build_id_list");
+
+	for (char *rest = index, *line; (line = strsep(&rest, "\r\n"));) {
+		const char *id = strsep(&line, "=");
+
+		if (line && text_starts_with(id, "0x") && build_ids_match(id + 2, build_id))
+			vec_push(paths, xasprintf("%s/%s", cache, line));
+	}
+}
+
+size_t binary_cache_candidates(const char *cache, const struct cache_key *key, text_list *paths)
+{
+	AUTO_FREE char *own = private_entry(cache, key);
+	AUTO_FREE char *shared = shared_entry(cache, key->build_id);
+	const char *id = key->build_id;
+
+	list_entry(own, paths);
+	size_t own_count = paths->count;
+
+	if (shared) {
+		list_entry(shared, paths);
+		vec_push(paths, xasprintf("%s/%.2s/%s.debug", cache, id, id + 2));
+		vec_push(paths, xasprintf("%s/.build-id/%.2s/%s.debug", cache, id, id + 2));
+		list_from_index(cache, id, paths);
+	}
+	if (is_plain_path(key->path))
+		vec_push(paths, xasprintf("%s%s", cache, key->path));
+	vec_push(paths, xasprintf("%s/%s", cache, file_name(key)));
+	return own_count;
+}
+
+char *binary_cache_read_kallsyms(const char *cache, const char *build_id)
+{
+	AUTO_FREE char *entry = *build_id ? shared_entry(cache, build_id) : xstrdup(cache);
+
+	return entry ? read_text(entry, "kallsyms") : NULL;
+}
+
+char *binary_cache_split_folder(const char *cache, const struct cache_key *key)
+{
+	AUTO_FREE char *own = private_entry(cache, key);
+	AUTO_FREE char *shared = shared_entry(cache, key->build_id);
+
+	return xasprintf("%s/" SPLIT_FOLDER, !shared || access(own, F_OK) == 0 ? own : shared);
+}

@@ -1,0 +1,62 @@
+#include "unwind/go_rules.h"
+
+static bool is_named(const struct go_function *function, const char *name)
+{
+	return strcmp(function->name, name) == 0;
+}
+
+void go_rules_init(struct go_rules *rules, const struct object *object)
+{
+	struct go_function function;
+
+	*rules = (struct go_rules){ 0 };
+	go_table_read(object, &rules->table);
+	for (uint32_t i = 0; i < rules->table.function_count; i++) {
+		if (go_function_get(&rules->table, i, &function) && (function.flags & GO_WRITES_SP) &&
+		    is_named(&function, "runtime.systemstack")) {
+			rules->offsets = code_find_go_offsets(object, function.start);
+			return;
+		}
+	}
+}
+
+static struct rule back_to_goroutine(const struct go_rules *rules, enum rule_kind kind,
+				     int32_t stack_size)
+{
+	if (!rules->offsets.goroutine || stack_size % 8 || stack_size / 8 > UINT8_MAX)
+		return (struct rule){ .kind = RULE_STOP };
+	return (struct rule){ .kind = kind, .fp_slot = stack_size / 8, .go = rules->offsets };
+}
+
+/* The runtime does its own work, and calls C, on a stack of the thread's. */
+static struct rule stack_switch_rule(const struct go_rules *rules, const struct go_function *function,
+				     int32_t stack_size)
+{
+	if (is_named(function, "runtime.systemstack") || is_named(function, "runtime.asmcgocall"))
+		return back_to_goroutine(rules, RULE_GO_CALL, stack_size);
+	if (is_named(function, "runtime.morestack"))
+		return back_to_goroutine(rules, RULE_GO_GROW, stack_size);
+	/* The scheduler has left the goroutine behind, and a new thread never had one. */
+	if (is_named(function, "runtime.mcall") || is_named(function, "runtime.clone"))
+		return (struct rule){ .kind = RULE_ROOT };
+	/* These call the vdso or C from a frame with a frame pointer. */
+	if (is_named(function, "runtime.nanotime1") || is_named(function, "runtime.walltime") ||
+	    is_named(function, "time.now") || is_named(function, "runtime.vgetrandom1"))
+		return stack_size ? (struct rule){ .kind = RULE_FP, .fp_slot = 2, .offset = 16 } : (struct rule){ .kind = RULE_SP, .offset = 8 };
+	return (struct rule){ .kind = RULE_STOP };
+}
+
+struct rule go_rule(const struct go_rules *rules, const struct go_function *function,
+		    int32_t stack_size)
+{
+	if (stack_size < 0 || stack_size > INT32_MAX - 8)
+		return (struct rule){ .kind = RULE_STOP };
+	if (is_named(function, "runtime.sigreturn") || is_named(function, "runtime.sigreturn__sigaction"))
+		return (struct rule){ .kind = RULE_SIGNAL };
+	/* Go's own tracebacks stop at a signal handler. We can go on to what it interrupted. */
+	if ((function->flags & GO_TOP_FRAME) && !is_named(function, "runtime.sigtramp"))
+		return (struct rule){ .kind = RULE_ROOT };
+	if (function->flags & GO_WRITES_SP)
+		return stack_switch_rule(rules, function, stack_size);
+	return (struct rule){ .kind = RULE_SP, .fp_slot = stack_size ? 2 : 0, .offset = stack_size + 8 };
+}
