@@ -21,6 +21,7 @@
 enum walk_end {
 	WALK_GOES_ON,
 	WALK_AT_ROOT,
+	WALK_AT_ZERO, /* a return address of 0 */
 	WALK_NO_USER_STACK,
 	WALK_TOO_DEEP,
 	WALK_STOPPED, /* by RULE_STOP */
@@ -77,7 +78,8 @@ struct sample_record {
 	__u8 event;
 	__u8 end; /* enum walk_end */
 	__u8 handed_over;
-	__u8 copy_refused; /* the budget or the ring had no room for the whole copy */
+	__u8 copy_refused : 1; /* the budget or the ring had no room for the whole copy */
+	__u8 on_own_stack : 1; /* the thread's, and not a fiber's */
 };
 _Static_assert(sizeof(struct sample_record) == 120, "shared with BPF");
 

@@ -13,14 +13,19 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 #define LEAF_PAGES (MAX_STACK_PAGES - TOP_PAGES)
 #define FOREIGN_STACK_PAGES 32 /* of a fiber, whose top is unknown */
 #define MAX_PAGES_TRIED 512    /* with the holes */
-#define MAX_STACK_SIZE (256ull << 20)
+#define MAX_STACK_SIZE (128ull << 20)
+#define USUAL_THREAD_STACK_SIZE (8ull << 20)
 
 /* Each CPU may copy this many pages a millisecond, and save up so many. */
 #define COPY_PAGES_PER_MS 32
 #define COPY_PAGES_SAVED 4096
 
-/* User space starts afresh, with all registers, unless the walk got further than this. */
+/*
+ * User space starts afresh, with all registers, unless the walk got further than this. Where it
+ * stopped only for want of tables, the frames so far are as good, and less is worth copying again.
+ */
 #define RESTART_DISTANCE (LEAF_PAGES / 2ull * STACK_PAGE_SIZE)
+#define CHEAP_RESTART_DISTANCE (4ull * STACK_PAGE_SIZE)
 
 #define WAKE_INTERVAL_NS (NS_PER_MS / 2)
 #define THINNING_WINDOW_NS (50 * NS_PER_MS)
@@ -267,7 +272,8 @@ static __always_inline void refill_budget(struct scratch *s)
  * The second part, from the top of the thread's own stack, gets user space past one frame of any
  * size, and from a signal stack back to the interrupted code.
  */
-static __always_inline void copy_stack(struct scratch *s, struct task_struct *task, __u64 sp)
+static __always_inline void copy_stack(struct scratch *s, struct task_struct *task, __u64 sp,
+				       __u64 reached)
 {
 	__u64 main_top = task->mm->start_stack, thread_top = thread_pointer(task);
 	__u64 top = task->pid == task->tgid ? main_top : thread_top;
@@ -275,14 +281,14 @@ static __always_inline void copy_stack(struct scratch *s, struct task_struct *ta
 	struct loop loop = { s };
 
 	/* The child of a thread's fork is a main thread on that thread's stack. */
-	if (top - sp > MAX_STACK_SIZE && thread_top - sp <= MAX_STACK_SIZE / 16)
+	if (top - sp > MAX_STACK_SIZE && thread_top - sp <= USUAL_THREAD_STACK_SIZE)
 		top = thread_top;
 	__u64 end = top;
 
 	if (sp - task->sas_ss_sp < task->sas_ss_size)
 		end = task->sas_ss_sp + task->sas_ss_size;
 	else if (top - sp > MAX_STACK_SIZE)
-		end = sp + (__u64)FOREIGN_STACK_PAGES * STACK_PAGE_SIZE;
+		end = reached + (__u64)FOREIGN_STACK_PAGES * STACK_PAGE_SIZE;
 
 	refill_budget(s);
 	s->page.header = s->sample.header;
@@ -303,7 +309,10 @@ __noinline int hand_over(void)
 
 	if (!s)
 		return 0;
-	int restart = s->walk.sp - s->regs.sp <= RESTART_DISTANCE && !s->walk.needs_more_than_stack;
+	__u64 reached = s->walk.sp, distance = reached - s->regs.sp;
+	__u64 limit = s->sample.end == WALK_NO_ROWS ? CHEAP_RESTART_DISTANCE : RESTART_DISTANCE;
+	int restart =
+		distance <= limit && distance <= ring_size / 8 && !s->walk.needs_more_than_stack;
 
 	if (restart)
 		keep_leaf_only(s);
@@ -321,7 +330,7 @@ __noinline int hand_over(void)
 		registers->known = 1u << REGISTER_IP | 1u << REGISTER_SP | 1u << REGISTER_FP;
 	}
 	s->sample.handed_over = 1;
-	copy_stack(s, bpf_get_current_task_btf(), s->walk.sp);
+	copy_stack(s, bpf_get_current_task_btf(), s->walk.sp, reached);
 	return 0;
 }
 
@@ -414,6 +423,10 @@ static __always_inline void take_user_stack(struct scratch *s, struct task_struc
 		return;
 	}
 	s->sample.code_pages = task->mm->exec_vm;
+	s->sample.on_own_stack =
+		task->pid == task->tgid
+			? task->mm->start_stack - s->regs.sp <= MAX_STACK_SIZE
+			: thread_pointer(task) - s->regs.sp <= USUAL_THREAD_STACK_SIZE;
 	s->sample.end = walk_user_stack(s, task);
 	if (s->sample.end >= WALK_COMPLEX_RULE)
 		hand_over();
@@ -477,12 +490,33 @@ int locate_self(void *context)
 	return 0;
 }
 
+/* A forked child has its parent's code, so even its first sample need not be handed over. */
+static __always_inline void inherit_layout(const struct task_struct *parent,
+					   const struct task_struct *child)
+{
+	struct image_id image = { parent->group_leader->start_time, parent->self_exec_id };
+	__u32 pid = local_id(parent->group_leader);
+	const struct layout *layout = bpf_map_lookup_elem(&layouts, &pid);
+
+	if (!layout_holds(layout, &image))
+		return;
+	struct layout copy = *layout;
+
+	copy.image.start_time = child->start_time;
+	pid = local_id(child);
+	bpf_map_update_elem(&layouts, &pid, &copy, BPF_ANY);
+}
+
 SEC("tp_btf/sched_process_fork")
 int follow_fork(const __u64 *arguments)
 {
 	const struct task_struct *parent = (void *)arguments[0], *child = (void *)arguments[1];
 	struct cpu_counters *counts = own_counters();
 
+	if (child->pid == child->tgid)
+		inherit_layout(parent, child);
+	if (!follows_tasks())
+		return 0;
 	forget_earlier_task(child);
 	if (selection == SELECT_PROCESSES && child->pid != child->tgid)
 		return 0;

@@ -183,7 +183,8 @@ WALK_INLINE enum walk_end walk_to_goroutine(struct walk *walk, struct rule rule)
 	__u64 pointer, g[GO_SAVED_IP / 8 + 1], sp = walk->sp, ip;
 
 	if (!walk_peek(walk->thread_pointer + rule.go.current, &pointer) ||
-	    !walk_peek(pointer + GO_THREAD, &pointer) || !walk_peek(pointer + rule.go.goroutine, &pointer))
+	    !walk_peek(pointer + GO_THREAD, &pointer) ||
+	    !walk_peek(pointer + rule.go.goroutine, &pointer))
 		return WALK_STOPPED;
 	if (!pointer)
 		return WALK_AT_ROOT;
@@ -239,9 +240,8 @@ WALK_INLINE enum walk_end walk_apply(struct walk *walk, struct rule rule)
 	if ((flags && cfa <= walk->sp) || (fp_address && !walk_read_word(walk, fp_address, &fp)) ||
 	    !walk_read_word(walk, cfa - 8, &ip) || ip > FRAME_ADDRESS)
 		return WALK_BAD_STACK;
-	/* A zero return address is the ABI's mark of an outermost frame. */
 	if (!ip)
-		return flags ? WALK_BAD_STACK : WALK_AT_ROOT;
+		return flags ? WALK_BAD_STACK : WALK_AT_ZERO;
 	walk->frame = ip | flags;
 	walk->sp = cfa;
 	walk->fp = fp;

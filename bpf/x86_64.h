@@ -14,5 +14,8 @@ enum {
 #define SIGNAL_CONTEXT_SP 160
 #define SIGNAL_CONTEXT_IP 168
 
+/* Of the stack pointer at a call. */
+#define STACK_ALIGNMENT 16
+
 /* What a function may use below its stack pointer. */
 #define RED_ZONE_SIZE 128

@@ -68,10 +68,12 @@ char *text_from_utf8(const char *text)
 	char *raw = xstrdup(text), *out = raw;
 
 	while (*text) {
-		bool is_escape = text_starts_with(text, "\\x") && strspn(text + 2, "89abcdef") >= 1 &&
+		bool is_escape = text_starts_with(text, "\\x") &&
+				 strspn(text + 2, "89abcdef") >= 1 &&
 				 strspn(text + 2, "0123456789abcdef") >= 2;
 
-		*out++ = is_escape ? (char)strtoul((char[]){ text[2], text[3], '\0' }, NULL, 16) : *text;
+		*out++ = is_escape ? (char)strtoul((char[]){ text[2], text[3], '\0' }, NULL, 16)
+				   : *text;
 		text += is_escape ? 4 : 1;
 	}
 	*out = '\0';

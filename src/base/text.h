@@ -16,7 +16,8 @@ char *text_to_utf8(const char *text);
 /* Undoes that, for a path out of a profile. */
 char *text_from_utf8(const char *text);
 
-/* The same as text_to_utf8(), and control characters too, so that a terminal shows them instead of obeying. */
+/* The same as text_to_utf8(), and control characters too, so that a terminal shows them instead of
+ * obeying. */
 char *text_for_terminal(const char *text);
 
 /* One word for a POSIX shell. */

@@ -32,7 +32,9 @@ static int archive_file(const char *path, struct symbol_options *symbols)
 
 static int archive(int argc, char **argv)
 {
-	static const struct option options[] = { SYMBOL_OPTIONS, { "help", no_argument, NULL, 'h' }, { 0 } };
+	static const struct option options[] = { SYMBOL_OPTIONS,
+						 { "help", no_argument, NULL, 'h' },
+						 { 0 } };
 	SCOPED(symbols_deinit) struct symbol_options symbols = { 0 };
 	int option, status = EXIT_OK;
 	struct error err;
@@ -44,7 +46,8 @@ static int archive(int argc, char **argv)
 			return fail_usage(&archive_command, &err);
 	}
 	if (optind == argc || !symbols.sources.cache) {
-		error_format(&err, optind == argc ? "name a profile" : "say where to, with --binary-cache DIR");
+		error_format(&err, optind == argc ? "name a profile"
+						  : "say where to, with --binary-cache DIR");
 		return fail_usage(&archive_command, &err);
 	}
 	if (symbols_open(&symbols, true, &err) < 0)

@@ -15,13 +15,16 @@ int profile_file_read(const char *path, struct profile **out, struct error *err)
 		return error_from_errno(err, "cannot read %s", path);
 	int rc = pprof_read(is_stdin ? STDIN_FILENO : fd, out, err);
 
-	return rc < 0 ? error_set(err, rc, "cannot read %s: %s", is_stdin ? "stdin" : path, err->text) : 0;
+	return rc < 0 ? error_set(err, rc, "cannot read %s: %s", is_stdin ? "stdin" : path,
+				  err->text)
+		      : 0;
 }
 
 int profile_file_open(const char *path, struct output **out, struct error *err)
 {
 	if (output_is_stdout(path) && isatty(STDOUT_FILENO))
-		return error_set(err, -EINVAL, "-o -: a profile is not for a terminal. Redirect stdout");
+		return error_set(err, -EINVAL,
+				 "-o -: a profile is not for a terminal. Redirect stdout");
 	int rc = output_open(path, out, err);
 
 	return rc < 0 ? error_set(err, rc, "%s. Name another file with -o", err->text) : 0;

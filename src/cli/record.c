@@ -193,7 +193,6 @@ static int sample(struct run *run, struct error *err)
 	if (!options->delay_ns)
 		session_start(run->session);
 	int rc = options->command ? child_release(&run->command, err) : 0;
-	
 
 	if (rc < 0)
 		return rc;
@@ -288,9 +287,10 @@ static int deliver(struct run *run)
 		say("Recorded no samples: it ended during --delay.");
 	else
 		summary_print(&recording, &options->session);
-	int status = options->symbols.sources.cache ?
-			     symbols_archive(&options->symbols, &recording.binaries, recording.profile) :
-			     EXIT_OK;
+	int status =
+		options->symbols.sources.cache
+			? symbols_archive(&options->symbols, &recording.binaries, recording.profile)
+			: EXIT_OK;
 
 	if (rc < 0) {
 		fail(&err);

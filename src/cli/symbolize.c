@@ -64,7 +64,8 @@ static int symbolize(int argc, char **argv)
 	}
 	if (optind + 1 == argc && *output)
 		return symbolize_file(argv[optind], output, &symbols);
-	error_format(&err, optind + 1 == argc ? "say where to write, with -o OUT" : "name one profile");
+	error_format(&err,
+		     optind + 1 == argc ? "say where to write, with -o OUT" : "name one profile");
 	return fail_usage(&symbolize_command, &err);
 }
 

@@ -31,8 +31,8 @@ int symbols_open(struct symbol_options *options, bool writes_cache, struct error
 	if (cache && writes_cache)
 		return binary_cache_prepare(cache, err);
 	if (cache && (stat(cache, &status) < 0 || !S_ISDIR(status.st_mode)))
-		return error_set(err, -ENOENT, "there is no binary cache %s. `ctprof archive` makes one",
-				 cache);
+		return error_set(err, -ENOENT,
+				 "there is no binary cache %s. `ctprof archive` makes one", cache);
 	return 0;
 }
 

@@ -86,7 +86,8 @@ static void read_mapping(struct reader *reader, const Mapping *message)
 		.has_inline_frames = message->has_inline_frames,
 	};
 
-	define(reader, &reader->mappings, message->id, profile_add_mapping(reader->profile, mapping));
+	define(reader, &reader->mappings, message->id,
+	       profile_add_mapping(reader->profile, mapping));
 }
 
 static void read_function(struct reader *reader, const Function *message)
@@ -104,7 +105,8 @@ static void read_function(struct reader *reader, const Function *message)
 
 static enum frame_kind kind_in(const struct profile *profile, uint32_t mapping)
 {
-	const char *file = mapping ? profile_text(profile, profile_mapping(profile, mapping)->file) : "";
+	const char *file =
+		mapping ? profile_text(profile, profile_mapping(profile, mapping)->file) : "";
 
 	if (text_starts_with(file, "[kernel"))
 		return FRAME_KERNEL;
@@ -120,8 +122,8 @@ static void read_location(struct reader *reader, const Location *message)
 	for (size_t i = 0; i < message->n_line; i++) {
 		const Line *line = message->line[i];
 
-		lines[i] = (struct line){ intmap_get(&reader->functions, line->function_id), line->line,
-					  line->column };
+		lines[i] = (struct line){ intmap_get(&reader->functions, line->function_id),
+					  line->line, line->column };
 		if (!lines[i].function)
 			complain(reader, "there is no function", line->function_id);
 	}
@@ -218,7 +220,8 @@ static int inflate_all(gzFile file, byte_list *bytes, struct error *err)
 	if (code == Z_ERRNO)
 		return error_set(err, -errno, "%s", strerror(errno));
 	if (code != Z_OK)
-		return error_set(err, -EBADMSG, "it is cut short or damaged, %zu bytes into its contents",
+		return error_set(err, -EBADMSG,
+				 "it is cut short or damaged, %zu bytes into its contents",
 				 bytes->count);
 	return bytes->count ? 0 : error_set(err, -EBADMSG, "it is empty");
 }

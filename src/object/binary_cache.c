@@ -75,8 +75,8 @@ int binary_cache_prepare(const char *cache, struct error *err)
 	int rc = output_open(probe, &output, err);
 
 	return rc < 0 ? error_set(err, rc, "cannot write to the binary cache %s: %s", cache,
-				  strerror(-rc)) :
-			0;
+				  strerror(-rc))
+		      : 0;
 }
 
 static int open_for_writing(const char *path, struct output **output, struct error *err)
@@ -217,7 +217,8 @@ int binary_cache_add_kallsyms(const char *cache, const char *build_id, const cha
 	AUTO_FREE char *path = xasprintf("%s/%s/kallsyms", cache, build_id);
 	AUTO(output_free) struct output *output = NULL;
 
-	return open_for_writing(path, &output, err) ?: output_commit_bytes(output, text, strlen(text), err);
+	return open_for_writing(path, &output, err)
+		       ?: output_commit_bytes(output, text, strlen(text), err);
 }
 
 static char *read_text(const char *folder, const char *name)

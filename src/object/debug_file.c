@@ -217,10 +217,11 @@ void debug_files_offer(struct object *object, int candidate, bool is_vouched_for
 		object->supplement_fd = take_fd(&fd);
 		return;
 	}
-	if (!elf || strcmp(build_id ?: "", object->build_id) != 0 || (!build_id && !is_vouched_for) ||
-	    debug_files_have_dwarf(object))
+	if (!elf || strcmp(build_id ?: "", object->build_id) != 0 ||
+	    (!build_id && !is_vouched_for) || debug_files_have_dwarf(object))
 		return;
-	if (!debug_file_has_dwarf(fd) && (!has_symbol_table(fd) || has_symbol_table(dwarf_fd_of(object))))
+	if (!debug_file_has_dwarf(fd) &&
+	    (!has_symbol_table(fd) || has_symbol_table(dwarf_fd_of(object))))
 		return;
 	close_fd_at(&object->debug_fd);
 	object->debug_fd = take_fd(&fd);

@@ -109,9 +109,9 @@ static _Noreturn void serve(const char *urls, int socket_fd)
 	setenv("DEBUGINFOD_URLS", urls, 1);
 	LOOK_UP(library, debuginfod_set_progressfn)(client, report_progress);
 	while (read(parent_fd, request, sizeof(request)) > 0) {
-		__auto_type find = request[0] == DEBUGINFOD_EXECUTABLE ?
-					   LOOK_UP(library, debuginfod_find_executable) :
-					   LOOK_UP(library, debuginfod_find_debuginfo);
+		__auto_type find = request[0] == DEBUGINFOD_EXECUTABLE
+					   ? LOOK_UP(library, debuginfod_find_executable)
+					   : LOOK_UP(library, debuginfod_find_debuginfo);
 		AUTO_CLOSE int fd = find(client, (const unsigned char *)request + 1, 0, NULL);
 
 		fd_message_send(parent_fd, fd < 0 ? fd : 0, fd);
@@ -142,8 +142,9 @@ static uint64_t silence_allowed_s(void)
 {
 	uint64_t seconds;
 
-	return parse_number(getenv("DEBUGINFOD_TIMEOUT") ?: "", 1, 86400, &seconds) ? seconds :
-										    DEFAULT_SILENCE_S;
+	return parse_number(getenv("DEBUGINFOD_TIMEOUT") ?: "", 1, 86400, &seconds)
+		       ? seconds
+		       : DEFAULT_SILENCE_S;
 }
 
 /* Returns the descriptor, or a negative errno. */
@@ -180,7 +181,8 @@ static void note_failure(struct debuginfod *client, int code)
 		error_format(&client->problem, "debuginfod timed out, and was asked no more. "
 					       "DEBUGINFOD_TIMEOUT=SECONDS makes it wait longer");
 	else if (code == -ELIBACC)
-		error_format(&client->problem, "--debuginfod needs " LIBRARY ". Install libdebuginfod1");
+		error_format(&client->problem,
+			     "--debuginfod needs " LIBRARY ". Install libdebuginfod1");
 	else
 		error_format(&client->problem, "debuginfod failed: %s", strerror(-code));
 }

@@ -24,7 +24,8 @@ static bool has_too_many_sections(int fd)
 	if (wide.e_ident[EI_CLASS] != ELFCLASS64)
 		return (narrow.e_shoff && !narrow.e_shnum) || narrow.e_phnum == PN_XNUM;
 	if (wide.e_shoff && !wide.e_shnum)
-		file_read_at(fd, &count, sizeof(count), wide.e_shoff + offsetof(Elf64_Shdr, sh_size));
+		file_read_at(fd, &count, sizeof(count),
+			     wide.e_shoff + offsetof(Elf64_Shdr, sh_size));
 	return count > MAX_SECTIONS || wide.e_phnum == PN_XNUM;
 }
 
@@ -42,7 +43,8 @@ Elf_Scn *elf_section(Elf *elf, const char *name, GElf_Shdr *header)
 {
 	size_t names;
 
-	if (!elf || elf_getshdrstrndx(elf, &names) < 0 || !gelf_getshdr(elf_getscn(elf, names), header) ||
+	if (!elf || elf_getshdrstrndx(elf, &names) < 0 ||
+	    !gelf_getshdr(elf_getscn(elf, names), header) ||
 	    header->sh_size > MAX_SECTION_NAMES_SIZE || (header->sh_flags & SHF_COMPRESSED))
 		return NULL;
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {

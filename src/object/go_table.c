@@ -95,8 +95,9 @@ void go_table_read(const struct object *object, struct go_table *table)
 		return;
 	}
 	table->module = find_module(&pointers, table);
-	table->text_start = pointers_read(&pointers, table->module ? table->module + MODULE_TEXT :
-								     table->elf_vaddr + HEADER_TEXT_START);
+	table->text_start =
+		pointers_read(&pointers, table->module ? table->module + MODULE_TEXT
+						       : table->elf_vaddr + HEADER_TEXT_START);
 	if (!object_code_at(object, table->text_start))
 		go_table_deinit(table);
 }
@@ -143,7 +144,8 @@ const char *go_name(const struct go_table *table, uint32_t offset)
 
 bool go_function_get(const struct go_table *table, uint32_t index, struct go_function *function)
 {
-	struct cursor c = cursor_at(table->functions, word_at(table->functions, 8 * (uint64_t)index + 4));
+	struct cursor c =
+		cursor_at(table->functions, word_at(table->functions, 8 * (uint64_t)index + 4));
 
 	if (index >= table->function_count)
 		return false;

@@ -49,11 +49,13 @@ static uint64_t hash_code(const struct object *object)
 /* The start has the build id, and the end the symbols. All of a small file is in it. */
 static uint64_t take_fingerprint(const struct object *object)
 {
-	uint64_t size = object->status.st_size, part = size < HASH_BLOCK_SIZE ? size : HASH_BLOCK_SIZE;
+	uint64_t size = object->status.st_size,
+		 part = size < HASH_BLOCK_SIZE ? size : HASH_BLOCK_SIZE;
 	uint64_t hash = 0, parts = size <= HASH_BLOCK_SIZE ? 1 : FINGERPRINT_PARTS;
 
 	for (uint64_t i = 0; i < parts; i++)
-		hash = hash_stretch(hash, object->fd, (size - part) * i / (FINGERPRINT_PARTS - 1), part);
+		hash = hash_stretch(hash, object->fd, (size - part) * i / (FINGERPRINT_PARTS - 1),
+				    part);
 	return hash;
 }
 

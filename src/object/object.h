@@ -24,7 +24,7 @@ struct object {
 
 	uint16_t machine;
 	bool is_64_bit;
-	bool has_code; /* a debug file has none, and no segments either */
+	bool has_code;			 /* a debug file has none, and no segments either */
 	uint64_t entry, eh_frame_header; /* ELF addresses; 0 if absent */
 	VEC(struct segment) segments;
 
@@ -33,7 +33,7 @@ struct object {
 	int debug_fd;	   /* the separate debug file */
 	int supplement_fd; /* what dwz moved out of that */
 
-	char *split_folder; /* where a binary cache has its split DWARF files; else NULL */
+	char *split_folder;	 /* where a binary cache has its split DWARF files; else NULL */
 	VEC(char *) split_paths; /* those that have been opened, as the DWARF names them */
 };
 

@@ -13,12 +13,15 @@ static uint64_t find_relocation(Elf *elf, uint64_t start, uint64_t size, uint64_
 	static const char *const sections[] = { ".rela.dyn", ".rela" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(sections); i++) {
-		struct cursor c = cursor_at(elf_section_bytes(elf, sections[i], MAX_SECTION_SIZE), 0);
+		struct cursor c =
+			cursor_at(elf_section_bytes(elf, sections[i], MAX_SECTION_SIZE), 0);
 
 		while (cursor_left(&c)) {
-			uint64_t place = cursor_u64(&c), info = cursor_u64(&c), addend = cursor_u64(&c);
+			uint64_t place = cursor_u64(&c), info = cursor_u64(&c),
+				 addend = cursor_u64(&c);
 
-			if (place - start >= size || ELF64_R_SYM(info) || (*target && *target != addend))
+			if (place - start >= size || ELF64_R_SYM(info) ||
+			    (*target && *target != addend))
 				continue;
 			*target = addend;
 			return place;

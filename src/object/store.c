@@ -265,7 +265,8 @@ static int load(struct object_store *store, const struct object_request *request
 }
 
 /* `root_fd` is the target's, and becomes the one in which the file was found. */
-static int locate(const struct object_store *store, const struct object_request *request, int *root_fd)
+static int locate(const struct object_store *store, const struct object_request *request,
+		  int *root_fd)
 {
 	int fd = open_exact_mapping(request), first_errno = errno;
 
@@ -317,7 +318,8 @@ int object_open_own_vdso(void)
 
 	if (!image)
 		return -1;
-	return file_from_memory(image, image->e_shoff + (size_t)image->e_shnum * image->e_shentsize);
+	return file_from_memory(image,
+				image->e_shoff + (size_t)image->e_shnum * image->e_shentsize);
 }
 
 struct object *object_store_vdso(struct object_store *store)

@@ -62,15 +62,17 @@ static void find_neighbours(char *maps, const struct region *region, struct mapp
 	while (!found[1].path && maps_next_line(&maps, &line)) {
 		if (!line.facts.id.inode)
 			continue;
-		if (line.facts.end <= region->start && region->start - line.facts.end < MAX_DISTANCE)
+		if (line.facts.end <= region->start &&
+		    region->start - line.facts.end < MAX_DISTANCE)
 			found[0] = line.facts;
-		if (line.facts.start >= region->end && line.facts.start - region->end < MAX_DISTANCE)
+		if (line.facts.start >= region->end &&
+		    line.facts.start - region->end < MAX_DISTANCE)
 			found[1] = line.facts;
 	}
 }
 
-struct object *moved_text_find(const struct region *region, uint32_t tid, struct object_store *store,
-			       uint64_t *file_offset)
+struct object *moved_text_find(const struct region *region, uint32_t tid,
+			       struct object_store *store, uint64_t *file_offset)
 {
 	AUTO_FREE char *maps_path = xasprintf("/proc/%u/maps", tid);
 	AUTO_FREE char *memory_path = xasprintf("/proc/%u/mem", tid);
@@ -80,8 +82,9 @@ struct object *moved_text_find(const struct region *region, uint32_t tid, struct
 
 	find_neighbours(maps, region, neighbours);
 	for (const struct mapping_facts *near = neighbours; near < neighbours + 2; near++) {
-		struct object_request request = { near->path, near->id, near->start, near->end,
-						  UINT64_MAX, tid,	0 };
+		struct object_request request = { near->path, near->id,	  near->start,
+						  near->end,  UINT64_MAX, tid,
+						  0 };
 		struct object *object;
 		struct error err;
 

@@ -122,6 +122,12 @@ void process_add_thread(struct process *process, uint32_t tid)
 
 bool process_end_thread(struct process_table *table, struct process *process, uint32_t tid)
 {
+	/* In the exec of a setuid or unreadable file, the kernel reports an exit that is none. */
+	if (process->awaits_executable && !process->executable.backing &&
+	    !process->has_false_exit) {
+		process->has_false_exit = true;
+		return false;
+	}
 	intmap_remove(&process->threads, tid);
 	if (process->threads.count)
 		return false;
@@ -157,13 +163,15 @@ bool process_map(struct process_table *table, struct process *process,
 
 	/* JITs flip the protection of the same pages all the time. */
 	if (last == first + 1 && old[first].backing->kind == BACKING_ANONYMOUS &&
-	    is_anonymous(facts->path, facts->id) && old[first].start <= facts->start && facts->end <= old[first].end)
+	    is_anonymous(facts->path, facts->id) && old[first].start <= facts->start &&
+	    facts->end <= old[first].end)
 		return false;
 	process->version = ++table->clock;
 	struct region mapped = { facts->start, facts->end, facts->file_offset, process->version,
 				 backing_new(facts, time_ns) };
 
-	if (process->moved_text_misses >= MAX_MOVED_TEXT_MISSES && is_anonymous(facts->path, facts->id))
+	if (process->moved_text_misses >= MAX_MOVED_TEXT_MISSES &&
+	    is_anonymous(facts->path, facts->id))
 		mapped.backing->kind = BACKING_ANONYMOUS;
 
 	if (first < last && old[first].start < mapped.start) {

@@ -23,7 +23,8 @@ struct backing {
 	char *problem; /* why it is unreadable */
 	struct file_id id;
 	uint64_t time_ns;
-	uint64_t offset_shift; /* for text that was moved: from the mapping's offsets to the file's */
+	uint64_t offset_shift; /* for text that was moved: from the mapping's offsets to the file's
+				*/
 };
 
 struct region {
@@ -47,7 +48,7 @@ struct process {
 	VEC(struct region) regions; /* sorted and apart */
 	struct intmap threads;
 	struct region executable; /* as first mapped; without backing if unknown */
-	bool awaits_executable;
+	bool awaits_executable, has_false_exit;
 	uint32_t moved_text_misses;
 
 	/* Unless it is, mappings may have been missed, and /proc must be read again. */
@@ -86,9 +87,8 @@ bool process_map(struct process_table *table, struct process *process,
 const struct region *process_region_at(const struct process *process, uint64_t runtime_addr);
 
 /* Opens what backs a region, the first time. `tid` is a thread that is likely to be alive. */
-const struct backing *process_open_backing(struct process *process,
-					   const struct region *region, uint32_t tid,
-					   struct object_store *store);
+const struct backing *process_open_backing(struct process *process, const struct region *region,
+					   uint32_t tid, struct object_store *store);
 
 /* The mapped file itself, whatever it holds; or -1. */
 int process_open_file(const struct process *process, const struct region *region, uint32_t tid,

@@ -26,7 +26,8 @@ static void discover_split_files(const struct archiver *archiver, struct object 
 		struct symbol_site site = { 0 };
 
 		if (binaries_get(archiver->binaries, location->mapping) != object ||
-		    !binaries_elf_address(archiver->profile, location, object, &site.query.elf_vaddr))
+		    !binaries_elf_address(archiver->profile, location, object,
+					  &site.query.elf_vaddr))
 			continue;
 		site.location = profile_add_location(scratch, blank);
 		vec_push(&job.sites, site);
@@ -54,7 +55,8 @@ static int archive_module(const struct archiver *archiver, uint32_t mapping, con
 			  struct error *err)
 {
 	struct cache_key key = mapping_cache_key(archiver->profile, mapping);
-	AUTO_FREE char *text = *key.build_id ? binary_cache_read_kallsyms(archiver->cache, key.build_id) : NULL;
+	AUTO_FREE char *text =
+		*key.build_id ? binary_cache_read_kallsyms(archiver->cache, key.build_id) : NULL;
 	const struct kernel_module *module =
 		text ? NULL : binaries_running_module(archiver->binaries, name, key.build_id);
 

@@ -7,7 +7,8 @@
 
 void object_notes_add(object_notes *notes, const char *path, const char *problem, int64_t samples)
 {
-	vec_push(notes, (struct object_note){ xstrdup(path), problem ? xstrdup(problem) : NULL, samples });
+	vec_push(notes,
+		 (struct object_note){ xstrdup(path), problem ? xstrdup(problem) : NULL, samples });
 }
 
 void object_notes_deinit(object_notes *notes)
@@ -62,8 +63,8 @@ struct cache_key mapping_cache_key(const struct profile *profile, uint32_t mappi
 {
 	const struct mapping *m = profile_mapping(profile, mapping);
 
-	return (struct cache_key){ profile_text(profile, m->file), profile_text(profile, m->build_id),
-				   m->start >> BASE_SHIFT };
+	return (struct cache_key){ profile_text(profile, m->file),
+				   profile_text(profile, m->build_id), m->start >> BASE_SHIFT };
 }
 
 char *mapping_kernel_module(const struct profile *profile, uint32_t mapping)
@@ -88,7 +89,8 @@ bool mapping_has_object(const struct profile *profile, uint32_t mapping)
 	       (file[0] != '[' || !strcmp(file, "[vdso]"));
 }
 
-static void complete_from_cache(struct object *object, const char *cache, const struct cache_key *key)
+static void complete_from_cache(struct object *object, const char *cache,
+				const struct cache_key *key)
 {
 	SCOPED(text_list_deinit) text_list paths = { 0 };
 	size_t own = binary_cache_candidates(cache, key, &paths);
@@ -102,12 +104,14 @@ static void complete_from_cache(struct object *object, const char *cache, const 
 static void complete_from_server(struct object *object, struct debuginfod *server)
 {
 	if (!debug_files_have_dwarf(object))
-		debug_files_offer(object, debuginfod_fetch(server, DEBUGINFOD_DEBUG_FILE, object->build_id),
+		debug_files_offer(object,
+				  debuginfod_fetch(server, DEBUGINFOD_DEBUG_FILE, object->build_id),
 				  false);
 	AUTO_FREE char *supplement = debug_files_missing_supplement(object);
 
 	if (supplement)
-		debug_files_offer(object, debuginfod_fetch(server, DEBUGINFOD_DEBUG_FILE, supplement), false);
+		debug_files_offer(
+			object, debuginfod_fetch(server, DEBUGINFOD_DEBUG_FILE, supplement), false);
 }
 
 void binaries_complete(struct binaries *binaries, const struct profile *profile,

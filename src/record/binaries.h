@@ -51,7 +51,8 @@ struct cache_key mapping_cache_key(const struct profile *profile, uint32_t mappi
 /* The module that a mapping is of: "" for the kernel itself, NULL for user space. To be freed. */
 char *mapping_kernel_module(const struct profile *profile, uint32_t mapping);
 
-/* Whether it stands for a file, unlike the mappings of generated code and of what was unreadable. */
+/* Whether it stands for a file, unlike the mappings of generated code and of what was unreadable.
+ */
 bool mapping_has_object(const struct profile *profile, uint32_t mapping);
 
 /* Finds the objects of a profile that was read from a file. None is used unless it matches. */

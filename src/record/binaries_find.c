@@ -26,7 +26,8 @@ static bool fits_mapping(const struct search *search, const struct object *objec
 	vec_for_each(segment, &object->segments) {
 		uint64_t start = segment->elf_vaddr & ~PAGE_MASK;
 
-		if (segment->executable && (segment->file_offset & ~PAGE_MASK) == mapping->file_offset &&
+		if (segment->executable &&
+		    (segment->file_offset & ~PAGE_MASK) == mapping->file_offset &&
 		    segment->elf_vaddr + segment->size - start <= mapping->limit - mapping->start &&
 		    bases_could_be(mapping->start - start, object->identity))
 			return true;
@@ -78,7 +79,8 @@ static void search_machine(struct search *search, uint32_t pid)
 	}
 }
 
-static struct object *find(struct search *search, uint32_t pid, const struct binary_sources *sources)
+static struct object *find(struct search *search, uint32_t pid,
+			   const struct binary_sources *sources)
 {
 	SCOPED(text_list_deinit) text_list paths = { 0 };
 	const char *id = search->key.build_id;
@@ -92,9 +94,11 @@ static struct object *find(struct search *search, uint32_t pid, const struct bin
 	else if (!search->with_code)
 		search_machine(search, pid);
 	if (sources->debuginfod && !search->with_code)
-		consider(search, debuginfod_fetch(sources->debuginfod, DEBUGINFOD_EXECUTABLE, id), false);
+		consider(search, debuginfod_fetch(sources->debuginfod, DEBUGINFOD_EXECUTABLE, id),
+			 false);
 	if (sources->debuginfod && !search->with_code && !search->debug_only)
-		consider(search, debuginfod_fetch(sources->debuginfod, DEBUGINFOD_DEBUG_FILE, id), false);
+		consider(search, debuginfod_fetch(sources->debuginfod, DEBUGINFOD_DEBUG_FILE, id),
+			 false);
 	if (!search->with_code)
 		return search->debug_only;
 	object_free(search->debug_only);
@@ -121,7 +125,8 @@ static uint32_t *pids_by_mapping(const struct profile *profile)
 		uint32_t pid = pid_of(profile, sample);
 
 		for (uint32_t id = sample->stack; id; id = profile_stack(profile, id).caller)
-			pids[profile_location(profile, profile_stack(profile, id).location)->mapping] = pid;
+			pids[profile_location(profile, profile_stack(profile, id).location)
+				     ->mapping] = pid;
 	}
 	return pids;
 }
@@ -150,8 +155,8 @@ void binaries_find(struct binaries *binaries, const struct profile *profile,
 
 	*binaries = (struct binaries){ .store = object_store_new(), .unwind = unwind_cache_new() };
 	for (uint32_t id = 1; id <= profile->mappings.count; id++) {
-		struct search search = { profile_mapping(profile, id), mapping_cache_key(profile, id), ours,
-					 NULL, NULL };
+		struct search search = { profile_mapping(profile, id),
+					 mapping_cache_key(profile, id), ours, NULL, NULL };
 		struct object *object = NULL;
 
 		if (continues_object(profile, id))

@@ -31,7 +31,8 @@ void jit_files_init(struct jit_files *files, const struct process *process, uint
 	files->tmp_fd = folder_open_in_root(root_fd, "/tmp");
 	files->own_pid = status.own_pid;
 	files->owner = status.owner;
-	files->started_epoch_ns = process->start_time + clock_epoch_offset_ns() - FILE_TIME_SLACK_NS;
+	files->started_epoch_ns =
+		process->start_time + clock_epoch_offset_ns() - FILE_TIME_SLACK_NS;
 }
 
 static void close_all(struct jit_files *files)
@@ -74,7 +75,8 @@ static void find_map(struct jit_files *files)
 	AUTO_FREE char *name = xasprintf("perf-%u.map", files->own_pid);
 	struct stat found, held;
 
-	if (fstatat(files->tmp_fd, name, &found, AT_SYMLINK_NOFOLLOW) < 0 || !S_ISREG(found.st_mode) ||
+	if (fstatat(files->tmp_fd, name, &found, AT_SYMLINK_NOFOLLOW) < 0 ||
+	    !S_ISREG(found.st_mode) ||
 	    (fstat(files->map.fd, &held) == 0 && held.st_ino == found.st_ino))
 		return;
 	AUTO_CLOSE int fd = file_open_in_root(files->tmp_fd, name);
@@ -104,7 +106,8 @@ static uint64_t hash_tail(const struct jit_file *file)
 	size_t size = file->done < TAIL_SIZE ? file->done : TAIL_SIZE;
 	uint8_t tail[TAIL_SIZE];
 
-	return file_read_at(file->fd, tail, size, file->done - size) ? hash_bytes(0, tail, size) : 0;
+	return file_read_at(file->fd, tail, size, file->done - size) ? hash_bytes(0, tail, size)
+								     : 0;
 }
 
 static void read_news(struct jit_files *files, struct jit_file *file, uint64_t budget, bool is_last)
@@ -127,9 +130,10 @@ static void read_news(struct jit_files *files, struct jit_file *file, uint64_t b
 
 		if (is_map && is_last && bytes.size && bytes.size < BLOCK_SIZE)
 			block[bytes.size++] = '\n';
-		uint64_t taken = is_map ? jit_parse_perf_map(&files->map_codes, bytes, files->read_ns) :
-					  jit_parse_dump(&files->dump_codes, &files->dump_state, bytes,
-							 files->read_ns);
+		uint64_t taken =
+			is_map ? jit_parse_perf_map(&files->map_codes, bytes, files->read_ns)
+			       : jit_parse_dump(&files->dump_codes, &files->dump_state, bytes,
+						files->read_ns);
 
 		/* A line that fills the block is none of a JIT's. */
 		file->done += is_map && !taken && got == BLOCK_SIZE ? BLOCK_SIZE : taken;
@@ -142,7 +146,8 @@ static void read_news(struct jit_files *files, struct jit_file *file, uint64_t b
 void jit_files_update(struct jit_files *files, const struct process *process, uint32_t tid,
 		      struct object_store *store)
 {
-	uint64_t now_ns = clock_now_ns(), budget = process ? MAX_BYTES_PER_UPDATE : MAX_BYTES_AT_END;
+	uint64_t now_ns = clock_now_ns(),
+		 budget = process ? MAX_BYTES_PER_UPDATE : MAX_BYTES_AT_END;
 
 	/* The first map may describe code from long before the recording. */
 	if (files->map.fd < 0 && files->dump.fd < 0)

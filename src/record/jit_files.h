@@ -16,7 +16,7 @@ struct jit_files {
 
 	struct jit_file map, dump;
 	struct jitdump_state dump_state;
-	int tmp_fd; /* the process's /tmp, which outlasts it */
+	int tmp_fd;	  /* the process's /tmp, which outlasts it */
 	uint32_t own_pid; /* in its own pid namespace */
 	uid_t owner;
 	uint64_t started_epoch_ns, read_ns;

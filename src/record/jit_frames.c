@@ -52,10 +52,11 @@ uint32_t jit_frames_location(struct jit_frames *frames, const struct process *pr
 	size_t id = intmap_get(&jit->by_address, runtime_addr);
 
 	if (!id || jit->sites.items[id - 1].name_at_first != name) {
-		uint32_t location =
-			profile_add_location(frames->profile, (struct location){ .kind = FRAME_JIT });
+		uint32_t location = profile_add_location(frames->profile,
+							 (struct location){ .kind = FRAME_JIT });
 
-		vec_push(&jit->sites, (struct jit_site){ runtime_addr, sample->time_ns, 0, name, location });
+		vec_push(&jit->sites,
+			 (struct jit_site){ runtime_addr, sample->time_ns, 0, name, location });
 		id = jit->sites.count;
 		intmap_put(&jit->by_address, runtime_addr, id);
 	}
@@ -106,7 +107,8 @@ void jit_frames_finish(struct jit_frames *frames, object_notes *notes)
 		return;
 	/* Their addresses stay 0, since they would give ASLR away. */
 	uint32_t mapping = profile_add_mapping(
-		profile, (struct mapping){ .file = profile_string(profile, JIT_PATH), .has_functions = true });
+		profile, (struct mapping){ .file = profile_string(profile, JIT_PATH),
+					   .has_functions = true });
 
 	vec_for_each(location, &frames->locations)
 		profile_location(profile, *location)->mapping = mapping;
@@ -118,7 +120,8 @@ void jit_frames_finish(struct jit_frames *frames, object_notes *notes)
 	vec_for_each(location, &frames->unnamed_locations)
 		samples += self[*location];
 	object_notes_add(notes, JIT_PATH,
-			 frames->problem ?: "no perf map or jitdump names it (node: --perf-basic-prof; "
-					    "java: jcmd PID Compiler.perfmap)",
+			 frames->problem
+				 ?: "no perf map or jitdump names it (node: --perf-basic-prof; "
+				    "java: jcmd PID Compiler.perfmap)",
 			 samples);
 }

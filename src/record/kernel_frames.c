@@ -55,7 +55,8 @@ struct placer {
 static uint32_t add_mapping(struct placer *placer, const char *file, const char *build_id,
 			    uint64_t start, uint64_t size)
 {
-	struct mapping mapping = { start, start + size, .has_functions = !placer->defers_names || !*build_id };
+	struct mapping mapping = { start, start + size,
+				   .has_functions = !placer->defers_names || !*build_id };
 
 	mapping.file = profile_string(placer->profile, file);
 	mapping.build_id = profile_string(placer->profile, build_id);
@@ -69,7 +70,8 @@ static uint32_t module_mapping(struct placer *placer, uint32_t index)
 	const struct kernel_module *module = &placer->kallsyms->modules.items[index];
 	uint64_t size = module->end - module->start, start = KERNEL_LINK_ADDRESS;
 	AUTO_FREE char *build_id = kernel_build_id(module->name);
-	AUTO_FREE char *file = index ? xasprintf(KERNEL_MODULE_PREFIX "%s]", module->name) : xstrdup(KERNEL_MAPPING_NAME);
+	AUTO_FREE char *file = index ? xasprintf(KERNEL_MODULE_PREFIX "%s]", module->name)
+				     : xstrdup(KERNEL_MAPPING_NAME);
 
 	if (index)
 		start = bases_take(placer->bases, hash_text(*build_id ? build_id : file), 0, size);
@@ -122,7 +124,8 @@ static void place_frame(struct placer *placer, const struct kernel_frame *frame)
 		place(placer, frame->location, module_mapping(placer, symbol->module),
 		      frame->address - module->start, symbol->name);
 	} else {
-		profile_location(placer->profile, frame->location)->mapping = module_mapping(placer, 0);
+		profile_location(placer->profile, frame->location)->mapping =
+			module_mapping(placer, 0);
 		profile_set_name(placer->profile, frame->location, UNKNOWN_NAME, UNKNOWN_NAME);
 	}
 }
@@ -131,7 +134,8 @@ void kernel_frames_finish(struct kernel_frames *frames, const struct kallsyms *k
 			  struct bases *bases, bool defers_names)
 {
 	AUTO_FREE uint32_t *mappings = xcalloc(kallsyms->modules.count, sizeof(*mappings));
-	struct placer placer = { frames->profile, kallsyms, bases, defers_names, .mappings = mappings };
+	struct placer placer = { frames->profile, kallsyms, bases, defers_names,
+				 .mappings = mappings };
 
 	vec_for_each(frame, &frames->frames)
 		place_frame(&placer, frame);

@@ -61,14 +61,16 @@ void naming_name_objects(struct profile *profile, struct binaries *binaries, obj
 		const struct object *object = binaries_get(binaries, location->mapping);
 		struct symbol_site site = { .location = id };
 
-		if (object && binaries_elf_address(profile, location, object, &site.query.elf_vaddr))
+		if (object &&
+		    binaries_elf_address(profile, location, object, &site.query.elf_vaddr))
 			vec_push(&jobs[job_of[location->mapping]].sites, site);
 	}
 	for (struct symbol_job *job = jobs; job < jobs + count; job++) {
 		struct unwind_info *info = unwind_cache_get(binaries->unwind, job->object);
 
 		vec_for_each(site, &job->sites)
-			site->query.function_start = unwind_info_function_start(info, site->query.elf_vaddr);
+			site->query.function_start =
+				unwind_info_function_start(info, site->query.elf_vaddr);
 		unwind_cache_trim(binaries->unwind);
 	}
 	symbolize(profile, jobs, count);
@@ -85,9 +87,10 @@ static void name_from_kallsyms(struct profile *profile, uint32_t mapping,
 {
 	for (uint32_t id = 1; id <= profile->locations.count; id++) {
 		const struct location *location = profile_location(profile, id);
-		const struct kernel_symbol *symbol = location->mapping == mapping && !location->line_count ?
-							     kallsyms_find(kallsyms, location->address + slide) :
-							     NULL;
+		const struct kernel_symbol *symbol =
+			location->mapping == mapping && !location->line_count
+				? kallsyms_find(kallsyms, location->address + slide)
+				: NULL;
 
 		if (!symbol)
 			continue;
@@ -106,12 +109,14 @@ static void name_module(struct profile *profile, uint32_t mapping, const char *n
 	uint64_t start = profile_mapping(profile, mapping)->start;
 	const struct kernel_module *module = kallsyms_module(flat, name);
 
-	/* Other tools leave addresses as they were in that boot, which only its own list can name. */
+	/* Other tools leave addresses as they were in that boot, which only its own list can name.
+	 */
 	if (!*name && start != KERNEL_LINK_ADDRESS) {
 		name_from_kallsyms(profile, mapping, flat, 0);
 		return;
 	}
-	kallsyms_parse(cache && *build_id ? binary_cache_read_kallsyms(cache, build_id) : NULL, &archived);
+	kallsyms_parse(cache && *build_id ? binary_cache_read_kallsyms(cache, build_id) : NULL,
+		       &archived);
 	if (archived.symbols.count) {
 		name_from_kallsyms(profile, mapping, &archived, KERNEL_LINK_ADDRESS - start);
 		return;
@@ -138,5 +143,6 @@ void naming_name_kernel(struct profile *profile, struct binaries *binaries, cons
 			name_module(profile, id, name, binaries, cache, &flat);
 	}
 	note_bare_mappings(profile, is_kernel,
-			   "its symbols are in no cache, and only root can read a running kernel's", notes);
+			   "its symbols are in no cache, and only root can read a running kernel's",
+			   notes);
 }

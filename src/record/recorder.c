@@ -93,7 +93,8 @@ void recorder_free(struct recorder *recorder)
 	free(recorder);
 }
 
-static struct object *open_executable(struct recorder *recorder, struct process *process, uint32_t tid)
+static struct object *open_executable(struct recorder *recorder, struct process *process,
+				      uint32_t tid)
 {
 	if (!process->executable.backing)
 		return NULL;
@@ -316,7 +317,8 @@ void recorder_finish(struct recorder *recorder, char *kallsyms_text, struct reco
 	SCOPED(bases_deinit) struct bases bases = { 0 };
 	struct binaries *binaries = &recording->binaries;
 
-	*recording = (struct recording){ .profile = TAKE(recorder->profile), .stats = recorder->stats };
+	*recording =
+		(struct recording){ .profile = TAKE(recorder->profile), .stats = recorder->stats };
 	binaries->store = TAKE(recorder->objects);
 	binaries->unwind = TAKE(recorder->unwind);
 	kallsyms_parse(kallsyms_text, &binaries->running_kernel);

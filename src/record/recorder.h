@@ -9,7 +9,7 @@ struct recorder_options {
 	uint64_t period_ns;
 	uint32_t max_depth;
 	bool timeline;
-	bool defers_names; /* of kernel frames too, where they can be had later */
+	bool defers_names;	  /* of kernel frames too, where they can be had later */
 	uint64_t epoch_offset_ns; /* see clock_epoch_offset_ns() */
 
 	uint32_t main_pid;     /* whose executable comes first; 0 for the busiest */
@@ -36,7 +36,7 @@ const struct recording_stats *recorder_stats(const struct recorder *recorder);
 bool recorder_has_kernel_frames(const struct recorder *recorder);
 
 /*
- * Hands over the profile, in which the frames in objects are yet to be named. It takes over the text
- * of /proc/kallsyms, which may be NULL. The recorder can only be freed afterwards.
+ * Hands over the profile, in which the frames in objects are yet to be named. It takes over the
+ * text of /proc/kallsyms, which may be NULL. The recorder can only be freed afterwards.
  */
 void recorder_finish(struct recorder *recorder, char *kallsyms_text, struct recording *recording);

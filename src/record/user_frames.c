@@ -120,7 +120,8 @@ static void place_object(struct recording *recording, const struct object_frames
 		struct location *location = profile_location(profile, slot->value);
 
 		location->address = base + slot->key;
-		location->mapping = mappings[object_code_at(object, slot->key) - object->segments.items];
+		location->mapping =
+			mappings[object_code_at(object, slot->key) - object->segments.items];
 	}
 }
 
@@ -136,7 +137,8 @@ static const struct object_frames *main_entry(struct user_frames *frames)
 	return busiest;
 }
 
-void user_frames_finish(struct user_frames *frames, struct bases *bases, struct recording *recording)
+void user_frames_finish(struct user_frames *frames, struct bases *bases,
+			struct recording *recording)
 {
 	struct profile *profile = frames->profile;
 	const struct object_frames *first = main_entry(frames);
@@ -150,7 +152,7 @@ void user_frames_finish(struct user_frames *frames, struct bases *bases, struct 
 	vec_for_each(file, &frames->unreadable) {
 		profile_location(profile, file->location)->mapping = profile_add_mapping(
 			profile, (struct mapping){ .file = file->path, .has_functions = true });
-		object_notes_add(&recording->notes, profile_text(profile, file->path), file->problem,
-				 self[file->location]);
+		object_notes_add(&recording->notes, profile_text(profile, file->path),
+				 file->problem, self[file->location]);
 	}
 }

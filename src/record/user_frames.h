@@ -5,8 +5,8 @@
 #include "record/recording.h"
 
 struct object_frames {
-	struct object *object; /* NULL in unused entries */
-	struct intmap locations;     /* by ELF address */
+	struct object *object;	 /* NULL in unused entries */
+	struct intmap locations; /* by ELF address */
 	uint64_t samples_as_executable;
 };
 
@@ -35,4 +35,5 @@ uint32_t user_frames_unreadable(struct user_frames *frames, const struct backing
 void user_frames_count_executable(struct user_frames *frames, struct object *object);
 
 /* Adds the mappings, and tells the recording of their objects. */
-void user_frames_finish(struct user_frames *frames, struct bases *bases, struct recording *recording);
+void user_frames_finish(struct user_frames *frames, struct bases *bases,
+			struct recording *recording);

@@ -69,9 +69,11 @@ static void correct(struct resolver *resolver, uint64_t frame, enum rule_kind ki
 	resolver->has_taught = true;
 }
 
-static enum stack_end end_in_kernel(enum walk_end end)
+static enum stack_end end_in_kernel(const struct sample_event *sample)
 {
-	switch (end) {
+	switch (sample->end) {
+	case WALK_AT_ZERO:
+		return stack_end_at_zero(&sample->stack);
 	case WALK_AT_ROOT:
 		return STACK_WHOLE;
 	case WALK_TOO_DEEP:
@@ -94,7 +96,7 @@ static enum stack_end finish_walk(struct resolver *resolver, size_t max_frames, 
 	for (size_t i = 0; i < sample->user_count; i++)
 		vec_push(frames, sample->user_frames[i]);
 	if (!sample->registers)
-		return end_in_kernel(sample->end);
+		return end_in_kernel(sample);
 	enum stack_end end =
 		unwind_stack(&space, &sample->stack, *sample->registers, max_frames, frames);
 
@@ -166,7 +168,8 @@ static struct verdict judge(struct resolver *resolver, const vec_u64 *frames, si
 	return verdict;
 }
 
-static uint32_t location_of(const struct resolver *resolver, const struct spot *spot, uint64_t frame)
+static uint32_t location_of(const struct resolver *resolver, const struct spot *spot,
+			    uint64_t frame)
 {
 	struct user_stacks *stacks = resolver->stacks;
 
@@ -201,7 +204,10 @@ enum stack_end user_stack_resolve(struct user_stacks *stacks, struct process *pr
 		}
 	}
 	if (stacks->tables &&
-	    (sample->registers || resolver.has_taught || end == STACK_MAPPINGS_CHANGED))
+	    (sample->registers || resolver.has_taught || end == STACK_MAPPINGS_CHANGED)) {
 		tables_note_sample(stacks->tables, event->pid, sample, resolver.has_taught);
+		/* What was opened for a forked child serves its parent's later children too. */
+		tables_note_change(stacks->tables, process->parent_pid);
+	}
 	return end;
 }

@@ -80,12 +80,14 @@ static void add_sample(struct bpf_rings *rings, const struct partial_copy *copy,
 		.layout = record->layout,
 		.code_pages = record->code_pages,
 		.copy_refused = record->copy_refused,
+		.stack.is_threads_own = record->on_own_stack,
 	};
 	memcpy(sample->process_name, record->process_name, COMM_SIZE);
 	memcpy(sample->thread_name, record->thread_name, COMM_SIZE);
 	if (record->handed_over) {
 		sample->registers = (const void *)(sample->user_frames + sample->user_count);
-		sample->stack = (struct stack_copy){ copy->pages.items, copy->pages.count };
+		sample->stack.pages = copy->pages.items;
+		sample->stack.count = copy->pages.count;
 	}
 	event_queue_add(rings->queue, &event);
 }

@@ -148,7 +148,6 @@ static void configure(struct bpf_sampler *sampler, const struct sampler_options 
 	bpf_map__set_max_entries(program->maps.first_ring, ring_size);
 	bpf_map__set_max_entries(program->maps.further_rings, (cpus - 1) / cpus_per_ring() + 1);
 
-	bpf_program__set_autoload(program->progs.follow_fork, follows);
 	bpf_program__set_autoload(program->progs.unfollow, follows);
 	bpf_program__set_autoload(program->progs.follow_exec, options->selection == SELECT_THREADS);
 	bpf_program__set_autoattach(program->progs.take_sample, false);

@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <unistd.h>
 
@@ -84,6 +85,15 @@ void procfs_list_ids(const char *folder, vec_u32 *ids)
 	closedir(entries);
 }
 
+/* `maps` writes a newline as \012, and those four characters as they are. */
+static char *exact_path(uint32_t tid, const struct mapping_facts *facts)
+{
+	AUTO_FREE char *name =
+		xasprintf("map_files/%" PRIx64 "-%" PRIx64, facts->start, facts->end);
+
+	return link_of_task(tid, name);
+}
+
 static void describe_mappings(struct event event, char *maps, struct event_queue *queue)
 {
 	AUTO_FREE char *executable = link_of_task(event.tid, "exe");
@@ -95,6 +105,10 @@ static void describe_mappings(struct event event, char *maps, struct event_queue
 	while (maps_next_line(&maps, &line)) {
 		if (!line.is_executable)
 			continue;
+		AUTO_FREE char *exact =
+			strchr(line.facts.path, '\n') ? exact_path(event.tid, &line.facts) : NULL;
+
+		line.facts.path = exact && *exact ? exact : line.facts.path;
 		event.map = line.facts;
 		event.map.is_executable_file = !strcmp(line.facts.path, executable);
 		/* These paths start from our root, and those of a chroot's task from its own. */

@@ -7,9 +7,9 @@
 int procfs_check(struct error *err);
 
 struct task_status {
-	uint32_t pid; /* of its process */
+	uint32_t pid;	  /* of its process */
 	uint32_t own_pid; /* the same, in its own pid namespace */
-	uid_t owner; /* of the files that it makes */
+	uid_t owner;	  /* of the files that it makes */
 	uint32_t threads;
 	bool is_zombie;
 };

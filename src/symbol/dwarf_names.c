@@ -100,17 +100,30 @@ static bool descend(Dwarf_Die *scope, const Dwarf_Die *target)
 	return scope->addr <= target->addr;
 }
 
-static const char *scope_name(Dwarf_Die *scope)
+/* A lambda's type has no name. Its line keeps it apart from the others in its function. */
+static char *unnamed_type(Dwarf_Die *type, Dwarf_Die *member)
 {
+	bool is_lambda =
+		!strncmp(text_of(member, DW_AT_name) ?: "", "operator()", strlen("operator()"));
+	uint32_t line =
+		dwarf_number(type, DW_AT_decl_line) ?: dwarf_number(member, DW_AT_decl_line);
+
+	return xasprintf("{%s:%u}", is_lambda ? "lambda" : "unnamed type", line);
+}
+
+/* NULL for a scope that is no part of a name. The caller frees it. */
+static char *scope_name(Dwarf_Die *scope, Dwarf_Die *function)
+{
+	const char *name = dwarf_diename(scope);
 	switch (dwarf_tag(scope)) {
 	case DW_TAG_namespace:
-		return dwarf_diename(scope) ?: "(anonymous namespace)";
+		return xstrdup(name ?: "(anonymous namespace)");
 	case DW_TAG_class_type:
 	case DW_TAG_structure_type:
 	case DW_TAG_union_type:
-		return dwarf_diename(scope) ?: "{unnamed type}";
+		return name ? xstrdup(name) : unnamed_type(scope, function);
 	case DW_TAG_subprogram:
-		return dwarf_diename(scope);
+		return name ? xstrdup(name) : NULL;
 	default:
 		return NULL;
 	}
@@ -138,7 +151,7 @@ static char *qualified_name(Dwarf_Die *die, const char *name)
 	for (int i = 0; i < MAX_SCOPES && descend(&scope, &declaration); i++) {
 		if (scope.addr == declaration.addr)
 			return xasprintf("%s%s", prefix, name);
-		const char *outer = scope_name(&scope);
+		AUTO_FREE char *outer = scope_name(&scope, die);
 		AUTO_FREE char *before = outer ? prefix : NULL;
 
 		if (outer)

@@ -21,9 +21,10 @@ static bool read_call(const struct go_names *names, uint64_t function_data,
 	uint32_t words[5];
 	size_t size = is_new ? 16 : 20;
 
-	if (!function_data || object_read(names->object,
-					  function_data + function->inline_tree + (uint64_t)index * size,
-					  words, size) != size)
+	if (!function_data ||
+	    object_read(names->object,
+			function_data + function->inline_tree + (uint64_t)index * size, words,
+			size) != size)
 		return false;
 	uint32_t name = words[is_new ? 1 : 3];
 
@@ -67,8 +68,9 @@ void go_names_init(struct go_names *names, const struct object *object)
 	}
 }
 
-static struct source_frame frame_at(const struct go_table *table, const struct go_function *function,
-				    uint64_t elf_vaddr, const char *name, uint32_t start_line)
+static struct source_frame frame_at(const struct go_table *table,
+				    const struct go_function *function, uint64_t elf_vaddr,
+				    const char *name, uint32_t start_line)
 {
 	int32_t number = go_value_at(table, function, function->file_numbers, elf_vaddr);
 	int32_t line = go_value_at(table, function, function->lines, elf_vaddr);
@@ -78,6 +80,17 @@ static struct source_frame frame_at(const struct go_table *table, const struct g
 	if (number < 0 || line < 0 || unit.failed)
 		return (struct source_frame){ name, name, "", 0, start_line };
 	return (struct source_frame){ name, name, cursor_text(&file), line, start_line };
+}
+
+/* A prologue has the line of the `func` keyword. A function without a frame has none. */
+static uint32_t line_of_prologue(const struct go_table *table, const struct go_function *function)
+{
+	struct go_values sizes = go_values_start(table, function, function->stack_sizes);
+
+	while (go_values_next(&sizes))
+		if (sizes.value > 0)
+			return frame_at(table, function, function->start, "", 0).line;
+	return 0;
 }
 
 size_t go_names_at(const struct go_names *names, uint64_t elf_vaddr,
@@ -101,8 +114,7 @@ size_t go_names_at(const struct go_names *names, uint64_t elf_vaddr,
 		frames[count++] = frame_at(table, &function, elf_vaddr, call.name, call.start_line);
 		elf_vaddr = call.call_site;
 	}
-	uint32_t start_line =
-		function.start_line ?: frame_at(table, &function, function.start, "", 0).line;
+	uint32_t start_line = function.start_line ?: line_of_prologue(table, &function);
 
 	frames[count++] = frame_at(table, &function, elf_vaddr, function.name, start_line);
 	return count;

@@ -15,7 +15,10 @@
 #define RECORD_HEADER_SIZE 16
 #define RECORD_FIELDS_SIZE 48
 
-enum { RECORD_LOAD, RECORD_MOVE };
+enum {
+	RECORD_LOAD,
+	RECORD_MOVE
+};
 
 void jit_table_deinit(struct jit_table *table)
 {
@@ -42,9 +45,11 @@ static void add_code(struct jit_table *table, struct jit_code code)
 	    table->is_full)
 		return;
 	vec_push(&table->codes, code);
-	for (uint64_t page = code.start >> PAGE_SHIFT; page <= (code.end - 1) >> PAGE_SHIFT; page++) {
-		vec_push(&table->links, (struct jit_link){ table->codes.count,
-							   intmap_get(&table->newest_by_page, page) });
+	for (uint64_t page = code.start >> PAGE_SHIFT; page <= (code.end - 1) >> PAGE_SHIFT;
+	     page++) {
+		vec_push(&table->links,
+			 (struct jit_link){ table->codes.count,
+					    intmap_get(&table->newest_by_page, page) });
 		intmap_put(&table->newest_by_page, page, table->links.count);
 	}
 	table->is_full = table->links.count > MAX_LINKS;
@@ -99,7 +104,8 @@ size_t jit_parse_perf_map(struct jit_table *table, struct bytes text, uint64_t t
 {
 	size_t done = 0;
 
-	for (const uint8_t *end; done < text.size && (end = memchr(text.data + done, '\n', text.size - done));
+	for (const uint8_t *end;
+	     done < text.size && (end = memchr(text.data + done, '\n', text.size - done));
 	     done = end + 1 - text.data) {
 		struct bytes line = { text.data + done, end - (text.data + done) };
 
@@ -117,7 +123,8 @@ size_t jit_parse_perf_map(struct jit_table *table, struct bytes text, uint64_t t
 }
 
 /* `c` is past the record's header, and ends where it does or where the bytes do. */
-static void take_record(struct jit_table *table, uint32_t type, struct cursor *c, struct jit_code code)
+static void take_record(struct jit_table *table, uint32_t type, struct cursor *c,
+			struct jit_code code)
 {
 	cursor_take(c, 16); /* the pid, the tid and an address of no use to us */
 	uint64_t old_start = type == RECORD_MOVE ? cursor_u64(c) : 0;

@@ -170,9 +170,11 @@ char *kallsyms_export(const struct kallsyms *kallsyms, const struct kernel_modul
 
 	fprintf(out, "%016" PRIx64 " T _text\n", KERNEL_LINK_ADDRESS);
 	vec_for_each(symbol, &kallsyms->symbols)
-		if (&kallsyms->modules.items[symbol->module] == module && symbol->start >= module->start)
+		if (&kallsyms->modules.items[symbol->module] == module &&
+		    symbol->start >= module->start)
 			fprintf(out, "%016" PRIx64 " T %s\n",
-				KERNEL_LINK_ADDRESS + (symbol->start - module->start), symbol->name);
+				KERNEL_LINK_ADDRESS + (symbol->start - module->start),
+				symbol->name);
 	fclose(out);
 	return text;
 }

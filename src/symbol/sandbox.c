@@ -21,6 +21,7 @@
 #include "symbol/protocol.h"
 
 #define NOBODY 65534
+#define WORKER_FOLDER "/proc/self/fd/"
 #define MAX_HEAP_SIZE ((rlim_t)6 << 30)
 
 /* x86-64: where a trapped system call has its second argument and its result. */
@@ -33,7 +34,13 @@ char *sandbox_receive_request(int broker_fd)
 	char path[PATH_MAX];
 	ssize_t length = recv(broker_fd, path, sizeof(path), MSG_DONTWAIT);
 
-	return length > 0 ? xstrndup(path, length) : NULL;
+	size_t skip = strlen(WORKER_FOLDER);
+
+	if (length <= 0)
+		return NULL;
+	if ((size_t)length <= skip || memcmp(path, WORKER_FOLDER, skip) != 0)
+		skip = 0;
+	return xstrndup(path + skip, length - skip);
 }
 
 /* libdw opens split DWARF files by itself, and has no way to be handed them. */
@@ -106,6 +113,8 @@ static int filter_system_calls(void)
 		ALLOW(rt_sigreturn),
 		ALLOW(exit_group),
 		ON(openat, SECCOMP_RET_TRAP),
+		/* "That is no link", so libdw takes WORKER_FOLDER for where the object is. */
+		ON(readlink, SECCOMP_RET_ERRNO | EINVAL),
 		/* libelf asks whether its descriptor is open. Other commands can send signals. */
 		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_fcntl, 0, 3),
 		LOAD(args[1]),

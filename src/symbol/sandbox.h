@@ -10,6 +10,7 @@ int sandbox_enter(struct error *err);
 
 /*
  * The parent's side. Returns the path that is asked for, to free, or NULL if the worker is gone.
+ * A relative one is from the object's folder.
  * The answer is an fd_message.
  */
 char *sandbox_receive_request(int broker_fd);

@@ -32,7 +32,14 @@ bool code_is_native(const struct object *object);
 /* Whether a call ends at this address. `target` is that of a direct call, else 0. */
 bool code_follows_call(const struct object *object, uint64_t elf_vaddr, uint64_t *target);
 bool code_follows_system_call(const struct object *object, uint64_t elf_vaddr);
+bool code_is_indirect_jump(const struct object *object, uint64_t elf_vaddr);
 bool code_is_signal_return(const struct object *object, uint64_t elf_vaddr);
+
+/* Whether this is where makecontext() has a fiber's function return to. */
+bool code_is_fiber_end(const struct object *object, uint64_t elf_vaddr);
+
+/* Whether this is where a thread's function returns to, in a clone() without CFI. */
+bool code_is_thread_end(const struct object *object, uint64_t elf_vaddr);
 
 /* The size of the start-up code at the object's entry point; 0 if that is no such code. */
 size_t code_entry_size(const struct object *object);
@@ -50,3 +57,9 @@ void code_describe_plt(const struct object *object, uint64_t start, uint64_t end
  * which may never return.
  */
 struct rule code_find_return(const struct code_view *view, uint64_t elf_vaddr, bool *certain);
+
+/*
+ * For an address from which no return is in sight: finds the prologue from which the
+ * code leads here. The result is never certain.
+ */
+struct rule code_find_prologue(const struct code_view *view, uint64_t elf_vaddr);

@@ -12,8 +12,8 @@ void go_rules_init(struct go_rules *rules, const struct object *object)
 	*rules = (struct go_rules){ 0 };
 	go_table_read(object, &rules->table);
 	for (uint32_t i = 0; i < rules->table.function_count; i++) {
-		if (go_function_get(&rules->table, i, &function) && (function.flags & GO_WRITES_SP) &&
-		    is_named(&function, "runtime.systemstack")) {
+		if (go_function_get(&rules->table, i, &function) &&
+		    (function.flags & GO_WRITES_SP) && is_named(&function, "runtime.systemstack")) {
 			rules->offsets = code_find_go_offsets(object, function.start);
 			return;
 		}
@@ -29,8 +29,8 @@ static struct rule back_to_goroutine(const struct go_rules *rules, enum rule_kin
 }
 
 /* The runtime does its own work, and calls C, on a stack of the thread's. */
-static struct rule stack_switch_rule(const struct go_rules *rules, const struct go_function *function,
-				     int32_t stack_size)
+static struct rule stack_switch_rule(const struct go_rules *rules,
+				     const struct go_function *function, int32_t stack_size)
 {
 	if (is_named(function, "runtime.systemstack") || is_named(function, "runtime.asmcgocall"))
 		return back_to_goroutine(rules, RULE_GO_CALL, stack_size);
@@ -42,7 +42,8 @@ static struct rule stack_switch_rule(const struct go_rules *rules, const struct 
 	/* These call the vdso or C from a frame with a frame pointer. */
 	if (is_named(function, "runtime.nanotime1") || is_named(function, "runtime.walltime") ||
 	    is_named(function, "time.now") || is_named(function, "runtime.vgetrandom1"))
-		return stack_size ? (struct rule){ .kind = RULE_FP, .fp_slot = 2, .offset = 16 } : (struct rule){ .kind = RULE_SP, .offset = 8 };
+		return stack_size ? (struct rule){ .kind = RULE_FP, .fp_slot = 2, .offset = 16 }
+				  : (struct rule){ .kind = RULE_SP, .offset = 8 };
 	return (struct rule){ .kind = RULE_STOP };
 }
 
@@ -51,12 +52,15 @@ struct rule go_rule(const struct go_rules *rules, const struct go_function *func
 {
 	if (stack_size < 0 || stack_size > INT32_MAX - 8)
 		return (struct rule){ .kind = RULE_STOP };
-	if (is_named(function, "runtime.sigreturn") || is_named(function, "runtime.sigreturn__sigaction"))
+	if (is_named(function, "runtime.sigreturn") ||
+	    is_named(function, "runtime.sigreturn__sigaction"))
 		return (struct rule){ .kind = RULE_SIGNAL };
 	/* Go's own tracebacks stop at a signal handler. We can go on to what it interrupted. */
 	if ((function->flags & GO_TOP_FRAME) && !is_named(function, "runtime.sigtramp"))
 		return (struct rule){ .kind = RULE_ROOT };
 	if (function->flags & GO_WRITES_SP)
 		return stack_switch_rule(rules, function, stack_size);
-	return (struct rule){ .kind = RULE_SP, .fp_slot = stack_size ? 2 : 0, .offset = stack_size + 8 };
+	return (struct rule){ .kind = RULE_SP,
+			      .fp_slot = stack_size ? 2 : 0,
+			      .offset = stack_size + 8 };
 }

@@ -21,7 +21,7 @@ struct unwind_info {
 	struct unwind_sections sections;
 	cfi_functions functions;     /* sorted and apart */
 	VEC(struct stub_span) stubs; /* likewise; a function comes before them */
-	struct go_rules go; /* comes before both */
+	struct go_rules go;	     /* comes before both */
 	struct intmap guesses, return_kinds;
 };
 
@@ -164,7 +164,8 @@ static void load(struct unwind_info *info)
 	index_functions(info);
 	describe_stubs(info);
 	go_rules_init(&info->go, info->object);
-	info->cache->loaded_bytes += info->go.table.whole.size + info->sections.eh_frame.bytes.size +
+	info->cache->loaded_bytes += info->go.table.whole.size +
+				     info->sections.eh_frame.bytes.size +
 				     info->sections.debug_frame.bytes.size +
 				     info->functions.count * sizeof(struct cfi_function);
 }
@@ -333,6 +334,10 @@ struct rule unwind_info_guess(struct unwind_info *info, uint64_t elf_vaddr, bool
 		struct code_view view = { info->object, cover, info };
 
 		rule = code_find_return(&view, elf_vaddr, certain);
+		if (rule.kind == RULE_NONE && code_is_thread_end(info->object, elf_vaddr))
+			rule.kind = RULE_ROOT;
+		if (rule.kind == RULE_NONE)
+			rule = code_find_prologue(&view, elf_vaddr);
 		rule.page_offset = *certain ? GUESS_CERTAIN : GUESS_DOUBTFUL;
 		remember(&info->guesses, elf_vaddr, rule_to_bits(rule));
 	}
@@ -358,8 +363,9 @@ static enum return_kind classify_return(struct unwind_info *info, uint64_t elf_v
 	/* Go plants return addresses: under each goroutine, and to preempt or to panic. */
 	if (find_go_row(info, elf_vaddr - 1, &row) != ROW_ABSENT)
 		return RETURN_AFTER_CALL;
-	if (starts_function)
-		return RETURN_TO_FUNCTION_START;
+	/* The start of any other function is as likely to be a function pointer that we misread. */
+	if (starts_function && code_is_fiber_end(info->object, elf_vaddr))
+		return RETURN_TO_FIBER_END;
 	/* Fiber libraries mark their trampoline as a root, and return into it past a NOP. */
 	if (unwind_info_row(info, elf_vaddr - 1, &row) == ROW_FOUND &&
 	    row.rules.registers[REGISTER_IP].kind == CFI_UNDEFINED)

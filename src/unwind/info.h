@@ -33,14 +33,14 @@ enum row_search unwind_info_row(struct unwind_info *info, uint64_t elf_vaddr, st
 /* Where the function around an address starts, by its CFI; 0 if that is unknown. */
 uint64_t unwind_info_function_start(struct unwind_info *info, uint64_t elf_vaddr);
 
-/* See code_find_return(). */
+/* A rule for code without CFI, from its instructions: see code_find_return(). */
 struct rule unwind_info_guess(struct unwind_info *info, uint64_t elf_vaddr, bool *certain);
 
 /* What a supposed return address leads to. */
 enum return_kind {
 	RETURN_AFTER_CALL = 1,
 	RETURN_TO_SIGNAL_TRAMPOLINE,
-	RETURN_TO_FUNCTION_START, /* planted under a fiber's first function */
+	RETURN_TO_FIBER_END, /* planted under a fiber's first function */
 	RETURN_TO_NOWHERE,
 };
 

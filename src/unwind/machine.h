@@ -16,6 +16,7 @@ struct stack_page {
 struct stack_copy {
 	const struct stack_page *pages; /* in any order */
 	size_t count;
+	bool is_threads_own; /* and not a fiber's */
 };
 
 /* Reads 1 to 8 bytes. */

@@ -102,7 +102,8 @@ static struct step apply_row(const struct walker *walker, const struct cfi_row *
 
 	if (ip > FRAME_ADDRESS)
 		return ends(STACK_BAD_RETURN);
-	/* A zero return address is the ABI's mark of an outermost frame, and gives no frame. */
+	if (!ip && !row->is_signal_frame)
+		return ends(stack_end_at_zero(walker->stack));
 	step.frame = row->is_signal_frame ? ip | FRAME_EXACT : ip;
 	return step;
 }
@@ -112,8 +113,14 @@ static struct code_place locate(const struct walker *walker, uint64_t frame)
 	return walker->space->locate(walker->space->context, frame_lookup_address(frame));
 }
 
-/* A doubtful step must also not have skipped a function with CFI. */
-static bool is_plausible_caller(const struct walker *walker, uint64_t frame, bool doubtful)
+/* What a step without CFI must show, beside a return address that follows a call. */
+enum proof {
+	PROOF_NONE = 0,
+	PROOF_ALIGNED = 1,	   /* the ABI's alignment, which a step that is off often breaks */
+	PROOF_NOTHING_SKIPPED = 2, /* the call did not go to a function with CFI */
+};
+
+static bool is_plausible_caller(const struct walker *walker, uint64_t frame, enum proof proof)
 {
 	struct code_place place = locate(walker, frame);
 
@@ -122,18 +129,21 @@ static bool is_plausible_caller(const struct walker *walker, uint64_t frame, boo
 	enum return_kind kind = unwind_info_return_kind(place.info, place.elf_vaddr + 1);
 
 	if (kind == RETURN_AFTER_CALL)
-		return !doubtful || !unwind_info_called_described(place.info, place.elf_vaddr + 1);
+		return !(proof & PROOF_NOTHING_SKIPPED) ||
+		       !unwind_info_called_described(place.info, place.elf_vaddr + 1);
 	return kind == RETURN_TO_SIGNAL_TRAMPOLINE;
 }
 
-static struct step try_guess(const struct walker *walker, struct rule rule, bool doubtful)
+static struct step try_guess(const struct walker *walker, struct rule rule, enum proof proof)
 {
 	struct cfi_row row = row_from_rule(rule);
 	struct step step = apply_row(walker, &row);
 
-	if (!step.frame ||
-	    step.registers.value[REGISTER_SP] <= walker->registers.value[REGISTER_SP] ||
-	    !is_plausible_caller(walker, step.frame, doubtful))
+	uint64_t cfa = step.registers.value[REGISTER_SP];
+
+	if (!step.frame || cfa <= walker->registers.value[REGISTER_SP] ||
+	    ((proof & PROOF_ALIGNED) && cfa % STACK_ALIGNMENT) ||
+	    !is_plausible_caller(walker, step.frame, proof))
 		return ends(STACK_NO_CFI);
 	step.frame |= FRAME_GUESSED;
 	return step;
@@ -163,9 +173,13 @@ static struct step step_without_cfi(const struct walker *walker, struct code_pla
 	if (is_exact && code_is_signal_return(object, place.elf_vaddr))
 		return leave_signal_frame(walker);
 	struct rule rule = unwind_info_guess(place.info, place.elf_vaddr + !is_exact, &certain);
-	/* At a return address, the call that we are in may be one that never returns. */
-	struct step step = rule.kind == RULE_NONE ? ends(STACK_NO_CFI)
-						  : try_guess(walker, rule, !certain || !is_exact);
+	if (rule.kind == RULE_ROOT) {
+		walker->space->learn(walker->space->context, walker->frame, rule);
+		return ends(STACK_WHOLE);
+	}
+	struct step step = rule.kind == RULE_NONE
+				   ? ends(STACK_NO_CFI)
+				   : try_guess(walker, rule, certain ? PROOF_NONE : PROOF_ALIGNED);
 
 	if (step.frame)
 		return learned(walker, step, rule);
@@ -174,7 +188,13 @@ static struct step step_without_cfi(const struct walker *walker, struct code_pla
 	    unwind_info_row(place.info, place.elf_vaddr - 1, &row) == ROW_FOUND)
 		return apply_row(walker, &row);
 	rule = frame_pointer_rule();
-	return learned(walker, try_guess(walker, rule, true), rule);
+	step = try_guess(walker, rule, PROOF_NOTHING_SKIPPED);
+	/* A function that pushes nothing and ends in an indirect jump shows no other sign. */
+	if (!step.frame && is_exact && code_is_indirect_jump(object, place.elf_vaddr)) {
+		rule = (struct rule){ .guessed = 1, .kind = RULE_SP, .offset = 8 };
+		step = try_guess(walker, rule, PROOF_ALIGNED);
+	}
+	return learned(walker, step, rule);
 }
 
 static struct step step_in_object(const struct walker *walker, struct code_place place)
@@ -184,7 +204,7 @@ static struct step step_in_object(const struct walker *walker, struct code_place
 					: unwind_info_return_kind(place.info, place.elf_vaddr + 1);
 	struct cfi_row row;
 
-	if (kind == RETURN_TO_NOWHERE || kind == RETURN_TO_FUNCTION_START)
+	if (kind == RETURN_TO_NOWHERE || kind == RETURN_TO_FIBER_END)
 		return ends(STACK_BAD_RETURN);
 	enum row_search search = unwind_info_row(place.info, place.elf_vaddr, &row);
 
@@ -205,7 +225,7 @@ static struct step take_step(const struct walker *walker)
 	case PLACE_OBJECT:
 		return step_in_object(walker, place);
 	case PLACE_ANONYMOUS:
-		return try_guess(walker, frame_pointer_rule(), false);
+		return try_guess(walker, frame_pointer_rule(), PROOF_NONE);
 	case PLACE_UNREADABLE:
 		return ends(STACK_NO_FILE);
 	default:

@@ -25,6 +25,12 @@ enum stack_end {
 /* Released text: it is in profiles and in --stats. */
 const char *stack_end_reason(enum stack_end end);
 
+/* A return address of 0 is how fibers mark their start. On a thread's stack it is a misstep. */
+static inline enum stack_end stack_end_at_zero(const struct stack_copy *stack)
+{
+	return stack->is_threads_own ? STACK_BAD_RETURN : STACK_WHOLE;
+}
+
 struct code_place {
 	enum {
 		PLACE_UNMAPPED,

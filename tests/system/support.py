@@ -13,6 +13,7 @@ from pprof_file import Profile
 
 CTPROF = os.environ["CTPROF"]
 WORKLOADS = Path(__file__).resolve().parent.parent / "workloads"
+DATA = WORKLOADS.parent / "data"
 FLAGS = ["-O2", "-g", "-D_GNU_SOURCE", "-fomit-frame-pointer", "-fno-optimize-sibling-calls"]
 CHAIN = ("main", "outer", "middle", "inner")
 OWN_PID_NAMESPACE = ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc"]
@@ -85,7 +86,7 @@ def wait_until(condition, what):
 
 
 def cpu_seconds(pid):
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
@@ -135,3 +136,19 @@ def symbol_range(program, name):
 
 def build_id(program):
     return run("readelf", "-n", program).stdout.split("Build ID: ")[1].split()[0]
+
+
+def assert_lines(profile):
+    """A profile of chain.c has its inlined frames, with the right file and line in each."""
+    expected = [
+        ("work_for", "work.h", line_of("work.h", "call of mix")),
+        ("inner", "chain.c", line_of("chain.c", "call of work_for")),
+        ("middle", "chain.c", line_of("chain.c", "call of inner")),
+    ]
+
+    def is_right(sample):
+        lines = [line for at in sample.locations for line in at.lines][sample.names.index("mix") :]
+        found = [(line.name, line.file.rpartition("/")[2], line.line) for line in lines[1:4]]
+        return lines[0].file.endswith("/work.h") and found == expected
+
+    assert_share(profile.within("mix"), is_right)

@@ -33,9 +33,20 @@ def under_sudo():
 
 
 @pytest.mark.unprivileged
-@pytest.mark.parametrize("words", ["--help", "help", "record --help", "record -h", "help record"])
+@pytest.mark.parametrize(
+    "words",
+    [
+        "--help",
+        "help",
+        "record --help",
+        "record -h",
+        "help record",
+        "archive -h",
+        "symbolize --help",
+    ],
+)
 def test_help_has_examples(words):
-    assert re.search(r"Examples:\n  sudo ctprof record", run(CTPROF, *words.split()).stdout)
+    assert re.search(r"Examples:\n  (sudo )?ctprof ", run(CTPROF, *words.split()).stdout)
 
 
 @pytest.mark.unprivileged
@@ -88,6 +99,8 @@ def test_wrong_usage(words, said):
         ("-o /proc/out.pb.gz -- touch ran", "/proc/out.pb.gz"),
         (f"-o {'x' * 300} -- touch ran", "too long"),
         ("--stats missing/stats.json -- touch ran", "--stats"),
+        ("--stats ./ctprof.pb.gz -- touch ran", "where the profile goes"),
+        ("--binary-cache /proc/cache -- touch ran", "binary cache /proc/cache"),
         ("-- no-such-program", "cannot run no-such-program"),
         ("-- /etc/passwd", "Permission denied"),
     ],
@@ -186,8 +199,13 @@ def test_an_idle_target_gives_an_empty_profile_and_advice():
     assert profile.comments[0].startswith("# Device 1 of 1: cpu")
 
 
-def test_stdout_carries_the_profile_alone(chain):
-    done = run(CTPROF, "record", "-o", "-", "--", chain, text=False, errors=None)
+def test_a_target_that_ends_during_the_delay():
+    assert "during --delay" in record("--delay", "1m", "--", "true").stderr
+
+
+@pytest.mark.parametrize("name", ["-", "/dev/stdout", "/dev/fd/1"])
+def test_stdout_carries_the_profile_alone(chain, name):
+    done = run(CTPROF, "record", "-o", name, "--", chain, text=False, errors=None)
     assert_chain(Profile(done.stdout), *CHAIN)
     assert not os.listdir()
 

@@ -11,6 +11,7 @@ import pytest
 from support import (
     CHAIN,
     CTPROF,
+    DATA,
     assert_chain,
     assert_share,
     build,
@@ -193,5 +194,5 @@ def test_web_serves_pprofs_ui(chain):
 
 
 def test_the_first_released_format_still_opens():
-    profile = load(Path(__file__).resolve().parent.parent / "data" / "profile-1.pb.gz")
+    profile = load(DATA / "profile-1.pb.gz")
     assert_chain(profile, *CHAIN)

@@ -122,6 +122,7 @@ def test_a_call_that_ends_its_function():
         ("cfa_by_arithmetic", False),
         ("return_address_in_register", False),
         ("without_cfi", True),
+        ("without_cfi_or_return", True),
     ],
 )
 def test_hand_written_assembly(stacks, function, in_kernel):
@@ -140,7 +141,7 @@ def test_another_functions_frame_pointer_is_not_followed():
     program = build("stacks.c", "assembly.S", "direct.c", "-Wl,--wrap=main")
     expected = [
         "[incomplete: no unwind information]",
-        "without_cfi_or_return",
+        "without_any_clue",
         "leaf_then_exit",
         "leaf",
     ]
@@ -212,3 +213,20 @@ def test_a_32_bit_process_is_marked():
         profile.within("inner"),
         lambda s: s.user_functions == ["[incomplete: 32-bit process]", "inner"],
     )
+
+
+@pytest.mark.parametrize("pushed", [[], ["a function pointer"]])
+def test_wrong_cfi_does_not_pass_as_whole(stacks, pushed):
+    expected = ["[incomplete: bad return address]", "with_wrong_cfi", "leaf"]
+    profile = record("--", stacks, "wrong_cfi", *pushed)
+    assert_share(profile.within("leaf"), lambda s: s.user_functions[:3] == expected)
+
+
+def test_a_fiber_deeper_than_its_first_copy(stacks):
+    profile = record("--", stacks, "deep_fiber", 600)
+    assert_share(profile.within("leaf"), lambda s: s.user_functions[0] == "__start_context", 0.95)
+
+
+def test_a_deep_stack_with_a_small_buffer(stacks):
+    profile = record("--buffer-size", "256K", "--", stacks, "deep", 600)
+    assert_chain(profile, "descend", "leaf", share=0.9)

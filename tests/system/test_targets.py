@@ -9,6 +9,7 @@ import pytest
 from support import (
     CHAIN,
     CTPROF,
+    NOBODY,
     OWN_PID_NAMESPACE,
     assert_chain,
     assert_share,
@@ -229,3 +230,17 @@ def test_a_ring_for_each_cpu(chain):
     )
     assert {sample.labels["cpu"] for sample in profile.within("inner")} == {cpus[0], cpus[-1]}
     assert_chain(profile, *CHAIN, least=450)
+
+
+def test_short_setuid_programs():
+    program = build("chain.c")
+    os.chown(program, NOBODY, NOBODY)
+    program.chmod(0o4755)
+    profile = record("--", "sh", "-c", f"for i in $(seq 150); do {program} 0.001; done")
+    assert_chain(profile, *CHAIN)
+    assert "mappings unknown" not in profile.stats["incomplete_by_reason"]
+
+
+def test_forked_children_inherit_the_kernels_tables(tasks):
+    stats = record("--", tasks, "work_and_fork", 200).stats
+    assert stats["unwound_in_user_space"] < 0.2 * stats["samples"]

@@ -114,6 +114,33 @@ TEST(reading_the_code_finds_what_the_cfi_says)
 	assert_in_range(wrong, 0, found / 500);
 }
 
+/* It is often misled where the start is far off. The unwinder tests each result on the stack. */
+TEST(reading_the_prologue_finds_what_the_cfi_says)
+{
+	AUTO(object_free) struct object *libc = open_libc();
+	SCOPED(unwind_sections_deinit) struct unwind_sections sections = { 0 };
+	AUTO_VEC cfi_functions functions = { 0 };
+	struct cfi_function everything = { .end = UINT64_MAX };
+	struct code_view view = { libc, nothing_has_cfi, &everything };
+	struct cfi_reader reader = { 0 };
+	size_t found = 0, wrong = 0;
+
+	unwind_sections_read(libc, &sections);
+	cfi_list_functions(&sections.eh_frame, &functions);
+	for (size_t i = 0; i < functions.count; i += 12) {
+		for (cfi_reader_start(&reader, &functions.items[i]); cfi_next_row(&reader);) {
+			struct rule truth = rule_from_row(&reader.row);
+			struct rule rule = code_find_prologue(&view, reader.row.start);
+
+			found += rule.kind == RULE_SP && truth.kind == RULE_SP;
+			wrong += rule.kind == RULE_SP && truth.kind == RULE_SP &&
+				 rule.offset != truth.offset;
+		}
+	}
+	assert_true(found > 1000);
+	assert_in_range(wrong, 0, found / 10);
+}
+
 TEST(instruction_sizes)
 {
 	const struct bytes instructions[] = {
@@ -171,7 +198,7 @@ TEST(damaged_cfi_is_survived)
 static enum evaluation evaluate(struct bytes expression, uint64_t *result)
 {
 	static const struct stack_page page = { 0x7000, { [8] = 0x34, 0x12 } };
-	struct stack_copy stack = { &page, 1 };
+	struct stack_copy stack = { .pages = &page, .count = 1 };
 	struct registers registers = { 0 };
 
 	registers_set(&registers, REGISTER_SP, 0x7000);
@@ -214,6 +241,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_row_of_libc_agrees_with_libdw),
 		cmocka_unit_test(reading_the_code_finds_what_the_cfi_says),
+		cmocka_unit_test(reading_the_prologue_finds_what_the_cfi_says),
 		cmocka_unit_test(instruction_sizes),
 		cmocka_unit_test(damaged_cfi_is_survived),
 		cmocka_unit_test(expressions),

@@ -152,6 +152,7 @@ TEST(mappings_follow_fork_exec_and_exit)
 	send(recorder, EVENT_EXIT, CHILD, 0);
 	assert_int_equal(sample_child(recorder, 1), STACK_WHOLE);
 	send(recorder, EVENT_EXEC, CHILD, 0);
+	send(recorder, EVENT_EXIT, CHILD, 0); /* as in the exec of a setuid file */
 	assert_int_equal(sample_child(recorder, 2), STACK_UNMAPPED);
 	send(recorder, EVENT_EXIT, CHILD, 0);
 	assert_int_equal(sample_child(recorder, 2), STACK_MAPPINGS_UNKNOWN);

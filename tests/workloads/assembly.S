@@ -99,12 +99,34 @@ function without_cfi
 	ret
 end without_cfi
 
-/* Nothing says where its frame ends. */
+/* Only its prologue says where its frame ends. */
 function without_cfi_or_return
-	sub $24, %rsp
+	push %rbx
+	mov %rdi, %rbx
+	sub $32, %rsp
+	call *%rbx
+	xor %edi, %edi
+	call _exit@plt
+	.p2align 4
+end without_cfi_or_return
+
+/* Nothing does. */
+function without_any_clue
+	mov $24, %eax
+	sub %rax, %rsp
 	call *%rdi
 	ud2
-end without_cfi_or_return
+end without_any_clue
+
+/* Its CFI misses a push, so the pushed word passes for the return address. */
+function with_wrong_cfi
+	.cfi_startproc
+	push %rsi
+	call *%rdi
+	pop %rsi
+	ret
+	.cfi_endproc
+end with_wrong_cfi
 
 /* on_stack(function, top, return_address) */
 function on_stack

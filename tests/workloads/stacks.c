@@ -20,6 +20,8 @@ void cfa_by_arithmetic(callback *);
 void return_address_in_register(callback *);
 void without_cfi(callback *);
 void without_cfi_or_return(callback *);
+void without_any_clue(callback *);
+void with_wrong_cfi(callback *, callback *pushed);
 void on_stack(callback *, void *top, uintptr_t return_address);
 
 static char **arguments;
@@ -154,7 +156,13 @@ FRAME void leaf_then_exit(void)
 FRAME void with_frame_pointer(void)
 {
 	scratch += (uintptr_t)__builtin_frame_address(0);
-	without_cfi_or_return(leaf_then_exit);
+	without_any_clue(leaf_then_exit);
+}
+
+FRAME void wrong_cfi(void)
+{
+	with_wrong_cfi(leaf, arguments[0] ? brief_leaf : NULL);
+	scratch++;
 }
 
 FRAME void fiber_body(void)
@@ -181,6 +189,18 @@ FRAME void context_fiber(void)
 	fiber.uc_stack = (stack_t){ .ss_sp = littered_stack(1 << 17), .ss_size = 1 << 16 };
 	fiber.uc_link = &home;
 	makecontext(&fiber, fiber_body, 0);
+	swapcontext(&home, &fiber);
+}
+
+FRAME void deep_fiber(void)
+{
+	static ucontext_t fiber, home;
+	static char stack[1 << 20];
+
+	getcontext(&fiber);
+	fiber.uc_stack = (stack_t){ .ss_sp = stack, .ss_size = sizeof(stack) };
+	fiber.uc_link = &home;
+	makecontext(&fiber, deep, 0);
 	swapcontext(&home, &fiber);
 }
 

@@ -84,6 +84,12 @@ FRAME void *fork_children(void *unused)
 	return unused;
 }
 
+FRAME void work_and_fork(void)
+{
+	leaf(0.05);
+	fork_children(NULL);
+}
+
 static void in_thread(void *(*function)(void *))
 {
 	pthread_t thread;
