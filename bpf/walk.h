@@ -208,6 +208,16 @@ WALK_INLINE enum walk_end walk_to_goroutine(struct walk *walk, struct rule rule)
 	return WALK_GOES_ON;
 }
 
+/* For the rules that give no CFA. */
+WALK_INLINE enum walk_end walk_apply_special(struct walk *walk, struct rule rule)
+{
+	if (rule.kind == RULE_SIGNAL)
+		return walk_leave_signal_frame(walk);
+	if (rule.kind == RULE_GO_CALL || rule.kind == RULE_GO_GROW)
+		return walk_to_goroutine(walk, rule);
+	return rule.kind == RULE_STOP ? WALK_STOPPED : WALK_COMPLEX_RULE;
+}
+
 /* Moves to the caller. On failure the registers stay, for user space to go on from. */
 WALK_INLINE enum walk_end walk_apply(struct walk *walk, struct rule rule)
 {
@@ -228,12 +238,8 @@ WALK_INLINE enum walk_end walk_apply(struct walk *walk, struct rule rule)
 		if (!walk_read_word(walk, fp + rule.offset, &cfa))
 			return WALK_BAD_STACK;
 		fp_address = fp;
-	} else if (rule.kind == RULE_SIGNAL) {
-		return walk_leave_signal_frame(walk);
-	} else if (rule.kind == RULE_GO_CALL || rule.kind == RULE_GO_GROW) {
-		return walk_to_goroutine(walk, rule);
 	} else {
-		return rule.kind == RULE_STOP ? WALK_STOPPED : WALK_COMPLEX_RULE;
+		return walk_apply_special(walk, rule);
 	}
 	if (rule.fp_slot)
 		fp_address = cfa - 8 * (__u64)rule.fp_slot;

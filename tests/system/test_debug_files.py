@@ -43,7 +43,7 @@ LINK = "objcopy --add-gnu-debuglink=program.debug program; "
         ("-gdwarf-4", "cp program twin; dwz -m shared.debug program twin; " + DETACH + LINK),
         (
             "",
-            "cp program twin; dwz -m shared.debug program twin; objcopy --compress-debug-sections=zstd shared.debug",
+            "cp program twin; dwz -m z program twin; objcopy --compress-debug-sections=zstd z",
         ),
     ],
 )
@@ -283,7 +283,10 @@ def test_a_bad_debuginfod_costs_nothing(behaviour, said):
     program = build("chain.c", "-s")
     build("chain.c", "-Dinner=other", name="other")
     Path("server.py").write_text(STAND_IN)
-    script = f"until test -e listening; do sleep 0.05; done; DEBUGINFOD_TIMEOUT=2 {CTPROF} record --debuginfod -- {program}"
+    script = f"""
+        until test -e listening; do sleep 0.05; done
+        DEBUGINFOD_TIMEOUT=2 {CTPROF} record --debuginfod -- {program}
+    """
     assert said in with_debuginfod(f"python3 server.py {behaviour}", script)
     assert_whole_but_unnamed(load("ctprof.pb.gz"), program)
 

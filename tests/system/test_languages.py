@@ -130,7 +130,7 @@ def test_a_planted_perf_map_is_not_used(plant, said):
 
 def test_a_stale_perf_map_is_not_used(stacks):
     os.link(stacks, "program")
-    script = "echo 0 1 old > /tmp/perf-1.map; touch -d 2020-01-01 /tmp/perf-1.map; exec ./program generated_code"
+    script = "touch -d 2020-01-01 /tmp/perf-1.map; exec ./program generated_code"
     assert "older than its process" in record("--", *contained(script)).stderr
 
 

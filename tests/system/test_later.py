@@ -26,6 +26,7 @@ from support import (
     shell,
 )
 
+DETACH = "objcopy --only-keep-debug program debug; objcopy -S --add-gnu-debuglink=debug program"
 DD = "dd if=/dev/urandom of=/dev/null bs=64k count=1000"
 
 
@@ -125,7 +126,7 @@ def test_what_we_write_we_read_back_whole(chain):
         "$cc -gsplit-dwarf",
         f"$cc; chown {NOBODY} program",
         "$cc; cp program twin; dwz -m shared program twin",
-        "$cc; objcopy --only-keep-debug program debug; objcopy -S --add-gnu-debuglink=debug program",
+        f"$cc; {DETACH}",
     ],
 )
 @pytest.mark.parametrize("at_once", [False, True])
@@ -206,10 +207,7 @@ def test_simpleperfs_layout(indexed):
 
 @pytest.mark.parametrize(
     "then",
-    [
-        "true",
-        "objcopy --only-keep-debug program debug; objcopy -S --add-gnu-debuglink=debug program",
-    ],
+    ["true", DETACH],
 )
 def test_the_cache_is_a_pprof_binary_path(then):
     program = build("chain.c")

@@ -1,5 +1,6 @@
 """The distribution's own programs: stripped, optimized, and without frame pointers."""
 
+import shutil
 import sys
 from pathlib import Path
 
@@ -36,7 +37,9 @@ def test_whole_stacks(command):
 
 
 def test_redis_under_load_by_pid():
-    with running("redis-server", "--port", 0, "--unixsocket", "socket", "--save", "") as server:
+    # The tools' package has the server under another name, and starts no service.
+    Path("redis-server").symlink_to(shutil.which("redis-check-rdb"))
+    with running("./redis-server", "--port", 0, "--unixsocket", "socket", "--save", "") as server:
         wait_until(Path("socket").exists, "redis")
         with running("redis-benchmark", "-s", "socket", "-q", "-n", 10**7, "-t", "set", "-P", 8):
             profile = record("-p", server.pid, "-d", 2)

@@ -101,7 +101,7 @@ def test_thousands_of_addresses_agree_with_llvm():
         "--",
         "sh",
         "-c",
-        'for i in $(seq 150); do ls -lR /etc/ssl /usr/share/doc/libc6* | sort; getent passwd; date; done; "$0" -c "$1"',
+        'for i in $(seq 150); do ls -lR /etc/ssl | sort; getent passwd; date; done; "$0" -c "$1"',
         sys.executable,
         SCRIPT,
     )
