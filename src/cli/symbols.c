@@ -63,7 +63,7 @@ int symbols_archive(const struct symbol_options *options, struct binaries *binar
 	if (archive_binaries(profile, binaries, cache, &count, &missing, &err) < 0)
 		return fail(&err);
 	vec_for_each(note, &missing)
-		say("ctprof: cannot archive %s: %s", note->path, note->problem);
+		say("ctprof: cannot archive all of %s: %s", note->path, note->problem);
 	say("%s has the symbols of %zu of the profile's %zu objects.", cache, count,
 	    count + missing.count);
 	return missing.count ? EXIT_FAILED : EXIT_OK;

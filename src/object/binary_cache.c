@@ -87,16 +87,17 @@ static int open_for_writing(const char *path, struct output **output, struct err
 	return output_open(path, output, err);
 }
 
-/* Within an entry, a file of the same size is the same, and a larger one has more symbols. */
+/* Within an entry, files of one name are of one build. The one that has the most is kept. */
 static int store(int fd, const char *folder, const char *name, struct error *err)
 {
 	AUTO_FREE char *path = xasprintf("%s/%s", folder, name);
 	AUTO(output_free) struct output *output = NULL;
-	struct stat source, stored;
+	AUTO_CLOSE int stored = file_open_regular(path);
+	struct stat source;
 
 	if (fstat(fd, &source) < 0)
 		return error_from_errno(err, "cannot examine the source of %s", path);
-	if (stat(path, &stored) == 0 && stored.st_size >= source.st_size)
+	if (stored >= 0 && debug_file_richness(stored) >= debug_file_richness(fd))
 		return 0;
 	int rc = open_for_writing(path, &output, err);
 
@@ -184,8 +185,12 @@ static void link_for_pprof(const char *cache, const struct cache_key *key, const
 	    (strlen(top) > 7 && is_build_id(top)) || !strcmp(top, "private"))
 		return;
 	make_folders(folder);
-	if (link(stored, path) < 0)
-		return;
+	struct stat ours, there;
+
+	/* Without a build id, pprof would take either of two builds for both. */
+	if (link(stored, path) < 0 && !*key->build_id && stat(stored, &ours) == 0 &&
+	    lstat(path, &there) == 0 && there.st_nlink > 1 && there.st_ino != ours.st_ino)
+		unlink(path);
 }
 
 int binary_cache_add(const char *cache, const struct cache_key *key, const struct object *object,
@@ -242,7 +247,8 @@ static void list_from_index(const char *cache, const char *build_id, text_list *
 	}
 }
 
-size_t binary_cache_candidates(const char *cache, const struct cache_key *key, text_list *paths)
+size_t binary_cache_candidates(const char *cache, const struct cache_key *key,
+			       const struct object *known, text_list *paths)
 {
 	AUTO_FREE char *own = private_entry(cache, key);
 	AUTO_FREE char *shared = shared_entry(cache, key->build_id);
@@ -252,7 +258,8 @@ size_t binary_cache_candidates(const char *cache, const struct cache_key *key, t
 	size_t own_count = paths->count;
 
 	if (shared) {
-		list_entry(shared, paths);
+		if (!known || !known->has_code || !has_other_code(shared, known))
+			list_entry(shared, paths);
 		vec_push(paths, xasprintf("%s/%.2s/%s.debug", cache, id, id + 2));
 		vec_push(paths, xasprintf("%s/.build-id/%.2s/%s.debug", cache, id, id + 2));
 		list_from_index(cache, id, paths);

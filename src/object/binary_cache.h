@@ -23,9 +23,11 @@ int binary_cache_add_kallsyms(const char *cache, const char *build_id, const cha
 
 /*
  * Appends the files that may be the object or belong to it, likeliest first; all are yet to be
- * verified. Returns how many of the first were stored under this very key.
+ * verified. Returns how many of the first were stored under this very key. `known` is the object,
+ * or NULL if that is what is sought.
  */
-size_t binary_cache_candidates(const char *cache, const struct cache_key *key, text_list *paths);
+size_t binary_cache_candidates(const char *cache, const struct cache_key *key,
+			       const struct object *known, text_list *paths);
 
 /* These return text for the caller to free, or NULL. With "", it is simpleperf's own file. */
 char *binary_cache_read_kallsyms(const char *cache, const char *build_id);

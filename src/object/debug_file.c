@@ -49,6 +49,23 @@ static bool has_checksum(int fd, off_t size, uint32_t expected)
 	return crc == expected;
 }
 
+/* Reads the header of .text, which a debug file keeps without the contents. */
+static bool find_text(int fd, GElf_Shdr *header)
+{
+	AUTO(elf_end) Elf *elf = elf_open(fd);
+
+	return elf_section_header(elf, ".text", header);
+}
+
+/* Some builds give every file the same build id. */
+static bool has_same_text(const struct object *object, int fd)
+{
+	GElf_Shdr ours, theirs;
+
+	return !find_text(object->fd, &ours) || !find_text(fd, &theirs) ||
+	       (ours.sh_addr == theirs.sh_addr && ours.sh_size == theirs.sh_size);
+}
+
 /* Returns `candidate` if it is the wanted file; else closes it and returns -1. */
 static int verified(int candidate, const struct wanted *wanted)
 {
@@ -61,7 +78,7 @@ static int verified(int candidate, const struct wanted *wanted)
 	if (!elf || fstat(fd, &status) < 0 || !may_describe(wanted->object, &status) ||
 	    (status.st_dev == own->st_dev && status.st_ino == own->st_ino))
 		return -1;
-	if (strcmp(build_id ?: "", wanted->build_id) != 0)
+	if (strcmp(build_id ?: "", wanted->build_id) != 0 || !has_same_text(wanted->object, fd))
 		return -1;
 	if (!build_id &&
 	    !(wanted->has_checksum && has_checksum(fd, status.st_size, wanted->checksum)))
@@ -162,20 +179,11 @@ static int find_supplement(const struct object *object)
 	return fd >= 0 ? fd : find_by_build_id(&wanted);
 }
 
-bool debug_file_has_dwarf(int fd)
-{
-	AUTO(elf_end) Elf *elf = elf_open(fd);
-	GElf_Shdr header;
-
-	return elf_section(elf, ".debug_info", &header) ||
-	       elf_section(elf, ".zdebug_info", &header);
-}
-
 void debug_files_find(struct object *object)
 {
 	struct wanted wanted = { .object = object, .build_id = object->build_id };
 
-	if (!debug_file_has_dwarf(object->fd)) {
+	if (debug_file_richness(object->fd) < HAS_DWARF) {
 		if (object->debug_fd < 0)
 			object->debug_fd = find_by_build_id(&wanted);
 		if (object->debug_fd < 0)
@@ -187,7 +195,7 @@ void debug_files_find(struct object *object)
 
 bool debug_files_have_dwarf(const struct object *object)
 {
-	return debug_file_has_dwarf(dwarf_fd_of(object));
+	return debug_file_richness(dwarf_fd_of(object)) == HAS_DWARF;
 }
 
 char *debug_files_missing_supplement(const struct object *object)
@@ -198,34 +206,44 @@ char *debug_files_missing_supplement(const struct object *object)
 	return read_supplement_link(elf, &name);
 }
 
-static bool has_symbol_table(int fd)
+enum debug_richness debug_file_richness(int fd)
 {
 	AUTO(elf_end) Elf *elf = elf_open(fd);
 	GElf_Shdr header;
 
-	return elf_section(elf, ".symtab", &header);
+	if (elf_section(elf, ".debug_info", &header) || elf_section(elf, ".zdebug_info", &header))
+		return HAS_DWARF;
+	return elf_section(elf, ".symtab", &header) ? HAS_SYMBOL_TABLE : HAS_NOTHING;
 }
 
-void debug_files_offer(struct object *object, int candidate, bool is_vouched_for)
+/* An unstripped copy shows by its code whether it fits, with a build id or without. */
+static bool describes(const struct object *object, const struct object *candidate,
+		      bool is_vouched_for)
 {
-	AUTO_CLOSE int fd = candidate;
-	AUTO(elf_end) Elf *elf = elf_open(fd);
-	AUTO_FREE char *build_id = elf_build_id(elf);
+	if (strcmp(candidate->build_id, object->build_id) != 0)
+		return false;
+	if (candidate->has_code && object->has_code)
+		return object_has_same_code(object, candidate);
+	return (*object->build_id || is_vouched_for) && has_same_text(object, candidate->fd);
+}
+
+void debug_files_offer(struct object *object, int fd, bool is_vouched_for)
+{
+	AUTO(object_free) struct object *candidate = NULL;
+	struct error err;
+
+	if (object_new(fd, "", &candidate, &err) < 0)
+		return;
 	AUTO_FREE char *supplement = debug_files_missing_supplement(object);
 
-	if (build_id && supplement && !strcmp(build_id, supplement)) {
-		object->supplement_fd = take_fd(&fd);
-		return;
+	if (supplement && !strcmp(candidate->build_id, supplement)) {
+		object->supplement_fd = take_fd(&candidate->fd);
+	} else if (debug_file_richness(fd) > debug_file_richness(dwarf_fd_of(object)) &&
+		   describes(object, candidate, is_vouched_for)) {
+		close_fd_at(&object->debug_fd);
+		object->debug_fd = take_fd(&candidate->fd);
+		debug_files_find(object);
 	}
-	if (!elf || strcmp(build_id ?: "", object->build_id) != 0 ||
-	    (!build_id && !is_vouched_for) || debug_files_have_dwarf(object))
-		return;
-	if (!debug_file_has_dwarf(fd) &&
-	    (!has_symbol_table(fd) || has_symbol_table(dwarf_fd_of(object))))
-		return;
-	close_fd_at(&object->debug_fd);
-	object->debug_fd = take_fd(&fd);
-	debug_files_find(object);
 }
 
 char *debug_file_split_name(const char *path)

@@ -17,9 +17,10 @@ char *debug_files_missing_supplement(const struct object *object);
 
 /*
  * Takes over a file from a source that the user has named, and keeps it if the object lacks it:
- * as its debug file or its supplement. Only if `is_vouched_for` may both lack a build id.
+ * as its debug file or its supplement. With neither a build id nor code to show for it,
+ * it must be vouched for.
  */
-void debug_files_offer(struct object *object, int candidate, bool is_vouched_for);
+void debug_files_offer(struct object *object, int fd, bool is_vouched_for);
 
 /* Opens a split DWARF file, or returns -1. libdw checks its unit id. */
 int debug_file_open_split(const struct object *object, const char *path);
@@ -27,5 +28,10 @@ int debug_file_open_split(const struct object *object, const char *path);
 /* Its name in the object's split_folder. The caller frees it. */
 char *debug_file_split_name(const char *path);
 
-/* Whether `fd` holds DWARF of its own. */
-bool debug_file_has_dwarf(int fd);
+enum debug_richness {
+	HAS_NOTHING,
+	HAS_SYMBOL_TABLE,
+	HAS_DWARF,
+};
+
+enum debug_richness debug_file_richness(int fd);

@@ -39,7 +39,7 @@ Elf *elf_open(int fd)
 	return elf && elf_kind(elf) == ELF_K_ELF ? TAKE(elf) : NULL;
 }
 
-Elf_Scn *elf_section(Elf *elf, const char *name, GElf_Shdr *header)
+Elf_Scn *elf_section_header(Elf *elf, const char *name, GElf_Shdr *header)
 {
 	size_t names;
 
@@ -48,7 +48,7 @@ Elf_Scn *elf_section(Elf *elf, const char *name, GElf_Shdr *header)
 	    header->sh_size > MAX_SECTION_NAMES_SIZE || (header->sh_flags & SHF_COMPRESSED))
 		return NULL;
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		if (!gelf_getshdr(section, header) || header->sh_type == SHT_NOBITS)
+		if (!gelf_getshdr(section, header))
 			continue;
 		const char *found = elf_strptr(elf, names, header->sh_name);
 
@@ -56,6 +56,13 @@ Elf_Scn *elf_section(Elf *elf, const char *name, GElf_Shdr *header)
 			return section;
 	}
 	return NULL;
+}
+
+Elf_Scn *elf_section(Elf *elf, const char *name, GElf_Shdr *header)
+{
+	Elf_Scn *section = elf_section_header(elf, name, header);
+
+	return section && header->sh_type != SHT_NOBITS ? section : NULL;
 }
 
 static struct bytes bytes_of(const Elf_Data *data)

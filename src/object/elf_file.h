@@ -21,6 +21,9 @@ Elf *elf_open(int fd);
 /* The first section of that name which has contents in the file, or NULL. */
 Elf_Scn *elf_section(Elf *elf, const char *name, GElf_Shdr *header);
 
+/* The same, but also one without contents. */
+Elf_Scn *elf_section_header(Elf *elf, const char *name, GElf_Shdr *header);
+
 /* Its contents as stored, which `elf` owns. Empty if it is missing or larger than `limit`. */
 struct bytes elf_section_bytes(Elf *elf, const char *name, size_t limit);
 

@@ -34,7 +34,7 @@ struct object {
 	int supplement_fd; /* what dwz moved out of that */
 
 	char *split_folder;	 /* where a binary cache has its split DWARF files; else NULL */
-	VEC(char *) split_paths; /* those that have been opened, as the DWARF names them */
+	VEC(char *) split_paths; /* those that have served, as the DWARF names them */
 };
 
 /* Takes over `fd`. Fails with -ENOEXEC if the file is not ELF at all. */

@@ -33,6 +33,8 @@ static void discover_split_files(const struct archiver *archiver, struct object 
 		vec_push(&job.sites, site);
 	}
 	symbolize(scratch, &job, 1);
+	if (job.problem)
+		object_notes_add(archiver->missing, object->path, job.problem, 0);
 }
 
 static int archive_object(const struct archiver *archiver, uint32_t mapping, struct error *err)
@@ -46,8 +48,10 @@ static int archive_object(const struct archiver *archiver, uint32_t mapping, str
 	}
 	if (!binaries_is_first(archiver->binaries, mapping))
 		return 0;
+	size_t missing_before = archiver->missing->count;
+
 	discover_split_files(archiver, object);
-	++*archiver->count;
+	*archiver->count += archiver->missing->count == missing_before;
 	return binary_cache_add(archiver->cache, &key, object, err);
 }
 

@@ -80,6 +80,14 @@ char *mapping_kernel_module(const struct profile *profile, uint32_t mapping)
 	return xstrndup(file, strcspn(file, "]"));
 }
 
+bool mapping_rules_are_ours(const struct profile *profile)
+{
+	vec_for_each(comment, &profile->comments)
+		if (text_starts_with(profile_text(profile, *comment), VERSION_COMMENT))
+			return true;
+	return false;
+}
+
 bool mapping_has_object(const struct profile *profile, uint32_t mapping)
 {
 	const struct mapping *m = profile_mapping(profile, mapping);
@@ -93,7 +101,7 @@ static void complete_from_cache(struct object *object, const char *cache,
 				const struct cache_key *key)
 {
 	SCOPED(text_list_deinit) text_list paths = { 0 };
-	size_t own = binary_cache_candidates(cache, key, &paths);
+	size_t own = binary_cache_candidates(cache, key, object, &paths);
 
 	for (size_t i = 0; i < paths.count; i++)
 		debug_files_offer(object, file_open_regular(paths.items[i]), i < own);

@@ -45,6 +45,12 @@ bool binaries_is_first(const struct binaries *binaries, uint32_t mapping);
 const struct kernel_module *binaries_running_module(struct binaries *binaries, const char *name,
 						    const char *build_id);
 
+/* The start of the comment by which we know our own profiles. */
+#define VERSION_COMMENT "# ctprof "
+
+/* Whether the profile's addresses are link-time ones on a base, as record/bases.h makes them. */
+bool mapping_rules_are_ours(const struct profile *profile);
+
 /* Its strings are the profile's. */
 struct cache_key mapping_cache_key(const struct profile *profile, uint32_t mapping);
 

@@ -7,7 +7,6 @@
 #include "object/debug_file.h"
 #include "object/elf_file.h"
 #include "record/bases.h"
-#include "record/recording.h"
 
 #define PAGE_MASK UINT64_C(4095)
 
@@ -18,21 +17,24 @@ struct search {
 	struct object *with_code, *debug_only;
 };
 
-/* The build id may be one that a build gives to all its files, or there may be none. */
-static bool fits_mapping(const struct search *search, const struct object *object)
+/* The base under which the mapping is one of the object's segments; 0 if it is none. */
+static uint64_t base_of(const struct mapping *mapping, const struct object *object)
 {
-	const struct mapping *mapping = search->mapping;
-
 	vec_for_each(segment, &object->segments) {
 		uint64_t start = segment->elf_vaddr & ~PAGE_MASK;
 
 		if (segment->executable &&
 		    (segment->file_offset & ~PAGE_MASK) == mapping->file_offset &&
-		    segment->elf_vaddr + segment->size - start <= mapping->limit - mapping->start &&
-		    bases_could_be(mapping->start - start, object->identity))
-			return true;
+		    segment->elf_vaddr + segment->size - start <= mapping->limit - mapping->start)
+			return mapping->start - start;
 	}
-	return false;
+	return 0;
+}
+
+/* The build id may be one that a build gives to all its files, or there may be none. */
+static bool fits_mapping(const struct search *search, const struct object *object)
+{
+	return bases_could_be(base_of(search->mapping, object), object->identity);
 }
 
 /* Takes over `fd`. Without a build id, another tool's profile has only its cache to go by. */
@@ -86,7 +88,7 @@ static struct object *find(struct search *search, uint32_t pid,
 	const char *id = search->key.build_id;
 
 	if (sources->cache)
-		binary_cache_candidates(sources->cache, &search->key, &paths);
+		binary_cache_candidates(sources->cache, &search->key, NULL, &paths);
 	vec_for_each(path, &paths)
 		consider(search, file_open_regular(*path), true);
 	if (!strcmp(search->key.path, "[vdso]"))
@@ -131,27 +133,25 @@ static uint32_t *pids_by_mapping(const struct profile *profile)
 	return pids;
 }
 
-static bool is_ours(const struct profile *profile)
+/* An object with several executable segments has a mapping for each, one after the other. */
+static bool continues_object(const struct search *search, const struct object *previous)
 {
-	vec_for_each(comment, &profile->comments)
-		if (text_starts_with(profile_text(profile, *comment), VERSION_COMMENT))
-			return true;
-	return false;
-}
+	if (!previous || strcmp(previous->path, search->key.path) != 0 ||
+	    !build_ids_match(previous->build_id, search->key.build_id))
+		return false;
+	const struct mapping *before = search->mapping - 1;
 
-static bool continues_object(const struct profile *profile, uint32_t id)
-{
-	const struct mapping *mapping = profile_mapping(profile, id), *before = mapping - 1;
-
-	return id > 1 && mapping->file == before->file && mapping->build_id == before->build_id &&
-	       mapping->file_offset > before->file_offset && mapping->start >= before->limit;
+	return search->mapping->file_offset != before->file_offset &&
+	       (!search->is_ours ||
+		(fits_mapping(search, previous) &&
+		 base_of(search->mapping, previous) == base_of(before, previous)));
 }
 
 void binaries_find(struct binaries *binaries, const struct profile *profile,
 		   const struct binary_sources *sources)
 {
 	AUTO_FREE uint32_t *pids = pids_by_mapping(profile);
-	bool ours = is_ours(profile);
+	bool ours = mapping_rules_are_ours(profile);
 
 	*binaries = (struct binaries){ .store = object_store_new(), .unwind = unwind_cache_new() };
 	for (uint32_t id = 1; id <= profile->mappings.count; id++) {
@@ -159,7 +159,7 @@ void binaries_find(struct binaries *binaries, const struct profile *profile,
 					 mapping_cache_key(profile, id), ours, NULL, NULL };
 		struct object *object = NULL;
 
-		if (continues_object(profile, id))
+		if (continues_object(&search, binaries_get(binaries, id - 1)))
 			binaries_set(binaries, id, binaries_get(binaries, id - 1));
 		else if (mapping_has_object(profile, id))
 			object = find(&search, pids[id], sources);

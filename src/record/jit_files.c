@@ -17,6 +17,7 @@
 #define MAX_BYTES_AT_END ((uint64_t)1 << 30)
 
 /* File times are from a coarse clock. */
+#define FILE_TIME_TICK_NS (4 * NS_PER_MS)
 #define FILE_TIME_SLACK_NS (20 * NS_PER_MS)
 
 void jit_files_init(struct jit_files *files, const struct process *process, uint32_t tid)
@@ -56,14 +57,23 @@ static void note_problem(struct jit_files *files, const char *problem)
 		files->problem = xstrdup(problem);
 }
 
+static uint64_t modified_epoch_ns(const struct stat *status)
+{
+	return status->st_mtim.tv_sec * NS_PER_S + status->st_mtim.tv_nsec;
+}
+
 /* Anyone can put a file in /tmp, and old ones stay there. */
 static bool is_genuine(struct jit_files *files, const struct stat *status)
 {
-	uint64_t modified_ns = status->st_mtim.tv_sec * NS_PER_S + status->st_mtim.tv_nsec;
+	struct task_status now;
 
+	/* It may have dropped its privileges since we looked. */
+	if (status->st_uid != files->owner && procfs_task_status(files->tid, &now) &&
+	    now.own_pid == files->own_pid)
+		files->owner = now.owner;
 	if (status->st_uid != files->owner && status->st_uid != 0)
 		note_problem(files, "a perf map is ignored, since it is another user's");
-	else if (modified_ns < files->started_epoch_ns)
+	else if (modified_epoch_ns(status) < files->started_epoch_ns)
 		note_problem(files, "a perf map is ignored, since it is older than its process");
 	else
 		return true;
@@ -123,6 +133,10 @@ static void read_news(struct jit_files *files, struct jit_file *file, uint64_t b
 	if (file->done >= (uint64_t)status.st_size)
 		return;
 	AUTO_FREE uint8_t *block = xmalloc(BLOCK_SIZE + 1);
+	uint64_t written_ns = modified_epoch_ns(&status) - clock_epoch_offset_ns();
+	size_t known = files->map_codes.codes.count;
+
+	written_ns = written_ns < clock_now_ns() ? written_ns : clock_now_ns();
 
 	for (uint64_t read = 0; read < budget; read += BLOCK_SIZE) {
 		ssize_t got = pread(file->fd, block, BLOCK_SIZE, (off_t)file->done);
@@ -131,7 +145,8 @@ static void read_news(struct jit_files *files, struct jit_file *file, uint64_t b
 		if (is_map && is_last && bytes.size && bytes.size < BLOCK_SIZE)
 			block[bytes.size++] = '\n';
 		uint64_t taken =
-			is_map ? jit_parse_perf_map(&files->map_codes, bytes, files->read_ns)
+			is_map ? jit_parse_perf_map(&files->map_codes, bytes, files->read_ns,
+						    written_ns + FILE_TIME_TICK_NS)
 			       : jit_parse_dump(&files->dump_codes, &files->dump_state, bytes,
 						files->read_ns);
 
@@ -141,6 +156,10 @@ static void read_news(struct jit_files *files, struct jit_file *file, uint64_t b
 			break;
 	}
 	file->tail_hash = hash_tail(file);
+	/* One new line was written just then. Of several, any may be as old as our last look. */
+	if (files->map_codes.codes.count == known + 1 && files->read_ns &&
+	    written_ns > files->read_ns)
+		files->map_codes.codes.items[known].time_ns = written_ns;
 }
 
 void jit_files_update(struct jit_files *files, const struct process *process, uint32_t tid,
@@ -152,6 +171,7 @@ void jit_files_update(struct jit_files *files, const struct process *process, ui
 	/* The first map may describe code from long before the recording. */
 	if (files->map.fd < 0 && files->dump.fd < 0)
 		files->read_ns = 0;
+	files->tid = tid;
 	find_map(files);
 	if (process && files->dump.fd < 0)
 		find_dump(files, process, tid, store);

@@ -18,6 +18,7 @@ struct jit_files {
 	struct jitdump_state dump_state;
 	int tmp_fd;	  /* the process's /tmp, which outlasts it */
 	uint32_t own_pid; /* in its own pid namespace */
+	uint32_t tid;	  /* last sampled; 0 once it has ended */
 	uid_t owner;
 	uint64_t started_epoch_ns, read_ns;
 };

@@ -107,11 +107,11 @@ static void name_module(struct profile *profile, uint32_t mapping, const char *n
 	SCOPED(kallsyms_deinit) struct kallsyms archived = { 0 };
 	const char *build_id = mapping_cache_key(profile, mapping).build_id;
 	uint64_t start = profile_mapping(profile, mapping)->start;
-	const struct kernel_module *module = kallsyms_module(flat, name);
+	const struct kernel_module *listed = kallsyms_module(flat, name);
 
 	/* Other tools leave addresses as they were in that boot, which only its own list can name.
 	 */
-	if (!*name && start != KERNEL_LINK_ADDRESS) {
+	if (!mapping_rules_are_ours(profile)) {
 		name_from_kallsyms(profile, mapping, flat, 0);
 		return;
 	}
@@ -121,11 +121,15 @@ static void name_module(struct profile *profile, uint32_t mapping, const char *n
 		name_from_kallsyms(profile, mapping, &archived, KERNEL_LINK_ADDRESS - start);
 		return;
 	}
-	const struct kallsyms *table = module ? flat : &binaries->running_kernel;
+	const struct kernel_module *running = binaries_running_module(binaries, name, build_id);
 
-	module = module ?: binaries_running_module(binaries, name, build_id);
-	if (module)
-		name_from_kallsyms(profile, mapping, table, module->start - start);
+	/* A plain list has no build id. That of another kernel hardly has the same size. */
+	if (running)
+		name_from_kallsyms(profile, mapping, &binaries->running_kernel,
+				   running->start - start);
+	else if (listed &&
+		 listed->end - listed->start == profile_mapping(profile, mapping)->limit - start)
+		name_from_kallsyms(profile, mapping, flat, listed->start - start);
 }
 
 void naming_name_kernel(struct profile *profile, struct binaries *binaries, const char *cache,
@@ -143,6 +147,6 @@ void naming_name_kernel(struct profile *profile, struct binaries *binaries, cons
 			name_module(profile, id, name, binaries, cache, &flat);
 	}
 	note_bare_mappings(profile, is_kernel,
-			   "its symbols are in no cache, and only root can read a running kernel's",
+			   "no symbols of it were found (only root can read the running kernel's)",
 			   notes);
 }

@@ -8,9 +8,6 @@
 
 #define LOSS_RING_FULL "buffer full"
 
-/* The start of the comment by which we know our own profiles. */
-#define VERSION_COMMENT "# ctprof "
-
 struct recording_stats {
 	uint64_t samples, samples_by_counter[MAX_EVENTS];
 	uint64_t stacks[STACK_END_COUNT];

@@ -3,7 +3,9 @@
 #include <dwarf.h>
 #include <errno.h>
 
+#include "object/elf_file.h"
 #include "symbol/dwarf_names.h"
+#include "symbol/line_program.h"
 
 #define MAX_NESTING 1024
 #define UNITS_BETWEEN_RELEASES 32
@@ -21,6 +23,7 @@ enum query_state {
 };
 
 struct search {
+	const struct dwarf_file *file;
 	const struct dwarf_lookup *lookup;
 	struct dwarf_names names;
 	uint32_t *innermost; /* by query: a link, from 1 */
@@ -137,19 +140,35 @@ static void walk_unit(struct search *search, Dwarf_Die *unit)
 	}
 }
 
+static const char *line_among_discarded(const struct search *search, Dwarf_Die *unit,
+					uint64_t elf_vaddr, int *line)
+{
+	struct bytes section = elf_section_bytes(search->file->elf, ".debug_line", SIZE_MAX);
+	struct line_row row = { 0 };
+	Dwarf_Files *files;
+
+	if (!line_program_find(section, dwarf_number(unit, DW_AT_stmt_list),
+			       search->lookup->code_start, elf_vaddr, &row) ||
+	    dwarf_getsrcfiles(unit, &files, NULL) != 0)
+		return NULL;
+	*line = (int)row.line;
+	return dwarf_filesrc(files, row.file, NULL, NULL);
+}
+
 static struct source_frame position_of(struct search *search, Dwarf_Die *unit, uint64_t elf_vaddr)
 {
-	/* libdw sorts the rows of discarded code in among the real ones. */
-	Dwarf_Line *row =
-		elf_vaddr < search->discarded_end ? NULL : dwarf_getsrc_die(unit, elf_vaddr);
-	struct source_frame frame = { "", "", "", 0, 0 };
-	int line;
+	const char *file = NULL;
+	int line = 0;
 
-	if (row && dwarf_lineno(row, &line) == 0) {
-		frame.file = dwarf_names_path(&search->names, unit, dwarf_linesrc(row, NULL, NULL));
-		frame.line = line;
+	if (elf_vaddr < search->discarded_end) {
+		file = line_among_discarded(search, unit, elf_vaddr, &line);
+	} else {
+		Dwarf_Line *row = dwarf_getsrc_die(unit, elf_vaddr);
+
+		file = row && dwarf_lineno(row, &line) == 0 ? dwarf_linesrc(row, NULL, NULL) : NULL;
 	}
-	return frame;
+	return (struct source_frame){ "", "", dwarf_names_path(&search->names, unit, file), line,
+				      0 };
 }
 
 static void answer(struct search *search, Dwarf_Die *unit, size_t index)
@@ -209,14 +228,22 @@ static bool search_unit(struct search *search, Dwarf_CU *cu, Dwarf_Die *unit, ui
 	if (type == DW_UT_skeleton &&
 	    dwarf_cu_info(cu, NULL, NULL, NULL, &entries, NULL, NULL, NULL))
 		entries.addr = NULL;
+	/* Its lines alone could be an inlined function's, and so wrong under the symbol's name. */
+	if (!entries.addr) {
+		vec_for_each(index, &search->wanted)
+			search->states[*index] = QUERY_ANSWERED;
+		return false;
+	}
+	if (type == DW_UT_skeleton)
+		search->lookup->split_file_matched();
 	/* Functions nested in types or in other functions are rare, and dear to look for. */
-	for (int pass = 0; entries.addr && pass < 2 && !all_linked(search); pass++) {
+	for (int pass = 0; pass < 2 && !all_linked(search); pass++) {
 		search->is_thorough = pass;
 		walk_unit(search, &entries);
 	}
 	vec_for_each(index, &search->wanted)
 		answer(search, unit, *index);
-	return entries.addr != NULL;
+	return true;
 }
 
 int dwarf_look_up(const struct dwarf_file *file, const struct dwarf_lookup *lookup,
@@ -224,7 +251,7 @@ int dwarf_look_up(const struct dwarf_file *file, const struct dwarf_lookup *look
 {
 	AUTO_FREE uint32_t *innermost = xcalloc(lookup->count, sizeof(*innermost));
 	AUTO_FREE uint8_t *states = xcalloc(lookup->count, sizeof(*states));
-	struct search search = { .lookup = lookup, .innermost = innermost, .states = states };
+	struct search search = { file, lookup, .innermost = innermost, .states = states };
 	Dwarf_CU *cu = NULL;
 	Dwarf_Die unit;
 	size_t seen = 0;
@@ -234,8 +261,9 @@ int dwarf_look_up(const struct dwarf_file *file, const struct dwarf_lookup *look
 	while ((status = dwarf_get_units(file->dwarf, cu, &cu, NULL, &type, &unit, NULL)) == 0) {
 		if (unit.addr && (type == DW_UT_compile || type == DW_UT_skeleton) &&
 		    !search_unit(&search, cu, &unit, type))
-			rc = error_set(err, -ENOENT,
-				       "a split DWARF file (.dwo) is missing or does not match");
+			rc = error_set(
+				err, -ENOENT,
+				"a split DWARF file (.dwo) is missing or does not match; .dwp files are not read");
 		if (++seen % UNITS_BETWEEN_RELEASES == 0)
 			dwarf_file_release_pages(file);
 	}

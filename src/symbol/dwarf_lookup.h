@@ -17,6 +17,9 @@ struct dwarf_lookup {
 	 */
 	void (*answer)(void *context, size_t index, struct source_frame *frames, size_t count);
 	void *context;
+
+	/* Called when the file that libdw opened last was the one that it sought. */
+	void (*split_file_matched)(void);
 };
 
 /* One pass over the units, which parses only those that hold a wanted address. */

@@ -57,7 +57,8 @@ static void add_code(struct jit_table *table, struct jit_code code)
 
 uint32_t jit_table_find(const struct jit_table *table, uint64_t runtime_addr, uint64_t time_ns)
 {
-	uint32_t link = intmap_get(&table->newest_by_page, runtime_addr >> PAGE_SHIFT), later = 0;
+	uint32_t link = intmap_get(&table->newest_by_page, runtime_addr >> PAGE_SHIFT);
+	uint32_t later = 0, unsure = 0;
 
 	/* What could not be kept may have replaced anything. */
 	if (table->is_full)
@@ -69,8 +70,13 @@ uint32_t jit_table_find(const struct jit_table *table, uint64_t runtime_addr, ui
 		link = table->links.items[link - 1].older;
 		if (runtime_addr < code->start || runtime_addr >= code->end)
 			continue;
-		if (code->time_ns <= time_ns)
+		/* While it is unsure which of two was there, neither name will do. */
+		if (unsure && code->name != table->codes.items[unsure - 1].name)
+			return 0;
+		if (code->time_ns <= time_ns && code->surely_ns <= time_ns)
 			return id;
+		if (code->time_ns <= time_ns)
+			unsure = id;
 		/* The JVM writes its map when asked, long after it made the code. */
 		later = code->is_timed ? 0 : id;
 	}
@@ -87,6 +93,8 @@ static uint64_t read_hex(struct cursor *c)
 	const uint8_t *text = c->bytes.data;
 	uint64_t value = 0;
 
+	while (cursor_left(c) && isblank(text[c->at]))
+		c->at++;
 	if (cursor_left(c) > 2 && text[c->at] == '0' && text[c->at + 1] == 'x')
 		c->at += 2;
 	size_t first = c->at;
@@ -100,7 +108,8 @@ static uint64_t read_hex(struct cursor *c)
 	return value;
 }
 
-size_t jit_parse_perf_map(struct jit_table *table, struct bytes text, uint64_t time_ns)
+size_t jit_parse_perf_map(struct jit_table *table, struct bytes text, uint64_t time_ns,
+			  uint64_t surely_ns)
 {
 	size_t done = 0;
 
@@ -111,7 +120,9 @@ size_t jit_parse_perf_map(struct jit_table *table, struct bytes text, uint64_t t
 
 		line.size -= line.size && end[-1] == '\r';
 		struct cursor c = cursor_at(line, 0);
-		struct jit_code code = { .start = read_hex(&c), .time_ns = time_ns };
+		struct jit_code code = { .start = read_hex(&c),
+					 .time_ns = time_ns,
+					 .surely_ns = surely_ns };
 
 		code.end = code.start + read_hex(&c);
 		if (c.failed)

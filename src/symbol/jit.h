@@ -11,7 +11,8 @@
 
 struct jit_code {
 	uint64_t start, end;
-	uint64_t time_ns; /* it was not there before */
+	uint64_t time_ns;   /* it was not there before */
+	uint64_t surely_ns; /* by then it was, if that is later */
 	uint32_t name;
 	bool is_timed; /* else it may be older than that time says */
 };
@@ -37,7 +38,8 @@ uint32_t jit_table_find(const struct jit_table *table, uint64_t runtime_addr, ui
 const char *jit_table_name(const struct jit_table *table, uint32_t code);
 
 /* Both return how many bytes they have dealt with. The rest is unfinished, and must come again. */
-size_t jit_parse_perf_map(struct jit_table *table, struct bytes text, uint64_t time_ns);
+size_t jit_parse_perf_map(struct jit_table *table, struct bytes text, uint64_t time_ns,
+			  uint64_t surely_ns);
 
 /* All zeros is the state at the start of the file. */
 struct jitdump_state {

@@ -51,10 +51,15 @@ static void open_through_parent(int number, siginfo_t *info, void *context)
 	int saved = errno, fd = -1;
 
 	(void)info;
-	if (write(WORKER_BROKER, path, strlen(path) + 1) > 0)
+	if (*path && write(WORKER_BROKER, path, strlen(path) + 1) > 0)
 		fd_message_receive(WORKER_BROKER, &number, &fd);
 	RESULT(interrupted) = fd < 0 ? -ENOENT : fd;
 	errno = saved;
+}
+
+void sandbox_confirm_file(void)
+{
+	send(WORKER_BROKER, "", 1, MSG_NOSIGNAL);
 }
 
 static int drop_privileges(void)
@@ -109,6 +114,7 @@ static int filter_system_calls(void)
 		ALLOW(mprotect),
 		ALLOW(madvise),
 		ALLOW(futex),
+		ALLOW(sendto),
 		ALLOW(recvmsg),
 		ALLOW(rt_sigreturn),
 		ALLOW(exit_group),

@@ -8,6 +8,9 @@
 /* Afterwards, opening a path asks the parent over WORKER_BROKER. */
 int sandbox_enter(struct error *err);
 
+/* Tells the parent that the last file was the right one, by an empty request with no answer. */
+void sandbox_confirm_file(void);
+
 /*
  * The parent's side. Returns the path that is asked for, to free, or NULL if the worker is gone.
  * A relative one is from the object's folder.

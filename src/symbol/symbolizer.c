@@ -49,8 +49,10 @@ static size_t read_frames(struct cursor *c, struct source_frame *frames)
 
 /* Naming a profile again, with less to go on, must not make it worse. */
 static bool keeps_its_lines(const struct profile *profile, const struct symbol_job *job,
-			    struct symbol_site *site, const struct source_frame *found)
+			    struct symbol_site *site, const struct source_frame *frames,
+			    size_t count)
 {
+	const struct source_frame *found = &frames[count - 1];
 	const struct location *location = profile_location(profile, site->location);
 
 	if (!location->line_count)
@@ -59,7 +61,8 @@ static bool keeps_its_lines(const struct profile *profile, const struct symbol_j
 	AUTO_FREE char *prefix = xasprintf("%s+0x", path_base(job->object->path));
 	bool was_named = !text_starts_with(
 		profile_text(profile, profile_function(profile, old->function)->name), prefix);
-	bool keeps = !*found->name || (was_named && old->line && !found->line);
+	bool keeps = !*found->name || count < location->line_count ||
+		     (was_named && old->line && !found->line);
 
 	site->is_named |= was_named;
 	return keeps;
@@ -73,7 +76,7 @@ static void apply(struct profile *profile, const struct symbol_job *job, struct 
 	struct line lines[MAX_INLINE_DEPTH];
 
 	site->is_named = *frames[count - 1].name;
-	if (keeps_its_lines(profile, job, site, &frames[count - 1]))
+	if (keeps_its_lines(profile, job, site, frames, count))
 		return;
 	for (size_t i = 0; i < count; i++) {
 		AUTO_FREE char *made = *frames[i].name ? NULL : nameless(job, site);

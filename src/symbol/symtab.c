@@ -107,13 +107,19 @@ void symtab_deinit(struct symtab *symtab)
 	text_list_deinit(&symtab->made_names);
 }
 
+/*
+ * The DWARF's name goes with its lines, where a linker has folded equal functions. A longer form of
+ * the public name, such as __libc_start_main_impl, is a mere alias.
+ */
 static const struct symbol *pick_alias(const struct symtab *symtab, size_t best,
 				       const char *preferred)
 {
 	const struct symbol *symbols = symtab->symbols.items;
 
 	for (size_t i = best + 1; preferred && i-- > 0 && symbols[i].start == symbols[best].start;)
-		if (symbols[i].rank == symbols[best].rank && !strcmp(symbols[i].name, preferred))
+		if (symbols[i].rank >> RANK_UNDERSCORES == symbols[best].rank >> RANK_UNDERSCORES &&
+		    !text_starts_with(preferred, symbols[best].name) &&
+		    !strcmp(symbols[i].name, preferred))
 			return &symbols[i];
 	return &symbols[best];
 }

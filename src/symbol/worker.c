@@ -154,8 +154,8 @@ static uint64_t lowest_code_address(Elf *elf)
 
 static int search_dwarf(struct worker *worker, Elf *elf, int fd, struct error *err)
 {
-	struct dwarf_lookup lookup = { worker->queries, worker->count, lowest_code_address(elf),
-				       answer_from_dwarf, worker };
+	struct dwarf_lookup lookup = { worker->queries,	  worker->count, lowest_code_address(elf),
+				       answer_from_dwarf, worker,	 sandbox_confirm_file };
 	SCOPED(dwarf_file_close) struct dwarf_file supplement = { 0 };
 	SCOPED(dwarf_file_close) struct dwarf_file file = { 0 };
 	GElf_Shdr header;

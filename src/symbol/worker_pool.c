@@ -26,6 +26,7 @@ struct running {
 	pid_t pid;
 	int answers_fd, broker_fd;
 	uint64_t deadline_ns;
+	char *last_path; /* that it asked for */
 };
 
 struct worker_pool {
@@ -105,6 +106,7 @@ static int start(struct worker_pool *pool, size_t index)
 			take_fd(&answers),
 			take_fd(&ours),
 			clock_now_ns() + DEADLINE_S * NS_PER_S,
+			NULL,
 		};
 	return rc;
 }
@@ -137,22 +139,28 @@ static void finish(struct worker_pool *pool, struct running *worker, bool timed_
 	pool->done(pool->context, worker->task, answers, size, failure);
 	close(worker->answers_fd);
 	close(worker->broker_fd);
+	free(worker->last_path);
 	*worker = pool->running[--pool->running_count];
 }
 
 /* Returns false if the worker is gone. */
-static bool serve(const struct worker_pool *pool, const struct running *worker)
+static bool serve(const struct worker_pool *pool, struct running *worker)
 {
 	AUTO_FREE char *path = sandbox_receive_request(worker->broker_fd);
 	struct object *object = pool->tasks[worker->task].object;
 
 	if (!path)
 		return false;
+	if (!*path) {
+		if (worker->last_path && object->split_paths.count < MAX_SPLIT_FILES)
+			vec_push(&object->split_paths, TAKE(worker->last_path));
+		return true;
+	}
 	AUTO_CLOSE int fd = debug_file_open_split(object, path);
 
 	fd_message_send(worker->broker_fd, 0, fd);
-	if (fd >= 0 && object->split_paths.count < MAX_SPLIT_FILES)
-		vec_push(&object->split_paths, TAKE(path));
+	free(worker->last_path);
+	worker->last_path = TAKE(path);
 	return true;
 }
 

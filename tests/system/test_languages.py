@@ -107,8 +107,12 @@ def test_go_that_calls_c(flags):
 def test_a_jit_that_reuses_an_address_in_a_container(kind):
     build("places.c")
     profile = record("--", *contained(f"./program jit {kind}"))
-    assert_chain(profile, "first (jit.js:1)", "under_first")
-    assert_chain(profile, "second (jit.js:2)", "under_second")
+    for caller, callee in ("first (jit.js:1)", "under_first"), (
+        "second (jit.js:2)",
+        "under_second",
+    ):
+        assert_chain(profile, caller, callee, share=0.9)
+        assert_share(profile.within(callee), lambda s: s.has(caller) or s.has("[anonymous code]"))
     assert {at.address for at in profile.locations if at.file == "[jit]"} == {0}
 
 

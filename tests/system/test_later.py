@@ -266,3 +266,59 @@ def test_a_bad_profile_is_refused_by_name(make, said):
 )
 def test_refusals(words, status, said):
     assert said in run(CTPROF, *words.split(), status=status).stderr and not os.listdir()
+
+
+@pytest.mark.parametrize("detach", [False, True])
+def test_a_cache_lends_no_names_to_other_code_with_the_same_build_id(detach):
+    same_id = "-Wl,--build-id=0x0123456789abcdef"
+    build("chain.c", same_id)
+    shell(DETACH if detach else "true")
+    record("--binary-cache", "cache", "--", "./program")
+    other = build("chain.c", same_id, "-O1", "-s", name="other")
+    assert not record("--binary-cache", "cache", "--", other).within("inner")
+    assert not symbolize("--binary-cache", "cache").within("inner")
+
+
+def test_an_unstripped_copy_without_a_build_id_is_known_by_its_code():
+    os.mkdir("cache")
+    build("chain.c", "-Wl,--build-id=none", name="cache/program")
+    shell("strip -o program cache/program")
+    assert_lines(record("--binary-cache", "cache", "--", "./program"))
+
+
+def test_a_debug_file_that_turns_up_later_is_archived():
+    Path("large.c").write_text("char large[1 << 20] = { 1 };")
+    build("chain.c", "large.c")
+    shell(f"{DETACH}; mv debug hidden")
+    record("--no-symbolize", "--binary-cache", "cache", "--", "./program")
+    shell("mv hidden debug")
+    archive()
+    shell("rm program debug")
+    assert_lines(symbolize("--binary-cache", "cache"))
+
+
+def test_a_wrong_split_file_is_not_archived_and_spoils_no_profile():
+    build("chain.c", "-c", "-gsplit-dwarf", name="chain.o")
+    named = record("--", build("chain.o"))
+    shell("mv chain.dwo right")
+    build("chain.c", "-c", "-gsplit-dwarf", "-Dmix=impostor", name="chain.o")
+    assert contents(symbolize()) == contents(named)
+    record("--no-symbolize", "--", "./program")
+    assert ".dwo" in archive(status=1).stderr
+    shell("mv right chain.dwo")
+    archive()
+    shell("rm chain.dwo program")
+    assert_lines(symbolize("--binary-cache", "cache"))
+
+
+def test_another_kernels_kallsyms_is_not_used():
+    record("--no-symbolize", "--", *DD.split())
+    os.mkdir("cache")
+    Path("cache/kallsyms").write_text(
+        "".join(
+            f"{0xFFFFFFFF81000000 + 4096 * i:x} T {'other' if i else '_text'}\n"
+            for i in range(9000)
+        )
+    )
+    assert symbolize("--binary-cache", "cache").within("vfs_read")
+    assert not symbolize("--binary-cache", "cache", prefix=elsewhere()).within("other")

@@ -86,7 +86,9 @@ def test_discarded_code_lends_no_name_or_line():
     with open("unused.c", "w") as source:
         lines = "\n".join(f"sink = {n};" for n in range(3000))
         source.write(f"volatile int sink; void discarded(void) {{ {lines} }}")
-    profile = record("--", build("unused.c", "chain.c", "-ffunction-sections", "-Wl,--gc-sections"))
+    # In one unit, so that the rows of both lie in one line table.
+    program = build("-include", "unused.c", "chain.c", "-ffunction-sections", "-Wl,--gc-sections")
+    profile = record("--", program)
     assert_chain(profile, *CHAIN)
     assert_lines(profile)
 

@@ -184,7 +184,8 @@ TEST(a_walk_with_outdated_mappings_is_cut_and_marked)
 
 	uint64_t page = self.registers.value[REGISTER_IP] & ~(uint64_t)TABLE_PAGE_MASK;
 
-	map.map = (struct mapping_facts){ page, page + TABLE_PAGE_SIZE, .path = "//anon" };
+	map.map = (struct mapping_facts){ page, page + TABLE_PAGE_SIZE, .id.inode = 1,
+					  .path = "/gone" };
 	submit(&fixture, &map);
 	submit(&fixture, &walked);
 	assert_int_equal(stats->stacks[STACK_MAPPINGS_CHANGED], 1);

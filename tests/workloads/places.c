@@ -101,7 +101,9 @@ static void be_a_jit(int uses_dump)
 		exit(1);
 	if (uses_dump) {
 		fwrite(header, sizeof(header), 1, file);
-		mmap(NULL, PAGE, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(file), 0);
+		if (mmap(NULL, PAGE, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(file), 0) ==
+		    MAP_FAILED)
+			exit(1);
 	}
 	memcpy(page, code, sizeof(code));
 	for (int turn = 0; turn < 2; turn++) {
