@@ -161,7 +161,9 @@ static bool may_be_shared(const char *entry, const struct object *object)
 static int store_split_files(const char *entry, const struct object *object, struct error *err)
 {
 	AUTO_FREE char *folder = xasprintf("%s/" SPLIT_FOLDER, entry);
-	int rc = 0;
+	int rc = object->package_fd < 0
+			 ? 0
+			 : store(object->package_fd, folder, DEBUG_PACKAGE_NAME, err);
 
 	for (size_t i = 0; rc == 0 && i < object->split_paths.count; i++) {
 		AUTO_CLOSE int fd = debug_file_open_split(object, object->split_paths.items[i]);

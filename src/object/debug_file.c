@@ -179,6 +179,22 @@ static int find_supplement(const struct object *object)
 	return fd >= 0 ? fd : find_by_build_id(&wanted);
 }
 
+static int open_split_in_target(const struct object *object, const char *path)
+{
+	AUTO_CLOSE int fd = file_open_in_root(object->root_fd, path);
+	AUTO(elf_end) Elf *elf = elf_open(fd);
+	struct stat status;
+	GElf_Shdr header;
+
+	if (!elf_section(elf, ".debug_info.dwo", &header) || fstat(fd, &status) < 0 ||
+	    !may_describe(object, &status))
+		return -1;
+	/* The object chose this path, so it gets nothing that its owner could not read. */
+	if (status.st_uid != object->status.st_uid && !(status.st_mode & S_IROTH))
+		return -1;
+	return take_fd(&fd);
+}
+
 void debug_files_find(struct object *object)
 {
 	struct wanted wanted = { .object = object, .build_id = object->build_id };
@@ -191,6 +207,11 @@ void debug_files_find(struct object *object)
 	}
 	if (object->supplement_fd < 0)
 		object->supplement_fd = find_supplement(object);
+	if (object->package_fd < 0) {
+		AUTO_FREE char *path = xasprintf("%s.dwp", object->path);
+
+		object->package_fd = open_split_in_target(object, path);
+	}
 }
 
 bool debug_files_have_dwarf(const struct object *object)
@@ -249,22 +270,6 @@ void debug_files_offer(struct object *object, int fd, bool is_vouched_for)
 char *debug_file_split_name(const char *path)
 {
 	return xasprintf("%016" PRIx64 ".dwo", hash_text(path));
-}
-
-static int open_split_in_target(const struct object *object, const char *path)
-{
-	AUTO_CLOSE int fd = file_open_in_root(object->root_fd, path);
-	AUTO(elf_end) Elf *elf = elf_open(fd);
-	struct stat status;
-	GElf_Shdr header;
-
-	if (!elf_section(elf, ".debug_info.dwo", &header) || fstat(fd, &status) < 0 ||
-	    !may_describe(object, &status))
-		return -1;
-	/* The object chose this path, so it gets nothing that its owner could not read. */
-	if (status.st_uid != object->status.st_uid && !(status.st_mode & S_IROTH))
-		return -1;
-	return take_fd(&fd);
 }
 
 int debug_file_open_split(const struct object *object, const char *path)

@@ -3,7 +3,8 @@
 
 #include "object/object.h"
 
-/* Sets debug_fd and supplement_fd, from the target's root or, by build id, from ours. */
+/* Sets debug_fd, supplement_fd and package_fd, from the target's root or, by build id, from ours.
+ */
 void debug_files_find(struct object *object);
 
 /* Where distributions install the file for a build id of 2 digits or more. To be freed. */
@@ -25,7 +26,10 @@ void debug_files_offer(struct object *object, int fd, bool is_vouched_for);
 /* Opens a split DWARF file, or returns -1. libdw checks its unit id. */
 int debug_file_open_split(const struct object *object, const char *path);
 
-/* Its name in the object's split_folder. The caller frees it. */
+/* The name of a package in the object's split_folder. */
+#define DEBUG_PACKAGE_NAME "package.dwp"
+
+/* That of a split file there. The caller frees it. */
 char *debug_file_split_name(const char *path);
 
 enum debug_richness {

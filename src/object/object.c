@@ -102,7 +102,9 @@ int object_new(int fd, const char *path, struct object **out, struct error *err)
 	char magic[SELFMAG];
 	GElf_Ehdr header;
 
-	*object = (struct object){ .fd = fd, .root_fd = -1, .debug_fd = -1, .supplement_fd = -1 };
+	*object = (struct object){
+		.fd = fd, .root_fd = -1, .debug_fd = -1, .supplement_fd = -1, .package_fd = -1
+	};
 	object->path = xstrdup(path);
 	if (fstat(fd, &object->status) < 0)
 		return error_from_errno(err, "cannot examine it");
@@ -130,6 +132,7 @@ void object_free(struct object *object)
 	close_fd_at(&object->fd);
 	close_fd_at(&object->debug_fd);
 	close_fd_at(&object->supplement_fd);
+	close_fd_at(&object->package_fd);
 	vec_free(&object->segments);
 	vec_for_each(path, &object->split_paths)
 		free(*path);

@@ -32,6 +32,7 @@ struct object {
 	int root_fd;	   /* the target's root folder; borrowed */
 	int debug_fd;	   /* the separate debug file */
 	int supplement_fd; /* what dwz moved out of that */
+	int package_fd;	   /* all its split DWARF in one file (.dwp) */
 
 	char *split_folder;	 /* where a binary cache has its split DWARF files; else NULL */
 	VEC(char *) split_paths; /* those that have served, as the DWARF names them */

@@ -213,7 +213,7 @@ static struct object *adopt_unless_copy(struct object_store *store, struct objec
 		object->root_fd = *root_fd;
 		if (twin->debug_fd < 0)
 			debug_files_find(object);
-		if (object->debug_fd < 0) {
+		if (object->debug_fd < 0 && (object->package_fd < 0 || twin->package_fd >= 0)) {
 			object_free(object);
 			return twin;
 		}

@@ -107,6 +107,10 @@ static void complete_from_cache(struct object *object, const char *cache,
 		debug_files_offer(object, file_open_regular(paths.items[i]), i < own);
 	free(object->split_folder);
 	object->split_folder = binary_cache_split_folder(cache, key);
+	AUTO_FREE char *package = xasprintf("%s/" DEBUG_PACKAGE_NAME, object->split_folder);
+
+	if (object->package_fd < 0)
+		object->package_fd = file_open_regular(package);
 }
 
 static void complete_from_server(struct object *object, struct debuginfod *server)

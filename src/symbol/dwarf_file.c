@@ -1,14 +1,13 @@
 #include "symbol/dwarf_file.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "object/debug_section.h"
+#include "symbol/section_image.h"
 
 #define MAX_INFLATED_SIZE ((uint64_t)2 << 30)
-#define NAME_SIZE 32
 
 /* Those that names and lines need. Locations and macros are often half of all, and are not. */
 static const char *const needed[] = { "info",	  "abbrev", "str",    "str_offsets", "line",
@@ -16,29 +15,7 @@ static const char *const needed[] = { "info",	  "abbrev", "str",    "str_offsets
 
 #define SECTION_COUNT ARRAY_SIZE(needed)
 
-/* The start of an ELF file that holds nothing but inflated sections. */
-struct image_head {
-	Elf64_Ehdr header;
-	Elf64_Shdr sections[SECTION_COUNT + 2]; /* none, the names, and the needed ones */
-	char names[SECTION_COUNT + 1][NAME_SIZE];
-};
-
-static void write_head(struct image_head *head, const GElf_Ehdr *original)
-{
-	*head = (struct image_head){ .header = *original };
-	head->header.e_ident[EI_CLASS] = ELFCLASS64;
-	head->header.e_phoff = head->header.e_phnum = 0;
-	head->header.e_ehsize = sizeof(Elf64_Ehdr);
-	head->header.e_shoff = offsetof(struct image_head, sections);
-	head->header.e_shentsize = sizeof(Elf64_Shdr);
-	head->header.e_shnum = ARRAY_SIZE(head->sections);
-	head->header.e_shstrndx = 1;
-	head->sections[1] = (Elf64_Shdr){
-		.sh_type = SHT_STRTAB,
-		.sh_offset = offsetof(struct image_head, names),
-		.sh_size = sizeof(head->names),
-	};
-}
+_Static_assert(SECTION_COUNT <= IMAGE_SECTIONS, "each has a place in the image");
 
 static uint64_t aligned(uint64_t size)
 {
@@ -49,7 +26,7 @@ static uint64_t aligned(uint64_t size)
 static int inflate_image(struct dwarf_file *file, const struct debug_section *sections,
 			 struct error *err)
 {
-	uint64_t size = sizeof(struct image_head), at = size;
+	uint64_t size = sizeof(struct section_image), at = size;
 	GElf_Ehdr header;
 
 	for (size_t i = 0; i < SECTION_COUNT; i++) {
@@ -59,11 +36,11 @@ static int inflate_image(struct dwarf_file *file, const struct debug_section *se
 					 "its compressed DWARF would take over 2 GB; "
 					 "objcopy --decompress-debug-sections lifts that limit");
 	}
-	struct image_head *head = file->image = malloc(size);
+	struct section_image *head = file->image = malloc(size);
 
 	if (!head || !gelf_getehdr(file->elf, &header))
 		return error_set(err, -ENOMEM, "there is no memory to inflate its DWARF");
-	write_head(head, &header);
+	section_image_init(head, &header);
 	for (size_t i = 0; i < SECTION_COUNT; i++) {
 		if (!sections[i].stored.size)
 			continue;
@@ -71,13 +48,7 @@ static int inflate_image(struct dwarf_file *file, const struct debug_section *se
 			return error_set(err, -EBADMSG, "its .debug_%s does not inflate",
 					 needed[i]);
 		dwarf_file_release_pages(file);
-		snprintf(head->names[i + 1], NAME_SIZE, ".debug_%s", needed[i]);
-		head->sections[i + 2] = (Elf64_Shdr){
-			.sh_name = (i + 1) * NAME_SIZE,
-			.sh_type = SHT_PROGBITS,
-			.sh_offset = at,
-			.sh_size = sections[i].size,
-		};
+		section_image_add(head, i, needed[i], at, sections[i].size);
 		at += aligned(sections[i].size);
 	}
 	elf_end(file->elf);

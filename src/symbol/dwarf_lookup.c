@@ -210,6 +210,21 @@ static bool all_linked(const struct search *search)
 	return true;
 }
 
+/* Its `addr` is NULL if it cannot be had. */
+static Dwarf_Die split_half(const struct dwarf_lookup *lookup, Dwarf_CU *skeleton)
+{
+	Dwarf_Die half = { 0 };
+	uint64_t id = 0;
+
+	dwarf_cu_info(skeleton, NULL, NULL, NULL, NULL, &id, NULL, NULL);
+	lookup->split_file_wanted(lookup->context, id);
+	if (dwarf_cu_info(skeleton, NULL, NULL, NULL, &half, NULL, NULL, NULL) != 0)
+		return (Dwarf_Die){ 0 };
+	if (half.addr)
+		lookup->split_file_matched();
+	return half;
+}
+
 /* Returns false if the unit is a skeleton whose split half cannot be had. */
 static bool search_unit(struct search *search, Dwarf_CU *cu, Dwarf_Die *unit, uint8_t type)
 {
@@ -225,17 +240,15 @@ static bool search_unit(struct search *search, Dwarf_CU *cu, Dwarf_Die *unit, ui
 	}
 	if (!search->wanted.count)
 		return true;
-	if (type == DW_UT_skeleton &&
-	    dwarf_cu_info(cu, NULL, NULL, NULL, &entries, NULL, NULL, NULL))
-		entries.addr = NULL;
+	if (type == DW_UT_skeleton)
+		entries = split_half(search->lookup, cu);
 	/* Its lines alone could be an inlined function's, and so wrong under the symbol's name. */
 	if (!entries.addr) {
 		vec_for_each(index, &search->wanted)
 			search->states[*index] = QUERY_ANSWERED;
 		return false;
 	}
-	if (type == DW_UT_skeleton)
-		search->lookup->split_file_matched();
+
 	/* Functions nested in types or in other functions are rare, and dear to look for. */
 	for (int pass = 0; pass < 2 && !all_linked(search); pass++) {
 		search->is_thorough = pass;
@@ -263,7 +276,7 @@ int dwarf_look_up(const struct dwarf_file *file, const struct dwarf_lookup *look
 		    !search_unit(&search, cu, &unit, type))
 			rc = error_set(
 				err, -ENOENT,
-				"a split DWARF file (.dwo) is missing or does not match; .dwp files are not read");
+				"a split DWARF file (.dwo or .dwp) is missing or does not match");
 		if (++seen % UNITS_BETWEEN_RELEASES == 0)
 			dwarf_file_release_pages(file);
 	}

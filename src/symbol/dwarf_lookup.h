@@ -18,6 +18,9 @@ struct dwarf_lookup {
 	void (*answer)(void *context, size_t index, struct source_frame *frames, size_t count);
 	void *context;
 
+	/* Called before libdw seeks the split half of a unit. */
+	void (*split_file_wanted)(void *context, uint64_t unit_id);
+
 	/* Called when the file that libdw opened last was the one that it sought. */
 	void (*split_file_matched)(void);
 };

@@ -17,6 +17,7 @@ enum worker_fd {
 	WORKER_OBJECT,
 	WORKER_DEBUG,
 	WORKER_SUPPLEMENT,
+	WORKER_PACKAGE,
 	WORKER_BROKER, /* a socket: send a path, and get an fd_message */
 	WORKER_FD_END,
 };

@@ -43,6 +43,13 @@ char *sandbox_receive_request(int broker_fd)
 	return xstrndup(path + skip, length - skip);
 }
 
+static volatile sig_atomic_t substitute_fd = -1;
+
+void sandbox_substitute_file(int fd)
+{
+	substitute_fd = fd;
+}
+
 /* libdw opens split DWARF files by itself, and has no way to be handed them. */
 static void open_through_parent(int number, siginfo_t *info, void *context)
 {
@@ -51,7 +58,9 @@ static void open_through_parent(int number, siginfo_t *info, void *context)
 	int saved = errno, fd = -1;
 
 	(void)info;
-	if (*path && write(WORKER_BROKER, path, strlen(path) + 1) > 0)
+	if (substitute_fd >= 0)
+		fd = dup(substitute_fd);
+	else if (*path && write(WORKER_BROKER, path, strlen(path) + 1) > 0)
 		fd_message_receive(WORKER_BROKER, &number, &fd);
 	RESULT(interrupted) = fd < 0 ? -ENOENT : fd;
 	errno = saved;
@@ -59,7 +68,8 @@ static void open_through_parent(int number, siginfo_t *info, void *context)
 
 void sandbox_confirm_file(void)
 {
-	send(WORKER_BROKER, "", 1, MSG_NOSIGNAL);
+	if (substitute_fd < 0)
+		send(WORKER_BROKER, "", 1, MSG_NOSIGNAL);
 }
 
 static int drop_privileges(void)
@@ -104,6 +114,7 @@ static int filter_system_calls(void)
 		ALLOW(write),
 		ALLOW(lseek),
 		ALLOW(dup),
+		ALLOW(memfd_create),
 		ALLOW(close),
 		ALLOW(fstat),
 		ALLOW(newfstatat),

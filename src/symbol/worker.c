@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "symbol/demangle.h"
 #include "symbol/dwarf_lookup.h"
+#include "symbol/dwarf_package.h"
 #include "symbol/go_names.h"
 #include "symbol/sandbox.h"
 #include "symbol/symtab.h"
@@ -19,6 +20,7 @@ struct worker {
 	uint32_t *indexes; /* of these, among all */
 	FILE *answers;
 	struct symtab symtab;
+	struct dwarf_package package;
 };
 
 static void put_number(struct worker *worker, uint32_t number)
@@ -140,6 +142,13 @@ static void answer_from_dwarf(void *context, size_t index, struct source_frame *
 	put_answer(worker, index, frames, count);
 }
 
+static void offer_packaged_unit(void *context, uint64_t unit_id)
+{
+	struct worker *worker = context;
+
+	sandbox_substitute_file(dwarf_package_extract(&worker->package, unit_id));
+}
+
 static uint64_t lowest_code_address(Elf *elf)
 {
 	uint64_t lowest = UINT64_MAX;
@@ -154,8 +163,9 @@ static uint64_t lowest_code_address(Elf *elf)
 
 static int search_dwarf(struct worker *worker, Elf *elf, int fd, struct error *err)
 {
-	struct dwarf_lookup lookup = { worker->queries,	  worker->count, lowest_code_address(elf),
-				       answer_from_dwarf, worker,	 sandbox_confirm_file };
+	struct dwarf_lookup lookup = { worker->queries,	    worker->count, lowest_code_address(elf),
+				       answer_from_dwarf,   worker,	   offer_packaged_unit,
+				       sandbox_confirm_file };
 	SCOPED(dwarf_file_close) struct dwarf_file supplement = { 0 };
 	SCOPED(dwarf_file_close) struct dwarf_file file = { 0 };
 	GElf_Shdr header;
@@ -169,7 +179,10 @@ static int search_dwarf(struct worker *worker, Elf *elf, int fd, struct error *e
 		else
 			put_problem(worker, "the file that dwz shared its DWARF into is missing");
 	}
-	return dwarf_look_up(&file, &lookup, err);
+	dwarf_package_open(WORKER_PACKAGE, &worker->package);
+	rc = dwarf_look_up(&file, &lookup, err);
+	dwarf_package_close(&worker->package);
+	return rc;
 }
 
 /* The Elf handles and the queries last until the process ends, which is next. */

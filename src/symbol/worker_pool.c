@@ -95,6 +95,7 @@ static int start(struct worker_pool *pool, size_t index)
 		[WORKER_OBJECT] = task->object->fd,
 		[WORKER_DEBUG] = task->object->debug_fd,
 		[WORKER_SUPPLEMENT] = task->object->supplement_fd,
+		[WORKER_PACKAGE] = task->object->package_fd,
 		[WORKER_BROKER] = theirs,
 	};
 	int rc = spawn(fds, &pid);

@@ -62,6 +62,27 @@ def test_split_dwarf(cc, flags, folder):
     assert_lines(record("--", build("chain.o", cc=cc)))
 
 
+@pytest.mark.parametrize(
+    "cc, version, dwp", [("gcc", 4, "dwp"), ("clang", 4, "llvm-dwp"), ("clang", 5, "llvm-dwp")]
+)
+def test_a_dwarf_package_with_several_units(cc, version, dwp):
+    Path("main.c").write_text(
+        """
+        int chain_main(int, char **), ran;
+        static inline __attribute__((always_inline)) void relay(char **w) { chain_main(1, w); }
+        int main(int count, char **words) { relay(words); return ran; }
+    """
+    )
+    flags = ["-c", "-gsplit-dwarf", f"-gdwarf-{version}"]
+    build("main.c", *flags, cc=cc, name="main.o")
+    build("chain.c", "-Dmain=chain_main", *flags, cc=cc, name="chain.o")
+    program = build("main.o", "chain.o", cc=cc)
+    shell(f"{dwp} -o program.dwp main.dwo chain.dwo; rm *.dwo")
+    profile = record("--", program)
+    assert_lines(profile)
+    assert_share(profile.within("inner"), lambda s: "relay" in s.names)
+
+
 def test_a_split_file_of_another_build_is_not_used():
     build("chain.c", "-c", "-gsplit-dwarf", name="chain.o")
     program = build("chain.o")

@@ -124,6 +124,7 @@ def test_what_we_write_we_read_back_whole(chain):
     [
         "$cc -Wl,--build-id=none",
         "$cc -gsplit-dwarf",
+        "$cc -gsplit-dwarf -gdwarf-4; dwp -e program; rm *.dwo",
         f"$cc; chown {NOBODY} program",
         "$cc; cp program twin; dwz -m shared program twin",
         f"$cc; {DETACH}",
