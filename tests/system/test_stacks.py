@@ -97,8 +97,8 @@ def test_the_vdso(stacks):
 )
 def test_plt_stubs_and_lazy_binding(flags):
     program = build("stacks.c", "assembly.S", "-rdynamic", "-fno-builtin", "-Wl,-z,lazy", *flags)
-    profile = record("-F", 4999, "--", program, "library_calls")
-    assert_chain(profile, "main", "library_calls", "labs@plt", least=20)
+    profile = record("-F", 4999, "--", program, "slow_stub")
+    assert_chain(profile, "main", "slow_stub", "labs@plt", least=50)
     assert_mostly_in_kernel(profile)
     # With this, the dynamic linker resolves the symbol again at every call.
     profile = record(

@@ -11,6 +11,7 @@
 .endm
 
 	.text
+	.p2align 12 /* which keeps a PLT after the text off the pages of the C code */
 
 /* As in the dynamic linker's resolver. */
 function cfa_in_rbx

@@ -120,6 +120,18 @@ FRAME void library_calls(void)
 			scratch += labs((long)scratch) + labs(i);
 }
 
+/* Few samples land on a stub's one instruction, unless it takes a page fault each time. */
+FRAME __attribute__((aligned(4096))) void slow_stub(void)
+{
+	uintptr_t stub;
+
+	__asm__("lea labs@PLT(%%rip), %0" : "=r"(stub));
+	while (clock_seconds(CLOCK_THREAD_CPUTIME_ID) < SECONDS) {
+		madvise((void *)(stub & -4096), 4096, MADV_DONTNEED);
+		scratch += labs((long)scratch);
+	}
+}
+
 FRAME void read_clock(void)
 {
 	for (double end = clock_seconds(CLOCK_MONOTONIC) + SECONDS;
