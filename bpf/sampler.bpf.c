@@ -212,7 +212,8 @@ static __always_inline enum walk_end walk_user_stack(struct scratch *s, struct t
 	return s->walk.end;
 }
 
-/* Returns 1 if sent, 0 for a hole, and -1 without room. Half the ring is kept for samples. */
+/* Returns 1 if sent, 0 for a hole, and -1 without room. A quarter of the ring is kept for samples.
+ */
 static __always_inline int send_page(struct scratch *s, __u64 address)
 {
 	void *ring = ring_of(s->sample.header.cpu);
@@ -221,7 +222,7 @@ static __always_inline int send_page(struct scratch *s, __u64 address)
 		return 0;
 	s->page.address = address;
 	if (!ring || !s->budget_pages ||
-	    bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) > ring_size / 2 ||
+	    bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) > ring_size - ring_size / 4 ||
 	    bpf_ringbuf_output(ring, &s->page, sizeof(s->page), BPF_RB_NO_WAKEUP)) {
 		s->sample.copy_refused = 1;
 		return -1;

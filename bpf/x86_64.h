@@ -3,6 +3,7 @@
 
 /* DWARF register numbers. */
 enum {
+	REGISTER_RESULT = 0, /* of a system call */
 	REGISTER_FP = 6,
 	REGISTER_SP = 7,
 	REGISTER_IP = 16,
@@ -13,6 +14,8 @@ enum {
 #define SIGNAL_CONTEXT_FP 120
 #define SIGNAL_CONTEXT_SP 160
 #define SIGNAL_CONTEXT_IP 168
+
+#define SYSTEM_CALL_SIZE 2
 
 /* Of the stack pointer at a call. */
 #define STACK_ALIGNMENT 16

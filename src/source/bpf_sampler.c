@@ -118,7 +118,7 @@ static uint64_t choose_ring_size(const struct sampler_options *options)
 	uint64_t wanted = cpus * options->counter_count * options->hz * TYPICAL_SAMPLE_SIZE / 2;
 	uint64_t size = MIN_RING_SIZE;
 
-	/* Stack copies may take half. */
+	/* Stack copies need room too. */
 	while (size < 2 * wanted && size < MAX_RING_SIZE)
 		size *= 2;
 	return options->ring_size ?: size;

@@ -300,6 +300,14 @@ uint64_t unwind_info_function_start(struct unwind_info *info, uint64_t elf_vaddr
 	return stub ? stub->start : 0;
 }
 
+uint64_t unwind_info_gap_start(struct unwind_info *info, uint64_t elf_vaddr)
+{
+	load(info);
+	size_t rank = vec_rank(&info->functions, start, elf_vaddr);
+
+	return rank ? info->functions.items[rank - 1].end : 0;
+}
+
 static enum code_cover cover(const void *context, uint64_t elf_vaddr)
 {
 	const struct unwind_info *info = context;

@@ -33,6 +33,9 @@ enum row_search unwind_info_row(struct unwind_info *info, uint64_t elf_vaddr, st
 /* Where the function around an address starts, by its CFI; 0 if that is unknown. */
 uint64_t unwind_info_function_start(struct unwind_info *info, uint64_t elf_vaddr);
 
+/* For an address without CFI: where the last function before it ends; 0 if there is none. */
+uint64_t unwind_info_gap_start(struct unwind_info *info, uint64_t elf_vaddr);
+
 /* A rule for code without CFI, from its instructions: see code_find_return(). */
 struct rule unwind_info_guess(struct unwind_info *info, uint64_t elf_vaddr, bool *certain);
 

@@ -2,6 +2,8 @@
 
 #include "unwind/rule.h"
 
+#define CLONE_GAP_SIZE 16
+
 const char *stack_end_reason(enum stack_end end)
 {
 	static const char *const reasons[STACK_END_COUNT] = {
@@ -164,6 +166,26 @@ static struct step leave_signal_frame(const struct walker *walker)
 	return learned(walker, apply_row(walker, &row), rule);
 }
 
+/*
+ * glibc's clone() has no CFI from its system call to the root that the child jumps to, which comes
+ * right after. The child is the one that got 0.
+ */
+static bool is_newborn_thread(const struct walker *walker, struct code_place place)
+{
+	enum row_search search = ROW_ABSENT;
+	struct cfi_row row;
+	uint64_t result;
+
+	if (!registers_get(&walker->registers, REGISTER_RESULT, &result) || result ||
+	    !code_follows_system_call(unwind_info_object(place.info),
+				      unwind_info_gap_start(place.info, place.elf_vaddr) +
+					      SYSTEM_CALL_SIZE))
+		return false;
+	for (int ahead = 1; ahead <= CLONE_GAP_SIZE && search == ROW_ABSENT; ahead++)
+		search = unwind_info_row(place.info, place.elf_vaddr + ahead, &row);
+	return search == ROW_FOUND && row.rules.registers[REGISTER_IP].kind == CFI_UNDEFINED;
+}
+
 static struct step step_without_cfi(const struct walker *walker, struct code_place place)
 {
 	bool is_exact = walker->frame & FRAME_EXACT, certain;
@@ -172,6 +194,8 @@ static struct step step_without_cfi(const struct walker *walker, struct code_pla
 
 	if (is_exact && code_is_signal_return(object, place.elf_vaddr))
 		return leave_signal_frame(walker);
+	if (is_exact && is_newborn_thread(walker, place))
+		return ends(STACK_WHOLE);
 	struct rule rule = unwind_info_guess(place.info, place.elf_vaddr + !is_exact, &certain);
 	if (rule.kind == RULE_ROOT) {
 		walker->space->learn(walker->space->context, walker->frame, rule);

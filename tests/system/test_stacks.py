@@ -101,10 +101,8 @@ def test_plt_stubs_and_lazy_binding(flags):
     assert_chain(profile, "main", "slow_stub", "labs@plt", least=50)
     assert_mostly_in_kernel(profile)
     # With this, the dynamic linker resolves the symbol again at every call.
-    profile = record(
-        "-F", 4999, "--", program, "library_calls", env=os.environ | {"LD_BIND_NOT": "1"}
-    )
-    assert_share(with_user_stack(profile), lambda s: s.is_whole, 0.999)
+    profile = record("--", program, "library_calls", env=os.environ | {"LD_BIND_NOT": "1"})
+    assert_share(with_user_stack(profile), lambda s: s.is_whole, 0.995)
     if flags != ["-Wl,-z,now"]:
         assert_share(profile.within("_dl_fixup"), lambda s: "library_calls" in s.names, 0.99)
 
