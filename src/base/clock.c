@@ -11,7 +11,7 @@ static uint64_t read_clock(clockid_t clock)
 	struct timespec now;
 
 	clock_gettime(clock, &now);
-	return now.tv_sec * NS_PER_S + now.tv_nsec;
+	return timespec_ns(now);
 }
 
 static uint64_t read_namespace_offset(void)

@@ -1,9 +1,15 @@
 #pragma once
 
 #include <stdint.h>
+#include <time.h>
 
 #define NS_PER_MS UINT64_C(1000000)
 #define NS_PER_S UINT64_C(1000000000)
+
+static inline uint64_t timespec_ns(struct timespec time)
+{
+	return time.tv_sec * NS_PER_S + time.tv_nsec;
+}
 
 /* The kernel's CLOCK_MONOTONIC, which stamps events, whatever time namespace we are in. */
 uint64_t clock_now_ns(void);

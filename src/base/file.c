@@ -135,6 +135,13 @@ int folder_open_in_root(int root_fd, const char *path)
 	return open_path_in_root(root_fd, path, O_DIRECTORY);
 }
 
+int folder_open_root_of(uint32_t tid)
+{
+	AUTO_FREE char *path = xasprintf("/proc/%u/root", tid);
+
+	return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
 const char *path_base(const char *path)
 {
 	const char *slash = strrchr(path, '/');

@@ -147,11 +147,6 @@ static int find_relative_supplement(const struct wanted *wanted, const char *nam
 	return fd;
 }
 
-static int dwarf_fd_of(const struct object *object)
-{
-	return object->debug_fd >= 0 ? object->debug_fd : object->fd;
-}
-
 /* Returns the supplement's build id, or NULL. `elf` owns the name. */
 static char *read_supplement_link(Elf *elf, const char **name)
 {
@@ -164,7 +159,7 @@ static char *read_supplement_link(Elf *elf, const char **name)
 
 static int find_supplement(const struct object *object)
 {
-	AUTO(elf_end) Elf *elf = elf_open(dwarf_fd_of(object));
+	AUTO(elf_end) Elf *elf = elf_open(object_dwarf_fd(object));
 	const char *name;
 	AUTO_FREE char *build_id = read_supplement_link(elf, &name);
 
@@ -216,12 +211,12 @@ void debug_files_find(struct object *object)
 
 bool debug_files_have_dwarf(const struct object *object)
 {
-	return debug_file_richness(dwarf_fd_of(object)) == HAS_DWARF;
+	return debug_file_richness(object_dwarf_fd(object)) == HAS_DWARF;
 }
 
 char *debug_files_missing_supplement(const struct object *object)
 {
-	AUTO(elf_end) Elf *elf = elf_open(object->supplement_fd < 0 ? dwarf_fd_of(object) : -1);
+	AUTO(elf_end) Elf *elf = elf_open(object->supplement_fd < 0 ? object_dwarf_fd(object) : -1);
 	const char *name;
 
 	return read_supplement_link(elf, &name);
@@ -259,7 +254,7 @@ void debug_files_offer(struct object *object, int fd, bool is_vouched_for)
 
 	if (supplement && !strcmp(candidate->build_id, supplement)) {
 		object->supplement_fd = take_fd(&candidate->fd);
-	} else if (debug_file_richness(fd) > debug_file_richness(dwarf_fd_of(object)) &&
+	} else if (debug_file_richness(fd) > debug_file_richness(object_dwarf_fd(object)) &&
 		   describes(object, candidate, is_vouched_for)) {
 		close_fd_at(&object->debug_fd);
 		object->debug_fd = take_fd(&candidate->fd);

@@ -60,6 +60,12 @@ const struct segment *object_segment_at(const struct object *object, uint64_t el
 /* Reads up to the end of the segment, and returns how much that was. */
 size_t object_read(const struct object *object, uint64_t elf_vaddr, void *buffer, size_t size);
 
+/* The file that has its DWARF, if any does. */
+static inline int object_dwarf_fd(const struct object *object)
+{
+	return object->debug_fd >= 0 ? object->debug_fd : object->fd;
+}
+
 static inline uint64_t segment_vaddr(const struct segment *segment, uint64_t file_offset)
 {
 	return segment->elf_vaddr + (file_offset - segment->file_offset);

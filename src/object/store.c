@@ -69,11 +69,6 @@ char *object_path_undeleted(const char *path)
 	return xstrndup(path, strlen(path) - cut);
 }
 
-static uint64_t epoch_ns(struct timespec time)
-{
-	return time.tv_sec * NS_PER_S + time.tv_nsec;
-}
-
 static bool has_inode(int fd, const struct file_id *id, struct stat *status)
 {
 	struct statfs filesystem;
@@ -125,13 +120,6 @@ static int open_overlapping_mapping(const struct object_request *request)
 	return fd;
 }
 
-static int open_root_of(uint32_t pid)
-{
-	AUTO_FREE char *path = xasprintf("/proc/%u/root", pid);
-
-	return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-}
-
 static int open_by_path(int root_fd, const struct object_request *request)
 {
 	AUTO_CLOSE int fd = root_fd < 0 ? -1 : file_open_in_root(root_fd, request->path);
@@ -140,8 +128,8 @@ static int open_by_path(int root_fd, const struct object_request *request)
 	if (!has_inode(fd, &request->id, &status))
 		return -1;
 	/* chmod moves only one of these times, and a file server's clock only the other. */
-	if (epoch_ns(status.st_mtim) > request->mapped_epoch_ns &&
-	    epoch_ns(status.st_ctim) > request->mapped_epoch_ns)
+	if (timespec_ns(status.st_mtim) > request->mapped_epoch_ns &&
+	    timespec_ns(status.st_ctim) > request->mapped_epoch_ns)
 		return -1;
 	return take_fd(&fd);
 }
@@ -157,7 +145,7 @@ static int open_in_other_roots(const struct object_store *store,
 		AUTO_CLOSE int root = -1;
 
 		if (i < ARRAY_SIZE(pids))
-			root = open_root_of(pids[i]);
+			root = folder_open_root_of(pids[i]);
 		else
 			root = fcntl(store->roots.items[store->roots.count + 1 - i].fd,
 				     F_DUPFD_CLOEXEC, 0);
@@ -246,7 +234,7 @@ static int load(struct object_store *store, const struct object_request *request
 	if (fstat(*fd, &status) < 0)
 		return error_from_errno(err, "cannot examine it");
 	const uint64_t stamp[] = { status.st_dev, status.st_ino, status.st_size,
-				   epoch_ns(status.st_mtim), epoch_ns(status.st_ctim) };
+				   timespec_ns(status.st_mtim), timespec_ns(status.st_ctim) };
 	uint64_t key = hash_bytes(0, stamp, sizeof(stamp));
 
 	*out = intmap_get_pointer(&store->by_status, key);
@@ -282,7 +270,7 @@ static int locate(const struct object_store *store, const struct object_request 
 
 int object_store_open_file(const struct object_store *store, const struct object_request *request)
 {
-	AUTO_CLOSE int root_fd = open_root_of(request->tid);
+	AUTO_CLOSE int root_fd = folder_open_root_of(request->tid);
 
 	return locate(store, request, &root_fd);
 }
@@ -291,7 +279,7 @@ int object_store_open(struct object_store *store, const struct object_request *r
 		      struct object **out, struct error *err)
 {
 	uint64_t id_key = hash_bytes(0, &request->id, sizeof(request->id));
-	AUTO_CLOSE int root_fd = open_root_of(request->tid);
+	AUTO_CLOSE int root_fd = folder_open_root_of(request->tid);
 	AUTO_CLOSE int fd = locate(store, request, &root_fd);
 	int first_errno = errno;
 

@@ -14,7 +14,7 @@ struct archiver {
 /* Which split DWARF files a profile needs shows only by naming it, here into a scratch profile. */
 static void discover_split_files(const struct archiver *archiver, struct object *object)
 {
-	AUTO(elf_end) Elf *elf = elf_open(object->debug_fd >= 0 ? object->debug_fd : object->fd);
+	AUTO(elf_end) Elf *elf = elf_open(object_dwarf_fd(object));
 	SCOPED(symbol_job_deinit) struct symbol_job job = { .object = object };
 	AUTO(profile_free) struct profile *scratch = profile_new();
 	struct location blank = { .mapping = profile_add_mapping(scratch, (struct mapping){ 0 }) };

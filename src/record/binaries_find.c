@@ -1,8 +1,6 @@
 /* Finds a stored profile's objects again: in a cache, on this machine, or on a server. */
 #include "record/binaries.h"
 
-#include <fcntl.h>
-
 #include "base/file.h"
 #include "object/debug_file.h"
 #include "object/elf_file.h"
@@ -65,9 +63,8 @@ static void consider(struct search *search, int fd, bool is_in_cache)
 static void search_machine(struct search *search, uint32_t pid)
 {
 	AUTO_FREE char *raw = text_from_utf8(search->key.path);
-	AUTO_FREE char *root = xasprintf("/proc/%u/root", pid);
 	AUTO_FREE char *executable = xasprintf("/proc/%u/exe", pid);
-	AUTO_CLOSE int root_fd = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	AUTO_CLOSE int root_fd = folder_open_root_of(pid);
 	const char *id = search->key.build_id;
 
 	consider(search, file_open_regular(search->key.path), false);

@@ -22,8 +22,7 @@
 
 void jit_files_init(struct jit_files *files, const struct process *process, uint32_t tid)
 {
-	AUTO_FREE char *root = xasprintf("/proc/%u/root", tid);
-	AUTO_CLOSE int root_fd = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	AUTO_CLOSE int root_fd = folder_open_root_of(tid);
 	struct task_status status;
 
 	*files = (struct jit_files){ .map.fd = -1, .dump.fd = -1, .tmp_fd = -1 };
@@ -57,11 +56,6 @@ static void note_problem(struct jit_files *files, const char *problem)
 		files->problem = xstrdup(problem);
 }
 
-static uint64_t modified_epoch_ns(const struct stat *status)
-{
-	return status->st_mtim.tv_sec * NS_PER_S + status->st_mtim.tv_nsec;
-}
-
 /* Anyone can put a file in /tmp, and old ones stay there. */
 static bool is_genuine(struct jit_files *files, const struct stat *status)
 {
@@ -73,7 +67,7 @@ static bool is_genuine(struct jit_files *files, const struct stat *status)
 		files->owner = now.owner;
 	if (status->st_uid != files->owner && status->st_uid != 0)
 		note_problem(files, "a perf map is ignored, since it is another user's");
-	else if (modified_epoch_ns(status) < files->started_epoch_ns)
+	else if (timespec_ns(status->st_mtim) < files->started_epoch_ns)
 		note_problem(files, "a perf map is ignored, since it is older than its process");
 	else
 		return true;
@@ -133,7 +127,7 @@ static void read_news(struct jit_files *files, struct jit_file *file, uint64_t b
 	if (file->done >= (uint64_t)status.st_size)
 		return;
 	AUTO_FREE uint8_t *block = xmalloc(BLOCK_SIZE + 1);
-	uint64_t written_ns = modified_epoch_ns(&status) - clock_epoch_offset_ns();
+	uint64_t written_ns = timespec_ns(status.st_mtim) - clock_epoch_offset_ns();
 	size_t known = files->map_codes.codes.count;
 
 	written_ns = written_ns < clock_now_ns() ? written_ns : clock_now_ns();

@@ -101,12 +101,6 @@ void symtab_sort(struct symtab *symtab)
 	}
 }
 
-void symtab_deinit(struct symtab *symtab)
-{
-	vec_free(&symtab->symbols);
-	text_list_deinit(&symtab->made_names);
-}
-
 /*
  * The DWARF's name goes with its lines, where a linker has folded equal functions. A longer form of
  * the public name, such as __libc_start_main_impl, is a mere alias.

@@ -27,7 +27,6 @@ void symtab_add_plt(struct symtab *symtab, Elf *elf);
 
 /* Call it between adding and finding. */
 void symtab_sort(struct symtab *symtab);
-void symtab_deinit(struct symtab *symtab);
 
 /* Of aliases that rank alike, `preferred` wins if it is one; it may be NULL. */
 const struct symbol *symtab_find(const struct symtab *symtab, const struct query *query,
