@@ -203,3 +203,27 @@ int output_commit_bytes(struct output *output, const void *bytes, size_t size, s
 		return error_set(err, rc, "cannot write %s: %s", output->path, strerror(-rc));
 	return output_commit(output, err);
 }
+
+int output_make_folder(const char *path, struct error *err)
+{
+	WITH_CALLER_RIGHTS;
+	AUTO_FREE char *last = xstrdup(path);
+	struct stat status;
+
+	for (size_t length = strlen(last); length > 1 && last[length - 1] == '/';)
+		last[--length] = '\0';
+	int rc = follow_links(&last, err);
+
+	if (rc < 0)
+		return error_set(err, rc, "cannot use the folder %s: %s", path, err->text);
+	for (const char *end = path; *end;) {
+		end = strchrnul(end + 1, '/');
+		AUTO_FREE char *part = xstrndup(path, end - path);
+
+		if (stat(part, &status) < 0 && mkdir(part, 0777) < 0 && errno != EEXIST)
+			return error_from_errno(err, "cannot make the folder %s", part);
+	}
+	if (stat(path, &status) < 0 || !S_ISDIR(status.st_mode))
+		return error_set(err, -ENOTDIR, "%s is not a folder", path);
+	return 0;
+}

@@ -27,4 +27,7 @@ int output_commit_bytes(struct output *output, const void *bytes, size_t size, s
 void output_free(struct output *output);
 DEFINE_AUTO(output_free, struct output *)
 
+/* Makes a folder and those above it, unless they are there. */
+int output_make_folder(const char *path, struct error *err);
+
 bool output_is_stdout(const char *path);

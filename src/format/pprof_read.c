@@ -174,7 +174,7 @@ static void read_sample(struct reader *reader, const Sample *message, size_t ind
 	int64_t *values = profile_add_sample(reader->profile, sample);
 
 	for (size_t i = 0; i < message->n_value; i++)
-		values[i] = (int64_t)((uint64_t)values[i] + message->value[i]);
+		values[i] = value_sum(values[i], message->value[i]);
 }
 
 static int read_message(const Profile *message, struct profile **out, struct error *err)

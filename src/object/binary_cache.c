@@ -54,25 +54,12 @@ static char *private_entry(const char *cache, const struct cache_key *key)
 	return xasprintf("%s/private/%016" PRIx64, cache, hash);
 }
 
-static void make_folders(const char *path)
-{
-	WITH_CALLER_RIGHTS;
-	AUTO_FREE char *partial = xasprintf("%s/", path);
-
-	for (char *slash = partial; (slash = strchr(slash + 1, '/'));) {
-		*slash = '\0';
-		mkdir(partial, 0777);
-		*slash = '/';
-	}
-}
-
 int binary_cache_prepare(const char *cache, struct error *err)
 {
 	AUTO_FREE char *probe = xasprintf("%s/probe", cache);
 	AUTO(output_free) struct output *output = NULL;
 
-	make_folders(cache);
-	int rc = output_open(probe, &output, err);
+	int rc = output_make_folder(cache, err) ?: output_open(probe, &output, err);
 
 	return rc < 0 ? error_set(err, rc, "cannot write to the binary cache %s: %s", cache,
 				  strerror(-rc))
@@ -83,8 +70,7 @@ static int open_for_writing(const char *path, struct output **output, struct err
 {
 	AUTO_FREE char *folder = path_folder(path);
 
-	make_folders(folder);
-	return output_open(path, output, err);
+	return output_make_folder(folder, err) ?: output_open(path, output, err);
 }
 
 /* Within an entry, files of one name are of one build. The one that has the most is kept. */
@@ -186,7 +172,8 @@ static void link_for_pprof(const char *cache, const struct cache_key *key, const
 	if (!is_plain_path(key->path) || !strchr(key->path + 1, '/') || !*top || *top == '.' ||
 	    (strlen(top) > 7 && is_build_id(top)) || !strcmp(top, "private"))
 		return;
-	make_folders(folder);
+	if (output_make_folder(folder, &(struct error){ 0 }) < 0)
+		return;
 	struct stat ours, there;
 
 	/* Without a build id, pprof would take either of two builds for both. */

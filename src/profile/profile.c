@@ -121,3 +121,23 @@ int64_t *profile_add_sample(struct profile *profile, struct sample sample)
 	}
 	return profile_values(profile, &profile->samples.items[id - 1]);
 }
+
+int profile_find_type(const struct profile *profile, const char *name)
+{
+	for (size_t i = 0; i < profile->sample_types.count; i++)
+		if (!strcmp(profile_text(profile, profile->sample_types.items[i].type), name))
+			return (int)i;
+	return -1;
+}
+
+const struct label *profile_find_label(const struct profile *profile, uint32_t labels,
+				       const char *key)
+{
+	size_t count;
+	const struct label *set = profile_labels(profile, labels, &count);
+
+	for (size_t i = 0; set && i < count; i++)
+		if (!strcmp(profile_text(profile, set[i].key), key))
+			return &set[i];
+	return NULL;
+}

@@ -112,6 +112,19 @@ void profile_set_name(struct profile *profile, uint32_t location, const char *na
  */
 int64_t *profile_add_sample(struct profile *profile, struct sample sample);
 
+/* The index of the sample type with this name, or -1. */
+int profile_find_type(const struct profile *profile, const char *name);
+
+/* The first label with this key in a label set, or NULL. */
+const struct label *profile_find_label(const struct profile *profile, uint32_t labels,
+				       const char *key);
+
+/* Values from a file may be anything, so sums wrap around. */
+static inline int64_t value_sum(int64_t a, int64_t b)
+{
+	return (int64_t)((uint64_t)a + (uint64_t)b);
+}
+
 static inline const char *profile_text(const struct profile *profile, uint32_t string)
 {
 	return pool_text(&profile->strings, string);

@@ -1,0 +1,130 @@
+#include "analysis/comments.h"
+
+#include <inttypes.h>
+
+#include "analysis/devices.h"
+#include "base/text.h"
+
+#define LOST "Lost samples"
+#define INCOMPLETE "Incomplete samples"
+
+/* Counts by heading, in the order in which the headings first came. */
+struct tallies {
+	struct pool headings;
+	VEC(int64_t) counts;
+};
+
+static void tallies_deinit(struct tallies *tallies)
+{
+	pool_deinit(&tallies->headings);
+	vec_free(&tallies->counts);
+}
+
+static void tally(struct tallies *tallies, const char *heading, size_t length, int64_t count)
+{
+	uint32_t id = pool_intern(&tallies->headings, heading, length);
+
+	vec_extend_to(&tallies->counts, id + 1);
+	tallies->counts.items[id] = value_sum(tallies->counts.items[id], count);
+}
+
+const char *comment_body(const char *comment)
+{
+	return text_starts_with(comment, "# ") ? comment + 2 : comment;
+}
+
+/* The reason of each stack that is broken, as the name of its root; else 0. */
+static uint32_t *find_markers(const struct profile *profile)
+{
+	uint32_t *markers = xcalloc(profile->stacks.count + 1, sizeof(*markers));
+
+	for (uint32_t id = 1; id <= profile->stacks.count; id++) {
+		struct stack_node node = profile_stack(profile, id);
+		const struct location *location = profile_location(profile, node.location);
+
+		markers[id] = markers[node.caller];
+		if (node.caller || !location->line_count)
+			continue;
+		uint32_t name =
+			profile_function(profile, profile_line(profile, location, 0)->function)
+				->name;
+
+		if (text_starts_with(profile_text(profile, name), INCOMPLETE_PREFIX))
+			markers[id] = name;
+	}
+	return markers;
+}
+
+static void tally_incomplete(const struct profile *profile, struct tallies *tallies)
+{
+	AUTO_FREE uint32_t *markers = find_markers(profile);
+
+	vec_for_each(sample, &profile->samples) {
+		if (!markers[sample->stack])
+			continue;
+		const char *reason =
+			profile_text(profile, markers[sample->stack]) + strlen(INCOMPLETE_PREFIX);
+		AUTO_FREE char *heading =
+			xasprintf(INCOMPLETE " (%.*s)", (int)strcspn(reason, "]"), reason);
+
+		for (size_t i = 0; i < profile->sample_types.count; i++)
+			if (text_ends_with(
+				    profile_text(profile, profile->sample_types.items[i].type),
+				    "samples"))
+				tally(tallies, heading, strlen(heading),
+				      profile_values(profile, sample)[i]);
+	}
+}
+
+/* `if_none` stands in where nothing is above zero. */
+static void add_tallies(struct profile *profile, const struct tallies *tallies, const char *if_none)
+{
+	size_t before = profile->comments.count;
+
+	for (uint32_t id = 1; id < tallies->counts.count; id++)
+		if (tallies->counts.items[id])
+			profile_add_comment(profile, "%s: %" PRId64,
+					    pool_text(&tallies->headings, id),
+					    tallies->counts.items[id]);
+	if (if_none && profile->comments.count == before)
+		profile_add_comment(profile, "# %s: 0", if_none);
+}
+
+static void recompute_counts(struct profile *profile)
+{
+	SCOPED(tallies_deinit) struct tallies lost = { 0 }, unfollowed = { 0 }, incomplete = { 0 };
+	SCOPED(intmap_deinit) struct intmap seen = { 0 };
+	bool tells_incomplete = false;
+	size_t kept = 0;
+
+	vec_for_each(comment, &profile->comments) {
+		const char *text = comment_body(profile_text(profile, *comment));
+		const char *colon = strrchr(text, ':');
+
+		if (colon && text_starts_with(text, LOST))
+			tally(&lost, text, colon - text, strtoll(colon + 1, NULL, 10));
+		else if (colon && text_starts_with(text, "Tasks not followed"))
+			tally(&unfollowed, text, colon - text, strtoll(colon + 1, NULL, 10));
+		else if (colon && text_starts_with(text, INCOMPLETE))
+			tells_incomplete = true;
+		else if (!intmap_get(&seen, *comment))
+			profile->comments.items[kept++] = *comment;
+		intmap_put(&seen, *comment, 1);
+	}
+	profile->comments.count = kept;
+	add_tallies(profile, &lost, lost.counts.count ? LOST : NULL);
+	add_tallies(profile, &unfollowed, NULL);
+	if (!tells_incomplete)
+		return;
+	tally_incomplete(profile, &incomplete);
+	add_tallies(profile, &incomplete, INCOMPLETE);
+}
+
+void comments_recompute(struct profile *profile)
+{
+	SCOPED(device_table_deinit) struct device_table devices = { 0 };
+
+	if (device_table_read(&devices, profile))
+		device_table_write(&devices, NULL, profile);
+	recompute_counts(profile);
+}

@@ -1,0 +1,16 @@
+/* The comments that count things, which must be redone when samples are dropped or merged. */
+#pragma once
+
+#include "profile/profile.h"
+
+/* The root of a broken stack is this, its reason, and "]". */
+#define INCOMPLETE_PREFIX "[incomplete: "
+
+/* A comment without the "# " that hides it from pprof's header. */
+const char *comment_body(const char *comment);
+
+/*
+ * For a profile that has the comments of all its sources, repeats included. Devices and incomplete
+ * samples are counted anew, losses are added up, and repeats go. Other tools' profiles gain none.
+ */
+void comments_recompute(struct profile *profile);

@@ -1,0 +1,232 @@
+#include "analysis/devices.h"
+
+#include <inttypes.h>
+
+#include "analysis/comments.h"
+#include "base/text.h"
+#include "profile/copy.h"
+
+#define SHARED_HEADING "Unassigned: "
+#define SHARED_DESCRIPTION "driver known, device not"
+
+void device_table_deinit(struct device_table *table)
+{
+	vec_for_each(row, &table->rows) {
+		free(row->name);
+		free(row->description);
+	}
+	vec_free(&table->rows);
+}
+
+struct device_row *device_table_add(struct device_table *table, const char *name,
+				    const char *description)
+{
+	bool is_shared = text_ends_with(name, DEVICE_SHARED_SUFFIX);
+
+	vec_push(&table->rows,
+		 (struct device_row){
+			 .name = xstrdup(name),
+			 .description = xstrdup(is_shared ? SHARED_DESCRIPTION : description),
+			 .number = is_shared ? 0 : ++table->device_count,
+			 .busy_percent = -1,
+		 });
+	return &table->rows.items[table->rows.count - 1];
+}
+
+static struct device_row *find_row(const struct device_table *table, const char *name)
+{
+	vec_for_each(row, &table->rows)
+		if (!strcmp(row->name, name))
+			return row;
+	return NULL;
+}
+
+/* What other profilers took was on a CPU. */
+static const char *device_of(const struct profile *profile, uint32_t labels)
+{
+	const struct label *label = profile_find_label(profile, labels, DEVICE_LABEL);
+
+	return label && label->text ? profile_text(profile, label->text) : DEVICE_CPU;
+}
+
+static int64_t add_value(int64_t sum, const int64_t *values, int index)
+{
+	return index < 0 ? sum : value_sum(sum, values[index]);
+}
+
+void device_table_count(struct device_table *table, const struct profile *profile)
+{
+	AUTO_FREE uint32_t *row_of = xcalloc(pool_count(&profile->label_sets) + 1, sizeof(*row_of));
+	int samples = profile_find_type(profile, "samples"),
+	    cpu = profile_find_type(profile, "cpu");
+	int off_cpu = profile_find_type(profile, OFF_CPU_TYPE);
+
+	table->has_off_cpu = off_cpu >= 0;
+	vec_for_each(sample, &profile->samples) {
+		if (!row_of[sample->labels]) {
+			const char *name = device_of(profile, sample->labels);
+			const struct device_row *named =
+				find_row(table, name) ?: device_table_add(table, name, "unknown");
+
+			row_of[sample->labels] = named - table->rows.items + 1;
+		}
+		struct device_row *row = &table->rows.items[row_of[sample->labels] - 1];
+		const int64_t *values = profile_values(profile, sample);
+
+		row->has_samples = true;
+		row->samples = add_value(row->samples, values, samples);
+		row->cpu_ns = add_value(row->cpu_ns, values, cpu);
+		row->off_cpu_ns = add_value(row->off_cpu_ns, values, off_cpu);
+	}
+}
+
+struct device_comment {
+	uint32_t number, count; /* 0 for DRIVER-shared */
+	char name[128], description[512];
+	double busy_percent;
+};
+
+/* Returns what follows "Device I of N: " or its like, or NULL. */
+static const char *parse_heading(const char *text, struct device_comment *comment)
+{
+	char *rest;
+
+	text = comment_body(text);
+	if (text_starts_with(text, SHARED_HEADING))
+		return text + strlen(SHARED_HEADING);
+	if (!text_starts_with(text, "Device "))
+		return NULL;
+	comment->number = strtoul(text + strlen("Device "), &rest, 10);
+	if (!text_starts_with(rest, " of "))
+		return NULL;
+	comment->count = strtoul(rest + strlen(" of "), &rest, 10);
+	return text_starts_with(rest, ": ") ? rest + 2 : NULL;
+}
+
+static bool parse_comment(const char *text, struct device_comment *comment)
+{
+	*comment = (struct device_comment){ .busy_percent = -1 };
+	const char *name = parse_heading(text, comment);
+	const char *open = name ? strstr(name, " (") : NULL;
+	const char *close = open ? strrchr(open, ')') : NULL;
+
+	if (!close || !strstr(close, " samples, "))
+		return false;
+	snprintf(comment->name, sizeof(comment->name), "%.*s", (int)(open - name), name);
+	snprintf(comment->description, sizeof(comment->description), "%.*s",
+		 (int)(close - open - 2), open + 2);
+	if (text_ends_with(close, "% busy"))
+		comment->busy_percent = strtod(strrchr(close, ',') + 1, NULL);
+	return true;
+}
+
+static void take_comment(struct device_table *table, const struct device_comment *comment)
+{
+	struct device_row *row = find_row(table, comment->name);
+
+	if (!row) {
+		row = device_table_add(table, comment->name, comment->description);
+		row->busy_percent = comment->busy_percent;
+		row->number = row->number ? comment->number : 0;
+		return;
+	}
+	if (row->busy_percent != comment->busy_percent)
+		row->busy_percent = -1;
+	if (strcmp(row->description, comment->description) != 0) {
+		free(row->description);
+		row->description = xstrdup("various");
+	}
+}
+
+static int cpu_first_shared_last(const void *left, const void *right)
+{
+	const struct device_row *a = left, *b = right;
+
+	return ORDER(!a->number, !b->number) ?:
+	       ORDER(strcmp(a->name, DEVICE_CPU) != 0, strcmp(b->name, DEVICE_CPU) != 0) ?:
+											  strverscmp(a->name, b->name);
+}
+
+/* The numbers of one host stay, also where some of its devices are left out. */
+static void settle_numbers(struct device_table *table, uint32_t stated_count)
+{
+	bool they_hold = stated_count >= table->device_count;
+	uint32_t last = 0;
+
+	vec_sort(&table->rows, cpu_first_shared_last);
+	vec_for_each(row, &table->rows) {
+		they_hold &= !row->number || (row->number > last && row->number <= stated_count);
+		last = row->number;
+	}
+	if (they_hold)
+		table->device_count = stated_count;
+	for (uint32_t i = 0; !they_hold && i < table->device_count; i++)
+		table->rows.items[i].number = i + 1;
+}
+
+bool device_table_read(struct device_table *table, const struct profile *profile)
+{
+	struct device_comment comment;
+	uint32_t stated_count = 0;
+
+	vec_for_each(text, &profile->comments) {
+		if (!parse_comment(profile_text(profile, *text), &comment))
+			continue;
+		take_comment(table, &comment);
+		stated_count = comment.count > stated_count ? comment.count : stated_count;
+	}
+	bool has_comments = table->rows.count;
+
+	device_table_count(table, profile);
+	settle_numbers(table, stated_count);
+	return has_comments;
+}
+
+static void add_comment(const struct device_table *table, const struct device_row *row,
+			struct profile *profile)
+{
+	char heading[48] = SHARED_HEADING, off_cpu[48] = "", busy[32] = "";
+
+	if (row->number)
+		snprintf(heading, sizeof(heading), "Device %u of %u: ", row->number,
+			 table->device_count);
+	if (table->has_off_cpu)
+		snprintf(off_cpu, sizeof(off_cpu), ", %.3f s off CPU",
+			 (double)row->off_cpu_ns / 1e9);
+	if (row->busy_percent >= 0)
+		snprintf(busy, sizeof(busy), ", %.0f%% busy", row->busy_percent);
+	profile_add_comment(profile, "%s%s%s (%s): %" PRId64 " samples, %.3f s%s%s",
+			    row->has_samples ? "" : "# ", heading, row->name, row->description,
+			    row->samples, (double)row->cpu_ns / 1e9, off_cpu, busy);
+}
+
+void device_table_write(const struct device_table *table, const struct device_row *only,
+			struct profile *profile)
+{
+	AUTO_VEC vec_u32 earlier = profile->comments;
+	struct device_comment parsed;
+
+	profile->comments = (vec_u32){ 0 };
+	vec_for_each(row, &table->rows)
+		if (only ? row == only : row->number || row->has_samples)
+			add_comment(table, row, profile);
+	vec_for_each(comment, &earlier)
+		if (!parse_comment(profile_text(profile, *comment), &parsed))
+			vec_push(&profile->comments, *comment);
+}
+
+struct profile *device_table_select(const struct device_table *table, const struct device_row *row,
+				    const struct profile *profile)
+{
+	struct profile *part = profile_new();
+	SCOPED(profile_copier_deinit) struct profile_copier copier;
+
+	profile_copier_init(&copier, part, profile);
+	profile_copy_header(&copier);
+	vec_for_each(sample, &profile->samples)
+		if (!strcmp(device_of(profile, sample->labels), row->name))
+			profile_copy_sample(&copier, sample);
+	comments_recompute(part);
+	device_table_write(table, row, part);
+	return part;
+}

@@ -1,0 +1,51 @@
+/* A profile's time by device, and the comments that tell it. */
+#pragma once
+
+#include "profile/profile.h"
+
+#define DEVICE_LABEL "device"
+#define DEVICE_CPU "cpu"
+#define DEVICE_SHARED_SUFFIX "-shared"
+
+#define OFF_CPU_TYPE "off_cpu"
+#define OFF_CPU_SAMPLES_TYPE "off_cpu_samples"
+
+struct device_row {
+	char *name;
+	char *description;   /* model and bus address */
+	uint32_t number;     /* from 1; 0 for DRIVER-shared, which is no device */
+	double busy_percent; /* negative if unknown */
+
+	bool has_samples; /* of any type */
+	int64_t samples, cpu_ns, off_cpu_ns;
+};
+
+/* All zeros is an empty one. */
+struct device_table {
+	VEC(struct device_row) rows;
+	uint32_t device_count; /* the N of "Device I of N" */
+	bool has_off_cpu;
+};
+
+void device_table_deinit(struct device_table *table);
+
+/* Appends a row, and gives it the next number unless it is DRIVER-shared. */
+struct device_row *device_table_add(struct device_table *table, const char *name,
+				    const char *description);
+
+/* Sums up the samples. A device that only a label names gets a row too. */
+void device_table_count(struct device_table *table, const struct profile *profile);
+
+/*
+ * Fills an empty table from a profile's comments, which may be those of several, and counts.
+ * Returns whether there was any comment on a device.
+ */
+bool device_table_read(struct device_table *table, const struct profile *profile);
+
+/* Puts the comment of each row, or of `only`, in place of the profile's comments on devices. */
+void device_table_write(const struct device_table *table, const struct device_row *only,
+			struct profile *profile);
+
+/* The samples of one row, with its comment. The caller frees it. */
+struct profile *device_table_select(const struct device_table *table, const struct device_row *row,
+				    const struct profile *profile);

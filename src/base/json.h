@@ -1,0 +1,26 @@
+/* Writes JSON to a stream. Text that is not UTF-8 gets \xNN for its bad bytes, as in profiles. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+
+struct json {
+	struct yajl_gen_t *generator;
+};
+
+/* Failures to write show in ferror(to). The nesting may be 127 deep. */
+void json_init(struct json *json, FILE *to, bool is_indented);
+void json_deinit(struct json *json);
+
+/* `key` is the member's name inside an object, and NULL anywhere else. */
+void json_begin_object(struct json *json, const char *key);
+void json_end_object(struct json *json);
+void json_begin_array(struct json *json, const char *key);
+void json_end_array(struct json *json);
+
+/* A NULL text, and a number that is not finite, are written as null. */
+void json_text(struct json *json, const char *key, const char *text);
+void json_integer(struct json *json, const char *key, int64_t number);
+void json_number(struct json *json, const char *key, double number);
+void json_bool(struct json *json, const char *key, bool value);

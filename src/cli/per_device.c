@@ -1,0 +1,72 @@
+#include "cli/per_device.h"
+
+#include <ctype.h>
+
+#include "analysis/devices.h"
+#include "base/clock.h"
+#include "cli/command.h"
+#include "cli/profile_file.h"
+
+#define MAX_NAME_LENGTH 128
+
+int per_device_prepare(const char *folder, struct error *err)
+{
+	AUTO_FREE char *path = xasprintf("%s/" DEVICE_CPU ".pb.gz", folder);
+	AUTO(output_free) struct output *trial = NULL;
+	int rc = output_make_folder(folder, err) ?: output_open(path, &trial, err);
+
+	return rc < 0 ? error_set(err, rc, "%s. Name another folder with --per-device", err->text)
+		      : 0;
+}
+
+/* A label may hold any text. Names that come out alike get a number. */
+static char *file_stem(const char *device, struct pool *taken)
+{
+	AUTO_FREE char *plain = xstrndup(device + strspn(device, "/"), MAX_NAME_LENGTH);
+	uint32_t before = pool_count(taken);
+
+	for (char *at = plain; *at; at++)
+		if (!isalnum((unsigned char)*at) && (at == plain || !strchr("-.+", *at)))
+			*at = '_';
+	char *stem = xstrdup(plain);
+
+	for (unsigned copy = 2; pool_intern_text(taken, stem) <= before; copy++) {
+		free(stem);
+		stem = xasprintf("%s.%u", plain, copy);
+	}
+	return stem;
+}
+
+static int write_part(const struct profile *part, const char *path, struct error *err)
+{
+	AUTO(output_free) struct output *output = NULL;
+
+	return output_open(path, &output, err) ?: profile_file_write(part, output, path, err);
+}
+
+int per_device_write(const struct profile *profile, const char *folder, struct error *err)
+{
+	SCOPED(device_table_deinit) struct device_table devices = { 0 };
+	SCOPED(pool_deinit) struct pool stems = { 0 };
+	time_t now = time(NULL);
+	char stamp[32];
+
+	strftime(stamp, sizeof(stamp), "%Y%m%d%H%M%S", localtime_r(&now, &(struct tm){ 0 }));
+	device_table_read(&devices, profile);
+	vec_for_each(row, &devices.rows) {
+		if (!row->has_samples) {
+			say("%s has no samples, and gets no file.", row->name);
+			continue;
+		}
+		AUTO(profile_free)
+		struct profile *part = device_table_select(&devices, row, profile);
+		AUTO_FREE char *stem = file_stem(row->name, &stems);
+		AUTO_FREE char *path = xasprintf("%s/%s_%s.pb.gz", folder, stem, stamp);
+		int rc = write_part(part, path, err);
+
+		if (rc < 0)
+			return rc;
+		say("Wrote %s.", path);
+	}
+	return 0;
+}

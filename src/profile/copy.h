@@ -1,0 +1,27 @@
+/* Copies samples from one profile into another, with only what they refer to. */
+#pragma once
+
+#include "profile/profile.h"
+
+struct profile_copier {
+	struct profile *to;
+	const struct profile *from;
+	/* By the id in `from`: the id in `to`, or 0 until it is copied. */
+	uint32_t *strings, *mappings, *locations, *stacks, *label_sets;
+	vec_u32 pending; /* scratch */
+};
+
+/* Adds all of `from`'s mappings to `to`, in their order. */
+void profile_copier_init(struct profile_copier *copier, struct profile *to,
+			 const struct profile *from);
+void profile_copier_deinit(struct profile_copier *copier);
+
+uint32_t profile_copy_string(struct profile_copier *copier, uint32_t string);
+uint32_t profile_copy_stack(struct profile_copier *copier, uint32_t stack);
+uint32_t profile_copy_labels(struct profile_copier *copier, uint32_t labels);
+
+/* The sample types, comments, period and times, for a profile that has none yet. */
+void profile_copy_header(struct profile_copier *copier);
+
+/* Both profiles must have the same sample types. */
+void profile_copy_sample(struct profile_copier *copier, const struct sample *sample);
