@@ -1,6 +1,9 @@
 /* A task's user registers, as the x86-64 kernel saves them. */
 #pragma once
 
+#include <asm/unistd_64.h>
+#include <linux/mman.h>
+
 #include "kernel.h"
 #include "records.h"
 
@@ -17,8 +20,7 @@ struct bpf_perf_event_data {
 };
 
 #define USER_32_BIT_CS 0x23
-#define SYSCALL_CLONE 56
-#define SYSCALL_CLONE3 435
+#define SYSCALL_32_BIT_IOCTL 54
 
 static __always_inline int interrupted_user_mode(const struct bpf_perf_event_data *context)
 {
@@ -37,7 +39,41 @@ static __always_inline int is_32_bit(const struct user_regs *regs)
 /* Whether this is the child's side of a clone, on its way out of the kernel. */
 static __always_inline int returns_from_clone(const struct user_regs *regs)
 {
-	return regs->ax == 0 && (regs->orig_ax == SYSCALL_CLONE || regs->orig_ax == SYSCALL_CLONE3);
+	return regs->ax == 0 && (regs->orig_ax == __NR_clone || regs->orig_ax == __NR_clone3);
+}
+
+/* Else by an interrupt or an exception. */
+static __always_inline int entered_by_call(const struct user_regs *regs)
+{
+	return (__s64)regs->orig_ax >= 0;
+}
+
+/* Tells a system call that works on one descriptor, and has not got its result yet. */
+static __always_inline enum clue_kind call_in_flight(const struct user_regs *regs, __u32 *fd)
+{
+	if ((__s64)regs->ax != -ENOSYS)
+		return CLUE_NONE;
+	if (is_32_bit(regs)) {
+		*fd = regs->bx;
+		return regs->orig_ax == SYSCALL_32_BIT_IOCTL ? CLUE_IOCTL : CLUE_NONE;
+	}
+	*fd = regs->di;
+	switch (regs->orig_ax) {
+	case __NR_ioctl:
+		return CLUE_IOCTL;
+	case __NR_read:
+	case __NR_write:
+	case __NR_pread64:
+	case __NR_pwrite64:
+	case __NR_readv:
+	case __NR_writev:
+		return CLUE_READ_WRITE;
+	case __NR_mmap:
+		*fd = regs->r8;
+		return regs->r10 & MAP_ANONYMOUS ? CLUE_NONE : CLUE_MMAP;
+	default:
+		return CLUE_NONE;
+	}
 }
 
 static __always_inline __u64 thread_pointer(const struct task_struct *task)

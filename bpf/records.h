@@ -11,6 +11,8 @@
 #define COMM_SIZE 16
 #define STACK_PAGE_SIZE 4096
 #define MAX_STACK_PAGES 160
+#define TOP_PAGES 32 /* of those, from the top of the stack downwards */
+#define WORKQUEUE_NAME_SIZE 32
 
 /* Flags in the top bits of a user frame, which is otherwise a return address. */
 #define FRAME_EXACT (1ull << 63)   /* an interrupted instruction instead */
@@ -42,13 +44,21 @@ enum record_kind {
 	RECORD_SAMPLE,
 };
 
+/* A perf event can interrupt the sampling of a wait, so each has its own working memory. */
+enum level {
+	LEVEL_EVENT,
+	LEVEL_WAIT,
+	LEVEL_COUNT,
+};
+
 struct record_header {
-	__u32 kind;
+	__u16 kind;
+	__u16 level;
 	__u32 cpu;
 	__u64 time_ns;
 };
 
-/* The pages of a handed-over stack precede their sample, with its CPU and time. */
+/* The pages of a handed-over stack precede their sample, with its level, CPU and time. */
 struct stack_page_record {
 	struct record_header header;
 	__u64 address;
@@ -61,9 +71,27 @@ struct registers {
 	__u64 known;
 };
 
+enum clue_kind {
+	CLUE_NONE,
+	CLUE_IRQ, /* in its handler or its thread */
+	/* On a character device: */
+	CLUE_IOCTL,
+	CLUE_MMAP,
+	CLUE_READ_WRITE,
+	CLUE_FAULT,
+};
+
+/* What the kernel was working for. */
+struct clue {
+	__u32 number;	/* of the interrupt, or the node's major << 20 | minor */
+	__u8 kind;	/* enum clue_kind */
+	__u8 work_hops; /* how many work items lie between that and the sample */
+	__u16 unused;
+};
+
 /*
  * Followed by the kernel frames, then the user frames, then, if `handed_over`, the registers of
- * the last user frame.
+ * the last user frame, or, if `in_work_item`, the name of the workqueue.
  */
 struct sample_record {
 	struct record_header header;
@@ -72,6 +100,8 @@ struct sample_record {
 	struct layout_id layout; /* that the walk used; zeros if none */
 	__u64 code_pages;
 	__u64 weight;
+	__u64 wait_start_ns; /* 0 unless this is a wait */
+	struct clue clue;
 	char process_name[COMM_SIZE];
 	char thread_name[COMM_SIZE];
 	__u16 kernel_frames, user_frames;
@@ -80,8 +110,26 @@ struct sample_record {
 	__u8 handed_over;
 	__u8 copy_refused : 1; /* the budget or the ring had no room for the whole copy */
 	__u8 on_own_stack : 1; /* the thread's, and not a fiber's */
+	__u8 is_kernel_thread : 1;
+	__u8 is_bystander : 1; /* no target, but a kernel thread that may be working for one */
+	__u8 in_interrupt : 1;
+	__u8 in_work_item : 1;
 };
-_Static_assert(sizeof(struct sample_record) == 120, "shared with BPF");
+_Static_assert(sizeof(struct sample_record) == 136, "shared with BPF");
+
+/* The user stack in use goes up to `end`. If that is not `top`, it is not the thread's own. */
+struct stack_extent {
+	__u64 first_page, end, top;
+};
+
+/* A thread that is still blocked. Its user side is valid unless it has WALK_NO_USER_STACK. */
+struct open_wait_record {
+	struct sample_record sample;
+	__u32 global_id, unused;
+	struct registers registers;
+	struct stack_extent extent;
+	__u64 kernel_frames[MAX_KERNEL_FRAMES];
+};
 
 enum selection {
 	SELECT_PROCESSES,
@@ -102,5 +150,6 @@ enum target_state {
 struct cpu_counters {
 	__u64 lost_ring_full;
 	__u64 unfollowed_tasks;
-	__u64 unused[6]; /* a cache line for each CPU */
+	__u64 lost_waits;
+	__u64 unused[5]; /* a cache line for each CPU */
 };

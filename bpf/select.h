@@ -6,6 +6,9 @@
 
 const volatile __u32 selection;
 
+/* Set while a kernel thread may be serving an accelerator for the targets. */
+volatile __u32 samples_kernel_threads;
+
 /* Ourselves, as found by locate_self(). */
 __u32 own_level;
 __u64 own_namespace;

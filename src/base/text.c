@@ -124,3 +124,13 @@ bool text_ends_with(const char *text, const char *suffix)
 
 	return length >= suffix_length && !strcmp(text + length - suffix_length, suffix);
 }
+
+char *text_trim(char *text)
+{
+	static const char blanks[] = " \t\r\n";
+	size_t length = strlen(text);
+
+	while (length && strchr(blanks, text[length - 1]))
+		text[--length] = '\0';
+	return text + strspn(text, blanks);
+}

@@ -27,3 +27,6 @@ char *text_from_bytes_hex(const uint8_t *bytes, size_t size);
 
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
+
+/* Cuts the white space off both ends, in place, and returns the new start. */
+char *text_trim(char *text);

@@ -17,6 +17,7 @@ struct command {
 };
 
 extern const struct command record_command, archive_command, symbolize_command;
+extern const struct command devices_command;
 
 /* Returns the exit status. */
 int print_help(const struct command *command);

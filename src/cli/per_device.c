@@ -1,13 +1,37 @@
 #include "cli/per_device.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 
-#include "analysis/devices.h"
 #include "base/clock.h"
+#include "base/text.h"
 #include "cli/command.h"
 #include "cli/profile_file.h"
 
 #define MAX_NAME_LENGTH 128
+
+void device_table_print(const struct device_table *table, FILE *to)
+{
+	int width = strlen("device");
+
+	vec_for_each(row, &table->rows)
+		width = (int)strlen(row->name) > width ? (int)strlen(row->name) : width;
+	fprintf(to, "  %-*s  %9s  %10s%s  %4s  model, bus address\n", width, "device", "samples",
+		"CPU time", table->has_off_cpu ? "     blocked" : "", "busy");
+	vec_for_each(row, &table->rows) {
+		AUTO_FREE char *name = text_for_terminal(row->name);
+		AUTO_FREE char *description = text_for_terminal(row->description);
+
+		fprintf(to, "  %-*s  %9" PRId64 "  %8.3f s", width, name, row->samples,
+			(double)row->cpu_ns / 1e9);
+		if (table->has_off_cpu)
+			fprintf(to, "  %8.3f s", (double)row->off_cpu_ns / 1e9);
+		if (row->busy_percent >= 0)
+			fprintf(to, "  %3.0f%%  %s\n", row->busy_percent, description);
+		else
+			fprintf(to, "  %4s  %s\n", "-", description);
+	}
+}
 
 int per_device_prepare(const char *folder, struct error *err)
 {

@@ -8,6 +8,7 @@
 #include "base/output.h"
 #include "cli/child.h"
 #include "cli/command.h"
+#include "cli/per_device.h"
 #include "cli/pprof_tool.h"
 #include "cli/profile_file.h"
 #include "cli/record_options.h"
@@ -79,6 +80,8 @@ static int open_outputs(struct run *run, struct error *err)
 
 	int rc = profile_file_open(options->output, &run->output, err);
 
+	if (rc == 0 && options->per_device)
+		rc = per_device_prepare(options->per_device, err);
 	if (rc < 0 || !options->stats)
 		return rc;
 	rc = output_open(options->stats, &run->stats_output, err);
@@ -186,6 +189,28 @@ static bool attend(struct run *run, uint64_t duration_ns, bool is_sampling)
 	}
 }
 
+/* The session has been started, and is left stopped. */
+static void make_attempts(struct run *run)
+{
+	const struct record_options *options = &run->options;
+
+	for (uint32_t attempt = 1;; attempt++) {
+		bool ran_its_time = attend(run, options->duration_ns, true);
+
+		session_stop(run->session);
+		summary_clear_progress();
+		struct recording_stats stats = session_stats(run->session);
+
+		if (!ran_its_time || stats.samples || stats_lost(&stats) || options->attempts == 1)
+			return;
+		say("Attempt %u of %u caught no samples.%s", attempt, options->attempts,
+		    attempt < options->attempts ? " Recording again." : "");
+		if (attempt == options->attempts)
+			return;
+		session_start(run->session);
+	}
+}
+
 static int sample(struct run *run, struct error *err)
 {
 	const struct record_options *options = &run->options;
@@ -202,10 +227,10 @@ static int sample(struct run *run, struct error *err)
 		if (!run->ended_in_delay)
 			session_start(run->session);
 	}
-	if (!run->ended_in_delay)
-		attend(run, options->duration_ns, true);
-	session_stop(run->session);
-	summary_clear_progress();
+	if (run->ended_in_delay)
+		session_stop(run->session);
+	else
+		make_attempts(run);
 	return 0;
 }
 
@@ -296,6 +321,11 @@ static int deliver(struct run *run)
 		fail(&err);
 		rescue_profile(recording.profile);
 		return EXIT_FAILED;
+	}
+	if (options->per_device) {
+		say("%s", "");
+		if (per_device_write(recording.profile, options->per_device, &err) < 0)
+			status = fail(&err);
 	}
 	if (options->session.defers_names)
 		say_how_to_name(options);

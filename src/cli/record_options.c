@@ -5,10 +5,12 @@
 #include "base/output.h"
 #include "base/parse.h"
 #include "cli/command.h"
+#include "device/drivers.h"
 
 #define DEFAULT_HZ 999
 #define MAX_HZ 100000
 #define DEFAULT_DEPTH 1024
+#define MAX_ATTEMPTS 1000000
 #define MIN_BUFFER_SIZE 4096
 #define MAX_BUFFER_SIZE (1u << 30)
 
@@ -29,13 +31,19 @@ const char record_help[] =
 	"  -d, --duration TIME    stop after 10, 10s, 500ms, 1.5m or 2h\n"
 	"                         (at Ctrl-C, or when the target ends)\n"
 	"      --delay TIME       wait before sampling\n"
+	"      --attempts N       with -d: record up to N times, until there are samples (1)\n"
 	"  -F, --frequency HZ     samples a second on each CPU (999)\n"
 	"  -e, --event EVENT,...  sample these as well as CPU time: page-faults, major-faults,\n"
 	"                         context-switches, cycles, instructions, cache-misses, ...\n"
+	"      --off-cpu          sample blocked time as well: what the threads wait for\n"
 	"      --cpu LIST         sample only on these CPUs, such as 0,4-7\n"
 	"      --max-depth N      keep this many frames of a stack, up to 8192 (1024)\n"
 	"      --timeline         keep each sample's time and CPU\n"
 	"      --buffer-size SIZE of the sample buffer of each 16 CPUs, such as 16M (by the rate)\n"
+	"      --per-device DIR   also write one profile for each device there\n"
+	"      --no-driver-threads\n"
+	"                         leave out the kernel threads that serve the target's devices\n"
+	"      --drivers FILE     further accelerator drivers (" DRIVERS_FILE ")\n"
 	"      --stats FILE       write the counts of samples and losses as JSON\n"
 	"      --web              open the profile in pprof's web UI afterwards\n"
 	"      --as-root          run COMMAND as root, and not as the user behind sudo\n"
@@ -47,6 +55,7 @@ const char record_help[] =
 	"  sudo ctprof record -p $(pgrep -o redis-server) -d 30s --web\n"
 	"  sudo ctprof record -o build.pb.gz -- make -j8\n"
 	"  sudo ctprof record -a -F 99 -d 1m\n"
+	"  sudo ctprof record -p 1234 -d 10s --off-cpu --per-device devices\n"
 	"  sudo ctprof record --cgroup system.slice/nginx.service -e page-faults -d 10s\n";
 
 enum long_option {
@@ -60,6 +69,11 @@ enum long_option {
 	OPTION_STATS,
 	OPTION_WEB,
 	OPTION_AS_ROOT,
+	OPTION_OFF_CPU,
+	OPTION_ATTEMPTS,
+	OPTION_PER_DEVICE,
+	OPTION_NO_DRIVER_THREADS,
+	OPTION_DRIVERS,
 };
 
 static const struct option long_options[] = {
@@ -80,6 +94,11 @@ static const struct option long_options[] = {
 	{ "web", no_argument, NULL, OPTION_WEB },
 	{ "as-root", no_argument, NULL, OPTION_AS_ROOT },
 	{ "no-symbolize", no_argument, NULL, OPTION_NO_SYMBOLIZE },
+	{ "off-cpu", no_argument, NULL, OPTION_OFF_CPU },
+	{ "attempts", required_argument, NULL, OPTION_ATTEMPTS },
+	{ "per-device", required_argument, NULL, OPTION_PER_DEVICE },
+	{ "no-driver-threads", no_argument, NULL, OPTION_NO_DRIVER_THREADS },
+	{ "drivers", required_argument, NULL, OPTION_DRIVERS },
 	SYMBOL_OPTIONS,
 	{ "help", no_argument, NULL, 'h' },
 	{ 0 },
@@ -235,6 +254,18 @@ static int take_option(struct parser *parser, int option)
 	case OPTION_BINARY_CACHE:
 	case OPTION_DEBUGINFOD:
 		return symbols_take_option(&options->symbols, option, parser->err);
+	case OPTION_OFF_CPU:
+		options->off_cpu = true;
+		return 0;
+	case OPTION_ATTEMPTS:
+		return set_number(parser, "--attempts", MAX_ATTEMPTS, &options->attempts);
+	case OPTION_PER_DEVICE:
+		return set_path(parser, "--per-device", &options->per_device);
+	case OPTION_NO_DRIVER_THREADS:
+		options->session.no_driver_threads = true;
+		return 0;
+	case OPTION_DRIVERS:
+		return set_path(parser, "--drivers", &options->session.drivers_file);
 	case OPTION_WEB:
 		options->web = true;
 		return 0;
@@ -275,6 +306,9 @@ static int check_together(const struct parser *parser)
 		return error_set(
 			parser->err, -EINVAL,
 			"say what to profile: -p PID, -t TID, -a, --cgroup PATH or -- COMMAND");
+	if (options->attempts > 1 && !options->duration_ns)
+		return error_set(parser->err, -EINVAL,
+				 "--attempts repeats a timed recording. Give its length with -d");
 	if (options->web && to_stdout)
 		return error_set(parser->err, -EINVAL, "--web needs a file to open, and not -o -");
 	if (options->stats && (!strcmp(options->stats, options->output) ||
@@ -284,12 +318,23 @@ static int check_together(const struct parser *parser)
 	return 0;
 }
 
+static int add_off_cpu(struct parser *parser)
+{
+	struct sampler_options *sampler = &parser->options->session.sampler;
+
+	if (sampler->counter_count == MAX_EVENTS)
+		return error_set(parser->err, -E2BIG, "with --off-cpu, -e takes at most %d events",
+				 MAX_EVENTS - 2);
+	sampler->counters[sampler->counter_count++] = &off_cpu_counter;
+	return 0;
+}
+
 int record_options_parse(int argc, char **argv, struct record_options *options, struct error *err)
 {
 	struct parser parser = { .options = options, .err = err };
 	int option, rc = 0;
 
-	*options = (struct record_options){ .output = "ctprof.pb.gz" };
+	*options = (struct record_options){ .output = "ctprof.pb.gz", .attempts = 1 };
 	options->session.sampler = (struct sampler_options){
 		.cgroup_fd = -1,
 		.counters = { &counters[0] },
@@ -304,6 +349,8 @@ int record_options_parse(int argc, char **argv, struct record_options *options, 
 		return rc;
 	if (optind < argc)
 		rc = take_command(&parser, argv + optind);
+	if (rc == 0 && options->off_cpu)
+		rc = add_off_cpu(&parser);
 	return rc ?: check_together(&parser);
 }
 

@@ -9,9 +9,10 @@ struct record_options {
 	struct symbol_options symbols;
 	char **command; /* NULL unless that is the target */
 	const char *cgroup;
-	const char *output, *stats;
+	const char *output, *stats, *per_device;
+	uint32_t attempts;
 	uint64_t duration_ns, delay_ns; /* 0 for none */
-	bool web, as_root, help;
+	bool off_cpu, web, as_root, help;
 };
 
 extern const char record_help[];

@@ -5,7 +5,10 @@
 #include <unistd.h>
 
 #include "analysis/top.h"
+#include "analysis/waits.h"
+#include "base/json.h"
 #include "cli/command.h"
+#include "cli/per_device.h"
 #include "cli/symbols.h"
 
 #define TOP_ROWS 10
@@ -28,7 +31,7 @@ void summary_show_progress(uint64_t elapsed_ns, uint64_t duration_ns,
 		snprintf(limit, sizeof(limit), " of %g", (double)duration_ns / 1e9);
 	/* The cursor waits at the start, so that a command's output replaces this line. */
 	fprintf(stderr, "\r%.1f%s s, %" PRIu64 " samples, %" PRIu64 " lost. Ctrl-C stops.\033[K\r",
-		(double)elapsed_ns / 1e9, limit, stats->samples, stats->losses.ring_full);
+		(double)elapsed_ns / 1e9, limit, stats->samples, stats_lost(stats));
 }
 
 void summary_clear_progress(void)
@@ -79,6 +82,40 @@ static void print_top(const struct profile *profile, size_t counter, size_t max_
 	}
 }
 
+static void print_waits(const struct profile *profile, size_t counter)
+{
+	AUTO_VEC wait_sites sites = { 0 };
+	int64_t total = waits_by_site(profile, weight_index(counter), &sites);
+
+	say("%s", "");
+	if (!total) {
+		say("No thread was blocked.");
+		return;
+	}
+	say("   share  of %.2f s blocked, over all threads", (double)total / 1e9);
+	for (size_t i = 0; i < TOP_ROWS_OF_EVENT && i < sites.count; i++) {
+		const char *caller = profile_text(profile, sites.items[i].caller);
+		const char *in_kernel = profile_text(profile, sites.items[i].in_kernel);
+
+		say("  %5.1f%%  %.*s%s%s", percent((double)sites.items[i].weight, (double)total),
+		    shown_length(caller), caller, *caller && *in_kernel ? ", in " : "", in_kernel);
+	}
+}
+
+static void print_devices(const struct recording *recording)
+{
+	SCOPED(device_table_deinit) struct device_table table = { 0 };
+
+	device_table_read(&table, recording->profile);
+	if (table.rows.count < 2)
+		return;
+	say("%s", "");
+	device_table_print(&table, stderr);
+	if (*recording->device_problem.text)
+		say("Work items and faults may lack their devices: %s.",
+		    recording->device_problem.text);
+}
+
 static const char *remedy_for(enum stack_end end)
 {
 	switch (end) {
@@ -103,12 +140,13 @@ static void print_losses(const struct recording_stats *stats)
 		if (stats->stacks[end])
 			say("  %6" PRIu64 "  %s%s", stats->stacks[end], stack_end_reason(end),
 			    remedy_for(end));
-	if (stats->losses.ring_full || stats->losses.unfollowed_tasks || stats->mapping_gaps)
+	if (stats_lost(stats) || stats->losses.unfollowed_tasks || stats->mapping_gaps)
 		say("%s", "");
-	if (stats->losses.ring_full)
-		say("Lost %" PRIu64 " samples: " LOSS_RING_FULL
-		    ". Raise --buffer-size, or lower -F.",
-		    stats->losses.ring_full);
+	for (enum loss loss = 0; loss < LOSS_COUNT; loss++)
+		if (stats->losses.samples[loss])
+			say("Lost %" PRIu64 " samples: %s.%s", stats->losses.samples[loss],
+			    loss_reason(loss),
+			    loss == LOSS_RING_FULL ? " Raise --buffer-size, or lower -F." : "");
 	if (stats->losses.unfollowed_tasks)
 		say("%" PRIu64
 		    " new tasks were not sampled: too many to follow at once. Use --cgroup.",
@@ -126,7 +164,8 @@ void summary_print(const struct recording *recording, const struct session_optio
 		say("Recorded no samples in %.1f s: the target did not run on a sampled CPU for long "
 		    "enough.",
 		    seconds);
-		say("Put it under load, record for longer, or raise -F.");
+		say("Put it under load, record for longer, or raise -F. To see where it waits, add "
+		    "--off-cpu.");
 		print_losses(stats);
 		return;
 	}
@@ -134,9 +173,14 @@ void summary_print(const struct recording *recording, const struct session_optio
 	uint64_t whole = 10000 * stats->stacks[STACK_WHOLE] / stats->samples;
 
 	say("Recorded %" PRIu64 " samples in %.1f s: %g%% whole stacks, %" PRIu64 " lost.",
-	    stats->samples, seconds, (double)whole / 100, stats->losses.ring_full);
-	for (size_t i = 0; !options->defers_names && i < options->sampler.counter_count; i++)
-		print_top(recording->profile, i, i ? TOP_ROWS_OF_EVENT : TOP_ROWS);
+	    stats->samples, seconds, (double)whole / 100, stats_lost(stats));
+	for (size_t i = 0; !options->defers_names && i < options->sampler.counter_count; i++) {
+		if (options->sampler.counters[i] == &off_cpu_counter)
+			print_waits(recording->profile, i);
+		else
+			print_top(recording->profile, i, i ? TOP_ROWS_OF_EVENT : TOP_ROWS);
+	}
+	print_devices(recording);
 	print_losses(stats);
 	symbols_print_notes(&recording->notes, recording->profile);
 	if (recording->kernel_symbols_hidden)
@@ -144,7 +188,20 @@ void summary_print(const struct recording *recording, const struct session_optio
 		    "CAP_SYSLOG, and kernel.kptr_restrict below 2.");
 }
 
-/* All its strings are our own, and need no escaping. */
+static void add_reasons(struct json *json, const struct recording_stats *stats)
+{
+	json_begin_object(json, "lost_by_reason");
+	for (enum loss loss = 0; loss < LOSS_COUNT; loss++)
+		if (stats->losses.samples[loss])
+			json_integer(json, loss_reason(loss), stats->losses.samples[loss]);
+	json_end_object(json);
+	json_begin_object(json, "incomplete_by_reason");
+	for (enum stack_end end = STACK_WHOLE + 1; end < STACK_END_COUNT; end++)
+		if (stats->stacks[end])
+			json_integer(json, stack_end_reason(end), stats->stacks[end]);
+	json_end_object(json);
+}
+
 char *summary_json(const struct recording *recording, const struct sampler_options *sampler)
 {
 	const struct recording_stats *stats = &recording->stats;
@@ -154,36 +211,29 @@ char *summary_json(const struct recording *recording, const struct sampler_optio
 	} counts[] = {
 		{ "duration_ns", recording->profile->duration_ns },
 		{ "samples", stats->samples },
-		{ "lost", stats->losses.ring_full },
+		{ "lost", stats_lost(stats) },
 		{ "incomplete", stats_incomplete(stats) },
 		{ "unwound_in_kernel", stats->samples - stats->unwound_in_user_space },
 		{ "unwound_in_user_space", stats->unwound_in_user_space },
 		{ "unfollowed_tasks", stats->losses.unfollowed_tasks },
 		{ "mapping_gaps", stats->mapping_gaps },
 	};
-	const char *comma = "";
 	char *text = NULL;
 	size_t size;
-	FILE *json = xopen_memstream(&text, &size);
-	fputs("{\n  \"sampler\": \"bpf\",\n", json);
+	FILE *file = xopen_memstream(&text, &size);
+	SCOPED(json_deinit) struct json json;
+
+	json_init(&json, file, true);
+	json_begin_object(&json, NULL);
+	json_text(&json, "sampler", "bpf");
 	for (size_t i = 0; i < ARRAY_SIZE(counts); i++)
-		fprintf(json, "  \"%s\": %" PRIu64 ",\n", counts[i].key, counts[i].value);
-	fputs("  \"samples_by_event\": {", json);
+		json_integer(&json, counts[i].key, counts[i].value);
+	json_begin_object(&json, "samples_by_event");
 	for (size_t i = 0; i < sampler->counter_count; i++)
-		fprintf(json, "%s\"%s\": %" PRIu64, i ? ", " : "", sampler->counters[i]->name,
-			stats->samples_by_counter[i]);
-	fputs("},\n  \"lost_by_reason\": {", json);
-	if (stats->losses.ring_full)
-		fprintf(json, "\"" LOSS_RING_FULL "\": %" PRIu64, stats->losses.ring_full);
-	fputs("},\n  \"incomplete_by_reason\": {", json);
-	for (enum stack_end end = STACK_WHOLE + 1; end < STACK_END_COUNT; end++) {
-		if (!stats->stacks[end])
-			continue;
-		fprintf(json, "%s\"%s\": %" PRIu64, comma, stack_end_reason(end),
-			stats->stacks[end]);
-		comma = ", ";
-	}
-	fputs("}\n}\n", json);
-	fclose(json);
+		json_integer(&json, sampler->counters[i]->name, stats->samples_by_counter[i]);
+	json_end_object(&json);
+	add_reasons(&json, stats);
+	json_end_object(&json);
+	fclose(file);
 	return text;
 }

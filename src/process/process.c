@@ -106,6 +106,8 @@ struct process *process_fork(struct process_table *table, const struct process *
 	if (!parent)
 		return child;
 	child->parent_pid = parent->pid;
+	child->rank_is_read = parent->rank_is_read;
+	child->rank = parent->rank;
 	child->executable = parent->executable;
 	backing_hold(child->executable.backing);
 	vec_for_each(region, &parent->regions) {

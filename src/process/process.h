@@ -50,6 +50,8 @@ struct process {
 	struct region executable; /* as first mapped; without backing if unknown */
 	bool awaits_executable, has_false_exit;
 	uint32_t moved_text_misses;
+	bool rank_is_read;
+	int32_t rank; /* then it may be NO_RANK */
 
 	/* Unless it is, mappings may have been missed, and /proc must be read again. */
 	bool trusted;

@@ -141,3 +141,28 @@ const struct label *profile_find_label(const struct profile *profile, uint32_t l
 			return &set[i];
 	return NULL;
 }
+
+void profile_change_labels(struct profile *profile, const char *key, const struct intmap *changes)
+{
+	uint32_t key_id = profile_string(profile, key),
+		 set_count = pool_count(&profile->label_sets);
+	AUTO_FREE uint32_t *changed = xcalloc(set_count + 1, sizeof(*changed));
+
+	for (uint32_t id = 1; id <= set_count; id++) {
+		AUTO_VEC VEC(struct label) copy = { 0 };
+		size_t count;
+		const struct label *set = profile_labels(profile, id, &count);
+
+		for (size_t i = 0; i < count; i++) {
+			struct label label = set[i];
+
+			if (label.key == key_id)
+				label.text = intmap_get(changes, label.text) ?: label.text;
+			vec_push(&copy, label);
+		}
+		changed[id] = profile_intern_labels(profile, copy.items, count);
+	}
+	vec_for_each(sample, &profile->samples)
+		sample->labels = changed[sample->labels];
+	intmap_deinit(&profile->untimed_samples);
+}

@@ -119,6 +119,9 @@ int profile_find_type(const struct profile *profile, const char *name);
 const struct label *profile_find_label(const struct profile *profile, uint32_t labels,
 				       const char *key);
 
+/* In the labels with this key, puts each text that is a key of `changes` for its value. */
+void profile_change_labels(struct profile *profile, const char *key, const struct intmap *changes);
+
 /* Values from a file may be anything, so sums wrap around. */
 static inline int64_t value_sum(int64_t a, int64_t b)
 {

@@ -1,13 +1,19 @@
 #include "record/recorder.h"
 
+#include "analysis/comments.h"
+#include "analysis/devices.h"
 #include "base/clock.h"
+#include "process/rank.h"
 #include "record/kernel_frames.h"
+#include "record/sample_device.h"
 #include "record/user_stack.h"
 
 #define REREAD_INTERVAL_NS (100 * NS_PER_MS)
 
+#define MAX_LABELS 8
+
 struct label_strings {
-	uint32_t pid, tid, cpu, comm, thread, device, id;
+	uint32_t pid, tid, cpu, comm, thread, device, evidence, rank, id;
 };
 
 struct recorder {
@@ -24,6 +30,7 @@ struct recorder {
 	struct user_frames user_frames;
 	struct jit_frames jit_frames;
 	struct user_stacks user_stacks;
+	struct sample_devices devices;
 	uint32_t markers[STACK_END_COUNT]; /* locations; 0 until needed */
 	struct label_strings strings;
 	vec_u32 locations; /* scratch */
@@ -41,7 +48,9 @@ static void describe_values(struct profile *profile, const struct recorder_optio
 		AUTO_FREE char *samples = xasprintf("%s_samples", options->counters[i]->name);
 
 		profile_add_sample_type(profile, samples, "count");
-		profile_add_sample_type(profile, options->counters[i]->name, "count");
+		profile_add_sample_type(profile, options->counters[i]->name,
+					options->counters[i] == &off_cpu_counter ? "nanoseconds"
+										 : "count");
 	}
 }
 
@@ -63,6 +72,8 @@ struct recorder *recorder_new(const struct recorder_options *options)
 		.jit = &recorder->jit_frames,
 		.tables = options->tables,
 	};
+	recorder->devices =
+		(struct sample_devices){ options->devices, options->marks, .profile = profile };
 	describe_values(profile, options);
 	recorder->strings = (struct label_strings){
 		.pid = profile_string(profile, "pid"),
@@ -70,7 +81,9 @@ struct recorder *recorder_new(const struct recorder_options *options)
 		.cpu = profile_string(profile, "cpu"),
 		.comm = profile_string(profile, "comm"),
 		.thread = profile_string(profile, "thread"),
-		.device = profile_string(profile, "device"),
+		.device = profile_string(profile, DEVICE_LABEL),
+		.evidence = profile_string(profile, "device_evidence"),
+		.rank = profile_string(profile, "rank"),
 		.id = profile_string(profile, "id"),
 	};
 	return recorder;
@@ -83,6 +96,7 @@ void recorder_free(struct recorder *recorder)
 	kernel_frames_deinit(&recorder->kernel_frames);
 	user_frames_deinit(&recorder->user_frames);
 	jit_frames_deinit(&recorder->jit_frames);
+	sample_devices_deinit(&recorder->devices);
 	process_table_deinit(&recorder->processes);
 	unwind_cache_free(recorder->unwind);
 	object_store_free(recorder->objects);
@@ -124,12 +138,17 @@ static struct process *trusted_process(struct recorder *recorder, const struct e
 	return NULL;
 }
 
-static enum stack_end collect_locations(struct recorder *recorder, const struct event *event)
+/* Sets `*user_count` to how many of the locations are user frames. */
+static enum stack_end collect_locations(struct recorder *recorder, const struct event *event,
+					size_t *user_count)
 {
 	const struct sample_event *sample = &event->sample;
 	size_t max_depth = recorder->options.max_depth;
+	size_t first = sample->wait_start_ns && recorder->options.marks
+			       ? kernel_marks_hook_frames(recorder->options.marks, sample)
+			       : 0;
 
-	for (size_t i = 0; i < sample->kernel_count && i < max_depth; i++)
+	for (size_t i = first; i < sample->kernel_count && i - first < max_depth; i++)
 		vec_push(&recorder->locations,
 			 kernel_frames_location(&recorder->kernel_frames,
 						sample->kernel_frames[i] - (i > 0)));
@@ -147,14 +166,18 @@ static enum stack_end collect_locations(struct recorder *recorder, const struct 
 
 	if (executable)
 		user_frames_count_executable(&recorder->user_frames, executable);
-	return user_stack_resolve(&recorder->user_stacks, process, event,
-				  max_depth - sample->kernel_count, &recorder->locations);
+	size_t kernel_count = recorder->locations.count;
+	enum stack_end end = user_stack_resolve(&recorder->user_stacks, process, event,
+						max_depth - kernel_count, &recorder->locations);
+
+	*user_count = recorder->locations.count - kernel_count;
+	return end;
 }
 
 static uint32_t marker(struct recorder *recorder, enum stack_end end)
 {
 	if (!recorder->markers[end]) {
-		AUTO_FREE char *name = xasprintf("[incomplete: %s]", stack_end_reason(end));
+		AUTO_FREE char *name = xasprintf(INCOMPLETE_PREFIX "%s]", stack_end_reason(end));
 
 		recorder->markers[end] =
 			profile_add_location(recorder->profile, (struct location){ 0 });
@@ -163,23 +186,59 @@ static uint32_t marker(struct recorder *recorder, enum stack_end end)
 	return recorder->markers[end];
 }
 
-static uint32_t intern_labels(struct recorder *recorder, const struct event *event)
+/* Before a process has a user stack, it may have no environment either. */
+static int32_t rank_of(const struct recorder *recorder, struct process *process,
+		       const struct event *event)
 {
-	const struct label_strings *strings = &recorder->strings;
-	struct profile *profile = recorder->profile;
-	const struct label labels[] = {
-		{ .key = strings->pid, .number = event->pid, .unit = strings->id },
-		{ .key = strings->tid, .number = event->tid, .unit = strings->id },
-		{ .key = strings->comm,
-		  .text = profile_string(profile, event->sample.process_name) },
-		{ .key = strings->thread,
-		  .text = profile_string(profile, event->sample.thread_name) },
-		{ .key = strings->device, .text = strings->cpu },
-		{ .key = strings->cpu, .number = event->sample.cpu, .unit = strings->id },
-	};
+	if (process && !process->rank_is_read && recorder->options.reads_ranks &&
+	    event->sample.user_count) {
+		process->rank = rank_of_process(event->pid, event->tid);
+		process->rank_is_read = true;
+	}
+	return process && process->rank_is_read ? process->rank : NO_RANK;
+}
 
-	return profile_intern_labels(profile, labels,
-				     ARRAY_SIZE(labels) - !recorder->options.timeline);
+static struct label text_label(struct recorder *recorder, uint32_t key, const char *text)
+{
+	return (struct label){ .key = key, .text = profile_string(recorder->profile, text) };
+}
+
+static struct label id_label(const struct recorder *recorder, uint32_t key, uint32_t id)
+{
+	return (struct label){ .key = key, .number = id, .unit = recorder->strings.id };
+}
+
+static uint32_t intern_labels(struct recorder *recorder, const struct event *event,
+			      struct process *process, struct attribution whose)
+{
+	const struct label_strings *keys = &recorder->strings;
+	const struct sample_event *sample = &event->sample;
+	int32_t rank = rank_of(recorder, process, event);
+	struct label labels[MAX_LABELS];
+	size_t count = 0;
+	char digits[16];
+
+	/* Outside our pid namespace a thread has no id, and 0 would make it the idle task. */
+	if (event->pid || !sample->is_bystander) {
+		labels[count++] = id_label(recorder, keys->pid, event->pid);
+		labels[count++] = id_label(recorder, keys->tid, event->tid);
+	}
+	labels[count++] = text_label(recorder, keys->comm, sample->process_name);
+	labels[count++] = text_label(recorder, keys->thread, sample->thread_name);
+	labels[count++] = (struct label){
+		.key = keys->device,
+		.text = sample_devices_name(&recorder->devices, whose.owner),
+	};
+	if (whose.evidence)
+		labels[count++] =
+			text_label(recorder, keys->evidence, evidence_name(whose.evidence));
+	if (rank >= 0) {
+		snprintf(digits, sizeof(digits), "%d", rank);
+		labels[count++] = text_label(recorder, keys->rank, digits);
+	}
+	if (recorder->options.timeline)
+		labels[count++] = id_label(recorder, keys->cpu, sample->cpu);
+	return profile_intern_labels(recorder->profile, labels, count);
 }
 
 static void add_sample(struct recorder *recorder, const struct event *event)
@@ -188,10 +247,16 @@ static void add_sample(struct recorder *recorder, const struct event *event)
 	struct recording_stats *stats = &recorder->stats;
 	vec_u32 *locations = &recorder->locations;
 	size_t counter = event->sample.counter;
-	struct sample sample = { .labels = intern_labels(recorder, event) };
+	size_t user_count = 0;
 
+	if (event->sample.is_bystander && !sample_devices_serves_targets(&recorder->devices, event))
+		return;
 	locations->count = 0;
-	enum stack_end end = collect_locations(recorder, event);
+	enum stack_end end = collect_locations(recorder, event, &user_count);
+	struct process *process = process_find(&recorder->processes, event->pid);
+	struct attribution whose = sample_devices_attribute(
+		&recorder->devices, event, process, recorder->user_stacks.walked.items, user_count);
+	struct sample sample = { .labels = intern_labels(recorder, event, process, whose) };
 
 	if (end != STACK_WHOLE)
 		vec_push(locations, marker(recorder, end));
@@ -199,7 +264,8 @@ static void add_sample(struct recorder *recorder, const struct event *event)
 		sample.stack =
 			profile_push_frame(recorder->profile, sample.stack, locations->items[i]);
 	if (options->timeline)
-		sample.time_ns = event->time_ns + options->epoch_offset_ns;
+		sample.time_ns =
+			(event->sample.wait_start_ns ?: event->time_ns) + options->epoch_offset_ns;
 	int64_t *values = profile_add_sample(recorder->profile, sample);
 
 	values[samples_index(counter)]++;
@@ -317,6 +383,7 @@ void recorder_finish(struct recorder *recorder, char *kallsyms_text, struct reco
 	SCOPED(bases_deinit) struct bases bases = { 0 };
 	struct binaries *binaries = &recording->binaries;
 
+	sample_devices_finish(&recorder->devices);
 	*recording =
 		(struct recording){ .profile = TAKE(recorder->profile), .stats = recorder->stats };
 	binaries->store = TAKE(recorder->objects);

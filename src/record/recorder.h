@@ -1,6 +1,7 @@
 /* Builds a profile from events in the order of their times, whether live or replayed. */
 #pragma once
 
+#include "record/kernel_marks.h"
 #include "record/recording.h"
 
 struct recorder_options {
@@ -15,6 +16,11 @@ struct recorder_options {
 	uint32_t main_pid;     /* whose executable comes first; 0 for the busiest */
 	bool tracks_all;       /* else only the processes that it is told of, and their children */
 	struct tables *tables; /* borrowed; NULL where the kernel does no unwinding */
+
+	/* Borrowed. Without them all time is the CPU's, and no comment says so. */
+	struct device_watch *devices;
+	const kernel_marks *marks;
+	bool reads_ranks; /* from /proc, so only for live events */
 };
 
 struct recorder;

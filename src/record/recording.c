@@ -1,11 +1,7 @@
 #include "record/recording.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/utsname.h>
-#include <unistd.h>
-
-#include "base/file.h"
 
 void recording_deinit(struct recording *recording)
 {
@@ -14,32 +10,14 @@ void recording_deinit(struct recording *recording)
 	object_notes_deinit(&recording->notes);
 }
 
-/* Only the first CPU's entry is read: on a large host, the whole file is slow to make. */
-static char *cpu_model(void)
+const char *loss_reason(enum loss loss)
 {
-	AUTO_CLOSE int fd = open("/proc/cpuinfo", O_RDONLY | O_CLOEXEC);
-	char text[1024] = "";
-	const char *field =
-		read(fd, text, sizeof(text) - 1) > 0 ? strstr(text, "model name") : NULL;
+	static const char *const reasons[LOSS_COUNT] = {
+		[LOSS_RING_FULL] = "buffer full",
+		[LOSS_WAIT_MISSED] = "wait not followed",
+	};
 
-	if (!field)
-		return xstrdup("unknown model");
-	field += strlen("model name");
-	field += strspn(field, "\t :");
-	return xstrndup(field, strcspn(field, "\n"));
-}
-
-static void add_device_comment(struct profile *profile)
-{
-	AUTO_FREE char *model = cpu_model();
-	int64_t samples = 0, time_ns = 0;
-
-	vec_for_each(sample, &profile->samples) {
-		samples += profile_values(profile, sample)[samples_index(0)];
-		time_ns += profile_values(profile, sample)[weight_index(0)];
-	}
-	profile_add_comment(profile, "%sDevice 1 of 1: cpu (%s): %" PRId64 " samples, %.3f s",
-			    samples ? "" : "# ", model, samples, (double)time_ns / 1e9);
+	return reasons[loss];
 }
 
 void recording_add_comments(struct recording *recording)
@@ -48,15 +26,15 @@ void recording_add_comments(struct recording *recording)
 	struct profile *profile = recording->profile;
 	struct utsname host = { 0 };
 
-	add_device_comment(profile);
 	uname(&host);
 	profile_add_comment(profile, "# Host: %s", host.nodename);
 	profile_add_comment(profile, "# Kernel: %s %s", host.release, host.machine);
 	profile_add_comment(profile, VERSION_COMMENT CTPROF_VERSION);
-	if (stats->losses.ring_full)
-		profile_add_comment(profile, "Lost samples (" LOSS_RING_FULL "): %" PRIu64,
-				    stats->losses.ring_full);
-	else
+	for (enum loss loss = 0; loss < LOSS_COUNT; loss++)
+		if (stats->losses.samples[loss])
+			profile_add_comment(profile, "Lost samples (%s): %" PRIu64,
+					    loss_reason(loss), stats->losses.samples[loss]);
+	if (!stats_lost(stats))
 		profile_add_comment(profile, "# Lost samples: 0");
 	if (stats->losses.unfollowed_tasks)
 		profile_add_comment(profile, "Tasks not followed (too many at once): %" PRIu64,

@@ -6,8 +6,6 @@
 #include "source/bpf_sampler.h"
 #include "unwind/unwinder.h"
 
-#define LOSS_RING_FULL "buffer full"
-
 struct recording_stats {
 	uint64_t samples, samples_by_counter[MAX_EVENTS];
 	uint64_t stacks[STACK_END_COUNT];
@@ -22,6 +20,7 @@ struct recording {
 	struct binaries binaries;
 	object_notes notes;
 	bool kernel_symbols_hidden;
+	struct error device_problem; /* why attribution lacked evidence; or "" */
 };
 
 void recording_deinit(struct recording *recording);
@@ -30,6 +29,17 @@ static inline uint64_t stats_incomplete(const struct recording_stats *stats)
 {
 	return stats->samples - stats->stacks[STACK_WHOLE];
 }
+
+static inline uint64_t stats_lost(const struct recording_stats *stats)
+{
+	uint64_t sum = 0;
+
+	for (enum loss loss = 0; loss < LOSS_COUNT; loss++)
+		sum += stats->losses.samples[loss];
+	return sum;
+}
+
+const char *loss_reason(enum loss loss);
 
 /* Each counter has two sample types: its samples, and then their weight. */
 static inline size_t samples_index(size_t counter)
@@ -42,5 +52,5 @@ static inline size_t weight_index(size_t counter)
 	return 2 * counter + 1;
 }
 
-/* Adds the comments on the device, the host and the losses. */
+/* Adds the comments on the host and the losses. */
 void recording_add_comments(struct recording *recording);

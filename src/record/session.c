@@ -4,12 +4,19 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "device/watch.h"
 #include "record/recorder.h"
 #include "source/cgroup.h"
 #include "source/collector.h"
 #include "source/procfs.h"
 
 struct session {
+	const struct session_options *options;
+	struct device_watch *devices;
+	kernel_marks marks;
+	uint32_t marks_version; /* the devices' code_version when they were read */
+	struct error device_problem;
+
 	struct collector *collector;
 	struct tables *tables;
 	struct recorder *recorder;
@@ -26,11 +33,36 @@ static void allow_many_files(void)
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
 }
 
+static void read_marks(struct session *session)
+{
+	kernel_marks_read(&session->marks, file_read_text("/proc/kallsyms"),
+			  &session->devices->inventory);
+	session->marks_version = session->devices->code_version;
+}
+
+/* Until the host has an accelerator, nothing is hooked for them and no symbol is read. */
+static void follow_devices(struct session *session, uint64_t now_ns)
+{
+	const struct session_options *options = session->options;
+
+	device_watch_scan(session->devices, now_ns);
+	if (!session->devices->inventory.present ||
+	    session->marks_version == session->devices->code_version)
+		return;
+	bpf_sampler_gather_clues(collector_sampler(session->collector),
+				 !options->no_driver_threads &&
+					 options->sampler.selection != SELECT_NAMESPACE,
+				 &session->device_problem);
+	read_marks(session);
+}
+
 /* Returns whether the kernel's tables changed, or processes were described. */
 static bool take_batch(struct session *session)
 {
 	uint64_t horizon_ns = collector_take(session->collector, &session->queue);
 	AUTO_VEC vec_u32 unknown_pids = { 0 };
+
+	follow_devices(session, horizon_ns);
 
 	event_queue_deliver(&session->queue, horizon_ns, recorder_handle, session->recorder);
 	bool published = recorder_end_batch(session->recorder, &unknown_pids);
@@ -45,6 +77,8 @@ void session_poll(struct session *session)
 	/* Compiling tables takes a while, in which the new layouts may have gone out of date. */
 	if (take_batch(session))
 		take_batch(session);
+	if (session->start_ns > session->stop_ns)
+		device_watch_measure(session->devices, clock_now_ns(), false);
 }
 
 static void describe_targets(struct session *session, const struct session_options *options)
@@ -57,8 +91,10 @@ static void describe_targets(struct session *session, const struct session_optio
 		cgroup_list_processes(options->sampler.cgroup_fd, &pids);
 	vec_for_each(pid, &options->pids)
 		vec_push(&pids, *pid);
-	vec_for_each(pid, &pids)
+	vec_for_each(pid, &pids) {
 		procfs_describe(*pid, &session->queue);
+		device_users_get(&session->devices->users, *pid, *pid, (struct image_id){ 0 });
+	}
 }
 
 static struct recorder *new_recorder(const struct session *session,
@@ -77,6 +113,9 @@ static struct recorder *new_recorder(const struct session *session,
 		.main_pid = options->pids.count ? options->pids.items[0] : 0,
 		.tracks_all = !options->pids.count,
 		.tables = session->tables,
+		.devices = session->devices,
+		.marks = &session->marks,
+		.reads_ranks = true,
 	});
 }
 
@@ -86,11 +125,15 @@ int session_open(const struct session_options *options, struct session **out, st
 
 	allow_many_files();
 	session->epoch_offset_ns = clock_epoch_offset_ns();
-	/* Before /proc is read, so that no change falls in between. */
-	int rc = collector_open(&options->sampler, &session->collector, err);
+	session->options = options;
+	int rc = device_watch_open("", options->drivers_file, &session->devices, err);
 
+	/* Before /proc is read, so that no change falls in between. */
+	rc = rc ?: collector_open(&options->sampler, &session->collector, err);
 	if (rc < 0)
 		return rc;
+	if (sampler_samples_waits(&options->sampler) && !session->devices->inventory.present)
+		read_marks(session);
 	session->tables =
 		tables_new(bpf_sampler_table_memory(collector_sampler(session->collector)));
 	session->recorder = new_recorder(session, options);
@@ -108,6 +151,8 @@ void session_free(struct session *session)
 	tables_free(session->tables);
 	collector_free(session->collector);
 	event_queue_deinit(&session->queue);
+	device_watch_free(session->devices);
+	vec_free(&session->marks);
 	free(session);
 }
 
@@ -118,8 +163,9 @@ int session_fd(const struct session *session)
 
 void session_start(struct session *session)
 {
-	session->start_ns = clock_now_ns();
-	bpf_sampler_enable(collector_sampler(session->collector), true);
+	busy_meter_restart(&session->devices->busy);
+	device_watch_measure(session->devices, clock_now_ns(), true);
+	session->start_ns = bpf_sampler_enable(collector_sampler(session->collector), true);
 }
 
 struct recording_stats session_stats(const struct session *session)
@@ -132,10 +178,16 @@ struct recording_stats session_stats(const struct session *session)
 
 void session_stop(struct session *session)
 {
-	bpf_sampler_enable(collector_sampler(session->collector), false);
-	session->stop_ns = clock_now_ns();
+	struct bpf_sampler *sampler = collector_sampler(session->collector);
+
+	session->stop_ns = bpf_sampler_enable(sampler, false);
 	session->start_ns = session->start_ns ?: session->stop_ns;
 	session_poll(session);
+	if (sampler_samples_waits(&session->options->sampler)) {
+		bpf_sampler_take_open_waits(sampler, recorder_handle, session->recorder);
+		session_poll(session);
+	}
+	device_watch_measure(session->devices, clock_now_ns(), true);
 }
 
 void session_finish(struct session *session, struct recording *recording)
@@ -149,6 +201,7 @@ void session_finish(struct session *session, struct recording *recording)
 	collector_free(TAKE(session->collector));
 	recorder_finish(session->recorder, kallsyms, recording);
 	recording->stats.losses = losses;
+	recording->device_problem = session->device_problem;
 	recording->profile->time_ns = (int64_t)(session->start_ns + session->epoch_offset_ns);
 	recording->profile->duration_ns = (int64_t)(session->stop_ns - session->start_ns);
 	recording_add_comments(recording);

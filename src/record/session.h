@@ -10,6 +10,8 @@ struct session_options {
 	struct sampler_options sampler;
 	vec_u32 pids; /* the processes of the targets, the main one first */
 	bool timeline, defers_names;
+	bool no_driver_threads;
+	const char *drivers_file; /* as for drivers_load() */
 };
 
 struct session;
@@ -20,6 +22,7 @@ void session_free(struct session *session);
 DEFINE_AUTO(session_free, struct session *)
 
 int session_fd(const struct session *session);
+/* It may be started again after a stop. The profile then has the time of the last run. */
 void session_start(struct session *session);
 
 /* Takes in what has happened so far, in bounded time. */

@@ -14,7 +14,7 @@ struct user_stacks {
 	struct user_frames *frames;
 	struct jit_frames *jit;
 	struct tables *tables; /* NULL where the kernel does no unwinding */
-	vec_u64 walked;	       /* scratch */
+	vec_u64 walked;	       /* the last stack's frames, of which the first got locations */
 };
 
 /* Appends at most `max_frames` locations, leaf first. The sample has a user frame. */

@@ -6,7 +6,7 @@
 
 #include "base/file.h"
 
-/* The pages that have arrived for a CPU's next sample. */
+/* The pages that have arrived for the next sample of a CPU's level. */
 struct partial_copy {
 	uint64_t time_ns;
 	VEC(struct stack_page) pages;
@@ -14,20 +14,17 @@ struct partial_copy {
 
 struct bpf_rings {
 	VEC(struct ring_buffer *) readers;
-	VEC(struct partial_copy) copies; /* by CPU */
+	VEC(struct partial_copy) copies; /* by CPU and level */
 	uint64_t ring_size, batch_size;
-	uint32_t kernel_frame_limit;
 	struct event_queue *queue; /* during a drain */
 };
 
 struct bpf_rings *bpf_rings_new(uint32_t cpu_count, uint64_t ring_size)
 {
 	struct bpf_rings *rings = xcalloc(1, sizeof(*rings));
-	long limit = file_read_number("/proc/sys/kernel/perf_event_max_stack", MAX_KERNEL_FRAMES);
 
-	rings->kernel_frame_limit = limit < MAX_KERNEL_FRAMES ? limit : MAX_KERNEL_FRAMES;
 	rings->ring_size = ring_size;
-	vec_extend_to(&rings->copies, cpu_count);
+	vec_extend_to(&rings->copies, (size_t)cpu_count * LEVEL_COUNT);
 	return rings;
 }
 
@@ -53,10 +50,19 @@ static void add_page(struct partial_copy *copy, const struct stack_page_record *
 	memcpy(page->bytes, record->bytes, sizeof(page->bytes));
 }
 
-static void add_sample(struct bpf_rings *rings, const struct partial_copy *copy,
-		       const struct sample_record *record)
+static uint32_t kernel_frame_limit(void)
 {
-	const uint64_t *words = (const uint64_t *)(record + 1);
+	static long limit;
+
+	limit = limit
+			?: file_read_number("/proc/sys/kernel/perf_event_max_stack",
+					    MAX_KERNEL_FRAMES);
+	return limit < MAX_KERNEL_FRAMES ? limit : MAX_KERNEL_FRAMES;
+}
+
+struct event bpf_sample_event(const struct sample_record *record, const void *frames)
+{
+	const uint64_t *words = frames;
 	struct event event = {
 		.kind = EVENT_SAMPLE,
 		.time_ns = record->header.time_ns,
@@ -69,23 +75,40 @@ static void add_sample(struct bpf_rings *rings, const struct partial_copy *copy,
 		.cpu = record->header.cpu,
 		.counter = record->event,
 		.weight = record->weight,
+		.wait_start_ns = record->wait_start_ns,
 		.image = record->image,
 		.kernel_frames = words,
 		.user_frames = words + record->kernel_frames,
 		.kernel_count = record->kernel_frames,
 		.user_count = record->user_frames,
 		.kernel_cut =
-			record->kernel_frames && record->kernel_frames >= rings->kernel_frame_limit,
+			record->kernel_frames && record->kernel_frames >= kernel_frame_limit(),
 		.end = record->end,
 		.layout = record->layout,
 		.code_pages = record->code_pages,
 		.copy_refused = record->copy_refused,
 		.stack.is_threads_own = record->on_own_stack,
+		.clue = record->clue,
+		.is_kernel_thread = record->is_kernel_thread,
+		.is_bystander = record->is_bystander,
+		.in_interrupt = record->in_interrupt,
 	};
 	memcpy(sample->process_name, record->process_name, COMM_SIZE);
 	memcpy(sample->thread_name, record->thread_name, COMM_SIZE);
+	return event;
+}
+
+static void add_sample(struct bpf_rings *rings, const struct partial_copy *copy,
+		       const struct sample_record *record)
+{
+	struct event event = bpf_sample_event(record, record + 1);
+	struct sample_event *sample = &event.sample;
+	const void *rest = sample->user_frames + sample->user_count;
+
+	if (record->in_work_item)
+		memcpy(sample->workqueue, rest, WORKQUEUE_NAME_SIZE - 1);
 	if (record->handed_over) {
-		sample->registers = (const void *)(sample->user_frames + sample->user_count);
+		sample->registers = rest;
 		sample->stack.pages = copy->pages.items;
 		sample->stack.count = copy->pages.count;
 	}
@@ -96,7 +119,7 @@ static int take_record(void *context, void *record, size_t size)
 {
 	struct bpf_rings *rings = context;
 	const struct record_header *header = record;
-	struct partial_copy *copy = &rings->copies.items[header->cpu];
+	struct partial_copy *copy = &rings->copies.items[header->cpu * LEVEL_COUNT + header->level];
 
 	/* Pages of another time belong to an earlier sample, or to one that was lost. */
 	if (copy->time_ns != header->time_ns)

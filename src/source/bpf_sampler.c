@@ -1,7 +1,5 @@
 #include "source/bpf_sampler.h"
 
-#include <bpf/bpf.h>
-#include <bpf/libbpf.h>
 #include <errno.h>
 #include <linux/capability.h>
 #include <sys/ioctl.h>
@@ -9,16 +7,12 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/parse.h"
+#include "source/bpf_program.h"
 #include "source/bpf_rings.h"
-
-/* The analyzer takes it that nothing declared in a system header frees its argument. */
-#ifdef __clang_analyzer__
-void analyzer_release(void *memory);
-#define bpf_object__destroy_skeleton analyzer_release
-#endif
-#include "sampler.skel.h"
+#include "source/bpf_waits.h"
 
 #define TABLE_CELLS (2u << 20)
 #define MAX_FOLLOWED_TASKS 32768
@@ -116,13 +110,21 @@ static uint64_t choose_ring_size(const struct sampler_options *options)
 {
 	uint64_t cpus = options->cpus.count < CPUS_PER_RING ? options->cpus.count : CPUS_PER_RING;
 	uint64_t wanted = cpus * options->counter_count * options->hz * TYPICAL_SAMPLE_SIZE / 2;
-	uint64_t size = MIN_RING_SIZE;
+	/* Many threads can wake at once, before there are tables for their stacks. */
+	uint64_t size = sampler_samples_waits(options) ? 4 * MIN_RING_SIZE : MIN_RING_SIZE;
 
 	/* Stack copies need room too. */
 	while (size < 2 * wanted && size < MAX_RING_SIZE)
 		size *= 2;
 	return options->ring_size ?: size;
 }
+
+/* In the order of attaching: each before the one whose notes it must clear. */
+#define CLUE_HOOKS(part)                                                                           \
+	{                                                                                          \
+		&(part).leave_handler, &(part).enter_handler, &(part).end_work,                    \
+			&(part).start_work, &(part).queue_work, &(part).note_fault                 \
+	}
 
 static void configure(struct bpf_sampler *sampler, const struct sampler_options *options)
 {
@@ -131,6 +133,9 @@ static void configure(struct bpf_sampler *sampler, const struct sampler_options 
 		options->selection == SELECT_PROCESSES || options->selection == SELECT_THREADS;
 	uint32_t ring_size = choose_ring_size(options), cpus = sampler->cpu_count;
 
+	struct bpf_program **hooks[] = CLUE_HOOKS(program->progs);
+
+	bpf_waits_configure(program, options);
 	program->rodata->selection = options->selection;
 	program->rodata->max_depth = options->max_depth;
 	program->rodata->samples_per_window = options->hz / THINNING_WINDOWS_PER_S + 1;
@@ -139,7 +144,7 @@ static void configure(struct bpf_sampler *sampler, const struct sampler_options 
 
 	bpf_map__set_max_entries(program->maps.targets, options->targets.count ?: 1);
 	bpf_map__set_max_entries(program->maps.followed, follows ? MAX_FOLLOWED_TASKS : 1);
-	bpf_map__set_max_entries(program->maps.scratches, cpus);
+	bpf_map__set_max_entries(program->maps.scratches, cpus * program->rodata->level_count);
 	bpf_map__set_max_entries(program->maps.counters, cpus);
 	bpf_map__set_max_entries(program->maps.cells, TABLE_CELLS);
 	/* Each CPU keeps up to 128 free entries of an LRU map for itself. */
@@ -152,6 +157,8 @@ static void configure(struct bpf_sampler *sampler, const struct sampler_options 
 	bpf_program__set_autoload(program->progs.follow_exec, options->selection == SELECT_THREADS);
 	bpf_program__set_autoattach(program->progs.take_sample, false);
 	bpf_program__set_autoattach(program->progs.locate_self, false);
+	for (size_t i = 0; i < ARRAY_SIZE(hooks); i++)
+		bpf_program__set_autoattach(*hooks[i], false);
 }
 
 static size_t array_bytes(const struct bpf_map *map)
@@ -220,7 +227,7 @@ static int select_targets(struct sampler_bpf *program, const struct sampler_opti
 		return error_from_errno(err, "cannot select the cgroup");
 	if (sampler_bpf__attach(program) < 0)
 		return error_from_errno(err, "cannot attach to the kernel's tracepoints");
-	return 0;
+	return bpf_waits_attach(program, err);
 }
 
 static int attach_counter(struct bpf_sampler *sampler, const struct sampler_options *options,
@@ -269,7 +276,7 @@ int bpf_sampler_open(const struct sampler_options *options, int epoll_fd, struct
 	rc = open_rings(sampler, epoll_fd, err);
 	if (rc == 0)
 		rc = select_targets(sampler->program, options, err);
-	for (size_t i = 0; i < options->counter_count; i++)
+	for (size_t i = 0; i < options->counter_count - sampler_samples_waits(options); i++)
 		for (size_t j = 0; rc == 0 && j < options->cpus.count; j++)
 			rc = attach_counter(sampler, options, i, options->cpus.items[j], err);
 	if (rc == 0)
@@ -296,11 +303,39 @@ void bpf_sampler_free(struct bpf_sampler *sampler)
 	free(sampler);
 }
 
-void bpf_sampler_enable(struct bpf_sampler *sampler, bool enabled)
+uint64_t bpf_sampler_enable(struct bpf_sampler *sampler, bool enabled)
 {
+	uint64_t start_ns = clock_now_ns();
+
 	sampler->program->bss->is_sampling = enabled;
+	uint64_t now_ns = enabled ? start_ns : clock_now_ns();
+
+	(enabled ? bpf_waits_begin : bpf_waits_end)(sampler->program, now_ns);
 	vec_for_each(attachment, &sampler->attachments)
 		ioctl(attachment->fd, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+	return now_ns;
+}
+
+int bpf_sampler_gather_clues(struct bpf_sampler *sampler, bool kernel_threads, struct error *err)
+{
+	struct sampler_bpf *program = sampler->program;
+	struct bpf_program **hooks[] = CLUE_HOOKS(program->progs);
+	struct bpf_link **links[] = CLUE_HOOKS(program->links);
+
+	program->bss->gathers_clues = true;
+	program->bss->samples_kernel_threads = kernel_threads;
+	for (size_t i = 0; i < ARRAY_SIZE(hooks); i++) {
+		*links[i] = *links[i] ?: bpf_program__attach(*hooks[i]);
+		if (!*links[i])
+			return error_from_errno(err, "cannot attach to %s",
+						bpf_program__section_name(*hooks[i]));
+	}
+	return 0;
+}
+
+void bpf_sampler_take_open_waits(struct bpf_sampler *sampler, event_handler *handler, void *context)
+{
+	bpf_waits_take_open(sampler->program, handler, context);
 }
 
 void bpf_sampler_drain(struct bpf_sampler *sampler, struct event_queue *queue)
@@ -342,7 +377,8 @@ struct sampler_losses bpf_sampler_losses(const struct bpf_sampler *sampler)
 	for (uint32_t cpu = 0; cpu < sampler->cpu_count; cpu++) {
 		const volatile struct cpu_counters *counts = &sampler->counters[cpu];
 
-		losses.ring_full += counts->lost_ring_full;
+		losses.samples[LOSS_RING_FULL] += counts->lost_ring_full;
+		losses.samples[LOSS_WAIT_MISSED] += counts->lost_waits;
 		losses.unfollowed_tasks += counts->unfollowed_tasks;
 	}
 	return losses;

@@ -10,15 +10,27 @@ struct sampler_options {
 	bool targets_await_exec;
 	int cgroup_fd;
 
-	const struct counter *counters[MAX_EVENTS];
+	const struct counter *counters[MAX_EVENTS]; /* off_cpu_counter can only be the last */
 	size_t counter_count;
 	vec_u32 cpus; /* to sample on */
 	uint32_t hz, max_depth;
 	uint64_t ring_size; /* a power of two; 0 sizes it from the rate */
 };
 
+static inline bool sampler_samples_waits(const struct sampler_options *options)
+{
+	return options->counters[options->counter_count - 1] == &off_cpu_counter;
+}
+
+/* Why samples were dropped. */
+enum loss {
+	LOSS_RING_FULL,
+	LOSS_WAIT_MISSED,
+	LOSS_COUNT,
+};
+
 struct sampler_losses {
-	uint64_t ring_full;	   /* samples */
+	uint64_t samples[LOSS_COUNT];
 	uint64_t unfollowed_tasks; /* whose samples nobody can count */
 };
 
@@ -32,7 +44,18 @@ int bpf_sampler_open(const struct sampler_options *options, int epoll_fd, struct
 		     struct error *err);
 void bpf_sampler_free(struct bpf_sampler *sampler);
 
-void bpf_sampler_enable(struct bpf_sampler *sampler, bool enabled);
+/* Returns the time of the change. */
+uint64_t bpf_sampler_enable(struct bpf_sampler *sampler, bool enabled);
+
+/*
+ * From here on samples carry clues to their devices. With `kernel_threads`, all of those are
+ * sampled too, as bystanders.
+ */
+int bpf_sampler_gather_clues(struct bpf_sampler *sampler, bool kernel_threads, struct error *err);
+
+/* Once it is disabled: a sample for each thread that is still blocked. */
+void bpf_sampler_take_open_waits(struct bpf_sampler *sampler, event_handler *handler,
+				 void *context);
 
 /* Queues at least all the samples that were taken before the call. */
 void bpf_sampler_drain(struct bpf_sampler *sampler, struct event_queue *queue);

@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "analysis/devices.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/parse.h"
@@ -33,6 +34,8 @@ const struct counter counters[] = {
 	{ "stalled-cycles-backend", "idle-cycles-backend", HARDWARE(STALLED_CYCLES_BACKEND) },
 	{ 0 },
 };
+
+const struct counter off_cpu_counter = { .name = OFF_CPU_TYPE, .type = PERF_TYPE_MAX };
 
 const struct counter *counter_find(const char *name)
 {

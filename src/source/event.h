@@ -19,6 +19,7 @@ struct sample_event {
 	uint32_t cpu;
 	uint32_t counter; /* which of the sampled events fired */
 	uint64_t weight;
+	uint64_t wait_start_ns; /* 0 unless this is a wait */
 	char process_name[COMM_SIZE + 1], thread_name[COMM_SIZE + 1];
 	struct image_id image; /* zeros if the source cannot tell */
 
@@ -36,6 +37,11 @@ struct sample_event {
 	const struct registers *registers;
 	struct stack_copy stack;
 	bool copy_refused;
+
+	/* For device attribution. A bystander is no target, and may have 0 for its ids. */
+	struct clue clue;
+	char workqueue[WORKQUEUE_NAME_SIZE]; /* "" outside a work item */
+	bool is_kernel_thread, is_bystander, in_interrupt;
 };
 
 struct kernel_code_event {

@@ -1,0 +1,261 @@
+/*
+ * Finds the interrupt or the device node on whose behalf kernel code runs. It knows no devices:
+ * user space looks the numbers up, so those that appear during a run need no update here.
+ */
+#pragma once
+
+#include "kernel_x86_64.h"
+
+#define MEMO_SLOT_BITS 13
+#define MEMO_VALUE_BITS 45
+#define MEMO_VALUE_MASK ((1ull << MEMO_VALUE_BITS) - 1)
+
+/* Work that goes on queueing work soon has nothing to do with what began it. */
+#define MAX_WORK_HOPS 3
+
+/* Set, and the programs here attached, once the host has an accelerator. */
+volatile __u32 gathers_clues;
+
+/* The interrupt whose handler runs, plus one. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u32);
+} handlers SEC(".maps");
+
+/*
+ * Memos: values by key, each in one word with a hash of its key. They need no lock, allocation or
+ * clean-up, which suits hooks that run in the scheduler and in interrupts. A collision loses a
+ * clue, and gives no wrong one.
+ */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1 << MEMO_SLOT_BITS);
+	__type(key, __u32);
+	__type(value, __u64);
+} memos SEC(".maps");
+
+/* Keys are the address of a queued work item, or one of these with a thread's id. */
+#define MEMO_WORKER (1ull << 32)
+#define MEMO_FAULT (2ull << 32)
+
+static __always_inline volatile __u64 *memo_slot(__u64 key, __u64 *tag)
+{
+	__u64 hash = (key ^ key >> 29) * 0x9e3779b97f4a7c15ull;
+	__u32 index = hash >> (64 - MEMO_SLOT_BITS);
+
+	*tag = (hash << MEMO_SLOT_BITS) & ~MEMO_VALUE_MASK;
+	return bpf_map_lookup_elem(&memos, &index);
+}
+
+static __always_inline __u64 memo_get(__u64 key)
+{
+	__u64 tag;
+	volatile __u64 *slot = memo_slot(key, &tag);
+	__u64 word = slot ? *slot : 0;
+
+	return (word & ~MEMO_VALUE_MASK) == tag ? word & MEMO_VALUE_MASK : 0;
+}
+
+/* A value of 0 erases. */
+static __always_inline void memo_put(__u64 key, __u64 value)
+{
+	__u64 tag;
+	volatile __u64 *slot = memo_slot(key, &tag);
+
+	if (slot && (value || (*slot & ~MEMO_VALUE_MASK) == tag))
+		*slot = value ? tag | (value & MEMO_VALUE_MASK) : 0;
+}
+
+static __always_inline __u64 pack_clue(struct clue clue)
+{
+	return clue.kind ? (__u64)clue.work_hops << 40 | (__u64)clue.kind << 32 | clue.number : 0;
+}
+
+static __always_inline struct clue unpack_clue(__u64 packed)
+{
+	return (struct clue){ .number = packed, .kind = packed >> 32, .work_hops = packed >> 40 };
+}
+
+static __always_inline int is_kernel_thread(const struct task_struct *task)
+{
+	return (task->flags & PF_KTHREAD) != 0;
+}
+
+/* Interrupts of kernel code, soft ones too, run on a stack of the CPU's. */
+static __always_inline int is_on_task_stack(struct task_struct *task, __u64 sp)
+{
+	return sp >= (__u64)BPF_CORE_READ(task, stack) &&
+	       sp < address_as_number((const void *)bpf_task_pt_regs(task));
+}
+
+static __always_inline __u32 *own_handler(void)
+{
+	__u32 zero = 0;
+
+	return bpf_map_lookup_elem(&handlers, &zero);
+}
+
+static __always_inline int clue_of_handler(struct clue *clue)
+{
+	const __u32 *handler = own_handler();
+
+	if (!handler || !*handler)
+		return 0;
+	*clue = (struct clue){ .number = *handler - 1, .kind = CLUE_IRQ };
+	return 1;
+}
+
+static __always_inline struct clue clue_of_file(const struct file *file, enum clue_kind kind)
+{
+	const struct inode *inode = BPF_CORE_READ(file, f_inode);
+
+	if ((BPF_CORE_READ(inode, i_mode) & S_IFMT) != S_IFCHR)
+		return (struct clue){ 0 };
+	return (struct clue){ .number = BPF_CORE_READ(inode, i_rdev), .kind = kind };
+}
+
+static long take_mapped_file(struct task_struct *task, struct vm_area_struct *vma,
+			     struct clue *clue)
+{
+	(void)task;
+	*clue = clue_of_file(vma->vm_file, CLUE_FAULT);
+	return 0;
+}
+
+static __always_inline struct clue clue_of_call(struct task_struct *task,
+						const struct user_regs *regs)
+{
+	__u32 fd = 0;
+	enum clue_kind kind = call_in_flight(regs, &fd);
+
+	if (!kind)
+		return (struct clue){ 0 };
+	const struct fdtable *table = task->files->fdt;
+	const struct file *file = NULL;
+
+	if (fd < table->max_fds)
+		bpf_probe_read_kernel(&file, sizeof(void *), BPF_CORE_READ(table, fd) + fd);
+	return clue_of_file(file, kind);
+}
+
+/* Why a task entered the kernel. Only its frames can tell a fault from a later interrupt. */
+static __always_inline struct clue clue_of_entry(struct task_struct *task,
+						 const struct user_regs *regs)
+{
+	struct clue clue = { 0 };
+
+	if (entered_by_call(regs))
+		return clue_of_call(task, regs);
+	__u64 page = memo_get(MEMO_FAULT | (__u32)task->pid);
+
+	if (page)
+		bpf_find_vma(task, page << 12, take_mapped_file, &clue, 0);
+	return clue;
+}
+
+/* An interrupt's threads are named irq/N-..., and a worker has the clue of its work item. */
+static __always_inline struct clue clue_of_kernel_thread(struct task_struct *task)
+{
+	char name[COMM_SIZE];
+	__u32 irq = 0;
+
+	__builtin_memcpy(name, task->comm, COMM_SIZE);
+	if (task->flags & PF_WQ_WORKER)
+		return unpack_clue(memo_get(MEMO_WORKER | (__u32)task->pid));
+	if (name[0] != 'i' || name[1] != 'r' || name[2] != 'q' || name[3] != '/')
+		return (struct clue){ 0 };
+#pragma unroll
+	for (int i = 4; i < 12; i++) {
+		if (name[i] == '-' && i > 4)
+			return (struct clue){ .number = irq, .kind = CLUE_IRQ };
+		if (name[i] < '0' || name[i] > '9')
+			break;
+		irq = 10 * irq + (name[i] - '0');
+	}
+	return (struct clue){ 0 };
+}
+
+/* Returns 0 unless the task is a worker that runs a work item. */
+static __always_inline int read_workqueue_name(struct task_struct *task, void *name)
+{
+	if (!(task->flags & PF_WQ_WORKER) || !bpf_core_field_exists(task->worker_private))
+		return 0;
+	const struct kthread *thread = task->worker_private;
+	const struct worker *worker = BPF_CORE_READ(thread, data);
+	const struct workqueue_struct *queue = BPF_CORE_READ(worker, current_pwq, wq);
+
+	return queue && bpf_core_read_str(name, WORKQUEUE_NAME_SIZE, &queue->name) > 0;
+}
+
+/* `sp` is any address on the current stack. */
+static __always_inline struct clue clue_of_current(__u64 sp)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct clue clue = { 0 };
+	struct user_regs regs;
+
+	if (clue_of_handler(&clue) || !is_on_task_stack(task, sp))
+		return clue;
+	if (is_kernel_thread(task))
+		return clue_of_kernel_thread(task);
+	bpf_probe_read_kernel(&regs, sizeof(regs), (const void *)bpf_task_pt_regs(task));
+	return regs.ip && entered_by_call(&regs) ? clue_of_call(task, &regs) : clue;
+}
+
+SEC("raw_tp/irq_handler_exit")
+int leave_handler(void *context)
+{
+	__u32 *handler = own_handler();
+
+	(void)context;
+	if (handler)
+		*handler = 0;
+	return 0;
+}
+
+SEC("raw_tp/irq_handler_entry")
+int enter_handler(const __u64 *arguments)
+{
+	__u32 *handler = own_handler();
+
+	if (handler)
+		*handler = (__u32)arguments[0] + 1;
+	return 0;
+}
+
+SEC("raw_tp/workqueue_execute_end")
+int end_work(void *context)
+{
+	(void)context;
+	memo_put(MEMO_WORKER | (__u32)bpf_get_current_pid_tgid(), 0);
+	return 0;
+}
+
+/* From here on the item may be queued again, or freed, so its clue moves to the worker. */
+SEC("raw_tp/workqueue_execute_start")
+int start_work(const __u64 *arguments)
+{
+	__u64 packed = memo_get(arguments[0]);
+
+	memo_put(arguments[0], 0);
+	memo_put(MEMO_WORKER | (__u32)bpf_get_current_pid_tgid(), packed);
+	return 0;
+}
+
+SEC("raw_tp/workqueue_queue_work")
+int queue_work(const __u64 *arguments)
+{
+	struct clue clue = clue_of_current(address_as_number(arguments));
+
+	memo_put(arguments[2], ++clue.work_hops <= MAX_WORK_HOPS ? pack_clue(clue) : 0);
+	return 0;
+}
+
+SEC("raw_tp/page_fault_user")
+int note_fault(const __u64 *arguments)
+{
+	memo_put(MEMO_FAULT | (__u32)bpf_get_current_pid_tgid(), arguments[0] >> 12);
+	return 0;
+}

@@ -1,0 +1,108 @@
+/* Fills in a sample of the current task, and sends it. */
+#pragma once
+
+#include "clues.h"
+#include "select.h"
+#include "user_stack.h"
+
+#define WAKE_INTERVAL_NS (NS_PER_MS / 2)
+
+/* Asking how full the ring is touches cache lines that other CPUs write, so it is done seldom. */
+static __always_inline int should_wake(struct scratch *s, void *ring, __u64 size)
+{
+	s->unchecked_bytes += size;
+	if (s->sample.header.time_ns - s->woke_ns < WAKE_INTERVAL_NS)
+		return 0;
+	if (s->sample.end >= WALK_NO_RULE)
+		return 1;
+	if (!s->sample.handed_over && s->unchecked_bytes < ring_size / 8 / CPUS_PER_RING)
+		return 0;
+	s->unchecked_bytes = 0;
+	return bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) > ring_size / 4;
+}
+
+__noinline int submit(__u32 level)
+{
+	struct scratch *s = own_scratch(level);
+	struct cpu_counters *counts = own_counters();
+
+	if (!s || !counts)
+		return 0;
+	void *ring = ring_of(s->sample.header.cpu);
+	__u64 size =
+		sizeof(s->sample) + 8 * ((__u64)s->sample.kernel_frames + s->sample.user_frames);
+	__u64 flags = BPF_RB_NO_WAKEUP;
+
+	if (s->sample.handed_over)
+		size += sizeof(struct registers);
+	if (s->sample.in_work_item)
+		size += WORKQUEUE_NAME_SIZE;
+	if (ring && should_wake(s, ring, size)) {
+		flags = BPF_RB_FORCE_WAKEUP;
+		s->woke_ns = s->sample.header.time_ns;
+	}
+	OPAQUE(size);
+	if (!ring || size > sizeof(s->sample) + sizeof(s->words) ||
+	    bpf_ringbuf_output(ring, &s->sample, size, flags))
+		counts->lost_ring_full++;
+	return 0;
+}
+
+static __always_inline void begin_sample(struct sample_record *sample, struct task_struct *task,
+					 __u32 level, __u64 now_ns)
+{
+	struct task_struct *leader = task->group_leader;
+
+	*sample = (struct sample_record){
+		.header = { RECORD_SAMPLE, level, bpf_get_smp_processor_id(), now_ns },
+		.pid = local_id(leader),
+		.tid = local_id(task),
+		.image = { leader->start_time, task->self_exec_id },
+		.end = WALK_NO_USER_STACK,
+		.is_kernel_thread = is_kernel_thread(task),
+	};
+	__builtin_memcpy(sample->process_name, leader->comm, COMM_SIZE);
+	__builtin_memcpy(sample->thread_name, task->comm, COMM_SIZE);
+}
+
+enum caught {
+	CAUGHT_IN_USER_MODE,
+	CAUGHT_IN_KERNEL,
+	CAUGHT_IN_INTERRUPT,
+};
+
+static __always_inline void add_clues(struct scratch *s, struct task_struct *task,
+				      enum caught caught, int has_regs)
+{
+	struct sample_record *sample = &s->sample;
+	__u64 index = sample->kernel_frames;
+
+	sample->in_interrupt = clue_of_handler(&sample->clue) || caught == CAUGHT_IN_INTERRUPT;
+	if (sample->in_interrupt)
+		return;
+	if (has_regs)
+		sample->clue = clue_of_entry(task, &s->regs);
+	if (!sample->is_kernel_thread)
+		return;
+	sample->clue = clue_of_kernel_thread(task);
+	if (index <= MAX_KERNEL_FRAMES)
+		sample->in_work_item = read_workqueue_name(task, &s->words[index]);
+}
+
+static __always_inline void finish_sample(void *context, struct scratch *s,
+					  struct task_struct *task, enum caught caught, __u32 level)
+{
+	if (caught != CAUGHT_IN_USER_MODE) {
+		long size = bpf_get_stack(context, s->words, 8 * MAX_KERNEL_FRAMES, 0);
+
+		s->sample.kernel_frames = size > 0 ? (__u64)size / 8 : 0;
+	}
+	int has_regs = has_user_stack(task, caught == CAUGHT_IN_USER_MODE) &&
+		       read_user_regs(&s->regs, task);
+
+	if (caught != CAUGHT_IN_USER_MODE && gathers_clues)
+		add_clues(s, task, caught, has_regs);
+	if (has_regs)
+		take_user_stack(s, task, level);
+	submit(level);
+}

@@ -1,0 +1,237 @@
+/*
+ * Samples blocked time. A thread that blocks gets a time stamp, and no more. Its stacks are taken
+ * as it is switched back in: they are still the same then, and the length of the wait is known.
+ */
+#pragma once
+
+#include "sample.h"
+
+#define MIN_THRESHOLD_NS 1000ull
+#define MAX_THRESHOLD_NS (1000 * NS_PER_MS)
+#define MAX_THRESHOLD_STEP 8ull
+#define MAX_CGROUP_DEPTH 32
+
+const volatile __u32 wait_event; /* its index among the sampled events */
+const volatile __u64 cgroup_id;
+
+/* Waits count between these times. */
+volatile __u64 waits_from_ns, waits_until_ns;
+
+/* By global thread id: since when it is blocked, or 0. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1); /* set at load */
+	__type(key, __u32);
+	__type(value, __u64);
+} waits SEC(".maps");
+
+/* In place of a time, for a thread that was blocked when sampling began. */
+#define BLOCKED_AT_START 1
+
+/* Steers towards samples_per_window in each window. A burst ends a window early. */
+static __always_inline void adapt_threshold(struct wait_thinning *t, __u64 now_ns)
+{
+	__u64 age_ns = now_ns - t->window_start_ns + 1;
+
+	if (age_ns < THINNING_WINDOW_NS && t->taken < 2ull * samples_per_window)
+		return;
+	__u64 old = t->threshold_ns ?: MIN_THRESHOLD_NS;
+	__u64 percent = 100 * t->taken * THINNING_WINDOW_NS / age_ns / samples_per_window;
+
+	if (percent > 100 * MAX_THRESHOLD_STEP)
+		percent = 100 * MAX_THRESHOLD_STEP;
+	if (percent < 100 / MAX_THRESHOLD_STEP)
+		percent = 100 / MAX_THRESHOLD_STEP;
+	__u64 next = old * percent / 100;
+
+	if (next <= MIN_THRESHOLD_NS || age_ns > 4 * THINNING_WINDOW_NS)
+		next = 0;
+	*t = (struct wait_thinning){ now_ns, next < MAX_THRESHOLD_NS ? next : MAX_THRESHOLD_NS, 0 };
+}
+
+/*
+ * A wait that reaches the threshold is always kept. A shorter one is kept in proportion to its
+ * length, and then stands for the threshold. That is set before the draw, so every stack's expected
+ * total is its true one. Returns the weight, or 0 to skip.
+ */
+static __always_inline __u64 weigh_wait(struct wait_thinning *t, __u64 length_ns, __u64 now_ns)
+{
+	adapt_threshold(t, now_ns);
+	if (length_ns < t->threshold_ns) {
+		if ((bpf_get_prandom_u32() * t->threshold_ns) >> 32 >= length_ns)
+			return 0;
+		length_ns = t->threshold_ns;
+	}
+	t->taken++;
+	return length_ns;
+}
+
+static __always_inline void count_lost_wait(void)
+{
+	struct cpu_counters *counts = own_counters();
+
+	if (counts)
+		__sync_fetch_and_add(&counts->lost_waits, 1);
+}
+
+/* A kernel thread waits for work all the time, so it counts only where it is named. */
+static __always_inline int may_wait(const struct task_struct *task)
+{
+	return (follows_tasks() || !is_kernel_thread(task)) && local_id(task->group_leader);
+}
+
+SEC("tp_btf/sched_switch")
+int begin_wait(const __u64 *arguments)
+{
+	const struct task_struct *task = (void *)arguments[1];
+	__u32 id = task->pid, state = task->__state;
+
+	if (!id)
+		return 0;
+	__u64 *since_ns = bpf_map_lookup_elem(&waits, &id), now_ns = 0;
+
+	if (state == TASK_DEAD) {
+		if (since_ns)
+			bpf_map_delete_elem(&waits, &id);
+		return 0;
+	}
+	/* A task that was preempted is not waiting for anything but a CPU. */
+	if (is_sampling && state && !(__u8)arguments[0] &&
+	    ((since_ns && follows_tasks()) || (is_selected(task) && may_wait(task))))
+		now_ns = bpf_ktime_get_ns();
+	if (since_ns && *since_ns > BLOCKED_AT_START)
+		count_lost_wait();
+	if (since_ns)
+		*since_ns = now_ns;
+	else if (now_ns && bpf_map_update_elem(&waits, &id, &now_ns, BPF_ANY))
+		count_lost_wait();
+	return 0;
+}
+
+/* The part of a wait that lies in the recording. */
+static __always_inline __u64 clip_wait(__u64 *since_ns, __u64 now_ns)
+{
+	__u64 until_ns = now_ns < waits_until_ns ? now_ns : waits_until_ns;
+
+	if (*since_ns < waits_from_ns)
+		*since_ns = waits_from_ns;
+	return until_ns > *since_ns ? until_ns - *since_ns : 0;
+}
+
+static __always_inline int end_wait(void *context)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u32 id = task->pid;
+	__u64 *stamp = id ? bpf_map_lookup_elem(&waits, &id) : NULL;
+
+	if (!stamp || !*stamp)
+		return 0;
+	__u64 since_ns = *stamp;
+
+	*stamp = 0;
+	__u64 now_ns = bpf_ktime_get_ns(), length_ns = clip_wait(&since_ns, now_ns);
+	struct scratch *s = own_scratch(LEVEL_WAIT);
+	__u64 weight = s && length_ns ? weigh_wait(&s->wait_thinning, length_ns, now_ns) : 0;
+
+	if (!weight)
+		return 0;
+	begin_sample(&s->sample, task, LEVEL_WAIT, now_ns);
+	s->sample.weight = weight;
+	s->sample.event = wait_event;
+	s->sample.wait_start_ns = since_ns;
+	finish_sample(context, s, task, CAUGHT_IN_KERNEL, LEVEL_WAIT);
+	return 0;
+}
+
+/* Only these two run in the thread that is switched in. The tracepoint came with Linux 6.16. */
+SEC("raw_tp/sched_exit_tp")
+int end_wait_by_tp(void *context)
+{
+	return end_wait(context);
+}
+
+SEC("kprobe")
+int end_wait_by_kprobe(void *context)
+{
+	return end_wait(context);
+}
+
+static __always_inline int is_under_cgroup(const struct task_struct *task)
+{
+	const struct cgroup *group = BPF_CORE_READ(task, cgroups, dfl_cgrp);
+
+	for (int depth = 0; group && depth < MAX_CGROUP_DEPTH; depth++) {
+		if (BPF_CORE_READ(group, kn, id) == cgroup_id)
+			return 1;
+		group = BPF_CORE_READ(group, self.parent, cgroup);
+	}
+	return 0;
+}
+
+/* Run as sampling begins. */
+SEC("iter/task")
+int find_blocked(struct bpf_iter__task *context)
+{
+	struct task_struct *task = context->task;
+
+	if (!task || !task->__state || task->exit_state || !may_wait(task))
+		return 0;
+	if (follows_tasks() ? !is_target_or_descendant(task)
+			    : selection == SELECT_CGROUP && !is_under_cgroup(task))
+		return 0;
+	__u32 id = task->pid;
+	__u64 blocked = BLOCKED_AT_START, *since_ns = bpf_map_lookup_elem(&waits, &id);
+
+	if (since_ns && !*since_ns)
+		*since_ns = blocked;
+	if (!since_ns && bpf_map_update_elem(&waits, &id, &blocked, BPF_NOEXIST) == -E2BIG)
+		count_lost_wait();
+	return 0;
+}
+
+/* Too large for the stack. Only one iterator runs at a time. */
+static struct open_wait_record open_wait;
+
+static __always_inline void describe_user_side(struct task_struct *task)
+{
+	struct sample_record *sample = &open_wait.sample;
+	struct user_regs regs;
+
+	if (!has_user_stack(task, 0) || !read_user_regs(&regs, task))
+		return;
+	describe_user_memory(sample, task, regs.sp);
+	store_registers(&open_wait.registers, &regs);
+	open_wait.extent = find_extent(task, regs.sp, regs.sp);
+	sample->end = is_32_bit(&regs) ? WALK_32_BIT : WALK_NO_LAYOUT;
+	if (gathers_clues)
+		sample->clue = clue_of_entry(task, &regs);
+}
+
+/* Run after sampling has ended. User space reads the user stacks of these threads itself. */
+SEC("iter/task")
+int list_open_waits(struct bpf_iter__task *context)
+{
+	struct task_struct *task = context->task;
+
+	if (!task)
+		return 0;
+	__u32 id = task->pid;
+	const __u64 *stamp = bpf_map_lookup_elem(&waits, &id);
+	__u64 since_ns = stamp ? *stamp : 0, now_ns = bpf_ktime_get_ns();
+
+	if (!since_ns)
+		return 0;
+	struct sample_record *sample = &open_wait.sample;
+	long size = bpf_get_task_stack(task, open_wait.kernel_frames,
+				       sizeof(open_wait.kernel_frames), 0);
+
+	begin_sample(sample, task, LEVEL_WAIT, now_ns);
+	sample->weight = clip_wait(&since_ns, now_ns);
+	sample->event = wait_event;
+	sample->wait_start_ns = since_ns;
+	sample->kernel_frames = size > 0 ? (__u64)size / 8 : 0;
+	open_wait.global_id = id;
+	describe_user_side(task);
+	bpf_seq_write(context->meta->seq, &open_wait, sizeof(open_wait));
+	return 0;
+}

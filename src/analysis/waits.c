@@ -1,0 +1,67 @@
+#include "analysis/waits.h"
+
+#include "base/file.h"
+#include "base/text.h"
+
+static bool is_in_c_library(const struct profile *profile, const struct location *location)
+{
+	uint32_t file = location->mapping ? profile_mapping(profile, location->mapping)->file : 0;
+	const char *name = path_base(profile_text(profile, file));
+
+	return text_starts_with(name, "libc.") || text_starts_with(name, "libc-") ||
+	       text_starts_with(name, "libpthread") || text_starts_with(name, "ld-musl");
+}
+
+static struct wait_site site_of(const struct profile *profile, uint32_t stack)
+{
+	struct wait_site site = { 0 };
+
+	for (uint32_t id = stack; id && !site.caller; id = profile_stack(profile, id).caller) {
+		const struct location *location =
+			profile_location(profile, profile_stack(profile, id).location);
+
+		if (!location->line_count)
+			continue;
+		const struct line *line = profile_line(profile, location, location->line_count - 1);
+		uint32_t name = profile_function(profile, line->function)->name;
+
+		if (location->kind != FRAME_KERNEL)
+			site.caller = is_in_c_library(profile, location) ? 0 : name;
+		else if (!site.in_kernel && !strstr(profile_text(profile, name), "schedule"))
+			site.in_kernel = name;
+	}
+	return site;
+}
+
+static int heaviest_first(const void *left, const void *right)
+{
+	const struct wait_site *a = left, *b = right;
+
+	return ORDER(b->weight, a->weight) ?: ORDER(a->caller, b->caller);
+}
+
+int64_t waits_by_site(const struct profile *profile, size_t value, wait_sites *sites)
+{
+	SCOPED(intmap_deinit) struct intmap ids = { 0 };
+	int64_t total = 0;
+
+	vec_for_each(sample, &profile->samples) {
+		int64_t weight = profile_values(profile, sample)[value];
+
+		if (!weight)
+			continue;
+		struct wait_site site = site_of(profile, sample->stack);
+		uint64_t key = (uint64_t)site.caller << 32 | site.in_kernel;
+		size_t id = intmap_get(&ids, key);
+
+		if (!id || !sites->items) {
+			vec_push(sites, site);
+			id = sites->count;
+			intmap_put(&ids, key, id);
+		}
+		sites->items[id - 1].weight += weight;
+		total += weight;
+	}
+	vec_sort(sites, heaviest_first);
+	return total;
+}

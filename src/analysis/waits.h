@@ -1,0 +1,16 @@
+/* Where threads block. Every such stack ends in the scheduler, so its leaf would tell nothing. */
+#pragma once
+
+#include "profile/profile.h"
+
+/* The names are strings of the profile, or 0. */
+struct wait_site {
+	uint32_t caller;    /* the innermost user function outside the C library */
+	uint32_t in_kernel; /* the innermost kernel function that is not the scheduler's */
+	int64_t weight;
+};
+
+typedef VEC(struct wait_site) wait_sites;
+
+/* Heaviest first. `value` indexes the sample types. Returns the sum. */
+int64_t waits_by_site(const struct profile *profile, size_t value, wait_sites *sites);

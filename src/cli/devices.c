@@ -1,0 +1,153 @@
+/* `ctprof devices`: lists the accelerators. */
+#include <unistd.h>
+
+#include "base/json.h"
+#include "cli/command.h"
+#include "device/inventory.h"
+
+static const char help[] =
+	"Lists this host's accelerators, under the names that their samples get as `device` label.\n"
+	"\n"
+	"Usage: ctprof devices [OPTION...]\n"
+	"\n"
+	"Options:\n"
+	"      --json             print JSON\n"
+	"      --drivers FILE     further accelerator drivers (" DRIVERS_FILE ")\n"
+	"      --root DIR         look at the sys, proc and dev under DIR (/)\n"
+	"  -h, --help\n"
+	"\n"
+	"Examples:\n"
+	"  ctprof devices\n"
+	"  ctprof devices --json | jq -r '.devices[].bus'\n";
+
+static void print_json(const struct inventory *inventory, const vec_u32 *order)
+{
+	SCOPED(json_deinit) struct json json;
+
+	json_init(&json, stdout, true);
+	json_begin_object(&json, NULL);
+	json_begin_array(&json, "devices");
+	vec_for_each(index, order) {
+		const struct device *device = &inventory->devices.items[*index];
+
+		json_begin_object(&json, NULL);
+		json_text(&json, "name", device->name);
+		json_text(&json, "driver", inventory->drivers.items[device->driver].name);
+		json_text(&json, "bus", device->has_bus_address ? device->key : "");
+		json_text(&json, "model", device->model);
+		json_begin_array(&json, "nodes");
+		vec_for_each(node, &device->nodes)
+			json_text(&json, NULL, *node);
+		json_end_array(&json);
+		json_end_object(&json);
+	}
+	json_end_array(&json);
+	json_end_object(&json);
+}
+
+static int wider(int width, const char *text)
+{
+	return (int)strlen(text) > width ? (int)strlen(text) : width;
+}
+
+static void print_cell(const char *text, int width)
+{
+	AUTO_FREE char *safe = text_for_terminal(text);
+
+	printf("%-*s", width, safe);
+}
+
+static void print_table(const struct inventory *inventory, const vec_u32 *order)
+{
+	int name_width = wider(0, "device"), bus_width = wider(0, "bus address");
+	int model_width = wider(0, "model");
+
+	vec_for_each(index, order) {
+		name_width = wider(name_width, inventory->devices.items[*index].name);
+		bus_width = wider(bus_width, inventory->devices.items[*index].key);
+		model_width = wider(model_width, inventory->devices.items[*index].model);
+	}
+	printf("%-*s  %-*s  %-*s  nodes\n", name_width, "device", bus_width, "bus address",
+	       model_width, "model");
+	vec_for_each(index, order) {
+		const struct device *device = &inventory->devices.items[*index];
+
+		print_cell(device->name, name_width + 2);
+		print_cell(device->has_bus_address ? device->key : "-", bus_width + 2);
+		print_cell(device->model, model_width + 1);
+		vec_for_each(node, &device->nodes) {
+			putchar(' ');
+			print_cell(*node, 0);
+		}
+		puts(device->nodes.count ? "" : " -");
+	}
+}
+
+static int list_devices(const char *root, const char *drivers_file, bool as_json)
+{
+	SCOPED(inventory_deinit) struct inventory inventory = { 0 };
+	AUTO_FREE char *classes = xasprintf("%s/sys", root);
+	AUTO_VEC vec_u32 order = { 0 };
+	struct error err;
+
+	if (access(classes, R_OK) < 0) {
+		error_from_errno(&err, "cannot read %s", classes);
+		return fail(&err);
+	}
+	if (inventory_init(&inventory, root, drivers_file, &err) < 0)
+		return fail(&err);
+	inventory_scan(&inventory);
+	inventory_list(&inventory, &order);
+	if (as_json)
+		print_json(&inventory, &order);
+	else if (order.count)
+		print_table(&inventory, &order);
+	else
+		say("No accelerators. For a driver that ctprof does not know, see --drivers.");
+	if (fflush(stdout) != 0) {
+		error_from_errno(&err, "cannot write to stdout");
+		return fail(&err);
+	}
+	vec_for_each(entry, &inventory.driverless) {
+		AUTO_FREE char *model = pci_model(&entry->identity);
+
+		say("%s (%s) has no driver, and is left out.", entry->bus, model);
+	}
+	return EXIT_OK;
+}
+
+static int devices(int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "json", no_argument, NULL, 'j' },
+		{ "drivers", required_argument, NULL, 'd' },
+		{ "root", required_argument, NULL, 'r' },
+		{ "help", no_argument, NULL, 'h' },
+		{ 0 },
+	};
+	const char *root = "", *drivers_file = NULL;
+	bool as_json = false;
+	struct error err;
+	int option;
+
+	while ((option = next_option(argc, argv, ":h", options, &err)) >= 0) {
+		if (option == 'h')
+			return print_help(&devices_command);
+		if (option == '?')
+			return fail_usage(&devices_command, &err);
+		as_json |= option == 'j';
+		drivers_file = option == 'd' ? optarg : drivers_file;
+		root = option == 'r' ? optarg : root;
+	}
+	if (optind == argc)
+		return list_devices(root, drivers_file, as_json);
+	error_format(&err, "it takes no \"%s\"", argv[optind]);
+	return fail_usage(&devices_command, &err);
+}
+
+const struct command devices_command = {
+	.name = "devices",
+	.summary = "list the accelerators",
+	.help = help,
+	.run = devices,
+};

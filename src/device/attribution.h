@@ -1,0 +1,54 @@
+/* Decides whose a sample's time is, by ranked evidence. docs/devices.md has the ranks. */
+#pragma once
+
+#include "bpf/records.h"
+#include "device/watch.h"
+
+enum evidence {
+	EVIDENCE_NONE,
+	EVIDENCE_IRQ,
+	EVIDENCE_IOCTL,
+	EVIDENCE_MMAP,
+	EVIDENCE_READ_WRITE,
+	EVIDENCE_FAULT,
+	EVIDENCE_WORK_ITEM,
+	EVIDENCE_KERNEL_THREAD,
+	EVIDENCE_WORKQUEUE,
+	EVIDENCE_MODULE,
+	EVIDENCE_LIBRARY,
+	EVIDENCE_THREAD,
+	EVIDENCE_ONLY_DEVICE,
+	EVIDENCE_PROCESS_DEVICE,
+	EVIDENCE_CONFLICT,
+	EVIDENCE_COUNT,
+};
+
+/* As the label has it. */
+const char *evidence_name(enum evidence evidence);
+
+/* In an interrupt, nothing of the interrupted task belongs here. Texts are never NULL. */
+struct sample_facts {
+	uint64_t time_ns;
+	struct clue clue;
+	driver_set module_drivers; /* of the innermost frame that is in any driver's module */
+
+	uint32_t kernel_tid;
+	const char *kernel_thread, *workqueue;
+
+	struct device_user *user; /* NULL for a kernel thread */
+	const char *user_thread;
+	const char *library; /* the file name of the innermost frame outside helper libraries */
+};
+
+struct attribution {
+	struct owner owner; /* NO_OWNER is the CPU */
+	enum evidence evidence;
+};
+
+struct attribution attribute_sample(struct device_watch *watch, const struct sample_facts *facts);
+
+/* Whether a library works for whoever calls it, as libc does. */
+bool library_is_helper(const char *file_name);
+
+/* The drivers that have a device and claim this module. */
+driver_set drivers_of_module(const struct inventory *inventory, const char *module);

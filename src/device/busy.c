@@ -1,0 +1,95 @@
+#include "device/busy.h"
+
+#include "device/sysfs.h"
+
+void busy_meter_restart(struct busy_meter *meter)
+{
+	engine_times_deinit(&meter->engines);
+	vec_free(&meter->gauges);
+	meter->start_ns = meter->last_ns = 0;
+}
+
+void busy_meter_deinit(struct busy_meter *meter)
+{
+	nvml_stop(TAKE(meter->nvml));
+	busy_meter_restart(meter);
+}
+
+static void poll_clients(struct busy_meter *meter, const struct inventory *inventory,
+			 struct device_user *user, uint64_t now_ns)
+{
+	AUTO_FREE char *task = xasprintf("%s/proc/%u/fdinfo", inventory->root, user->tid);
+	/* A client that was there at the first poll has a past that is not ours to count. */
+	uint64_t absent_ns = meter->last_ns ? user->metered_ns ?: meter->last_ns : 0;
+
+	vec_for_each(client, &user->use.clients) {
+		AUTO_FREE char *name = xasprintf("%u", client->fd);
+		AUTO_FREE char *fdinfo = sysfs_text(task, name);
+		AUTO_FREE char *address = sysfs_field(fdinfo, "drm-pdev:");
+
+		/* The descriptor may have been closed since, and opened on another device. */
+		int device = address ? inventory_find_pci(inventory, pci_parse_address(address))
+				     : client->device;
+
+		if (fdinfo && device >= 0)
+			engine_times_add(&meter->engines, device, fdinfo, now_ns, absent_ns);
+	}
+	user->metered_ns = user->read_ns;
+}
+
+/* Loading NVML opens and wakes every GPU, so it waits until a target has done the like. */
+static void poll_nvml(struct busy_meter *meter, const struct inventory *inventory,
+		      struct device_users *users)
+{
+	if (!(users->drivers & driver_bit(drivers_find(&inventory->drivers, "nvidia"))))
+		return;
+	meter->nvml = meter->nvml ?: nvml_start();
+	nvml_read(meter->nvml, &users->nvidia);
+	vec_for_each(gpu, &users->nvidia) {
+		int device = inventory_find_pci(inventory, gpu->pci_address);
+
+		if (device >= 0 && gpu->readings)
+			meter->gauges.items[device] =
+				(struct gauge){ gpu->percent_sum, gpu->readings };
+	}
+}
+
+/* ROCm's queues bypass the clients' counts, and amdgpu has this gauge instead. */
+static void poll_gauges(struct busy_meter *meter, const struct inventory *inventory,
+			const struct device_users *users)
+{
+	vec_for_each(index, &users->devices) {
+		const char *folder = inventory->devices.items[*index].folder;
+		long percent = folder ? sysfs_number(folder, "gpu_busy_percent", 10, -1) : -1;
+
+		if (percent >= 0 && percent <= 100) {
+			meter->gauges.items[*index].percent_sum += (double)percent;
+			meter->gauges.items[*index].readings++;
+		}
+	}
+}
+
+void busy_meter_poll(struct busy_meter *meter, const struct inventory *inventory,
+		     struct device_users *users, uint64_t now_ns)
+{
+	vec_extend_to(&meter->gauges, inventory->devices.count);
+	intmap_for_each(slot, &users->by_pid)
+		poll_clients(meter, inventory, intmap_slot_pointer(slot), now_ns);
+	poll_gauges(meter, inventory, users);
+	poll_nvml(meter, inventory, users);
+	meter->start_ns = meter->start_ns ?: now_ns;
+	meter->last_ns = now_ns;
+}
+
+double busy_meter_percent(const struct busy_meter *meter, int device)
+{
+	if ((size_t)device < meter->gauges.count && meter->gauges.items[device].readings)
+		return meter->gauges.items[device].percent_sum /
+		       meter->gauges.items[device].readings;
+	double busy_ns = engine_times_busy_ns(&meter->engines, device);
+	double elapsed_ns = (double)(meter->last_ns - meter->start_ns);
+
+	if (busy_ns < 0 || elapsed_ns <= 0)
+		return -1;
+	return busy_ns < elapsed_ns ? 100 * busy_ns / elapsed_ns : 100;
+}

@@ -1,0 +1,122 @@
+#include "device/use.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <inttypes.h>
+
+#include "device/sysfs.h"
+
+void device_use_deinit(struct device_use *use)
+{
+	vec_free(&use->opened);
+	vec_free(&use->active);
+	vec_free(&use->clients);
+}
+
+bool device_list_has(const vec_u32 *devices, uint32_t device)
+{
+	vec_for_each(listed, devices)
+		if (*listed == device)
+			return true;
+	return false;
+}
+
+void device_list_add(vec_u32 *devices, uint32_t device)
+{
+	if (!device_list_has(devices, device))
+		vec_push(devices, device);
+}
+
+/* Returns how many descriptors there are. Paths would mislead in a container, and numbers do not.
+ */
+static size_t read_descriptors(struct device_use *use, const struct inventory *inventory,
+			       const char *task)
+{
+	AUTO_FREE char *path = xasprintf("%s/fd", task);
+	DIR *folder = opendir(path);
+	size_t count = 0;
+
+	for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+		if (entry->d_name[0] == '.')
+			continue;
+		uint32_t node = node_number_at(dirfd(folder), entry->d_name);
+		struct owner owner = inventory_node_owner(inventory, node);
+
+		count++;
+		if (owner.driver >= 0)
+			use->drivers |= driver_bit(owner.driver);
+		if (owner.device < 0)
+			continue;
+		device_list_add(&use->opened, owner.device);
+		vec_push(&use->clients,
+			 (struct held_node){ strtoul(entry->d_name, NULL, 10), owner.device });
+	}
+	if (folder)
+		closedir(folder);
+	return count;
+}
+
+static void read_mappings(struct device_use *use, const struct inventory *inventory,
+			  const char *task)
+{
+	AUTO_FREE char *maps = sysfs_text(task, "maps");
+	const char *last_path = "";
+
+	for (char *rest = maps, *line; (line = strsep(&rest, "\n"));) {
+		const char *path = strchr(line, '/');
+		char *at;
+		uint64_t start = strtoull(line, &at, 16), end = *at ? strtoull(at + 1, &at, 16) : 0;
+
+		if (!path || !pattern_matches(" ???s *", at, NULL) || !strcmp(path, last_path))
+			continue;
+		AUTO_FREE char *link =
+			xasprintf("%s/map_files/%" PRIx64 "-%" PRIx64, task, start, end);
+		struct owner owner =
+			inventory_node_owner(inventory, node_number_at(AT_FDCWD, link));
+
+		last_path = path;
+		if (owner.device >= 0)
+			device_list_add(&use->active, owner.device);
+	}
+}
+
+static void read_kfd_queues(struct device_use *use, const struct inventory *inventory, uint32_t pid)
+{
+	AUTO_FREE char *pattern = xasprintf("sys/class/kfd/kfd/proc/%u/queues/*", pid);
+	SCOPED(text_list_deinit) text_list queues = { 0 };
+
+	sysfs_list(inventory->root, pattern, &queues);
+	vec_for_each(queue, &queues) {
+		uint64_t id = sysfs_number(*queue, "gpuid", 10, 0);
+		struct owner owner = owner_from_code(intmap_get(&inventory->by_kfd_id, id));
+
+		if (owner.device >= 0)
+			device_list_add(&use->active, owner.device);
+	}
+}
+
+bool device_use_read(struct device_use *use, const struct inventory *inventory, uint32_t pid,
+		     uint32_t tid)
+{
+	AUTO_FREE char *task = xasprintf("%s/proc/%u", inventory->root, tid);
+	struct device_use found = { 0 };
+
+	if (!read_descriptors(&found, inventory, task))
+		return false;
+	if (found.drivers)
+		read_mappings(&found, inventory, task);
+	if (found.drivers && inventory->by_kfd_id.count && inventory->has_host_pids)
+		read_kfd_queues(&found, inventory, pid);
+	device_use_deinit(use);
+	*use = found;
+	return true;
+}
+
+const vec_u32 *device_use_of(const struct device_use *use, const struct inventory *inventory,
+			     int driver)
+{
+	vec_for_each(device, &use->active)
+		if (inventory->devices.items[*device].driver == driver)
+			return &use->active;
+	return &use->opened;
+}

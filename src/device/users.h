@@ -1,0 +1,46 @@
+/* The sampled processes, and the devices that they use. /proc is read only where that matters. */
+#pragma once
+
+#include "base/pace.h"
+#include "bpf/tables.h"
+#include "device/nvml.h"
+#include "device/use.h"
+
+struct device_user {
+	uint32_t pid, tid; /* of a thread that was alive lately */
+	struct image_id image;
+	struct device_use use;
+	struct pace pace;
+	uint64_t read_ns; /* when `use` was read; 0 if never */
+	bool is_gone;
+	vec_u64 call_ns;     /* by device: when it was last sampled in a call on that one's node */
+	uint64_t metered_ns; /* when its clients' counts were last read */
+};
+
+/* All zeros is an empty one. */
+struct device_users {
+	struct intmap by_pid;
+	nvml_gpus nvidia; /* as last told */
+
+	/* What any of them has used at any time. */
+	vec_u32 devices;
+	driver_set drivers;
+};
+
+void device_users_deinit(struct device_users *users);
+
+/* Another image with this pid is forgotten. `image` is zeros if unknown. */
+struct device_user *device_users_get(struct device_users *users, uint32_t pid, uint32_t tid,
+				     struct image_id image);
+void device_users_forget_gone(struct device_users *users);
+
+/* Reads what it uses, unless that was done a moment ago. */
+void device_users_refresh(struct device_users *users, struct device_user *user,
+			  const struct inventory *inventory, uint64_t now_ns);
+
+void device_users_note_call(struct device_users *users, struct device_user *user,
+			    struct owner owner, uint64_t time_ns);
+
+/* The one device of a driver that it uses, or -1. */
+int device_user_only_device(const struct device_user *user, const struct inventory *inventory,
+			    int driver, uint64_t time_ns);

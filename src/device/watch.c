@@ -1,0 +1,143 @@
+#include "device/watch.h"
+
+#include <errno.h>
+#include <linux/netlink.h>
+#include <sys/socket.h>
+
+/* Not every change is announced: a node made by hand is not, nor anything in some containers. */
+#define SCAN_INTERVAL_NS (2 * NS_PER_S)
+#define USERS_INTERVAL_NS (250 * NS_PER_MS)
+#define MAX_UEVENTS_AT_ONCE 4096
+
+/* What it says is only a reason to look, so it needs no trust. */
+static int open_uevents(void)
+{
+	struct sockaddr_nl kernel = { .nl_family = AF_NETLINK, .nl_groups = 1 };
+	AUTO_CLOSE int fd = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK,
+				   NETLINK_KOBJECT_UEVENT);
+
+	return fd < 0 || bind(fd, (struct sockaddr *)&kernel, sizeof(kernel)) < 0 ? -1
+										  : take_fd(&fd);
+}
+
+int device_watch_open(const char *root, const char *drivers_file, struct device_watch **out,
+		      struct error *err)
+{
+	AUTO(device_watch_free) struct device_watch *watch = xcalloc(1, sizeof(*watch));
+
+	watch->uevent_fd = open_uevents();
+	int rc = inventory_init(&watch->inventory, root, drivers_file, err);
+
+	if (rc < 0)
+		return rc;
+	watch->is_stale = true;
+	device_watch_scan(watch, clock_now_ns());
+	*out = TAKE(watch);
+	return 0;
+}
+
+void device_watch_free(struct device_watch *watch)
+{
+	if (!watch)
+		return;
+	busy_meter_deinit(&watch->busy);
+	device_users_deinit(&watch->users);
+	inventory_deinit(&watch->inventory);
+	intmap_deinit(&watch->irqs_asked);
+	close_fd_at(&watch->uevent_fd);
+	free(watch);
+}
+
+/* A message starts with ACTION@PATH. Containers make network and block devices all day. */
+static void take_uevent(struct device_watch *watch, const char *summary)
+{
+	const char *module = strstr(summary, "@/module/");
+
+	if (text_starts_with(summary, "change@") || strstr(summary, "/net/") ||
+	    strstr(summary, "/block/") || strstr(summary, "/bdi/") || strstr(summary, "@/kernel/"))
+		return;
+	watch->is_stale = true;
+	if (module && drivers_match(&watch->inventory.drivers, KEY_MODULES,
+				    module + strlen("@/module/")) >= 0)
+		watch->code_version++;
+}
+
+static void read_uevents(struct device_watch *watch)
+{
+	char message[512];
+
+	for (int i = 0; i < MAX_UEVENTS_AT_ONCE; i++) {
+		ssize_t size = recv(watch->uevent_fd, message, sizeof(message) - 1, 0);
+
+		if (size < 0 && errno != ENOBUFS)
+			return;
+		message[size > 0 ? size : 0] = '\0';
+		take_uevent(watch, message);
+	}
+}
+
+void device_watch_scan(struct device_watch *watch, uint64_t now_ns)
+{
+	struct inventory *inventory = &watch->inventory;
+	driver_set before = inventory->present;
+	struct pace *pace = &watch->scan_pace;
+
+	read_uevents(watch);
+	if (watch->is_stale ? now_ns < watch->next_change_ns : !before || now_ns < pace->next_ns)
+		return;
+	pace->next_ns = 0;
+	pace_begin(pace, now_ns);
+	inventory_scan(inventory);
+	pace_end(pace, now_ns, SCAN_INTERVAL_NS);
+	/* Changes come in bursts, and samples are wrong meanwhile, so they get more of the CPU. */
+	watch->next_change_ns = watch->is_stale ? now_ns + (pace->next_ns - now_ns) / 40 : 0;
+	watch->is_stale = false;
+	watch->code_version += inventory->present != before;
+	intmap_deinit(&watch->irqs_asked);
+}
+
+static void refresh_users(struct device_watch *watch, uint64_t now_ns)
+{
+	intmap_for_each(slot, &watch->users.by_pid)
+		device_users_refresh(&watch->users, intmap_slot_pointer(slot), &watch->inventory,
+				     now_ns);
+}
+
+void device_watch_measure(struct device_watch *watch, uint64_t now_ns, bool at_once)
+{
+	if (at_once)
+		watch->measure_pace.next_ns = 0;
+	if (!watch->inventory.present || !pace_begin(&watch->measure_pace, now_ns))
+		return;
+	refresh_users(watch, now_ns);
+	busy_meter_poll(&watch->busy, &watch->inventory, &watch->users, now_ns);
+	device_users_forget_gone(&watch->users);
+	pace_end(&watch->measure_pace, now_ns, USERS_INTERVAL_NS);
+}
+
+/* A number that was another's can be given to a device, but its thread is then a new one. */
+struct owner device_watch_irq_owner(struct device_watch *watch, uint32_t irq, uint32_t tid)
+{
+	uint64_t key = (uint64_t)tid << 32 | irq;
+
+	if (!intmap_get(&watch->irqs_asked, key)) {
+		intmap_put(&watch->irqs_asked, key, 1);
+		inventory_scan_irqs(&watch->inventory);
+	}
+	return inventory_irq_owner(&watch->inventory, irq);
+}
+
+static bool is_known_used(const struct device_users *users, struct owner owner)
+{
+	return owner.device >= 0 ? device_list_has(&users->devices, owner.device)
+				 : users->drivers & driver_bit(owner.driver);
+}
+
+bool device_watch_is_used(struct device_watch *watch, struct owner owner, uint64_t now_ns)
+{
+	if (!is_known_used(&watch->users, owner) && pace_begin(&watch->users_pace, now_ns)) {
+		refresh_users(watch, now_ns);
+		pace_end(&watch->users_pace, now_ns, USERS_INTERVAL_NS / 10);
+	}
+	return is_known_used(&watch->users, owner);
+}

@@ -1,0 +1,160 @@
+#include "record/sample_device.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "analysis/devices.h"
+#include "base/file.h"
+#include "unwind/unwinder.h"
+
+void sample_devices_deinit(struct sample_devices *devices)
+{
+	intmap_deinit(&devices->names);
+}
+
+/* A driver's library can call the application back, and that is not the driver's time. */
+static const char *deciding_library(const struct process *process, const uint64_t *frames,
+				    size_t count)
+{
+	const struct region *last = NULL;
+
+	for (size_t i = 0; process && i < count; i++) {
+		const struct region *region =
+			process_region_at(process, frame_lookup_address(frames[i]));
+
+		if (!region)
+			break;
+		if (region != last && !library_is_helper(path_base(region->backing->path)))
+			return path_base(region->backing->path);
+		last = region;
+	}
+	return "";
+}
+
+struct attribution sample_devices_attribute(struct sample_devices *devices,
+					    const struct event *event,
+					    const struct process *process,
+					    const uint64_t *user_frames, size_t user_count)
+{
+	const struct sample_event *sample = &event->sample;
+	struct device_watch *watch = devices->watch;
+
+	if (!watch || !watch->inventory.present)
+		return (struct attribution){ NO_OWNER, EVIDENCE_NONE };
+	struct kernel_context context = kernel_marks_context(devices->marks, sample);
+	struct sample_facts facts = {
+		.time_ns = event->time_ns,
+		.module_drivers = context.drivers,
+		.kernel_thread = "",
+		.workqueue = "",
+		.user_thread = "",
+		.library = "",
+	};
+
+	/* Where the kernel saw an interrupt, its clue is that of the handler. */
+	if (sample->in_interrupt ||
+	    (!context.in_interrupt && (sample->clue.kind != CLUE_FAULT || context.in_fault)))
+		facts.clue = sample->clue;
+	if (!context.in_interrupt && sample->is_kernel_thread) {
+		facts.kernel_tid = event->tid;
+		facts.kernel_thread = sample->thread_name;
+		facts.workqueue = sample->workqueue;
+	} else if (!context.in_interrupt) {
+		facts.user = device_users_get(&watch->users, event->pid, event->tid, sample->image);
+		facts.user_thread = sample->thread_name;
+		facts.library = deciding_library(process, user_frames, user_count);
+	}
+	return attribute_sample(watch, &facts);
+}
+
+bool sample_devices_serves_targets(struct sample_devices *devices, const struct event *event)
+{
+	struct owner owner = sample_devices_attribute(devices, event, NULL, NULL, 0).owner;
+
+	return owner.driver >= 0 && device_watch_is_used(devices->watch, owner, event->time_ns);
+}
+
+static uint32_t intern_name(const struct sample_devices *devices, struct owner owner)
+{
+	if (owner.driver < 0)
+		return profile_string(devices->profile, DEVICE_CPU);
+	const struct inventory *inventory = &devices->watch->inventory;
+
+	if (owner.device >= 0)
+		return profile_string(devices->profile,
+				      inventory->devices.items[owner.device].name);
+	AUTO_FREE char *name =
+		xasprintf("%s" DEVICE_SHARED_SUFFIX, inventory->drivers.items[owner.driver].name);
+
+	return profile_string(devices->profile, name);
+}
+
+uint32_t sample_devices_name(struct sample_devices *devices, struct owner owner)
+{
+	uint32_t name = intmap_get(&devices->names, owner_code(owner));
+
+	if (!name) {
+		name = intern_name(devices, owner);
+		intmap_put(&devices->names, owner_code(owner), name);
+	}
+	return name;
+}
+
+/* A device that appeared during the run may belong before others. */
+static void settle_names(struct sample_devices *devices)
+{
+	SCOPED(intmap_deinit) struct intmap changes = { 0 };
+
+	inventory_renumber(&devices->watch->inventory);
+	intmap_for_each(slot, &devices->names) {
+		uint32_t name = intern_name(devices, owner_from_code(slot->key));
+
+		if (name != slot->value)
+			intmap_put(&changes, slot->value, name);
+	}
+	if (changes.count)
+		profile_change_labels(devices->profile, DEVICE_LABEL, &changes);
+}
+
+/* Only the first CPU's entry is read: on a large host, the whole file is slow to make. */
+static char *cpu_model(void)
+{
+	AUTO_CLOSE int fd = open("/proc/cpuinfo", O_RDONLY | O_CLOEXEC);
+	char text[1024] = "";
+	const char *field =
+		read(fd, text, sizeof(text) - 1) > 0 ? strstr(text, "model name") : NULL;
+
+	if (!field)
+		return xstrdup("unknown model");
+	field += strlen("model name");
+	field += strspn(field, "\t :");
+	return xstrndup(field, strcspn(field, "\n"));
+}
+
+static void add_accelerators(const struct device_watch *watch, struct device_table *table)
+{
+	AUTO_VEC vec_u32 order = { 0 };
+
+	inventory_list(&watch->inventory, &order);
+	vec_for_each(index, &order) {
+		const struct device *device = &watch->inventory.devices.items[*index];
+		AUTO_FREE char *description = xasprintf("%s, %s", device->model, device->key);
+
+		device_table_add(table, device->name, description)->busy_percent =
+			busy_meter_percent(&watch->busy, (int)*index);
+	}
+}
+
+void sample_devices_finish(struct sample_devices *devices)
+{
+	SCOPED(device_table_deinit) struct device_table table = { 0 };
+	AUTO_FREE char *model = cpu_model();
+
+	if (!devices->watch)
+		return;
+	settle_names(devices);
+	device_table_add(&table, DEVICE_CPU, model);
+	add_accelerators(devices->watch, &table);
+	device_table_count(&table, devices->profile);
+	device_table_write(&table, NULL, devices->profile);
+}

@@ -1,0 +1,155 @@
+#include "source/bpf_waits.h"
+
+#include <bpf/btf.h>
+#include <errno.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "source/bpf_program.h"
+#include "source/bpf_rings.h"
+
+#define MAX_BLOCKED_THREADS 131072
+
+/* Of the stack in use. No ring has to hold it, so it is more than the kernel copies. */
+#define MAX_OPEN_WAIT_PAGES 2048
+
+static bool has_switch_in_tracepoint(void)
+{
+	struct btf *types = btf__load_vmlinux_btf();
+	bool found = types &&
+		     btf__find_by_name_kind(types, "btf_trace_sched_exit_tp", BTF_KIND_TYPEDEF) > 0;
+
+	btf__free(types);
+	return found;
+}
+
+void bpf_waits_configure(struct sampler_bpf *program, const struct sampler_options *options)
+{
+	bool wanted = sampler_samples_waits(options);
+	bool has_tracepoint = wanted && has_switch_in_tracepoint();
+	struct stat cgroup = { 0 };
+
+	fstat(options->cgroup_fd, &cgroup);
+	program->rodata->cgroup_id = cgroup.st_ino;
+	program->rodata->wait_event = options->counter_count - 1;
+	program->rodata->level_count = wanted ? LEVEL_COUNT : 1;
+	bpf_map__set_max_entries(program->maps.waits, wanted ? MAX_BLOCKED_THREADS : 1);
+	bpf_program__set_autoload(program->progs.begin_wait, wanted);
+	bpf_program__set_autoload(program->progs.end_wait_by_tp, has_tracepoint);
+	bpf_program__set_autoload(program->progs.end_wait_by_kprobe, wanted && !has_tracepoint);
+	bpf_program__set_autoload(program->progs.find_blocked, wanted);
+	bpf_program__set_autoload(program->progs.list_open_waits, wanted);
+}
+
+int bpf_waits_attach(struct sampler_bpf *program, struct error *err)
+{
+	static const char *const names[] = { "finish_task_switch.isra.0", "finish_task_switch",
+					     "finish_task_switch.constprop.0" };
+	struct bpf_link **link = &program->links.end_wait_by_kprobe;
+
+	if (!bpf_program__autoload(program->progs.end_wait_by_kprobe))
+		return 0;
+	for (size_t i = 0; i < ARRAY_SIZE(names) && !*link; i++)
+		*link = bpf_program__attach_kprobe(program->progs.end_wait_by_kprobe, false,
+						   names[i]);
+	if (*link)
+		return 0;
+	return error_set(
+		err, -ENOTSUP,
+		"--off-cpu needs Linux 6.16, or a kprobe on finish_task_switch, which this "
+		"kernel refuses: %s",
+		strerror(errno));
+}
+
+/* Reads a whole record. An iterator says EAGAIN after a million tasks with no output. */
+static bool read_record(int fd, void *record, size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t got = read(fd, (char *)record + done, size - done);
+
+		if (got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR))
+			return false;
+		done += got > 0 ? got : 0;
+	}
+	return true;
+}
+
+void bpf_waits_begin(struct sampler_bpf *program, uint64_t now_ns)
+{
+	if (!program->links.find_blocked)
+		return;
+	AUTO_CLOSE int fd = bpf_iter_create(bpf_link__fd(program->links.find_blocked));
+
+	program->bss->waits_from_ns = now_ns;
+	program->bss->waits_until_ns = UINT64_MAX;
+	read_record(fd, &(char){ 0 }, 1);
+}
+
+void bpf_waits_end(struct sampler_bpf *program, uint64_t now_ns)
+{
+	program->bss->waits_until_ns = now_ns;
+}
+
+typedef VEC(struct stack_page) page_list;
+
+static bool copy_page(uint32_t tid, uint64_t address, page_list *pages)
+{
+	vec_reserve(pages, pages->count + 1);
+	struct stack_page *page = &pages->items[pages->count];
+	struct iovec to = { page->bytes, STACK_PAGE_SIZE }, from = { (void *)address, to.iov_len };
+	bool is_copied = process_vm_readv((pid_t)tid, &to, 1, &from, 1, 0) == STACK_PAGE_SIZE;
+
+	page->address = address;
+	pages->count += is_copied;
+	return is_copied;
+}
+
+static void copy_stack(uint32_t tid, struct stack_extent extent, page_list *pages)
+{
+	uint64_t address = extent.first_page;
+
+	/* The first page may hold only the red zone, and be missing. */
+	while (address < extent.end && pages->count < MAX_OPEN_WAIT_PAGES &&
+	       (copy_page(tid, address, pages) || address == extent.first_page))
+		address += STACK_PAGE_SIZE;
+	if (extent.end == extent.top && address >= extent.end)
+		return;
+	address = extent.top & -(uint64_t)STACK_PAGE_SIZE;
+	for (int i = 0; i < TOP_PAGES && copy_page(tid, address, pages); i++)
+		address -= STACK_PAGE_SIZE;
+}
+
+/* A thread that has run since it was listed has sent its own sample, and our copy is no good. */
+static bool claim_wait(const struct sampler_bpf *program, uint32_t global_id)
+{
+	uint64_t since_ns = 0;
+
+	bpf_map_lookup_and_delete_elem(bpf_map__fd(program->maps.waits), &global_id, &since_ns);
+	return since_ns;
+}
+
+void bpf_waits_take_open(struct sampler_bpf *program, event_handler *handler, void *context)
+{
+	if (!program->links.list_open_waits)
+		return;
+	AUTO_CLOSE int fd = bpf_iter_create(bpf_link__fd(program->links.list_open_waits));
+	AUTO_VEC page_list pages = { 0 };
+	struct open_wait_record record;
+
+	while (read_record(fd, &record, sizeof(record))) {
+		struct event event = bpf_sample_event(&record.sample, record.kernel_frames);
+		uint64_t leaf = record.registers.value[REGISTER_IP] | FRAME_EXACT;
+
+		pages.count = 0;
+		event.sample.user_frames = &leaf;
+		event.sample.user_count = record.sample.end != WALK_NO_USER_STACK;
+		if (record.sample.end == WALK_NO_LAYOUT) {
+			copy_stack(event.tid, record.extent, &pages);
+			event.sample.registers = &record.registers;
+			event.sample.stack.pages = pages.items;
+			event.sample.stack.count = pages.count;
+		}
+		if (claim_wait(program, record.global_id) && event.sample.weight)
+			handler(context, &event);
+	}
+}

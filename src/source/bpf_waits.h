@@ -1,0 +1,16 @@
+/* The BPF sampler's part for blocked time: its hooks, and the waits that span a start or an end. */
+#pragma once
+
+#include "source/bpf_sampler.h"
+
+struct sampler_bpf;
+
+/* Before the load. Without `off_cpu` among the counters, none of this part is loaded. */
+void bpf_waits_configure(struct sampler_bpf *program, const struct sampler_options *options);
+int bpf_waits_attach(struct sampler_bpf *program, struct error *err);
+
+void bpf_waits_begin(struct sampler_bpf *program, uint64_t now_ns);
+void bpf_waits_end(struct sampler_bpf *program, uint64_t now_ns);
+
+/* After the end: a sample for each thread that is still blocked. Others come through the rings. */
+void bpf_waits_take_open(struct sampler_bpf *program, event_handler *handler, void *context);
