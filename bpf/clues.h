@@ -177,16 +177,16 @@ static __always_inline struct clue clue_of_kernel_thread(struct task_struct *tas
 	return (struct clue){ 0 };
 }
 
-/* Returns 0 unless the task is a worker that runs a work item. */
-static __always_inline int read_workqueue_name(struct task_struct *task, void *name)
+/* NULL unless the task is a worker that runs a work item. */
+static __always_inline const char *workqueue_name(struct task_struct *task)
 {
 	if (!(task->flags & PF_WQ_WORKER) || !bpf_core_field_exists(task->worker_private))
-		return 0;
+		return NULL;
 	const struct kthread *thread = task->worker_private;
 	const struct worker *worker = BPF_CORE_READ(thread, data);
 	const struct workqueue_struct *queue = BPF_CORE_READ(worker, current_pwq, wq);
 
-	return queue && bpf_core_read_str(name, WORKQUEUE_NAME_SIZE, &queue->name) > 0;
+	return queue ? (const char *)queue + bpf_core_field_offset(queue->name) : NULL;
 }
 
 /* `sp` is any address on the current stack. */

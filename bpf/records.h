@@ -122,6 +122,18 @@ struct stack_extent {
 	__u64 first_page, end, top;
 };
 
+#define WAIT_BUCKETS 32768
+#define WAIT_SLOTS_PER_BUCKET 4
+
+struct wait_slot {
+	__u64 id;	/* a thread's global one; 0 if the slot is free */
+	__u64 since_ns; /* 0 unless it is blocked */
+};
+
+struct wait_bucket {
+	struct wait_slot slots[WAIT_SLOTS_PER_BUCKET];
+};
+
 /* A thread that is still blocked. Its user side is valid unless it has WALK_NO_USER_STACK. */
 struct open_wait_record {
 	struct sample_record sample;

@@ -75,7 +75,6 @@ static __always_inline void add_clues(struct scratch *s, struct task_struct *tas
 				      enum caught caught, int has_regs)
 {
 	struct sample_record *sample = &s->sample;
-	__u64 index = sample->kernel_frames;
 
 	sample->in_interrupt = clue_of_handler(&sample->clue) || caught == CAUGHT_IN_INTERRUPT;
 	if (sample->in_interrupt)
@@ -85,8 +84,13 @@ static __always_inline void add_clues(struct scratch *s, struct task_struct *tas
 	if (!sample->is_kernel_thread)
 		return;
 	sample->clue = clue_of_kernel_thread(task);
-	if (index <= MAX_KERNEL_FRAMES)
-		sample->in_work_item = read_workqueue_name(task, &s->words[index]);
+	const char *name = workqueue_name(task);
+	__u64 index = sample->kernel_frames;
+
+	OPAQUE(index);
+	if (name && index <= MAX_KERNEL_FRAMES)
+		sample->in_work_item =
+			bpf_probe_read_kernel_str(&s->words[index], WORKQUEUE_NAME_SIZE, name) > 0;
 }
 
 static __always_inline void finish_sample(void *context, struct scratch *s,

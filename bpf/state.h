@@ -24,6 +24,13 @@ struct wait_thinning {
 	__u64 window_start_ns;
 	__u64 threshold_ns;
 	__u64 taken; /* in this window */
+	__u64 random;
+};
+
+struct ended_wait {
+	__u64 weight; /* 0 for none */
+	__u64 since_ns;
+	int id;
 };
 
 struct stack_copy {
@@ -43,6 +50,7 @@ struct scratch {
 	struct stack_page_record page;
 	struct thinning thinning[MAX_EVENTS];
 	struct wait_thinning wait_thinning;
+	struct ended_wait ended_wait;
 };
 
 /* Indexed by CPU and level: a per-CPU map's values may not be this large. */

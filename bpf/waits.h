@@ -17,26 +17,73 @@ const volatile __u64 cgroup_id;
 /* Waits count between these times. */
 volatile __u64 waits_from_ns, waits_until_ns;
 
-/* By global thread id: since when it is blocked, or 0. */
+/*
+ * This runs at every switch, where each return from a helper is mispredicted on many CPUs. So it is
+ * an array, whose lookups are inlined, of buckets by global thread id.
+ */
 struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
 	__uint(max_entries, 1); /* set at load */
 	__type(key, __u32);
-	__type(value, __u64);
+	__type(value, struct wait_bucket);
 } waits SEC(".maps");
 
 /* In place of a time, for a thread that was blocked when sampling began. */
 #define BLOCKED_AT_START 1
 
-/* Steers towards samples_per_window in each window. A burst ends a window early. */
+static __always_inline struct wait_bucket *bucket_of(__u32 id)
+{
+	__u32 index = id % WAIT_BUCKETS;
+
+	return bpf_map_lookup_elem(&waits, &index);
+}
+
+static __always_inline struct wait_slot *find_slot(__u32 id)
+{
+	struct wait_bucket *bucket = id ? bucket_of(id) : NULL;
+
+	for (int i = 0; bucket && i < WAIT_SLOTS_PER_BUCKET; i++)
+		if (bucket->slots[i].id == id)
+			return &bucket->slots[i];
+	return NULL;
+}
+
+static __always_inline void count_lost_wait(void)
+{
+	struct cpu_counters *counts = own_counters();
+
+	if (counts)
+		__sync_fetch_and_add(&counts->lost_waits, 1);
+}
+
+/* A thread keeps its slot until it ends. Two that claim one for it find the same. */
+static __always_inline struct wait_slot *claim_slot(__u32 id)
+{
+	struct wait_bucket *bucket = bucket_of(id);
+
+	for (int i = 0; bucket && i < WAIT_SLOTS_PER_BUCKET; i++) {
+		__u64 holder = __sync_val_compare_and_swap(&bucket->slots[i].id, 0, id);
+
+		if (!holder || holder == id)
+			return &bucket->slots[i];
+	}
+	count_lost_wait();
+	return NULL;
+}
+
+/*
+ * Steers towards half the rate of the other events, since a wait always has a kernel stack to walk.
+ * A burst ends a window early.
+ */
 static __always_inline void adapt_threshold(struct wait_thinning *t, __u64 now_ns)
 {
 	__u64 age_ns = now_ns - t->window_start_ns + 1;
 
-	if (age_ns < THINNING_WINDOW_NS && t->taken < 2ull * samples_per_window)
+	if (age_ns < THINNING_WINDOW_NS && t->taken <= samples_per_window)
 		return;
 	__u64 old = t->threshold_ns ?: MIN_THRESHOLD_NS;
-	__u64 percent = 100 * t->taken * THINNING_WINDOW_NS / age_ns / samples_per_window;
+	__u64 percent = 200 * t->taken * THINNING_WINDOW_NS / age_ns / samples_per_window;
 
 	if (percent > 100 * MAX_THRESHOLD_STEP)
 		percent = 100 * MAX_THRESHOLD_STEP;
@@ -46,7 +93,9 @@ static __always_inline void adapt_threshold(struct wait_thinning *t, __u64 now_n
 
 	if (next <= MIN_THRESHOLD_NS || age_ns > 4 * THINNING_WINDOW_NS)
 		next = 0;
-	*t = (struct wait_thinning){ now_ns, next < MAX_THRESHOLD_NS ? next : MAX_THRESHOLD_NS, 0 };
+	t->window_start_ns = now_ns;
+	t->threshold_ns = next < MAX_THRESHOLD_NS ? next : MAX_THRESHOLD_NS;
+	t->taken = 0;
 }
 
 /*
@@ -58,20 +107,13 @@ static __always_inline __u64 weigh_wait(struct wait_thinning *t, __u64 length_ns
 {
 	adapt_threshold(t, now_ns);
 	if (length_ns < t->threshold_ns) {
-		if ((bpf_get_prandom_u32() * t->threshold_ns) >> 32 >= length_ns)
+		t->random = t->random * 6364136223846793005ull + (now_ns | 1);
+		if (((t->random >> 32) * t->threshold_ns) >> 32 >= length_ns)
 			return 0;
 		length_ns = t->threshold_ns;
 	}
 	t->taken++;
 	return length_ns;
-}
-
-static __always_inline void count_lost_wait(void)
-{
-	struct cpu_counters *counts = own_counters();
-
-	if (counts)
-		__sync_fetch_and_add(&counts->lost_waits, 1);
 }
 
 /* A kernel thread waits for work all the time, so it counts only where it is named. */
@@ -80,32 +122,25 @@ static __always_inline int may_wait(const struct task_struct *task)
 	return (follows_tasks() || !is_kernel_thread(task)) && local_id(task->group_leader);
 }
 
-SEC("tp_btf/sched_switch")
-int begin_wait(const __u64 *arguments)
+/* The slot to stamp, if the task that is switched out blocks and is a target. */
+static __always_inline struct wait_slot *slot_of_blocking(const struct task_struct *task,
+							  int is_preempted)
 {
-	const struct task_struct *task = (void *)arguments[1];
-	__u32 id = task->pid, state = task->__state;
+	__u32 state = task->__state;
+	struct wait_slot *slot = find_slot(task->pid);
 
-	if (!id)
-		return 0;
-	__u64 *since_ns = bpf_map_lookup_elem(&waits, &id), now_ns = 0;
-
-	if (state == TASK_DEAD) {
-		if (since_ns)
-			bpf_map_delete_elem(&waits, &id);
-		return 0;
-	}
-	/* A task that was preempted is not waiting for anything but a CPU. */
-	if (is_sampling && state && !(__u8)arguments[0] &&
-	    ((since_ns && follows_tasks()) || (is_selected(task) && may_wait(task))))
-		now_ns = bpf_ktime_get_ns();
-	if (since_ns && *since_ns > BLOCKED_AT_START)
-		count_lost_wait();
-	if (since_ns)
-		*since_ns = now_ns;
-	else if (now_ns && bpf_map_update_elem(&waits, &id, &now_ns, BPF_ANY))
-		count_lost_wait();
-	return 0;
+	if (slot)
+		slot->since_ns = 0;
+	if (slot && state == TASK_DEAD)
+		slot->id = 0;
+	/* A task that is preempted waits for nothing but a CPU. */
+	if (!state || is_preempted || state == TASK_DEAD || !is_sampling || !task->pid)
+		return NULL;
+	if (slot && selection != SELECT_CGROUP)
+		return slot;
+	if (!is_selected(task) || !may_wait(task))
+		return NULL;
+	return slot ?: claim_slot(task->pid);
 }
 
 /* The part of a wait that lies in the recording. */
@@ -118,27 +153,52 @@ static __always_inline __u64 clip_wait(__u64 *since_ns, __u64 now_ns)
 	return until_ns > *since_ns ? until_ns - *since_ns : 0;
 }
 
+SEC("tp_btf/sched_switch")
+int note_switch(const __u64 *arguments)
+{
+	const struct task_struct *previous = (void *)arguments[1], *next = (void *)arguments[2];
+	struct wait_slot *blocking = slot_of_blocking(previous, (__u8)arguments[0]);
+	struct wait_slot *waking = find_slot(next->pid);
+	__u64 since_ns = waking ? waking->since_ns : 0;
+
+	if (!blocking && !since_ns)
+		return 0;
+	__u64 now_ns = bpf_ktime_get_ns();
+	struct scratch *s = own_scratch(LEVEL_WAIT);
+
+	if (blocking)
+		blocking->since_ns = now_ns;
+	if (!waking || !since_ns || !s)
+		return 0;
+	waking->since_ns = 0;
+	__u64 length_ns = clip_wait(&since_ns, now_ns);
+	__u64 weight = length_ns ? weigh_wait(&s->wait_thinning, length_ns, now_ns) : 0;
+
+	if (s->ended_wait.weight)
+		count_lost_wait();
+	s->ended_wait = (struct ended_wait){ weight, since_ns, next->pid };
+	return 0;
+}
+
+/* Takes the sample that note_switch() has chosen, now that the thread's memory can be read. */
 static __always_inline int end_wait(void *context)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	__u32 id = task->pid;
-	__u64 *stamp = id ? bpf_map_lookup_elem(&waits, &id) : NULL;
-
-	if (!stamp || !*stamp)
-		return 0;
-	__u64 since_ns = *stamp;
-
-	*stamp = 0;
-	__u64 now_ns = bpf_ktime_get_ns(), length_ns = clip_wait(&since_ns, now_ns);
 	struct scratch *s = own_scratch(LEVEL_WAIT);
-	__u64 weight = s && length_ns ? weigh_wait(&s->wait_thinning, length_ns, now_ns) : 0;
 
-	if (!weight)
+	if (!s || !s->ended_wait.weight)
 		return 0;
-	begin_sample(&s->sample, task, LEVEL_WAIT, now_ns);
-	s->sample.weight = weight;
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct ended_wait wait = s->ended_wait;
+
+	s->ended_wait.weight = 0;
+	if (wait.id != task->pid) {
+		count_lost_wait();
+		return 0;
+	}
+	begin_sample(&s->sample, task, LEVEL_WAIT, bpf_ktime_get_ns());
+	s->sample.weight = wait.weight;
 	s->sample.event = wait_event;
-	s->sample.wait_start_ns = since_ns;
+	s->sample.wait_start_ns = wait.since_ns;
 	finish_sample(context, s, task, CAUGHT_IN_KERNEL, LEVEL_WAIT);
 	return 0;
 }
@@ -179,13 +239,14 @@ int find_blocked(struct bpf_iter__task *context)
 	if (follows_tasks() ? !is_target_or_descendant(task)
 			    : selection == SELECT_CGROUP && !is_under_cgroup(task))
 		return 0;
-	__u32 id = task->pid;
-	__u64 blocked = BLOCKED_AT_START, *since_ns = bpf_map_lookup_elem(&waits, &id);
+	struct wait_slot *slot = find_slot(task->pid) ?: claim_slot(task->pid);
 
-	if (since_ns && !*since_ns)
-		*since_ns = blocked;
-	if (!since_ns && bpf_map_update_elem(&waits, &id, &blocked, BPF_NOEXIST) == -E2BIG)
-		count_lost_wait();
+	if (!slot)
+		return 0;
+	__sync_val_compare_and_swap(&slot->since_ns, 0, BLOCKED_AT_START);
+	/* If it has woken meanwhile, no switch may have seen the stamp, and it must not stay. */
+	if (!*(volatile unsigned int *)&task->__state)
+		__sync_val_compare_and_swap(&slot->since_ns, BLOCKED_AT_START, 0);
 	return 0;
 }
 
@@ -215,9 +276,8 @@ int list_open_waits(struct bpf_iter__task *context)
 
 	if (!task)
 		return 0;
-	__u32 id = task->pid;
-	const __u64 *stamp = bpf_map_lookup_elem(&waits, &id);
-	__u64 since_ns = stamp ? *stamp : 0, now_ns = bpf_ktime_get_ns();
+	const struct wait_slot *slot = find_slot(task->pid);
+	__u64 since_ns = slot ? slot->since_ns : 0, now_ns = bpf_ktime_get_ns();
 
 	if (!since_ns)
 		return 0;
@@ -230,7 +290,7 @@ int list_open_waits(struct bpf_iter__task *context)
 	sample->event = wait_event;
 	sample->wait_start_ns = since_ns;
 	sample->kernel_frames = size > 0 ? (__u64)size / 8 : 0;
-	open_wait.global_id = id;
+	open_wait.global_id = task->pid;
 	describe_user_side(task);
 	bpf_seq_write(context->meta->seq, &open_wait, sizeof(open_wait));
 	return 0;

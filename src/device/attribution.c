@@ -105,8 +105,8 @@ static struct attribution by_clue(struct device_watch *watch, const struct sampl
 	struct owner owner = NO_OWNER;
 
 	if (clue.kind == CLUE_IRQ)
-		owner = device_watch_irq_owner(watch, clue.number,
-					       clue.work_hops ? 0 : facts->kernel_tid);
+		owner = irq_owners_find(&watch->irqs, &watch->inventory, clue.number,
+					clue.work_hops ? 0 : facts->kernel_tid, facts->time_ns);
 	else if (clue.kind && clue.number == VFIO_CONTAINER_NODE) /* network cards use it too */
 		owner.driver = driver_in_use(watch, facts, watch->inventory.on_vfio);
 	else if (clue.kind)

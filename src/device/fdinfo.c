@@ -79,9 +79,8 @@ static void add_engine(struct engine_times *times, const struct client *client, 
 	else if (in_cycles)
 		busy *= 1e9 / (double)hz;
 	/* An old client can be passed to a process, with all its past. */
-	if (!last->busy && busy > elapsed_ns * capacity)
-		busy = 0;
-	find_engine(times, client->device, hash_text(name))->busy_ns += busy / capacity;
+	if (elapsed_ns > 0 && (last->busy || busy <= elapsed_ns * capacity))
+		find_engine(times, client->device, hash_text(name))->busy_ns += busy / capacity;
 	now.busy = now.busy > last->busy ? now.busy : last->busy;
 	*last = now;
 }

@@ -25,7 +25,6 @@ void inventory_clear_scan(struct inventory *inventory)
 	inventory->present = inventory->on_vfio = 0;
 	intmap_deinit(&inventory->by_node);
 	intmap_deinit(&inventory->by_major);
-	intmap_deinit(&inventory->by_irq);
 	intmap_deinit(&inventory->by_kfd_id);
 }
 
@@ -50,20 +49,6 @@ void inventory_claim(struct intmap *owners, uint64_t key, struct owner owner)
 	if (earlier.driver >= 0 && earlier.device != owner.device)
 		owner.device = -1;
 	intmap_put(owners, key, owner_code(owner));
-}
-
-void inventory_scan_irqs(struct inventory *inventory)
-{
-	intmap_deinit(&inventory->by_irq);
-	for (size_t i = 0; i < inventory->devices.count; i++) {
-		AUTO_VEC vec_u32 irqs = { 0 };
-
-		vec_for_each(folder, &inventory->devices.items[i].functions)
-			pci_list_irqs(inventory->root, *folder, &irqs);
-		vec_for_each(irq, &irqs)
-			inventory_claim(&inventory->by_irq, *irq,
-					inventory_owner(inventory, (int)i));
-	}
 }
 
 static int in_bus_order(const void *left, const void *right, void *context)
@@ -128,11 +113,6 @@ struct owner inventory_node_owner(const struct inventory *inventory, uint32_t no
 {
 	return owner_from_code(intmap_get(&inventory->by_node, node)
 				       ?: intmap_get(&inventory->by_major, node_major(node)));
-}
-
-struct owner inventory_irq_owner(const struct inventory *inventory, uint32_t irq)
-{
-	return owner_from_code(intmap_get(&inventory->by_irq, irq));
 }
 
 int inventory_find_pci(const struct inventory *inventory, uint64_t address)

@@ -1,4 +1,4 @@
-/* The host's accelerators, and whose each device node and interrupt is. */
+/* The host's accelerators, and whose each device node is. */
 #pragma once
 
 #include "base/intmap.h"
@@ -45,8 +45,8 @@ struct inventory {
 	driver_set present,
 		on_vfio; /* drivers that have a device; and that have one through vfio */
 	bool may_be_incomplete;
-	bool has_host_pids; /* which are the ones that drivers report */
-	struct intmap by_node, by_major, by_irq, by_kfd_id; /* to an owner_code() */
+	bool has_host_pids;			    /* which are the ones that drivers report */
+	struct intmap by_node, by_major, by_kfd_id; /* to an owner_code() */
 };
 
 /* `drivers_file` is as for drivers_load(). There are no devices until a scan. */
@@ -57,9 +57,6 @@ void inventory_deinit(struct inventory *inventory);
 /* A device that is new takes its driver's next number. */
 void inventory_scan(struct inventory *inventory);
 
-/* Drivers take interrupts when a device is opened, and give them back. This is quick. */
-void inventory_scan_irqs(struct inventory *inventory);
-
 /* Numbers each driver's devices afresh, in bus order. */
 void inventory_renumber(struct inventory *inventory);
 
@@ -67,7 +64,6 @@ void inventory_renumber(struct inventory *inventory);
 void inventory_list(const struct inventory *inventory, vec_u32 *indexes);
 
 struct owner inventory_node_owner(const struct inventory *inventory, uint32_t node);
-struct owner inventory_irq_owner(const struct inventory *inventory, uint32_t irq);
 
 /* A present device's index, or -1. Some sources cut the PCI domain to 16 bits. */
 int inventory_find_pci(const struct inventory *inventory, uint64_t address);

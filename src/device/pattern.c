@@ -35,32 +35,36 @@ bool patterns_match(const text_list *patterns, const char *text, long *number)
 	return false;
 }
 
-/* Whether the text is what a longer name that fits the pattern starts with. */
+/* Whether the text is what a name that fits the pattern starts with. */
 static bool matches_start(const char *pattern, const char *text, long *number)
 {
 	AUTO_FREE char *start = xstrdup(pattern);
 
-	/* Past a star anything would do, and a number at the cut may have lost digits. */
+	if (pattern_matches(pattern, text, number))
+		return true;
+	/* Past a star, anything would do. */
 	for (size_t length = strcspn(start, "*"); length > 0; length--) {
 		start[length] = '\0';
-		if (!pattern_matches(start, text, number))
-			continue;
-		if (number && start[length - 1] == '#')
-			*number = NO_NUMBER;
-		return true;
+		if (pattern_matches(start, text, number))
+			return true;
 	}
 	return false;
 }
 
 bool patterns_match_cut(const text_list *patterns, const char *text, size_t limit, long *number)
 {
-	if (patterns_match(patterns, text, number))
-		return true;
 	if (strlen(text) < limit)
-		return false;
-	vec_for_each(pattern, patterns)
-		if (matches_start(*pattern, text, number))
-			return true;
+		return patterns_match(patterns, text, number);
+	vec_for_each(pattern, patterns) {
+		if (!matches_start(*pattern, text, number))
+			continue;
+		AUTO_FREE char *digits = xasprintf("%ld", *number);
+
+		/* A number at the cut may have lost some of its digits. */
+		if (text_ends_with(text, digits))
+			*number = NO_NUMBER;
+		return true;
+	}
 	return false;
 }
 

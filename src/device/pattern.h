@@ -9,7 +9,7 @@
 bool pattern_matches(const char *pattern, const char *text, long *number);
 bool patterns_match(const text_list *patterns, const char *text, long *number);
 
-/* The same for a name that the kernel may have cut to `limit` characters. */
+/* The same for a name that the kernel may have cut to `limit` characters. `number` is needed. */
 bool patterns_match_cut(const text_list *patterns, const char *text, size_t limit, long *number);
 
 /* Appends the items of a list with commas, without the blanks around them. */

@@ -189,7 +189,6 @@ void inventory_scan(struct inventory *inventory)
 	scan_nodes(inventory);
 	scan_kfd(inventory);
 	scan_shared_nodes(inventory);
-	inventory_scan_irqs(inventory);
 	vec_for_each(device, &inventory->devices) {
 		device->is_listed |= device->is_present;
 		device->model = device->model ?: find_model(inventory, device);

@@ -1,6 +1,9 @@
 #include "device/users.h"
 
-#define REFRESH_INTERVAL_NS (100 * NS_PER_MS)
+#define REFRESH_INTERVAL_NS (10 * NS_PER_MS)
+
+/* A process that has just begun is still opening its devices. */
+#define UNPACED_READS 8
 
 /* A runtime calls on every device as it starts, so calls count against the rest only this long. */
 #define CALL_MEMORY_NS NS_PER_S
@@ -66,10 +69,16 @@ static void add_nvidia_contexts(const struct device_users *users, struct device_
 }
 
 void device_users_refresh(struct device_users *users, struct device_user *user,
-			  const struct inventory *inventory, uint64_t now_ns)
+			  const struct inventory *inventory, uint64_t as_of_ns)
 {
 	struct device_use *use = &user->use;
 
+	if (user->read_ns >= as_of_ns)
+		return;
+	uint64_t now_ns = clock_now_ns() > as_of_ns ? clock_now_ns() : as_of_ns;
+
+	if (user->reads++ < UNPACED_READS)
+		user->pace.next_ns = 0;
 	if (!pace_begin(&user->pace, now_ns))
 		return;
 	user->is_gone = !device_use_read(use, inventory, user->pid, user->tid);

@@ -12,6 +12,7 @@ struct device_user {
 	struct device_use use;
 	struct pace pace;
 	uint64_t read_ns; /* when `use` was read; 0 if never */
+	uint64_t reads;
 	bool is_gone;
 	vec_u64 call_ns;     /* by device: when it was last sampled in a call on that one's node */
 	uint64_t metered_ns; /* when its clients' counts were last read */
@@ -34,9 +35,9 @@ struct device_user *device_users_get(struct device_users *users, uint32_t pid, u
 				     struct image_id image);
 void device_users_forget_gone(struct device_users *users);
 
-/* Reads what it uses, unless that was done a moment ago. */
+/* Reads what it uses, unless that was done since `as_of_ns`, or would take too much time. */
 void device_users_refresh(struct device_users *users, struct device_user *user,
-			  const struct inventory *inventory, uint64_t now_ns);
+			  const struct inventory *inventory, uint64_t as_of_ns);
 
 void device_users_note_call(struct device_users *users, struct device_user *user,
 			    struct owner owner, uint64_t time_ns);

@@ -43,7 +43,7 @@ void device_watch_free(struct device_watch *watch)
 	busy_meter_deinit(&watch->busy);
 	device_users_deinit(&watch->users);
 	inventory_deinit(&watch->inventory);
-	intmap_deinit(&watch->irqs_asked);
+	irq_owners_deinit(&watch->irqs);
 	close_fd_at(&watch->uevent_fd);
 	free(watch);
 }
@@ -93,7 +93,7 @@ void device_watch_scan(struct device_watch *watch, uint64_t now_ns)
 	watch->next_change_ns = watch->is_stale ? now_ns + (pace->next_ns - now_ns) / 40 : 0;
 	watch->is_stale = false;
 	watch->code_version += inventory->present != before;
-	intmap_deinit(&watch->irqs_asked);
+	irq_owners_scan(&watch->irqs, inventory, now_ns);
 }
 
 static void refresh_users(struct device_watch *watch, uint64_t now_ns)
@@ -113,18 +113,6 @@ void device_watch_measure(struct device_watch *watch, uint64_t now_ns, bool at_o
 	busy_meter_poll(&watch->busy, &watch->inventory, &watch->users, now_ns);
 	device_users_forget_gone(&watch->users);
 	pace_end(&watch->measure_pace, now_ns, USERS_INTERVAL_NS);
-}
-
-/* A number that was another's can be given to a device, but its thread is then a new one. */
-struct owner device_watch_irq_owner(struct device_watch *watch, uint32_t irq, uint32_t tid)
-{
-	uint64_t key = (uint64_t)tid << 32 | irq;
-
-	if (!intmap_get(&watch->irqs_asked, key)) {
-		intmap_put(&watch->irqs_asked, key, 1);
-		inventory_scan_irqs(&watch->inventory);
-	}
-	return inventory_irq_owner(&watch->inventory, irq);
 }
 
 static bool is_known_used(const struct device_users *users, struct owner owner)

@@ -2,9 +2,11 @@
 #pragma once
 
 #include "device/busy.h"
+#include "device/irqs.h"
 
 struct device_watch {
 	struct inventory inventory;
+	struct irq_owners irqs;
 	struct device_users users;
 	struct busy_meter busy;
 
@@ -13,7 +15,6 @@ struct device_watch {
 	bool is_stale;
 	uint64_t next_change_ns; /* before which a change gets no scan */
 	struct pace scan_pace, users_pace, measure_pace;
-	struct intmap irqs_asked; /* since the last scan */
 };
 
 /* The arguments are as for inventory_init(). */
@@ -27,9 +28,6 @@ void device_watch_scan(struct device_watch *watch, uint64_t now_ns);
 
 /* Reads what all processes use, and how busy that is, if it is time to or if `at_once`. */
 void device_watch_measure(struct device_watch *watch, uint64_t now_ns, bool at_once);
-
-/* `tid` is that of the interrupt's thread, if the sample is of one; else 0. */
-struct owner device_watch_irq_owner(struct device_watch *watch, uint32_t irq, uint32_t tid);
 
 /* Whether any sampled process has used the device, or for a shared owner, the driver. */
 bool device_watch_is_used(struct device_watch *watch, struct owner owner, uint64_t now_ns);

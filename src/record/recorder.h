@@ -1,6 +1,7 @@
 /* Builds a profile from events in the order of their times, whether live or replayed. */
 #pragma once
 
+#include "device/watch.h"
 #include "record/kernel_marks.h"
 #include "record/recording.h"
 

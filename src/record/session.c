@@ -4,7 +4,6 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "device/watch.h"
 #include "record/recorder.h"
 #include "source/cgroup.h"
 #include "source/collector.h"

@@ -35,6 +35,7 @@ struct bpf_sampler {
 	uint32_t cpu_count; /* possible ones */
 	union cell *cells;
 	struct cpu_counters *counters;
+	struct wait_bucket *waits;
 	struct bpf_rings *rings;
 	VEC(int) further_ring_fds;
 	VEC(struct attachment) attachments;
@@ -271,7 +272,8 @@ int bpf_sampler_open(const struct sampler_options *options, int epoll_fd, struct
 		return explain_load_failure(rc, err);
 	sampler->cells = map_array(sampler->program->maps.cells);
 	sampler->counters = map_array(sampler->program->maps.counters);
-	if (!sampler->cells || !sampler->counters)
+	sampler->waits = map_array(sampler->program->maps.waits);
+	if (!sampler->cells || !sampler->counters || !sampler->waits)
 		return error_from_errno(err, "cannot map the unwind tables");
 	rc = open_rings(sampler, epoll_fd, err);
 	if (rc == 0)
@@ -297,6 +299,8 @@ void bpf_sampler_free(struct bpf_sampler *sampler)
 		munmap(sampler->cells, array_bytes(sampler->program->maps.cells));
 	if (sampler->counters)
 		munmap(sampler->counters, array_bytes(sampler->program->maps.counters));
+	if (sampler->waits)
+		munmap(sampler->waits, array_bytes(sampler->program->maps.waits));
 	sampler_bpf__destroy(sampler->program);
 	vec_free(&sampler->attachments);
 	vec_free(&sampler->further_ring_fds);
@@ -335,7 +339,7 @@ int bpf_sampler_gather_clues(struct bpf_sampler *sampler, bool kernel_threads, s
 
 void bpf_sampler_take_open_waits(struct bpf_sampler *sampler, event_handler *handler, void *context)
 {
-	bpf_waits_take_open(sampler->program, handler, context);
+	bpf_waits_take_open(sampler->program, sampler->waits, handler, context);
 }
 
 void bpf_sampler_drain(struct bpf_sampler *sampler, struct event_queue *queue)

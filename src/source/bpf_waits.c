@@ -8,8 +8,6 @@
 #include "source/bpf_program.h"
 #include "source/bpf_rings.h"
 
-#define MAX_BLOCKED_THREADS 131072
-
 /* Of the stack in use. No ring has to hold it, so it is more than the kernel copies. */
 #define MAX_OPEN_WAIT_PAGES 2048
 
@@ -33,8 +31,8 @@ void bpf_waits_configure(struct sampler_bpf *program, const struct sampler_optio
 	program->rodata->cgroup_id = cgroup.st_ino;
 	program->rodata->wait_event = options->counter_count - 1;
 	program->rodata->level_count = wanted ? LEVEL_COUNT : 1;
-	bpf_map__set_max_entries(program->maps.waits, wanted ? MAX_BLOCKED_THREADS : 1);
-	bpf_program__set_autoload(program->progs.begin_wait, wanted);
+	bpf_map__set_max_entries(program->maps.waits, wanted ? WAIT_BUCKETS : 1);
+	bpf_program__set_autoload(program->progs.note_switch, wanted);
 	bpf_program__set_autoload(program->progs.end_wait_by_tp, has_tracepoint);
 	bpf_program__set_autoload(program->progs.end_wait_by_kprobe, wanted && !has_tracepoint);
 	bpf_program__set_autoload(program->progs.find_blocked, wanted);
@@ -120,15 +118,18 @@ static void copy_stack(uint32_t tid, struct stack_extent extent, page_list *page
 }
 
 /* A thread that has run since it was listed has sent its own sample, and our copy is no good. */
-static bool claim_wait(const struct sampler_bpf *program, uint32_t global_id)
+static bool claim_wait(struct wait_bucket *buckets, uint32_t global_id)
 {
-	uint64_t since_ns = 0;
+	struct wait_slot *slots = buckets[global_id % WAIT_BUCKETS].slots;
 
-	bpf_map_lookup_and_delete_elem(bpf_map__fd(program->maps.waits), &global_id, &since_ns);
-	return since_ns;
+	for (int i = 0; i < WAIT_SLOTS_PER_BUCKET; i++)
+		if (slots[i].id == global_id)
+			return __atomic_exchange_n(&slots[i].since_ns, 0, __ATOMIC_ACQ_REL);
+	return false;
 }
 
-void bpf_waits_take_open(struct sampler_bpf *program, event_handler *handler, void *context)
+void bpf_waits_take_open(struct sampler_bpf *program, struct wait_bucket *buckets,
+			 event_handler *handler, void *context)
 {
 	if (!program->links.list_open_waits)
 		return;
@@ -149,7 +150,7 @@ void bpf_waits_take_open(struct sampler_bpf *program, event_handler *handler, vo
 			event.sample.stack.pages = pages.items;
 			event.sample.stack.count = pages.count;
 		}
-		if (claim_wait(program, record.global_id) && event.sample.weight)
+		if (claim_wait(buckets, record.global_id) && event.sample.weight)
 			handler(context, &event);
 	}
 }

@@ -13,4 +13,5 @@ void bpf_waits_begin(struct sampler_bpf *program, uint64_t now_ns);
 void bpf_waits_end(struct sampler_bpf *program, uint64_t now_ns);
 
 /* After the end: a sample for each thread that is still blocked. Others come through the rings. */
-void bpf_waits_take_open(struct sampler_bpf *program, event_handler *handler, void *context);
+void bpf_waits_take_open(struct sampler_bpf *program, struct wait_bucket *buckets,
+			 event_handler *handler, void *context);

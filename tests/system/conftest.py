@@ -6,7 +6,9 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from support import build
+
+pytest.register_assert_rewrite("support")
+from support import build  # noqa: E402
 
 
 def pytest_configure(config):
@@ -63,3 +65,11 @@ def stacks(programs):
 @pytest.fixture(scope="session")
 def tasks(programs):
     return build("tasks.c", "-rdynamic", "-pthread", name=programs / "tasks")
+
+
+@pytest.fixture(scope="session")
+def accelerated(programs):
+    """It is linked with a stand-in for libcuda."""
+    library = build("vendor_library.c", "-shared", "-fPIC", name=programs / "libcuda.so.1")
+    flags = ["-pthread", "-Wl,--no-as-needed", library]
+    return build("accelerated.c", *flags, name=programs / "accelerated")

@@ -9,6 +9,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import pytest
 from pprof_file import Profile
 
 CTPROF = os.environ["CTPROF"]
@@ -85,6 +86,24 @@ def wait_until(condition, what):
         time.sleep(0.01)
 
 
+def cgroup_mount():
+    mounts = [line.split() for line in Path("/proc/self/mounts").read_text().splitlines()]
+    return next((Path(m[1]) for m in mounts if m[2] == "cgroup2"), None) or pytest.skip(
+        "no cgroup v2"
+    )
+
+
+@contextmanager
+def own_cgroup(parent):
+    path = parent / f"ctprof-test-{os.getpid()}"
+    path.mkdir()
+    try:
+        yield path
+    finally:
+        wait_until(lambda: not (path / "cgroup.procs").read_text(), "the cgroup to empty")
+        path.rmdir()
+
+
 def cpu_seconds(pid):
     fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
@@ -152,3 +171,11 @@ def assert_lines(profile):
         return lines[0].file.endswith("/work.h") and found == expected
 
     assert_share(profile.within("mix"), is_right)
+
+
+def assert_device(samples, device, evidence=None, least=30):
+    """All these samples are on the device, for that reason if one is given."""
+    found = {(s.labels["device"], s.labels.get("device_evidence")) for s in samples}
+    assert count(samples) >= least
+    assert {name for name, _ in found} == {device}
+    assert evidence is None or found == {(device, evidence)}

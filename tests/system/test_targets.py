@@ -2,7 +2,6 @@
 
 import os
 import signal
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -14,8 +13,10 @@ from support import (
     assert_chain,
     assert_share,
     build,
+    cgroup_mount,
     let_work,
     load,
+    own_cgroup,
     record,
     run,
     running,
@@ -100,24 +101,6 @@ def test_a_pid_namespace_with_those_below_it(chain):
     assert "outsider" not in profile.labels("comm") and 0 not in profile.labels("pid")
     assert profile.mappings[0].file == str(chain)
     assert_chain(profile, *CHAIN)
-
-
-def cgroup_mount():
-    mounts = [line.split() for line in Path("/proc/self/mounts").read_text().splitlines()]
-    return next((Path(m[1]) for m in mounts if m[2] == "cgroup2"), None) or pytest.skip(
-        "no cgroup v2"
-    )
-
-
-@contextmanager
-def own_cgroup(parent):
-    path = parent / f"ctprof-test-{os.getpid()}"
-    path.mkdir()
-    try:
-        yield path
-    finally:
-        wait_until(lambda: not (path / "cgroup.procs").read_text(), "the cgroup to empty")
-        path.rmdir()
 
 
 @pytest.mark.parametrize("relative", [False, True])

@@ -1,0 +1,70 @@
+#!/usr/bin/env bash
+# in_guest.sh CTPROF WORKLOAD: makes the recordings that test_guest.py judges. Run by tools/vm.
+set -eux
+ctprof=$1 workload=$2
+mkfifo /run/said
+
+# start JOB...: replaces the running workload, and sets `job` to its pid.
+start() {
+	[ -z "${job:-}" ] || { kill "$job" && wait "$job"; } || true
+	"$workload" 600 "$@" >/run/said &
+	job=$!
+	read -r </run/said
+}
+
+# record NAME OPTION...
+record() {
+	"$ctprof" record -F 499 -o "$1.pb.gz" "${@:2}" 2>"$1.log"
+}
+
+card() {
+	echo /dev/dri/"$(basename /sys/bus/pci/devices/0000:00:"$1".0/drm/card*)"
+}
+
+vgem=/dev/dri/$(basename /sys/devices/*/vgem/drm/card*)
+start version:"$(card 08)" feed:"$(card 09)" buffer:"$vgem" plain
+record drm -p "$job" -d 6s
+
+# The driver, its devices and their interrupts' threads all come during this one, and the device
+# that is first on the bus comes last.
+mknod /dev/nvidia0 c 195 0
+mknod /dev/nvidia1 c 195 1
+mknod /dev/nvidiactl c 195 255
+start
+echo none >/sys/bus/pci/devices/0000:00:0a.0/driver_override
+record late -- bash -ec "
+	insmod module/nvidia.ko
+	sleep 1
+	until grep -q '^271 ' /proc/\$PPID/syscall; do sleep 0.1; done # ctprof has read the symbols
+	$workload 1.5 interrupt:/dev/nvidia0 burn:/dev/nvidiactl
+	sleep 1
+	echo >/sys/bus/pci/devices/0000:00:0a.0/driver_override
+	echo 0000:00:0a.0 >/sys/bus/pci/drivers/nvidia/bind
+	$workload 1.5 interrupt:/dev/nvidia1"
+
+start burn:/dev/nvidia0 touch:/dev/nvidia1 interrupt:/dev/nvidia0 work:/dev/nvidia1 plain
+"$workload" 600 open:/dev/nvidia0 open:/dev/nvidia1 burn:/dev/nvidiactl library >/run/said &
+other=$!
+read -r </run/said
+record host -a -d 6s
+kill "$other"
+
+# Another process keeps minor 0 busy.
+start timer:/dev/nvidia1 kthread:/dev/nvidia1 nap:/dev/nvidia1 hang:/dev/nvidia1 nap:/dev/nvidiactl
+"$workload" 600 interrupt:/dev/nvidia0 &
+other=$!
+record process -p "$job" -d 4s --off-cpu
+record alone -p "$job" -d 1s --no-driver-threads
+kill "$other"
+
+start open:/dev/nvidia0 map:/dev/nvidia1 burn:/dev/nvidiactl library
+NVML_OLD=1 LD_LIBRARY_PATH=. record mapped -p "$job" -d 2s
+
+start open:/dev/nvidia0 open:/dev/nvidia1 burn:/dev/nvidiactl
+NVML_PID=$job LD_LIBRARY_PATH=. record context -p "$job" -d 3s
+NVML_HANG=1 LD_LIBRARY_PATH=. record hung -p "$job" -d 1s
+
+modprobe vfio-pci ids=1b36:0005
+printf '[tpu]\npci-ids = 1b36:0005\n' >tpu.conf
+"$ctprof" devices --json --drivers tpu.conf >devices.json
+kill "$job"

@@ -1,0 +1,149 @@
+"""
+Debian's kernel under QEMU: real DRM drivers, and an imitation of NVIDIA's (tests/module).
+One boot makes all the recordings, by in_guest.sh.
+"""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from pytest import approx
+from support import CTPROF, WORKLOADS, assert_device, assert_share, build, count, load, run
+
+pytestmark = pytest.mark.unprivileged
+
+TESTS = WORKLOADS.parent
+VM = TESTS.parent / "tools/vm"
+
+# The imitation numbers its nodes against the bus order.
+MINOR_0, MINOR_1 = "nvidia-1", "nvidia-0"
+
+
+@pytest.fixture(scope="module")
+def results(programs, accelerated):
+    folder = programs / "guest"
+    shutil.copytree(TESTS / "module", folder / "module")
+    build("nvml.c", "-shared", "-fPIC", name=folder / "libnvidia-ml.so.1")
+    done = run(VM, "--build-module", "module", cwd=folder, status=None, timeout=400)
+    if done.returncode == 77:
+        pytest.skip(done.stderr)
+    assert done.returncode == 0, done.stderr
+    script = [TESTS / "system/in_guest.sh", CTPROF, accelerated]
+    done = run(VM, *script, cwd=folder, status=None, timeout=550)
+    logs = [log.read_text() for log in folder.glob("*.log")]
+    assert done.returncode == 0, (done.stdout, done.stderr, logs)
+    return folder
+
+
+def having(profile, *functions, thread=""):
+    """Without the soft interrupts, which only borrow a task's stack."""
+    return [
+        s
+        for s in profile.samples
+        if set(functions) <= set(s.names)
+        and s.labels["thread"].startswith(thread)
+        and not any("softirq" in name or "sysvec" in name for name in s.names)
+    ]
+
+
+def comment(profile, device):
+    return next(c for c in profile.comments if f": {device} (" in c)
+
+
+def test_the_inventory(results):
+    devices = json.loads((results / "devices.json").read_text())["devices"]
+    assert [(d["name"], d["bus"]) for d in devices] == [
+        ("nvidia-0", "0000:00:0a.0"),
+        ("nvidia-1", "0000:00:0b.0"),
+        ("tpu-0", "0000:00:0c.0"),
+        ("vgem-0", "vgem"),
+        ("virtio_gpu-0", "0000:00:08.0"),
+        ("virtio_gpu-1", "0000:00:09.0"),
+    ]
+    assert (devices[0]["model"], devices[0]["nodes"]) == ("NVIDIA Imitation", ["/dev/nvidia1"])
+    assert re.fullmatch(r"/dev/vfio/\d+", devices[2]["nodes"][0])
+
+
+def test_drm_drivers(results):
+    profile = load(results / "drm.pb.gz")
+    assert_device(having(profile, "drm_ioctl", thread="version"), "virtio_gpu-0", "ioctl")
+    assert_device(having(profile, "drm_ioctl", thread="feed"), "virtio_gpu-1", "ioctl")
+    assert_device(having(profile, "drm_gem_shmem_fault"), "vgem-0", "fault", least=10)
+    assert_device(having(profile, thread="plain"), "cpu")
+    work = having(profile, "virtio_gpu_dequeue_ctrl_func")
+    assert_share(work, lambda s: s.labels["device"] == "virtio_gpu-1", 0.9, least=3)
+    assert_share(having(profile, "drm_ioctl"), lambda s: s.is_whole, 0.99)
+
+
+def test_what_appears_during_a_run(results):
+    profile = load(results / "late.pb.gz")
+    assert_device(having(profile, "for_minor_0", "interrupt_thread"), MINOR_0, "irq")
+    assert_device(having(profile, "for_minor_1", "interrupt_thread"), MINOR_1, "irq")
+    assert_device(having(profile, "for_no_gpu"), MINOR_0, "only-device")
+    assert "Device 2 of 6: nvidia-0 (NVIDIA Imitation, 0000:00:0a.0)" in comment(profile, MINOR_1)
+
+
+def test_each_rank_on_the_whole_host(results):
+    profile = load(results / "host.pb.gz")
+    assert_device(having(profile, "for_minor_0", "gpu_ioctl"), MINOR_0, "ioctl")
+    assert_device(having(profile, "for_minor_1", "gpu_mmap"), MINOR_1, "mmap")
+    assert_device(having(profile, "for_minor_1", "gpu_fault"), MINOR_1, "fault")
+    assert_device(having(profile, "interrupt_thread"), MINOR_0, "irq")
+    assert_device(having(profile, "for_minor_0", "gpu_work"), MINOR_0, "work-item")
+    assert_device(having(profile, "for_minor_1", "gpu_work"), MINOR_1, "work-item")
+    assert_device(having(profile, "for_no_gpu"), "nvidia-shared", "ioctl")
+    assert_device(having(profile, "vendor_spin"), "nvidia-shared", "library")
+    assert_device(having(profile, "called_back") + having(profile, thread="plain"), "cpu")
+
+
+def test_a_process_has_the_threads_that_serve_it_and_no_others(results):
+    profile = load(results / "process.pb.gz")
+    assert_device(having(profile, "for_minor_1", thread="nv_queue"), "nvidia-shared")
+    assert not profile.within("for_minor_0")
+    kernel_threads = [s for s in profile.samples if s.labels["comm"] != "accelerated"]
+    assert "cpu" not in {s.labels["device"] for s in kernel_threads}
+    assert load(results / "alone.pb.gz").labels("comm") == {"accelerated"}
+
+
+def test_an_interrupt_does_not_inherit_the_call_that_it_interrupts(results):
+    profile = load(results / "process.pb.gz")
+    assert count([s for s in profile.within("timer_fired") if "gpu_ioctl" in s.names]) > 10
+    assert_device(profile.within("timer_fired"), "nvidia-shared", "module")
+    assert_device(having(profile, "timer_work"), "nvidia-shared", "module")
+
+
+def test_waits_in_a_driver(results):
+    profile = load(results / "process.pb.gz")
+    waits = [s for s in profile.within("gpu_ioctl") if s.values["off_cpu"]]
+    assert all(s.is_whole and s.has("run_job", "request") for s in waits)
+    by_reason = {}
+    for s in waits:
+        key = s.labels["thread"], s.labels["device"], s.labels["device_evidence"]
+        by_reason[key] = by_reason.get(key, 0) + s.values["off_cpu"]
+    whole_time = profile.message.duration_nanos
+    assert by_reason["hang", MINOR_1, "ioctl"] == whole_time
+    assert by_reason["nap", MINOR_1, "ioctl"] == approx(whole_time, rel=0.2)
+    assert by_reason["nap", MINOR_1, "process-device"] == approx(whole_time, rel=0.2)
+    assert {s.names[0] for s in waits if s.labels["thread"] == "nap"} >= {"__schedule"}
+    assert profile.total(lambda s: s.labels["comm"] != "accelerated", of="off_cpu") == 0
+
+
+def test_the_one_device_that_a_process_uses(results):
+    mapped, context, hung = (load(results / f"{n}.pb.gz") for n in ("mapped", "context", "hung"))
+    assert_device(having(mapped, "for_no_gpu"), MINOR_1, "process-device")
+    assert_device(having(mapped, "vendor_spin"), MINOR_1, "process-device")
+    assert_device(having(hung, "for_no_gpu"), "nvidia-shared", "ioctl")
+    # NVML takes a moment to answer.
+    assert {s.labels["device"] for s in having(context, "for_no_gpu")} <= {MINOR_0, "nvidia-shared"}
+    assert_share(having(context, "for_no_gpu"), lambda s: s.labels["device"] == MINOR_0, 0.3)
+
+
+def test_how_busy_the_devices_were(results):
+    mapped, context, hung = (load(results / f"{n}.pb.gz") for n in ("mapped", "context", "hung"))
+    assert comment(context, MINOR_0).endswith(", 70% busy")
+    assert comment(mapped, MINOR_0).endswith(", 40% busy")
+    assert "busy" not in comment(hung, MINOR_0)
+    assert int(re.search(r"(\d+)% busy", comment(context, MINOR_1))[1]) == approx(25, abs=2)
+    assert re.search(rf"\n  {MINOR_0} .* 70%  NVIDIA", Path(results / "context.log").read_text())

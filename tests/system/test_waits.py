@@ -1,0 +1,138 @@
+"""--off-cpu: blocked time, with its stacks."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+from pytest import approx
+from support import (
+    CTPROF,
+    OWN_PID_NAMESPACE,
+    build,
+    cgroup_mount,
+    load,
+    own_cgroup,
+    record,
+    running,
+    wait_until_sampling,
+)
+
+
+@pytest.fixture(scope="module")
+def waits(programs):
+    return build("waits.c", "-pthread", "-fno-ipa-icf", name=programs / "waits")
+
+
+def blocked(profile, *chain):
+    """Seconds in whole stacks that have these functions, outermost first."""
+
+    def has_all(sample):
+        rest = iter(sample.user_functions)
+        return sample.is_whole and all(name in rest for name in chain)
+
+    return profile.total(has_all, of="off_cpu") / 1e9
+
+
+def seconds(profile):
+    return profile.message.duration_nanos / 1e9
+
+
+def test_sleep_and_work_are_apart(waits):
+    profile = record("--off-cpu", "--timeline", "--", waits, "naps")
+    naps = [s for s in profile.within("nap") if s.values["off_cpu"]]
+    assert profile.types[2:] == [("off_cpu_samples", "count"), ("off_cpu", "nanoseconds")]
+    assert profile.strings[profile.message.default_sample_type] == "cpu"
+    assert blocked(profile, "main", "naps", "nap") == approx(float(profile.stdout), rel=0.03)
+    assert len(naps) == 25 <= profile.stats["samples_by_event"]["off_cpu"]
+    assert all(s.names[0] == "__schedule" and "do_nanosleep" in s.names for s in naps)
+    assert not any(s.values["cpu"] and s.values["off_cpu"] for s in profile.samples)
+    assert "nap, in do_nanosleep" in profile.stderr and "s off CPU" in profile.comments[0]
+    # A wait's time is that of its start, so no work lies within it.
+    worked = [s.labels["timestamp"] for s in profile.within("mix")]
+    for nap in naps:
+        assert not any(0 < at - nap.labels["timestamp"] < nap.values["off_cpu"] for at in worked)
+
+
+def assert_hung(profile, on_lock=1):
+    length = approx(seconds(profile), rel=0.001)
+    assert blocked(profile, "stuck_on_lock") / on_lock == length
+    assert blocked(profile, "stuck_deep", *["descend"] * 301, "stuck_on_pipe") == length
+    assert blocked(profile, "stuck_in_handler", "on_signal", "stuck_on_pipe") == length
+    assert all("futex" in " ".join(s.names) for s in profile.within("stuck_on_lock"))
+    assert profile.stats["lost"] == 0
+
+
+def test_a_hung_job_shows_where_each_thread_is(waits):
+    with running(waits, "hang", 500, stdin=subprocess.PIPE) as job:
+        job.stdout.readline()
+        profile = record("--off-cpu", "-p", job.pid, "-d", "300ms")
+    assert_hung(profile, on_lock=501)
+    assert len(profile.labels("tid")) == 504 == profile.stats["samples"]
+
+
+def test_a_wait_under_way_counts_from_the_start(waits):
+    with running(waits, "hang", stdin=subprocess.PIPE) as job:
+        job.stdout.readline()
+        command = [CTPROF, "record", "--off-cpu", "--timeline", "-p", job.pid, "-d", "1s"]
+        with running(*command, "--stats", "stats.json") as recorder:
+            wait_until_sampling(recorder.pid)
+            job.stdin.close()
+            assert recorder.wait(60) == 0
+    profile = load("ctprof.pb.gz")
+    profile.stats = json.loads(Path("stats.json").read_text())
+    (first,) = [
+        s
+        for s in profile.samples
+        if s.values["off_cpu"] and "pipe_read" in str(s.names) and "hang" in s.names
+    ]
+    assert first.labels["timestamp"] == profile.message.time_nanos and first.is_whole
+    # The main thread has ended, and waits for nothing.
+    assert profile.total(lambda s: s.labels["tid"] == job.pid, of="off_cpu") < 0.9e9
+    assert_hung(profile)
+
+
+def test_only_the_named_thread(waits):
+    with running(waits, "hang", stdin=subprocess.PIPE) as job:
+        job.stdout.readline()
+        profile = record("--off-cpu", "-t", job.pid, "-d", "200ms")
+    assert profile.labels("tid") == {job.pid}
+    assert blocked(profile, "main", "hang") == approx(seconds(profile), rel=0.001)
+
+
+def test_a_cgroup_and_no_bystander(waits):
+    hang = {"stdin": subprocess.PIPE}
+    with own_cgroup(cgroup_mount()) as group, own_cgroup(group) as below:
+        with running(waits, "hang", **hang) as job, running(waits, "hang", **hang) as outside:
+            (below / "cgroup.procs").write_text(str(job.pid))
+            job.stdout.readline(), outside.stdout.readline()
+            profile = record("--off-cpu", "--cgroup", group, "-d", "200ms")
+    assert_hung(profile)
+    assert profile.labels("pid") == {job.pid}
+
+
+def test_a_pid_namespace(waits):
+    script = f'mkfifo said; sleep 60 | {waits} hang > said & read line < said; exec "$@"'
+    prefix = [*OWN_PID_NAMESPACE, "sh", "-c", script, "sh"]
+    profile = record("--off-cpu", "-a", "-d", "200ms", prefix=prefix)
+    assert_hung(profile)
+    assert profile.labels("comm") <= {"waits", "sleep", "ctprof"}
+
+
+def test_thinning_has_no_bias(waits):
+    """Short and long waits come from one place, so only their callers tell them apart."""
+    # On one CPU and under this policy, each call blocks once, and neither thread preempts the other.
+    command = ["taskset", "-c", "0", "chrt", "--batch", "0", waits, "mixed", 3]
+    profile = record("--off-cpu", "-e", "context-switches", "--", *command)
+    short_ones, long_ones, working = map(float, profile.stdout.split())
+    switches = profile.total(of="context-switches")
+    assert profile.total(of="off_cpu_samples") < switches / 5
+    assert blocked(profile, "seldom") == approx(long_ones, rel=0.15)
+    assert blocked(profile, "often") == approx(short_ones - working, rel=0.3)
+    assert profile.stats["lost"] == 0
+
+
+def test_waiting_for_a_cpu_is_not_blocking(waits):
+    profile = record("--off-cpu", "--", "taskset", "-c", "0", waits, "contend", 0.3)
+    assert profile.total(lambda s: "mix" in s.names) > 300
+    assert blocked(profile, "spin") < 0.02

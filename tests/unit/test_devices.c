@@ -1,0 +1,490 @@
+/*
+ * Each vendor's devices are found in a made-up machine, and samples are replayed against them.
+ * Where a process must hold a node, that has the number of /dev/null (1:3) or /dev/zero (1:5).
+ */
+#include "tree.h"
+
+#include "base/clock.h"
+#include "device/sysfs.h"
+#include "record/recorder.h"
+
+#define PID 4194400 /* above any real pid */
+#define IN_MODULE 0xffffffffc0102010
+#define IN_DRM 0xffffffffc0202010
+#define IN_SOFTIRQ 0xffffffff9a000110
+#define IN_FAULT 0xffffffff9a000210
+
+static struct device_watch *watch;
+static kernel_marks marks;
+
+/* Scans the tree. `module` is the one that IN_MODULE lies in. */
+static void look(const char *module)
+{
+	struct error err;
+
+	device_watch_free(watch);
+	put("", "none.conf");
+	AUTO_FREE char *file = xasprintf("%s/none.conf", tree_root);
+
+	assert_int_equal(device_watch_open(tree_root, file, &watch, &err), 0);
+	kernel_marks_read(
+		&marks,
+		xasprintf("ffffffff9a000000 T _text\nffffffff9a000100 t handle_softirqs\n"
+			  "ffffffff9a000200 T handle_mm_fault\nffffffff9a000300 T _etext\n"
+			  "ffffffffc0102000 t f\t[%s]\nffffffffc0202000 t g\t[drm]\n",
+			  module),
+		&watch->inventory);
+}
+
+static int tear_down(void **state)
+{
+	device_watch_free(TAKE(watch));
+	vec_free(&marks);
+	return tree_tear_down(state);
+}
+
+/* One line for each device: its name, key, model and nodes. */
+static char *listing(void)
+{
+	AUTO_VEC vec_u32 order = { 0 };
+	char *text = NULL;
+	size_t size;
+	FILE *out = xopen_memstream(&text, &size);
+
+	inventory_list(&watch->inventory, &order);
+	vec_for_each(index, &order) {
+		const struct device *device = &watch->inventory.devices.items[*index];
+
+		fprintf(out, "%s %s (%s)", device->name, device->key, device->model);
+		vec_for_each(node, &device->nodes)
+			fprintf(out, " %s", *node + strlen("/dev/"));
+		fputc('\n', out);
+	}
+	fclose(out);
+	return text;
+}
+
+struct shape {
+	struct clue clue;
+	const char *kernel_thread, *workqueue, *thread, *library;
+	uint64_t frames[3];
+	bool is_bystander, in_interrupt;
+};
+
+#define IOCTL(major, minor) .clue = { node_number(major, minor), CLUE_IOCTL }
+#define IRQ(number) .clue = { number, CLUE_IRQ }
+#define WORK_OF_IRQ(number) .clue = { number, CLUE_IRQ, 1 }, .kernel_thread = "kworker/0:1"
+#define WORK(queue) .kernel_thread = "kworker/0:1", .workqueue = (queue)
+
+static void send_sample(struct recorder *recorder, const struct shape *shape)
+{
+	static const uint64_t leaf = 0x1010 | FRAME_EXACT;
+	static uint64_t later_ns;
+	struct event event = { EVENT_PROCESS, clock_now_ns() + (later_ns += 10 * NS_PER_S),
+			       .pid = PID, .tid = PID };
+
+	recorder_handle(recorder, &event);
+	event.kind = EVENT_MAP;
+	event.map = (struct mapping_facts){ 0x1000, 0x2000, .id.inode = 1,
+					    .path = shape->library ?: "/app" };
+	recorder_handle(recorder, &event);
+	event.kind = EVENT_SAMPLE;
+	event.sample = (struct sample_event){
+		.weight = 1,
+		.kernel_frames = shape->frames,
+		.kernel_count = !!shape->frames[0] + !!shape->frames[1] + !!shape->frames[2],
+		.user_frames = &leaf,
+		.user_count = !shape->kernel_thread,
+		.end = shape->kernel_thread ? WALK_NO_USER_STACK : WALK_AT_ROOT,
+		.clue = shape->clue,
+		.is_kernel_thread = shape->kernel_thread,
+		.is_bystander = shape->is_bystander,
+		.in_interrupt = shape->in_interrupt,
+	};
+	snprintf(event.sample.thread_name, COMM_SIZE, "%s",
+		 shape->kernel_thread ?: shape->thread ?: "app");
+	snprintf(event.sample.workqueue, WORKQUEUE_NAME_SIZE, "%s", shape->workqueue ?: "");
+	recorder_handle(recorder, &event);
+}
+
+/* Its device and evidence; "" if it is dropped. */
+static char *replay(struct shape shape)
+{
+	static const struct counter *const used[] = { counters };
+	AUTO(recorder_free)
+	struct recorder *recorder = recorder_new(&(struct recorder_options){
+		used, 1, 1000, 1024, .devices = watch, .marks = &marks });
+	SCOPED(recording_deinit) struct recording recording;
+
+	send_sample(recorder, &shape);
+	recorder_finish(recorder, NULL, &recording);
+	const struct profile *profile = recording.profile;
+
+	if (!profile->samples.count)
+		return xstrdup("");
+	uint32_t labels = profile->samples.items[0].labels;
+	const struct label *evidence = profile_find_label(profile, labels, "device_evidence");
+
+	return xasprintf("%s%s%s",
+			 profile_text(profile, profile_find_label(profile, labels, "device")->text),
+			 evidence ? " " : "", profile_text(profile, evidence ? evidence->text : 0));
+}
+
+#define assert_charged(expected, ...) assert_made(replay((struct shape){ __VA_ARGS__ }), expected)
+
+static void put_nvidia(const char *address, const char *minor)
+{
+	AUTO_FREE char *text = xasprintf("Model: \t\t NVIDIA H100\nIRQ:   \t 1\n%s", minor);
+
+	put_function(address, "0x10de", "0x2330", "0x030200", "../nvidia");
+	put(text, "proc/driver/nvidia/gpus/%s/information", address);
+}
+
+TEST(nvidia)
+{
+	put_nvidia("0000:3b:00.0", "Device Minor: \t 2");
+	put_nvidia("10000:01:00.0", "Device Minor: \t 0");
+	put_nvidia("0000:a0:00.0", "");
+	put_function("0000:05:00.0", "0x10de", "0x22a3", "0x068000", "nvidia");
+	put_function("0000:3b:00.1", "0x10de", "0x10f7", "0x040300", "snd_hda_intel");
+	put_node("drm/card1", "226:1", PCI "0000:3b:00.0");
+	put("msi", PCI "0000:3b:00.0/msi_irqs/120");
+	put("Character devices:\n195 nvidia-frontend\n509 nvidia-uvm\n\nBlock devices:\n8 nvidia-x",
+	    "proc/devices");
+	look("nvidia_uvm");
+	assert_made(listing(), "nvidia-0 0000:3b:00.0 (NVIDIA H100) nvidia2 dri/card1\n"
+			       "nvidia-1 0000:a0:00.0 (NVIDIA H100)\n"
+			       "nvidia-2 10000:01:00.0 (NVIDIA H100) nvidia0\n");
+	assert_int_equal(inventory_find_pci(&watch->inventory, pci_parse_address("0000:01:00.0")),
+			 2);
+	assert_charged("nvidia-0 ioctl", IOCTL(195, 2));
+	assert_charged("nvidia-2 ioctl", IOCTL(195, 0), .library = "/lib/libcuda.so.1");
+	assert_charged("nvidia-shared ioctl", IOCTL(195, 1));
+	assert_charged("nvidia-shared ioctl", IOCTL(195, 255));
+	assert_charged("nvidia-shared ioctl", IOCTL(509, 0));
+	assert_charged("cpu", IOCTL(8, 0));
+	assert_charged("nvidia-0 irq", IRQ(120), .kernel_thread = "irq/120-nvidia");
+	assert_charged("nvidia-0 work-item", WORK_OF_IRQ(120));
+	assert_charged("cpu", WORK_OF_IRQ(121));
+	put("msi", PCI "10000:01:00.0/msi_irqs/122");
+	assert_charged("nvidia-2 irq", IRQ(122), .kernel_thread = "irq/122-nvidia");
+	assert_charged("nvidia-shared kernel-thread", .kernel_thread = "UVM GPU1 BH");
+	assert_charged("nvidia-shared kernel-thread", .kernel_thread = "nvidia-modeset/kthread_q");
+	assert_charged("nvidia-0 kernel-thread", .kernel_thread = "card1-crtc0");
+	assert_charged("cpu", .thread = "nv_queue");
+	assert_charged("nvidia-shared thread", .thread = "cuda00001400006");
+	assert_charged("nvidia-shared thread", .thread = "NCCL Service  1");
+	assert_charged("cpu", .thread = "pt_autograd_0", .library = "/lib/libcudart.so.12");
+	assert_charged("nvidia-shared module", .frames = { IN_MODULE });
+	assert_charged("cpu", .frames = { IN_DRM });
+}
+
+TEST(interrupts_and_faults_need_their_frames)
+{
+	put_nvidia("0000:3b:00.0", "Device Minor: 0");
+	put_nvidia("0000:5e:00.0", "Device Minor: 1");
+	put("msi", PCI "0000:5e:00.0/msi_irqs/9");
+	look("nvidia");
+	assert_charged("cpu", IOCTL(195, 0), .frames = { IN_SOFTIRQ, IN_MODULE },
+		       .library = "/libcuda.so");
+	assert_charged("cpu", .kernel_thread = "nv_queue", .frames = { IN_SOFTIRQ });
+	assert_charged("cpu", .in_interrupt = true, .frames = { IN_DRM, IN_MODULE });
+	assert_charged("nvidia-shared module", IOCTL(195, 0), .frames = { IN_MODULE, IN_SOFTIRQ });
+	assert_charged("nvidia-1 irq", IRQ(9), .in_interrupt = true, .thread = "other");
+	assert_charged("nvidia-0 fault", .clue = { 195 << 20, CLUE_FAULT }, .frames = { IN_FAULT });
+	assert_charged("cpu", .clue = { 195 << 20, CLUE_FAULT }, .frames = { IN_DRM });
+}
+
+TEST(an_interrupt_that_changes_hands)
+{
+	uint64_t now_ns = clock_now_ns() + 10 * NS_PER_S;
+	AUTO_FREE char *first = xasprintf("%s/" PCI "0000:3b:00.0/msi_irqs/9", tree_root);
+
+	put_nvidia("0000:3b:00.0", "Device Minor: 0");
+	put_nvidia("0000:5e:00.0", "Device Minor: 1");
+	put("msi", PCI "0000:3b:00.0/msi_irqs/9");
+	look("nvidia");
+	assert_int_equal(irq_owners_find(&watch->irqs, &watch->inventory, 9, 0, now_ns).device, 0);
+	unlink(first);
+	put("msi", PCI "0000:5e:00.0/msi_irqs/9");
+	irq_owners_scan(&watch->irqs, &watch->inventory, now_ns + 2);
+	assert_int_equal(irq_owners_find(&watch->irqs, &watch->inventory, 9, 0, now_ns + 1).device,
+			 -1);
+	assert_int_equal(irq_owners_find(&watch->irqs, &watch->inventory, 9, 0, now_ns + 3).device,
+			 1);
+}
+
+static void put_kfd_node(int index, const char *id, const char *properties)
+{
+	put(id, "sys/class/kfd/kfd/topology/nodes/%d/gpu_id", index);
+	put(properties, "sys/class/kfd/kfd/topology/nodes/%d/properties", index);
+}
+
+static void put_two_amd(void)
+{
+	put_function("0000:0c:00.0", "0x1002", "0x74a1", "0x120000", "amdgpu");
+	put_function("0000:22:00.0", "0x1002", "0x74a1", "0x120000", "amdgpu");
+	put("AMD Instinct MI300X", PCI "0000:0c:00.0/product_name");
+	put("AMD Instinct MI300X", PCI "0000:22:00.0/product_name");
+	put_node("drm/renderD128", "1:3", PCI "0000:0c:00.0");
+	put_node("drm/renderD136", "1:5", PCI "0000:22:00.0");
+	put("", "sys/devices/platform/amdgpu_xcp_7/uevent");
+	put_node("drm/renderD137", "226:137", "sys/devices/platform/amdgpu_xcp_7");
+	put_kfd_node(0, "0", "domain 0\nlocation_id 0\ndrm_render_minor 0");
+	put_kfd_node(1, "111", "domain 0\nlocation_id 3072\ndrm_render_minor 0");
+	put_kfd_node(2, "222", "domain 0\nlocation_id 8705\ndrm_render_minor 137");
+	put("Character devices:\n240 kfd", "proc/devices");
+	put_link("pid:[4026531836]", "proc/self/ns/pid");
+}
+
+TEST(amd)
+{
+	put_two_amd();
+	look("amdgpu");
+	assert_made(listing(),
+		    "amdgpu-0 0000:0c:00.0 (AMD Instinct MI300X) dri/renderD128\n"
+		    "amdgpu-1 0000:22:00.0 (AMD Instinct MI300X) dri/renderD136 dri/renderD137\n");
+	assert_charged("amdgpu-1 ioctl", IOCTL(226, 137));
+	assert_charged("amdgpu-shared kernel-thread", .kernel_thread = "comp_1.0.0");
+	assert_charged("amdgpu-shared workqueue", WORK("kfd_restore_wq"));
+	assert_charged("cpu", WORK("ttm"));
+	put_link("/dev/null", "proc/%d/fd/3", PID);
+	assert_charged("amdgpu-0 process-device", IOCTL(240, 0));
+	/* ROCm opens them all, and its queues tell which one it uses. */
+	put_link("/dev/zero", "proc/%d/fd/4", PID);
+	assert_charged("amdgpu-shared ioctl", IOCTL(240, 0));
+	put("222", "sys/class/kfd/kfd/proc/%d/queues/0/gpuid", PID);
+	assert_charged("amdgpu-1 process-device", .library = "/opt/libhsa-runtime64.so.1");
+	assert_charged("cpu", .library = "/app");
+	put("1000-2000 rw-s 0 00:05 7 /dev/dri/any", "proc/%d/maps", PID);
+	put_link("/dev/null", "proc/%d/map_files/1000-2000", PID);
+	assert_charged("amdgpu-shared ioctl", IOCTL(240, 0));
+}
+
+TEST(kernel_threads_count_if_they_serve_a_target)
+{
+	put_two_amd();
+	put("msi", PCI "0000:0c:00.0/msi_irqs/50");
+	put("msi", PCI "0000:22:00.0/msi_irqs/51");
+	look("amdgpu");
+	device_users_get(&watch->users, PID, PID, (struct image_id){ 0 });
+	assert_charged("", WORK("KFD IH"), .is_bystander = true);
+	put_link("/dev/zero", "proc/%d/fd/4", PID);
+	assert_charged("amdgpu-shared workqueue", WORK("KFD IH"), .is_bystander = true);
+	assert_charged("amdgpu-1 work-item", WORK_OF_IRQ(51), .is_bystander = true);
+	assert_charged("", WORK_OF_IRQ(50), .is_bystander = true);
+	assert_charged("", .kernel_thread = "kswapd0", .is_bystander = true);
+}
+
+TEST(intel)
+{
+	put_function("0000:00:02.0", "0x8086", "0xfff1", "0x030000", "i915");
+	put_function("0000:03:00.0", "0x8086", "0xfff2", "0x030000", "xe");
+	put_function("0000:00:0b.0", "0x8086", "0x7d1d", "0x120000", "intel_vpu");
+	put_node("drm/card0", "226:0", PCI "0000:00:02.0");
+	put_node("drm/card0-DP-1", "", "sys/class/drm/card0");
+	put_node("drm/renderD129", "1:5", PCI "0000:03:00.0");
+	put_node("accel/accel0", "261:0", PCI "0000:00:0b.0");
+	put("16", PCI "0000:00:02.0/irq");
+	put("i915,ehci_hcd", "sys/kernel/irq/16/actions");
+	put("17", PCI "0000:03:00.0/irq");
+	put("xe", "sys/kernel/irq/17/actions");
+	look("i915");
+	assert_made(listing(), "i915-0 0000:00:02.0 (Intel 8086:fff1) dri/card0\n"
+			       "intel_vpu-0 0000:00:0b.0 (Intel NPU) accel/accel0\n"
+			       "xe-0 0000:03:00.0 (Intel 8086:fff2) dri/renderD129\n");
+	assert_charged("intel_vpu-0 ioctl", IOCTL(261, 0));
+	assert_charged("i915-0 only-device", WORK("i915-unordered"));
+	assert_charged("cpu", WORK_OF_IRQ(16));
+	assert_charged("xe-0 work-item", WORK_OF_IRQ(17));
+	/* Two drivers have this library. */
+	assert_charged("cpu", .library = "/libze_intel_gpu.so.1");
+	put_link("/dev/zero", "proc/%d/fd/4", PID);
+	assert_charged("xe-0 only-device", .library = "/libze_intel_gpu.so.1");
+}
+
+TEST(habana)
+{
+	put_function("0000:19:00.0", "0x1da3", "0x1020", "0x120000", "habanalabs");
+	put_function("0000:1a:00.0", "0x1da3", "0x1020", "0x120000", "habanalabs");
+	put_node("accel/accel1", "261:1", PCI "0000:19:00.0");
+	put_node("habanalabs/hl0", "235:0", PCI "0000:1a:00.0");
+	put("msi", PCI "0000:1a:00.0/msi_irqs/70");
+	look("habanalabs");
+	assert_made(listing(), "habanalabs-0 0000:19:00.0 (Habana Gaudi2) accel/accel1\n"
+			       "habanalabs-1 0000:1a:00.0 (Habana Gaudi2) hl0\n");
+	assert_charged("habanalabs-0 workqueue", WORK("hl1-free-jobs-0"));
+	assert_charged("habanalabs-1 workqueue", WORK("hl0_device_reset"));
+	assert_charged("habanalabs-shared workqueue", WORK("hl-free-jobs-1"));
+	assert_charged("habanalabs-shared conflict", WORK("hl7-events"));
+	assert_charged("habanalabs-shared conflict", WORK_OF_IRQ(70), .workqueue = "hl1-events");
+}
+
+TEST(google)
+{
+	put_function("0000:00:04.0", "0x1ae0", "0x005e", "0xff0000", "unheard_of");
+	put_node("accel/accel0", "120:0", PCI "0000:00:04.0");
+	put_function("0000:00:05.0", "0x1ae0", "0x0076", "0xff0000", "vfio-pci");
+	put_function("0000:00:05.1", "0x1ae0", "0x0076", "0xff0000", "vfio-pci");
+	put_function("0000:00:06.0", "0x1ae0", "0x0042", "0x020000", "vfio-pci"); /* a NIC */
+	put_link("../7", PCI "0000:00:05.0/iommu_group");
+	put_link("../8", PCI "0000:00:05.1/iommu_group");
+	put_node("vfio/7", "243:0", NULL);
+	put_node("vfio/8", "1:5", NULL);
+	put_function("0000:00:07.0", "0x1ac1", "0x089a", "0x088000", "apex");
+	put_node("apex/apex_0", "121:0", PCI "0000:00:07.0");
+	look("gasket");
+	assert_made(listing(), "apex-0 0000:00:07.0 (Google Coral Edge TPU) apex_0\n"
+			       "tpu-0 0000:00:04.0 (Google TPU v4) accel0\n"
+			       "tpu-1 0000:00:05.0 (Google TPU 7x) vfio/7 vfio/8\n");
+	assert_charged("tpu-0 ioctl", IOCTL(120, 0));
+	assert_charged("apex-0 only-device", .frames = { IN_MODULE });
+	assert_charged("cpu", IOCTL(10, 196));
+	put_link("/dev/zero", "proc/%d/fd/4", PID);
+	assert_charged("tpu-1 process-device", IOCTL(10, 196));
+	assert_charged("tpu-1 process-device", .library = "/libtpu.so");
+}
+
+TEST(neuron)
+{
+	put_function("0000:10:1c.0", "0x1d0f", "0x7164", "0x088000", "neuron-driver");
+	put_function("0000:00:05.0", "0x1d0f", "0xec20", "0x020000", "ena");
+	put_node("neuron_device/neuron0", "245:0", NULL);
+	look("neuron");
+	assert_made(listing(), "neuron-0 0000:10:1c.0 (AWS Trainium) neuron0\n");
+	/* Only the driver could say which node is which function. */
+	put_function("0000:10:1d.0", "0x1d0f", "0x7164", "0x088000", "neuron-driver");
+	put_node("neuron_device/neuron10", "245:10", NULL);
+	put("Trainium1", "sys/class/neuron_device/neuron10/info/architecture/device_name");
+	look("neuron");
+	inventory_scan(&watch->inventory);
+	assert_made(listing(), "neuron-0 /dev/neuron0 (neuron) neuron0\n"
+			       "neuron-1 /dev/neuron10 (Trainium1) neuron10\n");
+	assert_charged("neuron-1 ioctl", IOCTL(245, 10));
+	assert_charged("neuron-1 kernel-thread", .kernel_thread = "nd10 metrics");
+	assert_charged("neuron-shared kernel-thread", .kernel_thread = "neuron election");
+}
+
+TEST(qualcomm_and_any_render_device)
+{
+	put_function("0000:01:00.0", "0x17cb", "0xa100", "0x120000", "qaic");
+	put_node("accel/accel0", "261:0", PCI "0000:01:00.0");
+	put("msi", PCI "0000:01:00.0/msi_irqs/80");
+	put_link("../panthor", "sys/devices/platform/fb000000.gpu/driver");
+	put_node("drm/card3", "226:3", "sys/devices/platform/fb000000.gpu");
+	put_node("drm/renderD130", "226:130", "sys/devices/platform/fb000000.gpu");
+	put_function("0000:02:00.0", "0x1a03", "0x2000", "0x030000", "ast");
+	put_node("drm/card0", "226:0", PCI "0000:02:00.0");
+	put_function("0000:03:00.0", "0x1002", "0x515e", "0x030000", "radeon");
+	put_node("drm/renderD128", "226:128", PCI "0000:03:00.0");
+	put_function("0000:04:00.0", "0x10de", "0xfff0", "0x030200", "vfio-pci");
+	look("panthor");
+	assert_made(listing(), "panthor-0 fb000000.gpu (panthor) dri/card3 dri/renderD130\n"
+			       "qaic-0 0000:01:00.0 (Qualcomm Cloud AI 100) accel/accel0\n"
+			       "vfio-0 0000:04:00.0 (NVIDIA 10de:fff0)\n");
+	assert_charged("qaic-0 irq", IRQ(80), .kernel_thread = "irq/80-qaic_dbc");
+	assert_charged("panthor-0 only-device", .frames = { IN_MODULE });
+	assert_charged("cpu", IOCTL(226, 128));
+	assert_charged("cpu", .library = "/libcuda.so.1");
+}
+
+TEST(no_only_device_where_the_bus_is_hidden)
+{
+	put("Model: T4\nDevice Minor: 0", "proc/driver/nvidia/gpus/0000:3b:00.0/information");
+	look("nvidia");
+	assert_made(listing(), "nvidia-0 0000:3b:00.0 (T4) nvidia0\n");
+	assert_charged("nvidia-shared kernel-thread", .kernel_thread = "nv_queue");
+}
+
+TEST(patterns_and_cut_names)
+{
+	SCOPED(text_list_deinit) text_list patterns = { 0 };
+	long number;
+
+	patterns_add(&patterns, " accel#_completion_thread ,, a_long_worker_#");
+	assert_true(patterns_match_cut(&patterns, "accel12_complet", 15, &number) && number == 12);
+	assert_true(patterns_match_cut(&patterns, "a_long_worker_1", 15, &number));
+	assert_int_equal(number, NO_NUMBER);
+	assert_false(patterns_match_cut(&patterns, "accel1_comp", 15, &number));
+	assert_false(patterns_match_cut(&patterns, "accel12_compute", 15, &number));
+}
+
+TEST(engine_time_of_clients)
+{
+	static const char *const amd =
+		"drm-driver: amdgpu\ndrm-client-id:\t%d\ndrm-engine-gfx:\t%d ns\n"
+		"drm-engine-capacity-dma:\t4\ndrm-engine-dma:\t%d ns";
+	static const char *const xe = "drm-driver: xe\ndrm-client-id:\t%d\ndrm-cycles-rcs:\t%d\n"
+				      "drm-total-cycles-rcs:\t%d";
+	static const char *const mali = "drm-driver: a\ndrm-client-id:\t%d\ndrm-cycles-x:\t%d\n"
+					"drm-maxfreq-x:\t%d MHz";
+	const struct {
+		int device;
+		const char *format;
+		int id, first, second, now_ns, absent_ns, expected_ns;
+	} steps[] = {
+		{ 0, amd, 1, 5000, 0, 1000, 0, -1 },
+		{ 0, amd, 1, 5300, 800, 2000, 1000, 300 },
+		{ 0, amd, 1, 5300, 800, 2000, 1000, 300 },
+		{ 0, amd, 1, 5200, 800, 3000, 2000, 300 },
+		{ 0, amd, 1, 5400, 800, 4000, 3000, 400 },
+		{ 0, amd, 2, 50, 0, 4000, 3000, 450 },
+		{ 0, amd, 3, 9999, 0, 4000, 3000, 450 },
+		{ 0, amd, 1, 5400, 2400, 5000, 4000, 600 },
+		{ 1, xe, 1, 10, 100, 1000, 0, -1 },
+		{ 1, xe, 1, 60, 300, 2000, 1000, 250 },
+		{ 2, mali, 1, 10, 500, 1000, 0, -1 },
+		{ 2, mali, 1, 60, 500, 2000, 1000, 100 },
+	};
+	SCOPED(engine_times_deinit) struct engine_times times = { 0 };
+
+	assert_true(engine_times_busy_ns(&times, 0) < 0);
+	for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {
+		AUTO_FREE char *text =
+			xasprintf(steps[i].format, steps[i].id, steps[i].first, steps[i].second);
+
+		engine_times_add(&times, steps[i].device, text, steps[i].now_ns,
+				 steps[i].absent_ns);
+		assert_int_equal((int)engine_times_busy_ns(&times, steps[i].device),
+				 steps[i].expected_ns);
+	}
+}
+
+TEST(amds_gauge_comes_before_the_clients)
+{
+	put_two_amd();
+	put("80", PCI "0000:22:00.0/gpu_busy_percent");
+	put_link("/dev/zero", "proc/%d/fd/4", PID);
+	put("pos: 0\ndrm-client-id: 1\ndrm-engine-gfx: 0 ns", "proc/%d/fdinfo/4", PID);
+	look("amdgpu");
+	device_users_get(&watch->users, PID, PID, (struct image_id){ 0 });
+	device_watch_measure(watch, NS_PER_S, true);
+	put("20", PCI "0000:22:00.0/gpu_busy_percent");
+	device_watch_measure(watch, 2 * NS_PER_S, true);
+	assert_int_equal(busy_meter_percent(&watch->busy, 1), 50);
+	assert_true(busy_meter_percent(&watch->busy, 0) < 0);
+}
+
+#define IN_TREE(test) cmocka_unit_test_setup_teardown(test, tree_set_up, tear_down)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		IN_TREE(nvidia),
+		IN_TREE(interrupts_and_faults_need_their_frames),
+		IN_TREE(an_interrupt_that_changes_hands),
+		IN_TREE(amd),
+		IN_TREE(kernel_threads_count_if_they_serve_a_target),
+		IN_TREE(intel),
+		IN_TREE(habana),
+		IN_TREE(google),
+		IN_TREE(neuron),
+		IN_TREE(qualcomm_and_any_render_device),
+		IN_TREE(no_only_device_where_the_bus_is_hidden),
+		IN_TREE(amds_gauge_comes_before_the_clients),
+		cmocka_unit_test(patterns_and_cut_names),
+		cmocka_unit_test(engine_time_of_clients),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
