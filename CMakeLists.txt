@@ -54,22 +54,24 @@ add_custom_command(
   WORKING_DIRECTORY ${GENERATED}
   COMMAND_EXPAND_LISTS VERBATIM)
 
+set(MESSAGES ${GENERATED}/profile.pb-c.c ${GENERATED}/nflxprofile.pb-c.c)
 add_custom_command(
-  OUTPUT ${GENERATED}/profile.pb-c.c ${GENERATED}/profile.pb-c.h
+  OUTPUT ${MESSAGES} ${GENERATED}/profile.pb-c.h ${GENERATED}/nflxprofile.pb-c.h
   COMMAND ${PROTOC_C} --c_out=${GENERATED} -I ${CMAKE_SOURCE_DIR}/proto profile.proto
-  DEPENDS proto/profile.proto
+          nflxprofile.proto
+  DEPENDS proto/profile.proto proto/nflxprofile.proto
   VERBATIM)
 
 add_custom_target(generated DEPENDS ${GENERATED}/sampler.skel.h ${GENERATED}/profile.pb-c.h)
 
 file(GLOB SOURCES CONFIGURE_DEPENDS src/*/*.c)
 list(FILTER SOURCES EXCLUDE REGEX "/cli/main\\.c$")
-add_library(ctprof_core STATIC ${SOURCES} ${GENERATED}/profile.pb-c.c)
+add_library(ctprof_core STATIC ${SOURCES} ${MESSAGES})
 add_dependencies(ctprof_core generated)
 # With -iquote, our "bpf/" and libbpf's <bpf/> stay apart.
 target_compile_options(ctprof_core PUBLIC -iquote${CMAKE_SOURCE_DIR}/src -iquote${CMAKE_SOURCE_DIR})
 target_include_directories(ctprof_core SYSTEM PUBLIC ${GENERATED})
-target_link_libraries(ctprof_core PUBLIC PkgConfig::LIBRARIES ${IBERTY} Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(ctprof_core PUBLIC PkgConfig::LIBRARIES ${IBERTY} Threads::Threads m ${CMAKE_DL_LIBS})
 
 add_executable(ctprof src/cli/main.c)
 target_link_libraries(ctprof PRIVATE ctprof_core)

@@ -1,5 +1,6 @@
 #include "base/json.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <yajl/yajl_gen.h>
 
@@ -28,9 +29,14 @@ void json_deinit(struct json *json)
 
 static void put_text(struct json *json, const char *text)
 {
-	AUTO_FREE char *valid = text_to_utf8(text);
+	size_t plain = 0;
 
-	yajl_gen_string(json->generator, (const unsigned char *)valid, strlen(valid));
+	while ((signed char)text[plain] > 0)
+		plain++;
+	AUTO_FREE char *valid = text[plain] ? text_to_utf8(text) : NULL;
+
+	yajl_gen_string(json->generator, (const unsigned char *)(valid ?: text),
+			valid ? strlen(valid) : plain);
 }
 
 static yajl_gen after_key(struct json *json, const char *key)
@@ -93,4 +99,35 @@ void json_number(struct json *json, const char *key, double number)
 void json_bool(struct json *json, const char *key, bool value)
 {
 	yajl_gen_bool(after_key(json, key), value);
+}
+
+void json_verbatim(struct json *json, const char *key, const char *value)
+{
+	yajl_gen_number(after_key(json, key), value, strlen(value));
+}
+
+void json_thousandths(struct json *json, const char *key, int64_t number)
+{
+	uint64_t size = number < 0 ? -(uint64_t)number : (uint64_t)number;
+	char text[32];
+	int length = snprintf(text, sizeof(text), "%s%" PRIu64 ".%03u", number < 0 ? "-" : "",
+			      size / 1000, (unsigned)(size % 1000));
+
+	while (text[length - 1] == '0')
+		length--;
+	yajl_gen_number(after_key(json, key), text, length - (text[length - 1] == '.'));
+}
+
+char *json_quote(const char *text)
+{
+	char *quoted = NULL;
+	size_t size;
+	FILE *to = xopen_memstream(&quoted, &size);
+	struct json json;
+
+	json_init(&json, to, false);
+	json_text(&json, NULL, text);
+	json_deinit(&json);
+	fclose(to);
+	return xreallocarray(quoted, size + 1, 1);
 }

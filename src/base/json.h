@@ -24,3 +24,12 @@ void json_text(struct json *json, const char *key, const char *text);
 void json_integer(struct json *json, const char *key, int64_t number);
 void json_number(struct json *json, const char *key, double number);
 void json_bool(struct json *json, const char *key, bool value);
+
+/* `value` is valid JSON already. */
+void json_verbatim(struct json *json, const char *key, const char *value);
+
+/* Writes number / 1000 exactly, as for microseconds from nanoseconds. */
+void json_thousandths(struct json *json, const char *key, int64_t number);
+
+/* A text as JSON, for what nests too deep to be written here. The caller frees it. */
+char *json_quote(const char *text);

@@ -1,6 +1,7 @@
 #include "base/parse.h"
 
 #include <errno.h>
+#include <math.h>
 #include <strings.h>
 
 #include "base/clock.h"
@@ -20,6 +21,46 @@ bool parse_number(const char *text, uint64_t min, uint64_t max, uint64_t *number
 	errno = 0;
 	*number = strtoull(text, NULL, 10);
 	return !errno && *number >= min && *number <= max;
+}
+
+/* A long double holds all 64 bits, so nanoseconds since the epoch stay exact. */
+static bool parse_real(const char *text, size_t length, long double *real)
+{
+	char copy[64], *end;
+
+	if (!length || length >= sizeof(copy))
+		return false;
+	*(char *)mempcpy(copy, text, length) = '\0';
+	*real = strtold(copy, &end);
+	return !*end && strspn(copy, DIGITS "+-.eE") == length;
+}
+
+bool parse_fixed(const char *text, size_t length, unsigned decimals, int64_t *number)
+{
+	static const int64_t scales[] = { 1,	  10,	   100,	     1000,	10000,
+					  100000, 1000000, 10000000, 100000000, 1000000000 };
+	int64_t digits = 0;
+	size_t at = 0, point = 0;
+	long double real;
+
+	/* Nearly all are a few plain digits, for which strtold() is slow. */
+	for (; at < length && length + decimals <= 18; at++) {
+		if (text[at] == '.' && at && !point && length - at - 1 <= decimals)
+			point = at;
+		else if (text[at] >= '0' && text[at] <= '9')
+			digits = 10 * digits + (text[at] - '0');
+		else
+			break;
+	}
+	if (length && at == length) {
+		*number = digits * scales[decimals - (point ? length - point - 1 : 0)];
+		return true;
+	}
+	if (!parse_real(text, length, &real) ||
+	    fabsl(real * scales[decimals]) >= PARSE_FIXED_LIMIT - 1)
+		return false;
+	*number = llrintl(real * scales[decimals]);
+	return true;
 }
 
 static bool parse_scaled(const char *text, const struct unit *units, size_t count,
@@ -46,7 +87,7 @@ bool parse_duration(const char *text, uint64_t *ns)
 {
 	static const struct unit units[] = {
 		{ "", NS_PER_S },	{ "ms", NS_PER_MS },	  { "s", NS_PER_S },
-		{ "m", 60 * NS_PER_S }, { "h", 3600 * NS_PER_S },
+		{ "m", 60 * NS_PER_S }, { "h", 3600 * NS_PER_S }, { "us", 1000 }, { "ns", 1 },
 	};
 
 	return parse_scaled(text, units, ARRAY_SIZE(units), strcmp, ns);

@@ -28,3 +28,13 @@ size_t sorted_rank(const void *items, size_t count, size_t item_size, size_t fie
 	}
 	return low;
 }
+
+void vec_u32_reverse(vec_u32 *vec)
+{
+	for (size_t low = 0, high = vec->count; low + 1 < high; low++) {
+		uint32_t kept = vec->items[--high];
+
+		vec->items[high] = vec->items[low];
+		vec->items[low] = kept;
+	}
+}

@@ -56,6 +56,8 @@ void *vec_grown(void *items, size_t *capacity, size_t wanted, size_t item_size);
 size_t sorted_rank(const void *items, size_t count, size_t item_size, size_t field_offset,
 		   uint64_t key);
 
+void vec_u32_reverse(vec_u32 *vec);
+
 #define vec_free(vec) (free((vec)->items), memset((vec), 0, sizeof(*(vec))))
 #define AUTO_VEC SCOPED(free_pointer_at)
 

@@ -1,8 +1,24 @@
 #include "profile/copy.h"
 
+#include "base/hash.h"
+
 static uint32_t *new_id_map(size_t highest_id)
 {
 	return xcalloc(highest_id + 1, sizeof(uint32_t));
+}
+
+static uint64_t mapping_hash(const struct mapping *mapping)
+{
+	return hash_u64(mapping->start) ^ ((uint64_t)mapping->file << 32 | mapping->build_id);
+}
+
+static bool mappings_equal(const struct mapping *a, const struct mapping *b)
+{
+	return a->start == b->start && a->limit == b->limit && a->file_offset == b->file_offset &&
+	       a->file == b->file && a->build_id == b->build_id &&
+	       a->has_functions == b->has_functions && a->has_filenames == b->has_filenames &&
+	       a->has_line_numbers == b->has_line_numbers &&
+	       a->has_inline_frames == b->has_inline_frames;
 }
 
 void profile_copier_init(struct profile_copier *copier, struct profile *to,
@@ -17,12 +33,20 @@ void profile_copier_init(struct profile_copier *copier, struct profile *to,
 		.stacks = new_id_map(from->stacks.count),
 		.label_sets = new_id_map(pool_count(&from->label_sets)),
 	};
+	SCOPED(intmap_deinit) struct intmap earlier = { 0 };
+
+	for (uint32_t id = 1; id <= to->mappings.count; id++)
+		intmap_put(&earlier, mapping_hash(profile_mapping(to, id)), id);
 	for (uint32_t id = 1; id <= from->mappings.count; id++) {
 		struct mapping mapping = *profile_mapping(from, id);
 
 		mapping.file = profile_copy_string(copier, mapping.file);
 		mapping.build_id = profile_copy_string(copier, mapping.build_id);
-		copier->mappings[id] = profile_add_mapping(to, mapping);
+		uint32_t same = intmap_get(&earlier, mapping_hash(&mapping));
+
+		copier->mappings[id] = same && mappings_equal(profile_mapping(to, same), &mapping)
+					       ? same
+					       : profile_add_mapping(to, mapping);
 	}
 }
 
@@ -66,6 +90,11 @@ static uint32_t copy_location(struct profile_copier *copier, uint32_t id)
 		lines[i].function = copy_function(copier, lines[i].function);
 	}
 	location.mapping = copier->mappings[location.mapping];
+	if (copier->shared) {
+		copier->locations[id] = location_index_intern(copier->shared, copier->to, location,
+							      lines, location.line_count);
+		return copier->locations[id];
+	}
 	copier->locations[id] = profile_add_location(copier->to, location);
 	profile_set_lines(copier->to, copier->locations[id], lines, location.line_count);
 	return copier->locations[id];

@@ -1,7 +1,7 @@
 /* Copies samples from one profile into another, with only what they refer to. */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/location_index.h"
 
 struct profile_copier {
 	struct profile *to;
@@ -9,9 +9,10 @@ struct profile_copier {
 	/* By the id in `from`: the id in `to`, or 0 until it is copied. */
 	uint32_t *strings, *mappings, *locations, *stacks, *label_sets;
 	vec_u32 pending; /* scratch */
+	struct location_index *shared; /* if set, equal locations of several sources become one */
 };
 
-/* Adds all of `from`'s mappings to `to`, in their order. */
+/* Adds those of `from`'s mappings that `to` lacks, in their order. */
 void profile_copier_init(struct profile_copier *copier, struct profile *to,
 			 const struct profile *from);
 void profile_copier_deinit(struct profile_copier *copier);

@@ -23,6 +23,7 @@ void profile_free(struct profile *profile)
 	vec_free(&profile->samples);
 	vec_free(&profile->values);
 	vec_free(&profile->comments);
+	slices_deinit(&profile->slices);
 	intmap_deinit(&profile->stack_ids);
 	intmap_deinit(&profile->untimed_samples);
 	free(profile);
@@ -38,8 +39,17 @@ size_t profile_add_sample_type(struct profile *profile, const char *type, const 
 	struct value_type added = { .type = profile_string(profile, type) };
 
 	added.unit = profile_string(profile, unit);
+	size_t index = profile->sample_types.count;
+
 	vec_push(&profile->sample_types, added);
-	return profile->sample_types.count - 1;
+	vec_extend_to(&profile->values, profile->samples.count * (index + 1));
+	for (size_t i = profile->samples.count; i-- > 0;) {
+		int64_t *values = profile_values(profile, &profile->samples.items[i]);
+
+		memmove(values, profile->values.items + i * index, index * sizeof(*values));
+		values[index] = 0;
+	}
+	return index;
 }
 
 void profile_add_comment(struct profile *profile, const char *format, ...)
@@ -120,6 +130,23 @@ int64_t *profile_add_sample(struct profile *profile, struct sample sample)
 			intmap_put(&profile->untimed_samples, key, id);
 	}
 	return profile_values(profile, &profile->samples.items[id - 1]);
+}
+
+void profile_keep_samples(struct profile *profile, const vec_u32 *indexes)
+{
+	AUTO_FREE struct sample *samples = profile->samples.items;
+	AUTO_FREE int64_t *values = profile->values.items;
+	size_t types = profile->sample_types.count;
+
+	memset(&profile->samples, 0, sizeof(profile->samples));
+	memset(&profile->values, 0, sizeof(profile->values));
+	intmap_deinit(&profile->untimed_samples);
+	vec_for_each(index, indexes) {
+		int64_t *sums = profile_add_sample(profile, samples[*index]);
+
+		for (size_t i = 0; i < types; i++)
+			sums[i] = value_sum(sums[i], values[*index * types + i]);
+	}
 }
 
 int profile_find_type(const struct profile *profile, const char *name)

@@ -8,6 +8,7 @@
 #include <stdbool.h>
 
 #include "base/pool.h"
+#include "profile/slices.h"
 
 enum frame_kind {
 	FRAME_NATIVE,
@@ -65,7 +66,7 @@ struct sample {
 
 struct profile {
 	struct pool strings, functions, label_sets;
-	VEC(struct value_type) sample_types; /* fixed before the first sample */
+	VEC(struct value_type) sample_types;
 	VEC(struct mapping) mappings;
 	VEC(struct location) locations;
 	VEC(struct line) lines;
@@ -73,6 +74,7 @@ struct profile {
 	VEC(struct sample) samples;
 	VEC(int64_t) values; /* for each sample, one of each type */
 	vec_u32 comments;
+	struct slices slices; /* of a trace; pprof has no place for them */
 
 	struct value_type period_type;
 	int64_t period, time_ns, duration_ns;
@@ -87,7 +89,7 @@ DEFINE_AUTO(profile_free, struct profile *)
 
 uint32_t profile_string(struct profile *profile, const char *text);
 
-/* Returns its index among a sample's values. */
+/* Returns its index among a sample's values. Earlier samples get a 0 there. */
 size_t profile_add_sample_type(struct profile *profile, const char *type, const char *unit);
 void profile_add_comment(struct profile *profile, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
@@ -111,6 +113,9 @@ void profile_set_name(struct profile *profile, uint32_t location, const char *na
  * merge where their stacks and labels are equal.
  */
 int64_t *profile_add_sample(struct profile *profile, struct sample sample);
+
+/* Keeps the samples with these indexes, in this order. */
+void profile_keep_samples(struct profile *profile, const vec_u32 *indexes);
 
 /* The index of the sample type with this name, or -1. */
 int profile_find_type(const struct profile *profile, const char *name);

@@ -1,0 +1,307 @@
+#include "base/json_read.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <yajl/yajl_parse.h>
+
+#include "base/parse.h"
+
+#define MAX_VALUES 50000000
+#define MAX_COPY_DEPTH 100
+
+/* Where a value starts in the document, its key included. */
+struct mark {
+	uint32_t value, texts;
+};
+
+struct parser {
+	struct json_document *document;
+	VEC(struct mark) open;
+	uint32_t key;	  /* of the next value */
+	size_t idle_size; /* bytes since the last token */
+	json_entry_handler *handler;
+	void *context;
+	int status;
+	struct error *err;
+};
+
+static uint32_t add_text(struct parser *parser, const void *text, size_t length)
+{
+	__auto_type texts = &parser->document->texts;
+	size_t id = texts->count;
+
+	parser->idle_size = 0;
+	vec_reserve(texts, id + length + 1);
+	*(char *)mempcpy(texts->items + id, text, length) = '\0';
+	texts->count += length + 1;
+	return id;
+}
+
+static int finish_value(struct parser *parser, struct mark mark)
+{
+	struct json_document *document = parser->document;
+	size_t depth = parser->open.count;
+
+	if (depth != 1 && depth != 2)
+		return true;
+	const struct json_value *values = document->values.items;
+	const struct json_value *parent = &values[parser->open.items[depth - 1].value];
+
+	if (parent->type != JSON_ARRAY || (depth == 2 && values->type != JSON_OBJECT))
+		return true;
+	int rc = parser->handler(parser->context, document->texts.items + parent->key,
+				 (struct json_ref){ document, &values[mark.value] }, parser->err);
+
+	if (rc > 0) {
+		document->values.count = mark.value;
+		document->texts.count = mark.texts;
+	}
+	parser->status = rc < 0 ? rc : 0;
+	return rc >= 0;
+}
+
+static int add_value(struct parser *parser, enum json_type type, const void *text, size_t length)
+{
+	struct json_document *document = parser->document;
+	struct mark mark = { document->values.count, parser->key ?: document->texts.count };
+
+	if (mark.value == MAX_VALUES || document->texts.count > INPUT_MAX_WHOLE)
+		parser->status = error_set(parser->err, -EFBIG,
+					   "it is over the limit of %d values or 1 GB", MAX_VALUES);
+	else if (parser->open.count > JSON_MAX_NESTING)
+		parser->status = error_set(parser->err, -EFBIG,
+					   "it is nested over the limit of %d", JSON_MAX_NESTING);
+	if (parser->status)
+		return false;
+	vec_push(&document->values, (struct json_value){ type, 1, parser->key,
+							 length ? add_text(parser, text, length) : 0 });
+	parser->key = 0;
+	parser->idle_size = 0;
+	if (type != JSON_ARRAY && type != JSON_OBJECT)
+		return finish_value(parser, mark);
+	vec_push(&parser->open, mark);
+	return true;
+}
+
+static int on_null(void *parser)
+{
+	return add_value(parser, JSON_LITERAL, "null", 4);
+}
+
+static int on_boolean(void *parser, int value)
+{
+	return add_value(parser, JSON_LITERAL, value ? "true" : "false", value ? 4 : 5);
+}
+
+static int on_number(void *parser, const char *text, size_t length)
+{
+	return add_value(parser, JSON_NUMBER, text, length);
+}
+
+static int on_text(void *parser, const unsigned char *text, size_t length)
+{
+	return add_value(parser, JSON_TEXT, text, length);
+}
+
+static int on_key(void *parser, const unsigned char *text, size_t length)
+{
+	((struct parser *)parser)->key = add_text(parser, text, length);
+	return true;
+}
+
+static int on_object(void *parser)
+{
+	return add_value(parser, JSON_OBJECT, NULL, 0);
+}
+
+static int on_array(void *parser)
+{
+	return add_value(parser, JSON_ARRAY, NULL, 0);
+}
+
+static int on_end(void *context)
+{
+	struct parser *parser = context;
+	struct mark mark = parser->open.items[--parser->open.count];
+
+	parser->document->values.items[mark.value].size =
+		parser->document->values.count - mark.value;
+	return finish_value(parser, mark);
+}
+
+static const yajl_callbacks callbacks = {
+	.yajl_null = on_null,
+	.yajl_boolean = on_boolean,
+	.yajl_number = on_number,
+	.yajl_string = on_text,
+	.yajl_start_map = on_object,
+	.yajl_map_key = on_key,
+	.yajl_end_map = on_end,
+	.yajl_start_array = on_array,
+	.yajl_end_array = on_end,
+};
+
+DEFINE_AUTO(yajl_free, yajl_handle)
+
+struct position {
+	uint64_t byte, newlines;
+};
+
+static void advance(struct position *position, const uint8_t *bytes, size_t size)
+{
+	position->byte += size;
+	for (const uint8_t *at = bytes; (at = memchr(at, '\n', bytes + size - at)); at++)
+		position->newlines++;
+}
+
+static size_t comment_header_size(struct bytes block)
+{
+	bool in_comment = false;
+	size_t size = 0;
+
+	for (; size < block.size; size++) {
+		uint8_t byte = block.data[size];
+
+		in_comment = byte == '#' || (in_comment && byte != '\n' && byte != '\r');
+		if (!in_comment && byte > ' ')
+			break;
+	}
+	return size;
+}
+
+static void explain_syntax(yajl_handle handle, struct parser *parser)
+{
+	char *message = (char *)yajl_get_error(handle, false, NULL, 0);
+
+	parser->status = error_set(parser->err, -EBADMSG, "it is not valid JSON (%.*s)",
+				   (int)strcspn(message, ".\n"), message);
+	yajl_free_error(handle, (unsigned char *)message);
+}
+
+static void parse_blocks(struct input *input, yajl_handle handle, struct parser *parser,
+			 struct position *position)
+{
+	for (struct bytes block; !parser->status && (block = input_block(input)).size;) {
+		size_t skipped = position->byte ? 0 : comment_header_size(block);
+
+		parser->idle_size += block.size;
+		if (yajl_parse(handle, block.data + skipped, block.size - skipped) !=
+		    yajl_status_ok) {
+			block.size = skipped + yajl_get_bytes_consumed(handle);
+			if (!parser->status)
+				explain_syntax(handle, parser);
+		} else if (parser->idle_size > INPUT_MAX_LINE) {
+			parser->status = error_set(parser->err, -EFBIG,
+						   "a text or gap is over the limit of 64 MB");
+		}
+		advance(position, block.data, block.size);
+	}
+}
+
+static void finish(yajl_handle handle, struct parser *parser)
+{
+	struct json_value *top = parser->document->values.items;
+
+	if (parser->open.count == 1 && top->type == JSON_ARRAY)
+		top->size = parser->document->values.count;
+	else if (parser->open.count || yajl_complete_parse(handle) != yajl_status_ok)
+		parser->status = error_set(parser->err, -EBADMSG, "it is cut short");
+}
+
+int json_read(struct input *input, json_entry_handler *handler, void *context,
+	      struct json_document *document, struct error *err)
+{
+	struct parser parser = { document, .handler = handler, .context = context, .err = err };
+	AUTO(yajl_free) yajl_handle handle = yajl_alloc(&callbacks, NULL, &parser);
+	struct position position = { 0 };
+
+	add_text(&parser, "", 0);
+	yajl_config(handle, yajl_allow_comments, 1);
+	yajl_config(handle, yajl_dont_validate_strings, 1);
+	parse_blocks(input, handle, &parser, &position);
+	if (!parser.status)
+		finish(handle, &parser);
+	vec_free(&parser.open);
+	if (!parser.status)
+		return 0;
+	return error_set(err, parser.status, "%s at byte %" PRIu64 ", on line %" PRIu64, err->text,
+			 position.byte, position.newlines + 1);
+}
+
+void json_document_deinit(struct json_document *document)
+{
+	vec_free(&document->values);
+	vec_free(&document->texts);
+}
+
+struct json_ref json_top(const struct json_document *document)
+{
+	return (struct json_ref){ document, document->values.count ? document->values.items : NULL };
+}
+
+struct json_ref json_next(struct json_ref container, struct json_ref previous)
+{
+	if (!container.value)
+		return container;
+	const struct json_value *next =
+		previous.value ? previous.value + previous.value->size : container.value + 1;
+
+	container.value = next < container.value + container.value->size ? next : NULL;
+	return container;
+}
+
+static const char *key_of(struct json_ref member)
+{
+	return member.document->texts.items + member.value->key;
+}
+
+struct json_ref json_member(struct json_ref object, const char *key)
+{
+	if (json_is(object, JSON_OBJECT))
+		json_for_each(member, object)
+			if (*key_of(member) == *key && !strcmp(key_of(member), key))
+				return member;
+	return (struct json_ref){ 0 };
+}
+
+const char *json_key(struct json_ref member)
+{
+	return member.value ? key_of(member) : "";
+}
+
+const char *json_as_text(struct json_ref ref)
+{
+	bool has_text = json_is(ref, JSON_TEXT) || json_is(ref, JSON_NUMBER);
+
+	return has_text ? ref.document->texts.items + ref.value->text : "";
+}
+
+bool json_as_fixed(struct json_ref ref, unsigned decimals, int64_t *number)
+{
+	const char *text = json_as_text(ref);
+
+	return parse_fixed(text, strlen(text), decimals, number);
+}
+
+static void copy_value(struct json *json, const char *key, struct json_ref ref, unsigned depth)
+{
+	bool is_object = json_is(ref, JSON_OBJECT);
+
+	if (!ref.value || depth > MAX_COPY_DEPTH) {
+		json_text(json, key, NULL);
+	} else if (ref.value->type == JSON_TEXT) {
+		json_text(json, key, json_as_text(ref));
+	} else if (!is_object && ref.value->type != JSON_ARRAY) {
+		json_verbatim(json, key, ref.document->texts.items + ref.value->text);
+	} else {
+		(is_object ? json_begin_object : json_begin_array)(json, key);
+		json_for_each(entry, ref)
+			copy_value(json, is_object ? key_of(entry) : NULL, entry, depth + 1);
+		(is_object ? json_end_object : json_end_array)(json);
+	}
+}
+
+void json_copy(struct json *json, const char *key, struct json_ref ref)
+{
+	copy_value(json, key, ref, 0);
+}

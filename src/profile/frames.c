@@ -1,0 +1,108 @@
+#include "profile/frames.h"
+
+#include <inttypes.h>
+
+#include "base/file.h"
+#include "profile/libtype.h"
+
+void frame_table_deinit(struct frame_table *table)
+{
+	pool_deinit(&table->texts);
+	pool_deinit(&table->frames);
+	vec_free(&table->by_location);
+	vec_free(&table->lists);
+}
+
+static uint32_t name_by_address(struct frame_table *table, const struct location *location)
+{
+	const char *file = location_mapping_name(table->profile, location);
+	AUTO_FREE char *name = NULL;
+
+	if (*file && location->address) {
+		const struct mapping *mapping = profile_mapping(table->profile, location->mapping);
+
+		name = xasprintf("%s+0x%" PRIx64, path_base(file),
+				 location->address - mapping->start + mapping->file_offset);
+	} else if (location->address) {
+		name = xasprintf("0x%" PRIx64, location->address);
+	}
+	return pool_intern_text(&table->texts, name ?: "[unknown]");
+}
+
+static uint32_t from_one(int64_t number, bool lowers)
+{
+	return number > 0 && number <= UINT32_MAX ? number - lowers : 0;
+}
+
+static void describe(struct frame_table *table, const struct location *location, size_t index,
+		     struct frame *frame)
+{
+	const struct profile *profile = table->profile;
+	const struct line *line = profile_line(profile, location, index);
+	const struct function *function = profile_function(profile, line->function);
+	bool is_v8 = !strncmp(location_mapping_name(profile, location), V8_MAPPING_PREFIX,
+			      strlen(V8_MAPPING_PREFIX));
+
+	frame->name = pool_intern_text(
+		&table->texts, profile_text(profile, function->name ?: function->system_name));
+	frame->file = pool_intern_text(&table->texts, profile_text(profile, function->file));
+	frame->line = from_one(function->start_line, is_v8);
+	frame->column = line->line == function->start_line ? from_one(line->column, is_v8) : 0;
+}
+
+static void add_list(struct frame_table *table, const struct location *location)
+{
+	AUTO_FREE char *libtype = location_libtype(table->profile, location);
+	size_t count = location->line_count ?: 1;
+
+	vec_push(&table->lists, count);
+	for (size_t i = count; i-- > 0;) {
+		bool is_inlined = i + 1 < count;
+		struct frame frame = {
+			.libtype = pool_intern_text(&table->texts, is_inlined ? "inlined" : libtype),
+			.kind = is_inlined ? FRAME_INLINED : location->kind,
+		};
+
+		if (location->line_count)
+			describe(table, location, i, &frame);
+		frame.name = frame.name ?: name_by_address(table, location);
+		vec_push(&table->lists, frame_table_intern(table, frame));
+	}
+}
+
+struct frame_list frame_table_location(struct frame_table *table, uint32_t location)
+{
+	vec_extend_to(&table->by_location, location + 1);
+	if (!table->by_location.items[location]) {
+		table->by_location.items[location] = table->lists.count + 1;
+		add_list(table, profile_location(table->profile, location));
+	}
+	const uint32_t *ids = table->lists.items + table->by_location.items[location];
+
+	return (struct frame_list){ ids, ids[-1] };
+}
+
+uint32_t frame_table_plain(struct frame_table *table, const char *name, const char *libtype)
+{
+	struct frame frame = { .name = pool_intern_text(&table->texts, name) };
+
+	frame.libtype = pool_intern_text(&table->texts, libtype);
+	return frame_table_intern(table, frame);
+}
+
+void frame_table_stack(struct frame_table *table, uint32_t comm, uint32_t stack, vec_u32 *ids)
+{
+	const struct profile *profile = table->profile;
+
+	ids->count = 0;
+	for (; stack; stack = profile_stack(profile, stack).caller) {
+		struct frame_list list =
+			frame_table_location(table, profile_stack(profile, stack).location);
+
+		for (size_t i = list.count; i-- > 0;)
+			vec_push(ids, list.ids[i]);
+	}
+	if (comm)
+		vec_push(ids, frame_table_plain(table, profile_text(profile, comm), ""));
+	vec_u32_reverse(ids);
+}

@@ -1,0 +1,24 @@
+/*
+ * A frame's kind, and its libtype, which is FlameScope's word for it. Both follow from the name of
+ * the frame's mapping, so that they survive in a pprof file. An imported frame that has no object
+ * gets a mapping that only tells its libtype: [kernel], [jit], [inlined], [type:NAME] or [v8:NAME].
+ */
+#pragma once
+
+#include "profile/profile.h"
+
+#define V8_MAPPING_PREFIX "[v8:"
+
+enum frame_kind frame_kind_in(const char *mapping_file);
+
+/* The name of the mapping that stands for a libtype; "" for "user". The caller frees it. */
+char *libtype_mapping_name(const char *libtype);
+
+/* That of a location's last line. The caller frees it. */
+char *location_libtype(const struct profile *profile, const struct location *location);
+
+/* "" without a mapping. */
+const char *location_mapping_name(const struct profile *profile, const struct location *location);
+
+/* The name of its innermost function, or "". */
+const char *location_leaf_name(const struct profile *profile, const struct location *location);

@@ -1,0 +1,37 @@
+/* Which of a sample's values a view or a writer goes by. */
+#pragma once
+
+#include "base/error.h"
+#include "profile/profile.h"
+
+struct measure {
+	size_t index;
+	int64_t divisor; /* above 1 where a count of samples is worked out from the period */
+	const char *type, *unit;
+};
+
+enum measure_default {
+	MEASURE_COUNT,	/* the count of samples, or the nearest thing to it */
+	MEASURE_WEIGHT, /* what pprof shows first */
+};
+
+/* `name` is that of a sample type, or NULL for the default. The error lists the types. */
+int measure_choose(const struct profile *profile, const char *name, enum measure_default fallback,
+		   struct measure *measure, struct error *err);
+
+/* For a count of samples, the type that has their weight: cpu for samples. Else -1. */
+int measure_weight_index(const struct profile *profile, const struct measure *measure);
+
+static inline int64_t measure_of(const struct measure *measure, const struct profile *profile,
+				 const struct sample *sample)
+{
+	int64_t value = profile_values(profile, sample)[measure->index];
+
+	if (measure->divisor <= 1)
+		return value;
+	return value / measure->divisor + value % measure->divisor / (measure->divisor / 2 + 1);
+}
+
+/* How many of the smallest unit of its kind a unit is, or 0: nanoseconds, or bytes. */
+int64_t unit_in_nanoseconds(const char *unit);
+int64_t unit_in_bytes(const char *unit);

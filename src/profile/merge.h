@@ -1,0 +1,27 @@
+/* Several profiles into one. */
+#pragma once
+
+#include "base/error.h"
+#include "profile/location_index.h"
+
+/* All zeros is one that has had no profile yet. */
+struct merger {
+	struct profile *merged;
+	struct location_index locations;
+	int64_t start_ns, end_ns, summed_ns;
+	bool has_start, lacks_times;
+};
+
+void merger_deinit(struct merger *merger);
+
+/*
+ * The result has the sample types of all. Where one name has two units, the finer is used, and it
+ * fails if they measure different things. Comments are all kept, repeats included.
+ */
+int merger_add(struct merger *merger, const struct profile *profile, struct error *err);
+
+/*
+ * It starts with the earliest. If all samples have times, it ends with the latest, and they are in
+ * order; else the durations add up. The caller frees it.
+ */
+struct profile *merger_finish(struct merger *merger);

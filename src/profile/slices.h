@@ -1,0 +1,49 @@
+/* What a trace holds besides samples: spans of time on named threads. All zeros is none. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/pool.h"
+
+#define TRACK_OF_PROCESS INT64_MIN
+
+/* A thread, or with TRACK_OF_PROCESS as its tid, a process. */
+struct track {
+	int64_t pid, tid;
+	uint32_t name;
+	uint32_t process; /* the track of a thread's process */
+	int64_t sort_index;
+	bool has_sort_index;
+};
+
+struct slice {
+	int64_t start_ns, duration_ns; /* on the clock of the profile's time_ns */
+	uint32_t track, name, category;
+	uint32_t arguments; /* a JSON object */
+};
+
+struct slices {
+	struct pool strings;
+	VEC(struct slice) list;
+	VEC(struct track) tracks; /* a process comes before its threads */
+	struct pool track_ids;
+};
+
+void slices_deinit(struct slices *slices);
+
+/* Finds or adds a track, and returns its id. They count from 1. */
+uint32_t slices_intern_track(struct slices *slices, int64_t pid, int64_t tid);
+
+/* Returns the id that a track of `from` has in `to`, where it is added with its process. */
+uint32_t slices_copy_track(struct slices *to, const struct slices *from, uint32_t id);
+void slices_copy(struct slices *to, const struct slices *from, const struct slice *slice);
+
+static inline struct track *slices_track(const struct slices *slices, uint32_t id)
+{
+	return &slices->tracks.items[id - 1];
+}
+
+static inline const char *slices_text(const struct slices *slices, uint32_t string)
+{
+	return pool_text(&slices->strings, string);
+}

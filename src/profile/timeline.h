@@ -1,0 +1,33 @@
+/* A profile over time. */
+#pragma once
+
+#include "base/error.h"
+#include "profile/profile.h"
+
+struct timeline {
+	int64_t start_ns; /* what ranges and heat maps count from */
+	int64_t end_ns;	  /* no sample or slice is later */
+	bool has_times;	  /* every sample has one */
+};
+
+/* Looks at every sample. */
+struct timeline profile_timeline(const struct profile *profile);
+
+/* Fails unless there are times. `what` needs them, as in "a heat map". */
+int timeline_require(const struct timeline *timeline, const char *what, struct error *err);
+
+/* Times from a file may be anything, so this wraps around. */
+static inline int64_t timeline_offset(const struct timeline *timeline, uint64_t time_ns)
+{
+	return (int64_t)(time_ns - (uint64_t)timeline->start_ns);
+}
+
+/* For a reader: a sample's time must be above 0, which stands for none. */
+static inline uint64_t sample_time(int64_t time_ns)
+{
+	return time_ns > 0 ? time_ns : 1;
+}
+
+/* Fills an empty list with the samples' indexes, earliest first. Equal times keep their order. */
+void profile_order_by_time(const struct profile *profile, vec_u32 *indexes);
+void profile_sort_by_time(struct profile *profile);
