@@ -19,6 +19,12 @@ int input_open(const char *path, struct input **out, struct error *err);
 void input_free(struct input *input);
 DEFINE_AUTO(input_free, struct input *)
 
+/* What to call a path in a message. */
+static inline const char *input_name(const char *path)
+{
+	return strcmp(path, "-") != 0 ? path : "stdin";
+}
+
 /* NULL for stdin. */
 const char *input_path(const struct input *input);
 

@@ -1,6 +1,5 @@
 #include "base/json.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <yajl/yajl_gen.h>
 
@@ -106,16 +105,30 @@ void json_verbatim(struct json *json, const char *key, const char *value)
 	yajl_gen_number(after_key(json, key), value, strlen(value));
 }
 
+const char *json_spell_thousandths(int64_t number, char buffer[JSON_THOUSANDTHS_SIZE])
+{
+	uint64_t left = number < 0 ? -(uint64_t)number : (uint64_t)number;
+	char *end = buffer + JSON_THOUSANDTHS_SIZE - 1, *at = end;
+
+	*end = '\0';
+	for (int place = 0; place < 3; place++, left /= 10)
+		if (left % 10 || at < end)
+			*--at = (char)('0' + left % 10);
+	if (at < end)
+		*--at = '.';
+	do
+		*--at = (char)('0' + left % 10);
+	while (left /= 10);
+	if (number < 0)
+		*--at = '-';
+	return at;
+}
+
 void json_thousandths(struct json *json, const char *key, int64_t number)
 {
-	uint64_t size = number < 0 ? -(uint64_t)number : (uint64_t)number;
-	char text[32];
-	int length = snprintf(text, sizeof(text), "%s%" PRIu64 ".%03u", number < 0 ? "-" : "",
-			      size / 1000, (unsigned)(size % 1000));
+	char buffer[JSON_THOUSANDTHS_SIZE];
 
-	while (text[length - 1] == '0')
-		length--;
-	yajl_gen_number(after_key(json, key), text, length - (text[length - 1] == '.'));
+	json_verbatim(json, key, json_spell_thousandths(number, buffer));
 }
 
 char *json_quote(const char *text)

@@ -31,5 +31,9 @@ void json_verbatim(struct json *json, const char *key, const char *value);
 /* Writes number / 1000 exactly, as for microseconds from nanoseconds. */
 void json_thousandths(struct json *json, const char *key, int64_t number);
 
+/* The same, in some part of `buffer`. */
+#define JSON_THOUSANDTHS_SIZE 24
+const char *json_spell_thousandths(int64_t number, char buffer[JSON_THOUSANDTHS_SIZE]);
+
 /* A text as JSON, for what nests too deep to be written here. The caller frees it. */
 char *json_quote(const char *text);

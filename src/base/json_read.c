@@ -19,6 +19,7 @@ struct parser {
 	VEC(struct mark) open;
 	uint32_t key;	  /* of the next value */
 	size_t idle_size; /* bytes since the last token */
+	size_t entry_count;
 	json_entry_handler *handler;
 	void *context;
 	int status;
@@ -42,7 +43,7 @@ static int finish_value(struct parser *parser, struct mark mark)
 	struct json_document *document = parser->document;
 	size_t depth = parser->open.count;
 
-	if (depth != 1 && depth != 2)
+	if (!parser->handler || (depth != 1 && depth != 2))
 		return true;
 	const struct json_value *values = document->values.items;
 	const struct json_value *parent = &values[parser->open.items[depth - 1].value];
@@ -52,6 +53,7 @@ static int finish_value(struct parser *parser, struct mark mark)
 	int rc = parser->handler(parser->context, document->texts.items + parent->key,
 				 (struct json_ref){ document, &values[mark.value] }, parser->err);
 
+	parser->entry_count++;
 	if (rc > 0) {
 		document->values.count = mark.value;
 		document->texts.count = mark.texts;
@@ -202,7 +204,7 @@ static void finish(yajl_handle handle, struct parser *parser)
 {
 	struct json_value *top = parser->document->values.items;
 
-	if (parser->open.count == 1 && top->type == JSON_ARRAY)
+	if (parser->open.count == 1 && top->type == JSON_ARRAY && parser->entry_count)
 		top->size = parser->document->values.count;
 	else if (parser->open.count || yajl_complete_parse(handle) != yajl_status_ok)
 		parser->status = error_set(parser->err, -EBADMSG, "it is cut short");

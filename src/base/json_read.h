@@ -41,7 +41,8 @@ typedef int json_entry_handler(void *context, const char *key, struct json_ref e
 			       struct error *err);
 
 /*
- * Fills an empty document. Comments are skipped, and so are leading lines that start with '#'.
+ * Fills an empty document. `handler` may be NULL.
+ * Comments are skipped, and so are leading lines that start with '#'.
  * A top array may lack its closing bracket, as the trace of a killed program does.
  */
 int json_read(struct input *input, json_entry_handler *handler, void *context,

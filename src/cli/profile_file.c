@@ -1,23 +1,20 @@
 #include "cli/profile_file.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <unistd.h>
 
 #include "format/pprof.h"
 
 int profile_file_read(const char *path, struct profile **out, struct error *err)
 {
-	bool is_stdin = !strcmp(path, "-");
-	AUTO_CLOSE int fd = is_stdin ? -1 : open(path, O_RDONLY | O_CLOEXEC);
+	SCOPED(import_deinit) struct import import = { .profile = profile_new() };
+	int rc = input_open(path, &import.input, err);
 
-	if (fd < 0 && !is_stdin)
-		return error_from_errno(err, "cannot read %s", path);
-	int rc = pprof_read(is_stdin ? STDIN_FILENO : fd, out, err);
-
-	return rc < 0 ? error_set(err, rc, "cannot read %s: %s", is_stdin ? "stdin" : path,
-				  err->text)
-		      : 0;
+	rc = rc ?: format_read(format_find("pprof"), &import, err);
+	if (rc < 0)
+		return error_set(err, rc, "cannot read %s: %s", input_name(path), err->text);
+	*out = TAKE(import.profile);
+	return 0;
 }
 
 int profile_file_open(const char *path, struct output **out, struct error *err)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "profile.pb-c.h"
+#include "profile/profile.h"
 
 typedef Perftools__Profiles__Profile Profile;
 typedef Perftools__Profiles__ValueType ValueType;
@@ -11,3 +12,7 @@ typedef Perftools__Profiles__Mapping Mapping;
 typedef Perftools__Profiles__Location Location;
 typedef Perftools__Profiles__Line Line;
 typedef Perftools__Profiles__Function Function;
+
+/* Hands a profile over as a run of small messages, which make the whole when they are merged. */
+void pprof_emit(const struct profile *profile, void (*take)(const Profile *part, void *context),
+		void *context);

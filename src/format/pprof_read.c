@@ -1,79 +1,168 @@
+/*
+ * A file may hold its parts in any order, so it is gone through once for each kind of part. Samples
+ * are nearly all of it. They are decoded in place, and their repeated stacks and labels only once.
+ */
 #include "format/pprof.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <zlib.h>
 
-#include "base/text.h"
 #include "format/pprof_messages.h"
+#include "format/wire.h"
+#include "profile/libtype.h"
 
-#define MAX_INFLATED_SIZE ((size_t)1 << 30)
-#define BLOCK_SIZE 65536
-
-/* The tags of Profile's fields go up to this. Zeros, text and programs start otherwise. */
-#define MAX_FIRST_BYTE 0x7a
-
-struct reader {
-	const Profile *message;
-	struct profile *profile;
-	uint32_t *strings;			      /* by the file's index */
-	struct intmap mappings, functions, locations; /* by the file's id */
-	struct error *err;
-	bool failed;
+/* The numbers of proto/profile.proto. */
+enum profile_field {
+	FIELD_SAMPLE_TYPE = 1,
+	FIELD_SAMPLE,
+	FIELD_MAPPING,
+	FIELD_LOCATION,
+	FIELD_FUNCTION,
+	FIELD_STRING,
+	FIELD_DROP_FRAMES,
+	FIELD_KEEP_FRAMES,
+	FIELD_TIME,
+	FIELD_DURATION,
+	FIELD_PERIOD_TYPE,
+	FIELD_PERIOD,
+	FIELD_COMMENT,
+	FIELD_DEFAULT_TYPE,
+	FIELD_DOC_URL,
 };
 
-static void complain(struct reader *reader, const char *what, uint64_t id)
+enum {
+	SAMPLE_LOCATION = 1,
+	SAMPLE_VALUE,
+	SAMPLE_LABEL
+};
+
+enum {
+	LABEL_KEY = 1,
+	LABEL_TEXT,
+	LABEL_NUMBER,
+	LABEL_UNIT
+};
+
+/* What some bytes of a sample stood for when they last came. */
+struct memo {
+	struct pool bytes;
+	vec_u32 ids;
+};
+
+struct reader {
+	struct import *import;
+	struct profile *profile;
+	vec_u32 strings;			      /* by the file's index */
+	struct intmap mappings, functions, locations; /* by the file's id */
+	uint32_t time_key, time_unit;
+	struct memo stacks, label_sets;
+
+	/* Of the sample at hand. */
+	vec_u8 stack_bytes, label_bytes;
+	vec_u64 numbers, values;
+	VEC(struct label) labels;
+
+	struct error *err;
+	int status;
+};
+
+static void memo_deinit(struct memo *memo)
 {
-	if (!reader->failed)
-		error_format(reader->err, "it is damaged: %s %" PRIu64, what, id);
-	reader->failed = true;
+	pool_deinit(&memo->bytes);
+	vec_free(&memo->ids);
 }
 
-static uint32_t string_of(struct reader *reader, int64_t index)
+/* The place of its id, which is 0 at first. */
+static uint32_t *memo_find(struct memo *memo, const vec_u8 *bytes)
 {
-	if ((uint64_t)index < reader->message->n_string_table)
-		return reader->strings[index];
-	complain(reader, "there is no string", index);
+	uint32_t key = pool_intern(&memo->bytes, bytes->items, bytes->count);
+
+	vec_extend_to(&memo->ids, key + 1);
+	return &memo->ids.items[key];
+}
+
+static void reader_deinit(struct reader *reader)
+{
+	vec_free(&reader->strings);
+	intmap_deinit(&reader->mappings);
+	intmap_deinit(&reader->functions);
+	intmap_deinit(&reader->locations);
+	memo_deinit(&reader->stacks);
+	memo_deinit(&reader->label_sets);
+	vec_free(&reader->stack_bytes);
+	vec_free(&reader->label_bytes);
+	vec_free(&reader->numbers);
+	vec_free(&reader->values);
+	vec_free(&reader->labels);
+}
+
+#define complain(reader, ...)                                                                      \
+	((reader)->status = (reader)->status ?: error_set((reader)->err, -EBADMSG, __VA_ARGS__))
+
+static uint32_t string_of(struct reader *reader, uint64_t index)
+{
+	if (index < reader->strings.count)
+		return reader->strings.items[index];
+	complain(reader, "there is no string %" PRId64, (int64_t)index);
 	return 0;
 }
 
 static void define(struct reader *reader, struct intmap *ids, uint64_t id, uint32_t ours)
 {
 	if (!id || intmap_get(ids, id))
-		complain(reader, "an entry has the zero or repeated id", id);
+		complain(reader, "the id %" PRIu64 " is zero or repeated", id);
 	intmap_put(ids, id, ours);
 }
 
-static struct value_type value_type_of(struct reader *reader, const ValueType *type)
+static void free_message(void *variable)
 {
+	if (*(void **)variable)
+		protobuf_c_message_free_unpacked(*(ProtobufCMessage **)variable, NULL);
+}
+
+static void *unpack(struct reader *reader, const ProtobufCMessageDescriptor *type,
+		    struct bytes bytes)
+{
+	void *message = protobuf_c_message_unpack(type, NULL, bytes.size, bytes.data);
+
+	if (!message)
+		complain(reader, "its fields are broken");
+	return message;
+}
+
+static void read_string(struct reader *reader, const struct wire_field *field)
+{
+	AUTO_FREE char *text =
+		xstrndup(field->bytes.size ? (const char *)field->bytes.data : "", field->bytes.size);
+
+	if (!reader->strings.count && *text)
+		complain(reader, "the first string must be empty");
+	uint32_t id = profile_string(reader->profile, text);
+
+	vec_push(&reader->strings, id);
+	if (!strcmp(text, PPROF_TIME_LABEL))
+		reader->time_key = id;
+	if (!strcmp(text, PPROF_TIME_UNIT))
+		reader->time_unit = id;
+}
+
+static struct value_type read_value_type(struct reader *reader, struct bytes bytes)
+{
+	SCOPED(free_message)
+	ValueType *type = unpack(reader, &perftools__profiles__value_type__descriptor, bytes);
+
+	if (!type)
+		return (struct value_type){ 0 };
 	return (struct value_type){ string_of(reader, type->type), string_of(reader, type->unit) };
 }
 
-static void read_header(struct reader *reader)
+static void read_mapping(struct reader *reader, struct bytes bytes)
 {
-	const Profile *message = reader->message;
-	struct profile *profile = reader->profile;
+	SCOPED(free_message)
+	Mapping *message = unpack(reader, &perftools__profiles__mapping__descriptor, bytes);
 
-	for (size_t i = 0; i < message->n_string_table; i++)
-		reader->strings[i] = profile_string(profile, message->string_table[i]);
-	for (size_t i = 0; i < message->n_sample_type; i++)
-		vec_push(&profile->sample_types, value_type_of(reader, message->sample_type[i]));
-	for (size_t i = 0; i < message->n_comment; i++)
-		vec_push(&profile->comments, string_of(reader, message->comment[i]));
-	if (message->period_type)
-		profile->period_type = value_type_of(reader, message->period_type);
-	profile->period = message->period;
-	profile->time_ns = message->time_nanos;
-	profile->duration_ns = message->duration_nanos;
-	profile->default_sample_type = string_of(reader, message->default_sample_type);
-	profile->drop_frames = string_of(reader, message->drop_frames);
-	profile->keep_frames = string_of(reader, message->keep_frames);
-	profile->doc_url = string_of(reader, message->doc_url);
-}
-
-static void read_mapping(struct reader *reader, const Mapping *message)
-{
+	if (!message)
+		return;
 	struct mapping mapping = {
 		.start = message->memory_start,
 		.limit = message->memory_limit,
@@ -90,8 +179,13 @@ static void read_mapping(struct reader *reader, const Mapping *message)
 	       profile_add_mapping(reader->profile, mapping));
 }
 
-static void read_function(struct reader *reader, const Function *message)
+static void read_function(struct reader *reader, struct bytes bytes)
 {
+	SCOPED(free_message)
+	Function *message = unpack(reader, &perftools__profiles__function__descriptor, bytes);
+
+	if (!message)
+		return;
 	struct function function = {
 		.name = string_of(reader, message->name),
 		.system_name = string_of(reader, message->system_name),
@@ -103,18 +197,71 @@ static void read_function(struct reader *reader, const Function *message)
 	       profile_intern_function(reader->profile, function));
 }
 
-static enum frame_kind kind_in(const struct profile *profile, uint32_t mapping)
+static void read_comments(struct reader *reader, const struct wire_field *field)
 {
-	const char *file =
-		mapping ? profile_text(profile, profile_mapping(profile, mapping)->file) : "";
-
-	if (text_starts_with(file, "[kernel"))
-		return FRAME_KERNEL;
-	return strcmp(file, "[jit]") ? FRAME_NATIVE : FRAME_JIT;
+	reader->numbers.count = 0;
+	if (!wire_add_numbers(field, &reader->numbers))
+		complain(reader, "its numbers are broken");
+	vec_for_each(index, &reader->numbers)
+		vec_push(&reader->profile->comments, string_of(reader, *index));
 }
 
-static void read_location(struct reader *reader, const Location *message)
+/* All that refers to strings only. */
+static void read_header_field(struct reader *reader, const struct wire_field *field)
 {
+	struct profile *profile = reader->profile;
+
+	switch (field->number) {
+	case FIELD_SAMPLE_TYPE:
+		vec_push(&profile->sample_types, read_value_type(reader, field->bytes));
+		break;
+	case FIELD_MAPPING:
+		read_mapping(reader, field->bytes);
+		break;
+	case FIELD_FUNCTION:
+		read_function(reader, field->bytes);
+		break;
+	case FIELD_DROP_FRAMES:
+		profile->drop_frames = string_of(reader, field->value);
+		break;
+	case FIELD_KEEP_FRAMES:
+		profile->keep_frames = string_of(reader, field->value);
+		break;
+	case FIELD_TIME:
+		if (profile->time_ns)
+			complain(reader, "profiles were joined end to end. Give them as separate files");
+		profile->time_ns = (int64_t)field->value;
+		break;
+	case FIELD_DURATION:
+		profile->duration_ns = (int64_t)field->value;
+		break;
+	case FIELD_PERIOD_TYPE:
+		profile->period_type = read_value_type(reader, field->bytes);
+		break;
+	case FIELD_PERIOD:
+		profile->period = (int64_t)field->value;
+		break;
+	case FIELD_COMMENT:
+		read_comments(reader, field);
+		break;
+	case FIELD_DEFAULT_TYPE:
+		profile->default_sample_type = string_of(reader, field->value);
+		break;
+	case FIELD_DOC_URL:
+		profile->doc_url = string_of(reader, field->value);
+		break;
+	default:
+		break;
+	}
+}
+
+static void read_location(struct reader *reader, const struct wire_field *field)
+{
+	SCOPED(free_message)
+	Location *message = unpack(reader, &perftools__profiles__location__descriptor, field->bytes);
+
+	if (!message)
+		return;
 	AUTO_FREE struct line *lines = xcalloc(message->n_line, sizeof(*lines));
 	uint32_t mapping = intmap_get(&reader->mappings, message->mapping_id);
 	struct location location = { message->address, mapping, .is_folded = message->is_folded };
@@ -125,128 +272,173 @@ static void read_location(struct reader *reader, const Location *message)
 		lines[i] = (struct line){ intmap_get(&reader->functions, line->function_id),
 					  line->line, line->column };
 		if (!lines[i].function)
-			complain(reader, "there is no function", line->function_id);
+			complain(reader, "there is no function %" PRIu64, line->function_id);
 	}
-	location.kind = kind_in(reader->profile, mapping);
+	location.kind = frame_kind_in(location_mapping_name(reader->profile, &location));
 	uint32_t id = profile_add_location(reader->profile, location);
 
 	profile_set_lines(reader->profile, id, lines, message->n_line);
 	define(reader, &reader->locations, message->id, id);
 }
 
-static void read_labels(struct reader *reader, const Sample *message, struct sample *sample)
+static struct label decode_label(struct reader *reader, struct bytes bytes)
 {
-	AUTO_FREE struct label *labels = xcalloc(message->n_label, sizeof(*labels));
-	struct profile *profile = reader->profile;
-	size_t count = 0;
+	struct cursor c = cursor_at(bytes, 0);
+	uint64_t values[LABEL_UNIT + 1] = { 0 };
 
-	for (size_t i = 0; i < message->n_label; i++) {
-		const Label *entry = message->label[i];
-		struct label label = { string_of(reader, entry->key), string_of(reader, entry->str),
-				       string_of(reader, entry->num_unit), .number = entry->num };
-
-		if (label.number > 0 && !sample->time_ns &&
-		    !strcmp(profile_text(profile, label.key), PPROF_TIME_LABEL) &&
-		    !strcmp(profile_text(profile, label.unit), PPROF_TIME_UNIT))
-			sample->time_ns = label.number;
-		else
-			labels[count++] = label;
-	}
-	sample->labels = profile_intern_labels(profile, labels, count);
+	for (struct wire_field field; wire_next(&c, &field);)
+		if (field.number <= LABEL_UNIT)
+			values[field.number] = field.value;
+	if (c.failed)
+		complain(reader, "a label is broken");
+	return (struct label){ string_of(reader, values[LABEL_KEY]),
+			       string_of(reader, values[LABEL_TEXT]),
+			       string_of(reader, values[LABEL_UNIT]),
+			       .number = (int64_t)values[LABEL_NUMBER] };
 }
 
-static void read_sample(struct reader *reader, const Sample *message, size_t index)
+static void append(vec_u8 *to, const uint8_t *bytes, size_t size)
 {
-	struct sample sample = { 0 };
+	vec_reserve(to, to->count + size);
+	memcpy(to->items + to->count, bytes, size);
+	to->count += size;
+}
 
-	for (size_t i = message->n_location_id; i-- > 0;) {
-		uint32_t location = intmap_get(&reader->locations, message->location_id[i]);
+/* Most labels are told from the time by their first field, without being decoded. */
+static bool take_time(struct reader *reader, struct bytes bytes, struct sample *sample)
+{
+	struct cursor c = cursor_at(bytes, 0);
+	struct wire_field first;
+
+	if (!reader->time_key || sample->time_ns || !wire_next(&c, &first) ||
+	    (first.number == LABEL_KEY && string_of(reader, first.value) != reader->time_key))
+		return false;
+	struct label label = decode_label(reader, bytes);
+
+	if (label.key == reader->time_key && label.unit && label.unit == reader->time_unit &&
+	    label.number > 0)
+		sample->time_ns = label.number;
+	return sample->time_ns;
+}
+
+static uint32_t decode_labels(struct reader *reader)
+{
+	struct cursor c =
+		cursor_at((struct bytes){ reader->label_bytes.items, reader->label_bytes.count }, 0);
+
+	reader->labels.count = 0;
+	for (struct wire_field field; wire_next(&c, &field);)
+		vec_push(&reader->labels, decode_label(reader, field.bytes));
+	return profile_intern_labels(reader->profile, reader->labels.items, reader->labels.count);
+}
+
+static uint32_t decode_stack(struct reader *reader)
+{
+	struct cursor c =
+		cursor_at((struct bytes){ reader->stack_bytes.items, reader->stack_bytes.count }, 0);
+	uint32_t stack = 0;
+
+	reader->numbers.count = 0;
+	for (struct wire_field field; wire_next(&c, &field);)
+		if (!wire_add_numbers(&field, &reader->numbers))
+			complain(reader, "its locations are broken");
+	if (reader->numbers.count > MAX_STACK_DEPTH)
+		complain(reader, "it is deeper than the limit of %d frames", MAX_STACK_DEPTH);
+	for (size_t i = reader->numbers.count; i-- > 0 && !reader->status;) {
+		uint32_t location = intmap_get(&reader->locations, reader->numbers.items[i]);
 
 		if (!location)
-			complain(reader, "there is no location", message->location_id[i]);
-		sample.stack = profile_push_frame(reader->profile, sample.stack, location);
+			complain(reader, "there is no location %" PRIu64, reader->numbers.items[i]);
+		stack = profile_push_frame(reader->profile, stack, location);
 	}
-	read_labels(reader, message, &sample);
-	if (!message->n_value || message->n_value != reader->profile->sample_types.count) {
-		complain(reader, "the values do not fit the types in sample", index + 1);
+	return stack;
+}
+
+static void split_sample(struct reader *reader, struct bytes bytes, struct sample *sample)
+{
+	struct cursor c = cursor_at(bytes, 0);
+	struct wire_field field;
+
+	reader->stack_bytes.count = reader->label_bytes.count = reader->values.count = 0;
+	for (size_t start = 0; wire_next(&c, &field); start = c.at) {
+		if (field.number == SAMPLE_LOCATION)
+			append(&reader->stack_bytes, bytes.data + start, c.at - start);
+		else if (field.number == SAMPLE_VALUE && !wire_add_numbers(&field, &reader->values))
+			cursor_fail(&c);
+		else if (field.number == SAMPLE_LABEL && !take_time(reader, field.bytes, sample))
+			append(&reader->label_bytes, bytes.data + start, c.at - start);
+	}
+	if (c.failed)
+		complain(reader, "its fields are broken");
+}
+
+static void read_sample(struct reader *reader, const struct wire_field *field)
+{
+	size_t types = reader->profile->sample_types.count;
+	struct sample sample = { 0 };
+
+	split_sample(reader, field->bytes, &sample);
+	uint32_t *stack = memo_find(&reader->stacks, &reader->stack_bytes);
+	uint32_t *labels = memo_find(&reader->label_sets, &reader->label_bytes);
+
+	sample.stack = *stack = *stack ?: decode_stack(reader);
+	sample.labels = *labels = *labels ?: decode_labels(reader);
+	if (!types || reader->values.count != types)
+		complain(reader, "it has %zu values for %zu types", reader->values.count, types);
+	if (reader->status)
 		return;
-	}
 	int64_t *values = profile_add_sample(reader->profile, sample);
 
-	for (size_t i = 0; i < message->n_value; i++)
-		values[i] = value_sum(values[i], message->value[i]);
+	for (size_t i = 0; i < types; i++)
+		values[i] = value_sum(values[i], (int64_t)reader->values.items[i]);
 }
 
-static int read_message(const Profile *message, struct profile **out, struct error *err)
+/* `number` is that of the fields to read, or 0 for all. */
+static int read_fields(struct reader *reader, struct bytes message, enum profile_field number,
+		       void (*read)(struct reader *, const struct wire_field *))
 {
-	AUTO(profile_free) struct profile *profile = profile_new();
-	AUTO_FREE uint32_t *strings = xcalloc(message->n_string_table, sizeof(*strings));
-	struct reader reader = { message, profile, strings, .err = err };
+	const ProtobufCMessageDescriptor *type = &perftools__profiles__profile__descriptor;
+	struct cursor c = cursor_at(message, 0);
+	size_t counts[FIELD_DOC_URL + 1] = { 0 };
+	int rc = 0;
 
-	read_header(&reader);
-	for (size_t i = 0; i < message->n_mapping; i++)
-		read_mapping(&reader, message->mapping[i]);
-	for (size_t i = 0; i < message->n_function; i++)
-		read_function(&reader, message->function[i]);
-	for (size_t i = 0; i < message->n_location; i++)
-		read_location(&reader, message->location[i]);
-	for (size_t i = 0; i < message->n_sample && !reader.failed; i++)
-		read_sample(&reader, message->sample[i], i);
-	intmap_deinit(&reader.mappings);
-	intmap_deinit(&reader.functions);
-	intmap_deinit(&reader.locations);
-	if (reader.failed)
-		return -EBADMSG;
-	*out = TAKE(profile);
-	return 0;
-}
-
-typedef VEC(uint8_t) byte_list;
-
-static int inflate_all(gzFile file, byte_list *bytes, struct error *err)
-{
-	int got, code;
-
-	do {
-		vec_reserve(bytes, bytes->count + BLOCK_SIZE);
-		got = gzread(file, bytes->items + bytes->count, BLOCK_SIZE);
-		bytes->count += got > 0 ? got : 0;
-		if (bytes->count && (bytes->items[0] < 8 || bytes->items[0] > MAX_FIRST_BYTE))
-			return error_set(err, -EBADMSG, "it is not a pprof file");
-		if (bytes->count > MAX_INFLATED_SIZE)
-			return error_set(err, -EFBIG, "it inflates to over 1 GB");
-	} while (got > 0);
-	gzerror(file, &code);
-	if (code == Z_ERRNO)
-		return error_set(err, -errno, "%s", strerror(errno));
-	if (code != Z_OK)
-		return error_set(err, -EBADMSG,
-				 "it is cut short or damaged, %zu bytes into its contents",
-				 bytes->count);
-	return bytes->count ? 0 : error_set(err, -EBADMSG, "it is empty");
-}
-
-int pprof_read(int fd, struct profile **out, struct error *err)
-{
-	AUTO_CLOSE int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-	AUTO_VEC byte_list bytes = { 0 };
-	gzFile file = gzdopen(copy, "rb");
-
-	if (!file)
-		return error_from_errno(err, "cannot start reading");
-	take_fd(&copy);
-	int rc = inflate_all(file, &bytes, err);
-
-	gzclose(file);
-	if (rc < 0)
-		return rc;
-	Profile *message = perftools__profiles__profile__unpack(NULL, bytes.count, bytes.items);
-
-	if (message && message->n_string_table && !*message->string_table[0])
-		rc = read_message(message, out, err);
-	else
-		rc = error_set(err, -EBADMSG, "it is not a pprof file, or is cut short");
-	if (message)
-		perftools__profiles__profile__free_unpacked(message, NULL);
+	for (struct wire_field field; !rc && wire_next(&c, &field);) {
+		if (field.number > FIELD_DOC_URL || (number && field.number != number))
+			continue;
+		read(reader, &field);
+		if (++counts[field.number] > MAX_SAMPLES)
+			complain(reader, "the limit is %d", MAX_SAMPLES);
+		if (reader->status)
+			return error_set(
+				reader->err, reader->status, "it is damaged or cut short, in %s %zu: %s",
+				protobuf_c_message_descriptor_get_field(type, field.number)->name,
+				counts[field.number], reader->err->text);
+		rc = import_check_size(reader->import, reader->err);
+	}
 	return rc;
+}
+
+int pprof_parse(struct import *import, struct bytes message, struct error *err)
+{
+	SCOPED(reader_deinit) struct reader reader = { import, import->profile, .err = err };
+	int rc = wire_check(message, &perftools__profiles__profile__descriptor, err);
+
+	rc = rc ?: read_fields(&reader, message, FIELD_STRING, read_string);
+	if (!rc && !reader.strings.count)
+		return error_set(err, -EBADMSG, "it is cut short: it ends before its string_table");
+	rc = rc ?: read_fields(&reader, message, 0, read_header_field);
+	rc = rc ?: read_fields(&reader, message, FIELD_LOCATION, read_location);
+	return rc ?: read_fields(&reader, message, FIELD_SAMPLE, read_sample);
+}
+
+bool pprof_matches(struct bytes head)
+{
+	return wire_matches(head, &perftools__profiles__profile__descriptor);
+}
+
+int pprof_import(struct import *import, struct error *err)
+{
+	if (!pprof_matches(input_peek(import->input)))
+		return error_set(err, -EBADMSG, "it is not a pprof file");
+	return pprof_parse(import, input_whole(import->input), err);
 }

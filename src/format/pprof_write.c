@@ -4,13 +4,9 @@
  */
 #include "format/pprof.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <unistd.h>
-#include <zlib.h>
-
 #include "base/text.h"
 #include "format/pprof_messages.h"
+#include "format/wire.h"
 
 #define EMPTY(NAME) PERFTOOLS__PROFILES__##NAME##__INIT
 
@@ -26,20 +22,17 @@
 
 struct writer {
 	const struct profile *profile;
-	gzFile file;
-	int failure; /* the first errno */
-	VEC(uint8_t) packed;
+	void (*take)(const Profile *part, void *context);
+	void *context;
 	vec_u64 location_ids;
+	VEC(Label) labels;
+	VEC(Label *) label_pointers;
 	bool has_times;
 };
 
 static void emit(struct writer *writer, const Profile *part)
 {
-	vec_reserve(&writer->packed, perftools__profiles__profile__get_packed_size(part));
-	size_t size = perftools__profiles__profile__pack(part, writer->packed.items);
-
-	if (size && !writer->failure && gzwrite(writer->file, writer->packed.items, size) <= 0)
-		writer->failure = errno ?: EIO;
+	writer->take(part, writer->context);
 }
 
 static ValueType value_type_message(struct value_type type)
@@ -94,8 +87,8 @@ static void write_sample(struct writer *writer, const struct sample *sample)
 	const struct label *labels = profile_labels(profile, sample->labels, &count);
 
 	message.n_label = count + (sample->time_ns != 0);
-	AUTO_FREE Label *entries = xcalloc(message.n_label, sizeof(Label));
-	AUTO_FREE Label **pointers = xcalloc(message.n_label, sizeof(Label *));
+	Label *entries = vec_reserve(&writer->labels, message.n_label);
+	Label **pointers = vec_reserve(&writer->label_pointers, message.n_label);
 
 	for (size_t i = 0; i < message.n_label; i++) {
 		struct label label = i < count ? labels[i] : time_label(writer, sample);
@@ -202,18 +195,44 @@ static void write_profile(struct writer *writer)
 	}
 }
 
+void pprof_emit(const struct profile *profile, void (*take)(const Profile *part, void *context),
+		void *context)
+{
+	struct writer writer = { .profile = profile, .take = take, .context = context };
+
+	write_profile(&writer);
+	vec_free(&writer.location_ids);
+	vec_free(&writer.labels);
+	vec_free(&writer.label_pointers);
+}
+
+struct packer {
+	vec_u8 packed;
+	FILE *to;
+};
+
+static void pack_part(const Profile *part, void *context)
+{
+	struct packer *packer = context;
+
+	vec_reserve(&packer->packed, perftools__profiles__profile__get_packed_size(part));
+	fwrite_unlocked(packer->packed.items, 1,
+			perftools__profiles__profile__pack(part, packer->packed.items), packer->to);
+}
+
+int pprof_export(const struct profile *profile,
+		 __attribute__((unused)) const struct measure *measure, FILE *to,
+		 __attribute__((unused)) struct error *err)
+{
+	struct packer packer = { .to = to };
+
+	pprof_emit(profile, pack_part, &packer);
+	vec_free(&packer.packed);
+	return 0;
+}
+
 int pprof_write(const struct profile *profile, int fd, struct error *err)
 {
-	AUTO_CLOSE int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-	struct writer writer = { .profile = profile, .file = gzdopen(copy, "wb4") };
-
-	if (!writer.file)
-		return error_from_errno(err, "cannot start compressing");
-	take_fd(&copy);
-	write_profile(&writer);
-	vec_free(&writer.packed);
-	vec_free(&writer.location_ids);
-	if (gzclose(writer.file) != Z_OK && !writer.failure)
-		writer.failure = errno ?: EIO;
-	return writer.failure ? error_set(err, -writer.failure, "%s", strerror(writer.failure)) : 0;
+	return format_write(&(struct write_request){ .format = format_find("pprof") }, profile, fd,
+			    err);
 }

@@ -1,0 +1,29 @@
+/* Stacks as a file's tree of numbered nodes, which may come in any order. All zeros is empty. */
+#pragma once
+
+#include "base/error.h"
+#include "profile/profile.h"
+
+struct call_node {
+	int64_t id;
+	uint32_t parent; /* an index + 1 */
+	uint32_t location, stack;
+	bool is_defined, is_visited, is_resolved;
+};
+
+struct call_tree {
+	VEC(struct call_node) nodes;
+	struct intmap by_id;
+};
+
+void call_tree_deinit(struct call_tree *tree);
+
+/* A node with location 0 adds no frame. */
+int call_tree_define(struct call_tree *tree, int64_t id, uint32_t location, struct error *err);
+int call_tree_link(struct call_tree *tree, int64_t parent, int64_t child, struct error *err);
+
+/* Gives each node its stack. Fails for a cycle, and for a node that is linked but not defined. */
+int call_tree_resolve(struct call_tree *tree, struct profile *profile, struct error *err);
+
+/* NULL if there is none. */
+const struct call_node *call_tree_find(const struct call_tree *tree, int64_t id);

@@ -1,0 +1,146 @@
+#include "format/format.h"
+
+#include <errno.h>
+#include <strings.h>
+
+#include "base/stream.h"
+#include "format/cpuprofile.h"
+#include "format/folded.h"
+#include "format/nflxprofile.h"
+#include "format/perf_script.h"
+#include "format/pprof.h"
+#include "format/textproto.h"
+#include "format/trace.h"
+
+static bool starts_with(struct bytes head, const char *magic)
+{
+	return head.size >= strlen(magic) && !memcmp(head.data, magic, strlen(magic));
+}
+
+static bool perf_data_matches(struct bytes head)
+{
+	return starts_with(head, "PERFILE2");
+}
+
+const struct format formats[] = {
+	{ "perf-data", .matches = perf_data_matches, .is_binary = true },
+	{ "pprof", ".pb", pprof_matches, pprof_import, pprof_export, .is_binary = true,
+	  .is_always_gzipped = true, .is_lossless = true },
+	{ "nflxprofile", ".nflxprofile", nflxprofile_matches, nflxprofile_read, nflxprofile_write,
+	  .is_binary = true },
+	{ "cpuprofile", .matches = cpuprofile_matches, .read = cpuprofile_read },
+	{ "trace", ".trace.json", trace_matches, trace_read, .write = trace_write },
+	{ "textproto", ".textpb", textproto_matches, textproto_read, textproto_write,
+	  .is_lossless = true },
+	{ "perf-script", .matches = perf_script_matches, .read = perf_script_read },
+	{ "folded", ".folded", folded_matches, folded_read, .write = folded_write },
+	{ 0 },
+};
+
+const struct format *format_find(const char *name)
+{
+	for (const struct format *format = formats; format->name; format++)
+		if (!strcmp(format->name, name))
+			return format;
+	return NULL;
+}
+
+const struct format *format_for_output(const char *path)
+{
+	size_t length = strlen(path) - (text_ends_with(path, ".gz") ? 3 : 0);
+
+	for (const struct format *format = formats; format->name; format++) {
+		size_t size = format->extension ? strlen(format->extension) : SIZE_MAX;
+
+		if (size <= length && !strncasecmp(path + length - size, format->extension, size))
+			return format;
+	}
+	return format_find("pprof");
+}
+
+static int explain_unknown(struct bytes head, struct error *err)
+{
+	static const struct {
+		const char *magic, *what;
+	} known[] = {
+		{ "\177ELF", "a program or library, and no profile" },
+		{ "\x28\xb5\x2f\xfd", "compressed with zstd. Pipe it through `zstd -dc`" },
+		{ "\3757zXZ", "compressed with xz. Pipe it through `xz -dc`" },
+		{ "BZh", "compressed with bzip2. Pipe it through `bzip2 -dc`" },
+		{ "\x1f\x8b", "gzipped twice. Pipe it through `gzip -dc`" },
+		{ "PK\3\4", "a zip archive. Unpack it" },
+		{ "2ELIFREP", "perf.data from a big-endian machine. Use `perf script` there" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(known); i++)
+		if (starts_with(head, known[i].magic))
+			return error_set(err, -EBADMSG, "it is %s", known[i].what);
+	return error_set(err, -EBADMSG,
+			 "from byte 0 on, it is in no format that ctprof knows. To learn what is "
+			 "wrong with it, name its format with --from");
+}
+
+static int check_contents(struct input *input, struct error *err)
+{
+	struct bytes head = input_peek(input);
+
+	return input_status(input, err) ?: (head.size ? 0 : error_set(err, -EBADMSG, "it is empty"));
+}
+
+int format_detect(struct input *input, const struct format **format, struct error *err)
+{
+	int rc = check_contents(input, err);
+
+	if (rc < 0)
+		return rc;
+	struct bytes head = input_peek(input);
+	bool is_text = !memchr(head.data, '\0', head.size < 4096 ? head.size : 4096);
+
+	for (*format = formats; (*format)->name; ++*format)
+		if ((is_text || (*format)->is_binary) && (*format)->matches(head))
+			return 0;
+	return explain_unknown(head, err);
+}
+
+/* Deeper stacks would make views and writers take very long. */
+static int check_depth(const struct profile *profile, struct error *err)
+{
+	AUTO_FREE uint32_t *depths = xcalloc(profile->stacks.count + 1, sizeof(*depths));
+
+	for (uint32_t id = 1; id <= profile->stacks.count; id++) {
+		struct stack_node node = profile_stack(profile, id);
+
+		depths[id] = depths[node.caller] +
+			     (profile_location(profile, node.location)->line_count ?: 1);
+		if (depths[id] > MAX_STACK_DEPTH)
+			return error_set(err, -EFBIG, "a stack is deeper than the limit of %d frames",
+					 MAX_STACK_DEPTH);
+	}
+	return 0;
+}
+
+int format_read(const struct format *format, struct import *import, struct error *err)
+{
+	int rc = check_contents(import->input, err) ?: format->read(import, err);
+
+	rc = input_status(import->input, err) ?: rc;
+	return rc ?: check_depth(import->profile, err);
+}
+
+int format_write(const struct write_request *request, const struct profile *profile, int fd,
+		 struct error *err)
+{
+	const struct format *format = request->format;
+	struct measure measure;
+	struct stream stream;
+	struct error later;
+	int rc = measure_choose(profile, request->sample_type, MEASURE_COUNT, &measure, err);
+
+	rc = rc ?: stream_open(&stream, fd, request->is_gzipped || format->is_always_gzipped, err);
+	if (rc < 0)
+		return rc;
+	rc = format->write(profile, &measure, stream.file, err);
+	int closed = stream_close(&stream, rc ? &later : err);
+
+	return rc ?: closed;
+}

@@ -1,0 +1,49 @@
+/* The table of formats, and reading and writing through it. */
+#pragma once
+
+#include "format/import.h"
+#include "profile/measure.h"
+
+struct format {
+	const char *name;
+	const char *extension; /* that asks for it as output, with or without .gz */
+
+	/* By an input's first bytes. Formats are tried in the table's order. */
+	bool (*matches)(struct bytes head);
+
+	/* NULL where reading takes more than this folder may use. */
+	int (*read)(struct import *import, struct error *err);
+
+	/* NULL if it is only read. A format that holds one value a sample goes by `measure`. */
+	int (*write)(const struct profile *profile, const struct measure *measure, FILE *to,
+		     struct error *err);
+
+	bool is_binary;
+	bool is_always_gzipped;
+	bool is_lossless; /* it holds every sample type, and nothing in it counts as idle */
+};
+
+/* Ends with one that has no name. */
+extern const struct format formats[];
+
+/* NULL if there is none. */
+const struct format *format_find(const char *name);
+
+/* By its extension, else pprof. */
+const struct format *format_for_output(const char *path);
+
+/* Judges an input, and consumes none of it. */
+int format_detect(struct input *input, const struct format **format, struct error *err);
+
+/* Fills import->profile. The error gives the position; the caller adds the file's name. */
+int format_read(const struct format *format, struct import *import, struct error *err);
+
+struct write_request {
+	const struct format *format;
+	const char *sample_type; /* NULL for the count of samples */
+	bool is_gzipped;
+};
+
+/* What a format cannot hold is refused before anything is written. */
+int format_write(const struct write_request *request, const struct profile *profile, int fd,
+		 struct error *err);

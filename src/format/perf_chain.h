@@ -1,0 +1,31 @@
+/* The frames of one sample of `perf script`, into a stack. Each distinct line is parsed once. */
+#pragma once
+
+#include "format/import.h"
+
+struct chain_entry {
+	uint32_t frame, source; /* ids of lines; `source` may be 0 */
+};
+
+/* Start with { .import = ... }. */
+struct perf_chain {
+	struct import *import;
+	VEC(struct chain_entry) entries; /* leaf first */
+
+	struct pool lines;
+	VEC(struct chain_line) facts;		/* by line */
+	struct intmap lone_locations[2];	/* by an entry, for others and for Java */
+	VEC(struct line) scratch;
+};
+
+void perf_chain_deinit(struct perf_chain *chain);
+
+/* These return false if the line is no such thing. */
+bool perf_chain_add_frame(struct perf_chain *chain, const char *line, size_t length);
+bool perf_chain_add_source(struct perf_chain *chain, const char *line);
+
+/* Whether the line of this entry names an object, or says that it is inlined. */
+bool perf_chain_has_object(const struct perf_chain *chain, size_t index);
+
+/* Returns the stack, and empties the chain. */
+uint32_t perf_chain_finish(struct perf_chain *chain, bool is_java);

@@ -1,0 +1,330 @@
+#include "format/perf_script.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "format/folded.h"
+#include "format/head.h"
+#include "format/perf_chain.h"
+#include "format/perf_line.h"
+#include "profile/timeline.h"
+
+#define LINES_FOR_LAYOUT 50000
+#define RECORD_MARK "PERF_RECORD_"
+
+/* Which fields a file has. One line alone can be read in several ways. */
+struct layout {
+	bool has_headers, has_ids, has_times, has_events;
+	bool is_surely_perf;
+};
+
+struct event_columns {
+	size_t count, period;
+	bool is_known, has_period;
+};
+
+struct reader {
+	struct import *import;
+	struct layout layout;
+	struct perf_chain chain;
+	struct pool events, tasks;
+	VEC(struct event_columns) columns; /* by event */
+	vec_u32 label_sets;		   /* by task */
+	uint64_t lost;
+
+	/* The sample at hand. */
+	bool is_open, has_own_frame, is_java;
+	struct sample sample;
+	uint32_t event;
+	int64_t period;
+	bool has_objects; /* whether its frames, or earlier ones, named theirs */
+
+	struct error *err;
+};
+
+static void reader_deinit(struct reader *reader)
+{
+	perf_chain_deinit(&reader->chain);
+	pool_deinit(&reader->events);
+	pool_deinit(&reader->tasks);
+	vec_free(&reader->columns);
+	vec_free(&reader->label_sets);
+}
+
+/* Side-band records, source code, and what perf says on stderr. */
+static bool is_aside(const char *line)
+{
+	static const char *const starts[] = {
+		"Warning:",   "Processed ",	 "Check IO/CPU overload", "Failed to open ",
+		"[ perf record", "No kallsyms or ", "no symbols found in ",  "addr2line:",
+		"BFD: ",	 "|",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(starts); i++)
+		if (text_starts_with(line, starts[i]))
+			return true;
+	return strstr(line, RECORD_MARK);
+}
+
+static bool has_fields(const struct perf_header *header)
+{
+	return header->time_ns != NO_ID || (header->event.length && header->has_ids);
+}
+
+/* A thread's name may start with '#' too. */
+static bool is_comment(const char *line)
+{
+	struct perf_header header;
+
+	if (*line != '#')
+		return false;
+	perf_parse_header(line, true, &header);
+	return line[1] == ' ' || !has_fields(&header);
+}
+
+static void study_header(const char *line, struct layout *layout)
+{
+	struct perf_header header;
+
+	perf_parse_header(line, true, &header);
+	if (!layout->has_headers) {
+		bool may_be_folded = folded_find_count(line, strlen(line));
+
+		layout->has_headers = layout->has_ids = true;
+		layout->has_times = header.time_ns != NO_ID;
+		layout->has_events = header.event.length;
+		layout->is_surely_perf |=
+			may_be_folded ? layout->has_times && !strchr(line, ';')
+				      : has_fields(&header) || header.frame;
+	}
+	if (layout->has_times == (header.time_ns != NO_ID))
+		layout->has_ids &= header.has_ids;
+}
+
+static struct layout study_layout(struct bytes head, size_t max_lines)
+{
+	SCOPED(text_list_deinit) text_list lines = { 0 };
+	struct layout layout = { 0 };
+	struct perf_source source;
+	struct perf_frame frame;
+	bool follows_line = false;
+
+	head_lines(head, max_lines, &lines);
+	vec_for_each(line, &lines) {
+		bool is_frame = (follows_line || **line == '\t') && perf_is_frame(*line);
+
+		if (is_frame)
+			layout.is_surely_perf |= perf_parse_frame(*line, &frame) &&
+						 (**line == '\t' || frame.object.length);
+		else if (!is_blank(*line) && !is_aside(*line) &&
+			 !(follows_line && perf_parse_source(*line, &source)) &&
+			 !(follows_line && layout.has_headers && **line == ' ' && line[-1][0] == '\t'))
+			study_header(*line, &layout);
+		follows_line = !is_blank(*line);
+	}
+	return layout;
+}
+
+bool perf_script_matches(struct bytes head)
+{
+	return study_layout(head, 64).is_surely_perf;
+}
+
+static bool is_event(struct span event, const char *name)
+{
+	size_t length = strlen(name);
+
+	return event.length >= length && !memcmp(event.text, name, length) &&
+	       (event.length == length || event.text[length] == ':' || event.text[length] == '/');
+}
+
+static void add_period_type(struct reader *reader, const char *event, bool is_clock, int64_t period)
+{
+	struct profile *profile = reader->import->profile;
+	struct event_columns *columns = &reader->columns.items[reader->event];
+
+	columns->has_period = true;
+	columns->period = is_clock ? import_type(reader->import, "cpu", "nanoseconds")
+				   : import_type(reader->import, event, "count");
+	if (is_clock && !profile->period) {
+		profile->period_type = profile->sample_types.items[columns->period];
+		profile->period = period;
+	}
+	if (!columns->count)
+		profile->default_sample_type = profile->sample_types.items[columns->period].type;
+}
+
+static void take_event(struct reader *reader, const struct perf_header *header)
+{
+	struct profile *profile = reader->import->profile;
+	bool is_clock = is_event(header->event, "cpu-clock");
+
+	reader->event = pool_intern(&reader->events, header->event.text, header->event.length);
+	reader->period = header->period;
+	vec_extend_to(&reader->columns, reader->event + 1);
+	const char *name = pool_text(&reader->events, reader->event);
+	struct event_columns *columns = &reader->columns.items[reader->event];
+
+	if (!columns->is_known) {
+		AUTO_FREE char *type =
+			is_clock || !*name ? xstrdup("samples") : xasprintf("%s_samples", name);
+
+		columns->is_known = true;
+		columns->count = import_type(reader->import, type, "count");
+		profile->default_sample_type =
+			profile->default_sample_type ?: profile_string(profile, type);
+	}
+	if (!columns->has_period && header->period != NO_ID)
+		add_period_type(reader, *name ? name : "period", is_clock, header->period);
+}
+
+static uint32_t labels_of(struct reader *reader, const struct perf_header *header)
+{
+	struct profile *profile = reader->import->profile;
+	uint32_t comm = pool_intern(&profile->strings, header->comm.text, header->comm.length);
+	struct task task = { header->pid, header->tid, header->cpu, comm, .thread = comm };
+
+	reader->is_java = text_starts_with(profile_text(profile, comm), "java");
+	if (!header->has_ids && !strcmp(profile_text(profile, comm), "swapper"))
+		task.pid = task.tid = 0;
+	int64_t key[] = { task.pid, task.tid, task.cpu, comm };
+	uint32_t id = pool_intern(&reader->tasks, key, sizeof(key));
+
+	vec_extend_to(&reader->label_sets, id + 1);
+	uint32_t *labels = &reader->label_sets.items[id];
+
+	return *labels = *labels ?: profile_intern_task(profile, &task);
+}
+
+static int close_sample(struct reader *reader)
+{
+	if (!reader->is_open)
+		return 0;
+	const struct event_columns *columns = &reader->columns.items[reader->event];
+
+	if (reader->chain.entries.count)
+		reader->has_objects = perf_chain_has_object(&reader->chain, 0);
+	reader->is_open = false;
+	reader->sample.stack = perf_chain_finish(&reader->chain, reader->is_java);
+	int64_t *values = profile_add_sample(reader->import->profile, reader->sample);
+
+	values[columns->count]++;
+	if (reader->period != NO_ID)
+		values[columns->period] = value_sum(values[columns->period], reader->period);
+	return import_check_size(reader->import, reader->err);
+}
+
+static int open_sample(struct reader *reader, const struct perf_header *header)
+{
+	int rc = close_sample(reader);
+
+	take_event(reader, header);
+	reader->is_open = true;
+	reader->sample.labels = labels_of(reader, header);
+	reader->sample.time_ns = header->time_ns == NO_ID ? 0 : sample_time(header->time_ns);
+	reader->has_own_frame =
+		header->frame &&
+		perf_chain_add_frame(&reader->chain, header->frame, strlen(header->frame));
+	return rc;
+}
+
+static int read_header(struct reader *reader, const char *line)
+{
+	const struct layout *layout = &reader->layout;
+	struct perf_header header;
+
+	perf_parse_header(line, layout->has_ids, &header);
+	if ((header.time_ns != NO_ID || !layout->has_times) &&
+	    (header.event.length || !layout->has_events) && (header.has_ids || !layout->has_ids))
+		return open_sample(reader, &header);
+	/* Registers and instructions follow a call chain, in place of its blank line. */
+	if (*line == ' ' && reader->is_open && !reader->has_own_frame && reader->chain.entries.count)
+		return close_sample(reader);
+	return error_set(reader->err, -EBADMSG,
+			 "it is cut short, or is no header like the ones before it");
+}
+
+static int read_frame(struct reader *reader, const struct input_line *line)
+{
+	struct perf_header none;
+	int rc = 0;
+
+	if (!reader->is_open && reader->layout.has_headers)
+		return error_set(reader->err, -EBADMSG, "a frame has no header before it");
+	if (!reader->is_open) {
+		perf_parse_header("", false, &none);
+		rc = open_sample(reader, &none);
+	}
+	/* With a call chain, an address in the header is that of data. */
+	if (reader->has_own_frame)
+		reader->chain.entries.count = 0;
+	reader->has_own_frame = false;
+	if (reader->chain.entries.count == MAX_STACK_DEPTH)
+		return error_set(reader->err, -EFBIG, "a stack is deeper than the limit of %d frames",
+				 MAX_STACK_DEPTH);
+	if (!perf_chain_add_frame(&reader->chain, line->text, line->length))
+		return error_set(reader->err, -EBADMSG, "a frame does not start with an address");
+	return rc;
+}
+
+static void note_losses(struct reader *reader, const char *line)
+{
+	const char *record = strstr(line, RECORD_MARK "LOST");
+	const char *count = record ? strstr(record, " lost ") : NULL;
+
+	if (count)
+		reader->lost += strtoull(count + strlen(" lost "), NULL, 10);
+}
+
+static int read_line(struct reader *reader, const struct input_line *line)
+{
+	const char *text = line->text;
+	bool is_in_chain = reader->is_open && !reader->has_own_frame;
+
+	if (is_blank(text))
+		return close_sample(reader);
+	if (*text == ' ' && perf_chain_add_source(&reader->chain, text))
+		return 0;
+	if ((is_in_chain || *text == '\t') && perf_is_frame(text))
+		return read_frame(reader, line);
+	if (is_comment(text))
+		return 0;
+	if (!is_aside(text))
+		return read_header(reader, text);
+	note_losses(reader, text);
+	return 0;
+}
+
+/* A last line may lack its line end. It shows as cut where it lacks what the others have. */
+static bool is_cut(const struct reader *reader, const struct input_line *line)
+{
+	const struct perf_chain *chain = &reader->chain;
+	size_t count = chain->entries.count;
+
+	if (line->is_ended || !count || chain->entries.items[count - 1].source)
+		return false;
+	return (reader->has_objects || perf_chain_has_object(chain, 0)) &&
+	       !perf_chain_has_object(chain, count - 1);
+}
+
+int perf_script_read(struct import *import, struct error *err)
+{
+	SCOPED(reader_deinit) struct reader reader = { import, .chain.import = import, .err = err };
+	struct input_line line = { 0 };
+	int rc = 0;
+
+	reader.layout = study_layout(input_peek(import->input), LINES_FOR_LAYOUT);
+	if (!reader.layout.is_surely_perf && !reader.layout.has_ids && !reader.layout.has_events)
+		return error_set(err, -EBADMSG, "its first lines are not what `perf script` prints");
+	while (!rc && input_next_line(import->input, &line))
+		rc = read_line(&reader, &line);
+	if (!rc && is_cut(&reader, &line))
+		rc = error_set(err, -EBADMSG, "it is cut short");
+	rc = rc ?: close_sample(&reader);
+	if (rc < 0)
+		return error_set(err, rc, "line %zu: %s", line.number, err->text);
+	if (reader.lost)
+		profile_add_comment(import->profile, "Lost samples (by perf): %" PRIu64, reader.lost);
+	import_start_at_second(import, 0);
+	return 0;
+}

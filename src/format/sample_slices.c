@@ -1,0 +1,190 @@
+#include "format/sample_slices.h"
+
+#include "base/clock.h"
+#include "profile/timeline.h"
+
+struct thread {
+	struct task task;
+	vec_u32 samples; /* by time */
+};
+
+struct open_slice {
+	uint32_t frame;
+	size_t number;
+};
+
+struct walk {
+	struct frame_table *frames;
+	const struct profile *profile;
+	const struct measure *measure;
+	const struct sample_slicer *slicer;
+	VEC(struct thread) threads;
+	int weight_index;
+	int64_t weight_unit_ns, period_ns;
+
+	/* A slice is told of at its start, so a thread is walked twice: first to find the ends. */
+	bool is_telling;
+	VEC(int64_t) ends;
+	size_t slice_count;
+	VEC(struct open_slice) open;
+	vec_u32 stack;
+};
+
+static void walk_deinit(struct walk *walk)
+{
+	vec_for_each(thread, &walk->threads)
+		vec_free(&thread->samples);
+	vec_free(&walk->threads);
+	vec_free(&walk->ends);
+	vec_free(&walk->open);
+	vec_free(&walk->stack);
+}
+
+static void group_by_thread(struct walk *walk)
+{
+	const struct profile *profile = walk->profile;
+	AUTO_FREE struct task *tasks = profile_tasks(profile);
+	SCOPED(pool_deinit) struct pool ids = { 0 };
+	AUTO_VEC vec_u32 order = { 0 };
+
+	profile_order_by_time(profile, &order);
+	vec_for_each(index, &order) {
+		const struct sample *sample = &profile->samples.items[*index];
+		const struct task *task = &tasks[sample->labels];
+		/* The idle task runs on all CPUs at once. */
+		int64_t key[] = { task->pid, task->tid, task->tid ? 0 : task->cpu };
+
+		if (measure_of(walk->measure, profile, sample) <= 0)
+			continue;
+		uint32_t id = pool_intern(&ids, key, sizeof(key));
+
+		vec_extend_to(&walk->threads, id);
+		walk->threads.items[id - 1].task = *task;
+		vec_push(&walk->threads.items[id - 1].samples, *index);
+	}
+}
+
+static int by_value(const void *a, const void *b)
+{
+	return ORDER(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+static int64_t median_gap(const struct walk *walk)
+{
+	const struct sample *samples = walk->profile->samples.items;
+	AUTO_VEC vec_u64 gaps = { 0 };
+
+	vec_for_each(thread, &walk->threads) {
+		for (size_t i = 1; i < thread->samples.count; i++) {
+			uint64_t gap = samples[thread->samples.items[i]].time_ns -
+				       samples[thread->samples.items[i - 1]].time_ns;
+
+			if (gap)
+				vec_push(&gaps, gap);
+		}
+	}
+	vec_sort(&gaps, by_value);
+	return (int64_t)(gaps.count ? gaps.items[(gaps.count - 1) / 2] : NS_PER_MS);
+}
+
+static int64_t product(int64_t a, int64_t b)
+{
+	int64_t result;
+
+	return __builtin_mul_overflow(a, b, &result) ? INT64_MAX : result;
+}
+
+static void choose_durations(struct walk *walk)
+{
+	const struct profile *profile = walk->profile;
+	const struct measure *measure = walk->measure;
+	int64_t unit_ns = unit_in_nanoseconds(profile_text(profile, profile->period_type.unit));
+
+	walk->weight_index = unit_in_nanoseconds(measure->unit) ? (int)measure->index
+								: measure_weight_index(profile, measure);
+	if (walk->weight_index >= 0)
+		walk->weight_unit_ns = unit_in_nanoseconds(
+			profile_text(profile, profile->sample_types.items[walk->weight_index].unit));
+	if (unit_ns && profile->period > 0 && !strcmp(measure->type, "samples"))
+		walk->period_ns = product(profile->period, unit_ns);
+	else
+		walk->period_ns = median_gap(walk);
+}
+
+static int64_t duration_of(const struct walk *walk, const struct sample *sample)
+{
+	int64_t weight =
+		walk->weight_unit_ns ? profile_values(walk->profile, sample)[walk->weight_index] : 0;
+
+	if (weight > 0)
+		return product(weight, walk->weight_unit_ns);
+	return product(measure_of(walk->measure, walk->profile, sample), walk->period_ns);
+}
+
+static void close_slices(struct walk *walk, size_t depth, int64_t end_ns)
+{
+	for (; walk->open.count > depth; walk->open.count--)
+		walk->ends.items[walk->open.items[walk->open.count - 1].number] = end_ns;
+}
+
+static void open_slices(struct walk *walk, int64_t start_ns)
+{
+	while (walk->open.count < walk->stack.count) {
+		struct open_slice slice = { walk->stack.items[walk->open.count], walk->slice_count++ };
+
+		vec_push(&walk->open, slice);
+		vec_extend_to(&walk->ends, walk->slice_count);
+		if (walk->is_telling)
+			walk->slicer->take_slice(walk->slicer->context, slice.frame, start_ns,
+						 walk->ends.items[slice.number] - start_ns);
+	}
+}
+
+static size_t shared_depth(const struct walk *walk)
+{
+	size_t depth = 0;
+
+	while (depth < walk->open.count && depth < walk->stack.count &&
+	       walk->open.items[depth].frame == walk->stack.items[depth])
+		depth++;
+	return depth;
+}
+
+static void walk_thread(struct walk *walk, const struct thread *thread)
+{
+	int64_t end_ns = 0, slack_ns = 0;
+
+	walk->slice_count = 0;
+	vec_for_each(index, &thread->samples) {
+		const struct sample *sample = &walk->profile->samples.items[*index];
+		int64_t start_ns = (int64_t)sample->time_ns, duration_ns = duration_of(walk, sample);
+		/* Timers jitter, so a sample that is a little late still follows on. */
+		bool follows = start_ns - end_ns <= slack_ns;
+
+		frame_table_stack(walk->frames, 0, sample->stack, &walk->stack);
+		if (!walk->stack.count)
+			vec_push(&walk->stack, frame_table_plain(walk->frames, "[no stack]", ""));
+		close_slices(walk, follows ? shared_depth(walk) : 0,
+			     end_ns < start_ns ? end_ns : start_ns);
+		open_slices(walk, start_ns);
+		end_ns = duration_ns < INT64_MAX - start_ns ? start_ns + duration_ns : INT64_MAX;
+		slack_ns = (duration_ns < walk->period_ns ? duration_ns : walk->period_ns) / 2;
+	}
+	close_slices(walk, 0, end_ns);
+}
+
+void slice_samples(struct frame_table *frames, const struct measure *measure,
+		   const struct sample_slicer *slicer)
+{
+	SCOPED(walk_deinit) struct walk walk = { frames, frames->profile, measure, .slicer = slicer };
+
+	group_by_thread(&walk);
+	choose_durations(&walk);
+	vec_for_each(thread, &walk.threads) {
+		slicer->begin_thread(slicer->context, &thread->task);
+		walk.is_telling = false;
+		walk_thread(&walk, thread);
+		walk.is_telling = true;
+		walk_thread(&walk, thread);
+	}
+}

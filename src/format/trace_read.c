@@ -1,0 +1,440 @@
+#include "format/trace.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "base/parse.h"
+#include "format/cpuprofile.h"
+#include "format/head.h"
+#include "format/tensorboard.h"
+#include "profile/timeline.h"
+
+/* PyTorch has names in place of some ids. They get numbers from here up, which no task has. */
+#define FIRST_NAMED_ID 1000000000
+
+/* A B or E event. */
+struct edge {
+	struct slice slice;
+	uint32_t order;
+	bool is_end;
+};
+
+struct embedded_profile {
+	struct v8_profile v8;
+	int64_t pid, tid;
+};
+
+struct listed_sample {
+	int64_t time_ns, pid, tid, cpu, weight;
+	uint32_t frame;
+};
+
+struct reader {
+	struct import *import;
+	struct slices *slices;
+	size_t event_count, unfinished;
+	bool has_base, has_phases;
+	int64_t base_ns, first_ns, last_ns;
+	struct pool named_ids, frame_ids, profile_ids;
+	VEC(struct edge) edges;
+	VEC(struct embedded_profile) profiles; /* by their id in `profile_ids`, less one */
+	VEC(struct listed_sample) samples;
+	FILE *scratch;
+	char *scratch_text;
+	size_t scratch_size;
+};
+
+static void reader_deinit(struct reader *reader)
+{
+	pool_deinit(&reader->named_ids);
+	pool_deinit(&reader->frame_ids);
+	pool_deinit(&reader->profile_ids);
+	vec_free(&reader->edges);
+	vec_for_each(profile, &reader->profiles)
+		v8_profile_deinit(&profile->v8);
+	vec_free(&reader->profiles);
+	vec_free(&reader->samples);
+	fclose(reader->scratch);
+	free(reader->scratch_text);
+}
+
+static uint32_t intern(struct reader *reader, struct json_ref text)
+{
+	return pool_intern_text(&reader->slices->strings, json_as_text(text));
+}
+
+static int64_t id_of(struct reader *reader, struct json_ref id, int64_t missing)
+{
+	int64_t number;
+
+	if (json_as_fixed(id, 0, &number))
+		return number;
+	if (!*json_as_text(id))
+		return missing;
+	return FIRST_NAMED_ID + pool_intern_text(&reader->named_ids, json_as_text(id));
+}
+
+static uint32_t intern_track(struct reader *reader, int64_t pid, int64_t tid)
+{
+	uint32_t id = slices_intern_track(reader->slices, pid, tid);
+	struct track *track = slices_track(reader->slices, id);
+	int64_t named = (tid == TRACK_OF_PROCESS ? pid : tid) - FIRST_NAMED_ID;
+
+	if (!track->name && named > 0 && named <= pool_count(&reader->named_ids))
+		track->name = pool_intern_text(&reader->slices->strings,
+					       pool_text(&reader->named_ids, named));
+	if (tid != TRACK_OF_PROCESS && pid > FIRST_NAMED_ID)
+		intern_track(reader, pid, TRACK_OF_PROCESS);
+	return id;
+}
+
+static void note_time(struct reader *reader, int64_t start_ns, int64_t end_ns)
+{
+	reader->first_ns = start_ns < reader->first_ns ? start_ns : reader->first_ns;
+	reader->last_ns = end_ns > reader->last_ns ? end_ns : reader->last_ns;
+}
+
+static void read_metadata(struct reader *reader, struct json_ref event)
+{
+	const char *name = json_as_text(json_member(event, "name"));
+	struct json_ref arguments = json_member(event, "args");
+	bool is_of_thread = text_starts_with(name, "thread_");
+
+	if (!reader->has_base)
+		reader->has_base =
+			json_as_fixed(json_member(arguments, TRACE_BASE_KEY), 3, &reader->base_ns);
+	if ((!is_of_thread && !text_starts_with(name, "process_")) ||
+	    (!json_member(arguments, "name").value && !json_member(arguments, "sort_index").value))
+		return;
+	int64_t pid = id_of(reader, json_member(event, "pid"), 0);
+	int64_t tid = is_of_thread ? id_of(reader, json_member(event, "tid"), 0) : TRACK_OF_PROCESS;
+	struct track *track = slices_track(reader->slices, intern_track(reader, pid, tid));
+
+	if (text_ends_with(name, "_name"))
+		track->name = intern(reader, json_member(arguments, "name"));
+	else if (json_as_fixed(json_member(arguments, "sort_index"), 0, &track->sort_index))
+		track->has_sort_index = true;
+}
+
+static uint32_t read_arguments(struct reader *reader, struct json_ref arguments)
+{
+	struct json json;
+
+	if (!json_is(arguments, JSON_OBJECT) || arguments.value->size == 1)
+		return 0;
+	rewind(reader->scratch);
+	json_init(&json, reader->scratch, false);
+	json_copy(&json, NULL, arguments);
+	json_deinit(&json);
+	fflush(reader->scratch);
+	return pool_intern(&reader->slices->strings, reader->scratch_text, reader->scratch_size);
+}
+
+static struct slice read_slice(struct reader *reader, struct json_ref event, int64_t time_ns)
+{
+	struct json_ref arguments = json_member(event, "args");
+	int64_t pid = id_of(reader, json_member(event, "pid"), 0);
+	int64_t tid = id_of(reader, json_member(event, "tid"), 0);
+	struct slice slice = { .start_ns = time_ns };
+
+	/* smdebug puts the real ids there. */
+	json_as_fixed(json_member(arguments, "pid"), 0, &pid);
+	json_as_fixed(json_member(arguments, "thread_id"), 0, &tid);
+	slice.track = intern_track(reader, pid, tid);
+	slice.name = intern(reader, json_member(event, "name"));
+	slice.category = intern(reader, json_member(event, "cat"));
+	slice.arguments = read_arguments(reader, arguments);
+	return slice;
+}
+
+static void read_whole_slice(struct reader *reader, struct json_ref event, int64_t time_ns)
+{
+	int64_t duration_ns;
+
+	if (!json_as_fixed(json_member(event, "dur"), 3, &duration_ns) || duration_ns < 0) {
+		reader->unfinished++;
+		return;
+	}
+	struct slice slice = read_slice(reader, event, time_ns);
+
+	slice.duration_ns = duration_ns;
+	note_time(reader, time_ns, time_ns + duration_ns);
+	vec_push(&reader->slices->list, slice);
+}
+
+/* Chunks come on another thread than the one that they tell of. */
+static int read_profile_part(struct reader *reader, struct json_ref event, const char *name,
+			     int64_t time_ns, struct error *err)
+{
+	struct json_ref data = json_member(json_member(event, "args"), "data");
+	struct json_ref part = json_member(data, "cpuProfile");
+	struct json_ref deltas = json_member(data, "timeDeltas");
+	int64_t pid = id_of(reader, json_member(event, "pid"), NO_ID);
+	bool is_chunk = !strcmp(name, "ProfileChunk"), is_whole = !strcmp(name, "CpuProfile");
+	AUTO_FREE char *key = xasprintf("%" PRId64 " %zu %s", pid, is_whole ? reader->event_count : 0,
+					json_as_text(json_member(event, "id")));
+	uint32_t id = pool_intern_text(&reader->profile_ids, key);
+	bool is_new = id > reader->profiles.count;
+
+	vec_extend_to(&reader->profiles, id);
+	struct embedded_profile *profile = &reader->profiles.items[id - 1];
+
+	if (is_new || !is_chunk) {
+		profile->pid = pid;
+		profile->tid = id_of(reader, json_member(event, "tid"), NO_ID);
+		profile->v8.start_ns = time_ns;
+		json_as_fixed(json_member(data, "startTime"), 3, &profile->v8.start_ns);
+	}
+	return v8_profile_add(&profile->v8, reader->import, part,
+			      deltas.value ? deltas : json_member(part, "timeDeltas"), time_ns, err);
+}
+
+static bool is_profile_part(char phase, const char *name)
+{
+	if (phase == 'P')
+		return !strcmp(name, "Profile") || !strcmp(name, "ProfileChunk");
+	return (phase == 'I' || phase == 'i') && !strcmp(name, "CpuProfile");
+}
+
+static int read_event(struct reader *reader, struct json_ref event, struct error *err)
+{
+	char phase = *json_as_text(json_member(event, "ph"));
+	const char *name = json_as_text(json_member(event, "name"));
+	int64_t time_ns = 0;
+	bool has_time = json_as_fixed(json_member(event, "ts"), 3, &time_ns);
+
+	if (!json_is(event, JSON_OBJECT) || (phase && strchr("XBE", phase) && !has_time))
+		return error_set(err, -EBADMSG, "it %s",
+				 phase ? "has no valid ts" : "is not an object");
+	reader->has_phases |= phase || event.value->size == 1;
+	if (phase && phase != 'M' && has_time)
+		note_time(reader, time_ns, time_ns);
+	if (phase == 'M')
+		read_metadata(reader, event);
+	else if (phase == 'X')
+		read_whole_slice(reader, event, time_ns);
+	else if (phase == 'B' || phase == 'E')
+		vec_push(&reader->edges, (struct edge){ read_slice(reader, event, time_ns),
+							reader->edges.count, phase == 'E' });
+	else if (is_profile_part(phase, name))
+		return read_profile_part(reader, event, name, time_ns, err);
+	return 0;
+}
+
+static int read_listed_sample(struct reader *reader, struct json_ref entry, struct error *err)
+{
+	struct listed_sample sample = { .cpu = NO_ID, .weight = 1 };
+
+	if (!json_as_fixed(json_member(entry, "ts"), 3, &sample.time_ns))
+		return error_set(err, -EBADMSG, "sample %zu has no valid ts", reader->samples.count + 1);
+	sample.pid = id_of(reader, json_member(entry, "pid"), NO_ID);
+	sample.tid = id_of(reader, json_member(entry, "tid"), NO_ID);
+	sample.frame = pool_intern_text(&reader->frame_ids, json_as_text(json_member(entry, "sf")));
+	json_as_fixed(json_member(entry, "cpu"), 0, &sample.cpu);
+	json_as_fixed(json_member(entry, "weight"), 0, &sample.weight);
+	note_time(reader, sample.time_ns, sample.time_ns);
+	vec_push(&reader->samples, sample);
+	return 0;
+}
+
+static int take_entry(void *context, const char *key, struct json_ref entry, struct error *err)
+{
+	struct reader *reader = context;
+
+	if (reader->event_count + reader->samples.count > MAX_SAMPLES)
+		return error_set(err, -EFBIG, "it is over the limit of %d events", MAX_SAMPLES);
+	if (!strcmp(key, "samples") && json_is(entry, JSON_OBJECT))
+		return read_listed_sample(reader, entry, err) ?: 1;
+	if (*key && strcmp(key, "traceEvents") != 0)
+		return 0;
+	reader->event_count++;
+	int rc = read_event(reader, entry, err);
+
+	return rc < 0 ? error_set(err, rc, "event %zu: %s", reader->event_count, err->text) : 1;
+}
+
+static int by_track_and_time(const void *left, const void *right)
+{
+	const struct edge *a = left, *b = right;
+	int order = ORDER(a->slice.track, b->slice.track);
+
+	order = order ?: ORDER(a->slice.start_ns, b->slice.start_ns);
+	return order ?: ORDER(a->order, b->order);
+}
+
+static void pair_edges(struct reader *reader)
+{
+	AUTO_VEC VEC(struct slice *) open = { 0 };
+	size_t pairs = 0;
+
+	vec_sort(&reader->edges, by_track_and_time);
+	vec_for_each(edge, &reader->edges) {
+		if (open.count && open.items[0]->track != edge->slice.track)
+			open.count = 0;
+		edge->slice.duration_ns = -1;
+		if (!edge->is_end) {
+			vec_push(&open, &edge->slice);
+		} else if (open.count) {
+			struct slice *begin = open.items[--open.count];
+
+			begin->duration_ns = edge->slice.start_ns - begin->start_ns;
+			begin->arguments = begin->arguments ?: edge->slice.arguments;
+			pairs++;
+		}
+	}
+	vec_for_each(edge, &reader->edges)
+		if (edge->slice.duration_ns >= 0)
+			vec_push(&reader->slices->list, edge->slice);
+	reader->unfinished += reader->edges.count - 2 * pairs;
+}
+
+static uint32_t name_of(struct reader *reader, int64_t pid, int64_t tid)
+{
+	uint32_t name = slices_track(reader->slices, intern_track(reader, pid, tid))->name;
+
+	return profile_string(reader->import->profile, slices_text(reader->slices, name));
+}
+
+static struct task task_of(struct reader *reader, int64_t pid, int64_t tid, int64_t cpu)
+{
+	struct task task = { pid, tid, .cpu = cpu < 0 ? NO_ID : cpu };
+
+	if (pid != NO_ID)
+		task.comm = name_of(reader, pid, TRACK_OF_PROCESS);
+	if (tid != NO_ID)
+		task.thread = name_of(reader, pid == NO_ID ? 0 : pid, tid);
+	return task;
+}
+
+/* Ids are texts, but errors are clearer with the numbers that nearly all of them are. */
+static int64_t frame_number(struct reader *reader, const char *text)
+{
+	uint64_t number;
+
+	if (parse_number(text, 0, INT64_MAX, &number))
+		return (int64_t)number;
+	return -(int64_t)pool_intern_text(&reader->frame_ids, text) - 1;
+}
+
+static int read_stack_frames(struct reader *reader, struct json_ref frames, struct call_tree *tree,
+			     struct error *err)
+{
+	int64_t index = 0;
+	int rc = 0;
+
+	json_for_each(frame, frames) {
+		const char *parent = json_as_text(json_member(frame, "parent"));
+		struct source_place place = { .name = json_as_text(json_member(frame, "name")) };
+		int64_t id = json_is(frames, JSON_ARRAY) ? index++ : frame_number(reader, json_key(frame));
+
+		rc = rc ?: call_tree_define(tree, id, import_frame(reader->import, 0, place), err);
+		if (*parent)
+			rc = rc ?: call_tree_link(tree, frame_number(reader, parent), id, err);
+	}
+	rc = rc ?: call_tree_resolve(tree, reader->import->profile, err);
+	return rc < 0 ? error_set(err, rc, "in stackFrames, %s", err->text) : 0;
+}
+
+static int add_listed_samples(struct reader *reader, struct json_ref frames, struct error *err)
+{
+	SCOPED(call_tree_deinit) struct call_tree tree = { 0 };
+	struct profile *profile = reader->import->profile;
+	int rc = read_stack_frames(reader, frames, &tree, err);
+	size_t weight = 0;
+
+	if (rc < 0)
+		return rc;
+	vec_for_each(listed, &reader->samples)
+		if (!weight && listed->weight != 1)
+			weight = import_type(reader->import, "weight", "count");
+	vec_for_each(listed, &reader->samples) {
+		const char *frame = pool_text(&reader->frame_ids, listed->frame);
+		const struct call_node *node = call_tree_find(&tree, frame_number(reader, frame));
+		struct task task = task_of(reader, listed->pid, listed->tid, listed->cpu);
+
+		if (!node && *frame)
+			return error_set(err, -EBADMSG, "sample %td has frame %s, which is missing",
+					 listed - reader->samples.items + 1, frame);
+		int64_t *values = profile_add_sample(
+			profile,
+			(struct sample){ node ? node->stack : 0, profile_intern_task(profile, &task),
+					 sample_time(reader->base_ns + listed->time_ns) });
+
+		values[weight] = listed->weight;
+		values[0] = 1;
+	}
+	return 0;
+}
+
+static int add_embedded_profiles(struct reader *reader, struct error *err)
+{
+	vec_for_each(embedded, &reader->profiles) {
+		struct task task = task_of(reader, embedded->pid, embedded->tid, NO_ID);
+		int rc = v8_profile_finish(&embedded->v8, reader->import, &task, reader->base_ns, err);
+
+		if (rc < 0)
+			return error_set(err, rc, "in V8 profile %td, %s",
+					 embedded - reader->profiles.items + 1, err->text);
+	}
+	return 0;
+}
+
+static void settle_times(struct reader *reader)
+{
+	struct profile *profile = reader->import->profile;
+
+	if (reader->first_ns > reader->last_ns)
+		reader->first_ns = reader->last_ns = 0;
+	int64_t start_ns = reader->has_base ? 0 : reader->first_ns;
+
+	profile->time_ns = reader->base_ns + start_ns;
+	profile->duration_ns = reader->last_ns > start_ns ? value_sum(reader->last_ns, -start_ns) : 0;
+	vec_for_each(slice, &reader->slices->list)
+		slice->start_ns += reader->base_ns;
+	profile_sort_by_time(profile);
+}
+
+static int finish(struct reader *reader, struct json_ref top, struct error *err)
+{
+	struct import *import = reader->import;
+
+	if (!reader->has_base)
+		reader->has_base = tensorboard_time_base(input_path(import->input), &reader->base_ns);
+	import_type(import, "samples", "count");
+	import->profile->default_sample_type = profile_string(import->profile, "samples");
+	pair_edges(reader);
+	if (reader->unfinished)
+		import_note(import, "left out %zu slices that lack a beginning or an end",
+			    reader->unfinished);
+	int rc = add_listed_samples(reader, json_member(top, "stackFrames"), err);
+
+	rc = rc ?: add_embedded_profiles(reader, err);
+	settle_times(reader);
+	return rc;
+}
+
+int trace_read(struct import *import, struct error *err)
+{
+	SCOPED(json_document_deinit) struct json_document document = { 0 };
+	SCOPED(reader_deinit)
+	struct reader reader = { import, &import->profile->slices, .first_ns = INT64_MAX,
+				 .last_ns = INT64_MIN };
+
+	reader.scratch = xopen_memstream(&reader.scratch_text, &reader.scratch_size);
+	int rc = json_read(import->input, take_entry, &reader, &document, err);
+	struct json_ref top = json_top(&document);
+
+	if (rc < 0)
+		return rc;
+	if (reader.event_count && !reader.has_phases)
+		return error_set(err, -EBADMSG, "it is JSON, but none of its entries is a trace event");
+	if (json_is(top, JSON_ARRAY) || json_is(json_member(top, "traceEvents"), JSON_ARRAY) ||
+	    reader.samples.count)
+		return finish(&reader, top, err);
+	return cpuprofile_from_json(import, top, err);
+}
+
+bool trace_matches(struct bytes head)
+{
+	return head_starts_json(head, '{', "\"}") || head_starts_json(head, '[', "{[]");
+}

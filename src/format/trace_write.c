@@ -1,0 +1,179 @@
+/* Only X slices and names, one on each line: that is what both Perfetto and speedscope show. */
+#include "format/trace.h"
+
+#include <inttypes.h>
+
+#include "base/json.h"
+#include "format/sample_slices.h"
+#include "profile/timeline.h"
+
+/* Slices must nest, so samples whose thread is taken get one from here up. */
+#define FIRST_SPARE_TID 2000000000
+
+struct writer {
+	const struct profile *profile;
+	struct frame_table frames;
+	text_list openings;   /* by frame: its event, up to the ids */
+	struct slices tracks; /* the names to write */
+	struct intmap taken;  /* the tracks that have slices */
+	int64_t spare_tid, base_ns;
+	char ids[64]; /* of the thread at hand */
+	FILE *to;
+};
+
+static void writer_deinit(struct writer *writer)
+{
+	frame_table_deinit(&writer->frames);
+	text_list_deinit(&writer->openings);
+	slices_deinit(&writer->tracks);
+	intmap_deinit(&writer->taken);
+}
+
+static char *opening(const char *name, const char *category)
+{
+	AUTO_FREE char *quoted_name = json_quote(name), *quoted_category = json_quote(category);
+
+	return xasprintf(",\n{\"ph\":\"X\",\"name\":%s,\"cat\":%s", quoted_name, quoted_category);
+}
+
+static void set_ids(struct writer *writer, const struct track *track)
+{
+	snprintf(writer->ids, sizeof(writer->ids), ",\"pid\":%" PRId64 ",\"tid\":%" PRId64,
+		 track->pid, track->process ? track->tid : 0);
+}
+
+static void put_slice(struct writer *writer, const char *start, int64_t start_ns,
+		      int64_t duration_ns, const char *arguments)
+{
+	char number[JSON_THOUSANDTHS_SIZE];
+	FILE *to = writer->to;
+
+	fputs_unlocked(start, to);
+	fputs_unlocked(writer->ids, to);
+	fputs_unlocked(",\"ts\":", to);
+	fputs_unlocked(json_spell_thousandths((int64_t)((uint64_t)start_ns - writer->base_ns), number), to);
+	fputs_unlocked(",\"dur\":", to);
+	fputs_unlocked(json_spell_thousandths(duration_ns, number), to);
+	if (*arguments)
+		fprintf(to, ",\"args\":%s", arguments);
+	putc_unlocked('}', to);
+}
+
+static void put_own_slices(struct writer *writer)
+{
+	const struct slices *slices = &writer->profile->slices;
+	SCOPED(intmap_deinit) struct intmap known = { 0 };
+	SCOPED(text_list_deinit) text_list openings = { 0 };
+
+	for (uint32_t id = 1; id <= slices->tracks.count; id++)
+		slices_copy_track(&writer->tracks, slices, id);
+	vec_for_each(slice, &slices->list) {
+		uint64_t key = (uint64_t)slice->name << 32 | slice->category;
+
+		if (!intmap_get(&known, key)) {
+			vec_push(&openings, opening(slices_text(slices, slice->name),
+						    slices_text(slices, slice->category)));
+			intmap_put_pointer(&known, key, openings.items[openings.count - 1]);
+		}
+		intmap_put(&writer->taken, slice->track, 1);
+		set_ids(writer, slices_track(slices, slice->track));
+		put_slice(writer, intmap_get_pointer(&known, key), slice->start_ns,
+			  slice->duration_ns, slices_text(slices, slice->arguments));
+	}
+}
+
+static void name_track(struct writer *writer, uint32_t id, const char *name)
+{
+	struct track *track = slices_track(&writer->tracks, id);
+
+	track->name = track->name ?: pool_intern_text(&writer->tracks.strings, name);
+}
+
+static void begin_thread(void *context, const struct task *task)
+{
+	struct writer *writer = context;
+	const char *comm = profile_text(writer->profile, task->comm);
+	const char *name = task->thread ? profile_text(writer->profile, task->thread) : comm;
+	int64_t pid = task->pid != NO_ID ? task->pid : 0, tid = task->tid != NO_ID ? task->tid : pid;
+	uint32_t id = slices_intern_track(&writer->tracks, pid, tid);
+
+	if (intmap_get(&writer->taken, id)) {
+		AUTO_FREE char *longer = xasprintf("%s (samples)", name);
+
+		id = slices_intern_track(&writer->tracks, pid, writer->spare_tid++);
+		name_track(writer, id, longer);
+	}
+	intmap_put(&writer->taken, id, 1);
+	name_track(writer, id, name);
+	name_track(writer, slices_track(&writer->tracks, id)->process, comm);
+	set_ids(writer, slices_track(&writer->tracks, id));
+}
+
+static void take_slice(void *context, uint32_t id, int64_t start_ns, int64_t duration_ns)
+{
+	struct writer *writer = context;
+	const struct frame *frame = frame_table_get(&writer->frames, id);
+
+	vec_extend_to(&writer->openings, id + 1);
+	if (!writer->openings.items[id])
+		writer->openings.items[id] =
+			opening(frame_table_text(&writer->frames, frame->name),
+				frame->kind == FRAME_INTERPRETED
+					? "script"
+					: frame_table_text(&writer->frames, frame->libtype));
+	put_slice(writer, writer->openings.items[id], start_ns, duration_ns, "");
+}
+
+static void put_names(struct writer *writer)
+{
+	vec_for_each(track, &writer->tracks.tracks) {
+		AUTO_FREE char *name = json_quote(slices_text(&writer->tracks, track->name));
+		const char *kind = track->process ? "thread" : "process";
+
+		set_ids(writer, track);
+		if (track->name)
+			fprintf(writer->to,
+				",\n{\"ph\":\"M\",\"name\":\"%s_name\"%s,\"args\":{\"name\":%s}}", kind,
+				writer->ids, name);
+		if (track->has_sort_index)
+			fprintf(writer->to,
+				",\n{\"ph\":\"M\",\"name\":\"%s_sort_index\"%s,"
+				"\"args\":{\"sort_index\":%" PRId64 "}}",
+				kind, writer->ids, track->sort_index);
+	}
+}
+
+/* Perfetto drops what has a negative time. */
+static int64_t earliest_time(const struct profile *profile, int64_t time_ns)
+{
+	vec_for_each(sample, &profile->samples)
+		time_ns = (int64_t)sample->time_ns < time_ns ? (int64_t)sample->time_ns : time_ns;
+	vec_for_each(slice, &profile->slices.list)
+		time_ns = slice->start_ns < time_ns ? slice->start_ns : time_ns;
+	return time_ns;
+}
+
+int trace_write(const struct profile *profile, const struct measure *measure, FILE *to,
+		struct error *err)
+{
+	SCOPED(writer_deinit)
+	struct writer writer = { profile, .frames.profile = profile, .spare_tid = FIRST_SPARE_TID,
+				 .to = to };
+	struct timeline timeline = profile_timeline(profile);
+	char number[JSON_THOUSANDTHS_SIZE];
+	int rc = timeline_require(&timeline, "a trace", err);
+
+	if (rc < 0)
+		return rc;
+	writer.base_ns = earliest_time(profile, timeline.start_ns);
+	fprintf(to,
+		"{\"traceEvents\":[\n{\"ph\":\"M\",\"name\":\"time_base\",\"pid\":0,\"tid\":0,"
+		"\"args\":{\"" TRACE_BASE_KEY "\":%s}}",
+		json_spell_thousandths(writer.base_ns, number));
+	put_own_slices(&writer);
+	slice_samples(&writer.frames, measure,
+		      &(struct sample_slicer){ begin_thread, take_slice, &writer });
+	put_names(&writer);
+	fputs("\n]}\n", to);
+	return 0;
+}
