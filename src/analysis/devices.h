@@ -49,3 +49,6 @@ void device_table_write(const struct device_table *table, const struct device_ro
 /* The samples of one row, with its comment. The caller frees it. */
 struct profile *device_table_select(const struct device_table *table, const struct device_row *row,
 				    const struct profile *profile);
+
+/* {devices: [{name, description, samples, cpu_ns}]}, and off_cpu_ns and busy_percent if known. */
+void device_table_write_json(const struct device_table *table, FILE *to);

@@ -2,62 +2,164 @@
 
 struct tally {
 	int64_t self, total;
-	uint32_t last_stack; /* so that recursion counts once */
+	uint32_t name;
+	uint32_t last_visit; /* so that recursion counts once */
+};
+
+struct counter {
+	struct frame_table *frames;
+	VEC(struct tally) by_text;
+	uint32_t visit;
 };
 
 static int heaviest_first(const void *left, const void *right)
 {
 	const struct top_row *a = left, *b = right;
 
-	return ORDER(b->self, a->self) ?: ORDER(b->total, a->total) ?: ORDER(a->name, b->name);
+	return ORDER(b->self, a->self) ?: ORDER(b->total, a->total) ?: strcmp(a->text, b->text);
 }
 
-static void tally_stack(const struct profile *profile, uint32_t stack, int64_t weight,
-			struct tally *by_name)
+static uint32_t own_name(const struct profile *profile, uint32_t id, size_t depth)
 {
+	const struct location *location = profile_location(profile, id);
+
+	if (!location->line_count)
+		return 0;
+	const struct line *line = profile_line(profile, location, location->line_count - 1 - depth);
+
+	return profile_function(profile, line->function)->name;
+}
+
+static void tally_stack(struct counter *counter, uint32_t stack, int64_t weight)
+{
+	const struct profile *profile = counter->frames->profile;
+
+	counter->visit++;
 	for (uint32_t id = stack; id; id = profile_stack(profile, id).caller) {
-		const struct location *location =
-			profile_location(profile, profile_stack(profile, id).location);
+		uint32_t location = profile_stack(profile, id).location;
+		struct frame_list list = frame_table_location(counter->frames, location);
 
-		for (size_t i = 0; i < location->line_count; i++) {
-			uint32_t function = profile_line(profile, location, i)->function;
-			struct tally *tally = &by_name[profile_function(profile, function)->name];
+		vec_extend_to(&counter->by_text, pool_count(&counter->frames->texts) + 1);
+		for (size_t i = 0; i < list.count; i++) {
+			struct tally *tally =
+				&counter->by_text.items
+					 [frame_table_get(counter->frames, list.ids[i])->name];
 
-			if (id == stack && i == 0)
-				tally->self += weight;
-			if (tally->last_stack != stack)
-				tally->total += weight;
-			tally->last_stack = stack;
+			if (!tally->last_visit)
+				tally->name = own_name(profile, location, i);
+			if (id == stack && i + 1 == list.count)
+				tally->self = value_sum(tally->self, weight);
+			if (tally->last_visit != counter->visit)
+				tally->total = value_sum(tally->total, weight);
+			tally->last_visit = counter->visit;
 		}
 	}
 }
 
-void top_functions(const struct profile *profile, size_t value, struct top *top)
+int top_build(const struct profile *profile, const struct view_query *query, struct top *top,
+	      struct error *err)
 {
-	uint32_t names = pool_count(&profile->strings) + 1;
-	AUTO_FREE struct tally *by_name = xcalloc(names, sizeof(*by_name));
-	AUTO_FREE int64_t *by_stack = xcalloc(profile->stacks.count + 1, sizeof(*by_stack));
+	SCOPED(stack_sums_deinit) struct stack_sums sums = { 0 };
+	int rc = stack_sums_build(profile, query, &sums, err);
+	struct counter counter = { .frames = &top->frames };
 
-	*top = (struct top){ 0 };
-	vec_for_each(sample, &profile->samples) {
-		by_stack[sample->stack] += profile_values(profile, sample)[value];
-		top->total += profile_values(profile, sample)[value];
-	}
-	for (uint32_t stack = 1; stack <= profile->stacks.count; stack++)
-		if (by_stack[stack])
-			tally_stack(profile, stack, by_stack[stack], by_name);
-	for (uint32_t name = 0; name < names; name++) {
-		const struct tally *tally = &by_name[name];
-
-		if (tally->last_stack)
-			vec_push(&top->rows, (struct top_row){ name, tally->self, tally->total });
-	}
+	*top = (struct top){ .total = sums.total,
+			     .measure = query->measure,
+			     .frames.profile = profile };
+	vec_for_each(entry, &sums.stacks)
+		tally_stack(&counter, entry->stack, entry->weight);
+	vec_for_each(tally, &counter.by_text)
+		if (tally->last_visit)
+			vec_push(&top->rows,
+				 (struct top_row){ frame_table_text(&top->frames,
+								    tally - counter.by_text.items),
+						   tally->name, tally->self,
+						   .total = tally->total });
+	vec_free(&counter.by_text);
 	vec_sort(&top->rows, heaviest_first);
+	return rc;
 }
 
 void top_deinit(struct top *top)
 {
 	vec_free(&top->rows);
+	frame_table_deinit(&top->frames);
+}
+
+void top_functions(const struct profile *profile, size_t value, struct top *top)
+{
+	struct error unused;
+	size_t kept = 0;
+
+	top_build(profile, &(struct view_query){ .measure.index = value }, top, &unused);
+	vec_for_each(row, &top->rows)
+		if (row->name)
+			top->rows.items[kept++] = *row;
+	top->rows.count = kept;
+}
+
+static uint64_t size_of(int64_t value)
+{
+	return value < 0 ? -(uint64_t)value : (uint64_t)value;
+}
+
+static int most_changed_first(const void *left, const void *right)
+{
+	const struct top_row *a = left, *b = right;
+
+	return ORDER(size_of(b->self_change), size_of(a->self_change)) ?: heaviest_first(a, b);
+}
+
+void top_compare(struct top *top, const struct top *base)
+{
+	SCOPED(intmap_deinit) struct intmap by_text = { 0 };
+	double scale = baseline_scale(top->total, base->total);
+
+	top->has_changes = true;
+	vec_for_each(row, &top->rows) {
+		row->self_change = row->self;
+		row->total_change = row->total;
+		intmap_put(&by_text, pool_intern_text(&top->frames.texts, row->text),
+			   row - top->rows.items + 1);
+	}
+	vec_for_each(before, &base->rows) {
+		uint32_t text = pool_intern_text(&top->frames.texts, before->text);
+		size_t number = intmap_get(&by_text, text);
+
+		if (!number)
+			vec_push(&top->rows,
+				 (struct top_row){ .text = frame_table_text(&top->frames, text) });
+		struct top_row *row = &top->rows.items[(number ?: top->rows.count) - 1];
+
+		row->self_change = round_value((double)row->self - scale * (double)before->self);
+		row->total_change = round_value((double)row->total - scale * (double)before->total);
+	}
+	vec_sort(&top->rows, most_changed_first);
+}
+
+void top_write_json(const struct top *top, size_t max_rows, FILE *to)
+{
+	SCOPED(json_deinit) struct json json;
+
+	json_init(&json, to, false);
+	json_begin_object(&json, NULL);
+	measure_write_json(&top->measure, top->total, &json);
+	json_begin_array(&json, "functions");
+	for (size_t i = 0; i < top->rows.count && i < max_rows; i++) {
+		const struct top_row *row = &top->rows.items[i];
+
+		json_begin_object(&json, NULL);
+		json_text(&json, "name", row->text);
+		json_integer(&json, "self", row->self);
+		json_integer(&json, "total", row->total);
+		if (top->has_changes) {
+			json_integer(&json, "self_change", row->self_change);
+			json_integer(&json, "total_change", row->total_change);
+		}
+		json_end_object(&json);
+	}
+	json_end_array(&json);
+	json_end_object(&json);
 }
 
 int64_t *top_self_by_location(const struct profile *profile, size_t value)

@@ -1,22 +1,42 @@
 /* Where a profile's weight lies. */
 #pragma once
 
-#include "profile/profile.h"
+#include "analysis/query.h"
+#include "profile/frames.h"
 
 struct top_row {
-	uint32_t name; /* a string of the profile */
-	int64_t self;  /* in samples whose leaf it is */
-	int64_t total; /* in samples that have it anywhere, counted once each */
+	const char *text; /* its name, or one made from its address */
+	uint32_t name;	  /* the same as a string of the profile; 0 for a made one */
+	int64_t self;	  /* in samples whose leaf it is */
+	int64_t total;	  /* in samples that have it anywhere, counted once each */
+	int64_t self_change, total_change; /* after top_compare() */
 };
 
+/* All zeros is an empty one. */
 struct top {
 	VEC(struct top_row) rows; /* by self, then by total, heaviest first */
 	int64_t total;
+	struct measure measure;
+	bool has_changes;
+	struct frame_table frames;
 };
 
-/* One row for each function name, inlined ones too. `value` indexes the sample types. */
-void top_functions(const struct profile *profile, size_t value, struct top *top);
+/* One row for each function name, inlined ones too. */
+int top_build(const struct profile *profile, const struct view_query *query, struct top *top,
+	      struct error *err);
 void top_deinit(struct top *top);
+
+/* The named functions of a whole profile. `value` indexes the sample types. */
+void top_functions(const struct profile *profile, size_t value, struct top *top);
+
+/*
+ * Sets each row's change from a baseline that is scaled to the same total, and adds the functions
+ * that only the baseline has. The largest changes then come first.
+ */
+void top_compare(struct top *top, const struct top *base);
+
+/* {sample_type, unit, total, functions: [{name, self, total}]}, with the first `max_rows`. */
+void top_write_json(const struct top *top, size_t max_rows, FILE *to);
 
 /* The weight of the samples whose leaf is each location, by its id. The caller frees it. */
 int64_t *top_self_by_location(const struct profile *profile, size_t value);

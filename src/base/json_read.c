@@ -71,12 +71,13 @@ static int add_value(struct parser *parser, enum json_type type, const void *tex
 		parser->status = error_set(parser->err, -EFBIG,
 					   "it is over the limit of %d values or 1 GB", MAX_VALUES);
 	else if (parser->open.count > JSON_MAX_NESTING)
-		parser->status = error_set(parser->err, -EFBIG,
-					   "it is nested over the limit of %d", JSON_MAX_NESTING);
+		parser->status = error_set(parser->err, -EFBIG, "it is nested over the limit of %d",
+					   JSON_MAX_NESTING);
 	if (parser->status)
 		return false;
-	vec_push(&document->values, (struct json_value){ type, 1, parser->key,
-							 length ? add_text(parser, text, length) : 0 });
+	vec_push(&document->values,
+		 (struct json_value){ type, 1, parser->key,
+				      length ? add_text(parser, text, length) : 0 });
 	parser->key = 0;
 	parser->idle_size = 0;
 	if (type != JSON_ARRAY && type != JSON_OBJECT)
@@ -238,7 +239,8 @@ void json_document_deinit(struct json_document *document)
 
 struct json_ref json_top(const struct json_document *document)
 {
-	return (struct json_ref){ document, document->values.count ? document->values.items : NULL };
+	return (struct json_ref){ document,
+				  document->values.count ? document->values.items : NULL };
 }
 
 struct json_ref json_next(struct json_ref container, struct json_ref previous)

@@ -86,8 +86,13 @@ static bool parse_scaled(const char *text, const struct unit *units, size_t coun
 bool parse_duration(const char *text, uint64_t *ns)
 {
 	static const struct unit units[] = {
-		{ "", NS_PER_S },	{ "ms", NS_PER_MS },	  { "s", NS_PER_S },
-		{ "m", 60 * NS_PER_S }, { "h", 3600 * NS_PER_S }, { "us", 1000 }, { "ns", 1 },
+		{ "", NS_PER_S },
+		{ "ms", NS_PER_MS },
+		{ "s", NS_PER_S },
+		{ "m", 60 * NS_PER_S },
+		{ "h", 3600 * NS_PER_S },
+		{ "us", 1000 },
+		{ "ns", 1 },
 	};
 
 	return parse_scaled(text, units, ARRAY_SIZE(units), strcmp, ns);

@@ -7,7 +7,8 @@
 #include "cli/command.h"
 #include "symbol/worker.h"
 
-static const struct command *const commands[] = { &record_command, &devices_command,
+static const struct command *const commands[] = { &record_command,  &report_command,
+						  &convert_command, &devices_command,
 						  &archive_command, &symbolize_command };
 
 static void print_overview(FILE *to)

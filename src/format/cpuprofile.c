@@ -59,13 +59,15 @@ static int read_node(struct v8_profile *v8, struct import *import, struct json_r
 
 	if (!json_is(node, JSON_OBJECT) || !read_id(node, &id))
 		return error_set(err, -EBADMSG, "a node has no id");
-	int rc = call_tree_define(&v8->tree, id, read_frame(import, frame.value ? frame : node), err);
+	int rc = call_tree_define(&v8->tree, id, read_frame(import, frame.value ? frame : node),
+				  err);
 
 	if (json_as_fixed(json_member(node, "parent"), 0, &other))
 		rc = rc ?: call_tree_link(&v8->tree, other, id, err);
 	json_for_each(child, children) {
 		if (!read_id(child, &other))
-			return error_set(err, -EBADMSG, "a child of node %" PRId64 " has no id", id);
+			return error_set(err, -EBADMSG, "a child of node %" PRId64 " has no id",
+					 id);
 		rc = rc ?: call_tree_link(&v8->tree, id, other, err);
 	}
 	return rc;
@@ -251,7 +253,8 @@ int cpuprofile_from_json(struct import *import, struct json_ref top, struct erro
 	struct task task = UNKNOWN_TASK;
 
 	if (!cpuprofile_is(top))
-		return error_set(err, -EBADMSG, "it is JSON, but has no traceEvents, nodes or head");
+		return error_set(err, -EBADMSG,
+				 "it is JSON, but has no traceEvents, nodes or head");
 	top = unwrap(top);
 	task.pid = import->ordinal;
 	task.comm = profile_string(profile, ROOT);
@@ -264,7 +267,8 @@ int cpuprofile_from_json(struct import *import, struct json_ref top, struct erro
 		add_hit_counts(&v8, profile, top, profile_intern_task(profile, &task));
 	profile_sort_by_time(profile);
 	if (profile->samples.count) {
-		int64_t last_ns = (int64_t)profile->samples.items[profile->samples.count - 1].time_ns;
+		int64_t last_ns =
+			(int64_t)profile->samples.items[profile->samples.count - 1].time_ns;
 
 		v8.end_ns = last_ns > v8.end_ns ? last_ns : v8.end_ns;
 	}

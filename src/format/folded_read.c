@@ -72,7 +72,8 @@ static uint32_t new_location(struct reader *reader, const char *text)
 		known++;
 	if (known->suffix)
 		name[strlen(name) - strlen(known->suffix)] = '\0';
-	return import_frame(reader->import, import_libtype(reader->import, known->libtype ?: "user"),
+	return import_frame(reader->import,
+			    import_libtype(reader->import, known->libtype ?: "user"),
 			    (struct source_place){ .name = name });
 }
 
@@ -96,7 +97,8 @@ static int read_stack(struct reader *reader, const char *text, size_t length, ui
 
 		if (++depth > MAX_STACK_DEPTH)
 			return error_set(reader->err, -EFBIG,
-					 "it is deeper than the limit of %d frames", MAX_STACK_DEPTH);
+					 "it is deeper than the limit of %d frames",
+					 MAX_STACK_DEPTH);
 		if (next > text)
 			*stack = profile_push_frame(reader->import->profile, *stack,
 						    location_of(reader, text, next - text));
@@ -177,8 +179,8 @@ static void store_totals(struct reader *reader)
 	bool has_fractions = false;
 
 	vec_for_each(total, &reader->totals) {
-		int64_t *values =
-			profile_values(profile, &profile->samples.items[total - reader->totals.items]);
+		int64_t *values = profile_values(
+			profile, &profile->samples.items[total - reader->totals.items]);
 
 		for (size_t i = 0; i < reader->columns; i++)
 			values[i] = llroundl(total->counts[i]);

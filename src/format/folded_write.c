@@ -16,8 +16,8 @@ struct path {
 struct writer {
 	const struct profile *profile;
 	struct frame_table frames;
-	struct pool words; /* frames as they are spelled */
-	vec_u32 word_ids; /* in step with the lists of `frames` */
+	struct pool words;	/* frames as they are spelled */
+	vec_u32 word_ids;	/* in step with the lists of `frames` */
 	VEC(struct path) paths; /* the first is the empty one */
 	struct intmap path_ids;
 	struct intmap known; /* the path of a comm and a stack */
@@ -100,8 +100,9 @@ static uint32_t push_location(struct writer *writer, uint32_t path, uint32_t loc
 	for (size_t i = 0; i < list.count; i++) {
 		uint32_t *word = &writer->word_ids.items[first + i];
 
-		*word = *word ?: word_of(writer, location,
-					 frame_table_get(&writer->frames, list.ids[i]));
+		*word = *word
+				?: word_of(writer, location,
+					   frame_table_get(&writer->frames, list.ids[i]));
 		path = push_word(writer, path, *word);
 	}
 	return path;
@@ -138,8 +139,8 @@ static char *spell(struct writer *writer, const struct path *path)
 	char *text = xcalloc(size + 1, 1), *at = text;
 
 	while (writer->pending.count) {
-		at = stpcpy(at,
-			    pool_text(&writer->words, writer->pending.items[--writer->pending.count]));
+		at = stpcpy(at, pool_text(&writer->words,
+					  writer->pending.items[--writer->pending.count]));
 		*at++ = writer->pending.count ? ';' : '\0';
 	}
 	if (*text == '#')
@@ -159,7 +160,8 @@ static void keep_one_column(line_list *lines)
 		if (!folded_find_count(line->text, strlen(line->text)))
 			return;
 	vec_for_each(line, lines)
-		line->text[folded_find_count(line->text, strlen(line->text)) - line->text - 1] = '_';
+		line->text[folded_find_count(line->text, strlen(line->text)) - line->text - 1] =
+			'_';
 }
 
 int folded_write(const struct profile *profile, const struct measure *measure, FILE *to,

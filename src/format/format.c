@@ -23,16 +23,19 @@ static bool perf_data_matches(struct bytes head)
 }
 
 const struct format formats[] = {
-	{ "perf-data", .matches = perf_data_matches, .is_binary = true },
+	{ "perf-data", .matches = perf_data_matches, .is_binary = true, .idle = IDLE_PID_0 },
 	{ "pprof", ".pb", pprof_matches, pprof_import, pprof_export, .is_binary = true,
-	  .is_always_gzipped = true, .is_lossless = true },
+	  .is_always_gzipped = true, .holds_all_types = true },
 	{ "nflxprofile", ".nflxprofile", nflxprofile_matches, nflxprofile_read, nflxprofile_write,
-	  .is_binary = true },
-	{ "cpuprofile", .matches = cpuprofile_matches, .read = cpuprofile_read },
-	{ "trace", ".trace.json", trace_matches, trace_read, .write = trace_write },
+	  .is_binary = true, .idle = IDLE_V8_TOO },
+	{ "cpuprofile", .matches = cpuprofile_matches, .read = cpuprofile_read,
+	  .idle = IDLE_V8_TOO },
+	{ "trace", ".trace.json", trace_matches, trace_read, trace_write, .holds_slices = true,
+	  .idle = IDLE_V8_TOO },
 	{ "textproto", ".textpb", textproto_matches, textproto_read, textproto_write,
-	  .is_lossless = true },
-	{ "perf-script", .matches = perf_script_matches, .read = perf_script_read },
+	  .holds_all_types = true },
+	{ "perf-script", .matches = perf_script_matches, .read = perf_script_read,
+	  .idle = IDLE_PID_0 },
 	{ "folded", ".folded", folded_matches, folded_read, .write = folded_write },
 	{ 0 },
 };
@@ -84,7 +87,8 @@ static int check_contents(struct input *input, struct error *err)
 {
 	struct bytes head = input_peek(input);
 
-	return input_status(input, err) ?: (head.size ? 0 : error_set(err, -EBADMSG, "it is empty"));
+	return input_status(input, err)
+		       ?: (head.size ? 0 : error_set(err, -EBADMSG, "it is empty"));
 }
 
 int format_detect(struct input *input, const struct format **format, struct error *err)
@@ -113,7 +117,8 @@ static int check_depth(const struct profile *profile, struct error *err)
 		depths[id] = depths[node.caller] +
 			     (profile_location(profile, node.location)->line_count ?: 1);
 		if (depths[id] > MAX_STACK_DEPTH)
-			return error_set(err, -EFBIG, "a stack is deeper than the limit of %d frames",
+			return error_set(err, -EFBIG,
+					 "a stack is deeper than the limit of %d frames",
 					 MAX_STACK_DEPTH);
 	}
 	return 0;

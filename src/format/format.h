@@ -4,6 +4,13 @@
 #include "format/import.h"
 #include "profile/measure.h"
 
+/* Which samples of a format count as idle. */
+enum idle_samples {
+	IDLE_NONE,
+	IDLE_PID_0,
+	IDLE_V8_TOO, /* also those whose leaf is (idle) or (program) */
+};
+
 struct format {
 	const char *name;
 	const char *extension; /* that asks for it as output, with or without .gz */
@@ -20,7 +27,8 @@ struct format {
 
 	bool is_binary;
 	bool is_always_gzipped;
-	bool is_lossless; /* it holds every sample type, and nothing in it counts as idle */
+	bool holds_all_types, holds_slices;
+	enum idle_samples idle;
 };
 
 /* Ends with one that has no name. */

@@ -35,7 +35,8 @@ int import_check_size(const struct import *import, struct error *err)
 				 MAX_SAMPLE_TYPES);
 	if (profile->samples.count > MAX_SAMPLES || profile->stacks.count > MAX_SAMPLES ||
 	    profile->slices.list.count > MAX_SAMPLES)
-		return error_set(err, -EFBIG, "it is over the limit of %d samples, stacks or slices",
+		return error_set(err, -EFBIG,
+				 "it is over the limit of %d samples, stacks or slices",
 				 MAX_SAMPLES);
 	return 0;
 }

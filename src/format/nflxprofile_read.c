@@ -56,7 +56,8 @@ static uint32_t read_frame(struct reader *reader, const char *name, const char *
 	struct source_place place = { .name = name ?: "" };
 
 	if (file)
-		place = (struct source_place){ place.name, file->file_name, file->line, file->column };
+		place = (struct source_place){ place.name, file->file_name, file->line,
+					       file->column };
 	return import_frame(reader->import, import_libtype(reader->import, libtype ?: ""), place);
 }
 
@@ -92,7 +93,8 @@ static int read_node(struct reader *reader, uint32_t id, const Nflxprofile__Node
 	bool has_children = !reader->has_node_stack && !reader->has_parent;
 	struct call_tree *tree = &reader->tree;
 	int rc = call_tree_define(
-		tree, id, is_frame ? read_frame(reader, node->function_name, node->libtype, node->file) : 0,
+		tree, id,
+		is_frame ? read_frame(reader, node->function_name, node->libtype, node->file) : 0,
 		reader->err);
 
 	if (is_frame && reader->has_parent && node->parent)
@@ -100,7 +102,8 @@ static int read_node(struct reader *reader, uint32_t id, const Nflxprofile__Node
 	for (size_t i = 0; has_children && i < node->n_children; i++)
 		rc = rc ?: call_tree_link(tree, id, node->children[i], reader->err);
 	vec_extend_to(&reader->facts, tree->nodes.count);
-	reader->facts.items[call_tree_find(tree, id) - tree->nodes.items] = read_facts(reader, node);
+	reader->facts.items[call_tree_find(tree, id) - tree->nodes.items] =
+		read_facts(reader, node);
 	return rc ?: import_check_size(reader->import, reader->err);
 }
 
@@ -114,13 +117,15 @@ static int read_nodes(struct reader *reader, struct bytes whole)
 			continue;
 		Nflxprofile__NodeEntry *entry =
 			nflxprofile__node_entry__unpack(NULL, field.bytes.size, field.bytes.data);
-		int rc = entry && entry->value ? read_node(reader, entry->key, entry->value)
-					       : error_set(reader->err, -EBADMSG, "a node is damaged");
+		int rc = entry && entry->value
+				 ? read_node(reader, entry->key, entry->value)
+				 : error_set(reader->err, -EBADMSG, "a node is damaged");
 
 		if (entry)
 			nflxprofile__node_entry__free_unpacked(entry, NULL);
 		if (rc < 0)
-			return error_set(reader->err, rc, "%s, at byte %zu", reader->err->text, start);
+			return error_set(reader->err, rc, "%s, at byte %zu", reader->err->text,
+					 start);
 	}
 	return call_tree_resolve(&reader->tree, reader->import->profile, reader->err);
 }
@@ -167,7 +172,8 @@ static int check_columns(struct reader *reader, struct column *columns)
 	size_t samples = reader->message->n_samples;
 
 	for (struct column *column = columns; column < columns + COLUMN_COUNT; column++) {
-		column->is_used = column->count && (!column->flag || has_param(reader, column->flag));
+		column->is_used =
+			column->count && (!column->flag || has_param(reader, column->flag));
 		if (column->is_used && column->count != samples)
 			return error_set(reader->err, -EBADMSG, "it has %zu samples, but %zu %s",
 					 samples, column->count, column->name);
@@ -207,7 +213,8 @@ static bool to_nanoseconds(long double seconds, int64_t *ns)
 static bool has_times(const Nflxprofile__Profile *message)
 {
 	for (size_t i = 0; i < message->n_time_deltas; i++)
-		if (message->time_deltas[i] != 0 || message->start_time != 0 || message->end_time != 0)
+		if (message->time_deltas[i] != 0 || message->start_time != 0 ||
+		    message->end_time != 0)
 			return true;
 	return false;
 }
@@ -224,14 +231,17 @@ static int read_samples(struct reader *reader, const struct column *columns)
 		const struct call_node *node = call_tree_find(&reader->tree, message->samples[i]);
 
 		if (!node || (descends && node->id && !node->parent))
-			return error_set(reader->err, -EBADMSG,
-					 "it is cut short or damaged: sample %zu has node %u, which is "
-					 "not in its tree",
-					 i + 1, message->samples[i]);
+			return error_set(
+				reader->err, -EBADMSG,
+				"it is cut short or damaged: sample %zu has node %u, which is "
+				"not in its tree",
+				i + 1, message->samples[i]);
 		elapsed += is_timed ? message->time_deltas[i] : 0;
 		if (!to_nanoseconds(message->start_time + elapsed, &time_ns))
-			return error_set(reader->err, -EBADMSG, "sample %zu has no valid time", i + 1);
-		const struct node_facts *facts = &reader->facts.items[node - reader->tree.nodes.items];
+			return error_set(reader->err, -EBADMSG, "sample %zu has no valid time",
+					 i + 1);
+		const struct node_facts *facts =
+			&reader->facts.items[node - reader->tree.nodes.items];
 		int64_t *values = profile_add_sample(
 			reader->import->profile,
 			(struct sample){ facts->stack ?: node->stack,
@@ -261,9 +271,11 @@ static int read_profile(struct reader *reader)
 	int rc = check_columns(reader, columns);
 
 	if (!reader->tree.nodes.count)
-		return error_set(reader->err, -EBADMSG, "it is cut short: it ends before its nodes");
+		return error_set(reader->err, -EBADMSG,
+				 "it is cut short: it ends before its nodes");
 	if (message->n_samples > MAX_SAMPLES)
-		return error_set(reader->err, -EFBIG, "it is over the limit of %d samples", MAX_SAMPLES);
+		return error_set(reader->err, -EFBIG, "it is over the limit of %d samples",
+				 MAX_SAMPLES);
 	import_type(reader->import, "samples", "count");
 	profile->default_sample_type = profile_string(profile, "samples");
 	if (columns[COLUMN_VALUE].is_used)

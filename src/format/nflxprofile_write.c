@@ -119,10 +119,11 @@ static int check_counts(const struct profile *profile, const struct measure *mea
 					 "pprof or folded stacks",
 					 measure->type);
 		if (count > MAX_ENTRIES - total)
-			return error_set(err, -EFBIG,
-					 "nflxprofile lists each sample, and %s comes to over %d. "
-					 "Choose a count with --sample-type, or write folded stacks",
-					 measure->type, MAX_ENTRIES);
+			return error_set(
+				err, -EFBIG,
+				"nflxprofile lists each sample, and %s comes to over %d. "
+				"Choose a count with --sample-type, or write folded stacks",
+				measure->type, MAX_ENTRIES);
 		total += count;
 	}
 	return 0;
@@ -181,7 +182,8 @@ static void describe(struct writer *writer, uint32_t id, struct frame_message *m
 {
 	const struct frame *frame = frame_table_get(&writer->frames, id);
 
-	*message = (struct frame_message){ NFLXPROFILE__STACK_FRAME__INIT, NFLXPROFILE__FILE__INIT };
+	*message =
+		(struct frame_message){ NFLXPROFILE__STACK_FRAME__INIT, NFLXPROFILE__FILE__INIT };
 	message->frame.function_name = valid_text(writer, frame->name);
 	message->frame.libtype = valid_text(writer, frame->libtype);
 	message->frame.file = frame->file ? &message->file : NULL;
@@ -236,7 +238,8 @@ static void write_tree_node(struct writer *writer, uint32_t id)
 	if (id)
 		describe(writer, node->frame, &frame);
 	writer->scratch.count = 0;
-	for (uint32_t child = node->first_child; child; child = writer->nodes.items[child].next_sibling)
+	for (uint32_t child = node->first_child; child;
+	     child = writer->nodes.items[child].next_sibling)
 		vec_push(&writer->scratch, child);
 	vec_u32_reverse(&writer->scratch);
 	message.function_name = frame.frame.function_name;
@@ -286,7 +289,8 @@ static void write_samples(struct writer *writer, Nflxprofile__Profile *header)
 int nflxprofile_write(const struct profile *profile, const struct measure *measure, FILE *to,
 		      struct error *err)
 {
-	SCOPED(writer_deinit) struct writer writer = { profile, .frames.profile = profile, .to = to };
+	SCOPED(writer_deinit)
+	struct writer writer = { profile, .frames.profile = profile, .to = to };
 	Nflxprofile__Profile header = NFLXPROFILE__PROFILE__INIT;
 	struct timeline timeline = profile_timeline(profile);
 	int rc = check_counts(profile, measure, err);

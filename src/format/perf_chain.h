@@ -13,8 +13,8 @@ struct perf_chain {
 	VEC(struct chain_entry) entries; /* leaf first */
 
 	struct pool lines;
-	VEC(struct chain_line) facts;		/* by line */
-	struct intmap lone_locations[2];	/* by an entry, for others and for Java */
+	VEC(struct chain_line) facts;	 /* by line */
+	struct intmap lone_locations[2]; /* by an entry, for others and for Java */
 	VEC(struct line) scratch;
 };
 

@@ -77,9 +77,12 @@ static bool is_event(const struct word *word)
 static size_t time_decimals(const struct word *word)
 {
 	size_t whole = count_digits(word->text);
-	size_t decimals = whole && word->text[whole] == '.' ? count_digits(word->text + whole + 1) : 0;
+	size_t decimals =
+		whole && word->text[whole] == '.' ? count_digits(word->text + whole + 1) : 0;
 
-	return whole + decimals + 2 == word->length && word->text[word->length - 1] == ':' ? decimals : 0;
+	return whole + decimals + 2 == word->length && word->text[word->length - 1] == ':'
+		       ? decimals
+		       : 0;
 }
 
 static bool is_time(const struct word *word)
@@ -129,7 +132,9 @@ static bool parse_ids(const struct word *word, int64_t *pid, int64_t *tid)
 {
 	int64_t first = 0, second = 0;
 	size_t length = parse_id(word->text, &first);
-	size_t more = length && word->text[length] == '/' ? parse_id(word->text + length + 1, &second) : 0;
+	size_t more = length && word->text[length] == '/'
+			      ? parse_id(word->text + length + 1, &second)
+			      : 0;
 
 	if (length + (more ? more + 1 : 0) != word->length)
 		return false;
@@ -188,13 +193,14 @@ static void parse_task(const struct words *words, int count, bool may_have_ids,
 	count = skip_extras(words, count);
 	if (count && parse_cpu(&words->at[count - 1], &header->cpu))
 		count--;
-	header->has_ids =
-		count && may_have_ids && parse_ids(&words->at[count - 1], &header->pid, &header->tid);
+	header->has_ids = count && may_have_ids &&
+			  parse_ids(&words->at[count - 1], &header->pid, &header->tid);
 	count -= header->has_ids;
 	if (count)
-		header->comm = (struct span){ words->at[0].text, words->at[count - 1].text +
-									 words->at[count - 1].length -
-									 words->at[0].text };
+		header->comm =
+			(struct span){ words->at[0].text, words->at[count - 1].text +
+								  words->at[count - 1].length -
+								  words->at[0].text };
 }
 
 /* A tracepoint's fields, or a data address, may come before it. */
@@ -227,7 +233,8 @@ static int parse_timed(const struct words *words, int time, struct perf_header *
 
 	parse_fixed(words->at[time].text, words->at[time].length - 1, 9, &header->time_ns);
 	if (next < words->count && is_decimal(&words->at[next]) &&
-	    (!is_address(&words->at[next]) || (next + 1 < words->count && is_event(&words->at[next + 1]))))
+	    (!is_address(&words->at[next]) ||
+	     (next + 1 < words->count && is_event(&words->at[next + 1]))))
 		take_period(&words->at[next++], header);
 	if (next < words->count && is_event(&words->at[next]))
 		take_event(&words->at[next++], header);
@@ -340,7 +347,8 @@ bool perf_is_frame(const char *line)
 
 	if (*line != ' ')
 		return *line == '\t';
-	/* Editors turn tabs into spaces. Without call chains, perf indents its headers with them. */
+	/* Editors turn tabs into spaces. Without call chains, perf indents its headers with them.
+	 */
 	split(line, &words);
 	if (!words.count || !is_hex(&words.at[0]) || find_time(&words) >= 0)
 		return false;

@@ -55,9 +55,16 @@ static void reader_deinit(struct reader *reader)
 static bool is_aside(const char *line)
 {
 	static const char *const starts[] = {
-		"Warning:",   "Processed ",	 "Check IO/CPU overload", "Failed to open ",
-		"[ perf record", "No kallsyms or ", "no symbols found in ",  "addr2line:",
-		"BFD: ",	 "|",
+		"Warning:",
+		"Processed ",
+		"Check IO/CPU overload",
+		"Failed to open ",
+		"[ perf record",
+		"No kallsyms or ",
+		"no symbols found in ",
+		"addr2line:",
+		"BFD: ",
+		"|",
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(starts); i++)
@@ -93,9 +100,8 @@ static void study_header(const char *line, struct layout *layout)
 		layout->has_headers = layout->has_ids = true;
 		layout->has_times = header.time_ns != NO_ID;
 		layout->has_events = header.event.length;
-		layout->is_surely_perf |=
-			may_be_folded ? layout->has_times && !strchr(line, ';')
-				      : has_fields(&header) || header.frame;
+		layout->is_surely_perf |= may_be_folded ? layout->has_times && !strchr(line, ';')
+							: has_fields(&header) || header.frame;
 	}
 	if (layout->has_times == (header.time_ns != NO_ID))
 		layout->has_ids &= header.has_ids;
@@ -118,7 +124,8 @@ static struct layout study_layout(struct bytes head, size_t max_lines)
 						 (**line == '\t' || frame.object.length);
 		else if (!is_blank(*line) && !is_aside(*line) &&
 			 !(follows_line && perf_parse_source(*line, &source)) &&
-			 !(follows_line && layout.has_headers && **line == ' ' && line[-1][0] == '\t'))
+			 !(follows_line && layout.has_headers && **line == ' ' &&
+			   line[-1][0] == '\t'))
 			study_header(*line, &layout);
 		follows_line = !is_blank(*line);
 	}
@@ -222,9 +229,8 @@ static int open_sample(struct reader *reader, const struct perf_header *header)
 	reader->is_open = true;
 	reader->sample.labels = labels_of(reader, header);
 	reader->sample.time_ns = header->time_ns == NO_ID ? 0 : sample_time(header->time_ns);
-	reader->has_own_frame =
-		header->frame &&
-		perf_chain_add_frame(&reader->chain, header->frame, strlen(header->frame));
+	reader->has_own_frame = header->frame && perf_chain_add_frame(&reader->chain, header->frame,
+								      strlen(header->frame));
 	return rc;
 }
 
@@ -238,7 +244,8 @@ static int read_header(struct reader *reader, const char *line)
 	    (header.event.length || !layout->has_events) && (header.has_ids || !layout->has_ids))
 		return open_sample(reader, &header);
 	/* Registers and instructions follow a call chain, in place of its blank line. */
-	if (*line == ' ' && reader->is_open && !reader->has_own_frame && reader->chain.entries.count)
+	if (*line == ' ' && reader->is_open && !reader->has_own_frame &&
+	    reader->chain.entries.count)
 		return close_sample(reader);
 	return error_set(reader->err, -EBADMSG,
 			 "it is cut short, or is no header like the ones before it");
@@ -260,8 +267,8 @@ static int read_frame(struct reader *reader, const struct input_line *line)
 		reader->chain.entries.count = 0;
 	reader->has_own_frame = false;
 	if (reader->chain.entries.count == MAX_STACK_DEPTH)
-		return error_set(reader->err, -EFBIG, "a stack is deeper than the limit of %d frames",
-				 MAX_STACK_DEPTH);
+		return error_set(reader->err, -EFBIG,
+				 "a stack is deeper than the limit of %d frames", MAX_STACK_DEPTH);
 	if (!perf_chain_add_frame(&reader->chain, line->text, line->length))
 		return error_set(reader->err, -EBADMSG, "a frame does not start with an address");
 	return rc;
@@ -315,7 +322,8 @@ int perf_script_read(struct import *import, struct error *err)
 
 	reader.layout = study_layout(input_peek(import->input), LINES_FOR_LAYOUT);
 	if (!reader.layout.is_surely_perf && !reader.layout.has_ids && !reader.layout.has_events)
-		return error_set(err, -EBADMSG, "its first lines are not what `perf script` prints");
+		return error_set(err, -EBADMSG,
+				 "its first lines are not what `perf script` prints");
 	while (!rc && input_next_line(import->input, &line))
 		rc = read_line(&reader, &line);
 	if (!rc && is_cut(&reader, &line))
@@ -324,7 +332,8 @@ int perf_script_read(struct import *import, struct error *err)
 	if (rc < 0)
 		return error_set(err, rc, "line %zu: %s", line.number, err->text);
 	if (reader.lost)
-		profile_add_comment(import->profile, "Lost samples (by perf): %" PRIu64, reader.lost);
+		profile_add_comment(import->profile, "Lost samples (by perf): %" PRIu64,
+				    reader.lost);
 	import_start_at_second(import, 0);
 	return 0;
 }

@@ -132,8 +132,8 @@ static void *unpack(struct reader *reader, const ProtobufCMessageDescriptor *typ
 
 static void read_string(struct reader *reader, const struct wire_field *field)
 {
-	AUTO_FREE char *text =
-		xstrndup(field->bytes.size ? (const char *)field->bytes.data : "", field->bytes.size);
+	AUTO_FREE char *text = xstrndup(field->bytes.size ? (const char *)field->bytes.data : "",
+					field->bytes.size);
 
 	if (!reader->strings.count && *text)
 		complain(reader, "the first string must be empty");
@@ -229,7 +229,8 @@ static void read_header_field(struct reader *reader, const struct wire_field *fi
 		break;
 	case FIELD_TIME:
 		if (profile->time_ns)
-			complain(reader, "profiles were joined end to end. Give them as separate files");
+			complain(reader,
+				 "profiles were joined end to end. Give them as separate files");
 		profile->time_ns = (int64_t)field->value;
 		break;
 	case FIELD_DURATION:
@@ -258,7 +259,8 @@ static void read_header_field(struct reader *reader, const struct wire_field *fi
 static void read_location(struct reader *reader, const struct wire_field *field)
 {
 	SCOPED(free_message)
-	Location *message = unpack(reader, &perftools__profiles__location__descriptor, field->bytes);
+	Location *message =
+		unpack(reader, &perftools__profiles__location__descriptor, field->bytes);
 
 	if (!message)
 		return;
@@ -323,8 +325,8 @@ static bool take_time(struct reader *reader, struct bytes bytes, struct sample *
 
 static uint32_t decode_labels(struct reader *reader)
 {
-	struct cursor c =
-		cursor_at((struct bytes){ reader->label_bytes.items, reader->label_bytes.count }, 0);
+	struct cursor c = cursor_at(
+		(struct bytes){ reader->label_bytes.items, reader->label_bytes.count }, 0);
 
 	reader->labels.count = 0;
 	for (struct wire_field field; wire_next(&c, &field);)
@@ -334,8 +336,8 @@ static uint32_t decode_labels(struct reader *reader)
 
 static uint32_t decode_stack(struct reader *reader)
 {
-	struct cursor c =
-		cursor_at((struct bytes){ reader->stack_bytes.items, reader->stack_bytes.count }, 0);
+	struct cursor c = cursor_at(
+		(struct bytes){ reader->stack_bytes.items, reader->stack_bytes.count }, 0);
 	uint32_t stack = 0;
 
 	reader->numbers.count = 0;
@@ -410,7 +412,8 @@ static int read_fields(struct reader *reader, struct bytes message, enum profile
 			complain(reader, "the limit is %d", MAX_SAMPLES);
 		if (reader->status)
 			return error_set(
-				reader->err, reader->status, "it is damaged or cut short, in %s %zu: %s",
+				reader->err, reader->status,
+				"it is damaged or cut short, in %s %zu: %s",
 				protobuf_c_message_descriptor_get_field(type, field.number)->name,
 				counts[field.number], reader->err->text);
 		rc = import_check_size(reader->import, reader->err);

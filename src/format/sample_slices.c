@@ -100,11 +100,12 @@ static void choose_durations(struct walk *walk)
 	const struct measure *measure = walk->measure;
 	int64_t unit_ns = unit_in_nanoseconds(profile_text(profile, profile->period_type.unit));
 
-	walk->weight_index = unit_in_nanoseconds(measure->unit) ? (int)measure->index
-								: measure_weight_index(profile, measure);
+	walk->weight_index = unit_in_nanoseconds(measure->unit)
+				     ? (int)measure->index
+				     : measure_weight_index(profile, measure);
 	if (walk->weight_index >= 0)
-		walk->weight_unit_ns = unit_in_nanoseconds(
-			profile_text(profile, profile->sample_types.items[walk->weight_index].unit));
+		walk->weight_unit_ns = unit_in_nanoseconds(profile_text(
+			profile, profile->sample_types.items[walk->weight_index].unit));
 	if (unit_ns && profile->period > 0 && !strcmp(measure->type, "samples"))
 		walk->period_ns = product(profile->period, unit_ns);
 	else
@@ -113,8 +114,9 @@ static void choose_durations(struct walk *walk)
 
 static int64_t duration_of(const struct walk *walk, const struct sample *sample)
 {
-	int64_t weight =
-		walk->weight_unit_ns ? profile_values(walk->profile, sample)[walk->weight_index] : 0;
+	int64_t weight = walk->weight_unit_ns
+				 ? profile_values(walk->profile, sample)[walk->weight_index]
+				 : 0;
 
 	if (weight > 0)
 		return product(weight, walk->weight_unit_ns);
@@ -130,7 +132,8 @@ static void close_slices(struct walk *walk, size_t depth, int64_t end_ns)
 static void open_slices(struct walk *walk, int64_t start_ns)
 {
 	while (walk->open.count < walk->stack.count) {
-		struct open_slice slice = { walk->stack.items[walk->open.count], walk->slice_count++ };
+		struct open_slice slice = { walk->stack.items[walk->open.count],
+					    walk->slice_count++ };
 
 		vec_push(&walk->open, slice);
 		vec_extend_to(&walk->ends, walk->slice_count);
@@ -157,7 +160,8 @@ static void walk_thread(struct walk *walk, const struct thread *thread)
 	walk->slice_count = 0;
 	vec_for_each(index, &thread->samples) {
 		const struct sample *sample = &walk->profile->samples.items[*index];
-		int64_t start_ns = (int64_t)sample->time_ns, duration_ns = duration_of(walk, sample);
+		int64_t start_ns = (int64_t)sample->time_ns,
+			duration_ns = duration_of(walk, sample);
 		/* Timers jitter, so a sample that is a little late still follows on. */
 		bool follows = start_ns - end_ns <= slack_ns;
 
@@ -176,7 +180,8 @@ static void walk_thread(struct walk *walk, const struct thread *thread)
 void slice_samples(struct frame_table *frames, const struct measure *measure,
 		   const struct sample_slicer *slicer)
 {
-	SCOPED(walk_deinit) struct walk walk = { frames, frames->profile, measure, .slicer = slicer };
+	SCOPED(walk_deinit)
+	struct walk walk = { frames, frames->profile, measure, .slicer = slicer };
 
 	group_by_thread(&walk);
 	choose_durations(&walk);

@@ -14,8 +14,8 @@ struct sample_slicer {
 };
 
 /*
- * For the profile of `frames`, all of whose samples have times. A sample lasts its weight if that is
- * a time, else one period, and never past the thread's next sample. A pause ends all slices.
+ * For the profile of `frames`, all of whose samples have times. A sample lasts its weight if that
+ * is a time, else one period, and never past the thread's next sample. A pause ends all slices.
  */
 void slice_samples(struct frame_table *frames, const struct measure *measure,
 		   const struct sample_slicer *slicer);

@@ -53,7 +53,8 @@ static int expected(struct parser *parser, const char *what)
 {
 	if (!peek(parser))
 		return error_set(parser->err, -EBADMSG, "it is cut short, before %s", what);
-	return error_set(parser->err, -EBADMSG, "expected %s, and found \"%.24s\"", what, parser->at);
+	return error_set(parser->err, -EBADMSG, "expected %s, and found \"%.24s\"", what,
+			 parser->at);
 }
 
 static size_t word_length(const char *text)
@@ -180,7 +181,8 @@ static int parse_text(struct parser *parser, vec_u8 *text)
 static int parse_fields(struct parser *parser, const ProtobufCMessageDescriptor *type, size_t level,
 			char closer);
 
-static int parse_message(struct parser *parser, const ProtobufCMessageDescriptor *type, size_t level)
+static int parse_message(struct parser *parser, const ProtobufCMessageDescriptor *type,
+			 size_t level)
 {
 	if (accept(parser, '{'))
 		return parse_fields(parser, type, level, '}');
@@ -263,7 +265,8 @@ int textproto_read(struct import *import, struct error *err)
 
 	if (rc < 0)
 		return error_set(err, rc, "line %zu: %s", parser.line.number, err->text);
-	return pprof_parse(import, (struct bytes){ parser.levels->items, parser.levels->count }, err);
+	return pprof_parse(import, (struct bytes){ parser.levels->items, parser.levels->count },
+			   err);
 }
 
 bool textproto_matches(struct bytes head)

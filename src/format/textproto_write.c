@@ -1,4 +1,5 @@
-/* Each entry of the profile is one line. protobuf-c has no text format, but describes its messages. */
+/* Each entry of the profile is one line. protobuf-c has no text format, but describes its messages.
+ */
 #include "format/textproto.h"
 
 #include "format/pprof_messages.h"
@@ -53,7 +54,8 @@ static void put_value(ProtobufCType type, const void *value, FILE *to)
 static void put_field(const ProtobufCFieldDescriptor *field, const uint64_t *values, size_t count,
 		      char separator, FILE *to)
 {
-	bool is_message = field->type == PROTOBUF_C_TYPE_MESSAGE, is_list = !is_message && count > 1;
+	bool is_message = field->type == PROTOBUF_C_TYPE_MESSAGE,
+	     is_list = !is_message && count > 1;
 
 	for (size_t i = 0; i < count; i++) {
 		if (!is_list || !i) {
@@ -77,7 +79,8 @@ static void put_fields(const ProtobufCMessage *message, char separator, FILE *to
 
 		if (field->label == PROTOBUF_C_LABEL_REPEATED)
 			put_field(field, *(void *const *)member,
-				  *(const size_t *)(base + field->quantifier_offset), separator, to);
+				  *(const size_t *)(base + field->quantifier_offset), separator,
+				  to);
 		else if (field->type == PROTOBUF_C_TYPE_BOOL ? *(const protobuf_c_boolean *)member
 							     : *(const uint64_t *)member != 0)
 			put_field(field, member, 1, separator, to);

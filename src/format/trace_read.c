@@ -171,8 +171,9 @@ static int read_profile_part(struct reader *reader, struct json_ref event, const
 	struct json_ref deltas = json_member(data, "timeDeltas");
 	int64_t pid = id_of(reader, json_member(event, "pid"), NO_ID);
 	bool is_chunk = !strcmp(name, "ProfileChunk"), is_whole = !strcmp(name, "CpuProfile");
-	AUTO_FREE char *key = xasprintf("%" PRId64 " %zu %s", pid, is_whole ? reader->event_count : 0,
-					json_as_text(json_member(event, "id")));
+	AUTO_FREE char *key =
+		xasprintf("%" PRId64 " %zu %s", pid, is_whole ? reader->event_count : 0,
+			  json_as_text(json_member(event, "id")));
 	uint32_t id = pool_intern_text(&reader->profile_ids, key);
 	bool is_new = id > reader->profiles.count;
 
@@ -186,7 +187,8 @@ static int read_profile_part(struct reader *reader, struct json_ref event, const
 		json_as_fixed(json_member(data, "startTime"), 3, &profile->v8.start_ns);
 	}
 	return v8_profile_add(&profile->v8, reader->import, part,
-			      deltas.value ? deltas : json_member(part, "timeDeltas"), time_ns, err);
+			      deltas.value ? deltas : json_member(part, "timeDeltas"), time_ns,
+			      err);
 }
 
 static bool is_profile_part(char phase, const char *name)
@@ -226,7 +228,8 @@ static int read_listed_sample(struct reader *reader, struct json_ref entry, stru
 	struct listed_sample sample = { .cpu = NO_ID, .weight = 1 };
 
 	if (!json_as_fixed(json_member(entry, "ts"), 3, &sample.time_ns))
-		return error_set(err, -EBADMSG, "sample %zu has no valid ts", reader->samples.count + 1);
+		return error_set(err, -EBADMSG, "sample %zu has no valid ts",
+				 reader->samples.count + 1);
 	sample.pid = id_of(reader, json_member(entry, "pid"), NO_ID);
 	sample.tid = id_of(reader, json_member(entry, "tid"), NO_ID);
 	sample.frame = pool_intern_text(&reader->frame_ids, json_as_text(json_member(entry, "sf")));
@@ -325,7 +328,8 @@ static int read_stack_frames(struct reader *reader, struct json_ref frames, stru
 	json_for_each(frame, frames) {
 		const char *parent = json_as_text(json_member(frame, "parent"));
 		struct source_place place = { .name = json_as_text(json_member(frame, "name")) };
-		int64_t id = json_is(frames, JSON_ARRAY) ? index++ : frame_number(reader, json_key(frame));
+		int64_t id = json_is(frames, JSON_ARRAY) ? index++
+							 : frame_number(reader, json_key(frame));
 
 		rc = rc ?: call_tree_define(tree, id, import_frame(reader->import, 0, place), err);
 		if (*parent)
@@ -356,9 +360,9 @@ static int add_listed_samples(struct reader *reader, struct json_ref frames, str
 			return error_set(err, -EBADMSG, "sample %td has frame %s, which is missing",
 					 listed - reader->samples.items + 1, frame);
 		int64_t *values = profile_add_sample(
-			profile,
-			(struct sample){ node ? node->stack : 0, profile_intern_task(profile, &task),
-					 sample_time(reader->base_ns + listed->time_ns) });
+			profile, (struct sample){ node ? node->stack : 0,
+						  profile_intern_task(profile, &task),
+						  sample_time(reader->base_ns + listed->time_ns) });
 
 		values[weight] = listed->weight;
 		values[0] = 1;
@@ -370,7 +374,8 @@ static int add_embedded_profiles(struct reader *reader, struct error *err)
 {
 	vec_for_each(embedded, &reader->profiles) {
 		struct task task = task_of(reader, embedded->pid, embedded->tid, NO_ID);
-		int rc = v8_profile_finish(&embedded->v8, reader->import, &task, reader->base_ns, err);
+		int rc = v8_profile_finish(&embedded->v8, reader->import, &task, reader->base_ns,
+					   err);
 
 		if (rc < 0)
 			return error_set(err, rc, "in V8 profile %td, %s",
@@ -388,7 +393,8 @@ static void settle_times(struct reader *reader)
 	int64_t start_ns = reader->has_base ? 0 : reader->first_ns;
 
 	profile->time_ns = reader->base_ns + start_ns;
-	profile->duration_ns = reader->last_ns > start_ns ? value_sum(reader->last_ns, -start_ns) : 0;
+	profile->duration_ns =
+		reader->last_ns > start_ns ? value_sum(reader->last_ns, -start_ns) : 0;
 	vec_for_each(slice, &reader->slices->list)
 		slice->start_ns += reader->base_ns;
 	profile_sort_by_time(profile);
@@ -399,7 +405,8 @@ static int finish(struct reader *reader, struct json_ref top, struct error *err)
 	struct import *import = reader->import;
 
 	if (!reader->has_base)
-		reader->has_base = tensorboard_time_base(input_path(import->input), &reader->base_ns);
+		reader->has_base =
+			tensorboard_time_base(input_path(import->input), &reader->base_ns);
 	import_type(import, "samples", "count");
 	import->profile->default_sample_type = profile_string(import->profile, "samples");
 	pair_edges(reader);
@@ -427,7 +434,8 @@ int trace_read(struct import *import, struct error *err)
 	if (rc < 0)
 		return rc;
 	if (reader.event_count && !reader.has_phases)
-		return error_set(err, -EBADMSG, "it is JSON, but none of its entries is a trace event");
+		return error_set(err, -EBADMSG,
+				 "it is JSON, but none of its entries is a trace event");
 	if (json_is(top, JSON_ARRAY) || json_is(json_member(top, "traceEvents"), JSON_ARRAY) ||
 	    reader.samples.count)
 		return finish(&reader, top, err);

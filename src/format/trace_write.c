@@ -51,7 +51,9 @@ static void put_slice(struct writer *writer, const char *start, int64_t start_ns
 	fputs_unlocked(start, to);
 	fputs_unlocked(writer->ids, to);
 	fputs_unlocked(",\"ts\":", to);
-	fputs_unlocked(json_spell_thousandths((int64_t)((uint64_t)start_ns - writer->base_ns), number), to);
+	fputs_unlocked(
+		json_spell_thousandths((int64_t)((uint64_t)start_ns - writer->base_ns), number),
+		to);
 	fputs_unlocked(",\"dur\":", to);
 	fputs_unlocked(json_spell_thousandths(duration_ns, number), to);
 	if (*arguments)
@@ -94,7 +96,8 @@ static void begin_thread(void *context, const struct task *task)
 	struct writer *writer = context;
 	const char *comm = profile_text(writer->profile, task->comm);
 	const char *name = task->thread ? profile_text(writer->profile, task->thread) : comm;
-	int64_t pid = task->pid != NO_ID ? task->pid : 0, tid = task->tid != NO_ID ? task->tid : pid;
+	int64_t pid = task->pid != NO_ID ? task->pid : 0,
+		tid = task->tid != NO_ID ? task->tid : pid;
 	uint32_t id = slices_intern_track(&writer->tracks, pid, tid);
 
 	if (intmap_get(&writer->taken, id)) {
@@ -133,8 +136,8 @@ static void put_names(struct writer *writer)
 		set_ids(writer, track);
 		if (track->name)
 			fprintf(writer->to,
-				",\n{\"ph\":\"M\",\"name\":\"%s_name\"%s,\"args\":{\"name\":%s}}", kind,
-				writer->ids, name);
+				",\n{\"ph\":\"M\",\"name\":\"%s_name\"%s,\"args\":{\"name\":%s}}",
+				kind, writer->ids, name);
 		if (track->has_sort_index)
 			fprintf(writer->to,
 				",\n{\"ph\":\"M\",\"name\":\"%s_sort_index\"%s,"

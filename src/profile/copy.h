@@ -8,7 +8,7 @@ struct profile_copier {
 	const struct profile *from;
 	/* By the id in `from`: the id in `to`, or 0 until it is copied. */
 	uint32_t *strings, *mappings, *locations, *stacks, *label_sets;
-	vec_u32 pending; /* scratch */
+	vec_u32 pending;	       /* scratch */
 	struct location_index *shared; /* if set, equal locations of several sources become one */
 };
 

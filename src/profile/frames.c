@@ -59,7 +59,8 @@ static void add_list(struct frame_table *table, const struct location *location)
 	for (size_t i = count; i-- > 0;) {
 		bool is_inlined = i + 1 < count;
 		struct frame frame = {
-			.libtype = pool_intern_text(&table->texts, is_inlined ? "inlined" : libtype),
+			.libtype =
+				pool_intern_text(&table->texts, is_inlined ? "inlined" : libtype),
 			.kind = is_inlined ? FRAME_INLINED : location->kind,
 		};
 

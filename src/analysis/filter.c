@@ -1,0 +1,229 @@
+#include "analysis/filter.h"
+
+#include <errno.h>
+
+#include "analysis/comments.h"
+#include "analysis/devices.h"
+#include "base/file.h"
+#include "base/parse.h"
+#include "profile/copy.h"
+
+void filter_deinit(struct filter *filter)
+{
+	vec_free(&filter->pids);
+	vec_free(&filter->tids);
+	text_list_deinit(&filter->comms);
+	text_list_deinit(&filter->threads);
+	text_list_deinit(&filter->devices);
+	text_list_deinit(&filter->dsos);
+}
+
+bool filter_is_empty(const struct filter *filter)
+{
+	return !filter->pids.count && !filter->tids.count && !filter->comms.count &&
+	       !filter->threads.count && !filter->devices.count && !filter->dsos.count &&
+	       !filter->range.has_start && !filter->range.has_end;
+}
+
+/* Commas or white space may part them, so that "$(pidof x)" works. */
+static int add_ids(vec_u64 *ids, const char *name, const char *value, struct error *err)
+{
+	AUTO_FREE char *list = xstrdup(value);
+	uint64_t id;
+
+	for (char *rest = list, *item; (item = strsep(&rest, ", \n"));) {
+		if (!parse_number(item, 0, INT64_MAX, &id))
+			return error_set(err, -EINVAL,
+					 "%s takes ids such as 1234 or 1234,1240, not \"%s\"", name,
+					 value);
+		vec_push(ids, id);
+	}
+	return 0;
+}
+
+/* A name may hold a comma, so the whole text is tried as well as its parts. */
+static int add_names(text_list *names, const char *name, const char *value, struct error *err)
+{
+	AUTO_FREE char *list = xstrdup(value);
+
+	if (!*value)
+		return error_set(err, -EINVAL, "%s takes a name, and got none", name);
+	vec_push(names, xstrdup(value));
+	for (char *rest = strchr(list, ',') ? list : NULL, *item; (item = strsep(&rest, ","));)
+		if (*item)
+			vec_push(names, xstrdup(item));
+	return 0;
+}
+
+int time_range_set(struct time_range *range, const char *name, const char *value, struct error *err)
+{
+	bool is_start = text_ends_with(name, "start");
+	uint64_t ns;
+
+	if (!parse_duration(value, &ns))
+		return error_set(err, -EINVAL,
+				 "%s takes a time from the profile's start, such as 10, 1.5s or "
+				 "500ms, not \"%s\"",
+				 name, value);
+	*(is_start ? &range->start_ns : &range->end_ns) = (int64_t)ns;
+	*(is_start ? &range->has_start : &range->has_end) = true;
+	if (range->has_start && range->has_end && range->end_ns < range->start_ns)
+		return error_set(err, -EINVAL, "%s %s makes the range end before it starts", name,
+				 value);
+	return 0;
+}
+
+int filter_set(struct filter *filter, const char *name, const char *value, struct error *err)
+{
+	const struct {
+		const char *name;
+		text_list *list;
+	} lists[] = { { "comm", &filter->comms },
+		      { "thread", &filter->threads },
+		      { "dso", &filter->dsos },
+		      { "device", &filter->devices } };
+
+	if (!strcmp(name, "pid") || !strcmp(name, "tid"))
+		return add_ids(*name == 'p' ? &filter->pids : &filter->tids, name, value, err);
+	if (!strcmp(name, "start") || !strcmp(name, "end"))
+		return time_range_set(&filter->range, name, value, err);
+	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
+		if (!strcmp(name, lists[i].name))
+			return add_names(lists[i].list, name, value, err);
+	return error_set(err, -ENOENT, "%s is no filter", name);
+}
+
+static bool allows_id(const vec_u64 *ids, int64_t id)
+{
+	vec_for_each(wanted, ids)
+		if ((int64_t)*wanted == id)
+			return true;
+	return !ids->count;
+}
+
+static bool allows_name(const text_list *names, const char *name)
+{
+	vec_for_each(wanted, names)
+		if (!strcmp(*wanted, name))
+			return true;
+	return !names->count;
+}
+
+static bool allows_task(const struct filter *filter, const struct profile *profile,
+			const struct task *task)
+{
+	return allows_id(&filter->pids, task->pid) && allows_id(&filter->tids, task->tid) &&
+	       allows_name(&filter->comms, profile_text(profile, task->comm)) &&
+	       allows_name(&filter->threads, profile_text(profile, task->thread)) &&
+	       allows_name(&filter->devices,
+			   task->device ? profile_text(profile, task->device) : DEVICE_CPU);
+}
+
+static bool *match_mappings(const struct profile *profile, const text_list *dsos)
+{
+	bool *matches = xcalloc(profile->mappings.count + 1, sizeof(*matches));
+
+	for (uint32_t id = 1; id <= profile->mappings.count; id++) {
+		const char *path = profile_text(profile, profile_mapping(profile, id)->file);
+
+		matches[id] = allows_name(dsos, path) || allows_name(dsos, path_base(path));
+	}
+	return matches;
+}
+
+int matcher_init(struct matcher *matcher, const struct profile *profile,
+		 const struct filter *filter, struct error *err)
+{
+	const struct time_range *range = &filter->range;
+	uint32_t set_count = pool_count(&profile->label_sets) + 1;
+
+	*matcher = (struct matcher){
+		.profile = profile,
+		.filter = filter,
+		.timeline = profile_timeline(profile),
+		.tasks = profile_tasks(profile),
+		.label_sets = xcalloc(set_count, sizeof(bool)),
+		.mappings = filter->dsos.count ? match_mappings(profile, &filter->dsos) : NULL,
+		.first_ns = range->has_start ? range->start_ns : INT64_MIN,
+		.last_ns = range->has_end ? range->end_ns - 1 : INT64_MAX,
+	};
+	for (uint32_t id = 0; id < set_count; id++)
+		matcher->label_sets[id] = allows_task(filter, profile, &matcher->tasks[id]);
+	if (!range->has_start && !range->has_end)
+		return 0;
+	return timeline_require(&matcher->timeline, "a time range", err);
+}
+
+void matcher_deinit(struct matcher *matcher)
+{
+	free(matcher->tasks);
+	free(matcher->label_sets);
+	free(matcher->mappings);
+}
+
+bool matcher_takes_track(const struct matcher *matcher, uint32_t id)
+{
+	const struct slices *slices = &matcher->profile->slices;
+	const struct track *track = slices_track(slices, id);
+	const struct filter *filter = matcher->filter;
+	const char *name = slices_text(slices, track->name);
+
+	if (track->process)
+		return allows_id(&filter->tids, track->tid) &&
+		       allows_name(&filter->threads, name) &&
+		       matcher_takes_track(matcher, track->process);
+	return allows_id(&filter->pids, track->pid) && allows_name(&filter->comms, name);
+}
+
+bool matcher_takes_slice(const struct matcher *matcher, const struct slice *slice)
+{
+	const struct filter *filter = matcher->filter;
+	int64_t start_ns = timeline_offset(&matcher->timeline, slice->start_ns);
+
+	return !filter->dsos.count && allows_name(&filter->devices, DEVICE_CPU) &&
+	       value_sum(start_ns, slice->duration_ns) >= matcher->first_ns &&
+	       (!filter->range.has_end || start_ns <= filter->range.end_ns) &&
+	       matcher_takes_track(matcher, slice->track);
+}
+
+static void narrow_times(const struct matcher *matcher, struct profile *part)
+{
+	const struct time_range *range = &matcher->filter->range;
+	int64_t end_ns = timeline_offset(&matcher->timeline, matcher->timeline.end_ns);
+
+	if (!range->has_start && !range->has_end)
+		return;
+	end_ns = range->has_end && range->end_ns < end_ns ? range->end_ns : end_ns;
+	int64_t start_ns = range->start_ns < end_ns ? range->start_ns : end_ns;
+
+	part->time_ns = value_sum(matcher->timeline.start_ns, start_ns);
+	part->duration_ns = end_ns - start_ns;
+}
+
+int filter_apply(const struct profile *profile, const struct filter *filter, struct profile **out,
+		 struct error *err)
+{
+	SCOPED(matcher_deinit) struct matcher matcher;
+	int rc = matcher_init(&matcher, profile, filter, err);
+
+	if (rc < 0)
+		return rc;
+	struct profile *part = *out = profile_new();
+	SCOPED(profile_copier_deinit) struct profile_copier copier;
+
+	profile_copier_init(&copier, part, profile);
+	profile_copy_header(&copier);
+	vec_for_each(sample, &profile->samples)
+		if (matcher_takes(&matcher, sample))
+			profile_copy_sample(&copier, sample);
+	for (uint32_t id = 1; id <= profile->slices.tracks.count; id++)
+		if (matcher_takes_track(&matcher, id))
+			slices_copy_track(&part->slices, &profile->slices, id);
+	vec_for_each(slice, &profile->slices.list)
+		if (matcher_takes_slice(&matcher, slice))
+			slices_copy(&part->slices, &profile->slices, slice);
+	if (!profile->slices.list.count)
+		narrow_times(&matcher, part);
+	comments_recompute(part);
+	return 0;
+}

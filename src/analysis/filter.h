@@ -1,0 +1,74 @@
+/* Choosing samples and slices. */
+#pragma once
+
+#include "base/text.h"
+#include "profile/task.h"
+#include "profile/timeline.h"
+
+/* From the profile's start. Half-open for samples; a slice only has to touch it. */
+struct time_range {
+	int64_t start_ns, end_ns;
+	bool has_start, has_end;
+};
+
+/* All zeros takes everything. One entry of each list that has any must match. */
+struct filter {
+	vec_u64 pids, tids;
+	text_list comms, threads, devices;
+	text_list dsos; /* a path or its last part, of the leaf's object */
+	struct time_range range;
+};
+
+void filter_deinit(struct filter *filter);
+bool filter_is_empty(const struct filter *filter);
+
+/*
+ * Takes a value as people type it. `name` is pid, tid, comm, thread, dso, device, start or end; any
+ * other gives -ENOENT. The error starts with the name.
+ */
+int filter_set(struct filter *filter, const char *name, const char *value, struct error *err);
+
+/* Likewise for one end of a range. `name` ends in "start" or "end". */
+int time_range_set(struct time_range *range, const char *name, const char *value,
+		   struct error *err);
+
+/* A filter that is prepared for one profile. Both must outlive it. */
+struct matcher {
+	const struct profile *profile;
+	const struct filter *filter;
+	struct timeline timeline;
+	struct task *tasks;	     /* by label set */
+	bool *label_sets, *mappings; /* whether each matches; `mappings` is NULL if all do */
+	int64_t first_ns, last_ns;   /* offsets, inclusive */
+};
+
+/* Fails for a time range on samples without times. It needs its deinit even then. */
+int matcher_init(struct matcher *matcher, const struct profile *profile,
+		 const struct filter *filter, struct error *err);
+void matcher_deinit(struct matcher *matcher);
+
+static inline bool matcher_takes(const struct matcher *matcher, const struct sample *sample)
+{
+	const struct profile *profile = matcher->profile;
+	int64_t offset = timeline_offset(&matcher->timeline, sample->time_ns);
+
+	if (offset < matcher->first_ns || offset > matcher->last_ns ||
+	    !matcher->label_sets[sample->labels])
+		return false;
+	if (!matcher->mappings || !sample->stack)
+		return !matcher->mappings;
+	return matcher
+		->mappings[profile_location(profile, profile_stack(profile, sample->stack).location)
+				   ->mapping];
+}
+
+/* By the ids and names alone. A process is taken if any of its threads could be. */
+bool matcher_takes_track(const struct matcher *matcher, uint32_t track);
+bool matcher_takes_slice(const struct matcher *matcher, const struct slice *slice);
+
+/*
+ * A new profile of what matches, with nothing in it of the rest, and its comments recomputed.
+ * Unless it has slices, its start and duration narrow to the range.
+ */
+int filter_apply(const struct profile *profile, const struct filter *filter, struct profile **out,
+		 struct error *err);

@@ -1,0 +1,64 @@
+/* Flame trees, as FlameScope makes them. */
+#pragma once
+
+#include "analysis/flavor.h"
+#include "analysis/query.h"
+
+struct flame_options {
+	enum flavor flavor;
+	bool is_inverted;
+	bool by_package_name; /* the parts of the leaf's name are the stack */
+};
+
+/* Node 0 is the root, and as a link means none. A node comes after its parent. */
+struct flame_node {
+	uint32_t frame;						/* in the tree's table */
+	uint32_t parent, first_child, last_child, next_sibling; /* children in first-seen order */
+	enum frame_kind kind;
+	int64_t self, total;
+	int64_t change; /* of `self`, after flame_differentiate() */
+};
+
+/* What the nodejs flavor adds to a node. */
+struct flame_js {
+	uint32_t real_name;
+	bool is_javascript;
+	int64_t optimized, adapted;
+};
+
+/* All zeros is an empty one. */
+struct flame {
+	VEC(struct flame_node) nodes;
+	VEC(struct flame_js) js; /* in step with the nodes, or empty */
+	struct frame_table frames;
+	struct measure measure;
+	bool has_changes;
+};
+
+int flame_build(const struct profile *profile, const struct view_query *query,
+		const struct flame_options *options, struct flame *flame, struct error *err);
+void flame_deinit(struct flame *flame);
+
+/* Sets each node's total from the selves. */
+void flame_add_up(struct flame *flame);
+
+/* Sets each node's change from a baseline that is scaled to the same total. */
+void flame_differentiate(struct flame *flame, const struct flame *base);
+
+/* Leaves weight only on the baseline's nodes that `flame` lacks, scaled to its total. */
+void flame_elide(struct flame *base, const struct flame *flame);
+
+/* All zeros gives FlameScope's JSON, whole. */
+struct flame_json_options {
+	double min_share; /* a node with less of the total, from 0 to 1, counts as its parent's self
+			   */
+	bool has_kinds;	  /* adds "kind": native, kernel, inlined, jit or interpreted */
+};
+
+void flame_write_json(const struct flame *flame, const struct flame_json_options *options,
+		      FILE *to);
+
+static inline const struct frame *flame_frame(const struct flame *flame, uint32_t node)
+{
+	return frame_table_get(&flame->frames, flame->nodes.items[node].frame);
+}

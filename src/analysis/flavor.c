@@ -1,0 +1,187 @@
+#include "analysis/flavor.h"
+
+#include <ctype.h>
+
+#include "base/text.h"
+
+#define OPTIMIZED "LazyCompile:"
+#define INTERPRETED "InterpretedFunction:"
+#define ADAPTOR "ArgumentsAdaptorTrampoline"
+#define MODULES "node_modules"
+
+bool flavor_find(const char *name, enum flavor *flavor)
+{
+	static const char *const names[] = {
+		[FLAVOR_STANDARD] = "standard",
+		[FLAVOR_JAVA] = "java",
+		[FLAVOR_NODEJS] = "nodejs",
+		[FLAVOR_NODEJS_PACKAGE] = "nodejs-package",
+	};
+
+	for (*flavor = 0; *flavor < ARRAY_SIZE(names); ++*flavor)
+		if (!strcmp(name, names[*flavor]))
+			return true;
+	return false;
+}
+
+/* A frame while it is being changed. */
+struct draft {
+	char *name;
+	const char *libtype, *file;
+	uint32_t line;
+	bool is_script, is_dropped;
+	struct flavored_frame facts;
+};
+
+static void rename_to(struct draft *draft, char *name)
+{
+	free(draft->name);
+	draft->name = name;
+}
+
+static void cut_at(char *text, const char *mark)
+{
+	char *found = strstr(text, mark);
+
+	if (found)
+		*found = '\0';
+}
+
+static void apply_java(struct draft *draft)
+{
+	char *type = draft->name, *method = strstr(type, "::");
+
+	draft->is_dropped = strstr(type, "Interpreter");
+	if (method) {
+		*method = '\0';
+		method += 2;
+		cut_at(method, "::");
+	}
+	cut_at(type, "$$");
+	if (*type == 'L' && (!strcmp(draft->libtype, "jit") || !strcmp(draft->libtype, "inlined")))
+		type++;
+	if (text_ends_with(type, ";"))
+		type[strlen(type) - 1] = '\0';
+	for (char *slash = type; (slash = strchr(slash, '/'));)
+		*slash = '.';
+	rename_to(draft, xasprintf("%s%s%s", type, method ? "::" : "", method ?: ""));
+}
+
+static bool is_javascript(const char *name)
+{
+	return text_starts_with(name, OPTIMIZED) || text_starts_with(name, INTERPRETED);
+}
+
+/* The first word with a slash or a colon, or NULL. */
+static const char *find_file(const char *name)
+{
+	const char *mark = strchr(name, ' ') ? strpbrk(name, "/:") : NULL;
+
+	while (mark && mark > name && mark[-1] != ' ')
+		mark--;
+	return mark;
+}
+
+static void apply_nodejs(struct draft *draft, struct pool *texts)
+{
+	draft->is_dropped = draft->facts.is_adaptor = strstr(draft->name, ADAPTOR);
+	draft->facts.is_javascript =
+		is_javascript(draft->name) || (draft->is_script && *draft->file);
+	draft->facts.is_optimized = text_starts_with(draft->name, OPTIMIZED);
+	if (!is_javascript(draft->name))
+		return;
+	const char *name = strchr(draft->name, ':') + 1;
+
+	name += *name == '*';
+	const char *file = find_file(name);
+	size_t length = file ? (size_t)(file - name) : strlen(name);
+
+	if (file) {
+		draft->file = pool_text(texts, pool_intern_text(texts, file));
+		draft->line = 0;
+	}
+	rename_to(draft,
+		  strspn(name, " ") < length ? xstrndup(name, length) : xstrdup("(anonymous)"));
+}
+
+static bool is_plumbing(const char *name)
+{
+	static const char *const builtins[] = { "Construct", "LoadIC", "StoreIC",
+						"InterpreterEntryTrampoline" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(builtins); i++)
+		if (text_starts_with(name, "Builtin") && strstr(name, builtins[i]))
+			return true;
+	return strstr(name, ADAPTOR) || text_starts_with(name, "BytecodeHandler");
+}
+
+static char *package_of(const char *path)
+{
+	const char *package = NULL;
+
+	for (const char *at = path; (at = strstr(at, MODULES "/")); at++)
+		if (at == path || at[-1] == '/')
+			package = at + strlen(MODULES "/");
+	if (!package)
+		return xstrdup(*path == '/' || strstr(path, "[eval") ? "(app code)" : "(node api)");
+	size_t length = strcspn(package, "/");
+
+	if (*package == '@' && package[length])
+		length += 1 + strcspn(package + length + 1, "/");
+	return xstrndup(package, length);
+}
+
+static void apply_nodejs_package(struct draft *draft)
+{
+	char *space = strchr(draft->name, ' '), *colon = space ? strrchr(space, ':') : NULL;
+	bool is_kernel = !strcmp(draft->libtype, "kernel") && !draft->is_script;
+
+	draft->is_dropped = is_plumbing(draft->name);
+	if (colon)
+		*colon = '\0';
+	if (is_javascript(draft->name))
+		rename_to(draft, package_of(space ? space + 1 : ""));
+	else if (draft->is_script && *draft->file)
+		rename_to(draft, package_of(draft->file));
+	else
+		rename_to(draft, xstrdup(is_kernel ? "(kernel)" : NATIVE_PACKAGE));
+	draft->libtype = draft->file = "";
+}
+
+static uint32_t intern_trimmed(struct pool *texts, const char *text)
+{
+	while (isspace((unsigned char)*text))
+		text++;
+	size_t length = strlen(text);
+
+	while (length && isspace((unsigned char)text[length - 1]))
+		length--;
+	return pool_intern(texts, text, length);
+}
+
+struct flavored_frame flavor_apply(enum flavor flavor, struct frame_table *frames, uint32_t id)
+{
+	const struct frame *frame = frame_table_get(frames, id);
+	struct draft draft = {
+		.name = xstrdup(frame_table_text(frames, frame->name)),
+		.libtype = frame_table_text(frames, frame->libtype),
+		.file = frame_table_text(frames, frame->file),
+		.line = frame->line,
+		.is_script = frame->kind == FRAME_INTERPRETED,
+	};
+
+	if (flavor == FLAVOR_JAVA)
+		apply_java(&draft);
+	else if (flavor == FLAVOR_NODEJS)
+		apply_nodejs(&draft, &frames->texts);
+	else if (flavor == FLAVOR_NODEJS_PACKAGE)
+		apply_nodejs_package(&draft);
+	struct frame shown = { .name = intern_trimmed(&frames->texts, draft.name) };
+
+	shown.libtype = pool_intern_text(&frames->texts, draft.libtype);
+	shown.file = pool_intern_text(&frames->texts, draft.file);
+	shown.line = shown.file ? draft.line : 0;
+	draft.facts.frame = draft.is_dropped ? 0 : frame_table_intern(frames, shown);
+	free(draft.name);
+	return draft.facts;
+}

@@ -1,0 +1,23 @@
+/* The sub-second heat map: a column for each second from the profile's start, cut into rows. */
+#pragma once
+
+#include "analysis/query.h"
+
+#define HEATMAP_DEFAULT_ROWS 50
+#define HEATMAP_MAX_ROWS 10000
+
+/* All zeros is an empty one. */
+struct heatmap {
+	size_t columns, rows;
+	int64_t *cells; /* in the order of time */
+	int64_t max, total;
+	struct measure measure;
+};
+
+/* It spans the whole profile whatever the filter, so maps of one profile line up. */
+int heatmap_build(const struct profile *profile, const struct view_query *query, size_t rows,
+		  struct heatmap *map, struct error *err);
+void heatmap_deinit(struct heatmap *map);
+
+/* FlameScope's {rows, columns, values, maxvalue}, in which a column's last part comes first. */
+void heatmap_write_json(const struct heatmap *map, FILE *to);

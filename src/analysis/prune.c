@@ -1,0 +1,90 @@
+#include "analysis/prune.h"
+
+#include "analysis/comments.h"
+#include "base/text.h"
+#include "profile/libtype.h"
+#include "profile/task.h"
+
+#define TOO_DEEP INCOMPLETE_PREFIX "deeper than --max-depth]"
+
+static const char *leaf_name(const struct profile *profile, uint32_t stack)
+{
+	if (!stack)
+		return "";
+	return location_leaf_name(
+		profile, profile_location(profile, profile_stack(profile, stack).location));
+}
+
+static bool is_v8_idle(const char *name)
+{
+	return *name == '(' && (!strcmp(name, "(idle)") || !strcmp(name, "(program)"));
+}
+
+int64_t prune_idle(struct profile *profile, bool has_v8_frames)
+{
+	AUTO_FREE struct task *tasks = profile_tasks(profile);
+	AUTO_VEC vec_u32 kept = { 0 };
+	int64_t dropped = 0;
+
+	vec_for_each(sample, &profile->samples) {
+		if (tasks[sample->labels].pid &&
+		    !(has_v8_frames && is_v8_idle(leaf_name(profile, sample->stack)))) {
+			vec_push(&kept, sample - profile->samples.items);
+			continue;
+		}
+		for (size_t i = 0; i < profile->sample_types.count; i++)
+			if (text_ends_with(
+				    profile_text(profile, profile->sample_types.items[i].type),
+				    "samples"))
+				dropped = value_sum(dropped, profile_values(profile, sample)[i]);
+	}
+	if (kept.count < profile->samples.count)
+		profile_keep_samples(profile, &kept);
+	return dropped;
+}
+
+struct cutter {
+	struct profile *profile;
+	uint32_t depth, marker;
+	vec_u32 locations;
+};
+
+static uint32_t cut_stack(struct cutter *cutter, uint32_t stack)
+{
+	struct profile *profile = cutter->profile;
+	uint32_t rest = stack;
+
+	for (cutter->locations.count = 0; rest && cutter->locations.count < cutter->depth;
+	     rest = profile_stack(profile, rest).caller)
+		vec_push(&cutter->locations, profile_stack(profile, rest).location);
+	if (!rest || (!profile_stack(profile, rest).caller &&
+		      text_starts_with(leaf_name(profile, rest), INCOMPLETE_PREFIX)))
+		return stack;
+	if (!cutter->marker) {
+		cutter->marker = profile_add_location(profile, (struct location){ 0 });
+		profile_set_name(profile, cutter->marker, TOO_DEEP, TOO_DEEP);
+	}
+	stack = profile_push_frame(profile, 0, cutter->marker);
+	while (cutter->locations.count)
+		stack = profile_push_frame(profile, stack,
+					   cutter->locations.items[--cutter->locations.count]);
+	return stack;
+}
+
+bool prune_depth(struct profile *profile, uint32_t depth)
+{
+	AUTO_FREE uint32_t *cut = xcalloc(profile->stacks.count + 1, sizeof(*cut));
+	struct cutter cutter = { .profile = profile, .depth = depth };
+	AUTO_VEC vec_u32 all = { 0 };
+
+	vec_for_each(sample, &profile->samples) {
+		cut[sample->stack] = cut[sample->stack] ?: cut_stack(&cutter, sample->stack);
+		sample->stack = cut[sample->stack];
+		vec_push(&all, sample - profile->samples.items);
+	}
+	vec_free(&cutter.locations);
+	/* Samples that are now equal become one. */
+	if (cutter.marker)
+		profile_keep_samples(profile, &all);
+	return cutter.marker;
+}

@@ -1,0 +1,44 @@
+/*
+ * What a view is of. Views take a const profile and a query, and keep no state elsewhere, so any
+ * number of threads may share a profile. The profile must outlive their results.
+ */
+#pragma once
+
+#include "analysis/filter.h"
+#include "base/json.h"
+#include "profile/measure.h"
+
+/* It owns nothing: a copy with another range shares the filter's lists. */
+struct view_query {
+	struct filter filter;
+	struct measure measure;
+};
+
+struct weighted_stack {
+	uint32_t comm, stack;
+	int64_t weight;
+};
+
+/* The matching samples, summed by process name and stack, in the order in which those first came.
+ */
+struct stack_sums {
+	VEC(struct weighted_stack) stacks;
+	int64_t total;
+};
+
+/* Fills sums that are all zeros. */
+int stack_sums_build(const struct profile *profile, const struct view_query *query,
+		     struct stack_sums *sums, struct error *err);
+void stack_sums_deinit(struct stack_sums *sums);
+
+/* Adds sample_type, unit and total to the object that is being written. */
+void measure_write_json(const struct measure *measure, int64_t total, struct json *json);
+
+/* What a baseline's values are multiplied by to compare with others; 0 for an empty one. */
+static inline double baseline_scale(int64_t total, int64_t base_total)
+{
+	return base_total ? (double)total / (double)base_total : 0;
+}
+
+/* To the nearest whole number, and a half to the even one. */
+int64_t round_value(double value);

@@ -1,0 +1,26 @@
+/* A profile's weight by thread. */
+#pragma once
+
+#include "analysis/query.h"
+
+/* A thread that was renamed, or ran another program, has a row for each name. */
+struct thread_row {
+	int64_t pid, tid; /* or NO_ID */
+	const char *comm, *name;
+	int64_t value;
+};
+
+/* All zeros is an empty one. */
+struct thread_table {
+	VEC(struct thread_row) rows; /* heaviest first */
+	int64_t total;
+	struct measure measure;
+};
+
+int threads_build(const struct profile *profile, const struct view_query *query,
+		  struct thread_table *table, struct error *err);
+void threads_deinit(struct thread_table *table);
+
+/* {sample_type, unit, total, threads: [{pid, tid, comm, name, value}]}; null for what is unknown.
+ */
+void threads_write_json(const struct thread_table *table, size_t max_rows, FILE *to);

@@ -1,0 +1,195 @@
+/* `ctprof convert`: reads profiles of any format, merges and filters them, and writes one. */
+#include <errno.h>
+#include <inttypes.h>
+
+#include "cli/command.h"
+#include "cli/load.h"
+#include "cli/per_device.h"
+#include "cli/profile_file.h"
+
+static const char help[] =
+	"Reads profiles of any format, merges and filters them, and writes one file.\n"
+	"\n"
+	"Usage: ctprof convert FILE... -o OUT [OPTION...] [FILTER...]\n"
+	"\n"
+	"Options:\n"
+	"  -o, --output OUT       where to write; - is stdout, and as FILE it is stdin\n"
+	"      --to FORMAT        pprof, textproto, folded, nflxprofile or trace (by OUT's extension:\n"
+	"                         .textpb, .folded, .nflxprofile, .trace.json, each also with .gz;\n"
+	"                         else pprof)\n" LOAD_OPTIONS_HELP
+	"      --sample-type TYPE what folded stacks, nflxprofile and traces hold, such as\n"
+	"                         off_cpu or page-faults_samples (samples)\n"
+	"      --per-device DIR   write one pprof file for each device there, too\n"
+	"  -h, --help\n"
+	"\n" FILTERS_HELP "\n"
+	"Examples:\n"
+	"  perf script | ctprof convert - -o profile.pb.gz\n"
+	"  ctprof convert *.cpuprofile -o node.pb.gz\n"
+	"  ctprof convert ctprof.pb.gz --start 10 --end 10.5 -o stall.trace.json.gz\n"
+	"  ctprof convert ctprof.pb.gz --to folded -o - | flamegraph.pl > flame.svg\n";
+
+enum {
+	OPTION_TO = OPTION_AFTER_LOAD,
+	OPTION_SAMPLE_TYPE,
+	OPTION_DEVICE_FOLDER,
+};
+
+struct convert_options {
+	struct load_options load;
+	struct write_request request;
+	const char *output, *device_folder;
+};
+
+static void convert_options_deinit(struct convert_options *options)
+{
+	load_options_deinit(&options->load);
+}
+
+static int take_option(struct convert_options *options, int option, struct error *err)
+{
+	switch (option) {
+	case '?':
+		return -EINVAL;
+	case 'o':
+		options->output = optarg;
+		return 0;
+	case OPTION_TO:
+		options->request.format = format_find(optarg);
+		if (options->request.format && options->request.format->write)
+			return 0;
+		return error_set(
+			err, -EINVAL,
+			"--to takes pprof, textproto, folded, nflxprofile or trace, not \"%s\"",
+			optarg);
+	case OPTION_SAMPLE_TYPE:
+		options->request.sample_type = optarg;
+		return 0;
+	case OPTION_DEVICE_FOLDER:
+		options->device_folder = optarg;
+		return 0;
+	default:
+		return load_take_option(&options->load, option, err);
+	}
+}
+
+static int settle_output(struct convert_options *options, struct error *err)
+{
+	struct write_request *request = &options->request;
+
+	if (!options->output && options->device_folder && !request->format && !request->sample_type)
+		return 0;
+	if (!options->output || !*options->output)
+		return error_set(err, -EINVAL, "say where to write, with -o OUT");
+	request->format = request->format ?: format_for_output(options->output);
+	request->is_gzipped = text_ends_with(options->output, ".gz");
+	if (request->sample_type && request->format->holds_all_types)
+		return error_set(
+			err, -EINVAL,
+			"%s keeps all sample types. --sample-type is for folded, nflxprofile "
+			"and trace",
+			request->format->name);
+	return 0;
+}
+
+static int open_outputs(const struct convert_options *options, struct output **output,
+			struct error *err)
+{
+	int rc = 0;
+
+	if (options->output)
+		rc = (options->request.format->is_binary ? profile_file_open : output_open)(
+			options->output, output, err);
+	if (!rc && options->device_folder)
+		rc = per_device_prepare(options->device_folder, err);
+	return rc;
+}
+
+static void say_result(const struct convert_options *options, const struct loaded *loaded,
+		       const struct profile *profile)
+{
+	const struct format *format = options->request.format;
+	size_t slices = format->holds_slices ? profile->slices.list.count : 0;
+	struct measure measure;
+	struct error unused;
+	char more[48] = "";
+	int64_t total = 0;
+
+	if (!profile->samples.count && !slices) {
+		load_explain_emptiness(loaded, &options->load.filter);
+		return;
+	}
+	if (output_is_stdout(options->output))
+		return;
+	measure_choose(profile, options->request.sample_type, MEASURE_COUNT, &measure, &unused);
+	vec_for_each(sample, &profile->samples)
+		total = value_sum(total, measure_of(&measure, profile, sample));
+	if (slices)
+		snprintf(more, sizeof(more), " and %zu slices", slices);
+	say("Wrote %s, as %s: %" PRId64 " %s%s.", options->output, format->name, total,
+	    measure.type, more);
+	if (loaded->idle_samples)
+		say("%" PRId64 " idle samples were left out; --idle keeps them.",
+		    loaded->idle_samples);
+}
+
+static int convert_files(char *const *paths, size_t count, struct convert_options *options)
+{
+	AUTO(output_free) struct output *output = NULL;
+	AUTO(profile_free) struct profile *filtered = NULL;
+	SCOPED(loaded_deinit) struct loaded loaded = { 0 };
+	struct error err;
+
+	if (open_outputs(options, &output, &err) < 0 ||
+	    load_profiles(paths, count, &options->load, &loaded, &err) < 0)
+		return fail(&err);
+	if ((loaded.has_orphans || !filter_is_empty(&options->load.filter)) &&
+	    filter_apply(loaded.profile, &options->load.filter, &filtered, &err) < 0)
+		return fail(&err);
+	const struct profile *profile = filtered ?: loaded.profile;
+
+	if (output && format_write(&options->request, profile, output_fd(output), &err) < 0) {
+		error_format(&err, "cannot write %s: %s", options->output, err.text);
+		return fail(&err);
+	}
+	if (output && output_commit(output, &err) < 0)
+		return fail(&err);
+	if (output)
+		say_result(options, &loaded, profile);
+	if (options->device_folder && per_device_write(profile, options->device_folder, &err) < 0)
+		return fail(&err);
+	return EXIT_OK;
+}
+
+static int convert(int argc, char **argv)
+{
+	static const struct option long_options[] = {
+		LOAD_OPTIONS,
+		{ "output", required_argument, NULL, 'o' },
+		{ "to", required_argument, NULL, OPTION_TO },
+		{ "sample-type", required_argument, NULL, OPTION_SAMPLE_TYPE },
+		{ "per-device", required_argument, NULL, OPTION_DEVICE_FOLDER },
+		{ "help", no_argument, NULL, 'h' },
+		{ 0 },
+	};
+	SCOPED(convert_options_deinit) struct convert_options options = { 0 };
+	struct error err;
+	int option;
+
+	while ((option = next_option(argc, argv, ":o:h", long_options, &err)) >= 0) {
+		if (option == 'h')
+			return print_help(&convert_command);
+		if (take_option(&options, option, &err) < 0)
+			return fail_usage(&convert_command, &err);
+	}
+	if (load_check_paths(argv + optind, argc - optind, &err) < 0 ||
+	    settle_output(&options, &err) < 0)
+		return fail_usage(&convert_command, &err);
+	return convert_files(argv + optind, argc - optind, &options);
+}
+
+const struct command convert_command = {
+	.name = "convert",
+	.summary = "merge and filter profiles, and write them in another format",
+	.help = help,
+	.run = convert,
+};

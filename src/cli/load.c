@@ -1,0 +1,144 @@
+#include "cli/load.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "analysis/comments.h"
+#include "analysis/prune.h"
+#include "base/parse.h"
+#include "cli/command.h"
+#include "profile/merge.h"
+
+void load_options_deinit(struct load_options *options)
+{
+	filter_deinit(&options->filter);
+}
+
+static int take_format(struct load_options *options, struct error *err)
+{
+	options->format = format_find(optarg);
+	if (options->format)
+		return 0;
+	error_format(err, "--from knows no format \"%s\". There are", optarg);
+	for (const struct format *format = formats; format->name; format++)
+		error_format(err, "%s%s %s", err->text, format == formats ? "" : ",", format->name);
+	return -EINVAL;
+}
+
+int load_take_option(struct load_options *options, int option, struct error *err)
+{
+	static const struct option known[] = { LOAD_OPTIONS };
+	uint64_t depth;
+
+	switch (option) {
+	case OPTION_FROM:
+		return take_format(options, err);
+	case OPTION_IDLE:
+		options->keeps_idle = true;
+		return 0;
+	case OPTION_KEEP_DEPTH:
+		if (!parse_number(optarg, 1, UINT32_MAX, &depth))
+			return error_set(err, -EINVAL,
+					 "--max-depth takes a whole number from 1 up, not \"%s\"",
+					 optarg);
+		options->max_depth = depth;
+		return 0;
+	default:
+		for (size_t i = 0; i < ARRAY_SIZE(known); i++)
+			if (known[i].val == option &&
+			    filter_set(&options->filter, known[i].name, optarg, err) < 0)
+				return error_set(err, -EINVAL, "--%s", err->text);
+		return 0;
+	}
+}
+
+int load_check_paths(char *const *paths, size_t count, struct error *err)
+{
+	size_t from_stdin = 0;
+
+	for (size_t i = 0; i < count; i++)
+		from_stdin += !strcmp(paths[i], "-");
+	if (!count)
+		return error_set(err, -EINVAL, "name a profile to read, or - for stdin");
+	return from_stdin > 1 ? error_set(err, -EINVAL, "stdin can be read only once") : 0;
+}
+
+void loaded_deinit(struct loaded *loaded)
+{
+	profile_free(loaded->profile);
+	vec_free(&loaded->formats);
+}
+
+/* The one place where an input becomes import->profile. */
+static int read_input(struct import *import, const struct format *format,
+		      __attribute__((unused)) struct load_options *options, struct error *err)
+{
+	if (format->read)
+		return format_read(format, import, err);
+	return error_set(err, -ENOTSUP, "it is perf.data. Pipe it through `perf script`");
+}
+
+static int load_file(const char *path, struct load_options *options, struct import *import,
+		     struct loaded *loaded, struct error *err)
+{
+	const struct format *format = options->format;
+	int rc = input_open(path, &import->input, err);
+
+	if (!rc && !format)
+		rc = format_detect(import->input, &format, err);
+	rc = rc ?: read_input(import, format, options, err);
+	if (rc < 0)
+		return error_set(err, rc, "cannot read %s: %s", input_name(path), err->text);
+	vec_push(&loaded->formats, format);
+	vec_for_each(note, &import->notes)
+		say("%s: %s.", input_name(path), *note);
+	if (!options->keeps_idle && format->idle != IDLE_NONE)
+		loaded->idle_samples += prune_idle(import->profile, format->idle == IDLE_V8_TOO);
+	return 0;
+}
+
+int load_profiles(char *const *paths, size_t count, struct load_options *options,
+		  struct loaded *loaded, struct error *err)
+{
+	SCOPED(merger_deinit) struct merger merger = { 0 };
+
+	for (size_t i = 0; i < count; i++) {
+		SCOPED(import_deinit)
+		struct import import = { .profile = profile_new(), .ordinal = i + 1 };
+		int rc = load_file(paths[i], options, &import, loaded, err);
+
+		if (rc < 0)
+			return rc;
+		if (count == 1)
+			loaded->profile = TAKE(import.profile);
+		else if (merger_add(&merger, import.profile, err) < 0)
+			return error_set(err, -EINVAL, "cannot merge %s: %s", input_name(paths[i]),
+					 err->text);
+	}
+	loaded->profile = loaded->profile ?: merger_finish(&merger);
+	loaded->has_orphans =
+		options->max_depth && prune_depth(loaded->profile, options->max_depth);
+	loaded->has_orphans |= loaded->idle_samples != 0;
+	if (count > 1 || loaded->has_orphans)
+		comments_recompute(loaded->profile);
+	return 0;
+}
+
+void load_explain_emptiness(const struct loaded *loaded, const struct filter *filter)
+{
+	const struct profile *profile = loaded->profile;
+	struct timeline timeline = profile_timeline(profile);
+
+	if (!profile->samples.count && profile->slices.list.count)
+		say("The trace has slices, but no samples. See them with `ctprof report --view events`.");
+	else if (profile->samples.count && (filter->range.has_start || filter->range.has_end))
+		say("No sample passes the filters. The profile runs from 0 to %.3f s.",
+		    (double)timeline_offset(&timeline, timeline.end_ns) / 1e9);
+	else if (profile->samples.count && !filter_is_empty(filter))
+		say("No sample passes the filters. `ctprof report --view threads` lists the tasks.");
+	else
+		say("There are no samples%s.", profile->samples.count ? " of this type" : "");
+	if (loaded->idle_samples)
+		say("%" PRId64 " idle samples were left out; --idle keeps them.",
+		    loaded->idle_samples);
+}

@@ -1,0 +1,90 @@
+/* What the commands that read any format share: their options, and loading the files. */
+#pragma once
+
+#include "analysis/filter.h"
+#include "cli/symbols.h"
+#include "format/format.h"
+
+#define LOAD_OPTIONS_HELP                                                                          \
+	"      --from FORMAT      pprof, textproto, folded, nflxprofile, trace, cpuprofile,\n"     \
+	"                         perf-script or perf-data (told from the first bytes)\n"
+
+#define FILTERS_HELP                                                                               \
+	"Filters, which must all hold. Lists are comma-separated or repeated:\n"                   \
+	"      --pid PID,...      processes\n"                                                     \
+	"      --tid TID,...      threads\n"                                                       \
+	"      --comm NAME,...    processes by name\n"                                             \
+	"      --thread NAME,...  threads by name\n"                                               \
+	"      --dso FILE,...     the object of the innermost frame, by path or file name\n"       \
+	"      --device NAME,...  such as cpu or nvidia-0\n"                                       \
+	"      --start TIME       from the profile's start, such as 10, 1.5s or 500ms\n"           \
+	"      --end TIME         likewise; a sample at this very time is left out\n"              \
+	"      --max-depth N      keep the innermost N frames of each stack\n"                     \
+	"      --idle             keep idle samples: pid 0, and V8's (idle) and (program)\n"
+
+/* The values of the long options; a command's own follow. */
+enum {
+	OPTION_FROM = OPTION_FIRST_FREE,
+	OPTION_IDLE,
+	OPTION_KEEP_DEPTH,
+	OPTION_FILTER_PID,
+	OPTION_FILTER_TID,
+	OPTION_FILTER_COMM,
+	OPTION_FILTER_THREAD,
+	OPTION_FILTER_DSO,
+	OPTION_FILTER_DEVICE,
+	OPTION_FILTER_START,
+	OPTION_FILTER_END,
+	OPTION_AFTER_LOAD,
+};
+
+// clang-format off
+#define LOAD_OPTIONS                                                                               \
+	{ "from", required_argument, NULL, OPTION_FROM },                                          \
+	{ "idle", no_argument, NULL, OPTION_IDLE },                                                \
+	{ "max-depth", required_argument, NULL, OPTION_KEEP_DEPTH },                               \
+	{ "pid", required_argument, NULL, OPTION_FILTER_PID },                                     \
+	{ "tid", required_argument, NULL, OPTION_FILTER_TID },                                     \
+	{ "comm", required_argument, NULL, OPTION_FILTER_COMM },                                   \
+	{ "thread", required_argument, NULL, OPTION_FILTER_THREAD },                               \
+	{ "dso", required_argument, NULL, OPTION_FILTER_DSO },                                     \
+	{ "device", required_argument, NULL, OPTION_FILTER_DEVICE },                               \
+	{ "start", required_argument, NULL, OPTION_FILTER_START },                                 \
+	{ "end", required_argument, NULL, OPTION_FILTER_END }
+// clang-format on
+
+/* All zeros is the defaults. */
+struct load_options {
+	const struct format *format; /* NULL: each file's own */
+	bool keeps_idle;
+	uint32_t max_depth;   /* 0 for no limit */
+	struct filter filter; /* for the command to apply; loading does not */
+};
+
+void load_options_deinit(struct load_options *options);
+
+/* For any of LOAD_OPTIONS; the value is in optarg. Fails for wrong usage. */
+int load_take_option(struct load_options *options, int option, struct error *err);
+
+/* Fails for wrong usage: no file, or stdin twice. */
+int load_check_paths(char *const *paths, size_t count, struct error *err);
+
+/* All zeros is an empty one. */
+struct loaded {
+	struct profile *profile;
+	VEC(const struct format *) formats; /* of each file */
+	int64_t idle_samples;		    /* that were dropped */
+	bool has_orphans; /* functions and stacks of what was pruned; filter_apply() drops them */
+};
+
+void loaded_deinit(struct loaded *loaded);
+
+/*
+ * Reads and merges files of any format, drops idle samples and cuts stacks. It says what the
+ * readers note. Errors name the file.
+ */
+int load_profiles(char *const *paths, size_t count, struct load_options *options,
+		  struct loaded *loaded, struct error *err);
+
+/* Says why there may be no samples. */
+void load_explain_emptiness(const struct loaded *loaded, const struct filter *filter);

@@ -1,0 +1,165 @@
+/*
+ * Heaviest first. A node's only shown child stays in its column, so that a deep stack does not run
+ * off the right edge.
+ */
+#include "cli/print_views.h"
+
+#include <math.h>
+
+#include "base/file.h"
+
+#define BRANCH_WIDTH 3
+
+struct pending {
+	uint32_t node, depth;
+	bool is_branch, is_last;
+	double size;
+};
+
+struct printer {
+	const struct terminal *terminal;
+	const struct flame *flame;
+	int64_t whole;
+	double min_total;
+	int64_t *changes; /* of each node and all above it */
+	VEC(struct pending) pending;
+	VEC(bool) goes_on; /* by depth: whether a later sibling follows */
+	bool has_hidden;
+};
+
+static int lightest_first(const void *left, const void *right)
+{
+	const struct pending *a = left, *b = right;
+
+	return ORDER(a->size, b->size) ?: ORDER(b->node, a->node);
+}
+
+static void push_children(struct printer *printer, uint32_t parent, uint32_t depth)
+{
+	const struct flame_node *nodes = printer->flame->nodes.items;
+	size_t first = printer->pending.count;
+
+	for (uint32_t id = nodes[parent].first_child; id; id = nodes[id].next_sibling) {
+		double size =
+			fmax(fabs((double)nodes[id].total), fabs((double)printer->changes[id]));
+
+		if (size > 0 && size >= printer->min_total)
+			vec_push(&printer->pending, (struct pending){ id, .size = size });
+		else
+			printer->has_hidden |= size > 0;
+	}
+	size_t count = printer->pending.count - first;
+
+	if (!count)
+		return;
+	struct pending *children = printer->pending.items + first;
+
+	qsort(children, count, sizeof(*children), lightest_first);
+	for (size_t i = 0; i < count; i++) {
+		children[i].is_branch = count > 1;
+		children[i].is_last = !i;
+		children[i].depth = depth + (count > 1);
+	}
+}
+
+static void print_branches(struct printer *printer, const struct pending *at)
+{
+	static const char *const ascii[] = { "   ", "|  ", "`- ", "|- " };
+	static const char *const unicode[] = { "   ", "│  ", "└─ ", "├─ " };
+	const char *const *shapes = printer->terminal->has_unicode ? unicode : ascii;
+
+	vec_extend_to(&printer->goes_on, at->depth + 1);
+	if (at->is_branch)
+		printer->goes_on.items[at->depth] = !at->is_last;
+	for (uint32_t depth = 1; depth <= at->depth; depth++)
+		terminal_print(printer->terminal, STYLE_DIM, "%s",
+			       shapes[2 * (at->is_branch && depth == at->depth) +
+				      printer->goes_on.items[depth]]);
+}
+
+static void print_place(const struct printer *printer, uint32_t id, size_t used)
+{
+	static const char *const tags[] = { [FRAME_KERNEL] = "  [kernel]",
+					    [FRAME_INLINED] = "  [inlined]",
+					    [FRAME_JIT] = "  [jit]",
+					    [FRAME_INTERPRETED] = NULL };
+	const struct frame *frame = flame_frame(printer->flame, id);
+	const char *file = path_base(frame_table_text(&printer->flame->frames, frame->file));
+	enum frame_kind kind = printer->flame->nodes.items[id].kind;
+	AUTO_FREE char *place = xasprintf("%s%s%s", tags[kind] ?: "", *file ? "  " : "", file);
+
+	if (*place && used + terminal_width_of(place) <= printer->terminal->width)
+		terminal_print(printer->terminal, STYLE_DIM, "%s", place);
+}
+
+static void print_share(const struct printer *printer, int64_t value, int64_t change)
+{
+	printf("%6s  ", percent_of(value, printer->whole, false).text);
+	if (printer->flame->has_changes)
+		terminal_print(printer->terminal, style_of_change(change), "%7s  ",
+			       percent_of(change, printer->whole, true).text);
+}
+
+static void print_node(struct printer *printer, const struct pending *at)
+{
+	const struct flame *flame = printer->flame;
+	const struct flame_node *node = &flame->nodes.items[at->node];
+	size_t used = (flame->has_changes ? 34 : 16) + BRANCH_WIDTH * at->depth;
+
+	print_share(printer, node->total, printer->changes[at->node]);
+	print_share(printer, node->self, node->change);
+	print_branches(printer, at);
+	used += terminal_name(printer->terminal,
+			      frame_table_text(&flame->frames, flame_frame(flame, at->node)->name),
+			      used);
+	print_place(printer, at->node, used);
+	putchar('\n');
+}
+
+static int64_t *sum_changes(const struct flame *flame)
+{
+	int64_t *changes = xcalloc(flame->nodes.count, sizeof(*changes));
+
+	for (size_t id = flame->nodes.count; id-- > 0;) {
+		const struct flame_node *node = &flame->nodes.items[id];
+
+		changes[id] = value_sum(changes[id], node->change);
+		if (id)
+			changes[node->parent] = value_sum(changes[node->parent], changes[id]);
+	}
+	return changes;
+}
+
+void print_flame(const struct terminal *terminal, const struct flame *flame, int64_t whole,
+		 double min_share)
+{
+	AUTO_FREE int64_t *changes = sum_changes(flame);
+	AUTO_FREE char *total = describe_total(&flame->measure, flame->nodes.items->total);
+	struct printer printer = { terminal, flame, whole,
+				   min_share * fabs((double)flame->nodes.items->total),
+				   .changes = changes };
+	const char *change = flame->has_changes ? " change  " : "";
+
+	terminal_print(terminal, NULL, "Total: %s%s", total,
+		       flame->has_changes
+			       ? ". A change is in the share of the total, from the base's."
+			       : "");
+	fputs("\n\n", stdout);
+	terminal_print(terminal, STYLE_BOLD, " total  %s  self  %sfunction", change, change);
+	putchar('\n');
+	vec_push(&printer.pending, (struct pending){ 0 });
+	while (printer.pending.count) {
+		struct pending at = printer.pending.items[--printer.pending.count];
+
+		print_node(&printer, &at);
+		push_children(&printer, at.node, at.depth);
+	}
+	if (printer.has_hidden) {
+		terminal_print(terminal, STYLE_DIM,
+			       "Frames under %g%% are left out. --min-percent 0 shows all.",
+			       100 * min_share);
+		putchar('\n');
+	}
+	vec_free(&printer.pending);
+	vec_free(&printer.goes_on);
+}

@@ -1,0 +1,315 @@
+/* `ctprof report`: one view of profiles, for a terminal or as JSON. */
+#include <errno.h>
+
+#include "cli/command.h"
+#include "cli/print_views.h"
+#include "cli/report_options.h"
+#include "format/folded.h"
+
+#define TABLE_ROWS 30
+#define MIN_SHARE 0.005
+
+struct report {
+	struct report_options options;
+	struct terminal terminal;
+	struct loaded loaded, loaded_base;
+	const struct profile *profile, *base; /* `base` is NULL if nothing is compared */
+	struct view_query query, base_query;
+};
+
+static void report_deinit(struct report *report)
+{
+	report_options_deinit(&report->options);
+	loaded_deinit(&report->loaded);
+	loaded_deinit(&report->loaded_base);
+}
+
+static size_t table_rows(const struct report *report)
+{
+	return report->options.rows ?: (report->options.as_json ? SIZE_MAX : TABLE_ROWS);
+}
+
+/* Returns whether there is anything to print for people. */
+static bool is_for_terminal(const struct report *report, bool has_samples)
+{
+	if (!has_samples)
+		load_explain_emptiness(&report->loaded, &report->query.filter);
+	return has_samples && !report->options.as_json;
+}
+
+static int base_failed(int rc, struct error *err)
+{
+	return rc < 0 ? error_set(err, rc, "in the base, %s", err->text) : 0;
+}
+
+static void warn_of_empty_base(int64_t total)
+{
+	if (!total)
+		say("The base has no samples, so everything counts as new.");
+}
+
+static int show_top(const struct report *report, struct error *err)
+{
+	SCOPED(top_deinit) struct top top = { 0 }, base = { 0 };
+	int rc = top_build(report->profile, &report->query, &top, err);
+
+	if (!rc && report->base)
+		rc = base_failed(top_build(report->base, &report->base_query, &base, err), err);
+	if (rc < 0)
+		return rc;
+	if (report->base) {
+		warn_of_empty_base(base.total);
+		top_compare(&top, &base);
+	}
+	if (is_for_terminal(report, top.rows.count || top.total))
+		print_top(&report->terminal, &top, table_rows(report));
+	else if (report->options.as_json)
+		top_write_json(&top, table_rows(report), stdout);
+	return 0;
+}
+
+static int show_flame(const struct report *report, struct error *err)
+{
+	const struct report_options *options = &report->options;
+	SCOPED(flame_deinit) struct flame flame = { 0 }, base = { 0 };
+	const struct flame *shown = options->is_elided ? &base : &flame;
+	int rc = flame_build(report->profile, &report->query, &options->flame, &flame, err);
+
+	if (!rc && report->base)
+		rc = base_failed(
+			flame_build(report->base, &report->base_query, &options->flame, &base, err),
+			err);
+	if (rc < 0)
+		return rc;
+	if (report->base)
+		warn_of_empty_base(base.nodes.items->total);
+	if (options->is_elided)
+		flame_elide(&base, &flame);
+	else if (report->base)
+		flame_differentiate(&flame, &base);
+	if (is_for_terminal(report, flame.nodes.count > 1 || flame.nodes.items->total))
+		print_flame(&report->terminal, shown, flame.nodes.items->total,
+			    options->min_share < 0 ? MIN_SHARE : options->min_share);
+	else if (options->as_json)
+		flame_write_json(shown,
+				 &(struct flame_json_options){ .min_share = options->min_share },
+				 stdout);
+	return 0;
+}
+
+static int show_heatmap(const struct report *report, struct error *err)
+{
+	SCOPED(heatmap_deinit) struct heatmap map = { 0 };
+	int rc = heatmap_build(report->profile, &report->query,
+			       report->options.rows ?: HEATMAP_DEFAULT_ROWS, &map, err);
+
+	if (!rc && is_for_terminal(report, map.max))
+		print_heatmap(&report->terminal, &map);
+	else if (!rc && report->options.as_json)
+		heatmap_write_json(&map, stdout);
+	return rc;
+}
+
+static int show_events(const struct report *report, struct error *err)
+{
+	SCOPED(events_deinit) struct event_list list = { 0 };
+	int rc = events_build(report->profile, &report->query.filter, report->options.order, &list,
+			      err);
+
+	if (rc < 0)
+		return rc;
+	if (!report->profile->slices.list.count)
+		say("Only traces have events, and this has none. `ctprof convert --to trace` makes "
+		    "them from samples with times.");
+	else if (!list.slices.count)
+		say("No event passes the filters.");
+	if (report->options.as_json)
+		events_write_json(&list, table_rows(report), stdout);
+	else if (list.slices.count)
+		print_events(&report->terminal, &list, table_rows(report));
+	return 0;
+}
+
+static int show_threads(const struct report *report, struct error *err)
+{
+	SCOPED(threads_deinit) struct thread_table table = { 0 };
+	int rc = threads_build(report->profile, &report->query, &table, err);
+
+	if (!rc && is_for_terminal(report, table.rows.count))
+		print_threads(&report->terminal, &table, table_rows(report));
+	else if (!rc && report->options.as_json)
+		threads_write_json(&table, table_rows(report), stdout);
+	return rc;
+}
+
+static int show_devices(const struct report *report, struct error *err)
+{
+	SCOPED(device_table_deinit) struct device_table table = { 0 };
+	AUTO(profile_free) struct profile *part = NULL;
+	int rc = filter_apply(report->profile, &report->query.filter, &part, err);
+
+	if (rc < 0)
+		return rc;
+	device_table_read(&table, part);
+	if (is_for_terminal(report, table.rows.count))
+		print_devices(&report->terminal, &table);
+	else if (report->options.as_json)
+		device_table_write_json(&table, stdout);
+	return 0;
+}
+
+static void write_info_json(const struct report *report, const struct overview *overview)
+{
+	SCOPED(json_deinit) struct json json;
+
+	json_init(&json, stdout, false);
+	json_begin_object(&json, NULL);
+	json_begin_array(&json, "files");
+	for (size_t i = 0; i < report->options.path_count; i++) {
+		json_begin_object(&json, NULL);
+		json_text(&json, "path", report->options.paths[i]);
+		json_text(&json, "format", report->loaded.formats.items[i]->name);
+		json_end_object(&json);
+	}
+	json_end_array(&json);
+	json_integer(&json, "idle_samples_dropped", report->loaded.idle_samples);
+	overview_write_json(overview, &json);
+	json_end_object(&json);
+}
+
+static int show_info(const struct report *report, struct error *err)
+{
+	SCOPED(overview_deinit) struct overview overview = { 0 };
+	AUTO(profile_free) struct profile *part = NULL;
+	const struct filter *filter = &report->query.filter;
+
+	if (!filter_is_empty(filter) && filter_apply(report->profile, filter, &part, err) < 0)
+		return -EINVAL;
+	overview_build(part ?: report->profile, &overview);
+	if (report->options.as_json) {
+		write_info_json(report, &overview);
+		return 0;
+	}
+	for (size_t i = 0; i < report->options.path_count; i++) {
+		print_heading(&report->terminal, "Files", !i);
+		terminal_print(&report->terminal, NULL, "%s (%s)",
+			       input_name(report->options.paths[i]),
+			       report->loaded.formats.items[i]->name);
+		putchar('\n');
+	}
+	print_info(&report->terminal, &overview);
+	if (report->loaded.idle_samples) {
+		print_heading(&report->terminal, "Idle samples", true);
+		printf("%s, left out; --idle keeps them\n",
+		       amount_of(report->loaded.idle_samples, "").text);
+	}
+	return 0;
+}
+
+/* Both sides go by one type. Where the base lacks ours, both go by their counts. */
+static int choose_base_measure(struct report *report, struct error *err)
+{
+	struct measure *ours = &report->query.measure, *theirs = &report->base_query.measure;
+	int rc = measure_choose(report->base, ours->type, MEASURE_COUNT, theirs, err);
+
+	if (!rc || report->options.sample_type)
+		return base_failed(rc, err);
+	return measure_choose(report->profile, NULL, MEASURE_COUNT, ours, err)
+		       ?: measure_choose(report->base, NULL, MEASURE_COUNT, theirs, err);
+}
+
+static int prepare_base(struct report *report, struct error *err)
+{
+	struct report_options *options = &report->options;
+	bool has_range = options->base_range.has_start || options->base_range.has_end;
+
+	report->base_query = report->query;
+	report->base_query.filter.range = options->base_range;
+	if (options->base_paths.count) {
+		int rc = load_profiles(options->base_paths.items, options->base_paths.count,
+				       &options->load, &report->loaded_base, err);
+
+		report->base = report->loaded_base.profile;
+		return rc ?: choose_base_measure(report, err);
+	}
+	/* Folded stacks with two counts bring their own base. */
+	bool has_own = !has_range && !options->sample_type &&
+		       !measure_choose(report->profile, FOLDED_BEFORE_TYPE, MEASURE_COUNT,
+				       &report->base_query.measure, err);
+
+	if (!has_own)
+		report->base_query.measure = report->query.measure;
+	report->base = has_range || has_own ? report->profile : NULL;
+	return 0;
+}
+
+static int prepare(struct report *report, struct error *err)
+{
+	struct report_options *options = &report->options;
+	bool counts = options->view == VIEW_FLAME || options->view == VIEW_HEATMAP;
+	int rc = load_profiles(options->paths, options->path_count, &options->load, &report->loaded,
+			       err);
+
+	if (rc < 0)
+		return rc;
+	report->profile = report->loaded.profile;
+	report->query.filter = options->load.filter;
+	report->terminal = terminal_open();
+	rc = measure_choose(report->profile, options->sample_type,
+			    counts ? MEASURE_COUNT : MEASURE_WEIGHT, &report->query.measure, err);
+	return rc ?: prepare_base(report, err);
+}
+
+/* Shares mislead if samples were lost or stacks are broken, so the views of weight say so. */
+static void say_losses(const struct profile *profile)
+{
+	vec_for_each(comment, &profile->comments) {
+		const char *text = profile_text(profile, *comment);
+
+		if (text_starts_with(text, "Lost samples") ||
+		    text_starts_with(text, "Incomplete samples"))
+			say("%s, in the whole profile", text);
+	}
+}
+
+static int run_report(int argc, char **argv)
+{
+	static int (*const views[])(const struct report *, struct error *) = {
+		[VIEW_TOP] = show_top,	       [VIEW_FLAME] = show_flame,
+		[VIEW_HEATMAP] = show_heatmap, [VIEW_EVENTS] = show_events,
+		[VIEW_THREADS] = show_threads, [VIEW_DEVICES] = show_devices,
+		[VIEW_INFO] = show_info,
+	};
+	SCOPED(report_deinit) struct report report = { 0 };
+	const struct report_options *options = &report.options;
+	struct error err;
+
+	if (report_options_parse(argc, argv, &report.options, &err) < 0)
+		return fail_usage(&report_command, &err);
+	if (options->wants_help)
+		return print_help(&report_command);
+	if (prepare(&report, &err) < 0)
+		return fail(&err);
+	if (options->is_elided && !report.base) {
+		error_format(&err, "--elided needs --base FILE, or --base-start and --base-end");
+		return fail_usage(&report_command, &err);
+	}
+	if (views[options->view](&report, &err) < 0)
+		return fail(&err);
+	if (options->as_json)
+		putchar('\n');
+	if (fflush(stdout) != 0 || ferror(stdout)) {
+		error_from_errno(&err, "cannot write to stdout");
+		return fail(&err);
+	}
+	if (options->view != VIEW_INFO)
+		say_losses(report.profile);
+	return EXIT_OK;
+}
+
+const struct command report_command = {
+	.name = "report",
+	.summary = "show a profile's top functions, flame tree, heat map, threads or events",
+	.help = report_help,
+	.run = run_report,
+};
