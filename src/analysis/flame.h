@@ -32,7 +32,7 @@ struct flame {
 	VEC(struct flame_js) js; /* in step with the nodes, or empty */
 	struct frame_table frames;
 	struct measure measure;
-	bool has_changes;
+	bool has_changes, is_elided;
 };
 
 int flame_build(const struct profile *profile, const struct view_query *query,

@@ -148,5 +148,7 @@ void flame_elide(struct flame *base, const struct flame *flame)
 				     ? round_value(scale * (double)node->self)
 				     : 0;
 	}
+	base->measure = flame->measure;
+	base->is_elided = true;
 	flame_add_up(base);
 }

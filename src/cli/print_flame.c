@@ -21,7 +21,7 @@ struct printer {
 	const struct flame *flame;
 	int64_t whole;
 	double min_total;
-	int64_t *changes; /* of each node and all above it */
+	int64_t *changes; /* of each node with its descendants */
 	VEC(struct pending) pending;
 	VEC(bool) goes_on; /* by depth: whether a later sibling follows */
 	bool has_hidden;
@@ -140,10 +140,10 @@ void print_flame(const struct terminal *terminal, const struct flame *flame, int
 				   .changes = changes };
 	const char *change = flame->has_changes ? " change  " : "";
 
-	terminal_print(terminal, NULL, "Total: %s%s", total,
-		       flame->has_changes
-			       ? ". A change is in the share of the total, from the base's."
-			       : "");
+	terminal_print(
+		terminal, NULL, "Total: %s%s%s", total, flame->has_changes ? CHANGE_NOTE : "",
+		flame->is_elided ? " in stacks that only the base has, scaled to this profile"
+				 : "");
 	fputs("\n\n", stdout);
 	terminal_print(terminal, STYLE_BOLD, " total  %s  self  %sfunction", change, change);
 	putchar('\n');

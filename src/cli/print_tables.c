@@ -63,9 +63,7 @@ void print_top(const struct terminal *terminal, const struct top *top, size_t ma
 	int width = value_width(&top->measure, top->total);
 	const char *change = top->has_changes ? " change  " : "";
 
-	print_title(terminal, &top->measure, top->total,
-		    top->has_changes ? ". A change is in the share of the total, from the base's."
-				     : "");
+	print_title(terminal, &top->measure, top->total, top->has_changes ? CHANGE_NOTE : "");
 	terminal_print(terminal, STYLE_BOLD, "%*s %6s  %s%*s %6s  %sfunction", width, "self", "%",
 		       change, width, "total", "%", change);
 	putchar('\n');

@@ -10,6 +10,8 @@
 #include "analysis/top.h"
 #include "cli/terminal.h"
 
+#define CHANGE_NOTE ". A change is from the base's share of its total."
+
 void print_top(const struct terminal *terminal, const struct top *top, size_t max_rows);
 void print_threads(const struct terminal *terminal, const struct thread_table *table,
 		   size_t max_rows);

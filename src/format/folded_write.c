@@ -65,13 +65,14 @@ static uint32_t intern_word(struct writer *writer, const char *name, const char 
 	return pool_intern_text(&writer->words, word);
 }
 
-static const char *suffix_of(const struct writer *writer, const struct frame *frame)
+static const char *suffix_of(const struct writer *writer, const struct frame *frame,
+			     const char *object)
 {
 	const char *libtype = frame_table_text(&writer->frames, frame->libtype);
 
-	/* FlameScope calls some frames kernel or JIT code that are not. */
-	if (frame->kind == FRAME_INTERPRETED ||
-	    (frame->kind == FRAME_NATIVE && !strcmp(libtype, "kernel")))
+	/* FlameScope takes Node's own scripts and unknown code for the kernel. FlameGraph does not.
+	 */
+	if (frame->kind == FRAME_INTERPRETED || !strcmp(object, "[unknown]"))
 		return "";
 	for (const struct folded_suffix *known = folded_suffixes; known->suffix; known++)
 		if (!strcmp(libtype, known->libtype))
@@ -88,7 +89,7 @@ static uint32_t word_of(struct writer *writer, uint32_t location, const struct f
 					    ? xasprintf("[%s]", path_base(object))
 					    : NULL;
 
-	return intern_word(writer, by_object ?: name, suffix_of(writer, frame));
+	return intern_word(writer, by_object ?: name, suffix_of(writer, frame, object));
 }
 
 static uint32_t push_location(struct writer *writer, uint32_t path, uint32_t location)

@@ -12,11 +12,12 @@ ROOTS = ("_start", "_dl_start_user", "clone", "clone3", "__clone", "__clone3")
 
 
 @functools.cache
-def message_class():
+def message_class(name="perftools.profiles.Profile"):
     described = Path(os.environ["CTPROF_DESCRIPTOR"]).read_bytes()
     pool = descriptor_pool.DescriptorPool()
-    pool.Add(descriptor_pb2.FileDescriptorSet.FromString(described).file[0])
-    descriptor = pool.FindMessageTypeByName("perftools.profiles.Profile")
+    for file in descriptor_pb2.FileDescriptorSet.FromString(described).file:
+        pool.Add(file)
+    descriptor = pool.FindMessageTypeByName(name)
     if hasattr(message_factory, "GetMessageClass"):
         return message_factory.GetMessageClass(descriptor)
     return message_factory.MessageFactory(pool).GetPrototype(descriptor)
