@@ -5,6 +5,7 @@
 #include "analysis/comments.h"
 #include "base/text.h"
 #include "profile/copy.h"
+#include "profile/measure.h"
 
 #define SHARED_HEADING "Unassigned: "
 #define SHARED_DESCRIPTION "driver known, device not"
@@ -57,10 +58,14 @@ static int64_t add_value(int64_t sum, const int64_t *values, int index)
 void device_table_count(struct device_table *table, const struct profile *profile)
 {
 	AUTO_FREE uint32_t *row_of = xcalloc(pool_count(&profile->label_sets) + 1, sizeof(*row_of));
-	int samples = profile_find_type(profile, "samples"),
-	    cpu = profile_find_type(profile, "cpu");
+	int cpu = profile_find_type(profile, "cpu");
 	int off_cpu = profile_find_type(profile, OFF_CPU_TYPE);
+	struct measure count;
+	struct error unused;
 
+	/* Other tools' profiles may have no type of this name. */
+	if (measure_choose(profile, "samples", MEASURE_COUNT, &count, &unused) < 0)
+		measure_choose(profile, NULL, MEASURE_COUNT, &count, &unused);
 	table->has_off_cpu = off_cpu >= 0;
 	vec_for_each(sample, &profile->samples) {
 		if (!row_of[sample->labels]) {
@@ -74,7 +79,7 @@ void device_table_count(struct device_table *table, const struct profile *profil
 		const int64_t *values = profile_values(profile, sample);
 
 		row->has_samples = true;
-		row->samples = add_value(row->samples, values, samples);
+		row->samples = value_sum(row->samples, measure_of(&count, profile, sample));
 		row->cpu_ns = add_value(row->cpu_ns, values, cpu);
 		row->off_cpu_ns = add_value(row->off_cpu_ns, values, off_cpu);
 	}

@@ -181,6 +181,12 @@ static void explain_syntax(yajl_handle handle, struct parser *parser)
 	yajl_free_error(handle, (unsigned char *)message);
 }
 
+static bool is_between_entries(const struct parser *parser)
+{
+	return parser->open.count == 1 && parser->document->values.items->type == JSON_ARRAY &&
+	       parser->entry_count;
+}
+
 static void parse_blocks(struct input *input, yajl_handle handle, struct parser *parser,
 			 struct position *position)
 {
@@ -191,6 +197,9 @@ static void parse_blocks(struct input *input, yajl_handle handle, struct parser 
 		if (yajl_parse(handle, block.data + skipped, block.size - skipped) !=
 		    yajl_status_ok) {
 			block.size = skipped + yajl_get_bytes_consumed(handle);
+			if (!parser->status && block.size && block.data[block.size - 1] == ']' &&
+			    is_between_entries(parser))
+				return;
 			if (!parser->status)
 				explain_syntax(handle, parser);
 		} else if (parser->idle_size > INPUT_MAX_LINE) {
@@ -203,10 +212,8 @@ static void parse_blocks(struct input *input, yajl_handle handle, struct parser 
 
 static void finish(yajl_handle handle, struct parser *parser)
 {
-	struct json_value *top = parser->document->values.items;
-
-	if (parser->open.count == 1 && top->type == JSON_ARRAY && parser->entry_count)
-		top->size = parser->document->values.count;
+	if (is_between_entries(parser))
+		parser->document->values.items->size = parser->document->values.count;
 	else if (parser->open.count || yajl_complete_parse(handle) != yajl_status_ok)
 		parser->status = error_set(parser->err, -EBADMSG, "it is cut short");
 }

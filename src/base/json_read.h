@@ -41,9 +41,9 @@ typedef int json_entry_handler(void *context, const char *key, struct json_ref e
 			       struct error *err);
 
 /*
- * Fills an empty document. `handler` may be NULL.
- * Comments are skipped, and so are leading lines that start with '#'.
- * A top array may lack its closing bracket, as the trace of a killed program does.
+ * Fills an empty document. `handler` may be NULL. Comments are skipped, and so are leading lines
+ * that start with '#'. Tracers write a comma after each event, and may be killed, so a top array
+ * may end in a comma, and lack its closing bracket.
  */
 int json_read(struct input *input, json_entry_handler *handler, void *context,
 	      struct json_document *document, struct error *err);

@@ -12,9 +12,12 @@
 /* PyTorch has names in place of some ids. They get numbers from here up, which no task has. */
 #define FIRST_NAMED_ID 1000000000
 
+#define MAX_INTERLEAVED 256
+
 /* A B or E event. */
 struct edge {
-	struct slice slice;
+	struct slice slice; /* an E has a track only if its arguments name one */
+	int64_t pid, tid;
 	uint32_t order;
 	bool is_end;
 };
@@ -162,6 +165,22 @@ static void read_whole_slice(struct reader *reader, struct json_ref event, int64
 	vec_push(&reader->slices->list, slice);
 }
 
+static void read_edge(struct reader *reader, struct json_ref event, int64_t time_ns, bool is_end)
+{
+	struct json_ref arguments = json_member(event, "args");
+	struct edge edge = { .slice.start_ns = time_ns, .is_end = is_end };
+
+	edge.order = reader->edges.count;
+	edge.pid = id_of(reader, json_member(event, "pid"), 0);
+	edge.tid = id_of(reader, json_member(event, "tid"), 0);
+	if (!is_end || json_member(arguments, "thread_id").value)
+		edge.slice = read_slice(reader, event, time_ns);
+	else
+		edge.slice.arguments = read_arguments(reader, arguments);
+	edge.slice.duration_ns = -1;
+	vec_push(&reader->edges, edge);
+}
+
 /* Chunks come on another thread than the one that they tell of. */
 static int read_profile_part(struct reader *reader, struct json_ref event, const char *name,
 			     int64_t time_ns, struct error *err)
@@ -216,8 +235,7 @@ static int read_event(struct reader *reader, struct json_ref event, struct error
 	else if (phase == 'X')
 		read_whole_slice(reader, event, time_ns);
 	else if (phase == 'B' || phase == 'E')
-		vec_push(&reader->edges, (struct edge){ read_slice(reader, event, time_ns),
-							reader->edges.count, phase == 'E' });
+		read_edge(reader, event, time_ns, phase == 'E');
 	else if (is_profile_part(phase, name))
 		return read_profile_part(reader, event, name, time_ns, err);
 	return 0;
@@ -256,29 +274,49 @@ static int take_entry(void *context, const char *key, struct json_ref entry, str
 	return rc < 0 ? error_set(err, rc, "event %zu: %s", reader->event_count, err->text) : 1;
 }
 
-static int by_track_and_time(const void *left, const void *right)
+static int by_thread_and_time(const void *left, const void *right)
 {
 	const struct edge *a = left, *b = right;
-	int order = ORDER(a->slice.track, b->slice.track);
+	int order = ORDER(a->pid, b->pid) ?: ORDER(a->tid, b->tid);
 
 	order = order ?: ORDER(a->slice.start_ns, b->slice.start_ns);
 	return order ?: ORDER(a->order, b->order);
 }
 
+typedef VEC(struct edge *) edge_stack;
+
+/* The latest, or the latest of this track if the E names one. */
+static struct edge *take_beginning(edge_stack *open, uint32_t track)
+{
+	size_t index = open->count - 1;
+
+	for (size_t i = open->count; track && i-- > 0 && open->count - i < MAX_INTERLEAVED;) {
+		if (open->items[i]->slice.track == track) {
+			index = i;
+			break;
+		}
+	}
+	struct edge *found = open->items[index];
+
+	memmove(open->items + index, open->items + index + 1,
+		(--open->count - index) * sizeof(*open->items));
+	return found;
+}
+
 static void pair_edges(struct reader *reader)
 {
-	AUTO_VEC VEC(struct slice *) open = { 0 };
+	AUTO_VEC edge_stack open = { 0 };
 	size_t pairs = 0;
 
-	vec_sort(&reader->edges, by_track_and_time);
+	vec_sort(&reader->edges, by_thread_and_time);
 	vec_for_each(edge, &reader->edges) {
-		if (open.count && open.items[0]->track != edge->slice.track)
+		if (open.count &&
+		    (open.items[0]->pid != edge->pid || open.items[0]->tid != edge->tid))
 			open.count = 0;
-		edge->slice.duration_ns = -1;
 		if (!edge->is_end) {
-			vec_push(&open, &edge->slice);
+			vec_push(&open, edge);
 		} else if (open.count) {
-			struct slice *begin = open.items[--open.count];
+			struct slice *begin = &take_beginning(&open, edge->slice.track)->slice;
 
 			begin->duration_ns = edge->slice.start_ns - begin->start_ns;
 			begin->arguments = begin->arguments ?: edge->slice.arguments;
@@ -312,10 +350,10 @@ static struct task task_of(struct reader *reader, int64_t pid, int64_t tid, int6
 /* Ids are texts, but errors are clearer with the numbers that nearly all of them are. */
 static int64_t frame_number(struct reader *reader, const char *text)
 {
-	uint64_t number;
+	int64_t number;
 
-	if (parse_number(text, 0, INT64_MAX, &number))
-		return (int64_t)number;
+	if (parse_fixed(text, strlen(text), 0, &number) && number >= 0 && !strpbrk(text, "eE"))
+		return number;
 	return -(int64_t)pool_intern_text(&reader->frame_ids, text) - 1;
 }
 
@@ -444,5 +482,5 @@ int trace_read(struct import *import, struct error *err)
 
 bool trace_matches(struct bytes head)
 {
-	return head_starts_json(head, '{', "\"}") || head_starts_json(head, '[', "{[]");
+	return head_starts_json(head, '{', "\"}") || head_starts_json(head, '[', "{]");
 }

@@ -39,10 +39,10 @@ V8_STACKS = {"(root);(root);(anonymous);parse": 2, "(root);(root);(anonymous)": 
 TRACE = {
     "traceEvents": [name_event("process", "app", pid=3), {}],
     "stackFrames": {"a": {"name": "outer"}, "7": {"name": "inner", "parent": "a"}},
-    "samples": [{"ts": "5", "pid": 3, "tid": "4", "sf": 7}, {"ts": 6.5, "pid": 3, "sf": "a"}],
+    "samples": [{"ts": "5", "pid": 3, "tid": "4", "sf": 7.0}, {"ts": 6.5, "pid": 3, "sf": "a"}],
 }
 TEXTS = {
-    "folded": ("[a];GC 1 2\nb;c_[k] 3\n\n[a];GC 1\t4\n", {"[a];GC 1": 6, "b;c_[k]": 3}),
+    "folded": ("[[a]];GC 1 2\nb;c_[k] 3\n\n[[a]];GC 1\t4\n", {"[[a]];GC 1": 6, "b;c_[k]": 3}),
     "perf-script": (PERF_SCRIPT, PERF_STACKS),
     "textproto": (TEXTPROTO, {"café!é;café!é": -3}),
     "cpuprofile": (json.dumps(cpuprofile(), indent=1) + "\n", V8_STACKS),
@@ -204,6 +204,16 @@ def test_slices_pair_by_thread_in_an_open_array():
     spans = [(e["name"], e["start_us"], e["duration_us"]) for e in found["events"]]
     assert spans == [("a", 0, 5), ("b", 1, 8.5), ("c", 2, 0)]
     assert [p["name"] for p in found["processes"]] == ["Unknown", "GPU"]
+
+
+def test_an_end_needs_not_repeat_the_real_ids():
+    def edge(phase, ts, **arguments):
+        return {"ph": phase, "ts": ts, "pid": 1, "tid": 1, "args": arguments}
+
+    events = [edge("B", 0, thread_id=5), edge("B", 1, thread_id=6), edge("E", 3, thread_id=5)]
+    text = json.dumps([*events, edge("E", 9)])[:-1] + ",\n]\n"
+    found = report(write("trace", text), "--view", "events")["events"]
+    assert [(event["tid"], event["duration_us"]) for event in found] == [(5, 3), (6, 8)]
 
 
 def test_time_bases():

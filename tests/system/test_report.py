@@ -68,7 +68,7 @@ def test_the_java_flavor_and_package_names():
 
 
 NODE = """\
-node;InterpretedFunction:get x /app/a.js:3;Builtins_ArgumentsAdaptorTrampoline;LazyCompile:* fs.js:9 2
+node;InterpretedFunction:get x /app/a.js:3;ArgumentsAdaptorTrampoline;LazyCompile:* fs.js:9 2
 node;LazyCompile:*get x /app/a.js:3;LazyCompile:* fs.js:9 5
 node;LazyCompile:f /node_modules/a/node_modules/@s/p/i.js:1;Builtins_LoadIC;read_[k] 1
 """
