@@ -1,5 +1,7 @@
 #include "analysis/flame.h"
 
+#include <math.h>
+
 struct known_frame {
 	struct flavored_frame flavored;
 	enum frame_kind kind;
@@ -31,8 +33,7 @@ static void builder_deinit(struct builder *builder)
 
 static const struct known_frame *know_frame(struct builder *builder, uint32_t id)
 {
-	vec_extend_to(&builder->frames, id + 1);
-	struct known_frame *known = &builder->frames.items[id];
+	struct known_frame *known = vec_slot(&builder->frames, id);
 	struct frame_table *table = &builder->flame->frames;
 
 	if (!known->is_known)
@@ -131,29 +132,125 @@ static void add_js_facts(struct builder *builder, uint32_t node, uint32_t frame,
 	js->adapted = value_sum(js->adapted, is_adapted ? weight : 0);
 }
 
+/* A stack on its way into the tree. */
+struct walker {
+	const struct weighted_stack *entry;
+	uint32_t node;
+	bool is_adapted;
+
+	/* When it is inverted: what is left of the stack, and how much of that location is taken.
+	 */
+	uint32_t stack, taken;
+	bool has_ended;
+};
+
+static void step(struct builder *builder, struct walker *walker, uint32_t frame)
+{
+	uint32_t caller = walker->node;
+
+	walker->node = descend(builder, caller, frame);
+	if (builder->options->flavor != FLAVOR_NODEJS)
+		return;
+	if (walker->node != caller)
+		add_js_facts(builder, walker->node, frame, walker->entry->weight,
+			     walker->is_adapted);
+	walker->is_adapted = know_frame(builder, frame)->flavored.is_adaptor;
+}
+
 static uint32_t add_frame_by_frame(struct builder *builder, const struct weighted_stack *entry)
 {
 	const struct flame_options *options = builder->options;
+	struct walker walker = { .entry = entry, .node = builder->top };
 	vec_u32 *frames = &builder->pending;
-	uint32_t node = builder->top;
-	bool is_adapted = false;
 
 	frame_table_stack(&builder->flame->frames, entry->comm, entry->stack, frames);
 	if (options->by_package_name && frames->count)
 		split_package_name(&builder->flame->frames, entry->comm, frames);
 	if (options->is_inverted)
 		vec_u32_reverse(frames);
-	vec_for_each(frame, frames) {
-		uint32_t caller = node;
+	vec_for_each(frame, frames)
+		step(builder, &walker, *frame);
+	return walker.node;
+}
 
-		node = descend(builder, node, *frame);
-		if (options->flavor != FLAVOR_NODEJS)
-			continue;
-		if (node != caller)
-			add_js_facts(builder, node, *frame, entry->weight, is_adapted);
-		is_adapted = know_frame(builder, *frame)->flavored.is_adaptor;
+static void add_self(struct flame *flame, uint32_t node, int64_t weight)
+{
+	flame->nodes.items[node].self = value_sum(flame->nodes.items[node].self, weight);
+}
+
+/* Goes from the leaf outwards, until it is at a new node. Returns false at the stack's end. */
+static bool step_outwards(struct builder *builder, struct walker *walker)
+{
+	struct frame_table *table = &builder->flame->frames;
+	uint32_t from = walker->node, comm = walker->entry->comm;
+
+	while (walker->node == from && walker->stack) {
+		struct stack_node top = profile_stack(table->profile, walker->stack);
+		struct frame_list list = frame_table_location(table, top.location);
+		uint32_t frame = list.ids[list.count - ++walker->taken];
+
+		if (walker->taken == list.count) {
+			walker->stack = top.caller;
+			walker->taken = 0;
+		}
+		step(builder, walker, frame);
 	}
-	return node;
+	if (walker->node == from && comm && !walker->has_ended) {
+		walker->has_ended = true;
+		step(builder, walker,
+		     frame_table_plain(table, profile_text(table->profile, comm), ""));
+	}
+	return walker->node != from;
+}
+
+/*
+ * Inverted stacks share little, so their tree is many times larger, and nearly all too small to
+ * see. It is built a level at a time, and a stack stops at the first node that is too small.
+ */
+static void add_level_by_level(struct builder *builder, const struct stack_sums *sums)
+{
+	double min_total = builder->options->min_share * fabs((double)sums->total);
+	__auto_type nodes = &builder->flame->nodes;
+	AUTO_VEC VEC(struct walker) walkers = { 0 };
+
+	vec_for_each(entry, &sums->stacks)
+		vec_push(&walkers, (struct walker){ entry, builder->top, .stack = entry->stack });
+	while (walkers.count) {
+		size_t kept = 0;
+
+		vec_for_each(walker, &walkers) {
+			int64_t weight = walker->entry->weight;
+			bool is_small = walker->node != builder->top &&
+					fabs((double)nodes->items[walker->node].total) < min_total;
+
+			if (is_small || !step_outwards(builder, walker)) {
+				add_self(builder->flame, walker->node, weight);
+				continue;
+			}
+			nodes->items[walker->node].total =
+				value_sum(nodes->items[walker->node].total, weight);
+			walkers.items[kept++] = *walker;
+		}
+		walkers.count = kept;
+	}
+}
+
+static void add_stacks(struct builder *builder, const struct stack_sums *sums)
+{
+	const struct flame_options *options = builder->options;
+	const struct profile *profile = builder->flame->frames.profile;
+
+	if (options->is_inverted && !options->by_package_name && options->min_share > 0) {
+		add_level_by_level(builder, sums);
+		return;
+	}
+	if (!options->is_inverted && !options->by_package_name && options->flavor != FLAVOR_NODEJS)
+		builder->stacks = xcalloc(profile->stacks.count + 1, sizeof(*builder->stacks));
+	vec_for_each(entry, &sums->stacks)
+		add_self(builder->flame,
+			 (builder->stacks ? add_by_shared_callers : add_frame_by_frame)(builder,
+											entry),
+			 entry->weight);
 }
 
 int flame_build(const struct profile *profile, const struct view_query *query,
@@ -169,14 +266,7 @@ int flame_build(const struct profile *profile, const struct view_query *query,
 	if (options->flavor == FLAVOR_NODEJS_PACKAGE && sums.stacks.count)
 		builder.top =
 			descend(&builder, 0, frame_table_plain(&flame->frames, NATIVE_PACKAGE, ""));
-	if (!options->is_inverted && !options->by_package_name && options->flavor != FLAVOR_NODEJS)
-		builder.stacks = xcalloc(profile->stacks.count + 1, sizeof(*builder.stacks));
-	vec_for_each(entry, &sums.stacks) {
-		uint32_t id = builder.stacks ? add_by_shared_callers(&builder, entry)
-					     : add_frame_by_frame(&builder, entry);
-
-		flame->nodes.items[id].self = value_sum(flame->nodes.items[id].self, entry->weight);
-	}
+	add_stacks(&builder, &sums);
 	flame_add_up(flame);
 	return rc;
 }

@@ -8,6 +8,12 @@ struct flame_options {
 	enum flavor flavor;
 	bool is_inverted;
 	bool by_package_name; /* the parts of the leaf's name are the stack */
+
+	/*
+	 * What is under a node with less of the total, from 0 to 1, may count as that node's self.
+	 * Leave it 0 for trees that are to be compared.
+	 */
+	double min_share;
 };
 
 /* Node 0 is the root, and as a link means none. A node comes after its parent. */
@@ -57,6 +63,11 @@ struct flame_json_options {
 
 void flame_write_json(const struct flame *flame, const struct flame_json_options *options,
 		      FILE *to);
+
+static inline int64_t flame_total(const struct flame *flame)
+{
+	return flame->nodes.items ? flame->nodes.items->total : 0;
+}
 
 static inline const struct frame *flame_frame(const struct flame *flame, uint32_t node)
 {

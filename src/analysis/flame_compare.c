@@ -57,9 +57,7 @@ static uint32_t *waiting_like(struct pairing *pairing, struct side *side, uint32
 {
 	const struct frame_table *table = &side->flame->frames;
 	uint32_t id = side->flame->nodes.items[node].frame;
-
-	vec_extend_to(&side->keys[closeness], id + 1);
-	uint32_t *key = &side->keys[closeness].items[id];
+	uint32_t *key = vec_slot(&side->keys[closeness], id);
 
 	if (!*key) {
 		const struct frame *frame = frame_table_get(table, id);
@@ -122,7 +120,7 @@ static void pair_nodes(struct pairing *pairing, const struct flame *flame, const
 void flame_differentiate(struct flame *flame, const struct flame *base)
 {
 	SCOPED(pairing_deinit) struct pairing pairing = { 0 };
-	double scale = baseline_scale(flame->nodes.items->total, base->nodes.items->total);
+	double scale = baseline_scale(flame_total(flame), flame_total(base));
 
 	pair_nodes(&pairing, flame, base);
 	flame->has_changes = true;
@@ -138,7 +136,7 @@ void flame_differentiate(struct flame *flame, const struct flame *base)
 void flame_elide(struct flame *base, const struct flame *flame)
 {
 	SCOPED(pairing_deinit) struct pairing pairing = { 0 };
-	double scale = baseline_scale(flame->nodes.items->total, base->nodes.items->total);
+	double scale = baseline_scale(flame_total(flame), flame_total(base));
 
 	pair_nodes(&pairing, flame, base);
 	for (uint32_t id = 0; id < base->nodes.count; id++) {

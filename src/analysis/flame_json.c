@@ -41,9 +41,7 @@ static const struct quoted_frame *quoted_frame(struct writer *writer, uint32_t i
 {
 	const struct frame_table *table = &writer->flame->frames;
 	const struct frame *frame = frame_table_get(table, id);
-
-	vec_extend_to(&writer->frames, id + 1);
-	struct quoted_frame *result = &writer->frames.items[id];
+	struct quoted_frame *result = vec_slot(&writer->frames, id);
 
 	if (result->opening)
 		return result;

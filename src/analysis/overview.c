@@ -18,8 +18,8 @@ static void count_tasks(const struct profile *profile, const bool *is_used,
 				vec_push(&overview->label_keys, labels[i].key);
 			intmap_put(&keys, labels[i].key, 1);
 		}
-		/* Without a tid, this is the track of the process. */
-		slices_intern_track(&tracks, tasks[id].pid, tasks[id].tid);
+		slices_intern_track(&tracks, tasks[id].pid,
+				    tasks[id].tid == NO_ID ? TRACK_OF_PROCESS : tasks[id].tid);
 	}
 	vec_for_each(track, &profile->slices.tracks)
 		slices_intern_track(&tracks, track->pid, track->tid);
@@ -28,8 +28,6 @@ static void count_tasks(const struct profile *profile, const bool *is_used,
 		overview->processes += !track->process && track->pid != NO_ID;
 	}
 }
-
-_Static_assert(NO_ID == TRACK_OF_PROCESS, "count_tasks() takes one for the other");
 
 void overview_build(const struct profile *profile, struct overview *overview)
 {

@@ -39,11 +39,9 @@ static void tally_stack(struct counter *counter, uint32_t stack, int64_t weight)
 		uint32_t location = profile_stack(profile, id).location;
 		struct frame_list list = frame_table_location(counter->frames, location);
 
-		vec_extend_to(&counter->by_text, pool_count(&counter->frames->texts) + 1);
 		for (size_t i = 0; i < list.count; i++) {
-			struct tally *tally =
-				&counter->by_text.items
-					 [frame_table_get(counter->frames, list.ids[i])->name];
+			uint32_t text = frame_table_get(counter->frames, list.ids[i])->name;
+			struct tally *tally = vec_slot(&counter->by_text, text);
 
 			if (!tally->last_visit)
 				tally->name = own_name(profile, location, i);

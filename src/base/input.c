@@ -16,7 +16,7 @@
 
 /* Deflate's limit is 1032 to 1. The most repetitive of profiles stays far below this. */
 #define MAX_RATIO 600
-#define RATIO_GRACE ((uint64_t)256 << 20)
+#define RATIO_GRACE ((uint64_t)128 << 20)
 
 struct input {
 	char *path;

@@ -42,6 +42,16 @@ void *vec_grown(void *items, size_t *capacity, size_t wanted, size_t item_size);
 		}                                                                                  \
 	})
 
+/* The address of an item, for a vector that is indexed by ids: it grows to hold it. */
+#define vec_slot(vec, index)                                                                       \
+	({                                                                                         \
+		size_t slot_index = (index);                                                       \
+		vec_extend_to(vec, slot_index + 1);                                                \
+		if (!(vec)->items)                                                                 \
+			__builtin_unreachable();                                                   \
+		&(vec)->items[slot_index];                                                         \
+	})
+
 #define vec_for_each(item, vec)                                                                    \
 	for (__auto_type item = (vec)->items; item && item < (vec)->items + (vec)->count; item++)
 

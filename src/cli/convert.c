@@ -118,9 +118,11 @@ static void say_result(const struct convert_options *options, const struct loade
 		load_explain_emptiness(loaded, &options->load.filter);
 		return;
 	}
+	measure_choose(profile, options->request.sample_type, MEASURE_COUNT, &measure, &unused);
+	if (!format->holds_all_types && !options->request.sample_type)
+		load_mention_other_events(profile, &measure);
 	if (output_is_stdout(options->output))
 		return;
-	measure_choose(profile, options->request.sample_type, MEASURE_COUNT, &measure, &unused);
 	vec_for_each(sample, &profile->samples)
 		total = value_sum(total, measure_of(&measure, profile, sample));
 	if (slices)

@@ -142,3 +142,17 @@ void load_explain_emptiness(const struct loaded *loaded, const struct filter *fi
 		say("%" PRId64 " idle samples were left out; --idle keeps them.",
 		    loaded->idle_samples);
 }
+
+void load_mention_other_events(const struct profile *profile, const struct measure *used)
+{
+	struct error list = { "" };
+	size_t count = 0;
+
+	for (size_t i = 0; i < profile->sample_types.count; i++)
+		if (measure_counts_samples(profile, i))
+			error_format(&list, "%s%s%s", list.text, count++ ? ", " : "",
+				     profile_text(profile, profile->sample_types.items[i].type));
+	if (count > 1)
+		say("This is %s only. The profile has %s; --sample-type chooses.", used->type,
+		    list.text);
+}

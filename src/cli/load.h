@@ -88,3 +88,6 @@ int load_profiles(char *const *paths, size_t count, struct load_options *options
 
 /* Says why there may be no samples. */
 void load_explain_emptiness(const struct loaded *loaded, const struct filter *filter);
+
+/* Where samples of several events are there, says that only one kind was used. */
+void load_mention_other_events(const struct profile *profile, const struct measure *used);

@@ -134,9 +134,9 @@ void print_flame(const struct terminal *terminal, const struct flame *flame, int
 		 double min_share)
 {
 	AUTO_FREE int64_t *changes = sum_changes(flame);
-	AUTO_FREE char *total = describe_total(&flame->measure, flame->nodes.items->total);
+	AUTO_FREE char *total = describe_total(&flame->measure, flame_total(flame));
 	struct printer printer = { terminal, flame, whole,
-				   min_share * fabs((double)flame->nodes.items->total),
+				   min_share * fabs((double)flame_total(flame)),
 				   .changes = changes };
 	const char *change = flame->has_changes ? " change  " : "";
 

@@ -73,26 +73,28 @@ static int show_flame(const struct report *report, struct error *err)
 	const struct report_options *options = &report->options;
 	SCOPED(flame_deinit) struct flame flame = { 0 }, base = { 0 };
 	const struct flame *shown = options->is_elided ? &base : &flame;
-	int rc = flame_build(report->profile, &report->query, &options->flame, &flame, err);
+	double min_share =
+		options->min_share < 0 && !options->as_json ? MIN_SHARE : options->min_share;
+	struct flame_options shape = options->flame;
+
+	shape.min_share = report->base ? 0 : min_share;
+	int rc = flame_build(report->profile, &report->query, &shape, &flame, err);
 
 	if (!rc && report->base)
-		rc = base_failed(
-			flame_build(report->base, &report->base_query, &options->flame, &base, err),
-			err);
+		rc = base_failed(flame_build(report->base, &report->base_query, &shape, &base, err),
+				 err);
 	if (rc < 0)
 		return rc;
 	if (report->base)
-		warn_of_empty_base(base.nodes.items->total);
+		warn_of_empty_base(flame_total(&base));
 	if (options->is_elided)
 		flame_elide(&base, &flame);
 	else if (report->base)
 		flame_differentiate(&flame, &base);
-	if (is_for_terminal(report, flame.nodes.count > 1 || flame.nodes.items->total))
-		print_flame(&report->terminal, shown, flame.nodes.items->total,
-			    options->min_share < 0 ? MIN_SHARE : options->min_share);
+	if (is_for_terminal(report, flame.nodes.count > 1 || flame_total(&flame)))
+		print_flame(&report->terminal, shown, flame_total(&flame), min_share);
 	else if (options->as_json)
-		flame_write_json(shown,
-				 &(struct flame_json_options){ .min_share = options->min_share },
+		flame_write_json(shown, &(struct flame_json_options){ .min_share = min_share },
 				 stdout);
 	return 0;
 }
@@ -302,6 +304,8 @@ static int run_report(int argc, char **argv)
 		error_from_errno(&err, "cannot write to stdout");
 		return fail(&err);
 	}
+	if (!options->sample_type && view_has_measure(options->view))
+		load_mention_other_events(report.profile, &report.query.measure);
 	if (options->view != VIEW_INFO)
 		say_losses(report.profile);
 	return EXIT_OK;

@@ -15,6 +15,11 @@ enum view {
 	VIEW_INFO,
 };
 
+static inline bool view_has_measure(enum view view)
+{
+	return view != VIEW_EVENTS && view != VIEW_DEVICES && view != VIEW_INFO;
+}
+
 struct report_options {
 	char *const *paths;
 	size_t path_count;

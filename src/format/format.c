@@ -53,9 +53,10 @@ const struct format *format_for_output(const char *path)
 	size_t length = strlen(path) - (text_ends_with(path, ".gz") ? 3 : 0);
 
 	for (const struct format *format = formats; format->name; format++) {
-		size_t size = format->extension ? strlen(format->extension) : SIZE_MAX;
+		size_t size = strlen(format->extension ?: "");
 
-		if (size <= length && !strncasecmp(path + length - size, format->extension, size))
+		if (size && size <= length &&
+		    !strncasecmp(path + length - size, format->extension ?: "", size))
 			return format;
 	}
 	return format_find("pprof");
@@ -137,7 +138,7 @@ int format_write(const struct write_request *request, const struct profile *prof
 {
 	const struct format *format = request->format;
 	struct measure measure;
-	struct stream stream;
+	struct stream stream = { 0 };
 	struct error later;
 	int rc = measure_choose(profile, request->sample_type, MEASURE_COUNT, &measure, err);
 

@@ -137,11 +137,8 @@ static int unpack_rest(struct reader *reader, struct bytes whole)
 	struct wire_field field;
 
 	for (size_t start = 0; wire_next(&c, &field); start = c.at) {
-		if (field.number == FIELD_NODES)
-			continue;
-		vec_reserve(&rest, rest.count + c.at - start);
-		memcpy(rest.items + rest.count, whole.data + start, c.at - start);
-		rest.count += c.at - start;
+		if (field.number != FIELD_NODES)
+			wire_append(&rest, whole.data + start, c.at - start);
 	}
 	reader->message = nflxprofile__profile__unpack(NULL, rest.count, rest.items);
 	if (!reader->message)
@@ -194,9 +191,7 @@ static uint32_t labels_of(struct reader *reader, struct task task, const struct 
 		task.cpu = id_from(true, message->samples_cpu[index]);
 	int64_t key[] = { task.pid, task.tid, task.cpu, task.comm };
 	uint32_t id = pool_intern(&reader->tasks, key, sizeof(key));
-
-	vec_extend_to(&reader->label_sets, id + 1);
-	uint32_t *labels = &reader->label_sets.items[id];
+	uint32_t *labels = vec_slot(&reader->label_sets, id);
 
 	return *labels = *labels ?: profile_intern_task(reader->import->profile, &task);
 }
@@ -262,11 +257,11 @@ static int read_profile(struct reader *reader)
 	const Nflxprofile__Profile *message = reader->message;
 	struct profile *profile = reader->import->profile;
 	struct column columns[] = {
-		[COLUMN_DELTAS] = { NULL, "time_deltas", message->n_time_deltas },
-		[COLUMN_PID] = { "has_samples_pid", "pids", message->n_samples_pid },
-		[COLUMN_TID] = { "has_samples_tid", "tids", message->n_samples_tid },
-		[COLUMN_CPU] = { "has_samples_cpu", "CPUs", message->n_samples_cpu },
-		[COLUMN_VALUE] = { "hasValues", "values", message->n_samples_value },
+		[COLUMN_DELTAS] = { NULL, "time_deltas", .count = message->n_time_deltas },
+		[COLUMN_PID] = { "has_samples_pid", "pids", .count = message->n_samples_pid },
+		[COLUMN_TID] = { "has_samples_tid", "tids", .count = message->n_samples_tid },
+		[COLUMN_CPU] = { "has_samples_cpu", "CPUs", .count = message->n_samples_cpu },
+		[COLUMN_VALUE] = { "hasValues", "values", .count = message->n_samples_value },
 	};
 	int rc = check_columns(reader, columns);
 

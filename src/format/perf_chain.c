@@ -25,9 +25,7 @@ bool perf_chain_add_frame(struct perf_chain *chain, const char *line, size_t len
 {
 	size_t indent = strspn(line, " \t");
 	uint32_t id = pool_intern(&chain->lines, line + indent, length - indent);
-
-	vec_extend_to(&chain->facts, id + 1);
-	struct chain_line *facts = &chain->facts.items[id];
+	struct chain_line *facts = vec_slot(&chain->facts, id);
 
 	if (!facts->is_parsed)
 		facts->is_valid = perf_parse_frame(pool_text(&chain->lines, id), &facts->frame);

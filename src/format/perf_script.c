@@ -51,6 +51,20 @@ static void reader_deinit(struct reader *reader)
 	vec_free(&reader->label_sets);
 }
 
+static bool has_fields(const struct perf_header *header)
+{
+	return header->time_ns != NO_ID || (header->event.length && header->has_ids);
+}
+
+/* A thread's name may start like a comment or a message. */
+static bool is_surely_header(const char *line)
+{
+	struct perf_header header;
+
+	perf_parse_header(line, true, &header);
+	return has_fields(&header);
+}
+
 /* Side-band records, source code, and what perf says on stderr. */
 static bool is_aside(const char *line)
 {
@@ -68,25 +82,14 @@ static bool is_aside(const char *line)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(starts); i++)
-		if (text_starts_with(line, starts[i]))
+		if (text_starts_with(line, starts[i]) && !is_surely_header(line))
 			return true;
 	return strstr(line, RECORD_MARK);
 }
 
-static bool has_fields(const struct perf_header *header)
-{
-	return header->time_ns != NO_ID || (header->event.length && header->has_ids);
-}
-
-/* A thread's name may start with '#' too. */
 static bool is_comment(const char *line)
 {
-	struct perf_header header;
-
-	if (*line != '#')
-		return false;
-	perf_parse_header(line, true, &header);
-	return line[1] == ' ' || !has_fields(&header);
+	return *line == '#' && (line[1] == ' ' || !is_surely_header(line));
 }
 
 static void study_header(const char *line, struct layout *layout)
@@ -196,9 +199,7 @@ static uint32_t labels_of(struct reader *reader, const struct perf_header *heade
 		task.pid = task.tid = 0;
 	int64_t key[] = { task.pid, task.tid, task.cpu, comm };
 	uint32_t id = pool_intern(&reader->tasks, key, sizeof(key));
-
-	vec_extend_to(&reader->label_sets, id + 1);
-	uint32_t *labels = &reader->label_sets.items[id];
+	uint32_t *labels = vec_slot(&reader->label_sets, id);
 
 	return *labels = *labels ?: profile_intern_task(profile, &task);
 }

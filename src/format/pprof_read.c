@@ -77,8 +77,7 @@ static uint32_t *memo_find(struct memo *memo, const vec_u8 *bytes)
 {
 	uint32_t key = pool_intern(&memo->bytes, bytes->items, bytes->count);
 
-	vec_extend_to(&memo->ids, key + 1);
-	return &memo->ids.items[key];
+	return vec_slot(&memo->ids, key);
 }
 
 static void reader_deinit(struct reader *reader)
@@ -299,13 +298,6 @@ static struct label decode_label(struct reader *reader, struct bytes bytes)
 			       .number = (int64_t)values[LABEL_NUMBER] };
 }
 
-static void append(vec_u8 *to, const uint8_t *bytes, size_t size)
-{
-	vec_reserve(to, to->count + size);
-	memcpy(to->items + to->count, bytes, size);
-	to->count += size;
-}
-
 /* Most labels are told from the time by their first field, without being decoded. */
 static bool take_time(struct reader *reader, struct bytes bytes, struct sample *sample)
 {
@@ -364,11 +356,11 @@ static void split_sample(struct reader *reader, struct bytes bytes, struct sampl
 	reader->stack_bytes.count = reader->label_bytes.count = reader->values.count = 0;
 	for (size_t start = 0; wire_next(&c, &field); start = c.at) {
 		if (field.number == SAMPLE_LOCATION)
-			append(&reader->stack_bytes, bytes.data + start, c.at - start);
+			wire_append(&reader->stack_bytes, bytes.data + start, c.at - start);
 		else if (field.number == SAMPLE_VALUE && !wire_add_numbers(&field, &reader->values))
 			cursor_fail(&c);
 		else if (field.number == SAMPLE_LABEL && !take_time(reader, field.bytes, sample))
-			append(&reader->label_bytes, bytes.data + start, c.at - start);
+			wire_append(&reader->label_bytes, bytes.data + start, c.at - start);
 	}
 	if (c.failed)
 		complain(reader, "its fields are broken");

@@ -57,10 +57,10 @@ static void group_by_thread(struct walk *walk)
 		if (measure_of(walk->measure, profile, sample) <= 0)
 			continue;
 		uint32_t id = pool_intern(&ids, key, sizeof(key));
+		struct thread *thread = vec_slot(&walk->threads, id - 1);
 
-		vec_extend_to(&walk->threads, id);
-		walk->threads.items[id - 1].task = *task;
-		vec_push(&walk->threads.items[id - 1].samples, *index);
+		thread->task = *task;
+		vec_push(&thread->samples, *index);
 	}
 }
 

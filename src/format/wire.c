@@ -78,6 +78,14 @@ bool wire_matches(struct bytes head, const ProtobufCMessageDescriptor *type)
 	return is_binary(head);
 }
 
+void wire_append(vec_u8 *to, const void *bytes, size_t size)
+{
+	vec_reserve(to, to->count + size);
+	if (size)
+		memcpy(to->items + to->count, bytes, size);
+	to->count += size;
+}
+
 void wire_put_varint(vec_u8 *to, uint64_t value)
 {
 	for (; value >= 0x80; value >>= 7)
@@ -89,8 +97,5 @@ void wire_put_bytes(vec_u8 *to, uint32_t number, const void *bytes, size_t size)
 {
 	wire_put_varint(to, number << 3 | PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED);
 	wire_put_varint(to, size);
-	vec_reserve(to, to->count + size);
-	if (size)
-		memcpy(to->items + to->count, bytes, size);
-	to->count += size;
+	wire_append(to, bytes, size);
 }

@@ -59,5 +59,6 @@ int wire_check(struct bytes message, const ProtobufCMessageDescriptor *type, str
  */
 bool wire_matches(struct bytes head, const ProtobufCMessageDescriptor *type);
 
+void wire_append(vec_u8 *to, const void *bytes, size_t size);
 void wire_put_varint(vec_u8 *to, uint64_t value);
 void wire_put_bytes(vec_u8 *to, uint32_t number, const void *bytes, size_t size);

@@ -23,13 +23,23 @@ static bool is_used(const struct profile *profile, size_t index)
 	return false;
 }
 
+static bool is_count_name(const char *type)
+{
+	return !strcmp(type, "samples") || text_ends_with(type, COUNT_SUFFIX);
+}
+
+bool measure_counts_samples(const struct profile *profile, size_t index)
+{
+	return is_count_name(measure_at(profile, index).type) && is_used(profile, index);
+}
+
 /* Higher for what is more surely the count that people mean. */
 static int rank_as_count(const struct profile *profile, size_t index)
 {
 	struct measure measure = measure_at(profile, index);
 	bool is_plain = !strcmp(measure.type, "samples");
 
-	if (is_plain || text_ends_with(measure.type, COUNT_SUFFIX))
+	if (is_count_name(measure.type))
 		return 2 + is_plain + 2 * is_used(profile, index);
 	return !strcmp(measure.unit, "count");
 }

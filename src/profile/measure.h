@@ -19,6 +19,9 @@ enum measure_default {
 int measure_choose(const struct profile *profile, const char *name, enum measure_default fallback,
 		   struct measure *measure, struct error *err);
 
+/* Whether a type is `samples` or E_samples, and any sample has a value for it. */
+bool measure_counts_samples(const struct profile *profile, size_t index);
+
 /* For a count of samples, the type that has their weight: cpu for samples. Else -1. */
 int measure_weight_index(const struct profile *profile, const struct measure *measure);
 

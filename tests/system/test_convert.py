@@ -130,6 +130,7 @@ def test_a_wait_lasts_as_long_as_it_took():
     ]
     source = timed_profile("in", samples, types=kinds)
     assert folded(source) == {"run": 1}
+    assert "off_cpu_samples; --sample-type" in ctprof("convert", source, "-o", "p.folded").stderr
     assert folded(source, "--sample-type", "off_cpu") == {"wait": 250 * MS}
     ctprof("convert", source, "--sample-type", "off_cpu_samples", "-o", "p.trace.json")
     (event,) = report("p.trace.json", "--view", "events")["events"]

@@ -14,6 +14,7 @@ from formats import (
     flame,
     name_event,
     paths,
+    random_samples,
     report,
     slice_event,
     timed_profile,
@@ -52,6 +53,24 @@ def test_small_frames_count_for_their_callers():
         "a": 1,
         "a;b": 98,
     }
+
+
+@pytest.mark.parametrize("flavor", ["standard", "nodejs", "nodejs-package"])
+def test_an_inverted_tree_is_the_same_above_the_threshold(flavor):
+    def pruned(tree, least):
+        for child in list(tree["children"]):
+            weight = sum(paths(child).values())
+            if weight < least:
+                tree["children"].remove(child)
+                tree["value"] += weight
+            else:
+                pruned(child, least)
+        return tree
+
+    files = timed_profile("in", random_samples(3)), write("node", NODE), write("perf", PERF_SCRIPT)
+    options = (*files, "--inverted", "--flavor", flavor)
+    whole = report(*options)
+    assert report(*options, "--min-percent", 1) == pruned(whole, sum(paths(whole).values()) / 100)
 
 
 def test_deep_trees_need_no_recursion():
