@@ -146,10 +146,9 @@ static void take_comment(struct device_table *table, const struct device_comment
 static int cpu_first_shared_last(const void *left, const void *right)
 {
 	const struct device_row *a = left, *b = right;
+	int cpu_first = ORDER(strcmp(a->name, DEVICE_CPU) != 0, strcmp(b->name, DEVICE_CPU) != 0);
 
-	return ORDER(!a->number, !b->number) ?:
-	       ORDER(strcmp(a->name, DEVICE_CPU) != 0, strcmp(b->name, DEVICE_CPU) != 0) ?:
-											  strverscmp(a->name, b->name);
+	return ORDER(!a->number, !b->number) ?: cpu_first ?: strverscmp(a->name, b->name);
 }
 
 /* The numbers of one host stay, also where some of its devices are left out. */

@@ -130,12 +130,12 @@ void load_explain_emptiness(const struct loaded *loaded, const struct filter *fi
 	struct timeline timeline = profile_timeline(profile);
 
 	if (!profile->samples.count && profile->slices.list.count)
-		say("The trace has slices, but no samples. See them with `ctprof report --view events`.");
+		say("The trace has slices, but no samples. See `ctprof report --view events`.");
 	else if (profile->samples.count && (filter->range.has_start || filter->range.has_end))
 		say("No sample passes the filters. The profile runs from 0 to %.3f s.",
 		    (double)timeline_offset(&timeline, timeline.end_ns) / 1e9);
 	else if (profile->samples.count && !filter_is_empty(filter))
-		say("No sample passes the filters. `ctprof report --view threads` lists the tasks.");
+		say("No sample passes the filters. See `ctprof report --view threads`.");
 	else
 		say("There are no samples%s.", profile->samples.count ? " of this type" : "");
 	if (loaded->idle_samples)

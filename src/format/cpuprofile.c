@@ -143,8 +143,9 @@ int v8_profile_add(struct v8_profile *v8, struct import *import, struct json_ref
 static int earliest_first(const void *left, const void *right)
 {
 	const struct v8_chunk *a = left, *b = right;
+	int order = ORDER(a->time_ns, b->time_ns) ?: ORDER(a->first_sample, b->first_sample);
 
-	return ORDER(a->time_ns, b->time_ns) ?: ORDER(a->first_sample, b->first_sample) ?: ORDER(a->first_delta, b->first_delta);
+	return order ?: ORDER(a->first_delta, b->first_delta);
 }
 
 static int by_value(const void *a, const void *b)
