@@ -38,6 +38,9 @@ int file_open_in_root(int root_fd, const char *path);
 /* Likewise for a folder. The descriptor is O_PATH. */
 int folder_open_in_root(int root_fd, const char *path);
 
+/* Raises our limit on descriptors. Every CPU takes a few, and every object up to three. */
+void file_allow_many(void);
+
 /* A task's root folder, as O_PATH, or -1. */
 int folder_open_root_of(uint32_t tid);
 

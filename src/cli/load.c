@@ -5,13 +5,16 @@
 
 #include "analysis/comments.h"
 #include "analysis/prune.h"
+#include "base/file.h"
 #include "base/parse.h"
 #include "cli/command.h"
 #include "profile/merge.h"
+#include "record/replay.h"
 
 void load_options_deinit(struct load_options *options)
 {
 	filter_deinit(&options->filter);
+	symbols_deinit(&options->symbols);
 }
 
 static int take_format(struct load_options *options, struct error *err)
@@ -33,6 +36,12 @@ int load_take_option(struct load_options *options, int option, struct error *err
 	switch (option) {
 	case OPTION_FROM:
 		return take_format(options, err);
+	case OPTION_BINARY_CACHE:
+	case OPTION_DEBUGINFOD:
+		return symbols_take_option(&options->symbols, option, err);
+	case OPTION_INTERPRETER_FRAMES:
+		options->shows_interpreter_frames = true;
+		return 0;
 	case OPTION_IDLE:
 		options->keeps_idle = true;
 		return 0;
@@ -69,13 +78,43 @@ void loaded_deinit(struct loaded *loaded)
 	vec_free(&loaded->formats);
 }
 
-/* The one place where an input becomes import->profile. */
-static int read_input(struct import *import, const struct format *format,
-		      __attribute__((unused)) struct load_options *options, struct error *err)
+static void note_shortfalls(struct import *import, const struct recording *recording)
 {
-	if (format->read)
-		return format_read(format, import, err);
-	return error_set(err, -ENOTSUP, "it is perf.data. Pipe it through `perf script`");
+	const struct recording_stats *stats = &recording->stats;
+
+	if (stats_lost(stats))
+		import_note(import, "%" PRIu64 " samples were lost while it was recorded",
+			    stats_lost(stats));
+	for (enum stack_end end = STACK_WHOLE + 1; end < STACK_END_COUNT; end++)
+		if (stats->stacks[end])
+			import_note(import,
+				    "%" PRIu64 " of %" PRIu64 " stacks are incomplete: %s%s",
+				    stats->stacks[end], stats->samples, stack_end_reason(end),
+				    stack_end_remedy(end));
+	if (recording->kernel_symbols_hidden)
+		import_note(import,
+			    "kernel frames have no names. Convert it as root where it was "
+			    "recorded, or put that boot's /proc/kallsyms in a --binary-cache");
+}
+
+static int read_perf_data(struct import *import, struct load_options *options, struct error *err)
+{
+	struct symbol_options *symbols = &options->symbols;
+	struct replay_options how = { &symbols->sources, options->shows_interpreter_frames };
+	SCOPED(recording_deinit) struct recording recording = { 0 };
+	AUTO_CLOSE int fd = input_seekable_fd(import->input, err);
+
+	file_allow_many();
+	int rc = fd < 0 ? fd : replay_perf_data(fd, &how, &recording, err);
+
+	if (rc < 0)
+		return rc;
+	symbols_say_server_problem(symbols);
+	note_shortfalls(import, &recording);
+	symbols_print_notes(&recording.notes, recording.profile);
+	profile_free(import->profile);
+	import->profile = TAKE(recording.profile);
+	return 0;
 }
 
 static int load_file(const char *path, struct load_options *options, struct import *import,
@@ -86,7 +125,9 @@ static int load_file(const char *path, struct load_options *options, struct impo
 
 	if (!rc && !format)
 		rc = format_detect(import->input, &format, err);
-	rc = rc ?: read_input(import, format, options, err);
+	if (!rc)
+		rc = format->read ? format_read(format, import, err)
+				  : read_perf_data(import, options, err);
 	if (rc < 0)
 		return error_set(err, rc, "cannot read %s: %s", input_name(path), err->text);
 	vec_push(&loaded->formats, format);
@@ -102,6 +143,8 @@ int load_profiles(char *const *paths, size_t count, struct load_options *options
 {
 	SCOPED(merger_deinit) struct merger merger = { 0 };
 
+	if (!options->symbols.sources.debuginfod && symbols_open(&options->symbols, false, err) < 0)
+		return -EINVAL;
 	for (size_t i = 0; i < count; i++) {
 		SCOPED(import_deinit)
 		struct import import = { .profile = profile_new(), .ordinal = i + 1 };

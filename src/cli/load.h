@@ -7,7 +7,11 @@
 
 #define LOAD_OPTIONS_HELP                                                                          \
 	"      --from FORMAT      pprof, textproto, folded, nflxprofile, trace, cpuprofile,\n"     \
-	"                         perf-script or perf-data (told from the first bytes)\n"
+	"                         perf-script or perf-data (told from the first bytes)\n"          \
+	"      --binary-cache DIR for perf.data: the recorded machine's objects and kallsyms\n"    \
+	"      --debuginfod[=URL] for perf.data: fetch missing debug files ($DEBUGINFOD_URLS)\n"   \
+	"      --show-interpreter-frames\n"                                                        \
+	"                         for simpleperf's perf.data: keep ART's own frames\n"
 
 #define FILTERS_HELP                                                                               \
 	"Filters, which must all hold. Lists are comma-separated or repeated:\n"                   \
@@ -25,6 +29,7 @@
 /* The values of the long options; a command's own follow. */
 enum {
 	OPTION_FROM = OPTION_FIRST_FREE,
+	OPTION_INTERPRETER_FRAMES,
 	OPTION_IDLE,
 	OPTION_KEEP_DEPTH,
 	OPTION_FILTER_PID,
@@ -41,6 +46,8 @@ enum {
 // clang-format off
 #define LOAD_OPTIONS                                                                               \
 	{ "from", required_argument, NULL, OPTION_FROM },                                          \
+	SYMBOL_OPTIONS,                                                                            \
+	{ "show-interpreter-frames", no_argument, NULL, OPTION_INTERPRETER_FRAMES },               \
 	{ "idle", no_argument, NULL, OPTION_IDLE },                                                \
 	{ "max-depth", required_argument, NULL, OPTION_KEEP_DEPTH },                               \
 	{ "pid", required_argument, NULL, OPTION_FILTER_PID },                                     \
@@ -56,7 +63,8 @@ enum {
 /* All zeros is the defaults. */
 struct load_options {
 	const struct format *format; /* NULL: each file's own */
-	bool keeps_idle;
+	struct symbol_options symbols;
+	bool shows_interpreter_frames, keeps_idle;
 	uint32_t max_depth;   /* 0 for no limit */
 	struct filter filter; /* for the command to apply; loading does not */
 };

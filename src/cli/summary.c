@@ -116,20 +116,6 @@ static void print_devices(const struct recording *recording)
 		    recording->device_problem.text);
 }
 
-static const char *remedy_for(enum stack_end end)
-{
-	switch (end) {
-	case STACK_TOO_DEEP:
-		return " (raise it)";
-	case STACK_KERNEL_TOO_DEEP:
-		return " (raise kernel.perf_event_max_stack)";
-	case STACK_NO_ROOM:
-		return " (raise --buffer-size, or lower -F)";
-	default:
-		return "";
-	}
-}
-
 static void print_losses(const struct recording_stats *stats)
 {
 	if (stats_incomplete(stats)) {
@@ -139,7 +125,7 @@ static void print_losses(const struct recording_stats *stats)
 	for (enum stack_end end = STACK_WHOLE + 1; end < STACK_END_COUNT; end++)
 		if (stats->stacks[end])
 			say("  %6" PRIu64 "  %s%s", stats->stacks[end], stack_end_reason(end),
-			    remedy_for(end));
+			    stack_end_remedy(end));
 	if (stats_lost(stats) || stats->losses.unfollowed_tasks || stats->mapping_gaps)
 		say("%s", "");
 	for (enum loss loss = 0; loss < LOSS_COUNT; loss++)

@@ -47,6 +47,11 @@ void symbols_complete(struct symbol_options *options, struct binaries *binaries,
 	if (options->wants_debuginfod)
 		say("Asking debuginfod for missing debug files.");
 	binaries_complete(binaries, profile, &options->sources);
+	symbols_say_server_problem(options);
+}
+
+void symbols_say_server_problem(struct symbol_options *options)
+{
 	if (*options->debuginfod.problem.text)
 		say("ctprof: %s", options->debuginfod.problem.text);
 	*options->debuginfod.problem.text = '\0';

@@ -38,6 +38,8 @@ void symbols_deinit(struct symbol_options *options);
 void symbols_complete(struct symbol_options *options, struct binaries *binaries,
 		      const struct profile *profile);
 
+void symbols_say_server_problem(struct symbol_options *options);
+
 /* Says what was stored and what was not. Returns the exit status. */
 int symbols_archive(const struct symbol_options *options, struct binaries *binaries,
 		    const struct profile *profile);

@@ -39,6 +39,8 @@ struct object_store {
 	VEC(struct root) roots; /* of the objects */
 	struct intmap by_status, by_file_id, by_identity;
 	struct object *vdso;
+	object_finder *finder;
+	void *finder_context;
 };
 
 struct object_store *object_store_new(void)
@@ -60,6 +62,17 @@ void object_store_free(struct object_store *store)
 	intmap_deinit(&store->by_file_id);
 	intmap_deinit(&store->by_identity);
 	free(store);
+}
+
+void object_store_set_finder(struct object_store *store, object_finder *finder, void *context)
+{
+	store->finder = finder;
+	store->finder_context = context;
+}
+
+bool object_store_is_live(const struct object_store *store)
+{
+	return !store->finder;
 }
 
 char *object_path_undeleted(const char *path)
@@ -84,6 +97,11 @@ static bool has_inode(int fd, const struct file_id *id, struct stat *status)
 	/* On these, stat() gives another device than the mapping has. */
 	return fstatfs(fd, &filesystem) == 0 && (filesystem.f_type == OVERLAYFS_SUPER_MAGIC ||
 						 filesystem.f_type == BTRFS_SUPER_MAGIC);
+}
+
+bool file_has_id(int fd, const struct file_id *id)
+{
+	return has_inode(fd, id, &(struct stat){ 0 });
 }
 
 static int open_mapping(const struct object_request *request, const char *range)
@@ -211,6 +229,13 @@ static struct object *adopt_unless_copy(struct object_store *store, struct objec
 	return adopt(store, object);
 }
 
+struct object *object_store_adopt_once(struct object_store *store, struct object *object)
+{
+	AUTO_CLOSE int root_fd = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	return adopt_unless_copy(store, object, &root_fd);
+}
+
 static char *path_for_display(const struct object_request *request, int root_fd)
 {
 	bool ambiguous = text_ends_with(request->path, DELETED_SUFFIX);
@@ -272,12 +297,14 @@ int object_store_open_file(const struct object_store *store, const struct object
 {
 	AUTO_CLOSE int root_fd = folder_open_root_of(request->tid);
 
-	return locate(store, request, &root_fd);
+	return store->finder ? -1 : locate(store, request, &root_fd);
 }
 
 int object_store_open(struct object_store *store, const struct object_request *request,
 		      struct object **out, struct error *err)
 {
+	if (store->finder)
+		return store->finder(store->finder_context, store, request, out, err);
 	uint64_t id_key = hash_bytes(0, &request->id, sizeof(request->id));
 	AUTO_CLOSE int root_fd = folder_open_root_of(request->tid);
 	AUTO_CLOSE int fd = locate(store, request, &root_fd);

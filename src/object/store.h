@@ -25,12 +25,28 @@ struct object_store;
 struct object_store *object_store_new(void);
 void object_store_free(struct object_store *store);
 
+typedef int object_finder(void *context, struct object_store *store,
+			  const struct object_request *request, struct object **out,
+			  struct error *err);
+
+/* For a recording whose processes are gone: `finder` then stands in for object_store_open(). */
+void object_store_set_finder(struct object_store *store, object_finder *finder, void *context);
+
+/* Whether the ids in requests are those of tasks that may be running. */
+bool object_store_is_live(const struct object_store *store);
+
 /* The store owns the object. Fails with -ENOEXEC for a file that is not ELF. */
 int object_store_open(struct object_store *store, const struct object_request *request,
 		      struct object **out, struct error *err);
 
 /* Takes over an object that was opened by other means. Its root is ours. */
 struct object *object_store_adopt(struct object_store *store, struct object *object);
+
+/* The same, but it returns the store's copy of that file if there is one. */
+struct object *object_store_adopt_once(struct object_store *store, struct object *object);
+
+/* Whether an open file is the one that the kernel described so. */
+bool file_has_id(int fd, const struct file_id *id);
 
 /* Just finds the file. Returns a descriptor for the caller to close, or -1. */
 int object_store_open_file(const struct object_store *store, const struct object_request *request);

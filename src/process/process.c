@@ -245,7 +245,7 @@ static void open_anonymous(struct process *process, const struct region *region,
 	uint64_t file_offset = 0;
 
 	backing->kind = BACKING_ANONYMOUS;
-	if (process->moved_text_misses >= MAX_MOVED_TEXT_MISSES)
+	if (process->moved_text_misses >= MAX_MOVED_TEXT_MISSES || !object_store_is_live(store))
 		return;
 	backing->object = moved_text_find(region, tid, store, &file_offset);
 	if (!backing->object) {

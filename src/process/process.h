@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/cursor.h"
 #include "base/intmap.h"
 #include "object/store.h"
 
@@ -37,6 +38,8 @@ struct mapping_facts {
 	uint64_t start, end, file_offset;
 	struct file_id id;
 	const char *path;
+	uint32_t protection;	 /* where perf tells it */
+	struct bytes build_id;	 /* likewise, in place of `id` */
 	bool is_executable_file; /* if not said, it is the first mapping after an exec */
 };
 

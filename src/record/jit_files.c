@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "base/caller.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/hash.h"
@@ -33,6 +34,17 @@ void jit_files_init(struct jit_files *files, const struct process *process, uint
 	files->owner = status.owner;
 	files->started_epoch_ns =
 		process->start_time + clock_epoch_offset_ns() - FILE_TIME_SLACK_NS;
+}
+
+void jit_files_init_gone(struct jit_files *files, uint32_t pid)
+{
+	*files = (struct jit_files){
+		.map.fd = -1,
+		.dump.fd = -1,
+		.tmp_fd = pid ? open("/tmp", O_PATH | O_DIRECTORY | O_CLOEXEC) : -1,
+		.own_pid = pid,
+		.owner = caller_uid(),
+	};
 }
 
 static void close_all(struct jit_files *files)

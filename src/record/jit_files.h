@@ -25,6 +25,8 @@ struct jit_files {
 
 /* `tid` is a thread of the process that is likely to be alive. */
 void jit_files_init(struct jit_files *files, const struct process *process, uint32_t tid);
+/* For a process in another tool's recording. With a pid of 0, nothing is sought. */
+void jit_files_init_gone(struct jit_files *files, uint32_t pid);
 void jit_files_deinit(struct jit_files *files);
 
 /* Reads what is new. `process` is NULL once it has ended; that is the last time. */

@@ -34,7 +34,11 @@ static struct jit_process *up_to_date(struct jit_frames *frames, const struct pr
 	if (!jit) {
 		jit = xmalloc(sizeof(*jit));
 		*jit = (struct jit_process){ .pid = process->pid, .serial = process->serial };
-		jit_files_init(&jit->files, process, tid);
+		if (object_store_is_live(store))
+			jit_files_init(&jit->files, process, tid);
+		else
+			jit_files_init_gone(&jit->files,
+					    frames->trusts_old_maps ? process->pid : 0);
 		vec_push(&frames->processes, jit);
 		intmap_put_pointer(&frames->by_serial, process->serial, jit);
 	}

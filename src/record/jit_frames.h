@@ -30,6 +30,7 @@ struct jit_frames {
 	uint64_t batch;
 	vec_u32 locations, unnamed_locations; /* that are settled */
 	char *problem;
+	bool trusts_old_maps; /* in a replay: its processes ran on this machine */
 };
 
 void jit_frames_deinit(struct jit_frames *frames);

@@ -70,8 +70,13 @@ struct recorder *recorder_new(const struct recorder_options *options)
 		.unwind = recorder->unwind,
 		.frames = &recorder->user_frames,
 		.jit = &recorder->jit_frames,
+		.files = options->files,
 		.tables = options->tables,
 	};
+	if (options->files) {
+		object_store_set_finder(recorder->objects, recorded_files_find, options->files);
+		recorder->jit_frames.trusts_old_maps = recorded_here(options->files->facts);
+	}
 	recorder->devices =
 		(struct sample_devices){ options->devices, options->marks, .profile = profile };
 	describe_values(profile, options);
@@ -157,7 +162,7 @@ static enum stack_end collect_locations(struct recorder *recorder, const struct 
 	if (sample->kernel_cut)
 		return STACK_KERNEL_TOO_DEEP;
 	if (!sample->user_count)
-		return STACK_WHOLE;
+		return sample->known_end;
 	struct process *process = trusted_process(recorder, event);
 
 	if (!process)
@@ -190,7 +195,7 @@ static uint32_t marker(struct recorder *recorder, enum stack_end end)
 static int32_t rank_of(const struct recorder *recorder, struct process *process,
 		       const struct event *event)
 {
-	if (process && !process->rank_is_read && recorder->options.reads_ranks &&
+	if (process && !process->rank_is_read && !recorder->options.files &&
 	    event->sample.user_count) {
 		process->rank = rank_of_process(event->pid, event->tid);
 		process->rank_is_read = true;
@@ -236,7 +241,7 @@ static uint32_t intern_labels(struct recorder *recorder, const struct event *eve
 		snprintf(digits, sizeof(digits), "%d", rank);
 		labels[count++] = text_label(recorder, keys->rank, digits);
 	}
-	if (recorder->options.timeline)
+	if (recorder->options.timeline && sample->cpu != UNKNOWN_CPU)
 		labels[count++] = id_label(recorder, keys->cpu, sample->cpu);
 	return profile_intern_labels(recorder->profile, labels, count);
 }
@@ -269,9 +274,11 @@ static void add_sample(struct recorder *recorder, const struct event *event)
 	int64_t *values = profile_add_sample(recorder->profile, sample);
 
 	values[samples_index(counter)]++;
-	values[weight_index(counter)] += (int64_t)event->sample.weight;
+	values[weight_index(counter)] =
+		value_sum(values[weight_index(counter)], (int64_t)event->sample.weight);
 	stats->samples++;
-	stats->samples_by_counter[counter]++;
+	if (counter < MAX_EVENTS)
+		stats->samples_by_counter[counter]++;
 	stats->stacks[end]++;
 	stats->unwound_in_user_space += event->sample.registers != NULL;
 }
@@ -351,6 +358,8 @@ void recorder_handle(void *context, const struct event *event)
 	case EVENT_KERNEL_CODE:
 		kernel_frames_note_code(&recorder->kernel_frames, &event->kernel_code);
 		break;
+	case EVENT_NAME:
+		break;
 	case EVENT_GAP:
 		start_afresh(recorder);
 		break;
@@ -392,6 +401,8 @@ void recorder_finish(struct recorder *recorder, char *kallsyms_text, struct reco
 	recording->kernel_symbols_hidden =
 		recorder_has_kernel_frames(recorder) && !binaries->running_kernel.symbols.count;
 	user_frames_finish(&recorder->user_frames, &bases, recording);
+	if (recorder->options.files)
+		recorded_files_finish(recorder->options.files, &bases, recording);
 	jit_frames_finish(&recorder->jit_frames, &recording->notes);
 	kernel_frames_finish(&recorder->kernel_frames, &binaries->running_kernel, &bases,
 			     recorder->options.defers_names);

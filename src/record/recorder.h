@@ -3,7 +3,7 @@
 
 #include "device/watch.h"
 #include "record/kernel_marks.h"
-#include "record/recording.h"
+#include "record/recorded_files.h"
 
 struct recorder_options {
 	const struct counter *const *counters; /* cpu-clock first */
@@ -21,7 +21,7 @@ struct recorder_options {
 	/* Borrowed. Without them all time is the CPU's, and no comment says so. */
 	struct device_watch *devices;
 	const kernel_marks *marks;
-	bool reads_ranks; /* from /proc, so only for live events */
+	struct recorded_files *files; /* borrowed; NULL unless the events are another tool's */
 };
 
 struct recorder;

@@ -22,7 +22,6 @@ const char *loss_reason(enum loss loss)
 
 void recording_add_comments(struct recording *recording)
 {
-	const struct recording_stats *stats = &recording->stats;
 	struct profile *profile = recording->profile;
 	struct utsname host = { 0 };
 
@@ -30,6 +29,13 @@ void recording_add_comments(struct recording *recording)
 	profile_add_comment(profile, "# Host: %s", host.nodename);
 	profile_add_comment(profile, "# Kernel: %s %s", host.release, host.machine);
 	profile_add_comment(profile, VERSION_COMMENT CTPROF_VERSION);
+	recording_add_counts(recording);
+}
+
+void recording_add_counts(struct recording *recording)
+{
+	const struct recording_stats *stats = &recording->stats;
+	struct profile *profile = recording->profile;
 	for (enum loss loss = 0; loss < LOSS_COUNT; loss++)
 		if (stats->losses.samples[loss])
 			profile_add_comment(profile, "Lost samples (%s): %" PRIu64,

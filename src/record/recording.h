@@ -54,3 +54,6 @@ static inline size_t weight_index(size_t counter)
 
 /* Adds the comments on the host and the losses. */
 void recording_add_comments(struct recording *recording);
+
+/* Just those on the losses. */
+void recording_add_counts(struct recording *recording);

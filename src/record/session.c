@@ -1,7 +1,5 @@
 #include "record/session.h"
 
-#include <sys/resource.h>
-
 #include "base/clock.h"
 #include "base/file.h"
 #include "record/recorder.h"
@@ -22,15 +20,6 @@ struct session {
 	struct event_queue queue;
 	uint64_t start_ns, stop_ns, epoch_offset_ns;
 };
-
-/* Every CPU takes a few descriptors, and every object up to three. */
-static void allow_many_files(void)
-{
-	struct rlimit limit;
-
-	if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
-}
 
 static void read_marks(struct session *session)
 {
@@ -114,7 +103,6 @@ static struct recorder *new_recorder(const struct session *session,
 		.tables = session->tables,
 		.devices = session->devices,
 		.marks = &session->marks,
-		.reads_ranks = true,
 	});
 }
 
@@ -122,7 +110,7 @@ int session_open(const struct session_options *options, struct session **out, st
 {
 	AUTO(session_free) struct session *session = xcalloc(1, sizeof(*session));
 
-	allow_many_files();
+	file_allow_many();
 	session->epoch_offset_ns = clock_epoch_offset_ns();
 	session->options = options;
 	int rc = device_watch_open("", options->drivers_file, &session->devices, err);

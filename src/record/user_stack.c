@@ -1,5 +1,7 @@
 #include "record/user_stack.h"
 
+#include "unwind/code.h"
+
 struct resolver {
 	struct user_stacks *stacks;
 	struct process *process;
@@ -87,6 +89,27 @@ static enum stack_end end_in_kernel(const struct sample_event *sample)
 	}
 }
 
+/* Where the last frame's file is not at hand, there is no telling. */
+static enum stack_end end_of_chain(struct resolver *resolver, uint64_t last_frame)
+{
+	struct spot spot = find_spot(resolver, frame_lookup_address(last_frame));
+	struct cfi_row row;
+
+	if (spot.place.kind == PLACE_ANONYMOUS)
+		return STACK_CHAIN_ENDS;
+	if (!spot.object || !code_is_native(spot.object))
+		return STACK_WHOLE;
+	if (unwind_info_row(spot.place.info, spot.place.elf_vaddr, &row) == ROW_FOUND)
+		return row.rules.registers[REGISTER_IP].kind == CFI_UNDEFINED ? STACK_WHOLE
+									      : STACK_CHAIN_ENDS;
+	return unwind_info_guess(spot.place.info,
+				 spot.place.elf_vaddr + !(last_frame & FRAME_EXACT),
+				 &(bool){ false })
+				       .kind == RULE_ROOT
+		       ? STACK_WHOLE
+		       : STACK_CHAIN_ENDS;
+}
+
 static enum stack_end finish_walk(struct resolver *resolver, size_t max_frames, vec_u64 *frames)
 {
 	const struct sample_event *sample = &resolver->event->sample;
@@ -95,11 +118,17 @@ static enum stack_end finish_walk(struct resolver *resolver, size_t max_frames, 
 	frames->count = 0;
 	for (size_t i = 0; i < sample->user_count; i++)
 		vec_push(frames, sample->user_frames[i]);
+	if (sample->known_end)
+		return sample->known_end;
+	if (sample->is_by_frame_pointers)
+		return end_of_chain(resolver, sample->user_frames[sample->user_count - 1]);
 	if (!sample->registers)
 		return end_in_kernel(sample);
 	enum stack_end end =
 		unwind_stack(&space, &sample->stack, *sample->registers, max_frames, frames);
 
+	if (sample->copy_is_cut && end == STACK_NOT_COPIED)
+		return STACK_COPY_CUT;
 	return sample->copy_refused && (end == STACK_NOT_COPIED || end == STACK_NO_CFI)
 		       ? STACK_NO_ROOM
 		       : end;
@@ -156,7 +185,7 @@ static struct verdict judge(struct resolver *resolver, const vec_u64 *frames, si
 		return (struct verdict){ .stop = true,
 					 .end = frame & FRAME_EXACT ? STACK_UNMAPPED
 								    : STACK_BAD_RETURN };
-	if (spot->object && !(frame & FRAME_EXACT))
+	if (spot->object && !(frame & FRAME_EXACT) && code_is_native(spot->object))
 		verdict = judge_return(resolver, frames, index, spot);
 	/* The frame itself is right even so, but the kernel's step from it was not. */
 	bool kernel_stepped =
@@ -175,6 +204,9 @@ static uint32_t location_of(const struct resolver *resolver, const struct spot *
 
 	if (spot->object)
 		return user_frames_in_object(stacks->frames, spot->object, spot->place.elf_vaddr);
+	if (spot->place.kind == PLACE_UNREADABLE && stacks->files)
+		return recorded_files_location(stacks->files, stacks->frames->profile,
+					       spot->region->backing, spot->file_offset);
 	if (spot->place.kind == PLACE_UNREADABLE)
 		return user_frames_unreadable(stacks->frames, spot->region->backing);
 	return jit_frames_location(stacks->jit, resolver->process, resolver->event,
@@ -199,7 +231,8 @@ enum stack_end user_stack_resolve(struct user_stacks *stacks, struct process *pr
 		if (verdict.keep)
 			vec_push(locations, location_of(&resolver, &spot, stacks->walked.items[i]));
 		if (verdict.stop) {
-			end = verdict.end;
+			end = sample->is_by_frame_pointers && i && verdict.end ? STACK_CHAIN_ENDS
+									       : verdict.end;
 			break;
 		}
 	}

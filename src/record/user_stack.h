@@ -5,6 +5,7 @@
 #pragma once
 
 #include "record/jit_frames.h"
+#include "record/recorded_files.h"
 #include "record/user_frames.h"
 #include "source/tables.h"
 
@@ -13,8 +14,9 @@ struct user_stacks {
 	struct unwind_cache *unwind;
 	struct user_frames *frames;
 	struct jit_frames *jit;
-	struct tables *tables; /* NULL where the kernel does no unwinding */
-	vec_u64 walked;	       /* the last stack's frames, of which the first got locations */
+	struct recorded_files *files; /* NULL for live events */
+	struct tables *tables;	      /* NULL where the kernel does no unwinding */
+	vec_u64 walked; /* the last stack's frames, of which the first got locations */
 };
 
 /* Appends at most `max_frames` locations, leaf first. The sample has a user frame. */

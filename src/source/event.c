@@ -10,7 +10,7 @@ static size_t payload_size(const struct event *event)
 		       (sample->registers ? sizeof(*sample->registers) : 0) +
 		       sample->stack.count * sizeof(struct stack_page);
 	case EVENT_MAP:
-		return strlen(event->map.path) + 1;
+		return strlen(event->map.path) + 1 + event->map.build_id.size;
 	case EVENT_KERNEL_CODE:
 		return strlen(event->kernel_code.name) + 1;
 	default:
@@ -36,7 +36,10 @@ static struct event *copy_event(const struct event *event)
 
 	*copy = *event;
 	if (event->kind == EVENT_MAP) {
-		copy->map.path = append(&end, event->map.path, size);
+		struct bytes id = event->map.build_id;
+
+		copy->map.path = append(&end, event->map.path, size - id.size);
+		copy->map.build_id.data = append(&end, id.data, id.size);
 	} else if (event->kind == EVENT_KERNEL_CODE) {
 		copy->kernel_code.name = append(&end, event->kernel_code.name, size);
 	} else if (event->kind == EVENT_SAMPLE) {

@@ -2,13 +2,16 @@
 #pragma once
 
 #include "process/process.h"
-#include "unwind/machine.h"
+#include "unwind/unwinder.h"
+
+#define UNKNOWN_CPU UINT32_MAX
 
 enum event_kind {
 	EVENT_SAMPLE,
 	EVENT_PROCESS, /* found in /proc; its threads and mappings follow */
 	EVENT_FORK,    /* a new thread or process */
 	EVENT_EXEC,
+	EVENT_NAME, /* a thread's new one */
 	EVENT_EXIT, /* of one thread */
 	EVENT_MAP,
 	EVENT_KERNEL_CODE, /* a BPF program or the like came or went */
@@ -38,6 +41,11 @@ struct sample_event {
 	struct stack_copy stack;
 	bool copy_refused;
 
+	/* For what perf took. */
+	enum stack_end known_end;  /* STACK_WHOLE unless the stack is known to lack its root */
+	bool is_by_frame_pointers; /* so only its last frame can tell whether it is whole */
+	bool copy_is_cut;	   /* at the size that was asked for */
+
 	/* For device attribution. A bystander is no target, and may have 0 for its ids. */
 	struct clue clue;
 	char workqueue[WORKQUEUE_NAME_SIZE]; /* "" outside a work item */
@@ -58,7 +66,11 @@ struct event {
 		struct sample_event sample;
 		struct mapping_facts map;
 		struct kernel_code_event kernel_code;
-		uint32_t parent_pid; /* of EVENT_FORK; equals `pid` for a thread */
+		char name[COMM_SIZE + 1]; /* of EVENT_NAME and EVENT_EXEC */
+		struct {
+			uint32_t parent_pid; /* of EVENT_FORK; equals `pid` for a thread */
+			uint32_t parent_tid;
+		};
 	};
 };
 

@@ -10,7 +10,24 @@ static void read_task(struct cursor *c, enum event_kind kind, struct event *even
 	event->tid = cursor_u32(c);
 }
 
-static bool read_map(struct cursor *c, struct event *event)
+/* Of MMAP2, which has either a file's numbers or its build id. */
+static void read_file_identity(struct cursor *c, uint16_t misc, struct mapping_facts *map)
+{
+	struct cursor identity = cursor_at(cursor_take(c, 24), 0);
+
+	if (misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
+		map->build_id = cursor_take(&identity, cursor_u32(&identity) & UINT8_MAX);
+	} else {
+		map->id.major = cursor_u32(&identity);
+		map->id.minor = cursor_u32(&identity);
+		map->id.inode = cursor_u64(&identity);
+		map->id.generation = cursor_u64(&identity);
+	}
+	map->protection = cursor_u32(c);
+	cursor_u32(c);
+}
+
+static void read_map(struct cursor *c, uint32_t type, uint16_t misc, struct event *event)
 {
 	struct mapping_facts *map = &event->map;
 
@@ -18,15 +35,12 @@ static bool read_map(struct cursor *c, struct event *event)
 	map->start = cursor_u64(c);
 	map->end = map->start + cursor_u64(c);
 	map->file_offset = cursor_u64(c);
-	map->id.major = cursor_u32(c);
-	map->id.minor = cursor_u32(c);
-	map->id.inode = cursor_u64(c);
-	map->id.generation = cursor_u64(c);
-	uint32_t protection = cursor_u32(c);
-
-	cursor_u32(c);
+	if (type == PERF_RECORD_MMAP2)
+		read_file_identity(c, misc, map);
+	/* Old versions of perf leave the protection at 0 in the records that they make up. */
+	if (!map->protection && !(misc & PERF_RECORD_MISC_MMAP_DATA))
+		map->protection = PROT_EXEC;
 	map->path = cursor_text(c);
-	return protection & PROT_EXEC;
 }
 
 static void read_lifetime(struct cursor *c, enum event_kind kind, struct event *event)
@@ -35,6 +49,7 @@ static void read_lifetime(struct cursor *c, enum event_kind kind, struct event *
 	event->pid = cursor_u32(c);
 	event->parent_pid = cursor_u32(c);
 	event->tid = cursor_u32(c);
+	event->parent_tid = cursor_u32(c);
 }
 
 static void read_kernel_code(struct cursor *c, struct event *event)
@@ -51,18 +66,18 @@ bool perf_record_decode(struct bytes record, struct event *event)
 {
 	struct cursor c = cursor_at(record, 0), tail = cursor_at(record, record.size - 8);
 	uint32_t type = cursor_u32(&c), misc = cursor_uint(&c, 2);
-	bool wanted = true;
 
 	cursor_uint(&c, 2);
 	memset(event, 0, sizeof(*event));
 	event->time_ns = cursor_u64(&tail);
 	switch (type) {
+	case PERF_RECORD_MMAP:
 	case PERF_RECORD_MMAP2:
-		wanted = read_map(&c, event);
+		read_map(&c, type, misc, event);
 		break;
 	case PERF_RECORD_COMM:
-		read_task(&c, EVENT_EXEC, event);
-		wanted = misc & PERF_RECORD_MISC_COMM_EXEC;
+		read_task(&c, misc & PERF_RECORD_MISC_COMM_EXEC ? EVENT_EXEC : EVENT_NAME, event);
+		snprintf(event->name, sizeof(event->name), "%s", cursor_text(&c));
 		break;
 	case PERF_RECORD_FORK:
 	case PERF_RECORD_EXIT:
@@ -77,6 +92,5 @@ bool perf_record_decode(struct bytes record, struct event *event)
 	default:
 		return false;
 	}
-	/* Tasks outside our pid namespace have the id 0. */
-	return wanted && event->pid && !c.failed;
+	return !c.failed;
 }

@@ -4,7 +4,7 @@
 #include "source/event.h"
 
 /*
- * `record` starts at its perf_event_header, and ends in a time. Returns false for one that is
- * damaged or of no interest. The event's strings point into the record.
+ * `record` starts at its perf_event_header, and its last word is taken for the time. Returns false
+ * for one that is damaged or of no interest. The event's strings point into the record.
  */
 bool perf_record_decode(struct bytes record, struct event *event);

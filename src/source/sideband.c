@@ -91,6 +91,15 @@ static void copy_out(const struct ring *ring, uint64_t position, void *to, size_
 	memcpy(mempcpy(to, data + at, first), data, size - first);
 }
 
+/* Tasks outside our pid namespace have the id 0, and samples bring their own names. */
+static bool is_wanted(const struct event *event)
+{
+	if (event->kind == EVENT_KERNEL_CODE || event->kind == EVENT_GAP)
+		return true;
+	return event->pid && event->kind != EVENT_NAME &&
+	       (event->kind != EVENT_MAP || (event->map.protection & PROT_EXEC));
+}
+
 static void drain_ring(struct sideband *sideband, const struct ring *ring,
 		       struct event_queue *queue)
 {
@@ -104,7 +113,8 @@ static void drain_ring(struct sideband *sideband, const struct ring *ring,
 		if (header.size < sizeof(header))
 			break;
 		copy_out(ring, at, sideband->record, header.size);
-		if (perf_record_decode((struct bytes){ sideband->record, header.size }, &event))
+		if (perf_record_decode((struct bytes){ sideband->record, header.size }, &event) &&
+		    is_wanted(&event))
 			event_queue_add(queue, &event);
 	}
 	__atomic_store_n(&ring->page->data_tail, head, __ATOMIC_RELEASE);

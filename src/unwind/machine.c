@@ -24,7 +24,7 @@ bool stack_copy_read(const struct stack_copy *stack, uint64_t address, size_t si
 	for (size_t done = 0; done < size;) {
 		const struct stack_page *page = find_page(stack, address + done);
 
-		if (!page)
+		if (!page || address < stack->lowest)
 			return false;
 		size_t at = address + done - page->address, part = STACK_PAGE_SIZE - at;
 

@@ -17,6 +17,7 @@ struct stack_copy {
 	const struct stack_page *pages; /* in any order */
 	size_t count;
 	bool is_threads_own; /* and not a fiber's */
+	uint64_t lowest;     /* what a page has below this was not copied */
 };
 
 /* Reads 1 to 8 bytes. */

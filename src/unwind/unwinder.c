@@ -20,9 +20,27 @@ const char *stack_end_reason(enum stack_end end)
 		[STACK_MAPPINGS_CHANGED] = "mappings changed",
 		[STACK_MAPPINGS_UNKNOWN] = "mappings unknown",
 		[STACK_32_BIT] = "32-bit process",
+		[STACK_COPY_CUT] = "deeper than perf's copy",
+		[STACK_CHAIN_ENDS] = "frame pointers end",
+		[STACK_NO_CHAIN] = "recorded without a call graph",
+		[STACK_FOREIGN] = "another architecture or a guest",
 	};
 
 	return reasons[end];
+}
+
+const char *stack_end_remedy(enum stack_end end)
+{
+	static const char *const remedies[STACK_END_COUNT] = {
+		[STACK_TOO_DEEP] = " (raise it)",
+		[STACK_KERNEL_TOO_DEEP] = " (raise kernel.perf_event_max_stack)",
+		[STACK_NO_ROOM] = " (raise --buffer-size, or lower -F)",
+		[STACK_COPY_CUT] = " (record with --call-graph dwarf,65528)",
+		[STACK_CHAIN_ENDS] = " (record with --call-graph dwarf)",
+		[STACK_NO_CHAIN] = " (record with --call-graph dwarf)",
+	};
+
+	return remedies[end] ?: "";
 }
 
 struct walker {
@@ -77,6 +95,13 @@ static struct step failure(enum evaluation result)
 	return ends(result == EVALUATION_LACKS_MEMORY ? STACK_NOT_COPIED : STACK_BAD_CFI);
 }
 
+/* CFI goes on pointing at a register's slot after it is popped, and perf copies nothing below sp.
+ */
+static bool is_popped(const struct walker *walker, const struct cfi_rule *rule, uint64_t cfa)
+{
+	return rule->kind == CFI_AT_CFA_OFFSET && cfa + rule->offset < walker->stack->lowest;
+}
+
 static struct step apply_row(const struct walker *walker, const struct cfi_row *row)
 {
 	struct step step = { .registers = walker->registers };
@@ -90,7 +115,9 @@ static struct step apply_row(const struct walker *walker, const struct cfi_row *
 		return failure(result);
 	registers_set(&step.registers, REGISTER_SP, cfa);
 	for (unsigned i = 0; i < REGISTER_COUNT; i++) {
-		if (row->rules.registers[i].kind == CFI_UNCHANGED && i != REGISTER_IP)
+		if ((row->rules.registers[i].kind == CFI_UNCHANGED ||
+		     is_popped(walker, &row->rules.registers[i], cfa)) &&
+		    i != REGISTER_IP)
 			continue;
 		result = evaluate(walker, &row->rules.registers[i], &cfa, &value);
 		if (result == EVALUATED)

@@ -19,11 +19,18 @@ enum stack_end {
 	STACK_MAPPINGS_CHANGED,
 	STACK_MAPPINGS_UNKNOWN,
 	STACK_32_BIT,
+	STACK_COPY_CUT,
+	STACK_CHAIN_ENDS,
+	STACK_NO_CHAIN,
+	STACK_FOREIGN,
 	STACK_END_COUNT,
 };
 
 /* Released text: it is in profiles and in --stats. */
 const char *stack_end_reason(enum stack_end end);
+
+/* What the user can do about it, in brackets after a blank; or "". */
+const char *stack_end_remedy(enum stack_end end);
 
 /* A return address of 0 is how fibers mark their start. On a thread's stack it is a misstep. */
 static inline enum stack_end stack_end_at_zero(const struct stack_copy *stack)

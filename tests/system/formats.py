@@ -1,5 +1,6 @@
 """Runs convert and report, and makes small files in each format."""
 
+import glob
 import gzip
 import json
 import random
@@ -8,6 +9,9 @@ from pathlib import Path
 
 from pprof_file import message_class
 from support import CTPROF, load, run
+
+# Ubuntu's perf on PATH is a wrapper that wants the tools of the running kernel. Any will do.
+PERF = [*glob.glob("/usr/lib/linux-tools/*/perf"), "perf"][0]
 
 EPOCH_NS = 1_700_000_000 * 10**9
 MS = 10**6

@@ -6,11 +6,9 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from formats import convert, ctprof, flame, folded, report, write
+from formats import PERF, convert, ctprof, flame, folded, report, write
 from support import build, line_of, load, record, run
 
-# Ubuntu's perf on PATH is a wrapper that wants the tools of the running kernel. Any will do.
-PERF = [*glob.glob("/usr/lib/linux-tools/*/perf"), "perf"][0]
 RECORDINGS = {
     "chains": "-e cpu-clock -g --sample-cpu -d",
     "flat": "-e cpu-clock -e page-faults",

@@ -121,7 +121,7 @@ def test_a_pid_namespace(waits):
 
 def test_thinning_has_no_bias(waits):
     """Short and long waits come from one place, so only their callers tell them apart."""
-    # On one CPU and under this policy, each call blocks once, and neither thread preempts the other.
+    # On one CPU and under this policy, each call blocks once, and no thread is preempted.
     command = ["taskset", "-c", "0", "chrt", "--batch", "0", waits, "mixed", 3]
     profile = record("--off-cpu", "-e", "context-switches", "--", *command)
     short_ones, long_ones, working = map(float, profile.stdout.split())

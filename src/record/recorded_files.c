@@ -1,0 +1,264 @@
+#include "record/recorded_files.h"
+
+#include <errno.h>
+#include <sys/utsname.h>
+
+#include "analysis/top.h"
+#include "base/caller.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/hash.h"
+#include "object/elf_file.h"
+#include "source/simpleperf.h"
+#include "symbol/demangle.h"
+
+#define VDSO "[vdso]"
+#define PAGE_MASK UINT64_C(4095)
+
+/* Far beyond any file. The offsets of a damaged recording must not fill the address space. */
+#define MAX_FILE_OFFSET (UINT64_C(1) << 36)
+
+void recorded_files_deinit(struct recorded_files *files)
+{
+	vec_for_each(file, &files->files)
+		intmap_deinit(&file->locations);
+	vec_free(&files->files);
+	vec_free(&files->java_locations);
+	pool_deinit(&files->keys);
+}
+
+bool recorded_here(const struct perf_facts *facts)
+{
+	struct utsname here = { 0 };
+
+	uname(&here);
+	return facts->host ? !strcmp(facts->host, here.nodename) : !facts->is_simpleperf;
+}
+
+char *perf_cache_folder(void)
+{
+	const char *set = getenv("PERF_BUILDID_DIR");
+
+	return set ? xstrdup(set) : xasprintf("%s/.debug", getenv("HOME") ?: caller_home() ?: "");
+}
+
+static const char *text_of(const struct recorded_files *files, uint32_t text)
+{
+	return pool_text(&files->facts->texts, text);
+}
+
+void recorded_files_register(struct recorded_files *files, struct mapping_facts *map)
+{
+	struct perf_facts *facts = files->facts;
+	AUTO_FREE char *path = object_path_undeleted(map->path);
+	AUTO_FREE char *own_id = text_from_bytes_hex(map->build_id.data, map->build_id.size);
+	bool is_file = (*path && *path != '[' && !text_starts_with(path, "/memfd:")) ||
+		       !strcmp(path, VDSO);
+
+	if (!is_file && !simpleperf_file(facts, path)) {
+		map->id = (struct file_id){ 0 };
+		return;
+	}
+	struct recorded_file file = {
+		.path = pool_intern_text(&facts->texts, path),
+		.build_id = pool_intern_text(&facts->texts, own_id),
+		.id = map->id,
+		.first_offset = map->file_offset,
+		.is_jit = facts->is_simpleperf && (map->protection & SIMPLEPERF_JIT_PROTECTION),
+	};
+	const uint64_t key[] = { file.path, file.build_id, file.id.inode, file.id.generation };
+
+	map->id = (struct file_id){ .inode = pool_intern(&files->keys, key, sizeof(key)) };
+	if (map->id.inode > files->files.count)
+		vec_push(&files->files, file);
+}
+
+static const char *build_id_of(const struct recorded_files *files, const struct recorded_file *file)
+{
+	return file->build_id ? text_of(files, file->build_id)
+			      : perf_facts_build_id(files->facts, text_of(files, file->path));
+}
+
+/* Without a build id, it must be the very file, unchanged. */
+static bool is_same_file(const struct recorded_files *files, const struct recorded_file *file,
+			 const struct object *object)
+{
+	struct utsname here = { 0 };
+
+	if (!recorded_here(files->facts))
+		return false;
+	uname(&here);
+	if (!strcmp(object->path, VDSO))
+		return !strcmp(files->facts->kernel_release ?: here.release, here.release);
+	return timespec_ns(object->status.st_mtim) <= files->facts->written_epoch_ns &&
+	       (!file->id.inode || file_has_id(object->fd, &file->id));
+}
+
+/* Takes over `fd`. */
+static void consider(const struct recorded_files *files, struct recorded_file *file, int fd,
+		     bool is_in_cache)
+{
+	AUTO(object_free) struct object *object = NULL;
+	const char *build_id = build_id_of(files, file);
+	struct error err;
+
+	if (file->object || fd < 0) {
+		close_fd_at(&fd);
+		return;
+	}
+	if (object_new(fd, text_of(files, file->path), &object, &err) < 0 || !object->has_code)
+		return;
+	if (*build_id ? build_ids_match(object->build_id, build_id)
+		      : is_in_cache || is_same_file(files, file, object))
+		file->object = TAKE(object);
+	else
+		file->problem = "the file here is not the one that was recorded";
+}
+
+static void consider_perf_cache(const struct recorded_files *files, struct recorded_file *file,
+				const char *folder)
+{
+	static const char *const names[] = { "", "/elf", "/vdso" };
+	const char *id = build_id_of(files, file);
+
+	for (size_t i = 0; folder && strlen(id) > 2 && i < ARRAY_SIZE(names); i++) {
+		AUTO_FREE char *path =
+			xasprintf("%s/.build-id/%.2s/%s%s", folder, id, id + 2, names[i]);
+
+		consider(files, file, file_open_regular(path), true);
+	}
+}
+
+static void seek(const struct recorded_files *files, struct recorded_file *file)
+{
+	struct cache_key key = { text_of(files, file->path), build_id_of(files, file), 0 };
+	SCOPED(text_list_deinit) text_list paths = { 0 };
+	AUTO_FREE char *perfs_own = perf_cache_folder();
+
+	file->problem = "no file that matches it was found";
+	consider(files, file,
+		 strcmp(key.path, VDSO) != 0 ? file_open_regular(key.path) : object_open_own_vdso(),
+		 false);
+	if (files->cache)
+		binary_cache_candidates(files->cache, &key, NULL, &paths);
+	vec_for_each(path, &paths)
+		consider(files, file, file_open_regular(*path), true);
+	consider_perf_cache(files, file, files->cache);
+	consider_perf_cache(files, file, perfs_own);
+}
+
+int recorded_files_find(void *context, struct object_store *store,
+			const struct object_request *request, struct object **out,
+			struct error *err)
+{
+	struct recorded_files *files = context;
+	struct recorded_file *file = &files->files.items[request->id.inode - 1];
+
+	if (!file->is_sought && !file->is_jit) {
+		seek(files, file);
+		if (file->object)
+			file->object = object_store_adopt_once(store, file->object);
+	}
+	file->is_sought = true;
+	*out = file->object;
+	return *out ? 0 : error_set(err, -ENOENT, "%s", file->problem ?: "it was a JIT's");
+}
+
+uint32_t recorded_files_location(struct recorded_files *files, struct profile *profile,
+				 const struct backing *backing, uint64_t file_offset)
+{
+	struct intmap *locations = &files->files.items[backing->id.inode - 1].locations;
+	uint32_t location = intmap_get(locations, file_offset);
+
+	if (!location) {
+		location = profile_add_location(profile, (struct location){ 0 });
+		intmap_put(locations, file_offset, location);
+	}
+	return location;
+}
+
+static const char *dumped_name(const struct recorded_files *files, const struct recorded_file *file,
+			       const struct dumped_file *dumped, uint64_t offset)
+{
+	if (!dumped)
+		return NULL;
+	if (dumped->kind == DUMPED_ELF && !file->is_jit)
+		offset += dumped->first_vaddr - (dumped->first_offset != UINT64_MAX
+							 ? dumped->first_offset
+							 : file->first_offset);
+	const struct dumped_symbol *symbol = simpleperf_symbol(dumped, offset);
+
+	return symbol ? text_of(files, symbol->name) : NULL;
+}
+
+static bool is_java(const char *path, const struct dumped_file *dumped)
+{
+	return (dumped && dumped->kind == DUMPED_DEX) || text_ends_with(path, "dex") ||
+	       strstr(path, "_jit_app_cache") || strstr(path, "_jit_zygote_cache") ||
+	       text_starts_with(path_base(path), "TemporaryFile");
+}
+
+/* A JIT's addresses are left at 0, as they are in our own recordings. */
+static uint32_t add_mapping(struct recorded_files *files, const struct recorded_file *file,
+			    struct profile *profile, struct bases *bases)
+{
+	const char *path = text_of(files, file->path), *build_id = build_id_of(files, file);
+	struct mapping mapping = { .file = profile_string(profile, file->is_jit ? "[jit]" : path) };
+	uint64_t size = 0;
+
+	if (file->is_jit && files->jit_mapping)
+		return files->jit_mapping;
+	if (file->is_jit) {
+		mapping.has_functions = true;
+		files->jit_mapping = profile_add_mapping(profile, mapping);
+		return files->jit_mapping;
+	}
+	intmap_for_each(slot, &file->locations)
+		if (slot->key >= size && slot->key < MAX_FILE_OFFSET)
+			size = (slot->key | PAGE_MASK) + 1;
+	mapping.build_id = profile_string(profile, build_id);
+	mapping.start = bases_take(bases, hash_text(*build_id ? build_id : path), 0, size ?: 1);
+	mapping.limit = mapping.start + size;
+	return profile_add_mapping(profile, mapping);
+}
+
+static void finish_file(struct recorded_files *files, const struct recorded_file *file,
+			struct bases *bases, struct recording *recording, const int64_t *self)
+{
+	struct profile *profile = recording->profile;
+	const char *path = text_of(files, file->path);
+	const struct dumped_file *dumped = simpleperf_file(files->facts, path);
+	AUTO_FREE char *unnamed = xasprintf(*path == '[' ? "%s" : "[%s]", path_base(path));
+	uint32_t mapping = add_mapping(files, file, profile, bases);
+	int64_t unnamed_samples = 0;
+	bool lacks_names = false;
+
+	intmap_for_each(slot, &file->locations) {
+		struct location *location = profile_location(profile, slot->value);
+		const char *symbol = dumped_name(files, file, dumped, slot->key);
+		AUTO_FREE char *name = demangle_for_display(symbol ?: unnamed);
+
+		location->mapping = mapping;
+		location->kind = file->is_jit ? FRAME_JIT : FRAME_NATIVE;
+		if (!file->is_jit && slot->key < MAX_FILE_OFFSET)
+			location->address = profile_mapping(profile, mapping)->start + slot->key;
+		profile_set_name(profile, slot->value, name, symbol ?: unnamed);
+		if (file->is_jit || is_java(path, dumped))
+			vec_push(&files->java_locations, slot->value);
+		lacks_names |= !symbol;
+		unnamed_samples += symbol ? 0 : self[slot->value];
+	}
+	profile_mapping(profile, mapping)->has_functions |= !lacks_names;
+	if (lacks_names)
+		object_notes_add(&recording->notes, path, file->problem, unnamed_samples);
+}
+
+void recorded_files_finish(struct recorded_files *files, struct bases *bases,
+			   struct recording *recording)
+{
+	AUTO_FREE int64_t *self = top_self_by_location(recording->profile, samples_index(0));
+
+	vec_for_each(file, &files->files)
+		if (file->locations.count)
+			finish_file(files, file, bases, recording, self);
+}

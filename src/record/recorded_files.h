@@ -1,0 +1,55 @@
+/*
+ * The files that another tool's recording names. Its processes are gone, and it may be from another
+ * machine, so a file is taken only if it is the one that was mapped. Frames in the others keep
+ * their offsets and build ids, and have what names the recording itself holds.
+ */
+#pragma once
+
+#include "record/bases.h"
+#include "record/recording.h"
+#include "source/perf_facts.h"
+
+struct recorded_file {
+	uint32_t path, build_id; /* in the facts' texts */
+	struct file_id id;
+	uint64_t first_offset; /* of its first mapping */
+
+	bool is_sought, is_jit;
+	struct object *object;
+	const char *problem;
+	struct intmap locations; /* without an object: by file offset */
+};
+
+struct recorded_files {
+	struct perf_facts *facts;
+	const char *cache; /* or NULL */
+	struct pool keys;
+	VEC(struct recorded_file) files; /* by the id of their key, less 1 */
+	uint32_t jit_mapping;
+	vec_u32 java_locations; /* of Android's dex and JIT code */
+};
+
+void recorded_files_deinit(struct recorded_files *files);
+
+/* Whether the recording was made on this machine, as far as it tells. */
+bool recorded_here(const struct perf_facts *facts);
+
+/* Gives a mapping, as its inode, the number by which the rest know its file; or 0 if it has none.
+ */
+void recorded_files_register(struct recorded_files *files, struct mapping_facts *map);
+
+/* An object_finder, with the files as its context. */
+int recorded_files_find(void *context, struct object_store *store,
+			const struct object_request *request, struct object **out,
+			struct error *err);
+
+/* For a frame in a file that was not found. */
+uint32_t recorded_files_location(struct recorded_files *files, struct profile *profile,
+				 const struct backing *backing, uint64_t file_offset);
+
+/* Gives those frames their mappings and names. */
+void recorded_files_finish(struct recorded_files *files, struct bases *bases,
+			   struct recording *recording);
+
+/* Where perf keeps the files that it has seen. The caller frees it. */
+char *perf_cache_folder(void);

@@ -1,0 +1,200 @@
+#include "record/replay.h"
+
+#include <errno.h>
+
+#include "analysis/devices.h"
+#include "base/clock.h"
+#include "format/import.h"
+#include "record/art_frames.h"
+#include "record/naming.h"
+#include "record/recorded_kernel.h"
+#include "record/recorder.h"
+#include "source/perf_data.h"
+
+#define MAX_COUNTERS (MAX_SAMPLE_TYPES / 2)
+#define NO_COUNTER UINT32_MAX
+
+struct replay {
+	struct perf_facts facts;
+	struct recorded_files files;
+
+	/* Made at the first event, when the file has described its own. */
+	struct recorder *recorder;
+	struct pool names;
+	struct counter own_counters[MAX_COUNTERS];
+	const struct counter *counters[MAX_COUNTERS];
+	vec_u32 counter_of_event;
+	bool has_cpu_clock, is_over_limit;
+};
+
+static void replay_deinit(struct replay *replay)
+{
+	recorder_free(replay->recorder);
+	recorded_files_deinit(&replay->files);
+	perf_facts_deinit(&replay->facts);
+	pool_deinit(&replay->names);
+	vec_free(&replay->counter_of_event);
+}
+
+static bool is_software(const struct perf_event *event, uint64_t config)
+{
+	return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == config;
+}
+
+/* Events of one name share their columns. The first two are cpu-clock's. */
+static uint32_t add_counter(struct replay *replay, const struct perf_event *event)
+{
+	AUTO_FREE char *name = perf_event_name(event);
+
+	if (is_software(event, PERF_COUNT_SW_DUMMY))
+		return NO_COUNTER;
+	if (is_software(event, PERF_COUNT_SW_CPU_CLOCK)) {
+		replay->has_cpu_clock = true;
+		return 0;
+	}
+	uint32_t index = pool_intern_text(&replay->names, *name ? name : "unnamed");
+
+	if (index >= MAX_COUNTERS)
+		return NO_COUNTER;
+	replay->own_counters[index].name = pool_text(&replay->names, index);
+	replay->counters[index] = &replay->own_counters[index];
+	return index;
+}
+
+static void start_recorder(struct replay *replay)
+{
+	struct recorder_options options = {
+		.counters = replay->counters,
+		.max_depth = MAX_KERNEL_FRAMES + MAX_USER_FRAMES,
+		.timeline = true,
+		.epoch_offset_ns = replay->facts.epoch_offset_ns,
+		.tracks_all = true,
+		.files = &replay->files,
+	};
+
+	replay->counters[0] = &counters[0];
+	vec_for_each(event, &replay->facts.events) {
+		uint32_t counter = add_counter(replay, event);
+		const struct perf_event_attr *attr = &event->attr;
+
+		vec_push(&replay->counter_of_event, counter);
+		options.timeline &= counter == NO_COUNTER || (attr->sample_type & PERF_SAMPLE_TIME);
+		if (!counter)
+			options.period_ns = attr->freq ? NS_PER_S / (attr->sample_freq ?: 1)
+						       : attr->sample_period;
+	}
+	options.counter_count = pool_count(&replay->names) + 1;
+	replay->is_over_limit = options.counter_count > MAX_COUNTERS;
+	options.counter_count = replay->is_over_limit ? 1 : options.counter_count;
+	replay->recorder = recorder_new(&options);
+}
+
+static void handle(void *context, const struct event *given)
+{
+	struct replay *replay = context;
+	struct event event = *given;
+
+	if (!replay->recorder)
+		start_recorder(replay);
+	if (event.kind == EVENT_MAP)
+		recorded_files_register(&replay->files, &event.map);
+	if (event.kind == EVENT_SAMPLE) {
+		replay->is_over_limit |= event.sample.counter >= replay->counter_of_event.count ||
+					 recorder_stats(replay->recorder)->samples == MAX_SAMPLES;
+		if (replay->is_over_limit)
+			return;
+		event.sample.counter = replay->counter_of_event.items[event.sample.counter];
+		if (event.sample.counter == NO_COUNTER)
+			return;
+	}
+	recorder_handle(replay->recorder, &event);
+}
+
+static void set_times(struct profile *profile)
+{
+	uint64_t first_ns = UINT64_MAX, last_ns = 0;
+
+	vec_for_each(sample, &profile->samples) {
+		first_ns = sample->time_ns < first_ns ? sample->time_ns : first_ns;
+		last_ns = sample->time_ns > last_ns ? sample->time_ns : last_ns;
+	}
+	if (!last_ns)
+		return;
+	profile->time_ns = (int64_t)first_ns;
+	profile->duration_ns = value_sum((int64_t)(last_ns - first_ns), profile->period ?: 1);
+}
+
+/* The recorder always has columns for CPU time. */
+static void drop_cpu_columns(struct profile *profile)
+{
+	size_t dropped = samples_index(1), kept = profile->sample_types.count - dropped;
+	int64_t *values = profile->values.items;
+
+	for (size_t i = 0; i < profile->samples.count; i++)
+		memmove(values + i * kept, values + i * (dropped + kept) + dropped,
+			kept * sizeof(*values));
+	profile->values.count = profile->samples.count * kept;
+	memmove(profile->sample_types.items, profile->sample_types.items + dropped,
+		kept * sizeof(struct value_type));
+	profile->sample_types.count = kept;
+	profile->period_type = profile->sample_types.items[weight_index(0)];
+	profile->default_sample_type = profile->period_type.type;
+}
+
+static void add_comments(const struct perf_facts *facts, struct recording *recording)
+{
+	SCOPED(device_table_deinit) struct device_table devices = { 0 };
+	struct profile *profile = recording->profile;
+
+	device_table_add(&devices, DEVICE_CPU, facts->cpu_model ?: "unknown model");
+	device_table_count(&devices, profile);
+	if (profile_find_type(profile, "cpu") >= 0)
+		device_table_write(&devices, NULL, profile);
+	if (facts->host)
+		profile_add_comment(profile, "# Host: %s", facts->host);
+	if (facts->kernel_release)
+		profile_add_comment(profile, "# Kernel: %s %s", facts->kernel_release,
+				    facts->architecture ?: "");
+	/* Not VERSION_COMMENT: a file that was not found has no link-time addresses. */
+	profile_add_comment(profile, "# From %s, by ctprof " CTPROF_VERSION,
+			    facts->is_simpleperf ? "simpleperf" : "perf");
+	recording->stats.losses.samples[LOSS_RING_FULL] = facts->lost_records > facts->lost_samples
+								  ? facts->lost_records
+								  : facts->lost_samples;
+	recording_add_counts(recording);
+}
+
+int replay_perf_data(int fd, const struct replay_options *options, struct recording *recording,
+		     struct error *err)
+{
+	SCOPED(replay_deinit) struct replay replay = { .files.cache = options->sources->cache };
+
+	replay.files.facts = &replay.facts;
+	int rc = perf_data_replay(fd, &replay.facts, handle, &replay, err);
+
+	if (rc < 0)
+		return rc;
+	if (!replay.recorder)
+		start_recorder(&replay);
+	if (replay.is_over_limit)
+		return error_set(err, -EFBIG,
+				 "it has over %d events or %d samples, or describes an event late",
+				 MAX_COUNTERS - 1, MAX_SAMPLES);
+	recorder_finish(replay.recorder,
+			recorder_has_kernel_frames(replay.recorder)
+				? recorded_kernel_symbols(&replay.facts, options->sources->cache)
+				: NULL,
+			recording);
+	struct profile *profile = recording->profile;
+
+	if (!replay.has_cpu_clock && pool_count(&replay.names))
+		drop_cpu_columns(profile);
+	recorded_kernel_set_build_ids(&replay.facts, profile);
+	binaries_complete(&recording->binaries, profile, options->sources);
+	naming_name_objects(profile, &recording->binaries, &recording->notes);
+	if (!options->shows_interpreter_frames)
+		art_frames_hide(profile, &replay.files.java_locations);
+	set_times(profile);
+	add_comments(&replay.facts, recording);
+	return 0;
+}

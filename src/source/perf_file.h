@@ -1,0 +1,18 @@
+/* The container of perf.data: file or pipe mode, compressed or not, perf's or simpleperf's. */
+#pragma once
+
+#include "base/error.h"
+#include "source/perf_facts.h"
+
+/* All that came before the round before this one is in the file by now. */
+#define PERF_RECORD_END_OF_ROUND 68
+
+/* `record` starts at its perf_event_header. Fails with the reason; the position is added. */
+typedef int perf_record_handler(void *context, struct bytes record, struct error *err);
+
+/*
+ * Fills `facts`, and passes on the kernel's records and the ends of rounds. By then, there is an
+ * event in `facts`. `fd` is seekable.
+ */
+int perf_file_read(int fd, struct perf_facts *facts, perf_record_handler *handler, void *context,
+		   struct error *err);

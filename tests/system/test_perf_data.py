@@ -1,0 +1,198 @@
+"""perf.data, as the real perf writes it."""
+
+import gzip
+import random
+import shutil
+import signal
+import subprocess
+import time
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from formats import PERF, convert, ctprof, report, write
+from pytest import approx
+from support import (
+    CHAIN,
+    assert_chain,
+    assert_lines,
+    assert_share,
+    build,
+    build_id,
+    let_work,
+    run,
+    running,
+)
+
+DWARF = "-e cpu-clock -F 999 --call-graph dwarf,16384"
+
+
+@pytest.fixture(autouse=True)
+def own_perf_cache(monkeypatch, folder):
+    monkeypatch.setenv("HOME", str(folder))
+
+
+def perf(options, *command):
+    run(PERF, "record", "-N", "-o", "perf.data", *options.split(), "--", *command)
+
+
+def as_perf_sees(fields):
+    lines = run(PERF, "script", "-i", "perf.data", "-G", "--ns", "-F", fields).stdout
+    return [line.split() for line in lines.splitlines()]
+
+
+@pytest.mark.parametrize("options", ["", "-z", "--buildid-mmap", "--sample-cpu -d -W", "-B"])
+def test_copied_stacks_are_unwound_and_named(chain, options):
+    perf(f"{DWARF} {options}", "sh", "-c", f"{chain} 0.2 & {chain} 0.2; wait")
+    profile = convert("perf.data")
+    assert_chain(profile, *CHAIN)
+    assert_lines(profile)
+    assert profile.types == [("samples", "count"), ("cpu", "nanoseconds")]
+    assert (profile.mappings[0].file, profile.mappings[0].build_id) == (str(chain), build_id(chain))
+    assert ("cpu" in profile.samples[0].labels) == ("--sample-cpu" in options)
+    assert Counter((s.labels["thread"], s.labels["timestamp"]) for s in profile.samples) == Counter(
+        (name, int(time[:-1].replace(".", ""))) for name, time in as_perf_sees("comm,time")
+    )
+
+
+@pytest.mark.parametrize("options", ["", "-z"])
+def test_pipe_mode_from_stdin(chain, options):
+    command = [PERF, "record", "-N", "-o-", *DWARF.split(), *options.split(), "--", chain]
+    data = subprocess.run(command, capture_output=True, check=True).stdout
+    ctprof(
+        "convert", "-", "-o", "piped.pb.gz", input=gzip.compress(data, 1), text=False, errors=None
+    )
+    profile = convert("piped.pb.gz")
+    assert_chain(profile, *CHAIN)
+    assert convert(write("saved", data)).total() == profile.total()
+
+
+def test_threads_have_their_names():
+    program = build("named_threads.c", "-pthread")
+    perf(DWARF, program)
+    profile = convert("perf.data")
+    threads = Counter(" ".join(words) for words in as_perf_sees("comm"))
+    assert Counter(s.labels["thread"] for s in profile.samples) == threads and len(threads) > 1
+    assert profile.labels("comm") <= {"program", "perf-exec"}
+
+
+def test_attached_by_pid(chain):
+    with running(chain, 60) as target:
+        let_work(target.pid, 0.05)
+        perf(f"{DWARF} -p {target.pid}", "sleep", 0.5)
+    profile = convert("perf.data")
+    assert_chain(profile, *CHAIN, least=30)
+    assert (profile.labels("pid"), profile.labels("comm")) == ({target.pid}, {"chain"})
+
+
+@pytest.mark.parametrize(
+    "events", ["-e page-faults/period=3/ -e task-clock:u", "-e {task-clock,page-faults}:S"]
+)
+def test_each_event_has_a_count_and_a_period(chain, events):
+    perf(f"{events} -g", chain)
+    profile = convert("perf.data")
+    expected = Counter()
+    for period, event in as_perf_sees("period,event"):
+        expected.update({f"{event[:-1]}_samples": 1, event[:-1]: int(period)})
+    assert {name: profile.total(of=name) for name, _ in profile.types} == expected
+    assert len(expected) == 4
+
+
+def test_frame_pointers_go_as_far_as_they_are_true():
+    perf("-e cpu-clock -F 999 -g", build("chain.c", "-fno-omit-frame-pointer"))
+    said = ctprof("convert", "perf.data", "-o", "first.pb.gz").stderr
+    samples = [s for s in convert("first.pb.gz").within("mix") if not s.locations[0].in_kernel]
+    assert_share(samples, lambda s: s.has(*CHAIN) and s.is_whole != s.is_marked)
+    assert all(s.is_whole for s in samples) or "frame pointers end (record with" in said
+
+
+@pytest.mark.parametrize(
+    "options, reason",
+    [("--call-graph dwarf,64", "deeper than perf's copy"), ("", "recorded without a call graph")],
+)
+def test_short_stacks_say_so(chain, options, reason):
+    perf(f"-e cpu-clock -F 999 {options}", chain)
+    profile = convert("perf.data")
+    assert_share(profile.within("mix"), lambda s: s.names[-1] == f"[incomplete: {reason}]")
+    assert any(c.startswith(f"Incomplete samples ({reason}): ") for c in profile.comments)
+
+
+def test_kernel_frames():
+    perf(DWARF, "dd", "if=/dev/urandom", "of=/dev/null", "bs=1M", "count=60")
+    profile = convert("perf.data")
+    assert_share(profile.within("vfs_read"), lambda s: "__libc_start_main" in s.names, least=30)
+    assert "[unknown kernel code]" not in profile.within("vfs_read")[0].names
+
+
+@pytest.mark.parametrize("has_ids", [True, False])
+def test_a_rebuilt_program_names_nothing_unless_it_is_cached(chain, has_ids):
+    shutil.copy(chain, "program")
+    perf(DWARF + ("" if has_ids else " -B"), "./program")
+    Path("cache").mkdir()
+    shutil.move("program", "cache/program")
+    time.sleep(0.02)
+    build("chain.c", "-O0")
+    said = ctprof("convert", "perf.data", "-o", "bare.pb.gz").stderr
+    bare = convert("bare.pb.gz")
+    assert not bare.within("inner") and "is not the one that was recorded" in said
+    assert_share(bare.within("[program]"), lambda s: s.is_marked)
+    assert_chain(convert("perf.data", "--binary-cache", "cache"), *CHAIN)
+    if has_ids:
+        ctprof("symbolize", "bare.pb.gz", "-o", "later.pb.gz", "--binary-cache", "cache")
+        assert convert("later.pb.gz").total(lambda s: "inner" in s.names) > 0.9 * bare.total()
+
+
+def test_perfs_own_cache(chain):
+    shutil.copy(chain, "program")
+    run(PERF, "record", "-o", "perf.data", "-e", "cpu-clock", "./program")
+    Path("program").unlink()
+    assert convert("perf.data").total(lambda s: "inner" in s.names) > 100
+
+
+def test_a_jits_perf_map():
+    script = "function hot() { let s = 0; for (let i = 0; i < 4e8; i++) s += i; return s }; hot()"
+    pid = f"{script}; require('fs').writeFileSync('pid', '' + process.pid)"
+    perf("-e cpu-clock -F 999 -g", "node", "--perf-basic-prof", "-e", pid)
+    profile = convert("perf.data")
+    Path(f"/tmp/perf-{Path('pid').read_text()}.map").unlink()
+    assert profile.total(lambda s: "hot" in s.names[0]) > 50
+
+
+def test_times_from_a_known_clock_are_since_the_epoch(chain):
+    perf(f"{DWARF} -k monotonic", chain)
+    assert convert("perf.data").message.time_nanos / 1e9 == approx(time.time(), abs=60)
+    assert sum(map(sum, report("perf.data", "--view", "heatmap")["values"])) > 100
+
+
+def test_losses_are_counted(chain):
+    command = [PERF, "record", "-N", "-o", "perf.data", "-m", 8, *DWARF.split()]
+    with running(chain, 60) as target, running(*command, "-p", target.pid) as tool:
+        let_work(target.pid, 1)
+        tool.send_signal(signal.SIGSTOP)
+        let_work(target.pid, 0.3)
+        tool.send_signal(signal.SIGCONT)
+        let_work(target.pid, 0.1)
+        tool.send_signal(signal.SIGINT)
+        tool.wait(30)
+    (lost,) = [c for c in convert("perf.data").comments if c.startswith("Lost samples")]
+    events = run(PERF, "script", "-i", "perf.data", "-G", "-F", "tid", "--show-lost-events").stdout
+    told = sum(int(line.split()[-1]) for line in events.splitlines() if "LOST" in line)
+    assert 200 < told <= int(lost.split()[-1]) < told + 50
+
+
+@pytest.mark.parametrize("options", ["", "-z"])
+def test_damage_is_refused_or_survived(chain, options):
+    perf(f"-e cpu-clock -F 299 --call-graph dwarf,512 {options}", chain, 0.1)
+    whole, chance = Path("perf.data").read_bytes(), random.Random(1)
+    for size in (8, 60, 200, len(whole) // 2, len(whole) - 900):
+        said = ctprof("convert", write("cut.data", whole[:size]), "-o", "no", status=1).stderr
+        assert "cut.data" in said and f"cut short at byte {size}" in said
+    unfinished = write("killed.data", whole[:48] + bytes(8) + whole[56:])
+    assert "was killed" in ctprof("convert", unfinished, "-o", "no", status=1).stderr
+    assert not Path("no").exists()
+    for _ in range(12):
+        data = bytearray(whole)
+        for _ in range(8):
+            data[chance.randrange(len(data))] = chance.choice([0, 1, 0x7F, 0xFF])
+        done = ctprof("convert", write("bad.data", bytes(data)), "-o", "any", status=None)
+        assert done.returncode == 0 or (done.returncode == 1 and "bad.data" in done.stderr)
