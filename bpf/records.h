@@ -6,6 +6,7 @@
 
 #define MAX_USER_FRAMES 8192
 #define MAX_KERNEL_FRAMES 256
+#define MAX_HOOK_FRAMES 8 /* ours, at the leaf of a wait's stack. User space drops them */
 #define MAX_EVENTS 16
 #define CPUS_PER_RING 16
 #define COMM_SIZE 16
@@ -162,6 +163,6 @@ enum target_state {
 struct cpu_counters {
 	__u64 lost_ring_full;
 	__u64 unfollowed_tasks;
-	__u64 lost_waits;
-	__u64 unused[5]; /* a cache line for each CPU */
+	__u64 lost_waits, skipped_waits;
+	__u64 unused[4]; /* a cache line for each CPU */
 };

@@ -25,6 +25,7 @@ struct wait_thinning {
 	__u64 threshold_ns;
 	__u64 taken; /* in this window */
 	__u64 random;
+	__u64 burst_until_ns; /* by when the long waits that were let through are paid off */
 };
 
 struct ended_wait {

@@ -61,6 +61,11 @@ static __always_inline int layout_holds(const struct layout *layout, const struc
 	       layout->image.exec_count == image->exec_count;
 }
 
+static __always_inline __u32 depth_limit(const struct scratch *s)
+{
+	return max_depth + (s->sample.wait_start_ns ? MAX_HOOK_FRAMES : 0);
+}
+
 static __always_inline void keep_leaf_only(struct scratch *s)
 {
 	__u64 index = s->sample.kernel_frames;
@@ -85,7 +90,7 @@ static __always_inline enum walk_end walk_user_stack(struct scratch *s, struct t
 	if (!layout_holds(layout, &s->sample.image))
 		return WALK_NO_LAYOUT;
 	s->walk.layout = layout->id;
-	s->walk.max_count = max_depth;
+	s->walk.max_count = depth_limit(s);
 	s->walk.thread_pointer = thread_pointer(task);
 	walk_start(&s->walk, s->regs.ip, s->regs.sp, s->regs.bp, s->sample.kernel_frames);
 	bpf_loop(MAX_USER_FRAMES, walk_some_frames, &loop, 0);
@@ -252,7 +257,7 @@ static __always_inline void describe_user_memory(struct sample_record *sample,
 static __always_inline void take_user_stack(struct scratch *s, struct task_struct *task,
 					    __u32 level)
 {
-	if (s->sample.kernel_frames >= max_depth) {
+	if (s->sample.kernel_frames >= depth_limit(s)) {
 		s->sample.end = WALK_TOO_DEEP;
 		return;
 	}

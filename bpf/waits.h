@@ -9,6 +9,10 @@
 #define MIN_THRESHOLD_NS 1000ull
 #define MAX_THRESHOLD_NS (1000 * NS_PER_MS)
 #define MAX_THRESHOLD_STEP 8ull
+
+/* Thousands of threads may wake at once, and each should still get its own time. */
+#define LONG_WAIT_NS (10 * NS_PER_MS)
+#define BURST_OF_LONG_WAITS 8192
 #define MAX_CGROUP_DEPTH 32
 
 const volatile __u32 wait_event; /* its index among the sampled events */
@@ -105,6 +109,14 @@ static __always_inline void adapt_threshold(struct wait_thinning *t, __u64 now_n
  */
 static __always_inline __u64 weigh_wait(struct wait_thinning *t, __u64 length_ns, __u64 now_ns)
 {
+	__u64 cost_ns = THINNING_WINDOW_NS / samples_per_window;
+
+	if (length_ns >= LONG_WAIT_NS &&
+	    t->burst_until_ns < now_ns + BURST_OF_LONG_WAITS * cost_ns) {
+		t->burst_until_ns =
+			(t->burst_until_ns > now_ns ? t->burst_until_ns : now_ns) + cost_ns;
+		return length_ns;
+	}
 	adapt_threshold(t, now_ns);
 	if (length_ns < t->threshold_ns) {
 		t->random = t->random * 6364136223846793005ull + (now_ns | 1);
@@ -174,6 +186,10 @@ int note_switch(const __u64 *arguments)
 	__u64 length_ns = clip_wait(&since_ns, now_ns);
 	__u64 weight = length_ns ? weigh_wait(&s->wait_thinning, length_ns, now_ns) : 0;
 
+	struct cpu_counters *counts = own_counters();
+
+	if (counts && length_ns && !weight)
+		counts->skipped_waits++;
 	if (s->ended_wait.weight)
 		count_lost_wait();
 	s->ended_wait = (struct ended_wait){ weight, since_ns, next->pid };

@@ -12,6 +12,16 @@ static bool is_in_c_library(const struct profile *profile, const struct location
 	       text_starts_with(name, "libpthread") || text_starts_with(name, "ld-musl");
 }
 
+static uint32_t name_of(const struct profile *profile, const struct location *location)
+{
+	return location->line_count
+		       ? profile_function(profile,
+					  profile_line(profile, location, location->line_count - 1)
+						  ->function)
+				 ->name
+		       : 0;
+}
+
 static struct wait_site site_of(const struct profile *profile, uint32_t stack)
 {
 	struct wait_site site = { 0 };
@@ -19,18 +29,23 @@ static struct wait_site site_of(const struct profile *profile, uint32_t stack)
 	for (uint32_t id = stack; id && !site.caller; id = profile_stack(profile, id).caller) {
 		const struct location *location =
 			profile_location(profile, profile_stack(profile, id).location);
-
-		if (!location->line_count)
-			continue;
-		const struct line *line = profile_line(profile, location, location->line_count - 1);
-		uint32_t name = profile_function(profile, line->function)->name;
+		uint32_t name = name_of(profile, location);
+		const char *text = profile_text(profile, name);
 
 		if (location->kind != FRAME_KERNEL)
 			site.caller = is_in_c_library(profile, location) ? 0 : name;
-		else if (!site.in_kernel && !strstr(profile_text(profile, name), "schedule"))
+		else if (wait_site_call(text) != text ||
+			 (!site.in_kernel && !strstr(text, "schedule")))
 			site.in_kernel = name;
 	}
 	return site;
+}
+
+const char *wait_site_call(const char *function)
+{
+	const char *mark = strstr(function, "_sys_");
+
+	return mark && text_starts_with(function, "__") ? mark + strlen("_sys_") : function;
 }
 
 static int heaviest_first(const void *left, const void *right)

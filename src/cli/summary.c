@@ -82,8 +82,11 @@ static void print_top(const struct profile *profile, size_t counter, size_t max_
 	}
 }
 
-static void print_waits(const struct profile *profile, size_t counter)
+static void print_waits(const struct recording *recording, size_t counter)
 {
+	const struct profile *profile = recording->profile;
+	uint64_t kept = recording->stats.samples_by_counter[counter];
+	uint64_t skipped = recording->stats.losses.skipped_waits;
 	AUTO_VEC wait_sites sites = { 0 };
 	int64_t total = waits_by_site(profile, weight_index(counter), &sites);
 
@@ -95,11 +98,16 @@ static void print_waits(const struct profile *profile, size_t counter)
 	say("   share  of %.2f s blocked, over all threads", (double)total / 1e9);
 	for (size_t i = 0; i < TOP_ROWS_OF_EVENT && i < sites.count; i++) {
 		const char *caller = profile_text(profile, sites.items[i].caller);
-		const char *in_kernel = profile_text(profile, sites.items[i].in_kernel);
+		const char *in_kernel =
+			wait_site_call(profile_text(profile, sites.items[i].in_kernel));
 
 		say("  %5.1f%%  %.*s%s%s", percent((double)sites.items[i].weight, (double)total),
 		    shown_length(caller), caller, *caller && *in_kernel ? ", in " : "", in_kernel);
 	}
+	if (skipped)
+		say("These are estimates, from %" PRIu64 " of %" PRIu64
+		    " waits. A higher -F keeps more.",
+		    kept, kept + skipped);
 }
 
 static void print_devices(const struct recording *recording)
@@ -162,7 +170,7 @@ void summary_print(const struct recording *recording, const struct session_optio
 	    stats->samples, seconds, (double)whole / 100, stats_lost(stats));
 	for (size_t i = 0; !options->defers_names && i < options->sampler.counter_count; i++) {
 		if (options->sampler.counters[i] == &off_cpu_counter)
-			print_waits(recording->profile, i);
+			print_waits(recording, i);
 		else
 			print_top(recording->profile, i, i ? TOP_ROWS_OF_EVENT : TOP_ROWS);
 	}
@@ -202,6 +210,7 @@ char *summary_json(const struct recording *recording, const struct sampler_optio
 		{ "unwound_in_kernel", stats->samples - stats->unwound_in_user_space },
 		{ "unwound_in_user_space", stats->unwound_in_user_space },
 		{ "unfollowed_tasks", stats->losses.unfollowed_tasks },
+		{ "skipped_waits", stats->losses.skipped_waits },
 		{ "mapping_gaps", stats->mapping_gaps },
 	};
 	char *text = NULL;

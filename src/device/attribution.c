@@ -2,7 +2,9 @@
 
 #include "device/scan.h"
 
-#define NO_ATTRIBUTION ((struct attribution){ NO_OWNER, EVIDENCE_NONE })
+#define NO_ATTRIBUTION ((struct attribution){ .owner = NO_OWNER })
+
+#define MAX_SETTLING_NS (3 * NS_PER_S)
 
 /* Workqueue names are cut to this before Linux 6.9. */
 #define SHORTEST_WORKQUEUE_LIMIT 23
@@ -91,7 +93,8 @@ static struct attribution by_drivers(struct device_watch *watch, const struct sa
 	int driver = only_driver(drivers);
 
 	driver = driver >= 0 ? driver : driver_in_use(watch, facts, drivers);
-	return driver < 0 ? NO_ATTRIBUTION : (struct attribution){ { driver, -1 }, evidence };
+	return driver < 0 ? NO_ATTRIBUTION
+			  : (struct attribution){ { driver, -1 }, .evidence = evidence };
 }
 
 static struct attribution by_clue(struct device_watch *watch, const struct sample_facts *facts)
@@ -115,8 +118,8 @@ static struct attribution by_clue(struct device_watch *watch, const struct sampl
 		return NO_ATTRIBUTION;
 	if (facts->user)
 		device_users_note_call(&watch->users, facts->user, owner, facts->time_ns);
-	return (struct attribution){ owner,
-				     clue.work_hops ? EVIDENCE_WORK_ITEM : evidence_of[clue.kind] };
+	return (struct attribution){ owner, .evidence = clue.work_hops ? EVIDENCE_WORK_ITEM
+								       : evidence_of[clue.kind] };
 }
 
 static struct attribution by_card(const struct inventory *inventory, const char *thread)
@@ -129,7 +132,7 @@ static struct attribution by_card(const struct inventory *inventory, const char 
 		if (inventory->devices.items[i].is_present &&
 		    inventory->devices.items[i].card_number == card)
 			return (struct attribution){ inventory_owner(inventory, (int)i),
-						     EVIDENCE_KERNEL_THREAD };
+						     .evidence = EVIDENCE_KERNEL_THREAD };
 	return NO_ATTRIBUTION;
 }
 
@@ -145,7 +148,8 @@ static struct attribution by_kernel_name(const struct inventory *inventory,
 				    : match_drivers(inventory, KEY_KERNEL_THREADS,
 						    facts->kernel_thread, COMM_SIZE - 1, &number));
 	struct attribution found = { { driver, -1 },
-				     in_work ? EVIDENCE_WORKQUEUE : EVIDENCE_KERNEL_THREAD };
+				     .evidence = in_work ? EVIDENCE_WORKQUEUE
+							 : EVIDENCE_KERNEL_THREAD };
 
 	if (driver < 0)
 		return by_card(inventory, facts->kernel_thread);
@@ -168,30 +172,46 @@ static struct attribution by_code(struct device_watch *watch, const struct sampl
 			watch, facts,
 			match_drivers(inventory, KEY_LIBRARIES, facts->library, SIZE_MAX, NULL),
 			EVIDENCE_LIBRARY);
-	if (found.owner.driver < 0)
-		found = by_drivers(watch, facts,
-				   match_drivers(inventory, KEY_THREADS, facts->user_thread,
-						 COMM_SIZE - 1, NULL),
-				   EVIDENCE_THREAD);
+	if (found.owner.driver >= 0)
+		return found;
+	/* Any program can give a thread such a name. */
+	found.owner.driver = driver_in_use(
+		watch, facts,
+		match_drivers(inventory, KEY_THREADS, facts->user_thread, COMM_SIZE - 1, NULL));
+	found.evidence = found.owner.driver >= 0 ? EVIDENCE_THREAD : EVIDENCE_NONE;
 	return found;
 }
 
 /* For a sample whose driver is known, and no more. */
-static struct attribution infer_device(struct device_watch *watch, const struct sample_facts *facts,
-				       struct attribution known)
+static struct attribution infer_device(const struct inventory *inventory,
+				       const struct sample_facts *facts, struct attribution known)
 {
-	const struct inventory *inventory = &watch->inventory;
 	int driver = known.owner.driver;
 	int device = inventory->may_be_incomplete ? -1 : inventory_only_device(inventory, driver);
 
 	if (device >= 0)
-		return (struct attribution){ { driver, device }, EVIDENCE_ONLY_DEVICE };
-	if (!facts->user)
-		return known;
-	device_users_refresh(&watch->users, facts->user, inventory, facts->time_ns);
-	device = device_user_only_device(facts->user, inventory, driver, facts->time_ns);
-	return device < 0 ? known
-			  : (struct attribution){ { driver, device }, EVIDENCE_PROCESS_DEVICE };
+		return (struct attribution){ { driver, device }, .evidence = EVIDENCE_ONLY_DEVICE };
+	known.awaits_reading = facts->user;
+	return known;
+}
+
+void attribution_settle(struct device_watch *watch, struct attribution *attribution,
+			struct device_user *user, uint64_t time_ns, bool is_last_chance)
+{
+	if (user && is_last_chance)
+		user->next_read_ns = 0;
+	if (user && !user->is_gone)
+		device_users_refresh(&watch->users, user, &watch->inventory, time_ns);
+	if (user && !user->is_gone && user->use.time_ns < time_ns && !is_last_chance &&
+	    clock_now_ns() < time_ns + MAX_SETTLING_NS)
+		return;
+	int device = user ? device_user_only_device(user, &watch->inventory,
+						    attribution->owner.driver, time_ns)
+			  : -1;
+
+	attribution->awaits_reading = false;
+	attribution->owner.device = device;
+	attribution->evidence = device < 0 ? attribution->evidence : EVIDENCE_PROCESS_DEVICE;
 }
 
 struct attribution attribute_sample(struct device_watch *watch, const struct sample_facts *facts)
@@ -204,7 +224,8 @@ struct attribution attribute_sample(struct device_watch *watch, const struct sam
 
 	if (traced.owner.device >= 0 && named.owner.device >= 0 &&
 	    traced.owner.device != named.owner.device)
-		return (struct attribution){ { named.owner.driver, -1 }, EVIDENCE_CONFLICT };
+		return (struct attribution){ { named.owner.driver, -1 },
+					     .evidence = EVIDENCE_CONFLICT };
 	if (traced.owner.device >= 0)
 		return traced;
 	if (named.owner.device >= 0 || named.evidence == EVIDENCE_CONFLICT)
@@ -212,5 +233,5 @@ struct attribution attribute_sample(struct device_watch *watch, const struct sam
 	struct attribution known = traced.owner.driver >= 0 ? traced : named;
 
 	known = known.owner.driver >= 0 ? known : by_code(watch, facts);
-	return known.owner.driver >= 0 ? infer_device(watch, facts, known) : known;
+	return known.owner.driver >= 0 ? infer_device(&watch->inventory, facts, known) : known;
 }

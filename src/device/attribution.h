@@ -43,9 +43,14 @@ struct sample_facts {
 struct attribution {
 	struct owner owner; /* NO_OWNER is the CPU */
 	enum evidence evidence;
+	bool awaits_reading; /* of what its process uses, from after the sample */
 };
 
 struct attribution attribute_sample(struct device_watch *watch, const struct sample_facts *facts);
+
+/* Clears `awaits_reading` if the answer can be had now, or never. `user` may be NULL. */
+void attribution_settle(struct device_watch *watch, struct attribution *attribution,
+			struct device_user *user, uint64_t time_ns, bool is_last_chance);
 
 /* Whether a library works for whoever calls it, as libc does. */
 bool library_is_helper(const char *file_name);

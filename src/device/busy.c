@@ -1,18 +1,14 @@
 #include "device/busy.h"
 
+#include "base/hash.h"
 #include "device/sysfs.h"
-
-void busy_meter_restart(struct busy_meter *meter)
-{
-	engine_times_deinit(&meter->engines);
-	vec_free(&meter->gauges);
-	meter->start_ns = meter->last_ns = 0;
-}
 
 void busy_meter_deinit(struct busy_meter *meter)
 {
-	nvml_stop(TAKE(meter->nvml));
-	busy_meter_restart(meter);
+	nvml_stop(meter->nvml);
+	engine_times_deinit(&meter->engines);
+	vec_free(&meter->gauges);
+	*meter = (struct busy_meter){ 0 };
 }
 
 static void poll_clients(struct busy_meter *meter, const struct inventory *inventory,
@@ -24,7 +20,8 @@ static void poll_clients(struct busy_meter *meter, const struct inventory *inven
 
 	vec_for_each(client, &user->use.clients) {
 		AUTO_FREE char *name = xasprintf("%u", client->fd);
-		AUTO_FREE char *fdinfo = sysfs_text(task, name);
+		AUTO_FREE char *fdinfo = sysfs_text_guarded(
+			hash_text(inventory->devices.items[client->device].key), task, name);
 		AUTO_FREE char *address = sysfs_field(fdinfo, "drm-pdev:");
 
 		/* The descriptor may have been closed since, and opened on another device. */
@@ -34,7 +31,7 @@ static void poll_clients(struct busy_meter *meter, const struct inventory *inven
 		if (fdinfo && device >= 0)
 			engine_times_add(&meter->engines, device, fdinfo, now_ns, absent_ns);
 	}
-	user->metered_ns = user->read_ns;
+	user->metered_ns = user->use.time_ns;
 }
 
 /* Loading NVML opens and wakes every GPU, so it waits until a target has done the like. */
@@ -59,8 +56,12 @@ static void poll_gauges(struct busy_meter *meter, const struct inventory *invent
 			const struct device_users *users)
 {
 	vec_for_each(index, &users->devices) {
-		const char *folder = inventory->devices.items[*index].folder;
-		long percent = folder ? sysfs_number(folder, "gpu_busy_percent", 10, -1) : -1;
+		const struct device *device = &inventory->devices.items[*index];
+		AUTO_FREE char *text =
+			device->folder ? sysfs_text_guarded(hash_text(device->key), device->folder,
+							    "gpu_busy_percent")
+				       : NULL;
+		long percent = text ? strtol(text, NULL, 10) : -1;
 
 		if (percent >= 0 && percent <= 100) {
 			meter->gauges.items[*index].percent_sum += (double)percent;
@@ -73,7 +74,7 @@ void busy_meter_poll(struct busy_meter *meter, const struct inventory *inventory
 		     struct device_users *users, uint64_t now_ns)
 {
 	vec_extend_to(&meter->gauges, inventory->devices.count);
-	intmap_for_each(slot, &users->by_pid)
+	intmap_for_each(slot, &users->holders)
 		poll_clients(meter, inventory, intmap_slot_pointer(slot), now_ns);
 	poll_gauges(meter, inventory, users);
 	poll_nvml(meter, inventory, users);

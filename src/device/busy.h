@@ -17,10 +17,8 @@ struct busy_meter {
 	struct nvml *nvml;
 };
 
+/* It can begin anew afterwards. */
 void busy_meter_deinit(struct busy_meter *meter);
-
-/* Forgets what was measured, but for NVML's readings. */
-void busy_meter_restart(struct busy_meter *meter);
 
 /* The first call begins the measurement. It also gives `users` what NVML knows of processes. */
 void busy_meter_poll(struct busy_meter *meter, const struct inventory *inventory,

@@ -8,6 +8,7 @@
 
 #define MAX_FILE_SIZE (1 << 20)
 
+#define HEX "[0-9a-f]"
 #define NCCL_THREADS "NCCL *"
 #define INTEL_LIBRARIES "libze_intel_gpu*, libigdrcl*, libigdgmm*, libdrm_intel*, iHD_drv_video*"
 
@@ -30,7 +31,8 @@ static const struct {
 			[KEY_LIBRARIES] = "libcuda.so*, libnvidia-*, libnvcuvid*, libnvoptix*, "
 					  "lib*_nvidia.so*",
 			[KEY_THREADS] =
-				"cuda-EvtHandlr, cuda[0-9a-f][0-9a-f]?????????, " NCCL_THREADS,
+				"cuda-EvtHandlr, cuda" HEX HEX HEX HEX HEX HEX HEX HEX HEX HEX HEX
+				", " NCCL_THREADS,
 		},
 	},
 	{

@@ -174,6 +174,18 @@ void scan_note_module(struct inventory *inventory, int driver, const char *folde
 		vec_push(modules, TAKE(module));
 }
 
+/* A virtual function of SR-IOV is no device until it has a node. */
+static void drop_idle_functions(struct inventory *inventory)
+{
+	vec_for_each(device, &inventory->devices) {
+		AUTO_FREE char *whole = device->folder && !device->nodes.count
+						? sysfs_link_name(device->folder, "physfn")
+						: NULL;
+
+		device->is_present &= !whole;
+	}
+}
+
 void inventory_scan(struct inventory *inventory)
 {
 	AUTO_FREE char *pids = sysfs_link_name(inventory->root, "proc/self/ns/pid");
@@ -188,6 +200,7 @@ void inventory_scan(struct inventory *inventory)
 	scan_nvidia(inventory);
 	scan_nodes(inventory);
 	scan_kfd(inventory);
+	drop_idle_functions(inventory);
 	scan_shared_nodes(inventory);
 	vec_for_each(device, &inventory->devices) {
 		device->is_listed |= device->is_present;

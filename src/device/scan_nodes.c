@@ -37,6 +37,9 @@ static void list_class(const struct inventory *inventory, const char *pattern, c
 		struct node node = { xasprintf("%s%s", prefix, path_base(*folder)),
 				     xstrdup(*folder), .driver = driver };
 
+		AUTO_FREE char *uevent = sysfs_text(node.folder, "uevent");
+		const char *told = uevent ? strstr(uevent, "DEVNAME=") : NULL;
+
 		node.number = scan_node_number(inventory, node.folder, node.name);
 		/* The TPU's driver has a class of this name too, and its nodes are in /dev itself.
 		 */
@@ -44,6 +47,11 @@ static void list_class(const struct inventory *inventory, const char *pattern, c
 		    node_major(node.number) != ACCEL_MAJOR)
 			memmove(node.name, node.name + strlen(prefix),
 				strlen(path_base(*folder)) + 1);
+		if (told) {
+			told += strlen("DEVNAME=");
+			free(node.name);
+			node.name = xstrndup(told, strcspn(told, "\n"));
+		}
 		/* A card's connectors are listed beside it. */
 		node.is_placed = pattern_matches("dri/card#-*", node.name, NULL);
 		vec_push(nodes, node);
@@ -177,10 +185,24 @@ static void place_by_parent(struct inventory *inventory, struct node *node)
 		place(inventory, node, find_present(inventory, path_base(parent)));
 	else if (node->driver >= 0)
 		place(inventory, node, find_by_number(inventory, node));
-	if (!node->is_placed && node->driver >= 0)
-		place(inventory, node,
-		      inventory_find_pci(inventory,
-					 scan_ask_address(inventory, node->driver, node->name)));
+	if (node->is_placed || node->driver < 0)
+		return;
+	AUTO_FREE char *told = sysfs_text(node->folder, "pci_addr");
+
+	place(inventory, node,
+	      inventory_find_pci(inventory,
+				 told ? pci_parse_address(told)
+				      : scan_ask_address(inventory, node->driver, node->name)));
+}
+
+/* Habana gives each device a second node, with the same number and no parent. */
+static void place_control_node(struct inventory *inventory, struct node *node)
+{
+	if (node->is_placed || !pattern_matches("*_controlD#", node->name, NULL))
+		return;
+	node->driver = drivers_find(&inventory->drivers, "habanalabs");
+	place(inventory, node, find_by_number(inventory, node));
+	node->is_placed = true;
 }
 
 /*
@@ -227,6 +249,8 @@ void scan_nodes(struct inventory *inventory)
 	vec_for_each(node, &nodes)
 		if (!node->is_placed)
 			place_by_parent(inventory, node);
+	vec_for_each(node, &nodes)
+		place_control_node(inventory, node);
 	for (int driver = 0; driver < (int)inventory->drivers.count; driver++)
 		place_orphans(inventory, &nodes, driver);
 }

@@ -7,14 +7,31 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/guarded.h"
+
+#define MAX_TEXT_SIZE ((size_t)256 << 20)
+
+/* Takes over `text`. */
+static char *trimmed(char *text)
+{
+	AUTO_FREE char *whole = text;
+	const char *rest = whole ? text_trim(whole) : "";
+
+	return *rest ? xstrdup(rest) : NULL;
+}
 
 char *sysfs_text(const char *folder, const char *name)
 {
 	AUTO_FREE char *path = xasprintf("%s/%s", folder, name);
-	AUTO_FREE char *text = file_read_text(path);
-	const char *trimmed = text ? text_trim(text) : "";
 
-	return *trimmed ? xstrdup(trimmed) : NULL;
+	return trimmed(file_read_text(path));
+}
+
+char *sysfs_text_guarded(uint64_t key, const char *folder, const char *name)
+{
+	AUTO_FREE char *path = xasprintf("%s/%s", folder, name);
+
+	return trimmed(guarded_read(key, path, MAX_TEXT_SIZE, NULL));
 }
 
 char *sysfs_link_name(const char *folder, const char *name)

@@ -8,6 +8,9 @@ char *sysfs_text(const char *folder, const char *name);	     /* without white sp
 char *sysfs_link_name(const char *folder, const char *name); /* the last part of the target */
 char *sysfs_resolve(const char *folder, const char *name);
 
+/* For a file that asks a driver or a process, which may be hung; see guarded_read(). */
+char *sysfs_text_guarded(uint64_t key, const char *folder, const char *name);
+
 /* `base` is as for strtol(). */
 long sysfs_number(const char *folder, const char *name, int base, long fallback);
 

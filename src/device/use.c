@@ -1,10 +1,14 @@
 #include "device/use.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 
+#include "base/guarded.h"
 #include "device/sysfs.h"
+
+#define MAX_DESCRIPTORS 16384
 
 void device_use_deinit(struct device_use *use)
 {
@@ -27,16 +31,16 @@ void device_list_add(vec_u32 *devices, uint32_t device)
 		vec_push(devices, device);
 }
 
-/* Returns how many descriptors there are. Paths would mislead in a container, and numbers do not.
- */
-static size_t read_descriptors(struct device_use *use, const struct inventory *inventory,
-			       const char *task)
+/* Paths would mislead in a container, and numbers do not. */
+static int read_descriptors(struct device_use *use, const struct inventory *inventory,
+			    const char *task)
 {
 	AUTO_FREE char *path = xasprintf("%s/fd", task);
 	DIR *folder = opendir(path);
 	size_t count = 0;
 
-	for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+	for (const struct dirent *entry;
+	     folder && count <= MAX_DESCRIPTORS && (entry = readdir(folder));) {
 		if (entry->d_name[0] == '.')
 			continue;
 		uint32_t node = node_number_at(dirfd(folder), entry->d_name);
@@ -53,21 +57,25 @@ static size_t read_descriptors(struct device_use *use, const struct inventory *i
 	}
 	if (folder)
 		closedir(folder);
-	return count;
+	if (count > MAX_DESCRIPTORS)
+		return -E2BIG;
+	return count ? 0 : -ENOENT;
 }
 
-static void read_mappings(struct device_use *use, const struct inventory *inventory,
-			  const char *task)
+static int read_mappings(struct device_use *use, const struct inventory *inventory, uint32_t pid,
+			 uint32_t tid, const char *task)
 {
-	AUTO_FREE char *maps = sysfs_text(task, "maps");
+	AUTO_FREE char *maps = sysfs_text_guarded(pid, task, "maps");
 	const char *last_path = "";
 
+	if (guarded_memory_is_locked(pid, tid))
+		return -ETIMEDOUT;
 	for (char *rest = maps, *line; (line = strsep(&rest, "\n"));) {
 		const char *path = strchr(line, '/');
 		char *at;
 		uint64_t start = strtoull(line, &at, 16), end = *at ? strtoull(at + 1, &at, 16) : 0;
 
-		if (!path || !pattern_matches(" ???s *", at, NULL) || !strcmp(path, last_path))
+		if (!path || strnlen(at, 5) < 5 || at[4] != 's' || !strcmp(path, last_path))
 			continue;
 		AUTO_FREE char *link =
 			xasprintf("%s/map_files/%" PRIx64 "-%" PRIx64, task, start, end);
@@ -78,6 +86,7 @@ static void read_mappings(struct device_use *use, const struct inventory *invent
 		if (owner.device >= 0)
 			device_list_add(&use->active, owner.device);
 	}
+	return 0;
 }
 
 static void read_kfd_queues(struct device_use *use, const struct inventory *inventory, uint32_t pid)
@@ -95,21 +104,19 @@ static void read_kfd_queues(struct device_use *use, const struct inventory *inve
 	}
 }
 
-bool device_use_read(struct device_use *use, const struct inventory *inventory, uint32_t pid,
-		     uint32_t tid)
+int device_use_read(struct device_use *use, const struct inventory *inventory, uint32_t pid,
+		    uint32_t tid)
 {
 	AUTO_FREE char *task = xasprintf("%s/proc/%u", inventory->root, tid);
-	struct device_use found = { 0 };
+	int rc = read_descriptors(use, inventory, task);
 
-	if (!read_descriptors(&found, inventory, task))
-		return false;
-	if (found.drivers)
-		read_mappings(&found, inventory, task);
-	if (found.drivers && inventory->by_kfd_id.count && inventory->has_host_pids)
-		read_kfd_queues(&found, inventory, pid);
-	device_use_deinit(use);
-	*use = found;
-	return true;
+	if (rc == 0 && use->drivers)
+		rc = read_mappings(use, inventory, pid, tid, task);
+	if (rc == 0 && use->drivers && inventory->by_kfd_id.count && inventory->has_host_pids)
+		read_kfd_queues(use, inventory, pid);
+	if (rc < 0)
+		device_use_deinit(use);
+	return rc;
 }
 
 const vec_u32 *device_use_of(const struct device_use *use, const struct inventory *inventory,

@@ -10,15 +10,16 @@ struct held_node {
 
 /* All zeros is a process that uses none. */
 struct device_use {
+	uint64_t time_ns;   /* of this reading; 0 for none */
 	driver_set drivers; /* of any node that it has open, shared ones too */
 	vec_u32 opened;	    /* devices; open does not mean used */
 	vec_u32 active;	    /* devices that it has mapped, or has queues or a context on */
 	VEC(struct held_node) clients; /* its descriptors that may have DRM's fdinfo */
 };
 
-/* `tid` is any live thread of it. Fails, and leaves `use` alone, if the process cannot be read. */
-bool device_use_read(struct device_use *use, const struct inventory *inventory, uint32_t pid,
-		     uint32_t tid);
+/* Fills an empty `use`. `tid` is any live thread of it. Fails with -ENOENT if that is gone. */
+int device_use_read(struct device_use *use, const struct inventory *inventory, uint32_t pid,
+		    uint32_t tid);
 void device_use_deinit(struct device_use *use);
 
 void device_list_add(vec_u32 *devices, uint32_t device);

@@ -9,19 +9,22 @@
 struct device_user {
 	uint32_t pid, tid; /* of a thread that was alive lately */
 	struct image_id image;
-	struct device_use use;
-	struct pace pace;
-	uint64_t read_ns; /* when `use` was read; 0 if never */
-	uint64_t reads;
 	bool is_gone;
-	vec_u64 call_ns;     /* by device: when it was last sampled in a call on that one's node */
+
+	struct device_use use, earlier_use; /* the last two readings */
+	uint64_t next_read_ns;
+
+	/* When it was last sampled in a call on a node: by device, and on a driver's shared one. */
+	vec_u64 call_ns, shared_call_ns;
 	uint64_t metered_ns; /* when its clients' counts were last read */
 };
 
 /* All zeros is an empty one. */
 struct device_users {
 	struct intmap by_pid;
-	nvml_gpus nvidia; /* as last told */
+	struct intmap holders; /* those of them that have had to do with a driver */
+	vec_u32 to_visit;      /* the pids of the others, in this round */
+	nvml_gpus nvidia;      /* as last told */
 
 	/* What any of them has used at any time. */
 	vec_u32 devices;
@@ -33,15 +36,27 @@ void device_users_deinit(struct device_users *users);
 /* Another image with this pid is forgotten. `image` is zeros if unknown. */
 struct device_user *device_users_get(struct device_users *users, uint32_t pid, uint32_t tid,
 				     struct image_id image);
+
+/* NULL if it is forgotten, or has become another image. */
+struct device_user *device_users_find(const struct device_users *users, uint32_t pid,
+				      struct image_id image);
 void device_users_forget_gone(struct device_users *users);
 
 /* Reads what it uses, unless that was done since `as_of_ns`, or would take too much time. */
 void device_users_refresh(struct device_users *users, struct device_user *user,
 			  const struct inventory *inventory, uint64_t as_of_ns);
 
+/* Refreshes the holders, and goes on through the others for about this much CPU time. */
+void device_users_sweep(struct device_users *users, const struct inventory *inventory,
+			uint64_t now_ns, uint64_t budget_ns);
+
 void device_users_note_call(struct device_users *users, struct device_user *user,
 			    struct owner owner, uint64_t time_ns);
 
-/* The one device of a driver that it uses, or -1. */
+/* Whether any of them uses the device at that time; or for a shared owner, the driver. */
+bool device_users_use(const struct device_users *users, const struct inventory *inventory,
+		      struct owner owner, uint64_t time_ns);
+
+/* The one device of a driver that it used at that time, as the readings around it agree; or -1. */
 int device_user_only_device(const struct device_user *user, const struct inventory *inventory,
 			    int driver, uint64_t time_ns);

@@ -3,6 +3,7 @@
 #include <sys/ioctl.h>
 
 #include "base/file.h"
+#include "base/hash.h"
 #include "device/scan.h"
 #include "device/sysfs.h"
 
@@ -12,7 +13,8 @@
 /* Reading this asks the GPU's firmware, so it is done once for each. */
 static void read_nvidia_information(struct device *device, const char *folder)
 {
-	AUTO_FREE char *information = sysfs_text(folder, "information");
+	AUTO_FREE char *information =
+		sysfs_text_guarded(hash_text(device->key), folder, "information");
 	AUTO_FREE char *model = sysfs_field(information, "Model:");
 	AUTO_FREE char *minor = sysfs_field(information, "Device Minor:");
 

@@ -6,7 +6,11 @@
 
 /* Not every change is announced: a node made by hand is not, nor anything in some containers. */
 #define SCAN_INTERVAL_NS (2 * NS_PER_S)
-#define USERS_INTERVAL_NS (250 * NS_PER_MS)
+#define MEASURE_INTERVAL_NS (250 * NS_PER_MS)
+
+/* For looking through processes that hold no device, as far as is known. */
+#define SWEEP_NS (MEASURE_INTERVAL_NS / PACE_REST_PER_WORK)
+#define FIRST_SWEEP_NS (20 * NS_PER_MS)
 #define MAX_UEVENTS_AT_ONCE 4096
 
 /* What it says is only a reason to look, so it needs no trust. */
@@ -96,36 +100,32 @@ void device_watch_scan(struct device_watch *watch, uint64_t now_ns)
 	irq_owners_scan(&watch->irqs, inventory, now_ns);
 }
 
-static void refresh_users(struct device_watch *watch, uint64_t now_ns)
-{
-	intmap_for_each(slot, &watch->users.by_pid)
-		device_users_refresh(&watch->users, intmap_slot_pointer(slot), &watch->inventory,
-				     now_ns);
-}
-
 void device_watch_measure(struct device_watch *watch, uint64_t now_ns, bool at_once)
 {
+	struct inventory *inventory = &watch->inventory;
+
 	if (at_once)
-		watch->measure_pace.next_ns = 0;
-	if (!watch->inventory.present || !pace_begin(&watch->measure_pace, now_ns))
-		return;
-	refresh_users(watch, now_ns);
-	busy_meter_poll(&watch->busy, &watch->inventory, &watch->users, now_ns);
-	device_users_forget_gone(&watch->users);
-	pace_end(&watch->measure_pace, now_ns, USERS_INTERVAL_NS);
-}
-
-static bool is_known_used(const struct device_users *users, struct owner owner)
-{
-	return owner.device >= 0 ? device_list_has(&users->devices, owner.device)
-				 : users->drivers & driver_bit(owner.driver);
-}
-
-bool device_watch_is_used(struct device_watch *watch, struct owner owner, uint64_t now_ns)
-{
-	if (!is_known_used(&watch->users, owner) && pace_begin(&watch->users_pace, now_ns)) {
-		refresh_users(watch, now_ns);
-		pace_end(&watch->users_pace, now_ns, USERS_INTERVAL_NS / 10);
+		watch->users_pace.next_ns = watch->busy_pace.next_ns = 0;
+	if (inventory->present && pace_begin(&watch->users_pace, now_ns)) {
+		device_users_sweep(&watch->users, inventory, now_ns,
+				   at_once ? FIRST_SWEEP_NS : SWEEP_NS);
+		watch->users_pace.next_ns = now_ns + MEASURE_INTERVAL_NS;
 	}
-	return is_known_used(&watch->users, owner);
+	if (inventory->present && pace_begin(&watch->busy_pace, now_ns)) {
+		busy_meter_poll(&watch->busy, inventory, &watch->users, now_ns);
+		pace_end(&watch->busy_pace, now_ns, MEASURE_INTERVAL_NS);
+		device_users_forget_gone(&watch->users);
+	}
+}
+
+bool device_watch_is_used(struct device_watch *watch, struct owner owner, uint64_t time_ns)
+{
+	struct device_users *users = &watch->users;
+
+	if (!device_users_use(users, &watch->inventory, owner, time_ns) &&
+	    pace_begin(&watch->doubt_pace, time_ns)) {
+		device_users_sweep(users, &watch->inventory, time_ns, SWEEP_NS);
+		pace_end(&watch->doubt_pace, time_ns, MEASURE_INTERVAL_NS / 10);
+	}
+	return device_users_use(users, &watch->inventory, owner, time_ns);
 }

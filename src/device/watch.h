@@ -14,7 +14,7 @@ struct device_watch {
 	int uevent_fd;
 	bool is_stale;
 	uint64_t next_change_ns; /* before which a change gets no scan */
-	struct pace scan_pace, users_pace, measure_pace;
+	struct pace scan_pace, users_pace, busy_pace, doubt_pace;
 };
 
 /* The arguments are as for inventory_init(). */
@@ -26,8 +26,8 @@ DEFINE_AUTO(device_watch_free, struct device_watch *)
 /* Call it before each run of samples. Without accelerators it is one read of a socket. */
 void device_watch_scan(struct device_watch *watch, uint64_t now_ns);
 
-/* Reads what all processes use, and how busy that is, if it is time to or if `at_once`. */
+/* Reads what processes use, and how busy that is, if it is time to or if `at_once`. */
 void device_watch_measure(struct device_watch *watch, uint64_t now_ns, bool at_once);
 
-/* Whether any sampled process has used the device, or for a shared owner, the driver. */
-bool device_watch_is_used(struct device_watch *watch, struct owner owner, uint64_t now_ns);
+/* As device_users_use(), but it looks again before it says no. */
+bool device_watch_is_used(struct device_watch *watch, struct owner owner, uint64_t time_ns);

@@ -14,6 +14,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/guarded.h"
 #include "base/hash.h"
 #include "base/intmap.h"
 #include "base/text.h"
@@ -281,12 +282,14 @@ static int load(struct object_store *store, const struct object_request *request
 static int locate(const struct object_store *store, const struct object_request *request,
 		  int *root_fd)
 {
-	int fd = open_exact_mapping(request), first_errno = errno;
+	/* The path comes first, since it takes no lock of the target's. */
+	int fd = open_by_path(*root_fd, request), first_errno = ETIMEDOUT;
 
-	if (fd < 0)
-		fd = open_by_path(*root_fd, request);
-	if (fd < 0)
-		fd = open_overlapping_mapping(request);
+	if (fd < 0 && !guarded_memory_is_locked(request->pid, request->tid)) {
+		fd = open_exact_mapping(request);
+		first_errno = errno;
+		fd = fd < 0 ? open_overlapping_mapping(request) : fd;
+	}
 	if (fd < 0)
 		fd = open_in_other_roots(store, request, root_fd);
 	errno = first_errno;

@@ -15,9 +15,9 @@ struct file_id {
 struct object_request {
 	const char *path; /* in the target's root, perhaps with " (deleted)" */
 	struct file_id id;
-	uint64_t start, end;	  /* of the mapping */
-	uint64_t mapped_epoch_ns; /* a file written after this is another file */
-	uint32_t tid, parent_pid; /* either may have ended */
+	uint64_t start, end;	       /* of the mapping */
+	uint64_t mapped_epoch_ns;      /* a file written after this is another file */
+	uint32_t pid, tid, parent_pid; /* any may have ended */
 };
 
 struct object_store;

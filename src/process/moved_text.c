@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "base/file.h"
+#include "base/guarded.h"
 #include "process/maps.h"
 
 #define PAGE_MASK UINT64_C(4095)
@@ -71,20 +72,20 @@ static void find_neighbours(char *maps, const struct region *region, struct mapp
 	}
 }
 
-struct object *moved_text_find(const struct region *region, uint32_t tid,
+struct object *moved_text_find(const struct region *region, uint32_t pid, uint32_t tid,
 			       struct object_store *store, uint64_t *file_offset)
 {
-	AUTO_FREE char *maps_path = xasprintf("/proc/%u/maps", tid);
+	if (guarded_memory_is_locked(pid, tid))
+		return NULL;
 	AUTO_FREE char *memory_path = xasprintf("/proc/%u/mem", tid);
-	AUTO_FREE char *maps = file_read_text(maps_path);
+	AUTO_FREE char *maps = guarded_read_of_task(pid, tid, "maps");
 	AUTO_CLOSE int memory_fd = open(memory_path, O_RDONLY | O_CLOEXEC);
 	struct mapping_facts neighbours[2] = { 0 };
 
 	find_neighbours(maps, region, neighbours);
 	for (const struct mapping_facts *near = neighbours; near < neighbours + 2; near++) {
-		struct object_request request = { near->path, near->id,	  near->start,
-						  near->end,  UINT64_MAX, tid,
-						  0 };
+		struct object_request request = { near->path, near->id, near->start, near->end,
+						  UINT64_MAX, pid,	.tid = tid };
 		struct object *object;
 		struct error err;
 

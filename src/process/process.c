@@ -223,6 +223,7 @@ static struct object_request request_for(const struct process *process, const st
 		.start = region->start,
 		.end = region->end,
 		.mapped_epoch_ns = region->backing->time_ns + clock_epoch_offset_ns(),
+		.pid = process->pid,
 		.tid = tid,
 		.parent_pid = process->parent_pid,
 	};
@@ -247,7 +248,7 @@ static void open_anonymous(struct process *process, const struct region *region,
 	backing->kind = BACKING_ANONYMOUS;
 	if (process->moved_text_misses >= MAX_MOVED_TEXT_MISSES || !object_store_is_live(store))
 		return;
-	backing->object = moved_text_find(region, tid, store, &file_offset);
+	backing->object = moved_text_find(region, process->pid, tid, store, &file_offset);
 	if (!backing->object) {
 		process->moved_text_misses++;
 		return;

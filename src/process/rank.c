@@ -1,8 +1,6 @@
 #include "process/rank.h"
 
-#include <fcntl.h>
-
-#include "base/file.h"
+#include "base/guarded.h"
 #include "base/parse.h"
 #include "base/text.h"
 
@@ -33,11 +31,10 @@ int32_t rank_in_environment(struct bytes environment)
 	return rank;
 }
 
-static char *read_environment(uint32_t tid, size_t *size)
+static char *read_environment(uint32_t pid, uint32_t tid, size_t *size)
 {
 	AUTO_FREE char *path = xasprintf("/proc/%u/environ", tid);
-	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-	AUTO_FREE char *text = fd < 0 ? NULL : file_read_fd(fd, MAX_ENVIRONMENT_SIZE, size);
+	AUTO_FREE char *text = guarded_read(pid, path, MAX_ENVIRONMENT_SIZE, size);
 
 	return *size ? TAKE(text) : NULL;
 }
@@ -45,7 +42,8 @@ static char *read_environment(uint32_t tid, size_t *size)
 int32_t rank_of_process(uint32_t pid, uint32_t tid)
 {
 	size_t size = 0;
-	AUTO_FREE char *text = read_environment(pid, &size) ?: read_environment(tid, &size);
+	AUTO_FREE char *text =
+		read_environment(pid, pid, &size) ?: read_environment(pid, tid, &size);
 
 	if (!text)
 		return NO_RANK;

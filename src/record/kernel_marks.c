@@ -3,8 +3,6 @@
 #include "device/attribution.h"
 #include "symbol/kallsyms.h"
 
-#define MAX_HOOK_FRAMES 8
-
 static enum mark mark_of(const char *function)
 {
 	static const struct {

@@ -9,6 +9,7 @@
 #include "source/simpleperf.h"
 
 #define PAGE_MASK UINT64_C(4095)
+#define RECORDED_PROGRAMS "__builtin__recorded" /* a module of generated code */
 
 /* As kallsyms has it, from [NAME] or from the path of its file. The caller frees it. */
 static char *module_name(const char *mapped)
@@ -63,53 +64,68 @@ static uint64_t address_of(const char *text, const char *symbol)
 	return at ? strtoull(at, NULL, 16) : 0;
 }
 
-/* A module is named only where it lay then, and BPF programs only from the recording. */
-static void put_table(FILE *out, const struct perf_facts *facts, char *text, uint64_t slide)
+/* Takes over `text`. BPF programs come and go, so only the recording can tell of them. */
+static char *with_recorded_programs(const struct perf_facts *facts, char *text, uint64_t slide)
 {
-	SCOPED(kallsyms_deinit) struct kallsyms table;
+	AUTO_FREE char *programs = NULL;
+	size_t length = strlen(text), size;
+	FILE *out = xopen_memstream(&programs, &size);
 
-	kallsyms_parse(text, &table);
-	AUTO_FREE bool *is_there = xcalloc(table.modules.count, sizeof(*is_there));
+	/* A line whose address is no number is passed over. */
+	for (char *at = text; (at = strstr(at, "\t[bpf]")); at++) {
+		char *before = memrchr(text, '\n', at - text);
 
-	for (size_t i = 1; i < table.modules.count; i++) {
-		const struct kernel_module *module = &table.modules.items[i];
-		const struct kernel_stretch *then = find_module(facts, module->name);
-
-		is_there[i] = !slide && then && (then->start & ~PAGE_MASK) == module->start;
+		*(before ? before + 1 : text) = 'x';
 	}
-	fprintf(out, "%" PRIx64 " T _text\n", table.modules.items[0].start + slide);
-	vec_for_each(symbol, &table.symbols) {
-		if (!symbol->module)
-			fprintf(out, "%" PRIx64 " T %s\n", symbol->start + slide, symbol->name);
-		else if (is_there[symbol->module])
-			fprintf(out, "%" PRIx64 " T %s\t[%s]\n", symbol->start, symbol->name,
-				table.modules.items[symbol->module].name);
-	}
-}
-
-/* Takes over `text`, which has the symbols of the right build, from any boot. */
-static char *move_to_that_boot(const struct perf_facts *facts, char *text)
-{
-	uint64_t there = text && facts->kernel_start ? address_of(text, facts->kernel_symbol) : 0;
-	char *moved = NULL;
-	size_t size;
-
-	if (!there) {
-		free(text);
-		return NULL;
-	}
-	FILE *out = xopen_memstream(&moved, &size);
-
-	put_table(out, facts, text, facts->kernel_start - there);
 	vec_for_each(stretch, &facts->kernel_stretches) {
 		const char *name = pool_text(&facts->texts, stretch->name);
 
 		if (stretch->is_generated)
-			fprintf(out, "%" PRIx64 " t %.*s\t[bpf]\n", stretch->start,
-				(int)strcspn(name, "\t\n"), name);
+			fprintf(out, "\n%" PRIx64 " t %.*s\t[" RECORDED_PROGRAMS "]",
+				stretch->start - slide, (int)strcspn(name, "\t\n"), name);
 	}
 	fclose(out);
-	return moved;
+	text = xreallocarray(text, length + size + 1, 1);
+	memcpy(text + length, programs, size + 1);
+	return text;
+}
+
+/* A module is named only where it lay then. */
+static bool was_there(const struct perf_facts *facts, const struct kernel_module *module)
+{
+	const struct kernel_stretch *then = *module->name ? find_module(facts, module->name) : NULL;
+
+	return !*module->name || !strcmp(module->name, RECORDED_PROGRAMS) ||
+	       (then && (then->start & ~PAGE_MASK) == module->start);
+}
+
+/* Takes over `text`, which has the symbols of the right build, from any boot. */
+static bool move_to_that_boot(const struct perf_facts *facts, char *text, struct kallsyms *table)
+{
+	uint64_t there = text && facts->kernel_start ? address_of(text, facts->kernel_symbol) : 0;
+	uint64_t slide = facts->kernel_start - there;
+	size_t kept = 0;
+
+	if (!there) {
+		free(text);
+		return false;
+	}
+	kallsyms_parse(with_recorded_programs(facts, text, slide), table);
+	AUTO_FREE bool *is_kept = xcalloc(table->modules.count, sizeof(*is_kept));
+
+	vec_for_each(module, &table->modules) {
+		module->start += slide;
+		module->end += slide;
+		is_kept[module - table->modules.items] = was_there(facts, module);
+	}
+	vec_for_each(symbol, &table->symbols) {
+		symbol->start += slide;
+		symbol->end += slide;
+		if (is_kept[symbol->module])
+			table->symbols.items[kept++] = *symbol;
+	}
+	table->symbols.count = kept;
+	return true;
 }
 
 /* simpleperf keeps just the functions that were sampled. */
@@ -152,18 +168,48 @@ static char *from_perf_cache(const char *folder, const char *build_id)
 	return folder && *build_id ? binary_cache_read_kallsyms(entry, build_id) : NULL;
 }
 
-char *recorded_kernel_symbols(struct perf_facts *facts, const char *cache)
+static void *read_running(void *unused)
+{
+	(void)unused;
+	return file_read_text("/proc/kallsyms");
+}
+
+void recorded_kernel_prefetch(struct recorded_kernel *kernel, struct perf_facts *facts)
+{
+	kernel->is_fetching = is_running_kernel(facts, module_build_id(facts, "")) &&
+			      pthread_create(&kernel->fetcher, NULL, read_running, NULL) == 0;
+}
+
+static char *take_fetched(struct recorded_kernel *kernel)
+{
+	void *text = NULL;
+
+	if (kernel->is_fetching)
+		pthread_join(kernel->fetcher, &text);
+	kernel->is_fetching = false;
+	return text;
+}
+
+void recorded_kernel_deinit(struct recorded_kernel *kernel)
+{
+	free(take_fetched(kernel));
+}
+
+void recorded_kernel_symbols(struct recorded_kernel *kernel, struct perf_facts *facts,
+			     const char *cache, struct kallsyms *table)
 {
 	const char *id = module_build_id(facts, "");
 	AUTO_FREE char *perfs_own = perf_cache_folder();
 	char *text = TAKE(facts->kallsyms) ?: from_dumped_symbols(facts);
 
-	if (!text && is_running_kernel(facts, id))
-		text = move_to_that_boot(facts, file_read_text("/proc/kallsyms"));
-	text = text ?: move_to_that_boot(facts, from_perf_cache(cache, id));
-	text = text ?: move_to_that_boot(facts, from_perf_cache(perfs_own, id));
-	if (!text && cache && *id)
-		text = move_to_that_boot(facts, binary_cache_read_kallsyms(cache, id));
+	if (!text &&
+	    ((is_running_kernel(facts, id) &&
+	      move_to_that_boot(facts, take_fetched(kernel) ?: read_running(NULL), table)) ||
+	     move_to_that_boot(facts, from_perf_cache(cache, id), table) ||
+	     move_to_that_boot(facts, from_perf_cache(perfs_own, id), table) ||
+	     (cache && *id &&
+	      move_to_that_boot(facts, binary_cache_read_kallsyms(cache, id), table))))
+		return;
 	/* This one has no build id, and is the user's word for that very boot. */
-	return text || !cache ? text : binary_cache_read_kallsyms(cache, "");
+	kallsyms_parse(text || !cache ? text : binary_cache_read_kallsyms(cache, ""), table);
 }

@@ -1,20 +1,13 @@
 #include "record/recorder.h"
 
 #include "analysis/comments.h"
-#include "analysis/devices.h"
 #include "base/clock.h"
 #include "process/rank.h"
+#include "record/draft.h"
 #include "record/kernel_frames.h"
-#include "record/sample_device.h"
 #include "record/user_stack.h"
 
 #define REREAD_INTERVAL_NS (100 * NS_PER_MS)
-
-#define MAX_LABELS 8
-
-struct label_strings {
-	uint32_t pid, tid, cpu, comm, thread, device, evidence, rank, id;
-};
 
 struct recorder {
 	struct recorder_options options;
@@ -31,8 +24,9 @@ struct recorder {
 	struct jit_frames jit_frames;
 	struct user_stacks user_stacks;
 	struct sample_devices devices;
+	struct label_keys keys;
 	uint32_t markers[STACK_END_COUNT]; /* locations; 0 until needed */
-	struct label_strings strings;
+	VEC(struct draft) unsettled;
 	vec_u32 locations; /* scratch */
 };
 
@@ -80,17 +74,7 @@ struct recorder *recorder_new(const struct recorder_options *options)
 	recorder->devices =
 		(struct sample_devices){ options->devices, options->marks, .profile = profile };
 	describe_values(profile, options);
-	recorder->strings = (struct label_strings){
-		.pid = profile_string(profile, "pid"),
-		.tid = profile_string(profile, "tid"),
-		.cpu = profile_string(profile, "cpu"),
-		.comm = profile_string(profile, "comm"),
-		.thread = profile_string(profile, "thread"),
-		.device = profile_string(profile, DEVICE_LABEL),
-		.evidence = profile_string(profile, "device_evidence"),
-		.rank = profile_string(profile, "rank"),
-		.id = profile_string(profile, "id"),
-	};
+	recorder->keys = label_keys_in(profile);
 	return recorder;
 }
 
@@ -108,6 +92,7 @@ void recorder_free(struct recorder *recorder)
 	profile_free(recorder->profile);
 	vec_free(&recorder->user_stacks.walked);
 	vec_free(&recorder->unknown_pids);
+	vec_free(&recorder->unsettled);
 	vec_free(&recorder->locations);
 	free(recorder);
 }
@@ -157,7 +142,7 @@ static enum stack_end collect_locations(struct recorder *recorder, const struct 
 		vec_push(&recorder->locations,
 			 kernel_frames_location(&recorder->kernel_frames,
 						sample->kernel_frames[i] - (i > 0)));
-	if (sample->kernel_count + (sample->end != WALK_NO_USER_STACK) > max_depth)
+	if (sample->kernel_count - first + (sample->end != WALK_NO_USER_STACK) > max_depth)
 		return STACK_TOO_DEEP;
 	if (sample->kernel_cut)
 		return STACK_KERNEL_TOO_DEEP;
@@ -166,7 +151,7 @@ static enum stack_end collect_locations(struct recorder *recorder, const struct 
 	struct process *process = trusted_process(recorder, event);
 
 	if (!process)
-		return STACK_MAPPINGS_UNKNOWN;
+		return sample->known_end ?: STACK_MAPPINGS_UNKNOWN;
 	struct object *executable = open_executable(recorder, process, event->tid);
 
 	if (executable)
@@ -203,84 +188,58 @@ static int32_t rank_of(const struct recorder *recorder, struct process *process,
 	return process && process->rank_is_read ? process->rank : NO_RANK;
 }
 
-static struct label text_label(struct recorder *recorder, uint32_t key, const char *text)
-{
-	return (struct label){ .key = key, .text = profile_string(recorder->profile, text) };
-}
-
-static struct label id_label(const struct recorder *recorder, uint32_t key, uint32_t id)
-{
-	return (struct label){ .key = key, .number = id, .unit = recorder->strings.id };
-}
-
-static uint32_t intern_labels(struct recorder *recorder, const struct event *event,
-			      struct process *process, struct attribution whose)
-{
-	const struct label_strings *keys = &recorder->strings;
-	const struct sample_event *sample = &event->sample;
-	int32_t rank = rank_of(recorder, process, event);
-	struct label labels[MAX_LABELS];
-	size_t count = 0;
-	char digits[16];
-
-	/* Outside our pid namespace a thread has no id, and 0 would make it the idle task. */
-	if (event->pid || !sample->is_bystander) {
-		labels[count++] = id_label(recorder, keys->pid, event->pid);
-		labels[count++] = id_label(recorder, keys->tid, event->tid);
-	}
-	labels[count++] = text_label(recorder, keys->comm, sample->process_name);
-	labels[count++] = text_label(recorder, keys->thread, sample->thread_name);
-	labels[count++] = (struct label){
-		.key = keys->device,
-		.text = sample_devices_name(&recorder->devices, whose.owner),
-	};
-	if (whose.evidence)
-		labels[count++] =
-			text_label(recorder, keys->evidence, evidence_name(whose.evidence));
-	if (rank >= 0) {
-		snprintf(digits, sizeof(digits), "%d", rank);
-		labels[count++] = text_label(recorder, keys->rank, digits);
-	}
-	if (recorder->options.timeline && sample->cpu != UNKNOWN_CPU)
-		labels[count++] = id_label(recorder, keys->cpu, sample->cpu);
-	return profile_intern_labels(recorder->profile, labels, count);
-}
-
 static void add_sample(struct recorder *recorder, const struct event *event)
 {
+	const struct sample_event *sample = &event->sample;
 	const struct recorder_options *options = &recorder->options;
 	struct recording_stats *stats = &recorder->stats;
 	vec_u32 *locations = &recorder->locations;
-	size_t counter = event->sample.counter;
 	size_t user_count = 0;
 
-	if (event->sample.is_bystander && !sample_devices_serves_targets(&recorder->devices, event))
+	if (sample->is_bystander && !sample_devices_serves_targets(&recorder->devices, event))
 		return;
 	locations->count = 0;
 	enum stack_end end = collect_locations(recorder, event, &user_count);
 	struct process *process = process_find(&recorder->processes, event->pid);
-	struct attribution whose = sample_devices_attribute(
-		&recorder->devices, event, process, recorder->user_stacks.walked.items, user_count);
-	struct sample sample = { .labels = intern_labels(recorder, event, process, whose) };
+	struct draft draft = draft_of(recorder->profile, event);
 
 	if (end != STACK_WHOLE)
 		vec_push(locations, marker(recorder, end));
 	for (size_t i = locations->count; i-- > 0;)
-		sample.stack =
-			profile_push_frame(recorder->profile, sample.stack, locations->items[i]);
+		draft.stack =
+			profile_push_frame(recorder->profile, draft.stack, locations->items[i]);
 	if (options->timeline)
-		sample.time_ns =
-			(event->sample.wait_start_ns ?: event->time_ns) + options->epoch_offset_ns;
-	int64_t *values = profile_add_sample(recorder->profile, sample);
-
-	values[samples_index(counter)]++;
-	values[weight_index(counter)] =
-		value_sum(values[weight_index(counter)], (int64_t)event->sample.weight);
+		draft.epoch_ns =
+			(sample->wait_start_ns ?: event->time_ns) + options->epoch_offset_ns;
+	draft.rank = rank_of(recorder, process, event);
+	draft.whose = sample_devices_attribute(&recorder->devices, event, process,
+					       recorder->user_stacks.walked.items, user_count);
+	if (draft.whose.awaits_reading)
+		vec_push(&recorder->unsettled, draft);
+	else
+		draft_commit(&draft, &recorder->keys, &recorder->devices);
 	stats->samples++;
-	if (counter < MAX_EVENTS)
-		stats->samples_by_counter[counter]++;
+	if (sample->counter < MAX_EVENTS)
+		stats->samples_by_counter[sample->counter]++;
 	stats->stacks[end]++;
-	stats->unwound_in_user_space += event->sample.registers != NULL;
+	stats->unwound_in_user_space += sample->registers != NULL;
+}
+
+static void settle_drafts(struct recorder *recorder, bool is_last_chance)
+{
+	struct device_watch *watch = recorder->devices.watch;
+	size_t kept = 0;
+
+	vec_for_each(draft, &recorder->unsettled) {
+		attribution_settle(watch, &draft->whose,
+				   device_users_find(&watch->users, draft->pid, draft->image),
+				   draft->time_ns, is_last_chance);
+		if (draft->whose.awaits_reading)
+			recorder->unsettled.items[kept++] = *draft;
+		else
+			draft_commit(draft, &recorder->keys, &recorder->devices);
+	}
+	recorder->unsettled.count = kept;
 }
 
 static void forget_layout(struct recorder *recorder, uint32_t pid)
@@ -348,8 +307,10 @@ void recorder_handle(void *context, const struct event *event)
 			process_exec(&recorder->processes, event->pid);
 		break;
 	case EVENT_EXIT:
-		if (process && process_end_thread(&recorder->processes, process, event->tid))
+		if (process && process_end_thread(&recorder->processes, process, event->tid)) {
 			forget_layout(recorder, event->pid);
+			sample_devices_note_exit(&recorder->devices, event->pid);
+		}
 		break;
 	case EVENT_MAP:
 		if (process)
@@ -371,6 +332,7 @@ bool recorder_end_batch(struct recorder *recorder, vec_u32 *unknown_pids)
 	vec_for_each(pid, &recorder->unknown_pids)
 		vec_push(unknown_pids, *pid);
 	recorder->unknown_pids.count = 0;
+	settle_drafts(recorder, false);
 	jit_frames_end_batch(&recorder->jit_frames, &recorder->processes);
 	unwind_cache_trim(recorder->unwind);
 	return recorder->options.tables &&
@@ -387,17 +349,18 @@ bool recorder_has_kernel_frames(const struct recorder *recorder)
 	return recorder->kernel_frames.frames.count > 0;
 }
 
-void recorder_finish(struct recorder *recorder, char *kallsyms_text, struct recording *recording)
+void recorder_finish(struct recorder *recorder, struct kallsyms kernel, struct recording *recording)
 {
 	SCOPED(bases_deinit) struct bases bases = { 0 };
 	struct binaries *binaries = &recording->binaries;
 
+	settle_drafts(recorder, true);
 	sample_devices_finish(&recorder->devices);
 	*recording =
 		(struct recording){ .profile = TAKE(recorder->profile), .stats = recorder->stats };
 	binaries->store = TAKE(recorder->objects);
 	binaries->unwind = TAKE(recorder->unwind);
-	kallsyms_parse(kallsyms_text, &binaries->running_kernel);
+	binaries->running_kernel = kernel;
 	recording->kernel_symbols_hidden =
 		recorder_has_kernel_frames(recorder) && !binaries->running_kernel.symbols.count;
 	user_frames_finish(&recorder->user_frames, &bases, recording);

@@ -43,7 +43,8 @@ const struct recording_stats *recorder_stats(const struct recorder *recorder);
 bool recorder_has_kernel_frames(const struct recorder *recorder);
 
 /*
- * Hands over the profile, in which the frames in objects are yet to be named. It takes over the
- * text of /proc/kallsyms, which may be NULL. The recorder can only be freed afterwards.
+ * Hands over the profile, in which the frames in objects are yet to be named. It takes over
+ * `kernel`, which is parsed, perhaps from nothing. The recorder can only be freed afterwards.
  */
-void recorder_finish(struct recorder *recorder, char *kallsyms_text, struct recording *recording);
+void recorder_finish(struct recorder *recorder, struct kallsyms kernel,
+		     struct recording *recording);

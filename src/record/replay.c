@@ -17,6 +17,7 @@
 struct replay {
 	struct perf_facts facts;
 	struct recorded_files files;
+	struct recorded_kernel kernel;
 
 	/* Made at the first event, when the file has described its own. */
 	struct recorder *recorder;
@@ -31,6 +32,7 @@ static void replay_deinit(struct replay *replay)
 {
 	recorder_free(replay->recorder);
 	recorded_files_deinit(&replay->files);
+	recorded_kernel_deinit(&replay->kernel);
 	perf_facts_deinit(&replay->facts);
 	pool_deinit(&replay->names);
 	vec_free(&replay->counter_of_event);
@@ -72,6 +74,7 @@ static void start_recorder(struct replay *replay)
 		.files = &replay->files,
 	};
 
+	recorded_kernel_prefetch(&replay->kernel, &replay->facts);
 	replay->counters[0] = &counters[0];
 	vec_for_each(event, &replay->facts.events) {
 		uint32_t counter = add_counter(replay, event);
@@ -180,11 +183,14 @@ int replay_perf_data(int fd, const struct replay_options *options, struct record
 		return error_set(err, -EFBIG,
 				 "it has over %d events or %d samples, or describes an event late",
 				 MAX_COUNTERS - 1, MAX_SAMPLES);
-	recorder_finish(replay.recorder,
-			recorder_has_kernel_frames(replay.recorder)
-				? recorded_kernel_symbols(&replay.facts, options->sources->cache)
-				: NULL,
-			recording);
+	struct kallsyms kernel;
+
+	if (recorder_has_kernel_frames(replay.recorder))
+		recorded_kernel_symbols(&replay.kernel, &replay.facts, options->sources->cache,
+					&kernel);
+	else
+		kallsyms_parse(NULL, &kernel);
+	recorder_finish(replay.recorder, kernel, recording);
 	struct profile *profile = recording->profile;
 
 	if (!replay.has_cpu_clock && pool_count(&replay.names))

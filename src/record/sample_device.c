@@ -40,7 +40,7 @@ struct attribution sample_devices_attribute(struct sample_devices *devices,
 	struct device_watch *watch = devices->watch;
 
 	if (!watch || !watch->inventory.present)
-		return (struct attribution){ NO_OWNER, EVIDENCE_NONE };
+		return (struct attribution){ .owner = NO_OWNER };
 	struct kernel_context context = kernel_marks_context(devices->marks, sample);
 	struct sample_facts facts = {
 		.time_ns = event->time_ns,
@@ -72,6 +72,15 @@ bool sample_devices_serves_targets(struct sample_devices *devices, const struct 
 	struct owner owner = sample_devices_attribute(devices, event, NULL, NULL, 0).owner;
 
 	return owner.driver >= 0 && device_watch_is_used(devices->watch, owner, event->time_ns);
+}
+
+void sample_devices_note_exit(struct sample_devices *devices, uint32_t pid)
+{
+	struct device_user *user =
+		devices->watch ? intmap_get_pointer(&devices->watch->users.by_pid, pid) : NULL;
+
+	if (user)
+		user->is_gone = true;
 }
 
 static uint32_t intern_name(const struct sample_devices *devices, struct owner owner)

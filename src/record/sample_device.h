@@ -23,6 +23,8 @@ struct attribution sample_devices_attribute(struct sample_devices *devices,
 /* Whether a kernel thread is at work for a device, or else a driver, that the targets use. */
 bool sample_devices_serves_targets(struct sample_devices *devices, const struct event *event);
 
+void sample_devices_note_exit(struct sample_devices *devices, uint32_t pid);
+
 /* The text of the device label. */
 uint32_t sample_devices_name(struct sample_devices *devices, struct owner owner);
 

@@ -150,7 +150,7 @@ int session_fd(const struct session *session)
 
 void session_start(struct session *session)
 {
-	busy_meter_restart(&session->devices->busy);
+	busy_meter_deinit(&session->devices->busy);
 	device_watch_measure(session->devices, clock_now_ns(), true);
 	session->start_ns = bpf_sampler_enable(collector_sampler(session->collector), true);
 }
@@ -181,10 +181,10 @@ void session_finish(struct session *session, struct recording *recording)
 {
 	struct sampler_losses losses = bpf_sampler_losses(collector_sampler(session->collector));
 	bool needs_kallsyms = recorder_has_kernel_frames(session->recorder);
+	struct kallsyms kallsyms;
 
 	/* Our own programs can be in the stacks, so they stay loaded until this is read. */
-	char *kallsyms = needs_kallsyms ? file_read_text("/proc/kallsyms") : NULL;
-
+	kallsyms_parse(needs_kallsyms ? file_read_text("/proc/kallsyms") : NULL, &kallsyms);
 	collector_free(TAKE(session->collector));
 	recorder_finish(session->recorder, kallsyms, recording);
 	recording->stats.losses = losses;

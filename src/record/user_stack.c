@@ -116,8 +116,10 @@ static enum stack_end finish_walk(struct resolver *resolver, size_t max_frames, 
 	struct address_space space = { locate, learn, resolver };
 
 	frames->count = 0;
-	for (size_t i = 0; i < sample->user_count; i++)
+	for (size_t i = 0; i < sample->user_count && i < max_frames; i++)
 		vec_push(frames, sample->user_frames[i]);
+	if (sample->user_count > max_frames)
+		return STACK_TOO_DEEP;
 	if (sample->known_end)
 		return sample->known_end;
 	if (sample->is_by_frame_pointers)

@@ -383,6 +383,7 @@ struct sampler_losses bpf_sampler_losses(const struct bpf_sampler *sampler)
 
 		losses.samples[LOSS_RING_FULL] += counts->lost_ring_full;
 		losses.samples[LOSS_WAIT_MISSED] += counts->lost_waits;
+		losses.skipped_waits += counts->skipped_waits;
 		losses.unfollowed_tasks += counts->unfollowed_tasks;
 	}
 	return losses;

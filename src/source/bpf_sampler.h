@@ -32,6 +32,7 @@ enum loss {
 struct sampler_losses {
 	uint64_t samples[LOSS_COUNT];
 	uint64_t unfollowed_tasks; /* whose samples nobody can count */
+	uint64_t skipped_waits;	   /* no loss: those that were kept stand for them */
 };
 
 struct bpf_sampler;

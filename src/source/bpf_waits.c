@@ -5,6 +5,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "base/guarded.h"
 #include "source/bpf_program.h"
 #include "source/bpf_rings.h"
 
@@ -144,7 +145,10 @@ void bpf_waits_take_open(struct sampler_bpf *program, struct wait_bucket *bucket
 		pages.count = 0;
 		event.sample.user_frames = &leaf;
 		event.sample.user_count = record.sample.end != WALK_NO_USER_STACK;
-		if (record.sample.end == WALK_NO_LAYOUT) {
+		if (record.sample.end == WALK_NO_LAYOUT &&
+		    guarded_memory_is_locked(event.pid, event.tid)) {
+			event.sample.known_end = STACK_MEMORY_LOCKED;
+		} else if (record.sample.end == WALK_NO_LAYOUT) {
 			copy_stack(event.tid, record.extent, &pages);
 			event.sample.registers = &record.registers;
 			event.sample.stack.pages = pages.items;

@@ -41,8 +41,9 @@ struct sample_event {
 	struct stack_copy stack;
 	bool copy_refused;
 
+	enum stack_end known_end; /* STACK_WHOLE unless the stack is known to lack its root */
+
 	/* For what perf took. */
-	enum stack_end known_end;  /* STACK_WHOLE unless the stack is known to lack its root */
 	bool is_by_frame_pointers; /* so only its last frame can tell whether it is whole */
 	bool copy_is_cut;	   /* at the size that was asked for */
 

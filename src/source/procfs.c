@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/guarded.h"
 #include "base/parse.h"
 #include "base/text.h"
 #include "process/maps.h"
@@ -131,7 +132,7 @@ void procfs_describe(uint32_t pid, struct event_queue *queue)
 	/* A main thread that has ended is still listed, but has no mappings. */
 	for (; alive < tids.count; alive++) {
 		free(maps);
-		maps = read_of_task(tids.items[alive], "maps");
+		maps = guarded_read_of_task(pid, tids.items[alive], "maps");
 		if (maps && *maps)
 			break;
 	}

@@ -161,6 +161,9 @@ static int gpu_mmap(struct file *file, struct vm_area_struct *area)
 {
 	static const struct vm_operations_struct operations = { .fault = gpu_fault };
 
+	/* The caller's mmap lock is held here. */
+	if (area->vm_pgoff == STALLING_PAGE)
+		return schedule_timeout_killable(MAX_SCHEDULE_TIMEOUT) ? -EINTR : 0;
 	burn_for(file->private_data, 2000);
 	area->vm_ops = &operations;
 	return 0;

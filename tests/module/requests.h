@@ -1,6 +1,9 @@
 /* The ioctls of the imitation driver. Each takes a time in microseconds. */
 #pragma once
 
+/* Mapping this page never returns. */
+#define STALLING_PAGE 77
+
 enum request {
 	REQUEST_BURN = 0x4601, /* in the call itself */
 	REQUEST_SLEEP,	       /* likewise */

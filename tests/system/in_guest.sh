@@ -64,6 +64,10 @@ start open:/dev/nvidia0 open:/dev/nvidia1 burn:/dev/nvidiactl
 NVML_PID=$job LD_LIBRARY_PATH=. record context -p "$job" -d 3s
 NVML_HANG=1 LD_LIBRARY_PATH=. record hung -p "$job" -d 1s
 
+start stall:/dev/nvidia0 plain
+sleep 2
+timeout -s KILL 100 "$ctprof" record --off-cpu -p "$job" -d 500ms -o stalled.pb.gz 2>stalled.log
+
 modprobe vfio-pci ids=1b36:0005
 printf '[tpu]\npci-ids = 1b36:0005\n' >tpu.conf
 "$ctprof" devices --json --drivers tpu.conf >devices.json

@@ -179,3 +179,9 @@ def assert_device(samples, device, evidence=None, least=30):
     assert count(samples) >= least
     assert {name for name, _ in found} == {device}
     assert evidence is None or found == {(device, evidence)}
+
+
+def assert_inferred(samples, device, share=0.8):
+    """Around a change in what their process uses, samples are the driver's. None is another's."""
+    assert {s.labels["device"] for s in samples} <= {device, f"{device.rpartition('-')[0]}-shared"}
+    assert_share(samples, lambda s: s.labels["device_evidence"] == "process-device", share, 30)

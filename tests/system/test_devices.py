@@ -4,12 +4,15 @@ import json
 import os
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from support import (
     CTPROF,
     assert_device,
+    assert_inferred,
+    assert_share,
     count,
     load,
     pprof,
@@ -69,24 +72,42 @@ def test_calls_go_to_their_node_and_other_code_to_the_cpu(toy, accelerated):
         ]
 
 
-@pytest.mark.parametrize(
-    "held, device, evidence",
-    [
-        (["open:/dev/zero"], ZERO, "process-device"),
-        (["open:/dev/zero", "open:/dev/urandom"], "toy-shared", None),
-        ([], "toy-shared", None),
-    ],
-)
-def test_libraries_and_named_threads(toy, accelerated, held, device, evidence):
-    profile = record(*toy, "--", accelerated, 1.2, *held, "library", "cuda-EvtHandlr")
+@pytest.mark.parametrize("held", [[], ["zero"], ["zero", "urandom"]])
+def test_libraries_and_named_threads(toy, accelerated, held):
+    jobs = [f"open:/dev/{name}" for name in held]
+    profile = record(*toy, "--", accelerated, 1.2, *jobs, "library", "cuda-EvtHandlr")
 
-    def in_user_mode(samples):
-        return [s for s in samples if not s.locations[0].in_kernel]
+    def in_user_mode(*functions):
+        found = [s for name in functions for s in profile.within(name)]
+        return [s for s in found if not s.locations[0].in_kernel]
 
-    assert_device(in_user_mode(profile.within("vendor_spin")), device, evidence or "library")
-    assert_device(in_user_mode(profile.within("vendor_clear")), device, evidence or "library", 5)
+    library, named = in_user_mode("vendor_spin", "vendor_clear"), in_user_mode("plain")
     assert_device(profile.within("called_back"), "cpu")
-    assert_device(in_user_mode(profile.within("plain")), device, evidence or "thread")
+    assert any("libc" in s.locations[0].file for s in in_user_mode("vendor_clear"))
+    if len(held) == 1:
+        assert_inferred(library, ZERO)
+        assert_inferred([s for s in named if s.labels["device"] != "cpu"], ZERO)
+    else:
+        assert_device(library, "toy-shared", "library")
+        assert_share(named, lambda s: s.labels["device"] == ("toy-shared" if held else "cpu"), 0.8)
+
+
+def test_a_process_that_changes_devices_is_never_put_on_the_wrong_one(toy):
+    script = """if True:
+        import os, time
+        shared = os.open("/dev/full", os.O_RDONLY)
+        for name in ["urandom", "zero"] * 3:
+            with open(f"/dev/{name}"), open("/proc/self/comm", "wb", 0) as comm:
+                comm.write(name.encode())
+                until = time.monotonic() + 0.4
+                while time.monotonic() < until:
+                    os.read(shared, 1 << 20)
+                comm.write(b"between")
+    """
+    profile = record(*toy, "--", sys.executable, "-c", script)
+    for name, device in (("urandom", RANDOM), ("zero", ZERO)):
+        on_node = [s for s in in_thread(profile, name) if s.labels["device"] != "cpu"]
+        assert_inferred(on_node, device, share=0.3)
 
 
 def test_a_device_without_samples_gets_no_file(toy, chain):

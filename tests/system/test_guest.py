@@ -10,7 +10,17 @@ from pathlib import Path
 
 import pytest
 from pytest import approx
-from support import CTPROF, WORKLOADS, assert_device, assert_share, build, count, load, run
+from support import (
+    CTPROF,
+    WORKLOADS,
+    assert_device,
+    assert_inferred,
+    assert_share,
+    build,
+    count,
+    load,
+    run,
+)
 
 pytestmark = pytest.mark.unprivileged
 
@@ -130,14 +140,17 @@ def test_waits_in_a_driver(results):
     assert profile.total(lambda s: s.labels["comm"] != "accelerated", of="off_cpu") == 0
 
 
+def test_a_job_that_hangs_with_its_memory_locked(results):
+    (stuck,) = load(results / "stalled.pb.gz").within("gpu_mmap")
+    assert (stuck.labels["device"], stuck.names[-1]) == (MINOR_0, "[incomplete: memory is locked]")
+
+
 def test_the_one_device_that_a_process_uses(results):
     mapped, context, hung = (load(results / f"{n}.pb.gz") for n in ("mapped", "context", "hung"))
-    assert_device(having(mapped, "for_no_gpu"), MINOR_1, "process-device")
-    assert_device(having(mapped, "vendor_spin"), MINOR_1, "process-device")
+    assert_inferred(having(mapped, "for_no_gpu") + having(mapped, "vendor_spin"), MINOR_1)
     assert_device(having(hung, "for_no_gpu"), "nvidia-shared", "ioctl")
     # NVML takes a moment to answer.
-    assert {s.labels["device"] for s in having(context, "for_no_gpu")} <= {MINOR_0, "nvidia-shared"}
-    assert_share(having(context, "for_no_gpu"), lambda s: s.labels["device"] == MINOR_0, 0.3)
+    assert_inferred(having(context, "for_no_gpu"), MINOR_0, share=0.3)
 
 
 def test_how_busy_the_devices_were(results):

@@ -47,7 +47,7 @@ def test_sleep_and_work_are_apart(waits):
     assert len(naps) == 25 <= profile.stats["samples_by_event"]["off_cpu"]
     assert all(s.names[0] == "__schedule" and "do_nanosleep" in s.names for s in naps)
     assert not any(s.values["cpu"] and s.values["off_cpu"] for s in profile.samples)
-    assert "nap, in do_nanosleep" in profile.stderr and "s off CPU" in profile.comments[0]
+    assert "nap, in clock_nanosleep" in profile.stderr and "s off CPU" in profile.comments[0]
     # A wait's time is that of its start, so no work lies within it.
     worked = [s.labels["timestamp"] for s in profile.within("mix")]
     for nap in naps:
@@ -127,9 +127,25 @@ def test_thinning_has_no_bias(waits):
     short_ones, long_ones, working = map(float, profile.stdout.split())
     switches = profile.total(of="context-switches")
     assert profile.total(of="off_cpu_samples") < switches / 5
+    assert profile.stats["skipped_waits"] > switches / 2 and "These are estimates" in profile.stderr
     assert blocked(profile, "seldom") == approx(long_ones, rel=0.15)
     assert blocked(profile, "often") == approx(short_ones - working, rel=0.3)
     assert profile.stats["lost"] == 0
+
+
+def test_each_thread_of_a_crowd_has_its_own_time(waits):
+    profile = record("--off-cpu", "--", waits, "crowd", 1000)
+    times = [s.values["off_cpu"] for s in profile.within("doze") if s.has("doze", "nap")]
+    assert sum(time >= 0.2e9 for time in times) == 1000
+
+
+def test_the_hooks_frames_do_not_count_as_depth(waits):
+    whole = record("--off-cpu", "--", waits, "naps").within("do_nanosleep")
+    depth = max(len(s.locations) for s in whole if s.values["off_cpu"])
+    for limit, is_cut in ((depth, False), (depth - 1, True)):
+        profile = record("--off-cpu", "--max-depth", limit, "--", waits, "naps")
+        naps = [s for s in profile.within("do_nanosleep") if s.values["off_cpu"]]
+        assert {(s.is_marked, len(s.locations) - is_cut) for s in naps} == {(is_cut, limit)}
 
 
 def test_waiting_for_a_cpu_is_not_blocking(waits):

@@ -9,6 +9,7 @@
 #include "record/recorder.h"
 
 #define PID 4194400 /* above any real pid */
+#define FAR_FUTURE_NS (UINT64_C(1) << 62)
 #define IN_MODULE 0xffffffffc0102010
 #define IN_DRM 0xffffffffc0202010
 #define IN_SOFTIRQ 0xffffffff9a000110
@@ -24,6 +25,7 @@ static void look(const char *module)
 
 	device_watch_free(watch);
 	put("", "none.conf");
+	put_link("/dev/full", "proc/%d/fd/0", PID);
 	AUTO_FREE char *file = xasprintf("%s/none.conf", tree_root);
 
 	assert_int_equal(device_watch_open(tree_root, file, &watch, &err), 0);
@@ -115,9 +117,11 @@ static char *replay(struct shape shape)
 	struct recorder *recorder = recorder_new(&(struct recorder_options){
 		used, 1, 1000, 1024, .devices = watch, .marks = &marks });
 	SCOPED(recording_deinit) struct recording recording;
+	struct kallsyms none;
 
 	send_sample(recorder, &shape);
-	recorder_finish(recorder, NULL, &recording);
+	kallsyms_parse(NULL, &none);
+	recorder_finish(recorder, none, &recording);
 	const struct profile *profile = recording.profile;
 
 	if (!profile->samples.count)
@@ -147,7 +151,10 @@ TEST(nvidia)
 	put_nvidia("0000:a0:00.0", "");
 	put_function("0000:05:00.0", "0x10de", "0x22a3", "0x068000", "nvidia");
 	put_function("0000:3b:00.1", "0x10de", "0x10f7", "0x040300", "snd_hda_intel");
+	put_function("0000:3b:00.4", "0x10de", "0x2330", "0x030200", "nvidia");
+	put_link("../0000:3b:00.0", PCI "0000:3b:00.4/physfn");
 	put_node("drm/card1", "226:1", PCI "0000:3b:00.0");
+	put_link("/dev/null", "dev/nvidiactl");
 	put("msi", PCI "0000:3b:00.0/msi_irqs/120");
 	put("Character devices:\n195 nvidia-frontend\n509 nvidia-uvm\n\nBlock devices:\n8 nvidia-x",
 	    "proc/devices");
@@ -155,8 +162,9 @@ TEST(nvidia)
 	assert_made(listing(), "nvidia-0 0000:3b:00.0 (NVIDIA H100) nvidia2 dri/card1\n"
 			       "nvidia-1 0000:a0:00.0 (NVIDIA H100)\n"
 			       "nvidia-2 10000:01:00.0 (NVIDIA H100) nvidia0\n");
-	assert_int_equal(inventory_find_pci(&watch->inventory, pci_parse_address("0000:01:00.0")),
-			 2);
+	int cut_domain = inventory_find_pci(&watch->inventory, pci_parse_address("0000:01:00.0"));
+
+	assert_string_equal(watch->inventory.devices.items[cut_domain].name, "nvidia-2");
 	assert_charged("nvidia-0 ioctl", IOCTL(195, 2));
 	assert_charged("nvidia-2 ioctl", IOCTL(195, 0), .library = "/lib/libcuda.so.1");
 	assert_charged("nvidia-shared ioctl", IOCTL(195, 1));
@@ -172,7 +180,10 @@ TEST(nvidia)
 	assert_charged("nvidia-shared kernel-thread", .kernel_thread = "nvidia-modeset/kthread_q");
 	assert_charged("nvidia-0 kernel-thread", .kernel_thread = "card1-crtc0");
 	assert_charged("cpu", .thread = "nv_queue");
+	assert_charged("cpu", .thread = "cuda00001400006");
+	put_link("/dev/null", "proc/%d/fd/3", PID);
 	assert_charged("nvidia-shared thread", .thread = "cuda00001400006");
+	assert_charged("cpu", .thread = "cudadecoder_bat");
 	assert_charged("nvidia-shared thread", .thread = "NCCL Service  1");
 	assert_charged("cpu", .thread = "pt_autograd_0", .library = "/lib/libcudart.so.12");
 	assert_charged("nvidia-shared module", .frames = { IN_MODULE });
@@ -261,6 +272,45 @@ TEST(amd)
 	assert_charged("amdgpu-shared ioctl", IOCTL(240, 0));
 }
 
+/* The device that the process had at a time, in seconds, by the readings so far. */
+static int device_then(const struct device_user *user, double seconds)
+{
+	return device_user_only_device(user, &watch->inventory,
+				       watch->inventory.devices.items[0].driver,
+				       FAR_FUTURE_NS + (uint64_t)(seconds * 1e9));
+}
+
+TEST(a_process_is_judged_by_readings_on_both_sides)
+{
+	const struct {
+		const char *node;
+		int second;
+		int just_before, halfway, just_after, long_after;
+	} readings[] = {
+		{ "/dev/null", 1, 0, -1, 0, -1 },  { "/dev/null", 2, 0, 0, 0, -1 },
+		{ "/dev/zero", 3, -1, -1, 1, -1 }, { "/dev/zero", 4, 1, 1, 1, -1 },
+		{ "/dev/zero", 14, 1, -1, 1, -1 },
+	};
+
+	put_two_amd();
+	look("amdgpu");
+	struct device_user *user =
+		device_users_get(&watch->users, PID, PID, (struct image_id){ 0 });
+
+	for (size_t i = 0; i < ARRAY_SIZE(readings); i++) {
+		int second = readings[i].second;
+
+		put_link(readings[i].node, "proc/%d/fd/3", PID);
+		user->next_read_ns = 0;
+		device_users_refresh(&watch->users, user, &watch->inventory,
+				     FAR_FUTURE_NS + second * NS_PER_S);
+		assert_int_equal(device_then(user, second - 0.01), readings[i].just_before);
+		assert_int_equal(device_then(user, second - 0.5), readings[i].halfway);
+		assert_int_equal(device_then(user, second + 0.01), readings[i].just_after);
+		assert_int_equal(device_then(user, second + 0.5), readings[i].long_after);
+	}
+}
+
 TEST(kernel_threads_count_if_they_serve_a_target)
 {
 	put_two_amd();
@@ -274,6 +324,9 @@ TEST(kernel_threads_count_if_they_serve_a_target)
 	assert_charged("amdgpu-1 work-item", WORK_OF_IRQ(51), .is_bystander = true);
 	assert_charged("", WORK_OF_IRQ(50), .is_bystander = true);
 	assert_charged("", .kernel_thread = "kswapd0", .is_bystander = true);
+	put_link("/dev/null", "proc/%d/fd/4", PID);
+	assert_charged("amdgpu-0 work-item", WORK_OF_IRQ(50), .is_bystander = true);
+	assert_charged("", WORK_OF_IRQ(51), .is_bystander = true);
 }
 
 TEST(intel)
@@ -308,11 +361,16 @@ TEST(habana)
 	put_function("0000:19:00.0", "0x1da3", "0x1020", "0x120000", "habanalabs");
 	put_function("0000:1a:00.0", "0x1da3", "0x1020", "0x120000", "habanalabs");
 	put_node("accel/accel1", "261:1", PCI "0000:19:00.0");
-	put_node("habanalabs/hl0", "235:0", PCI "0000:1a:00.0");
+	put("MAJOR=261\nDEVNAME=accel/accel1", "sys/class/accel/accel1/uevent");
+	put_node("accel/accel_controlD1", "261:9", NULL);
+	put_node("habanalabs/hl0", "235:0", NULL);
+	put("0000:1a:00.0", "sys/class/habanalabs/hl0/pci_addr");
+	put_node("habanalabs/hl_controlD0", "235:1", NULL);
 	put("msi", PCI "0000:1a:00.0/msi_irqs/70");
 	look("habanalabs");
-	assert_made(listing(), "habanalabs-0 0000:19:00.0 (Habana Gaudi2) accel/accel1\n"
-			       "habanalabs-1 0000:1a:00.0 (Habana Gaudi2) hl0\n");
+	assert_made(listing(),
+		    "habanalabs-0 0000:19:00.0 (Habana Gaudi2) accel/accel1 accel/accel_controlD1\n"
+		    "habanalabs-1 0000:1a:00.0 (Habana Gaudi2) hl0 hl_controlD0\n");
 	assert_charged("habanalabs-0 workqueue", WORK("hl1-free-jobs-0"));
 	assert_charged("habanalabs-1 workqueue", WORK("hl0_device_reset"));
 	assert_charged("habanalabs-shared workqueue", WORK("hl-free-jobs-1"));
@@ -475,6 +533,7 @@ int main(void)
 		IN_TREE(an_interrupt_that_changes_hands),
 		IN_TREE(amd),
 		IN_TREE(kernel_threads_count_if_they_serve_a_target),
+		IN_TREE(a_process_is_judged_by_readings_on_both_sides),
 		IN_TREE(intel),
 		IN_TREE(habana),
 		IN_TREE(google),

@@ -44,8 +44,10 @@ static struct recorder *start(void)
 static struct recording finish(struct recorder *recorder)
 {
 	struct recording recording;
+	struct kallsyms kernel;
 
-	recorder_finish(recorder, xstrdup(kernel_symbols), &recording);
+	kallsyms_parse(xstrdup(kernel_symbols), &kernel);
+	recorder_finish(recorder, kernel, &recording);
 	recorder_free(recorder);
 	naming_name_objects(recording.profile, &recording.binaries, &recording.notes);
 	return recording;

@@ -142,6 +142,12 @@ FRAME static void hold_mapped(const struct job *job)
 	pause();
 }
 
+FRAME static void stall(const struct job *job)
+{
+	sleep(1);
+	touch(job->fd, 1, (uint64_t)STALLING_PAGE * PAGE);
+}
+
 static const struct job kinds[] = {
 	{ "burn", request, REQUEST_BURN, .microseconds = 2000 },
 	{ "nap", request, REQUEST_SLEEP, .microseconds = 20000 },
@@ -158,6 +164,7 @@ static const struct job kinds[] = {
 	{ "plain", .step = plain },
 	{ "cuda-EvtHandlr", .step = plain },
 	{ "library", .step = call_library },
+	{ "stall", .step = stall },
 	{ "open", .step = hold },
 	{ "map", .step = hold_mapped },
 };

@@ -164,6 +164,19 @@ FRAME static void contend(void)
 	pthread_exit(NULL);
 }
 
+FRAME static void *doze(void *unused)
+{
+	nap(200000);
+	return unused;
+}
+
+FRAME static void crowd(void)
+{
+	for (int i = 0; i < (int)amount; i++)
+		start(doze);
+	pthread_exit(NULL);
+}
+
 int main(int argc, char **argv)
 {
 	amount = argc > 2 ? strtod(argv[2], NULL) : 0;
@@ -175,6 +188,8 @@ int main(int argc, char **argv)
 		hang();
 	else if (!strcmp(argv[1], "mixed"))
 		mixed();
+	else if (!strcmp(argv[1], "crowd"))
+		crowd();
 	else
 		contend();
 	return 0;

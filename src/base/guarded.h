@@ -1,0 +1,22 @@
+/*
+ * Reads that a hung driver could block for ever. /proc/PID/maps and all access to a process's
+ * memory wait for its mmap lock, which a driver may hold. So another thread reads, and is left
+ * behind if it sticks. Only one thread may use this.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/*
+ * As file_read_fd(), for a path. `key` says what the read depends on, such as a pid. While a read
+ * with that key is stuck, it fails at once, with ETIMEDOUT.
+ */
+char *guarded_read(uint64_t key, const char *path, size_t limit, size_t *size);
+
+/* /proc/TID/NAME, as text. */
+char *guarded_read_of_task(uint32_t pid, uint32_t tid, const char *name);
+
+/* Ask it just before any other access to a process's memory or its map_files. */
+bool guarded_memory_is_locked(uint32_t pid, uint32_t tid);
