@@ -53,6 +53,7 @@ struct process {
 	struct region executable; /* as first mapped; without backing if unknown */
 	bool awaits_executable, has_false_exit;
 	uint32_t moved_text_misses;
+	bool has_run; /* a sample has had its user address in this image */
 	bool rank_is_read;
 	int32_t rank; /* then it may be NO_RANK */
 

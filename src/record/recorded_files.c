@@ -13,6 +13,7 @@
 #include "symbol/demangle.h"
 
 #define VDSO "[vdso]"
+#define CLOCK_SLACK_NS (200 * NS_PER_MS)
 #define PAGE_MASK UINT64_C(4095)
 
 /* Far beyond any file. The offsets of a damaged recording must not fill the address space. */
@@ -79,6 +80,20 @@ static const char *build_id_of(const struct recorded_files *files, const struct 
 			      : perf_facts_build_id(files->facts, text_of(files, file->path));
 }
 
+/*
+ * A time that is surely not before the sample in hand. perf's own clock runs within 0.01% of ours
+ * since boot, and one from an earlier boot only makes it later.
+ */
+static uint64_t sample_epoch_bound_ns(const struct recorded_files *files)
+{
+	const struct perf_facts *facts = files->facts;
+	uint64_t by_clock = files->sample_ns + (facts->epoch_offset_ns ?: clock_epoch_offset_ns()) +
+			    files->sample_ns / 10000 + CLOCK_SLACK_NS;
+
+	return files->sample_ns && by_clock < facts->written_epoch_ns ? by_clock
+								      : facts->written_epoch_ns;
+}
+
 /* Without a build id, it must be the very file, unchanged. */
 static bool is_same_file(const struct recorded_files *files, const struct recorded_file *file,
 			 const struct object *object)
@@ -90,7 +105,7 @@ static bool is_same_file(const struct recorded_files *files, const struct record
 	uname(&here);
 	if (!strcmp(object->path, VDSO))
 		return !strcmp(files->facts->kernel_release ?: here.release, here.release);
-	return timespec_ns(object->status.st_mtim) <= files->facts->written_epoch_ns &&
+	return timespec_ns(object->status.st_mtim) <= sample_epoch_bound_ns(files) &&
 	       (!file->id.inode || file_has_id(object->fd, &file->id));
 }
 

@@ -22,7 +22,8 @@ struct recorded_file {
 
 struct recorded_files {
 	struct perf_facts *facts;
-	const char *cache; /* or NULL */
+	const char *cache;  /* or NULL */
+	uint64_t sample_ns; /* the time of the sample in hand, on perf's clock; 0 if unknown */
 	struct pool keys;
 	VEC(struct recorded_file) files; /* by the id of their key, less 1 */
 	uint32_t jit_mapping;

@@ -152,6 +152,12 @@ static enum stack_end collect_locations(struct recorder *recorder, const struct 
 
 	if (!process)
 		return sample->known_end ?: STACK_MAPPINGS_UNKNOWN;
+	process->has_run |=
+		process_region_at(process, sample->user_frames[0] & FRAME_ADDRESS) != NULL;
+	/* In the middle of an exec, perf still takes the registers of the old program. */
+	if (recorder->options.files && sample->kernel_count && process->awaits_executable &&
+	    !process->has_run)
+		return STACK_WHOLE;
 	struct object *executable = open_executable(recorder, process, event->tid);
 
 	if (executable)

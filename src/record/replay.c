@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "format/import.h"
 #include "record/art_frames.h"
+#include "record/chain_roots.h"
 #include "record/naming.h"
 #include "record/recorded_kernel.h"
 #include "record/recorder.h"
@@ -106,6 +107,7 @@ static void handle(void *context, const struct event *given)
 					 recorder_stats(replay->recorder)->samples == MAX_SAMPLES;
 		if (replay->is_over_limit)
 			return;
+		replay->files.sample_ns = event.time_ns;
 		event.sample.counter = replay->counter_of_event.items[event.sample.counter];
 		if (event.sample.counter == NO_COUNTER)
 			return;
@@ -198,6 +200,7 @@ int replay_perf_data(int fd, const struct replay_options *options, struct record
 	recorded_kernel_set_build_ids(&replay.facts, profile);
 	binaries_complete(&recording->binaries, profile, options->sources);
 	naming_name_objects(profile, &recording->binaries, &recording->notes);
+	chain_roots_accept(recording);
 	if (!options->shows_interpreter_frames)
 		art_frames_hide(profile, &replay.files.java_locations);
 	set_times(profile);

@@ -351,8 +351,7 @@ static int read_file_mode(struct reader *reader, const struct file_header *heade
 	if (rc == 0 && reader->facts->is_split_in_files)
 		return error_set(
 			reader->err, -ENOTSUP,
-			"it is one part of a recording with --threads. Join the parts with "
-			"`perf inject -i FOLDER -o FILE`");
+			"it is one part of a recording with --threads. Pipe in `perf script -i FOLDER`");
 	rc = rc ?: read_records(reader, reader->initial_maps);
 	return rc ?: read_records(reader, header->data);
 }

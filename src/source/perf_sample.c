@@ -111,7 +111,7 @@ static uint64_t context_of(uint16_t misc)
 }
 
 static void read_chain(struct perf_sample *sample, const struct perf_facts *facts, struct cursor *c,
-		       uint64_t context)
+		       const struct perf_event_attr *attr, uint64_t context)
 {
 	for (uint64_t count = cursor_u64(c); count && !c->failed; count--) {
 		uint64_t entry = cursor_u64(c);
@@ -121,6 +121,9 @@ static void read_chain(struct perf_sample *sample, const struct perf_facts *fact
 		else
 			add_frame(sample, facts, context, entry);
 	}
+	if (!facts->is_simpleperf && sample->kernel_frames.count + sample->user_frames.count >=
+					     (attr->sample_max_stack ?: PERF_MAX_STACK_DEPTH))
+		sample->event.sample.known_end = STACK_KERNEL_TOO_DEEP;
 	if (context == CONTEXT_USER_DEFERRED)
 		sample->event.sample.known_end = STACK_NO_CHAIN;
 }
@@ -251,7 +254,7 @@ bool perf_sample_decode(struct perf_sample *sample, const struct perf_facts *fac
 	if (attr->sample_type & PERF_SAMPLE_READ)
 		read_readings(sample, &c, attr->read_format);
 	if (attr->sample_type & PERF_SAMPLE_CALLCHAIN)
-		read_chain(sample, facts, &c, context);
+		read_chain(sample, facts, &c, attr, context);
 	else
 		out->known_end = STACK_NO_CHAIN;
 	if (!sample->kernel_frames.count && !sample->user_frames.count)

@@ -100,10 +100,28 @@ def test_each_event_has_a_count_and_a_period(chain, events):
 
 def test_frame_pointers_go_as_far_as_they_are_true():
     perf("-e cpu-clock -F 999 -g", build("chain.c", "-fno-omit-frame-pointer"))
+    assert_share(convert("perf.data").within("mix"), lambda s: s.has(*CHAIN) and not s.is_marked)
+    perf("-e cpu-clock -F 999 -g", build("chain.c"))
     said = ctprof("convert", "perf.data", "-o", "first.pb.gz").stderr
-    samples = [s for s in convert("first.pb.gz").within("mix") if not s.locations[0].in_kernel]
-    assert_share(samples, lambda s: s.has(*CHAIN) and s.is_whole != s.is_marked)
-    assert all(s.is_whole for s in samples) or "frame pointers end (record with" in said
+    assert_share(convert("first.pb.gz").within("mix"), lambda s: s.is_marked)
+    assert "frame pointers end (record with" in said
+    perf("-e cpu-clock -F 999 --call-graph fp,3", build("chain.c", "-fno-omit-frame-pointer"))
+    assert_share(convert("perf.data").within("mix"), lambda s: "too deep" in s.names[-1])
+
+
+def test_a_task_in_exec_has_kernel_frames_only():
+    perf("-e cpu-clock -F 9999 -g", "sh", "-c", "for i in $(seq 200); do /bin/true; done")
+    loading = convert("perf.data").within("load_elf_binary")
+    assert_share(loading, lambda s: "no known mapping" not in s.names[-1], least=10)
+
+
+def test_a_program_that_was_overwritten_names_nothing_through_a_pipe(chain):
+    shutil.copy(chain, "program")
+    perf(f"{DWARF} -B", "./program", 1.5)
+    Path("program").write_bytes(build("chain.c", "-O0", name="other").read_bytes())
+    with running("cat", "perf.data") as pipe:
+        said = ctprof("report", "-", stdin=pipe.stdout)
+    assert "inner" not in said.stdout and "is not the one that was recorded" in said.stderr
 
 
 @pytest.mark.parametrize(
