@@ -22,17 +22,17 @@ static const struct {
 		{
 			[KEY_SHARED_NODES] = "nvidiactl, nvidia-uvm*, nvidia-modeset",
 			[KEY_MAJORS] = "nvidia*",
-			[KEY_MODULES] = "nvidia_uvm, nvidia_modeset, nvidia_drm, nvidia_peermem, "
-					"nvidia_fs",
+			[KEY_MODULES] = ("nvidia_uvm, nvidia_modeset, nvidia_drm, nvidia_peermem, "
+					 "nvidia_fs"),
 			/* The number in "UVM GPU1 BH" is a slot of UVM's own, and no device's. */
-			[KEY_KERNEL_THREADS] = "nvidia, nvidia-modeset/*, nv_queue, nv_open_q, "
-					       "nv_remove_numa_*, nv_mem_pool_scr*, UVM *, "
-					       "vidmem lazy fre*, irq/*-nvidia",
-			[KEY_LIBRARIES] = "libcuda.so*, libnvidia-*, libnvcuvid*, libnvoptix*, "
-					  "lib*_nvidia.so*",
+			[KEY_KERNEL_THREADS] = ("nvidia, nvidia-modeset/*, nv_queue, nv_open_q, "
+						"nv_remove_numa_*, nv_mem_pool_scr*, UVM *, "
+						"vidmem lazy fre*, irq/*-nvidia"),
+			[KEY_LIBRARIES] = ("libcuda.so*, libnvidia-*, libnvcuvid*, libnvoptix*, "
+					   "lib*_nvidia.so*"),
 			[KEY_THREADS] =
-				"cuda-EvtHandlr, cuda" HEX HEX HEX HEX HEX HEX HEX HEX HEX HEX HEX
-				", " NCCL_THREADS,
+				("cuda-EvtHandlr, cuda" HEX HEX HEX HEX HEX HEX HEX HEX HEX HEX HEX
+				 ", " NCCL_THREADS),
 		},
 	},
 	{
@@ -42,13 +42,13 @@ static const struct {
 			[KEY_MAJORS] = "kfd",
 			[KEY_MODULES] = "amdkfd, amdkcl, amdttm, amd_sched, amdxcp",
 			[KEY_KERNEL_THREADS] =
-				"gfx, gfx_[0-9hl]*, comp_[0-9].*, sdma[0-9]*, vcn_*, "
-				"jpeg_dec*, uvd*, vce[0-9]*",
-			[KEY_WORKQUEUES] = "amdgpu*, KFD IH, kfd_*, gfx_[0-9]*, comp_[0-9].*, "
-					   "sdma[0-9]*, vcn_*, jpeg_dec*",
+				("gfx, gfx_[0-9hl]*, comp_[0-9].*, sdma[0-9]*, vcn_*, "
+				 "jpeg_dec*, uvd*, vce[0-9]*"),
+			[KEY_WORKQUEUES] = ("amdgpu*, KFD IH, kfd_*, gfx_[0-9]*, comp_[0-9].*, "
+					    "sdma[0-9]*, vcn_*, jpeg_dec*"),
 			[KEY_LIBRARIES] =
-				"libhsa-runtime64*, libhsakmt*, libamdhip64*, libamdocl64*, "
-				"libdrm_amdgpu*, libvulkan_radeon*",
+				("libhsa-runtime64*, libhsakmt*, libamdhip64*, libamdocl64*, "
+				 "libdrm_amdgpu*, libvulkan_radeon*"),
 			[KEY_THREADS] = NCCL_THREADS,
 		},
 	},
@@ -76,8 +76,8 @@ static const struct {
 	{
 		"tpu",
 		{
-			[KEY_PCI_IDS] = "1ae0:0027, 1ae0:005e, 1ae0:0062, 1ae0:0063, 1ae0:006f, "
-					"1ae0:0076",
+			[KEY_PCI_IDS] = ("1ae0:0027, 1ae0:005e, 1ae0:0062, 1ae0:0063, 1ae0:006f, "
+					 "1ae0:0076"),
 			[KEY_LIBRARIES] = "libtpu*",
 		},
 	},

@@ -51,12 +51,16 @@ static int settle_pattern(enum driver_key key, char *pattern, struct error *err)
 {
 	if (strchr(pattern, '#') != strrchr(pattern, '#'))
 		return error_set(err, -EINVAL, "\"%s\" has more than one #", pattern);
-	if ((key == KEY_NODES || key == KEY_SHARED_NODES) && text_starts_with(pattern, "/dev/"))
-		memmove(pattern, pattern + strlen("/dev/"), strlen(pattern) - strlen("/dev"));
+	bool is_node = key == KEY_NODES || key == KEY_SHARED_NODES;
+
+	if (is_node && text_starts_with(pattern, "/dev/")) {
+		const char *name = pattern + strlen("/dev/");
+
+		memmove(pattern, name, strlen(name) + 1);
+	}
 	if (pattern[0] == '/')
 		return error_set(err, -EINVAL, "\"%s\" is a path. Give %s", pattern,
-				 key == KEY_NODES || key == KEY_SHARED_NODES ? "one in /dev"
-									     : "the name alone");
+				 is_node ? "one in /dev" : "the name alone");
 	for (char *at = pattern; *at; at++) {
 		if (key == KEY_PCI_IDS && *at >= 'A' && *at <= 'F')
 			*at += 'a' - 'A';

@@ -121,8 +121,9 @@ static void read_chain(struct perf_sample *sample, const struct perf_facts *fact
 		else
 			add_frame(sample, facts, context, entry);
 	}
-	if (!facts->is_simpleperf && sample->kernel_frames.count + sample->user_frames.count >=
-					     (attr->sample_max_stack ?: PERF_MAX_STACK_DEPTH))
+	if (!facts->is_simpleperf &&
+	    sample->kernel_frames.count + sample->user_frames.count >=
+		    (size_t)(attr->sample_max_stack ?: PERF_MAX_STACK_DEPTH))
 		sample->event.sample.known_end = STACK_KERNEL_TOO_DEEP;
 	if (context == CONTEXT_USER_DEFERRED)
 		sample->event.sample.known_end = STACK_NO_CHAIN;

@@ -73,9 +73,10 @@ struct shape {
 	bool is_bystander, in_interrupt;
 };
 
-#define IOCTL(major, minor) .clue = { node_number(major, minor), CLUE_IOCTL }
-#define IRQ(number) .clue = { number, CLUE_IRQ }
-#define WORK_OF_IRQ(number) .clue = { number, CLUE_IRQ, 1 }, .kernel_thread = "kworker/0:1"
+#define IOCTL(major, minor) .clue = { node_number(major, minor), .kind = CLUE_IOCTL }
+#define IRQ(number) .clue = { number, .kind = CLUE_IRQ }
+#define WORK_OF_IRQ(number)                                                                        \
+	.clue = { number, CLUE_IRQ, .work_hops = 1 }, .kernel_thread = "kworker/0:1"
 #define WORK(queue) .kernel_thread = "kworker/0:1", .workqueue = (queue)
 
 static void send_sample(struct recorder *recorder, const struct shape *shape)
@@ -202,8 +203,9 @@ TEST(interrupts_and_faults_need_their_frames)
 	assert_charged("cpu", .in_interrupt = true, .frames = { IN_DRM, IN_MODULE });
 	assert_charged("nvidia-shared module", IOCTL(195, 0), .frames = { IN_MODULE, IN_SOFTIRQ });
 	assert_charged("nvidia-1 irq", IRQ(9), .in_interrupt = true, .thread = "other");
-	assert_charged("nvidia-0 fault", .clue = { 195 << 20, CLUE_FAULT }, .frames = { IN_FAULT });
-	assert_charged("cpu", .clue = { 195 << 20, CLUE_FAULT }, .frames = { IN_DRM });
+	assert_charged("nvidia-0 fault", .clue = { 195 << 20, .kind = CLUE_FAULT },
+		       .frames = { IN_FAULT });
+	assert_charged("cpu", .clue = { 195 << 20, .kind = CLUE_FAULT }, .frames = { IN_DRM });
 }
 
 TEST(an_interrupt_that_changes_hands)
