@@ -55,7 +55,7 @@ __attribute__((always_inline)) static inline void sample_self(struct self_sample
 		.user_count = 1,
 		.end = WALK_NO_LAYOUT,
 		.registers = &sample->registers,
-		.stack = { sample->pages, count, true },
+		.stack = { sample->pages, count, .is_threads_own = true },
 	};
 }
 
