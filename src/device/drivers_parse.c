@@ -1,10 +1,12 @@
 /* The file of further drivers: a [NAME] line for each, and then lines of KEY = PATTERN, ... */
 #include <errno.h>
+#include <strings.h>
 
 #include "analysis/devices.h"
 #include "device/drivers.h"
 
 #define MAX_NAME_LENGTH 32
+#define NO_BREAK_SPACE "\xc2\xa0"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 static const char *const key_names[KEY_COUNT] = {
@@ -79,7 +81,7 @@ static int parse_setting(struct driver *driver, char *line, struct error *err)
 	if (!list)
 		return error_set(err, -EINVAL, "\"%s\" is neither [NAME] nor KEY = PATTERN, ...",
 				 name);
-	while (key < KEY_COUNT && strcmp(name, key_names[key]) != 0)
+	while (key < KEY_COUNT && strcasecmp(name, key_names[key]) != 0)
 		key++;
 	if (key == KEY_COUNT)
 		return unknown_key(name, err);
@@ -94,6 +96,23 @@ static int parse_setting(struct driver *driver, char *line, struct error *err)
 	return rc;
 }
 
+/* Takes off a comment, and puts blanks for quotes and no-break spaces. A lone # is a pattern's. */
+static char *clean_line(char *line)
+{
+	for (char *at = line; *at; at++) {
+		if (text_starts_with(at, NO_BREAK_SPACE))
+			memset(at, ' ', strlen(NO_BREAK_SPACE));
+		if (strchr("\"'\t", *at))
+			*at = ' ';
+	}
+	line = text_trim(line);
+	char *comment = *line == '#' ? line : strchr(line, ';') ?: strstr(line, " # ");
+
+	if (comment)
+		*comment = '\0';
+	return text_trim(line);
+}
+
 int drivers_parse(driver_table *drivers, char *text, struct error *err)
 {
 	int row = -1, rc = 0;
@@ -103,11 +122,11 @@ int drivers_parse(driver_table *drivers, char *text, struct error *err)
 	const char *line_end = strchr(text, '\n') ? "\n" : "\r";
 
 	for (unsigned number = 1; text; number++) {
-		char *line = text_trim(strsep(&text, line_end));
+		char *line = clean_line(strsep(&text, line_end));
 
 		if (*line == '[')
 			rc = row = parse_heading(drivers, line, err);
-		else if (*line && *line != '#' && *line != ';')
+		else if (*line)
 			rc = parse_setting(row < 0 ? NULL : &drivers->items[row], line, err);
 		if (rc < 0)
 			return error_set(err, rc, "line %u: %s", number, err->text);

@@ -230,6 +230,7 @@ def test_a_bad_drivers_file(text, message):
 
 @pytest.mark.unprivileged
 def test_a_drivers_file_from_another_editor(toy):
-    Path("other.conf").write_text("\ufeff" + ROW.strip().replace("\n", " \r\n"))
+    text = ROW.replace("nodes = /dev/urandom, zero", 'Nodes =\xa0"/dev/urandom", zero  # both')
+    Path("other.conf").write_text("\ufeff" + text.strip().replace("\n", " \r\n"))
     listed = run(CTPROF, "devices", "--drivers", "other.conf").stdout
     assert listed == run(CTPROF, "devices", *toy).stdout and ZERO in listed
