@@ -4,6 +4,7 @@
 
 #include "analysis/devices.h"
 #include "base/text.h"
+#include "profile/measure.h"
 
 #define LOST "Lost samples"
 #define INCOMPLETE "Incomplete samples"
@@ -67,12 +68,7 @@ static void tally_incomplete(const struct profile *profile, struct tallies *tall
 		AUTO_FREE char *heading =
 			xasprintf(INCOMPLETE " (%.*s)", (int)strcspn(reason, "]"), reason);
 
-		for (size_t i = 0; i < profile->sample_types.count; i++)
-			if (text_ends_with(
-				    profile_text(profile, profile->sample_types.items[i].type),
-				    "samples"))
-				tally(tallies, heading, strlen(heading),
-				      profile_values(profile, sample)[i]);
+		tally(tallies, heading, strlen(heading), measure_all_counts(profile, sample));
 	}
 }
 

@@ -3,6 +3,7 @@
 #include "analysis/comments.h"
 #include "base/text.h"
 #include "profile/libtype.h"
+#include "profile/measure.h"
 #include "profile/task.h"
 
 #define TOO_DEEP INCOMPLETE_PREFIX "deeper than --max-depth]"
@@ -32,11 +33,7 @@ int64_t prune_idle(struct profile *profile, bool has_v8_frames)
 			vec_push(&kept, sample - profile->samples.items);
 			continue;
 		}
-		for (size_t i = 0; i < profile->sample_types.count; i++)
-			if (text_ends_with(
-				    profile_text(profile, profile->sample_types.items[i].type),
-				    "samples"))
-				dropped = value_sum(dropped, profile_values(profile, sample)[i]);
+		dropped = value_sum(dropped, measure_all_counts(profile, sample));
 	}
 	if (kept.count < profile->samples.count)
 		profile_keep_samples(profile, &kept);

@@ -85,3 +85,14 @@ struct intmap_slot *intmap_next(const struct intmap *map, struct intmap_slot *sl
 			return &map->slots[at];
 	return NULL;
 }
+
+uint32_t intmap_number(struct intmap *map, uint64_t key)
+{
+	uint32_t number = intmap_get(map, key);
+
+	if (number)
+		return number;
+	number = map->count + 1;
+	intmap_put(map, key, number);
+	return number;
+}

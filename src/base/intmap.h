@@ -20,6 +20,9 @@ uint64_t intmap_get(const struct intmap *map, uint64_t key);
 void intmap_put(struct intmap *map, uint64_t key, uint64_t value);
 void intmap_remove(struct intmap *map, uint64_t key);
 
+/* Numbers keys from 1, as they first come. For a map that nothing else changes. */
+uint32_t intmap_number(struct intmap *map, uint64_t key);
+
 void *intmap_get_pointer(const struct intmap *map, uint64_t key);
 void *intmap_slot_pointer(const struct intmap_slot *slot);
 void intmap_put_pointer(struct intmap *map, uint64_t key, void *pointer);

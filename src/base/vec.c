@@ -38,3 +38,14 @@ void vec_u32_reverse(vec_u32 *vec)
 		vec->items[low] = kept;
 	}
 }
+
+static int by_value(const void *a, const void *b)
+{
+	return ORDER(*(const int64_t *)a, *(const int64_t *)b);
+}
+
+int64_t median_of(int64_t *values, size_t count)
+{
+	qsort(values, count, sizeof(*values), by_value);
+	return values[(count - 1) / 2];
+}

@@ -68,6 +68,9 @@ size_t sorted_rank(const void *items, size_t count, size_t item_size, size_t fie
 
 void vec_u32_reverse(vec_u32 *vec);
 
+/* Sorts at least one value, and returns the middle one, or the lower of two. */
+int64_t median_of(int64_t *values, size_t count);
+
 #define vec_free(vec) (free((vec)->items), memset((vec), 0, sizeof(*(vec))))
 #define AUTO_VEC SCOPED(free_pointer_at)
 

@@ -191,10 +191,18 @@ void load_mention_other_events(const struct profile *profile, const struct measu
 	struct error list = { "" };
 	size_t count = 0;
 
-	for (size_t i = 0; i < profile->sample_types.count; i++)
-		if (measure_counts_samples(profile, i))
-			error_format(&list, "%s%s%s", list.text, count++ ? ", " : "",
-				     profile_text(profile, profile->sample_types.items[i].type));
+	for (size_t i = 0; i < profile->sample_types.count; i++) {
+		struct measure other = measure_at(profile, i);
+
+		if (!measure_is_count(other.type) || !measure_is_used(profile, i))
+			continue;
+		int weight = measure_weight_index(profile, &other);
+
+		/* Who looks at one event's weight wants that of the others. */
+		if (!measure_is_count(used->type) && weight >= 0)
+			other = measure_at(profile, weight);
+		error_format(&list, "%s%s%s", list.text, count++ ? ", " : "", other.type);
+	}
 	if (count > 1)
 		say("This is %s only. The profile has %s; --sample-type chooses.", used->type,
 		    list.text);

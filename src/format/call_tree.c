@@ -16,13 +16,11 @@ static struct call_node *node_at(const struct call_tree *tree, uint32_t number)
 
 static uint32_t intern_node(struct call_tree *tree, int64_t id)
 {
-	uint32_t number = intmap_get(&tree->by_id, id);
+	uint32_t number = intmap_number(&tree->by_id, id);
 
-	if (number)
-		return number;
-	vec_push(&tree->nodes, (struct call_node){ .id = id });
-	intmap_put(&tree->by_id, id, tree->nodes.count);
-	return tree->nodes.count;
+	if (number > tree->nodes.count)
+		vec_push(&tree->nodes, (struct call_node){ .id = id });
+	return number;
 }
 
 int call_tree_define(struct call_tree *tree, int64_t id, uint32_t location, struct error *err)

@@ -148,20 +148,16 @@ static int earliest_first(const void *left, const void *right)
 	return order ?: ORDER(a->first_delta, b->first_delta);
 }
 
-static int by_value(const void *a, const void *b)
-{
-	return ORDER(*(const int64_t *)a, *(const int64_t *)b);
-}
-
 /* V8 does not tell its interval, but most deltas are close to it. */
 static void guess_period(struct v8_profile *v8, struct profile *profile)
 {
 	if (!v8->deltas.count || profile->period)
 		return;
-	vec_sort(&v8->deltas, by_value);
-	if (v8->deltas.items[v8->deltas.count / 2] <= 0)
+	int64_t median = median_of(v8->deltas.items, v8->deltas.count);
+
+	if (median <= 0)
 		return;
-	profile->period = v8->deltas.items[v8->deltas.count / 2];
+	profile->period = median;
 	profile->period_type.type = profile_string(profile, "cpu");
 	profile->period_type.unit = profile_string(profile, "nanoseconds");
 }

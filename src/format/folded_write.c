@@ -44,14 +44,11 @@ static void writer_deinit(struct writer *writer)
 
 static uint32_t push_word(struct writer *writer, uint32_t caller, uint32_t word)
 {
-	uint64_t key = (uint64_t)caller << 32 | word;
-	uint32_t id = intmap_get(&writer->path_ids, key);
+	uint32_t id = intmap_number(&writer->path_ids, (uint64_t)caller << 32 | word);
 
-	if (id)
-		return id;
-	vec_push(&writer->paths, (struct path){ .caller = caller, .word = word });
-	intmap_put(&writer->path_ids, key, writer->paths.count - 1);
-	return writer->paths.count - 1;
+	if (id == writer->paths.count)
+		vec_push(&writer->paths, (struct path){ .caller = caller, .word = word });
+	return id;
 }
 
 /* A name must not end its frame or its line. */

@@ -13,6 +13,8 @@ void import_deinit(struct import *import)
 	text_list_deinit(&import->notes);
 	location_index_deinit(&import->locations);
 	intmap_deinit(&import->mappings);
+	pool_deinit(&import->tasks);
+	vec_free(&import->label_sets);
 }
 
 void import_note(struct import *import, const char *format, ...)
@@ -66,6 +68,15 @@ uint32_t import_libtype(struct import *import, const char *libtype)
 	AUTO_FREE char *name = libtype_mapping_name(libtype);
 
 	return import_mapping(import, name);
+}
+
+uint32_t import_task(struct import *import, const struct task *task)
+{
+	int64_t key[] = { task->pid, task->tid, task->cpu, task->comm, task->thread, task->device };
+	uint32_t id = pool_intern(&import->tasks, key, sizeof(key));
+	uint32_t *labels = vec_slot(&import->label_sets, id);
+
+	return *labels = *labels ?: profile_intern_task(import->profile, task);
 }
 
 struct line import_line(struct import *import, struct source_place place)

@@ -4,6 +4,7 @@
 #include "base/input.h"
 #include "base/text.h"
 #include "profile/location_index.h"
+#include "profile/task.h"
 
 #define MAX_STACK_DEPTH 65536
 #define MAX_SAMPLES 100000000
@@ -17,6 +18,8 @@ struct import {
 
 	struct location_index locations;
 	struct intmap mappings; /* by name */
+	struct pool tasks;
+	vec_u32 label_sets; /* by task */
 };
 
 void import_deinit(struct import *import);
@@ -35,6 +38,9 @@ uint32_t import_mapping(struct import *import, const char *name);
 
 /* The mapping that stands for a libtype. */
 uint32_t import_libtype(struct import *import, const char *libtype);
+
+/* profile_intern_task(), quick enough for every sample. */
+uint32_t import_task(struct import *import, const struct task *task);
 
 /* A function that starts at this line. Only `name` must be set. */
 struct source_place {

@@ -24,8 +24,6 @@ struct reader {
 	bool has_node_stack, has_parent;
 	struct call_tree tree;
 	VEC(struct node_facts) facts; /* in step with the tree's nodes */
-	struct pool tasks;
-	vec_u32 label_sets; /* by task */
 	struct error *err;
 };
 
@@ -35,8 +33,6 @@ static void reader_deinit(struct reader *reader)
 		nflxprofile__profile__free_unpacked(reader->message, NULL);
 	call_tree_deinit(&reader->tree);
 	vec_free(&reader->facts);
-	pool_deinit(&reader->tasks);
-	vec_free(&reader->label_sets);
 }
 
 static bool has_param(const struct reader *reader, const char *key)
@@ -189,11 +185,7 @@ static uint32_t labels_of(struct reader *reader, struct task task, const struct 
 		task.tid = id_from(true, message->samples_tid[index]);
 	if (columns[COLUMN_CPU].is_used)
 		task.cpu = id_from(true, message->samples_cpu[index]);
-	int64_t key[] = { task.pid, task.tid, task.cpu, task.comm };
-	uint32_t id = pool_intern(&reader->tasks, key, sizeof(key));
-	uint32_t *labels = vec_slot(&reader->label_sets, id);
-
-	return *labels = *labels ?: profile_intern_task(reader->import->profile, &task);
+	return import_task(reader->import, &task);
 }
 
 static bool to_nanoseconds(long double seconds, int64_t *ns)

@@ -55,18 +55,15 @@ static void writer_deinit(struct writer *writer)
 
 static uint32_t child_of(struct writer *writer, uint32_t parent, uint32_t frame)
 {
-	uint64_t key = (uint64_t)parent << 32 | frame;
-	uint32_t id = intmap_get(&writer->by_parent, key);
+	uint32_t id = intmap_number(&writer->by_parent, (uint64_t)parent << 32 | frame);
 
-	if (id)
+	if (id < writer->nodes.count)
 		return id;
-	id = writer->nodes.count;
 	vec_push(&writer->nodes,
 		 (struct node){ .parent = parent,
 				.frame = frame,
 				.next_sibling = writer->nodes.items[parent].first_child });
 	writer->nodes.items[parent].first_child = id;
-	intmap_put(&writer->by_parent, key, id);
 	return id;
 }
 

@@ -27,9 +27,8 @@ struct reader {
 	struct import *import;
 	struct layout layout;
 	struct perf_chain chain;
-	struct pool events, tasks;
+	struct pool events;
 	VEC(struct event_columns) columns; /* by event */
-	vec_u32 label_sets;		   /* by task */
 	uint64_t lost;
 
 	/* The sample at hand. */
@@ -46,9 +45,7 @@ static void reader_deinit(struct reader *reader)
 {
 	perf_chain_deinit(&reader->chain);
 	pool_deinit(&reader->events);
-	pool_deinit(&reader->tasks);
 	vec_free(&reader->columns);
-	vec_free(&reader->label_sets);
 }
 
 static bool has_fields(const struct perf_header *header)
@@ -197,11 +194,7 @@ static uint32_t labels_of(struct reader *reader, const struct perf_header *heade
 	reader->is_java = text_starts_with(profile_text(profile, comm), "java");
 	if (!header->has_ids && !strcmp(profile_text(profile, comm), "swapper"))
 		task.pid = task.tid = 0;
-	int64_t key[] = { task.pid, task.tid, task.cpu, comm };
-	uint32_t id = pool_intern(&reader->tasks, key, sizeof(key));
-	uint32_t *labels = vec_slot(&reader->label_sets, id);
-
-	return *labels = *labels ?: profile_intern_task(profile, &task);
+	return import_task(reader->import, &task);
 }
 
 static int close_sample(struct reader *reader)

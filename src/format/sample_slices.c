@@ -64,27 +64,21 @@ static void group_by_thread(struct walk *walk)
 	}
 }
 
-static int by_value(const void *a, const void *b)
-{
-	return ORDER(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 static int64_t median_gap(const struct walk *walk)
 {
 	const struct sample *samples = walk->profile->samples.items;
-	AUTO_VEC vec_u64 gaps = { 0 };
+	AUTO_VEC VEC(int64_t) gaps = { 0 };
 
 	vec_for_each(thread, &walk->threads) {
 		for (size_t i = 1; i < thread->samples.count; i++) {
 			uint64_t gap = samples[thread->samples.items[i]].time_ns -
 				       samples[thread->samples.items[i - 1]].time_ns;
 
-			if (gap)
-				vec_push(&gaps, gap);
+			if (gap && gap <= INT64_MAX)
+				vec_push(&gaps, (int64_t)gap);
 		}
 	}
-	vec_sort(&gaps, by_value);
-	return (int64_t)(gaps.count ? gaps.items[(gaps.count - 1) / 2] : NS_PER_MS);
+	return gaps.count ? median_of(gaps.items, gaps.count) : (int64_t)NS_PER_MS;
 }
 
 static int64_t product(int64_t a, int64_t b)

@@ -7,7 +7,7 @@
 
 #define COUNT_SUFFIX "_samples"
 
-static struct measure measure_at(const struct profile *profile, size_t index)
+struct measure measure_at(const struct profile *profile, size_t index)
 {
 	struct value_type type = profile->sample_types.items[index];
 
@@ -15,7 +15,7 @@ static struct measure measure_at(const struct profile *profile, size_t index)
 				 profile_text(profile, type.unit) };
 }
 
-static bool is_used(const struct profile *profile, size_t index)
+bool measure_is_used(const struct profile *profile, size_t index)
 {
 	vec_for_each(sample, &profile->samples)
 		if (profile_values(profile, sample)[index])
@@ -23,14 +23,19 @@ static bool is_used(const struct profile *profile, size_t index)
 	return false;
 }
 
-static bool is_count_name(const char *type)
+bool measure_is_count(const char *type)
 {
 	return !strcmp(type, "samples") || text_ends_with(type, COUNT_SUFFIX);
 }
 
-bool measure_counts_samples(const struct profile *profile, size_t index)
+int64_t measure_all_counts(const struct profile *profile, const struct sample *sample)
 {
-	return is_count_name(measure_at(profile, index).type) && is_used(profile, index);
+	int64_t count = 0;
+
+	for (size_t i = 0; i < profile->sample_types.count; i++)
+		if (measure_is_count(measure_at(profile, i).type))
+			count = value_sum(count, profile_values(profile, sample)[i]);
+	return count;
 }
 
 /* Higher for what is more surely the count that people mean. */
@@ -39,8 +44,8 @@ static int rank_as_count(const struct profile *profile, size_t index)
 	struct measure measure = measure_at(profile, index);
 	bool is_plain = !strcmp(measure.type, "samples");
 
-	if (is_count_name(measure.type))
-		return 2 + is_plain + 2 * is_used(profile, index);
+	if (measure_is_count(measure.type))
+		return 2 + is_plain + 2 * measure_is_used(profile, index);
 	return !strcmp(measure.unit, "count");
 }
 

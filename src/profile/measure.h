@@ -15,12 +15,21 @@ enum measure_default {
 	MEASURE_WEIGHT, /* what pprof shows first */
 };
 
+/* That of a sample type, by its index. */
+struct measure measure_at(const struct profile *profile, size_t index);
+
 /* `name` is that of a sample type, or NULL for the default. The error lists the types. */
 int measure_choose(const struct profile *profile, const char *name, enum measure_default fallback,
 		   struct measure *measure, struct error *err);
 
-/* Whether a type is `samples` or E_samples, and any sample has a value for it. */
-bool measure_counts_samples(const struct profile *profile, size_t index);
+/* Whether a type is `samples` or E_samples. */
+bool measure_is_count(const char *type);
+
+/* Whether any sample has a value for a type. */
+bool measure_is_used(const struct profile *profile, size_t index);
+
+/* How many samples, of all events, a sample stands for. */
+int64_t measure_all_counts(const struct profile *profile, const struct sample *sample);
 
 /* For a count of samples, the type that has their weight: cpu for samples. Else -1. */
 int measure_weight_index(const struct profile *profile, const struct measure *measure);
