@@ -50,9 +50,9 @@ static const char *device_of(const struct profile *profile, uint32_t labels)
 	return label && label->text ? profile_text(profile, label->text) : DEVICE_CPU;
 }
 
-static int64_t add_value(int64_t sum, const int64_t *values, int index)
+static int64_t add_value(int64_t sum, const int64_t *values, int index, uint64_t unit)
 {
-	return index < 0 ? sum : value_sum(sum, values[index]);
+	return index < 0 ? sum : value_sum(sum, (int64_t)(values[index] * unit));
 }
 
 void device_table_count(struct device_table *table, const struct profile *profile)
@@ -66,6 +66,9 @@ void device_table_count(struct device_table *table, const struct profile *profil
 	/* Other tools' profiles may have no type of this name. */
 	if (measure_choose(profile, "samples", MEASURE_COUNT, &count, &unused) < 0)
 		measure_choose(profile, NULL, MEASURE_COUNT, &count, &unused);
+	int64_t cpu_unit = cpu < 0 ? 0 : unit_in_nanoseconds(measure_at(profile, cpu).unit);
+
+	table->has_cpu = cpu_unit && measure_is_used(profile, cpu);
 	table->has_off_cpu = off_cpu >= 0;
 	vec_for_each(sample, &profile->samples) {
 		if (!row_of[sample->labels]) {
@@ -80,8 +83,8 @@ void device_table_count(struct device_table *table, const struct profile *profil
 
 		row->has_samples = true;
 		row->samples = value_sum(row->samples, measure_of(&count, profile, sample));
-		row->cpu_ns = add_value(row->cpu_ns, values, cpu);
-		row->off_cpu_ns = add_value(row->off_cpu_ns, values, off_cpu);
+		row->cpu_ns = add_value(row->cpu_ns, values, cpu, cpu_unit);
+		row->off_cpu_ns = add_value(row->off_cpu_ns, values, off_cpu, 1);
 	}
 }
 

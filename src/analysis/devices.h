@@ -23,8 +23,8 @@ struct device_row {
 /* All zeros is an empty one. */
 struct device_table {
 	VEC(struct device_row) rows;
-	uint32_t device_count; /* the N of "Device I of N" */
-	bool has_off_cpu;
+	uint32_t device_count;	   /* the N of "Device I of N" */
+	bool has_cpu, has_off_cpu; /* whether the profile tells these times */
 };
 
 void device_table_deinit(struct device_table *table);

@@ -235,6 +235,23 @@ static void add_level_by_level(struct builder *builder, const struct stack_sums 
 	}
 }
 
+static bool shares_callers(const struct flame_options *options)
+{
+	return !options->is_inverted && !options->by_package_name &&
+	       options->flavor != FLAVOR_NODEJS;
+}
+
+static int check_frames(const struct profile *profile, const struct stack_sums *sums,
+			struct error *err)
+{
+	AUTO_FREE uint32_t *depths = stack_depths(profile);
+	uint64_t total = 0;
+
+	vec_for_each(entry, &sums->stacks)
+		total += depths[entry->stack];
+	return frames_check_total(total, err);
+}
+
 static void add_stacks(struct builder *builder, const struct stack_sums *sums)
 {
 	const struct flame_options *options = builder->options;
@@ -244,7 +261,7 @@ static void add_stacks(struct builder *builder, const struct stack_sums *sums)
 		add_level_by_level(builder, sums);
 		return;
 	}
-	if (!options->is_inverted && !options->by_package_name && options->flavor != FLAVOR_NODEJS)
+	if (shares_callers(options))
 		builder->stacks = xcalloc(profile->stacks.count + 1, sizeof(*builder->stacks));
 	vec_for_each(entry, &sums->stacks)
 		add_self(builder->flame,
@@ -263,12 +280,16 @@ int flame_build(const struct profile *profile, const struct view_query *query,
 	*flame = (struct flame){ .frames.profile = profile, .measure = query->measure };
 	vec_push(&flame->nodes,
 		 (struct flame_node){ .frame = frame_table_plain(&flame->frames, "root", "") });
+	if (!rc && !shares_callers(options))
+		rc = check_frames(profile, &sums, err);
+	if (rc < 0)
+		return rc;
 	if (options->flavor == FLAVOR_NODEJS_PACKAGE && sums.stacks.count)
 		builder.top =
 			descend(&builder, 0, frame_table_plain(&flame->frames, NATIVE_PACKAGE, ""));
 	add_stacks(&builder, &sums);
 	flame_add_up(flame);
-	return rc;
+	return 0;
 }
 
 void flame_add_up(struct flame *flame)

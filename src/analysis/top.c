@@ -3,13 +3,20 @@
 struct tally {
 	int64_t self, total;
 	uint32_t name;
-	uint32_t last_visit; /* so that recursion counts once */
+	uint32_t open_calls; /* on the way to the stack at hand, so that recursion counts once */
+	bool is_seen;
+};
+
+/* A stack, in the tree of those that the samples have. */
+struct branch {
+	int64_t self, total;
+	uint32_t first_child, next_sibling;
+	bool is_used;
 };
 
 struct counter {
 	struct frame_table *frames;
 	VEC(struct tally) by_text;
-	uint32_t visit;
 };
 
 static int heaviest_first(const void *left, const void *right)
@@ -30,26 +37,75 @@ static uint32_t own_name(const struct profile *profile, uint32_t id, size_t dept
 	return profile_function(profile, line->function)->name;
 }
 
-static void tally_stack(struct counter *counter, uint32_t stack, int64_t weight)
+static struct branch *build_branches(const struct profile *profile, const struct stack_sums *sums)
+{
+	struct branch *branches = xcalloc(profile->stacks.count + 1, sizeof(*branches));
+
+	vec_for_each(entry, &sums->stacks) {
+		branches[entry->stack].self = value_sum(branches[entry->stack].self, entry->weight);
+		branches[entry->stack].is_used = true;
+	}
+	/* A stack comes after its caller. */
+	for (uint32_t id = profile->stacks.count; id; id--) {
+		struct branch *branch = &branches[id];
+		struct branch *caller = &branches[profile_stack(profile, id).caller];
+
+		if (!branch->is_used)
+			continue;
+		branch->total = value_sum(branch->total, branch->self);
+		caller->total = value_sum(caller->total, branch->total);
+		caller->is_used = true;
+		branch->next_sibling = caller->first_child;
+		caller->first_child = id;
+	}
+	return branches;
+}
+
+static struct tally *tally_of(struct counter *counter, uint32_t frame)
+{
+	return vec_slot(&counter->by_text, frame_table_get(counter->frames, frame)->name);
+}
+
+static void enter(struct counter *counter, uint32_t location, const struct branch *branch)
+{
+	struct frame_list list = frame_table_location(counter->frames, location);
+
+	for (size_t i = 0; i < list.count; i++) {
+		struct tally *tally = tally_of(counter, list.ids[i]);
+
+		if (!tally->is_seen)
+			tally->name = own_name(counter->frames->profile, location, i);
+		tally->is_seen = true;
+		if (i + 1 == list.count)
+			tally->self = value_sum(tally->self, branch->self);
+		if (!tally->open_calls++)
+			tally->total = value_sum(tally->total, branch->total);
+	}
+}
+
+static void leave(struct counter *counter, uint32_t location)
+{
+	struct frame_list list = frame_table_location(counter->frames, location);
+
+	for (size_t i = 0; i < list.count; i++)
+		tally_of(counter, list.ids[i])->open_calls--;
+}
+
+static void tally_stacks(struct counter *counter, const struct stack_sums *sums)
 {
 	const struct profile *profile = counter->frames->profile;
+	AUTO_FREE struct branch *branches = build_branches(profile, sums);
 
-	counter->visit++;
-	for (uint32_t id = stack; id; id = profile_stack(profile, id).caller) {
-		uint32_t location = profile_stack(profile, id).location;
-		struct frame_list list = frame_table_location(counter->frames, location);
+	for (uint32_t id = 0; id || branches[0].first_child;) {
+		uint32_t child = branches[id].first_child;
 
-		for (size_t i = 0; i < list.count; i++) {
-			uint32_t text = frame_table_get(counter->frames, list.ids[i])->name;
-			struct tally *tally = vec_slot(&counter->by_text, text);
-
-			if (!tally->last_visit)
-				tally->name = own_name(profile, location, i);
-			if (id == stack && i + 1 == list.count)
-				tally->self = value_sum(tally->self, weight);
-			if (tally->last_visit != counter->visit)
-				tally->total = value_sum(tally->total, weight);
-			tally->last_visit = counter->visit;
+		if (child) {
+			branches[id].first_child = branches[child].next_sibling;
+			enter(counter, profile_stack(profile, child).location, &branches[child]);
+			id = child;
+		} else {
+			leave(counter, profile_stack(profile, id).location);
+			id = profile_stack(profile, id).caller;
 		}
 	}
 }
@@ -64,10 +120,9 @@ int top_build(const struct profile *profile, const struct view_query *query, str
 	*top = (struct top){ .total = sums.total,
 			     .measure = query->measure,
 			     .frames.profile = profile };
-	vec_for_each(entry, &sums.stacks)
-		tally_stack(&counter, entry->stack, entry->weight);
+	tally_stacks(&counter, &sums);
 	vec_for_each(tally, &counter.by_text)
-		if (tally->last_visit)
+		if (tally->is_seen)
 			vec_push(&top->rows,
 				 (struct top_row){ frame_table_text(&top->frames,
 								    tally - counter.by_text.items),

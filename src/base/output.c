@@ -137,7 +137,7 @@ int output_open(const char *path, struct output **out, struct error *err)
 		rc = open_path(output, err);
 	}
 	if (rc < 0)
-		return error_set(err, rc, "cannot write %s: %s", path, err->text);
+		return error_set(err, rc, "cannot write %s: %s", output_name(path), err->text);
 	*out = TAKE(output);
 	return 0;
 }
@@ -200,7 +200,8 @@ int output_commit_bytes(struct output *output, const void *bytes, size_t size, s
 	int rc = file_write_all(output->fd, bytes, size);
 
 	if (rc < 0)
-		return error_set(err, rc, "cannot write %s: %s", output->path, strerror(-rc));
+		return error_set(err, rc, "cannot write %s: %s", output_name(output->path),
+				 strerror(-rc));
 	return output_commit(output, err);
 }
 

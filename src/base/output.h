@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <string.h>
 
 #include "base/error.h"
 #include "base/memory.h"
@@ -31,3 +32,9 @@ DEFINE_AUTO(output_free, struct output *)
 int output_make_folder(const char *path, struct error *err);
 
 bool output_is_stdout(const char *path);
+
+/* What to call a path in a message. */
+static inline const char *output_name(const char *path)
+{
+	return strcmp(path, "-") != 0 ? path : "stdout";
+}

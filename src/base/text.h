@@ -28,5 +28,11 @@ char *text_from_bytes_hex(const uint8_t *bytes, size_t size);
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 
+/* What follows a noun after this number: "s" or "". */
+static inline const char *text_plural(int64_t count)
+{
+	return count == 1 ? "" : "s";
+}
+
 /* Cuts the white space off both ends, in place, and returns the new start. */
 char *text_trim(char *text);

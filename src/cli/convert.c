@@ -6,6 +6,8 @@
 #include "cli/load.h"
 #include "cli/per_device.h"
 #include "cli/profile_file.h"
+#include "cli/terminal.h"
+#include "format/folded.h"
 
 static const char help[] =
 	"Reads profiles of any format, merges and filters them, and writes one file.\n"
@@ -91,25 +93,51 @@ static int settle_output(struct convert_options *options, struct error *err)
 	return 0;
 }
 
-static int open_outputs(const struct convert_options *options, struct output **output,
-			struct error *err)
+static int open_output(const struct convert_options *options, struct output **output,
+		       struct error *err)
 {
-	int rc = 0;
+	if (!options->output)
+		return 0;
+	return (options->request.format->is_binary ? profile_file_open
+						   : output_open)(options->output, output, err);
+}
 
-	if (options->output)
-		rc = (options->request.format->is_binary ? profile_file_open : output_open)(
-			options->output, output, err);
-	if (!rc && options->device_folder)
-		rc = per_device_prepare(options->device_folder, err);
-	return rc;
+static int check_has_samples(const struct convert_options *options, const struct loaded *loaded,
+			     struct error *err)
+{
+	const struct profile *profile = loaded->profile;
+
+	if (profile->samples.count || !profile->slices.list.count ||
+	    (options->output && options->request.format->holds_slices))
+		return 0;
+	load_mention_idle(loaded);
+	return error_set(err, -EINVAL,
+			 "%s has slices but no samples, and only a trace can hold slices. Use --to "
+			 "trace, or `ctprof report --view events`",
+			 loaded->files.count == 1 ? loaded->files.items->name : "the input");
+}
+
+static void mention_first_column(const struct profile *profile, const struct measure *used)
+{
+	int before = profile_find_type(profile, FOLDED_BEFORE_TYPE);
+	int64_t gone = 0;
+
+	if (before < 0 || (size_t)before == used->index)
+		return;
+	vec_for_each(sample, &profile->samples)
+		gone += profile_values(profile, sample)[before] &&
+			!measure_of(used, profile, sample);
+	say("The first counts are left out, with %" PRId64 " stack%s whose second count is 0. "
+	    "--sample-type " FOLDED_BEFORE_TYPE " writes the first, and pprof keeps both.",
+	    gone, text_plural(gone));
 }
 
 static void say_result(const struct convert_options *options, const struct loaded *loaded,
 		       const struct profile *profile)
 {
 	const struct format *format = options->request.format;
-	size_t slices = format->holds_slices ? profile->slices.list.count : 0;
-	struct measure measure;
+	int64_t slices = format->holds_slices ? (int64_t)profile->slices.list.count : 0;
+	struct measure measure, shown = measure_default(profile, MEASURE_WEIGHT);
 	struct error unused;
 	char more[48] = "";
 	int64_t total = 0;
@@ -119,19 +147,44 @@ static void say_result(const struct convert_options *options, const struct loade
 		return;
 	}
 	measure_choose(profile, options->request.sample_type, MEASURE_COUNT, &measure, &unused);
-	if (!format->holds_all_types && !options->request.sample_type)
+	load_mention_unused_files(loaded, format->holds_all_types ? &shown : &measure);
+	if (!format->holds_all_types && !options->request.sample_type) {
 		load_mention_other_events(profile, &measure);
+		mention_first_column(profile, &measure);
+	}
 	if (output_is_stdout(options->output))
 		return;
 	vec_for_each(sample, &profile->samples)
 		total = value_sum(total, measure_of(&measure, profile, sample));
 	if (slices)
-		snprintf(more, sizeof(more), " and %zu slices", slices);
+		snprintf(more, sizeof(more), " and %" PRId64 " slice%s", slices,
+			 text_plural(slices));
 	say("Wrote %s, as %s: %" PRId64 " %s%s.", options->output, format->name, total,
-	    measure.type, more);
-	if (loaded->idle_samples)
-		say("%" PRId64 " idle samples were left out; --idle keeps them.",
-		    loaded->idle_samples);
+	    type_after_number(measure.type, total), more);
+	load_mention_idle(loaded);
+}
+
+/* The folder is made, and the output put in place, only once nothing is left to refuse. */
+static int write_outputs(const struct convert_options *options, const struct loaded *loaded,
+			 const struct profile *profile, struct output *output, struct error *err)
+{
+	const char *folder = options->device_folder;
+	int rc = folder ? format_check_frames(format_find("pprof"), profile, err) : 0;
+
+	if (!rc && output) {
+		rc = format_check_frames(options->request.format, profile, err);
+		rc = rc ?: format_write(&options->request, profile, output_fd(output), err);
+		if (load_name_untimed_file(loaded, rc, err) < 0)
+			return error_set(err, rc, "cannot write %s: %s",
+					 output_name(options->output), err->text);
+	}
+	if (!rc && folder)
+		rc = per_device_prepare(folder, err);
+	if (!rc && output)
+		rc = output_commit(output, err);
+	if (!rc && output)
+		say_result(options, loaded, profile);
+	return !rc && folder ? per_device_write(profile, folder, err) : rc;
 }
 
 static int convert_files(char *const *paths, size_t count, struct convert_options *options)
@@ -139,27 +192,17 @@ static int convert_files(char *const *paths, size_t count, struct convert_option
 	AUTO(output_free) struct output *output = NULL;
 	AUTO(profile_free) struct profile *filtered = NULL;
 	SCOPED(loaded_deinit) struct loaded loaded = { 0 };
+	const struct filter *filter = &options->load.filter;
 	struct error err;
+	int rc = open_output(options, &output, &err);
 
-	if (open_outputs(options, &output, &err) < 0 ||
-	    load_profiles(paths, count, &options->load, &loaded, &err) < 0)
-		return fail(&err);
-	if ((loaded.has_orphans || !filter_is_empty(&options->load.filter)) &&
-	    filter_apply(loaded.profile, &options->load.filter, &filtered, &err) < 0)
-		return fail(&err);
-	const struct profile *profile = filtered ?: loaded.profile;
-
-	if (output && format_write(&options->request, profile, output_fd(output), &err) < 0) {
-		error_format(&err, "cannot write %s: %s", options->output, err.text);
-		return fail(&err);
-	}
-	if (output && output_commit(output, &err) < 0)
-		return fail(&err);
-	if (output)
-		say_result(options, &loaded, profile);
-	if (options->device_folder && per_device_write(profile, options->device_folder, &err) < 0)
-		return fail(&err);
-	return EXIT_OK;
+	rc = rc ?: load_profiles(paths, count, &options->load, &loaded, &err);
+	rc = rc ?: check_has_samples(options, &loaded, &err);
+	if (!rc && (loaded.has_orphans || !filter_is_empty(filter)))
+		rc = load_name_untimed_file(
+			&loaded, filter_apply(loaded.profile, filter, &filtered, &err), &err);
+	rc = rc ?: write_outputs(options, &loaded, filtered ?: loaded.profile, output, &err);
+	return rc < 0 ? fail(&err) : EXIT_OK;
 }
 
 static int convert(int argc, char **argv)

@@ -76,6 +76,11 @@ void loaded_deinit(struct loaded *loaded)
 {
 	profile_free(loaded->profile);
 	vec_free(&loaded->formats);
+	vec_for_each(file, &loaded->files) {
+		free(file->name);
+		text_list_deinit(&file->types);
+	}
+	vec_free(&loaded->files);
 }
 
 static void note_shortfalls(struct import *import, const struct recording *recording)
@@ -117,12 +122,37 @@ static int read_perf_data(struct import *import, struct load_options *options, s
 	return 0;
 }
 
+static struct loaded_file describe_file(const char *path, const struct profile *profile)
+{
+	struct loaded_file file = { .name = xstrdup(input_name(path)),
+				    .has_times = profile_timeline(profile).has_times };
+
+	for (size_t i = 0; i < profile->sample_types.count; i++)
+		if (measure_is_used(profile, i))
+			vec_push(&file.types, xstrdup(measure_at(profile, i).type));
+	if (file.types.count && measure_default(profile, MEASURE_COUNT).divisor > 1)
+		vec_push(&file.types, xstrdup("samples"));
+	return file;
+}
+
+static int refuse_folder(const char *path, struct error *err)
+{
+	AUTO_FREE char *word = text_for_shell(path);
+
+	return error_set(err, -EISDIR,
+			 "it is a directory. If `perf record --threads` made it, use "
+			 "`perf script -i %s | ctprof ... -`",
+			 word);
+}
+
 static int load_file(const char *path, struct load_options *options, struct import *import,
 		     struct loaded *loaded, struct error *err)
 {
 	const struct format *format = options->format;
 	int rc = input_open(path, &import->input, err);
 
+	if (rc == -EISDIR)
+		rc = refuse_folder(path, err);
 	if (!rc && !format)
 		rc = format_detect(import->input, &format, err);
 	if (!rc)
@@ -135,6 +165,7 @@ static int load_file(const char *path, struct load_options *options, struct impo
 		say("%s: %s.", input_name(path), *note);
 	if (!options->keeps_idle && format->idle != IDLE_NONE)
 		loaded->idle_samples += prune_idle(import->profile, format->idle == IDLE_V8_TOO);
+	vec_push(&loaded->files, describe_file(path, import->profile));
 	return 0;
 }
 
@@ -181,9 +212,57 @@ void load_explain_emptiness(const struct loaded *loaded, const struct filter *fi
 		say("No sample passes the filters. See `ctprof report --view threads`.");
 	else
 		say("There are no samples%s.", profile->samples.count ? " of this type" : "");
+	load_mention_idle(loaded);
+}
+
+const char *load_idle_meaning(const struct loaded *loaded)
+{
+	bool has_perf = false, has_v8 = false;
+
+	vec_for_each(format, &loaded->formats) {
+		has_perf |= (*format)->idle == IDLE_PID_0;
+		has_v8 |= (*format)->idle == IDLE_V8_TOO;
+	}
+	if (!has_perf)
+		return "V8's (idle) and (program), or pid 0";
+	return has_v8 ? "V8's (idle) and (program), or pid 0: idle, or outside perf's pid namespace"
+		      : "pid 0: idle, or outside perf's pid namespace";
+}
+
+void load_mention_idle(const struct loaded *loaded)
+{
 	if (loaded->idle_samples)
-		say("%" PRId64 " idle samples were left out; --idle keeps them.",
-		    loaded->idle_samples);
+		say("Left out %" PRId64 " sample%s (%s); --idle keeps such samples.",
+		    loaded->idle_samples, text_plural(loaded->idle_samples),
+		    load_idle_meaning(loaded));
+}
+
+int load_name_untimed_file(const struct loaded *loaded, int rc, struct error *err)
+{
+	vec_for_each(file, &loaded->files)
+		if (rc == -ENODATA && !file->has_times)
+			return error_set(err, -EINVAL, "%s: %s", file->name, err->text);
+	return rc;
+}
+
+void load_mention_unused_files(const struct loaded *loaded, const struct measure *used)
+{
+	if (loaded->files.count < 2 || !loaded->profile->sample_types.count)
+		return;
+	const char *wanted = measure_at(loaded->profile, used->index).type;
+
+	vec_for_each(file, &loaded->files) {
+		struct error list = { "" };
+		bool has_it = false;
+
+		vec_for_each(type, &file->types) {
+			has_it |= !strcmp(*type, wanted);
+			error_format(&list, "%s%s%s", list.text, *list.text ? ", " : "", *type);
+		}
+		if (!has_it && file->types.count)
+			say("%s adds nothing to %s. Its sample types are %s.", file->name, wanted,
+			    list.text);
+	}
 }
 
 void load_mention_other_events(const struct profile *profile, const struct measure *used)

@@ -77,11 +77,19 @@ int load_take_option(struct load_options *options, int option, struct error *err
 /* Fails for wrong usage: no file, or stdin twice. */
 int load_check_paths(char *const *paths, size_t count, struct error *err);
 
+/* What a merge no longer tells of one file. */
+struct loaded_file {
+	char *name;
+	text_list types; /* that it has values of */
+	bool has_times;
+};
+
 /* All zeros is an empty one. */
 struct loaded {
 	struct profile *profile;
 	VEC(const struct format *) formats; /* of each file */
-	int64_t idle_samples;		    /* that were dropped */
+	VEC(struct loaded_file) files;
+	int64_t idle_samples; /* that were dropped */
 	bool has_orphans; /* functions and stacks of what was pruned; filter_apply() drops them */
 };
 
@@ -99,3 +107,15 @@ void load_explain_emptiness(const struct loaded *loaded, const struct filter *fi
 
 /* Where samples of several events are there, says that only one kind was used. */
 void load_mention_other_events(const struct profile *profile, const struct measure *used);
+
+/* Names each file that has samples, but no value of this type. */
+void load_mention_unused_files(const struct loaded *loaded, const struct measure *used);
+
+/* Says how many samples were dropped as idle, if any were. */
+void load_mention_idle(const struct loaded *loaded);
+
+/* What the dropped samples were. */
+const char *load_idle_meaning(const struct loaded *loaded);
+
+/* If `rc` is timeline_require()'s failure, puts the name of the file before the error. */
+int load_name_untimed_file(const struct loaded *loaded, int rc, struct error *err);

@@ -43,7 +43,7 @@ static void print_second(const struct terminal *terminal, const struct heatmap *
 	for (size_t row = 0; row < map->rows; row++)
 		print_shade(terminal, shade_of(map, map->cells[column * map->rows + row]));
 	terminal_print(terminal, STYLE_DIM, "%s", edge);
-	printf(" %s\n", amount_of(second_total(map, column), map->measure.unit).text);
+	printf(" %s\n", amount_of(second_total(map, column), shown_unit(&map->measure)).text);
 }
 
 static void print_scale(const struct terminal *terminal, const struct heatmap *map)
@@ -74,7 +74,7 @@ static void print_legend(const struct terminal *terminal, const struct heatmap *
 			continue;
 		fputs("  ", stdout);
 		print_shade(terminal, shade);
-		printf(" %s", amount_of(last = most, map->measure.unit).text);
+		printf(" %s", amount_of(last = most, shown_unit(&map->measure)).text);
 	}
 	putchar('\n');
 }

@@ -27,8 +27,9 @@ static void print_rest(const struct terminal *terminal, size_t count, size_t sho
 {
 	if (count <= shown)
 		return;
-	terminal_print(terminal, STYLE_DIM, "... and %s more %s. --rows N shows more.",
-		       amount_of((int64_t)(count - shown), "").text, what);
+	terminal_print(terminal, STYLE_DIM, "... and %s more %s%s. --rows N shows more.",
+		       amount_of((int64_t)(count - shown), "").text, what,
+		       text_plural((int64_t)(count - shown)));
 	putchar('\n');
 }
 
@@ -43,15 +44,16 @@ static void print_title(const struct terminal *terminal, const struct measure *m
 
 static int value_width(const struct measure *measure, int64_t total)
 {
-	bool is_scaled = unit_in_nanoseconds(measure->unit) || unit_in_bytes(measure->unit);
+	const char *unit = shown_unit(measure);
+	bool is_scaled = unit_in_nanoseconds(unit) || unit_in_bytes(unit);
 
-	return (int)larger(strlen(amount_of(total, measure->unit).text), is_scaled ? 9 : 5);
+	return (int)larger(strlen(amount_of(total, unit).text), is_scaled ? 9 : 5);
 }
 
 static void print_weight(const struct terminal *terminal, const struct top *top, int width,
 			 int64_t value, int64_t change)
 {
-	printf("%*s %6s  ", width, amount_of(value, top->measure.unit).text,
+	printf("%*s %6s  ", width, amount_of(value, shown_unit(&top->measure)).text,
 	       percent_of(value, top->total, false).text);
 	if (top->has_changes)
 		terminal_print(terminal, style_of_change(change), "%7s  ",
@@ -75,7 +77,7 @@ void print_top(const struct terminal *terminal, const struct top *top, size_t ma
 		terminal_name(terminal, row->text, 2 * (width + 9 + strlen(change)));
 		putchar('\n');
 	}
-	print_rest(terminal, top->rows.count, max_rows, "functions");
+	print_rest(terminal, top->rows.count, max_rows, "function");
 }
 
 static struct amount id_text(int64_t id)
@@ -104,7 +106,7 @@ void print_threads(const struct terminal *terminal, const struct thread_table *t
 		const struct thread_row *row = &table->rows.items[i];
 
 		printf("%*s %6s  %7s  %7s  ", width,
-		       amount_of(row->value, table->measure.unit).text,
+		       amount_of(row->value, shown_unit(&table->measure)).text,
 		       percent_of(row->value, table->total, false).text, id_text(row->pid).text,
 		       id_text(row->tid).text);
 		terminal_cell(terminal, *row->comm ? row->comm : "-", comm_width);
@@ -112,7 +114,7 @@ void print_threads(const struct terminal *terminal, const struct thread_table *t
 		terminal_name(terminal, *row->name ? row->name : "-", width + comm_width + 29);
 		putchar('\n');
 	}
-	print_rest(terminal, table->rows.count, max_rows, "threads");
+	print_rest(terminal, table->rows.count, max_rows, "thread");
 }
 
 /* By the thread's name, else the process's. */
@@ -134,7 +136,8 @@ void print_events(const struct terminal *terminal, const struct event_list *list
 
 		width = smaller(larger(width, terminal_width_of(thread)), MAX_COLUMN_WIDTH);
 	}
-	printf("Total: %s events\n\n", amount_of((int64_t)list->slices.count, "").text);
+	printf("Total: %s event%s\n\n", amount_of((int64_t)list->slices.count, "").text,
+	       text_plural((int64_t)list->slices.count));
 	terminal_print(terminal, STYLE_BOLD, "%11s %11s %9s  %-*s  name", "start (ms)", "end (ms)",
 		       "duration", (int)width, "pid/tid thread");
 	putchar('\n');
@@ -151,7 +154,7 @@ void print_events(const struct terminal *terminal, const struct event_list *list
 		terminal_name(terminal, slices_text(list->source, slice->name), width + 37);
 		putchar('\n');
 	}
-	print_rest(terminal, list->slices.count, max_rows, "events");
+	print_rest(terminal, list->slices.count, max_rows, "event");
 }
 
 void print_devices(const struct terminal *terminal, const struct device_table *table)
@@ -167,10 +170,12 @@ void print_devices(const struct terminal *terminal, const struct device_table *t
 		       "samples", "%", "CPU time", table->has_off_cpu ? "  off CPU  " : "");
 	putchar('\n');
 	vec_for_each(row, &table->rows) {
+		bool lacks_time = !row->cpu_ns && (row->samples || !table->has_cpu);
+
 		terminal_cell(terminal, row->name, width);
 		printf("  %11s %6s  %9s  ", amount_of(row->samples, "").text,
 		       percent_of(row->samples, total, false).text,
-		       amount_of(row->cpu_ns, "ns").text);
+		       lacks_time ? "-" : amount_of(row->cpu_ns, "ns").text);
 		if (table->has_off_cpu)
 			printf("%9s  ", amount_of(row->off_cpu_ns, "ns").text);
 		terminal_print(terminal, NULL, "%s", row->description);
@@ -221,14 +226,13 @@ static void print_types(const struct terminal *terminal, const struct overview *
 	const struct profile *profile = overview->profile;
 
 	for (size_t i = 0; i < overview->totals.count; i++) {
-		const char *type = profile_text(profile, profile->sample_types.items[i].type);
-		const char *unit = profile_text(profile, profile->sample_types.items[i].unit);
+		struct measure measure = measure_at(profile, i);
 		bool is_default =
-			overview->totals.count > 1 && !strcmp(type, overview->default_type);
+			overview->totals.count > 1 && !strcmp(measure.type, overview->default_type);
 
 		print_heading(terminal, "Sample types", !i);
-		terminal_print(terminal, NULL, "%s/%s: %s%s", type, unit,
-			       amount_of(overview->totals.items[i], unit).text,
+		terminal_print(terminal, NULL, "%s/%s: %s%s", measure.type, measure.unit,
+			       amount_of(overview->totals.items[i], shown_unit(&measure)).text,
 			       is_default ? " (the default)" : "");
 		putchar('\n');
 	}

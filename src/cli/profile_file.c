@@ -33,6 +33,6 @@ int profile_file_write(const struct profile *profile, struct output *output, con
 	int rc = pprof_write(profile, output_fd(output), err);
 
 	if (rc < 0)
-		return error_set(err, rc, "cannot write %s: %s", path, err->text);
+		return error_set(err, rc, "cannot write %s: %s", output_name(path), err->text);
 	return output_commit(output, err);
 }

@@ -37,8 +37,9 @@ static bool is_for_terminal(const struct report *report, bool has_samples)
 	return has_samples && !report->options.as_json;
 }
 
-static int base_failed(int rc, struct error *err)
+static int base_failed(const struct report *report, int rc, struct error *err)
 {
+	rc = load_name_untimed_file(&report->loaded_base, rc, err);
 	return rc < 0 ? error_set(err, rc, "in the base, %s", err->text) : 0;
 }
 
@@ -54,7 +55,8 @@ static int show_top(const struct report *report, struct error *err)
 	int rc = top_build(report->profile, &report->query, &top, err);
 
 	if (!rc && report->base)
-		rc = base_failed(top_build(report->base, &report->base_query, &base, err), err);
+		rc = base_failed(report, top_build(report->base, &report->base_query, &base, err),
+				 err);
 	if (rc < 0)
 		return rc;
 	if (report->base) {
@@ -81,7 +83,8 @@ static int show_flame(const struct report *report, struct error *err)
 	int rc = flame_build(report->profile, &report->query, &shape, &flame, err);
 
 	if (!rc && report->base)
-		rc = base_failed(flame_build(report->base, &report->base_query, &shape, &base, err),
+		rc = base_failed(report,
+				 flame_build(report->base, &report->base_query, &shape, &base, err),
 				 err);
 	if (rc < 0)
 		return rc;
@@ -184,9 +187,10 @@ static int show_info(const struct report *report, struct error *err)
 	SCOPED(overview_deinit) struct overview overview = { 0 };
 	AUTO(profile_free) struct profile *part = NULL;
 	const struct filter *filter = &report->query.filter;
+	int rc = filter_is_empty(filter) ? 0 : filter_apply(report->profile, filter, &part, err);
 
-	if (!filter_is_empty(filter) && filter_apply(report->profile, filter, &part, err) < 0)
-		return -EINVAL;
+	if (rc < 0)
+		return rc;
 	overview_build(part ?: report->profile, &overview);
 	if (report->options.as_json) {
 		write_info_json(report, &overview);
@@ -201,9 +205,11 @@ static int show_info(const struct report *report, struct error *err)
 	}
 	print_info(&report->terminal, &overview);
 	if (report->loaded.idle_samples) {
-		print_heading(&report->terminal, "Idle samples", true);
-		printf("%s, left out; --idle keeps them\n",
-		       amount_of(report->loaded.idle_samples, "").text);
+		print_heading(&report->terminal, "Left out", true);
+		printf("%s sample%s (%s); --idle keeps such samples\n",
+		       amount_of(report->loaded.idle_samples, "").text,
+		       text_plural(report->loaded.idle_samples),
+		       load_idle_meaning(&report->loaded));
 	}
 	return 0;
 }
@@ -215,7 +221,7 @@ static int choose_base_measure(struct report *report, struct error *err)
 	int rc = measure_choose(report->base, ours->type, MEASURE_COUNT, theirs, err);
 
 	if (!rc || report->options.sample_type)
-		return base_failed(rc, err);
+		return base_failed(report, rc, err);
 	return measure_choose(report->profile, NULL, MEASURE_COUNT, ours, err)
 		       ?: measure_choose(report->base, NULL, MEASURE_COUNT, theirs, err);
 }
@@ -296,13 +302,17 @@ static int run_report(int argc, char **argv)
 		error_format(&err, "--elided needs --base FILE, or --base-start and --base-end");
 		return fail_usage(&report_command, &err);
 	}
-	if (views[options->view](&report, &err) < 0)
+	if (load_name_untimed_file(&report.loaded, views[options->view](&report, &err), &err) < 0)
 		return fail(&err);
 	if (options->as_json)
 		putchar('\n');
 	if (fflush(stdout) != 0 || ferror(stdout)) {
 		error_from_errno(&err, "cannot write to stdout");
 		return fail(&err);
+	}
+	if (view_has_measure(options->view)) {
+		load_mention_unused_files(&report.loaded, &report.query.measure);
+		load_mention_unused_files(&report.loaded_base, &report.base_query.measure);
 	}
 	if (!options->sample_type && view_has_measure(options->view))
 		load_mention_other_events(report.profile, &report.query.measure);

@@ -152,20 +152,41 @@ struct amount amount_of(int64_t value, const char *unit)
 	return with_commas(value);
 }
 
+const char *shown_unit(const struct measure *measure)
+{
+	const char *type = measure->type;
+	bool is_clock = text_starts_with(type, "task-clock") || text_starts_with(type, "cpu-clock");
+
+	if (is_clock && !measure_is_count(type) && !strcmp(measure->unit, "count"))
+		return "nanoseconds";
+	return measure->unit;
+}
+
+const char *type_after_number(const char *type, int64_t number)
+{
+	return number == 1 && !strcmp(type, "samples") ? "sample" : type;
+}
+
 struct amount percent_of(int64_t part, int64_t whole, bool has_sign)
 {
 	struct amount amount = { "" };
 
-	if (part && whole)
-		snprintf(amount.text, sizeof(amount.text), has_sign ? "%+.1f%%" : "%.1f%%",
-			 100 * (double)part / fabs((double)whole));
-	return amount;
+	if (!part || !whole)
+		return amount;
+	double percent = 100 * (double)part / fabs((double)whole);
+
+	for (int decimals = 1; decimals >= 0; decimals--)
+		if (snprintf(amount.text, sizeof(amount.text), has_sign ? "%+.*f%%" : "%.*f%%",
+			     decimals, percent) <= 6 + has_sign)
+			return amount;
+	return part < 0 ? (struct amount){ "<-999%" } : (struct amount){ ">999%" };
 }
 
 char *describe_total(const struct measure *measure, int64_t total)
 {
-	bool has_unit = unit_in_nanoseconds(measure->unit) || unit_in_bytes(measure->unit);
+	const char *unit = shown_unit(measure);
+	bool has_unit = unit_in_nanoseconds(unit) || unit_in_bytes(unit);
 
-	return xasprintf("%s %s%s", amount_of(total, measure->unit).text, has_unit ? "of " : "",
-			 measure->type);
+	return xasprintf("%s %s%s", amount_of(total, unit).text, has_unit ? "of " : "",
+			 type_after_number(measure->type, total));
 }

@@ -36,7 +36,13 @@ struct amount {
 /* 1,234 or 1.23 s or 4.5 MB, by the unit. */
 struct amount amount_of(int64_t value, const char *unit);
 
-/* 12.3%, or nothing for a part of 0. With `has_sign`, +12.3%. */
+/* The unit to show a measure in. perf counts its clocks, such as task-clock, in nanoseconds. */
+const char *shown_unit(const struct measure *measure);
+
+/* A type's name as it reads after a number: "sample" after 1. */
+const char *type_after_number(const char *type, int64_t number);
+
+/* 12.3% in at most 6 columns, or nothing for a part of 0. With `has_sign`, +12.3% in 7. */
 struct amount percent_of(int64_t part, int64_t whole, bool has_sign);
 
 /* 1,234 samples, or 1.23 s of cpu. The caller frees it. */

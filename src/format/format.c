@@ -11,6 +11,7 @@
 #include "format/pprof.h"
 #include "format/textproto.h"
 #include "format/trace.h"
+#include "profile/frames.h"
 
 static bool starts_with(struct bytes head, const char *magic)
 {
@@ -27,7 +28,7 @@ const struct format formats[] = {
 	{ "pprof", ".pb", pprof_matches, pprof_import, pprof_export, .is_binary = true,
 	  .is_always_gzipped = true, .holds_all_types = true },
 	{ "nflxprofile", ".nflxprofile", nflxprofile_matches, nflxprofile_read, nflxprofile_write,
-	  .is_binary = true, .idle = IDLE_V8_TOO },
+	  .is_binary = true, .lists_stacks_once = true, .idle = IDLE_V8_TOO },
 	{ "cpuprofile", .matches = cpuprofile_matches, .read = cpuprofile_read,
 	  .idle = IDLE_V8_TOO },
 	{ "trace", ".trace.json", trace_matches, trace_read, trace_write, .holds_slices = true,
@@ -36,7 +37,8 @@ const struct format formats[] = {
 	  .holds_all_types = true },
 	{ "perf-script", .matches = perf_script_matches, .read = perf_script_read,
 	  .idle = IDLE_PID_0 },
-	{ "folded", ".folded", folded_matches, folded_read, .write = folded_write },
+	{ "folded", ".folded", folded_matches, folded_read, .write = folded_write,
+	  .lists_stacks_once = true },
 	{ 0 },
 };
 
@@ -110,18 +112,13 @@ int format_detect(struct input *input, const struct format **format, struct erro
 /* Deeper stacks would make views and writers take very long. */
 static int check_depth(const struct profile *profile, struct error *err)
 {
-	AUTO_FREE uint32_t *depths = xcalloc(profile->stacks.count + 1, sizeof(*depths));
+	AUTO_FREE uint32_t *depths = stack_depths(profile);
 
-	for (uint32_t id = 1; id <= profile->stacks.count; id++) {
-		struct stack_node node = profile_stack(profile, id);
-
-		depths[id] = depths[node.caller] +
-			     (profile_location(profile, node.location)->line_count ?: 1);
+	for (uint32_t id = 1; id <= profile->stacks.count; id++)
 		if (depths[id] > MAX_STACK_DEPTH)
 			return error_set(err, -EFBIG,
 					 "a stack is deeper than the limit of %d frames",
 					 MAX_STACK_DEPTH);
-	}
 	return 0;
 }
 
@@ -131,6 +128,20 @@ int format_read(const struct format *format, struct import *import, struct error
 
 	rc = input_status(import->input, err) ?: rc;
 	return rc ?: check_depth(import->profile, err);
+}
+
+int format_check_frames(const struct format *format, const struct profile *profile,
+			struct error *err)
+{
+	AUTO_FREE uint32_t *depths = stack_depths(profile);
+	uint64_t total = 0;
+
+	vec_for_each(sample, &profile->samples) {
+		total += depths[sample->stack];
+		if (format->lists_stacks_once)
+			depths[sample->stack] = 0;
+	}
+	return frames_check_total(total, err);
 }
 
 int format_write(const struct write_request *request, const struct profile *profile, int fd,

@@ -28,6 +28,7 @@ struct format {
 	bool is_binary;
 	bool is_always_gzipped;
 	bool holds_all_types, holds_slices;
+	bool lists_stacks_once; /* however many samples have them */
 	enum idle_samples idle;
 };
 
@@ -45,6 +46,10 @@ int format_detect(struct input *input, const struct format **format, struct erro
 
 /* Fills import->profile. The error gives the position; the caller adds the file's name. */
 int format_read(const struct format *format, struct import *import, struct error *err);
+
+/* Fails if writing would take too many frames. For a profile that came from a file. */
+int format_check_frames(const struct format *format, const struct profile *profile,
+			struct error *err);
 
 struct write_request {
 	const struct format *format;

@@ -156,6 +156,7 @@ void profile_copy_header(struct profile_copier *copier)
 	to->time_ns = from->time_ns;
 	to->duration_ns = from->duration_ns;
 	to->default_sample_type = profile_copy_string(copier, from->default_sample_type);
+	to->default_count_type = profile_copy_string(copier, from->default_count_type);
 	to->drop_frames = profile_copy_string(copier, from->drop_frames);
 	to->keep_frames = profile_copy_string(copier, from->keep_frames);
 	to->doc_url = profile_copy_string(copier, from->doc_url);

@@ -1,5 +1,6 @@
 #include "profile/frames.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
 #include "base/file.h"
@@ -106,4 +107,27 @@ void frame_table_stack(struct frame_table *table, uint32_t comm, uint32_t stack,
 	if (comm)
 		vec_push(ids, frame_table_plain(table, profile_text(profile, comm), ""));
 	vec_u32_reverse(ids);
+}
+
+uint32_t *stack_depths(const struct profile *profile)
+{
+	uint32_t *depths = xcalloc(profile->stacks.count + 1, sizeof(*depths));
+
+	for (uint32_t id = 1; id <= profile->stacks.count; id++) {
+		struct stack_node node = profile_stack(profile, id);
+
+		depths[id] = depths[node.caller] +
+			     (profile_location(profile, node.location)->line_count ?: 1);
+	}
+	return depths;
+}
+
+int frames_check_total(uint64_t total, struct error *err)
+{
+	if (total <= MAX_TOTAL_FRAMES)
+		return 0;
+	return error_set(err, -EFBIG,
+			 "the stacks come to %" PRIu64 " frames, over the limit of %d. Use "
+			 "--max-depth or a filter",
+			 total, MAX_TOTAL_FRAMES);
 }

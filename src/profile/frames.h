@@ -4,7 +4,10 @@
  */
 #pragma once
 
+#include "base/error.h"
 #include "profile/profile.h"
+
+#define MAX_TOTAL_FRAMES 500000000
 
 /* Interned by its bytes. Its texts are the table's own. */
 struct frame {
@@ -37,6 +40,15 @@ uint32_t frame_table_plain(struct frame_table *table, const char *name, const ch
 
 /* Replaces `ids` with a stack's frames, outermost first. `comm`, unless 0, leads them. */
 void frame_table_stack(struct frame_table *table, uint32_t comm, uint32_t stack, vec_u32 *ids);
+
+/* The frames of each stack, inlined ones too, by its id. The caller frees it. */
+uint32_t *stack_depths(const struct profile *profile);
+
+/*
+ * Stacks share their callers, so a small file can spell out to billions of frames. Whatever goes
+ * through every frame of every stack asks here first.
+ */
+int frames_check_total(uint64_t total, struct error *err);
 
 static inline uint32_t frame_table_intern(struct frame_table *table, struct frame frame)
 {

@@ -62,9 +62,13 @@ static struct measure default_count(const struct profile *profile)
 	int best_rank = 0;
 
 	for (size_t i = 0; i < profile->sample_types.count; i++) {
+		uint32_t named = profile->default_count_type;
+
+		if (named && named != profile->sample_types.items[i].type)
+			continue;
 		int rank = rank_as_count(profile, i);
 
-		best = rank > best_rank ? measure_at(profile, i) : best;
+		best = named || rank > best_rank ? measure_at(profile, i) : best;
 		best_rank = rank > best_rank ? rank : best_rank;
 	}
 	struct value_type type = profile->sample_types.items[best.index];
@@ -73,6 +77,14 @@ static struct measure default_count(const struct profile *profile)
 	    type.type == profile->period_type.type && type.unit == profile->period_type.unit)
 		return (struct measure){ best.index, profile->period, "samples", "count" };
 	return best;
+}
+
+struct measure measure_default(const struct profile *profile, enum measure_default kind)
+{
+	/* Without types there are no samples to measure. */
+	if (!profile->sample_types.count)
+		return (struct measure){ 0, 1, "samples", "count" };
+	return (kind == MEASURE_COUNT ? default_count : default_weight)(profile);
 }
 
 int measure_choose(const struct profile *profile, const char *name, enum measure_default fallback,
@@ -84,11 +96,7 @@ int measure_choose(const struct profile *profile, const char *name, enum measure
 		*measure = measure_at(profile, index);
 		return 0;
 	}
-	/* Without types there are no samples to measure. */
-	if (!profile->sample_types.count)
-		*measure = (struct measure){ 0, 1, "samples", "count" };
-	else
-		*measure = (fallback == MEASURE_COUNT ? default_count : default_weight)(profile);
+	*measure = measure_default(profile, fallback);
 	if (!name || !strcmp(name, measure->type))
 		return 0;
 	error_format(err, "there is no sample type \"%s\". The profile has", name);

@@ -18,6 +18,8 @@ enum measure_default {
 /* That of a sample type, by its index. */
 struct measure measure_at(const struct profile *profile, size_t index);
 
+struct measure measure_default(const struct profile *profile, enum measure_default kind);
+
 /* `name` is that of a sample type, or NULL for the default. The error lists the types. */
 int measure_choose(const struct profile *profile, const char *name, enum measure_default fallback,
 		   struct measure *measure, struct error *err);

@@ -16,6 +16,8 @@ void merger_deinit(struct merger *merger)
 {
 	profile_free(merger->merged);
 	location_index_deinit(&merger->locations);
+	vec_free(&merger->votes);
+	vec_free(&merger->derived);
 }
 
 static int64_t scaled(int64_t value, int64_t factor)
@@ -114,9 +116,29 @@ static void merge_times(struct merger *merger, const struct profile *profile)
 	merger->has_start = true;
 }
 
-static void merge_samples(struct profile_copier *copier, const struct column *columns)
+static void take_votes(struct merger *merger, const struct profile *profile,
+		       const struct column *columns)
+{
+	struct measure count = measure_default(profile, MEASURE_COUNT);
+	struct measure weight = measure_default(profile, MEASURE_WEIGHT);
+
+	for (size_t i = 0; i < profile->sample_types.count; i++) {
+		struct type_votes *votes = vec_slot(&merger->votes, columns[i].index);
+
+		if (!measure_is_used(profile, i))
+			continue;
+		votes->users++;
+		votes->defaults[MEASURE_COUNT] += i == count.index;
+		votes->defaults[MEASURE_WEIGHT] += i == weight.index;
+		merger->derived_inputs += i == count.index && count.divisor > 1;
+	}
+}
+
+static void merge_samples(struct merger *merger, struct profile_copier *copier,
+			  const struct column *columns)
 {
 	const struct profile *from = copier->from;
+	struct measure count = measure_default(from, MEASURE_COUNT);
 
 	vec_for_each(sample, &from->samples) {
 		const int64_t *values = profile_values(from, sample);
@@ -129,6 +151,12 @@ static void merge_samples(struct profile_copier *copier, const struct column *co
 		for (size_t i = 0; i < from->sample_types.count; i++)
 			sums[columns[i].index] = value_sum(sums[columns[i].index],
 							   scaled(values[i], columns[i].factor));
+		if (count.divisor <= 1)
+			continue;
+		size_t index = (sums - copier->to->values.items) / copier->to->sample_types.count;
+		int64_t *derived = vec_slot(&merger->derived, index);
+
+		*derived = value_sum(*derived, measure_of(&count, from, sample));
 	}
 }
 
@@ -151,7 +179,8 @@ int merger_add(struct merger *merger, const struct profile *profile, struct erro
 	copier.shared = &merger->locations;
 	merge_header(&copier);
 	merge_times(merger, profile);
-	merge_samples(&copier, columns);
+	merge_samples(merger, &copier, columns);
+	take_votes(merger, profile, columns);
 	for (uint32_t id = 1; id <= profile->slices.tracks.count; id++)
 		slices_copy_track(&merged->slices, &profile->slices, id);
 	vec_for_each(slice, &profile->slices.list)
@@ -159,10 +188,58 @@ int merger_add(struct merger *merger, const struct profile *profile, struct erro
 	return 0;
 }
 
+static void add_derived_counts(struct merger *merger, struct profile *merged)
+{
+	int index = profile_find_type(merged, "samples");
+
+	if (index < 0)
+		return;
+	for (size_t i = 0; i < merger->derived.count; i++) {
+		int64_t *count = &profile_values(merged, &merged->samples.items[i])[index];
+
+		*count = value_sum(*count, merger->derived.items[i]);
+	}
+	struct type_votes *votes = vec_slot(&merger->votes, index);
+
+	votes->users += merger->derived_inputs;
+	votes->defaults[MEASURE_COUNT] += merger->derived_inputs;
+}
+
+/* Above 0 if `a` makes the better default. The order of the profiles plays no part. */
+static int compare_types(const struct merger *merger, enum measure_default kind, struct measure a,
+			 struct measure b)
+{
+	const struct type_votes *ours = &merger->votes.items[a.index];
+	const struct type_votes *theirs = &merger->votes.items[b.index];
+	int order = ORDER(ours->users, theirs->users);
+
+	order = order ?: ORDER(ours->defaults[kind], theirs->defaults[kind]);
+	order = order ?: ORDER(!strcmp(a.type, "samples"), !strcmp(b.type, "samples"));
+	order = order ?: ORDER(measure_is_count(a.type), measure_is_count(b.type));
+	return order ?: strcmp(b.type, a.type);
+}
+
+static void elect_default(const struct merger *merger, struct profile *merged,
+			  enum measure_default kind, uint32_t *type)
+{
+	size_t usual = measure_default(merged, kind).index, best = usual;
+
+	for (size_t i = 0; i < merger->votes.count; i++)
+		if (merger->votes.items[i].users &&
+		    compare_types(merger, kind, measure_at(merged, i), measure_at(merged, best)) >
+			    0)
+			best = i;
+	if (best != usual)
+		*type = merged->sample_types.items[best].type;
+}
+
 struct profile *merger_finish(struct merger *merger)
 {
 	struct profile *merged = TAKE(merger->merged) ?: profile_new();
 
+	add_derived_counts(merger, merged);
+	elect_default(merger, merged, MEASURE_WEIGHT, &merged->default_sample_type);
+	elect_default(merger, merged, MEASURE_COUNT, &merged->default_count_type);
 	merged->time_ns = merger->start_ns;
 	merged->duration_ns = merger->summed_ns;
 	if (!merger->lacks_times) {

@@ -4,12 +4,23 @@
 #include "base/error.h"
 #include "profile/location_index.h"
 
+/* How many of the profiles have values of a type, and how many go by it. */
+struct type_votes {
+	size_t users;
+	size_t defaults[2]; /* by enum measure_default */
+};
+
 /* All zeros is one that has had no profile yet. */
 struct merger {
 	struct profile *merged;
 	struct location_index locations;
 	int64_t start_ns, end_ns, summed_ns;
 	bool has_start, lacks_times;
+	VEC(struct type_votes) votes; /* by the merged type */
+
+	/* Counts that were worked out from a period, by the merged sample. */
+	VEC(int64_t) derived;
+	size_t derived_inputs;
 };
 
 void merger_deinit(struct merger *merger);
@@ -22,6 +33,7 @@ int merger_add(struct merger *merger, const struct profile *profile, struct erro
 
 /*
  * It starts with the earliest. If all samples have times, it ends with the latest, and they are in
- * order; else the durations add up. The caller frees it.
+ * order; else the durations add up. If any has `samples`, those with only a time and a period get
+ * that count too. Its default types are ones that all have, or else the most. The caller frees it.
  */
 struct profile *merger_finish(struct merger *merger);

@@ -79,6 +79,7 @@ struct profile {
 	struct value_type period_type;
 	int64_t period, time_ns, duration_ns;
 	uint32_t default_sample_type, drop_frames, keep_frames, doc_url;
+	uint32_t default_count_type; /* after a merge: what stands for the count. No file has it */
 
 	struct intmap stack_ids, untimed_samples;
 };

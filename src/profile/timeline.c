@@ -27,7 +27,7 @@ int timeline_require(const struct timeline *timeline, const char *what, struct e
 {
 	if (timeline->has_times)
 		return 0;
-	return error_set(err, -EINVAL,
+	return error_set(err, -ENODATA,
 			 "%s needs the time of each sample, and this profile has samples without "
 			 "one. Record with `ctprof record --timeline`",
 			 what);

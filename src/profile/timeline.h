@@ -13,7 +13,7 @@ struct timeline {
 /* Looks at every sample. */
 struct timeline profile_timeline(const struct profile *profile);
 
-/* Fails unless there are times. `what` needs them, as in "a heat map". */
+/* Fails with -ENODATA unless there are times. `what` needs them, as in "a heat map". */
 int timeline_require(const struct timeline *timeline, const char *what, struct error *err);
 
 /* Times from a file may be anything, so this wraps around. */
