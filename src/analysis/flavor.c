@@ -67,9 +67,23 @@ static void apply_java(struct draft *draft)
 	rename_to(draft, xasprintf("%s%s%s", type, method ? "::" : "", method ?: ""));
 }
 
+/*
+ * Where the mark of a newer V8's tier is, or NULL: ~ is interpreted, ^ baseline, and + and * are
+ * optimized. Without one, JS: and Function: may start a C++ name.
+ */
+static const char *find_tier(const char *name)
+{
+	if (!text_starts_with(name, "JS:") && !text_starts_with(name, "Function:"))
+		return NULL;
+	const char *mark = strchr(name, ':') + 1;
+
+	return *mark && strchr("*~^+", *mark) ? mark : NULL;
+}
+
 static bool is_javascript(const char *name)
 {
-	return text_starts_with(name, OPTIMIZED) || text_starts_with(name, INTERPRETED);
+	return text_starts_with(name, OPTIMIZED) || text_starts_with(name, INTERPRETED) ||
+	       find_tier(name);
 }
 
 /* The first word with a slash or a colon, or NULL. */
@@ -84,15 +98,18 @@ static const char *find_file(const char *name)
 
 static void apply_nodejs(struct draft *draft, struct pool *texts)
 {
+	const char *tier = find_tier(draft->name);
+
 	draft->is_dropped = draft->facts.is_adaptor = strstr(draft->name, ADAPTOR);
 	draft->facts.is_javascript =
 		is_javascript(draft->name) || (draft->is_script && *draft->file);
-	draft->facts.is_optimized = text_starts_with(draft->name, OPTIMIZED);
+	draft->facts.is_optimized =
+		text_starts_with(draft->name, OPTIMIZED) || (tier && strchr("*+", *tier));
 	if (!is_javascript(draft->name))
 		return;
 	const char *name = strchr(draft->name, ':') + 1;
 
-	name += *name == '*';
+	name += tier || *name == '*';
 	const char *file = find_file(name);
 	size_t length = file ? (size_t)(file - name) : strlen(name);
 
@@ -119,6 +136,8 @@ static char *package_of(const char *path)
 {
 	const char *package = NULL;
 
+	if (text_starts_with(path, "file://"))
+		path += strlen("file://");
 	for (const char *at = path; (at = strstr(at, MODULES "/")); at++)
 		if (at == path || at[-1] == '/')
 			package = at + strlen(MODULES "/");
