@@ -5,6 +5,7 @@
 #include <yajl/yajl_parse.h>
 
 #include "base/parse.h"
+#include "base/text.h"
 
 #define MAX_VALUES 50000000
 #define MAX_COPY_DEPTH 100
@@ -20,6 +21,10 @@ struct parser {
 	uint32_t key;	  /* of the next value */
 	size_t idle_size; /* bytes since the last token */
 	size_t entry_count;
+	yajl_handle handle;
+	size_t entry_end; /* of the last entry in the bytes at hand, or 0 */
+	VEC(char) tail;	  /* what follows the last entry of a top array */
+	bool is_closed;	  /* by a bracket after a comma, which yajl does not get past */
 	json_entry_handler *handler;
 	void *context;
 	int status;
@@ -54,6 +59,8 @@ static int finish_value(struct parser *parser, struct mark mark)
 				 (struct json_ref){ document, &values[mark.value] }, parser->err);
 
 	parser->entry_count++;
+	parser->entry_end = yajl_get_bytes_consumed(parser->handle);
+	parser->tail.count = 0;
 	if (rc > 0) {
 		document->values.count = mark.value;
 		document->texts.count = mark.texts;
@@ -187,34 +194,72 @@ static bool is_between_entries(const struct parser *parser)
 	       parser->entry_count;
 }
 
-static void parse_blocks(struct input *input, yajl_handle handle, struct parser *parser,
-			 struct position *position)
+/* Returns how many of the bytes are sound. */
+static size_t parse_bytes(struct parser *parser, struct bytes bytes)
+{
+	parser->entry_end = 0;
+	parser->idle_size += bytes.size;
+	if (!parser->is_closed &&
+	    yajl_parse(parser->handle, bytes.data, bytes.size) != yajl_status_ok) {
+		size_t used = yajl_get_bytes_consumed(parser->handle);
+
+		parser->is_closed = !parser->status && used && bytes.data[used - 1] == ']' &&
+				    is_between_entries(parser);
+		if (!parser->is_closed && !parser->status)
+			explain_syntax(parser->handle, parser);
+		if (parser->status)
+			return used;
+	}
+	if (parser->idle_size > INPUT_MAX_LINE)
+		parser->status =
+			error_set(parser->err, -EFBIG, "a text or gap is over the limit of 64 MB");
+	for (size_t i = parser->entry_end; is_between_entries(parser) && i < bytes.size; i++)
+		vec_push(&parser->tail, bytes.data[i] ? (char)bytes.data[i] : '?');
+	return bytes.size;
+}
+
+static void parse_blocks(struct input *input, struct parser *parser, struct position *position)
 {
 	for (struct bytes block; !parser->status && (block = input_block(input)).size;) {
 		size_t skipped = position->byte ? 0 : comment_header_size(block);
+		struct bytes rest = { block.data + skipped, block.size - skipped };
 
-		parser->idle_size += block.size;
-		if (yajl_parse(handle, block.data + skipped, block.size - skipped) !=
-		    yajl_status_ok) {
-			block.size = skipped + yajl_get_bytes_consumed(handle);
-			if (!parser->status && block.size && block.data[block.size - 1] == ']' &&
-			    is_between_entries(parser))
-				return;
-			if (!parser->status)
-				explain_syntax(handle, parser);
-		} else if (parser->idle_size > INPUT_MAX_LINE) {
-			parser->status = error_set(parser->err, -EFBIG,
-						   "a text or gap is over the limit of 64 MB");
-		}
-		advance(position, block.data, block.size);
+		advance(position, block.data, skipped + parse_bytes(parser, rest));
 	}
 }
 
-static void finish(yajl_handle handle, struct parser *parser)
+static const char *skip_gap(const char *text)
 {
-	if (is_between_entries(parser))
+	for (;;) {
+		text += strspn(text, " \t\r\n");
+		if (text_starts_with(text, "//"))
+			text += strcspn(text, "\n");
+		else if (text_starts_with(text, "/*") && strstr(text + 2, "*/"))
+			text = strstr(text + 2, "*/") + 2;
+		else
+			return text;
+	}
+}
+
+/* Only a comma and a bracket may follow an array's last entry. */
+static bool is_tail_sound(struct parser *parser)
+{
+	vec_push(&parser->tail, '\0');
+	const char *rest = skip_gap(parser->tail.items);
+
+	rest = skip_gap(rest + (*rest == ','));
+	return !*skip_gap(rest + (*rest == ']'));
+}
+
+static void finish(struct parser *parser)
+{
+	if (is_between_entries(parser) && is_tail_sound(parser))
 		parser->document->values.items->size = parser->document->values.count;
-	else if (parser->open.count || yajl_complete_parse(handle) != yajl_status_ok)
+	else if (parser->is_closed)
+		parser->status = error_set(parser->err, -EBADMSG,
+					   "it is not valid JSON after entry %zu, and ends",
+					   parser->entry_count);
+	else if (parser->open.count || yajl_complete_parse(parser->handle) != yajl_status_ok)
 		parser->status = error_set(parser->err, -EBADMSG, "it is cut short");
 }
 
@@ -225,13 +270,15 @@ int json_read(struct input *input, json_entry_handler *handler, void *context,
 	AUTO(yajl_free) yajl_handle handle = yajl_alloc(&callbacks, NULL, &parser);
 	struct position position = { 0 };
 
+	parser.handle = handle;
 	add_text(&parser, "", 0);
 	yajl_config(handle, yajl_allow_comments, 1);
 	yajl_config(handle, yajl_dont_validate_strings, 1);
-	parse_blocks(input, handle, &parser, &position);
+	parse_blocks(input, &parser, &position);
 	if (!parser.status)
-		finish(handle, &parser);
+		finish(&parser);
 	vec_free(&parser.open);
+	vec_free(&parser.tail);
 	if (!parser.status)
 		return 0;
 	return error_set(err, parser.status, "%s at byte %" PRIu64 ", on line %" PRIu64, err->text,

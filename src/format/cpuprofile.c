@@ -271,6 +271,7 @@ int cpuprofile_from_json(struct import *import, struct json_ref top, struct erro
 	}
 	profile->time_ns = v8.start_ns;
 	profile->duration_ns = v8.end_ns > v8.start_ns ? value_sum(v8.end_ns, -v8.start_ns) : 0;
+	import_clamp_to_start(import);
 	return 0;
 }
 

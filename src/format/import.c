@@ -105,6 +105,15 @@ uint32_t import_frame(struct import *import, uint32_t mapping, struct source_pla
 	return import_location(import, mapping, 0, &line, 1);
 }
 
+void import_clamp_to_start(struct import *import)
+{
+	struct profile *profile = import->profile;
+
+	vec_for_each(sample, &profile->samples)
+		if (sample->time_ns && (int64_t)sample->time_ns < profile->time_ns)
+			sample->time_ns = profile->time_ns;
+}
+
 void import_start_at_second(struct import *import, int64_t end_ns)
 {
 	struct profile *profile = import->profile;

@@ -57,5 +57,8 @@ uint32_t import_location(struct import *import, uint32_t mapping, uint64_t addre
 /* A location with one line and no address. */
 uint32_t import_frame(struct import *import, uint32_t mapping, struct source_place place);
 
+/* Moves the samples from before the profile's start to it, where ranges can reach them. */
+void import_clamp_to_start(struct import *import);
+
 /* Starts the profile at the whole second before its first sample. It ends at `end_ns` or later. */
 void import_start_at_second(struct import *import, int64_t end_ns);

@@ -436,6 +436,7 @@ static void settle_times(struct reader *reader)
 	vec_for_each(slice, &reader->slices->list)
 		slice->start_ns += reader->base_ns;
 	profile_sort_by_time(profile);
+	import_clamp_to_start(reader->import);
 }
 
 static int finish(struct reader *reader, struct json_ref top, struct error *err)
@@ -449,8 +450,8 @@ static int finish(struct reader *reader, struct json_ref top, struct error *err)
 	import->profile->default_sample_type = profile_string(import->profile, "samples");
 	pair_edges(reader);
 	if (reader->unfinished)
-		import_note(import, "left out %zu slices that lack a beginning or an end",
-			    reader->unfinished);
+		import_note(import, "left out %zu slice%s without a beginning or an end",
+			    reader->unfinished, text_plural((int64_t)reader->unfinished));
 	int rc = add_listed_samples(reader, json_member(top, "stackFrames"), err);
 
 	rc = rc ?: add_embedded_profiles(reader, err);
