@@ -256,6 +256,12 @@ struct bytes input_peek(struct input *input)
 	return (struct bytes){ input->data + input->at, input->status ? 0 : waiting(input) };
 }
 
+struct bytes input_peek_far(struct input *input, size_t size)
+{
+	wait_for(input, size);
+	return input_peek(input);
+}
+
 struct bytes input_block(struct input *input)
 {
 	struct bytes block = input_peek(input);

@@ -36,6 +36,9 @@ int input_status(const struct input *input, struct error *err);
 /* The next INPUT_HEAD_SIZE bytes or more, or all that is left. It consumes nothing. */
 struct bytes input_peek(struct input *input);
 
+/* The same, with `size` bytes or more. Later peeks get them too. */
+struct bytes input_peek_far(struct input *input, size_t size);
+
 /* The next bytes; none at the end. */
 struct bytes input_block(struct input *input);
 

@@ -60,7 +60,20 @@ const char *folded_find_count(const char *text, size_t length)
 		start--;
 	if (start == end || start == text || !isblank((unsigned char)start[-1]))
 		return NULL;
-	return fabs(strtod(start, &parsed)) < 0x1p62 && parsed == end ? start : NULL;
+	return !isnan(strtod(start, &parsed)) && parsed == end ? start : NULL;
+}
+
+/* A thread or function may be named #1, so what is shaped like a stack is one. */
+static bool is_comment_or_blank(const char *line)
+{
+	const char *text = skip_blanks(line);
+
+	if (*text != '#')
+		return !*text;
+	bool may_be_stack = isdigit((unsigned char)text[1]) ||
+			    (!isblank((unsigned char)text[1]) && strchr(text, ';'));
+
+	return !may_be_stack || !folded_find_count(text, strlen(text));
 }
 
 static uint32_t new_location(struct reader *reader, const char *text)
@@ -146,13 +159,31 @@ static int read_line(struct reader *reader, const char *text, size_t number)
 	return rc < 0 ? error_set(reader->err, rc, "line %zu: %s", number, reader->err->text) : 0;
 }
 
-static int decide(struct reader *reader, size_t columns)
+/* Two columns list each stack once, so in `Thread 1 5` and `Thread 2 7` the first are names. */
+static bool numbers_tell_stacks_apart(const struct reader *reader)
+{
+	SCOPED(pool_deinit) struct pool with = { 0 }, without = { 0 };
+
+	vec_for_each(line, &reader->held) {
+		const char *text = line->text;
+		size_t length = trimmed_length(text, folded_find_count(text, strlen(text)) - text);
+
+		pool_intern(&with, text, length);
+		pool_intern(&without, text, folded_find_count(text, length) - text);
+	}
+	return pool_count(&without) < pool_count(&with);
+}
+
+static int decide(struct reader *reader, bool may_have_two)
 {
 	int rc = 0;
 
-	reader->columns = columns;
-	if (columns == 2)
+	reader->columns = may_have_two && !numbers_tell_stacks_apart(reader) ? 2 : 1;
+	if (reader->columns == 2) {
 		import_type(reader->import, FOLDED_BEFORE_TYPE, "count");
+		import_note(reader->import, "its lines end in two numbers, which are taken as the "
+					    "counts `" FOLDED_BEFORE_TYPE "` and `samples`");
+	}
 	vec_for_each(line, &reader->held)
 		rc = rc ?: read_line(reader, line->text, line->number);
 	return rc;
@@ -167,9 +198,9 @@ static int take_line(struct reader *reader, const struct input_line *line)
 	vec_push(&reader->held, (struct held_line){ xstrdup(line->text), line->number });
 	reader->held_size += line->length;
 	if (!last || !folded_find_count(line->text, last - line->text))
-		return decide(reader, 1);
+		return decide(reader, false);
 	if (reader->held.count == LINES_TO_DECIDE || reader->held_size > BYTES_TO_DECIDE)
-		return decide(reader, 2);
+		return decide(reader, true);
 	return 0;
 }
 
@@ -206,10 +237,10 @@ int folded_read(struct import *import, struct error *err)
 	import_type(import, "samples", "count");
 	import->profile->default_sample_type = profile_string(import->profile, "samples");
 	while (!rc && input_next_line(import->input, &line))
-		if (*line.text != '#' && !is_blank(line.text))
+		if (!is_comment_or_blank(line.text))
 			rc = take_line(&reader, &line);
 	if (!rc && !reader.columns)
-		rc = reader.held.count ? decide(&reader, 2)
+		rc = reader.held.count ? decide(&reader, true)
 				       : error_set(err, -EBADMSG, "it is empty but for comments");
 	if (!rc)
 		store_totals(&reader);
@@ -224,7 +255,7 @@ bool folded_matches(struct bytes head)
 	vec_for_each(line, &lines) {
 		size_t length = strlen(*line);
 
-		if (!is_blank(*line))
+		if (!is_comment_or_blank(*line))
 			return folded_find_count(*line, length) ||
 			       (length > INPUT_HEAD_SIZE / 2 && strchr(*line, ';'));
 	}

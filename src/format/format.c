@@ -6,12 +6,15 @@
 #include "base/stream.h"
 #include "format/cpuprofile.h"
 #include "format/folded.h"
+#include "format/head.h"
 #include "format/nflxprofile.h"
 #include "format/perf_script.h"
 #include "format/pprof.h"
 #include "format/textproto.h"
 #include "format/trace.h"
 #include "profile/frames.h"
+
+#define MAX_COMMENT_HEADER ((size_t)16 << 20)
 
 static bool starts_with(struct bytes head, const char *magic)
 {
@@ -64,7 +67,7 @@ const struct format *format_for_output(const char *path)
 	return format_find("pprof");
 }
 
-static int explain_unknown(struct bytes head, struct error *err)
+static int explain_unknown(struct bytes head, bool is_text, struct error *err)
 {
 	static const struct {
 		const char *magic, *what;
@@ -81,14 +84,32 @@ static int explain_unknown(struct bytes head, struct error *err)
 	for (size_t i = 0; i < ARRAY_SIZE(known); i++)
 		if (starts_with(head, known[i].magic))
 			return error_set(err, -EBADMSG, "it is %s", known[i].what);
+	if (is_text && !head_skip_comments(head).size)
+		return error_set(err, -EBADMSG, "%s",
+				 head.size < MAX_COMMENT_HEADER
+					 ? "it is empty but for comments or white space"
+					 : "its leading comments are over the limit of 16 MB");
 	return error_set(err, -EBADMSG,
 			 "from byte 0 on, it is in no format that ctprof knows. To learn what is "
 			 "wrong with it, name its format with --from");
 }
 
-static int check_contents(struct input *input, struct error *err)
+/* Makes the head reach well past a long comment header. */
+static struct bytes peek_past_comments(struct input *input)
 {
 	struct bytes head = input_peek(input);
+
+	for (size_t size = INPUT_HEAD_SIZE; size < MAX_COMMENT_HEADER && head.size >= size / 2 &&
+					    head_skip_comments(head).size < INPUT_HEAD_SIZE / 2;) {
+		size *= 2;
+		head = input_peek_far(input, size);
+	}
+	return head;
+}
+
+static int check_contents(struct input *input, struct error *err)
+{
+	struct bytes head = peek_past_comments(input);
 
 	return input_status(input, err)
 		       ?: (head.size ? 0 : error_set(err, -EBADMSG, "it is empty"));
@@ -106,7 +127,7 @@ int format_detect(struct input *input, const struct format **format, struct erro
 	for (*format = formats; (*format)->name; ++*format)
 		if ((is_text || (*format)->is_binary) && (*format)->matches(head))
 			return 0;
-	return explain_unknown(head, err);
+	return explain_unknown(head, is_text, err);
 }
 
 /* Deeper stacks would make views and writers take very long. */

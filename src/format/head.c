@@ -20,16 +20,18 @@ void head_lines(struct bytes head, size_t max_count, text_list *lines)
 {
 	bool may_go_on = head.size >= INPUT_HEAD_SIZE - 3;
 
-	while (head.size && lines->count < max_count) {
+	for (size_t count = 0; head.size && count < max_count;) {
 		size_t length = line_length(head), end = length;
 
 		while (end < head.size && head.data[end] == '\r')
 			end++;
 		end += end < head.size && head.data[end] == '\n';
-		if (length == head.size && may_go_on && lines->count)
+		if (length == head.size && may_go_on && count)
 			return;
-		if (*head.data != '#')
-			vec_push(lines, xstrndup((const char *)head.data, length));
+		char *line = xstrndup((const char *)head.data, length);
+
+		vec_push(lines, line);
+		count += *skip_blanks(line) != '#';
 		head = skip(head, end);
 	}
 }

@@ -5,8 +5,9 @@
 #include "base/text.h"
 
 /*
- * Fills an empty list with the first whole lines that are no comments, blank ones included. A first
- * line that is longer than the head is there as far as it goes.
+ * Fills an empty list with the first whole lines, blank ones included. Those that start with # do
+ * not count towards `max_count`. A first line that is longer than the head is there as far as it
+ * goes.
  */
 void head_lines(struct bytes head, size_t max_count, text_list *lines);
 
@@ -16,7 +17,12 @@ struct bytes head_skip_comments(struct bytes head);
 /* Whether the head starts with this bracket, and one of `followers` or nothing comes next. */
 bool head_starts_json(struct bytes head, char bracket, const char *followers);
 
+static inline const char *skip_blanks(const char *text)
+{
+	return text + strspn(text, " \t");
+}
+
 static inline bool is_blank(const char *text)
 {
-	return !text[strspn(text, " \t")];
+	return !*skip_blanks(text);
 }

@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <errno.h>
 
+#include "format/folded.h"
 #include "format/head.h"
 #include "format/pprof.h"
 #include "format/pprof_messages.h"
@@ -269,6 +270,22 @@ int textproto_read(struct import *import, struct error *err)
 			   err);
 }
 
+/* Such as `function<void>;b 5`. Here, a number follows a colon or is in a list or a comment. */
+static bool starts_like_folded(struct bytes head)
+{
+	SCOPED(text_list_deinit) text_list lines = { 0 };
+
+	head_lines(head, 1, &lines);
+	const char *line = lines.count ? lines.items[0] : "";
+	const char *count = folded_find_count(line, strlen(line));
+
+	if (!count || (strchr(line, '#') && strcspn(line, "#") < strcspn(line, ";")))
+		return false;
+	while (count > line && isblank((unsigned char)count[-1]))
+		count--;
+	return count > line && !strchr(":,[-", count[-1]);
+}
+
 bool textproto_matches(struct bytes head)
 {
 	head = head_skip_comments(head);
@@ -282,5 +299,5 @@ bool textproto_matches(struct bytes head)
 		after += 1 + strspn(after + 1, " \t\r\n");
 	else if (*after != '{' && *after != '<')
 		return false;
-	return *after && strchr("{<[\"'-0123456789", *after);
+	return *after && strchr("{<[\"'-0123456789", *after) && !starts_like_folded(head);
 }
