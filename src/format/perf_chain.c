@@ -1,6 +1,13 @@
 #include "format/perf_chain.h"
 
+#include <inttypes.h>
+
 #include "format/perf_line.h"
+#include "profile/libtype.h"
+#include "profile/measure.h"
+
+#define SEVERAL_OBJECTS UINT64_MAX
+#define FIRST_KERNEL_ADDRESS 0xffff000000000000
 
 /* What a line says. Its spans are in the pool of lines. */
 struct chain_line {
@@ -19,6 +26,7 @@ void perf_chain_deinit(struct perf_chain *chain)
 	intmap_deinit(&chain->lone_locations[0]);
 	intmap_deinit(&chain->lone_locations[1]);
 	vec_free(&chain->scratch);
+	intmap_deinit(&chain->homeless);
 }
 
 bool perf_chain_add_frame(struct perf_chain *chain, const char *line, size_t length)
@@ -120,17 +128,28 @@ static void add_lines(struct perf_chain *chain, size_t index, bool is_java)
 	add_line(chain, symbol, &source, is_java);
 }
 
+/* The last line of an address is the function that holds the others, whatever perf calls it. */
 static uint32_t new_location(struct perf_chain *chain, size_t first, size_t last, bool is_java)
 {
-	AUTO_FREE char *object = span_copy(frame_at(chain, last)->object);
-	uint32_t mapping = is_inlined(chain, last) ? import_libtype(chain->import, "inlined")
-						   : import_mapping(chain->import, object);
+	struct span named = { 0 };
 
 	chain->scratch.count = 0;
-	for (size_t i = first; i <= last; i++)
+	for (size_t i = first; i <= last; i++) {
 		add_lines(chain, i, is_java);
-	return import_location(chain->import, mapping, frame_at(chain, last)->address,
-			       chain->scratch.items, chain->scratch.count);
+		named = frame_at(chain, i)->object.length ? frame_at(chain, i)->object : named;
+	}
+	AUTO_FREE char *object = span_copy(named);
+	uint64_t address = frame_at(chain, last)->address;
+	bool is_homeless = !*object && is_inlined(chain, last);
+	uint32_t mapping = is_homeless && address >= FIRST_KERNEL_ADDRESS
+				   ? import_libtype(chain->import, "kernel")
+				   : import_mapping(chain->import, object);
+	uint32_t id = import_location(chain->import, mapping, address, chain->scratch.items,
+				      chain->scratch.count);
+
+	if (is_homeless)
+		intmap_put(&chain->homeless, id, chain->entries.items[last].frame);
+	return id;
 }
 
 static uint32_t location_of(struct perf_chain *chain, size_t first, size_t last, bool is_java)
@@ -147,6 +166,20 @@ static uint32_t location_of(struct perf_chain *chain, size_t first, size_t last,
 	return id;
 }
 
+/*
+ * Inlined calls come before the function that holds them, with its address. The holder's own line
+ * once more is a recursive call.
+ */
+static bool is_held_by(const struct perf_chain *chain, size_t index, size_t holder)
+{
+	const struct chain_entry *entries = chain->entries.items;
+
+	return is_inlined(chain, index) &&
+	       frame_at(chain, index)->address == frame_at(chain, holder)->address &&
+	       (entries[index].frame != entries[holder].frame ||
+		entries[index].source != entries[holder].source);
+}
+
 uint32_t perf_chain_finish(struct perf_chain *chain, bool is_java)
 {
 	uint32_t stack = 0;
@@ -154,13 +187,80 @@ uint32_t perf_chain_finish(struct perf_chain *chain, bool is_java)
 	while (chain->entries.count) {
 		size_t last = chain->entries.count - 1, first = last;
 
-		/* Inlined calls come before the function that holds them, with its address. */
-		while (first && is_inlined(chain, first - 1) &&
-		       frame_at(chain, first - 1)->address == frame_at(chain, last)->address)
+		while (first && is_held_by(chain, first - 1, last))
 			first--;
 		stack = profile_push_frame(chain->import->profile, stack,
 					   location_of(chain, first, last, is_java));
 		chain->entries.count = first;
 	}
 	return stack;
+}
+
+/* Addresses count from each object's start, so it takes both a name and a start to be sure. */
+static uint32_t intern_function(struct pool *functions, const struct perf_frame *frame)
+{
+	AUTO_FREE char *key = xasprintf("%" PRIx64 " %.*s", frame->address - frame->offset,
+					(int)frame->symbol.length, frame->symbol.text);
+
+	return pool_intern_text(functions, key);
+}
+
+/* Fills `objects` with the mapping of each function, or SEVERAL_OBJECTS. */
+static void find_objects(struct perf_chain *chain, struct pool *functions, struct intmap *objects)
+{
+	vec_for_each(line, &chain->facts) {
+		if (!line->is_valid || !line->frame.object.length || !line->frame.symbol.length)
+			continue;
+		AUTO_FREE char *object = span_copy(line->frame.object);
+		uint64_t mapping = import_mapping(chain->import, object);
+		uint32_t function = intern_function(functions, &line->frame);
+		uint64_t known = intmap_get(objects, function);
+
+		intmap_put(objects, function,
+			   known && known != mapping ? SEVERAL_OBJECTS : mapping);
+	}
+}
+
+static void note_homeless_leaves(struct perf_chain *chain)
+{
+	const struct profile *profile = chain->import->profile;
+	int64_t count = 0;
+
+	vec_for_each(sample, &profile->samples)
+		if (sample->stack &&
+		    intmap_get(&chain->homeless, profile_stack(profile, sample->stack).location))
+			count += measure_all_counts(profile, sample);
+	if (count)
+		import_note(chain->import,
+			    "the innermost frame of %" PRId64
+			    " sample%s has no object for --dso to "
+			    "match. `perf script --no-inline` prints it, and perf.data has it",
+			    count, text_plural(count));
+}
+
+void perf_chain_settle_objects(struct perf_chain *chain)
+{
+	SCOPED(pool_deinit) struct pool functions = { 0 };
+	SCOPED(intmap_deinit) struct intmap objects = { 0 };
+	struct profile *profile = chain->import->profile;
+
+	if (!chain->homeless.count)
+		return;
+	find_objects(chain, &functions, &objects);
+	for (uint32_t id = 1; id <= profile->locations.count; id++) {
+		uint32_t line = intmap_get(&chain->homeless, id);
+
+		if (!line)
+			continue;
+		uint64_t mapping = intmap_get(
+			&objects, intern_function(&functions, &chain->facts.items[line].frame));
+		struct location *location = profile_location(profile, id);
+
+		if (!mapping || mapping == SEVERAL_OBJECTS)
+			continue;
+		location->mapping = mapping;
+		location->kind = frame_kind_in(location_mapping_name(profile, location));
+		intmap_remove(&chain->homeless, id);
+	}
+	note_homeless_leaves(chain);
 }

@@ -16,6 +16,7 @@ struct perf_chain {
 	VEC(struct chain_line) facts;	 /* by line */
 	struct intmap lone_locations[2]; /* by an entry, for others and for Java */
 	VEC(struct line) scratch;
+	struct intmap homeless; /* the line of each location whose object perf left out */
 };
 
 void perf_chain_deinit(struct perf_chain *chain);
@@ -29,3 +30,10 @@ bool perf_chain_has_object(const struct perf_chain *chain, size_t index);
 
 /* Returns the stack, and empties the chain. */
 uint32_t perf_chain_finish(struct perf_chain *chain, bool is_java);
+
+/*
+ * perf prints (inlined) in place of the object of any function whose DWARF name is not its
+ * symbol's. After the last sample, this finds those objects that other lines tell, and notes what
+ * is left.
+ */
+void perf_chain_settle_objects(struct perf_chain *chain);

@@ -242,7 +242,8 @@ static int parse_timed(const struct words *words, int time, struct perf_header *
 	return time;
 }
 
-static int parse_untimed(const struct words *words, struct perf_header *header, int *rest)
+static int parse_untimed(const struct words *words, bool may_have_event, struct perf_header *header,
+			 int *rest)
 {
 	int end = 0;
 
@@ -254,6 +255,8 @@ static int parse_untimed(const struct words *words, struct perf_header *header, 
 	if (event >= 0 && event + 1 < end && fits_in_comm(words, event) &&
 	    is_ids_or_cpu(&words->at[end - 1]))
 		event = -1;
+	if (event >= 0 && !may_have_event && fits_in_comm(words, event))
+		event = -1;
 	*rest = event >= 0 ? event + 1 : end;
 	if (event >= 0)
 		take_event(&words->at[end = event], header);
@@ -262,7 +265,7 @@ static int parse_untimed(const struct words *words, struct perf_header *header, 
 	return end;
 }
 
-void perf_parse_header(const char *line, bool may_have_ids, struct perf_header *header)
+void perf_parse_header(const char *line, struct perf_fields fields, struct perf_header *header)
 {
 	struct words words;
 	int rest;
@@ -272,10 +275,14 @@ void perf_parse_header(const char *line, bool may_have_ids, struct perf_header *
 	};
 	split(line, &words);
 	int time = find_time(&words);
-	int end = time >= 0 ? parse_timed(&words, time, header, &rest)
-			    : parse_untimed(&words, header, &rest);
 
-	parse_task(&words, end, may_have_ids, header);
+	if (time >= 0 && !fields.has_times && fits_in_comm(&words, time) &&
+	    time_decimals(&words.at[time]) < 6)
+		time = -1;
+	int end = time >= 0 ? parse_timed(&words, time, header, &rest)
+			    : parse_untimed(&words, fields.has_events, header, &rest);
+
+	parse_task(&words, end, fields.has_ids, header);
 	header->frame = find_frame(&words, rest);
 }
 
@@ -338,6 +345,8 @@ bool perf_parse_frame(const char *line, struct perf_frame *frame)
 		rest = trim(rest.text, open);
 	}
 	frame->symbol = without_offset(rest);
+	if (frame->symbol.length < rest.length)
+		frame->offset = strtoull(rest.text + frame->symbol.length, NULL, 16);
 	return true;
 }
 

@@ -18,12 +18,19 @@ struct perf_header {
 	const char *frame; /* of a sample without a call chain, or NULL */
 };
 
-/* Without `may_have_ids`, a number at the end of the name is part of it. */
-void perf_parse_header(const char *line, bool may_have_ids, struct perf_header *header);
+/* The fields that headers may have. What looks like another, and fits in a name, is part of it. */
+struct perf_fields {
+	bool has_ids, has_times, has_events;
+};
+
+#define PERF_ANY_FIELDS ((struct perf_fields){ true, true, true })
+
+void perf_parse_header(const char *line, struct perf_fields fields, struct perf_header *header);
 
 struct perf_frame {
 	uint64_t address;
 	struct span symbol; /* without its offset */
+	uint64_t offset;
 	struct span object;
 	bool is_inlined;
 };

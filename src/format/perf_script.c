@@ -3,20 +3,12 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "format/folded.h"
 #include "format/head.h"
 #include "format/perf_chain.h"
-#include "format/perf_line.h"
+#include "format/perf_layout.h"
 #include "profile/timeline.h"
 
 #define LINES_FOR_LAYOUT 50000
-#define RECORD_MARK "PERF_RECORD_"
-
-/* Which fields a file has. One line alone can be read in several ways. */
-struct layout {
-	bool has_headers, has_ids, has_times, has_events;
-	bool is_surely_perf;
-};
 
 struct event_columns {
 	size_t count, period;
@@ -25,11 +17,12 @@ struct event_columns {
 
 struct reader {
 	struct import *import;
-	struct layout layout;
+	struct perf_layout layout;
 	struct perf_chain chain;
 	struct pool events;
 	VEC(struct event_columns) columns; /* by event */
 	uint64_t lost;
+	char *comment; /* the last line, if it is one and no sample is open */
 
 	/* The sample at hand. */
 	bool is_open, has_own_frame, is_java;
@@ -46,95 +39,12 @@ static void reader_deinit(struct reader *reader)
 	perf_chain_deinit(&reader->chain);
 	pool_deinit(&reader->events);
 	vec_free(&reader->columns);
-}
-
-static bool has_fields(const struct perf_header *header)
-{
-	return header->time_ns != NO_ID || (header->event.length && header->has_ids);
-}
-
-/* A thread's name may start like a comment or a message. */
-static bool is_surely_header(const char *line)
-{
-	struct perf_header header;
-
-	perf_parse_header(line, true, &header);
-	return has_fields(&header);
-}
-
-/* Side-band records, source code, and what perf says on stderr. */
-static bool is_aside(const char *line)
-{
-	static const char *const starts[] = {
-		"Warning:",
-		"Processed ",
-		"Check IO/CPU overload",
-		"Failed to open ",
-		"[ perf record",
-		"No kallsyms or ",
-		"no symbols found in ",
-		"addr2line:",
-		"BFD: ",
-		"|",
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(starts); i++)
-		if (text_starts_with(line, starts[i]) && !is_surely_header(line))
-			return true;
-	return strstr(line, RECORD_MARK);
-}
-
-static bool is_comment(const char *line)
-{
-	return *line == '#' && (line[1] == ' ' || !is_surely_header(line));
-}
-
-static void study_header(const char *line, struct layout *layout)
-{
-	struct perf_header header;
-
-	perf_parse_header(line, true, &header);
-	if (!layout->has_headers) {
-		bool may_be_folded = folded_find_count(line, strlen(line));
-
-		layout->has_headers = layout->has_ids = true;
-		layout->has_times = header.time_ns != NO_ID;
-		layout->has_events = header.event.length;
-		layout->is_surely_perf |= may_be_folded ? layout->has_times && !strchr(line, ';')
-							: has_fields(&header) || header.frame;
-	}
-	if (layout->has_times == (header.time_ns != NO_ID))
-		layout->has_ids &= header.has_ids;
-}
-
-static struct layout study_layout(struct bytes head, size_t max_lines)
-{
-	SCOPED(text_list_deinit) text_list lines = { 0 };
-	struct layout layout = { 0 };
-	struct perf_source source;
-	struct perf_frame frame;
-	bool follows_line = false;
-
-	head_lines(head, max_lines, &lines);
-	vec_for_each(line, &lines) {
-		bool is_frame = (follows_line || **line == '\t') && perf_is_frame(*line);
-
-		if (is_frame)
-			layout.is_surely_perf |= perf_parse_frame(*line, &frame) &&
-						 (**line == '\t' || frame.object.length);
-		else if (!is_blank(*line) && !is_aside(*line) &&
-			 !(follows_line && perf_parse_source(*line, &source)) &&
-			 !(follows_line && layout.has_headers && **line == ' ' &&
-			   line[-1][0] == '\t'))
-			study_header(*line, &layout);
-		follows_line = !is_blank(*line);
-	}
-	return layout;
+	free(reader->comment);
 }
 
 bool perf_script_matches(struct bytes head)
 {
-	return study_layout(head, 64).is_surely_perf;
+	return perf_study_layout(head, 64).is_surely_perf;
 }
 
 static bool is_event(struct span event, const char *name)
@@ -230,12 +140,10 @@ static int open_sample(struct reader *reader, const struct perf_header *header)
 
 static int read_header(struct reader *reader, const char *line)
 {
-	const struct layout *layout = &reader->layout;
 	struct perf_header header;
 
-	perf_parse_header(line, layout->has_ids, &header);
-	if ((header.time_ns != NO_ID || !layout->has_times) &&
-	    (header.event.length || !layout->has_events) && (header.has_ids || !layout->has_ids))
+	perf_parse_header(line, reader->layout.fields, &header);
+	if (perf_header_fits(&header, reader->layout.fields))
 		return open_sample(reader, &header);
 	/* Registers and instructions follow a call chain, in place of its blank line. */
 	if (*line == ' ' && reader->is_open && !reader->has_own_frame &&
@@ -245,17 +153,23 @@ static int read_header(struct reader *reader, const char *line)
 			 "it is cut short, or is no header like the ones before it");
 }
 
-static int read_frame(struct reader *reader, const struct input_line *line)
+/* What looked like a comment or a blank line was a header: a thread's name may be #1, or empty. */
+static int open_late(struct reader *reader, const char *comment)
 {
-	struct perf_header none;
-	int rc = 0;
+	struct perf_header header;
 
-	if (!reader->is_open && reader->layout.has_headers)
+	perf_parse_header(comment ?: "", reader->layout.fields, &header);
+	if (!perf_header_fits(&header, reader->layout.fields))
 		return error_set(reader->err, -EBADMSG, "a frame has no header before it");
-	if (!reader->is_open) {
-		perf_parse_header("", false, &none);
-		rc = open_sample(reader, &none);
-	}
+	return open_sample(reader, &header);
+}
+
+static int read_frame(struct reader *reader, const struct input_line *line, const char *comment)
+{
+	int rc = reader->is_open ? 0 : open_late(reader, comment);
+
+	if (rc < 0)
+		return rc;
 	/* With a call chain, an address in the header is that of data. */
 	if (reader->has_own_frame)
 		reader->chain.entries.count = 0;
@@ -265,12 +179,12 @@ static int read_frame(struct reader *reader, const struct input_line *line)
 				 "a stack is deeper than the limit of %d frames", MAX_STACK_DEPTH);
 	if (!perf_chain_add_frame(&reader->chain, line->text, line->length))
 		return error_set(reader->err, -EBADMSG, "a frame does not start with an address");
-	return rc;
+	return 0;
 }
 
 static void note_losses(struct reader *reader, const char *line)
 {
-	const char *record = strstr(line, RECORD_MARK "LOST");
+	const char *record = strstr(line, PERF_RECORD_MARK "LOST");
 	const char *count = record ? strstr(record, " lost ") : NULL;
 
 	if (count)
@@ -280,17 +194,20 @@ static void note_losses(struct reader *reader, const char *line)
 static int read_line(struct reader *reader, const struct input_line *line)
 {
 	const char *text = line->text;
-	bool is_in_chain = reader->is_open && !reader->has_own_frame;
+	AUTO_FREE char *comment = TAKE(reader->comment);
+	bool is_in_chain = reader->is_open ? !reader->has_own_frame : comment != NULL;
 
 	if (is_blank(text))
 		return close_sample(reader);
+	if (perf_is_comment(text)) {
+		reader->comment = reader->is_open ? NULL : xstrdup(text);
+		return 0;
+	}
 	if (*text == ' ' && perf_chain_add_source(&reader->chain, text))
 		return 0;
 	if ((is_in_chain || *text == '\t') && perf_is_frame(text))
-		return read_frame(reader, line);
-	if (is_comment(text))
-		return 0;
-	if (!is_aside(text))
+		return read_frame(reader, line, comment);
+	if (!perf_is_aside(text))
 		return read_header(reader, text);
 	note_losses(reader, text);
 	return 0;
@@ -314,8 +231,9 @@ int perf_script_read(struct import *import, struct error *err)
 	struct input_line line = { 0 };
 	int rc = 0;
 
-	reader.layout = study_layout(input_peek(import->input), LINES_FOR_LAYOUT);
-	if (!reader.layout.is_surely_perf && !reader.layout.has_ids && !reader.layout.has_events)
+	reader.layout = perf_study_layout(input_peek(import->input), LINES_FOR_LAYOUT);
+	if (!reader.layout.is_surely_perf && !reader.layout.fields.has_ids &&
+	    !reader.layout.fields.has_events)
 		return error_set(err, -EBADMSG,
 				 "its first lines are not what `perf script` prints");
 	while (!rc && input_next_line(import->input, &line))
@@ -328,6 +246,7 @@ int perf_script_read(struct import *import, struct error *err)
 	if (reader.lost)
 		profile_add_comment(import->profile, "Lost samples (by perf): %" PRIu64,
 				    reader.lost);
+	perf_chain_settle_objects(&reader.chain);
 	import_start_at_second(import, 0);
 	return 0;
 }

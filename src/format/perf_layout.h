@@ -1,0 +1,24 @@
+/* Which fields a `perf script` text has, and which of its lines are no part of a sample. */
+#pragma once
+
+#include "base/cursor.h"
+#include "format/perf_line.h"
+
+#define PERF_RECORD_MARK "PERF_RECORD_"
+
+struct perf_layout {
+	struct perf_fields fields;
+	bool is_surely_perf;
+};
+
+/* One line alone can be read in several ways, so the headers of the first lines vote. */
+struct perf_layout perf_study_layout(struct bytes head, size_t max_lines);
+
+/* Whether a header has all these fields. */
+bool perf_header_fits(const struct perf_header *header, struct perf_fields fields);
+
+/* Side-band records, source code, and what perf says on stderr. */
+bool perf_is_aside(const char *line);
+
+/* As far as the line alone tells. One that a call chain directly follows is a header. */
+bool perf_is_comment(const char *line);
