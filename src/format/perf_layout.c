@@ -172,17 +172,22 @@ static struct perf_fields elect_fields(const struct study *study)
 		events.count += header.event.length != 0;
 		events.is_sure |= sure.event.length != 0;
 	}
-	struct perf_fields others = { false, is_carried(times, study->headers.count),
-				      is_carried(events, study->headers.count) };
-	struct perf_fields fields = { true, others.has_times, others.has_events };
-	bool all_have_ids = true;
+	struct perf_fields needed = { .has_times = is_carried(times, study->headers.count),
+				      .has_events = is_carried(events, study->headers.count) };
+	struct perf_fields tried = { true, true, needed.has_times, needed.has_events };
+	struct perf_fields fields = tried;
 
-	/* Most names may end in a number, but perf leaves the id out of no line. */
+	/* Most names may end in a number, but perf leaves the id or CPU out of no line. */
 	vec_for_each(candidate, &study->headers) {
-		perf_parse_header(candidate->line, fields, &header);
-		all_have_ids &= header.has_ids || !perf_header_fits(&header, others);
+		perf_parse_header(candidate->line, tried, &header);
+		if (!perf_header_fits(&header, needed))
+			continue;
+		fields.has_ids &= header.has_ids;
+		fields.has_cpus &= header.cpu != NO_ID;
 	}
-	return all_have_ids ? fields : others;
+	/* After an id, a CPU is no part of a name, even if only some lines have one. */
+	fields.has_cpus |= fields.has_ids;
+	return fields;
 }
 
 static bool is_surely_perf(const char *first_header)

@@ -14,7 +14,7 @@ struct perf_layout {
 /* One line alone can be read in several ways, so the headers of the first lines vote. */
 struct perf_layout perf_study_layout(struct bytes head, size_t max_lines);
 
-/* Whether a header has all these fields. */
+/* Whether a header has these fields. It may lack the CPU. */
 bool perf_header_fits(const struct perf_header *header, struct perf_fields fields);
 
 /* Side-band records, source code, and what perf says on stderr. */

@@ -14,11 +14,13 @@
 /* perf pads its columns, which tells numbers apart. These include the space before. */
 #define PERIOD_WIDTH 11
 #define ADDRESS_WIDTH 17
+#define NAME_WIDTH 17
 
 struct word {
 	const char *text;
 	size_t length;
 	size_t width; /* with the white space before it */
+	bool is_first;
 };
 
 struct words {
@@ -39,7 +41,8 @@ static void split(const char *line, struct words *words)
 			end++;
 		if (end == start)
 			return;
-		words->at[words->count] = (struct word){ start, end - start, end - line };
+		words->at[words->count] =
+			(struct word){ start, end - start, end - line, !words->count };
 		line = end;
 	}
 }
@@ -65,7 +68,10 @@ static bool is_hex(const struct word *word)
 
 static bool is_address(const struct word *word)
 {
-	return word->width >= ADDRESS_WIDTH && is_hex(word);
+	bool follows_empty_name = word->is_first && word->width > NAME_WIDTH &&
+				  word->width < NAME_WIDTH + ADDRESS_WIDTH - 1 && is_decimal(word);
+
+	return word->width >= ADDRESS_WIDTH && is_hex(word) && !follows_empty_name;
 }
 
 static bool is_event(const struct word *word)
@@ -187,13 +193,14 @@ static int skip_extras(const struct words *words, int count)
 	return count;
 }
 
-static void parse_task(const struct words *words, int count, bool may_have_ids,
+static void parse_task(const struct words *words, int count, struct perf_fields fields,
 		       struct perf_header *header)
 {
 	count = skip_extras(words, count);
-	if (count && parse_cpu(&words->at[count - 1], &header->cpu))
+	if (count && (fields.has_cpus || !fits_in_comm(words, count - 1)) &&
+	    parse_cpu(&words->at[count - 1], &header->cpu))
 		count--;
-	header->has_ids = count && may_have_ids &&
+	header->has_ids = count && fields.has_ids &&
 			  parse_ids(&words->at[count - 1], &header->pid, &header->tid);
 	count -= header->has_ids;
 	if (count)
@@ -276,13 +283,13 @@ void perf_parse_header(const char *line, struct perf_fields fields, struct perf_
 	split(line, &words);
 	int time = find_time(&words);
 
-	if (time >= 0 && !fields.has_times && fits_in_comm(&words, time) &&
-	    time_decimals(&words.at[time]) < 6)
+	/* A name may come again in a tracepoint's fields. perf's own times have 6 or 9 decimals. */
+	if (time >= 0 && !fields.has_times && time_decimals(&words.at[time]) < 6)
 		time = -1;
 	int end = time >= 0 ? parse_timed(&words, time, header, &rest)
 			    : parse_untimed(&words, fields.has_events, header, &rest);
 
-	parse_task(&words, end, fields.has_ids, header);
+	parse_task(&words, end, fields, header);
 	header->frame = find_frame(&words, rest);
 }
 

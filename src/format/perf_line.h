@@ -20,10 +20,10 @@ struct perf_header {
 
 /* The fields that headers may have. What looks like another, and fits in a name, is part of it. */
 struct perf_fields {
-	bool has_ids, has_times, has_events;
+	bool has_ids, has_cpus, has_times, has_events;
 };
 
-#define PERF_ANY_FIELDS ((struct perf_fields){ true, true, true })
+#define PERF_ANY_FIELDS ((struct perf_fields){ true, true, true, true })
 
 void perf_parse_header(const char *line, struct perf_fields fields, struct perf_header *header);
 
