@@ -130,6 +130,7 @@ def test_a_wait_lasts_as_long_as_it_took():
     ]
     source = timed_profile("in", samples, types=kinds)
     assert folded(source) == {"run": 1}
+    assert ", off_cpu; --sample-type" in ctprof("report", source).stderr
     assert "off_cpu_samples; --sample-type" in ctprof("convert", source, "-o", "p.folded").stderr
     assert folded(source, "--sample-type", "off_cpu") == {"wait": 250 * MS}
     ctprof("convert", source, "--sample-type", "off_cpu_samples", "-o", "p.trace.json")
@@ -199,6 +200,29 @@ def test_merging_unites_types_and_scales_units():
     assert "cannot merge 3" in ctprof("convert", one, other, "-o", "x", status=1).stderr
 
 
+def test_no_input_vanishes_from_a_merge():
+    timed = write("timed", pprof_bytes([(["f"], [30], {})], [("cpu", "nanoseconds")], period=10))
+    counted = write("counted", "g 2\n")
+    perf = write("perf", PERF_SCRIPT)
+    cycles = write("cycles", "a 1 1.000000: 7 cycles:\n\t1 h (/a)\n")
+    for order in (1, -1):
+        assert folded(*[timed, counted][::order]) == {"f": 3, "g": 2}
+        done = ctprof("report", "--json", *[perf, counted][::order])
+        assert json.loads(done.stdout)["total"] == 5 and "adds nothing" not in done.stderr
+        assert report(*[timed, perf][::order])["sample_type"] == "cpu"
+        said = ctprof("convert", *[cycles, counted][::order], "-o", "p.folded").stderr
+        assert "cycles adds nothing to samples" in said
+    said = ctprof("report", perf, counted, "--sample-type", "cpu").stderr
+    assert "counted adds nothing to cpu" in said
+
+
+def test_a_failure_leaves_no_folder():
+    write("in", "a 1\n")
+    for arguments in ["missing"], ["in", "--start", 1], ["in", "-o", "p.trace.json"]:
+        ctprof("convert", *arguments, "--per-device", "parts", status=1)
+        assert not Path("parts").exists()
+
+
 def test_devices_are_counted_anew_and_split():
     comments = [
         "Device 1 of 2: cpu (X): 1 samples, 0.001 s",
@@ -227,6 +251,12 @@ def test_devices_are_counted_anew_and_split():
         ("report in --base-end 1", 1, "--timeline"),
         ("convert in missing -o kept", 1, "missing: No such file"),
         ("convert . -o kept", 1, "directory"),
+        ("report .", 1, "perf script -i . | ctprof"),
+        ("convert perf in -o kept --start 1", 1, "in: a time range"),
+        ("report perf in --view heatmap", 1, "in: a heat map"),
+        ("report perf --base in --base-end 1", 1, "base, in: a time range"),
+        ("convert in -o - --to trace", 1, "cannot write stdout: in: a trace"),
+        ("convert slices -o kept --to folded", 1, "slices has slices but no samples"),
         ("convert in -o kept --from pprof", 1, "not a pprof"),
         ("convert in -o kept --to nflxprofile", 1, "negative"),
         ("convert in -o /dev/full --to folded", 1, "No space"),
@@ -245,6 +275,8 @@ def test_devices_are_counted_anew_and_split():
 )
 def test_refusals(command, status, hint):
     write("in", "a;b -1\n")
+    write("perf", PERF_SCRIPT)
+    write("slices", [slice_event("a", 1, 1)])
     write("kept", "earlier")
     assert hint in ctprof(*command.split(), status=status).stderr
     assert Path("kept").read_text() == "earlier"

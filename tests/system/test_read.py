@@ -56,6 +56,8 @@ HABITS = {
     "utf-16": lambda text: text.encode("utf-16"),
     "no last newline": lambda text: text.rstrip(),
     "comments": lambda text: "# ====\n# made on host 12\n#\n\n" + text,
+    "indented comments": lambda text: "  # x\n\t# y 1\n" + text,
+    "long comments": lambda text: "# a long header\n" * 200000 + text,
     "spaces for tabs": lambda text: text.expandtabs(),
     "trailing spaces": lambda text: text.replace("\n", "  \n"),
     "gzip": lambda text: gzip.compress(("\ufeff" + text).encode()),
@@ -86,6 +88,19 @@ def test_folded_with_two_counts_is_its_own_base():
     assert folded(name, "--sample-type", "before") == {"a;b": 10, "a;c": 5, "a;gone": 5}
     assert flame(name, key="d") == {"a;b": 10}
     assert flame(name, "--elided") == {"a;gone": 10}
+
+
+def test_numbers_in_names_are_no_second_column():
+    threads = write("threads", "main;Thread 1 5\nmain;Thread 2 7\n")
+    assert flame(threads) == {"main;Thread 1": 5, "main;Thread 2": 7}
+    assert ctprof("report", threads).stderr == ""
+    assert "two numbers" in ctprof("report", write("two", "a 1 5\nb 2 0\n")).stderr
+    assert "with 1 stack whose second" in ctprof("convert", "two", "-o", "p.folded").stderr
+
+
+@pytest.mark.parametrize("stack", ["#1;foo", "#a;b", "#1", "function<void>;b", "sample<T>;b"])
+def test_folded_stacks_that_start_like_something_else(stack):
+    assert flame(write("in", f"#version 2\n{stack} {2**62}\n")) == {stack: 2**62}
 
 
 def test_fractions_add_up_before_they_are_rounded():
@@ -144,6 +159,53 @@ java 5 [000] 0.100000: PERF_RECORD_LOST lost 12
         "java;[x.so];Logger;Ptr::operator->() const_[i];a/B:::run_[j];a/C:::get_[i]": 1
     }
     assert flame("perf", "--sample-type", "sched:sched_switch_samples") == {"#1;schedule": 1}
+
+
+def test_the_last_line_of_an_address_is_not_inlined():
+    chains = [
+        ["14 inner+0x4 (inlined)", "14 alias+0x4 (inlined)"],
+        ["24 again+0x4 (inlined)", "24 again+0x4 (inlined)"],
+        ["18 alias+0x8 (/lib/libc.so.6)"],
+        ["98 again+0x8 (/lib/other.so)"],
+    ]
+    frames = ("".join(f"\t{frame}\n" for frame in chain) for chain in chains)
+    name = write("in", "".join(f"a 1 1.000000: cpu-clock:\n{chain}\n" for chain in frames))
+    assert folded(name, "--dso", "libc.so.6") == {"a;alias;inner_[i]": 1, "a;alias": 1}
+    assert folded(name, "--dso", "other.so") == {"a;again": 1}
+    assert folded(name)["a;again;again"] == 1
+    assert "of 1 sample has no object" in ctprof("report", name).stderr
+
+
+@pytest.mark.parametrize(
+    "odd", ["w/1:2 3.5:", "#c", "# c", "", "cpu-clock:", "12 34", "x 1/2 [003]"]
+)
+@pytest.mark.parametrize("fields", ["", "  4711 ", "cpu-clock: ", " 12.000001: "])
+@pytest.mark.parametrize("has_chains", [True, False])
+def test_odd_thread_names_do_not_decide_the_layout(odd, fields, has_chains):
+    def sample(comm):
+        frame = f"{0x55BD147DD1FC:16x} leaf (/bin/w)\n"
+        return f"{comm} {fields}\n\t{frame}\n" if has_chains else f"{comm:>16} {fields} {frame}"
+
+    text = "  # x\n".join(map(sample, [odd, "w"])) + sample(odd)
+    rows = report(write("in", text), "--view", "threads")["threads"]
+    assert {row["comm"] or "": row["value"] for row in rows} == {odd: 2, "w": 1}
+
+
+def test_a_name_in_the_fields_of_a_tracepoint_is_no_time():
+    lines = (f"{n:>16} 30429 [000] sched:x: comm={n} pid=1\n" for n in ("w/1:2 3.5:", "w", "w"))
+    rows = report(write("in", "".join(lines)), "--view", "threads")["threads"]
+    assert sum(row["value"] for row in rows) == 3
+
+
+def test_samples_before_the_start_move_to_it():
+    early = cpuprofile() | {"timeDeltas": [-500, 1000, 1000, 1000]}
+    event = {"ph": "I", "name": "CpuProfile", "ts": 5_002_000, "pid": 1, "tid": 1}
+    trace = [event | {"args": {"data": {"cpuProfile": early}}}, slice_event("s", 5_002_100, 1)]
+    for name in write("v8", early), write("trace", trace):
+        assert report(name, "--idle", "--start", 0)["total"] == 4
+    ctprof("convert", "trace", "-o", "p.trace.json")
+    events = report("p.trace.json", "--view", "events")["events"]
+    assert [event["start_us"] for event in events if event["name"] == "s"] == [100]
 
 
 def test_v8_profiles_merge_by_time_with_their_own_pids():
@@ -267,7 +329,12 @@ def damaged_files():
         "empty gzip": (gzip.compress(b""), "empty"),
         "program": (b"\x7fELF\2\1\1\0", "program"),
         "prose": ("Dear reader,\nthis is no profile.\n", "no format"),
-        "comments": ("# only\n", "no format"),
+        "comments": ("# only\n", "but for comments"),
+        "endless comments": (("#" * 99 + "\n") * 200000 + "a 1\n", "limit of 16 MB"),
+        "huger count": ("a 1e30\n", "line 1: its count is over"),
+        "after the array": ('[{"ph":"X","ts":1,"dur":1},]{"more":1}', "after entry 1"),
+        "bad last entry": ('[{"ph":"X","ts":1,"dur":1},tru]', "not valid JSON"),
+        "cut text": ('[{"ph":"X","ts":1,"dur":1},"abc', "cut short"),
         "cut gzip": (sound[:-12], "cut short at byte"),
         "bad checksum": (sound[:-8] + bytes(8), "damaged at byte"),
         "cut pprof": (plain[:-1], "cut short, in the period_type at byte"),

@@ -78,6 +78,19 @@ def test_deep_trees_need_no_recursion():
     assert text.count('"name":"f"') == 60000 and text.endswith("]}" * 60002 + "\n")
 
 
+def test_a_sample_at_every_level_of_a_deep_tree():
+    levels = range(1, 60001)
+    nodes = [v8_node(n, f"f{n % 2}", **({"parent": n - 1} if n > 1 else {})) for n in levels]
+    name = write("deep", {"nodes": nodes, "samples": [*levels], "timeDeltas": [1] * 60000})
+    rows = [tuple(row.values()) for row in report(name)["functions"]]
+    assert rows == [("f1", 30000, 60000), ("f0", 30000, 59999)]
+    commands = [("report", "--inverted"), ("convert", "--per-device", "parts")]
+    commands += [("convert", "-o", out) for out in ("p", "p.folded", "p.trace.json")]
+    for command in commands:
+        assert "frames, over the limit" in ctprof(*command, name, status=1).stderr
+    assert report(name, "--inverted", "--max-depth", 3)["children"]
+
+
 def test_the_java_flavor_and_package_names():
     frames = ["La/b/C$$Lambda;::run::x (/tmp/perf-1.map)", "Interpreter (/tmp/perf-1.map)"]
     frames += ["Lx/Y;::go (/tmp/perf-1.map)", "Launch (/bin/java)"]
@@ -111,6 +124,15 @@ def test_the_nodejs_flavors():
         "(native);(app code)": 1,
         "(native);(app code);@a/b": 2,
     }
+
+
+def test_the_tiers_of_newer_node():
+    marks = ["JS:~", "JS:^", "JS:+", "JS:*", "Function:^"]
+    name = write("in", "".join(f"JS::Call;{mark}fib /x/a.js:1:13 1\n" for mark in marks))
+    tree = report(name, "--flavor", "nodejs")
+    assert paths(tree) == {"JS::Call;fib": 5}
+    assert tree["children"][0]["children"][0]["extras"]["optimized"] == 2
+    assert flame(name, "--flavor", "nodejs-package") == {"(native);(app code)": 5}
 
 
 def test_differential_and_elided_trees():
@@ -200,6 +222,25 @@ def test_trees_and_tables_for_people():
     ]
     lines = ctprof("report", write("perf", PERF_SCRIPT), "--view", "heatmap", "--rows", 4, **ASCII)
     assert "     0 s | #  | 1\n     1 s |#   | 1\n     2 s |   #| 1\n" in lines.stdout
+
+
+def test_units_numbers_and_words():
+    def text(*arguments):
+        return ctprof("report", *arguments).stdout
+
+    clock = write("clock", "a 1 1.000000: 2500000 task-clock:u:\n\t1 f (/a)\n")
+    assert text(clock).startswith("Total: 2.50 ms of task-clock:u\n")
+    assert "task-clock:u/count: 2.50 ms" in text(clock, "--view", "info")
+    assert report(clock)["unit"] == "count"
+    assert text(write("one", "a 1\n")).startswith("Total: 1 sample\n")
+    assert text(write("t", [slice_event("a", 1, 1)]), "--view", "events").startswith(
+        "Total: 1 event\n"
+    )
+    assert text("one", "--view", "devices").split()[-2] == "-"
+    lines = text(write("signed", "a -5\nb 7\nc 90\nd -90\n")).splitlines()[3:]
+    assert {len(line) for line in lines} == {29} and "-250%" in lines[2]
+    said = ctprof("convert", write("perf", PERF_SCRIPT), "-o", "p").stderr
+    assert "1 sample (pid 0: idle, or outside perf's pid namespace)" in said
 
 
 @pytest.mark.parametrize("view", "top flame heatmap events threads devices info".split())
