@@ -141,7 +141,7 @@ static void assert_header(const char *line, const char *comm, int64_t tid, int64
 {
 	struct perf_header header;
 
-	perf_parse_header(line, true, &header);
+	perf_parse_header(line, PERF_ANY_FIELDS, &header);
 	assert_made(span_copy(header.comm), comm);
 	assert_made(span_copy(header.event), event);
 	assert_int_equal(header.tid, tid);
