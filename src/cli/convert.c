@@ -102,13 +102,15 @@ static int open_output(const struct convert_options *options, struct output **ou
 						   : output_open)(options->output, output, err);
 }
 
+/* An empty pprof file is still one, but the other formats would come out unreadable. */
 static int check_has_samples(const struct convert_options *options, const struct loaded *loaded,
 			     struct error *err)
 {
 	const struct profile *profile = loaded->profile;
 
 	if (profile->samples.count || !profile->slices.list.count ||
-	    (options->output && options->request.format->holds_slices))
+	    (options->output &&
+	     (options->request.format->holds_slices || options->request.format->holds_all_types)))
 		return 0;
 	load_mention_idle(loaded);
 	return error_set(err, -EINVAL,

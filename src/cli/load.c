@@ -190,6 +190,7 @@ int load_profiles(char *const *paths, size_t count, struct load_options *options
 					 err->text);
 	}
 	loaded->profile = loaded->profile ?: merger_finish(&merger);
+	loaded->has_told_losses = count == 1 && !loaded->formats.items[0]->read;
 	loaded->has_orphans =
 		options->max_depth && prune_depth(loaded->profile, options->max_depth);
 	loaded->has_orphans |= loaded->idle_samples != 0;

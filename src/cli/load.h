@@ -90,6 +90,7 @@ struct loaded {
 	VEC(const struct format *) formats; /* of each file */
 	VEC(struct loaded_file) files;
 	int64_t idle_samples; /* that were dropped */
+	bool has_told_losses; /* of its one file, which was perf.data */
 	bool has_orphans; /* functions and stacks of what was pruned; filter_apply() drops them */
 };
 

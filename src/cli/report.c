@@ -316,7 +316,7 @@ static int run_report(int argc, char **argv)
 	}
 	if (!options->sample_type && view_has_measure(options->view))
 		load_mention_other_events(report.profile, &report.query.measure);
-	if (options->view != VIEW_INFO)
+	if (options->view != VIEW_INFO && !report.loaded.has_told_losses)
 		say_losses(report.profile);
 	return EXIT_OK;
 }

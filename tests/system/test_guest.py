@@ -151,9 +151,9 @@ def test_a_job_that_hangs_with_its_memory_locked(results):
 
 def test_the_one_device_that_a_process_uses(results):
     mapped, context, hung = (load(results / f"{n}.pb.gz") for n in ("mapped", "context", "hung"))
-    assert_inferred(having(mapped, "for_no_gpu") + having(mapped, "vendor_spin"), MINOR_1)
+    assert_inferred(having(mapped, "for_no_gpu") + having(mapped, "vendor_spin"), MINOR_1, 0.3)
     assert_device(having(hung, "for_no_gpu"), "nvidia-shared", "ioctl")
-    # NVML takes a moment to answer.
+    # An emulated ctprof is slow to begin, and NVML takes a moment to answer.
     assert_inferred(having(context, "for_no_gpu"), MINOR_0, share=0.3)
 
 
