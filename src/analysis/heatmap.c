@@ -20,6 +20,36 @@ static uint64_t count_columns(const struct profile *profile, const struct timeli
 	return span_ns / NS_PER_S;
 }
 
+static void fill(const struct matcher *matcher, const struct measure *measure,
+		 const struct heatmap_grid *grid, struct heatmap *map)
+{
+	size_t count = grid->columns * grid->rows;
+
+	*map = (struct heatmap){ grid->columns, grid->rows, xcalloc(count, sizeof(int64_t)),
+				 .measure = *measure };
+	vec_for_each(sample, &matcher->profile->samples) {
+		if (!matcher_takes(matcher, sample))
+			continue;
+		/* V8 may take a sample just before the start of its trace. */
+		bool is_early = (int64_t)sample->time_ns < matcher->timeline.start_ns;
+		uint64_t offset =
+			is_early ? 0 : timeline_offset(&matcher->timeline, sample->time_ns);
+		uint64_t column = (offset - grid->start_ns) / grid->column_ns;
+		uint64_t within = (offset - grid->start_ns) % grid->column_ns;
+
+		if (offset < grid->start_ns || column >= grid->columns)
+			continue;
+		int64_t *cell =
+			&map->cells[column * grid->rows + within * grid->rows / grid->column_ns];
+
+		*cell = value_sum(*cell, measure_of(measure, matcher->profile, sample));
+	}
+	for (size_t i = 0; i < count; i++) {
+		map->max = map->cells[i] > map->max ? map->cells[i] : map->max;
+		map->total = value_sum(map->total, map->cells[i]);
+	}
+}
+
 int heatmap_build(const struct profile *profile, const struct view_query *query, size_t rows,
 		  struct heatmap *map, struct error *err)
 {
@@ -38,24 +68,23 @@ int heatmap_build(const struct profile *profile, const struct view_query *query,
 			"cells. Lower --rows, or cut a part out with `ctprof convert`. Files "
 			"with different clocks have no common heat map",
 			columns, MAX_CELLS);
-	*map = (struct heatmap){ columns, rows, xcalloc(columns * rows, sizeof(int64_t)),
-				 .measure = query->measure };
-	vec_for_each(sample, &profile->samples) {
-		if (!matcher_takes(&matcher, sample))
-			continue;
-		/* V8 may take a sample just before the start of its trace. */
-		bool is_early = (int64_t)sample->time_ns < matcher.timeline.start_ns;
-		uint64_t offset =
-			is_early ? 0 : timeline_offset(&matcher.timeline, sample->time_ns);
-		int64_t *cell =
-			&map->cells[offset / NS_PER_S * rows + offset % NS_PER_S * rows / NS_PER_S];
+	fill(&matcher, &query->measure, &(struct heatmap_grid){ 0, NS_PER_S, columns, rows }, map);
+	return 0;
+}
 
-		*cell = value_sum(*cell, measure_of(&query->measure, profile, sample));
-	}
-	for (size_t i = 0; i < columns * rows; i++) {
-		map->max = map->cells[i] > map->max ? map->cells[i] : map->max;
-		map->total = value_sum(map->total, map->cells[i]);
-	}
+int heatmap_build_on(const struct profile *profile, const struct view_query *query,
+		     const struct heatmap_grid *grid, struct heatmap *map, struct error *err)
+{
+	SCOPED(matcher_deinit) struct matcher matcher;
+	int rc = matcher_init(&matcher, profile, &query->filter, err);
+
+	rc = rc ?: timeline_require(&matcher.timeline, "a heat map", err);
+	if (rc < 0)
+		return rc;
+	if (!grid->rows || !grid->column_ns || grid->columns > MAX_CELLS / grid->rows ||
+	    grid->column_ns > UINT64_MAX / grid->rows)
+		return error_set(err, -EINVAL, "the heat map's grid is empty, or too large");
+	fill(&matcher, &query->measure, grid, map);
 	return 0;
 }
 

@@ -17,6 +17,16 @@ struct heatmap {
 /* It spans the whole profile whatever the filter, so maps of one profile line up. */
 int heatmap_build(const struct profile *profile, const struct view_query *query, size_t rows,
 		  struct heatmap *map, struct error *err);
+
+/* A part of the timeline, in columns of any length. */
+struct heatmap_grid {
+	uint64_t start_ns, column_ns;
+	size_t columns, rows;
+};
+
+/* For what is too long, or too short, for a column a second. Samples off the grid are left out. */
+int heatmap_build_on(const struct profile *profile, const struct view_query *query,
+		     const struct heatmap_grid *grid, struct heatmap *map, struct error *err);
 void heatmap_deinit(struct heatmap *map);
 
 /* FlameScope's {rows, columns, values, maxvalue}, in which a column's last part comes first. */
