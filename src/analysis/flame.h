@@ -22,7 +22,7 @@ struct flame_node {
 	uint32_t parent, first_child, last_child, next_sibling; /* children in first-seen order */
 	enum frame_kind kind;
 	int64_t self, total;
-	int64_t change; /* of `self`, after flame_differentiate() */
+	int64_t change, total_change; /* of `self` and `total`, after flame_differentiate() */
 };
 
 /* What the nodejs flavor adds to a node. */

@@ -127,9 +127,12 @@ void flame_differentiate(struct flame *flame, const struct flame *base)
 	for (uint32_t id = 0; id < flame->nodes.count; id++) {
 		struct flame_node *node = &flame->nodes.items[id];
 		uint32_t match = pairing.ours.matches[id];
-		double before = match == NO_MATCH ? 0 : (double)base->nodes.items[match].self;
+		struct flame_node before =
+			match == NO_MATCH ? (struct flame_node){ 0 } : base->nodes.items[match];
 
-		node->change = round_value((double)node->self - scale * before);
+		node->change = round_value((double)node->self - scale * (double)before.self);
+		node->total_change =
+			round_value((double)node->total - scale * (double)before.total);
 	}
 }
 
