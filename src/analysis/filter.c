@@ -15,6 +15,7 @@ void filter_deinit(struct filter *filter)
 	text_list_deinit(&filter->comms);
 	text_list_deinit(&filter->threads);
 	text_list_deinit(&filter->devices);
+	text_list_deinit(&filter->hosts);
 	text_list_deinit(&filter->dsos);
 }
 
@@ -22,7 +23,7 @@ bool filter_is_empty(const struct filter *filter)
 {
 	return !filter->pids.count && !filter->tids.count && !filter->comms.count &&
 	       !filter->threads.count && !filter->devices.count && !filter->dsos.count &&
-	       !filter->range.has_start && !filter->range.has_end;
+	       !filter->hosts.count && !filter->range.has_start && !filter->range.has_end;
 }
 
 /* Commas or white space may part them, so that "$(pidof x)" works. */
@@ -81,7 +82,8 @@ int filter_set(struct filter *filter, const char *name, const char *value, struc
 	} lists[] = { { "comm", &filter->comms },
 		      { "thread", &filter->threads },
 		      { "dso", &filter->dsos },
-		      { "device", &filter->devices } };
+		      { "device", &filter->devices },
+		      { "host", &filter->hosts } };
 
 	if (!strcmp(name, "pid") || !strcmp(name, "tid"))
 		return add_ids(*name == 'p' ? &filter->pids : &filter->tids, name, value, err);
@@ -115,6 +117,7 @@ static bool allows_task(const struct filter *filter, const struct profile *profi
 	return allows_id(&filter->pids, task->pid) && allows_id(&filter->tids, task->tid) &&
 	       allows_name(&filter->comms, profile_text(profile, task->comm)) &&
 	       allows_name(&filter->threads, profile_text(profile, task->thread)) &&
+	       allows_name(&filter->hosts, profile_text(profile, task->host)) &&
 	       allows_name(&filter->devices,
 			   task->device ? profile_text(profile, task->device) : DEVICE_CPU);
 }

@@ -28,6 +28,8 @@ static void take_label(const struct profile *profile, const struct label *label,
 		task->thread = label->text;
 	else if (!strcmp(key, "device"))
 		task->device = label->text;
+	else if (!strcmp(key, HOST_LABEL))
+		task->host = label->text;
 }
 
 struct task *profile_tasks(const struct profile *profile)
