@@ -44,12 +44,15 @@ static bool add_tool(text_list *words)
 	return pprof || go;
 }
 
-static void build_command(const char *profile_path, const char *sample_type, text_list *words)
+static void build_command(const char *profile_path, const char *base_path, const char *sample_type,
+			  text_list *words)
 {
 	add_tool(words);
 	vec_push(words, xstrdup("-http=:"));
 	/* Label boxes would crowd the functions out of the graph. */
 	vec_push(words, xstrdup("-taghide=."));
+	if (base_path)
+		vec_push(words, xasprintf("-diff_base=%s", base_path));
 	if (sample_type)
 		vec_push(words, xasprintf("-sample_index=%s", sample_type));
 	vec_push(words, xasprintf("%s%s", profile_path[0] == '-' ? "./" : "", profile_path));
@@ -71,7 +74,7 @@ void pprof_print_command(const char *profile_path, const char *sample_type)
 	SCOPED(text_list_deinit) text_list words = { 0 };
 	AUTO_FREE char *line = xstrdup(" ");
 
-	build_command(profile_path, sample_type, &words);
+	build_command(profile_path, NULL, sample_type, &words);
 
 	vec_for_each(word, &words) {
 		AUTO_FREE char *quoted = text_for_shell(*word);
@@ -82,13 +85,13 @@ void pprof_print_command(const char *profile_path, const char *sample_type)
 	say("%s", line);
 }
 
-int pprof_serve(const char *profile_path, int signal_fd, struct error *err)
+int pprof_serve(const char *profile_path, const char *base_path, int signal_fd, struct error *err)
 {
 	SCOPED(text_list_deinit) text_list words = { 0 };
 	SCOPED(child_deinit) struct child pprof = { 0 };
 	AUTO_FREE char *dot = find_program("dot", "/usr/bin");
 
-	build_command(profile_path, NULL, &words);
+	build_command(profile_path, base_path, NULL, &words);
 	vec_push(&words, NULL);
 	if (!dot)
 		say("pprof's Graph view needs Graphviz. Its flame graph, /ui/flamegraph, does not.");

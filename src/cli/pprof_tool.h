@@ -9,5 +9,5 @@ int pprof_check_installed(struct error *err);
 /* Prints the command line. `sample_type` is NULL for the default one. */
 void pprof_print_command(const char *profile_path, const char *sample_type);
 
-/* Runs it, as the user behind sudo, until it ends or a signal ends it. */
-int pprof_serve(const char *profile_path, int signal_fd, struct error *err);
+/* Runs it, as the user behind sudo, until it ends or a signal ends it. `base_path` may be NULL. */
+int pprof_serve(const char *profile_path, const char *base_path, int signal_fd, struct error *err);

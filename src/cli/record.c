@@ -359,7 +359,7 @@ static int record(int argc, char **argv)
 		/* An impatient second Ctrl-C was meant for the recording. */
 		while (signals_take(run.signal_fd).number)
 			continue;
-		if (pprof_serve(run.options.output, run.signal_fd, &err) < 0)
+		if (pprof_serve(run.options.output, NULL, run.signal_fd, &err) < 0)
 			status = fail(&err);
 	}
 	int command_status = run.options.command ? await_command(&run) : EXIT_OK;
