@@ -129,8 +129,13 @@ int top_build(const struct profile *profile, const struct view_query *query, str
 						   tally->name, tally->self,
 						   .total = tally->total });
 	vec_free(&counter.by_text);
-	vec_sort(&top->rows, heaviest_first);
+	top_sort(top);
 	return rc;
+}
+
+void top_sort(struct top *top)
+{
+	vec_sort(&top->rows, heaviest_first);
 }
 
 void top_deinit(struct top *top)

@@ -1,8 +1,7 @@
 /* Where a profile's weight lies. */
 #pragma once
 
-#include "analysis/query.h"
-#include "profile/frames.h"
+#include "analysis/flame.h"
 
 struct top_row {
 	const char *text; /* its name, or one made from its address */
@@ -25,6 +24,13 @@ struct top {
 int top_build(const struct profile *profile, const struct view_query *query, struct top *top,
 	      struct error *err);
 void top_deinit(struct top *top);
+
+/* The same, by the names that a flame tree with these options has. */
+int top_build_flavored(const struct profile *profile, const struct view_query *query,
+		       const struct flame_options *options, struct top *top, struct error *err);
+
+/* Puts the heaviest rows first. */
+void top_sort(struct top *top);
 
 /* The named functions of a whole profile. `value` indexes the sample types. */
 void top_functions(const struct profile *profile, size_t value, struct top *top);
