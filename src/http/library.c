@@ -1,0 +1,22 @@
+#include "http/library.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdbool.h>
+
+#define LIBRARY "libmicrohttpd.so.12"
+#define LOOK_UP(name) has_all &= (mhd.name = dlsym(library, "MHD_" #name)) != NULL;
+
+struct mhd mhd;
+
+int mhd_load(struct error *err)
+{
+	void *library = dlopen(LIBRARY, RTLD_NOW);
+	bool has_all = true;
+
+	if (!library)
+		return error_set(err, -ELIBACC, "%s. Install it: sudo apt install libmicrohttpd12",
+				 dlerror());
+	MHD_FUNCTIONS(LOOK_UP)
+	return has_all ? 0 : error_set(err, -ELIBBAD, LIBRARY " is too old");
+}

@@ -1,0 +1,30 @@
+/*
+ * libmicrohttpd, loaded on request. It brings GnuTLS, which would slow the start of every command
+ * and symbol worker, and which a host that only records need not have.
+ */
+#pragma once
+
+#include <microhttpd.h>
+
+#include "base/error.h"
+
+#define MHD_FUNCTIONS(X)                                                                           \
+	X(start_daemon)                                                                            \
+	X(stop_daemon)                                                                             \
+	X(lookup_connection_value)                                                                 \
+	X(get_connection_values)                                                                   \
+	X(basic_auth_get_username_password)                                                        \
+	X(free)                                                                                    \
+	X(create_response_from_buffer_with_free_callback)                                          \
+	X(add_response_header)                                                                     \
+	X(queue_response)                                                                          \
+	X(destroy_response)
+
+#define MHD_MEMBER(name) __typeof__(MHD_##name) *name;
+
+/* mhd.start_daemon is MHD_start_daemon, and so on, once mhd_load() has succeeded. */
+extern struct mhd {
+	MHD_FUNCTIONS(MHD_MEMBER)
+} mhd;
+
+int mhd_load(struct error *err);

@@ -1,0 +1,46 @@
+/* Requests and responses, as a handler sees them. */
+#pragma once
+
+#include "base/text.h"
+
+enum http_status {
+	HTTP_OK = 200,
+	HTTP_SEE_OTHER = 303,
+	HTTP_BAD_REQUEST = 400,
+	HTTP_UNAUTHORIZED = 401,
+	HTTP_FORBIDDEN = 403,
+	HTTP_NOT_FOUND = 404,
+	HTTP_METHOD_NOT_ALLOWED = 405,
+	HTTP_SERVER_ERROR = 500,
+};
+
+struct http_parameter {
+	const char *name, *value; /* decoded; a missing value is "" */
+};
+
+struct http_request {
+	const char *path;
+	VEC(struct http_parameter) parameters; /* in their order, without the token */
+};
+
+struct http_header {
+	const char *name;
+	char *value;
+};
+
+/* It starts as an empty 200. */
+struct http_response {
+	enum http_status status;
+	const char *content_type;
+	VEC(struct http_header) headers;
+	FILE *body;
+};
+
+/* The value of the first one with this name, or NULL. */
+const char *http_parameter(const struct http_request *request, const char *name);
+
+/* `name` must outlive the response. */
+void http_add_header(struct http_response *response, const char *name, const char *value);
+
+/* Puts a line of text, which pprof too will show, in place of the body. */
+void http_fail(struct http_response *response, enum http_status status, const char *text);

@@ -1,0 +1,39 @@
+/* An HTTP server that only gives things out: it takes no uploads. */
+#pragma once
+
+#include "http/listener.h"
+#include "http/message.h"
+
+/* Each connection has a thread, so handlers run side by side. */
+typedef void http_handler(void *context, const struct http_request *request,
+			  struct http_response *response);
+
+struct http_route {
+	const char *path; /* NULL takes any path, and ends a table */
+	http_handler *handle;
+	bool is_open;	 /* it needs no token */
+	bool takes_post; /* besides GET and HEAD; the body is dropped */
+};
+
+/* What these point to must outlive the server. */
+struct http_options {
+	const struct http_route *routes;
+	void *context;
+
+	/* Taken as ?token=, a bearer token or a basic-auth password. NULL lets everyone in. */
+	const char *token;
+	const char *token_hint; /* what a client without it is told */
+
+	/* For pages: ?token= leaves a cookie that serves as well, and Host must name us. */
+	bool serves_browsers;
+};
+
+struct http_server;
+
+/* Serves from threads of its own, until it is freed. The listener must outlive it. */
+int http_server_start(const struct http_listener *listener, const struct http_options *options,
+		      struct http_server **out, struct error *err);
+
+/* Waits for the handlers that are running. */
+void http_server_free(struct http_server *server);
+DEFINE_AUTO(http_server_free, struct http_server *)
