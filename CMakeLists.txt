@@ -21,6 +21,8 @@ pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
   libbpf>=1.0 libelf libdw libprotobuf-c zlib liblzma libzstd yajl)
 # Only its header is needed to build: the library is loaded when --debuginfod asks for it.
 find_path(DEBUGINFOD_HEADER elfutils/debuginfod.h REQUIRED)
+# Likewise, for what serves HTTP.
+find_path(MICROHTTPD_HEADER microhttpd.h REQUIRED)
 find_library(IBERTY iberty REQUIRED)
 find_program(CLANG clang REQUIRED)
 find_program(PROTOC_C protoc-c REQUIRED)
@@ -61,6 +63,14 @@ add_custom_command(
           nflxprofile.proto
   DEPENDS proto/profile.proto proto/nflxprofile.proto
   VERBATIM)
+
+# The assembler embeds the viewer's files, from this list.
+file(GLOB ASSETS CONFIGURE_DEPENDS src/web/assets/*.html src/web/assets/*.css src/web/assets/*.js)
+list(TRANSFORM ASSETS REPLACE "^.*/([a-z_]+)\\.([a-z]+)$" "ASSET(\\1, \\2, \"\\0\")\n"
+  OUTPUT_VARIABLE ASSET_LINES)
+string(JOIN "" ASSET_LINES ${ASSET_LINES})
+file(CONFIGURE OUTPUT ${GENERATED}/assets.inc CONTENT "${ASSET_LINES}")
+set_source_files_properties(src/web/assets.c PROPERTIES OBJECT_DEPENDS "${ASSETS}")
 
 add_custom_target(generated DEPENDS ${GENERATED}/sampler.skel.h ${GENERATED}/profile.pb-c.h)
 

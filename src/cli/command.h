@@ -18,7 +18,7 @@ struct command {
 
 extern const struct command record_command, archive_command, symbolize_command;
 extern const struct command devices_command;
-extern const struct command convert_command, report_command;
+extern const struct command convert_command, report_command, view_command;
 
 /* Returns the exit status. */
 int print_help(const struct command *command);

@@ -1,0 +1,43 @@
+#include "cli/view_load.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "base/file.h"
+#include "cli/view_windows.h"
+
+static char *title_of(char *const *paths, size_t count)
+{
+	AUTO_FREE char *first = xstrdup(input_name(paths[0]));
+
+	for (size_t length = strlen(first); length > 1 && first[length - 1] == '/'; length--)
+		first[length - 1] = '\0';
+	return count > 1 ? xasprintf("%s and %zu more", path_base(first), count - 1)
+			 : xstrdup(path_base(first));
+}
+
+int view_load(char *const *paths, size_t count, struct load_options *options,
+	      const struct filter *filter, struct subject *subject, struct error *err)
+{
+	SCOPED(loaded_deinit) struct loaded loaded = { 0 };
+	int rc = view_are_windows(paths, count)
+			 ? view_load_windows(paths, count, options, subject, &loaded, err)
+			 : load_profiles(paths, count, options, &loaded, err);
+
+	if (rc < 0)
+		return rc;
+	/* A copy has nothing of what was left out, which matters in a file that is passed on. */
+	if (loaded.has_orphans || !filter_is_empty(filter))
+		rc = filter_apply(loaded.profile, filter, &subject->profile, err);
+	if (rc < 0)
+		return rc;
+	if (!(subject->profile ?: loaded.profile)->samples.count)
+		load_explain_emptiness(&loaded, filter);
+	subject->profile = subject->profile ?: TAKE(loaded.profile);
+	subject->title = title_of(paths, count);
+	if (loaded.idle_samples)
+		vec_push(&subject->notes,
+			 xasprintf("%" PRId64 " idle samples were left out; --idle keeps them.",
+				   loaded.idle_samples));
+	return 0;
+}

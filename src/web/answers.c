@@ -1,0 +1,122 @@
+#include "web/answers.h"
+
+#include "analysis/threads.h"
+#include "analysis/top.h"
+#include "web/spool.h"
+
+/* Otherwise a node with a small total may have wide ones under it. */
+static bool has_no_negative_values(const struct profile *profile)
+{
+	vec_for_each(value, &profile->values)
+		if (*value < 0)
+			return false;
+	return true;
+}
+
+/* An inverted tree is huge, and quicker to build without what no one will look at. */
+static struct flame_options shape_for(const struct question *question)
+{
+	struct flame_options shape = question->flame;
+
+	if (shape.is_inverted && !question->comparison && !question->excerpt.zoom &&
+	    !question->excerpt.search && has_no_negative_values(question->subject->profile))
+		shape.min_share = 1.0 / question->excerpt.pixels;
+	return shape;
+}
+
+int answer_flame(const struct question *question, FILE *to, struct error *err)
+{
+	SCOPED(flame_deinit) struct flame flame = { 0 }, base = { 0 };
+	struct flame_options shape = shape_for(question);
+	int rc = flame_build(question->subject->profile, &question->query, &shape, &flame, err);
+
+	if (!rc && question->comparison)
+		rc = flame_build(question->base->profile, &question->base_query, &shape, &base,
+				 err);
+	if (rc < 0)
+		return rc;
+	SCOPED(json_deinit) struct json json;
+
+	json_init(&json, to, false);
+	json_begin_object(&json, NULL);
+	measure_write_json(&flame.measure, flame_total(&flame), &json);
+	if (question->comparison)
+		json_integer(&json, "base_total", flame_total(&base));
+	if (question->comparison == COMPARE_DIFFERENTIAL)
+		flame_differentiate(&flame, &base);
+	else if (question->comparison == COMPARE_ELIDED)
+		flame_elide(&base, &flame);
+	excerpt_write_json(base.is_elided ? &base : &flame, &question->excerpt, &json);
+	json_end_object(&json);
+	return 0;
+}
+
+int answer_top(const struct question *question, FILE *to, struct error *err)
+{
+	SCOPED(top_deinit) struct top top = { 0 }, base = { 0 };
+	int rc = top_build_flavored(question->subject->profile, &question->query, &question->flame,
+				    &top, err);
+
+	if (!rc && question->comparison)
+		rc = top_build_flavored(question->base->profile, &question->base_query,
+					&question->flame, &base, err);
+	if (rc < 0)
+		return rc;
+	if (question->comparison)
+		top_compare(&top, &base);
+	top_write_json(&top, question->limit, to);
+	return 0;
+}
+
+int answer_threads(const struct question *question, FILE *to, struct error *err)
+{
+	SCOPED(threads_deinit) struct thread_table table = { 0 };
+	int rc = threads_build(question->subject->profile, &question->query, &table, err);
+
+	if (!rc)
+		threads_write_json(&table, question->limit, to);
+	return rc;
+}
+
+static void write_values(const char *key, const int64_t *values, size_t count, struct json *json)
+{
+	json_begin_array(json, key);
+	for (size_t i = 0; i < count; i++)
+		json_integer(json, NULL, values[i]);
+	json_end_array(json);
+}
+
+int answer_heatmap(const struct question *question, FILE *to, struct error *err)
+{
+	const struct subject *subject = question->subject;
+	SCOPED(heatmap_deinit) struct heatmap map = { 0 };
+	AUTO_FREE int64_t *windows = NULL;
+	int rc = heatmap_build_on(subject->profile, &question->query, &question->grid, &map, err);
+
+	if (!rc && subject->windows.count)
+		rc = subject_weigh_windows(subject, &question->query, &windows, err);
+	if (rc < 0)
+		return rc;
+	SCOPED(json_deinit) struct json json;
+
+	json_init(&json, to, false);
+	json_begin_object(&json, NULL);
+	write_values("cells", map.cells, map.columns * map.rows, &json);
+	write_values("windows", windows, windows ? subject->windows.count : 0, &json);
+	json_end_object(&json);
+	return 0;
+}
+
+int answer_pprof(const struct question *question, FILE *to, struct error *err)
+{
+	SCOPED(spool_deinit) struct spool spool;
+	int rc = spool_init(&spool, err);
+
+	rc = rc
+		     ?: subject_export(question->subject, &question->query.filter,
+				       question->keeps_times, spool.fd, err);
+	rc = rc ?: spool_read(&spool, err);
+	if (!rc)
+		fwrite(spool.bytes, 1, spool.size, to);
+	return rc;
+}

@@ -1,0 +1,89 @@
+// Where each node of a flame graph goes.
+
+export const INCOMPLETE_PREFIX = "[incomplete: ";
+
+/** The libtype of a frame of V8's tells whose code it is. */
+const V8_KINDS = new Map([
+  ["user", "dependency"],
+  ["kernel", "builtin"],
+]);
+
+/**
+ * @typedef {object} Box
+ * @property {FlameNode} node
+ * @property {Excerpt["frames"][number]} frame
+ * @property {string} kind One of the palette's.
+ * @property {Box | null} parent
+ * @property {Box[]} children
+ * @property {number} depth
+ * @property {number} left The graph runs from 0 to 1.
+ * @property {number} width
+ */
+
+/** @typedef {{rows: Box[][], zoomed: Box}} Layout */
+
+/**
+ * @param {FlameNode} node
+ * @param {Frame} frame
+ * @param {boolean} isByPackage
+ */
+function kindOf(node, frame, isByPackage) {
+  if (frame.name.startsWith(INCOMPLETE_PREFIX)) return "incomplete";
+  if (node.kind === "interpreted") return V8_KINDS.get(frame.libtype) ?? node.kind;
+  if (frame.libtype || node.kind !== "native") return node.kind;
+  return isByPackage ? "package" : "process";
+}
+
+/**
+ * Callees go by name, so that they keep their places from one selection to the next.
+ * @param {Excerpt} excerpt
+ * @param {boolean} isByPackage
+ * @returns {Layout}
+ */
+export function layOut({ nodes, frames, zoom }, isByPackage) {
+  /** @type {Box[]} */
+  const boxes = [];
+
+  for (const node of nodes) {
+    const frame = frames[node.frame];
+    const parent = boxes[node.parent] ?? null;
+    const kind = parent ? kindOf(node, frame, isByPackage) : "process";
+    const box = {
+      node,
+      frame,
+      kind,
+      parent,
+      children: [],
+      depth: parent ? parent.depth + 1 : 0,
+      left: 0,
+      width: 1,
+    };
+
+    parent?.children.push(box);
+    boxes.push(box);
+  }
+  const rows = [];
+
+  for (let row = [boxes[0]]; row.length; row = row.flatMap((box) => box.children)) {
+    rows.push(row);
+    for (const box of row) placeChildren(box, nodes[zoom].width);
+  }
+  return { rows, zoomed: boxes[zoom] };
+}
+
+/**
+ * @param {Box} box
+ * @param {number} fullWidth
+ */
+function placeChildren(box, fullWidth) {
+  let left = box.left;
+
+  box.children.sort(({ frame: a }, { frame: b }) =>
+    a.name < b.name ? -1 : Number(a.name > b.name),
+  );
+  for (const child of box.children) {
+    child.left = left;
+    child.width = Math.min(1, child.node.width / fullWidth);
+    left += child.width;
+  }
+}

@@ -1,0 +1,71 @@
+// The controls above the flame graph.
+import { byId, onKeys, setPressed } from "./dom.js";
+import { compares, hasOwnBase } from "./queries.js";
+
+/** @param {App} app */
+function mountGraphChoice({ store, summary }) {
+  const buttons = [...byId("graphs").querySelectorAll("button")];
+
+  /** @param {string} graph */
+  function choose(graph) {
+    if (hasOwnBase(summary) || store.state.base || graph === "flame") store.set({ graph });
+    else if (summary.main.has_times) store.set({ graph, picking: "base", collapsed: false });
+  }
+
+  for (const button of buttons) {
+    button.addEventListener("click", () => choose(button.value));
+    if (button.value === "flame" || hasOwnBase(summary) || summary.main.has_times) continue;
+    button.disabled = true;
+    button.title = "This needs --base FILE, or a profile with times";
+  }
+  onKeys(document.body, {
+    f: () => choose("flame"),
+    d: () => choose("differential"),
+    e: () => choose("elided"),
+  });
+  store.watch((state) => {
+    const shown = compares(summary, state) || state.picking === "base" ? state.graph : "flame";
+
+    for (const button of buttons) setPressed(button, button.value === shown);
+  });
+}
+
+/** @param {App} app */
+function mountSearch({ store }) {
+  const field = byId("search", HTMLInputElement);
+  const isRegex = () => store.state.match === "regex";
+  let isTyping = false;
+
+  field.addEventListener("input", () => {
+    store.set({ search: field.value, match: isRegex() ? "regex" : "text" }, isTyping);
+    isTyping = true;
+  });
+  field.addEventListener("blur", () => (isTyping = false));
+  field.addEventListener("keydown", ({ key }) => {
+    if (key === "Enter" || (key === "Escape" && !field.value)) byId("flame").focus();
+  });
+  byId("regex").addEventListener("click", () => store.set({ match: isRegex() ? "text" : "regex" }));
+  onKeys(document.body, { "/": () => (field.focus(), field.select()) });
+  store.watch(({ search }) => {
+    if (field.value !== search) field.value = search;
+    setPressed(byId("regex"), isRegex());
+  });
+}
+
+/** @param {App} app */
+export function mountGraphOptions(app) {
+  const { store } = app;
+  const flavor = byId("flavor", HTMLSelectElement);
+  const invert = () => store.set({ inverted: !store.state.inverted, zoom: 0 });
+
+  mountGraphChoice(app);
+  mountSearch(app);
+  byId("inverted").addEventListener("click", invert);
+  onKeys(document.body, { i: invert });
+  flavor.addEventListener("change", () => store.set({ flavor: flavor.value, zoom: 0 }));
+  byId("reset-zoom").addEventListener("click", () => store.set({ zoom: 0 }));
+  store.watch((state) => {
+    setPressed(byId("inverted"), state.inverted);
+    flavor.value = state.flavor;
+  });
+}

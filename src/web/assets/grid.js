@@ -1,0 +1,115 @@
+// How a stretch of time is cut into the columns and rows of a heat map.
+import { MILLISECOND, SECOND, nanosecondsIn } from "./format.js";
+import { hasOnlyWholeWindows } from "./windows.js";
+
+const MIN_COLUMN_PIXELS = 4;
+const MIN_COLUMNS = 4;
+const ROW_COUNTS = [50, 25, 20, 10, 5, 2, 1];
+
+/** Round lengths of time, from a millisecond up to any profile's. */
+export const ROUND_TIMES = [
+  ...[1, 2, 5, 10, 20, 50, 100, 200, 500].map((count) => count * MILLISECOND),
+  ...[1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600].map((count) => count * SECOND),
+  ...Array.from({ length: 16 }, (_, power) => 2 ** power * 86400 * SECOND),
+];
+
+export class Grid {
+  /**
+   * @param {number} start
+   * @param {number} columnTime
+   * @param {number} columns
+   * @param {number} rows
+   */
+  constructor(start, columnTime, columns, rows) {
+    this.start = start;
+    this.end = start + columns * columnTime;
+    this.columnTime = columnTime;
+    this.cellTime = columnTime / rows;
+    this.columns = columns;
+    this.rows = rows;
+  }
+
+  /** @returns {Query} */
+  get query() {
+    return {
+      from_ns: String(this.start),
+      column_ns: String(this.columnTime),
+      columns: String(this.columns),
+      rows: String(this.rows),
+    };
+  }
+
+  /**
+   * Cells count in the order of time. The result may be off the grid.
+   * @param {number} time
+   */
+  cellAt(time) {
+    return Math.floor((time - this.start) / this.cellTime);
+  }
+
+  /**
+   * @param {number} cell
+   * @returns {Span}
+   */
+  spanOf(cell) {
+    return {
+      start: this.start + cell * this.cellTime,
+      end: this.start + (cell + 1) * this.cellTime,
+    };
+  }
+
+  /**
+   * From 0 at the left to 1 at the right.
+   * @param {number} time
+   */
+  across(time) {
+    return (time - this.start) / (this.end - this.start);
+  }
+
+  /**
+   * The same time in one line of cells, each wide enough to see.
+   * @param {number} width In pixels.
+   */
+  asStrip(width) {
+    const fits = ROW_COUNTS.find((rows) => rows <= this.rows && rows * this.columns * 2 <= width);
+
+    return new Grid(this.start, this.columnTime, this.columns, fits ?? 1);
+  }
+}
+
+/**
+ * A cell that has room for only a sample or two shows little but chance.
+ * @param {Subject} subject
+ */
+function shortestCell({ period, span_ns: span, sample_types: types }) {
+  const samples = types.find(({ type }) => type.endsWith("samples"))?.total;
+  const between = period.value * nanosecondsIn(period.unit) || span / (samples || 1);
+
+  return Math.min(4 * between, 20 * MILLISECOND);
+}
+
+/**
+ * A column is a second, as in FlameScope, unless that gives too few or too many.
+ * @param {Subject} subject
+ * @param {Span} span
+ * @param {number} width In pixels.
+ */
+export function gridFor(subject, span, width) {
+  const length = span.end - span.start;
+  const isCoarse = hasOnlyWholeWindows(subject);
+  const shortest = shortestCell(subject);
+  const natural = [1000, 100, 10, 1]
+    .map((count) => count * MILLISECOND)
+    .find((time) => length >= MIN_COLUMNS * time);
+  const least = Math.max(
+    isCoarse ? 0 : (natural ?? 0),
+    shortest,
+    (length * MIN_COLUMN_PIXELS) / Math.max(width, 100),
+  );
+  const columnTime = ROUND_TIMES.find((time) => time >= least) ?? length;
+  const first = Math.floor(span.start / columnTime);
+  const columns = Math.max(1, Math.ceil(span.end / columnTime) - first);
+  const rows = isCoarse ? 1 : ROW_COUNTS.find((count) => columnTime / count >= shortest);
+
+  return new Grid(first * columnTime, columnTime, columns, rows ?? 1);
+}

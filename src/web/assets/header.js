@@ -1,0 +1,106 @@
+// What the profile is, what it lacks, and the dialogs that say more.
+import { byId, definitions, element, onKeys } from "./dom.js";
+import { amount, counted, duration, printable, quantity, timestamp, typeName } from "./format.js";
+import { sum } from "./numbers.js";
+
+/** Earlier starts are those of a clock that counts from boot. */
+const YEAR_2001 = 1e18;
+
+/** The comments that count losses, by how they start. */
+const LOSSES = [
+  { heading: "Lost samples", one: "lost sample", many: "lost samples" },
+  { heading: "Incomplete samples", one: "incomplete stack", many: "incomplete stacks" },
+  { heading: "Tasks not followed", one: "task not followed", many: "tasks not followed" },
+];
+
+/** @param {Subject} subject */
+function commentsOf(subject) {
+  return subject.comments.map((comment) => printable(comment.replace(/^# /, "")));
+}
+
+/** @param {Subject} subject */
+function factsOf(subject) {
+  const samples = subject.sample_types.find(({ type }) => type === "samples");
+  const facts = [
+    subject.span_ns > 0 && duration(subject.span_ns),
+    subject.windows.length && counted(subject.windows.length, "window"),
+    subject.hosts.length > 1 && counted(subject.hosts.length, "host"),
+    samples && counted(samples.total, "sample"),
+    subject.processes > 1 && counted(subject.processes, "process", "processes"),
+    subject.threads > 1 && counted(subject.threads, "thread"),
+    subject.comments.includes("# Lost samples: 0") && "no samples lost",
+  ];
+
+  return facts.filter(Boolean).join(" · ") || "Details";
+}
+
+/**
+ * @param {Subject} subject
+ * @param {string} suffix
+ */
+function warningsOf(subject, suffix) {
+  const comments = commentsOf(subject);
+  const losses = LOSSES.flatMap(({ heading, one, many }) => {
+    const reasons = comments.filter((comment) => comment.startsWith(heading));
+    const count = sum(reasons.map((reason) => Number(reason.split(":").at(-1)) || 0));
+
+    return count ? [{ text: counted(count, one, many), reasons }] : [];
+  });
+  const notes = [...Map.groupBy(subject.notes, (note) => note.split(/[:;]/)[0])].map(
+    ([gist, reasons]) => ({
+      text: reasons.length > 1 ? `${gist} (${reasons.length} times)` : gist,
+      reasons,
+    }),
+  );
+
+  return [...losses, ...notes].map(({ text, reasons }) =>
+    element("button", { className: "warning", title: reasons.join("\n") }, text + suffix),
+  );
+}
+
+/**
+ * @param {Subject} subject
+ * @param {string} prefix
+ */
+function detailsOf(subject, prefix) {
+  const { period, start_ns: start, span_ns: span } = subject;
+  const totals = subject.sample_types.map(({ total, type, unit }) => quantity(total, type, unit));
+  const comments = commentsOf(subject);
+  /** @type {[string, string][]} */
+  const facts = [
+    ["Start", start > YEAR_2001 ? `${timestamp(start)} UTC` : ""],
+    ["Duration", span > 0 ? duration(span) : ""],
+    [
+      "Period",
+      period.value ? `${amount(period.value, period.unit)} (${typeName(period.type)})` : "",
+    ],
+    ["Totals", totals.join(", ")],
+    ["Stacks", amount(subject.stacks, "count")],
+    ["Hosts", printable(subject.hosts.join(", "))],
+  ];
+
+  return [
+    element("h2", {}, prefix + printable(subject.title)),
+    definitions(facts.filter(([, value]) => value)),
+    ...subject.notes.map((note) => element("p", { className: "more" }, printable(note))),
+    ...(comments.length ? [element("pre", {}, comments.join("\n"))] : []),
+  ];
+}
+
+/** @param {App} app */
+export function mountHeader({ summary: { main, base } }) {
+  const title = printable(base ? `${main.title} against ${base.title}` : main.title);
+  const showDetails = () => byId("details", HTMLDialogElement).showModal();
+  const showKeys = () => byId("keys", HTMLDialogElement).showModal();
+
+  document.title = `${title} · ctprof`;
+  byId("title").textContent = title;
+  byId("facts").textContent = factsOf(main);
+  byId("losses").append(...warningsOf(main, ""), ...(base ? warningsOf(base, " in the base") : []));
+  byId("details-body").append(...detailsOf(main, ""), ...(base ? detailsOf(base, "Base: ") : []));
+
+  byId("facts").addEventListener("click", showDetails);
+  byId("losses").addEventListener("click", showDetails);
+  byId("open-keys").addEventListener("click", showKeys);
+  onKeys(document.body, { "?": showKeys });
+}

@@ -1,0 +1,30 @@
+// Starts the page. Each part below draws itself from the state, and changes only the state.
+import { mountFilters } from "./filters.js";
+import { mountFlamePanel } from "./flame_panel.js";
+import { showWhileBusy } from "./follow.js";
+import { mountGraphOptions } from "./graph_options.js";
+import { mountHandoff } from "./handoff.js";
+import { mountHeader } from "./header.js";
+import { connectToServer } from "./server.js";
+import { openSnapshot } from "./snapshot.js";
+import { Store } from "./store.js";
+import { mountTheme } from "./theme.js";
+import { mountTimeline } from "./timeline.js";
+import { mountTopTable } from "./top_table.js";
+
+async function start() {
+  mountTheme();
+  const snapshot = document.getElementById("snapshot")?.textContent;
+  const backend = await (snapshot ? openSnapshot(snapshot) : connectToServer());
+  const app = { backend, summary: backend.summary, store: new Store(backend.summary) };
+
+  mountHeader(app);
+  mountFlamePanel(app);
+  mountTopTable(app);
+  mountTimeline(app);
+  mountFilters(app);
+  mountGraphOptions(app);
+  mountHandoff(app);
+}
+
+showWhileBusy(start);

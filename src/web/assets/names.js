@@ -1,0 +1,29 @@
+// Fitting a function's name into little room. Its end says most, so its start goes first.
+import { printable } from "./format.js";
+
+const MAX_LENGTH = 600;
+
+/** @type {[RegExp, string][]} What to replace, in this order, until the name fits. */
+const CUTS = [
+  // Parameters, and template arguments.
+  [/(?<=[\w>])\(.{4,}\)( const)?$/, "(…)"],
+  [/(?<=\w)<\w.{3,}>/, "<…>"],
+  // The path of a Go or Java package, but not that of a file after a space.
+  [/^[\w.@/-]+\/(?=\w)/, "…"],
+  // Namespaces and packages, down to the class, and then to the function.
+  [/^…?([\w$-]+(::|\.))+(?=[\w$<…>(*);]+(::|\.)[\w$~<]{3})/, "…"],
+  [/^[\w$<…>(*);-]+(::|\.)(?=[\w$~]{3})(?!cold|part|isra|constprop)/, "…"],
+];
+
+/**
+ * What is still too long is left for the browser to cut, and so is OBJECT+0xADDRESS.
+ * @param {string} name
+ * @param {number} room In characters.
+ */
+export function fitName(name, room) {
+  let text = name.slice(0, MAX_LENGTH);
+
+  for (const [pattern, replacement] of name.includes("+0x") ? [] : CUTS)
+    if (text.length > room) text = text.replace(pattern, replacement);
+  return printable(text);
+}

@@ -1,0 +1,127 @@
+// What to ask the backend, for a state.
+import { seconds } from "./format.js";
+
+/** Folded stacks with two counts bring their own base, as this sample type. */
+const BEFORE_TYPE = "before";
+
+/** @type {Filters} */
+export const NO_FILTERS = { host: "", pid: "", comm: "", tid: "", thread: "", device: "" };
+
+/**
+ * Whether frames stand for packages, and not for functions.
+ * @param {Query} query
+ */
+export function isByPackage(query) {
+  return query.package_name === "1" || query.flavor === "nodejs-package";
+}
+
+/** @param {Subject} subject */
+export function defaultType({ sample_types: types, default_sample_type: usual }) {
+  const used = types.filter(({ total }) => total);
+
+  return used.some(({ type }) => type === usual) ? usual : (used.at(-1)?.type ?? usual);
+}
+
+/**
+ * A base that lacks the chosen type goes by its own, since only shares are compared.
+ * @param {Subject} subject
+ * @param {string} wanted
+ * @returns {SampleType}
+ */
+export function sampleTypeIn(subject, wanted) {
+  const [exact, usual] = [wanted, defaultType(subject)].map((name) =>
+    subject.sample_types.find(({ type }) => type === name),
+  );
+
+  return exact ?? usual ?? { type: "samples", unit: "count", total: 0 };
+}
+
+/**
+ * Whether there is something to compare with, even without a second range.
+ * @param {Summary} summary
+ */
+export function hasOwnBase({ main, base }) {
+  return Boolean(base) || main.sample_types.some(({ type }) => type === BEFORE_TYPE);
+}
+
+/**
+ * @param {Summary} summary
+ * @param {State} state
+ */
+export function compares(summary, state) {
+  return state.graph !== "flame" && (hasOwnBase(summary) || Boolean(state.base));
+}
+
+/**
+ * @param {Summary} summary
+ * @param {State} state
+ */
+export function baseType(summary, state) {
+  const wanted = summary.base || state.base ? state.type : BEFORE_TYPE;
+
+  return sampleTypeIn(summary.base ?? summary.main, wanted);
+}
+
+/**
+ * Only those that are set.
+ * @param {Partial<Filters>} filters
+ * @returns {Query}
+ */
+export function filterQuery(filters) {
+  return Object.fromEntries(
+    Object.entries(filters).filter(([key, value]) => key in NO_FILTERS && value),
+  );
+}
+
+/**
+ * @param {Subject} subject
+ * @param {Span | null} span
+ * @returns {Query}
+ */
+export function spanQuery(subject, span, prefix = "") {
+  if (!span || !subject.has_times) return {};
+  return { [`${prefix}start`]: seconds(span.start), [`${prefix}end`]: seconds(span.end) };
+}
+
+/**
+ * @param {Summary} summary
+ * @param {State} state
+ * @returns {Query}
+ */
+export function selectionQuery(summary, state) {
+  return { ...filterQuery(state), ...spanQuery(summary.main, state.selection) };
+}
+
+/**
+ * @param {Summary} summary
+ * @param {State} state
+ * @returns {Query}
+ */
+export function topQuery(summary, state) {
+  /** @type {Query} */
+  const flavor =
+    state.flavor === "java-packages" ? { package_name: "1" } : { flavor: state.flavor };
+  const query = { type: state.type, ...flavor, ...selectionQuery(summary, state) };
+
+  if (!compares(summary, state)) return query;
+  return {
+    ...query,
+    ...spanQuery(summary.base ?? summary.main, state.base, "base_"),
+    compare: state.graph,
+    base_type: baseType(summary, state).type,
+  };
+}
+
+/**
+ * @param {Summary} summary
+ * @param {State} state
+ * @returns {Query}
+ */
+export function flameQuery(summary, state) {
+  return {
+    ...topQuery(summary, state),
+    ...(state.search && { search: state.search, match: state.match }),
+    inverted: String(Number(state.inverted)),
+    zoom: String(state.zoom),
+  };
+}

@@ -1,0 +1,120 @@
+// What the heat map and the lanes are of, and how times on them are told.
+import { element } from "./dom.js";
+import { SECOND, duration, quantity, seconds, timestamp } from "./format.js";
+import { gridFor } from "./grid.js";
+import { overlap } from "./numbers.js";
+import { shownSubject } from "./picker.js";
+import { sampleTypeIn } from "./queries.js";
+import { gapsOf, spreadWindows } from "./windows.js";
+
+/**
+ * The part of a timeline that is on the screen.
+ * @param {Subject} subject
+ * @param {State} state
+ * @returns {Span}
+ */
+export function visibleSpan(subject, { visible }) {
+  const whole = { start: 0, end: Math.max(1, subject.span_ns) };
+
+  return visible && overlap(visible, whole)
+    ? { start: visible.start, end: Math.min(visible.end, whole.end) }
+    : whole;
+}
+
+export class Scene {
+  // These are private so that a scene, as JSON, is small enough to compare.
+  #backend;
+  #subject;
+
+  /**
+   * @param {App} app
+   * @param {number} width In pixels.
+   */
+  constructor({ backend, summary, store: { state } }, width) {
+    this.#backend = backend;
+    this.#subject = shownSubject(summary, state);
+    this.of = this.#subject === summary.main ? "main" : "base";
+    this.type = sampleTypeIn(this.#subject, state.type);
+    this.grid = gridFor(this.#subject, visibleSpan(this.#subject, state), width);
+    this.strip = this.grid.asStrip(width);
+  }
+
+  get subject() {
+    return this.#subject;
+  }
+
+  /** @returns {Query} */
+  get query() {
+    return { of: this.of, type: this.type.type };
+  }
+
+  /**
+   * @param {import("./grid.js").Grid} grid
+   * @param {Query} filters
+   */
+  async loadCells(grid, filters) {
+    const answer = await this.#backend.heatmap({ ...this.query, ...grid.query, ...filters });
+
+    return spreadWindows(this.#subject, grid, answer);
+  }
+
+  /**
+   * When nothing was recorded, which is also after the end.
+   * @param {string} host Empty for all.
+   */
+  gaps(host) {
+    const { windows, span_ns: end } = this.#subject;
+    const gaps = windows.length ? gapsOf(this.#subject, host) : [{ start: end, end: Infinity }];
+
+    return gaps.filter((gap) => overlap(gap, this.grid) >= this.grid.cellTime / 2);
+  }
+
+  /** An agent's timeline goes by the clock. This is what to add to a time on it. */
+  get clockOffset() {
+    return this.#subject.windows.length ? this.#subject.start_ns : 0;
+  }
+
+  /**
+   * @param {number} time
+   * @param {number} precision
+   */
+  tell(time, precision) {
+    if (this.clockOffset)
+      return timestamp(this.clockOffset + time).slice(11, precision < SECOND ? 23 : 19);
+    if (precision < 60 * SECOND) return `${seconds(time)} s`;
+    const minutes = Math.floor(time / (60 * SECOND));
+    const parts = [
+      [Math.floor(minutes / 60), "h"],
+      [minutes % 60, "min"],
+      [(time / SECOND) % 60, "s"],
+    ];
+
+    return (
+      parts
+        .filter(([count]) => count)
+        .flat()
+        .join(" ") || "0"
+    );
+  }
+
+  /**
+   * A cell's tooltip.
+   * @param {Span} span
+   * @param {number} value
+   * @param {string} host
+   */
+  describe(span, value, host) {
+    const length = span.end - span.start;
+    const { type, unit } = this.type;
+    const isGap = !value && this.gaps(host).some((gap) => overlap(gap, span) > length / 2);
+    const load =
+      type === "cpu" && unit === "nanoseconds" && value
+        ? `, or ${(value / length).toFixed(2)} CPUs`
+        : "";
+
+    return [
+      element("strong", {}, `${this.tell(span.start, length)}, for ${duration(length)}`),
+      element("div", {}, isGap ? "Not recorded" : quantity(value, type, unit) + load),
+    ];
+  }
+}

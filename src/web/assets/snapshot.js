@@ -1,0 +1,56 @@
+// The backend of a page that `ctprof view --html` wrote. It answers from the samples in the page,
+// with the numbers that the server would give.
+import { excerptOf } from "./snapshot_excerpt.js";
+import { buildTree, differentiate, elide } from "./snapshot_flame.js";
+import { pprofOf } from "./snapshot_pprof.js";
+import { Samples, decodeBase64 } from "./snapshot_samples.js";
+import { compareTops, heatmapOf, threadsOf, topOf } from "./snapshot_tables.js";
+
+/**
+ * @param {string} text Gzipped JSON, in base64.
+ * @returns {Promise<Backend>}
+ */
+export async function openSnapshot(text) {
+  const stream = new Blob([decodeBase64(text)])
+    .stream()
+    .pipeThrough(new DecompressionStream("gzip"));
+  /** @type {Snapshot} */
+  const { summary, ...profiles } = await new Response(stream).json();
+  const main = new Samples(profiles.main, summary.main);
+  const base = profiles.base && summary.base ? new Samples(profiles.base, summary.base) : main;
+  const selectionOf = (/** @type {Query} */ query) =>
+    (query.of === "base" ? base : main).select(query);
+  const baseOf = (/** @type {Query} */ query) =>
+    base.select({
+      ...query,
+      type: query.base_type ?? query.type,
+      start: query.base_start,
+      end: query.base_end,
+    });
+
+  return {
+    summary,
+    async flame(query) {
+      const selection = selectionOf(query);
+      const tree = buildTree(selection, query);
+      const measured = selection.measured(tree[0].total);
+
+      if (!query.compare) return { ...measured, ...excerptOf(tree, query) };
+      const before = buildTree(baseOf(query), query);
+      const totals = { ...measured, base_total: before[0].total };
+
+      return {
+        ...totals,
+        ...excerptOf((query.compare === "elided" ? elide : differentiate)(tree, before), query),
+      };
+    },
+    async top(query) {
+      const top = topOf(selectionOf(query), query);
+
+      return query.compare ? compareTops(top, topOf(baseOf(query), query)) : top;
+    },
+    threads: async (query) => threadsOf(selectionOf(query), query),
+    heatmap: async (query) => heatmapOf(selectionOf(query), query),
+    pprofFile: (query) => pprofOf(selectionOf(query)),
+  };
+}

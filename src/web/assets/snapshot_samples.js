@@ -1,0 +1,145 @@
+// Choosing a snapshot's samples, as src/analysis/filter.c and query.c do.
+import { parseSeconds } from "./format.js";
+import { sampleTypeIn } from "./queries.js";
+
+/** @param {string} text */
+export function decodeBase64(text) {
+  const characters = atob(text);
+  const bytes = new Uint8Array(characters.length);
+
+  for (let i = 0; i < bytes.length; i++) bytes[i] = characters.charCodeAt(i);
+  return bytes;
+}
+
+/**
+ * What a base's values are multiplied by to compare with others.
+ * @param {number} total
+ * @param {number} baseTotal
+ */
+export function baseScale(total, baseTotal) {
+  return baseTotal ? total / baseTotal : 0;
+}
+
+/**
+ * To the nearest whole number, and a half to the even one.
+ * @param {number} value
+ */
+export function roundValue(value) {
+  return (Math.abs(value % 1) === 0.5 ? 2 * Math.round(value / 2) : Math.round(value)) || 0;
+}
+
+/**
+ * A name may hold a comma, so the whole list is tried as well as its parts.
+ * @param {Task} task
+ * @param {Query} query
+ */
+function takesTask(task, query) {
+  const { pid, tid, comm, thread, host } = task;
+
+  return Object.entries({ pid, tid, comm, thread, host, device: task.device || "cpu" }).every(
+    ([key, value]) => {
+      const list = query[key];
+
+      return !list || list === value || (value !== "" && list.split(",").includes(String(value)));
+    },
+  );
+}
+
+export class Samples {
+  /**
+   * @param {SnapshotProfile} profile
+   * @param {Subject} subject
+   */
+  constructor(profile, subject) {
+    let time = 0;
+
+    this.profile = profile;
+    this.subject = subject;
+    this.times = new Float64Array(profile.sample_stacks.length);
+    profile.time_steps.forEach((step, i) => (this.times[i] = time += step));
+  }
+
+  /** @param {Query} query */
+  select(query) {
+    return new Selection(this, query);
+  }
+}
+
+export class Selection {
+  #takesTasks;
+
+  /**
+   * @param {Samples} samples
+   * @param {Query} query
+   */
+  constructor({ profile, subject, times }, query) {
+    this.profile = profile;
+    this.subject = subject;
+    this.times = times;
+    this.type = sampleTypeIn(subject, query.type);
+    this.weights = profile.values[subject.sample_types.indexOf(this.type)] ?? [];
+    this.start = parseSeconds(query.start) ?? -Infinity;
+    this.end = parseSeconds(query.end) ?? Infinity;
+    this.#takesTasks = profile.tasks.map((task) => takesTask(task, query));
+  }
+
+  /** @param {(sample: number) => void} visit */
+  forEach(visit) {
+    const { times, start, end } = this;
+    const tasks = this.profile.sample_tasks;
+
+    for (let i = 0; i < times.length; i++)
+      if (times[i] >= start && times[i] < end && this.#takesTasks[tasks[i]]) visit(i);
+  }
+
+  /**
+   * @param {number} total
+   * @returns {Measured}
+   */
+  measured(total) {
+    return { sample_type: this.type.type, unit: this.type.unit, total };
+  }
+
+  /** The weights by process name and stack, in the order in which those first came. */
+  sumStacks() {
+    const {
+      sample_stacks: stacks,
+      sample_tasks: taskIds,
+      tasks,
+      stack_callers: callers,
+    } = this.profile;
+    /** @type {Map<number, {comm: number, stack: number, weight: number}>} */
+    const sums = new Map();
+
+    this.forEach((i) => {
+      if (!this.weights[i]) return;
+      const comm = tasks[taskIds[i]].frame;
+      const key = comm * callers.length + stacks[i];
+      const entry = sums.get(key);
+
+      if (entry) entry.weight += this.weights[i];
+      else sums.set(key, { comm, stack: stacks[i], weight: this.weights[i] });
+    });
+    return [...sums.values()];
+  }
+
+  /**
+   * Innermost first.
+   * @param {number} stack
+   */
+  framesOf(stack) {
+    const {
+      stack_callers: callers,
+      stack_locations: locations,
+      location_frames: lists,
+    } = this.profile;
+    const frames = [];
+
+    for (let id = stack; id; id = callers[id]) {
+      const list = lists[locations[id]];
+
+      for (let i = list.length - 1; i >= 0; i--) frames.push(list[i]);
+    }
+    return frames;
+  }
+}

@@ -1,0 +1,153 @@
+// Functions, threads and heat from a snapshot, as top.c, threads.c and heatmap.c count them.
+import { middle, sum } from "./numbers.js";
+import { isByPackage } from "./queries.js";
+import { buildTree } from "./snapshot_flame.js";
+import { baseScale, roundValue } from "./snapshot_samples.js";
+
+/** @typedef {import("./snapshot_samples.js").Selection} Selection */
+
+/**
+ * Calls back with the names of each stack that has weight, innermost first.
+ * @param {Selection} selection
+ * @param {Query} query
+ * @param {(names: string[], weight: number) => void} visit
+ */
+function forEachStack(selection, query, visit) {
+  if ((query.flavor ?? "standard") === "standard" && !isByPackage(query)) {
+    for (const { stack, weight } of selection.sumStacks())
+      visit(
+        selection.framesOf(stack).map((id) => selection.profile.frames[id].name),
+        weight,
+      );
+    return;
+  }
+  const tree = buildTree(selection, { ...query, inverted: "0" });
+
+  tree.forEach((leaf, start) => {
+    const names = [];
+
+    if (leaf.children && !leaf.self) return;
+    for (let id = start; id; id = tree[id].parent)
+      if (tree[id].frame.libtype || isByPackage(query)) names.push(tree[id].frame.name);
+    visit(names, leaf.self);
+  });
+}
+
+/**
+ * @param {Selection} selection
+ * @param {Query} query
+ * @returns {TopAnswer}
+ */
+export function topOf(selection, query) {
+  /** @type {Map<string, TopRow>} */
+  const rows = new Map();
+  let total = 0;
+
+  forEachStack(selection, query, (names, weight) => {
+    total += weight;
+    // Recursion counts once.
+    for (const name of new Set(names)) {
+      const row = rows.get(name) ?? { name, self: 0, total: 0 };
+
+      row.self += name === names[0] ? weight : 0;
+      row.total += weight;
+      rows.set(name, row);
+    }
+  });
+  return {
+    ...selection.measured(total),
+    functions: [...rows.values()].sort((a, b) => b.self - a.self || b.total - a.total),
+  };
+}
+
+/**
+ * @param {TopAnswer} top
+ * @param {TopAnswer} base
+ * @returns {TopAnswer}
+ */
+export function compareTops(top, base) {
+  const scale = baseScale(top.total, base.total);
+  const [ours, theirs] = [top, base].map(
+    ({ functions }) => new Map(functions.map((row) => [row.name, row])),
+  );
+  const functions = [...new Set([...ours.keys(), ...theirs.keys()])].map((name) => {
+    const [now, before] = [ours, theirs].map(
+      (rows) => rows.get(name) ?? { name, self: 0, total: 0 },
+    );
+
+    return {
+      ...now,
+      self_change: roundValue(now.self - scale * before.self),
+      total_change: roundValue(now.total - scale * before.total),
+    };
+  });
+
+  return { ...top, functions };
+}
+
+/**
+ * @param {Selection} selection
+ * @param {Query} query
+ * @returns {ThreadsAnswer}
+ */
+export function threadsOf(selection, query) {
+  const { tasks, sample_tasks: taskIds } = selection.profile;
+  /** @type {number[]} It has holes for the tasks without samples. */
+  const weights = [];
+  /** @type {Map<string, ThreadRow>} */
+  const rows = new Map();
+
+  selection.forEach((i) => {
+    if (selection.weights[i])
+      weights[taskIds[i]] = (weights[taskIds[i]] ?? 0) + selection.weights[i];
+  });
+  weights.forEach((weight, id) => {
+    const { pid, tid, comm, thread } = tasks[id];
+    const key = JSON.stringify([pid, tid, comm, thread]);
+
+    rows.set(key, {
+      pid,
+      tid,
+      comm: comm || null,
+      name: thread || null,
+      value: (rows.get(key)?.value ?? 0) + weight,
+    });
+  });
+  const threads = [...rows.values()].sort(
+    (a, b) => b.value - a.value || Number(a.pid) - Number(b.pid) || Number(a.tid) - Number(b.tid),
+  );
+
+  return {
+    ...selection.measured(sum(weights)),
+    threads: threads.slice(0, Number(query.limit ?? Infinity)),
+  };
+}
+
+/**
+ * @param {Selection} selection
+ * @param {Query} query
+ * @returns {HeatmapAnswer}
+ */
+export function heatmapOf(selection, query) {
+  const { times, weights, subject } = selection;
+  const [from, columnTime, columns, rows] = [
+    query.from_ns,
+    query.column_ns,
+    query.columns,
+    query.rows,
+  ].map(Number);
+  const cells = new Array(columns * rows).fill(0);
+  const windows = subject.windows.map(() => 0);
+  const windowAt = new Map(
+    subject.windows.flatMap((window, i) => (window.has_times ? [] : [[middle(window), i]])),
+  );
+
+  selection.forEach((i) => {
+    const cell = Math.floor((Math.max(0, times[i]) - from) / (columnTime / rows));
+    const window = windowAt.size ? windowAt.get(times[i]) : undefined;
+
+    if (cell >= 0 && cell < cells.length) cells[cell] += weights[i];
+    if (window !== undefined) windows[window] += weights[i];
+  });
+  return { cells, windows };
+}

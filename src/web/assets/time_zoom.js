@@ -1,0 +1,88 @@
+// Zooming and moving the timeline, for profiles that are too long to see a moment in.
+import { byId, onKeys } from "./dom.js";
+import { MILLISECOND } from "./format.js";
+import { clamp, middle } from "./numbers.js";
+import { shownSubject, targetOf } from "./picker.js";
+import { visibleSpan } from "./scene.js";
+
+const STEP = 3;
+const WHEEL_PAUSE_MS = 500;
+const MIN_LENGTH = 20 * MILLISECOND;
+
+/** @param {App} app */
+export function mountTimeZoom(app) {
+  const { store, summary } = app;
+  const whole = () => shownSubject(summary, store.state).span_ns;
+  const visible = () => visibleSpan(shownSubject(summary, store.state), store.state);
+  const length = () => visible().end - visible().start;
+  let lastWheel = -Infinity;
+
+  /**
+   * @param {number} time It goes to `place`, from 0 at the left to 1 at the right, if it can.
+   * @param {number} wanted The length.
+   */
+  function show(time, wanted, place = 0.5, continues = false) {
+    const size = Math.round(Math.max(wanted, MIN_LENGTH));
+    const start = Math.round(clamp(time - place * size, 0, whole() - size));
+
+    store.set({ visible: size < whole() ? { start, end: start + size } : null }, continues);
+  }
+
+  function zoomIn() {
+    const range = store.state[targetOf(app)];
+    const fit = range ? 1.5 * (range.end - range.start) : Infinity;
+
+    show(middle(range ?? visible()), fit < 0.8 * length() ? fit : length() / STEP);
+  }
+
+  const controls = [
+    { id: "zoom-in", keys: "+=", act: zoomIn, applies: () => length() > MIN_LENGTH },
+    {
+      id: "zoom-out",
+      keys: "-",
+      act: () => show(middle(visible()), length() * STEP),
+      applies: () => length() < whole(),
+    },
+    {
+      id: "zoom-all",
+      keys: "0",
+      act: () => store.set({ visible: null }),
+      applies: () => length() < whole(),
+    },
+    {
+      id: "earlier",
+      keys: ",",
+      act: () => show(visible().start, length()),
+      applies: () => visible().start > 0,
+    },
+    {
+      id: "later",
+      keys: ".",
+      act: () => show(visible().end, length()),
+      applies: () => visible().end < whole(),
+    },
+  ];
+
+  for (const { id, keys, act, applies } of controls) {
+    const button = byId(id, HTMLButtonElement);
+
+    button.addEventListener("click", act);
+    for (const key of keys) onKeys(document.body, { [key]: () => button.click() });
+    store.watch(() => (button.disabled = !applies()));
+  }
+  byId("plots").addEventListener("wheel", (event) => {
+    if (!event.ctrlKey && !event.metaKey) return;
+    const { left, width } = byId("heat-map").getBoundingClientRect();
+    const place = clamp((event.clientX - left) / width, 0, 1);
+    const factor = 2 ** clamp(event.deltaY / 150, -1, 1);
+
+    event.preventDefault();
+    show(
+      visible().start + place * length(),
+      length() * factor,
+      place,
+      event.timeStamp - lastWheel < WHEEL_PAUSE_MS,
+    );
+    lastWheel = event.timeStamp;
+  });
+}

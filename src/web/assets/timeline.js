@@ -1,0 +1,131 @@
+// The timeline's panel: the heat map, its axis and the lanes.
+import { byId, element, onResize } from "./dom.js";
+import { follow } from "./follow.js";
+import { duration, printable, timestamp } from "./format.js";
+import { ROUND_TIMES } from "./grid.js";
+import { HeatMap } from "./heat_map.js";
+import { Lanes, laneScope } from "./lanes.js";
+import { shownSubject, targetOf } from "./picker.js";
+import { filterQuery } from "./queries.js";
+import { mountRangeFields } from "./range_fields.js";
+import { Scene } from "./scene.js";
+import { onThemeChange } from "./theme.js";
+import { mountTimeZoom } from "./time_zoom.js";
+
+const MIN_TICK_PIXELS = 90;
+
+/**
+ * @param {Scene} scene
+ * @param {number} width In pixels.
+ */
+function drawAxis(scene, width) {
+  const { grid, clockOffset } = scene;
+  const least = ((grid.end - grid.start) * MIN_TICK_PIXELS) / width;
+  const step =
+    ROUND_TIMES.find((time) => time >= least && time % grid.columnTime === 0) ?? Infinity;
+  const ticks = [];
+
+  for (
+    let time = grid.start + ((step - (((clockOffset % step) + grid.start) % step)) % step);
+    grid.across(time) < 1 - 45 / width;
+    time += step
+  ) {
+    const tick = element("span", {}, scene.tell(time, step));
+
+    tick.style.left = `${100 * grid.across(time)}%`;
+    ticks.push(tick);
+  }
+  byId("axis").replaceChildren(...ticks);
+  byId("axis-name").textContent = clockOffset
+    ? `${timestamp(clockOffset + grid.start).slice(0, 10)} UTC`
+    : "";
+}
+
+/**
+ * How far the times can be trusted.
+ * @param {Subject} subject
+ * @param {State} state
+ */
+function noteOn({ has_times: hasTimes, windows, stacks }, { type }) {
+  const lengths = windows
+    .filter((window) => !window.has_times)
+    .map(({ start, end }) => end - start);
+  const typical = lengths.sort((a, b) => a - b)[lengths.length >> 1];
+
+  if (!hasTimes)
+    return stacks ? "Its samples have no times. For a heat map, record with --timeline." : "";
+  if (typical)
+    return `Times are known to the window only (${duration(typical)}), so ranges take whole windows.`;
+  return type.startsWith("off_cpu") ? "A wait counts, whole, at the moment when it began." : "";
+}
+
+/** @param {App} app */
+function hintFor(app) {
+  const { summary, store } = app;
+  const isOnBase = targetOf(app) === "base";
+
+  if (isOnBase && summary.base) return `This is the base, ${printable(summary.base.title)}.`;
+  if (isOnBase) return "Drag over the base.";
+  if (!store.state.selection) return "Drag to select a range.";
+  return store.state.base || summary.base ? "" : "Shift-drag a base to compare.";
+}
+
+/** @param {App} app */
+function mountPlots(app) {
+  const { store } = app;
+  const surface = byId("heat-map");
+  const [heatMap, lanes] = [new HeatMap(app), new Lanes(app)];
+  let width = surface.clientWidth || innerWidth;
+  const checkHeatMap = follow(
+    store,
+    (state) => ({ scene: new Scene(app, width), filters: filterQuery(state) }),
+    async ({ scene, filters }) => {
+      heatMap.show({
+        scene,
+        values: await scene.loadCells(scene.grid, filters),
+        host: filters.host ?? "",
+      });
+      drawAxis(scene, width);
+    },
+  );
+  const checkLanes = follow(
+    store,
+    (state) => ({
+      scene: new Scene(app, width),
+      scope: laneScope(shownSubject(app.summary, state), state),
+    }),
+    ({ scene, scope }) => lanes.load(scene, scope),
+  );
+
+  function redraw() {
+    width = surface.clientWidth || width;
+    heatMap.draw();
+    lanes.draw();
+    drawAxis(new Scene(app, width), width);
+    checkHeatMap();
+    checkLanes();
+  }
+
+  onResize(surface, redraw);
+  onThemeChange(redraw);
+}
+
+/** @param {App} app */
+export function mountTimeline(app) {
+  const { store, summary } = app;
+
+  store.watch((state) => (byId("note").textContent = noteOn(shownSubject(summary, state), state)));
+  if (![summary.main, summary.base].some((subject) => subject?.has_times && subject.stacks)) return;
+  byId("timeline").hidden = false;
+  byId("collapse").addEventListener("click", () =>
+    store.set({ collapsed: !store.state.collapsed }),
+  );
+  store.watch(({ collapsed }) => {
+    byId("plots").hidden = collapsed;
+    byId("collapse").ariaExpanded = String(!collapsed);
+    byId("timeline-hint").textContent = collapsed ? "" : hintFor(app);
+  });
+  mountRangeFields(app);
+  mountTimeZoom(app);
+  mountPlots(app);
+}

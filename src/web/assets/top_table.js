@@ -1,0 +1,236 @@
+// The functions of the selection, as a table that sorts.
+import { byId, element, onKeys, setPressed } from "./dom.js";
+import { INCOMPLETE_PREFIX } from "./flame_layout.js";
+import { changeClass, describeWeights } from "./flame_look.js";
+import { follow } from "./follow.js";
+import { amount, percent, printable, signedPercent } from "./format.js";
+import { fitName } from "./names.js";
+import { sum } from "./numbers.js";
+import { topQuery } from "./queries.js";
+import { matcherFor, toggledMark } from "./search.js";
+import { hideTooltip, showTooltip } from "./tooltip.js";
+
+const PAGE_ROWS = 40;
+const NUMBERS_WIDTH = 240;
+const CHARACTER_WIDTH = 6.6;
+
+/** @typedef {{key: keyof TopRow, label: string}} Column */
+
+/** @type {Column[]} */
+const COLUMNS = [
+  { key: "name", label: "Function" },
+  { key: "self", label: "Self" },
+  { key: "total", label: "Total" },
+  { key: "self_change", label: "Δ Self" },
+  { key: "total_change", label: "Δ Total" },
+];
+
+/** @typedef {{key: keyof TopRow, isReversed: boolean}} Order */
+
+/**
+ * @param {string} sort
+ * @param {Column[]} columns
+ * @returns {Order}
+ */
+function orderOf(sort, columns) {
+  const column = columns.find(({ key }) => key === sort.replace(/^-/, ""));
+
+  if (column) return { key: column.key, isReversed: sort.startsWith("-") };
+  return { key: columns === COLUMNS ? "self_change" : "self", isReversed: false };
+}
+
+/**
+ * Names usually ascend. Numbers descend by their size, so a large fall is as near as a large rise.
+ * @param {TopRow[]} rows
+ * @param {Order} order
+ */
+function sorted(rows, { key, isReversed }) {
+  const sign = isReversed ? -1 : 1;
+
+  if (key === "name") return rows.toSorted((a, b) => sign * (a.name < b.name ? -1 : 1));
+  return rows.toSorted((a, b) => sign * (Math.abs(b[key] ?? 0) - Math.abs(a[key] ?? 0)));
+}
+
+/**
+ * @param {Column} column
+ * @param {Order} order
+ */
+function headerOf({ key, label }, order) {
+  const isSorted = key === order.key;
+  const next = isSorted && !order.isReversed ? `-${key}` : key;
+  const header = element("th", { scope: "col" }, element("button", { value: next }, label));
+
+  if (isSorted)
+    header.ariaSort = (key === "name") === order.isReversed ? "descending" : "ascending";
+  return header;
+}
+
+/**
+ * @param {number} value
+ * @param {Measured} measured
+ * @param {boolean} hasRoom
+ */
+function weightCell(value, { total, unit }, hasRoom) {
+  const share = element("span", { className: "share" }, percent(value, total));
+  const cell = element("td", { className: "meter" }, share);
+
+  if (hasRoom && value) cell.prepend(element("span", { className: "muted" }, amount(value, unit)));
+  cell.style.setProperty("--share", `${Math.min(100, Math.abs((100 * value) / total) || 0)}%`);
+  return cell;
+}
+
+/**
+ * @param {TopRow} row
+ * @param {TopAnswer} answer
+ * @param {State} state
+ * @param {number} room For the name, in characters.
+ */
+function rowOf(row, answer, state, room) {
+  const name = element("button", { value: row.name, tabIndex: -1 }, fitName(row.name, room));
+  const changes = [row.self_change, row.total_change].filter((change) => change !== undefined);
+  const line = element(
+    "tr",
+    {},
+    element("td", {}, name),
+    ...[row.self, row.total].map((value) => weightCell(value, answer, !changes.length)),
+    ...changes.map((change) =>
+      element(
+        "td",
+        { className: changeClass(change, answer.total) },
+        signedPercent(change, answer.total),
+      ),
+    ),
+  );
+
+  setPressed(name, state.match === "name" && state.search === row.name);
+  line.addEventListener("pointermove", (event) =>
+    showTooltip(event, [element("strong", {}, printable(row.name)), describeWeights(row, answer)]),
+  );
+  return line;
+}
+
+class TopTable {
+  #panel = byId("top");
+  #table = /** @type {HTMLTableElement} */ (this.#panel.firstElementChild);
+  #head = this.#table.createTHead();
+  #body = this.#table.tBodies[0];
+  #rowCount = PAGE_ROWS;
+  /** @type {TopAnswer | null} */
+  #answer = null;
+  #compares = false;
+  #store;
+
+  /** @param {App["store"]} store */
+  constructor(store) {
+    this.#store = store;
+    onButton(this.#head, (sort) => {
+      store.set({ sort });
+      this.#panel.scrollTop = 0;
+    });
+    onButton(this.#body, (name) => store.set(toggledMark(store.state, name)));
+    this.#body.addEventListener("pointerleave", hideTooltip);
+    new IntersectionObserver(([end]) => end.isIntersecting && this.#showMore()).observe(
+      byId("more-rows"),
+    );
+    onKeys(this.#body, { ArrowDown: () => this.#moveFocus(1), ArrowUp: () => this.#moveFocus(-1) });
+  }
+
+  /**
+   * @param {TopAnswer} answer
+   * @param {boolean} compares
+   */
+  show(answer, compares) {
+    this.#answer = answer;
+    this.#compares = compares;
+    this.#rowCount = PAGE_ROWS;
+    this.#panel.scrollTop = 0;
+    this.draw();
+  }
+
+  draw() {
+    const answer = this.#answer;
+
+    if (!answer) return;
+    const { state } = this.#store;
+    const columns = this.#compares ? COLUMNS : COLUMNS.slice(0, 3);
+    const order = orderOf(state.sort, columns);
+    const matches = state.match === "name" ? null : matcherFor(state.search, state.match);
+    const rows = sorted(
+      matches ? answer.functions.filter(({ name }) => matches(name)) : answer.functions,
+      order,
+    );
+    const room = (this.#panel.clientWidth - NUMBERS_WIDTH) / CHARACTER_WIDTH;
+    const focus = this.#buttons().findIndex((button) => button === document.activeElement);
+
+    this.#table.classList.toggle("compares", this.#compares);
+    this.#head.replaceChildren(
+      element("tr", {}, ...columns.map((column) => headerOf(column, order))),
+    );
+    this.#body.replaceChildren(
+      ...rows.slice(0, this.#rowCount).map((row) => rowOf(row, answer, state, room)),
+    );
+    // Tab stops at one row only; the arrows reach the rest.
+    this.#body.querySelector("button")?.removeAttribute("tabindex");
+    this.#buttons()[focus]?.focus({ preventScroll: true });
+    byId("more-rows").hidden = rows.length <= this.#rowCount;
+  }
+
+  #showMore() {
+    this.#rowCount *= 3;
+    this.draw();
+  }
+
+  #buttons() {
+    return [...this.#table.querySelectorAll("button")];
+  }
+
+  /** @param {number} by */
+  #moveFocus(by) {
+    const buttons = [...this.#body.querySelectorAll("button")];
+
+    buttons[buttons.findIndex((button) => button === document.activeElement) + by]?.focus();
+  }
+}
+
+/**
+ * @param {HTMLElement} parent
+ * @param {(value: string) => void} listener Gets the value of the button of the cell or the row.
+ */
+function onButton(parent, listener) {
+  parent.addEventListener("click", ({ target }) => {
+    const button = target instanceof Element && target.closest("th, tr")?.querySelector("button");
+
+    if (button) listener(button.value);
+  });
+}
+
+/**
+ * The table has these whichever way up the graph is.
+ * @param {TopAnswer} answer
+ */
+function showIncompleteShare({ functions, total }) {
+  const markers = functions.filter(({ name }) => name.startsWith(INCOMPLETE_PREFIX));
+  const share = percent(sum(markers.map((row) => row.total)), total);
+
+  byId("incomplete").textContent = markers.length ? `${share} in incomplete stacks` : "";
+}
+
+/** @param {App} app */
+export function mountTopTable({ store, backend, summary }) {
+  const table = new TopTable(store);
+
+  /** @param {Query} query */
+  async function update(query) {
+    const answer = await backend.top(query);
+
+    table.show(answer, Boolean(query.compare));
+    showIncompleteShare(answer);
+  }
+
+  follow(store, (state) => topQuery(summary, state), update);
+  follow(
+    store,
+    ({ sort, search, match }) => [sort, search, match],
+    async () => table.draw(),
+  );
+}

@@ -1,0 +1,205 @@
+// The shapes that the modules share, for the type checker. Times are nanoseconds from the
+// profile's start. Members in snake case come from src/web.
+
+/** Half-open. */
+interface Span {
+  start: number;
+  end: number;
+}
+
+/** Parameters by name, as docs/viewer.md lists them. */
+type Query = Record<string, string>;
+
+/** An empty text takes everything. */
+interface Filters {
+  host: string;
+  pid: string;
+  comm: string;
+  tid: string;
+  thread: string;
+  device: string;
+}
+
+/** All that the address holds. */
+interface State extends Filters {
+  type: string;
+  selection: Span | null;
+  base: Span | null;
+  /** The part of the timeline that is on the screen. */
+  visible: Span | null;
+  /** What a drag sets: selection or base. */
+  picking: string;
+  /** How many threads have a lane. */
+  lanes: number;
+  collapsed: boolean;
+  /** flame, differential or elided. */
+  graph: string;
+  flavor: string;
+  inverted: boolean;
+  zoom: number;
+  search: string;
+  /** text, regex or name. */
+  match: string;
+  /** A column of the table; a leading minus reverses its usual order. */
+  sort: string;
+}
+
+interface App {
+  store: import("./store.js").Store;
+  backend: Backend;
+  summary: Summary;
+}
+
+/** The server, or a snapshot in the page. */
+interface Backend {
+  summary: Summary;
+  flame(query: Query): Promise<FlameAnswer>;
+  top(query: Query): Promise<TopAnswer>;
+  threads(query: Query): Promise<ThreadsAnswer>;
+  heatmap(query: Query): Promise<HeatmapAnswer>;
+  pprofFile(query: Query): Promise<Blob>;
+  pprofAddress?(query: Query): string;
+}
+
+interface Summary {
+  main: Subject;
+  base?: Subject;
+}
+
+interface SampleType {
+  type: string;
+  unit: string;
+  total: number;
+}
+
+interface AgentWindow extends Span {
+  host: string;
+  has_times: boolean;
+}
+
+interface Subject {
+  title: string;
+  start_ns: number;
+  span_ns: number;
+  has_times: boolean;
+  period: { type: string; unit: string; value: number };
+  sample_types: SampleType[];
+  default_sample_type: string;
+  stacks: number;
+  events: number;
+  processes: number;
+  threads: number;
+  mappings: { file: string; build_id: string }[];
+  comments: string[];
+  devices: string[];
+  hosts: string[];
+  windows: AgentWindow[];
+  notes: string[];
+}
+
+interface Measured {
+  sample_type: string;
+  unit: string;
+  total: number;
+}
+
+interface Frame {
+  name: string;
+  libtype: string;
+  file: string;
+  line: number;
+}
+
+interface Weights {
+  self: number;
+  total: number;
+  self_change?: number;
+  total_change?: number;
+}
+
+/** A node comes after its parent. Node 0 is the root, and its own parent. */
+interface FlameNode extends Weights {
+  parent: number;
+  frame: number;
+  key: number;
+  kind: string;
+  width: number;
+}
+
+interface Excerpt {
+  zoom: number;
+  /** Missing without a search, and for a malformed one. */
+  matched?: number;
+  frames: (Frame & { matches: boolean })[];
+  nodes: FlameNode[];
+}
+
+interface FlameAnswer extends Measured, Excerpt {
+  base_total?: number;
+}
+
+interface TopRow extends Weights {
+  name: string;
+}
+
+interface TopAnswer extends Measured {
+  functions: TopRow[];
+}
+
+interface ThreadRow {
+  pid: number | null;
+  tid: number | null;
+  comm: string | null;
+  name: string | null;
+  value: number;
+}
+
+interface ThreadsAnswer extends Measured {
+  threads: ThreadRow[];
+}
+
+interface HeatmapAnswer {
+  /** In the order of time. */
+  cells: number[];
+  /** The weight of each window without times, all of which lies in the cell of its middle. */
+  windows: number[];
+}
+
+interface Task {
+  pid: number | null;
+  tid: number | null;
+  comm: string;
+  thread: string;
+  device: string;
+  host: string;
+  /** That of its process's name, or 0. */
+  frame: number;
+  labels: number[][];
+}
+
+/** Ids index the tables, and 0 means none. */
+interface SnapshotProfile {
+  sample_stacks: number[];
+  sample_tasks: number[];
+  /** From each sample to the next. Empty without times. */
+  time_steps: number[];
+  /** By sample type, and then by sample. */
+  values: number[][];
+  stack_callers: number[];
+  stack_locations: number[];
+  /** Outermost first. */
+  location_frames: number[][];
+  tasks: Task[];
+  native_package: number;
+  /** What each flavor makes of each frame; 0 drops it. */
+  flavors: Record<string, number[]>;
+  frames: (Frame & { kind: string })[];
+  /** In base64. */
+  pprof_tables: string;
+}
+
+interface Snapshot {
+  summary: Summary;
+  main: SnapshotProfile;
+  base?: SnapshotProfile;
+}

@@ -1,0 +1,6 @@
+#pragma once
+
+#include <stddef.h>
+
+/* With padding, on one line. The caller frees it. */
+char *base64_encode(const void *bytes, size_t size);

@@ -1,0 +1,24 @@
+/*
+ * The part of a flame tree that a screen can show. A tree may have millions of nodes, so the page
+ * gets only those that are wide enough at its zoom, while a search counts them all.
+ * assets/snapshot_excerpt.js does the same for a page without a server.
+ */
+#pragma once
+
+#include "analysis/flame.h"
+#include "web/search.h"
+
+struct excerpt_options {
+	uint32_t zoom;	 /* a node's key, which stands for its path and so outlives a selection */
+	uint32_t pixels; /* the width of that node; what then has less than one is left out */
+	const char *search;
+	enum search_mode search_mode;
+};
+
+/* Adds zoom, matched, frames and nodes to the object that is being written. */
+void excerpt_write_json(const struct flame *flame, const struct excerpt_options *options,
+			struct json *json);
+
+/* Adds a frame's name, libtype, file and line to the object that is being written. */
+void frame_write_json(const struct frame_table *table, uint32_t id, struct json *json);
+const char *frame_kind_name(enum frame_kind kind);

@@ -1,0 +1,116 @@
+/*
+ * A file: page may not import other files, so an import map holds the modules as data: addresses.
+ * The profiles are in base64 too, so none of their text is ever parsed as HTML.
+ */
+#include "web/page.h"
+
+#include "base/stream.h"
+#include "http/token.h"
+#include "web/assets.h"
+#include "web/base64.h"
+#include "web/snapshot.h"
+#include "web/spool.h"
+
+#define ASSETS_PLACE "<!-- src/web/page.c puts the assets here -->"
+
+/* It takes the nonce twice. */
+#define POLICY                                                                                     \
+	"default-src 'none'; script-src 'nonce-%s'; style-src 'nonce-%s'; img-src data:; "         \
+	"base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
+
+#define RELATIVE_IMPORT "from \"./"
+#define MODULE_PREFIX "ctprof/"
+
+/* Nothing is relative to a data: address, so imports go by the map's names. */
+static void write_module(const struct asset *module, FILE *to)
+{
+	AUTO_FREE char *source = NULL;
+	size_t size = 0;
+	FILE *rewritten = xopen_memstream(&source, &size);
+	const char *rest = module->text;
+
+	for (const char *at; (at = strstr(rest, RELATIVE_IMPORT));
+	     rest = at + strlen(RELATIVE_IMPORT))
+		fprintf(rewritten, "%.*sfrom \"" MODULE_PREFIX, (int)(at - rest), rest);
+	fprintf(rewritten, "%s//# sourceURL=%s\n", rest, module->name);
+	fclose(rewritten);
+	AUTO_FREE char *encoded = base64_encode(source, size);
+
+	fprintf(to, "\"" MODULE_PREFIX "%s\": \"data:text/javascript;base64,%s\"", module->name,
+		encoded);
+}
+
+static void write_assets(const char *nonce, FILE *to)
+{
+	const char *separator = "\n";
+
+	fprintf(to, "<style nonce=\"%s\">\n%s</style>\n", nonce, asset_find("style.css")->text);
+	fprintf(to, "<script type=\"importmap\" nonce=\"%s\">{\"imports\": {", nonce);
+	for (const struct asset *asset = assets; asset->name; asset++) {
+		if (!text_ends_with(asset->name, ".js"))
+			continue;
+		fputs(separator, to);
+		write_module(asset, to);
+		separator = ",\n";
+	}
+	fputs("\n}}</script>\n", to);
+	fprintf(to,
+		"<script type=\"module\" nonce=\"%s\">import \"" MODULE_PREFIX
+		"main.js\";</script>\n",
+		nonce);
+}
+
+/* `snapshot` may be NULL. */
+static void write_page(const char *nonce, const struct spool *snapshot, FILE *to)
+{
+	const char *page = asset_find("index.html")->text, *place = strstr(page, ASSETS_PLACE);
+
+	fwrite(page, 1, place - page, to);
+	if (snapshot) {
+		AUTO_FREE char *encoded = base64_encode(snapshot->bytes, snapshot->size);
+
+		fprintf(to,
+			"<meta http-equiv=\"Content-Security-Policy\" content=\"" POLICY "\">\n",
+			nonce, nonce);
+		fputs("<script type=\"application/gzip\" id=\"snapshot\">", to);
+		fputs(encoded, to);
+		fputs("</script>\n", to);
+	}
+	write_assets(nonce, to);
+	fputs(place + strlen(ASSETS_PLACE), to);
+}
+
+char *page_write_served(FILE *to)
+{
+	AUTO_FREE char *nonce = http_token_new();
+
+	write_page(nonce, NULL, to);
+	return xasprintf(POLICY "; connect-src 'self'; frame-ancestors 'none'", nonce, nonce);
+}
+
+static int compress_snapshot(const struct subjects *subjects, struct spool *spool,
+			     struct error *err)
+{
+	struct stream stream;
+	int rc = stream_open(&stream, spool->fd, true, err);
+
+	if (rc < 0)
+		return rc;
+	snapshot_write_json(subjects, stream.file);
+	return stream_close(&stream, err) ?: spool_read(spool, err);
+}
+
+int page_write_standalone(const struct subjects *subjects, int fd, struct error *err)
+{
+	AUTO_FREE char *nonce = http_token_new();
+	SCOPED(spool_deinit) struct spool snapshot;
+	struct stream out;
+	int rc = spool_init(&snapshot, err);
+
+	rc = rc ?: compress_snapshot(subjects, &snapshot, err);
+	rc = rc ?: stream_open(&out, fd, false, err);
+	if (rc)
+		return rc;
+	write_page(nonce, &snapshot, out.file);
+	return stream_close(&out, err);
+}

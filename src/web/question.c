@@ -1,0 +1,147 @@
+#include "web/question.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/parse.h"
+
+#define MAX_COLUMNS 10000
+#define MAX_ROWS 100
+#define DEFAULT_PIXELS 2500
+
+/* Takes parameters by name, so that those left over can be refused. The first failure sticks. */
+struct reader {
+	const struct http_request *request;
+	bool *is_taken;
+	struct error *err;
+	int rc;
+};
+
+static const char *take_text(struct reader *reader, const char *name)
+{
+	const char *value = NULL;
+
+	vec_for_each(parameter, &reader->request->parameters) {
+		if (strcmp(parameter->name, name) != 0)
+			continue;
+		reader->is_taken[parameter - reader->request->parameters.items] = true;
+		value = parameter->value;
+	}
+	return reader->rc ? NULL : value;
+}
+
+static uint64_t take_number(struct reader *reader, const char *name, uint64_t max, uint64_t number)
+{
+	const char *text = take_text(reader, name);
+
+	if (text && !parse_number(text, 0, max, &number))
+		reader->rc = error_set(reader->err, -EINVAL,
+				       "%s takes a whole number up to %" PRIu64 ", not \"%s\"",
+				       name, max, text);
+	return number;
+}
+
+static bool take_flag(struct reader *reader, const char *name)
+{
+	return take_number(reader, name, 1, 0);
+}
+
+/* The index of the value among `words`, which are parted by "|". The first is the default. */
+static unsigned take_word(struct reader *reader, const char *name, const char *words)
+{
+	const char *text = take_text(reader, name);
+	AUTO_FREE char *list = xstrdup(words);
+	unsigned index = 0;
+
+	if (!text)
+		return 0;
+	for (char *rest = list, *word; (word = strsep(&rest, "|")); index++)
+		if (!strcmp(text, word))
+			return index;
+	reader->rc = error_set(reader->err, -EINVAL, "%s takes %s, not \"%s\"", name, words, text);
+	return 0;
+}
+
+static void take_time(struct reader *reader, const char *name, struct time_range *range)
+{
+	const char *text = take_text(reader, name);
+
+	if (text)
+		reader->rc = time_range_set(range, name, text, reader->err);
+}
+
+static void choose_measure(struct reader *reader, const struct subject *subject, const char *type,
+			   struct measure *measure)
+{
+	reader->rc = reader->rc
+			     ?: measure_choose(subject->profile, type, MEASURE_WEIGHT, measure,
+					       reader->err);
+}
+
+static void take_flame(struct reader *reader, struct question *question)
+{
+	const char *flavor = take_text(reader, "flavor");
+
+	if (flavor && !flavor_find(flavor, &question->flame.flavor))
+		reader->rc = error_set(reader->err, -EINVAL,
+				       "flavor takes " FLAVOR_NAMES ", not \"%s\"", flavor);
+	question->flame.is_inverted = take_flag(reader, "inverted");
+	question->flame.by_package_name = take_flag(reader, "package_name");
+	question->excerpt.zoom = take_number(reader, "zoom", UINT32_MAX, 0);
+	question->excerpt.pixels = take_number(reader, "pixels", UINT32_MAX, 0) ?: DEFAULT_PIXELS;
+	question->excerpt.search = take_text(reader, "search");
+	question->excerpt.search_mode = take_word(reader, "match", "text|regex|name");
+}
+
+static void take_grid(struct reader *reader, struct heatmap_grid *grid)
+{
+	grid->start_ns = take_number(reader, "from_ns", INT64_MAX, 0);
+	grid->column_ns = take_number(reader, "column_ns", INT64_MAX, NS_PER_S);
+	grid->columns = take_number(reader, "columns", MAX_COLUMNS, 1);
+	grid->rows = take_number(reader, "rows", MAX_ROWS, HEATMAP_DEFAULT_ROWS);
+}
+
+static void take_rest_as_filters(struct reader *reader, struct filter *filter)
+{
+	const struct http_parameter *all = reader->request->parameters.items;
+
+	for (size_t i = 0; i < reader->request->parameters.count && !reader->rc; i++)
+		if (!reader->is_taken[i])
+			reader->rc = filter_set(filter, all[i].name, all[i].value, reader->err);
+}
+
+int question_parse(const struct subjects *subjects, const struct http_request *request,
+		   struct question *question, struct error *err)
+{
+	AUTO_FREE bool *is_taken = xcalloc(request->parameters.count, sizeof(*is_taken));
+	struct reader reader = { request, is_taken, .err = err };
+	const char *base_type = take_text(&reader, "base_type");
+	struct time_range base_range = { 0 };
+
+	question->base = subjects_base(subjects);
+	question->subject =
+		take_word(&reader, "of", "main|base") ? question->base : &subjects->main;
+	choose_measure(&reader, question->subject, take_text(&reader, "type"),
+		       &question->query.measure);
+	question->comparison = take_word(&reader, "compare", "none|differential|elided");
+	if (question->comparison)
+		choose_measure(&reader, question->base, base_type ?: question->query.measure.type,
+			       &question->base_query.measure);
+	take_time(&reader, "base_start", &base_range);
+	take_time(&reader, "base_end", &base_range);
+	take_flame(&reader, question);
+	take_grid(&reader, &question->grid);
+	question->limit = take_number(&reader, "limit", SIZE_MAX, SIZE_MAX);
+	question->keeps_times = take_flag(&reader, "timeline");
+	take_text(&reader, "seconds"); /* from `pprof -seconds` */
+	take_rest_as_filters(&reader, &question->query.filter);
+	question->base_query.filter = question->query.filter;
+	question->base_query.filter.range = base_range;
+	return reader.rc;
+}
+
+void question_deinit(struct question *question)
+{
+	filter_deinit(&question->query.filter);
+}

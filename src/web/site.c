@@ -1,0 +1,130 @@
+#include "web/site.h"
+
+#include <errno.h>
+
+#include "http/token.h"
+#include "web/answers.h"
+#include "web/page.h"
+#include "web/summary.h"
+
+#define JSON_TYPE "application/json"
+#define TOKEN_HINT "Open the address that `ctprof view` printed, with its token."
+
+static const struct view {
+	const char *path, *content_type;
+	int (*answer)(const struct question *question, FILE *to, struct error *err);
+} views[] = {
+	{ "/api/flame", JSON_TYPE, answer_flame },
+	{ "/api/top", JSON_TYPE, answer_top },
+	{ "/api/threads", JSON_TYPE, answer_threads },
+	{ "/api/heatmap", JSON_TYPE, answer_heatmap },
+	{ "/profile.pb.gz", "application/octet-stream", answer_pprof },
+};
+
+static void serve_view(const struct site *site, const struct view *view,
+		       const struct http_request *request, struct http_response *response)
+{
+	SCOPED(question_deinit) struct question question = { 0 };
+	struct error err;
+
+	response->content_type = view->content_type;
+	if (question_parse(site->subjects, request, &question, &err) < 0) {
+		http_fail(response, HTTP_BAD_REQUEST, err.text);
+		return;
+	}
+	int rc = view->answer(&question, response->body, &err);
+
+	if (rc < 0)
+		http_fail(response, rc == -EINVAL ? HTTP_BAD_REQUEST : HTTP_SERVER_ERROR, err.text);
+}
+
+static void find_view(void *site, const struct http_request *request,
+		      struct http_response *response)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(views); i++) {
+		if (!strcmp(request->path, views[i].path)) {
+			serve_view(site, &views[i], request, response);
+			return;
+		}
+	}
+	http_fail(response, HTTP_NOT_FOUND, "There is nothing at this path.");
+}
+
+static void serve_page(__attribute__((unused)) void *site,
+		       __attribute__((unused)) const struct http_request *request,
+		       struct http_response *response)
+{
+	AUTO_FREE char *policy = page_write_served(response->body);
+
+	response->content_type = "text/html; charset=utf-8";
+	http_add_header(response, "Content-Security-Policy", policy);
+}
+
+static void serve_summary(void *context, __attribute__((unused)) const struct http_request *request,
+			  struct http_response *response)
+{
+	const struct site *site = context;
+	SCOPED(json_deinit) struct json json;
+
+	response->content_type = JSON_TYPE;
+	json_init(&json, response->body, false);
+	json_begin_object(&json, NULL);
+	json_text(&json, "token", site->token); /* for the address that pprof fetches */
+	summary_write_json(site->subjects, &json);
+	json_end_object(&json);
+}
+
+static void redeem_ticket(void *context, const struct http_request *request,
+			  struct http_response *response)
+{
+	struct site *site = context;
+
+	if (!http_token_matches(site->ticket, http_parameter(request, "ticket")) ||
+	    atomic_exchange(&site->is_ticket_spent, true)) {
+		http_fail(response, HTTP_UNAUTHORIZED, TOKEN_HINT);
+		return;
+	}
+	response->status = HTTP_SEE_OTHER;
+	http_add_header(response, "Location", site->url);
+}
+
+/* pprof asks here, without the token, about code that has no names, and gives up on a refusal. */
+static void name_no_symbols(__attribute__((unused)) void *site,
+			    __attribute__((unused)) const struct http_request *request,
+			    __attribute__((unused)) struct http_response *response)
+{
+}
+
+static const struct http_route routes[] = {
+	{ .path = "/", .handle = serve_page },
+	{ .path = "/api/summary", .handle = serve_summary },
+	{ .path = "/open", .handle = redeem_ticket, .is_open = true },
+	{ .path = "/symbolz", .handle = name_no_symbols, .is_open = true, .takes_post = true },
+	{ .handle = find_view },
+};
+
+int site_start(struct site *site, const struct subjects *subjects,
+	       const struct http_listener *listener, struct error *err)
+{
+	AUTO_FREE char *origin = http_listener_url(listener);
+
+	site->subjects = subjects;
+	site->token = http_token_new();
+	site->ticket = http_token_new();
+	site->url = xasprintf("%s/?token=%s", origin, site->token);
+	site->ticket_url = xasprintf("%s/open?ticket=%s", origin, site->ticket);
+	struct http_options options = { routes, site, site->token, TOKEN_HINT,
+					.serves_browsers = true };
+
+	return http_server_start(listener, &options, &site->server, err);
+}
+
+void site_deinit(struct site *site)
+{
+	if (site->server)
+		http_server_free(site->server);
+	free(site->token);
+	free(site->ticket);
+	free(site->url);
+	free(site->ticket_url);
+}

@@ -1,0 +1,189 @@
+#include "web/snapshot.h"
+
+#include "format/pprof.h"
+#include "web/base64.h"
+#include "web/excerpt.h"
+#include "web/summary.h"
+
+/* Tables start with an entry for id 0, so that ids index them. */
+
+static void write_samples(const struct profile *profile, struct json *json)
+{
+	struct timeline timeline = profile_timeline(profile);
+	uint64_t before_ns = timeline.start_ns;
+
+	json_begin_array(json, "sample_stacks");
+	vec_for_each(sample, &profile->samples)
+		json_integer(json, NULL, sample->stack);
+	json_end_array(json);
+	json_begin_array(json, "sample_tasks");
+	vec_for_each(sample, &profile->samples)
+		json_integer(json, NULL, sample->labels);
+	json_end_array(json);
+	json_begin_array(json, "time_steps");
+	for (size_t i = 0; timeline.has_times && i < profile->samples.count; i++) {
+		json_integer(json, NULL, (int64_t)(profile->samples.items[i].time_ns - before_ns));
+		before_ns = profile->samples.items[i].time_ns;
+	}
+	json_end_array(json);
+	json_begin_array(json, "values");
+	for (size_t type = 0; type < profile->sample_types.count; type++) {
+		json_begin_array(json, NULL);
+		vec_for_each(sample, &profile->samples)
+			json_integer(json, NULL, profile_values(profile, sample)[type]);
+		json_end_array(json);
+	}
+	json_end_array(json);
+}
+
+static void write_stacks(struct frame_table *frames, struct json *json)
+{
+	const struct profile *profile = frames->profile;
+
+	json_begin_array(json, "stack_callers");
+	for (uint32_t id = 0; id <= profile->stacks.count; id++)
+		json_integer(json, NULL, id ? profile_stack(profile, id).caller : 0);
+	json_end_array(json);
+	json_begin_array(json, "stack_locations");
+	for (uint32_t id = 0; id <= profile->stacks.count; id++)
+		json_integer(json, NULL, id ? profile_stack(profile, id).location : 0);
+	json_end_array(json);
+	json_begin_array(json, "location_frames");
+	for (uint32_t id = 0; id <= profile->locations.count; id++) {
+		struct frame_list list =
+			id ? frame_table_location(frames, id) : (struct frame_list){ 0 };
+
+		json_begin_array(json, NULL);
+		for (size_t i = 0; i < list.count; i++)
+			json_integer(json, NULL, list.ids[i]);
+		json_end_array(json);
+	}
+	json_end_array(json);
+}
+
+static void write_id(const char *key, int64_t id, struct json *json)
+{
+	if (id == NO_ID)
+		json_text(json, key, NULL);
+	else
+		json_integer(json, key, id);
+}
+
+/* As the fields of pprof's Label. */
+static void write_labels(const struct profile *profile, uint32_t set, struct json *json)
+{
+	size_t count;
+	const struct label *labels = profile_labels(profile, set, &count);
+
+	json_begin_array(json, "labels");
+	for (size_t i = 0; i < count; i++) {
+		json_begin_array(json, NULL);
+		json_integer(json, NULL, labels[i].key);
+		json_integer(json, NULL, labels[i].text);
+		json_integer(json, NULL, labels[i].number);
+		json_integer(json, NULL, labels[i].unit);
+		json_end_array(json);
+	}
+	json_end_array(json);
+}
+
+static void write_tasks(struct frame_table *frames, struct json *json)
+{
+	const struct profile *profile = frames->profile;
+	AUTO_FREE struct task *tasks = profile_tasks(profile);
+
+	json_begin_array(json, "tasks");
+	for (uint32_t id = 0; id <= pool_count(&profile->label_sets); id++) {
+		const char *comm = profile_text(profile, tasks[id].comm);
+
+		json_begin_object(json, NULL);
+		write_id("pid", tasks[id].pid, json);
+		write_id("tid", tasks[id].tid, json);
+		json_text(json, "comm", comm);
+		json_text(json, "thread", profile_text(profile, tasks[id].thread));
+		json_text(json, "device", profile_text(profile, tasks[id].device));
+		json_text(json, "host", profile_text(profile, tasks[id].host));
+		json_integer(json, "frame", *comm ? frame_table_plain(frames, comm, "") : 0);
+		write_labels(profile, id, json);
+		json_end_object(json);
+	}
+	json_end_array(json);
+}
+
+/* What each flavor makes of each frame so far. This adds frames. */
+static void write_flavors(struct frame_table *frames, struct json *json)
+{
+	static const char *const names[] = { "standard", "java", "nodejs", "nodejs-package" };
+	uint32_t count = pool_count(&frames->frames);
+	enum flavor flavor;
+
+	json_begin_object(json, "flavors");
+	for (size_t i = 0; i < ARRAY_SIZE(names) && flavor_find(names[i], &flavor); i++) {
+		json_begin_array(json, names[i]);
+		for (uint32_t id = 0; id <= count; id++)
+			json_integer(json, NULL, id ? flavor_apply(flavor, frames, id).frame : 0);
+		json_end_array(json);
+	}
+	json_end_object(json);
+}
+
+static void write_frames(const struct frame_table *frames, struct json *json)
+{
+	json_begin_array(json, "frames");
+	json_text(json, NULL, NULL);
+	for (uint32_t id = 1; id <= pool_count(&frames->frames); id++) {
+		json_begin_object(json, NULL);
+		frame_write_json(frames, id, json);
+		json_text(json, "kind", frame_kind_name(frame_table_get(frames, id)->kind));
+		json_end_object(json);
+	}
+	json_end_array(json);
+}
+
+/* The profile without what depends on the selection, for the page to append that to. */
+static void write_pprof_tables(const struct profile *profile, struct json *json)
+{
+	struct profile tables = *profile;
+	AUTO_FREE char *bytes = NULL;
+	size_t size = 0;
+	FILE *to = xopen_memstream(&bytes, &size);
+	struct error unused;
+
+	tables.samples.count = tables.comments.count = 0;
+	tables.time_ns = tables.duration_ns = 0;
+	pprof_export(&tables, NULL, to, &unused);
+	fclose(to);
+	AUTO_FREE char *text = base64_encode(bytes, size);
+
+	json_text(json, "pprof_tables", text);
+}
+
+static void write_profile(const struct profile *profile, const char *key, struct json *json)
+{
+	SCOPED(frame_table_deinit) struct frame_table frames = { .profile = profile };
+
+	json_begin_object(json, key);
+	write_samples(profile, json);
+	write_stacks(&frames, json);
+	write_tasks(&frames, json);
+	json_integer(json, "native_package", frame_table_plain(&frames, NATIVE_PACKAGE, ""));
+	write_flavors(&frames, json);
+	write_frames(&frames, json);
+	write_pprof_tables(profile, json);
+	json_end_object(json);
+}
+
+void snapshot_write_json(const struct subjects *subjects, FILE *to)
+{
+	SCOPED(json_deinit) struct json json;
+
+	json_init(&json, to, false);
+	json_begin_object(&json, NULL);
+	json_begin_object(&json, "summary");
+	summary_write_json(subjects, &json);
+	json_end_object(&json);
+	write_profile(subjects->main.profile, "main", &json);
+	if (subjects->base.profile)
+		write_profile(subjects->base.profile, "base", &json);
+	json_end_object(&json);
+}

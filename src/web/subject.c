@@ -1,0 +1,121 @@
+#include "web/subject.h"
+
+#include <errno.h>
+
+#include "format/pprof.h"
+
+static void subject_deinit(struct subject *subject)
+{
+	profile_free(subject->profile);
+	free(subject->title);
+	text_list_deinit(&subject->notes);
+	vec_free(&subject->windows);
+	pool_deinit(&subject->hosts);
+}
+
+void subjects_deinit(struct subjects *subjects)
+{
+	subject_deinit(&subjects->main);
+	subject_deinit(&subjects->base);
+}
+
+static uint64_t middle_of(const struct window *window)
+{
+	return window->start_ns + (window->end_ns - window->start_ns) / 2;
+}
+
+static uint32_t with_host(struct profile *profile, uint32_t set, const char *host)
+{
+	AUTO_VEC VEC(struct label) labels = { 0 };
+	uint32_t key = profile_string(profile, HOST_LABEL);
+	size_t count;
+	const struct label *old = profile_labels(profile, set, &count);
+
+	for (size_t i = 0; i < count; i++)
+		if (old[i].key != key)
+			vec_push(&labels, old[i]);
+	vec_push(&labels, (struct label){ .key = key, .text = profile_string(profile, host) });
+	return profile_intern_labels(profile, labels.items, labels.count);
+}
+
+int subject_add_window(struct subject *subject, struct profile *profile, const char *host,
+		       struct error *err)
+{
+	struct timeline timeline = profile_timeline(profile);
+
+	if (timeline.start_ns <= 0 || timeline.end_ns <= timeline.start_ns)
+		return error_set(err, -EINVAL, "it has no start time, or no duration");
+	struct window window = { timeline.start_ns, timeline.end_ns,
+				 pool_intern_text(&subject->hosts, host),
+				 timeline.has_times && profile->samples.count };
+	AUTO_FREE uint32_t *sets = xcalloc(pool_count(&profile->label_sets) + 1, sizeof(*sets));
+
+	vec_for_each(sample, &profile->samples) {
+		sets[sample->labels] =
+			sets[sample->labels] ?: with_host(profile, sample->labels, host);
+		sample->labels = sets[sample->labels];
+		sample->time_ns = window.has_times ? sample->time_ns : middle_of(&window);
+	}
+	vec_push(&subject->windows, window);
+	return 0;
+}
+
+int subject_weigh_windows(const struct subject *subject, const struct view_query *query,
+			  int64_t **weights, struct error *err)
+{
+	const struct profile *profile = subject->profile;
+	SCOPED(intmap_deinit) struct intmap by_time = { 0 };
+	SCOPED(matcher_deinit) struct matcher matcher;
+	int rc = matcher_init(&matcher, profile, &query->filter, err);
+
+	if (rc < 0)
+		return rc;
+	int64_t *sums = *weights = xcalloc(subject->windows.count, sizeof(*sums));
+
+	vec_for_each(window, &subject->windows)
+		if (!window->has_times)
+			intmap_put(&by_time, middle_of(window),
+				   window - subject->windows.items + 1);
+	vec_for_each(sample, &profile->samples) {
+		size_t number =
+			matcher_takes(&matcher, sample) ? intmap_get(&by_time, sample->time_ns) : 0;
+
+		if (number)
+			sums[number - 1] = value_sum(sums[number - 1],
+						     measure_of(&query->measure, profile, sample));
+	}
+	return 0;
+}
+
+static bool has_made_up_times(const struct subject *subject)
+{
+	vec_for_each(window, &subject->windows)
+		if (!window->has_times)
+			return true;
+	return false;
+}
+
+/* Samples that then are equal merge. */
+static void drop_times(struct profile *profile)
+{
+	AUTO_VEC vec_u32 all = { 0 };
+
+	vec_for_each(sample, &profile->samples) {
+		sample->time_ns = 0;
+		vec_push(&all, sample - profile->samples.items);
+	}
+	profile_keep_samples(profile, &all);
+}
+
+int subject_export(const struct subject *subject, const struct filter *filter, bool keeps_times,
+		   int fd, struct error *err)
+{
+	AUTO(profile_free) struct profile *part = NULL;
+	int rc = filter_apply(subject->profile, filter, &part, err);
+
+	if (rc < 0)
+		return rc;
+	if (!keeps_times || has_made_up_times(subject))
+		drop_times(part);
+	return pprof_write(part, fd, err);
+}

@@ -1,0 +1,54 @@
+/* What the viewer shows: a profile, and where it came from. It never changes while it is shown. */
+#pragma once
+
+#include "analysis/query.h"
+
+/*
+ * One file of an agent's. If its samples came without times, they all have that of its middle, so a
+ * range takes the window whole or not at all.
+ */
+struct window {
+	int64_t start_ns, end_ns; /* since the epoch */
+	uint32_t host;		  /* a text of the subject's `hosts` */
+	bool has_times;
+};
+
+/* All zeros is an empty one. */
+struct subject {
+	struct profile *profile;
+	char *title;
+	text_list notes; /* what was left out, and why */
+	VEC(struct window) windows;
+	struct pool hosts;
+};
+
+/* All zeros is an empty one. */
+struct subjects {
+	struct subject main;
+	struct subject base; /* without a profile, the main one is compared with itself */
+};
+
+void subjects_deinit(struct subjects *subjects);
+
+static inline const struct subject *subjects_base(const struct subjects *subjects)
+{
+	return subjects->base.profile ? &subjects->base : &subjects->main;
+}
+
+/*
+ * Adds a window, and gives its profile's samples the host, and a time if they lack one. Fails for a
+ * profile that does not say when it ran.
+ */
+int subject_add_window(struct subject *subject, struct profile *profile, const char *host,
+		       struct error *err);
+
+/* The weight of the matching samples in each window without times. The caller frees it. */
+int subject_weigh_windows(const struct subject *subject, const struct view_query *query,
+			  int64_t **weights, struct error *err);
+
+/*
+ * Writes what matches as gzipped pprof. Samples keep their times if that is asked for, and all are
+ * real. Without them, pprof has far less to read.
+ */
+int subject_export(const struct subject *subject, const struct filter *filter, bool keeps_times,
+		   int fd, struct error *err);

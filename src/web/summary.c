@@ -1,0 +1,75 @@
+#include "web/summary.h"
+
+#include "analysis/overview.h"
+
+static void write_texts(const char *key, const struct pool *texts, struct json *json)
+{
+	json_begin_array(json, key);
+	for (uint32_t id = 1; id <= pool_count(texts); id++)
+		json_text(json, NULL, pool_text(texts, id));
+	json_end_array(json);
+}
+
+static void write_places(const struct profile *profile, struct json *json)
+{
+	AUTO_FREE struct task *tasks = profile_tasks(profile);
+	SCOPED(pool_deinit) struct pool devices = { 0 }, hosts = { 0 };
+
+	for (uint32_t id = 1; id <= pool_count(&profile->label_sets); id++) {
+		pool_intern_text(&devices, profile_text(profile, tasks[id].device));
+		pool_intern_text(&hosts, profile_text(profile, tasks[id].host));
+	}
+	write_texts("devices", &devices, json);
+	write_texts("hosts", &hosts, json);
+}
+
+static void write_windows(const struct subject *subject, const struct timeline *timeline,
+			  struct json *json)
+{
+	json_begin_array(json, "windows");
+	vec_for_each(window, &subject->windows) {
+		json_begin_object(json, NULL);
+		json_integer(json, "start", timeline_offset(timeline, window->start_ns));
+		json_integer(json, "end", timeline_offset(timeline, window->end_ns));
+		json_text(json, "host", pool_text(&subject->hosts, window->host));
+		json_bool(json, "has_times", window->has_times);
+		json_end_object(json);
+	}
+	json_end_array(json);
+}
+
+/* Ranges are half-open, so one that takes a sample at the very end must end after it. */
+static int64_t span_of(const struct profile *profile, const struct timeline *timeline)
+{
+	int64_t duration_ns = timeline_offset(timeline, timeline->end_ns);
+
+	vec_for_each(sample, &profile->samples)
+		if (sample->time_ns && (int64_t)sample->time_ns == timeline->end_ns)
+			return value_sum(duration_ns, 1);
+	return duration_ns;
+}
+
+static void write_subject(const struct subject *subject, const char *key, struct json *json)
+{
+	SCOPED(overview_deinit) struct overview overview = { 0 };
+
+	overview_build(subject->profile, &overview);
+	json_begin_object(json, key);
+	json_text(json, "title", subject->title);
+	overview_write_json(&overview, json);
+	json_integer(json, "span_ns", span_of(subject->profile, &overview.timeline));
+	write_places(subject->profile, json);
+	write_windows(subject, &overview.timeline, json);
+	json_begin_array(json, "notes");
+	vec_for_each(note, &subject->notes)
+		json_text(json, NULL, *note);
+	json_end_array(json);
+	json_end_object(json);
+}
+
+void summary_write_json(const struct subjects *subjects, struct json *json)
+{
+	write_subject(&subjects->main, "main", json);
+	if (subjects->base.profile)
+		write_subject(&subjects->base, "base", json);
+}
