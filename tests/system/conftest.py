@@ -73,3 +73,21 @@ def accelerated(programs):
     library = build("vendor_library.c", "-shared", "-fPIC", name=programs / "libcuda.so.1")
     flags = ["-pthread", "-Wl,--no-as-needed", library]
     return build("accelerated.c", *flags, name=programs / "accelerated")
+
+
+@pytest.fixture(scope="session")
+def browser():
+    if not (shutil.which("chromium") and shutil.which("chromedriver")):
+        pytest.skip("Chromium is missing: run tools/install-packages browser")
+    page = pytest.importorskip("browser").Page()
+    yield page
+    page.driver.quit()
+
+
+@pytest.fixture
+def page(browser):
+    """A test fails if the page has thrown, or broken its Content-Security-Policy."""
+    browser.emulate()
+    browser.complaints()
+    yield browser
+    assert browser.complaints() == []

@@ -1,0 +1,128 @@
+"""`ctprof view --html`: a page that has no server, and gives the server's numbers."""
+
+import base64
+import gzip
+import itertools
+import re
+from pathlib import Path
+
+import pytest
+from formats import EPOCH_NS, MS, cpuprofile, ctprof, random_samples, timed_profile, write
+from viewer import agent_folder, node_paths, serving, stalling_profile
+
+pytestmark = pytest.mark.unprivileged
+
+# The page's policy lets a module be imported only by a script that has its nonce.
+EXPOSE = """<script type="module" nonce="%s">
+import { openSnapshot } from "ctprof/snapshot.js";
+window.backend = openSnapshot(document.getElementById("snapshot").textContent);
+</script>"""
+ASK = "return backend.then((b) => Promise.all(arguments[0].map(([view, query]) => b[view](query))))"
+
+NAMES = [
+    "Ljava/util/Map$$Lambda;::get",
+    "Interpreter",
+    "LazyCompile:*f /app/node_modules/x/a.js:3",
+    "InterpretedFunction:f /app/node_modules/x/a.js:3",
+    "LazyCompile:*f /app/b.js:9",
+    "ArgumentsAdaptorTrampoline",
+    " a/b/c ",
+]
+SHAPES = [{"flavor": name} for name in ("standard", "java", "nodejs", "nodejs-package")]
+SHAPES.append({"package_name": "1"})
+
+
+def varied_profile(name, seed):
+    """It has what the flavors act on, recursion, and negative values."""
+    samples = [
+        (
+            [NAMES[(len(n) + i * seed) % len(NAMES)] for i, n in enumerate(names)] + names[:2],
+            [1, number % 7 - 1],
+            labels,
+        )
+        for number, (names, _, labels) in enumerate(random_samples(seed))
+    ]
+    return timed_profile(name, samples)
+
+
+def comparable(view, answer):
+    """Keys, and the order of rows, are each backend's own."""
+    if view == "flame":
+        for node, path in zip(answer["nodes"], node_paths(answer)):
+            node |= answer["frames"][node["frame"]] | {"path": path}
+            del node["key"], node["parent"], node["frame"]
+        del answer["frames"]
+    for table in {"nodes", "functions", "threads"} & answer.keys():
+        answer[table].sort(key=lambda row: str(sorted(row.items())))
+    return answer
+
+
+def assert_same_answers(page, arguments, questions):
+    ctprof("view", *arguments, "--html=out.html")
+    text = Path("out.html").read_text()
+    write("out.html", text + EXPOSE % re.search('nonce="(.*?)"', text)[1])
+    page.open(Path("out.html").resolve().as_uri())
+    with serving(*arguments) as server:
+        for (view, query), answer in zip(questions, page.script(ASK, questions), strict=True):
+            assert comparable(view, answer) == comparable(view, server.api(view, **query)), query
+
+
+def questions_about(selections, comparisons, grid):
+    for selection in selections:
+        yield from (("threads", selection), ("heatmap", selection | grid))
+        for comparison in comparisons:
+            yield from (("top", selection | comparison | shape) for shape in SHAPES)
+            for shape, inverted in itertools.product(SHAPES, "01"):
+                yield "flame", selection | comparison | shape | {"inverted": inverted}
+
+
+@pytest.mark.parametrize("has_base_file", [False, True])
+def test_the_numbers_are_the_servers(page, has_base_file):
+    arguments = [varied_profile("a.pb.gz", 1)] + [
+        "--base",
+        varied_profile("b.pb.gz", 5),
+    ] * has_base_file
+    selections = [
+        {"type": "samples"},
+        {"type": "cpu", "start": "3.02", "end": "3.031", "search": "^f|MAP", "match": "regex"},
+        {"type": "cpu", "comm": "p 1", "tid": "3,4", "device": "cpu", "search": "A", "pixels": "9"},
+        {"type": "samples", "thread": "nobody"},
+    ]
+    comparisons = [{}, {"compare": "differential", "base_start": "3.05"}, {"compare": "elided"}]
+    grid = {"from_ns": str(2900 * MS), "column_ns": str(100 * MS), "columns": "3", "rows": "25"}
+    assert_same_answers(page, arguments, list(questions_about(selections, comparisons, grid)))
+
+
+def test_so_are_those_of_folders_and_of_v8(page):
+    grid = {"from_ns": "0", "column_ns": str(30_000 * MS), "columns": "7", "rows": "1"}
+    selections = [{"type": "samples"}, {"type": "cpu", "host": "web", "start": "60", "end": "240"}]
+    comparisons = [{}, {"compare": "differential", "base_end": "0.002"}]
+    assert_same_answers(
+        page, [agent_folder([0, 1, 3])], list(questions_about(selections, comparisons, grid))
+    )
+    assert_same_answers(
+        page, [write("v8", cpuprofile())], list(questions_about(selections[:1], comparisons, grid))
+    )
+
+
+def test_the_file_works_by_itself(page):
+    ctprof("view", stalling_profile(), "--html=out.html")
+    Path("stall.pb.gz").unlink()
+    page.open(Path("out.html").resolve().as_uri())
+    page.drag(page.cell(4.21, 10), page.cell(4.39, 10))
+    page.drag(page.cell(1.01, 10), page.cell(2.99, 10), shift=True)
+    assert page.functions()[:2] == ["hash", "parse"] and "+80.0%" in page.hover("rebuild")
+    page.zoom_to("rebuild")
+    page.driver.refresh()
+    page.settle()
+    assert page.frames() == ["root", "app", "main", "rebuild", "hash"]
+    assert page.script("return performance.getEntriesByType('resource')") == []
+
+
+def test_what_the_filters_leave_out_is_not_in_the_file():
+    when = {"timestamp": EPOCH_NS + MS}
+    samples = [(["main", name], [1, MS], {"comm": name} | when) for name in ("public", "secret")]
+    text = ctprof("view", timed_profile("p.pb.gz", samples), "--comm=public", "--html=-").stdout
+    snapshot = gzip.decompress(base64.b64decode(re.search('id="snapshot">(.*?)<', text)[1]))
+    tables = base64.b64decode(re.search(b'"pprof_tables":"(.*?)"', snapshot)[1])
+    assert all(b"public" in part and b"secret" not in part for part in (snapshot, tables))

@@ -1,0 +1,105 @@
+"""Runs `ctprof view`, asks its server, and makes profiles for it."""
+
+import json
+import signal
+import subprocess
+import time
+from contextlib import contextmanager
+from http.client import HTTPConnection
+from pathlib import Path
+from urllib.parse import parse_qs, urlencode, urlsplit
+
+from formats import EPOCH_NS, MS, pprof_bytes, timed_profile, write
+from support import CTPROF, running
+
+
+class Server:
+    def __init__(self, url):
+        self.url = url
+        parts = urlsplit(url)
+        self.host, self.port = parts.hostname, parts.port
+        self.token = parse_qs(parts.query)["token"][0]
+
+    def request(self, path, headers=(), method="GET"):
+        """Without the token, unless the caller adds it. The response gains `body`."""
+        connection = HTTPConnection(self.host, self.port, timeout=60)
+        connection.request(method, path, headers=dict(headers))
+        response = connection.getresponse()
+        response.body = response.read()
+        connection.close()
+        return response
+
+    def path(self, name, **query):
+        return f"/{name}?{urlencode({'token': self.token} | query)}"
+
+    def address(self, name, **query):
+        return f"http://{urlsplit(self.url).netloc}{self.path(name, **query)}"
+
+    def get(self, name, **query):
+        response = self.request(self.path(name, **query))
+        assert response.status == 200, response.body
+        return response.body
+
+    def api(self, view, **query):
+        return json.loads(self.get(f"api/{view}", **query))
+
+
+@contextmanager
+def serving(*arguments, **options):
+    """It must also end well when it is asked to."""
+    with running(CTPROF, "view", *arguments, stderr=subprocess.PIPE, **options) as process:
+        url = process.stdout.readline().strip()
+        assert url, process.stderr.read()
+        server = Server(url)
+        yield server
+        process.send_signal(signal.SIGTERM)
+        server.stderr = process.communicate(timeout=30)[1]
+        assert process.returncode == 0, server.stderr
+
+
+def node_paths(answer):
+    """The names from the root to each node of a flame graph, joined by semicolons."""
+    found = [""]
+    for node in answer["nodes"][1:]:
+        above = found[node["parent"]] + ";" if node["parent"] else ""
+        found.append(above + answer["frames"][node["frame"]]["name"])
+    return found
+
+
+def by_path(answer, key="self"):
+    """Each node's `key`, where it is not zero."""
+    found = {}
+    for path, node in zip(node_paths(answer), answer["nodes"]):
+        found[path] = found.get(path, 0) + node[key]
+    return {path: value for path, value in found.items() if value}
+
+
+def stalling_profile(name="stall.pb.gz", **more):
+    """Ten seconds of two processes. From 4.2 to 4.4 s, `web` rebuilds instead of serving."""
+    web = {"pid": 1, "tid": 1, "comm": "app", "thread": "web", "device": "cpu"}
+    feeder = {"pid": 2, "tid": 3, "comm": "train", "thread": "feeder", "device": "nvidia-0"}
+    samples = []
+    for tick in range(0, 10_000, 10):
+        when = {"timestamp": EPOCH_NS + 123 + tick * MS}
+        work = ["rebuild", "hash"] if 4200 <= tick < 4400 else ["serve", "parse"]
+        samples.append((["main", *work], [1, 10 * MS], web | when))
+        if tick % 40 == 0:
+            samples.append((["main", "launch"], [1, 10 * MS], feeder | when))
+    return timed_profile(name, samples, duration_nanos=10_000 * MS, period=10 * MS, **more)
+
+
+def agent_folder(minutes, hosts=("db-1", "web"), folder="agent"):
+    """A window without times for each of these minutes. Minute 3 alone has `compact`."""
+    Path(folder).mkdir()
+    types = (("samples", "count"), ("cpu", "nanoseconds"))
+    for host in hosts:
+        for minute in minutes:
+            start = EPOCH_NS + minute * 60_000 * MS
+            stamp = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(start // 10**9))
+            stack = ["main", "compact" if minute == 3 else f"serve_{host}"]
+            labels = {"pid": 7, "tid": 7, "comm": "app", "thread": "app"}
+            header = {"time_nanos": start, "duration_nanos": 60_000 * MS, "period": 20 * MS}
+            comments = ["Lost samples (the ring was full): 1"]
+            contents = pprof_bytes([(stack, [100, 2000 * MS], labels)], types, comments, **header)
+            write(f"{folder}/{host}-{stamp}.pb.gz", contents)
+    return folder
