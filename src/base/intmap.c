@@ -23,6 +23,12 @@ uint64_t intmap_get(const struct intmap *map, uint64_t key)
 	return map->count ? probe(map, key)->value : 0;
 }
 
+void intmap_prefetch(const struct intmap *map, uint64_t key)
+{
+	if (map->count)
+		__builtin_prefetch(&map->slots[hash_u64(key) & (map->capacity - 1)]);
+}
+
 static void grow(struct intmap *map)
 {
 	struct intmap larger = { .count = map->count, .capacity = 2 * map->capacity ?: 8 };

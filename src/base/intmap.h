@@ -23,6 +23,9 @@ void intmap_remove(struct intmap *map, uint64_t key);
 /* Numbers keys from 1, as they first come. For a map that nothing else changes. */
 uint32_t intmap_number(struct intmap *map, uint64_t key);
 
+/* A hint that the key will soon be looked up. */
+void intmap_prefetch(const struct intmap *map, uint64_t key);
+
 void *intmap_get_pointer(const struct intmap *map, uint64_t key);
 void *intmap_slot_pointer(const struct intmap_slot *slot);
 void intmap_put_pointer(struct intmap *map, uint64_t key, void *pointer);

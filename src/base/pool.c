@@ -52,3 +52,25 @@ uint32_t pool_intern_text(struct pool *pool, const char *text)
 {
 	return pool_intern(pool, text, strlen(text));
 }
+
+static uint32_t id_announced(const struct pool *pool, const struct pool_forecast *forecast,
+			     size_t ago)
+{
+	return intmap_get(&pool->ids, forecast->keys[(forecast->count - ago) % POOL_FORECAST_LEAD]);
+}
+
+void pool_forecast(const struct pool *pool, struct pool_forecast *forecast, const void *bytes,
+		   size_t size)
+{
+	uint64_t key = hash_bytes(0, bytes, size);
+	uint32_t needs_entry = id_announced(pool, forecast, POOL_FORECAST_LEAD / 3);
+	struct pool_entry entry =
+		pool_get(pool, id_announced(pool, forecast, 2 * POOL_FORECAST_LEAD / 3));
+
+	intmap_prefetch(&pool->ids, key);
+	if (needs_entry)
+		__builtin_prefetch(&pool->entries.items[needs_entry - 1]);
+	__builtin_prefetch(entry.bytes);
+	__builtin_prefetch((const char *)entry.bytes + entry.size);
+	forecast->keys[forecast->count++ % POOL_FORECAST_LEAD] = key;
+}

@@ -23,6 +23,21 @@ void pool_deinit(struct pool *pool);
 uint32_t pool_intern(struct pool *pool, const void *bytes, size_t size);
 uint32_t pool_intern_text(struct pool *pool, const char *text);
 
+/*
+ * In a large pool, a lookup waits for memory three times in a row. A caller that knows what it will
+ * look up can announce it POOL_FORECAST_LEAD lookups earlier, and the waits then overlap.
+ */
+#define POOL_FORECAST_LEAD 6
+
+/* All zeros is an empty one. */
+struct pool_forecast {
+	uint64_t keys[POOL_FORECAST_LEAD];
+	size_t count;
+};
+
+void pool_forecast(const struct pool *pool, struct pool_forecast *forecast, const void *bytes,
+		   size_t size);
+
 static inline struct pool_entry pool_get(const struct pool *pool, uint32_t id)
 {
 	return id ? pool->entries.items[id - 1] : (struct pool_entry){ "", 0 };

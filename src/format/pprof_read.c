@@ -56,6 +56,8 @@ struct reader {
 	struct intmap mappings, functions, locations; /* by the file's id */
 	uint32_t time_key, time_unit;
 	struct memo stacks, label_sets;
+	struct cursor scout; /* some samples ahead of the one at hand */
+	struct pool_forecast forecast;
 
 	/* Of the sample at hand. */
 	vec_u8 stack_bytes, label_bytes;
@@ -366,11 +368,26 @@ static void split_sample(struct reader *reader, struct bytes bytes, struct sampl
 		complain(reader, "its fields are broken");
 }
 
+/* Only a hint: a sample's first field is nearly always all of its stack. */
+static void forecast_next_stack(struct reader *reader)
+{
+	struct wire_field sample = { 0 }, first;
+
+	while (sample.number != FIELD_SAMPLE)
+		if (!wire_next(&reader->scout, &sample))
+			return;
+	struct cursor c = cursor_at(sample.bytes, 0);
+
+	if (wire_next(&c, &first))
+		pool_forecast(&reader->stacks.bytes, &reader->forecast, sample.bytes.data, c.at);
+}
+
 static void read_sample(struct reader *reader, const struct wire_field *field)
 {
 	size_t types = reader->profile->sample_types.count;
 	struct sample sample = { 0 };
 
+	forecast_next_stack(reader);
 	split_sample(reader, field->bytes, &sample);
 	uint32_t *stack = memo_find(&reader->stacks, &reader->stack_bytes);
 	uint32_t *labels = memo_find(&reader->label_sets, &reader->label_bytes);
@@ -423,6 +440,9 @@ int pprof_parse(struct import *import, struct bytes message, struct error *err)
 		return error_set(err, -EBADMSG, "it is cut short: it ends before its string_table");
 	rc = rc ?: read_fields(&reader, message, 0, read_header_field);
 	rc = rc ?: read_fields(&reader, message, FIELD_LOCATION, read_location);
+	reader.scout = cursor_at(message, 0);
+	for (size_t i = 0; i < POOL_FORECAST_LEAD; i++)
+		forecast_next_stack(&reader);
 	return rc ?: read_fields(&reader, message, FIELD_SAMPLE, read_sample);
 }
 
