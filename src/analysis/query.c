@@ -2,30 +2,37 @@
 
 #include <math.h>
 
-struct summer {
-	struct stack_sums *sums;
-	uint32_t *by_stack;   /* its first entry, from 1; nearly all stacks have one process name */
-	struct intmap others; /* its entries for other names */
+/* Nearly all stacks have one process name. Its sum is kept here, one step from the sample. */
+struct first_entry {
+	uint32_t number, comm; /* the number counts from 1 */
+	int64_t weight;
 };
 
-static struct weighted_stack *entry_for(struct summer *summer, uint32_t comm, uint32_t stack)
+struct summer {
+	struct stack_sums *sums;
+	struct first_entry *by_stack;
+	struct intmap others; /* the numbers of the entries for other names */
+};
+
+static int64_t *sum_for(struct summer *summer, uint32_t comm, uint32_t stack)
 {
 	__auto_type stacks = &summer->sums->stacks;
-	uint32_t first = summer->by_stack[stack];
+	struct first_entry *first = &summer->by_stack[stack];
 	uint64_t key = (uint64_t)comm << 32 | stack;
 
-	if (first && stacks->items[first - 1].comm == comm)
-		return &stacks->items[first - 1];
-	uint32_t other = first ? intmap_get(&summer->others, key) : 0;
+	if (first->number && first->comm == comm)
+		return &first->weight;
+	uint32_t other = first->number ? intmap_get(&summer->others, key) : 0;
 
 	if (other)
-		return &stacks->items[other - 1];
+		return &stacks->items[other - 1].weight;
 	vec_push(stacks, (struct weighted_stack){ .comm = comm, .stack = stack });
-	if (first)
-		intmap_put(&summer->others, key, stacks->count);
-	else
-		summer->by_stack[stack] = stacks->count;
-	return &stacks->items[stacks->count - 1];
+	if (!first->number) {
+		*first = (struct first_entry){ .number = stacks->count, .comm = comm };
+		return &first->weight;
+	}
+	intmap_put(&summer->others, key, stacks->count);
+	return &stacks->items[stacks->count - 1].weight;
 }
 
 int stack_sums_build(const struct profile *profile, const struct view_query *query,
@@ -36,7 +43,8 @@ int stack_sums_build(const struct profile *profile, const struct view_query *que
 
 	if (rc < 0)
 		return rc;
-	AUTO_FREE uint32_t *by_stack = xcalloc(profile->stacks.count + 1, sizeof(*by_stack));
+	AUTO_FREE struct first_entry *by_stack =
+		xcalloc(profile->stacks.count + 1, sizeof(*by_stack));
 	struct summer summer = { .sums = sums, .by_stack = by_stack };
 
 	vec_for_each(sample, &profile->samples) {
@@ -44,12 +52,14 @@ int stack_sums_build(const struct profile *profile, const struct view_query *que
 
 		if (!weight || !matcher_takes(&matcher, sample))
 			continue;
-		struct weighted_stack *entry =
-			entry_for(&summer, matcher.tasks[sample->labels].comm, sample->stack);
+		int64_t *sum = sum_for(&summer, matcher.tasks[sample->labels].comm, sample->stack);
 
-		entry->weight = value_sum(entry->weight, weight);
+		*sum = value_sum(*sum, weight);
 		sums->total = value_sum(sums->total, weight);
 	}
+	vec_for_each(entry, &sums->stacks)
+		if (by_stack[entry->stack].comm == entry->comm)
+			entry->weight = by_stack[entry->stack].weight;
 	intmap_deinit(&summer.others);
 	return 0;
 }
