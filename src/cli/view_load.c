@@ -30,7 +30,7 @@ int view_load(char *const *paths, size_t count, struct load_options *options,
 	if (loaded.has_orphans || !filter_is_empty(filter))
 		rc = filter_apply(loaded.profile, filter, &subject->profile, err);
 	if (rc < 0)
-		return rc;
+		return load_name_untimed_file(&loaded, rc, err);
 	if (!(subject->profile ?: loaded.profile)->samples.count)
 		load_explain_emptiness(&loaded, filter);
 	subject->profile = subject->profile ?: TAKE(loaded.profile);

@@ -34,8 +34,11 @@ static void serve_view(const struct site *site, const struct view *view,
 	}
 	int rc = view->answer(&question, response->body, &err);
 
-	if (rc < 0)
-		http_fail(response, rc == -EINVAL ? HTTP_BAD_REQUEST : HTTP_SERVER_ERROR, err.text);
+	/* The latter is for times that the profile lacks. */
+	if (rc == -EINVAL || rc == -ENODATA)
+		http_fail(response, HTTP_BAD_REQUEST, err.text);
+	else if (rc < 0)
+		http_fail(response, HTTP_SERVER_ERROR, err.text);
 }
 
 static void find_view(void *site, const struct http_request *request,

@@ -156,7 +156,8 @@ def test_bad_parameters_are_named():
             assert response.status == 400 and name.encode() in response.body
         assert server.request(server.path("api/heatmap", column_ns=0)).status == 400
     with serving(write("p.folded", "a 1")) as server:
-        assert b"--timeline" in server.request(server.path("profile.pb.gz", start=1)).body
+        response = server.request(server.path("profile.pb.gz", start=1))
+        assert response.status == 400 and b"--timeline" in response.body
 
 
 def test_pprof_fetches_a_selection():
