@@ -7,6 +7,8 @@
 #include "source/collector.h"
 #include "source/procfs.h"
 
+#define MAX_BATCHES_AT_ONCE 4
+
 struct session {
 	const struct session_options *options;
 	struct device_watch *devices;
@@ -63,8 +65,8 @@ static bool take_batch(struct session *session)
 void session_poll(struct session *session)
 {
 	/* Compiling tables takes a while, in which the new layouts may have gone out of date. */
-	if (take_batch(session))
-		take_batch(session);
+	for (int i = 0; i < MAX_BATCHES_AT_ONCE && take_batch(session); i++)
+		continue;
 	if (session->start_ns > session->stop_ns)
 		device_watch_measure(session->devices, clock_now_ns(), false);
 }
