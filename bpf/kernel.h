@@ -15,7 +15,6 @@
 #define PF_EXITING 0x00000004
 #define PF_WQ_WORKER 0x00000020
 #define PF_KTHREAD 0x00200000
-#define TASK_DEAD 0x80
 
 /* The verifier allows no arithmetic on some pointers, unless it has lost track of them. */
 static __always_inline __u64 address_as_number(const void *pointer)
@@ -115,11 +114,17 @@ struct bpf_iter__task {
 	struct task_struct *task;
 };
 
+struct thread_info {
+	__u32 cpu;
+};
+
 struct task_struct {
+	struct thread_info thread_info;
 	unsigned int __state;
+	int on_cpu;
+	unsigned long nvcsw;
 	void *stack;
 	unsigned int flags;
-	int exit_state;
 	void *worker_private;
 	struct files_struct *files;
 	struct css_set *cgroups;

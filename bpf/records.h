@@ -127,8 +127,9 @@ struct stack_extent {
 #define WAIT_SLOTS_PER_BUCKET 4
 
 struct wait_slot {
-	__u64 id;	/* a thread's global one; 0 if the slot is free */
-	__u64 since_ns; /* 0 unless it is blocked */
+	__u32 id;	 /* a thread's global one; 0 if the slot is free */
+	__u32 blockings; /* its count of voluntary switches, when it was last switched in */
+	__u64 since_ns;	 /* 0 while it is on a CPU */
 };
 
 struct wait_bucket {

@@ -28,12 +28,6 @@ struct wait_thinning {
 	__u64 burst_until_ns; /* by when the long waits that were let through are paid off */
 };
 
-struct ended_wait {
-	__u64 weight; /* 0 for none */
-	__u64 since_ns;
-	int id;
-};
-
 struct stack_copy {
 	__u64 next, stop; /* page addresses */
 	__u32 pages_left;
@@ -51,7 +45,7 @@ struct scratch {
 	struct stack_page_record page;
 	struct thinning thinning[MAX_EVENTS];
 	struct wait_thinning wait_thinning;
-	struct ended_wait ended_wait;
+	__u32 running_id; /* of the thread that was last switched in */
 };
 
 /* Indexed by CPU and level: a per-CPU map's values may not be this large. */

@@ -1,6 +1,7 @@
 /*
- * Samples blocked time. A thread that blocks gets a time stamp, and no more. Its stacks are taken
- * as it is switched back in: they are still the same then, and the length of the wait is known.
+ * Samples blocked time, from one hook that runs in each thread as it is switched in. It stamps the
+ * thread that the CPU has just left. A thread that finds its own stamp has ended a wait: its stacks
+ * are still the same, and the wait's length is known. A second hook would double the cost.
  */
 #pragma once
 
@@ -53,27 +54,31 @@ static __always_inline struct wait_slot *find_slot(__u32 id)
 	return NULL;
 }
 
-static __always_inline void count_lost_wait(void)
-{
-	struct cpu_counters *counts = own_counters();
-
-	if (counts)
-		__sync_fetch_and_add(&counts->lost_waits, 1);
-}
-
 /* A thread keeps its slot until it ends. Two that claim one for it find the same. */
 static __always_inline struct wait_slot *claim_slot(__u32 id)
 {
 	struct wait_bucket *bucket = bucket_of(id);
+	struct cpu_counters *counts = own_counters();
 
 	for (int i = 0; bucket && i < WAIT_SLOTS_PER_BUCKET; i++) {
-		__u64 holder = __sync_val_compare_and_swap(&bucket->slots[i].id, 0, id);
+		__u32 holder = __sync_val_compare_and_swap(&bucket->slots[i].id, 0, id);
 
 		if (!holder || holder == id)
 			return &bucket->slots[i];
 	}
-	count_lost_wait();
+	if (counts && is_sampling)
+		__sync_fetch_and_add(&counts->lost_waits, 1);
 	return NULL;
+}
+
+static __always_inline void release_slot(__u32 id)
+{
+	struct wait_slot *slot = find_slot(id);
+
+	if (slot) {
+		slot->since_ns = 0;
+		slot->id = 0;
+	}
 }
 
 /*
@@ -128,31 +133,33 @@ static __always_inline __u64 weigh_wait(struct wait_thinning *t, __u64 length_ns
 	return length_ns;
 }
 
-/* A kernel thread waits for work all the time, so it counts only where it is named. */
-static __always_inline int may_wait(const struct task_struct *task)
+/*
+ * A kernel thread waits for work all the time, so it counts only where it is named. Any task may
+ * join a cgroup at any moment, so there all get a slot.
+ */
+static __always_inline int needs_slot(const struct task_struct *task)
 {
-	return (follows_tasks() || !is_kernel_thread(task)) && local_id(task->group_leader);
+	if (!task->pid || (task->flags & PF_EXITING))
+		return 0;
+	return (follows_tasks() ? is_target_or_descendant(task) : !is_kernel_thread(task)) &&
+	       local_id(task->group_leader);
 }
 
-/* The slot to stamp, if the task that is switched out blocks and is a target. */
-static __always_inline struct wait_slot *slot_of_blocking(const struct task_struct *task,
-							  int is_preempted)
+/* Since when a task has been blocked, or 0. One that was preempted waits only for a CPU. */
+static __always_inline __u64 blocked_since(const struct task_struct *task,
+					   const struct wait_slot *slot)
 {
-	__u32 state = task->__state;
-	struct wait_slot *slot = find_slot(task->pid);
+	return slot && slot->blockings != (__u32)task->nvcsw ? slot->since_ns : 0;
+}
 
-	if (slot)
+static __always_inline void note_running(const struct task_struct *task, struct wait_slot *slot)
+{
+	if (!slot && needs_slot(task))
+		slot = claim_slot(task->pid);
+	if (slot) {
 		slot->since_ns = 0;
-	if (slot && state == TASK_DEAD)
-		slot->id = 0;
-	/* A task that is preempted waits for nothing but a CPU. */
-	if (!state || is_preempted || state == TASK_DEAD || !is_sampling || !task->pid)
-		return NULL;
-	if (slot && selection != SELECT_CGROUP)
-		return slot;
-	if (!is_selected(task) || !may_wait(task))
-		return NULL;
-	return slot ?: claim_slot(task->pid);
+		slot->blockings = task->nvcsw;
+	}
 }
 
 /* The part of a wait that lies in the recording. */
@@ -165,71 +172,75 @@ static __always_inline __u64 clip_wait(__u64 *since_ns, __u64 now_ns)
 	return until_ns > *since_ns ? until_ns - *since_ns : 0;
 }
 
-SEC("tp_btf/sched_switch")
-int note_switch(const __u64 *arguments)
+static __always_inline int switch_in(void *context)
 {
-	const struct task_struct *previous = (void *)arguments[1], *next = (void *)arguments[2];
-	struct wait_slot *blocking = slot_of_blocking(previous, (__u8)arguments[0]);
-	struct wait_slot *waking = find_slot(next->pid);
-	__u64 since_ns = waking ? waking->since_ns : 0;
-
-	if (!blocking && !since_ns)
-		return 0;
-	__u64 now_ns = bpf_ktime_get_ns();
-	struct scratch *s = own_scratch(LEVEL_WAIT);
-
-	if (blocking)
-		blocking->since_ns = now_ns;
-	if (!waking || !since_ns || !s)
-		return 0;
-	waking->since_ns = 0;
-	__u64 length_ns = clip_wait(&since_ns, now_ns);
-	__u64 weight = length_ns ? weigh_wait(&s->wait_thinning, length_ns, now_ns) : 0;
-
-	struct cpu_counters *counts = own_counters();
-
-	if (counts && length_ns && !weight)
-		counts->skipped_waits++;
-	if (s->ended_wait.weight)
-		count_lost_wait();
-	s->ended_wait = (struct ended_wait){ weight, since_ns, next->pid };
-	return 0;
-}
-
-/* Takes the sample that note_switch() has chosen, now that the thread's memory can be read. */
-static __always_inline int end_wait(void *context)
-{
-	struct scratch *s = own_scratch(LEVEL_WAIT);
-
-	if (!s || !s->ended_wait.weight)
-		return 0;
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct ended_wait wait = s->ended_wait;
+	struct scratch *s = own_scratch(LEVEL_WAIT);
+	__u32 id = task->pid;
 
-	s->ended_wait.weight = 0;
-	if (wait.id != task->pid) {
-		count_lost_wait();
+	if (!s || s->running_id == id)
+		return 0;
+	struct wait_slot *left = find_slot(s->running_id), *own = find_slot(id);
+	__u64 since_ns = blocked_since(task, own);
+	__u64 now_ns = left || since_ns ? bpf_ktime_get_ns() : 0;
+
+	s->running_id = id;
+	if (left)
+		left->since_ns = now_ns;
+	note_running(task, own);
+	__u64 length_ns = since_ns ? clip_wait(&since_ns, now_ns) : 0;
+
+	if (!length_ns || (selection == SELECT_CGROUP && !is_selected(task)))
+		return 0;
+	__u64 weight = weigh_wait(&s->wait_thinning, length_ns, now_ns);
+
+	if (!weight) {
+		struct cpu_counters *counts = own_counters();
+
+		if (counts)
+			counts->skipped_waits++;
 		return 0;
 	}
-	begin_sample(&s->sample, task, LEVEL_WAIT, bpf_ktime_get_ns());
-	s->sample.weight = wait.weight;
+	begin_sample(&s->sample, task, LEVEL_WAIT, now_ns);
+	s->sample.weight = weight;
 	s->sample.event = wait_event;
-	s->sample.wait_start_ns = wait.since_ns;
+	s->sample.wait_start_ns = since_ns;
 	finish_sample(context, s, task, CAUGHT_IN_KERNEL, LEVEL_WAIT);
 	return 0;
 }
 
-/* Only these two run in the thread that is switched in. The tracepoint came with Linux 6.16. */
+/* sched_switch runs before the new thread's memory is mapped. This one came with Linux 6.16. */
 SEC("raw_tp/sched_exit_tp")
-int end_wait_by_tp(void *context)
+int switch_in_by_tp(void *context)
 {
-	return end_wait(context);
+	return switch_in(context);
 }
 
 SEC("kprobe")
-int end_wait_by_kprobe(void *context)
+int switch_in_by_kprobe(void *context)
 {
-	return end_wait(context);
+	return switch_in(context);
+}
+
+/* A command becomes a target here, and a thread takes over its leader's id. */
+SEC("tp_btf/sched_process_exec")
+int renew_slot(const __u64 *arguments)
+{
+	const struct task_struct *task = (void *)arguments[0];
+	struct scratch *s = own_scratch(LEVEL_WAIT);
+
+	release_slot(arguments[1]);
+	note_running(task, find_slot(task->pid));
+	if (s)
+		s->running_id = task->pid;
+	return 0;
+}
+
+SEC("tp_btf/sched_process_exit")
+int give_up_slot(const __u64 *arguments)
+{
+	release_slot(((const struct task_struct *)arguments[0])->pid);
+	return 0;
 }
 
 static __always_inline int is_under_cgroup(const struct task_struct *task)
@@ -244,25 +255,26 @@ static __always_inline int is_under_cgroup(const struct task_struct *task)
 	return 0;
 }
 
-/* Run as sampling begins. */
+/* Run as sampling begins, for the threads that have not been switched in since the hook came. */
 SEC("iter/task")
 int find_blocked(struct bpf_iter__task *context)
 {
 	struct task_struct *task = context->task;
 
-	if (!task || !task->__state || task->exit_state || !may_wait(task))
+	if (!task || find_slot(task->pid) || !needs_slot(task))
 		return 0;
-	if (follows_tasks() ? !is_target_or_descendant(task)
-			    : selection == SELECT_CGROUP && !is_under_cgroup(task))
-		return 0;
-	struct wait_slot *slot = find_slot(task->pid) ?: claim_slot(task->pid);
+	__u32 index = task->thread_info.cpu * level_count + LEVEL_WAIT;
+	struct scratch *s = bpf_map_lookup_elem(&scratches, &index);
+	struct wait_slot *slot = claim_slot(task->pid);
+	__u32 blockings = task->nvcsw, is_on_cpu = BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
 
+	if (s && is_on_cpu)
+		__sync_val_compare_and_swap(&s->running_id, 0, task->pid);
 	if (!slot)
 		return 0;
-	__sync_val_compare_and_swap(&slot->since_ns, 0, BLOCKED_AT_START);
-	/* If it has woken meanwhile, no switch may have seen the stamp, and it must not stay. */
-	if (!*(volatile unsigned int *)&task->__state)
-		__sync_val_compare_and_swap(&slot->since_ns, BLOCKED_AT_START, 0);
+	slot->blockings = blockings - (!is_on_cpu && task->__state);
+	if (!is_on_cpu)
+		__sync_val_compare_and_swap(&slot->since_ns, 0, BLOCKED_AT_START);
 	return 0;
 }
 
@@ -292,10 +304,9 @@ int list_open_waits(struct bpf_iter__task *context)
 
 	if (!task)
 		return 0;
-	const struct wait_slot *slot = find_slot(task->pid);
-	__u64 since_ns = slot ? slot->since_ns : 0, now_ns = bpf_ktime_get_ns();
+	__u64 since_ns = blocked_since(task, find_slot(task->pid)), now_ns = bpf_ktime_get_ns();
 
-	if (!since_ns)
+	if (!since_ns || (selection == SELECT_CGROUP && !is_under_cgroup(task)))
 		return 0;
 	struct sample_record *sample = &open_wait.sample;
 	long size = bpf_get_task_stack(task, open_wait.kernel_frames,

@@ -33,9 +33,10 @@ void bpf_waits_configure(struct sampler_bpf *program, const struct sampler_optio
 	program->rodata->wait_event = options->counter_count - 1;
 	program->rodata->level_count = wanted ? LEVEL_COUNT : 1;
 	bpf_map__set_max_entries(program->maps.waits, wanted ? WAIT_BUCKETS : 1);
-	bpf_program__set_autoload(program->progs.note_switch, wanted);
-	bpf_program__set_autoload(program->progs.end_wait_by_tp, has_tracepoint);
-	bpf_program__set_autoload(program->progs.end_wait_by_kprobe, wanted && !has_tracepoint);
+	bpf_program__set_autoload(program->progs.renew_slot, wanted);
+	bpf_program__set_autoload(program->progs.give_up_slot, wanted);
+	bpf_program__set_autoload(program->progs.switch_in_by_tp, has_tracepoint);
+	bpf_program__set_autoload(program->progs.switch_in_by_kprobe, wanted && !has_tracepoint);
 	bpf_program__set_autoload(program->progs.find_blocked, wanted);
 	bpf_program__set_autoload(program->progs.list_open_waits, wanted);
 }
@@ -44,12 +45,12 @@ int bpf_waits_attach(struct sampler_bpf *program, struct error *err)
 {
 	static const char *const names[] = { "finish_task_switch.isra.0", "finish_task_switch",
 					     "finish_task_switch.constprop.0" };
-	struct bpf_link **link = &program->links.end_wait_by_kprobe;
+	struct bpf_link **link = &program->links.switch_in_by_kprobe;
 
-	if (!bpf_program__autoload(program->progs.end_wait_by_kprobe))
+	if (!bpf_program__autoload(program->progs.switch_in_by_kprobe))
 		return 0;
 	for (size_t i = 0; i < ARRAY_SIZE(names) && !*link; i++)
-		*link = bpf_program__attach_kprobe(program->progs.end_wait_by_kprobe, false,
+		*link = bpf_program__attach_kprobe(program->progs.switch_in_by_kprobe, false,
 						   names[i]);
 	if (*link)
 		return 0;

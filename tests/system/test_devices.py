@@ -138,7 +138,7 @@ def test_nothing_is_hooked_without_an_accelerator(toy, chain):
             wait_until_sampling(tool.pid)
             found.append(hooks(tool.pid))
     assert {"workqueue_queue_work", "irq_handler_entry", "page_fault_user"} <= found[1] - found[0]
-    assert "sched_switch" not in found[0] | found[1]
+    assert "sched_process_exit" not in found[0] | found[1]
 
 
 @pytest.mark.parametrize(

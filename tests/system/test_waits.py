@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -109,6 +110,40 @@ def test_a_cgroup_and_no_bystander(waits):
             profile = record("--off-cpu", "--cgroup", group, "-d", "200ms")
     assert_hung(profile)
     assert profile.labels("pid") == {job.pid}
+
+
+def test_a_process_that_joins_the_cgroup_and_blocks_at_once():
+    with own_cgroup(cgroup_mount()) as group:
+        with running(CTPROF, "record", "--off-cpu", "--cgroup", group, "-d", "1s") as recorder:
+            wait_until_sampling(recorder.pid)
+            with running("sh", "-c", f"echo $$ > {group}/cgroup.procs; exec sleep 60"):
+                assert recorder.wait(60) == 0
+    assert load("ctprof.pb.gz").total(lambda s: s.labels["comm"] == "sleep", of="off_cpu") > 0.3e9
+
+
+def test_an_exec_from_a_second_thread():
+    script = """if True:
+        import os, threading
+        threading.Thread(target=os.execlp, args=["sleep", "sleep", "0.3"]).start()
+    """
+    profile = record("--off-cpu", "--", sys.executable, "-c", script)
+    asleep = profile.total(lambda s: "do_nanosleep" in s.names, of="off_cpu")
+    assert asleep == approx(0.3e9, rel=0.2)
+
+
+def test_a_thread_that_is_running_at_the_start():
+    script = """if True:
+        import time
+        print(flush=True)
+        until = time.monotonic() + 2
+        while time.monotonic() < until:
+            pass
+        time.sleep(60)
+    """
+    with running(sys.executable, "-c", script) as job:
+        job.stdout.readline()
+        profile = record("--off-cpu", "-p", job.pid, "-d", "2.5s")
+    assert 0.4e9 < profile.total(of="off_cpu") < 2e9
 
 
 def test_a_pid_namespace(waits):
