@@ -1,6 +1,6 @@
 /*
  * switching_workload SECONDS ROUNDS: two threads take turns through pipes, with ROUNDS of
- * arithmetic in each turn. Prints the switches a second of each 2,000.
+ * arithmetic in each turn. Prints the switches a second of each 10,000.
  */
 #include <pthread.h>
 #include <stdio.h>
@@ -39,9 +39,9 @@ static double switches_a_second(void)
 {
 	double start = now();
 
-	for (int i = 0; i < 1000; i++)
+	for (int i = 0; i < 5000; i++)
 		take_turn(there[1], back[0]);
-	return 2000 / (now() - start);
+	return 10000 / (now() - start);
 }
 
 int main(int argc, char **argv)
