@@ -12,6 +12,8 @@
 	X(start_daemon)                                                                            \
 	X(stop_daemon)                                                                             \
 	X(lookup_connection_value)                                                                 \
+	X(get_connection_info)                                                                     \
+	X(set_connection_option)                                                                   \
 	X(get_connection_values)                                                                   \
 	X(basic_auth_get_username_password)                                                        \
 	X(free)                                                                                    \

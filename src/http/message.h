@@ -11,7 +11,9 @@ enum http_status {
 	HTTP_FORBIDDEN = 403,
 	HTTP_NOT_FOUND = 404,
 	HTTP_METHOD_NOT_ALLOWED = 405,
+	HTTP_TOO_MANY_REQUESTS = 429,
 	HTTP_SERVER_ERROR = 500,
+	HTTP_UNAVAILABLE = 503,
 };
 
 struct http_parameter {
@@ -21,6 +23,9 @@ struct http_parameter {
 struct http_request {
 	const char *path;
 	VEC(struct http_parameter) parameters; /* in their order, without the token */
+	bool is_head;			       /* the body will not be sent */
+	/* Only to poll for POLLRDHUP, which comes when the client leaves or the server stops. */
+	int client_fd;
 };
 
 struct http_header {

@@ -4,10 +4,13 @@
 #include <fcntl.h>
 
 #include "http/library.h"
+#include "http/lobby.h"
 #include "http/token.h"
 
-#define MAX_CONNECTIONS 128
-#define IDLE_TIMEOUT_S 60
+#define MAX_CONNECTIONS 256
+#define IDLE_TIMEOUT_S 60 /* with no byte read or written */
+#define STACK_SIZE (1 << 20)
+#define TLS_PRIORITIES "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"
 #define TOKEN_PARAMETER "token"
 #define BEARER "Bearer "
 
@@ -16,7 +19,13 @@ struct http_server {
 	struct http_options options;
 	struct MHD_Daemon *daemon;
 	char *cookie_name; /* with the port in it, since a host's ports share their cookies */
+	struct http_lobby lobby;
 };
+
+static int socket_of(struct MHD_Connection *connection)
+{
+	return mhd.get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+}
 
 static bool has_token_in_header(const char *token, struct MHD_Connection *connection)
 {
@@ -74,22 +83,35 @@ static bool allows_method(const struct http_route *route, const char *method)
 	       (route->takes_post && !strcmp(method, "POST"));
 }
 
-static void dispatch(const struct http_server *server, struct MHD_Connection *connection,
+static void ask_for_token(const struct http_options *options, struct http_response *response)
+{
+	http_add_header(response, "WWW-Authenticate", "Bearer");
+	/* A browser would answer this one with a password dialog. */
+	if (!options->serves_browsers)
+		http_add_header(response, "WWW-Authenticate", "Basic realm=\"ctprof\"");
+	http_fail(response, HTTP_UNAUTHORIZED, options->token_hint);
+}
+
+static void dispatch(struct http_server *server, struct MHD_Connection *connection,
 		     const char *path, const char *method, struct http_response *response)
 {
 	const struct http_options *options = &server->options;
 	const char *host = mhd.lookup_connection_value(connection, MHD_HEADER_KIND, "Host");
 	const struct http_route *route = options->routes;
-	struct http_request request = { .path = path };
+	struct http_request request = { .path = path,
+					.is_head = !strcmp(method, "HEAD"),
+					.client_fd = socket_of(connection) };
+	bool is_admitted = admit(server, connection, response);
 
+	if (is_admitted)
+		http_lobby_leave(&server->lobby, request.client_fd);
 	while (route->path && strcmp(route->path, path) != 0)
 		route++;
 	if (options->serves_browsers && !http_listener_is_named(server->listener, host)) {
 		http_fail(response, HTTP_FORBIDDEN,
 			  "This server does not go by that name. Use localhost, or its address.");
-	} else if (!route->is_open && !admit(server, connection, response)) {
-		http_add_header(response, "WWW-Authenticate", "Bearer");
-		http_fail(response, HTTP_UNAUTHORIZED, options->token_hint);
+	} else if (!route->is_open && !is_admitted) {
+		ask_for_token(options, response);
 	} else if (!route->handle) {
 		http_fail(response, HTTP_NOT_FOUND, "There is nothing at this path.");
 	} else if (!allows_method(route, method)) {
@@ -112,7 +134,7 @@ static void response_deinit(struct http_response *response)
 	vec_free(&response->headers);
 }
 
-static enum MHD_Result respond(const struct http_server *server, struct MHD_Connection *connection,
+static enum MHD_Result respond(struct http_server *server, struct MHD_Connection *connection,
 			       const char *path, const char *method)
 {
 	char *body = NULL;
@@ -121,7 +143,10 @@ static enum MHD_Result respond(const struct http_server *server, struct MHD_Conn
 	struct http_response response = { HTTP_OK, "text/plain",
 					  .body = xopen_memstream(&body, &size) };
 
+	/* The time that a handler takes is not the client's idleness. */
+	mhd.set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, 0);
 	dispatch(server, connection, path, method, &response);
+	mhd.set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, IDLE_TIMEOUT_S);
 	fclose(response.body);
 	http_add_header(&response, "Content-Type", response.content_type);
 	http_add_header(&response, "X-Content-Type-Options", "nosniff");
@@ -158,30 +183,96 @@ static enum MHD_Result on_request(void *server, struct MHD_Connection *connectio
 	return MHD_YES;
 }
 
+static void on_connection(void *context, struct MHD_Connection *connection,
+			  __attribute__((unused)) void **state,
+			  enum MHD_ConnectionNotificationCode event)
+{
+	struct http_server *server = context;
+
+	if (event == MHD_CONNECTION_NOTIFY_STARTED)
+		http_lobby_enter(&server->lobby, socket_of(connection));
+	else
+		http_lobby_leave(&server->lobby, socket_of(connection));
+}
+
+/* Only the library's log says why it did not start. What it says of clients is of no use. */
+static _Thread_local struct error *start_failure;
+
+__attribute__((format(printf, 2, 0))) static void on_log(__attribute__((unused)) void *context,
+							 const char *format, va_list arguments)
+{
+	if (!start_failure || *start_failure->text)
+		return;
+	vsnprintf(start_failure->text, sizeof(start_failure->text), format, arguments);
+	start_failure->text[strcspn(start_failure->text, "\n")] = '\0';
+}
+
+static int start_daemon(struct http_server *server, struct error *err)
+{
+	const struct http_options *options = &server->options;
+	const unsigned flags = MHD_USE_INTERNAL_POLLING_THREAD | MHD_USE_THREAD_PER_CONNECTION |
+			       MHD_USE_POLL | MHD_USE_ITC | MHD_USE_ERROR_LOG |
+			       (options->tls_cert ? MHD_USE_TLS : 0);
+	struct MHD_OptionItem tls[] = {
+		{ options->tls_cert ? MHD_OPTION_HTTPS_MEM_CERT : MHD_OPTION_END, 0,
+		  (void *)options->tls_cert },
+		{ MHD_OPTION_HTTPS_MEM_KEY, 0, (void *)options->tls_key },
+		{ MHD_OPTION_HTTPS_PRIORITIES, 0, TLS_PRIORITIES },
+		{ MHD_OPTION_END, 0, NULL },
+	};
+	int fd = fcntl(server->listener->fd, F_DUPFD_CLOEXEC, 0); /* the library closes it */
+	struct error failure = { "" };
+
+	if (fd < 0)
+		return error_from_errno(err, "cannot start the server");
+	start_failure = &failure;
+	server->daemon = mhd.start_daemon(
+		flags, 0, NULL, NULL, on_request, server, MHD_OPTION_EXTERNAL_LOGGER, on_log, NULL,
+		MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_NOTIFY_CONNECTION, on_connection, server,
+		MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT,
+		IDLE_TIMEOUT_S, MHD_OPTION_THREAD_STACK_SIZE, (size_t)STACK_SIZE, MHD_OPTION_ARRAY,
+		tls, MHD_OPTION_END);
+	start_failure = NULL;
+	if (server->daemon)
+		return 0;
+	return error_set(err, -EINVAL, "cannot start the server%s: %s",
+			 options->tls_cert ? " with this TLS certificate and key" : "",
+			 *failure.text ? failure.text : "libmicrohttpd gave no reason");
+}
+
+static int check_tls(const struct http_options *options, struct error *err)
+{
+	if (!options->tls_cert != !options->tls_key)
+		return error_set(err, -EINVAL, "TLS needs both a certificate and its key");
+	if (!options->tls_cert)
+		return 0;
+	if (!strstr(options->tls_cert, "CERTIFICATE-----"))
+		return error_set(err, -EINVAL,
+				 "the TLS certificate is not a certificate in PEM form");
+	if (!strstr(options->tls_key, "PRIVATE KEY-----"))
+		return error_set(err, -EINVAL, "the TLS key is not a private key in PEM form");
+	if (strstr(options->tls_key, "ENCRYPTED"))
+		return error_set(err, -EINVAL, "the TLS key has a passphrase. Give one without");
+	return 0;
+}
+
 int http_server_start(const struct http_listener *listener, const struct http_options *options,
 		      struct http_server **out, struct error *err)
 {
-	const unsigned flags = MHD_USE_INTERNAL_POLLING_THREAD | MHD_USE_THREAD_PER_CONNECTION |
-			       MHD_USE_POLL | MHD_USE_ITC;
-	int rc = mhd_load(err);
+	int rc = check_tls(options, err) ?: mhd_load(err);
 
 	if (rc < 0)
 		return rc;
 	AUTO(http_server_free) struct http_server *server = xmalloc(sizeof(*server));
-	int fd = fcntl(listener->fd, F_DUPFD_CLOEXEC, 0); /* the library closes it */
 
-	*server = (struct http_server){ listener, *options,
-					.cookie_name =
-						xasprintf("ctprof-%u", listener->address.port) };
-	if (fd >= 0)
-		server->daemon = mhd.start_daemon(
-			flags, 0, NULL, NULL, on_request, server, MHD_OPTION_LISTEN_SOCKET, fd,
-			MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT,
-			IDLE_TIMEOUT_S, MHD_OPTION_END);
-	if (!server->daemon)
-		return error_from_errno(err, "cannot start the server");
-	*out = TAKE(server);
-	return 0;
+	*server =
+		(struct http_server){ listener, *options,
+				      .cookie_name = xasprintf("ctprof-%u", listener->address.port),
+				      .lobby.lock = PTHREAD_MUTEX_INITIALIZER };
+	rc = start_daemon(server, err);
+	if (rc == 0)
+		*out = TAKE(server);
+	return rc;
 }
 
 void http_server_free(struct http_server *server)

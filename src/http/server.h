@@ -4,7 +4,7 @@
 #include "http/listener.h"
 #include "http/message.h"
 
-/* Each connection has a thread, so handlers run side by side. */
+/* Each connection has a thread with 1 MiB of stack. Handlers run side by side, for any time. */
 typedef void http_handler(void *context, const struct http_request *request,
 			  struct http_response *response);
 
@@ -26,6 +26,9 @@ struct http_options {
 
 	/* For pages: ?token= leaves a cookie that serves as well, and Host must name us. */
 	bool serves_browsers;
+
+	/* PEM text, for TLS 1.2 or later. NULL for plain HTTP. */
+	const char *tls_cert, *tls_key;
 };
 
 struct http_server;

@@ -7,6 +7,8 @@ import signal
 import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from http.client import HTTPConnection
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -71,6 +73,21 @@ def test_a_foreign_host_name_is_refused_even_with_the_token():
         assert {status(h) for h in ("localhost:9000", "127.0.0.1", "[::1]:80")} == {200}
         foreign = ("example.test", "localhost.example.test", "127.0.0.1.test", "192.0.2.1", "", "[")
         assert {status(host) for host in foreign} == {403}
+
+
+def test_idle_strangers_do_not_lock_the_user_out():
+    with serving(stalling_profile()) as server, ExitStack() as stack:
+        user = stack.enter_context(closing(HTTPConnection(server.host, server.port, timeout=60)))
+
+        def ask_again():
+            user.request("GET", server.path("api/top"))
+            return user.getresponse().read()
+
+        answer = ask_again()
+        for _ in range(300):
+            stranger = socket.create_connection((server.host, server.port))
+            stack.enter_context(stranger).send(b"GET / HT")
+        assert server.get("api/top") == ask_again() == answer
 
 
 def test_the_page_has_a_strict_policy_and_links_to_nothing():

@@ -1,0 +1,34 @@
+#include "http/lobby.h"
+
+#include <string.h>
+#include <sys/socket.h>
+
+static void remove_at(struct http_lobby *lobby, size_t index)
+{
+	lobby->count--;
+	memmove(lobby->sockets + index, lobby->sockets + index + 1,
+		(lobby->count - index) * sizeof(*lobby->sockets));
+}
+
+void http_lobby_enter(struct http_lobby *lobby, int fd)
+{
+	pthread_mutex_lock(&lobby->lock);
+	if (lobby->count == HTTP_LOBBY_SIZE) {
+		shutdown(lobby->sockets[0], SHUT_RDWR);
+		remove_at(lobby, 0);
+	}
+	lobby->sockets[lobby->count++] = fd;
+	pthread_mutex_unlock(&lobby->lock);
+}
+
+void http_lobby_leave(struct http_lobby *lobby, int fd)
+{
+	pthread_mutex_lock(&lobby->lock);
+	for (size_t i = 0; i < lobby->count; i++) {
+		if (lobby->sockets[i] == fd) {
+			remove_at(lobby, i);
+			break;
+		}
+	}
+	pthread_mutex_unlock(&lobby->lock);
+}
