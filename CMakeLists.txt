@@ -21,8 +21,9 @@ pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
   libbpf>=1.0 libelf libdw libprotobuf-c zlib liblzma libzstd yajl)
 # Only its header is needed to build: the library is loaded when --debuginfod asks for it.
 find_path(DEBUGINFOD_HEADER elfutils/debuginfod.h REQUIRED)
-# Likewise, for what serves HTTP.
+# Likewise, for what serves HTTP and what asks over it.
 find_path(MICROHTTPD_HEADER microhttpd.h REQUIRED)
+find_path(CURL_HEADER curl/curl.h REQUIRED)
 find_library(IBERTY iberty REQUIRED)
 find_program(CLANG clang REQUIRED)
 find_program(PROTOC_C protoc-c REQUIRED)
