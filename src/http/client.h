@@ -1,0 +1,82 @@
+/*
+ * Asks over HTTP or HTTPS. Redirects are not followed, and loopback is never reached through a
+ * proxy; for other hosts http_proxy, https_proxy and no_proxy apply. It uses no signals, and
+ * threads may ask at the same time, each with a client of its own.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/memory.h"
+#include "http/client_url.h"
+
+/* Only `url` is needed. */
+struct http_call {
+	const char *url;
+	const char *const *headers; /* "Name: value", up to a NULL */
+	const void *body; /* makes it a POST. It alone is not copied, and must outlast the call. */
+	size_t body_size;
+	const char *token;	     /* a bearer token, or else: */
+	const char *user, *password; /* basic credentials, or else those in the URL */
+	const char *ca_file;	     /* trusted in place of the system's authorities */
+	uint64_t connect_timeout_ns; /* 10 s if 0; covers the name's lookup and TLS */
+	uint64_t timeout_ns;	     /* for all of it; 60 s if 0 */
+	size_t max_size;	     /* of the answer's body; 1 MiB if 0 */
+	int sink_fd; /* if above 0, a 2xx answer's body is written here instead of being kept */
+};
+
+struct http_answer {
+	int status; /* 0 if none came */
+	char *body; /* untrusted; never NULL, and ends in an added NUL. Cut at 64 KiB unless 2xx. */
+	size_t size;		 /* also of what went to the sink */
+	uint64_t retry_after_ns; /* 0 if it has none; at most a day */
+};
+
+void http_answer_deinit(struct http_answer *answer);
+
+/* The first line of the body, short and safe for a terminal. The caller frees it. */
+char *http_answer_reason(const struct http_answer *answer);
+
+/*
+ * Returns 0 if a whole answer came, whatever its status. Otherwise:
+ *
+ *   -ECONNREFUSED  no connection             -EKEYREJECTED  the certificate, or the CA file
+ *   -EHOSTUNREACH  the name is unknown       -EPROTO        not HTTP, or TLS failed
+ *   -ETIMEDOUT                               -EFBIG         more than `max_size`
+ *   -ECONNRESET    the answer was cut        -ECANCELED     `cancel_fd` (-1 for none) is readable
+ *
+ * or the sink's errno, or that of a bad URL or a missing libcurl. The error does not name the URL.
+ * `answer` is always set, and needs http_answer_deinit().
+ */
+int http_fetch(const struct http_call *call, int cancel_fd, struct http_answer *answer,
+	       struct error *err);
+
+/* Whether the same call may succeed later, after http_fetch() has returned `status`. */
+bool http_is_transient(int status, const struct http_answer *answer);
+
+/* Runs many calls at once, and keeps connections for later ones. */
+struct http_client;
+
+int http_client_new(struct http_client **out, struct error *err);
+
+/* Drops the calls that are under way. */
+void http_client_free(struct http_client *client);
+DEFINE_AUTO(http_client_free, struct http_client *)
+
+/* The call makes progress only inside http_client_wait(). */
+int http_client_start(struct http_client *client, const struct http_call *call, void *tag,
+		      struct error *err);
+
+struct http_outcome {
+	void *tag;
+	int status; /* these three as from http_fetch() */
+	struct http_answer answer;
+	struct error error;
+};
+
+/*
+ * Returns 1 with a call that has ended, 0 at `deadline_ns` (of clock_now_ns(); UINT64_MAX for
+ * none), or -ECANCELED. Calls that have ended come before either. `cancel_fd` is not read.
+ */
+int http_client_wait(struct http_client *client, int cancel_fd, uint64_t deadline_ns,
+		     struct http_outcome *outcome);
