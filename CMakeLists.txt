@@ -57,12 +57,13 @@ add_custom_command(
   WORKING_DIRECTORY ${GENERATED}
   COMMAND_EXPAND_LISTS VERBATIM)
 
-set(MESSAGES ${GENERATED}/profile.pb-c.c ${GENERATED}/nflxprofile.pb-c.c)
+set(MESSAGES ${GENERATED}/profile.pb-c.c ${GENERATED}/nflxprofile.pb-c.c ${GENERATED}/push.pb-c.c)
 add_custom_command(
   OUTPUT ${MESSAGES} ${GENERATED}/profile.pb-c.h ${GENERATED}/nflxprofile.pb-c.h
+         ${GENERATED}/push.pb-c.h
   COMMAND ${PROTOC_C} --c_out=${GENERATED} -I ${CMAKE_SOURCE_DIR}/proto profile.proto
-          nflxprofile.proto
-  DEPENDS proto/profile.proto proto/nflxprofile.proto
+          nflxprofile.proto push.proto
+  DEPENDS proto/profile.proto proto/nflxprofile.proto proto/push.proto
   VERBATIM)
 
 # The assembler embeds the viewer's files, from this list.

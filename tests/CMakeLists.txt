@@ -14,8 +14,9 @@ endforeach()
 add_custom_command(
   OUTPUT profile.descriptor
   COMMAND ${PROTOC_C} --descriptor_set_out=profile.descriptor -I ${CMAKE_SOURCE_DIR}/proto
-          profile.proto nflxprofile.proto
+          profile.proto nflxprofile.proto push.proto
   DEPENDS ${CMAKE_SOURCE_DIR}/proto/profile.proto ${CMAKE_SOURCE_DIR}/proto/nflxprofile.proto
+          ${CMAKE_SOURCE_DIR}/proto/push.proto
   VERBATIM)
 add_custom_target(descriptor ALL DEPENDS profile.descriptor)
 
