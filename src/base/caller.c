@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <pwd.h>
 #include <sys/fsuid.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/parse.h"
@@ -17,10 +18,12 @@ struct identity {
 };
 
 static struct {
-	bool looked_up, under_sudo, rights_taken;
+	bool looked_up, under_sudo;
 	struct identity user, root;
 	char *name, *home;
 } caller;
+
+static __thread bool rights_taken;
 
 static void look_up_account(void)
 {
@@ -73,7 +76,8 @@ static void use_for_files(const struct identity *identity)
 {
 	int saved = errno;
 
-	setgroups(identity->group_count, identity->groups);
+	/* The C library's setgroups() would change every thread. */
+	syscall(SYS_setgroups, identity->group_count, identity->groups);
 	setfsgid(identity->gid);
 	setfsuid(identity->uid);
 	errno = saved;
@@ -81,10 +85,10 @@ static void use_for_files(const struct identity *identity)
 
 bool caller_rights_begin(void)
 {
-	if (!under_sudo() || caller.rights_taken)
+	if (!under_sudo() || rights_taken)
 		return false;
 	use_for_files(&caller.user);
-	caller.rights_taken = true;
+	rights_taken = true;
 	return true;
 }
 
@@ -92,7 +96,7 @@ void caller_rights_end(const bool *began)
 {
 	if (*began) {
 		use_for_files(&caller.root);
-		caller.rights_taken = false;
+		rights_taken = false;
 	}
 }
 

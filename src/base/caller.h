@@ -11,7 +11,7 @@ const char *caller_home(void);
 
 /*
  * From here to the end of the scope, files are opened and made with the caller's rights.
- * Scopes may nest.
+ * Scopes may nest, and other threads keep their rights.
  */
 #define WITH_CALLER_RIGHTS                                                                         \
 	__attribute__((cleanup(caller_rights_end), unused)) bool caller_scope =                    \
