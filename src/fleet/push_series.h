@@ -1,0 +1,60 @@
+/* Sorts a window's samples into Pyroscope's series, and keeps their number bounded. */
+#pragma once
+
+#include "base/error.h"
+#include "profile/profile.h"
+
+/* Pyroscope allows 30 to a series. We set six, and it may add one before it counts. */
+#define PUSH_MAX_GIVEN_LABELS 23
+#define PUSH_MAX_LABEL_NAME 1024
+#define PUSH_MAX_LABEL_VALUE 2048
+
+/* A series counts for ten minutes after its last sample, as it does on the server. */
+#define PUSH_MAX_SERIES 500
+#define PUSH_RESERVED_SERIES 100 /* of those, for newcomers with a real share of the samples */
+
+struct push_label {
+	const char *name, *value;
+};
+
+typedef VEC(struct push_label) push_labels;
+
+/* What lasts from window to window. All zeros is one without labels. */
+struct push_catalog {
+	struct pool texts;
+	push_labels given;
+	uint32_t host;		    /* one of `texts`, or 0 */
+	struct intmap last_seen_ns; /* by a series' hash */
+};
+
+void push_catalog_deinit(struct push_catalog *catalog);
+
+/*
+ * For samples that name no host. Without it, two hosts whose windows begin in the same millisecond
+ * would send what Pyroscope takes for copies.
+ */
+void push_catalog_set_host(struct push_catalog *catalog, const char *host);
+
+/* A label for all series. In its name, what Pyroscope does not allow becomes '_'. */
+int push_catalog_give(struct push_catalog *catalog, struct push_label label, struct error *err);
+
+struct push_series {
+	push_labels labels; /* valid, sorted by name, and no name twice */
+	uint64_t hash;
+	vec_u32 samples; /* indexes in the window */
+};
+
+struct push_sorting {
+	VEC(struct push_series) series; /* the one with most samples first */
+	struct pool texts;
+	bool has_overflow; /* some went to the service "other", for want of room */
+};
+
+void push_sorting_deinit(struct push_sorting *sorting);
+
+/* Fills an empty `sorting`, which needs the catalog to live. `now_ns` is of any steady clock. */
+void push_sort(struct push_catalog *catalog, const struct profile *window, uint64_t now_ns,
+	       struct push_sorting *sorting);
+
+/* Valid UTF-8 of at most `limit` bytes, with "..." where it was cut. The caller frees it. */
+char *push_fit_text(const char *text, size_t limit);

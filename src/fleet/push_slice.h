@@ -1,0 +1,33 @@
+/*
+ * A profile made of some of a window's samples, without labels or times, and with only what they
+ * refer to. It knows how large it can be as pprof, and is in the shape that Pyroscope shows whole.
+ */
+#pragma once
+
+#include "profile/profile.h"
+
+/* Beyond these, Pyroscope cuts off a stack's leaves and a name's start, and does not say so. */
+#define PUSH_MAX_DEPTH 1000
+#define PUSH_MAX_TEXT 65535
+
+#define PUSH_CUT_FRAME "[incomplete: too deep for Pyroscope]"
+#define PUSH_EMPTY_FRAME "[no stack]"
+
+struct push_slice {
+	const struct profile *window;
+	struct profile *profile;
+	size_t size_bound; /* uncompressed; it holds while that is under 2 MiB */
+	struct intmap strings, mappings, functions, locations; /* ours, by the window's ids */
+	uint32_t cut_location, empty_location;
+	vec_u32 frames; /* scratch */
+};
+
+void push_slice_init(struct push_slice *slice, const struct profile *window);
+void push_slice_deinit(struct push_slice *slice);
+
+/*
+ * Adds one of the window's stacks. Of one with more than `max_depth` locations, the leaves stay,
+ * under PUSH_CUT_FRAME, which counts as one of them. `max_depth` is at least 1.
+ */
+void push_slice_add(struct push_slice *slice, uint32_t stack, const int64_t *values,
+		    size_t max_depth);

@@ -1,0 +1,412 @@
+#include "fleet/spool.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/param.h>
+
+#include "base/intmap.h"
+#include "base/text.h"
+#include "fleet/spool_folder.h"
+
+struct window {
+	uint64_t number, time_ns, size;
+	spool_parts parts;
+	size_t waiting; /* the parts that are not done */
+	bool is_on_disk, has_loss;
+	/* A dropped window has no file or size. It stays until its tickets have ended. */
+	bool is_dropped;
+	enum push_drop drop_reason;
+};
+
+struct spool {
+	struct spool_folder folder; /* without a path if it is all in memory */
+	struct push_report *report;
+	uint64_t max_bytes, next_number;
+
+	pthread_mutex_t lock;	    /* for the rest */
+	VEC(struct window) windows; /* oldest first */
+	uint64_t disk_bytes, memory_bytes;
+	struct intmap busy_series;
+};
+
+static void count_size(struct spool *spool, const struct window *window, int sign)
+{
+	int64_t change = sign * (int64_t)window->size;
+
+	*(window->is_on_disk ? &spool->disk_bytes : &spool->memory_bytes) += change;
+	push_report_add(spool->report, spool_bytes, change);
+}
+
+static void append(struct spool *spool, struct window window)
+{
+	vec_for_each(part, &window.parts) {
+		if (!part->is_done) {
+			window.waiting++;
+			push_report_add(spool->report, spool_samples, part->samples);
+		}
+	}
+	count_size(spool, &window, 1);
+	vec_push(&spool->windows, window);
+}
+
+static void end_part(struct spool *spool, struct window *window, struct spool_part *part)
+{
+	part->is_done = true;
+	window->waiting--;
+	push_report_add(spool->report, spool_samples, -part->samples);
+}
+
+static void drop_part(struct spool *spool, struct window *window, struct spool_part *part,
+		      enum push_drop reason)
+{
+	end_part(spool, window, part);
+	push_report_add(spool->report, dropped[reason], part->samples);
+	push_report_add(spool->report, dropped_windows[reason], !window->has_loss);
+	window->has_loss = true;
+}
+
+static void give_up_storage(struct spool *spool, struct window *window)
+{
+	if (window->is_on_disk)
+		spool_folder_remove(&spool->folder, window->number);
+	count_size(spool, window, -1);
+	window->is_on_disk = false;
+	window->size = 0;
+}
+
+static void drop_window(struct spool *spool, struct window *window, enum push_drop reason)
+{
+	window->is_dropped = true;
+	window->drop_reason = reason;
+	give_up_storage(spool, window);
+	vec_for_each(part, &window->parts) {
+		free(TAKE(part->body));
+		if (!part->is_done && !part->is_taken)
+			drop_part(spool, window, part, reason);
+	}
+}
+
+/* Removes the windows of which nothing waits. */
+static void sweep(struct spool *spool)
+{
+	size_t kept = 0;
+
+	vec_for_each(window, &spool->windows) {
+		if (window->waiting) {
+			spool->windows.items[kept++] = *window;
+		} else {
+			give_up_storage(spool, window);
+			spool_parts_deinit(&window->parts);
+		}
+	}
+	spool->windows.count = kept;
+}
+
+/* Until what is on disk, or what is in memory, leaves room for `size` more under `bound`. */
+static void make_room(struct spool *spool, bool is_on_disk, uint64_t size, uint64_t bound)
+{
+	const uint64_t *used = is_on_disk ? &spool->disk_bytes : &spool->memory_bytes;
+
+	vec_for_each(window, &spool->windows) {
+		if (*used + size <= bound)
+			break;
+		if (window->is_on_disk != is_on_disk || window->is_dropped)
+			continue;
+		push_report_trouble(spool->report, PUSH_TROUBLE_SPOOL_FULL,
+				    "the spool is full, so its oldest windows are dropped%s",
+				    bound == spool->max_bytes ? ": see --max-spool" : "");
+		drop_window(spool, window, PUSH_DROP_SPOOL_FULL);
+	}
+	sweep(spool);
+}
+
+static void say_damaged(struct spool *spool, uint64_t number)
+{
+	AUTO_FREE char *path = spool_folder_path_of(&spool->folder, number);
+
+	push_report_trouble(spool->report, PUSH_TROUBLE_DAMAGED,
+			    "%s is damaged or gone: what cannot be read is dropped", path);
+}
+
+static void load_file(struct spool *spool, uint64_t number)
+{
+	AUTO_CLOSE int fd = spool_folder_open_file(&spool->folder, number);
+	struct window window = { .number = number, .is_on_disk = true };
+	int rc = fd < 0 ? fd : spool_file_read_index(fd, &window.time_ns, &window.parts);
+
+	if (rc == 0) {
+		window.size = spool_file_size(&window.parts);
+		append(spool, window);
+		return;
+	}
+	spool_parts_deinit(&window.parts);
+	if (rc == -EBADMSG) {
+		/* How many samples it had is lost with the index. */
+		push_report_add(spool->report, dropped_windows[PUSH_DROP_DAMAGED], 1);
+		say_damaged(spool, number);
+		spool_folder_remove(&spool->folder, number);
+		return;
+	}
+	AUTO_FREE char *path = spool_folder_path_of(&spool->folder, number);
+
+	push_report_say(spool->report, "%s is left alone: %s", path,
+			rc == -EPROTONOSUPPORT ? "a later version of ctprof wrote it"
+			: rc == -EPERM	       ? "it is not a file of ours"
+					       : strerror(-rc));
+}
+
+int spool_open(const char *path, uint64_t max_bytes, struct push_report *report, struct spool **out,
+	       struct error *err)
+{
+	AUTO(spool_free) struct spool *spool = xmalloc(sizeof(*spool));
+	AUTO_VEC vec_u64 numbers = { 0 };
+
+	*spool = (struct spool){ .folder.fd = -1,
+				 .report = report,
+				 .max_bytes = max_bytes,
+				 .next_number = 1,
+				 .lock = PTHREAD_MUTEX_INITIALIZER };
+	if (path) {
+		int rc = spool_folder_open(&spool->folder, path, err);
+
+		if (rc < 0)
+			return rc;
+		spool_folder_list(&spool->folder, &numbers);
+	}
+	vec_for_each(number, &numbers) {
+		load_file(spool, *number);
+		spool->next_number = *number + 1;
+	}
+	sweep(spool);
+	make_room(spool, true, 0, max_bytes);
+	*out = TAKE(spool);
+	return 0;
+}
+
+/* The disk is written without the lock, so that sending goes on meanwhile. */
+static bool store(struct spool *spool, struct window *window)
+{
+	struct error err;
+
+	if (!spool->folder.path || window->size > spool->max_bytes)
+		return false;
+	pthread_mutex_lock(&spool->lock);
+	make_room(spool, true, window->size, spool->max_bytes);
+	pthread_mutex_unlock(&spool->lock);
+	if (spool_folder_write(&spool->folder, window->number, window->time_ns, &window->parts,
+			       &err) < 0) {
+		push_report_trouble(spool->report, PUSH_TROUBLE_DISK,
+				    "%s; windows wait in memory to be pushed", err.text);
+		return false;
+	}
+	if (push_report_well(spool->report, PUSH_TROUBLE_DISK))
+		push_report_say(spool->report, "the spool %s can be written again",
+				spool->folder.path);
+	vec_for_each(part, &window->parts)
+		free(TAKE(part->body));
+	return true;
+}
+
+void spool_add(struct spool *spool, uint64_t time_ns, spool_parts *parts)
+{
+	struct window window = { .number = spool->next_number++,
+				 .time_ns = time_ns,
+				 .size = spool_file_size(parts),
+				 .parts = *parts };
+
+	*parts = (spool_parts){ 0 };
+	if (!window.parts.count) {
+		spool_parts_deinit(&window.parts);
+		return;
+	}
+	window.is_on_disk = store(spool, &window);
+	pthread_mutex_lock(&spool->lock);
+	if (!window.is_on_disk)
+		make_room(spool, false, window.size,
+			  spool->folder.path ? MIN(spool->max_bytes, SPOOL_MAX_FALLBACK)
+					     : spool->max_bytes);
+	append(spool, window);
+	pthread_mutex_unlock(&spool->lock);
+}
+
+void spool_expire(struct spool *spool, uint64_t epoch_ns)
+{
+	pthread_mutex_lock(&spool->lock);
+	vec_for_each(window, &spool->windows) {
+		if (window->is_dropped || window->time_ns + SPOOL_MAX_AGE_NS > epoch_ns)
+			continue;
+		push_report_trouble(spool->report, PUSH_TROUBLE_TOO_OLD,
+				    "windows that began an hour ago are dropped from the spool, "
+				    "since Pyroscope would refuse them");
+		drop_window(spool, window, PUSH_DROP_TOO_OLD);
+	}
+	sweep(spool);
+	pthread_mutex_unlock(&spool->lock);
+}
+
+static struct spool_part *choose(const struct spool *spool, struct window **owner)
+{
+	struct spool_part *best = NULL;
+
+	vec_for_each(window, &spool->windows) {
+		vec_for_each(part, &window->parts) {
+			if (part->is_done || intmap_get(&spool->busy_series, part->series) ||
+			    (best && part->blame / SPOOL_PATIENCE >= best->blame / SPOOL_PATIENCE))
+				continue;
+			best = part;
+			*owner = window;
+			if (part->blame < SPOOL_PATIENCE)
+				return part;
+		}
+	}
+	return best;
+}
+
+/* Returns -EBADMSG if the part is lost, and another error if it may be read later. */
+static int read_body(const struct spool *spool, const struct window *window,
+		     const struct spool_part *part, uint8_t **body)
+{
+	if (part->body) {
+		*body = memcpy(xmalloc(part->size), part->body, part->size);
+		return 0;
+	}
+	AUTO_CLOSE int fd = spool_folder_open_file(&spool->folder, window->number);
+
+	if (fd == -EMFILE || fd == -ENFILE || fd == -ENOMEM)
+		return fd;
+	*body = fd < 0 ? NULL : spool_file_read_body(fd, part);
+	return *body ? 0 : -EBADMSG;
+}
+
+/* If the mark is lost, the part is sent again after a restart. */
+static void mark_done(const struct spool *spool, const struct window *window,
+		      const struct spool_part *part)
+{
+	if (!window->is_on_disk || !window->waiting)
+		return;
+	AUTO_CLOSE int fd = spool_folder_open_file(&spool->folder, window->number);
+
+	if (fd >= 0)
+		spool_file_mark_done(fd, part);
+}
+
+bool spool_take(struct spool *spool, struct spool_ticket *ticket)
+{
+	struct window *window = NULL;
+	struct spool_part *part;
+	uint8_t *body = NULL;
+
+	pthread_mutex_lock(&spool->lock);
+	while ((part = choose(spool, &window)) &&
+	       read_body(spool, window, part, &body) == -EBADMSG) {
+		say_damaged(spool, window->number);
+		drop_part(spool, window, part, PUSH_DROP_DAMAGED);
+		mark_done(spool, window, part);
+	}
+	if (part && body) {
+		part->is_taken = true;
+		intmap_put(&spool->busy_series, part->series, 1);
+		*ticket = (struct spool_ticket){ .body = body,
+						 .size = part->size,
+						 .cost = part->cost,
+						 .window = window->number,
+						 .index = part - window->parts.items };
+	}
+	sweep(spool);
+	pthread_mutex_unlock(&spool->lock);
+	return body != NULL;
+}
+
+static void deliver_part(struct spool *spool, struct window *window, struct spool_part *part)
+{
+	end_part(spool, window, part);
+	push_report_add(spool->report, requests, 1);
+	push_report_add(spool->report, samples, part->samples);
+	push_report_add(spool->report, windows, !window->waiting && !window->has_loss);
+}
+
+enum ending {
+	TAKEN,
+	REFUSED,
+	PUT_BACK
+};
+
+static void end_ticket(struct spool *spool, struct spool_ticket *ticket, enum ending ending,
+		       unsigned blame)
+{
+	pthread_mutex_lock(&spool->lock);
+	vec_for_each(window, &spool->windows) {
+		if (window->number != ticket->window)
+			continue;
+		struct spool_part *part = &window->parts.items[ticket->index];
+
+		intmap_remove(&spool->busy_series, part->series);
+		part->is_taken = false;
+		part->blame += blame;
+		if (ending == TAKEN)
+			deliver_part(spool, window, part);
+		else if (ending == REFUSED)
+			drop_part(spool, window, part, PUSH_DROP_REFUSED);
+		else if (window->is_dropped)
+			drop_part(spool, window, part, window->drop_reason);
+		if (part->is_done)
+			mark_done(spool, window, part);
+	}
+	sweep(spool);
+	pthread_mutex_unlock(&spool->lock);
+	free(TAKE(ticket->body));
+}
+
+void spool_finish(struct spool *spool, struct spool_ticket *ticket)
+{
+	end_ticket(spool, ticket, TAKEN, 0);
+}
+
+void spool_refuse(struct spool *spool, struct spool_ticket *ticket)
+{
+	end_ticket(spool, ticket, REFUSED, 0);
+}
+
+void spool_put_back(struct spool *spool, struct spool_ticket *ticket, unsigned blame)
+{
+	end_ticket(spool, ticket, PUT_BACK, blame);
+}
+
+/* The disk may have room by now for a window that it did not take. */
+static void store_late(struct spool *spool, struct window *window)
+{
+	struct error err;
+
+	if (window->is_on_disk || window->is_dropped || !spool->folder.path ||
+	    spool->disk_bytes + window->size > spool->max_bytes ||
+	    spool_folder_write(&spool->folder, window->number, window->time_ns, &window->parts,
+			       &err) < 0)
+		return;
+	window->is_on_disk = true;
+	spool->disk_bytes += window->size;
+}
+
+void spool_free(struct spool *spool)
+{
+	uint64_t kept = 0, lost = 0;
+
+	if (!spool)
+		return;
+	vec_for_each(window, &spool->windows) {
+		store_late(spool, window);
+		vec_for_each(part, &window->parts)
+			*(window->is_on_disk ? &kept : &lost) += part->is_done ? 0 : part->samples;
+		spool_parts_deinit(&window->parts);
+	}
+	if (kept)
+		push_report_say(spool->report, "%s keeps %" PRIu64 " sample%s for the next start",
+				spool->folder.path, kept, text_plural(kept));
+	if (lost)
+		push_report_say(spool->report,
+				"lost %" PRIu64 " sample%s that waited in memory to be pushed",
+				lost, text_plural(lost));
+	vec_free(&spool->windows);
+	intmap_deinit(&spool->busy_series);
+	spool_folder_deinit(&spool->folder);
+	free(spool);
+}

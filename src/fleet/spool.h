@@ -1,0 +1,53 @@
+/*
+ * The requests that wait to be sent, by window: on disk, or in memory where the disk will not take
+ * them. One thread may add while another takes and settles. What is lost is counted and said.
+ */
+#pragma once
+
+#include "base/clock.h"
+#include "fleet/push_report.h"
+#include "fleet/spool_file.h"
+
+/* Pyroscope refuses a window that began an hour ago. The rest is for the trip and the clocks. */
+#define SPOOL_MAX_AGE_NS (3570 * NS_PER_S)
+
+/* The most that is kept in memory because the disk failed. */
+#define SPOOL_MAX_FALLBACK ((uint64_t)16 << 20)
+
+struct spool;
+
+/* With a NULL `path`, it is all in memory. It takes up what an earlier agent has left. */
+int spool_open(const char *path, uint64_t max_bytes, struct push_report *report, struct spool **out,
+	       struct error *err);
+
+/* Says what stays behind, and what is lost with the memory. */
+void spool_free(struct spool *spool);
+DEFINE_AUTO(spool_free, struct spool *)
+
+/*
+ * Takes over the parts. The oldest windows make room. One that alone is over the bound waits in
+ * memory, until the next one comes.
+ */
+void spool_add(struct spool *spool, uint64_t time_ns, spool_parts *parts);
+
+/* Drops the windows that are too old at this time since the epoch. */
+void spool_expire(struct spool *spool, uint64_t epoch_ns);
+
+/* A part that is being sent. */
+struct spool_ticket {
+	uint8_t *body;
+	uint32_t size, cost;
+	uint64_t window;
+	size_t index;
+};
+
+/* Each time that a part has gathered this much blame, it goes behind the others. */
+#define SPOOL_PATIENCE 8
+
+/* The oldest part that waits, of a series that has none under way. False if there is none. */
+bool spool_take(struct spool *spool, struct spool_ticket *ticket);
+
+/* One of these ends each ticket. The server took the part, will never take it, or may later. */
+void spool_finish(struct spool *spool, struct spool_ticket *ticket);
+void spool_refuse(struct spool *spool, struct spool_ticket *ticket);
+void spool_put_back(struct spool *spool, struct spool_ticket *ticket, unsigned blame);

@@ -1,0 +1,179 @@
+#include "fleet/spool_folder.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/caller.h"
+#include "base/output.h"
+#include "base/text.h"
+
+#define PREFIX "ctprof-"
+#define MAX_NUMBER (UINT64_MAX / 2)
+
+DEFINE_AUTO(closedir, DIR *)
+
+static char *name_of(uint64_t number)
+{
+	return xasprintf(PREFIX "%012" PRIu64 ".spool", number);
+}
+
+char *spool_folder_path_of(const struct spool_folder *folder, uint64_t number)
+{
+	AUTO_FREE char *name = name_of(number);
+
+	return xasprintf("%s/%s", folder->path, name);
+}
+
+static int lock(const char *path, struct error *err)
+{
+	WITH_CALLER_RIGHTS;
+	int rc = output_make_folder(path, err);
+
+	if (rc < 0)
+		return rc;
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	if (fd < 0)
+		return error_from_errno(err, "cannot open the spool %s", path);
+	if (flock(fd, LOCK_EX | LOCK_NB) == 0)
+		return take_fd(&fd);
+	if (errno != EWOULDBLOCK)
+		return error_from_errno(err, "cannot lock the spool %s", path);
+	return error_set(err, -EBUSY, "another agent uses %s: give this one a --spool of its own",
+			 path);
+}
+
+int spool_folder_open(struct spool_folder *folder, const char *path, struct error *err)
+{
+	WITH_CALLER_RIGHTS;
+	int fd = lock(path, err);
+
+	if (fd < 0)
+		return fd;
+	*folder = (struct spool_folder){ xstrdup(path), fd };
+	if (faccessat(fd, ".", W_OK | X_OK, AT_EACCESS) < 0)
+		return error_from_errno(err, "cannot write to the spool %s", path);
+	return 0;
+}
+
+void spool_folder_deinit(struct spool_folder *folder)
+{
+	close_fd_at(&folder->fd);
+	free(folder->path);
+}
+
+static int open_own(const struct spool_folder *folder, const char *name)
+{
+	WITH_CALLER_RIGHTS;
+	struct stat status;
+
+	if (fstatat(folder->fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+		return -errno;
+	if (!S_ISREG(status.st_mode) || (status.st_uid != 0 && status.st_uid != caller_uid()))
+		return -EPERM;
+	int flags = O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
+	int fd = openat(folder->fd, name, O_RDWR | flags);
+
+	/* A disk that has gone read-only still has something to send. */
+	if (fd < 0)
+		fd = openat(folder->fd, name, O_RDONLY | flags);
+	return fd < 0 ? -errno : fd;
+}
+
+int spool_folder_open_file(const struct spool_folder *folder, uint64_t number)
+{
+	AUTO_FREE char *name = name_of(number);
+
+	return open_own(folder, name);
+}
+
+/* Every output of ctprof has such a name for a moment, so the contents decide. */
+static void clear_leftover(const struct spool_folder *folder, const char *name)
+{
+	if (!text_starts_with(name, ".ctprof-") || !text_ends_with(name, ".tmp"))
+		return;
+	AUTO_CLOSE int fd = open_own(folder, name);
+
+	if (fd >= 0 && spool_file_matches(fd))
+		unlinkat(folder->fd, name, 0);
+}
+
+static bool parse_name(const char *name, uint64_t *number)
+{
+	if (!text_starts_with(name, PREFIX))
+		return false;
+	*number = strtoull(name + strlen(PREFIX), NULL, 10);
+	AUTO_FREE char *proper = name_of(*number);
+
+	return *number < MAX_NUMBER && !strcmp(name, proper);
+}
+
+static int compare_numbers(const void *a, const void *b)
+{
+	return ORDER(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+void spool_folder_list(const struct spool_folder *folder, vec_u64 *numbers)
+{
+	WITH_CALLER_RIGHTS;
+	AUTO(closedir) DIR *listing = opendir(folder->path);
+	uint64_t number;
+
+	for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+		if (parse_name(entry->d_name, &number))
+			vec_push(numbers, number);
+		else
+			clear_leftover(folder, entry->d_name);
+	}
+	vec_sort(numbers, compare_numbers);
+}
+
+/* Someone may have deleted or moved the folder, to free the disk. */
+static int follow_path(const struct spool_folder *folder, struct error *err)
+{
+	struct stat held, named;
+
+	if (fstat(folder->fd, &held) == 0 && stat(folder->path, &named) == 0 &&
+	    held.st_dev == named.st_dev && held.st_ino == named.st_ino)
+		return 0;
+	AUTO_CLOSE int fd = lock(folder->path, err);
+
+	if (fd < 0)
+		return fd;
+	/* The descriptor keeps its number, since another thread may be using it. */
+	if (dup3(fd, folder->fd, O_CLOEXEC) < 0)
+		return error_from_errno(err, "cannot open the spool %s", folder->path);
+	return 0;
+}
+
+int spool_folder_write(const struct spool_folder *folder, uint64_t number, uint64_t time_ns,
+		       spool_parts *parts, struct error *err)
+{
+	AUTO_FREE char *path = spool_folder_path_of(folder, number);
+	AUTO(output_free) struct output *output = NULL;
+	int rc = follow_path(folder, err);
+
+	if (rc == 0)
+		rc = output_open(path, &output, err);
+	if (rc < 0)
+		return rc;
+	/* It tells what every user has run. Some file systems have no modes. */
+	fchmod(output_fd(output), 0600);
+	rc = spool_file_write(output_fd(output), time_ns, parts);
+	if (rc < 0)
+		return error_set(err, rc, "cannot write %s: %s", path, strerror(-rc));
+	return output_commit(output, err);
+}
+
+void spool_folder_remove(const struct spool_folder *folder, uint64_t number)
+{
+	WITH_CALLER_RIGHTS;
+	AUTO_FREE char *name = name_of(number);
+
+	unlinkat(folder->fd, name, 0);
+}

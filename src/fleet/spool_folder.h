@@ -1,0 +1,29 @@
+/* The spool's files, which go by rising numbers. No other file of the folder is touched. */
+#pragma once
+
+#include "fleet/spool_file.h"
+
+/* Start with { .fd = -1 }. */
+struct spool_folder {
+	char *path;
+	int fd; /* holds the lock */
+};
+
+/* Makes it if need be, and locks it. Fails if no file can be written there. */
+int spool_folder_open(struct spool_folder *folder, const char *path, struct error *err);
+void spool_folder_deinit(struct spool_folder *folder);
+
+/* The numbers that are in use, in order. It also clears what a killed writer has left. */
+void spool_folder_list(const struct spool_folder *folder, vec_u64 *numbers);
+
+/* For reading and marking. A negative errno unless it is a regular file of our user or root. */
+int spool_folder_open_file(const struct spool_folder *folder, uint64_t number);
+
+/* The file appears whole or not at all. */
+int spool_folder_write(const struct spool_folder *folder, uint64_t number, uint64_t time_ns,
+		       spool_parts *parts, struct error *err);
+
+void spool_folder_remove(const struct spool_folder *folder, uint64_t number);
+
+/* The caller frees it. */
+char *spool_folder_path_of(const struct spool_folder *folder, uint64_t number);

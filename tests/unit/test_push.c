@@ -1,0 +1,441 @@
+/* Sorting a window into series, and splitting those under Pyroscope's limits. */
+#include <errno.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "fleet/push_answer.h"
+#include "fleet/push_parts.h"
+#include "fleet/push_slice.h"
+#include "format/pprof.h"
+#include "push.pb-c.h"
+#include "unit.h"
+
+#define START_NS INT64_C(1700000000000000000)
+#define PERIOD 1000
+#define LABELS(...) ((const char *[]){ __VA_ARGS__, NULL })
+
+static struct profile *new_window(void)
+{
+	struct profile *window = profile_new();
+
+	profile_add_sample_type(window, "samples", "count");
+	profile_add_sample_type(window, "cpu", "nanoseconds");
+	window->period_type = window->sample_types.items[1];
+	window->period = PERIOD;
+	window->time_ns = START_NS;
+	return window;
+}
+
+static uint32_t add_mapping(struct profile *window, const char *file)
+{
+	return profile_add_mapping(window,
+				   (struct mapping){ .start = 0x1000,
+						     .limit = 0x9000,
+						     .file = profile_string(window, file) });
+}
+
+static uint32_t call(struct profile *window, uint32_t caller, uint32_t mapping, const char *name)
+{
+	struct location location = { .address = 0x1234, .mapping = mapping };
+
+	location.kind = name && strstr(name, "kthread") ? FRAME_KERNEL : FRAME_NATIVE;
+	uint32_t id = profile_add_location(window, location);
+
+	if (name)
+		profile_set_name(window, id, name, "");
+	return profile_push_frame(window, caller, id);
+}
+
+/* `texts` are keys and values in turn. Each sample has a thread and a time of its own. */
+static void add(struct profile *window, uint32_t stack, int64_t count, const char **texts)
+{
+	AUTO_VEC VEC(struct label) labels = { 0 };
+
+	vec_push(&labels, (struct label){ .key = profile_string(window, "tid"),
+					  .number = window->samples.count });
+	for (; *texts; texts += 2)
+		vec_push(&labels, (struct label){ .key = profile_string(window, texts[0]),
+						  .text = profile_string(window, texts[1]) });
+	struct sample sample = { stack, profile_intern_labels(window, labels.items, labels.count),
+				 START_NS + window->samples.count };
+	int64_t *values = profile_add_sample(window, sample);
+
+	values[0] = count;
+	values[1] = count * PERIOD;
+}
+
+static char *show(const struct push_series *series)
+{
+	char *text = NULL;
+	size_t size;
+	FILE *to = xopen_memstream(&text, &size);
+
+	vec_for_each(label, &series->labels)
+		fprintf(to, "%s=%s ", label->name, label->value);
+	fclose(to);
+	return text;
+}
+
+static char *labels_for(struct push_catalog *catalog, const char *function, const char **texts)
+{
+	AUTO(profile_free) struct profile *window = new_window();
+	SCOPED(push_sorting_deinit) struct push_sorting sorting = { 0 };
+
+	add(window, call(window, 0, 0, function), 1, texts);
+	push_sort(catalog, window, 1, &sorting);
+	assert_int_equal(sorting.series.count, 1);
+	return show(sorting.series.items);
+}
+
+TEST(a_service_is_its_unit_or_its_process)
+{
+	static const char *const cases[][4] = {
+		{ "main", "worker", "/system.slice/nginx.service", "nginx" },
+		{ "main", "postgres", "/system.slice/system-db.slice/db@15-main.service/sub",
+		  "db" },
+		{ "main", "vim", "/user.slice/user@1000.service/app.slice/term.scope", "vim" },
+		{ "main", "a", "/user.slice/user@1000.service/app.slice/sync.service", "sync" },
+		{ "main", "systemd", "/user.slice/user@1000.service", "systemd" },
+		{ "main", "bad\xff", "/.service", "bad\\xff" },
+		{ "main", "", "/", "unknown" },
+		{ "kthread", "kswapd0", "/", "kernel" },
+		{ "kthread_like", "kworker/0:1", "/", "kernel" },
+		{ "kthread_like", "exiting", "/", "exiting" },
+		{ "main", "kworker/0:1", "/", "kworker/0:1" },
+	};
+	SCOPED(push_catalog_deinit) struct push_catalog catalog = { 0 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		AUTO_FREE char *expected =
+			xasprintf("__name__=process_cpu service_name=%s ", cases[i][3]);
+
+		assert_made(labels_for(&catalog, cases[i][0],
+				       LABELS("comm", cases[i][1], "cgroup", cases[i][2])),
+			    expected);
+	}
+	assert_made(labels_for(&catalog, "main",
+			       LABELS("comm", "java", "cgroup", "/containerd.service/x",
+				      "container", "c0", "pod", "p0", "device", "nvidia-0", "host",
+				      "h", "thread", "GC")),
+		    "__name__=process_cpu container=c0 device=nvidia-0 host=h pod=p0 "
+		    "service_name=java ");
+}
+
+TEST(the_host_is_the_given_one_or_the_samples_or_ours)
+{
+	SCOPED(push_catalog_deinit) struct push_catalog catalog = { 0 };
+	struct error err;
+
+	push_catalog_set_host(&catalog, "ours");
+	assert_made(labels_for(&catalog, "main", LABELS("comm", "a")),
+		    "__name__=process_cpu host=ours service_name=a ");
+	assert_made(labels_for(&catalog, "main", LABELS("comm", "a", "host", "its")),
+		    "__name__=process_cpu host=its service_name=a ");
+	push_catalog_give(&catalog, (struct push_label){ "host", "given" }, &err);
+	assert_made(labels_for(&catalog, "main", LABELS("comm", "a", "host", "its")),
+		    "__name__=process_cpu host=given service_name=a ");
+}
+
+static int give(struct push_catalog *catalog, const char *name, const char *value)
+{
+	struct error err;
+
+	return push_catalog_give(catalog, (struct push_label){ name, value }, &err);
+}
+
+TEST(given_labels_are_made_valid_or_refused)
+{
+	SCOPED(push_catalog_deinit) struct push_catalog catalog = { 0 };
+	AUTO_FREE char *too_long = xasprintf("%*s", PUSH_MAX_LABEL_VALUE + 1, "");
+
+	assert_int_equal(give(&catalog, "service.name", "shop"), 0);
+	assert_int_equal(give(&catalog, "9-Zone", "b"), 0);
+	assert_int_equal(give(&catalog, "device", "mine"), 0);
+	assert_int_equal(give(&catalog, "empty", ""), 0);
+	assert_int_equal(give(&catalog, "service_name", "again"), -EINVAL);
+	assert_int_equal(give(&catalog, "__name__", "memory"), -EINVAL);
+	assert_int_equal(give(&catalog, "", "x"), -EINVAL);
+	assert_int_equal(give(&catalog, "long", too_long), -EINVAL);
+	assert_made(labels_for(&catalog, "main", LABELS("comm", "java", "device", "cpu")),
+		    "_9_Zone=b __name__=process_cpu device=cpu service_name=shop ");
+	for (char name[] = "a"; catalog.given.count < PUSH_MAX_GIVEN_LABELS; name[0]++)
+		assert_int_equal(give(&catalog, name, "x"), 0);
+	assert_int_equal(give(&catalog, "one_more", "x"), -EINVAL);
+}
+
+/* A window of 1,000 new names with one sample each, and `heavy` with 100. Returns its series. */
+static size_t storm(struct push_catalog *catalog, uint64_t minute, const char *heavy)
+{
+	AUTO(profile_free) struct profile *window = new_window();
+	SCOPED(push_sorting_deinit) struct push_sorting sorting = { 0 };
+	size_t sorted = 0;
+
+	for (int i = 0; i < 1000; i++) {
+		AUTO_FREE char *name = xasprintf("%d-%d", (int)minute, i);
+
+		add(window, 0, 1, LABELS("comm", name, "container", name));
+	}
+	add(window, 0, 100, LABELS("comm", heavy));
+	push_sort(catalog, window, minute * 60 * NS_PER_S, &sorting);
+	vec_for_each(series, &sorting.series)
+		sorted += series->samples.count;
+	assert_int_equal(sorted, window->samples.count);
+	assert_true(sorting.has_overflow);
+	assert_string_equal(sorting.series.items[0].labels.items[1].value, heavy);
+	assert_made(show(&sorting.series.items[sorting.series.count - 1]),
+		    "__name__=process_cpu service_name=other ");
+	return sorting.series.count;
+}
+
+TEST(series_are_bounded_and_a_heavy_newcomer_has_room)
+{
+	SCOPED(push_catalog_deinit) struct push_catalog catalog = { 0 };
+	size_t open = PUSH_MAX_SERIES - PUSH_RESERVED_SERIES;
+
+	assert_int_equal(storm(&catalog, 1, "first"), open + 1);
+	assert_int_equal(storm(&catalog, 2, "second"), 2);
+	assert_int_equal(storm(&catalog, 13, "third"), open + 1);
+}
+
+typedef VEC(struct profile *) profile_list;
+
+static void profile_list_deinit(profile_list *list)
+{
+	vec_for_each(profile, list)
+		profile_free(*profile);
+	vec_free(list);
+}
+
+static struct profile *read_part(const struct spool_part *part)
+{
+	Push__V1__PushRequest *request =
+		push__v1__push_request__unpack(NULL, part->size, part->body);
+	ProtobufCBinaryData pprof = request->series[0]->uploads[0]->pprof;
+	AUTO_CLOSE int fd = file_from_memory(pprof.data, pprof.len);
+	AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", fd);
+	SCOPED(import_deinit) struct import import = { .profile = profile_new() };
+	struct error err;
+
+	push__v1__push_request__free_unpacked(request, NULL);
+	assert_int_equal(input_open(path, &import.input, &err), 0);
+	struct bytes plain = input_whole(import.input);
+
+	assert_in_range(part->cost, plain.size, PUSH_MAX_PART_SIZE);
+	assert_int_equal(pprof_parse(&import, plain, &err), 0);
+	return TAKE(import.profile);
+}
+
+static int64_t total(const struct profile *profile, size_t type)
+{
+	int64_t sum = 0;
+
+	vec_for_each(sample, &profile->samples)
+		sum += profile_values(profile, sample)[type];
+	return sum;
+}
+
+/* Reads back the parts of the window's first series, and checks what must hold for any. */
+static profile_list split(const struct profile *window)
+{
+	SCOPED(push_catalog_deinit) struct push_catalog catalog = { 0 };
+	SCOPED(push_sorting_deinit) struct push_sorting sorting = { 0 };
+	SCOPED(spool_parts_deinit) spool_parts parts = { 0 };
+	profile_list profiles = { 0 };
+	int64_t left = 0;
+
+	push_sort(&catalog, window, 1, &sorting);
+	push_split(window, sorting.series.items, &parts);
+	vec_for_each(index, &sorting.series.items->samples)
+		left += profile_values(window, &window->samples.items[*index])[0];
+	vec_for_each(part, &parts) {
+		struct profile *profile = read_part(part);
+
+		assert_in_range(profile->samples.count, 1, PUSH_MAX_PART_SAMPLES);
+		assert_int_equal(profile->time_ns, START_NS + profiles.count * NS_PER_MS);
+		assert_int_equal(pool_count(&profile->label_sets), 0);
+		assert_int_equal(total(profile, 0), part->samples);
+		assert_int_equal(total(profile, 1), part->samples * PERIOD);
+		vec_for_each(location, &profile->locations)
+			assert_true(location->line_count && location->mapping &&
+				    profile_mapping(profile, location->mapping)->has_functions);
+		left -= part->samples;
+		vec_push(&profiles, profile);
+	}
+	assert_int_equal(left, 0);
+	return profiles;
+}
+
+static const char *name_at(const struct profile *profile, uint32_t stack)
+{
+	const struct location *at =
+		profile_location(profile, profile_stack(profile, stack).location);
+
+	return profile_text(
+		profile, profile_function(profile, profile_line(profile, at, 0)->function)->name);
+}
+
+static const char *root_of(const struct profile *profile, uint32_t stack, size_t *depth)
+{
+	for (*depth = 1; profile_stack(profile, stack).caller; ++*depth)
+		stack = profile_stack(profile, stack).caller;
+	return name_at(profile, stack);
+}
+
+TEST(samples_merge_and_take_only_what_they_need)
+{
+	AUTO(profile_free) struct profile *window = new_window();
+	uint32_t theirs = call(window, 0, add_mapping(window, "/bin/theirs"), "their_main");
+	uint32_t mapping = add_mapping(window, "/bin/ours");
+	uint32_t ours = call(window, call(window, 0, mapping, "main"), mapping, NULL);
+
+	add(window, theirs, 1, LABELS("comm", "theirs"));
+	add(window, ours, 2, LABELS("comm", "ours", "thread", "one"));
+	add(window, ours, 3, LABELS("comm", "ours", "thread", "two"));
+	add(window, 0, 4, LABELS("comm", "ours"));
+	SCOPED(profile_list_deinit) profile_list parts = split(window);
+	const struct profile *part = *vec_slot(&parts, 0);
+
+	assert_int_equal(parts.count, 1);
+	assert_int_equal(part->samples.count, 2);
+	assert_int_equal(part->values.items[0], 5);
+	assert_int_equal(part->samples.items[0].time_ns, 0);
+	assert_string_equal(name_at(part, part->samples.items[0].stack), "ours+0x234");
+	assert_string_equal(name_at(part, part->samples.items[1].stack), PUSH_EMPTY_FRAME);
+	for (uint32_t id = 1; id <= pool_count(&part->strings); id++)
+		assert_null(strstr(profile_text(part, id), "their"));
+}
+
+/* Stack N has the names of N's digits in base `width`, and N + 1 samples. Returns the parts. */
+static size_t split_numbered(uint32_t count, uint32_t width, int name_length)
+{
+	AUTO(profile_free) struct profile *window = new_window();
+	AUTO_FREE uint32_t *stacks = xcalloc(width, sizeof(*stacks));
+	AUTO_FREE bool *is_seen = xcalloc(count, sizeof(*is_seen));
+
+	for (uint32_t i = 0; i < width; i++) {
+		AUTO_FREE char *name = xasprintf("%0*u", name_length, i);
+
+		stacks[i] = call(window, 0, 0, name);
+	}
+	for (uint32_t i = 0; i < count; i++)
+		add(window,
+		    profile_push_frame(window, stacks[i / width],
+				       profile_stack(window, stacks[i % width]).location),
+		    i + 1, LABELS("comm", "a"));
+	SCOPED(profile_list_deinit) profile_list parts = split(window);
+
+	vec_for_each(part, &parts) {
+		vec_for_each(sample, &(*part)->samples) {
+			size_t depth;
+			size_t i =
+				strtoul(root_of(*part, sample->stack, &depth), NULL, 10) * width +
+				strtoul(name_at(*part, sample->stack), NULL, 10);
+
+			assert_int_equal(profile_values(*part, sample)[0], i + 1);
+			assert_false(is_seen[i]);
+			is_seen[i] = true;
+		}
+	}
+	return parts.count;
+}
+
+TEST(splitting_loses_and_doubles_nothing)
+{
+	assert_int_equal(split_numbered(PUSH_MAX_PART_SAMPLES, 200, 1), 1);
+	assert_int_equal(split_numbered(PUSH_MAX_PART_SAMPLES + 1, 200, 1), 2);
+	assert_int_equal(split_numbered(40000, 200, 1), 3);
+	/* 5 MB of names. */
+	assert_in_range(split_numbered(5000, 5000, 1000), 6, 7);
+}
+
+static struct profile *split_chain(int depth, int name_length)
+{
+	AUTO(profile_free) struct profile *window = new_window();
+	uint32_t stack = 0;
+
+	for (int i = depth; i > 0; i--) {
+		AUTO_FREE char *name = xasprintf("%-*d", name_length, i);
+
+		stack = call(window, stack, 0, name);
+	}
+	add(window, stack, 7, LABELS("comm", "a"));
+	SCOPED(profile_list_deinit) profile_list parts = split(window);
+
+	assert_int_equal(parts.count, 1);
+	return TAKE(parts.items[0]);
+}
+
+TEST(a_cut_stack_keeps_its_leaves_and_says_so)
+{
+	AUTO(profile_free) struct profile *whole = split_chain(PUSH_MAX_DEPTH, 1);
+	AUTO(profile_free) struct profile *deep = split_chain(PUSH_MAX_DEPTH + 1, 1);
+	AUTO(profile_free) struct profile *wordy = split_chain(100, 70000);
+	size_t depth;
+
+	assert_string_equal(root_of(whole, whole->samples.items->stack, &depth), "1000");
+	assert_string_equal(root_of(deep, deep->samples.items->stack, &depth), PUSH_CUT_FRAME);
+	assert_int_equal(depth, PUSH_MAX_DEPTH);
+	assert_string_equal(name_at(deep, deep->samples.items->stack), "1");
+	assert_string_equal(root_of(wordy, wordy->samples.items->stack, &depth), PUSH_CUT_FRAME);
+	assert_in_range(depth, 7, 15);
+	assert_memory_equal(name_at(wordy, wordy->samples.items->stack), "1 ", 2);
+	assert_int_equal(strlen(name_at(wordy, wordy->samples.items->stack)), PUSH_MAX_TEXT);
+}
+
+TEST(a_text_is_cut_between_characters)
+{
+	assert_made(push_fit_text("aéééé", 9), "aéééé");
+	assert_made(push_fit_text("aéééé", 7), "aé...");
+}
+
+TEST(answers_are_judged_and_explained)
+{
+	static const struct {
+		int status;
+		enum push_verdict verdict;
+		const char *body, *explained;
+	} cases[] = {
+		{ 200, PUSH_TAKEN, "", "status 200" },
+		{ 200, PUSH_SET_UP, "\n<html>", "status 200, with a web page" },
+		{ 302, PUSH_SET_UP, "moved\nthere", "status 302: moved" },
+		{ 400, PUSH_REFUSED, "{\"code\":\"invalid_argument\",\"message\":\"no \\\"x\\\"\"}",
+		  "status 400: invalid_argument: no \"x\"" },
+		{ 400, PUSH_SET_UP, "plain request to an HTTPS server", NULL },
+		{ 401, PUSH_SET_UP, "sesame is wrong", "status 401" },
+		{ 404, PUSH_SET_UP, "{\"code\":", "status 404: {\"code\":" },
+		{ 408, PUSH_FAILING, "", NULL },
+		{ 413, PUSH_REFUSED, "", NULL },
+		{ 429, PUSH_THROTTLED, "push rate limit (4.0 MiB) exceeded", NULL },
+		{ 429, PUSH_REFUSED, "active series limit exceeded", NULL },
+		{ 500, PUSH_FAILING, "[1]", "status 500: [1]" },
+		{ 500, PUSH_REFUSED, "{\"code\":\"unknown\",\"message\":\"invalid_argument: x\"}",
+		  NULL },
+		{ 503, PUSH_OUTAGE, "", NULL },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct http_outcome outcome = { .answer = { .status = cases[i].status,
+							    .body = (char *)cases[i].body } };
+
+		assert_int_equal(push_judge(&outcome), cases[i].verdict);
+		if (cases[i].explained)
+			assert_made(push_explain(&outcome, "sesame"), cases[i].explained);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_service_is_its_unit_or_its_process),
+		cmocka_unit_test(the_host_is_the_given_one_or_the_samples_or_ours),
+		cmocka_unit_test(given_labels_are_made_valid_or_refused),
+		cmocka_unit_test(series_are_bounded_and_a_heavy_newcomer_has_room),
+		cmocka_unit_test(samples_merge_and_take_only_what_they_need),
+		cmocka_unit_test(splitting_loses_and_doubles_nothing),
+		cmocka_unit_test(a_cut_stack_keeps_its_leaves_and_says_so),
+		cmocka_unit_test(a_text_is_cut_between_characters),
+		cmocka_unit_test(answers_are_judged_and_explained),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
