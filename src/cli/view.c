@@ -7,6 +7,7 @@
 #include "cli/pprof_tool.h"
 #include "cli/view_launch.h"
 #include "cli/view_load.h"
+#include "cli/view_output.h"
 #include "web/page.h"
 
 static const char help[] =
@@ -71,12 +72,7 @@ static int take_option(struct view_options *options, int option, struct error *e
 		return 0;
 	case OPTION_HTML:
 		options->html = optarg;
-		/* `view --html *.pb.gz` would otherwise replace the first profile. */
-		if (*optarg && !text_ends_with(optarg, ".gz"))
-			return 0;
-		return error_set(err, -EINVAL,
-				 "--html takes the page to write, such as out.html, not \"%s\"",
-				 optarg);
+		return 0;
 	case OPTION_PPROF:
 		options->wants_pprof = true;
 		return 0;
@@ -93,6 +89,8 @@ static int check_options(const struct view_options *options, struct error *err)
 		return error_set(err, -EINVAL, "give only one of --listen, --html and --pprof");
 	if (options->wants_pprof && options->shuns_browser)
 		return error_set(err, -EINVAL, "--no-browser does not apply to --pprof");
+	if (options->html && view_check_output(options->html, options->paths.items, count, err) < 0)
+		return -EINVAL;
 	return load_check_paths(options->paths.items, count > options->base_count ? count : 0, err);
 }
 

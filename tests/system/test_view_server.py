@@ -210,6 +210,23 @@ def test_the_pprof_option_hands_over_any_format_and_cleans_up():
     assert count(load("given.pb.gz").samples) == 2 and not os.listdir("scratch")
 
 
+def test_html_replaces_a_page_but_no_profile():
+    for name in ("a.folded", "b.folded", "c.html"):
+        write(name, "main 1\n")
+    os.symlink("a.folded", "link.html")
+    for arguments in (
+        ["--html", "a.folded", "b.folded"],
+        ["--html", "link.html", "b.folded"],
+        ["c.html", "--html", "./c.html"],
+        ["a.folded", "--base=c.html", "--html=c.html"],
+    ):
+        assert "out.html" in ctprof("view", *arguments, status=2).stderr
+    assert {path.read_text() for path in Path().iterdir()} == {"main 1\n"}
+    for page in ("c.html", write("empty", ""), "empty"):
+        ctprof("view", "a.folded", "--html", page)
+        assert Path(page).read_text().startswith("<!doctype")
+
+
 def test_a_browser_gets_a_ticket_that_works_once_and_not_the_token():
     env = fake_program("xdg-open", 'echo "$1" >ticket.tmp; mv ticket.tmp ticket') | {
         "DISPLAY": ":99"

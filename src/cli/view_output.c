@@ -1,0 +1,50 @@
+#include "cli/view_output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <strings.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/caller.h"
+#include "base/output.h"
+#include "base/text.h"
+
+#define PAGE_START "<!doctype"
+#define USAGE "--html takes the page to write, such as out.html"
+
+static bool is_input(const struct stat *file, const char *input)
+{
+	struct stat other;
+	int rc = strcmp(input, "-") != 0 ? stat(input, &other) : fstat(STDIN_FILENO, &other);
+
+	return rc == 0 && other.st_dev == file->st_dev && other.st_ino == file->st_ino;
+}
+
+static bool is_page(const char *path)
+{
+	AUTO_FREE char *target = realpath(path, NULL);
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	char start[sizeof(PAGE_START)] = "";
+
+	if (target && text_ends_with(target, ".html"))
+		return true;
+	return fd >= 0 && read(fd, start, sizeof(start) - 1) > 0 && !strcasecmp(start, PAGE_START);
+}
+
+int view_check_output(const char *out, char *const *inputs, size_t count, struct error *err)
+{
+	WITH_CALLER_RIGHTS;
+	struct stat file;
+
+	if (!*out || text_ends_with(out, ".gz"))
+		return error_set(err, -EINVAL, USAGE ", not \"%s\"", out);
+	if (output_is_stdout(out) || stat(out, &file) < 0 || !S_ISREG(file.st_mode))
+		return 0;
+	for (size_t i = 0; i < count; i++)
+		if (is_input(&file, inputs[i]))
+			return error_set(err, -EINVAL, USAGE ", and %s is an input", out);
+	if (file.st_size && !is_page(out))
+		return error_set(err, -EINVAL, USAGE ", and %s holds something else", out);
+	return 0;
+}
