@@ -51,8 +51,10 @@ static void build_command(const char *profile_path, const char *base_path, const
 	vec_push(words, xstrdup("-http=:"));
 	/* Label boxes would crowd the functions out of the graph. */
 	vec_push(words, xstrdup("-taghide=."));
-	if (base_path)
+	if (base_path) {
+		vec_push(words, xstrdup("-normalize"));
 		vec_push(words, xasprintf("-diff_base=%s", base_path));
+	}
 	if (sample_type)
 		vec_push(words, xasprintf("-sample_index=%s", sample_type));
 	vec_push(words, xasprintf("%s%s", profile_path[0] == '-' ? "./" : "", profile_path));
@@ -102,6 +104,7 @@ int pprof_serve(const char *profile_path, const char *base_path, int signal_fd, 
 	if (rc < 0)
 		return rc;
 	say("Starting pprof. Press Ctrl-C to end it.");
+	say("It asks for no token, so every user of this host can see the profile meanwhile.");
 	struct child_end end = child_wait(&pprof, signal_fd);
 
 	if (end.status && !end.was_asked)

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <malloc.h>
 #include <poll.h>
+#include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -36,6 +37,24 @@ static void open_browser(char *url)
 		waitpid(child.pid, NULL, 0);
 }
 
+static void end_now(__attribute__((unused)) int number)
+{
+	_exit(EXIT_OK);
+}
+
+/* Stopping waits for the answers that are under way, and the user need not. */
+static void end_at_next_signal(void)
+{
+	sigset_t ending;
+
+	signal(SIGINT, end_now);
+	signal(SIGTERM, end_now);
+	sigemptyset(&ending);
+	sigaddset(&ending, SIGINT);
+	sigaddset(&ending, SIGTERM);
+	pthread_sigmask(SIG_UNBLOCK, &ending, NULL);
+}
+
 int view_launch_site(const struct subjects *subjects, const struct http_listener *listener,
 		     bool may_open_browser, struct error *err)
 {
@@ -63,6 +82,7 @@ int view_launch_site(const struct subjects *subjects, const struct http_listener
 		open_browser(site.ticket_url);
 	while (!signals_take(signal_fd).number)
 		poll(&(struct pollfd){ signal_fd, POLLIN, 0 }, 1, -1);
+	end_at_next_signal();
 	return 0;
 }
 
@@ -83,15 +103,18 @@ static void scratch_deinit(struct scratch *scratch)
 	}
 }
 
-static int export_to(const struct subject *subject, const char *path, struct error *err)
+static int export_to(const struct subjects *subjects, const struct subject *subject,
+		     const char *path, struct error *err)
 {
 	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 
 	if (fd < 0)
 		return error_from_errno(err, "cannot write %s", path);
-	int rc = subject_export(subject, &(struct filter){ 0 }, false, fd, err);
+	struct export_options options = { .pair = subjects->base.profile ? subjects : NULL };
+	int rc = subject_export(subject, &(struct filter){ 0 }, &options, fd, err);
 
-	return rc < 0 ? error_set(err, rc, "cannot write %s: %s", path, err->text) : 0;
+	return rc < 0 ? error_set(err, rc, "cannot hand %s to pprof: %s", subject->title, err->text)
+		      : 0;
 }
 
 static int scratch_fill(struct scratch *scratch, const struct subjects *subjects, struct error *err)
@@ -104,12 +127,12 @@ static int scratch_fill(struct scratch *scratch, const struct subjects *subjects
 		return error_from_errno(err, "cannot make a folder in %s", parent);
 	scratch->folder = TAKE(folder);
 	scratch->profile = xasprintf("%s/profile.pb.gz", scratch->folder);
-	int rc = export_to(&subjects->main, scratch->profile, err);
+	int rc = export_to(subjects, &subjects->main, scratch->profile, err);
 
 	if (rc < 0 || !subjects->base.profile)
 		return rc;
 	scratch->base = xasprintf("%s/base.pb.gz", scratch->folder);
-	return export_to(&subjects->base, scratch->base, err);
+	return export_to(subjects, &subjects->base, scratch->base, err);
 }
 
 int view_launch_pprof(const struct subjects *subjects, struct error *err)

@@ -16,6 +16,17 @@ static char *title_of(char *const *paths, size_t count)
 			 : xstrdup(path_base(first));
 }
 
+static void note_untimed_files(const struct loaded *loaded, struct subject *subject)
+{
+	bool has_timed_file = false;
+
+	vec_for_each(file, &loaded->files)
+		has_timed_file |= file->has_times;
+	vec_for_each(file, &loaded->files)
+		if (has_timed_file && !file->has_times && file->types.count)
+			vec_push(&subject->untimed_files, xstrdup(path_base(file->name)));
+}
+
 int view_load(char *const *paths, size_t count, struct load_options *options,
 	      const struct filter *filter, struct subject *subject, struct error *err)
 {
@@ -37,7 +48,9 @@ int view_load(char *const *paths, size_t count, struct load_options *options,
 	subject->title = title_of(paths, count);
 	if (loaded.idle_samples)
 		vec_push(&subject->notes,
-			 xasprintf("%" PRId64 " idle samples were left out; --idle keeps them.",
-				   loaded.idle_samples));
+			 xasprintf("%" PRId64 " idle %s left out; --idle keeps such samples.",
+				   loaded.idle_samples,
+				   loaded.idle_samples == 1 ? "sample was" : "samples were"));
+	note_untimed_files(&loaded, subject);
 	return 0;
 }

@@ -10,6 +10,7 @@
 #define MAX_CONNECTIONS 256
 #define IDLE_TIMEOUT_S 60 /* with no byte read or written */
 #define STACK_SIZE (1 << 20)
+#define REQUEST_SIZE ((size_t)32 << 10)
 #define TLS_PRIORITIES "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"
 #define TOKEN_PARAMETER "token"
 #define BEARER "Bearer "
@@ -18,7 +19,6 @@ struct http_server {
 	const struct http_listener *listener;
 	struct http_options options;
 	struct MHD_Daemon *daemon;
-	char *cookie_name; /* with the port in it, since a host's ports share their cookies */
 	struct http_lobby lobby;
 };
 
@@ -43,28 +43,14 @@ static bool has_token_in_header(const char *token, struct MHD_Connection *connec
 	return matches;
 }
 
-static bool admit(const struct http_server *server, struct MHD_Connection *connection,
-		  struct http_response *response)
+/* A cookie would not do: browsers send it to every port of the host. */
+static bool admit(const char *token, struct MHD_Connection *connection)
 {
-	const char *token = server->options.token;
+	const char *in_query =
+		mhd.lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, TOKEN_PARAMETER);
 
-	if (!token)
-		return true;
-	bool is_in_query = http_token_matches(
-		token,
-		mhd.lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, TOKEN_PARAMETER));
-
-	if (is_in_query && server->options.serves_browsers) {
-		AUTO_FREE char *cookie = xasprintf("%s=%s; Path=/; HttpOnly; SameSite=Strict",
-						   server->cookie_name, token);
-
-		http_add_header(response, "Set-Cookie", cookie);
-	}
-	const char *cookie =
-		mhd.lookup_connection_value(connection, MHD_COOKIE_KIND, server->cookie_name);
-
-	return is_in_query || has_token_in_header(token, connection) ||
-	       (server->options.serves_browsers && http_token_matches(token, cookie));
+	return !token || http_token_matches(token, in_query) ||
+	       has_token_in_header(token, connection);
 }
 
 static enum MHD_Result add_parameter(void *context, __attribute__((unused)) enum MHD_ValueKind kind,
@@ -101,7 +87,7 @@ static void dispatch(struct http_server *server, struct MHD_Connection *connecti
 	struct http_request request = { .path = path,
 					.is_head = !strcmp(method, "HEAD"),
 					.client_fd = socket_of(connection) };
-	bool is_admitted = admit(server, connection, response);
+	bool is_admitted = admit(options->token, connection);
 
 	if (is_admitted)
 		http_lobby_leave(&server->lobby, request.client_fd);
@@ -230,8 +216,9 @@ static int start_daemon(struct http_server *server, struct error *err)
 		flags, 0, NULL, NULL, on_request, server, MHD_OPTION_EXTERNAL_LOGGER, on_log, NULL,
 		MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_NOTIFY_CONNECTION, on_connection, server,
 		MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT,
-		IDLE_TIMEOUT_S, MHD_OPTION_THREAD_STACK_SIZE, (size_t)STACK_SIZE, MHD_OPTION_ARRAY,
-		tls, MHD_OPTION_END);
+		IDLE_TIMEOUT_S, MHD_OPTION_THREAD_STACK_SIZE, (size_t)STACK_SIZE,
+		MHD_OPTION_CONNECTION_MEMORY_LIMIT, options->max_request_size ?: REQUEST_SIZE,
+		MHD_OPTION_ARRAY, tls, MHD_OPTION_END);
 	start_failure = NULL;
 	if (server->daemon)
 		return 0;
@@ -266,9 +253,7 @@ int http_server_start(const struct http_listener *listener, const struct http_op
 	AUTO(http_server_free) struct http_server *server = xmalloc(sizeof(*server));
 
 	*server =
-		(struct http_server){ listener, *options,
-				      .cookie_name = xasprintf("ctprof-%u", listener->address.port),
-				      .lobby.lock = PTHREAD_MUTEX_INITIALIZER };
+		(struct http_server){ listener, *options, .lobby.lock = PTHREAD_MUTEX_INITIALIZER };
 	rc = start_daemon(server, err);
 	if (rc == 0)
 		*out = TAKE(server);
@@ -279,6 +264,5 @@ void http_server_free(struct http_server *server)
 {
 	if (server->daemon)
 		mhd.stop_daemon(server->daemon);
-	free(server->cookie_name);
 	free(server);
 }

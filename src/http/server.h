@@ -24,11 +24,13 @@ struct http_options {
 	const char *token;
 	const char *token_hint; /* what a client without it is told */
 
-	/* For pages: ?token= leaves a cookie that serves as well, and Host must name us. */
+	/* For pages: Host must name us, and a refusal brings up no password dialog. */
 	bool serves_browsers;
 
 	/* PEM text, for TLS 1.2 or later. NULL for plain HTTP. */
 	const char *tls_cert, *tls_key;
+
+	size_t max_request_size; /* of the address and the headers; 0 for 32 KiB */
 };
 
 struct http_server;

@@ -19,9 +19,16 @@ static struct flame_options shape_for(const struct question *question)
 	struct flame_options shape = question->flame;
 
 	if (shape.is_inverted && !question->comparison && !question->excerpt.zoom &&
-	    !question->excerpt.search && has_no_negative_values(question->subject->profile))
+	    !question->excerpt.search.marks && has_no_negative_values(question->subject->profile))
 		shape.min_share = 1.0 / question->excerpt.pixels;
 	return shape;
+}
+
+/* What is gone is a part of the base, whatever the size of the selection, which may be empty. */
+static void elide_unscaled(struct flame *base, struct flame *flame)
+{
+	flame->nodes.items->total = flame_total(base);
+	flame_elide(base, flame);
 }
 
 int answer_flame(const struct question *question, FILE *to, struct error *err)
@@ -45,7 +52,7 @@ int answer_flame(const struct question *question, FILE *to, struct error *err)
 	if (question->comparison == COMPARE_DIFFERENTIAL)
 		flame_differentiate(&flame, &base);
 	else if (question->comparison == COMPARE_ELIDED)
-		flame_elide(&base, &flame);
+		elide_unscaled(&base, &flame);
 	excerpt_write_json(base.is_elided ? &base : &flame, &question->excerpt, &json);
 	json_end_object(&json);
 	return 0;
@@ -114,7 +121,7 @@ int answer_pprof(const struct question *question, FILE *to, struct error *err)
 
 	rc = rc
 		     ?: subject_export(question->subject, &question->query.filter,
-				       question->keeps_times, spool.fd, err);
+				       &question->export, spool.fd, err);
 	rc = rc ?: spool_read(&spool, err);
 	if (!rc)
 		fwrite(spool.bytes, 1, spool.size, to);

@@ -162,7 +162,6 @@ static void write_node(const struct excerpt *excerpt, uint32_t id, struct json *
 void excerpt_write_json(const struct flame *flame, const struct excerpt_options *options,
 			struct json *json)
 {
-	SCOPED(search_deinit) struct search search;
 	SCOPED(excerpt_deinit)
 	struct excerpt excerpt = {
 		.flame = flame,
@@ -170,14 +169,15 @@ void excerpt_write_json(const struct flame *flame, const struct excerpt_options 
 		.nodes = xcalloc(flame->nodes.count, sizeof(*excerpt.nodes)),
 	};
 
-	search_init(&search, options->search, options->search_mode);
-	study_nodes(&excerpt, &search);
+	study_nodes(&excerpt, &options->search);
 	excerpt.zoom = find_zoom(&excerpt, options->zoom);
 	choose_nodes(&excerpt, options->pixels);
 
 	json_integer(json, "zoom", excerpt.nodes[excerpt.zoom].number - 1);
-	if (search.is_valid)
+	if (options->search.marks) {
 		json_integer(json, "matched", excerpt.matched);
+		search_write_new_names(&options->search, json);
+	}
 	json_begin_array(json, "frames");
 	vec_for_each(id, &excerpt.shown_frames) {
 		json_begin_object(json, NULL);

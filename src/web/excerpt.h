@@ -11,11 +11,10 @@
 struct excerpt_options {
 	uint32_t zoom;	 /* a node's key, which stands for its path and so outlives a selection */
 	uint32_t pixels; /* the width of that node; what then has less than one is left out */
-	const char *search;
-	enum search_mode search_mode;
+	struct search search;
 };
 
-/* Adds zoom, matched, frames and nodes to the object that is being written. */
+/* Adds zoom, matched, new_names, frames and nodes to the object that is being written. */
 void excerpt_write_json(const struct flame *flame, const struct excerpt_options *options,
 			struct json *json);
 

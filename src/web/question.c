@@ -90,8 +90,16 @@ static void take_flame(struct reader *reader, struct question *question)
 	question->flame.by_package_name = take_flag(reader, "package_name");
 	question->excerpt.zoom = take_number(reader, "zoom", UINT32_MAX, 0);
 	question->excerpt.pixels = take_number(reader, "pixels", UINT32_MAX, 0) ?: DEFAULT_PIXELS;
-	question->excerpt.search = take_text(reader, "search");
-	question->excerpt.search_mode = take_word(reader, "match", "text|regex|name");
+}
+
+static void take_search(struct reader *reader, struct name_book *names, struct search *search)
+{
+	search->book = names;
+	search->known = take_number(reader, "known", UINT32_MAX, 0);
+	search->marks = take_text(reader, "marks");
+	if (search->marks && !search_is_valid(search))
+		reader->rc = error_set(reader->err, -EINVAL,
+				       "marks takes a hex digit for each four known names");
 }
 
 static void take_grid(struct reader *reader, struct heatmap_grid *grid)
@@ -100,6 +108,20 @@ static void take_grid(struct reader *reader, struct heatmap_grid *grid)
 	grid->column_ns = take_number(reader, "column_ns", INT64_MAX, NS_PER_S);
 	grid->columns = take_number(reader, "columns", MAX_COLUMNS, 1);
 	grid->rows = take_number(reader, "rows", MAX_ROWS, HEATMAP_DEFAULT_ROWS);
+}
+
+/* filter_set() would also try what is between a name's commas. */
+static void take_exact_names(struct reader *reader, struct filter *filter)
+{
+	const char *keys[] = { "comm", "thread", "device", "host" };
+	text_list *lists[] = { &filter->comms, &filter->threads, &filter->devices, &filter->hosts };
+
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
+		const char *name = take_text(reader, keys[i]);
+
+		if (name)
+			vec_push(lists[i], xstrdup(name));
+	}
 }
 
 static void take_rest_as_filters(struct reader *reader, struct filter *filter)
@@ -111,8 +133,8 @@ static void take_rest_as_filters(struct reader *reader, struct filter *filter)
 			reader->rc = filter_set(filter, all[i].name, all[i].value, reader->err);
 }
 
-int question_parse(const struct subjects *subjects, const struct http_request *request,
-		   struct question *question, struct error *err)
+int question_parse(const struct subjects *subjects, struct name_book *names,
+		   const struct http_request *request, struct question *question, struct error *err)
 {
 	AUTO_FREE bool *is_taken = xcalloc(request->parameters.count, sizeof(*is_taken));
 	struct reader reader = { request, is_taken, .err = err };
@@ -131,9 +153,13 @@ int question_parse(const struct subjects *subjects, const struct http_request *r
 	take_time(&reader, "base_start", &base_range);
 	take_time(&reader, "base_end", &base_range);
 	take_flame(&reader, question);
+	take_search(&reader, names, &question->excerpt.search);
 	take_grid(&reader, &question->grid);
 	question->limit = take_number(&reader, "limit", SIZE_MAX, SIZE_MAX);
-	question->keeps_times = take_flag(&reader, "timeline");
+	question->export.keeps_times = take_flag(&reader, "timeline");
+	question->export.pair = take_flag(&reader, "common") ? subjects : NULL;
+	if (take_flag(&reader, "exact"))
+		take_exact_names(&reader, &question->query.filter);
 	take_text(&reader, "seconds"); /* from `pprof -seconds` */
 	take_rest_as_filters(&reader, &question->query.filter);
 	question->base_query.filter = question->query.filter;

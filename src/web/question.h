@@ -23,10 +23,11 @@ struct question {
 	struct excerpt_options excerpt;
 	struct heatmap_grid grid;
 	size_t limit; /* of a table's rows */
-	bool keeps_times;
+	struct export_options export;
 };
 
 /* The error starts with the name of the parameter that is wrong. */
-int question_parse(const struct subjects *subjects, const struct http_request *request,
-		   struct question *question, struct error *err);
+int question_parse(const struct subjects *subjects, struct name_book *names,
+		   const struct http_request *request, struct question *question,
+		   struct error *err);
 void question_deinit(struct question *question);

@@ -2,26 +2,45 @@
 
 #include <string.h>
 
-void search_init(struct search *search, const char *text, enum search_mode mode)
+#define DIGITS "0123456789abcdef"
+#define MARKS_PER_DIGIT 4
+
+void name_book_deinit(struct name_book *book)
 {
-	*search = (struct search){ text, mode, .is_valid = text && *text };
-	if (search->is_valid && mode == SEARCH_REGEX)
-		search->is_valid =
-			!regcomp(&search->regex, text, REG_EXTENDED | REG_ICASE | REG_NOSUB);
+	pool_deinit(&book->names);
 }
 
-void search_deinit(struct search *search)
+bool search_is_valid(const struct search *search)
 {
-	if (search->is_valid && search->mode == SEARCH_REGEX)
-		regfree(&search->regex);
+	size_t length = strspn(search->marks, DIGITS);
+
+	return !search->marks[length] && length * MARKS_PER_DIGIT >= search->known;
 }
 
 bool search_matches(const struct search *search, const char *name)
 {
-	if (!search->is_valid)
+	if (!search->marks)
 		return false;
-	if (search->mode == SEARCH_REGEX)
-		return !regexec(&search->regex, name, 0, NULL, 0);
-	return search->mode == SEARCH_NAME ? !strcmp(name, search->text)
-					   : strcasestr(name, search->text) != NULL;
+	pthread_mutex_lock(&search->book->lock);
+	uint32_t number = pool_intern_text(&search->book->names, name);
+
+	pthread_mutex_unlock(&search->book->lock);
+	if (number >= search->known)
+		return false;
+	char digit = search->marks[number / MARKS_PER_DIGIT];
+	unsigned bits = digit <= '9' ? digit - '0' : digit - 'a' + 10;
+
+	return bits >> (number % MARKS_PER_DIGIT) & 1;
+}
+
+void search_write_new_names(const struct search *search, struct json *json)
+{
+	const struct pool *names = &search->book->names;
+
+	json_begin_array(json, "new_names");
+	pthread_mutex_lock(&search->book->lock);
+	for (uint32_t number = search->known; number <= pool_count(names); number++)
+		json_text(json, NULL, pool_text(names, number));
+	pthread_mutex_unlock(&search->book->lock);
+	json_end_array(json);
 }

@@ -1,24 +1,39 @@
-/* Finding frames by their names. */
+/*
+ * Finding frames by their names. The page decides which names match, so that the graph and the
+ * table agree, and no pattern runs here. It learns the names from us, and says which match by
+ * number.
+ */
 #pragma once
 
-#include <regex.h>
-#include <stdbool.h>
+#include <pthread.h>
 
-enum search_mode {
-	SEARCH_TEXT,  /* anywhere in the name, in any case */
-	SEARCH_REGEX, /* likewise, as a POSIX extended regular expression */
-	SEARCH_NAME,  /* the whole name */
+#include "base/json.h"
+#include "base/pool.h"
+
+/*
+ * Every name that a search has met, numbered from 0. Numbers never change, and any thread may use
+ * it. Start with { .lock = PTHREAD_MUTEX_INITIALIZER }.
+ */
+struct name_book {
+	pthread_mutex_t lock;
+	struct pool names;
 };
+
+void name_book_deinit(struct name_book *book);
 
 struct search {
-	const char *text;
-	enum search_mode mode;
-	regex_t regex;
-	bool is_valid; /* one that is empty or malformed matches nothing */
+	struct name_book *book;
+	uint32_t known; /* how many of its names the page has */
+	/* A hex digit for each four of them, with the first in its lowest bit. NULL for no search.
+	 */
+	const char *marks;
 };
 
-/* `text` may be NULL, and must outlive the search. */
-void search_init(struct search *search, const char *text, enum search_mode mode);
-void search_deinit(struct search *search);
+/* Whether there are enough marks, and nothing else. */
+bool search_is_valid(const struct search *search);
 
+/* A name that the page lacks does not match. */
 bool search_matches(const struct search *search, const char *name);
+
+/* Adds new_names, those that the page lacks. If there are any, it should ask again. */
+void search_write_new_names(const struct search *search, struct json *json);

@@ -8,6 +8,7 @@
 #include "web/summary.h"
 
 #define JSON_TYPE "application/json"
+#define MAX_REQUEST_SIZE (1 << 20) /* for long names, and the marks of millions */
 #define TOKEN_HINT "Open the address that `ctprof view` printed, with its token."
 
 static const struct view {
@@ -21,14 +22,14 @@ static const struct view {
 	{ "/profile.pb.gz", "application/octet-stream", answer_pprof },
 };
 
-static void serve_view(const struct site *site, const struct view *view,
+static void serve_view(struct site *site, const struct view *view,
 		       const struct http_request *request, struct http_response *response)
 {
 	SCOPED(question_deinit) struct question question = { 0 };
 	struct error err;
 
 	response->content_type = view->content_type;
-	if (question_parse(site->subjects, request, &question, &err) < 0) {
+	if (question_parse(site->subjects, &site->names, request, &question, &err) < 0) {
 		http_fail(response, HTTP_BAD_REQUEST, err.text);
 		return;
 	}
@@ -72,7 +73,6 @@ static void serve_summary(void *context, __attribute__((unused)) const struct ht
 	response->content_type = JSON_TYPE;
 	json_init(&json, response->body, false);
 	json_begin_object(&json, NULL);
-	json_text(&json, "token", site->token); /* for the address that pprof fetches */
 	summary_write_json(site->subjects, &json);
 	json_end_object(&json);
 }
@@ -112,12 +112,17 @@ int site_start(struct site *site, const struct subjects *subjects,
 	AUTO_FREE char *origin = http_listener_url(listener);
 
 	site->subjects = subjects;
+	site->names = (struct name_book){ .lock = PTHREAD_MUTEX_INITIALIZER };
 	site->token = http_token_new();
 	site->ticket = http_token_new();
 	site->url = xasprintf("%s/?token=%s", origin, site->token);
 	site->ticket_url = xasprintf("%s/open?ticket=%s", origin, site->ticket);
-	struct http_options options = { routes, site, site->token, TOKEN_HINT,
-					.serves_browsers = true };
+	struct http_options options = { routes,
+					site,
+					site->token,
+					TOKEN_HINT,
+					.serves_browsers = true,
+					.max_request_size = MAX_REQUEST_SIZE };
 
 	return http_server_start(listener, &options, &site->server, err);
 }
@@ -126,6 +131,7 @@ void site_deinit(struct site *site)
 {
 	if (site->server)
 		http_server_free(site->server);
+	name_book_deinit(&site->names);
 	free(site->token);
 	free(site->ticket);
 	free(site->url);

@@ -4,12 +4,14 @@
 #include <stdatomic.h>
 
 #include "http/server.h"
+#include "web/search.h"
 #include "web/subject.h"
 
 /* All zeros is one that is not running. It must not move while it runs. */
 struct site {
 	const struct subjects *subjects;
 	struct http_server *server;
+	struct name_book names;
 	char *token, *ticket;
 	atomic_bool is_ticket_spent;
 

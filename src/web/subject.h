@@ -17,7 +17,8 @@ struct window {
 struct subject {
 	struct profile *profile;
 	char *title;
-	text_list notes; /* what was left out, and why */
+	text_list notes;	 /* what was left out, and why */
+	text_list untimed_files; /* if others had times, which the merge then lost */
 	VEC(struct window) windows;
 	struct pool hosts;
 };
@@ -46,9 +47,12 @@ int subject_add_window(struct subject *subject, struct profile *profile, const c
 int subject_weigh_windows(const struct subject *subject, const struct view_query *query,
 			  int64_t **weights, struct error *err);
 
-/*
- * Writes what matches as gzipped pprof. Samples keep their times if that is asked for, and all are
- * real. Without them, pprof has far less to read.
- */
-int subject_export(const struct subject *subject, const struct filter *filter, bool keeps_times,
-		   int fd, struct error *err);
+struct export_options {
+	bool keeps_times; /* if all are real. Without them, pprof has far less to read */
+	/* If set, only the sample types that both have are kept: pprof compares no others. */
+	const struct subjects *pair;
+};
+
+/* Writes what matches as gzipped pprof. */
+int subject_export(const struct subject *subject, const struct filter *filter,
+		   const struct export_options *options, int fd, struct error *err);

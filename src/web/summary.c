@@ -10,6 +10,14 @@ static void write_texts(const char *key, const struct pool *texts, struct json *
 	json_end_array(json);
 }
 
+static void write_list(const char *key, const text_list *texts, struct json *json)
+{
+	json_begin_array(json, key);
+	vec_for_each(text, texts)
+		json_text(json, NULL, *text);
+	json_end_array(json);
+}
+
 static void write_places(const struct profile *profile, struct json *json)
 {
 	AUTO_FREE struct task *tasks = profile_tasks(profile);
@@ -60,10 +68,8 @@ static void write_subject(const struct subject *subject, const char *key, struct
 	json_integer(json, "span_ns", span_of(subject->profile, &overview.timeline));
 	write_places(subject->profile, json);
 	write_windows(subject, &overview.timeline, json);
-	json_begin_array(json, "notes");
-	vec_for_each(note, &subject->notes)
-		json_text(json, NULL, *note);
-	json_end_array(json);
+	write_list("notes", &subject->notes, json);
+	write_list("untimed_files", &subject->untimed_files, json);
 	json_end_object(json);
 }
 

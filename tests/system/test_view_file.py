@@ -57,6 +57,13 @@ def comparable(view, answer):
     return answer
 
 
+def ask(server, view, search=None, match=None, **query):
+    if view != "flame" or not search:
+        return server.api(view, **query)
+    pattern = re.compile(search if match == "regex" else re.escape(search), re.IGNORECASE)
+    return server.search(pattern.search, **query)
+
+
 def assert_same_answers(page, arguments, questions):
     ctprof("view", *arguments, "--html=out.html")
     text = Path("out.html").read_text()
@@ -64,7 +71,7 @@ def assert_same_answers(page, arguments, questions):
     page.open(Path("out.html").resolve().as_uri())
     with serving(*arguments) as server:
         for (view, query), answer in zip(questions, page.script(ASK, questions), strict=True):
-            assert comparable(view, answer) == comparable(view, server.api(view, **query)), query
+            assert comparable(view, answer) == comparable(view, ask(server, view, **query)), query
 
 
 def questions_about(selections, comparisons, grid):

@@ -180,7 +180,7 @@ def test_hostile_names_stay_text(page, as_file):
         page.settle()
         assert page.frames() == ["root", HOSTILE[2], HOSTILE[2]]
         page.click("#open-pprof")
-        assert f"-sample_index={HOSTILE[2]}" in shlex.split(page.text("#pprof-command"))
+        assert "-sample_index=0" in shlex.split(page.text("#pprof-command"))
         assert HOSTILE[1] in page.texts("#details")[0]
         assert (
             page.script("return [window.owned, document.querySelector('img, svg')]") == [None] * 2

@@ -28,7 +28,15 @@ from formats import (
 )
 from pprof_file import message_class
 from support import CTPROF, count, load, pprof_path, run, running, wait_until
-from viewer import Server, agent_folder, by_path, node_paths, serving, stalling_profile
+from viewer import (
+    Server,
+    agent_folder,
+    by_path,
+    node_paths,
+    serving,
+    stalling_profile,
+    waiting_profile,
+)
 
 pytestmark = pytest.mark.unprivileged
 
@@ -39,27 +47,21 @@ def fake_program(name, script):
     return os.environ | {"PATH": f"{Path('bin').resolve()}:{os.environ['PATH']}"}
 
 
-def test_the_token_is_needed_and_comes_four_ways():
+def test_the_token_is_needed_and_comes_three_ways():
     with serving(stalling_profile()) as server, serving("stall.pb.gz") as other:
         assert server.host == "127.0.0.1" and server.token != other.token
         for path in ("/", "/api/summary", "/api/flame", "/profile.pb.gz", "/nothing"):
             for query in ("", "?token=", f"?token={server.token[:-1]}", f"?token={other.token}"):
                 refusal = server.request(path + query)
-                assert refusal.status == 401 and not refusal.getheader("Set-Cookie")
+                assert refusal.status == 401
 
         def basic(password):
             return {"Authorization": "Basic " + base64.b64encode(f"u:{password}".encode()).decode()}
 
-        cookie = server.request(server.path("")).getheader("Set-Cookie")
-        assert "HttpOnly" in cookie and "SameSite=Strict" in cookie
-        name = cookie.partition("=")[0]
+        assert not server.request(server.path("")).getheader("Set-Cookie")
         for token, status in ((server.token, 200), (other.token, 401)):
-            ways = [
-                basic(token),
-                {"Authorization": f"Bearer {token}"},
-                {"Cookie": f"{name}={token}"},
-            ]
-            assert [server.request("/api/top", way).status for way in ways] == [status] * 3
+            ways = [basic(token), {"Authorization": f"Bearer {token}"}]
+            assert [server.request("/api/top", way).status for way in ways] == [status] * 2
         assert server.request(server.path("nothing")).status == 404
         assert server.request(server.path("api/top"), method="POST").status == 405
 
@@ -109,10 +111,6 @@ def test_the_page_has_a_strict_policy_and_links_to_nothing():
             ["--flavor=nodejs", "--start=1", "--end=3.05"],
         ),
         ({"pid": 1, "thread": "t1,t3"}, ["--pid=1", "--thread=t1,t3"]),
-        (
-            {"compare": "elided", "start": 3, "end": 3.002, "base_start": 3},
-            ["--elided", "--start=3", "--end=3.002", "--base-start=3"],
-        ),
     ],
 )
 def test_flame_graphs_are_those_of_report(query, options):
@@ -120,6 +118,17 @@ def test_flame_graphs_are_those_of_report(query, options):
     with serving(name) as server:
         ours = by_path(server.api("flame", type="samples", **query))
     assert ours and ours == flame(name, *options)
+
+
+def test_what_is_elided_keeps_the_values_of_the_base():
+    name = timed_profile("p.pb.gz", random_samples(1))
+    query = {"type": "samples", "compare": "elided", "base_start": 3}
+    base = flame(name, "--start=3")
+    gone = flame(name, "--elided", "--start=3", "--end=3.002", "--base-start=3")
+    with serving(name) as server:
+        ours = by_path(server.api("flame", start=3, end=3.002, **query))
+        assert by_path(server.api("flame", start=3.9, **query)) == base
+    assert gone and ours.keys() >= gone.keys() and ours.items() < base.items()
 
 
 def test_differences_and_the_heat_map_are_those_of_report():
@@ -144,11 +153,13 @@ def test_search_and_zoom_reach_what_is_too_narrow_to_send():
     with serving(write("p.folded", "\n".join(lines))) as server:
         assert node_paths(server.api("flame")) == ["", "main", "main;big"]
 
-        def matched(text, mode="text"):
-            return server.api("flame", search=text, match=mode).get("matched")
-
-        assert [matched("walk"), matched("walk", "name"), matched("root")] == [50, 30, 0]
-        assert [matched("^(big|w.*r)$", "regex"), matched("(", "regex")] == [1000020, None]
+        for names, matched in (
+            ("walk Walker", 50),
+            ("walk", 30),
+            ("root", 0),
+            ("big walk", 1000030),
+        ):
+            assert server.search(names.split().__contains__)["matched"] == matched
     with serving(write("p.folded", "\n".join(lines[1:]))) as server:
         key = server.api("flame")["nodes"][2]["key"]
     with serving(write("p.folded", "\n".join(lines))) as server:
@@ -167,6 +178,7 @@ def test_requests_side_by_side_get_their_own_answers():
 
 def test_bad_parameters_are_named():
     bad = {"start": "soon", "pid": "x", "type": "heat", "flavor": "mint", "rows": 999, "colour": 1}
+    bad["marks"] = "xyz"
     with serving(stalling_profile()) as server:
         for name, value in bad.items():
             response = server.request(server.path("api/heatmap", **{name: value}))
@@ -202,12 +214,23 @@ def test_the_pprof_option_hands_over_any_format_and_cleans_up():
     script = 'echo "$@" >words; for last; do :; done; cp "$last" given.pb.gz'
     Path("scratch").mkdir()
     env = fake_program("pprof", script) | {"TMPDIR": "scratch"}
-    ctprof(
+    done = ctprof(
         "view", write("perf.txt", PERF_SCRIPT), "--pprof", "--pid=10", "--base=perf.txt", env=env
     )
     words = Path("words").read_text().split()
-    assert words[:2] == ["-http=:", "-taghide=."] and words[2].startswith("-diff_base=scratch/")
+    assert words[:3] == ["-http=:", "-taghide=.", "-normalize"]
+    assert words[3].startswith("-diff_base=scratch/") and "no token" in done.stderr
     assert count(load("given.pb.gz").samples) == 2 and not os.listdir("scratch")
+
+
+def test_pprof_compares_with_a_base_of_other_sample_types():
+    env = fake_program("pprof", f'shift; exec {pprof_path()} -symbolize=none -top "$@" >top')
+    for base in (stalling_profile(), write("b.folded", "main;launch 6")):
+        ctprof("view", waiting_profile(), "--pprof", "--base", base, env=env)
+        assert "launch" in Path("top").read_text()
+    heap = write("heap", pprof_bytes([(["main"], [1], {})], [("space", "bytes")]))
+    done = ctprof("view", heap, "--pprof", "--base=b.folded", env=env, status=1)
+    assert "no sample type in common" in done.stderr
 
 
 def test_html_replaces_a_page_but_no_profile():

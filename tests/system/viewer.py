@@ -43,6 +43,15 @@ class Server:
     def api(self, view, **query):
         return json.loads(self.get(f"api/{view}", **query))
 
+    def search(self, matches, **query):
+        """A flame graph, with the names marked that `matches` takes."""
+        names = self.api("flame", marks="", **query)["new_names"]
+        bits = sum(1 << number for number, name in enumerate(names) if matches(name))
+        marks = f"{bits:0{len(names) // 4 + 1}x}"[::-1]
+        answer = self.api("flame", known=len(names), marks=marks, **query)
+        assert answer.pop("new_names") == []
+        return answer
+
 
 @contextmanager
 def serving(*arguments, **options):
@@ -86,6 +95,14 @@ def stalling_profile(name="stall.pb.gz", **more):
         if tick % 40 == 0:
             samples.append((["main", "launch"], [1, 10 * MS], feeder | when))
     return timed_profile(name, samples, duration_nanos=10_000 * MS, period=10 * MS, **more)
+
+
+def waiting_profile(name="waits.pb.gz"):
+    """Another run of stalling_profile()'s `app`, with other ids, and with off-CPU time."""
+    web = {"pid": 8, "tid": 9, "comm": "app", "thread": "web", "timestamp": EPOCH_NS + MS}
+    types = (("off_cpu", "nanoseconds"), ("samples", "count"), ("cpu", "nanoseconds"))
+    samples = [(["main", "serve"], [0, 3, 30 * MS], web), (["main", "nap"], [70 * MS, 0, 0], web)]
+    return write(name, pprof_bytes(samples, types, time_nanos=EPOCH_NS, duration_nanos=4000 * MS))
 
 
 def agent_folder(minutes, hosts=("db-1", "web"), folder="agent"):

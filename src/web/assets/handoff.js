@@ -1,8 +1,8 @@
 // Taking the selection to pprof: as a file, or as an address that pprof fetches.
 import { byId, element } from "./dom.js";
 import { showWhileBusy } from "./follow.js";
-import { seconds } from "./format.js";
-import { compares, filterQuery, selectionQuery, spanQuery } from "./queries.js";
+import { seconds, typeName } from "./format.js";
+import { baseType, compares, filterQuery, selectionQuery, spanQuery } from "./queries.js";
 
 /** @param {string} word */
 function forShell(word) {
@@ -29,33 +29,85 @@ async function download(app) {
 }
 
 /**
- * Null where the base is no profile of its own, but another sample type of this one.
+ * pprof compares only sample types of one name and unit, and `common=1` leaves it those.
+ * @param {Summary} summary
+ */
+function commonTypes({ main, base = main }) {
+  return main.sample_types.filter((ours) =>
+    base.sample_types.some(({ type, unit }) => type === ours.type && unit === ours.unit),
+  );
+}
+
+/**
+ * The sample type by which pprof can make the page's comparison, if there is one. There is none
+ * where the base is no profile of its own, but another sample type of this one.
  * @param {Summary} summary
  * @param {State} state
  */
-function baseQuery(summary, state) {
-  if (!compares(summary, state) || !(summary.base || state.base)) return null;
-  return {
+function comparedType(summary, state) {
+  if (!compares(summary, state) || !(summary.base || state.base)) return undefined;
+  const common = commonTypes(summary).map(({ type }) => type);
+
+  return [state.type, baseType(summary, state).type].find((type) => common.includes(type));
+}
+
+/**
+ * A terminal acts on the control characters in what is pasted, even between quotes. pprof also
+ * takes a type's number.
+ * @param {SampleType[]} types
+ * @param {string} wanted
+ */
+function sampleIndex(types, wanted) {
+  const index = types.findIndex(({ type }) => type === wanted);
+
+  if (index < 0) return [];
+  return [`-sample_index=${/^(?!-?\d+$)[\w.:-]+$/.test(wanted) ? wanted : index}`];
+}
+
+/**
+ * Addresses and the file's name are plain ASCII already.
+ * @param {App} app
+ */
+function commandOf(app) {
+  const { backend, summary, store } = app;
+  const { state } = store;
+  const start = ["go", "tool", "pprof", "-http=:", "-taghide=."];
+  const selection = selectionQuery(summary, state);
+  const type = comparedType(summary, state);
+
+  if (!backend.pprofAddress || type === undefined)
+    return [
+      ...start,
+      ...sampleIndex(summary.main.sample_types, state.type),
+      backend.pprofAddress?.(selection) ?? fileName(app),
+    ];
+  const base = {
     of: "base",
     ...filterQuery(state),
     ...spanQuery(summary.base ?? summary.main, state.base),
   };
+
+  return [
+    ...start,
+    ...sampleIndex(commonTypes(summary), type),
+    "-normalize",
+    `-diff_base=${backend.pprofAddress({ ...base, common: "1" })}`,
+    backend.pprofAddress({ ...selection, common: "1" }),
+  ];
 }
 
 /** @param {App} app */
 function explain(app) {
   const { backend, summary, store } = app;
-  const address = backend.pprofAddress?.(selectionQuery(summary, store.state));
-  const base = baseQuery(summary, store.state);
-  const baseAddress = base && backend.pprofAddress?.(base);
-  const words = [
-    ...["go", "tool", "pprof", "-http=:", "-taghide=.", `-sample_index=${store.state.type}`],
-    ...(baseAddress ? ["-normalize", `-diff_base=${baseAddress}`] : []),
-    address ?? fileName(app),
-  ];
+  const { state } = store;
+  const address = backend.pprofAddress?.(selectionQuery(summary, state));
+  const words = commandOf(app);
+  const lacksBase =
+    summary.base && state.graph !== "flame" && comparedType(summary, state) === undefined;
+  const caveat = lacksBase ? `The base has no ${typeName(state.type)}, so it is left out. ` : "";
 
   byId("pprof-how").textContent = address
-    ? "pprof fetches it from here, with its range and filters, for as long as ctprof runs:"
+    ? `${caveat}pprof fetches the selection from here, with its range and filters, for as long as ctprof runs:`
     : "Download the selection, and then run:";
   byId("pprof-command").textContent = words.map(forShell).join(" ");
   byId("copy-command").textContent = "Copy the command";

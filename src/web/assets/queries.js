@@ -23,7 +23,7 @@ export function defaultType({ sample_types: types, default_sample_type: usual })
 }
 
 /**
- * A base that lacks the chosen type goes by its own, since only shares are compared.
+ * A profile that lacks the chosen type goes by its own.
  * @param {Subject} subject
  * @param {string} wanted
  * @returns {SampleType}
@@ -49,7 +49,30 @@ export function hasOwnBase({ main, base }) {
  * @param {State} state
  */
 export function compares(summary, state) {
-  return state.graph !== "flame" && (hasOwnBase(summary) || Boolean(state.base));
+  return (
+    state.graph !== "flame" &&
+    (hasOwnBase(summary) || Boolean(state.base)) &&
+    !baseLacksType(summary, state)
+  );
+}
+
+/**
+ * Only shares are compared, so one measure of CPU time can stand for another, and bare samples for
+ * anything but waits.
+ * @param {Summary} summary
+ * @param {State} state
+ */
+export function baseLacksType({ base }, { type }) {
+  const types = [type, base ? sampleTypeIn(base, type).type : type];
+
+  if (types[0] === types[1]) return false;
+  if (types.some(isWait)) return true;
+  return !types.includes("samples") && !types.every((name) => /cpu|cycles|clock/.test(name));
+}
+
+/** @param {string} type */
+export function isWait(type) {
+  return type.startsWith("off_cpu");
 }
 
 /**

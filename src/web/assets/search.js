@@ -1,4 +1,4 @@
-// Finding functions by their names, as src/web/search.c does.
+// Finding functions by their names, for the table and for both backends.
 
 /**
  * Null for a search that is empty or malformed.

@@ -1,11 +1,20 @@
-// The backend that asks `ctprof view`. The cookie that came with the page lets it in.
+// The backend that asks `ctprof view`. The token in the page's address lets it in.
+import { NO_FILTERS } from "./queries.js";
+import { withSearch } from "./server_search.js";
+
+const token = new URLSearchParams(location.search).get("token") ?? "";
 
 /**
  * @param {string} path
  * @param {Query} query
  */
 function addressOf(path, query) {
-  return new URL(`${path}?${new URLSearchParams(query)}`, location.href).href;
+  const parameters = new URLSearchParams(query);
+
+  // The page chooses one name, and the server would take this one for a list.
+  if (Object.keys(NO_FILTERS).some((key) => query[key]?.includes(",")))
+    parameters.set("exact", "1");
+  return new URL(`${path}?${parameters}`, location.href).href;
 }
 
 /**
@@ -13,7 +22,8 @@ function addressOf(path, query) {
  * @param {Query} query
  */
 async function get(path, query) {
-  const response = await fetch(addressOf(path, query)).catch(() => {
+  const headers = { Authorization: `Bearer ${token}` };
+  const response = await fetch(addressOf(path, query), { headers }).catch(() => {
     throw new Error("ctprof does not answer. If it has ended, run `ctprof view` again.");
   });
 
@@ -28,11 +38,9 @@ function view(name) {
 
 /** @returns {Promise<Backend>} */
 export async function connectToServer() {
-  const { token, ...summary } = await view("summary")({});
-
   return {
-    summary,
-    flame: view("flame"),
+    summary: await view("summary")({}),
+    flame: withSearch(view("flame")),
     top: view("top"),
     threads: view("threads"),
     heatmap: view("heatmap"),

@@ -163,14 +163,13 @@ export function differentiate(tree, base) {
 }
 
 /**
- * Gives the base, with weight only on the nodes that the tree lacks, scaled to its total.
+ * Gives the base, with weight only on the nodes that the tree lacks.
  * @param {Tree} tree
  * @param {Tree} base
  */
 export function elide(tree, base) {
   const kept = new Set(pairNodes(tree, base).values());
-  const scale = baseScale(tree[0].total, base[0].total);
 
-  base.forEach((node, id) => (node.self = kept.has(id) ? 0 : roundValue(scale * node.self)));
+  base.forEach((node, id) => (node.self = kept.has(id) ? 0 : node.self));
   return addUp(base);
 }

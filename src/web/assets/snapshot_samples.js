@@ -29,19 +29,18 @@ export function roundValue(value) {
 }
 
 /**
- * A name may hold a comma, so the whole list is tried as well as its parts.
+ * Ids may be lists, while a name is one, whatever commas it holds.
  * @param {Task} task
  * @param {Query} query
  */
 function takesTask(task, query) {
   const { pid, tid, comm, thread, host } = task;
+  const names = { comm, thread, host, device: task.device || "cpu" };
 
-  return Object.entries({ pid, tid, comm, thread, host, device: task.device || "cpu" }).every(
-    ([key, value]) => {
-      const list = query[key];
-
-      return !list || list === value || (value !== "" && list.split(",").includes(String(value)));
-    },
+  return (
+    Object.entries({ pid, tid }).every(
+      ([key, id]) => !query[key] || query[key].split(",").includes(String(id)),
+    ) && Object.entries(names).every(([key, name]) => !query[key] || query[key] === name)
   );
 }
 
