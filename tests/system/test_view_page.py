@@ -5,7 +5,18 @@ import shlex
 from pathlib import Path
 
 import pytest
-from formats import MS, PERF_SCRIPT, cpuprofile, ctprof, pprof_bytes, report, slice_event, write
+from formats import (
+    EPOCH_NS,
+    MS,
+    PERF_SCRIPT,
+    cpuprofile,
+    ctprof,
+    pprof_bytes,
+    report,
+    slice_event,
+    timed_profile,
+    write,
+)
 from support import build, count, load, pprof, record, wait_until
 from viewer import agent_folder, serving, stalling_profile
 
@@ -39,7 +50,7 @@ def test_a_stall_in_a_real_recording(page):
         assert page.lanes()[0] == "cpu" and any(name.startswith("logger ") for name in page.lanes())
         # A profile this short has a column for each tenth of a second, unless the machine stalled.
         length = 0.1 if info["duration_ns"] < 4000 * MS else 1
-        grid = (-(-info["duration_ns"] // int(length * 1000 * MS)), length)
+        grid = (int(info["duration_ns"] / (length * 1000 * MS) + 0.99), length)
         assert page.share("serve_request") > page.share("rebuild_index")
 
         page.drag(page.cell(start + 0.01, *grid), page.cell(end - 0.01, *grid))
@@ -219,10 +230,50 @@ def test_the_selection_goes_to_pprof(page, folder):
 
 
 @unprivileged
+def test_a_little_overtime_counts_in_the_last_cell(page):
+    samples = [(["main"], [1, MS], {"timestamp": EPOCH_NS + at * MS}) for at in (1, 7999, 8002)]
+    with serving(timed_profile("p.pb.gz", samples, duration_nanos=8004 * MS)) as server:
+        page.open(server.url)
+        page.mouse("Moved", page.cell(7.995, 8))
+        assert "2 ms of CPU time" in page.text("#tooltip")
+        page.drag(*[page.cell(7.995, 8)] * 2)
+        assert page.state()["end"] == "8.004"
+
+
+@unprivileged
+def test_changing_ones_mind(page):
+    with serving(stalling_profile()) as server:
+        page.open(server.url)
+        page.press("h", on="#search")
+        page.driver.back()
+        page.press("p", on="#search")
+        page.driver.back()
+        page.settle()
+        assert page.state() == {} and page.functions()[0] == "parse"
+
+        page.press("d", "f", on="#flame")
+        page.zoom_to("serve")
+        page.drag(page.cell(4.21, 10), page.cell(4.39, 10))
+        assert page.state().keys() == {"start", "end", "zoom"} and "not here" in page.text(
+            "#status"
+        )
+        page.click("#reset-zoom")
+        page.click("#zoom-in")
+        page.press(Keys.ENTER, on="#zoom-all")
+        assert page.state().keys() == {"start", "end"}
+        assert page.script("return document.activeElement.id") == "zoom-all"
+
+
+@unprivileged
 def test_hours_of_windows(page):
     with serving(agent_folder([0, 1, 2, 3, 4, *range(100, 180)])) as server:
         page.open(server.url)
-        assert page.lanes() == ["db-1", "web", "app 7"] and "window only" in page.text("#note")
+        assert page.lanes() == [
+            "db-1",
+            "web",
+            "app 7 on db-1",
+            "app 7 on web",
+        ] and "window only" in page.text("#note")
         assert page.text("#losses") == "170 lost samples" and "23:00" in page.text("#axis")
         heat_map = page.find("#heat-map")
         page.mouse("Moved", page.point_in(heat_map, 0.3))

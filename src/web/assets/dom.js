@@ -45,6 +45,25 @@ export function setPressed(button, isPressed) {
 }
 
 /**
+ * Unlike `disabled`, this leaves it the focus. Its listener must check for itself.
+ * @param {Element} button
+ * @param {boolean} isIdle
+ */
+export function setIdle(button, isIdle) {
+  button.ariaDisabled = String(isIdle);
+}
+
+/**
+ * @param {HTMLElement} target
+ * @param {boolean} isHidden
+ * @param {HTMLElement} heir It gets the focus that would be lost.
+ */
+export function setHidden(target, isHidden, heir) {
+  if (isHidden && target === document.activeElement) heir.focus();
+  target.hidden = isHidden;
+}
+
+/**
  * Places an element along its parent's width, which runs from 0 to 1.
  * @param {HTMLElement} target
  * @param {number} left

@@ -1,9 +1,16 @@
 // The menus that say which samples count: their type, host, process, thread and device.
-import { byId } from "./dom.js";
+import { byId, setHidden } from "./dom.js";
 import { follow } from "./follow.js";
 import { amount, percent, printable, typeName } from "./format.js";
-import { NO_FILTERS, filterQuery } from "./queries.js";
-import { asProcess, asProcessName, asThread, asThreadName, choicesOf } from "./tasks.js";
+import { NO_FILTERS, filterQuery, sampleTypeIn } from "./queries.js";
+import {
+  asProcess,
+  asProcessName,
+  asThread,
+  asThreadName,
+  choicesOf,
+  threadsByHost,
+} from "./tasks.js";
 
 /** The busiest threads, from which the menus are made, and the most entries of one kind. */
 const MAX_THREADS = 20000;
@@ -66,13 +73,26 @@ class Menu {
 
 /**
  * Each task, after the names that several of them share. Ids differ from one run to the next, so
- * with a base file all names are offered.
- * @param {Summary} summary
- * @param {ThreadsAnswer} answer
+ * with a base file all names are offered, and a task that it lacks says so.
+ * @param {App} app
+ * @param {Query} query
  * @param {import("./tasks.js").Describer} asOne
  * @param {import("./tasks.js").Describer} asName
  */
-function entriesOf({ base }, { threads, total }, asOne, asName) {
+async function entriesOf({ backend, summary: { main, base } }, query, asOne, asName) {
+  // Once a host is chosen, its own menu shows it.
+  const hosts = query.host ? [] : main.hosts;
+  const { threads, total } = await threadsByHost(backend, hosts, query);
+  const before =
+    base &&
+    (await threadsByHost(backend, hosts, {
+      ...query,
+      of: "base",
+      type: sampleTypeIn(base, query.type).type,
+    }));
+  const inBase = new Set(
+    before?.threads.flatMap((row) => [asOne, asName].map((as) => JSON.stringify(as(row)?.filter))),
+  );
   /** @type {Map<string, Set<string>>} */
   const members = new Map();
 
@@ -87,7 +107,11 @@ function entriesOf({ base }, { threads, total }, asOne, asName) {
 
   return [shared, choicesOf(threads, asOne)]
     .flatMap((choices) => choices.slice(0, MAX_ENTRIES))
-    .map(({ label, filter, value }) => ({ label: `${label} (${percent(value, total)})`, filter }));
+    .map(({ label, filter, value }) => {
+      const lack = base && !inBase.has(JSON.stringify(filter)) ? ", not in the base" : "";
+
+      return { label: `${label} (${percent(value, total)}${lack})`, filter };
+    });
 }
 
 /** @param {App} app */
@@ -103,7 +127,7 @@ function mountTypes({ store, summary }) {
 
 /** @param {App} app */
 export function mountFilters(app) {
-  const { store, backend, summary } = app;
+  const { store, summary } = app;
   const { hosts, devices } = summary.main;
   const processes = new Menu(store, "process", ["pid", "comm"], ["tid", "thread"]);
   const threads = new Menu(store, "thread", ["tid", "thread"]);
@@ -119,15 +143,15 @@ export function mountFilters(app) {
   follow(
     store,
     ({ type, host }) => ({ type, limit, ...filterQuery({ host }) }),
-    async (query) =>
-      processes.offer(entriesOf(summary, await backend.threads(query), asProcess, asProcessName)),
+    async (query) => processes.offer(await entriesOf(app, query, asProcess, asProcessName)),
   );
   follow(
     store,
     ({ type, host, pid, comm }) => ({ type, limit, ...filterQuery({ host, pid, comm }) }),
-    async (query) =>
-      threads.offer(entriesOf(summary, await backend.threads(query), asThread, asThreadName)),
+    async (query) => threads.offer(await entriesOf(app, query, asThread, asThreadName)),
   );
   byId("clear-filters").addEventListener("click", () => store.set(NO_FILTERS));
-  store.watch((state) => (byId("clear-filters").hidden = !Object.keys(filterQuery(state)).length));
+  store.watch((state) =>
+    setHidden(byId("clear-filters"), !Object.keys(filterQuery(state)).length, byId("type")),
+  );
 }

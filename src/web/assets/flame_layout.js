@@ -2,11 +2,8 @@
 
 export const INCOMPLETE_PREFIX = "[incomplete: ";
 
-/** The libtype of a frame of V8's tells whose code it is. */
-const V8_KINDS = new Map([
-  ["user", "dependency"],
-  ["kernel", "builtin"],
-]);
+/** The runtime's own scripts have no folder, or one of these starts. */
+const RUNTIME_SCRIPT = /^(node:|internal\/|native |extensions::|[^/\\]*$)/;
 
 /**
  * @typedef {object} Box
@@ -23,13 +20,24 @@ const V8_KINDS = new Map([
 /** @typedef {{rows: Box[][], zoomed: Box}} Layout */
 
 /**
+ * V8's frames have FlameScope's libtypes, where "kernel" is any script that is not a file: URL.
+ * @param {Frame} frame
+ */
+function scriptKindOf({ libtype, file }) {
+  if (libtype === "user") return "dependency";
+  if (libtype !== "kernel") return "interpreted";
+  if (file.includes("node_modules")) return "dependency";
+  return RUNTIME_SCRIPT.test(file) ? "builtin" : "interpreted";
+}
+
+/**
  * @param {FlameNode} node
  * @param {Frame} frame
  * @param {boolean} isByPackage
  */
 function kindOf(node, frame, isByPackage) {
   if (frame.name.startsWith(INCOMPLETE_PREFIX)) return "incomplete";
-  if (node.kind === "interpreted") return V8_KINDS.get(frame.libtype) ?? node.kind;
+  if (node.kind === "interpreted") return scriptKindOf(frame);
   if (frame.libtype || node.kind !== "native") return node.kind;
   return isByPackage ? "package" : "process";
 }

@@ -89,6 +89,7 @@ export function amount(value, unit) {
 export function quantity(value, type, unit) {
   const hasUnit = nanosecondsIn(unit) || unit === "bytes";
 
+  if (hasUnit && !value) return `0 ${unit === "bytes" ? "B" : "s"} of ${typeName(type)}`;
   return `${amount(value, unit)}${hasUnit ? " of" : ""} ${typeName(type)}`;
 }
 

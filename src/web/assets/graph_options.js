@@ -1,5 +1,5 @@
 // The controls above the flame graph.
-import { byId, onKeys, setPressed } from "./dom.js";
+import { byId, onKeys, setHidden, setPressed } from "./dom.js";
 import { compares, hasOwnBase } from "./queries.js";
 
 /** @param {App} app */
@@ -8,7 +8,11 @@ function mountGraphChoice({ store, summary }) {
 
   /** @param {string} graph */
   function choose(graph) {
-    if (hasOwnBase(summary) || store.state.base || graph === "flame") store.set({ graph });
+    const leavesBaseFile = summary.base && store.state.picking === "base";
+
+    if (graph === "flame")
+      store.set({ graph, picking: "selection", ...(leavesBaseFile && { visible: null }) });
+    else if (hasOwnBase(summary) || store.state.base) store.set({ graph });
     else if (summary.main.has_times) store.set({ graph, picking: "base", collapsed: false });
   }
 
@@ -67,5 +71,6 @@ export function mountGraphOptions(app) {
   store.watch((state) => {
     setPressed(byId("inverted"), state.inverted);
     flavor.value = state.flavor;
+    setHidden(byId("reset-zoom"), !state.zoom, byId("flame"));
   });
 }

@@ -1,9 +1,12 @@
 // How a stretch of time is cut into the columns and rows of a heat map.
 import { MILLISECOND, SECOND, nanosecondsIn } from "./format.js";
+import { sum } from "./numbers.js";
 import { hasOnlyWholeWindows } from "./windows.js";
 
 const MIN_COLUMN_PIXELS = 4;
 const MIN_COLUMNS = 4;
+/** A recording of 8 s runs a little over. Up to this part of a column, that gets none of its own. */
+const MAX_TAIL = 0.01;
 const ROW_COUNTS = [50, 25, 20, 10, 5, 2, 1];
 
 /** Round lengths of time, from a millisecond up to any profile's. */
@@ -19,14 +22,16 @@ export class Grid {
    * @param {number} columnTime
    * @param {number} columns
    * @param {number} rows
+   * @param {number} tail The time after the end that counts in the last cell.
    */
-  constructor(start, columnTime, columns, rows) {
+  constructor(start, columnTime, columns, rows, tail) {
     this.start = start;
     this.end = start + columns * columnTime;
     this.columnTime = columnTime;
     this.cellTime = columnTime / rows;
     this.columns = columns;
     this.rows = rows;
+    this.tail = tail;
   }
 
   /** @returns {Query} */
@@ -34,9 +39,19 @@ export class Grid {
     return {
       from_ns: String(this.start),
       column_ns: String(this.columnTime),
-      columns: String(this.columns),
+      columns: String(this.columns + Number(this.tail > 0)),
       rows: String(this.rows),
     };
+  }
+
+  /**
+   * The grid's cells, from those that its query gives.
+   * @param {number[]} values
+   */
+  foldTail(values) {
+    const last = this.columns * this.rows - 1;
+
+    return this.tail ? [...values.slice(0, last), sum(values.slice(last))] : values;
   }
 
   /**
@@ -54,7 +69,10 @@ export class Grid {
   spanOf(cell) {
     return {
       start: this.start + cell * this.cellTime,
-      end: this.start + (cell + 1) * this.cellTime,
+      end:
+        this.start +
+        (cell + 1) * this.cellTime +
+        (cell === this.columns * this.rows - 1 ? this.tail : 0),
     };
   }
 
@@ -73,7 +91,7 @@ export class Grid {
   asStrip(width) {
     const fits = ROW_COUNTS.find((rows) => rows <= this.rows && rows * this.columns * 2 <= width);
 
-    return new Grid(this.start, this.columnTime, this.columns, fits ?? 1);
+    return new Grid(this.start, this.columnTime, this.columns, fits ?? 1, this.tail);
   }
 }
 
@@ -108,8 +126,11 @@ export function gridFor(subject, span, width) {
   );
   const columnTime = ROUND_TIMES.find((time) => time >= least) ?? length;
   const first = Math.floor(span.start / columnTime);
-  const columns = Math.max(1, Math.ceil(span.end / columnTime) - first);
+  const over = span.end % columnTime;
+  const isAtEnd = span.end === subject.span_ns && !subject.windows.length && length > columnTime;
+  const tail = isAtEnd && over < MAX_TAIL * columnTime ? over : 0;
+  const columns = Math.max(1, Math.ceil((span.end - tail) / columnTime) - first);
   const rows = isCoarse ? 1 : ROW_COUNTS.find((count) => columnTime / count >= shortest);
 
-  return new Grid(first * columnTime, columnTime, columns, rows ?? 1);
+  return new Grid(first * columnTime, columnTime, columns, rows ?? 1, tail);
 }

@@ -57,7 +57,7 @@ export class HeatMap {
       scene.gaps(host).map((gap) => this.#outline(scene.grid, gap)),
     );
     paintColumns(context, scene.grid, values, scale);
-    drawScale(scene, scale.most);
+    drawScale(scene, scale);
     this.#drawRanges();
   }
 
@@ -183,14 +183,19 @@ export class HeatMap {
 
 /**
  * @param {import("./scene.js").Scene} scene
- * @param {number} most
+ * @param {import("./heat_paint.js").HeatScale} scale
  */
-function drawScale({ grid, type }, most) {
+function drawScale({ grid, type }, { most, heatOf }) {
   const top = amount(most, type.unit);
+  const ramp = heatColors().map((_, i, colors) => {
+    const last = colors.length - 1;
+
+    return colors[most ? Math.round(heatOf((most * i) / last) * last) : i];
+  });
 
   byId("scale-cell").textContent =
     `${grid.rows > 1 ? "Cells" : "Bars"} of ${duration(grid.cellTime)}`;
-  byId("scale-ramp").style.background = `linear-gradient(to right, ${heatColors()})`;
+  byId("scale-ramp").style.background = `linear-gradient(to right, ${ramp})`;
   byId("scale-max").textContent = `0 to ${top} in each`;
   byId("scale-top").textContent = grid.rows > 1 ? `+${duration(grid.columnTime)}` : top;
 }

@@ -3,9 +3,9 @@ import { byId, element, freshContext, placeAcross, setPressed } from "./dom.js";
 import { counted, percent, printable } from "./format.js";
 import { heatScaleFor, outlineOf, paintBackground, paintStrip } from "./heat_paint.js";
 import { clamp, sum } from "./numbers.js";
-import { pickByDragging, shownTargets } from "./picker.js";
+import { afterDrag, pickByDragging, shownTargets } from "./picker.js";
 import { filterQuery, spanQuery } from "./queries.js";
-import { asProcess, asThread, choicesOf, isInForce } from "./tasks.js";
+import { asProcess, asThread, choicesOf, isInForce, threadsByHost } from "./tasks.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 
 /** @typedef {import("./scene.js").Scene} Scene */
@@ -44,11 +44,20 @@ export function laneScope(subject, { host, pid, comm, lanes }) {
  */
 async function busiestTasks(backend, scene, scope) {
   const query = { ...scene.query, ...scope.filters, ...spanQuery(scene.subject, scene.grid) };
-  const { threads } = await backend.threads({ ...query, limit: "5000" });
+  const { threads } = await threadsByHost(backend, scene.subject.hosts, {
+    ...query,
+    limit: "5000",
+  });
+  // A filter holds for a base file too, whose ids are others.
+  const byName = (/** @type {ThreadRow} */ row) =>
+    asThread({ ...row, tid: null }) ?? asProcess({ ...row, pid: null });
 
   return choicesOf(
     threads,
-    scene.subject.threads ? asThread : (row) => asThread(row) ?? asProcess(row),
+    (row) =>
+      (backend.summary.base && byName(row)) ??
+      asThread(row) ??
+      (scene.subject.threads ? null : asProcess(row)),
   );
 }
 
@@ -92,6 +101,7 @@ export class Lanes {
     ]);
     const everyHost = lanes.flatMap(({ kind, values }) => (kind === "host" ? values : []));
 
+    await afterDrag();
     this.#shown = lanes.map((lane) => {
       const host = lane.filter.host ?? scope.filters.host ?? "";
 

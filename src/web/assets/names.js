@@ -3,6 +3,9 @@ import { printable } from "./format.js";
 
 const MAX_LENGTH = 600;
 
+/** With less room, an ellipsis at each end would leave little of the name. */
+const NARROW = 10;
+
 /** @type {[RegExp, string][]} What to replace, in this order, until the name fits. */
 const CUTS = [
   // Parameters, and template arguments.
@@ -25,5 +28,5 @@ export function fitName(name, room) {
 
   for (const [pattern, replacement] of name.includes("+0x") ? [] : CUTS)
     if (text.length > room) text = text.replace(pattern, replacement);
-  return printable(text);
+  return printable(room < NARROW && text.length > room ? text.replace(/^…/, "") : text);
 }

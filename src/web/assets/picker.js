@@ -61,6 +61,13 @@ export function afterPicking({ summary }) {
   return summary.base ? {} : { picking: "selection" };
 }
 
+let dragEnd = Promise.resolve();
+
+/** Resolves once no drag is under way. To replace its surface before would break it off. */
+export function afterDrag() {
+  return dragEnd;
+}
+
 /**
  * The views follow a drag as it goes, and the address once it ends.
  * @param {App} app
@@ -82,6 +89,7 @@ export function pickByDragging(app, surface, spanAt, filters = {}) {
     const on = (type, listener) =>
       surface.addEventListener(type, listener, { signal: drag.signal });
 
+    dragEnd = new Promise((resolve) => drag.signal.addEventListener("abort", () => resolve()));
     surface.setPointerCapture(down.pointerId);
     on("pointermove", (event) => app.store.preview({ ...filters, ...changesAt(event) }));
     on("pointerup", (event) => {

@@ -1,5 +1,5 @@
 // The selection and the base as numbers, and the buttons that say which a drag sets.
-import { byId, onKeys, setPressed } from "./dom.js";
+import { byId, onKeys, setIdle, setPressed } from "./dom.js";
 import { parseSeconds, seconds } from "./format.js";
 import { picked, targetOf } from "./picker.js";
 
@@ -35,10 +35,13 @@ function mountRange(app, target, subject) {
   choose.addEventListener("click", () =>
     store.set({ picking: target, ...(summary.base && { visible: null }) }),
   );
-  clear.addEventListener("click", () => store.set(picked(app, target, null)));
+  clear.addEventListener(
+    "click",
+    () => store.state[target] && store.set(picked(app, target, null)),
+  );
   store.watch(({ [target]: span }) => {
     setPressed(choose, targetOf(app) === target);
-    clear.disabled = !span;
+    setIdle(clear, !span);
     if (span === shown) return;
     shown = span;
     [span?.start, span?.end].forEach((time, i) => {

@@ -55,7 +55,7 @@ export class Scene {
   async loadCells(grid, filters) {
     const answer = await this.#backend.heatmap({ ...this.query, ...grid.query, ...filters });
 
-    return spreadWindows(this.#subject, grid, answer);
+    return grid.foldTail(spreadWindows(this.#subject, grid, answer));
   }
 
   /**

@@ -62,13 +62,18 @@ export class Store {
   #listeners = [];
   #defaults;
   #choices;
+  /** After Back or Forward, the entry is not the one that was being written. */
+  #hasTravelled = false;
 
   /** @param {Summary} summary */
   constructor(summary) {
     this.#defaults = defaultsFor(summary);
     this.#choices = choicesFor(summary);
     this.state = this.#read();
-    addEventListener("popstate", () => this.preview(this.#read()));
+    addEventListener("popstate", () => {
+      this.#hasTravelled = true;
+      this.preview(this.#read());
+    });
   }
 
   /**
@@ -98,8 +103,9 @@ export class Store {
     const address = new URL(location.href);
 
     address.hash = this.#write();
-    if (address.href !== location.href)
-      history[continues ? "replaceState" : "pushState"](null, "", address);
+    if (address.href === location.href) return;
+    history[continues && !this.#hasTravelled ? "replaceState" : "pushState"](null, "", address);
+    this.#hasTravelled = false;
   }
 
   /** What makes no sense in an address, which anyone may have edited, falls back to its default. */

@@ -1,19 +1,50 @@
 // Threads and processes as things to choose, from the backend's rows.
 import { printable } from "./format.js";
+import { sum } from "./numbers.js";
 
 /** @typedef {{label: string, filter: Partial<Filters>, value: number}} Choice */
 /** @typedef {(row: ThreadRow) => Omit<Choice, "value"> | null} Describer */
 
+/**
+ * The busiest threads of each host apart, since an id means something only on its host.
+ * @param {Backend} backend
+ * @param {string[]} hosts Those of the subject.
+ * @param {Query} query
+ * @returns {Promise<ThreadsAnswer>}
+ */
+export async function threadsByHost(backend, hosts, query) {
+  if (hosts.length < 2) return backend.threads(query);
+  const asked = query.host ? [query.host] : hosts;
+  const answers = await Promise.all(asked.map((host) => backend.threads({ ...query, host })));
+  const rows = answers.flatMap(({ threads }, i) =>
+    threads.map((row) => ({ ...row, host: asked[i] })),
+  );
+
+  return {
+    ...answers[0],
+    total: sum(answers.map(({ total }) => total)),
+    threads: rows.sort((a, b) => b.value - a.value),
+  };
+}
+
+/**
+ * @param {string | undefined} host
+ * @param {string} label
+ * @param {Partial<Filters>} filter
+ */
+function onHost(host, label, filter) {
+  return host ? { label: `${label} on ${host}`, filter: { ...filter, host } } : { label, filter };
+}
+
 /** @type {Describer} */
-export function asThread({ tid, name, comm }) {
-  if (tid !== null)
-    return { label: `${name ?? comm ?? "thread"} ${tid}`, filter: { tid: String(tid) } };
+export function asThread({ tid, name, comm, host }) {
+  if (tid !== null) return onHost(host, `${name ?? comm ?? "thread"} ${tid}`, { tid: String(tid) });
   return name ? { label: name, filter: { thread: name } } : null;
 }
 
 /** @type {Describer} */
-export function asProcess({ pid, comm }) {
-  if (pid !== null) return { label: `${comm ?? "process"} ${pid}`, filter: { pid: String(pid) } };
+export function asProcess({ pid, comm, host }) {
+  if (pid !== null) return onHost(host, `${comm ?? "process"} ${pid}`, { pid: String(pid) });
   return comm ? { label: comm, filter: { comm } } : null;
 }
 

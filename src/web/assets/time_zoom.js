@@ -1,5 +1,5 @@
 // Zooming and moving the timeline, for profiles that are too long to see a moment in.
-import { byId, onKeys } from "./dom.js";
+import { byId, onKeys, setIdle } from "./dom.js";
 import { MILLISECOND } from "./format.js";
 import { clamp, middle } from "./numbers.js";
 import { shownSubject, targetOf } from "./picker.js";
@@ -66,9 +66,9 @@ export function mountTimeZoom(app) {
   for (const { id, keys, act, applies } of controls) {
     const button = byId(id, HTMLButtonElement);
 
-    button.addEventListener("click", act);
+    button.addEventListener("click", () => applies() && act());
     for (const key of keys) onKeys(document.body, { [key]: () => button.click() });
-    store.watch(() => (button.disabled = !applies()));
+    store.watch(() => setIdle(button, !applies()));
   }
   byId("plots").addEventListener("wheel", (event) => {
     if (!event.ctrlKey && !event.metaKey) return;

@@ -1,12 +1,12 @@
 // The timeline's panel: the heat map, its axis and the lanes.
 import { byId, element, onResize } from "./dom.js";
 import { follow } from "./follow.js";
-import { duration, printable, timestamp } from "./format.js";
+import { counted, duration, printable, timestamp } from "./format.js";
 import { ROUND_TIMES } from "./grid.js";
 import { HeatMap } from "./heat_map.js";
 import { Lanes, laneScope } from "./lanes.js";
 import { shownSubject, targetOf } from "./picker.js";
-import { filterQuery } from "./queries.js";
+import { filterQuery, isWait, sampleTypeIn } from "./queries.js";
 import { mountRangeFields } from "./range_fields.js";
 import { Scene } from "./scene.js";
 import { onThemeChange } from "./theme.js";
@@ -46,17 +46,25 @@ function drawAxis(scene, width) {
  * @param {Subject} subject
  * @param {State} state
  */
-function noteOn({ has_times: hasTimes, windows, stacks }, { type }) {
+function noteOn(subject, { type }) {
+  const { has_times: hasTimes, windows, stacks, untimed_files: untimed } = subject;
   const lengths = windows
     .filter((window) => !window.has_times)
     .map(({ start, end }) => end - start);
   const typical = lengths.sort((a, b) => a - b)[lengths.length >> 1];
 
+  if (!hasTimes && untimed.length) {
+    const others = untimed.length > 1 ? ` and ${counted(untimed.length - 1, "other file")}` : "";
+
+    return `There are no times in ${printable(untimed[0])}${others}, so the merge has no heat map.`;
+  }
   if (!hasTimes)
     return stacks ? "Its samples have no times. For a heat map, record with --timeline." : "";
   if (typical)
     return `Times are known to the window only (${duration(typical)}), so ranges take whole windows.`;
-  return type.startsWith("off_cpu") ? "A wait counts, whole, at the moment when it began." : "";
+  return isWait(sampleTypeIn(subject, type).type)
+    ? "A wait counts, whole, at the moment when it began."
+    : "";
 }
 
 /** @param {App} app */

@@ -95,6 +95,8 @@ interface Subject {
   hosts: string[];
   windows: AgentWindow[];
   notes: string[];
+  /** Those that cost a merge its times. */
+  untimed_files: string[];
 }
 
 interface Measured {
@@ -151,6 +153,8 @@ interface ThreadRow {
   tid: number | null;
   comm: string | null;
   name: string | null;
+  /** Where the page has asked for each of several. */
+  host?: string;
   value: number;
 }
 
