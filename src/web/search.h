@@ -24,8 +24,7 @@ void name_book_deinit(struct name_book *book);
 struct search {
 	struct name_book *book;
 	uint32_t known; /* how many of its names the page has */
-	/* A hex digit for each four of them, with the first in its lowest bit. NULL for no search.
-	 */
+	/* A hex digit for each four of them, the first in its lowest bit. NULL for no search. */
 	const char *marks;
 };
 

@@ -1,4 +1,4 @@
-"""The viewer's page and awkward names: searching for them, filtering by them, and passing them on."""
+"""The page of the viewer and awkward names: searching, filtering, and passing them on."""
 
 from pathlib import Path
 
@@ -48,6 +48,13 @@ def test_a_huge_name_and_one_with_a_comma(page):
         assert page.text("#matched") == "Matched 33.3% (1)"
         page.choose("#process", "a,b")
         assert page.text("#status").startswith("1 sample")
+
+
+def test_a_narrow_frame_spends_no_room_on_a_leading_ellipsis(page):
+    lines = "app::Narrow::transmogrify 4\napp::Wider::reconcile_ledger 14\nrest 82\n"
+    with serving(write("p.folded", lines)) as server:
+        page.open(server.url)
+        assert page.frames() == ["root", "transmogrify", "…reconcile_ledger", "rest"]
 
 
 def test_the_pprof_command_has_no_control_characters(page):

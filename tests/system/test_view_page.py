@@ -1,6 +1,7 @@
 """The viewer's page, in Chromium."""
 
 import os
+import re
 import shlex
 from pathlib import Path
 
@@ -241,6 +242,21 @@ def test_a_little_overtime_counts_in_the_last_cell(page):
 
 
 @unprivileged
+def test_the_legend_has_the_colours_of_a_scale_that_is_not_linear(page):
+    loads = {1: 1, 2: 1, 3: 1, 4: 1, 5: 25, 6: 100}
+    samples = [
+        (["main"], [1, load * MS], {"timestamp": EPOCH_NS + (second * 1000 + 510) * MS})
+        for second, load in loads.items()
+    ]
+    with serving(timed_profile("p.pb.gz", samples, duration_nanos=8000 * MS)) as server:
+        page.open(server.url)
+        assert page.text("#scale-max") == "0 to 100 ms in each"
+        ramp = re.findall(r"rgb\(.*?\)", page.find("#scale-ramp").get_attribute("style"))
+        cell = "rgb({}, {}, {})".format(*page.color_at("#heat-map canvas", page.cell(5.51, 8)))
+        assert ramp.index(cell) / (len(ramp) - 1) == pytest.approx(0.25, abs=0.05)
+
+
+@unprivileged
 def test_changing_ones_mind(page):
     with serving(stalling_profile()) as server:
         page.open(server.url)
@@ -254,9 +270,8 @@ def test_changing_ones_mind(page):
         page.press("d", "f", on="#flame")
         page.zoom_to("serve")
         page.drag(page.cell(4.21, 10), page.cell(4.39, 10))
-        assert page.state().keys() == {"start", "end", "zoom"} and "not here" in page.text(
-            "#status"
-        )
+        assert page.state().keys() == {"start", "end", "zoom"}
+        assert "not here" in page.text("#status")
         page.click("#reset-zoom")
         page.click("#zoom-in")
         page.press(Keys.ENTER, on="#zoom-all")
@@ -268,12 +283,8 @@ def test_changing_ones_mind(page):
 def test_hours_of_windows(page):
     with serving(agent_folder([0, 1, 2, 3, 4, *range(100, 180)])) as server:
         page.open(server.url)
-        assert page.lanes() == [
-            "db-1",
-            "web",
-            "app 7 on db-1",
-            "app 7 on web",
-        ] and "window only" in page.text("#note")
+        assert page.lanes() == ["db-1", "web", "app 7 on db-1", "app 7 on web"]
+        assert "window only" in page.text("#note")
         assert page.text("#losses") == "170 lost samples" and "23:00" in page.text("#axis")
         heat_map = page.find("#heat-map")
         page.mouse("Moved", page.point_in(heat_map, 0.3))

@@ -1,8 +1,10 @@
 """`ctprof view` without a browser: who gets in, the numbers, pprof, folders and the options."""
 
 import base64
+import ctypes
 import os
 import pty
+import re
 import signal
 import socket
 import subprocess
@@ -174,6 +176,33 @@ def test_requests_side_by_side_get_their_own_answers():
             lambda end: server.api("flame", type="samples", tid=1, end=end)["total"], range(11)
         )
         assert list(totals) == list(range(0, 1001, 100))
+
+
+def test_a_second_ctrl_c_does_not_wait_for_a_busy_thread():
+    seize, interrupt, any_thread = 0x4206, 0x4207, 0x40000000
+    with running(CTPROF, "view", stalling_profile()) as process:
+        assert process.stdout.readline()
+        [tid] = {int(name) for name in os.listdir(f"/proc/{process.pid}/task")} - {process.pid}
+        # To the thread that waits for it, a stopped one is like one that has a long answer to make.
+        for request in (seize, interrupt):
+            assert ctypes.CDLL(None).ptrace(request, tid, None, None) == 0
+        assert os.WIFSTOPPED(os.waitpid(tid, any_thread)[1])
+        status = Path(f"/proc/{process.pid}/status")
+
+        def blocks_ctrl_c():
+            blocked = re.search(r"SigBlk:\s(\w+)", status.read_text())[1]
+            return int(blocked, 16) >> (signal.SIGINT - 1) & 1
+
+        try:
+            process.send_signal(signal.SIGINT)
+            wait_until(lambda: not blocks_ctrl_c(), "the first Ctrl-C to be taken")
+            assert "State:\tZ" not in status.read_text()
+            process.send_signal(signal.SIGINT)
+            wait_until(lambda: "State:\tZ" in status.read_text(), "ctprof to end")
+        finally:
+            process.kill()
+            os.waitpid(tid, any_thread)
+        assert process.wait() == 0
 
 
 def test_bad_parameters_are_named():
