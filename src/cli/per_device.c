@@ -1,9 +1,9 @@
 #include "cli/per_device.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "base/file_name.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/profile_file.h"
@@ -43,24 +43,6 @@ int per_device_prepare(const char *folder, struct error *err)
 		      : 0;
 }
 
-/* A label may hold any text. Names that come out alike get a number. */
-static char *file_stem(const char *device, struct pool *taken)
-{
-	AUTO_FREE char *plain = xstrndup(device + strspn(device, "/"), MAX_NAME_LENGTH);
-	uint32_t before = pool_count(taken);
-
-	for (char *at = plain; *at; at++)
-		if (!isalnum((unsigned char)*at) && (at == plain || !strchr("-.+", *at)))
-			*at = '_';
-	char *stem = xstrdup(plain);
-
-	for (unsigned copy = 2; pool_intern_text(taken, stem) <= before; copy++) {
-		free(stem);
-		stem = xasprintf("%s.%u", plain, copy);
-	}
-	return stem;
-}
-
 static int write_part(const struct profile *part, const char *path, struct error *err)
 {
 	AUTO(output_free) struct output *output = NULL;
@@ -84,7 +66,9 @@ int per_device_write(const struct profile *profile, const char *folder, struct e
 		}
 		AUTO(profile_free)
 		struct profile *part = device_table_select(&devices, row, profile);
-		AUTO_FREE char *stem = file_stem(row->name, &stems);
+		AUTO_FREE char *name =
+			xstrndup(row->name + strspn(row->name, "/"), MAX_NAME_LENGTH);
+		AUTO_FREE char *stem = file_name_claim(&stems, name, "");
 		AUTO_FREE char *path = xasprintf("%s/%s_%s.pb.gz", folder, stem, stamp);
 		int rc = write_part(part, path, err);
 
