@@ -7,13 +7,13 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/text.h"
 #include "http/client_library.h"
 
 #define DEFAULT_MAX_SIZE ((size_t)1 << 20)
 #define MAX_FAILURE_SIZE ((size_t)64 << 10)
 #define MAX_REASON_LENGTH 200
+#define STALL_BYTES_PER_S 4096L
 #define MAX_RETRY_AFTER_S 86400
 
 /* From 7.87 on. By number, since the library may be newer than its header. */
@@ -26,7 +26,7 @@ struct transfer {
 	void *tag;
 	VEC(char) body;
 	size_t size, max_size;
-	int sink_fd;
+	int (*sink)(void *tag, const void *bytes, size_t size);
 	int failure; /* ours, as a negative errno */
 	bool is_clipped;
 	char detail[CURL_ERROR_SIZE];
@@ -69,8 +69,8 @@ static size_t receive(char *bytes, size_t one, size_t size, void *context)
 		keep(transfer, bytes, size);
 	} else if (size > transfer->max_size - transfer->size) {
 		transfer->failure = -EFBIG;
-	} else if (transfer->sink_fd > 0) {
-		transfer->failure = file_write_all(transfer->sink_fd, bytes, size);
+	} else if (transfer->sink) {
+		transfer->failure = transfer->sink(transfer->tag, bytes, size);
 	} else {
 		keep(transfer, bytes, size);
 	}
@@ -140,6 +140,11 @@ static void set_up(struct transfer *transfer, const struct http_call *call,
 	libcurl.easy_setopt(easy, OPTION_QUICK_EXIT, 1L);
 	libcurl.easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, to_ms(call->connect_timeout_ns, 10));
 	libcurl.easy_setopt(easy, CURLOPT_TIMEOUT_MS, to_ms(call->timeout_ns, 60));
+	if (call->stall_timeout_ns) {
+		libcurl.easy_setopt(easy, CURLOPT_LOW_SPEED_LIMIT, STALL_BYTES_PER_S);
+		libcurl.easy_setopt(easy, CURLOPT_LOW_SPEED_TIME,
+				    (long)howmany(call->stall_timeout_ns, NS_PER_S));
+	}
 	if (url->is_loopback)
 		libcurl.easy_setopt(easy, CURLOPT_PROXY, "");
 	if (url->is_tls)
@@ -181,7 +186,7 @@ int http_client_start(struct http_client *client, const struct http_call *call, 
 		abort();
 	transfer->tag = tag;
 	transfer->max_size = call->max_size ?: DEFAULT_MAX_SIZE;
-	transfer->sink_fd = call->sink_fd;
+	transfer->sink = call->sink;
 	set_up(transfer, call, &url);
 	LIST_INSERT_HEAD(&client->transfers, transfer, link);
 	if (libcurl.multi_add_handle(client->multi, transfer->easy) != CURLM_OK)

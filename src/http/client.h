@@ -21,8 +21,12 @@ struct http_call {
 	const char *ca_file;	     /* trusted in place of the system's authorities */
 	uint64_t connect_timeout_ns; /* 10 s if 0; covers the name's lookup and TLS */
 	uint64_t timeout_ns;	     /* for all of it; 60 s if 0 */
+	uint64_t stall_timeout_ns;   /* if set, how long it may stay below 4 KiB a second */
 	size_t max_size;	     /* of the answer's body; 1 MiB if 0 */
-	int sink_fd; /* if above 0, a 2xx answer's body is written here instead of being kept */
+
+	/* If set, it takes a 2xx answer's body, which is not kept. Returns 0 or a negative errno.
+	 */
+	int (*sink)(void *tag, const void *bytes, size_t size);
 };
 
 struct http_answer {
