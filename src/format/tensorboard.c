@@ -1,10 +1,15 @@
 #include "format/tensorboard.h"
 
+#include <dirent.h>
 #include <glob.h>
+#include <sys/utsname.h>
 
 #include "base/file.h"
+#include "base/file_name.h"
 #include "base/parse.h"
 #include "base/text.h"
+
+#define EVENT_SUFFIX ".profile-empty"
 
 /* NODE_START_END.metadata, in microseconds since the epoch. NODE may hold underscores. */
 static bool parse_name(const char *path, int64_t *base_ns)
@@ -49,4 +54,57 @@ bool tensorboard_time_base(const char *trace_path, int64_t *base_ns)
 		globfree(&found);
 	}
 	return is_found;
+}
+
+/* CRC-32C, which zlib lacks, masked as in all of TensorFlow's records. */
+static uint32_t masked_crc(const uint8_t *bytes, size_t size)
+{
+	uint32_t crc = UINT32_MAX;
+
+	for (size_t i = 0; i < size; i++) {
+		crc ^= bytes[i];
+		for (int bit = 0; bit < 8; bit++)
+			crc = crc >> 1 ^ (crc & 1 ? 0x82f63b78 : 0);
+	}
+	crc = ~crc;
+	return (crc >> 15 | crc << 17) + 0xa282ead8;
+}
+
+static uint8_t *put_checked(uint8_t *to, const void *bytes, size_t size)
+{
+	uint32_t crc = masked_crc(bytes, size);
+
+	return mempcpy(mempcpy(to, bytes, size), &crc, sizeof(crc));
+}
+
+struct tensorboard_events tensorboard_events_at(time_t now)
+{
+	/* An Event message: wall_time, a double, and file_version. */
+	char event[] = "\x09........\x1a\x0d"
+		       "brain.Event:2";
+	uint64_t size = sizeof(event) - 1;
+	double seconds = (double)now;
+	struct tensorboard_events events;
+
+	memcpy(event + 1, &seconds, sizeof(seconds));
+	put_checked(put_checked(events.bytes, &size, sizeof(size)), event, size);
+	return events;
+}
+
+DEFINE_AUTO(closedir, DIR *)
+
+char *tensorboard_events_path(const char *logdir, time_t now)
+{
+	AUTO(closedir) DIR *folder = opendir(logdir);
+	SCOPED(pool_deinit) struct pool taken = { 0 };
+	struct utsname host = { 0 };
+
+	for (const struct dirent *entry; folder && (entry = readdir(folder));)
+		if (text_ends_with(entry->d_name, EVENT_SUFFIX))
+			return NULL;
+	uname(&host);
+	AUTO_FREE char *name = file_name_claim(&taken, host.nodename, "");
+
+	return xasprintf("%s/events.out.tfevents.%lld.%s" EVENT_SUFFIX, logdir, (long long)now,
+			 name);
 }
