@@ -7,10 +7,10 @@
 #include "cli/command.h"
 #include "symbol/worker.h"
 
-static const struct command *const commands[] = { &record_command,   &view_command,
-						  &report_command,   &convert_command,
-						  &devices_command,  &archive_command,
-						  &symbolize_command };
+static const struct command *const commands[] = {
+	&record_command,  &view_command,      &report_command,	&convert_command, &devices_command,
+	&archive_command, &symbolize_command, &capture_command, &monitor_command
+};
 
 static void print_overview(FILE *to)
 {

@@ -1,0 +1,176 @@
+#include "fleet/ask.h"
+
+#include <inttypes.h>
+#include <sys/resource.h>
+
+#include "base/file.h"
+#include "format/format.h"
+#include "http/message.h"
+
+/* An answer that keeps coming may take this long, as hundreds may share one link. */
+#define MAX_TRANSFER_NS (600 * NS_PER_S)
+#define SPARE_DESCRIPTORS 24
+
+/* No host has nearly so many, and each device costs a file and a pass over the samples. */
+#define MAX_DEVICES 256
+#define MAX_COMMENTS 1024
+
+int ask_make_room(size_t host_count, struct error *err)
+{
+	size_t needed = host_count + SPARE_DESCRIPTORS;
+	struct rlimit limit;
+
+	file_allow_many();
+	if (getrlimit(RLIMIT_NOFILE, &limit) < 0 || limit.rlim_cur >= needed)
+		return 0;
+	return error_set(err, -EMFILE,
+			 "asking %zu hosts at once takes %zu descriptors, and the limit is %ju. "
+			 "Raise it with `ulimit -n`",
+			 host_count, needed, (uintmax_t)limit.rlim_cur);
+}
+
+int ask_start(struct http_client *client, const struct question *question, const struct host *host,
+	      void *tag, struct error *err)
+{
+	uint64_t patience_ns = question->duration_ns + question->timeout_ns;
+	AUTO_FREE char *url = xasprintf("%s" ASK_ROUTE "?seconds=%.9g&hz=%u%s", host->url.text,
+					(double)question->duration_ns / 1e9, question->hz,
+					question->parameters ?: "");
+	struct http_call call = {
+		.url = url,
+		.token = host->url.user ? NULL : question->token,
+		.user = host->url.user,
+		.password = host->url.password,
+		.ca_file = question->ca_file,
+		.connect_timeout_ns = question->timeout_ns,
+		.stall_timeout_ns = patience_ns,
+		.timeout_ns = patience_ns + MAX_TRANSFER_NS,
+		.max_size = question->max_size,
+		.sink = question->sink,
+	};
+
+	return http_client_start(client, &call, tag, err);
+}
+
+static const char *remedy_for_status(const struct question *question, const struct host *host,
+				     int status)
+{
+	if (status == HTTP_UNAUTHORIZED || status == HTTP_FORBIDDEN) {
+		if (host->url.user)
+			return ". The password in its URL must be the agent's token";
+		return question->token ? ". --token-file must hold this agent's token"
+				       : ". Give the agent's token with --token-file";
+	}
+	if (status == HTTP_BAD_REQUEST)
+		return ". Check --duration, -F and the filters against this agent's limits";
+	if (status == HTTP_NOT_FOUND)
+		return ". Check that this is the address of a ctprof agent";
+	return status / 100 == 3 ? ". Redirects are not followed: give the final address" : "";
+}
+
+static const char *remedy_for_failure(const struct host *host, const struct http_outcome *outcome)
+{
+	switch (outcome->status) {
+	case -EKEYREJECTED:
+		return ". Name its authority with --ca-file, and the host as its certificate does";
+	case -EFBIG:
+		return ". Ask for less, with --duration, -F or a filter";
+	case -EPROTO:
+	case -ECONNRESET:
+		if (outcome->answer.status)
+			return "";
+		return host->url.is_tls ? ". If the agent has no TLS, leave out https://"
+					: ". If the agent has TLS, write https://HOST:PORT";
+	default:
+		return "";
+	}
+}
+
+int ask_check(const struct question *question, const struct host *host,
+	      const struct http_outcome *outcome, struct error *err)
+{
+	const struct http_answer *answer = &outcome->answer;
+	int failure = http_is_transient(outcome->status, answer) ? ASK_AGAIN : -EPROTO;
+
+	if (outcome->status == -ETIMEDOUT)
+		return error_set(err, failure, "timed out: %s within --timeout (%g s)",
+				 answer->status ? "the answer did not go on" : "no answer",
+				 (double)question->timeout_ns / 1e9);
+	if (outcome->status < 0)
+		return error_set(err, failure, "%s%s", outcome->error.text,
+				 remedy_for_failure(host, outcome));
+	if (answer->status / 100 == 2)
+		return answer->size ? 0 : error_set(err, ASK_AGAIN, "the answer is empty");
+	AUTO_FREE char *reason = http_answer_reason(answer);
+
+	return error_set(err, failure, "HTTP %d%s%s%s%s", answer->status, *reason ? " (" : "",
+			 reason, *reason ? ")" : "",
+			 remedy_for_status(question, host, answer->status));
+}
+
+static bool has_too_many_devices(const struct profile *profile)
+{
+	AUTO_FREE struct task *tasks = profile_tasks(profile);
+	SCOPED(intmap_deinit) struct intmap devices = { 0 };
+
+	for (uint32_t id = 1; id <= pool_count(&profile->label_sets); id++)
+		intmap_put(&devices, tasks[id].device, 1);
+	return devices.count > MAX_DEVICES || profile->comments.count > MAX_COMMENTS;
+}
+
+/* One host's odd profile must not keep those of the others from being merged. */
+static int check_profile(const struct profile *profile, struct error *err)
+{
+	int count = profile_find_type(profile, "samples"), cpu = profile_find_type(profile, "cpu");
+
+	if ((count < 0 && profile->samples.count) ||
+	    (count >= 0 && strcmp(measure_at(profile, count).unit, "count") != 0) ||
+	    (cpu >= 0 && !unit_in_nanoseconds(measure_at(profile, cpu).unit)))
+		return error_set(err, -EBADMSG, "it does not count samples and CPU time");
+	if (has_too_many_devices(profile))
+		return error_set(err, -EFBIG, "it has over %d devices or %d comments", MAX_DEVICES,
+				 MAX_COMMENTS);
+	return format_check_frames(format_find("pprof"), profile, err);
+}
+
+static void label_with_host(struct profile *profile, const char *name)
+{
+	uint32_t set_count = pool_count(&profile->label_sets);
+	AUTO_FREE uint32_t *changed = xcalloc(set_count + 1, sizeof(*changed));
+	AUTO_VEC VEC(struct label) labels = { 0 };
+	struct label host = { .key = profile_string(profile, HOST_LABEL) };
+
+	host.text = profile_string(profile, name);
+	for (uint32_t id = 0; id <= set_count; id++) {
+		size_t count;
+		const struct label *set = profile_labels(profile, id, &count);
+
+		labels.count = 0;
+		for (size_t i = 0; set && i < count; i++)
+			if (set[i].key != host.key)
+				vec_push(&labels, set[i]);
+		vec_push(&labels, host);
+		changed[id] = profile_intern_labels(profile, labels.items, labels.count);
+	}
+	vec_for_each(sample, &profile->samples)
+		sample->labels = changed[sample->labels];
+	intmap_deinit(&profile->untimed_samples);
+}
+
+int ask_read(const struct host *host, int fd, struct profile **out, struct error *err)
+{
+	SCOPED(import_deinit) struct import import = { .profile = profile_new() };
+	AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", fd);
+	int rc = input_open(path, &import.input, err);
+
+	rc = rc ?: format_read(format_find("pprof"), &import, err);
+	/* Where an answer states no length, only its gzip stream shows that it was cut. */
+	if (rc == -EBADMSG && (!import.input || input_status(import.input, err) == -EBADMSG))
+		rc = ASK_AGAIN;
+	rc = rc ?: check_profile(import.profile, err);
+	if (rc < 0)
+		return error_set(err, rc, "cannot use the answer: %s", err->text);
+	label_with_host(import.profile, host->name);
+	*out = TAKE(import.profile);
+	return 0;
+}

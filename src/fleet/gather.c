@@ -1,0 +1,257 @@
+/*
+ * The calling thread only moves bytes, so that no host waits for another's profile to be read and
+ * written. A job belongs to the reader thread from when it goes into one pipe until it comes back
+ * through the other.
+ */
+#include "fleet/gather.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <sys/epoll.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "fleet/backlog.h"
+
+#define FIRST_PAUSE_NS (500 * NS_PER_MS)
+#define MAX_DOUBLINGS 3
+#define MAX_RETRY_AFTER_NS (30 * NS_PER_S)
+#define NO_SAMPLES (-ENODATA)
+#define NEVER UINT64_MAX
+
+struct job {
+	struct gathering *gathering;
+	const struct host *host;
+	struct gather_result *result;
+	backlog_entry answer;
+	uint64_t due_ns; /* when to ask, or NEVER */
+	int verdict;	 /* the reader's */
+};
+
+struct gathering {
+	const struct gather_options *options;
+	struct question question;
+	struct http_client *client;
+	struct backlog backlog;
+	VEC(struct job) jobs;
+	size_t jobs_left;
+	int to_reader[2], from_reader[2]; /* they carry jobs' indexes */
+	int wake_fd;			  /* readable when from_reader or stop_fd is */
+	bool is_stopped;
+};
+
+static void gathering_deinit(struct gathering *gathering)
+{
+	if (gathering->client)
+		http_client_free(gathering->client);
+	vec_for_each(job, &gathering->jobs)
+		vec_free(&job->answer);
+	vec_free(&gathering->jobs);
+	for (int end = 0; end < 2; end++) {
+		close_fd_at(&gathering->to_reader[end]);
+		close_fd_at(&gathering->from_reader[end]);
+	}
+	close_fd_at(&gathering->wake_fd);
+	close_fd_at(&gathering->backlog.fd);
+}
+
+static void send_job(int fd, const struct job *job)
+{
+	uint32_t index = job - job->gathering->jobs.items;
+
+	if (file_write_all(fd, &index, sizeof(index)) < 0)
+		abort();
+}
+
+/* NULL once the other end is closed. */
+static struct job *receive_job(struct gathering *gathering, int fd)
+{
+	uint32_t index;
+
+	if (TEMP_FAILURE_RETRY(read(fd, &index, sizeof(index))) != sizeof(index))
+		return NULL;
+	return &gathering->jobs.items[index];
+}
+
+static int read_answer(struct job *job, struct error *err)
+{
+	const struct gather_options *options = job->gathering->options;
+	AUTO(profile_free) struct profile *profile = NULL;
+	AUTO_CLOSE int fd = backlog_fetch(&job->gathering->backlog, &job->answer, err);
+
+	backlog_drop(&job->gathering->backlog, &job->answer);
+	int rc = fd < 0 ? fd : ask_read(job->host, fd, &profile, err);
+
+	if (rc < 0)
+		return rc;
+	if (!profile->samples.count)
+		return error_set(err, NO_SAMPLES, "no samples");
+	return options->take(options->context, job->host, profile, err) < 0 ? -EIO : 0;
+}
+
+static void *read_answers(void *context)
+{
+	struct gathering *gathering = context;
+
+	for (struct job *job; (job = receive_job(gathering, gathering->to_reader[0]));) {
+		job->verdict = read_answer(job, &job->result->error);
+		send_job(gathering->from_reader[1], job);
+	}
+	close_fd_at(&gathering->from_reader[1]);
+	return NULL;
+}
+
+static enum gather_end end_of(int verdict)
+{
+	if (verdict == NO_SAMPLES)
+		return GATHER_EMPTY;
+	if (verdict == ASK_AGAIN)
+		return GATHER_UNAVAILABLE;
+	return verdict < 0 ? GATHER_FAILED : GATHER_TAKEN;
+}
+
+static void end_attempt(struct job *job, int verdict, uint64_t retry_after_ns)
+{
+	struct gathering *gathering = job->gathering;
+	const struct gather_options *options = gathering->options;
+	struct gather_result *result = job->result;
+	enum gather_end end = end_of(verdict);
+
+	backlog_drop(&gathering->backlog, &job->answer);
+	if (end == GATHER_TAKEN || end == GATHER_FAILED || result->attempts == options->attempts) {
+		result->end = end;
+		gathering->jobs_left--;
+		return;
+	}
+	uint64_t pause_ns = MAX(FIRST_PAUSE_NS << MIN(result->attempts - 1, MAX_DOUBLINGS),
+				MIN(retry_after_ns, MAX_RETRY_AFTER_NS));
+
+	job->due_ns = clock_now_ns() + pause_ns;
+	if (!gathering->is_stopped)
+		options->tell_retry(options->context,
+				    &(struct gather_retry){ job->host, result->error.text,
+							    options->attempts - result->attempts,
+							    gathering->jobs_left, pause_ns });
+}
+
+static int keep_bytes(void *tag, const void *bytes, size_t size)
+{
+	struct job *job = tag;
+
+	return backlog_append(&job->gathering->backlog, &job->answer, bytes, size);
+}
+
+/* Returns when the next is due. */
+static uint64_t start_due_jobs(struct gathering *gathering)
+{
+	uint64_t now_ns = clock_now_ns(), next_ns = NEVER;
+
+	vec_for_each(job, &gathering->jobs) {
+		if (job->due_ns > now_ns) {
+			next_ns = MIN(next_ns, job->due_ns);
+			continue;
+		}
+		job->due_ns = NEVER;
+		job->result->attempts++;
+		if (ask_start(gathering->client, &gathering->question, job->host, job,
+			      &job->result->error) < 0)
+			end_attempt(job, -EINVAL, 0);
+	}
+	return next_ns;
+}
+
+static void take_outcome(struct gathering *gathering, struct http_outcome *outcome)
+{
+	struct job *job = outcome->tag;
+	int rc = ask_check(&gathering->question, job->host, outcome, &job->result->error);
+
+	if (rc < 0)
+		end_attempt(job, rc, outcome->answer.retry_after_ns);
+	else
+		send_job(gathering->to_reader[1], job);
+	http_answer_deinit(&outcome->answer);
+}
+
+static bool take_verdict(struct gathering *gathering)
+{
+	struct job *job = receive_job(gathering, gathering->from_reader[0]);
+
+	if (job)
+		end_attempt(job, job->verdict, 0);
+	return job;
+}
+
+static bool is_readable(int fd)
+{
+	return poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, 0) > 0;
+}
+
+static void run_jobs(struct gathering *gathering)
+{
+	while (gathering->jobs_left && !gathering->is_stopped) {
+		uint64_t due_ns = start_due_jobs(gathering);
+		struct http_outcome outcome;
+
+		if (!gathering->jobs_left)
+			break;
+		if (http_client_wait(gathering->client, gathering->wake_fd, due_ns, &outcome) > 0)
+			take_outcome(gathering, &outcome);
+		else if (is_readable(gathering->options->stop_fd))
+			gathering->is_stopped = true;
+		else if (is_readable(gathering->from_reader[0]))
+			take_verdict(gathering);
+	}
+	http_client_free(TAKE(gathering->client));
+	close_fd_at(&gathering->to_reader[1]);
+	while (take_verdict(gathering))
+		continue;
+}
+
+static int open_pipes(struct gathering *gathering, struct error *err)
+{
+	struct epoll_event readable = { .events = EPOLLIN };
+
+	gathering->wake_fd = epoll_create1(EPOLL_CLOEXEC);
+	if (gathering->wake_fd < 0 || pipe2(gathering->to_reader, O_CLOEXEC) < 0 ||
+	    pipe2(gathering->from_reader, O_CLOEXEC) < 0 ||
+	    epoll_ctl(gathering->wake_fd, EPOLL_CTL_ADD, gathering->from_reader[0], &readable) <
+		    0 ||
+	    epoll_ctl(gathering->wake_fd, EPOLL_CTL_ADD, gathering->options->stop_fd, &readable) <
+		    0)
+		return error_from_errno(err, "cannot wait for answers");
+	return 0;
+}
+
+int gather(const struct gather_options *options, struct gather_result *results, struct error *err)
+{
+	SCOPED(gathering_deinit)
+	struct gathering gathering = {
+		.options = options,
+		.question = options->question,
+		.backlog.fd = -1,
+		.jobs_left = options->hosts->list.count,
+		.to_reader = { -1, -1 },
+		.from_reader = { -1, -1 },
+		.wake_fd = -1,
+	};
+	pthread_t reader;
+	int rc = backlog_open(&gathering.backlog, options->folder, err);
+
+	rc = rc ?: open_pipes(&gathering, err);
+	rc = rc ?: http_client_new(&gathering.client, err);
+	if (rc < 0)
+		return rc;
+	gathering.question.sink = keep_bytes;
+	for (size_t i = 0; i < options->hosts->list.count; i++)
+		vec_push(&gathering.jobs, (struct job){ .gathering = &gathering,
+							.host = &options->hosts->list.items[i],
+							.result = &results[i] });
+	rc = pthread_create(&reader, NULL, read_answers, &gathering);
+	if (rc)
+		return error_set(err, -rc, "cannot start a thread: %s", strerror(rc));
+	run_jobs(&gathering);
+	pthread_join(reader, NULL);
+	return 0;
+}

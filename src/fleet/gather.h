@@ -1,0 +1,45 @@
+/* One profile from each of many hosts, all asked at the same moment. */
+#pragma once
+
+#include "fleet/ask.h"
+
+/* A host that will be asked again. */
+struct gather_retry {
+	const struct host *host;
+	const char *reason;
+	uint32_t attempts_left;
+	size_t hosts_left; /* that have neither answered nor been given up, this one too */
+	uint64_t pause_ns;
+};
+
+struct gather_options {
+	const struct hosts *hosts;
+	struct question question; /* without a sink */
+	uint32_t attempts;
+	const char *folder; /* where answers wait */
+	int stop_fd;	    /* once it is readable, only the answers that have come are taken */
+
+	/* Has each profile with samples, one at a time, on a thread of its own. It may change it.
+	 */
+	int (*take)(void *context, const struct host *host, struct profile *profile,
+		    struct error *err);
+	void (*tell_retry)(void *context, const struct gather_retry *retry);
+	void *context;
+};
+
+enum gather_end {
+	GATHER_STOPPED,
+	GATHER_TAKEN,
+	GATHER_EMPTY,
+	GATHER_UNAVAILABLE,
+	GATHER_FAILED, /* in a way that further attempts would not mend */
+};
+
+struct gather_result {
+	enum gather_end end;
+	uint32_t attempts;
+	struct error error; /* of the last attempt that failed, or "" */
+};
+
+/* Fills a zeroed result for each host. It fails only before anything is asked. */
+int gather(const struct gather_options *options, struct gather_result *results, struct error *err);

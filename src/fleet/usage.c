@@ -1,0 +1,94 @@
+#include "fleet/usage.h"
+
+#include "analysis/threads.h"
+#include "analysis/top.h"
+
+/* More than any terminal shows. */
+#define MAX_NAME_LENGTH 1024
+
+static void hot_spots_deinit(hot_spots *spots)
+{
+	vec_for_each(spot, spots)
+		free(spot->name);
+	vec_free(spots);
+}
+
+void usage_deinit(struct usage *usage)
+{
+	device_table_deinit(&usage->devices);
+	hot_spots_deinit(&usage->processes);
+	hot_spots_deinit(&usage->functions);
+	*usage = (struct usage){ 0 };
+}
+
+static void add_spot(hot_spots *spots, const char *name, int64_t pid, int64_t samples)
+{
+	if (spots->count < USAGE_MAX_HOT && samples > 0)
+		vec_push(spots, (struct hot_spot){ xstrndup(name, MAX_NAME_LENGTH), pid, samples });
+}
+
+static int heaviest_first(const void *left, const void *right)
+{
+	const struct thread_row *a = left, *b = right;
+
+	return ORDER(b->value, a->value) ?: ORDER(a->pid, b->pid);
+}
+
+static int find_processes(const struct profile *profile, const struct view_query *query,
+			  hot_spots *spots, struct error *err)
+{
+	SCOPED(threads_deinit) struct thread_table threads = { 0 };
+	SCOPED(intmap_deinit) struct intmap pids = { 0 };
+	AUTO_VEC VEC(struct thread_row) processes = { 0 };
+	int rc = threads_build(profile, query, &threads, err);
+
+	/* A process that ran several programs goes by the name of its heaviest thread's. */
+	vec_for_each(thread, &threads.rows) {
+		struct thread_row *process =
+			vec_slot(&processes, intmap_number(&pids, thread->pid) - 1);
+
+		process->pid = thread->pid;
+		process->comm = process->comm ?: thread->comm;
+		process->value = value_sum(process->value, thread->value);
+	}
+	vec_sort(&processes, heaviest_first);
+	vec_for_each(process, &processes)
+		add_spot(spots, process->comm, process->pid, process->value);
+	return rc;
+}
+
+static int find_functions(const struct profile *profile, const struct view_query *query,
+			  hot_spots *spots, struct error *err)
+{
+	SCOPED(top_deinit) struct top top = { 0 };
+	int rc = top_build(profile, query, &top, err);
+
+	vec_for_each(row, &top.rows)
+		add_spot(spots, row->text, NO_ID, row->self);
+	return rc;
+}
+
+int usage_read(struct usage *usage, const struct profile *profile, bool wants_hot_spots,
+	       struct error *err)
+{
+	double cpu_ns = 0;
+
+	device_table_read(&usage->devices, profile);
+	if (!usage->devices.rows.count)
+		device_table_add(&usage->devices, DEVICE_CPU, "unknown");
+	vec_for_each(row, &usage->devices.rows) {
+		usage->samples = value_sum(usage->samples, row->samples);
+		cpu_ns += (double)row->cpu_ns;
+	}
+	if (usage->samples <= 0)
+		return 0;
+	if (profile->duration_ns > 0 && cpu_ns > 0)
+		usage->cpus_per_sample =
+			cpu_ns / (double)profile->duration_ns / (double)usage->samples;
+	if (!wants_hot_spots)
+		return 0;
+	struct view_query query = { .measure = measure_default(profile, MEASURE_COUNT) };
+
+	return find_processes(profile, &query, &usage->processes, err)
+		       ?: find_functions(profile, &query, &usage->functions, err);
+}

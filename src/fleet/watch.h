@@ -1,0 +1,35 @@
+/* Asks many hosts over and over, and keeps what each last said. */
+#pragma once
+
+#include "fleet/ask.h"
+#include "fleet/usage.h"
+
+enum host_state {
+	HOST_UP,
+	HOST_LATE,    /* still being waited for */
+	HOST_DOWN,    /* for now */
+	HOST_REFUSED, /* in a way that will not pass by itself */
+};
+
+struct host_status {
+	const char *name;
+	enum host_state state;
+	bool has_been_up;
+	struct usage usage; /* if it is up */
+	struct error error; /* otherwise */
+};
+
+struct watch;
+
+/* `hosts` and `question` must outlive it. */
+int watch_new(const struct hosts *hosts, const struct question *question, bool wants_hot_spots,
+	      struct watch **out, struct error *err);
+void watch_free(struct watch *watch);
+DEFINE_AUTO(watch_free, struct watch *)
+
+/*
+ * Takes the question's duration and a little more. A host that has not answered by then is left to
+ * a later round, and holds up no other. Returns each host's status, valid until the next call, or
+ * NULL once `stop_fd` is readable.
+ */
+const struct host_status *watch_round(struct watch *watch, int stop_fd);
