@@ -101,6 +101,7 @@ struct sample_record {
 	struct layout_id layout; /* that the walk used; zeros if none */
 	__u64 code_pages;
 	__u64 weight;
+	__u64 cgroup_id;     /* in the v2 hierarchy; 0 if unknown */
 	__u64 wait_start_ns; /* 0 unless this is a wait */
 	struct clue clue;
 	char process_name[COMM_SIZE];
@@ -116,7 +117,7 @@ struct sample_record {
 	__u8 in_interrupt : 1;
 	__u8 in_work_item : 1;
 };
-_Static_assert(sizeof(struct sample_record) == 136, "shared with BPF");
+_Static_assert(sizeof(struct sample_record) == 144, "shared with BPF");
 
 /* The user stack in use goes up to `end`. If that is not `top`, it is not the thread's own. */
 struct stack_extent {
@@ -162,8 +163,8 @@ enum target_state {
 #define COOKIE_THIN_OUT 0x100
 
 struct cpu_counters {
-	__u64 lost_ring_full;
+	__u64 lost_ring_full[MAX_EVENTS];
 	__u64 unfollowed_tasks;
 	__u64 lost_waits, skipped_waits;
-	__u64 unused[4]; /* a cache line for each CPU */
+	__u64 unused[5]; /* whole cache lines for each CPU */
 };

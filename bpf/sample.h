@@ -44,7 +44,7 @@ __noinline int submit(__u32 level)
 	OPAQUE(size);
 	if (!ring || size > sizeof(s->sample) + sizeof(s->words) ||
 	    bpf_ringbuf_output(ring, &s->sample, size, flags))
-		counts->lost_ring_full++;
+		counts->lost_ring_full[s->sample.event & (MAX_EVENTS - 1)]++;
 	return 0;
 }
 
@@ -96,6 +96,8 @@ static __always_inline void add_clues(struct scratch *s, struct task_struct *tas
 static __always_inline void finish_sample(void *context, struct scratch *s,
 					  struct task_struct *task, enum caught caught, __u32 level)
 {
+	if (!follows_tasks())
+		s->sample.cgroup_id = bpf_get_current_cgroup_id();
 	if (caught != CAUGHT_IN_USER_MODE) {
 		long size = bpf_get_stack(context, s->words, 8 * MAX_KERNEL_FRAMES, 0);
 

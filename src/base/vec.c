@@ -29,6 +29,14 @@ size_t sorted_rank(const void *items, size_t count, size_t item_size, size_t fie
 	return low;
 }
 
+bool vec_u32_has(const vec_u32 *vec, uint32_t value)
+{
+	vec_for_each(item, vec)
+		if (*item == value)
+			return true;
+	return false;
+}
+
 void vec_u32_reverse(vec_u32 *vec)
 {
 	for (size_t low = 0, high = vec->count; low + 1 < high; low++) {

@@ -1,6 +1,7 @@
 /* A growable array. All zeros is an empty one. Growth moves the items. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -67,6 +68,7 @@ size_t sorted_rank(const void *items, size_t count, size_t item_size, size_t fie
 		   uint64_t key);
 
 void vec_u32_reverse(vec_u32 *vec);
+bool vec_u32_has(const vec_u32 *vec, uint32_t value);
 
 /* Sorts at least one value, and returns the middle one, or the lower of two. */
 int64_t median_of(int64_t *values, size_t count);

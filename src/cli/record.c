@@ -41,37 +41,14 @@ static void run_deinit(struct run *run)
 	record_options_deinit(&run->options);
 }
 
-static int choose_cpus(vec_u32 *chosen, struct error *err)
+static int check_cpus(const vec_u32 *chosen, struct error *err)
 {
-	AUTO_VEC vec_u32 online = { 0 };
-	size_t next = 0;
-
-	if (!chosen->count)
-		return cpus_online(chosen, err);
-	int rc = cpus_online(&online, err);
-
-	for (size_t i = 0; rc == 0 && i < chosen->count; i++) {
-		while (next < online.count && online.items[next] < chosen->items[i])
-			next++;
-		if (next == online.count || online.items[next] != chosen->items[i])
-			rc = error_set(err, -ENODEV,
-				       "--cpu: CPU %u is not on line. `lscpu` lists those that are",
-				       chosen->items[i]);
-	}
-	return rc;
-}
-
-/* Above it the kernel throttles, and samples would vanish uncounted. */
-static int check_rate(uint32_t hz, struct error *err)
-{
-	long limit = file_read_number("/proc/sys/kernel/perf_event_max_sample_rate", hz);
-
-	if (hz <= limit)
-		return 0;
-	return error_set(err, -EINVAL,
-			 "-F %u is above this kernel's limit of %ld. Lower it, or raise the sysctl "
-			 "kernel.perf_event_max_sample_rate",
-			 hz, limit);
+	vec_for_each(cpu, chosen)
+		if (!cpu_is_online(*cpu))
+			return error_set(
+				err, -ENODEV,
+				"--cpu: CPU %u is not on line. `lscpu` lists those that are", *cpu);
+	return 0;
 }
 
 static int open_outputs(struct run *run, struct error *err)
@@ -127,8 +104,8 @@ static int prepare(struct run *run, struct error *err)
 
 	rc = rc ?: find_target(run, err);
 	rc = rc ?: bpf_sampler_check(err);
-	rc = rc ?: choose_cpus(&sampler->cpus, err);
-	rc = rc ?: check_rate(sampler->hz, err);
+	rc = rc ?: check_cpus(&sampler->cpus, err);
+	rc = rc ?: counter_check_rate("-F", sampler->hz, err);
 	if (rc == 0 && options->web && pprof_check_installed(err) < 0)
 		return error_set(err, -ENOENT, "--web: %s", err->text);
 	rc = rc ?: open_outputs(run, err);

@@ -43,7 +43,7 @@ static int symbolize_file(const char *path, const char *output_path, struct symb
 	return EXIT_OK;
 }
 
-static int symbolize(int argc, char **argv)
+static int run_symbolize(int argc, char **argv)
 {
 	static const struct option options[] = { SYMBOL_OPTIONS,
 						 { "output", required_argument, NULL, 'o' },
@@ -73,5 +73,5 @@ const struct command symbolize_command = {
 	.name = "symbolize",
 	.summary = "give names and lines to a stored profile",
 	.help = help,
-	.run = symbolize,
+	.run = run_symbolize,
 };

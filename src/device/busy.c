@@ -1,13 +1,18 @@
 #include "device/busy.h"
 
+#include <unistd.h>
+
 #include "base/hash.h"
 #include "device/sysfs.h"
+
+#define NVML_LINGER_NS (60 * NS_PER_S)
 
 void busy_meter_deinit(struct busy_meter *meter)
 {
 	nvml_stop(meter->nvml);
 	engine_times_deinit(&meter->engines);
 	vec_free(&meter->gauges);
+	vec_free(&meter->before_nvml);
 	*meter = (struct busy_meter){ 0 };
 }
 
@@ -34,20 +39,50 @@ static void poll_clients(struct busy_meter *meter, const struct inventory *inven
 	user->metered_ns = user->use.time_ns;
 }
 
-/* Loading NVML opens and wakes every GPU, so it waits until a target has done the like. */
-static void poll_nvml(struct busy_meter *meter, const struct inventory *inventory,
-		      struct device_users *users)
+/* Through NVML, we hold the driver too. */
+static bool others_hold(const struct device_users *users, driver_set driver)
 {
-	if (!(users->drivers & driver_bit(drivers_find(&inventory->drivers, "nvidia"))))
+	intmap_for_each(slot, &users->holders)
+		if (slot->key != (uint64_t)getpid() &&
+		    ((const struct device_user *)intmap_slot_pointer(slot))->use.drivers & driver)
+			return true;
+	return false;
+}
+
+/*
+ * NVML opens and wakes every GPU, and keeps it from being reset. So it runs only from when a target
+ * does the like, until a while after the last one.
+ */
+static void poll_nvml(struct busy_meter *meter, const struct inventory *inventory,
+		      struct device_users *users, uint64_t now_ns)
+{
+	driver_set nvidia = driver_bit(drivers_find(&inventory->drivers, "nvidia"));
+
+	if (!(users->drivers & nvidia))
 		return;
-	meter->nvml = meter->nvml ?: nvml_start();
+	if (!meter->nvidia_used_ns || others_hold(users, nvidia))
+		meter->nvidia_used_ns = now_ns;
+	if (now_ns - meter->nvidia_used_ns > NVML_LINGER_NS) {
+		nvml_stop(TAKE(meter->nvml));
+		nvml_gpus_deinit(&users->nvidia);
+		return;
+	}
+	if (!meter->nvml) {
+		meter->nvml = nvml_start();
+		meter->before_nvml.count = 0;
+		vec_for_each(gauge, &meter->gauges)
+			vec_push(&meter->before_nvml, *gauge);
+	}
 	nvml_read(meter->nvml, &users->nvidia);
 	vec_for_each(gpu, &users->nvidia) {
 		int device = inventory_find_pci(inventory, gpu->pci_address);
 
-		if (device >= 0 && gpu->readings)
-			meter->gauges.items[device] =
-				(struct gauge){ gpu->percent_sum, gpu->readings };
+		if (device < 0 || !gpu->readings)
+			continue;
+		struct gauge before = *vec_slot(&meter->before_nvml, device);
+
+		meter->gauges.items[device] = (struct gauge){ before.percent_sum + gpu->percent_sum,
+							      before.readings + gpu->readings };
 	}
 }
 
@@ -77,18 +112,37 @@ void busy_meter_poll(struct busy_meter *meter, const struct inventory *inventory
 	intmap_for_each(slot, &users->holders)
 		poll_clients(meter, inventory, intmap_slot_pointer(slot), now_ns);
 	poll_gauges(meter, inventory, users);
-	poll_nvml(meter, inventory, users);
+	poll_nvml(meter, inventory, users, now_ns);
 	meter->start_ns = meter->start_ns ?: now_ns;
 	meter->last_ns = now_ns;
 }
 
-double busy_meter_percent(const struct busy_meter *meter, int device)
+struct busy_meter busy_meter_mark(const struct busy_meter *meter)
 {
-	if ((size_t)device < meter->gauges.count && meter->gauges.items[device].readings)
-		return meter->gauges.items[device].percent_sum /
-		       meter->gauges.items[device].readings;
-	double busy_ns = engine_times_busy_ns(&meter->engines, device);
-	double elapsed_ns = (double)(meter->last_ns - meter->start_ns);
+	struct busy_meter mark = { .last_ns = meter->last_ns };
+
+	vec_for_each(gauge, &meter->gauges)
+		vec_push(&mark.gauges, *gauge);
+	vec_for_each(engine, &meter->engines.engines)
+		vec_push(&mark.engines.engines, *engine);
+	return mark;
+}
+
+static struct gauge gauge_of(const struct busy_meter *meter, int device)
+{
+	return (size_t)device < meter->gauges.count ? meter->gauges.items[device]
+						    : (struct gauge){ 0 };
+}
+
+double busy_meter_percent(const struct busy_meter *meter, const struct busy_meter *mark, int device)
+{
+	struct gauge now = gauge_of(meter, device), before = gauge_of(mark, device);
+
+	if (now.readings > before.readings)
+		return (now.percent_sum - before.percent_sum) /
+		       (double)(now.readings - before.readings);
+	double busy_ns = engine_times_busy_ns(&meter->engines, &mark->engines, device);
+	double elapsed_ns = (double)(meter->last_ns - (mark->last_ns ?: meter->start_ns));
 
 	if (busy_ns < 0 || elapsed_ns <= 0)
 		return -1;

@@ -6,7 +6,7 @@
 
 struct gauge {
 	double percent_sum;
-	uint32_t readings;
+	uint64_t readings;
 };
 
 /* All zeros is one that has not begun. */
@@ -15,6 +15,8 @@ struct busy_meter {
 	struct engine_times engines;
 	VEC(struct gauge) gauges; /* by device */
 	struct nvml *nvml;
+	VEC(struct gauge) before_nvml; /* the gauges when it was last started */
+	uint64_t nvidia_used_ns;
 };
 
 /* It can begin anew afterwards. */
@@ -24,5 +26,9 @@ void busy_meter_deinit(struct busy_meter *meter);
 void busy_meter_poll(struct busy_meter *meter, const struct inventory *inventory,
 		     struct device_users *users, uint64_t now_ns);
 
-/* Between the first and the last poll; negative if unknown. */
-double busy_meter_percent(const struct busy_meter *meter, int device);
+/* A copy of the counts so far, to measure from. It needs a deinit, and is never polled. */
+struct busy_meter busy_meter_mark(const struct busy_meter *meter);
+
+/* From a mark (all zeros for the first poll) to the last poll; negative if unknown. */
+double busy_meter_percent(const struct busy_meter *meter, const struct busy_meter *mark,
+			  int device);

@@ -111,12 +111,19 @@ void engine_times_add(struct engine_times *times, int device, const char *fdinfo
 	}
 }
 
-double engine_times_busy_ns(const struct engine_times *times, int device)
+double engine_times_busy_ns(const struct engine_times *times, const struct engine_times *earlier,
+			    int device)
 {
 	double most = -1;
 
-	vec_for_each(engine, &times->engines)
-		if (engine->device == device && engine->busy_ns > most)
-			most = engine->busy_ns;
+	for (size_t i = 0; i < times->engines.count; i++) {
+		const struct engine *engine = &times->engines.items[i];
+		double busy_ns =
+			engine->busy_ns -
+			(i < earlier->engines.count ? earlier->engines.items[i].busy_ns : 0);
+
+		if (engine->device == device && busy_ns > most)
+			most = busy_ns;
+	}
 	return most;
 }

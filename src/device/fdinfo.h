@@ -33,5 +33,6 @@ void engine_times_deinit(struct engine_times *times);
 void engine_times_add(struct engine_times *times, int device, const char *fdinfo, uint64_t now_ns,
 		      uint64_t absent_ns);
 
-/* Of the device's busiest engine; negative if it has none. */
-double engine_times_busy_ns(const struct engine_times *times, int device);
+/* Of the device's busiest engine since an earlier copy of `engines`; negative if it has none. */
+double engine_times_busy_ns(const struct engine_times *times, const struct engine_times *earlier,
+			    int device);

@@ -47,6 +47,14 @@ static void forget(struct device_users *users, uint32_t pid)
 	intmap_remove(&users->holders, pid);
 }
 
+void device_users_note_exit(struct device_users *users, uint32_t pid)
+{
+	struct device_user *user = intmap_get_pointer(&users->by_pid, pid);
+
+	if (user)
+		user->is_gone = true;
+}
+
 void device_users_forget_gone(struct device_users *users)
 {
 	AUTO_VEC vec_u32 gone = { 0 };

@@ -40,6 +40,7 @@ struct device_user *device_users_get(struct device_users *users, uint32_t pid, u
 /* NULL if it is forgotten, or has become another image. */
 struct device_user *device_users_find(const struct device_users *users, uint32_t pid,
 				      struct image_id image);
+void device_users_note_exit(struct device_users *users, uint32_t pid);
 void device_users_forget_gone(struct device_users *users);
 
 /* Reads what it uses, unless that was done since `as_of_ns`, or would take too much time. */

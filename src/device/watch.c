@@ -61,6 +61,7 @@ static void take_uevent(struct device_watch *watch, const char *summary)
 	    strstr(summary, "/block/") || strstr(summary, "/bdi/") || strstr(summary, "@/kernel/"))
 		return;
 	watch->is_stale = true;
+	watch->saw_cpu_change |= strstr(summary, "@/devices/system/cpu/") != NULL;
 	if (module && drivers_match(&watch->inventory.drivers, KEY_MODULES,
 				    module + strlen("@/module/")) >= 0)
 		watch->code_version++;

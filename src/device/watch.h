@@ -11,6 +11,7 @@ struct device_watch {
 	struct busy_meter busy;
 
 	uint32_t code_version; /* rises when a driver's module may have come or gone */
+	bool saw_cpu_change;   /* one went on or off line; for whoever cares to clear */
 	int uevent_fd;
 	bool is_stale;
 	uint64_t next_change_ns; /* before which a change gets no scan */

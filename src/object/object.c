@@ -129,6 +129,8 @@ void object_free(struct object *object)
 {
 	if (!object)
 		return;
+	if (object->is_clone)
+		close_fd_at(&object->root_fd);
 	close_fd_at(&object->fd);
 	close_fd_at(&object->debug_fd);
 	close_fd_at(&object->supplement_fd);
@@ -141,6 +143,26 @@ void object_free(struct object *object)
 	free(object->path);
 	free(object->build_id);
 	free(object);
+}
+
+struct object *object_clone(const struct object *object)
+{
+	struct object *clone = xmalloc(sizeof(*clone));
+	int *fds[] = { &clone->fd, &clone->root_fd, &clone->debug_fd, &clone->supplement_fd,
+		       &clone->package_fd };
+
+	*clone = *object;
+	clone->is_clone = true;
+	for (size_t i = 0; i < ARRAY_SIZE(fds); i++)
+		*fds[i] = *fds[i] < 0 ? -1 : fcntl(*fds[i], F_DUPFD_CLOEXEC, 0);
+	clone->path = xstrdup(object->path);
+	clone->build_id = xstrdup(object->build_id);
+	clone->split_folder = object->split_folder ? xstrdup(object->split_folder) : NULL;
+	memset(&clone->split_paths, 0, sizeof(clone->split_paths));
+	memset(&clone->segments, 0, sizeof(clone->segments));
+	vec_for_each(segment, &object->segments)
+		vec_push(&clone->segments, *segment);
+	return clone;
 }
 
 bool object_is_intact(const struct object *object)

@@ -22,6 +22,8 @@ struct object {
 	struct stat status;
 	uint64_t fingerprint; /* a hash of parts from all over the file */
 
+	bool is_clone;
+
 	uint16_t machine;
 	bool is_64_bit;
 	bool has_code;			 /* a debug file has none, and no segments either */
@@ -29,7 +31,7 @@ struct object {
 	VEC(struct segment) segments;
 
 	/* -1 where there is none. */
-	int root_fd;	   /* the target's root folder; borrowed */
+	int root_fd;	   /* the target's root folder; borrowed, except in a clone */
 	int debug_fd;	   /* the separate debug file */
 	int supplement_fd; /* what dwz moved out of that */
 	int package_fd;	   /* all its split DWARF in one file (.dwp) */
@@ -42,6 +44,9 @@ struct object {
 int object_new(int fd, const char *path, struct object **out, struct error *err);
 void object_free(struct object *object);
 DEFINE_AUTO(object_free, struct object *)
+
+/* One with descriptors of its own, for another thread, or to outlast its store. */
+struct object *object_clone(const struct object *object);
 
 /* Whether the file still holds what it did when opened. */
 bool object_is_intact(const struct object *object);

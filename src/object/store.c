@@ -36,7 +36,8 @@ struct root {
 };
 
 struct object_store {
-	VEC(struct object *) objects;
+	VEC(struct object *) objects; /* by id, less one; NULL where that is free */
+	vec_u32 free_ids;
 	VEC(struct root) roots; /* of the objects */
 	struct intmap by_status, by_file_id, by_identity;
 	struct object *vdso;
@@ -58,6 +59,7 @@ void object_store_free(struct object_store *store)
 	vec_for_each(root, &store->roots)
 		close(root->fd);
 	vec_free(&store->objects);
+	vec_free(&store->free_ids);
 	vec_free(&store->roots);
 	intmap_deinit(&store->by_status);
 	intmap_deinit(&store->by_file_id);
@@ -179,7 +181,7 @@ static int open_in_other_roots(const struct object_store *store,
 	return -1;
 }
 
-/* Returns a descriptor of the same folder that lasts as long as the store. */
+/* Returns a descriptor of the same folder that lasts as long as an object has it. */
 static int keep_root(struct object_store *store, int *fd)
 {
 	struct statx status;
@@ -195,8 +197,9 @@ static int keep_root(struct object_store *store, int *fd)
 
 static struct object *adopt(struct object_store *store, struct object *object)
 {
-	vec_push(&store->objects, object);
-	object->id = store->objects.count;
+	object->id = store->free_ids.count ? store->free_ids.items[--store->free_ids.count]
+					   : store->objects.count + 1;
+	*vec_slot(&store->objects, object->id - 1) = object;
 	debug_files_find(object);
 	return object;
 }
@@ -266,7 +269,7 @@ static int load(struct object_store *store, const struct object_request *request
 	*out = intmap_get_pointer(&store->by_status, key);
 	if (*out && object_is_intact(*out))
 		return 0;
-	if (store->objects.count >= MAX_OBJECTS)
+	if (store->objects.count - store->free_ids.count >= MAX_OBJECTS)
 		return error_set(err, -EMFILE, "%d other objects are open already", MAX_OBJECTS);
 	AUTO_FREE char *path = path_for_display(request, *root_fd);
 	int rc = object_new(take_fd(fd), path, out, err);
@@ -328,6 +331,60 @@ int object_store_open(struct object_store *store, const struct object_request *r
 	if (first_errno == EMFILE || first_errno == EACCES || first_errno == EPERM)
 		return error_set(err, -first_errno, "cannot open it: %s", strerror(first_errno));
 	return error_set(err, -ENOENT, "it was removed or rewritten before it could be opened");
+}
+
+uint32_t object_store_highest_id(const struct object_store *store)
+{
+	return store->objects.count;
+}
+
+struct object *object_store_get(const struct object_store *store, uint32_t id)
+{
+	return store->objects.items[id - 1];
+}
+
+static void forget_dropped(struct intmap *map, const bool *is_dropped)
+{
+	struct intmap kept = { 0 };
+
+	intmap_for_each(slot, map)
+		if (!is_dropped[((const struct object *)intmap_slot_pointer(slot))->id])
+			intmap_put(&kept, slot->key, slot->value);
+	intmap_deinit(map);
+	*map = kept;
+}
+
+static void close_unused_roots(struct object_store *store)
+{
+	SCOPED(intmap_deinit) struct intmap used = { 0 };
+	size_t kept = 0;
+
+	vec_for_each(object, &store->objects)
+		if (*object)
+			intmap_put(&used, (*object)->root_fd, 1);
+	vec_for_each(root, &store->roots) {
+		if (intmap_get(&used, root->fd))
+			store->roots.items[kept++] = *root;
+		else
+			close(root->fd);
+	}
+	store->roots.count = kept;
+}
+
+void object_store_drop(struct object_store *store, const bool *is_dropped)
+{
+	forget_dropped(&store->by_status, is_dropped);
+	forget_dropped(&store->by_file_id, is_dropped);
+	forget_dropped(&store->by_identity, is_dropped);
+	if (store->vdso && is_dropped[store->vdso->id])
+		store->vdso = NULL;
+	vec_for_each(object, &store->objects) {
+		if (!*object || !is_dropped[(*object)->id])
+			continue;
+		vec_push(&store->free_ids, (*object)->id);
+		object_free(TAKE(*object));
+	}
+	close_unused_roots(store);
 }
 
 int object_open_own_vdso(void)

@@ -45,6 +45,14 @@ struct object *object_store_adopt(struct object_store *store, struct object *obj
 /* The same, but it returns the store's copy of that file if there is one. */
 struct object *object_store_adopt_once(struct object_store *store, struct object *object);
 
+uint32_t object_store_highest_id(const struct object_store *store);
+
+/* NULL for an id that is free. */
+struct object *object_store_get(const struct object_store *store, uint32_t id);
+
+/* Closes those that are marked, by id. Nothing may refer to them any more: the ids are reused. */
+void object_store_drop(struct object_store *store, const bool *is_dropped);
+
 /* Whether an open file is the one that the kernel described so. */
 bool file_has_id(int fd, const struct file_id *id);
 

@@ -122,6 +122,12 @@ void process_add_thread(struct process *process, uint32_t tid)
 	intmap_put(&process->threads, tid, 1);
 }
 
+void process_remove(struct process_table *table, struct process *process)
+{
+	intmap_remove(&table->by_pid, process->pid);
+	process_free(process);
+}
+
 bool process_end_thread(struct process_table *table, struct process *process, uint32_t tid)
 {
 	/* In the exec of a setuid or unreadable file, the kernel reports an exit that is none. */
@@ -133,8 +139,7 @@ bool process_end_thread(struct process_table *table, struct process *process, ui
 	intmap_remove(&process->threads, tid);
 	if (process->threads.count)
 		return false;
-	intmap_remove(&table->by_pid, process->pid);
-	process_free(process);
+	process_remove(table, process);
 	return true;
 }
 

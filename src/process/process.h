@@ -60,6 +60,7 @@ struct process {
 	/* Unless it is, mappings may have been missed, and /proc must be read again. */
 	bool trusted;
 	uint64_t reread_ns;
+	bool seems_gone; /* though its end was not reported */
 
 	/* As the kernel knows it, from its first sample. */
 	bool identified;
@@ -82,6 +83,8 @@ struct process *process_exec(struct process_table *table, uint32_t pid);
 struct process *process_fork(struct process_table *table, const struct process *parent,
 			     uint32_t pid);
 void process_add_thread(struct process *process, uint32_t tid);
+
+void process_remove(struct process_table *table, struct process *process);
 
 /* The last thread takes the process with it; then this returns true. */
 bool process_end_thread(struct process_table *table, struct process *process, uint32_t tid);

@@ -32,7 +32,7 @@ static void discover_split_files(const struct archiver *archiver, struct object 
 		site.location = profile_add_location(scratch, blank);
 		vec_push(&job.sites, site);
 	}
-	symbolize(scratch, &job, 1);
+	symbolize(scratch, &job, 1, &(struct symbolize_options){ 0 });
 	if (job.problem)
 		object_notes_add(archiver->missing, object->path, job.problem, 0);
 }

@@ -3,7 +3,7 @@
 #include "analysis/devices.h"
 #include "record/recording.h"
 
-#define MAX_LABELS 8
+#define MAX_LABELS 11
 
 struct label_keys label_keys_in(struct profile *profile)
 {
@@ -16,6 +16,9 @@ struct label_keys label_keys_in(struct profile *profile)
 		.device = profile_string(profile, DEVICE_LABEL),
 		.evidence = profile_string(profile, "device_evidence"),
 		.rank = profile_string(profile, "rank"),
+		.cgroup = profile_string(profile, "cgroup"),
+		.container = profile_string(profile, "container"),
+		.pod = profile_string(profile, "pod"),
 		.id = profile_string(profile, "id"),
 	};
 }
@@ -38,6 +41,13 @@ struct draft draft_of(struct profile *profile, const struct event *event)
 		.counter = sample->counter,
 		.weight = sample->weight,
 	};
+}
+
+void draft_set_cgroup(struct draft *draft, struct profile *profile, struct cgroup_names names)
+{
+	draft->cgroup = profile_string(profile, names.path);
+	draft->container = profile_string(profile, names.container);
+	draft->pod = profile_string(profile, names.pod);
 }
 
 static struct label text_label(uint32_t key, uint32_t text)
@@ -74,6 +84,12 @@ static uint32_t intern_labels(const struct draft *draft, const struct label_keys
 		snprintf(digits, sizeof(digits), "%d", draft->rank);
 		labels[count++] = text_label(keys->rank, profile_string(profile, digits));
 	}
+	if (draft->cgroup)
+		labels[count++] = text_label(keys->cgroup, draft->cgroup);
+	if (draft->container)
+		labels[count++] = text_label(keys->container, draft->container);
+	if (draft->pod)
+		labels[count++] = text_label(keys->pod, draft->pod);
 	if (draft->epoch_ns && draft->cpu != UNKNOWN_CPU)
 		labels[count++] = id_label(keys, keys->cpu, draft->cpu);
 	return profile_intern_labels(profile, labels, count);

@@ -7,7 +7,7 @@
 
 static void jit_process_free(struct jit_process *jit)
 {
-	jit_files_deinit(&jit->files);
+	jit->watched->holders--;
 	vec_free(&jit->sites);
 	intmap_deinit(&jit->by_address);
 	free(jit);
@@ -24,35 +24,25 @@ void jit_frames_deinit(struct jit_frames *frames)
 	free(TAKE(frames->problem));
 }
 
-static struct jit_process *up_to_date(struct jit_frames *frames, const struct process *process,
-				      uint32_t tid, struct object_store *store)
+static struct jit_process *process_for(struct jit_frames *frames, struct watched_jit *watched)
 {
-	struct jit_process *jit = intmap_get_pointer(&frames->by_serial, process->serial);
+	struct jit_process *jit = intmap_get_pointer(&frames->by_serial, watched->serial);
 
-	if (jit && jit->batch == frames->batch)
+	if (jit)
 		return jit;
-	if (!jit) {
-		jit = xmalloc(sizeof(*jit));
-		*jit = (struct jit_process){ .pid = process->pid, .serial = process->serial };
-		if (object_store_is_live(store))
-			jit_files_init(&jit->files, process, tid);
-		else
-			jit_files_init_gone(&jit->files,
-					    frames->trusts_old_maps ? process->pid : 0);
-		vec_push(&frames->processes, jit);
-		intmap_put_pointer(&frames->by_serial, process->serial, jit);
-	}
-	jit->batch = frames->batch;
-	jit_files_update(&jit->files, process, tid, store);
+	jit = xmalloc(sizeof(*jit));
+	*jit = (struct jit_process){ .watched = watched };
+	watched->holders++;
+	vec_push(&frames->processes, jit);
+	intmap_put_pointer(&frames->by_serial, watched->serial, jit);
 	return jit;
 }
 
-uint32_t jit_frames_location(struct jit_frames *frames, const struct process *process,
-			     const struct event *sample, uint64_t runtime_addr,
-			     struct object_store *store)
+uint32_t jit_frames_location(struct jit_frames *frames, struct watched_jit *watched,
+			     uint64_t runtime_addr, uint64_t time_ns)
 {
-	struct jit_process *jit = up_to_date(frames, process, sample->tid, store);
-	const char *name = jit_files_name(&jit->files, runtime_addr, sample->time_ns);
+	struct jit_process *jit = process_for(frames, watched);
+	const char *name = jit_files_name(&jit->watched->files, runtime_addr, time_ns);
 	size_t id = intmap_get(&jit->by_address, runtime_addr);
 
 	if (!id || jit->sites.items[id - 1].name_at_first != name) {
@@ -60,42 +50,40 @@ uint32_t jit_frames_location(struct jit_frames *frames, const struct process *pr
 							 (struct location){ .kind = FRAME_JIT });
 
 		vec_push(&jit->sites,
-			 (struct jit_site){ runtime_addr, sample->time_ns, 0, name, location });
+			 (struct jit_site){ runtime_addr, time_ns, 0, name, location });
 		id = jit->sites.count;
 		intmap_put(&jit->by_address, runtime_addr, id);
 	}
-	jit->sites.items[id - 1].last_ns = sample->time_ns;
+	jit->sites.items[id - 1].last_ns = time_ns;
 	return jit->sites.items[id - 1].location;
 }
 
 static void settle(struct jit_frames *frames, struct jit_process *jit)
 {
-	jit_files_update(&jit->files, NULL, 0, NULL);
 	vec_for_each(site, &jit->sites) {
-		const char *name = jit_files_name(&jit->files, site->runtime_addr, site->first_ns);
+		const char *name =
+			jit_files_name(&jit->watched->files, site->runtime_addr, site->first_ns);
 
 		/* If the code changed meanwhile, either name would be wrong for some samples. */
-		if (name != jit_files_name(&jit->files, site->runtime_addr, site->last_ns))
+		if (name != jit_files_name(&jit->watched->files, site->runtime_addr, site->last_ns))
 			name = NULL;
 		profile_set_name(frames->profile, site->location, name ?: UNNAMED, name ?: UNNAMED);
 		vec_push(&frames->locations, site->location);
 		if (!name)
 			vec_push(&frames->unnamed_locations, site->location);
 	}
-	if (!frames->problem)
-		frames->problem = TAKE(jit->files.problem);
-	intmap_remove(&frames->by_serial, jit->serial);
+	if (!frames->problem && jit->watched->files.problem)
+		frames->problem = xstrdup(jit->watched->files.problem);
+	intmap_remove(&frames->by_serial, jit->watched->serial);
 	jit_process_free(jit);
 }
 
-void jit_frames_end_batch(struct jit_frames *frames, const struct process_table *processes)
+void jit_frames_end_batch(struct jit_frames *frames)
 {
-	frames->batch++;
 	for (size_t i = frames->processes.count; i-- > 0;) {
 		struct jit_process *jit = frames->processes.items[i];
-		const struct process *process = process_find(processes, jit->pid);
 
-		if (process && process->serial == jit->serial)
+		if (!jit->watched->has_ended)
 			continue;
 		frames->processes.items[i] = frames->processes.items[--frames->processes.count];
 		settle(frames, jit);
@@ -106,7 +94,9 @@ void jit_frames_finish(struct jit_frames *frames, object_notes *notes)
 {
 	struct profile *profile = frames->profile;
 
-	jit_frames_end_batch(frames, &(struct process_table){ 0 });
+	vec_for_each(jit, &frames->processes)
+		settle(frames, *jit);
+	frames->processes.count = 0;
 	if (!frames->locations.count)
 		return;
 	/* Their addresses stay 0, since they would give ASLR away. */

@@ -1,9 +1,8 @@
 /* The frames of a recording that lie in code made at run time. */
 #pragma once
 
-#include "record/jit_files.h"
+#include "record/jit_watch.h"
 #include "record/recording.h"
-#include "source/event.h"
 
 /*
  * An address, for as long as the JIT's files give it one name. A JIT may write them late, so the
@@ -16,9 +15,7 @@ struct jit_site {
 };
 
 struct jit_process {
-	uint32_t pid;
-	uint64_t serial, batch; /* in which its files were last read */
-	struct jit_files files;
+	struct watched_jit *watched; /* held */
 	VEC(struct jit_site) sites;
 	struct intmap by_address; /* the newest site, from 1 */
 };
@@ -27,18 +24,17 @@ struct jit_frames {
 	struct profile *profile;
 	VEC(struct jit_process *) processes; /* that are not settled */
 	struct intmap by_serial;
-	uint64_t batch;
 	vec_u32 locations, unnamed_locations; /* that are settled */
 	char *problem;
-	bool trusts_old_maps; /* in a replay: its processes ran on this machine */
 };
 
 void jit_frames_deinit(struct jit_frames *frames);
 
-uint32_t jit_frames_location(struct jit_frames *frames, const struct process *process,
-			     const struct event *sample, uint64_t runtime_addr,
-			     struct object_store *store);
+uint32_t jit_frames_location(struct jit_frames *frames, struct watched_jit *watched,
+			     uint64_t runtime_addr, uint64_t time_ns);
 
 /* Settles the frames of the processes that have ended. */
-void jit_frames_end_batch(struct jit_frames *frames, const struct process_table *processes);
+void jit_frames_end_batch(struct jit_frames *frames);
+
+/* By what has been read of their files so far. */
 void jit_frames_finish(struct jit_frames *frames, object_notes *notes);

@@ -2,7 +2,6 @@
 
 #include "analysis/top.h"
 #include "symbol/demangle.h"
-#include "symbol/symbolizer.h"
 
 /* What is wrong, and how much of the first sample type it costs, by mapping id. */
 struct shortfall {
@@ -42,19 +41,15 @@ static void note_bare_mappings(const struct profile *profile, const bool *is_con
 					 bare[id].samples);
 }
 
-void naming_name_objects(struct profile *profile, struct binaries *binaries, object_notes *notes)
+void naming_list_jobs(const struct profile *profile, const struct binaries *binaries,
+		      struct unwind_cache *unwind, symbol_jobs *jobs)
 {
-	size_t mapping_count = profile->mappings.count, count = 0;
-	AUTO_FREE struct symbol_job *jobs = xcalloc(mapping_count, sizeof(*jobs));
-	AUTO_FREE size_t *job_of = xcalloc(mapping_count + 1, sizeof(*job_of));
-	AUTO_FREE bool *is_missing = xcalloc(mapping_count + 1, sizeof(*is_missing));
-	AUTO_FREE int64_t *self = top_self_by_location(profile, 0);
+	AUTO_FREE size_t *job_of = xcalloc(profile->mappings.count + 1, sizeof(*job_of));
 
-	for (uint32_t id = 1; id <= mapping_count; id++) {
+	for (uint32_t id = 1; id <= profile->mappings.count; id++) {
 		if (binaries_is_first(binaries, id))
-			jobs[count++].object = binaries_get(binaries, id);
-		job_of[id] = count - 1;
-		is_missing[id] = !binaries_get(binaries, id) && mapping_has_object(profile, id);
+			vec_push(jobs, (struct symbol_job){ .object = binaries_get(binaries, id) });
+		job_of[id] = jobs->count - 1;
 	}
 	for (uint32_t id = 1; id <= profile->locations.count; id++) {
 		const struct location *location = profile_location(profile, id);
@@ -63,21 +58,30 @@ void naming_name_objects(struct profile *profile, struct binaries *binaries, obj
 
 		if (object &&
 		    binaries_elf_address(profile, location, object, &site.query.elf_vaddr))
-			vec_push(&jobs[job_of[location->mapping]].sites, site);
+			vec_push(&vec_slot(jobs, job_of[location->mapping])->sites, site);
 	}
-	for (struct symbol_job *job = jobs; job < jobs + count; job++) {
-		struct unwind_info *info = unwind_cache_get(binaries->unwind, job->object);
+	vec_for_each(job, jobs) {
+		struct unwind_info *info = unwind_cache_get(unwind, job->object);
 
 		vec_for_each(site, &job->sites)
 			site->query.function_start =
 				unwind_info_function_start(info, site->query.elf_vaddr);
-		unwind_cache_trim(binaries->unwind);
+		unwind_cache_trim(unwind);
 	}
-	symbolize(profile, jobs, count);
-	for (struct symbol_job *job = jobs; job < jobs + count; job++) {
+}
+
+void naming_name_objects(struct profile *profile, struct binaries *binaries, object_notes *notes)
+{
+	SCOPED(symbol_jobs_deinit) symbol_jobs jobs = { 0 };
+	AUTO_FREE bool *is_missing = xcalloc(profile->mappings.count + 1, sizeof(*is_missing));
+	AUTO_FREE int64_t *self = top_self_by_location(profile, 0);
+
+	naming_list_jobs(profile, binaries, binaries->unwind, &jobs);
+	symbolize(profile, jobs.items, jobs.count, &(struct symbolize_options){ 0 });
+	vec_for_each(job, &jobs)
 		note_job(job, self, notes);
-		symbol_job_deinit(job);
-	}
+	for (uint32_t id = 1; id <= profile->mappings.count; id++)
+		is_missing[id] = !binaries_get(binaries, id) && mapping_has_object(profile, id);
 	note_bare_mappings(profile, is_missing, "no file that matches it was found", notes);
 }
 

@@ -2,6 +2,11 @@
 #pragma once
 
 #include "record/binaries.h"
+#include "symbol/symbolizer.h"
+
+/* The first half of naming_name_objects(); symbolize() is the second. */
+void naming_list_jobs(const struct profile *profile, const struct binaries *binaries,
+		      struct unwind_cache *unwind, symbol_jobs *jobs);
 
 /* Frames that have better names already keep them. */
 void naming_name_objects(struct profile *profile, struct binaries *binaries, object_notes *notes);

@@ -1,80 +1,44 @@
 #include "record/recorder.h"
 
-#include "analysis/comments.h"
+#include <errno.h>
+#include <signal.h>
+
 #include "base/clock.h"
 #include "process/rank.h"
-#include "record/draft.h"
-#include "record/kernel_frames.h"
-#include "record/user_stack.h"
+#include "record/eviction.h"
 
 #define REREAD_INTERVAL_NS (100 * NS_PER_MS)
 
 struct recorder {
 	struct recorder_options options;
-	struct profile *profile;
-	struct recording_stats stats;
+	VEC(struct sheet *) sheets;
 
 	struct process_table processes;
 	vec_u32 unknown_pids;
-	struct object_store *objects;
-	struct unwind_cache *unwind;
-
-	struct kernel_frames kernel_frames;
-	struct user_frames user_frames;
-	struct jit_frames jit_frames;
-	struct user_stacks user_stacks;
-	struct sample_devices devices;
-	struct label_keys keys;
-	uint32_t markers[STACK_END_COUNT]; /* locations; 0 until needed */
-	VEC(struct draft) unsettled;
+	struct user_stacks user_stacks; /* owns the objects and their CFI */
+	struct jit_watch jits;
+	struct eviction eviction;
+	uint64_t kernel_code_changes;
 	vec_u32 locations; /* scratch */
 };
-
-static void describe_values(struct profile *profile, const struct recorder_options *options)
-{
-	profile_add_sample_type(profile, "samples", "count");
-	size_t cpu = profile_add_sample_type(profile, "cpu", "nanoseconds");
-
-	profile->period_type = profile->sample_types.items[cpu];
-	profile->period = (int64_t)options->period_ns;
-	profile->default_sample_type = profile->period_type.type;
-	for (size_t i = 1; i < options->counter_count; i++) {
-		AUTO_FREE char *samples = xasprintf("%s_samples", options->counters[i]->name);
-
-		profile_add_sample_type(profile, samples, "count");
-		profile_add_sample_type(profile, options->counters[i]->name,
-					options->counters[i] == &off_cpu_counter ? "nanoseconds"
-										 : "count");
-	}
-}
 
 struct recorder *recorder_new(const struct recorder_options *options)
 {
 	struct recorder *recorder = xcalloc(1, sizeof(*recorder));
-	struct profile *profile = profile_new();
 
 	recorder->options = *options;
-	recorder->profile = recorder->kernel_frames.profile = recorder->user_frames.profile =
-		profile;
-	recorder->jit_frames.profile = profile;
-	recorder->objects = object_store_new();
-	recorder->unwind = unwind_cache_new();
 	recorder->user_stacks = (struct user_stacks){
-		.objects = recorder->objects,
-		.unwind = recorder->unwind,
-		.frames = &recorder->user_frames,
-		.jit = &recorder->jit_frames,
+		.objects = object_store_new(),
+		.unwind = unwind_cache_new(),
+		.jits = &recorder->jits,
 		.files = options->files,
 		.tables = options->tables,
 	};
 	if (options->files) {
-		object_store_set_finder(recorder->objects, recorded_files_find, options->files);
-		recorder->jit_frames.trusts_old_maps = recorded_here(options->files->facts);
+		object_store_set_finder(recorder->user_stacks.objects, recorded_files_find,
+					options->files);
+		recorder->jits.trusts_old_maps = recorded_here(options->files->facts);
 	}
-	recorder->devices =
-		(struct sample_devices){ options->devices, options->marks, .profile = profile };
-	describe_values(profile, options);
-	recorder->keys = label_keys_in(profile);
 	return recorder;
 }
 
@@ -82,19 +46,27 @@ void recorder_free(struct recorder *recorder)
 {
 	if (!recorder)
 		return;
-	kernel_frames_deinit(&recorder->kernel_frames);
-	user_frames_deinit(&recorder->user_frames);
-	jit_frames_deinit(&recorder->jit_frames);
-	sample_devices_deinit(&recorder->devices);
+	vec_for_each(sheet, &recorder->sheets)
+		sheet_free(*sheet);
+	jit_watch_deinit(&recorder->jits);
+	eviction_deinit(&recorder->eviction);
 	process_table_deinit(&recorder->processes);
-	unwind_cache_free(recorder->unwind);
-	object_store_free(recorder->objects);
-	profile_free(recorder->profile);
+	unwind_cache_free(recorder->user_stacks.unwind);
+	object_store_free(recorder->user_stacks.objects);
 	vec_free(&recorder->user_stacks.walked);
 	vec_free(&recorder->unknown_pids);
-	vec_free(&recorder->unsettled);
+	vec_free(&recorder->sheets);
 	vec_free(&recorder->locations);
 	free(recorder);
+}
+
+struct sheet *recorder_add_sheet(struct recorder *recorder, const struct sheet_options *options)
+{
+	struct sheet *sheet =
+		sheet_new(options, recorder->options.devices, recorder->options.marks);
+
+	vec_push(&recorder->sheets, sheet);
+	return sheet;
 }
 
 static struct object *open_executable(struct recorder *recorder, struct process *process,
@@ -102,7 +74,9 @@ static struct object *open_executable(struct recorder *recorder, struct process 
 {
 	if (!process->executable.backing)
 		return NULL;
-	return process_open_backing(process, &process->executable, tid, recorder->objects)->object;
+	return process_open_backing(process, &process->executable, tid,
+				    recorder->user_stacks.objects)
+		->object;
 }
 
 /* The sample's process, if its mappings are known. Otherwise they are asked for. */
@@ -129,8 +103,8 @@ static struct process *trusted_process(struct recorder *recorder, const struct e
 }
 
 /* Sets `*user_count` to how many of the locations are user frames. */
-static enum stack_end collect_locations(struct recorder *recorder, const struct event *event,
-					size_t *user_count)
+static enum stack_end collect_locations(struct recorder *recorder, struct sheet *sheet,
+					const struct event *event, size_t *user_count)
 {
 	const struct sample_event *sample = &event->sample;
 	size_t max_depth = recorder->options.max_depth;
@@ -140,7 +114,7 @@ static enum stack_end collect_locations(struct recorder *recorder, const struct 
 
 	for (size_t i = first; i < sample->kernel_count && i - first < max_depth; i++)
 		vec_push(&recorder->locations,
-			 kernel_frames_location(&recorder->kernel_frames,
+			 kernel_frames_location(&sheet->kernel_frames,
 						sample->kernel_frames[i] - (i > 0)));
 	if (sample->kernel_count - first + (sample->end != WALK_NO_USER_STACK) > max_depth)
 		return STACK_TOO_DEEP;
@@ -161,25 +135,15 @@ static enum stack_end collect_locations(struct recorder *recorder, const struct 
 	struct object *executable = open_executable(recorder, process, event->tid);
 
 	if (executable)
-		user_frames_count_executable(&recorder->user_frames, executable);
+		user_frames_count_executable(&sheet->user_frames, executable);
+	recorder->user_stacks.frames = &sheet->user_frames;
+	recorder->user_stacks.jit_frames = &sheet->jit_frames;
 	size_t kernel_count = recorder->locations.count;
 	enum stack_end end = user_stack_resolve(&recorder->user_stacks, process, event,
 						max_depth - kernel_count, &recorder->locations);
 
 	*user_count = recorder->locations.count - kernel_count;
 	return end;
-}
-
-static uint32_t marker(struct recorder *recorder, enum stack_end end)
-{
-	if (!recorder->markers[end]) {
-		AUTO_FREE char *name = xasprintf(INCOMPLETE_PREFIX "%s]", stack_end_reason(end));
-
-		recorder->markers[end] =
-			profile_add_location(recorder->profile, (struct location){ 0 });
-		profile_set_name(recorder->profile, recorder->markers[end], name, name);
-	}
-	return recorder->markers[end];
 }
 
 /* Before a process has a user stack, it may have no environment either. */
@@ -194,64 +158,52 @@ static int32_t rank_of(const struct recorder *recorder, struct process *process,
 	return process && process->rank_is_read ? process->rank : NO_RANK;
 }
 
-static void add_sample(struct recorder *recorder, const struct event *event)
+static void add_sample(struct recorder *recorder, struct sheet *sheet, const struct event *event)
 {
 	const struct sample_event *sample = &event->sample;
-	const struct recorder_options *options = &recorder->options;
-	struct recording_stats *stats = &recorder->stats;
-	vec_u32 *locations = &recorder->locations;
 	size_t user_count = 0;
 
-	if (sample->is_bystander && !sample_devices_serves_targets(&recorder->devices, event))
+	if (sample->is_bystander && !sample_devices_serves_targets(&sheet->devices, event))
 		return;
-	locations->count = 0;
-	enum stack_end end = collect_locations(recorder, event, &user_count);
+	recorder->locations.count = 0;
+	enum stack_end end = collect_locations(recorder, sheet, event, &user_count);
 	struct process *process = process_find(&recorder->processes, event->pid);
-	struct draft draft = draft_of(recorder->profile, event);
+	struct draft draft = draft_of(sheet->profile, event);
 
-	if (end != STACK_WHOLE)
-		vec_push(locations, marker(recorder, end));
-	for (size_t i = locations->count; i-- > 0;)
-		draft.stack =
-			profile_push_frame(recorder->profile, draft.stack, locations->items[i]);
-	if (options->timeline)
-		draft.epoch_ns =
-			(sample->wait_start_ns ?: event->time_ns) + options->epoch_offset_ns;
 	draft.rank = rank_of(recorder, process, event);
-	draft.whose = sample_devices_attribute(&recorder->devices, event, process,
+	if (recorder->options.cgroups)
+		draft_set_cgroup(&draft, sheet->profile,
+				 cgroups_find(recorder->options.cgroups, event));
+	draft.whose = sample_devices_attribute(&sheet->devices, event, process,
 					       recorder->user_stacks.walked.items, user_count);
-	if (draft.whose.awaits_reading)
-		vec_push(&recorder->unsettled, draft);
-	else
-		draft_commit(&draft, &recorder->keys, &recorder->devices);
-	stats->samples++;
-	if (sample->counter < MAX_EVENTS)
-		stats->samples_by_counter[sample->counter]++;
-	stats->stacks[end]++;
-	stats->unwound_in_user_space += sample->registers != NULL;
+	sheet_add(sheet, event, draft, &recorder->locations, end);
 }
 
-static void settle_drafts(struct recorder *recorder, bool is_last_chance)
+static void offer_sample(struct recorder *recorder, const struct event *event)
 {
-	struct device_watch *watch = recorder->devices.watch;
-	size_t kept = 0;
+	vec_for_each(sheet, &recorder->sheets)
+		if (sheet_takes(*sheet, event))
+			add_sample(recorder, *sheet, event);
+}
 
-	vec_for_each(draft, &recorder->unsettled) {
-		attribution_settle(watch, &draft->whose,
-				   device_users_find(&watch->users, draft->pid, draft->image),
-				   draft->time_ns, is_last_chance);
-		if (draft->whose.awaits_reading)
-			recorder->unsettled.items[kept++] = *draft;
-		else
-			draft_commit(draft, &recorder->keys, &recorder->devices);
-	}
-	recorder->unsettled.count = kept;
+static void note_kernel_code(struct recorder *recorder, const struct kernel_code_event *event)
+{
+	recorder->kernel_code_changes++;
+	vec_for_each(sheet, &recorder->sheets)
+		kernel_frames_note_code(&(*sheet)->kernel_frames, event);
 }
 
 static void forget_layout(struct recorder *recorder, uint32_t pid)
 {
 	if (recorder->options.tables)
 		tables_forget(recorder->options.tables, pid);
+}
+
+static void note_end(struct recorder *recorder, uint32_t pid)
+{
+	forget_layout(recorder, pid);
+	if (recorder->options.devices)
+		device_users_note_exit(&recorder->options.devices->users, pid);
 }
 
 static void add_mapping(struct recorder *recorder, struct process *process,
@@ -262,8 +214,10 @@ static void add_mapping(struct recorder *recorder, struct process *process,
 	if (process_map(&recorder->processes, process, &event->map, event->time_ns) &&
 	    recorder->options.tables)
 		tables_note_change(recorder->options.tables, process->pid);
-	if (!had_executable && process->pid == recorder->options.main_pid)
-		recorder->user_frames.main_executable =
+	if (had_executable || process->pid != recorder->options.main_pid)
+		return;
+	vec_for_each(sheet, &recorder->sheets)
+		(*sheet)->user_frames.main_executable =
 			open_executable(recorder, process, event->tid);
 }
 
@@ -289,7 +243,9 @@ static void start_afresh(struct recorder *recorder)
 	}
 	process_table_deinit(&recorder->processes);
 	recorder->options.tracks_all = true;
-	recorder->stats.mapping_gaps++;
+	recorder->kernel_code_changes++;
+	vec_for_each(sheet, &recorder->sheets)
+		(*sheet)->stats.mapping_gaps++;
 }
 
 void recorder_handle(void *context, const struct event *event)
@@ -299,7 +255,7 @@ void recorder_handle(void *context, const struct event *event)
 
 	switch (event->kind) {
 	case EVENT_SAMPLE:
-		add_sample(recorder, event);
+		offer_sample(recorder, event);
 		break;
 	case EVENT_PROCESS:
 		process_begin(&recorder->processes, event->pid);
@@ -313,17 +269,15 @@ void recorder_handle(void *context, const struct event *event)
 			process_exec(&recorder->processes, event->pid);
 		break;
 	case EVENT_EXIT:
-		if (process && process_end_thread(&recorder->processes, process, event->tid)) {
-			forget_layout(recorder, event->pid);
-			sample_devices_note_exit(&recorder->devices, event->pid);
-		}
+		if (process && process_end_thread(&recorder->processes, process, event->tid))
+			note_end(recorder, event->pid);
 		break;
 	case EVENT_MAP:
 		if (process)
 			add_mapping(recorder, process, event);
 		break;
 	case EVENT_KERNEL_CODE:
-		kernel_frames_note_code(&recorder->kernel_frames, &event->kernel_code);
+		note_kernel_code(recorder, &event->kernel_code);
 		break;
 	case EVENT_NAME:
 		break;
@@ -338,41 +292,80 @@ bool recorder_end_batch(struct recorder *recorder, vec_u32 *unknown_pids)
 	vec_for_each(pid, &recorder->unknown_pids)
 		vec_push(unknown_pids, *pid);
 	recorder->unknown_pids.count = 0;
-	settle_drafts(recorder, false);
-	jit_frames_end_batch(&recorder->jit_frames, &recorder->processes);
-	unwind_cache_trim(recorder->unwind);
+	jit_watch_end_batch(&recorder->jits, &recorder->processes);
+	vec_for_each(sheet, &recorder->sheets)
+		sheet_end_batch(*sheet);
+	jit_watch_sweep(&recorder->jits, clock_now_ns());
+	unwind_cache_trim(recorder->user_stacks.unwind);
 	return recorder->options.tables &&
 	       tables_publish(recorder->options.tables, &recorder->processes);
 }
 
-const struct recording_stats *recorder_stats(const struct recorder *recorder)
+uint64_t recorder_kernel_code_changes(const struct recorder *recorder)
 {
-	return &recorder->stats;
+	return recorder->kernel_code_changes;
 }
 
-bool recorder_has_kernel_frames(const struct recorder *recorder)
+void recorder_close_sheet(struct recorder *recorder, struct sheet *sheet,
+			  const struct kallsyms *kernel, struct recording *recording)
 {
-	return recorder->kernel_frames.frames.count > 0;
+	size_t kept = 0;
+
+	vec_for_each(jit, &sheet->jit_frames.processes)
+		jit_watch_refresh((*jit)->watched, &recorder->processes,
+				  recorder->user_stacks.objects);
+	eviction_note_use(&recorder->eviction, &sheet->user_frames, clock_now_ns() - 1);
+	sheet_finish(sheet, kernel, recorder->options.files, recording);
+	vec_for_each(other, &recorder->sheets)
+		if (*other != sheet)
+			recorder->sheets.items[kept++] = *other;
+	recorder->sheets.count = kept;
+	sheet_free(sheet);
 }
 
-void recorder_finish(struct recorder *recorder, struct kallsyms kernel, struct recording *recording)
+struct unwind_cache *recorder_unwind_cache(const struct recorder *recorder)
 {
-	SCOPED(bases_deinit) struct bases bases = { 0 };
-	struct binaries *binaries = &recording->binaries;
+	return recorder->user_stacks.unwind;
+}
 
-	settle_drafts(recorder, true);
-	sample_devices_finish(&recorder->devices);
-	*recording =
-		(struct recording){ .profile = TAKE(recorder->profile), .stats = recorder->stats };
-	binaries->store = TAKE(recorder->objects);
-	binaries->unwind = TAKE(recorder->unwind);
-	binaries->running_kernel = kernel;
-	recording->kernel_symbols_hidden =
-		recorder_has_kernel_frames(recorder) && !binaries->running_kernel.symbols.count;
-	user_frames_finish(&recorder->user_frames, &bases, recording);
-	if (recorder->options.files)
-		recorded_files_finish(recorder->options.files, &bases, recording);
-	jit_frames_finish(&recorder->jit_frames, &recording->notes);
-	kernel_frames_finish(&recorder->kernel_frames, &binaries->running_kernel, &bases,
-			     recorder->options.defers_names);
+void recorder_finish(struct recorder *recorder, struct sheet *sheet, struct kallsyms kernel,
+		     struct recording *recording)
+{
+	process_table_deinit(&recorder->processes);
+	recorder_close_sheet(recorder, sheet, &kernel, recording);
+	recording->binaries.store = TAKE(recorder->user_stacks.objects);
+	recording->binaries.unwind = TAKE(recorder->user_stacks.unwind);
+	recording->binaries.running_kernel = kernel;
+}
+
+/* A process that ends while /proc is read for it can outlive its last event here. */
+static void remove_the_dead(struct recorder *recorder)
+{
+	AUTO_VEC vec_u32 dead = { 0 };
+
+	intmap_for_each(slot, &recorder->processes.by_pid) {
+		struct process *process = intmap_slot_pointer(slot);
+		bool is_gone = kill((pid_t)process->pid, 0) < 0 && errno == ESRCH;
+
+		/* The first time, some of its samples may still be on their way. */
+		if (is_gone && process->seems_gone)
+			vec_push(&dead, process->pid);
+		process->seems_gone = is_gone;
+	}
+	vec_for_each(pid, &dead) {
+		process_remove(&recorder->processes, process_find(&recorder->processes, *pid));
+		note_end(recorder, *pid);
+	}
+}
+
+void recorder_sweep(struct recorder *recorder, bool checks_processes)
+{
+	uint64_t now_ns = clock_now_ns();
+
+	if (checks_processes)
+		remove_the_dead(recorder);
+	vec_for_each(sheet, &recorder->sheets)
+		eviction_note_use(&recorder->eviction, &(*sheet)->user_frames, now_ns);
+	eviction_run(&recorder->eviction, &recorder->user_stacks, &recorder->processes, now_ns);
+	jit_watch_sweep(&recorder->jits, now_ns);
 }

@@ -1,19 +1,11 @@
-/* Builds a profile from events in the order of their times, whether live or replayed. */
+/* Builds profiles from events in the order of their times, whether live or replayed. */
 #pragma once
 
-#include "device/watch.h"
-#include "record/kernel_marks.h"
-#include "record/recorded_files.h"
+#include "record/sheet.h"
+#include "source/cgroup_names.h"
 
 struct recorder_options {
-	const struct counter *const *counters; /* cpu-clock first */
-	size_t counter_count;
-	uint64_t period_ns;
 	uint32_t max_depth;
-	bool timeline;
-	bool defers_names;	  /* of kernel frames too, where they can be had later */
-	uint64_t epoch_offset_ns; /* see clock_epoch_offset_ns() */
-
 	uint32_t main_pid;     /* whose executable comes first; 0 for the busiest */
 	bool tracks_all;       /* else only the processes that it is told of, and their children */
 	struct tables *tables; /* borrowed; NULL where the kernel does no unwinding */
@@ -21,6 +13,7 @@ struct recorder_options {
 	/* Borrowed. Without them all time is the CPU's, and no comment says so. */
 	struct device_watch *devices;
 	const kernel_marks *marks;
+	struct cgroups *cgroups;      /* borrowed; NULL for no such labels */
 	struct recorded_files *files; /* borrowed; NULL unless the events are another tool's */
 };
 
@@ -29,6 +22,9 @@ struct recorder;
 struct recorder *recorder_new(const struct recorder_options *options);
 void recorder_free(struct recorder *recorder);
 DEFINE_AUTO(recorder_free, struct recorder *)
+
+/* The recorder owns it. */
+struct sheet *recorder_add_sheet(struct recorder *recorder, const struct sheet_options *options);
 
 /* An event_handler, with the recorder as its context. */
 void recorder_handle(void *context, const struct event *event);
@@ -39,12 +35,23 @@ void recorder_handle(void *context, const struct event *event);
  */
 bool recorder_end_batch(struct recorder *recorder, vec_u32 *unknown_pids);
 
-const struct recording_stats *recorder_stats(const struct recorder *recorder);
-bool recorder_has_kernel_frames(const struct recorder *recorder);
-
 /*
- * Hands over the profile, in which the frames in objects are yet to be named. It takes over
+ * Ends its only sheet as by sheet_finish(), and hands over the binaries too. It takes over
  * `kernel`, which is parsed, perhaps from nothing. The recorder can only be freed afterwards.
  */
-void recorder_finish(struct recorder *recorder, struct kallsyms kernel,
+void recorder_finish(struct recorder *recorder, struct sheet *sheet, struct kallsyms kernel,
 		     struct recording *recording);
+
+/* The rest is for a live recorder that goes on. */
+
+/* As sheet_finish(), and frees the sheet. The recording's objects last until the next sweep. */
+void recorder_close_sheet(struct recorder *recorder, struct sheet *sheet,
+			  const struct kallsyms *kernel, struct recording *recording);
+
+/* Lets go of what is no longer needed. Checks of the processes must lie seconds apart. */
+void recorder_sweep(struct recorder *recorder, bool checks_processes);
+
+struct unwind_cache *recorder_unwind_cache(const struct recorder *recorder);
+
+/* Rises when a BPF program or the like may have come or gone. */
+uint64_t recorder_kernel_code_changes(const struct recorder *recorder);

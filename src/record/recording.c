@@ -10,6 +10,16 @@ void recording_deinit(struct recording *recording)
 	object_notes_deinit(&recording->notes);
 }
 
+void stats_add(struct recording_stats *sum, const struct recording_stats *more)
+{
+	sum->samples += more->samples;
+	sum->unwound_in_user_space += more->unwound_in_user_space;
+	for (enum stack_end end = 0; end < STACK_END_COUNT; end++)
+		sum->stacks[end] += more->stacks[end];
+	for (enum loss loss = 0; loss < LOSS_COUNT; loss++)
+		sum->losses.samples[loss] += more->losses.samples[loss];
+}
+
 const char *loss_reason(enum loss loss)
 {
 	static const char *const reasons[LOSS_COUNT] = {

@@ -39,6 +39,9 @@ static inline uint64_t stats_lost(const struct recording_stats *stats)
 	return sum;
 }
 
+/* Adds the counts of samples, stacks and lost samples. */
+void stats_add(struct recording_stats *sum, const struct recording_stats *more);
+
 const char *loss_reason(enum loss loss);
 
 /* Each counter has two sample types: its samples, and then their weight. */

@@ -22,6 +22,7 @@ struct replay {
 
 	/* Made at the first event, when the file has described its own. */
 	struct recorder *recorder;
+	struct sheet *sheet;
 	struct pool names;
 	struct counter own_counters[MAX_COUNTERS];
 	const struct counter *counters[MAX_COUNTERS];
@@ -66,13 +67,10 @@ static uint32_t add_counter(struct replay *replay, const struct perf_event *even
 
 static void start_recorder(struct replay *replay)
 {
-	struct recorder_options options = {
+	struct sheet_options options = {
 		.counters = replay->counters,
-		.max_depth = MAX_KERNEL_FRAMES + MAX_USER_FRAMES,
 		.timeline = true,
 		.epoch_offset_ns = replay->facts.epoch_offset_ns,
-		.tracks_all = true,
-		.files = &replay->files,
 	};
 
 	recorded_kernel_prefetch(&replay->kernel, &replay->facts);
@@ -90,7 +88,12 @@ static void start_recorder(struct replay *replay)
 	options.counter_count = pool_count(&replay->names) + 1;
 	replay->is_over_limit = options.counter_count > MAX_COUNTERS;
 	options.counter_count = replay->is_over_limit ? 1 : options.counter_count;
-	replay->recorder = recorder_new(&options);
+	replay->recorder = recorder_new(&(struct recorder_options){
+		.max_depth = MAX_KERNEL_FRAMES + MAX_USER_FRAMES,
+		.tracks_all = true,
+		.files = &replay->files,
+	});
+	replay->sheet = recorder_add_sheet(replay->recorder, &options);
 }
 
 static void handle(void *context, const struct event *given)
@@ -104,7 +107,7 @@ static void handle(void *context, const struct event *given)
 		recorded_files_register(&replay->files, &event.map);
 	if (event.kind == EVENT_SAMPLE) {
 		replay->is_over_limit |= event.sample.counter >= replay->counter_of_event.count ||
-					 recorder_stats(replay->recorder)->samples == MAX_SAMPLES;
+					 replay->sheet->stats.samples == MAX_SAMPLES;
 		if (replay->is_over_limit)
 			return;
 		replay->files.sample_ns = event.time_ns;
@@ -187,12 +190,12 @@ int replay_perf_data(int fd, const struct replay_options *options, struct record
 				 MAX_COUNTERS - 1, MAX_SAMPLES);
 	struct kallsyms kernel;
 
-	if (recorder_has_kernel_frames(replay.recorder))
+	if (replay.sheet->kernel_frames.frames.count)
 		recorded_kernel_symbols(&replay.kernel, &replay.facts, options->sources->cache,
 					&kernel);
 	else
 		kallsyms_parse(NULL, &kernel);
-	recorder_finish(replay.recorder, kernel, recording);
+	recorder_finish(replay.recorder, replay.sheet, kernel, recording);
 	struct profile *profile = recording->profile;
 
 	if (!replay.has_cpu_clock && pool_count(&replay.names))

@@ -10,6 +10,7 @@
 void sample_devices_deinit(struct sample_devices *devices)
 {
 	intmap_deinit(&devices->names);
+	busy_meter_deinit(&devices->busy_mark);
 }
 
 /* A driver's library can call the application back, and that is not the driver's time. */
@@ -74,15 +75,6 @@ bool sample_devices_serves_targets(struct sample_devices *devices, const struct 
 	return owner.driver >= 0 && device_watch_is_used(devices->watch, owner, event->time_ns);
 }
 
-void sample_devices_note_exit(struct sample_devices *devices, uint32_t pid)
-{
-	struct device_user *user =
-		devices->watch ? intmap_get_pointer(&devices->watch->users.by_pid, pid) : NULL;
-
-	if (user)
-		user->is_gone = true;
-}
-
 static uint32_t intern_name(const struct sample_devices *devices, struct owner owner)
 {
 	if (owner.driver < 0)
@@ -140,8 +132,9 @@ static char *cpu_model(void)
 	return xstrndup(field, strcspn(field, "\n"));
 }
 
-static void add_accelerators(const struct device_watch *watch, struct device_table *table)
+static void add_accelerators(const struct sample_devices *devices, struct device_table *table)
 {
+	const struct device_watch *watch = devices->watch;
 	AUTO_VEC vec_u32 order = { 0 };
 
 	inventory_list(&watch->inventory, &order);
@@ -150,7 +143,7 @@ static void add_accelerators(const struct device_watch *watch, struct device_tab
 		AUTO_FREE char *description = xasprintf("%s, %s", device->model, device->key);
 
 		device_table_add(table, device->name, description)->busy_percent =
-			busy_meter_percent(&watch->busy, (int)*index);
+			busy_meter_percent(&watch->busy, &devices->busy_mark, (int)*index);
 	}
 }
 
@@ -163,7 +156,7 @@ void sample_devices_finish(struct sample_devices *devices)
 		return;
 	settle_names(devices);
 	device_table_add(&table, DEVICE_CPU, model);
-	add_accelerators(devices->watch, &table);
+	add_accelerators(devices, &table);
 	device_table_count(&table, devices->profile);
 	device_table_write(&table, NULL, devices->profile);
 }

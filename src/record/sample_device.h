@@ -9,7 +9,8 @@ struct sample_devices {
 	struct device_watch *watch; /* borrowed; NULL where all time is the CPU's */
 	const kernel_marks *marks;  /* likewise */
 	struct profile *profile;
-	struct intmap names; /* strings of the profile, by owner_code() */
+	struct busy_meter busy_mark; /* at the profile's start */
+	struct intmap names;	     /* strings of the profile, by owner_code() */
 };
 
 void sample_devices_deinit(struct sample_devices *devices);
@@ -22,8 +23,6 @@ struct attribution sample_devices_attribute(struct sample_devices *devices,
 
 /* Whether a kernel thread is at work for a device, or else a driver, that the targets use. */
 bool sample_devices_serves_targets(struct sample_devices *devices, const struct event *event);
-
-void sample_devices_note_exit(struct sample_devices *devices, uint32_t pid);
 
 /* The text of the device label. */
 uint32_t sample_devices_name(struct sample_devices *devices, struct owner owner);

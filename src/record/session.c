@@ -2,26 +2,13 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "record/recorder.h"
+#include "record/session_state.h"
 #include "source/cgroup.h"
-#include "source/collector.h"
 #include "source/procfs.h"
 
 #define MAX_BATCHES_AT_ONCE 4
-
-struct session {
-	const struct session_options *options;
-	struct device_watch *devices;
-	kernel_marks marks;
-	uint32_t marks_version; /* the devices' code_version when they were read */
-	struct error device_problem;
-
-	struct collector *collector;
-	struct tables *tables;
-	struct recorder *recorder;
-	struct event_queue queue;
-	uint64_t start_ns, stop_ns, epoch_offset_ns;
-};
+#define CPU_CHECK_INTERVAL_NS (5 * NS_PER_S)
+#define SWEEP_INTERVAL_NS (10 * NS_PER_S)
 
 static void read_marks(struct session *session)
 {
@@ -47,28 +34,52 @@ static void follow_devices(struct session *session, uint64_t now_ns)
 }
 
 /* Returns whether the kernel's tables changed, or processes were described. */
-static bool take_batch(struct session *session)
+static bool take_batch(struct session *session, uint64_t limit_ns, uint64_t *reached_ns)
 {
 	uint64_t horizon_ns = collector_take(session->collector, &session->queue);
 	AUTO_VEC vec_u32 unknown_pids = { 0 };
 
 	follow_devices(session, horizon_ns);
-
-	event_queue_deliver(&session->queue, horizon_ns, recorder_handle, session->recorder);
+	*reached_ns = horizon_ns < limit_ns ? horizon_ns : limit_ns;
+	event_queue_deliver(&session->queue, *reached_ns, recorder_handle, session->recorder);
 	bool published = recorder_end_batch(session->recorder, &unknown_pids);
 
 	vec_for_each(pid, &unknown_pids)
 		procfs_describe(*pid, &session->queue);
-	return published || unknown_pids.count;
+	return *reached_ns < limit_ns && (published || unknown_pids.count);
+}
+
+/* A container gets none of the kernel's announcements. */
+static void follow_cpus(struct session *session, uint64_t now_ns)
+{
+	if (!session->devices->saw_cpu_change && now_ns < session->next_cpu_check_ns)
+		return;
+	session->devices->saw_cpu_change = false;
+	session->next_cpu_check_ns = now_ns + CPU_CHECK_INTERVAL_NS;
+	collector_follow_cpus(session->collector);
+}
+
+uint64_t session_poll_until(struct session *session, uint64_t limit_ns)
+{
+	uint64_t reached_ns = 0;
+
+	/* Compiling tables takes a while, in which the new layouts may have gone out of date. */
+	for (int i = 0; i < MAX_BATCHES_AT_ONCE && take_batch(session, limit_ns, &reached_ns); i++)
+		continue;
+	if (session->start_ns <= session->stop_ns)
+		return reached_ns;
+	device_watch_measure(session->devices, clock_now_ns(), false);
+	follow_cpus(session, reached_ns);
+	if (!session->sheet && reached_ns >= session->next_sweep_ns) {
+		recorder_sweep(session->recorder, true);
+		session->next_sweep_ns = clock_now_ns() + SWEEP_INTERVAL_NS;
+	}
+	return reached_ns;
 }
 
 void session_poll(struct session *session)
 {
-	/* Compiling tables takes a while, in which the new layouts may have gone out of date. */
-	for (int i = 0; i < MAX_BATCHES_AT_ONCE && take_batch(session); i++)
-		continue;
-	if (session->start_ns > session->stop_ns)
-		device_watch_measure(session->devices, clock_now_ns(), false);
+	session_poll_until(session, UINT64_MAX);
 }
 
 static void describe_targets(struct session *session, const struct session_options *options)
@@ -87,25 +98,32 @@ static void describe_targets(struct session *session, const struct session_optio
 	}
 }
 
-static struct recorder *new_recorder(const struct session *session,
-				     const struct session_options *options)
+static void start_recorder(struct session *session)
 {
+	const struct session_options *options = session->options;
 	const struct sampler_options *sampler = &options->sampler;
 
-	return recorder_new(&(struct recorder_options){
-		.counters = sampler->counters,
-		.counter_count = sampler->counter_count,
-		.period_ns = NS_PER_S / sampler->hz,
+	session->cgroups = options->pids.count ? NULL : cgroups_new();
+	session->recorder = recorder_new(&(struct recorder_options){
 		.max_depth = sampler->max_depth,
-		.timeline = options->timeline,
-		.defers_names = options->defers_names,
-		.epoch_offset_ns = session->epoch_offset_ns,
 		.main_pid = options->pids.count ? options->pids.items[0] : 0,
 		.tracks_all = !options->pids.count,
 		.tables = session->tables,
 		.devices = session->devices,
 		.marks = &session->marks,
+		.cgroups = session->cgroups,
 	});
+	if (!sampler->counter_count)
+		return;
+	session->sheet = recorder_add_sheet(session->recorder,
+					    &(struct sheet_options){
+						    .counters = sampler->counters,
+						    .counter_count = sampler->counter_count,
+						    .period_ns = NS_PER_S / sampler->hz,
+						    .timeline = options->timeline,
+						    .defers_names = options->defers_names,
+						    .epoch_offset_ns = session->epoch_offset_ns,
+					    });
 }
 
 int session_open(const struct session_options *options, struct session **out, struct error *err)
@@ -114,6 +132,7 @@ int session_open(const struct session_options *options, struct session **out, st
 
 	file_allow_many();
 	session->epoch_offset_ns = clock_epoch_offset_ns();
+	session->next_cpu_check_ns = clock_now_ns() + CPU_CHECK_INTERVAL_NS;
 	session->options = options;
 	int rc = device_watch_open("", options->drivers_file, &session->devices, err);
 
@@ -125,7 +144,7 @@ int session_open(const struct session_options *options, struct session **out, st
 		read_marks(session);
 	session->tables =
 		tables_new(bpf_sampler_table_memory(collector_sampler(session->collector)));
-	session->recorder = new_recorder(session, options);
+	start_recorder(session);
 	describe_targets(session, options);
 	session_poll(session);
 	*out = TAKE(session);
@@ -138,6 +157,8 @@ void session_free(struct session *session)
 		return;
 	recorder_free(session->recorder);
 	tables_free(session->tables);
+	cgroups_free(session->cgroups);
+	kernel_symbols_deinit(&session->kernel_symbols);
 	collector_free(session->collector);
 	event_queue_deinit(&session->queue);
 	device_watch_free(session->devices);
@@ -159,7 +180,7 @@ void session_start(struct session *session)
 
 struct recording_stats session_stats(const struct session *session)
 {
-	struct recording_stats stats = *recorder_stats(session->recorder);
+	struct recording_stats stats = session->sheet->stats;
 
 	stats.losses = bpf_sampler_losses(collector_sampler(session->collector));
 	return stats;
@@ -182,13 +203,13 @@ void session_stop(struct session *session)
 void session_finish(struct session *session, struct recording *recording)
 {
 	struct sampler_losses losses = bpf_sampler_losses(collector_sampler(session->collector));
-	bool needs_kallsyms = recorder_has_kernel_frames(session->recorder);
+	bool needs_kallsyms = session->sheet->kernel_frames.frames.count;
 	struct kallsyms kallsyms;
 
 	/* Our own programs can be in the stacks, so they stay loaded until this is read. */
 	kallsyms_parse(needs_kallsyms ? file_read_text("/proc/kallsyms") : NULL, &kallsyms);
 	collector_free(TAKE(session->collector));
-	recorder_finish(session->recorder, kallsyms, recording);
+	recorder_finish(session->recorder, session->sheet, kallsyms, recording);
 	recording->stats.losses = losses;
 	recording->device_problem = session->device_problem;
 	recording->profile->time_ns = (int64_t)(session->start_ns + session->epoch_offset_ns);

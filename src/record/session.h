@@ -27,6 +27,10 @@ void session_start(struct session *session);
 
 /* Takes in what has happened so far, in bounded time. */
 void session_poll(struct session *session);
+/* The same, but nothing after `limit_ns`. Returns the time up to which it has taken in all. */
+uint64_t session_poll_until(struct session *session, uint64_t limit_ns);
+
+/* The rest is for a session with counters, which makes one profile. For others, see window.h. */
 struct recording_stats session_stats(const struct session *session);
 
 void session_stop(struct session *session);

@@ -211,8 +211,10 @@ static uint32_t location_of(const struct resolver *resolver, const struct spot *
 					       spot->region->backing, spot->file_offset);
 	if (spot->place.kind == PLACE_UNREADABLE)
 		return user_frames_unreadable(stacks->frames, spot->region->backing);
-	return jit_frames_location(stacks->jit, resolver->process, resolver->event,
-				   frame_lookup_address(frame), stacks->objects);
+	return jit_frames_location(stacks->jit_frames,
+				   jit_watch_get(stacks->jits, resolver->process,
+						 resolver->event->tid, stacks->objects),
+				   frame_lookup_address(frame), resolver->event->time_ns);
 }
 
 enum stack_end user_stack_resolve(struct user_stacks *stacks, struct process *process,

@@ -12,8 +12,9 @@
 struct user_stacks {
 	struct object_store *objects;
 	struct unwind_cache *unwind;
-	struct user_frames *frames;
-	struct jit_frames *jit;
+	struct jit_watch *jits;
+	struct user_frames *frames; /* these two of the profile that the sample is for */
+	struct jit_frames *jit_frames;
 	struct recorded_files *files; /* NULL for live events */
 	struct tables *tables;	      /* NULL where the kernel does no unwinding */
 	vec_u64 walked; /* the last stack's frames, of which the first got locations */

@@ -77,6 +77,7 @@ struct event bpf_sample_event(const struct sample_record *record, const void *fr
 		.weight = record->weight,
 		.wait_start_ns = record->wait_start_ns,
 		.image = record->image,
+		.cgroup_id = record->cgroup_id,
 		.kernel_frames = words,
 		.user_frames = words + record->kernel_frames,
 		.kernel_count = record->kernel_frames,

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <linux/capability.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -25,11 +24,6 @@
 #define MIN_RING_SIZE (4u << 20)
 #define MAX_RING_SIZE (64u << 20)
 
-struct attachment {
-	int fd;
-	struct bpf_link *link; /* owns the descriptor */
-};
-
 struct bpf_sampler {
 	struct sampler_bpf *program;
 	uint32_t cpu_count; /* possible ones */
@@ -38,7 +32,7 @@ struct bpf_sampler {
 	struct wait_bucket *waits;
 	struct bpf_rings *rings;
 	VEC(int) further_ring_fds;
-	VEC(struct attachment) attachments;
+	struct triggers triggers;
 };
 
 DEFINE_AUTO(bpf_sampler_free, struct bpf_sampler *)
@@ -107,10 +101,11 @@ static uint32_t cpus_per_ring(void)
 										   : CPUS_PER_RING;
 }
 
-static uint64_t choose_ring_size(const struct sampler_options *options)
+static uint64_t choose_ring_size(const struct sampler_options *options, size_t cpu_count)
 {
-	uint64_t cpus = options->cpus.count < CPUS_PER_RING ? options->cpus.count : CPUS_PER_RING;
-	uint64_t wanted = cpus * options->counter_count * options->hz * TYPICAL_SAMPLE_SIZE / 2;
+	uint64_t cpus = cpu_count < CPUS_PER_RING ? cpu_count : CPUS_PER_RING;
+	uint64_t wanted =
+		cpus * (options->counter_count ?: 1) * options->hz * TYPICAL_SAMPLE_SIZE / 2;
 	/* Many threads can wake at once, before there are tables for their stacks. */
 	uint64_t size = sampler_samples_waits(options) ? 4 * MIN_RING_SIZE : MIN_RING_SIZE;
 
@@ -132,7 +127,8 @@ static void configure(struct bpf_sampler *sampler, const struct sampler_options 
 	struct sampler_bpf *program = sampler->program;
 	bool follows =
 		options->selection == SELECT_PROCESSES || options->selection == SELECT_THREADS;
-	uint32_t ring_size = choose_ring_size(options), cpus = sampler->cpu_count;
+	uint32_t ring_size = choose_ring_size(options, sampler->triggers.cpus.count);
+	uint32_t cpus = sampler->cpu_count;
 
 	struct bpf_program **hooks[] = CLUE_HOOKS(program->progs);
 
@@ -231,27 +227,6 @@ static int select_targets(struct sampler_bpf *program, const struct sampler_opti
 	return bpf_waits_attach(program, err);
 }
 
-static int attach_counter(struct bpf_sampler *sampler, const struct sampler_options *options,
-			  size_t index, uint32_t cpu, struct error *err)
-{
-	const struct counter *counter = options->counters[index];
-	LIBBPF_OPTS(bpf_perf_event_opts, how,
-		    .bpf_cookie = index | (counter_fires_each_time(counter) ? COOKIE_THIN_OUT : 0));
-	AUTO_CLOSE int fd = counter_open(counter, options->hz, cpu, err);
-
-	if (fd < 0)
-		return fd;
-	struct bpf_link *link =
-		bpf_program__attach_perf_event_opts(sampler->program->progs.take_sample, fd, &how);
-
-	if (!link)
-		return error_from_errno(err, "cannot attach to %s on CPU %u", counter->name, cpu);
-	/* Attaching has enabled it. The program takes no samples until `is_sampling` is set. */
-	ioctl(fd, PERF_EVENT_IOC_DISABLE, 0);
-	vec_push(&sampler->attachments, (struct attachment){ take_fd(&fd), link });
-	return 0;
-}
-
 int bpf_sampler_open(const struct sampler_options *options, int epoll_fd, struct bpf_sampler **out,
 		     struct error *err)
 {
@@ -263,6 +238,11 @@ int bpf_sampler_open(const struct sampler_options *options, int epoll_fd, struct
 	if (rc <= 0)
 		return error_set(err, -ENOENT, "cannot count the CPUs (is /sys mounted?)");
 	sampler->cpu_count = rc;
+	vec_for_each(cpu, &options->cpus)
+		vec_push(&sampler->triggers.cpus, *cpu);
+	rc = options->cpus.count ? 0 : cpus_online(&sampler->triggers.cpus, err);
+	if (rc < 0)
+		return rc;
 	sampler->program = sampler_bpf__open();
 	if (!sampler->program)
 		return error_from_errno(err, "cannot open our BPF program");
@@ -278,9 +258,11 @@ int bpf_sampler_open(const struct sampler_options *options, int epoll_fd, struct
 	rc = open_rings(sampler, epoll_fd, err);
 	if (rc == 0)
 		rc = select_targets(sampler->program, options, err);
-	for (size_t i = 0; i < options->counter_count - sampler_samples_waits(options); i++)
-		for (size_t j = 0; rc == 0 && j < options->cpus.count; j++)
-			rc = attach_counter(sampler, options, i, options->cpus.items[j], err);
+	sampler->triggers.program = sampler->program->progs.take_sample;
+	for (size_t i = 0; rc == 0 && i < options->counter_count - sampler_samples_waits(options);
+	     i++)
+		rc = triggers_add(&sampler->triggers, i,
+				  (struct trigger){ options->counters[i], options->hz }, err);
 	if (rc == 0)
 		*out = TAKE(sampler);
 	return rc;
@@ -290,8 +272,7 @@ void bpf_sampler_free(struct bpf_sampler *sampler)
 {
 	if (!sampler)
 		return;
-	vec_for_each(attachment, &sampler->attachments)
-		bpf_link__destroy(attachment->link);
+	triggers_deinit(&sampler->triggers);
 	bpf_rings_free(sampler->rings);
 	vec_for_each(fd, &sampler->further_ring_fds)
 		close(*fd);
@@ -302,9 +283,13 @@ void bpf_sampler_free(struct bpf_sampler *sampler)
 	if (sampler->waits)
 		munmap(sampler->waits, array_bytes(sampler->program->maps.waits));
 	sampler_bpf__destroy(sampler->program);
-	vec_free(&sampler->attachments);
 	vec_free(&sampler->further_ring_fds);
 	free(sampler);
+}
+
+struct triggers *bpf_sampler_triggers(struct bpf_sampler *sampler)
+{
+	return &sampler->triggers;
 }
 
 uint64_t bpf_sampler_enable(struct bpf_sampler *sampler, bool enabled)
@@ -315,8 +300,7 @@ uint64_t bpf_sampler_enable(struct bpf_sampler *sampler, bool enabled)
 	uint64_t now_ns = enabled ? start_ns : clock_now_ns();
 
 	(enabled ? bpf_waits_begin : bpf_waits_end)(sampler->program, now_ns);
-	vec_for_each(attachment, &sampler->attachments)
-		ioctl(attachment->fd, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+	triggers_enable(&sampler->triggers, enabled);
 	return now_ns;
 }
 
@@ -374,14 +358,26 @@ struct table_memory bpf_sampler_table_memory(struct bpf_sampler *sampler)
 	};
 }
 
+uint64_t bpf_sampler_lost_of(const struct bpf_sampler *sampler, uint32_t trigger)
+{
+	const volatile struct cpu_counters *counts = sampler->counters;
+	uint64_t lost = 0;
+
+	for (uint32_t cpu = 0; cpu < sampler->cpu_count; cpu++)
+		lost += counts[cpu].lost_ring_full[trigger];
+	return lost;
+}
+
 struct sampler_losses bpf_sampler_losses(const struct bpf_sampler *sampler)
 {
 	struct sampler_losses losses = { 0 };
 
+	for (uint32_t trigger = 0; trigger < MAX_EVENTS; trigger++)
+		losses.samples[LOSS_RING_FULL] += bpf_sampler_lost_of(sampler, trigger);
+
 	for (uint32_t cpu = 0; cpu < sampler->cpu_count; cpu++) {
 		const volatile struct cpu_counters *counts = &sampler->counters[cpu];
 
-		losses.samples[LOSS_RING_FULL] += counts->lost_ring_full;
 		losses.samples[LOSS_WAIT_MISSED] += counts->lost_waits;
 		losses.skipped_waits += counts->skipped_waits;
 		losses.unfollowed_tasks += counts->unfollowed_tasks;

@@ -1,8 +1,8 @@
 /* Loads and runs the BPF program. Nothing of it outlives our process. */
 #pragma once
 
-#include "source/counter.h"
 #include "source/tables.h"
+#include "source/triggers.h"
 
 struct sampler_options {
 	enum selection selection;
@@ -11,15 +11,16 @@ struct sampler_options {
 	int cgroup_fd;
 
 	const struct counter *counters[MAX_EVENTS]; /* off_cpu_counter can only be the last */
-	size_t counter_count;
-	vec_u32 cpus; /* to sample on */
+	size_t counter_count; /* 0 if they come later, through bpf_sampler_triggers() */
+	vec_u32 cpus;	      /* to sample on; if it is empty, all that are or come on line */
 	uint32_t hz, max_depth;
 	uint64_t ring_size; /* a power of two; 0 sizes it from the rate */
 };
 
 static inline bool sampler_samples_waits(const struct sampler_options *options)
 {
-	return options->counters[options->counter_count - 1] == &off_cpu_counter;
+	return options->counter_count &&
+	       options->counters[options->counter_count - 1] == &off_cpu_counter;
 }
 
 /* Why samples were dropped. */
@@ -45,6 +46,8 @@ int bpf_sampler_open(const struct sampler_options *options, int epoll_fd, struct
 		     struct error *err);
 void bpf_sampler_free(struct bpf_sampler *sampler);
 
+struct triggers *bpf_sampler_triggers(struct bpf_sampler *sampler);
+
 /* Returns the time of the change. */
 uint64_t bpf_sampler_enable(struct bpf_sampler *sampler, bool enabled);
 
@@ -63,3 +66,6 @@ void bpf_sampler_drain(struct bpf_sampler *sampler, struct event_queue *queue);
 
 struct table_memory bpf_sampler_table_memory(struct bpf_sampler *sampler);
 struct sampler_losses bpf_sampler_losses(const struct bpf_sampler *sampler);
+
+/* Of the samples of one trigger, and of all that had its index before. */
+uint64_t bpf_sampler_lost_of(const struct bpf_sampler *sampler, uint32_t trigger);

@@ -9,7 +9,20 @@
 
 #include "base/file.h"
 
-static char *find_mount(void)
+static bool shows_whole_namespace(const char *folder)
+{
+	AUTO_FREE char *mounts = file_read_text("/proc/self/mountinfo");
+	AUTO_FREE char *root_and_folder = xasprintf(" / %s ", folder);
+	bool is_whole = false;
+
+	/* The last one at that place covers the others. */
+	for (char *rest = mounts, *line; (line = strsep(&rest, "\n"));)
+		if (strstr(line, root_and_folder + 2))
+			is_whole = strstr(line, root_and_folder);
+	return is_whole;
+}
+
+char *cgroup_mount(bool must_be_whole)
 {
 	FILE *mounts = setmntent("/proc/self/mounts", "re");
 	char *folder = NULL;
@@ -17,7 +30,8 @@ static char *find_mount(void)
 	if (!mounts)
 		return NULL;
 	for (const struct mntent *mount; !folder && (mount = getmntent(mounts));)
-		if (!strcmp(mount->mnt_type, "cgroup2"))
+		if (!strcmp(mount->mnt_type, "cgroup2") &&
+		    (!must_be_whole || shows_whole_namespace(mount->mnt_dir)))
 			folder = xstrdup(mount->mnt_dir);
 	endmntent(mounts);
 	return folder;
@@ -41,7 +55,7 @@ int cgroup_open(const char *name, struct error *err)
 
 	if (fd >= 0)
 		return fd;
-	AUTO_FREE char *mount = find_mount();
+	AUTO_FREE char *mount = cgroup_mount(false);
 
 	if (!mount)
 		return error_set(

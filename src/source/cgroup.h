@@ -4,6 +4,10 @@
 #include "base/error.h"
 #include "base/vec.h"
 
+/* Where v2 is mounted, or NULL. A whole mount starts at our cgroup namespace's root. To be freed.
+ */
+char *cgroup_mount(bool must_be_whole);
+
 /* Returns a descriptor. `name` is a folder, or a path as /proc/PID/cgroup shows it. */
 int cgroup_open(const char *name, struct error *err);
 

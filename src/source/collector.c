@@ -13,7 +13,7 @@
 struct collector {
 	int epoll_fd, ready_fd, quit_fd;
 	pthread_t thread;
-	bool has_thread;
+	bool has_thread, samples_all_cpus;
 
 	pthread_mutex_t lock; /* over the draining of these, and over `waiting` */
 	struct bpf_sampler *sampler;
@@ -56,6 +56,7 @@ int collector_open(const struct sampler_options *options, struct collector **out
 		.epoll_fd = epoll_create1(EPOLL_CLOEXEC),
 		.ready_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
 		.quit_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+		.samples_all_cpus = !options->cpus.count,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 	};
 	if (collector->ready_fd < 0 ||
@@ -101,6 +102,34 @@ struct bpf_sampler *collector_sampler(const struct collector *collector)
 int collector_fd(const struct collector *collector)
 {
 	return collector->ready_fd;
+}
+
+static void renew_cpu(struct collector *collector, uint32_t cpu)
+{
+	struct triggers *triggers = bpf_sampler_triggers(collector->sampler);
+	struct error err;
+
+	/* A CPU that is only halfway up fails, and is found again at the next look. */
+	if ((collector->samples_all_cpus || vec_u32_has(&triggers->cpus, cpu)) &&
+	    triggers_renew_cpu(triggers, cpu, &err) < 0)
+		return;
+	pthread_mutex_lock(&collector->lock);
+	drain(collector);
+	if (sideband_renew_cpu(collector->sideband, cpu, &err) == 0)
+		event_queue_add(&collector->waiting,
+				&(struct event){ .kind = EVENT_GAP, .time_ns = clock_now_ns() });
+	pthread_mutex_unlock(&collector->lock);
+}
+
+void collector_follow_cpus(struct collector *collector)
+{
+	AUTO_VEC vec_u32 online = { 0 };
+	struct error err;
+
+	cpus_online(&online, &err);
+	vec_for_each(cpu, &online)
+		if (!sideband_hears(collector->sideband, *cpu))
+			renew_cpu(collector, *cpu);
 }
 
 /*

@@ -93,6 +93,26 @@ int counter_open(const struct counter *counter, uint32_t hz, uint32_t cpu, struc
 	return error_from_errno(err, "cannot open the event %s on CPU %u", counter->name, cpu);
 }
 
+int counter_check_rate(const char *option, uint32_t hz, struct error *err)
+{
+	long limit = file_read_number("/proc/sys/kernel/perf_event_max_sample_rate", hz);
+
+	if (hz <= limit)
+		return 0;
+	return error_set(err, -EINVAL,
+			 "%s %u is above this kernel's limit of %ld. Lower it, or raise the sysctl "
+			 "kernel.perf_event_max_sample_rate",
+			 option, hz, limit);
+}
+
+bool cpu_is_online(uint32_t cpu)
+{
+	AUTO_VEC vec_u32 online = { 0 };
+	struct error err;
+
+	return cpus_online(&online, &err) < 0 || vec_u32_has(&online, cpu);
+}
+
 int cpus_online(vec_u32 *cpus, struct error *err)
 {
 	static const char path[] = "/sys/devices/system/cpu/online";

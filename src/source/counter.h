@@ -30,4 +30,8 @@ int counter_open(const struct counter *counter, uint32_t hz, uint32_t cpu, struc
 /* perf_event_open() for every task on one CPU. */
 int perf_event_open_on_cpu(struct perf_event_attr *attr, uint32_t cpu);
 
+/* Above its limit the kernel throttles, and samples would vanish. `option` set the rate. */
+int counter_check_rate(const char *option, uint32_t hz, struct error *err);
+
 int cpus_online(vec_u32 *cpus, struct error *err);
+bool cpu_is_online(uint32_t cpu);

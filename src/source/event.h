@@ -25,6 +25,7 @@ struct sample_event {
 	uint64_t wait_start_ns; /* 0 unless this is a wait */
 	char process_name[COMM_SIZE + 1], thread_name[COMM_SIZE + 1];
 	struct image_id image; /* zeros if the source cannot tell */
+	uint64_t cgroup_id;    /* likewise */
 
 	/* Leaf first. The user frames carry FRAME_ flags. */
 	const uint64_t *kernel_frames, *user_frames;

@@ -247,6 +247,11 @@ void tables_forget(struct tables *tables, uint32_t pid)
 	intmap_remove(&tables->publications, pid);
 }
 
+void tables_forget_object(struct tables *tables, const struct object *object)
+{
+	*vec_slot(&tables->directories, object->id) = (struct directory){ 0 };
+}
+
 /* The region as the kernel gets it: an object's is cut to the pages that its directory has. */
 static void describe_region(const struct tables *tables, const struct region *region,
 			    union cell pair[2])

@@ -39,6 +39,9 @@ void tables_note_sample(struct tables *tables, uint32_t pid, const struct sample
 void tables_note_change(struct tables *tables, uint32_t pid);
 void tables_forget(struct tables *tables, uint32_t pid);
 
+/* Before its id goes to another object. Its cells stay, for the layouts that point at them. */
+void tables_forget_object(struct tables *tables, const struct object *object);
+
 /* Returns whether any layout was new. */
 bool tables_publish(struct tables *tables, const struct process_table *processes);
 

@@ -22,6 +22,9 @@ enum worker_fd {
 	WORKER_FD_END,
 };
 
+/* What it sends there in place of a path, with no answer, when only the DWARF is left to read. */
+#define WORKER_AT_DWARF "\1"
+
 /* Sorted by address. */
 struct query {
 	uint64_t elf_vaddr;

@@ -7,15 +7,30 @@
 #include "base/text.h"
 #include "symbol/worker_pool.h"
 
+/* What a worker is asked. */
+struct open_job {
+	struct symbol_job *job;
+	VEC(struct symbol_site *) sites;
+	VEC(struct query) queries;
+};
+
 struct batch {
 	struct profile *profile;
-	VEC(struct symbol_job *) jobs; /* by task */
+	struct name_cache *cache;
+	VEC(struct open_job) jobs; /* by task */
 };
 
 void symbol_job_deinit(struct symbol_job *job)
 {
 	vec_free(&job->sites);
 	free(TAKE(job->problem));
+}
+
+void symbol_jobs_deinit(symbol_jobs *jobs)
+{
+	vec_for_each(job, jobs)
+		symbol_job_deinit(job);
+	vec_free(jobs);
 }
 
 static void note_problem(struct symbol_job *job, const char *problem)
@@ -96,10 +111,19 @@ static void apply(struct profile *profile, const struct symbol_job *job, struct 
 	profile_set_lines(profile, site->location, lines, count);
 }
 
-/* Applies the last answer for each site. `answers` may be empty. */
-static void apply_answers(struct profile *profile, struct symbol_job *job, struct bytes answers)
+/* Of a worker that was hurried, only what it found in the DWARF is its last word. */
+static void remember(const struct batch *batch, const struct symbol_site *site,
+		     const struct source_frame *frames, size_t count, enum worker_end end)
 {
-	AUTO_FREE size_t *offsets = xcalloc(job->sites.count, sizeof(*offsets));
+	if (batch->cache && (end == WORKER_DONE || (end == WORKER_HURRIED && frames[0].line)))
+		name_cache_put(batch->cache, site->query.elf_vaddr, frames, count);
+}
+
+/* Applies the last answer for each site. `answers` may be empty. */
+static void apply_answers(const struct batch *batch, const struct open_job *open,
+			  struct bytes answers, enum worker_end end)
+{
+	AUTO_FREE size_t *offsets = xcalloc(open->sites.count, sizeof(*offsets));
 	struct source_frame frames[MAX_INLINE_DEPTH];
 	struct cursor c = cursor_at(answers, 0);
 
@@ -108,31 +132,36 @@ static void apply_answers(struct profile *profile, struct symbol_job *job, struc
 		size_t at = c.at;
 
 		if (index == ANSWER_PROBLEM)
-			note_problem(job, cursor_text(&c));
-		else if (read_frames(&c, frames) && index < job->sites.count)
+			note_problem(open->job, cursor_text(&c));
+		else if (read_frames(&c, frames) && index < open->sites.count)
 			offsets[index] = at;
 	}
-	for (size_t i = 0; i < job->sites.count; i++) {
+	for (size_t i = 0; i < open->sites.count; i++) {
 		c = cursor_at(answers, offsets[i]);
 		size_t count = offsets[i] ? read_frames(&c, frames) : 0;
 
 		if (!count)
 			frames[count++] = (struct source_frame){ "", "", "", 0, 0 };
-		apply(profile, job, &job->sites.items[i], frames, count);
+		apply(batch->profile, open->job, open->sites.items[i], frames, count);
+		remember(batch, open->sites.items[i], frames, count, end);
 	}
 }
 
 static const char rewritten[] = "it was rewritten during the recording";
 
-static void take_answers(void *context, size_t task, const void *answers, size_t size,
-			 const char *failure)
+static void take_answers(void *context, size_t task, const struct worker_result *result)
 {
 	struct batch *batch = context;
-	struct symbol_job *job = batch->jobs.items[task];
-	bool is_intact = object_is_intact(job->object);
+	const struct open_job *open = &batch->jobs.items[task];
+	bool is_intact = object_is_intact(open->job->object);
 
-	note_problem(job, is_intact ? failure : rewritten);
-	apply_answers(batch->profile, job, (struct bytes){ answers, is_intact ? size : 0 });
+	note_problem(open->job, is_intact ? result->failure : rewritten);
+	if (batch->cache)
+		name_cache_begin(batch->cache, open->job->object);
+	apply_answers(batch, open, (struct bytes){ result->answers, is_intact ? result->size : 0 },
+		      is_intact ? result->end : WORKER_PREVENTED);
+	if (batch->cache)
+		name_cache_end(batch->cache);
 }
 
 static int by_address(const void *left, const void *right)
@@ -142,24 +171,50 @@ static int by_address(const void *left, const void *right)
 	return ORDER(a->query.elf_vaddr, b->query.elf_vaddr);
 }
 
-void symbolize(struct profile *profile, struct symbol_job *jobs, size_t count)
+/* Names the sites that the cache knows, and leaves the others open. */
+static struct open_job answer_from_cache(const struct batch *batch, struct symbol_job *job)
 {
-	struct batch batch = { .profile = profile };
+	struct source_frame frames[MAX_INLINE_DEPTH];
+	struct name_cache *cache = batch->cache;
+	struct open_job open = { .job = job };
+
+	vec_sort(&job->sites, by_address);
+	if (cache)
+		name_cache_begin(cache, job->object);
+	vec_for_each(site, &job->sites) {
+		size_t count = cache ? name_cache_get(cache, site->query.elf_vaddr, frames) : 0;
+
+		if (count) {
+			apply(batch->profile, job, site, frames, count);
+			continue;
+		}
+		vec_push(&open.sites, site);
+		vec_push(&open.queries, site->query);
+	}
+	if (cache)
+		name_cache_end(cache);
+	return open;
+}
+
+void symbolize(struct profile *profile, struct symbol_job *jobs, size_t count,
+	       const struct symbolize_options *options)
+{
+	struct batch batch = { .profile = profile, .cache = options->cache };
 	AUTO_VEC VEC(struct worker_task) tasks = { 0 };
 
-	for (struct symbol_job *job = jobs; job < jobs + count; job++) {
-		if (!job->sites.count)
-			continue;
-		struct query *queries = xcalloc(job->sites.count, sizeof(*queries));
+	for (size_t i = 0; i < count; i++) {
+		struct open_job open = answer_from_cache(&batch, &jobs[i]);
 
-		vec_sort(&job->sites, by_address);
-		for (size_t i = 0; i < job->sites.count; i++)
-			queries[i] = job->sites.items[i].query;
-		vec_push(&tasks, (struct worker_task){ job->object, queries, job->sites.count });
-		vec_push(&batch.jobs, job);
+		if (!open.sites.count)
+			continue;
+		vec_push(&tasks, (struct worker_task){ jobs[i].object, open.queries.items,
+						       open.queries.count });
+		vec_push(&batch.jobs, open);
 	}
-	workers_run(tasks.items, tasks.count, take_answers, &batch);
-	vec_for_each(task, &tasks)
-		free((void *)task->queries);
+	workers_run(tasks.items, tasks.count, options->hurry_ns, take_answers, &batch);
+	vec_for_each(open, &batch.jobs) {
+		vec_free(&open->sites);
+		vec_free(&open->queries);
+	}
 	vec_free(&batch.jobs);
 }

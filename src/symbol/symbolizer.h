@@ -1,9 +1,8 @@
 /* Gives names and lines to the locations of a profile. No file can make it fail. */
 #pragma once
 
-#include "object/object.h"
 #include "profile/profile.h"
-#include "symbol/protocol.h"
+#include "symbol/name_cache.h"
 
 struct symbol_site {
 	struct query query;
@@ -17,7 +16,17 @@ struct symbol_job {
 	char *problem; /* on return: what cost names or lines; else NULL */
 };
 
+typedef VEC(struct symbol_job) symbol_jobs;
+
 void symbol_job_deinit(struct symbol_job *job);
+void symbol_jobs_deinit(symbol_jobs *jobs);
+
+/* All zeros is neither. */
+struct symbolize_options {
+	struct name_cache *cache;
+	uint64_t hurry_ns; /* from this time on, symbol tables are read but DWARF no longer */
+};
 
 /* Also sets the has_ flags of the locations' mappings. */
-void symbolize(struct profile *profile, struct symbol_job *jobs, size_t count);
+void symbolize(struct profile *profile, struct symbol_job *jobs, size_t count,
+	       const struct symbolize_options *options);

@@ -2,6 +2,7 @@
 #include "symbol/worker.h"
 
 #include <lzma.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -211,6 +212,8 @@ static void work(struct worker *worker)
 	symtab_add_plt(&worker->symtab, object);
 	answer_from_symbols(worker);
 	fflush(worker->answers);
+	if (elf_section(debug ?: object, ".debug_info", &(GElf_Shdr){ 0 }))
+		send(WORKER_BROKER, WORKER_AT_DWARF, sizeof(WORKER_AT_DWARF), MSG_NOSIGNAL);
 	if (search_dwarf(worker, debug ?: object, debug ? WORKER_DEBUG : WORKER_OBJECT, &err) < 0)
 		put_problem(worker, err.text);
 }

@@ -20,6 +20,7 @@
 #define MAX_SPLIT_FILES 65536
 #define DEADLINE_S 120
 #define POLL_INTERVAL_MS 1000
+#define HURRIED_POLL_INTERVAL_MS 25
 
 struct running {
 	size_t task;
@@ -27,15 +28,29 @@ struct running {
 	int answers_fd, broker_fd;
 	uint64_t deadline_ns;
 	char *last_path; /* that it asked for */
+	bool is_at_dwarf;
 };
 
 struct worker_pool {
 	const struct worker_task *tasks;
 	worker_done *done;
 	void *context;
+	uint64_t hurry_ns;
 	struct running running[MAX_WORKERS];
 	size_t running_count;
 };
+
+/* A process is named after the path that it was started by, and "exe" would puzzle in a profile. */
+static char *own_executable(void)
+{
+	static const char always[] = "/proc/self/exe";
+	AUTO_FREE char *path = realpath(always, NULL);
+	struct stat ours, found;
+	bool is_same = path && stat(always, &ours) == 0 && stat(path, &found) == 0 &&
+		       ours.st_dev == found.st_dev && ours.st_ino == found.st_ino;
+
+	return is_same ? TAKE(path) : xstrdup(always);
+}
 
 /* It is a fresh image of our executable, so it has none of the targets' stacks in its memory. */
 static int spawn(const int fds[WORKER_FD_END], pid_t *pid)
@@ -44,6 +59,7 @@ static int spawn(const int fds[WORKER_FD_END], pid_t *pid)
 	AUTO_FREE char *libraries =
 		xasprintf("LD_LIBRARY_PATH=%s", getenv("LD_LIBRARY_PATH") ?: "");
 	char *with_libraries[] = { libraries, NULL };
+	AUTO_FREE char *executable = own_executable();
 	posix_spawn_file_actions_t actions;
 	posix_spawnattr_t attributes;
 	int moved[WORKER_FD_END];
@@ -64,7 +80,7 @@ static int spawn(const int fds[WORKER_FD_END], pid_t *pid)
 	posix_spawnattr_init(&attributes);
 	posix_spawnattr_setsigmask(&attributes, &none);
 	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
-	int rc = posix_spawn(pid, "/proc/self/exe", &actions, &attributes, arguments,
+	int rc = posix_spawn(pid, executable, &actions, &attributes, arguments,
 			     getenv("LD_LIBRARY_PATH") ? with_libraries : environment);
 
 	posix_spawnattr_destroy(&attributes);
@@ -106,15 +122,22 @@ static int start(struct worker_pool *pool, size_t index)
 			pid,
 			take_fd(&answers),
 			take_fd(&ours),
-			clock_now_ns() + DEADLINE_S * NS_PER_S,
-			NULL,
+			.deadline_ns = clock_now_ns() + DEADLINE_S * NS_PER_S,
 		};
 	return rc;
 }
 
-static char *describe_end(int status, bool timed_out)
+enum cause {
+	ENDED_ITSELF,
+	TIMED_OUT,
+	IN_A_HURRY,
+};
+
+static char *describe_end(int status, enum cause cause)
 {
-	if (timed_out)
+	if (cause == IN_A_HURRY)
+		return xstrdup("there was no time to read all its lines and inlined calls");
+	if (cause == TIMED_OUT)
 		return xasprintf("reading its symbols took over %d s", DEADLINE_S);
 	if (WIFSIGNALED(status))
 		return xasprintf(
@@ -124,7 +147,7 @@ static char *describe_end(int status, bool timed_out)
 				   : NULL;
 }
 
-static void finish(struct worker_pool *pool, struct running *worker, bool timed_out)
+static void finish(struct worker_pool *pool, struct running *worker, enum cause cause)
 {
 	size_t size = 0;
 	int status = 0;
@@ -135,9 +158,16 @@ static void finish(struct worker_pool *pool, struct running *worker, bool timed_
 		continue;
 	lseek(worker->answers_fd, 0, SEEK_SET);
 	AUTO_FREE char *answers = file_read_fd(worker->answers_fd, MAX_ANSWER_BYTES, &size);
-	AUTO_FREE char *failure = describe_end(status, timed_out);
+	cause = WIFEXITED(status) ? ENDED_ITSELF : cause;
+	AUTO_FREE char *failure = describe_end(status, cause);
+	struct worker_result result = { answers, size,
+					cause == IN_A_HURRY ? WORKER_HURRIED : WORKER_DONE,
+					failure };
 
-	pool->done(pool->context, worker->task, answers, size, failure);
+	/* As by the kernel, when memory is short. */
+	if (cause == ENDED_ITSELF && WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL)
+		result.end = WORKER_PREVENTED;
+	pool->done(pool->context, worker->task, &result);
 	close(worker->answers_fd);
 	close(worker->broker_fd);
 	free(worker->last_path);
@@ -152,6 +182,10 @@ static bool serve(const struct worker_pool *pool, struct running *worker)
 
 	if (!path)
 		return false;
+	if (!strcmp(path, WORKER_AT_DWARF)) {
+		worker->is_at_dwarf = true;
+		return true;
+	}
 	if (!*path) {
 		if (worker->last_path && object->split_paths.count < MAX_SPLIT_FILES)
 			vec_push(&object->split_paths, TAKE(worker->last_path));
@@ -171,14 +205,17 @@ static void attend(struct worker_pool *pool)
 
 	for (size_t i = 0; i < pool->running_count; i++)
 		polled[i] = (struct pollfd){ pool->running[i].broker_fd, POLLIN, 0 };
-	poll(polled, pool->running_count, POLL_INTERVAL_MS);
+	poll(polled, pool->running_count,
+	     pool->hurry_ns ? HURRIED_POLL_INTERVAL_MS : POLL_INTERVAL_MS);
 	for (size_t i = pool->running_count; i-- > 0;) {
 		struct running *worker = &pool->running[i];
 
 		if (polled[i].revents && !serve(pool, worker))
-			finish(pool, worker, false);
+			finish(pool, worker, ENDED_ITSELF);
 		else if (clock_now_ns() > worker->deadline_ns)
-			finish(pool, worker, true);
+			finish(pool, worker, TIMED_OUT);
+		else if (worker->is_at_dwarf && pool->hurry_ns && clock_now_ns() > pool->hurry_ns)
+			finish(pool, worker, IN_A_HURRY);
 	}
 }
 
@@ -191,9 +228,10 @@ static size_t worker_limit(void)
 	return cpus < MAX_WORKERS ? cpus : MAX_WORKERS;
 }
 
-void workers_run(const struct worker_task *tasks, size_t count, worker_done *done, void *context)
+void workers_run(const struct worker_task *tasks, size_t count, uint64_t hurry_ns,
+		 worker_done *done, void *context)
 {
-	struct worker_pool pool = { .tasks = tasks, .done = done, .context = context };
+	struct worker_pool pool = { tasks, done, context, .hurry_ns = hurry_ns };
 	size_t limit = worker_limit(), next = 0;
 
 	while (next < count || pool.running_count) {
@@ -207,7 +245,9 @@ void workers_run(const struct worker_task *tasks, size_t count, worker_done *don
 			AUTO_FREE char *failure =
 				xasprintf("cannot start a reader: %s", strerror(-rc));
 
-			done(context, next, NULL, 0, failure);
+			done(context, next,
+			     &(struct worker_result){ .end = WORKER_PREVENTED,
+						      .failure = failure });
 		}
 		next++;
 	}

@@ -10,8 +10,21 @@ struct worker_task {
 	size_t count;
 };
 
-/* `answers` is all that the worker wrote. `failure` is NULL, or says how it came to grief. */
-typedef void worker_done(void *context, size_t task, const void *answers, size_t size,
-			 const char *failure);
+enum worker_end {
+	WORKER_DONE,	  /* with all that this file will ever give */
+	WORKER_HURRIED,	  /* in the DWARF */
+	WORKER_PREVENTED, /* by something other than the file */
+};
 
-void workers_run(const struct worker_task *tasks, size_t count, worker_done *done, void *context);
+struct worker_result {
+	const void *answers; /* all that it wrote */
+	size_t size;
+	enum worker_end end;
+	const char *failure; /* NULL, or how it came to grief */
+};
+
+typedef void worker_done(void *context, size_t task, const struct worker_result *result);
+
+/* From `hurry_ns` on, unless that is 0, a worker is ended when it has read the symbol table. */
+void workers_run(const struct worker_task *tasks, size_t count, uint64_t hurry_ns,
+		 worker_done *done, void *context);

@@ -18,6 +18,7 @@ struct unwind_info {
 	const struct object *object;
 	struct unwind_cache *cache;
 	bool loaded;
+	size_t loaded_bytes;
 	struct unwind_sections sections;
 	cfi_functions functions;     /* sorted and apart */
 	VEC(struct stub_span) stubs; /* likewise; a function comes before them */
@@ -57,6 +58,18 @@ static void unload(struct unwind_info *info)
 	intmap_deinit(&info->guesses);
 	intmap_deinit(&info->return_kinds);
 	info->loaded = false;
+	info->cache->loaded_bytes -= info->loaded_bytes;
+	info->loaded_bytes = 0;
+}
+
+void unwind_cache_forget(struct unwind_cache *cache, const struct object *object)
+{
+	struct unwind_info *info = TAKE(*vec_slot(&cache->by_object_id, object->id));
+
+	if (info)
+		unload(info);
+	free(info);
+	cache->reader = (struct cfi_reader){ 0 };
 }
 
 void unwind_cache_trim(struct unwind_cache *cache)
@@ -66,7 +79,6 @@ void unwind_cache_trim(struct unwind_cache *cache)
 	vec_for_each(info, &cache->by_object_id)
 		if (*info)
 			unload(*info);
-	cache->loaded_bytes = 0;
 	cache->reader = (struct cfi_reader){ 0 };
 }
 
@@ -164,10 +176,10 @@ static void load(struct unwind_info *info)
 	index_functions(info);
 	describe_stubs(info);
 	go_rules_init(&info->go, info->object);
-	info->cache->loaded_bytes += info->go.table.whole.size +
-				     info->sections.eh_frame.bytes.size +
-				     info->sections.debug_frame.bytes.size +
-				     info->functions.count * sizeof(struct cfi_function);
+	info->loaded_bytes = info->go.table.whole.size + info->sections.eh_frame.bytes.size +
+			     info->sections.debug_frame.bytes.size +
+			     info->functions.count * sizeof(struct cfi_function);
+	info->cache->loaded_bytes += info->loaded_bytes;
 }
 
 /* Collects spans in rising order, cut to a range. */

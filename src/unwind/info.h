@@ -12,8 +12,10 @@ struct unwind_cache;
 struct unwind_cache *unwind_cache_new(void);
 void unwind_cache_free(struct unwind_cache *cache);
 
-/* Valid as long as the cache. An object without usable CFI has empty information. */
+/* Valid until the object is forgotten. An object without usable CFI has empty information. */
 struct unwind_info *unwind_cache_get(struct unwind_cache *cache, const struct object *object);
+
+void unwind_cache_forget(struct unwind_cache *cache, const struct object *object);
 
 /* Enforces the bound. It invalidates the rows that were given out. */
 void unwind_cache_trim(struct unwind_cache *cache);

@@ -115,14 +115,16 @@ static char *replay(struct shape shape)
 {
 	static const struct counter *const used[] = { counters };
 	AUTO(recorder_free)
-	struct recorder *recorder = recorder_new(&(struct recorder_options){
-		used, 1, 1000, 1024, .devices = watch, .marks = &marks });
+	struct recorder *recorder =
+		recorder_new(&(struct recorder_options){ 1024, .devices = watch, .marks = &marks });
+	struct sheet *sheet =
+		recorder_add_sheet(recorder, &(struct sheet_options){ used, 1, .period_ns = 1000 });
 	SCOPED(recording_deinit) struct recording recording;
 	struct kallsyms none;
 
 	send_sample(recorder, &shape);
 	kallsyms_parse(NULL, &none);
-	recorder_finish(recorder, none, &recording);
+	recorder_finish(recorder, sheet, none, &recording);
 	const struct profile *profile = recording.profile;
 
 	if (!profile->samples.count)
@@ -498,14 +500,15 @@ TEST(engine_time_of_clients)
 	};
 	SCOPED(engine_times_deinit) struct engine_times times = { 0 };
 
-	assert_true(engine_times_busy_ns(&times, 0) < 0);
+	assert_true(engine_times_busy_ns(&times, &(struct engine_times){ 0 }, 0) < 0);
 	for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {
 		AUTO_FREE char *text =
 			xasprintf(steps[i].format, steps[i].id, steps[i].first, steps[i].second);
 
 		engine_times_add(&times, steps[i].device, text, steps[i].now_ns,
 				 steps[i].absent_ns);
-		assert_int_equal((int)engine_times_busy_ns(&times, steps[i].device),
+		assert_int_equal((int)engine_times_busy_ns(&times, &(struct engine_times){ 0 },
+							   steps[i].device),
 				 steps[i].expected_ns);
 	}
 }
@@ -521,8 +524,8 @@ TEST(amds_gauge_comes_before_the_clients)
 	device_watch_measure(watch, NS_PER_S, true);
 	put("20", PCI "0000:22:00.0/gpu_busy_percent");
 	device_watch_measure(watch, 2 * NS_PER_S, true);
-	assert_int_equal(busy_meter_percent(&watch->busy, 1), 50);
-	assert_true(busy_meter_percent(&watch->busy, 0) < 0);
+	assert_int_equal(busy_meter_percent(&watch->busy, &(struct busy_meter){ 0 }, 1), 50);
+	assert_true(busy_meter_percent(&watch->busy, &(struct busy_meter){ 0 }, 0) < 0);
 }
 
 #define IN_TREE(test) cmocka_unit_test_setup_teardown(test, tree_set_up, tear_down)

@@ -31,11 +31,15 @@ __attribute__((noinline)) static void sampled_function(void)
 	sample_self(&self);
 }
 
+static struct sheet *sheet;
+
 static struct recorder *start(void)
 {
 	static const struct counter *const used[] = { counters };
-	struct recorder *recorder = recorder_new(
-		&(struct recorder_options){ used, 1, 1000, 1024, .main_pid = getpid() });
+	struct recorder *recorder =
+		recorder_new(&(struct recorder_options){ 1024, .main_pid = getpid() });
+
+	sheet = recorder_add_sheet(recorder, &(struct sheet_options){ used, 1, .period_ns = 1000 });
 
 	describe_self(recorder_handle, recorder);
 	return recorder;
@@ -47,7 +51,7 @@ static struct recording finish(struct recorder *recorder)
 	struct kallsyms kernel;
 
 	kallsyms_parse(xstrdup(kernel_symbols), &kernel);
-	recorder_finish(recorder, kernel, &recording);
+	recorder_finish(recorder, sheet, kernel, &recording);
 	recorder_free(recorder);
 	naming_name_objects(recording.profile, &recording.binaries, &recording.notes);
 	return recording;
@@ -87,14 +91,14 @@ static void send(struct recorder *recorder, enum event_kind kind, uint32_t tid, 
 /* Returns how the stack of a sample in the child ends. */
 static enum stack_end sample_child(struct recorder *recorder, uint64_t exec_count)
 {
-	struct recording_stats before = *recorder_stats(recorder);
+	struct recording_stats before = sheet->stats;
 	struct event event = self.event;
 	enum stack_end end = STACK_WHOLE;
 
 	event.pid = event.tid = CHILD;
 	event.sample.image.exec_count = exec_count;
 	recorder_handle(recorder, &event);
-	while (recorder_stats(recorder)->stacks[end] == before.stacks[end])
+	while (sheet->stats.stacks[end] == before.stacks[end])
 		end++;
 	return end;
 }

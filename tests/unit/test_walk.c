@@ -95,6 +95,7 @@ __attribute__((noinline)) static int descend(int depth)
 struct fixture {
 	struct tables *tables;
 	struct recorder *recorder;
+	struct sheet *sheet;
 };
 
 static struct fixture set_up(uint32_t cell_count)
@@ -106,8 +107,10 @@ static struct fixture set_up(uint32_t cell_count)
 	kernel.cell_count = cell_count;
 	struct tables *tables = tables_new((struct table_memory){
 		kernel.cells, cell_count, &kernel.epoch, set_layout, set_lesson, &kernel });
-	struct recorder_options options = { used, 1, 1000, 1024, .tables = tables };
-	struct fixture fixture = { tables, recorder_new(&options) };
+	struct recorder *recorder =
+		recorder_new(&(struct recorder_options){ 1024, .tables = tables });
+	struct sheet_options options = { used, 1, .period_ns = 1000 };
+	struct fixture fixture = { tables, recorder, recorder_add_sheet(recorder, &options) };
 
 	describe_self(recorder_handle, fixture.recorder);
 	descend(DEPTH);
@@ -165,7 +168,7 @@ TEST(the_depth_limit_is_exact)
 TEST(a_walk_with_outdated_mappings_is_cut_and_marked)
 {
 	SCOPED(tear_down) struct fixture fixture = set_up(1 << 18);
-	const struct recording_stats *stats = recorder_stats(fixture.recorder);
+	const struct recording_stats *stats = &fixture.sheet->stats;
 
 	submit(&fixture, &self.event);
 	walk(1024);
@@ -199,7 +202,7 @@ TEST(full_tables_start_afresh_and_cost_no_stack)
 	for (int i = 0; i < 3; i++)
 		submit(&fixture, &self.event);
 	assert_int_equal(kernel.epoch, 1);
-	assert_int_equal(recorder_stats(fixture.recorder)->stacks[STACK_WHOLE], 3);
+	assert_int_equal(fixture.sheet->stats.stacks[STACK_WHOLE], 3);
 }
 
 int main(void)

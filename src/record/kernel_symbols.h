@@ -1,0 +1,19 @@
+/* The running kernel's symbols, kept from one profile to the next. */
+#pragma once
+
+#include "record/kernel_frames.h"
+
+/* All zeros is one that is not read yet. */
+struct kernel_symbols {
+	struct kallsyms table;
+	uint64_t code_changes, modules_hash; /* when it was read */
+};
+
+void kernel_symbols_deinit(struct kernel_symbols *symbols);
+
+/*
+ * Brings the table up to date as far as these frames need it. One in a module that has gone is
+ * marked so. `code_changes` is from recorder_kernel_code_changes().
+ */
+void kernel_symbols_update(struct kernel_symbols *symbols, struct kernel_frames *frames,
+			   uint64_t code_changes);

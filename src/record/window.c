@@ -1,0 +1,189 @@
+#include "record/window.h"
+
+#include <errno.h>
+
+#include "base/clock.h"
+#include "record/naming.h"
+#include "record/session_state.h"
+
+/* A smaller difference is the time between two readings of the clocks. */
+#define LEAST_CLOCK_STEP_NS (50 * NS_PER_MS)
+
+#define MAX_WINDOWS_CAUGHT_UP 4
+
+struct window {
+	struct session *session;
+	struct window_options options;
+	uint32_t trigger;
+	struct sheet *sheet;
+	uint64_t start_ns, end_ns, lost_before;
+};
+
+static const struct counter *const cpu_clock[] = { &counters[0] };
+
+static struct triggers *triggers_of(const struct session *session)
+{
+	return bpf_sampler_triggers(collector_sampler(session->collector));
+}
+
+/* Its index; else that of a free one; else MAX_EVENTS. */
+static uint32_t trigger_for(const struct session *session, uint32_t hz)
+{
+	uint32_t unused = MAX_EVENTS;
+
+	for (uint32_t i = MAX_EVENTS; i-- > 0;) {
+		if (!session->trigger_users[i])
+			unused = i;
+		else if (triggers_of(session)->list[i].hz == hz)
+			return i;
+	}
+	return unused;
+}
+
+uint64_t windows_total_hz(const struct session *session, uint32_t further_hz, uint32_t free_hz)
+{
+	uint64_t sum = further_hz;
+
+	for (uint32_t i = 0; i < MAX_EVENTS; i++) {
+		uint32_t hz = triggers_of(session)->list[i].hz;
+
+		if (session->trigger_users[i] && hz != further_hz && hz != free_hz)
+			sum += hz;
+	}
+	return sum;
+}
+
+static void follow_clock(struct session *session)
+{
+	uint64_t offset_ns = clock_epoch_offset_ns();
+
+	if (llabs((int64_t)(offset_ns - session->epoch_offset_ns)) >= (int64_t)LEAST_CLOCK_STEP_NS)
+		session->epoch_offset_ns = offset_ns;
+}
+
+static uint64_t lost_so_far(const struct window *window)
+{
+	return bpf_sampler_lost_of(collector_sampler(window->session->collector), window->trigger);
+}
+
+static void add_sheet(struct window *window, uint64_t first_sample_ns)
+{
+	struct session *session = window->session;
+
+	follow_clock(session);
+	window->sheet = recorder_add_sheet(session->recorder,
+					   &(struct sheet_options){
+						   .counters = cpu_clock,
+						   .counter_count = 1,
+						   .period_ns = NS_PER_S / window->options.hz,
+						   .first_counter = window->trigger,
+						   .start_ns = first_sample_ns,
+						   .end_ns = window->end_ns,
+						   .timeline = window->options.timeline,
+						   .epoch_offset_ns = session->epoch_offset_ns,
+					   });
+	window->sheet->devices.busy_mark = busy_meter_mark(&session->devices->busy);
+}
+
+int window_open(struct session *session, const struct window_options *options, struct window **out,
+		struct error *err)
+{
+	uint32_t trigger = trigger_for(session, options->hz);
+	int rc = 0;
+
+	if (trigger == MAX_EVENTS)
+		return error_set(err, -EBUSY, "%d other rates are in use", MAX_EVENTS);
+	if (!session->trigger_users[trigger])
+		rc = triggers_add(triggers_of(session), trigger,
+				  (struct trigger){ cpu_clock[0], options->hz }, err);
+	if (rc < 0)
+		return rc;
+	session->trigger_users[trigger]++;
+	struct window *window = *out = xmalloc(sizeof(*window));
+
+	*window = (struct window){ session, *options, trigger, .start_ns = clock_now_ns() };
+	window->end_ns = window->start_ns + options->duration_ns;
+	window->lost_before = lost_so_far(window);
+	add_sheet(window, window->start_ns);
+	return 0;
+}
+
+uint64_t window_end_ns(const struct window *window)
+{
+	return window->end_ns;
+}
+
+struct recording_stats window_stats(const struct window *window)
+{
+	struct recording_stats stats = window->sheet->stats;
+
+	stats.losses.samples[LOSS_RING_FULL] = lost_so_far(window) - window->lost_before;
+	return stats;
+}
+
+static struct closed_window *close_sheet(struct window *window, uint64_t end_ns)
+{
+	struct session *session = window->session;
+	struct closed_window *closed = xcalloc(1, sizeof(*closed));
+	SCOPED(recording_deinit) struct recording recording = { 0 };
+	uint64_t time_ns = window->start_ns + window->sheet->options.epoch_offset_ns;
+
+	closed->stats = window_stats(window);
+	window->lost_before += stats_lost(&closed->stats);
+	if (window->sheet->unsettled.count)
+		device_watch_measure(session->devices, clock_now_ns(), true);
+	kernel_symbols_update(&session->kernel_symbols, &window->sheet->kernel_frames,
+			      recorder_kernel_code_changes(session->recorder));
+	recorder_close_sheet(session->recorder, window->sheet, &session->kernel_symbols.table,
+			     &recording);
+	recording.stats = closed->stats;
+	recording.profile->time_ns = (int64_t)time_ns;
+	recording.profile->duration_ns =
+		end_ns > window->start_ns ? (int64_t)(end_ns - window->start_ns) : 0;
+	recording_add_comments(&recording);
+	naming_list_jobs(recording.profile, &recording.binaries,
+			 recorder_unwind_cache(session->recorder), &closed->jobs);
+	vec_for_each(job, &closed->jobs)
+		job->object = object_clone(job->object);
+	closed->profile = TAKE(recording.profile);
+	closed->kernel_symbols_hidden = recording.kernel_symbols_hidden;
+	/* Only now are the objects that are always busy not in use. */
+	recorder_sweep(session->recorder, false);
+	return closed;
+}
+
+struct closed_window *window_close(struct window *window, uint64_t polled_ns)
+{
+	struct session *session = window->session;
+	struct closed_window *closed =
+		close_sheet(window, polled_ns < window->end_ns ? polled_ns : window->end_ns);
+
+	if (!--session->trigger_users[window->trigger])
+		triggers_remove(triggers_of(session), window->trigger);
+	free(window);
+	return closed;
+}
+
+struct closed_window *window_roll(struct window *window)
+{
+	struct closed_window *closed = close_sheet(window, window->end_ns);
+	uint64_t duration_ns = window->options.duration_ns;
+	uint64_t missed = (clock_now_ns() - window->end_ns) / duration_ns;
+
+	window->start_ns = window->end_ns;
+	window->end_ns += duration_ns * (missed > MAX_WINDOWS_CAUGHT_UP ? missed : 1);
+	/* A sample can reach its ring after the window of its time has been closed. */
+	add_sheet(window, 0);
+	return closed;
+}
+
+void closed_window_free(struct closed_window *window)
+{
+	if (!window)
+		return;
+	vec_for_each(job, &window->jobs)
+		object_free(job->object);
+	symbol_jobs_deinit(&window->jobs);
+	profile_free(window->profile);
+	free(window);
+}

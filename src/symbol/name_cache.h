@@ -1,0 +1,19 @@
+/* Remembers what addresses were named, so that a file is read only for new ones. It is bounded. */
+#pragma once
+
+#include "object/object.h"
+#include "symbol/protocol.h"
+
+struct name_cache;
+
+struct name_cache *name_cache_new(void);
+void name_cache_free(struct name_cache *cache);
+
+/* Between these two, the calling thread has the cache to itself, for this object's addresses. */
+void name_cache_begin(struct name_cache *cache, const struct object *object);
+void name_cache_end(struct name_cache *cache);
+
+/* Returns how many frames it filled in; 0 if the address is unknown. They last until the end. */
+size_t name_cache_get(struct name_cache *cache, uint64_t elf_vaddr, struct source_frame *frames);
+void name_cache_put(struct name_cache *cache, uint64_t elf_vaddr, const struct source_frame *frames,
+		    size_t count);
