@@ -62,6 +62,12 @@ static bool under_sudo(void)
 	return true;
 }
 
+void caller_forget(void)
+{
+	caller.looked_up = true;
+	caller.under_sudo = false;
+}
+
 uid_t caller_uid(void)
 {
 	return under_sudo() ? caller.user.uid : geteuid();

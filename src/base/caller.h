@@ -4,6 +4,10 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+/* From here on, it is as if there were no sudo. */
+void caller_forget(void);
+
+/* The first call of any of these must come before there are threads. */
 uid_t caller_uid(void);
 
 /* The caller's home folder, or NULL. */

@@ -83,16 +83,26 @@ static bool parse_scaled(const char *text, const struct unit *units, size_t coun
 	return false;
 }
 
+bool parse_switch(const char *text, bool *is_on)
+{
+	static const char *const words[] = { "0", "1", "false", "true", "no", "yes", "off", "on" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
+		if (!strcasecmp(text, words[i])) {
+			*is_on = i % 2;
+			return true;
+		}
+	}
+	return false;
+}
+
 bool parse_duration(const char *text, uint64_t *ns)
 {
 	static const struct unit units[] = {
-		{ "", NS_PER_S },
-		{ "ms", NS_PER_MS },
-		{ "s", NS_PER_S },
-		{ "m", 60 * NS_PER_S },
-		{ "h", 3600 * NS_PER_S },
-		{ "us", 1000 },
-		{ "ns", 1 },
+		{ "", NS_PER_S },	  { "ms", NS_PER_MS },
+		{ "s", NS_PER_S },	  { "m", 60 * NS_PER_S },
+		{ "h", 3600 * NS_PER_S }, { "d", 86400 * NS_PER_S },
+		{ "us", 1000 },		  { "ns", 1 },
 	};
 
 	return parse_scaled(text, units, ARRAY_SIZE(units), strcmp, ns);
@@ -101,9 +111,20 @@ bool parse_duration(const char *text, uint64_t *ns)
 bool parse_size(const char *text, uint64_t *bytes)
 {
 	static const struct unit units[] = {
-		{ "", 1 },	    { "B", 1 },	       { "K", 1 << 10 },   { "KB", 1 << 10 },
-		{ "KiB", 1 << 10 }, { "M", 1 << 20 },  { "MB", 1 << 20 },  { "MiB", 1 << 20 },
-		{ "G", 1 << 30 },   { "GB", 1 << 30 }, { "GiB", 1 << 30 },
+		{ "", 1 },
+		{ "B", 1 },
+		{ "K", 1 << 10 },
+		{ "KB", 1 << 10 },
+		{ "KiB", 1 << 10 },
+		{ "M", 1 << 20 },
+		{ "MB", 1 << 20 },
+		{ "MiB", 1 << 20 },
+		{ "G", 1 << 30 },
+		{ "GB", 1 << 30 },
+		{ "GiB", 1 << 30 },
+		{ "T", 1ULL << 40 },
+		{ "TB", 1ULL << 40 },
+		{ "TiB", 1ULL << 40 },
 	};
 
 	return parse_scaled(text, units, ARRAY_SIZE(units), strcasecmp, bytes);

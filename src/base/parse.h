@@ -14,7 +14,10 @@ bool parse_number(const char *text, uint64_t min, uint64_t max, uint64_t *number
 /* -12, 0.5 or 1e-6, times 10 to the `decimals` (at most 9), rounded. */
 bool parse_fixed(const char *text, size_t length, unsigned decimals, int64_t *number);
 
-/* 10, 10s, 250us, 500ms, 1.5m or 2h. */
+/* 1, true, yes or on; 0, false, no or off. */
+bool parse_switch(const char *text, bool *is_on);
+
+/* 10, 10s, 250us, 500ms, 1.5m, 2h or 7d. */
 bool parse_duration(const char *text, uint64_t *ns);
 
 /* 4096, 512K, 8M or 1G, in powers of 1024. */

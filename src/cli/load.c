@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "analysis/comments.h"
+#include "analysis/period.h"
 #include "analysis/prune.h"
 #include "base/file.h"
 #include "base/parse.h"
@@ -45,6 +46,10 @@ int load_take_option(struct load_options *options, int option, struct error *err
 	case OPTION_IDLE:
 		options->keeps_idle = true;
 		return 0;
+	case OPTION_SINCE:
+		return when_set_since(&options->when, "--since", optarg, err);
+	case OPTION_UNTIL:
+		return when_set_until(&options->when, "--until", optarg, err);
 	case OPTION_KEEP_DEPTH:
 		if (!parse_number(optarg, 1, UINT32_MAX, &depth))
 			return error_set(err, -EINVAL,
@@ -135,66 +140,113 @@ static struct loaded_file describe_file(const char *path, const struct profile *
 	return file;
 }
 
-static int refuse_folder(const char *path, struct error *err)
+/* A format of NULL is replaced by the file's own. */
+static int read_file(const char *path, struct load_options *options, struct import *import,
+		     const struct format **format, struct error *err)
 {
-	AUTO_FREE char *word = text_for_shell(path);
-
-	return error_set(err, -EISDIR,
-			 "it is a directory. If `perf record --threads` made it, use "
-			 "`perf script -i %s | ctprof ... -`",
-			 word);
-}
-
-static int load_file(const char *path, struct load_options *options, struct import *import,
-		     struct loaded *loaded, struct error *err)
-{
-	const struct format *format = options->format;
 	int rc = input_open(path, &import->input, err);
 
-	if (rc == -EISDIR)
-		rc = refuse_folder(path, err);
-	if (!rc && !format)
-		rc = format_detect(import->input, &format, err);
+	if (!rc && !*format)
+		rc = format_detect(import->input, format, err);
 	if (!rc)
-		rc = format->read ? format_read(format, import, err)
-				  : read_perf_data(import, options, err);
+		rc = (*format)->read ? format_read(*format, import, err)
+				     : read_perf_data(import, options, err);
 	if (rc < 0)
 		return error_set(err, rc, "cannot read %s: %s", input_name(path), err->text);
-	vec_push(&loaded->formats, format);
 	vec_for_each(note, &import->notes)
 		say("%s: %s.", input_name(path), *note);
-	if (!options->keeps_idle && format->idle != IDLE_NONE)
-		loaded->idle_samples += prune_idle(import->profile, format->idle == IDLE_V8_TOO);
-	vec_push(&loaded->files, describe_file(path, import->profile));
 	return 0;
+}
+
+struct gathering {
+	struct sources sources;
+	struct merger merger;
+	struct period span;
+};
+
+static void gathering_deinit(struct gathering *gathering)
+{
+	sources_deinit(&gathering->sources);
+	merger_deinit(&gathering->merger);
+}
+
+static void note_span(struct gathering *gathering, const struct profile *profile)
+{
+	int64_t end_ns = value_sum(profile->time_ns, profile->duration_ns);
+
+	if (profile->time_ns < gathering->span.since_ns)
+		gathering->span.since_ns = profile->time_ns;
+	if (end_ns > gathering->span.until_ns)
+		gathering->span.until_ns = end_ns;
+}
+
+static int add_source(const struct source *source, struct load_options *options,
+		      struct gathering *gathering, struct loaded *loaded, struct error *err)
+{
+	SCOPED(import_deinit)
+	struct import import = { .profile = profile_new(), .ordinal = loaded->files.count + 1 };
+	const struct format *format = options->format;
+	int rc = read_file(source->path, options, &import, &format, err);
+
+	if (rc < 0 && source->is_from_folder) {
+		/* One that the agent has deleted meanwhile is no news. */
+		if (rc != -ENOENT)
+			say("A window was left out: %s", err->text);
+		return 0;
+	}
+	if (rc < 0)
+		return rc;
+	if (options->when.is_given && !profile_timeline(import.profile).start_ns)
+		return error_set(err, -EINVAL,
+				 "%s tells no clock time. --start and --end count from its start",
+				 input_name(source->path));
+	if (options->when.is_given && !period_select(options->when.period, &import.profile))
+		return 0;
+	vec_push(&loaded->formats, format);
+	if (!options->keeps_idle && format->idle != IDLE_NONE)
+		loaded->idle_samples += prune_idle(import.profile, format->idle == IDLE_V8_TOO);
+	vec_push(&loaded->files, describe_file(source->path, import.profile));
+	note_span(gathering, import.profile);
+	if (gathering->sources.list.count == 1)
+		loaded->profile = TAKE(import.profile);
+	else if (merger_add(&gathering->merger, import.profile, err) < 0)
+		return error_set(err, -EINVAL, "cannot merge %s: %s", input_name(source->path),
+				 err->text);
+	return 0;
+}
+
+static void say_span(const struct gathering *gathering, int64_t count)
+{
+	AUTO_FREE char *from = moment_format(gathering->span.since_ns);
+	AUTO_FREE char *to = moment_format(gathering->span.until_ns);
+
+	say("Read %" PRId64 " window%s, from %s to %s.", count, text_plural(count), from, to);
 }
 
 int load_profiles(char *const *paths, size_t count, struct load_options *options,
 		  struct loaded *loaded, struct error *err)
 {
-	SCOPED(merger_deinit) struct merger merger = { 0 };
+	SCOPED(gathering_deinit) struct gathering gathering = { .span = { INT64_MAX, INT64_MIN } };
+	struct sources *sources = &gathering.sources;
 
 	if (!options->symbols.sources.debuginfod && symbols_open(&options->symbols, false, err) < 0)
 		return -EINVAL;
-	for (size_t i = 0; i < count; i++) {
-		SCOPED(import_deinit)
-		struct import import = { .profile = profile_new(), .ordinal = i + 1 };
-		int rc = load_file(paths[i], options, &import, loaded, err);
+	int rc = sources_list(paths, count, &options->when, sources, err);
 
-		if (rc < 0)
-			return rc;
-		if (count == 1)
-			loaded->profile = TAKE(import.profile);
-		else if (merger_add(&merger, import.profile, err) < 0)
-			return error_set(err, -EINVAL, "cannot merge %s: %s", input_name(paths[i]),
-					 err->text);
-	}
-	loaded->profile = loaded->profile ?: merger_finish(&merger);
-	loaded->has_told_losses = count == 1 && !loaded->formats.items[0]->read;
+	for (size_t i = 0; rc == 0 && i < sources->list.count; i++)
+		rc = add_source(&sources->list.items[i], options, &gathering, loaded, err);
+	if (rc < 0)
+		return rc;
+	if (!loaded->files.count)
+		return sources_explain_none(sources, &options->when, err);
+	if (sources->has_folder)
+		say_span(&gathering, (int64_t)loaded->files.count);
+	loaded->profile = loaded->profile ?: merger_finish(&gathering.merger);
+	loaded->has_told_losses = sources->list.count == 1 && !loaded->formats.items[0]->read;
 	loaded->has_orphans =
 		options->max_depth && prune_depth(loaded->profile, options->max_depth);
 	loaded->has_orphans |= loaded->idle_samples != 0;
-	if (count > 1 || loaded->has_orphans)
+	if (sources->list.count > 1 || loaded->has_orphans)
 		comments_recompute(loaded->profile);
 	return 0;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/filter.h"
+#include "cli/sources.h"
 #include "cli/symbols.h"
 #include "format/format.h"
 
@@ -23,6 +24,8 @@
 	"      --device NAME,...  such as cpu or nvidia-0\n"                                       \
 	"      --start TIME       from the profile's start, such as 10, 1.5s or 500ms\n"           \
 	"      --end TIME         likewise; a sample at this very time is left out\n"              \
+	"      --since WHEN       for an agent's folder: 03:12, 2026-12-25T03:12Z or 10m (ago)\n"  \
+	"      --until WHEN       likewise; a window that overlaps counts whole\n"                 \
 	"      --max-depth N      keep the innermost N frames of each stack\n"                     \
 	"      --idle             keep idle samples: pid 0, and V8's (idle) and (program)\n"
 
@@ -32,6 +35,8 @@ enum {
 	OPTION_INTERPRETER_FRAMES,
 	OPTION_IDLE,
 	OPTION_KEEP_DEPTH,
+	OPTION_SINCE,
+	OPTION_UNTIL,
 	OPTION_FILTER_PID,
 	OPTION_FILTER_TID,
 	OPTION_FILTER_COMM,
@@ -50,6 +55,8 @@ enum {
 	{ "show-interpreter-frames", no_argument, NULL, OPTION_INTERPRETER_FRAMES },               \
 	{ "idle", no_argument, NULL, OPTION_IDLE },                                                \
 	{ "max-depth", required_argument, NULL, OPTION_KEEP_DEPTH },                               \
+	{ "since", required_argument, NULL, OPTION_SINCE },                                        \
+	{ "until", required_argument, NULL, OPTION_UNTIL },                                        \
 	{ "pid", required_argument, NULL, OPTION_FILTER_PID },                                     \
 	{ "tid", required_argument, NULL, OPTION_FILTER_TID },                                     \
 	{ "comm", required_argument, NULL, OPTION_FILTER_COMM },                                   \
@@ -65,7 +72,8 @@ struct load_options {
 	const struct format *format; /* NULL: each file's own */
 	struct symbol_options symbols;
 	bool shows_interpreter_frames, keeps_idle;
-	uint32_t max_depth;   /* 0 for no limit */
+	uint32_t max_depth; /* 0 for no limit */
+	struct when when;
 	struct filter filter; /* for the command to apply; loading does not */
 };
 
@@ -97,8 +105,8 @@ struct loaded {
 void loaded_deinit(struct loaded *loaded);
 
 /*
- * Reads and merges files of any format, drops idle samples and cuts stacks. It says what the
- * readers note. Errors name the file.
+ * Reads and merges files of any format and agents' folders, drops idle samples and cuts stacks. It
+ * says what the readers note. Errors name the file; it is -ERANGE if none is of the time asked for.
  */
 int load_profiles(char *const *paths, size_t count, struct load_options *options,
 		  struct loaded *loaded, struct error *err);

@@ -234,6 +234,7 @@ static int prepare_base(struct report *report, struct error *err)
 	report->base_query = report->query;
 	report->base_query.filter.range = options->base_range;
 	if (options->base_paths.count) {
+		options->load.when = options->base_when;
 		int rc = load_profiles(options->base_paths.items, options->base_paths.count,
 				       &options->load, &report->loaded_base, err);
 

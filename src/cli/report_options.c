@@ -35,11 +35,14 @@ const char report_help[] =
 	"      --base FILE        the profile to compare with (the same one)\n"
 	"      --base-start TIME  its range; --start and --end do not apply to it\n"
 	"      --base-end TIME\n"
+	"      --base-since WHEN  its clock times; --since and --until do not apply to it\n"
+	"      --base-until WHEN\n"
 	"      --elided           show the stacks that only the base has\n"
 	"\n" FILTERS_HELP "\n"
 	"Examples:\n"
 	"  ctprof report ctprof.pb.gz --view heatmap\n"
 	"  ctprof report ctprof.pb.gz --view flame --start 12.2 --end 12.4\n"
+	"  ctprof report agent-folder --since 03:10 --until 03:15 --base-since 02:00 --base-until 03:00\n"
 	"  ctprof report new.folded --base old.folded\n"
 	"  ctprof report host.trace.json.gz --view events --start 100ms --end 200ms --json\n";
 
@@ -56,6 +59,8 @@ enum {
 	OPTION_BASE,
 	OPTION_BASE_START,
 	OPTION_BASE_END,
+	OPTION_BASE_SINCE,
+	OPTION_BASE_UNTIL,
 	OPTION_ELIDED,
 };
 
@@ -73,6 +78,8 @@ static const struct option long_options[] = {
 	{ "base", required_argument, NULL, OPTION_BASE },
 	{ "base-start", required_argument, NULL, OPTION_BASE_START },
 	{ "base-end", required_argument, NULL, OPTION_BASE_END },
+	{ "base-since", required_argument, NULL, OPTION_BASE_SINCE },
+	{ "base-until", required_argument, NULL, OPTION_BASE_UNTIL },
 	{ "elided", no_argument, NULL, OPTION_ELIDED },
 	{ "help", no_argument, NULL, 'h' },
 	{ 0 },
@@ -102,6 +109,8 @@ static const struct {
 	{ OPTION_BASE, IN(TOP) | IN(FLAME), VIEW_TOP },
 	{ OPTION_BASE_START, IN(TOP) | IN(FLAME), VIEW_TOP },
 	{ OPTION_BASE_END, IN(TOP) | IN(FLAME), VIEW_TOP },
+	{ OPTION_BASE_SINCE, IN(TOP) | IN(FLAME), VIEW_TOP },
+	{ OPTION_BASE_UNTIL, IN(TOP) | IN(FLAME), VIEW_TOP },
 	{ OPTION_ELIDED, IN(FLAME), VIEW_FLAME },
 };
 
@@ -151,6 +160,10 @@ static int take_value(struct report_options *options, int option, struct error *
 		parse_fixed(optarg, strlen(optarg), 6, &number);
 		options->min_share = (double)number / 1e8;
 		return require(number >= 0 && options->min_share <= 1, option, "0 to 100", err);
+	case OPTION_BASE_SINCE:
+		return when_set_since(&options->base_when, "--base-since", optarg, err);
+	case OPTION_BASE_UNTIL:
+		return when_set_until(&options->base_when, "--base-until", optarg, err);
 	case OPTION_BASE_START:
 	case OPTION_BASE_END:
 		return time_range_set(&options->base_range,
@@ -233,6 +246,9 @@ int report_options_parse(int argc, char **argv, struct report_options *options, 
 	}
 	options->paths = argv + optind;
 	options->path_count = argc - optind;
+	if (options->base_when.is_given && !options->base_paths.count)
+		for (size_t i = 0; i < options->path_count; i++)
+			vec_push(&options->base_paths, options->paths[i]);
 	return check_paths(options, err) ?: settle_view(options, is_given, err);
 }
 

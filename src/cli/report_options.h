@@ -35,6 +35,7 @@ struct report_options {
 
 	VEC(char *) base_paths;
 	struct time_range base_range;
+	struct when base_when;
 	bool is_elided;
 };
 

@@ -105,6 +105,7 @@ static int load_subjects(struct view_options *options, struct subjects *subjects
 		return rc;
 	/* The base has a clock of its own. */
 	filter.range = (struct time_range){ 0 };
+	options->load.when = (struct when){ 0 };
 	return view_load(paths, options->base_count, &options->load, &filter, &subjects->base, err);
 }
 

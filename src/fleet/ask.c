@@ -133,30 +133,6 @@ static int check_profile(const struct profile *profile, struct error *err)
 	return format_check_frames(format_find("pprof"), profile, err);
 }
 
-static void label_with_host(struct profile *profile, const char *name)
-{
-	uint32_t set_count = pool_count(&profile->label_sets);
-	AUTO_FREE uint32_t *changed = xcalloc(set_count + 1, sizeof(*changed));
-	AUTO_VEC VEC(struct label) labels = { 0 };
-	struct label host = { .key = profile_string(profile, HOST_LABEL) };
-
-	host.text = profile_string(profile, name);
-	for (uint32_t id = 0; id <= set_count; id++) {
-		size_t count;
-		const struct label *set = profile_labels(profile, id, &count);
-
-		labels.count = 0;
-		for (size_t i = 0; set && i < count; i++)
-			if (set[i].key != host.key)
-				vec_push(&labels, set[i]);
-		vec_push(&labels, host);
-		changed[id] = profile_intern_labels(profile, labels.items, labels.count);
-	}
-	vec_for_each(sample, &profile->samples)
-		sample->labels = changed[sample->labels];
-	intmap_deinit(&profile->untimed_samples);
-}
-
 int ask_read(const struct host *host, int fd, struct profile **out, struct error *err)
 {
 	SCOPED(import_deinit) struct import import = { .profile = profile_new() };
@@ -170,7 +146,7 @@ int ask_read(const struct host *host, int fd, struct profile **out, struct error
 	rc = rc ?: check_profile(import.profile, err);
 	if (rc < 0)
 		return error_set(err, rc, "cannot use the answer: %s", err->text);
-	label_with_host(import.profile, host->name);
+	profile_set_label(import.profile, HOST_LABEL, host->name);
 	*out = TAKE(import.profile);
 	return 0;
 }

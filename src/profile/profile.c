@@ -193,3 +193,31 @@ void profile_change_labels(struct profile *profile, const char *key, const struc
 		sample->labels = changed[sample->labels];
 	intmap_deinit(&profile->untimed_samples);
 }
+
+static uint32_t with_label(struct profile *profile, uint32_t labels, struct label label)
+{
+	AUTO_VEC VEC(struct label) copy = { 0 };
+	size_t count;
+	const struct label *set = profile_labels(profile, labels, &count);
+
+	for (size_t i = 0; set && i < count; i++)
+		if (set[i].key != label.key)
+			vec_push(&copy, set[i]);
+	vec_push(&copy, label);
+	return profile_intern_labels(profile, copy.items, copy.count);
+}
+
+void profile_set_label(struct profile *profile, const char *key, const char *text)
+{
+	AUTO_FREE uint32_t *changed =
+		xcalloc(pool_count(&profile->label_sets) + 1, sizeof(*changed));
+	struct label label = { .key = profile_string(profile, key) };
+
+	label.text = profile_string(profile, text);
+	vec_for_each(sample, &profile->samples) {
+		if (!changed[sample->labels])
+			changed[sample->labels] = with_label(profile, sample->labels, label);
+		sample->labels = changed[sample->labels];
+	}
+	intmap_deinit(&profile->untimed_samples);
+}

@@ -128,6 +128,9 @@ const struct label *profile_find_label(const struct profile *profile, uint32_t l
 /* In the labels with this key, puts each text that is a key of `changes` for its value. */
 void profile_change_labels(struct profile *profile, const char *key, const struct intmap *changes);
 
+/* Gives every sample this label, in place of any with its key. */
+void profile_set_label(struct profile *profile, const char *key, const char *text);
+
 /* Values from a file may be anything, so sums wrap around. */
 static inline int64_t value_sum(int64_t a, int64_t b)
 {

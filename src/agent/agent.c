@@ -1,0 +1,259 @@
+/* The sampling thread: it opens and closes windows, and waits for no disk and no client. */
+#include "agent/agent.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <malloc.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "agent/routes.h"
+#include "agent/writer.h"
+#include "base/caller.h"
+#include "base/clock.h"
+#include "profile/task.h"
+#include "source/cgroup.h"
+#include "source/procfs.h"
+
+#define POLL_INTERVAL_NS (100 * NS_PER_MS)
+#define GRACE_NS (5 * NS_PER_MS) /* for a sample that is being taken to reach its ring */
+#define MAX_DEPTH 1024
+
+struct agent {
+	struct agent_state state;
+	struct session_options session_options;
+	struct session *session;
+	struct store *store;
+	struct writer *writer; /* NULL if the regular windows are only counted */
+	struct http_server *server;
+
+	struct window *window;	/* the regular one; NULL between two */
+	uint64_t next_start_ns; /* while there is none */
+	bool has_told_of_failure;
+};
+
+static char *host_name(const struct agent_options *options)
+{
+	char name[HOST_NAME_MAX + 1] = "";
+
+	vec_for_each(label, &options->labels)
+		if (!strcmp(label->key, HOST_LABEL))
+			return xstrdup(label->value);
+	gethostname(name, sizeof(name) - 1);
+	return xstrdup(name);
+}
+
+static int open_session(struct agent *agent, struct error *err)
+{
+	const struct agent_options *options = agent->state.options;
+	struct sampler_options *sampler = &agent->session_options.sampler;
+
+	agent->session_options.drivers_file = options->drivers_file;
+	sampler->selection = options->cgroup ? SELECT_CGROUP : SELECT_NAMESPACE;
+	sampler->hz = options->hz + (options->listener ? MAX_PULL_HZ : 0);
+	sampler->max_depth = MAX_DEPTH;
+	return session_open(&agent->session_options, &agent->session, err);
+}
+
+static int check_host(struct agent *agent, struct error *err)
+{
+	const struct agent_options *options = agent->state.options;
+	int *cgroup_fd = &agent->session_options.sampler.cgroup_fd;
+	int rc = procfs_check(err);
+
+	if (rc == 0 && options->cgroup && (*cgroup_fd = cgroup_open(options->cgroup, err)) < 0)
+		return *cgroup_fd;
+	rc = rc ?: bpf_sampler_check(err);
+	return rc ?: counter_check_rate("-F", options->hz, err);
+}
+
+int agent_open(const struct agent_options *options, struct agent **out, struct error *err)
+{
+	AUTO(agent_free) struct agent *agent = xcalloc(1, sizeof(*agent));
+	struct agent_state *state = &agent->state;
+	int wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+
+	/* Or each thread keeps the memory of its largest profile for months. */
+	mallopt(M_ARENA_MAX, 2);
+	mallopt(M_MMAP_THRESHOLD, 256 << 10);
+	caller_uid(); /* it is looked up once, and so before there are threads */
+	agent->session_options.sampler.cgroup_fd = -1;
+	*state = (struct agent_state){
+		.options = options,
+		.host = host_name(options),
+		.names = name_cache_new(),
+		.pulls = { PTHREAD_MUTEX_INITIALIZER, wake_fd, .regular_hz = options->hz },
+		.wake_fd = wake_fd,
+		.history_lock = PTHREAD_MUTEX_INITIALIZER,
+		.counts_lock = PTHREAD_MUTEX_INITIALIZER,
+		.counts = { .start_time_ns = moment_now(), .polled_ns = clock_now_ns() },
+	};
+	int rc = wake_fd < 0 ? error_from_errno(err, "cannot start") : check_host(agent, err);
+
+	if (rc == 0 && options->folder)
+		rc = store_open(state, &agent->store, err);
+	rc = rc ?: open_session(agent, err);
+	if (rc == 0 && (options->folder || options->take_window))
+		rc = writer_start(state, agent->store, &agent->writer, err);
+	if (rc == 0 && options->listener)
+		rc = routes_serve(state, &agent->server, err);
+	if (rc == 0)
+		*out = TAKE(agent);
+	return rc;
+}
+
+void agent_free(struct agent *agent)
+{
+	if (!agent)
+		return;
+	pulls_end(&agent->state.pulls, 0);
+	if (agent->server)
+		http_server_free(agent->server);
+	writer_free(agent->writer);
+	store_free(agent->store);
+	session_free(agent->session);
+	name_cache_free(agent->state.names);
+	vec_free(&agent->state.pulls.waiting);
+	close_fd_at(&agent->state.wake_fd);
+	close_fd_at(&agent->session_options.sampler.cgroup_fd);
+	free(agent->state.host);
+	free(agent);
+}
+
+static void publish_progress(struct agent *agent, const struct closed_window *closed)
+{
+	struct recording_stats open =
+		agent->window ? window_stats(agent->window) : (struct recording_stats){ 0 };
+	WITH_LOCK(&agent->state.counts_lock);
+	struct agent_counts *counts = &agent->state.counts;
+
+	if (closed) {
+		stats_add(&counts->closed, &closed->stats);
+		counts->windows++;
+	}
+	counts->open = open;
+	counts->polled_ns = clock_now_ns();
+}
+
+static void hand_on(struct agent *agent, struct closed_window *closed)
+{
+	publish_progress(agent, closed);
+	if (agent->writer)
+		writer_add(agent->writer, closed);
+	else
+		closed_window_free(closed);
+}
+
+static void open_regular_if_due(struct agent *agent)
+{
+	const struct agent_options *options = agent->state.options;
+	struct window_options how = { options->hz, options->duration_ns, options->timeline };
+	uint64_t now_ns = clock_now_ns();
+	struct error err;
+
+	if (agent->window || now_ns < agent->next_start_ns)
+		return;
+	bool has_failed = window_open(agent->session, &how, &agent->window, &err) < 0;
+
+	if (has_failed && !agent->has_told_of_failure)
+		agent_log(&agent->state, "Cannot sample: %s. Trying again each second.", err.text);
+	agent->has_told_of_failure = has_failed;
+	agent->next_start_ns += options->interval_ns;
+	if (agent->next_start_ns < now_ns + options->duration_ns)
+		agent->next_start_ns = now_ns + options->interval_ns;
+	if (has_failed)
+		agent->next_start_ns = now_ns + NS_PER_S;
+}
+
+static void close_regular(struct agent *agent, uint64_t polled_ns, bool goes_on)
+{
+	struct closed_window *closed =
+		goes_on ? window_roll(agent->window) : window_close(TAKE(agent->window), polled_ns);
+
+	hand_on(agent, closed);
+}
+
+static uint64_t earliest_end_ns(struct agent *agent)
+{
+	uint64_t end_ns = pulls_earliest_end_ns(&agent->state.pulls);
+
+	return agent->window && window_end_ns(agent->window) < end_ns ? window_end_ns(agent->window)
+								      : end_ns;
+}
+
+/* Takes in what has happened, and closes each window as the events reach its end. */
+static uint64_t catch_up(struct agent *agent)
+{
+	const struct agent_options *options = agent->state.options;
+	uint64_t began_ns = clock_now_ns();
+
+	for (;;) {
+		uint64_t end_ns = earliest_end_ns(agent);
+		bool is_due = end_ns <= began_ns - GRACE_NS;
+		uint64_t polled_ns =
+			session_poll_until(agent->session, is_due ? end_ns : end_ns - 1);
+
+		pulls_close_due(&agent->state.pulls, polled_ns);
+		if (agent->window && polled_ns >= window_end_ns(agent->window))
+			close_regular(agent, polled_ns,
+				      options->duration_ns == options->interval_ns);
+		if (!is_due)
+			return polled_ns;
+	}
+}
+
+/* Returns false once it is time to stop. */
+static bool await_work(struct agent *agent, int stop_fd)
+{
+	struct pollfd polled[] = { { stop_fd, POLLIN, 0 },
+				   { agent->state.wake_fd, POLLIN, 0 },
+				   { session_fd(agent->session), POLLIN, 0 } };
+	uint64_t now_ns = clock_now_ns(), end_ns = earliest_end_ns(agent);
+	uint64_t wake_ns = now_ns + POLL_INTERVAL_NS;
+	eventfd_t unused;
+
+	if (end_ns < wake_ns)
+		wake_ns = end_ns + GRACE_NS;
+	if (!agent->window && agent->next_start_ns < wake_ns)
+		wake_ns = agent->next_start_ns;
+	struct timespec wait = { .tv_nsec = wake_ns > now_ns ? (long)(wake_ns - now_ns) : 0 };
+
+	ppoll(polled, ARRAY_SIZE(polled), &wait, NULL);
+	if (polled[1].revents)
+		eventfd_read(agent->state.wake_fd, &unused);
+	return !polled[0].revents && !agent->state.is_asked_to_stop;
+}
+
+/* After a quick restart, the last file has the name of this second. */
+static uint64_t first_start_ns(const struct agent *agent)
+{
+	int64_t time_ns = moment_now();
+	bool is_taken = agent->store && store_has_window(agent->store, time_ns);
+
+	return clock_now_ns() + (is_taken ? NS_PER_S - time_ns % NS_PER_S + NS_PER_MS : 0);
+}
+
+size_t agent_run(struct agent *agent, int stop_fd)
+{
+	struct pulls *pulls = &agent->state.pulls;
+
+	session_start(agent->session);
+	agent->next_start_ns = first_start_ns(agent);
+	do {
+		open_regular_if_due(agent);
+		pulls_open_new(pulls, agent->session);
+		catch_up(agent);
+		publish_progress(agent, NULL);
+	} while (await_work(agent, stop_fd));
+
+	uint64_t polled_ns = catch_up(agent);
+
+	if (agent->window)
+		close_regular(agent, polled_ns, false);
+	pulls_end(pulls, polled_ns);
+	session_free(TAKE(agent->session));
+	writer_free(TAKE(agent->writer));
+	pulls_await_clients(pulls);
+	return agent->store ? store_finish(agent->store) : 0;
+}

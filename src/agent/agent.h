@@ -1,0 +1,50 @@
+/* Samples a host in windows for as long as it runs, stores them, and answers over HTTP. */
+#pragma once
+
+#include "base/error.h"
+#include "http/listener.h"
+#include "profile/profile.h"
+
+struct agent_label {
+	char *key, *value;
+};
+
+/* It must outlive the agent. Only `hz`, `interval_ns` and `duration_ns` are needed. */
+struct agent_options {
+	const char *cgroup;	  /* NULL for our pid namespace */
+	const char *drivers_file; /* as for drivers_load() */
+	uint32_t hz;
+	uint64_t interval_ns, duration_ns;
+	bool timeline;
+	VEC(struct agent_label) labels; /* `host` is the host's name unless it is among them */
+
+	const char *folder;
+	uint64_t retain_ns, max_disk;
+
+	const struct http_listener *listener;
+	const char *token, *tls_cert, *tls_key; /* as in struct http_options */
+
+	/* Gets each window with its names, on a thread of the agent's. Returns false to stop it. */
+	bool (*take_window)(void *context, const struct profile *window);
+	/* These are called on any thread. */
+	void (*more_metrics)(void *context, FILE *to); /* see agent/metrics.h */
+	void (*log)(void *context, const char *line);
+	void *context;
+};
+
+/* Whether a label's key is ctprof's own, and so cannot be given. */
+bool agent_label_is_reserved(const char *key);
+
+struct agent;
+
+/* Signals that `stop_fd` will stand for must be blocked by now: this starts threads. */
+int agent_open(const struct agent_options *options, struct agent **out, struct error *err);
+
+/*
+ * Until `stop_fd` is readable. It then finishes the open windows, and returns how many windows it
+ * could not store in the end. It can only be freed afterwards.
+ */
+size_t agent_run(struct agent *agent, int stop_fd);
+
+void agent_free(struct agent *agent);
+DEFINE_AUTO(agent_free, struct agent *)

@@ -1,0 +1,63 @@
+#include "agent/finish.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "format/pprof.h"
+#include "profile/task.h"
+
+bool agent_label_is_reserved(const char *key)
+{
+	static const char *const ours[] = { "pid",    "tid",	   "comm", "thread",
+					    "device", "cgroup",	   "pod",  "container",
+					    "rank",   "timestamp", "cpu",  "device_evidence" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(ours); i++)
+		if (!strcmp(key, ours[i]))
+			return true;
+	return false;
+}
+
+/* Nobody reads an agent's terminal, so the profile tells what cost it names. */
+static void note_problems(const struct closed_window *window)
+{
+	vec_for_each(job, &window->jobs)
+		if (job->problem)
+			profile_add_comment(window->profile, "# Names of %s: %s", job->object->path,
+					    job->problem);
+	if (window->kernel_symbols_hidden)
+		profile_add_comment(window->profile,
+				    "# Names of the kernel: /proc/kallsyms hides its addresses");
+}
+
+struct profile *finish_window(struct agent_state *state, struct closed_window *window,
+			      uint64_t patience_ns)
+{
+	struct profile *profile = window->profile;
+
+	symbolize(profile, window->jobs.items, window->jobs.count,
+		  &(struct symbolize_options){ state->names, clock_now_ns() + patience_ns });
+	note_problems(window);
+	profile_set_label(profile, HOST_LABEL, state->host);
+	vec_for_each(label, &state->options->labels)
+		if (strcmp(label->key, HOST_LABEL) != 0)
+			profile_set_label(profile, label->key, label->value);
+	window->profile = NULL;
+	closed_window_free(window);
+	return profile;
+}
+
+int finish_encode(const struct profile *profile, struct encoded *encoded, struct error *err)
+{
+	AUTO_CLOSE int fd = memfd_create("profile", MFD_CLOEXEC);
+	int rc = fd < 0 ? error_from_errno(err, "cannot encode the profile")
+			: pprof_write(profile, fd, err);
+
+	if (rc < 0)
+		return rc;
+	lseek(fd, 0, SEEK_SET);
+	encoded->bytes = file_read_fd(fd, INPUT_MAX_WHOLE, &encoded->size);
+	return encoded->bytes ? 0 : error_from_errno(err, "cannot encode the profile");
+}

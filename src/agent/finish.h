@@ -1,0 +1,15 @@
+/* What makes a closed window a profile to hand out. Any thread may do it. */
+#pragma once
+
+#include "agent/state.h"
+
+/* Names and labels it. Files that are not read within `patience_ns` give names without lines. */
+struct profile *finish_window(struct agent_state *state, struct closed_window *window,
+			      uint64_t patience_ns);
+
+struct encoded {
+	char *bytes; /* gzipped pprof */
+	size_t size;
+};
+
+int finish_encode(const struct profile *profile, struct encoded *encoded, struct error *err);

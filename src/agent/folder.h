@@ -1,0 +1,34 @@
+/* The agent's folder: its lock, and files that appear in it whole. All with the caller's rights. */
+#pragma once
+
+#include "base/error.h"
+#include "base/text.h"
+
+/* Start with the path, the host and { .fd = -1 }. */
+struct agent_folder {
+	const char *path, *host;
+	int fd;		 /* holds the lock */
+	text_list hosts; /* every name under which an agent has written here */
+};
+
+void folder_deinit(struct agent_folder *folder);
+
+/* Makes and locks it, unless that is done and it is still at its path. -EBUSY if it is taken. */
+int folder_claim(struct agent_folder *folder, struct error *err);
+
+bool folder_owns_host(const struct agent_folder *folder, const char *host);
+
+bool folder_has_window(const struct agent_folder *folder, int64_t start_ns);
+
+/* A file that is on the disk, but not yet in sight. Start with { .fd = -1 }. */
+struct pending_file {
+	const struct agent_folder *folder;
+	int fd;
+	bool has_name; /* a hidden one, where the file system cannot do without */
+};
+
+void pending_file_deinit(struct pending_file *file);
+int pending_file_write(struct pending_file *file, const void *bytes, size_t size);
+
+/* It replaces nothing. The caller frees the name. Both return 0 or a negative errno. */
+int pending_file_publish(struct pending_file *file, int64_t start_ns, char **name);

@@ -1,0 +1,135 @@
+#include "agent/metrics.h"
+
+#include <inttypes.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "agent/state.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "source/procfs.h"
+
+static const char *const window_loss_reasons[WINDOW_LOSS_COUNT] = {
+	[WINDOW_WRITER_BEHIND] = "writer behind",
+	[WINDOW_NOT_STORED] = "not stored",
+};
+
+void metric_begin(FILE *to, const char *name, const char *help)
+{
+	fprintf(to, "# HELP %s %s\n# TYPE %s %s\n", name, help, name,
+		text_ends_with(name, "_total") ? "counter" : "gauge");
+}
+
+void metric_write(FILE *to, const char *name, const char *help, double value)
+{
+	metric_begin(to, name, help);
+	fprintf(to, "%s %.15g\n", name, value);
+}
+
+void metric_write_reason(FILE *to, const char *name, const char *reason, uint64_t value)
+{
+	fprintf(to, "%s{reason=\"%s\"} %" PRIu64 "\n", name, reason, value);
+}
+
+static void write_samples(const struct agent_counts *counts, FILE *to)
+{
+	static const char lost[] = "ctprof_lost_samples_total",
+			  incomplete[] = "ctprof_incomplete_samples_total";
+	struct recording_stats stats = counts->closed;
+
+	stats_add(&stats, &counts->open);
+	metric_write(to, "ctprof_samples_total", "Samples in the regular windows.",
+		     (double)stats.samples);
+	metric_write(to, "ctprof_unwound_in_user_space_total",
+		     "Those whose stacks the kernel handed over unfinished.",
+		     (double)stats.unwound_in_user_space);
+	metric_begin(to, lost, "Samples that were dropped, alone or with their window.");
+	metric_write_reason(to, lost, loss_reason(LOSS_RING_FULL),
+			    stats.losses.samples[LOSS_RING_FULL]);
+	for (enum window_loss why = 0; why < WINDOW_LOSS_COUNT; why++)
+		metric_write_reason(to, lost, window_loss_reasons[why],
+				    counts->samples_of_lost[why]);
+	metric_begin(to, incomplete, "Samples whose stacks do not reach their roots.");
+	/* The later reasons are those of perf.data. */
+	for (enum stack_end end = STACK_WHOLE + 1; end < STACK_COPY_CUT; end++)
+		metric_write_reason(to, incomplete, stack_end_reason(end), stats.stacks[end]);
+}
+
+static void write_windows(const struct agent_counts *counts, bool has_store, FILE *to)
+{
+	static const char lost[] = "ctprof_lost_windows_total";
+
+	metric_write(to, "ctprof_windows_total", "Regular windows that have ended.",
+		     (double)counts->windows);
+	metric_begin(to, lost, "Those that were dropped.");
+	for (enum window_loss why = 0; why < WINDOW_LOSS_COUNT; why++)
+		metric_write_reason(to, lost, window_loss_reasons[why], counts->lost_windows[why]);
+	if (!has_store)
+		return;
+	metric_write(to, "ctprof_stored_windows_total", "Windows written to the folder.",
+		     (double)counts->stored_windows);
+	metric_write(to, "ctprof_store_errors_total", "Attempts to write that failed.",
+		     (double)counts->store_errors);
+	metric_write(to, "ctprof_store_waiting_windows",
+		     "Windows that wait in memory for the disk.", (double)counts->backlog);
+	metric_write(to, "ctprof_store_files", "The agent's files in the folder.",
+		     (double)counts->store_files);
+	metric_write(to, "ctprof_store_bytes", "Their size.", (double)counts->store_bytes);
+	metric_write(to, "ctprof_last_stored_timestamp_seconds", "When a window was last written.",
+		     (double)counts->last_stored_time_ns / 1e9);
+}
+
+static void write_pulls(struct pulls *pulls, FILE *to)
+{
+	WITH_LOCK(&pulls->lock);
+
+	metric_write(to, "ctprof_pulls", "Requests for a profile that are under way.",
+		     pulls->clients);
+	metric_write(to, "ctprof_served_pulls_total", "Those that were answered with one.",
+		     (double)pulls->served);
+	metric_write(to, "ctprof_refused_pulls_total", "Those that were over a cap.",
+		     (double)pulls->refused);
+}
+
+static double cpu_seconds(int whose)
+{
+	struct rusage usage = { 0 };
+
+	getrusage(whose, &usage);
+	return (double)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
+	       (double)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1e6;
+}
+
+static void write_cost(const struct agent_counts *counts, FILE *to)
+{
+	AUTO_FREE char *sizes = file_read_text("/proc/self/statm");
+	const char *resident = sizes ? strchr(sizes, ' ') : NULL;
+	AUTO_VEC vec_u32 fds = { 0 };
+
+	procfs_list_ids("/proc/self/fd", &fds);
+	metric_write(to, "process_cpu_seconds_total", "CPU time of the agent's own process.",
+		     cpu_seconds(RUSAGE_SELF));
+	metric_write(to, "ctprof_naming_cpu_seconds_total",
+		     "CPU time of its children, which read symbols and DWARF.",
+		     cpu_seconds(RUSAGE_CHILDREN));
+	metric_write(to, "process_resident_memory_bytes", "Resident memory, with mapped BPF maps.",
+		     strtod(resident ?: "0", NULL) * (double)sysconf(_SC_PAGESIZE));
+	metric_write(to, "process_open_fds", "Open descriptors.", (double)fds.count);
+	metric_write(to, "process_start_time_seconds", "When the agent started.",
+		     (double)counts->start_time_ns / 1e9);
+}
+
+void metrics_write(struct agent_state *state, FILE *to)
+{
+	const struct agent_options *options = state->options;
+	struct agent_counts counts = agent_counts(state);
+
+	metric_begin(to, "ctprof_build_info", "The version, as a label.");
+	fputs("ctprof_build_info{version=\"" CTPROF_VERSION "\"} 1\n", to);
+	write_samples(&counts, to);
+	write_windows(&counts, options->folder, to);
+	write_pulls(&state->pulls, to);
+	write_cost(&counts, to);
+	if (options->more_metrics)
+		options->more_metrics(options->context, to);
+}

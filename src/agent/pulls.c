@@ -1,0 +1,186 @@
+#include "agent/pulls.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+
+#define PATIENCE_NS (3 * NS_PER_S)
+#define SENDING_TIME_US 200000
+
+/* It lives on its client's stack. The sampling thread lets go of it by writing to `done_fd`. */
+struct pull {
+	struct window_options options;
+	int done_fd;
+	bool is_cancelled;
+	struct window *window;
+
+	int rc;
+	struct error *err;
+	struct closed_window *closed;
+};
+
+static int refuse_as_ended(struct error *err)
+{
+	return error_set(err, -ESHUTDOWN, "the agent is stopping");
+}
+
+static int enter(struct pulls *pulls, struct pull *pull)
+{
+	WITH_LOCK(&pulls->lock);
+
+	if (pulls->have_ended)
+		return refuse_as_ended(pull->err);
+	if (pulls->clients == MAX_PULLS) {
+		pulls->refused++;
+		return error_set(pull->err, -EBUSY, "%d profiles are being taken already",
+				 MAX_PULLS);
+	}
+	pulls->clients++;
+	vec_push(&pulls->waiting, pull);
+	eventfd_write(pulls->wake_fd, 1);
+	return 0;
+}
+
+static void cancel(struct pulls *pulls, struct pull *pull)
+{
+	WITH_LOCK(&pulls->lock);
+
+	pull->is_cancelled = true;
+	eventfd_write(pulls->wake_fd, 1);
+}
+
+int pulls_ask(struct pulls *pulls, const struct window_options *options, int client_fd,
+	      struct closed_window **out, struct error *err)
+{
+	AUTO_CLOSE int done_fd = eventfd(0, EFD_CLOEXEC);
+	struct pull pull = { *options, done_fd, .err = err };
+	struct pollfd polled[] = { { done_fd, POLLIN, 0 }, { client_fd, POLLRDHUP, 0 } };
+	int rc = done_fd < 0 ? error_from_errno(err, "cannot wait") : enter(pulls, &pull);
+
+	if (rc < 0)
+		return rc;
+	while (!polled[0].revents) {
+		if (poll(polled, ARRAY_SIZE(polled), -1) > 0 && polled[1].revents) {
+			cancel(pulls, &pull);
+			polled[1].fd = -1;
+		}
+	}
+	WITH_LOCK(&pulls->lock);
+
+	if (pull.is_cancelled) {
+		closed_window_free(pull.closed);
+		pull.rc = error_set(err, -ECANCELED, "the connection was closed");
+	}
+	pulls->clients -= pull.rc < 0;
+	pulls->refused += pull.rc == -EBUSY;
+	*out = pull.rc < 0 ? NULL : pull.closed;
+	return pull.rc;
+}
+
+void pulls_leave(struct pulls *pulls)
+{
+	WITH_LOCK(&pulls->lock);
+
+	pulls->clients--;
+	pulls->served++;
+}
+
+/* With the lock held. */
+static void release(struct pulls *pulls, size_t index)
+{
+	struct pull *pull = pulls->waiting.items[index];
+
+	pulls->waiting.items[index] = pulls->waiting.items[--pulls->waiting.count];
+	eventfd_write(pull->done_fd, 1);
+}
+
+static int open_window(const struct pulls *pulls, struct pull *pull, struct session *session)
+{
+	uint32_t hz = pull->options.hz;
+
+	if (hz != pulls->regular_hz &&
+	    windows_total_hz(session, hz, pulls->regular_hz) > MAX_TOTAL_HZ)
+		return error_set(pull->err, -EBUSY,
+				 "with the profiles under way, that would be over %d Hz in all",
+				 MAX_TOTAL_HZ);
+	return window_open(session, &pull->options, &pull->window, pull->err);
+}
+
+void pulls_open_new(struct pulls *pulls, struct session *session)
+{
+	WITH_LOCK(&pulls->lock);
+
+	for (size_t i = pulls->waiting.count; i-- > 0;) {
+		struct pull *pull = pulls->waiting.items[i];
+
+		if (pull->window)
+			continue;
+		pull->rc = open_window(pulls, pull, session);
+		if (pull->rc < 0)
+			release(pulls, i);
+	}
+}
+
+uint64_t pulls_earliest_end_ns(struct pulls *pulls)
+{
+	WITH_LOCK(&pulls->lock);
+	uint64_t earliest_ns = UINT64_MAX;
+
+	vec_for_each(pull, &pulls->waiting)
+		if ((*pull)->window && window_end_ns((*pull)->window) < earliest_ns)
+			earliest_ns = window_end_ns((*pull)->window);
+	return earliest_ns;
+}
+
+void pulls_close_due(struct pulls *pulls, uint64_t polled_ns)
+{
+	WITH_LOCK(&pulls->lock);
+
+	for (size_t i = pulls->waiting.count; i-- > 0;) {
+		struct pull *pull = pulls->waiting.items[i];
+
+		if (!pull->window ||
+		    (!pull->is_cancelled && window_end_ns(pull->window) > polled_ns))
+			continue;
+		pull->closed = window_close(pull->window, polled_ns);
+		release(pulls, i);
+	}
+}
+
+void pulls_end(struct pulls *pulls, uint64_t polled_ns)
+{
+	WITH_LOCK(&pulls->lock);
+
+	pulls->have_ended = true;
+	pulls->had_clients_at_end = pulls->clients;
+	for (size_t i = pulls->waiting.count; i-- > 0;) {
+		struct pull *pull = pulls->waiting.items[i];
+
+		if (pull->window)
+			pull->closed = window_close(pull->window, polled_ns);
+		else
+			pull->rc = refuse_as_ended(pull->err);
+		release(pulls, i);
+	}
+}
+
+static uint32_t count_clients(struct pulls *pulls)
+{
+	WITH_LOCK(&pulls->lock);
+
+	return pulls->clients;
+}
+
+void pulls_await_clients(struct pulls *pulls)
+{
+	uint64_t deadline_ns = clock_now_ns() + PATIENCE_NS;
+
+	while (count_clients(pulls) && clock_now_ns() < deadline_ns)
+		usleep(SENDING_TIME_US / 10);
+	/* An answer is sent after its handler has returned. */
+	if (pulls->had_clients_at_end)
+		usleep(SENDING_TIME_US);
+}

@@ -1,0 +1,130 @@
+#include "agent/retention.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/caller.h"
+#include "base/clock.h"
+#include "base/intmap.h"
+#include "format/window_files.h"
+
+/* To notice what others have deleted or put back. */
+#define SCAN_INTERVAL_NS (60 * (int64_t)NS_PER_S)
+
+static int64_t boot_time_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_BOOTTIME, &now);
+	return (int64_t)timespec_ns(now);
+}
+
+void retention_deinit(struct retention *retention)
+{
+	vec_for_each(file, &retention->files)
+		free(file->name);
+	vec_free(&retention->files);
+	retention->total_size = 0;
+}
+
+static uint64_t size_of(const struct stat *status)
+{
+	return status->st_size > status->st_blocks * S_BLKSIZE ? status->st_size
+							       : status->st_blocks * S_BLKSIZE;
+}
+
+uint64_t retention_size_of(int fd)
+{
+	struct stat status;
+
+	return fstat(fd, &status) == 0 ? size_of(&status) : 0;
+}
+
+/* Returns NULL for what no agent wrote, such as a symbolic link. */
+static struct kept_file *keep(struct retention *retention, const char *name, int64_t end_ns)
+{
+	struct stat status;
+
+	if (fstatat(retention->folder->fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
+	    !S_ISREG(status.st_mode))
+		return NULL;
+	vec_push(&retention->files,
+		 (struct kept_file){ xstrdup(name), status.st_ino, size_of(&status), end_ns });
+	retention->total_size += size_of(&status);
+	return &retention->files.items[retention->files.count - 1];
+}
+
+void retention_add(struct retention *retention, const char *name)
+{
+	keep(retention, name, boot_time_ns());
+}
+
+static int oldest_first(const void *left, const void *right)
+{
+	const struct kept_file *a = left, *b = right;
+
+	return ORDER(a->end_ns, b->end_ns) ?: strcmp(a->name, b->name);
+}
+
+/* A file that is new to us is as old as its name says. One from the future starts ageing now. */
+static int64_t end_by_name(const struct retention *retention, const struct window_file *file)
+{
+	int64_t age_ns = moment_now() - file->start_ns - (int64_t)retention->window_ns;
+
+	return boot_time_ns() - (age_ns > 0 ? age_ns : 0);
+}
+
+static void scan(struct retention *retention)
+{
+	SCOPED(window_files_deinit) window_files found = { 0 };
+	SCOPED(intmap_deinit) struct intmap known = { 0 };
+	struct error unused;
+
+	if (window_files_list(retention->folder->path, &found, &unused) < 0)
+		return;
+	SCOPED(retention_deinit) struct retention before = { .files = retention->files };
+
+	memset(&retention->files, 0, sizeof(retention->files));
+	retention->total_size = 0;
+	vec_for_each(file, &before.files)
+		intmap_put_pointer(&known, file->inode, file);
+	vec_for_each(file, &found) {
+		struct kept_file *kept =
+			folder_owns_host(retention->folder, file->host)
+				? keep(retention, file->name, end_by_name(retention, file))
+				: NULL;
+		const struct kept_file *same =
+			kept ? intmap_get_pointer(&known, kept->inode) : NULL;
+
+		if (same && !strcmp(same->name, kept->name))
+			kept->end_ns = same->end_ns;
+	}
+	vec_sort(&retention->files, oldest_first);
+}
+
+void retention_apply(struct retention *retention, uint64_t coming_size)
+{
+	WITH_CALLER_RIGHTS;
+	int64_t now_ns = boot_time_ns();
+	size_t kept = 0;
+
+	if (now_ns >= retention->next_scan_ns) {
+		scan(retention);
+		retention->next_scan_ns = now_ns + SCAN_INTERVAL_NS;
+	}
+	vec_for_each(file, &retention->files) {
+		bool is_due = now_ns - file->end_ns > (int64_t)retention->retain_ns ||
+			      retention->total_size + coming_size > retention->max_size;
+
+		if (is_due &&
+		    (unlinkat(retention->folder->fd, file->name, 0) == 0 || errno == ENOENT)) {
+			retention->total_size -= file->size;
+			free(file->name);
+		} else {
+			retention->files.items[kept++] = *file;
+		}
+	}
+	retention->files.count = kept;
+}

@@ -1,0 +1,31 @@
+/* Deletes the agent's own files, oldest first, by their age and their total size. */
+#pragma once
+
+#include "agent/folder.h"
+
+struct kept_file {
+	char *name;
+	uint64_t inode, size;
+	int64_t end_ns; /* of its window, by CLOCK_BOOTTIME, so that a clock step ages nothing */
+};
+
+/* Start with the first four. */
+struct retention {
+	const struct agent_folder *folder;
+	uint64_t retain_ns, max_size, window_ns;
+
+	VEC(struct kept_file) files;
+	uint64_t total_size;
+	int64_t next_scan_ns;
+};
+
+void retention_deinit(struct retention *retention);
+
+/* Deletes what is too old, and what leaves no room for `coming_size` more bytes. */
+void retention_apply(struct retention *retention, uint64_t coming_size);
+
+/* For a file that has just been put in the folder. */
+void retention_add(struct retention *retention, const char *name);
+
+/* What a file counts for: its length, or the blocks that it takes if that is more. */
+uint64_t retention_size_of(int fd);

@@ -1,0 +1,158 @@
+#include "agent/routes.h"
+
+#include <errno.h>
+#include <malloc.h>
+
+#include "agent/finish.h"
+#include "agent/history.h"
+#include "agent/metrics.h"
+#include "base/clock.h"
+
+/* An answer is due within a second of its window's end. */
+#define PULL_PATIENCE_NS (600 * NS_PER_MS)
+#define STALLED_AFTER_NS (60 * NS_PER_S)
+
+static void refuse(struct http_response *response, int rc, const struct error *err)
+{
+	enum http_status status = HTTP_SERVER_ERROR;
+
+	if (rc == -E2BIG || rc == -ENODATA)
+		status = HTTP_BAD_REQUEST;
+	else if (rc == -ENOENT)
+		status = HTTP_NOT_FOUND;
+	else if (rc == -EBUSY)
+		status = HTTP_TOO_MANY_REQUESTS;
+	else if (rc == -ESHUTDOWN || rc == -ECANCELED)
+		status = HTTP_UNAVAILABLE;
+	if (rc == -EBUSY)
+		http_add_header(response, "Retry-After", "5");
+	http_fail(response, status, err->text);
+}
+
+static void describe_profile(struct http_response *response)
+{
+	response->content_type = "application/octet-stream";
+	http_add_header(response, "Content-Disposition", "attachment; filename=\"profile.pb.gz\"");
+}
+
+/* Takes the profile. `rc` and `err` tell of an earlier failure. */
+static void answer(struct http_response *response, struct profile *profile, int rc,
+		   struct error *err)
+{
+	struct encoded encoded = { 0 };
+
+	rc = rc ?: finish_encode(profile, &encoded, err);
+	profile_free(profile);
+	if (rc < 0) {
+		refuse(response, rc, err);
+	} else {
+		describe_profile(response);
+		fwrite(encoded.bytes, 1, encoded.size, response->body);
+	}
+	free(encoded.bytes);
+	malloc_trim(0);
+}
+
+static void serve_profile(void *context, const struct http_request *request,
+			  struct http_response *response)
+{
+	SCOPED(agent_question_deinit) struct agent_question question = { 0 };
+	struct agent_state *state = context;
+	struct closed_window *window;
+	struct error err;
+
+	if (agent_question_of_pull(request, state->options->hz, &question, &err) < 0)
+		return http_fail(response, HTTP_BAD_REQUEST, err.text);
+	if (request->is_head)
+		return describe_profile(response);
+	int rc = pulls_ask(&state->pulls, &question.window, request->client_fd, &window, &err);
+
+	if (rc < 0)
+		return refuse(response, rc, &err);
+	struct profile *profile = finish_window(state, window, PULL_PATIENCE_NS);
+
+	rc = agent_question_apply(&question, &profile, &err);
+	answer(response, profile, rc, &err);
+	pulls_leave(&state->pulls);
+}
+
+static void serve_history(void *state, const struct http_request *request,
+			  struct http_response *response)
+{
+	SCOPED(agent_question_deinit) struct agent_question question = { 0 };
+	struct profile *profile = NULL;
+	struct error err;
+
+	if (agent_question_of_history(request, &question, &err) < 0)
+		return http_fail(response, HTTP_BAD_REQUEST, err.text);
+	int rc = history_merge(state, &question, request->client_fd, &profile, &err);
+
+	answer(response, profile, rc, &err);
+}
+
+/* pprof asks here about addresses without names, and gives up on the profile at an error. */
+static void serve_no_symbols(__attribute__((unused)) void *state,
+			     __attribute__((unused)) const struct http_request *request,
+			     struct http_response *response)
+{
+	fputs("num_symbols: 0\n", response->body);
+}
+
+static void serve_metrics(void *state, __attribute__((unused)) const struct http_request *request,
+			  struct http_response *response)
+{
+	response->content_type = "text/plain; version=0.0.4; charset=utf-8";
+	metrics_write(state, response->body);
+}
+
+/* A restart would not mend a full disk, and would lose the windows that wait for it. */
+static void serve_health(void *state, __attribute__((unused)) const struct http_request *request,
+			 struct http_response *response)
+{
+	uint64_t polled_ns = agent_counts(state).polled_ns;
+
+	if (clock_now_ns() - polled_ns > STALLED_AFTER_NS)
+		http_fail(response, HTTP_UNAVAILABLE, "sampling has stalled");
+	else
+		fputs("ok\n", response->body);
+}
+
+static void serve_index(__attribute__((unused)) void *state, const struct http_request *request,
+			struct http_response *response)
+{
+	static const char index[] = "This is a ctprof agent. It serves:\n"
+				    "  /debug/pprof/profile?seconds=10\n"
+				    "  /history?from=03:10&to=03:15\n"
+				    "  /metrics\n"
+				    "  /healthz";
+
+	if (strcmp(request->path, "/") != 0)
+		response->status = HTTP_NOT_FOUND;
+	fprintf(response->body, "%s\n", index);
+}
+
+int routes_serve(struct agent_state *state, struct http_server **out, struct error *err)
+{
+	static const struct http_route routes[] = {
+		{ .path = "/debug/pprof/profile", .handle = serve_profile },
+		{ .path = "/debug/pprof/symbol", .handle = serve_no_symbols, .takes_post = true },
+		{ .path = "/history", .handle = serve_history },
+		{ .path = "/metrics", .handle = serve_metrics },
+		{ .path = "/healthz", .handle = serve_health, .is_open = true },
+		{ .handle = serve_index },
+	};
+	const struct agent_options *options = state->options;
+
+	return http_server_start(
+		options->listener,
+		&(struct http_options){
+			.routes = routes,
+			.context = state,
+			.token = options->token,
+			.token_hint = "This agent wants its token, as a bearer token or as the "
+				      "password in http://me:TOKEN@HOST/.",
+			.tls_cert = options->tls_cert,
+			.tls_key = options->tls_key,
+		},
+		out, err);
+}

@@ -1,0 +1,8 @@
+/* What the agent answers over HTTP. */
+#pragma once
+
+#include "agent/question.h"
+#include "agent/state.h"
+#include "http/server.h"
+
+int routes_serve(struct agent_state *state, struct http_server **out, struct error *err);

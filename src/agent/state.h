@@ -1,0 +1,44 @@
+/* For the files that make up the agent: what its threads share. */
+#pragma once
+
+#include "agent/agent.h"
+#include "agent/pulls.h"
+#include "base/lock.h"
+#include "record/window.h"
+
+/* Why a window that was sampled is not kept. */
+enum window_loss {
+	WINDOW_WRITER_BEHIND,
+	WINDOW_NOT_STORED,
+	WINDOW_LOSS_COUNT,
+};
+
+struct agent_counts {
+	struct recording_stats closed, open; /* of the regular windows */
+	uint64_t windows, stored_windows, store_errors;
+	uint64_t lost_windows[WINDOW_LOSS_COUNT], samples_of_lost[WINDOW_LOSS_COUNT];
+	uint64_t store_files, store_bytes, backlog;
+	uint64_t polled_ns; /* when the sampling thread last came round */
+	int64_t start_time_ns, last_stored_time_ns;
+};
+
+struct agent_state {
+	const struct agent_options *options;
+	char *host;
+	struct name_cache *names;
+	struct pulls pulls;
+	int wake_fd; /* an eventfd that the sampling thread polls */
+	_Atomic bool is_asked_to_stop;
+
+	_Atomic unsigned history_requests;
+	pthread_mutex_t history_lock;
+
+	pthread_mutex_t counts_lock;
+	struct agent_counts counts;
+};
+
+void agent_log(const struct agent_state *state, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
+
+struct agent_counts agent_counts(struct agent_state *state);
+void agent_count_lost_window(struct agent_state *state, enum window_loss why, uint64_t samples);

@@ -1,0 +1,119 @@
+#include "agent/writer.h"
+
+#include <malloc.h>
+#include <sys/eventfd.h>
+
+#include "base/clock.h"
+
+#define MAX_QUEUED 16
+#define MAX_PATIENCE_NS (30 * NS_PER_S)
+#define LEAST_PATIENCE_NS (500 * NS_PER_MS)
+#define PATIENCE_AT_END_NS (2 * NS_PER_S)
+
+struct writer {
+	struct agent_state *state;
+	struct store *store;
+	pthread_t thread;
+
+	pthread_mutex_t lock;
+	pthread_cond_t has_news;
+	struct closed_window *queue[MAX_QUEUED];
+	size_t first, count;
+	bool is_ending, is_losing;
+};
+
+/* NULL at the end. The time for a window's DWARF is less when others wait behind it. */
+static struct closed_window *take_next(struct writer *writer, uint64_t *patience_ns)
+{
+	WITH_LOCK(&writer->lock);
+
+	while (!writer->count && !writer->is_ending)
+		pthread_cond_wait(&writer->has_news, &writer->lock);
+	if (!writer->count)
+		return NULL;
+	struct closed_window *window = writer->queue[writer->first];
+
+	writer->first = (writer->first + 1) % MAX_QUEUED;
+	writer->count--;
+	*patience_ns = writer->state->options->interval_ns;
+	if (*patience_ns > MAX_PATIENCE_NS)
+		*patience_ns = MAX_PATIENCE_NS;
+	if (writer->is_ending)
+		*patience_ns = PATIENCE_AT_END_NS;
+	if (writer->count)
+		*patience_ns = writer->count > 1 ? 0 : LEAST_PATIENCE_NS;
+	return window;
+}
+
+static void write_window(struct writer *writer, struct closed_window *window, uint64_t patience_ns)
+{
+	struct agent_state *state = writer->state;
+	const struct agent_options *options = state->options;
+	uint64_t samples = window->stats.samples;
+	AUTO(profile_free) struct profile *profile = finish_window(state, window, patience_ns);
+
+	if (writer->store)
+		store_add(writer->store, profile, samples);
+	if (options->take_window && !state->is_asked_to_stop &&
+	    !options->take_window(options->context, profile)) {
+		state->is_asked_to_stop = true;
+		eventfd_write(state->wake_fd, 1);
+	}
+}
+
+static void *run(void *context)
+{
+	uint64_t patience_ns;
+
+	for (struct closed_window *window; (window = take_next(context, &patience_ns));) {
+		write_window(context, window, patience_ns);
+		malloc_trim(0);
+	}
+	return NULL;
+}
+
+int writer_start(struct agent_state *state, struct store *store, struct writer **out,
+		 struct error *err)
+{
+	AUTO_FREE struct writer *writer = xmalloc(sizeof(*writer));
+
+	*writer = (struct writer){ state, store, .lock = PTHREAD_MUTEX_INITIALIZER,
+				   .has_news = PTHREAD_COND_INITIALIZER };
+	int failure = pthread_create(&writer->thread, NULL, run, writer);
+
+	if (failure)
+		return error_set(err, -failure, "cannot start a thread: %s", strerror(failure));
+	*out = TAKE(writer);
+	return 0;
+}
+
+void writer_add(struct writer *writer, struct closed_window *window)
+{
+	WITH_LOCK(&writer->lock);
+
+	if (writer->count < MAX_QUEUED) {
+		writer->queue[(writer->first + writer->count++) % MAX_QUEUED] = window;
+		writer->is_losing = false;
+		pthread_cond_signal(&writer->has_news);
+		return;
+	}
+	if (!writer->is_losing)
+		agent_log(writer->state,
+			  "Windows are being lost: %d wait to be written. Does the disk hang?",
+			  MAX_QUEUED);
+	writer->is_losing = true;
+	agent_count_lost_window(writer->state, WINDOW_WRITER_BEHIND, window->stats.samples);
+	closed_window_free(window);
+}
+
+void writer_free(struct writer *writer)
+{
+	if (!writer)
+		return;
+	pthread_mutex_lock(&writer->lock);
+	writer->is_ending = true;
+	pthread_cond_signal(&writer->has_news);
+	pthread_mutex_unlock(&writer->lock);
+	pthread_join(writer->thread, NULL);
+	free(writer);
+}

@@ -1,0 +1,26 @@
+#include "analysis/period.h"
+
+#include "analysis/filter.h"
+
+bool period_select(struct period period, struct profile **profile)
+{
+	struct timeline timeline = profile_timeline(*profile);
+	int64_t start_ns = timeline.start_ns;
+	int64_t end_ns = timeline.end_ns > start_ns ? timeline.end_ns : value_sum(start_ns, 1);
+	struct filter filter = { 0 };
+	struct profile *part;
+	struct error unused;
+
+	if (start_ns >= period.until_ns || end_ns <= period.since_ns)
+		return false;
+	filter.range.has_start = period.since_ns > start_ns;
+	filter.range.has_end = period.until_ns < end_ns;
+	filter.range.start_ns = timeline_offset(&timeline, period.since_ns);
+	filter.range.end_ns = timeline_offset(&timeline, period.until_ns);
+	if (timeline.has_times && (*profile)->samples.count && !filter_is_empty(&filter) &&
+	    filter_apply(*profile, &filter, &part, &unused) == 0) {
+		profile_free(*profile);
+		*profile = part;
+	}
+	return true;
+}

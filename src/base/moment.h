@@ -1,0 +1,32 @@
+/* Clock times as people type them, in nanoseconds since the epoch. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+/* Half-open. */
+struct period {
+	int64_t since_ns, until_ns;
+};
+
+#define ALL_TIME ((struct period){ INT64_MIN, INT64_MAX })
+
+int64_t moment_now(void);
+
+/* An end of a period. `name` is for errors. Without `text` that end is open. */
+struct period_end {
+	const char *name, *text;
+};
+
+/*
+ * Each is 03:12[:30], 2026-12-25[ 03:12[:30]], 20261225T031200, seconds since the epoch, now, or
+ * a time ago such as 10m. Times are local unless Z, UTC or an offset follows. A time without a date
+ * is the latest such; for `until`, it is the first after a `since` that is given.
+ */
+int period_parse(struct period_end since, struct period_end until, int64_t now_ns,
+		 struct period *period, struct error *err);
+
+/* 2026-12-25 03:12:00 UTC, in local time. The caller frees it. */
+char *moment_format(int64_t time_ns);

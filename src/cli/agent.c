@@ -1,0 +1,154 @@
+/* `ctprof agent`: reads its settings and secrets, and runs the agent until a signal. */
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/caller.h"
+#include "base/file.h"
+#include "cli/agent_options.h"
+#include "cli/command.h"
+#include "cli/signals.h"
+#include "http/token_file.h"
+
+#define MAX_PEM_SIZE (1 << 20)
+
+struct service {
+	struct agent_settings settings;
+	struct http_listener listener;
+	char *token, *tls_cert, *tls_key;
+	int signal_fd;
+	struct agent *agent;
+};
+
+static void service_deinit(struct service *service)
+{
+	agent_free(service->agent);
+	http_listener_deinit(&service->listener);
+	free(service->token);
+	free(service->tls_cert);
+	free(service->tls_key);
+	close_fd_at(&service->signal_fd);
+	agent_settings_deinit(&service->settings);
+}
+
+static int read_pem(const char *path, char **text, struct error *err)
+{
+	AUTO_CLOSE int fd = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+	size_t size;
+
+	if (path && (fd < 0 || !(*text = file_read_fd(fd, MAX_PEM_SIZE, &size))))
+		return error_from_errno(err, "cannot read %s", path);
+	return 0;
+}
+
+static int read_secrets(struct service *service, struct error *err)
+{
+	struct agent_settings *settings = &service->settings;
+	const char *token_file = settings->token_file;
+	int rc = token_file ? http_token_read(token_file, &service->token, err) : 0;
+	struct stat status;
+
+	if (rc == 0 && token_file && stat(token_file, &status) == 0 && (status.st_mode & S_IROTH))
+		say("Every user can read %s, and so the profiles. `chmod o-r` mends that.",
+		    token_file);
+	rc = rc ?: read_pem(settings->tls_cert_file, &service->tls_cert, err);
+	rc = rc ?: read_pem(settings->tls_key_file, &service->tls_key, err);
+	settings->agent.token = service->token;
+	settings->agent.tls_cert = service->tls_cert;
+	settings->agent.tls_key = service->tls_key;
+	return rc;
+}
+
+static bool is_exposed(const struct service *service)
+{
+	return service->settings.listen && !service->listener.is_loopback &&
+	       !service->settings.tls_cert_file && !service->settings.is_insecure;
+}
+
+static void log_line(__attribute__((unused)) void *context, const char *line)
+{
+	say("ctprof: %s", line);
+}
+
+static int start(struct service *service, struct error *err)
+{
+	struct agent_settings *settings = &service->settings;
+	int rc = read_secrets(service, err);
+
+	if (rc < 0)
+		return rc;
+	service->signal_fd = signals_catch(err);
+	if (service->signal_fd < 0)
+		return service->signal_fd;
+	/* Profiles of a whole host tell what every user runs. */
+	umask(umask(0) | S_IWGRP | S_IRWXO);
+	settings->agent.listener = settings->listen ? &service->listener : NULL;
+	settings->agent.log = log_line;
+	settings->agent.context = service;
+	rc = agent_open(&settings->agent, &service->agent, err);
+	if (rc == -EACCES && caller_uid() != geteuid())
+		error_format(err, "%s. Under sudo it writes with your rights, unless --as-root",
+			     err->text);
+	return rc;
+}
+
+static void say_what_it_does(const struct service *service)
+{
+	const struct agent_options *options = &service->settings.agent;
+	double duration = (double)options->duration_ns / 1e9;
+	const char *target = options->cgroup ?: "this host";
+
+	if (options->duration_ns == options->interval_ns)
+		say("Sampling %s at %u Hz, in windows of %g s.", target, options->hz, duration);
+	else
+		say("Sampling %s at %u Hz, for %g s in every %g s.", target, options->hz, duration,
+		    (double)options->interval_ns / 1e9);
+	if (options->folder)
+		say("Storing the windows in %s.", options->folder);
+	if (!options->listener)
+		return;
+	AUTO_FREE char *url = http_listener_url(options->listener);
+
+	say("Listening on %s%s", options->tls_cert ? "https" : "http", url + strlen("http"));
+}
+
+static int run_agent(int argc, char **argv)
+{
+	SCOPED(service_deinit) struct service service = { .listener.fd = -1, .signal_fd = -1 };
+	struct agent_settings *settings = &service.settings;
+	struct error err;
+	int rc = agent_settings_parse(argc, argv, settings, &err);
+
+	if (rc < 0)
+		return rc == -EINVAL ? fail_usage(&agent_command, &err) : fail(&err);
+	if (settings->help)
+		return print_help(&agent_command);
+	if (settings->as_root)
+		caller_forget();
+	if (settings->listen && http_listen(&settings->address, &service.listener, &err) < 0)
+		return fail(&err);
+	if (is_exposed(&service)) {
+		error_format(&err,
+			     "%s is not on loopback, so the token and the profiles would travel in "
+			     "clear. Give --tls-cert and --tls-key, or --insecure",
+			     settings->listen);
+		return fail_usage(&agent_command, &err);
+	}
+	if (start(&service, &err) < 0)
+		return fail(&err);
+	say_what_it_does(&service);
+	size_t lost = agent_run(service.agent, service.signal_fd);
+
+	if (lost)
+		say("ctprof: %zu window%s could not be stored, and %s lost", lost,
+		    text_plural((int64_t)lost), lost == 1 ? "is" : "are");
+	return lost ? EXIT_FAILED : EXIT_OK;
+}
+
+const struct command agent_command = {
+	.name = "agent",
+	.summary = "keep sampling the whole host; store, and serve over HTTP",
+	.help = agent_help,
+	.run = run_agent,
+};

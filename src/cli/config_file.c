@@ -1,0 +1,65 @@
+#include "cli/config_file.h"
+
+#include <errno.h>
+
+#include "base/input.h"
+#include "base/text.h"
+
+#define BLANKS " \t"
+
+/* Takes off its quotes or its comment, in place. NULL if a quote is not closed. */
+static char *bare_value(char *text)
+{
+	if (*text == '"' || *text == '\'') {
+		char *end = strchr(text + 1, *text);
+		const char *rest = end ? end + 1 + strspn(end + 1, BLANKS) : NULL;
+
+		if (!rest || (*rest && *rest != '#'))
+			return NULL;
+		*end = '\0';
+		return text + 1;
+	}
+	for (char *at = text; *at; at++) {
+		if (*at == '#' && (at == text || strchr(BLANKS, at[-1]))) {
+			*at = '\0';
+			break;
+		}
+	}
+	return text_trim(text);
+}
+
+static int take_line(char *line, config_handler *handle, void *context, struct error *err)
+{
+	char *key = text_trim(line);
+
+	if (!*key || *key == '#')
+		return 0;
+	key += strspn(key, "-");
+	char *key_end = key + strcspn(key, BLANKS "=:");
+	char *value = key_end + strspn(key_end, BLANKS);
+	bool has_sign = *value == '=' || *value == ':';
+
+	value = bare_value(value + has_sign + strspn(value + has_sign, BLANKS));
+	if (!value)
+		return error_set(err, -EINVAL, "a quoted value must end with its quote");
+	bool has_value = has_sign || *value;
+
+	*key_end = '\0';
+	for (char *at = key; (at = strchr(at, '_'));)
+		*at = '-';
+	return handle(context, key, has_value ? value : NULL, err);
+}
+
+int config_file_read(const char *path, config_handler *handle, void *context, struct error *err)
+{
+	AUTO(input_free) struct input *input = NULL;
+	struct input_line line = { 0 };
+	int rc = input_open(path, &input, err);
+
+	while (rc == 0 && input_next_line(input, &line))
+		if (take_line(line.text, handle, context, err) < 0)
+			return error_set(err, -EINVAL, "%s, line %zu: %s", input_name(path),
+					 line.number, err->text);
+	rc = rc ?: input_status(input, err);
+	return rc < 0 ? error_set(err, -EIO, "cannot read %s: %s", input_name(path), err->text) : 0;
+}

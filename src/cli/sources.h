@@ -1,0 +1,39 @@
+/* The files behind the paths that a user names: an agent's folder stands for its windows. */
+#pragma once
+
+#include "base/moment.h"
+#include "base/vec.h"
+
+/* --since and --until. All zeros is neither. */
+struct when {
+	struct period_end since, until;
+	struct period period;
+	bool is_given;
+};
+
+/* These keep both texts. */
+int when_set_since(struct when *when, const char *option, const char *text, struct error *err);
+int when_set_until(struct when *when, const char *option, const char *text, struct error *err);
+
+struct source {
+	char *path;
+	bool is_from_folder;
+};
+
+/* All zeros is an empty one. */
+struct sources {
+	VEC(struct source) list;
+	bool has_folder;
+	struct error span; /* a sentence on the times of a folder's windows */
+};
+
+void sources_deinit(struct sources *sources);
+
+bool path_is_folder(const char *path);
+
+/* Of a folder, it lists the windows that may be of that time. One with none at all is an error. */
+int sources_list(char *const *paths, size_t count, const struct when *when, struct sources *sources,
+		 struct error *err);
+
+/* For when none of them gave a profile. It is -ERANGE if a time was asked for. */
+int sources_explain_none(const struct sources *sources, const struct when *when, struct error *err);
