@@ -91,10 +91,10 @@ void pulls_leave(struct pulls *pulls)
 /* With the lock held. */
 static void release(struct pulls *pulls, size_t index)
 {
-	struct pull *pull = pulls->waiting.items[index];
+	struct pull **at = &pulls->waiting.items[index];
 
-	pulls->waiting.items[index] = pulls->waiting.items[--pulls->waiting.count];
-	eventfd_write(pull->done_fd, 1);
+	eventfd_write((*at)->done_fd, 1);
+	memmove(at, at + 1, (--pulls->waiting.count - index) * vec_item_size(&pulls->waiting));
 }
 
 static int open_window(const struct pulls *pulls, struct pull *pull, struct session *session)
@@ -113,14 +113,13 @@ void pulls_open_new(struct pulls *pulls, struct session *session)
 {
 	WITH_LOCK(&pulls->lock);
 
-	for (size_t i = pulls->waiting.count; i-- > 0;) {
+	for (size_t i = 0; i < pulls->waiting.count;) {
 		struct pull *pull = pulls->waiting.items[i];
 
-		if (pull->window)
-			continue;
-		pull->rc = open_window(pulls, pull, session);
-		if (pull->rc < 0)
+		if (!pull->window && (pull->rc = open_window(pulls, pull, session)) < 0)
 			release(pulls, i);
+		else
+			i++;
 	}
 }
 

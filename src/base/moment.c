@@ -97,7 +97,7 @@ static int64_t time_of(const struct reading *reading, int days_later)
 	return seconds * (int64_t)NS_PER_S + reading->fraction_ns;
 }
 
-/* The first such time of day after `anchor_ns`, or the last that is not. */
+/* The first such time of day from `anchor_ns` on, or the last up to it. */
 static int64_t time_near(struct reading *reading, int64_t anchor_ns, bool is_after)
 {
 	time_t anchor = anchor_ns / (int64_t)NS_PER_S + reading->zone_s;
@@ -109,7 +109,9 @@ static int64_t time_near(struct reading *reading, int64_t anchor_ns, bool is_aft
 	reading->fields.tm_mday = day.tm_mday;
 	int64_t time_ns = time_of(reading, 0);
 
-	return (time_ns > anchor_ns) == is_after ? time_ns : time_of(reading, is_after ? 1 : -1);
+	bool fits = is_after ? time_ns >= anchor_ns : time_ns <= anchor_ns;
+
+	return fits ? time_ns : time_of(reading, is_after ? 1 : -1);
 }
 
 static bool read_epoch(const char *text, int64_t *time_ns)

@@ -68,6 +68,34 @@ start stall:/dev/nvidia0 plain
 sleep 2
 timeout -s KILL 100 "$ctprof" record --off-cpu -p "$job" -d 500ms -o stalled.pb.gz 2>stalled.log
 
+# An agent on the whole host. A CPU that it starts without comes, goes and comes again, and the
+# clock is stepped.
+await_window() {
+	local files=(windows/*) before
+	before=${#files[@]}
+	while files=(windows/*) && ((${#files[@]} < before + 2)); do sleep 0.2; done
+}
+start burn:/dev/nvidia0
+echo 0 >/sys/devices/system/cpu/cpu1/online
+"$ctprof" agent --dir windows --interval 2s -F 99 --timeline --retain 1h 2>agent.log &
+agent=$!
+await_window
+start
+for name in first second; do
+	echo 1 >/sys/devices/system/cpu/cpu1/online
+	cp "$workload" "/run/$name"
+	await_window
+	taskset -c 1 "/run/$name" 1 plain
+	echo 0 >/sys/devices/system/cpu/cpu1/online
+done
+echo 1 >/sys/devices/system/cpu/cpu1/online
+date -s "+2 days"
+await_window
+date -s "-2 days -8 seconds"
+await_window
+kill "$agent"
+wait "$agent"
+
 modprobe vfio-pci ids=1b36:0005
 printf '[tpu]\npci-ids = 1b36:0005\n' >tpu.conf
 "$ctprof" devices --json --drivers tpu.conf >devices.json

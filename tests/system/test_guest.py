@@ -9,6 +9,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from agents import windows
 from pytest import approx
 from support import (
     CTPROF,
@@ -164,3 +165,32 @@ def test_how_busy_the_devices_were(results):
     assert "busy" not in comment(hung, MINOR_0)
     assert int(re.search(r"(\d+)% busy", comment(context, MINOR_1))[1]) == approx(25, abs=2)
     assert re.search(rf"\n  {MINOR_0} .* 70%  NVIDIA", Path(results / "context.log").read_text())
+
+
+@pytest.fixture(scope="module")
+def agent_windows(results):
+    return windows(results / "windows")
+
+
+def test_the_agent_sees_the_whole_host_and_its_devices(agent_windows):
+    samples = [sample for profile in agent_windows for sample in profile.samples]
+    assert_device([s for p in agent_windows for s in having(p, "gpu_ioctl")], MINOR_0, "ioctl")
+    assert any(not s.user_functions and s.labels["comm"].startswith("k") for s in samples)
+    assert {s.labels["cgroup"] for s in samples} == {"/"}
+
+
+@pytest.mark.parametrize("name", ["first", "second"])
+def test_the_agent_follows_a_cpu_that_comes_on_line(agent_windows, name):
+    samples = [
+        s for p in agent_windows for s in p.samples if s.labels["comm"] == name and s.user_functions
+    ]
+    assert_share(samples, lambda s: s.labels["cpu"] == 1 and s.is_whole, 0.9, least=40)
+
+
+def test_clock_steps_cost_no_window(results, agent_windows):
+    starts = sorted(profile.message.time_nanos / 1e9 for profile in agent_windows)
+    ahead = [start for start in starts if start > starts[0] + 86400]
+    assert 1 <= len(ahead) <= len(starts) - 8
+    durations = [profile.message.duration_nanos for profile in agent_windows]
+    assert sum(duration % (2 * 10**9) != 0 for duration in durations) == 1
+    assert "lost" not in (results / "agent.log").read_text()

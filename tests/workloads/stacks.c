@@ -10,7 +10,9 @@
 
 #include "work.h"
 
+#ifndef SECONDS
 #define SECONDS 0.3
+#endif
 
 /* In assembly.S. Each calls its argument. */
 typedef void callback(void);

@@ -1,0 +1,106 @@
+"""An agent's folder as the input of the other commands, and clock times."""
+
+import os
+import tarfile
+from pathlib import Path
+
+import pytest
+from formats import EPOCH_NS, MS, convert, ctprof, flame, folded, pprof_bytes, write
+from support import CHAIN, DATA, assert_chain
+from viewer import agent_folder, serving
+
+pytestmark = pytest.mark.unprivileged
+
+# The first window starts at 2023-11-14T22:13:20Z, and each lasts a minute.
+EPOCH = EPOCH_NS // 10**9
+
+
+def minutes_in(*arguments, **options):
+    return sum(folded("agent", *arguments, **options).values()) / 100
+
+
+@pytest.mark.parametrize(
+    "since, until, minutes",
+    [
+        (None, None, 9),
+        (EPOCH + 60, EPOCH + 180, 2),
+        (EPOCH + 59.9, EPOCH + 180.1, 4),
+        (EPOCH + 200, EPOCH + 200, 1),
+        ("2023-11-14T22:20:30Z", None, 2),
+        (None, "2023-11-14 23:14+01:00", 1),
+        ("2023-11-14 17:16:30", "17:17", 1),
+        ("20231114T221620Z", "22:18:20 UTC", 2),
+        ("2023-11-14", "now", 9),
+    ],
+)
+def test_windows_that_overlap_count_whole(since, until, minutes):
+    agent_folder(range(9), hosts=["db-1"])
+    options = [f"--{k}={v}" for k, v in {"since": since, "until": until}.items() if v]
+    assert minutes_in(*options, env=os.environ | {"TZ": "EST5"}) == minutes
+
+
+def test_hosts_merge_and_other_files_are_ignored():
+    agent_folder(range(9))
+    write("agent/notes.pb.gz", "junk")
+    os.mkfifo("agent/pipe-20231114T221320Z.pb.gz")
+    done = ctprof(
+        "convert", "agent/", "-o", "x", "--since", EPOCH + 400, env=os.environ | {"TZ": "UTC"}
+    )
+    assert "Read 6 windows, from 2023-11-14 22:19:20 UTC to 2023-11-14 22:22:20 UTC" in done.stderr
+    assert "Lost samples (the ring was full): 18" in convert("agent").comments
+
+
+def test_a_damaged_window_is_named_and_costs_only_itself():
+    agent_folder(range(3), hosts=["web"])
+    cut = min(Path("agent").iterdir())
+    cut.write_bytes(cut.read_bytes()[:-20])
+    assert minutes_in() == 2 and cut.name in ctprof("report", "agent").stderr
+
+
+def test_samples_with_times_are_cut_exactly():
+    samples = [(["f"], [1], {"timestamp": EPOCH_NS + i * 100 * MS + 1}) for i in range(30)]
+    write("timed", pprof_bytes(samples, time_nanos=EPOCH_NS, duration_nanos=3000 * MS))
+    part = convert("timed", "--since", EPOCH + 1, "--until", EPOCH + 1.5)
+    assert (part.total(), part.message.time_nanos) == (5, EPOCH_NS + 1000 * MS)
+
+
+def test_two_periods_of_one_folder_compare():
+    agent_folder(range(5), hosts=["web"])
+    then = ["--since", EPOCH + 190, "--until", EPOCH + 200]
+    assert list(flame("agent", *then, "--base-until", EPOCH + 60, "--elided")) == [
+        "app;main;serve_web"
+    ]
+    write("old", "app;main;old 1\n")
+    assert list(flame("agent", *then, "--base", "old", "--elided"))[0].endswith("old")
+
+
+def test_the_viewer_takes_clock_times():
+    agent_folder(range(9))
+    with serving("agent", "--since", EPOCH + 170, "--until", EPOCH + 200) as server:
+        assert server.api("flame", type="samples")["total"] == 400
+
+
+@pytest.mark.parametrize(
+    "arguments, status, message",
+    [
+        ("agent --since 1h", 1, "The first starts at 2023-11-1"),
+        ("agent --until 2020-01-01", 1, "no window is of the time until 2020-01-01"),
+        ("agent --since yesterday", 2, "--since takes a time such as 03:12"),
+        ("agent --since 2023-02-30", 2, "--since takes"),
+        ("agent --since 1h --until 2h", 2, "--until 2h is before --since 1h"),
+        ("plain --since 1h", 1, "tells no clock time"),
+        (".", 1, "no file of an agent's"),
+    ],
+)
+def test_wrong_times(arguments, status, message):
+    agent_folder(range(2))
+    write("plain", "a 1\n")
+    assert message in ctprof("report", *arguments.split(), status=status).stderr
+
+
+def test_the_first_released_folder_still_opens():
+    with tarfile.open(DATA / "agent-1.tar.gz") as archive:
+        archive.extractall()
+    profile = convert("agent-1")
+    assert_chain(profile, *CHAIN)
+    assert (profile.labels("host"), profile.total()) == ({"example"}, 223)

@@ -1,0 +1,122 @@
+#include "base/clock.h"
+#include "format/window_files.h"
+#include "source/cgroup_names.h"
+#include "unit.h"
+
+#define S ((int64_t)NS_PER_S)
+#define HOUR (3600 * S)
+#define MIDNIGHT (1700006400 * S) /* 2023-11-15, UTC */
+
+static struct period period_of(const char *since, const char *until, int64_t now_ns)
+{
+	struct period period;
+	struct error err;
+
+	if (period_parse((struct period_end){ "since", since },
+			 (struct period_end){ "until", until }, now_ns, &period, &err) < 0)
+		fail_msg("%s", err.text);
+	return period;
+}
+
+static void use_zone(const char *zone)
+{
+	setenv("TZ", zone, 1);
+	tzset();
+}
+
+TEST(times_of_day_are_the_latest_such)
+{
+	const int64_t now_ns = MIDNIGHT + 3 * HOUR + 720 * S;
+
+	use_zone("UTC");
+	assert_int_equal(period_of("03:00", NULL, now_ns).since_ns, MIDNIGHT + 3 * HOUR);
+	assert_int_equal(period_of("3:12:00", NULL, now_ns).since_ns, now_ns);
+	assert_int_equal(period_of("04:00", NULL, now_ns).since_ns, MIDNIGHT - 20 * HOUR);
+	assert_int_equal(period_of(NULL, "04:00", now_ns).until_ns, MIDNIGHT - 20 * HOUR);
+	assert_int_equal(period_of("03:00", "04:00", now_ns).until_ns, MIDNIGHT + 4 * HOUR);
+	assert_int_equal(period_of("23:00", "01:00", now_ns).until_ns, MIDNIGHT + HOUR);
+	assert_int_equal(period_of("03:00", "03:00", now_ns).until_ns, MIDNIGHT + 3 * HOUR + 1);
+	assert_int_equal(period_of("22:00-05:00", NULL, now_ns).since_ns, MIDNIGHT + 3 * HOUR);
+	use_zone("CET-1CEST,M3.5.0,M10.5.0/3");
+	assert_int_equal(period_of("04:00", NULL, now_ns).since_ns, MIDNIGHT + 3 * HOUR);
+	assert_int_equal(period_of("2023-07-01 02:00", NULL, now_ns).since_ns, 1688169600 * S);
+}
+
+TEST(other_forms_of_time)
+{
+	static const char *const wrong[] = { "",     "25:00",	      "03:12 pm", "2023-13-01",
+					     "-5",   "1700000000000", "1.2.3",	  "2023-11-15T",
+					     "10mm", "2023-11-15Zulu" };
+	struct period period;
+	struct error err;
+
+	assert_int_equal(period_of("90m", NULL, MIDNIGHT).since_ns, MIDNIGHT - 5400 * S);
+	assert_int_equal(period_of("-2d", "1h ago", MIDNIGHT).until_ns, MIDNIGHT - HOUR);
+	assert_int_equal(period_of("@1700006400.25", NULL, 0).since_ns, MIDNIGHT + S / 4);
+	assert_int_equal(period_of("2023-11-15T00:00:00.5Z", NULL, 0).since_ns, MIDNIGHT + S / 2);
+	assert_int_equal(period_of("0", "9999999999", 0).until_ns, INT64_MAX);
+	assert_int_equal(period_of(NULL, "9999-01-01", 0).until_ns, INT64_MAX);
+	for (size_t i = 0; i < ARRAY_SIZE(wrong); i++)
+		if (period_parse((struct period_end){ "since", wrong[i] }, (struct period_end){ 0 },
+				 MIDNIGHT, &period, &err) == 0)
+			fail_msg("\"%s\" was taken", wrong[i]);
+}
+
+TEST(names_of_windows)
+{
+	static const char *const others[] = {
+		"-20231115T000000Z.pb.gz",    ".h-20231115T000000Z.pb.gz",
+		"h-20231115T000000Z.pb",      "h-20231115T000000Z.0.pb.gz",
+		"h-20230231T000000Z.pb.gz",   "h-99991115T000000Z.pb.gz",
+		"h-20231115T000000Z.x.pb.gz", "h-",
+	};
+	SCOPED(window_file_deinit) struct window_file file = { 0 };
+
+	assert_made(window_file_name("a-b", MIDNIGHT + S - 1, 0), "a-b-20231115T000000Z.pb.gz");
+	for (size_t i = 0; i < ARRAY_SIZE(others); i++)
+		assert_false(window_file_parse(others[i], &file));
+	assert_true(window_file_parse("a-b-20231115T000001Z.2.pb.gz", &file));
+	assert_string_equal(file.host, "a-b");
+	assert_int_equal(file.start_ns, MIDNIGHT + S);
+}
+
+#define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
+#define UID "0a1b2c3d-0000-4111-8222-333344445555"
+
+TEST(containers_and_pods)
+{
+	static const char *const contained[] = {
+		"/docker/" ID,
+		"/system.slice/docker-" ID ".scope",
+		"/machine.slice/libpod-" ID ".scope/container",
+		"/kubepods/burstable/pod" UID "/" ID,
+		"/system.slice/containerd.service/kubepods-pod" UID ".slice:cri-containerd:" ID,
+	};
+	static const char *const plain[] = { "/", "/system.slice/podman.service", "/docker/0123",
+					     "/machine.slice/libpod-conmon-" ID ".scope",
+					     "/docker/" ID "0" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(contained); i++)
+		assert_made(cgroup_container(contained[i]), ID);
+	for (size_t i = 0; i < ARRAY_SIZE(plain); i++) {
+		assert_null(cgroup_container(plain[i]));
+		assert_null(cgroup_pod(plain[i]));
+	}
+	assert_made(cgroup_pod(contained[3]), UID);
+	assert_made(
+		cgroup_pod(
+			"/kubepods.slice/kubepods-pod0a1b2c3d_0000_4111_8222_333344445555.slice"),
+		UID);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(times_of_day_are_the_latest_such),
+		cmocka_unit_test(other_forms_of_time),
+		cmocka_unit_test(names_of_windows),
+		cmocka_unit_test(containers_and_pods),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
