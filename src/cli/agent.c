@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "cli/agent_options.h"
 #include "cli/command.h"
+#include "cli/push_metrics.h"
 #include "cli/signals.h"
 #include "http/token_file.h"
 
@@ -18,12 +19,14 @@ struct service {
 	struct http_listener listener;
 	char *token, *tls_cert, *tls_key;
 	int signal_fd;
+	struct pusher *pusher;
 	struct agent *agent;
 };
 
 static void service_deinit(struct service *service)
 {
 	agent_free(service->agent);
+	pusher_free(service->pusher);
 	http_listener_deinit(&service->listener);
 	free(service->token);
 	free(service->tls_cert);
@@ -71,6 +74,31 @@ static void log_line(__attribute__((unused)) void *context, const char *line)
 	say("ctprof: %s", line);
 }
 
+static bool push_window(void *context, const struct profile *window)
+{
+	pusher_add(((struct service *)context)->pusher, window);
+	return true;
+}
+
+static void write_push_metrics(void *context, FILE *to)
+{
+	struct push_counts counts = pusher_counts(((struct service *)context)->pusher);
+
+	push_metrics_write(&counts, to);
+}
+
+static int start_pushing(struct service *service, struct error *err)
+{
+	struct agent_settings *settings = &service->settings;
+
+	if (!settings->push.options.url)
+		return 0;
+	settings->push.options.listener = log_line;
+	settings->agent.take_window = push_window;
+	settings->agent.more_metrics = write_push_metrics;
+	return pusher_start(&settings->push.options, &service->pusher, err);
+}
+
 static int start(struct service *service, struct error *err)
 {
 	struct agent_settings *settings = &service->settings;
@@ -86,7 +114,7 @@ static int start(struct service *service, struct error *err)
 	settings->agent.listener = settings->listen ? &service->listener : NULL;
 	settings->agent.log = log_line;
 	settings->agent.context = service;
-	rc = agent_open(&settings->agent, &service->agent, err);
+	rc = start_pushing(service, err) ?: agent_open(&settings->agent, &service->agent, err);
 	if (rc == -EACCES && caller_uid() != geteuid())
 		error_format(err, "%s. Under sudo it writes with your rights, unless --as-root",
 			     err->text);
@@ -106,6 +134,8 @@ static void say_what_it_does(const struct service *service)
 		    (double)options->interval_ns / 1e9);
 	if (options->folder)
 		say("Storing the windows in %s.", options->folder);
+	if (service->pusher)
+		say("Pushing the windows to %s.", pusher_address(service->pusher));
 	if (!options->listener)
 		return;
 	AUTO_FREE char *url = http_listener_url(options->listener);

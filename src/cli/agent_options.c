@@ -17,7 +17,7 @@ const char agent_help[] =
 	"Samples the whole host for as long as it runs. It stores a profile of each window, and\n"
 	"serves profiles and metrics over HTTP.\n"
 	"\n"
-	"Usage: sudo ctprof agent [--dir DIR] [--listen ADDR] [OPTION...]\n"
+	"Usage: sudo ctprof agent [--dir DIR] [--listen ADDR] [--push URL] [OPTION...]\n"
 	"\n"
 	"Sampling:\n"
 	"      --interval TIME    from one window's start to the next, at least 1s (60s)\n"
@@ -41,7 +41,7 @@ const char agent_help[] =
 	"      --tls-cert FILE    the certificate, in PEM form; needed off loopback\n"
 	"      --tls-key FILE     its key\n"
 	"      --insecure         do without TLS off loopback\n"
-	"\n"
+	"\n" PUSH_OPTIONS_HELP "\n"
 	"      --config FILE      lines of KEY = VALUE, with these names as keys; flags win\n"
 	"  -h, --help\n"
 	"\n"
@@ -152,6 +152,12 @@ static const struct setting {
 	{ "tls-cert", read_text, FIELD(tls_cert_file), 0 },
 	{ "tls-key", read_text, FIELD(tls_key_file), 0 },
 	{ "insecure", read_switch, FIELD(is_insecure), 0 },
+	{ "push", read_text, FIELD(push.options.url), 0 },
+	{ "push-tenant", read_text, FIELD(push.options.tenant), 0 },
+	{ "push-auth-file", read_text, FIELD(push.options.auth_file), 0 },
+	{ "push-ca-file", read_text, FIELD(push.options.ca_file), 0 },
+	{ "spool", read_text, FIELD(push.options.spool), 0 },
+	{ "max-spool", read_size, FIELD(push.options.max_spool), 0 },
 };
 
 #define SETTING_COUNT ARRAY_SIZE(settings_table)
@@ -241,8 +247,8 @@ static const char *fault_in(struct agent_settings *settings)
 		return "--interval must be 1s or more, since files are named by the second";
 	if (options->duration_ns > options->interval_ns)
 		return "--duration is the sampled part of each --interval, and so cannot be longer";
-	if (!options->folder && !settings->listen)
-		return "say where the profiles go: --dir DIR or --listen ADDR";
+	if (!options->folder && !settings->listen && !settings->push.options.url)
+		return "say where the profiles go: --dir DIR, --listen ADDR or --push URL";
 	return fault_in_serving(settings);
 }
 
@@ -267,7 +273,10 @@ int agent_settings_parse(int argc, char **argv, struct agent_settings *settings,
 	options->duration_ns = options->duration_ns ?: options->interval_ns;
 	const char *fault = fault_in(settings);
 
-	return fault ? error_set(err, -EINVAL, "%s", fault) : 0;
+	if (fault)
+		return error_set(err, -EINVAL, "%s", fault);
+	settings->push.options.is_insecure = settings->is_insecure;
+	return push_settings_finish(&settings->push, options, err);
 }
 
 void agent_settings_deinit(struct agent_settings *settings)
@@ -277,5 +286,6 @@ void agent_settings_deinit(struct agent_settings *settings)
 		free(label->value);
 	}
 	vec_free(&settings->agent.labels);
+	push_settings_deinit(&settings->push);
 	text_list_deinit(&settings->values);
 }

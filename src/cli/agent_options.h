@@ -3,9 +3,11 @@
 
 #include "agent/agent.h"
 #include "base/text.h"
+#include "cli/push_options.h"
 
 struct agent_settings {
 	struct agent_options agent;
+	struct push_settings push;
 	const char *listen, *token_file, *tls_cert_file, *tls_key_file, *config;
 	struct http_address address;
 	bool no_auth, is_insecure, as_root, help;

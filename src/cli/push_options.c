@@ -1,47 +1,10 @@
 #include "cli/push_options.h"
 
 #include <errno.h>
+#include <sys/stat.h>
 
-#include "base/parse.h"
-
-#define MIN_SPOOL 4096
-
-static int set_max_spool(struct push_options *options, const char *value, struct error *err)
+static int check_unused(const struct push_options *options, struct error *err)
 {
-	if (parse_size(value, &options->max_spool) && options->max_spool >= MIN_SPOOL)
-		return 0;
-	return error_set(err, -EINVAL, "--max-spool takes a size from 4K, such as 256M, not \"%s\"",
-			 value);
-}
-
-int push_options_set(struct push_options *options, const char *name, const char *value,
-		     struct error *err)
-{
-	const struct {
-		const char *name, **field;
-	} texts[] = {
-		{ "push", &options->url },
-		{ "push-tenant", &options->tenant },
-		{ "push-auth-file", &options->auth_file },
-		{ "push-ca-file", &options->ca_file },
-		{ "spool", &options->spool },
-	};
-
-	if (!strcmp(name, "max-spool"))
-		return set_max_spool(options, value, err);
-	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
-		if (strcmp(name, texts[i].name) != 0)
-			continue;
-		*texts[i].field = value;
-		return *value ? 0 : error_set(err, -EINVAL, "--%s needs a value", name);
-	}
-	return error_set(err, -EINVAL, "there is no option --%s", name);
-}
-
-int push_options_finish(const struct push_options *options, struct error *err)
-{
-	if (options->url)
-		return push_options_check(options, err);
 	const char *stray = options->tenant	 ? "push-tenant"
 			    : options->auth_file ? "push-auth-file"
 			    : options->ca_file	 ? "push-ca-file"
@@ -49,5 +12,38 @@ int push_options_finish(const struct push_options *options, struct error *err)
 			    : options->max_spool ? "max-spool"
 						 : NULL;
 
-	return stray ? error_set(err, -EINVAL, "--%s needs --push URL", stray) : 0;
+	return stray ? error_set(err, -EINVAL, "--%s is for --push, which is not given", stray) : 0;
+}
+
+static bool is_same_folder(const char *a, const char *b)
+{
+	struct stat one, other;
+
+	return !strcmp(a, b) || (stat(a, &one) == 0 && stat(b, &other) == 0 &&
+				 one.st_dev == other.st_dev && one.st_ino == other.st_ino);
+}
+
+int push_settings_finish(struct push_settings *settings, const struct agent_options *agent,
+			 struct error *err)
+{
+	struct push_options *options = &settings->options;
+
+	if (!options->url)
+		return check_unused(options, err);
+	if (agent->folder && !options->spool)
+		options->spool = settings->usual_spool = xasprintf("%s/spool", agent->folder);
+	else if (agent->folder && is_same_folder(agent->folder, options->spool))
+		return error_set(err, -EINVAL, "--spool needs a folder of its own, and not --dir");
+	vec_for_each(label, &agent->labels)
+		vec_push(&settings->labels, (struct push_label){ label->key, label->value });
+	options->labels = settings->labels.items;
+	options->label_count = settings->labels.count;
+	options->window_ns = agent->duration_ns;
+	return push_options_check(options, err);
+}
+
+void push_settings_deinit(struct push_settings *settings)
+{
+	free(settings->usual_spool);
+	vec_free(&settings->labels);
 }

@@ -1,21 +1,32 @@
 /* The agent's flags for pushing to Pyroscope. */
 #pragma once
 
+#include "agent/agent.h"
 #include "fleet/push.h"
 
 #define PUSH_OPTIONS_HELP                                                                          \
-	"      --push URL         send each window to Grafana Pyroscope\n"                         \
+	"Pushing to Grafana Pyroscope:\n"                                                          \
+	"      --push URL         send each window there\n"                                        \
 	"      --push-tenant NAME as this tenant (X-Scope-OrgID)\n"                                \
 	"      --push-auth-file FILE\n"                                                            \
-	"                         with the USER:PASSWORD or bearer token in this file\n"           \
+	"                         with the USER:PASSWORD or bearer token in this file, which\n"    \
+	"                         needs https:// off loopback, or --insecure\n"                    \
 	"      --push-ca-file FILE\n"                                                              \
 	"                         trust these authorities, and not the system's\n"                 \
-	"      --spool DIR        where windows wait to be pushed (DIR/spool, else memory)\n"      \
-	"      --max-spool SIZE   drop the oldest of them beyond this (256M; in memory 32M)\n"
+	"      --spool DIR        where windows wait (in --dir; without that, in memory)\n"        \
+	"      --max-spool SIZE   drop the oldest of them past this size (256M; in memory 32M)\n"
 
-/* `name` is a flag without its dashes. `value` must outlast the options. */
-int push_options_set(struct push_options *options, const char *name, const char *value,
-		     struct error *err);
+struct push_settings {
+	struct push_options options;
+	/* The options point to these. */
+	char *usual_spool;
+	push_labels labels;
+};
 
-/* Once all is set. Without --push it fails if another of the flags was given. */
-int push_options_finish(const struct push_options *options, struct error *err);
+/*
+ * Once the flags are set, adds what follows from the agent's options, which must outlast the
+ * settings. Fails with -EINVAL for wrong usage.
+ */
+int push_settings_finish(struct push_settings *settings, const struct agent_options *agent,
+			 struct error *err);
+void push_settings_deinit(struct push_settings *settings);

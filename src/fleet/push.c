@@ -24,7 +24,6 @@ static int take_options(struct pusher *pusher, const struct push_options *option
 		return error_set(err, -EINVAL,
 				 "--push takes windows of up to 30m, since Pyroscope refuses one "
 				 "that began an hour ago: shorten --interval or --duration");
-	push_catalog_set_host(&pusher->catalog, options->host ?: "");
 	for (size_t i = 0; rc == 0 && i < options->label_count; i++)
 		rc = push_catalog_give(&pusher->catalog, options->labels[i], err);
 	return rc;
@@ -87,6 +86,11 @@ void pusher_add(struct pusher *pusher, const struct profile *window)
 		push_split(window, series, &parts);
 	spool_add(pusher->spool, window->time_ns, &parts);
 	push_sender_wake(pusher->sender);
+}
+
+const char *pusher_address(const struct pusher *pusher)
+{
+	return pusher->target.shown;
 }
 
 struct push_counts pusher_counts(struct pusher *pusher)

@@ -20,7 +20,6 @@ struct push_options {
 	const char *spool;  /* a folder; NULL for memory */
 	uint64_t max_spool; /* 0 for the default */
 
-	const char *host;   /* for samples without that label, unless `labels` has it */
 	uint64_t window_ns; /* how long the windows will be */
 	const struct push_label *labels;
 	size_t label_count;
@@ -39,6 +38,9 @@ int pusher_start(const struct push_options *options, struct pusher **out, struct
 
 /* Splits and spools a window. It never waits for the network. One thread at a time. */
 void pusher_add(struct pusher *pusher, const struct profile *window);
+
+/* The server's URL, without credentials or a query. */
+const char *pusher_address(const struct pusher *pusher);
 
 /* From any thread. */
 struct push_counts pusher_counts(struct pusher *pusher);

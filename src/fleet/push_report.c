@@ -11,8 +11,8 @@ const char *push_drop_name(enum push_drop reason)
 {
 	static const char *const names[] = {
 		[PUSH_DROP_REFUSED] = "refused",
-		[PUSH_DROP_TOO_OLD] = "too_old",
-		[PUSH_DROP_SPOOL_FULL] = "spool_full",
+		[PUSH_DROP_TOO_OLD] = "too old",
+		[PUSH_DROP_SPOOL_FULL] = "spool full",
 		[PUSH_DROP_DAMAGED] = "damaged",
 	};
 

@@ -13,7 +13,7 @@ enum push_drop {
 	PUSH_DROP_COUNT,
 };
 
-/* "refused", "too_old", and so on. */
+/* "refused", "too old", and so on. */
 const char *push_drop_name(enum push_drop reason);
 
 /* Samples count as they were taken, however they merge. */

@@ -67,11 +67,6 @@ void push_catalog_deinit(struct push_catalog *catalog)
 	intmap_deinit(&catalog->last_seen_ns);
 }
 
-void push_catalog_set_host(struct push_catalog *catalog, const char *host)
-{
-	catalog->host = pool_intern_text(&catalog->texts, host);
-}
-
 int push_catalog_give(struct push_catalog *catalog, struct push_label label, struct error *err)
 {
 	bool starts_with_digit = *label.name >= '0' && *label.name <= '9';
@@ -179,14 +174,6 @@ static uint32_t intern_value(struct sorter *sorter, const char *text)
 	return pool_intern_text(&sorter->sorting->texts, value);
 }
 
-static const char *host_of(const struct sorter *sorter, uint32_t labels)
-{
-	const char *host =
-		given_text(sorter, HOST_LABEL) ?: sample_text(sorter->window, labels, HOST_LABEL);
-
-	return *host ? host : pool_text(&sorter->catalog->texts, sorter->catalog->host);
-}
-
 static uint32_t find_group(struct sorter *sorter, uint32_t labels, bool is_kernel)
 {
 	const struct profile *window = sorter->window;
@@ -199,7 +186,7 @@ static uint32_t find_group(struct sorter *sorter, uint32_t labels, bool is_kerne
 	struct key key = {
 		.service = intern_value(sorter, given_text(sorter, SERVICE_LABEL) ?: service),
 		.device = intern_value(sorter, sample_text(window, labels, "device")),
-		.host = intern_value(sorter, host_of(sorter, labels)),
+		.host = intern_value(sorter, given_text(sorter, HOST_LABEL) ?: sample_text(window, labels, HOST_LABEL)),
 		.container = intern_value(sorter, container),
 		.pod = intern_value(sorter, sample_text(window, labels, "pod")),
 	};

@@ -23,17 +23,10 @@ typedef VEC(struct push_label) push_labels;
 struct push_catalog {
 	struct pool texts;
 	push_labels given;
-	uint32_t host;		    /* one of `texts`, or 0 */
 	struct intmap last_seen_ns; /* by a series' hash */
 };
 
 void push_catalog_deinit(struct push_catalog *catalog);
-
-/*
- * For samples that name no host. Without it, two hosts whose windows begin in the same millisecond
- * would send what Pyroscope takes for copies.
- */
-void push_catalog_set_host(struct push_catalog *catalog, const char *host);
 
 /* A label for all series. In its name, what Pyroscope does not allow becomes '_'. */
 int push_catalog_give(struct push_catalog *catalog, struct push_label label, struct error *err);

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "fleet/push.h"
 #include "fleet/push_answer.h"
 #include "fleet/push_parts.h"
 #include "fleet/push_slice.h"
@@ -119,21 +120,6 @@ TEST(a_service_is_its_unit_or_its_process)
 				      "h", "thread", "GC")),
 		    "__name__=process_cpu container=c0 device=nvidia-0 host=h pod=p0 "
 		    "service_name=java ");
-}
-
-TEST(the_host_is_the_given_one_or_the_samples_or_ours)
-{
-	SCOPED(push_catalog_deinit) struct push_catalog catalog = { 0 };
-	struct error err;
-
-	push_catalog_set_host(&catalog, "ours");
-	assert_made(labels_for(&catalog, "main", LABELS("comm", "a")),
-		    "__name__=process_cpu host=ours service_name=a ");
-	assert_made(labels_for(&catalog, "main", LABELS("comm", "a", "host", "its")),
-		    "__name__=process_cpu host=its service_name=a ");
-	push_catalog_give(&catalog, (struct push_label){ "host", "given" }, &err);
-	assert_made(labels_for(&catalog, "main", LABELS("comm", "a", "host", "its")),
-		    "__name__=process_cpu host=given service_name=a ");
 }
 
 static int give(struct push_catalog *catalog, const char *name, const char *value)
@@ -423,11 +409,34 @@ TEST(answers_are_judged_and_explained)
 	}
 }
 
+/* Checking the options opens no connection, and looks up no name. */
+TEST(credentials_go_in_clear_only_to_loopback)
+{
+	static const struct {
+		struct push_options options;
+		int status;
+	} cases[] = {
+		{ { .url = "http://store.invalid", .auth_file = "f" }, -EINVAL },
+		{ { .url = "http://me:secret@store.invalid" }, -EINVAL },
+		{ { .url = "https://me:secret@store.invalid", .auth_file = "f" }, -EINVAL },
+		{ { .url = "http://store.invalid", .auth_file = "f", .is_insecure = true }, 0 },
+		{ { .url = "https://store.invalid", .auth_file = "f" }, 0 },
+		{ { .url = "http://127.0.0.1", .auth_file = "f" }, 0 },
+		{ { .url = "http://store.invalid" }, 0 },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct error err = { 0 };
+
+		assert_int_equal(push_options_check(&cases[i].options, &err), cases[i].status);
+		assert_null(strstr(err.text, "secret"));
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_service_is_its_unit_or_its_process),
-		cmocka_unit_test(the_host_is_the_given_one_or_the_samples_or_ours),
 		cmocka_unit_test(given_labels_are_made_valid_or_refused),
 		cmocka_unit_test(series_are_bounded_and_a_heavy_newcomer_has_room),
 		cmocka_unit_test(samples_merge_and_take_only_what_they_need),
@@ -435,6 +444,7 @@ int main(void)
 		cmocka_unit_test(a_cut_stack_keeps_its_leaves_and_says_so),
 		cmocka_unit_test(a_text_is_cut_between_characters),
 		cmocka_unit_test(answers_are_judged_and_explained),
+		cmocka_unit_test(credentials_go_in_clear_only_to_loopback),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

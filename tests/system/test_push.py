@@ -1,0 +1,370 @@
+"""Real agents push to a stand-in for Pyroscope. Their own files say what it must have got."""
+
+import base64
+import os
+import re
+import signal
+import socket
+import struct
+import time
+import urllib.request
+import zlib
+from collections import Counter
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+from pprof_file import Profile
+from pyroscope import MIB, HangUp, Pyroscope, Refusal
+from support import (
+    CHAIN,
+    CTPROF,
+    NOBODY,
+    OWN_PID_NAMESPACE,
+    build,
+    count,
+    load,
+    run,
+    running,
+    wait_until,
+)
+
+REASONS = ("refused", "too old", "spool full", "damaged")
+
+
+@pytest.fixture
+def server():
+    with Pyroscope() as stand_in:
+        yield stand_in
+    assert stand_in.faults == []
+
+
+class Agent:
+    def __init__(self, process):
+        self.process = process
+        wait_until(lambda: "Listening on" in self.log or process.poll() is not None, "the agent")
+        assert process.poll() is None, self.log
+        self.url = re.search(r"Listening on (http://[\d.:]+)", self.log)[1]
+        self.pid = int(Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text())
+
+    @property
+    def log(self):
+        return Path("log").read_text()
+
+    def metrics(self):
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with opener.open(f"{self.url}/metrics") as answer:
+            found = re.findall(r"^ctprof_push_(.+) (\d+)$", answer.read().decode(), re.M)
+        return {name: int(value) for name, value in found}
+
+    def wait_for(self, metric, least=1):
+        wait_until(lambda: self.metrics()[metric] >= least, metric)
+        return self.metrics()
+
+    def stop(self, by=signal.SIGTERM):
+        os.kill(self.pid, by)
+        assert self.process.wait(60) == 0 or by == signal.SIGKILL, self.log
+
+    def dropped(self, reason):
+        """As it says at its end: samples, and windows."""
+        found = re.search(rf"not pushed \({reason}\): (\d+) samples?, (\d+) window", self.log)
+        return (int(found[1]), int(found[2])) if found else (0, 0)
+
+
+@contextmanager
+def pushing(url, *options, work=(), folder=("--dir", "windows"), **popen):
+    """An agent in a pid namespace that holds only it and the shell commands in `work`."""
+    script = "".join(f"{command} & " for command in work) + 'exec "$@"'
+    flags = ["--interval", 1, "--listen", "127.0.0.1:0", "--no-auth", "--push", url, *folder]
+    command = [*OWN_PID_NAMESPACE, "sh", "-c", script, "sh", CTPROF, "agent", *flags, *options]
+    with open("log", "w") as log, running(*command, stderr=log, **popen) as process:
+        yield Agent(process)
+
+
+def spooled(folder="windows/spool"):
+    return sorted(Path(folder).glob("*.spool"))
+
+
+def windows():
+    return [Profile(path.read_bytes()) for path in Path("windows").glob("*.pb.gz")]
+
+
+def tally(profiles):
+    """Samples by the second of their window, and their stack."""
+    sums = Counter()
+    for profile in profiles:
+        for sample in profile.samples:
+            stack = tuple(at.address for at in sample.locations if at.address)
+            sums[profile.message.time_nanos // 10**9, stack] += sample.values["samples"]
+    return sums
+
+
+def assert_has_all(server, but=0):
+    stored, pushed = tally(windows()), tally(push.profile for push in server.stored)
+    assert pushed and not pushed - stored
+    assert (stored - pushed).total() == but
+
+
+def test_series_by_service_and_device(server, chain, accelerated):
+    Path("toy.conf").write_text("[toy]\nnodes = zero\n")
+    options = ["--drivers", "toy.conf", "--label", "env=test,k8s.zone=b", "-F", 199]
+    server.start()
+    work = [f"{chain} 99", f"{accelerated} 99 read:/dev/zero"]
+    with pushing(server.url + "/", *options, work=work) as agent:
+        counts = agent.wait_for("windows_total", 2)
+        agent.stop()
+    assert_has_all(server)
+    assert counts["retries_total"] == 0 and not spooled() and not server.copies
+    assert [counts[f'dropped_samples_total{{reason="{why}"}}'] for why in REASONS] == [0] * 4
+    assert 0 < counts["samples_total"] <= count(server.samples())
+
+    # The name is that of the unit where the tests themselves run in one.
+    push = next(push for push in server.stored if push.profile.within("inner"))
+    unit = re.findall(r"([^/@]+)(?:@[^/]*)?\.service\b", Path("/proc/self/cgroup").read_text())
+    assert push.labels.pop("service_name") in ["chain", *unit]
+    assert {k: v for k, v in push.labels.items() if k not in ("container", "pod")} == {
+        "__name__": "process_cpu",
+        "device": "cpu",
+        "env": "test",
+        "host": socket.gethostname(),
+        "k8s_zone": "b",
+    }
+    Path("pushed.pb.gz").write_bytes(push.zipped)
+    pushed = load("pushed.pb.gz")
+    assert pushed.types == [("samples", "count"), ("cpu", "nanoseconds")]
+    assert any(sample.has(*CHAIN) and "mix" in sample.names for sample in pushed.samples)
+    on_device = sum(w.total(lambda s: s.labels["device"] == "toy-0") for w in windows())
+    assert count(server.samples(device="toy-0")) == on_device > 0
+    assert run(CTPROF, "report", "windows", "--json").stdout
+
+
+@pytest.mark.parametrize("end", [signal.SIGTERM, signal.SIGKILL], ids=["SIGTERM", "SIGKILL"])
+def test_the_spool_outlasts_an_outage_and_a_restart(server, chain, end):
+    with pushing(server.url, work=[f"{chain} 99"]) as agent:
+        wait_until(lambda: len(spooled()) >= 2, "two windows")
+        counts = agent.wait_for("retries_total")
+        assert counts["spool_samples"] > 0 and counts["samples_total"] == 0
+        second = run(
+            *OWN_PID_NAMESPACE,
+            CTPROF,
+            "agent",
+            "--push",
+            server.url,
+            "--spool",
+            "windows/spool",
+            status=1,
+        )
+        assert "another agent is using windows/spool" in second.stderr
+        # Just after a window, and so not between writing the next one's file and its spool.
+        last = spooled()
+        wait_until(lambda: end == signal.SIGTERM or spooled() != last, "a window")
+        agent.stop(end)
+    assert agent.log.count("cannot push to") == 1
+    assert end == signal.SIGKILL or "for the next start" in agent.log
+    assert {path.stat().st_mode & 0o777 for path in spooled()} == {0o600}
+    server.start()
+    with pushing(server.url) as agent:
+        agent.wait_for("windows_total", 2)
+        agent.stop()
+    assert_has_all(server)
+    assert not spooled() and not server.copies
+
+
+def test_failures_are_waited_out(server, chain):
+    """A 429 comes first. Then the profile is stored and its answer lost, and then comes a 503."""
+    asked = []
+
+    def intercept(push):
+        asked.append((time.monotonic(), push.id))
+        if len(asked) == 1:
+            raise Refusal("resource_exhausted", "push rate limit exceeded", {"Retry-After": 2})
+        if len(asked) == 2:
+            server.store(push)
+            raise HangUp
+        if len(asked) == 3:
+            raise Refusal("unavailable", "no ingesters")
+
+    server.intercept = intercept
+    server.start()
+    with pushing(server.url, work=[f"{chain} 99"]) as agent:
+        assert agent.wait_for("windows_total", 2)["retries_total"] >= 2
+        agent.stop()
+    times, ids = zip(*asked[:4])
+    assert times[1] - times[0] >= 2 and times[3] - times[1] >= 0.5
+    assert {*ids} == {push.id for push in server.copies} and len(server.copies) == 1
+    assert "push rate limit exceeded" in agent.log and "takes profiles again" in agent.log
+    assert_has_all(server)
+
+
+def test_a_refused_or_failing_series_holds_up_no_other(server, chain):
+    Path("toy.conf").write_text("[toy]\nnodes = urandom, zero\n")
+    refused = []
+
+    def intercept(push):
+        if push.labels["device"] == "toy-1":
+            refused.append(push)
+            raise Refusal("invalid_argument", "\x1b[31mtoo red")
+        if push.labels["device"] == "toy-0":
+            raise Refusal("internal", "panic")
+
+    server.intercept = intercept
+    server.start()
+    work = [f"{chain} 99", "cat /dev/zero >/dev/null", "timeout 1.5 cat /dev/urandom >/dev/null"]
+    with pushing(server.url, "--drivers", "toy.conf", "-F", 199, work=work) as agent:
+        agent.wait_for('dropped_windows_total{reason="refused"}', 2)
+        agent.stop()
+    lost = sum(push.profile.total() for push in refused)
+    kept = int(re.search(r"keeps (\d+) sample", agent.log)[1])
+    assert agent.dropped("refused") == (lost, len({push.id for push in refused}))
+    assert agent.log.count("too red") == 1 and "\x1b" not in agent.log
+    assert_has_all(server, but=lost + kept)
+
+
+def test_a_full_spool_counts_what_it_drops(server, chain):
+    with pushing(server.url, "--max-spool", "4K", work=[f"{chain} 99"]) as agent:
+        agent.wait_for('dropped_windows_total{reason="spool full"}')
+        assert sum(path.stat().st_size for path in spooled()) <= 4096
+        server.start()
+        agent.stop()
+    samples, dropped = agent.dropped("spool full")
+    missing = tally(windows()) - tally(push.profile for push in server.stored)
+    assert dropped == len({second for second, _ in missing})
+    assert_has_all(server, but=samples)
+
+
+def test_old_and_damaged_windows_are_counted(server):
+    released = (Path(__file__).parent.parent / "data/spool-1.spool").read_bytes()
+    index = released[:16] + struct.pack("<Q", time.time_ns()) + released[24:96]
+    Path("spool").mkdir()
+    for number, data in enumerate(
+        [
+            released,
+            released[:50],
+            index + struct.pack("<I", zlib.crc32(index)) + bytes([0xD0, 0xD0, 0]) + b"torn",
+        ]
+    ):
+        Path(f"spool/ctprof-{number + 1:012}.spool").write_bytes(data)
+    Path("spool/notes").write_text("mine")
+    server.start()
+    with pushing(server.url, "--spool", "spool", folder=()) as agent:
+        agent.wait_for('dropped_samples_total{reason="damaged"}')
+        agent.stop()
+    assert agent.dropped("too old") == (30, 1) and agent.dropped("damaged") == (10, 2)
+    assert os.listdir("spool") == ["notes"]
+
+
+def test_a_profile_over_the_limits_arrives_whole(server, stacks):
+    """One process has 5 MB of names, and another a stack of over 1,000 frames."""
+    names = [f"f{number}_{'x' * 10000}" for number in range(500)]
+    calls = [
+        f"FRAME void {name}(void) {{ {f'{names[i + 1]}()' if (i + 1) % 50 else 'work_for(.05)'}; }}"
+        for i, name in enumerate(names)
+    ]
+    roots = "".join(f"{name}();" for name in names[::50])
+    source = ['#include "work.h"', *reversed(calls), f"int main(void) {{ {roots} }}"]
+    Path("wordy.c").write_text("\n".join(source))
+    build("wordy.c", "-O0", "-g0", f"-I{Path(__file__).parent.parent}/workloads", name="wordy")
+    os.mkfifo("go")
+    work = [f"(read _ <go; ./wordy; {stacks} deep 1005; touch done)"]
+    options = ["--interval", "30m", "--label", "service_name=both", "-F", 199]
+    with pushing(server.url, *options, work=work) as agent:
+        Path("go").write_text("\n")
+        wait_until(Path("done").exists, "the work")
+        agent.stop()
+    before = windows()
+    server.start()
+    with pushing(server.url) as agent:
+        wait_until(lambda: not any("000001" in path.name for path in spooled()), "the window")
+        agent.stop()
+    parts = [push for push in server.stored if push.labels["service_name"] == "both"]
+    assert sum(part.size for part in parts) > 4 * MIB and max(part.size for part in parts) < MIB
+    samples = server.samples(service_name="both")
+    assert count(samples) == sum(window.total() for window in before)
+    cut = [s for s in samples if s.names[-1] == "[incomplete: too deep for Pyroscope]"]
+    assert cut and all("descend" in sample.names for sample in cut)
+    assert any(sample.has("main", *names[450:]) for sample in samples)
+
+
+@pytest.fixture
+def tls(server):
+    run(
+        *["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=test"],
+        *["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", "key.pem", "-out", "ca.pem"],
+    )
+    server.use_tls("ca.pem", "key.pem")
+
+
+def basic(credentials):
+    return base64.b64encode(credentials.encode()).decode()
+
+
+def test_tls_tenant_and_credentials_that_change(server, tls, chain):
+    server.tenant, server.authorization = "team-a", "Bearer new-secret"
+    server.start()
+    Path("auth").write_text("me:old-secret\n")
+    Path("conf").write_text("push-tenant = team-a\npush-auth-file = auth\npush-ca-file = ca.pem\n")
+    with pushing(server.url, "--config", "conf", work=[f"{chain} 99"]) as agent:
+        wait_until(lambda: "check --push-auth-file" in agent.log, "the complaint")
+        Path("next").write_text("new-secret\n")
+        Path("next").rename("auth")
+        agent.wait_for("windows_total")
+        agent.stop()
+    assert "secret" not in agent.log and basic("me:old-secret") not in agent.log
+    assert_has_all(server)
+
+
+def test_an_unknown_authority_gets_nothing(server, tls, chain):
+    server.authorization = "Basic other"
+    server.start()
+    url = server.url.replace("//", "//me:secret@") + "?key=secret"
+    with pushing(url, work=[f"{chain} 99"], folder=()) as agent:
+        agent.wait_for("retries_total")
+        agent.stop()
+    assert server.denied == 0 and not server.stored
+    assert "check --push-ca-file" in agent.log and "secret" not in agent.log
+    assert re.search(r"lost [1-9]\d* samples? that waited in memory", agent.log)
+
+
+def test_under_sudo_the_spool_is_the_callers(server, chain):
+    server.authorization = f"Basic {basic('me:a:b')}"
+    os.chown(".", NOBODY, NOBODY)
+    Path("auth").write_text("me:a:b")
+    sudo = os.environ | {"SUDO_UID": str(NOBODY), "SUDO_GID": str(NOBODY)}
+    with pushing(server.url, "--push-auth-file", "auth", work=[f"{chain} 99"], env=sudo) as agent:
+        wait_until(spooled, "a window")
+        assert spooled()[0].stat().st_uid == NOBODY
+        server.start()
+        agent.stop()
+    assert_has_all(server)
+
+
+def test_a_server_that_never_answers_does_not_keep_the_agent(server, chain):
+    server.server_activate()
+    with pushing(server.url, work=[f"{chain} 99"]) as agent:
+        wait_until(lambda: len(spooled()) >= 2, "sampling to go on")
+        agent.stop()
+    kept = int(re.search(r"keeps (\d+) sample", agent.log)[1])
+    assert kept == sum(window.total() for window in windows())
+
+
+@pytest.mark.parametrize(
+    "status, message, options",
+    [
+        (2, "--push: ", ["--push", "ftp://me:sesame@127.0.0.1"]),
+        (2, "--spool is for --push", ["--dir", "d", "--spool", "s"]),
+        (2, "--push-tenant takes", ["--push", "URL", "--push-tenant", "a\r\nb: c"]),
+        (2, "needs an https:// URL", ["--push", "URL", "--push-ca-file", "ca"]),
+        (2, "--max-spool takes", ["--push", "URL", "--max-spool", "lots"]),
+        (2, "a folder of its own", ["--push", "URL", "--dir", "d", "--spool", "d"]),
+        (2, "up to 30m", ["--push", "URL", "--interval", "1h"]),
+        (2, "would be called a_b", ["--push", "URL", "--label", "a.b=1,a_b=2"]),
+        (1, "absent", ["--push", "URL", "--push-auth-file", "absent"]),
+        (1, "two-lines", ["--push", "URL", "--push-auth-file", "two-lines"]),
+        (1, "is not a folder", ["--push", "URL", "--spool", "two-lines"]),
+    ],
+)
+def test_wrong_options(server, status, message, options):
+    Path("two-lines").write_text("sesame\nsesame\n")
+    options = [server.url if word == "URL" else word for word in options]
+    done = run(*OWN_PID_NAMESPACE, CTPROF, "agent", *options, status=status)
+    assert message in done.stderr and "sesame" not in done.stderr
