@@ -9,7 +9,7 @@
 
 /* An answer that keeps coming may take this long, as hundreds may share one link. */
 #define MAX_TRANSFER_NS (600 * NS_PER_S)
-#define SPARE_DESCRIPTORS 24
+#define SPARE_DESCRIPTORS 64
 
 /* No host has nearly so many, and each device costs a file and a pass over the samples. */
 #define MAX_DEVICES 256

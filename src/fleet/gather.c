@@ -1,6 +1,6 @@
 /*
  * The calling thread only moves bytes, so that no host waits for another's profile to be read and
- * written. A job belongs to the reader thread from when it goes into one pipe until it comes back
+ * written. A job belongs to the reader threads from when it goes into one pipe until it comes back
  * through the other.
  */
 #include "fleet/gather.h"
@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
+#include <sched.h>
 #include <sys/epoll.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -18,6 +19,7 @@
 #define FIRST_PAUSE_NS (500 * NS_PER_MS)
 #define MAX_DOUBLINGS 3
 #define MAX_RETRY_AFTER_NS (30 * NS_PER_S)
+#define MAX_READERS 8 /* each holds a profile in memory */
 #define NO_SAMPLES (-ENODATA)
 #define NEVER UINT64_MAX
 
@@ -36,7 +38,8 @@ struct gathering {
 	struct http_client *client;
 	struct backlog backlog;
 	VEC(struct job) jobs;
-	size_t jobs_left;
+	size_t jobs_left, jobs_with_readers;
+	VEC(pthread_t) readers;
 	int to_reader[2], from_reader[2]; /* they carry jobs' indexes */
 	int wake_fd;			  /* readable when from_reader or stop_fd is */
 	bool is_stopped;
@@ -46,6 +49,10 @@ static void gathering_deinit(struct gathering *gathering)
 {
 	if (gathering->client)
 		http_client_free(gathering->client);
+	close_fd_at(&gathering->to_reader[1]);
+	vec_for_each(reader, &gathering->readers)
+		pthread_join(*reader, NULL);
+	vec_free(&gathering->readers);
 	vec_for_each(job, &gathering->jobs)
 		vec_free(&job->answer);
 	vec_free(&gathering->jobs);
@@ -99,7 +106,6 @@ static void *read_answers(void *context)
 		job->verdict = read_answer(job, &job->result->error);
 		send_job(gathering->from_reader[1], job);
 	}
-	close_fd_at(&gathering->from_reader[1]);
 	return NULL;
 }
 
@@ -167,20 +173,23 @@ static void take_outcome(struct gathering *gathering, struct http_outcome *outco
 	struct job *job = outcome->tag;
 	int rc = ask_check(&gathering->question, job->host, outcome, &job->result->error);
 
-	if (rc < 0)
+	if (rc < 0) {
 		end_attempt(job, rc, outcome->answer.retry_after_ns);
-	else
+	} else {
+		gathering->jobs_with_readers++;
 		send_job(gathering->to_reader[1], job);
+	}
 	http_answer_deinit(&outcome->answer);
 }
 
-static bool take_verdict(struct gathering *gathering)
+static void take_verdict(struct gathering *gathering)
 {
 	struct job *job = receive_job(gathering, gathering->from_reader[0]);
 
-	if (job)
-		end_attempt(job, job->verdict, 0);
-	return job;
+	if (!job)
+		abort();
+	gathering->jobs_with_readers--;
+	end_attempt(job, job->verdict, 0);
 }
 
 static bool is_readable(int fd)
@@ -204,9 +213,8 @@ static void run_jobs(struct gathering *gathering)
 			take_verdict(gathering);
 	}
 	http_client_free(TAKE(gathering->client));
-	close_fd_at(&gathering->to_reader[1]);
-	while (take_verdict(gathering))
-		continue;
+	while (gathering->jobs_with_readers)
+		take_verdict(gathering);
 }
 
 static int open_pipes(struct gathering *gathering, struct error *err)
@@ -224,6 +232,26 @@ static int open_pipes(struct gathering *gathering, struct error *err)
 	return 0;
 }
 
+/* Compressing the files takes most of a capture's time. */
+static int start_readers(struct gathering *gathering, struct error *err)
+{
+	cpu_set_t cpus;
+	size_t count = sched_getaffinity(0, sizeof(cpus), &cpus) ? MAX_READERS : CPU_COUNT(&cpus);
+	int rc = 0;
+
+	count = MIN(MIN(count, MAX_READERS), gathering->jobs.count);
+	while (!rc && gathering->readers.count < count) {
+		pthread_t reader;
+
+		rc = pthread_create(&reader, NULL, read_answers, gathering);
+		if (!rc)
+			vec_push(&gathering->readers, reader);
+	}
+	return gathering->readers.count
+		       ? 0
+		       : error_set(err, -rc, "cannot start a thread: %s", strerror(rc));
+}
+
 int gather(const struct gather_options *options, struct gather_result *results, struct error *err)
 {
 	SCOPED(gathering_deinit)
@@ -236,7 +264,6 @@ int gather(const struct gather_options *options, struct gather_result *results, 
 		.from_reader = { -1, -1 },
 		.wake_fd = -1,
 	};
-	pthread_t reader;
 	int rc = backlog_open(&gathering.backlog, options->folder, err);
 
 	rc = rc ?: open_pipes(&gathering, err);
@@ -248,10 +275,8 @@ int gather(const struct gather_options *options, struct gather_result *results, 
 		vec_push(&gathering.jobs, (struct job){ .gathering = &gathering,
 							.host = &options->hosts->list.items[i],
 							.result = &results[i] });
-	rc = pthread_create(&reader, NULL, read_answers, &gathering);
-	if (rc)
-		return error_set(err, -rc, "cannot start a thread: %s", strerror(rc));
-	run_jobs(&gathering);
-	pthread_join(reader, NULL);
-	return 0;
+	rc = start_readers(&gathering, err);
+	if (rc == 0)
+		run_jobs(&gathering);
+	return rc;
 }

@@ -19,7 +19,7 @@ struct gather_options {
 	const char *folder; /* where answers wait */
 	int stop_fd;	    /* once it is readable, only the answers that have come are taken */
 
-	/* Has each profile with samples, one at a time, on a thread of its own. It may change it.
+	/* Has each profile with samples, on several threads at once. It may change it.
 	 */
 	int (*take)(void *context, const struct host *host, struct profile *profile,
 		    struct error *err);

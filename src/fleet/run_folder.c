@@ -60,7 +60,9 @@ int run_folder_open(struct run_folder *run, const char *logdir, const struct hos
 	AUTO_FREE char *parent =
 		xasprintf("%s%splugins/profile", logdir, text_ends_with(logdir, "/") ? "" : "/");
 
-	*run = (struct run_folder){ .logdir = logdir, .hosts = hosts };
+	*run = (struct run_folder){ .logdir = logdir,
+				    .hosts = hosts,
+				    .lock = PTHREAD_MUTEX_INITIALIZER };
 	/* Hosts choose first, so that no device's name can take one of theirs. */
 	pool_intern_text(&run->names, RUN_MERGED_NAME);
 	vec_for_each(host, &hosts->list) {
@@ -102,6 +104,15 @@ static int write_file(const struct run_folder *run, const char *stem, const char
 	return output_commit(output, err);
 }
 
+static char *claim_name(struct run_folder *run, const char *name)
+{
+	pthread_mutex_lock(&run->lock);
+	char *stem = file_name_claim(&run->names, name, BRACKETS);
+
+	pthread_mutex_unlock(&run->lock);
+	return stem;
+}
+
 static int write_devices(struct run_folder *run, const char *host_stem,
 			 const struct profile *profile, struct error *err)
 {
@@ -115,7 +126,7 @@ static int write_devices(struct run_folder *run, const char *host_stem,
 		struct profile *part = device_table_select(&devices, row, profile);
 		AUTO_FREE char *name =
 			xasprintf("%s.%.*s", host_stem, MAX_DEVICE_LENGTH, row->name);
-		AUTO_FREE char *stem = file_name_claim(&run->names, name, BRACKETS);
+		AUTO_FREE char *stem = claim_name(run, name);
 		int rc = write_file(run, stem, "pprof", part, err);
 
 		if (rc < 0)
@@ -174,10 +185,12 @@ int run_folder_add(struct run_folder *run, const struct host *host, struct profi
 	rc = rc ?: write_devices(run, stem, profile, err);
 	if (!rc && has_times)
 		rc = write_file(run, stem, "trace", profile, err);
+	pthread_mutex_lock(&run->lock);
 	rc = rc ?: merge(run, profile, err);
 	if (!rc && profile->time_ns > 0)
 		note_start(run, (struct host_start){ host, profile->time_ns });
 	run->untimed_hosts += !rc && !has_times;
+	pthread_mutex_unlock(&run->lock);
 	return rc;
 }
 

@@ -1,6 +1,8 @@
 /* The files of one capture, in TensorBoard's layout: LOGDIR/plugins/profile/RUN/. */
 #pragma once
 
+#include <pthread.h>
+
 #include "base/text.h"
 #include "fleet/hosts.h"
 #include "profile/merge.h"
@@ -21,8 +23,10 @@ struct run_folder {
 	const char *logdir;
 	const struct hosts *hosts;
 	char *path;
-	struct pool names; /* that are taken, without their extensions */
-	text_list stems;   /* by host */
+	text_list stems; /* by host */
+
+	pthread_mutex_t lock; /* for all that follows */
+	struct pool names;    /* that are taken, without their extensions */
 	struct merger merger;
 
 	size_t host_count, untimed_hosts; /* that were added. Without times there is no trace */
@@ -38,7 +42,10 @@ int run_folder_open(struct run_folder *run, const char *logdir, const struct hos
 /* Removes the folder if it is empty. */
 void run_folder_deinit(struct run_folder *run);
 
-/* Writes a host's files, and adds its samples to the merged profile. It may change `profile`. */
+/*
+ * Writes a host's files, and adds its samples to the merged profile. It may change `profile`.
+ * Several threads may add at once.
+ */
 int run_folder_add(struct run_folder *run, const struct host *host, struct profile *profile,
 		   struct error *err);
 
