@@ -99,7 +99,7 @@ void writer_add(struct writer *writer, struct closed_window *window)
 	}
 	if (!writer->is_losing)
 		agent_log(writer->state,
-			  "Windows are being lost: %d wait to be written. Does the disk hang?",
+			  "Windows are being lost: %d wait to be written. Does the output hang?",
 			  MAX_QUEUED);
 	writer->is_losing = true;
 	agent_count_lost_window(writer->state, WINDOW_WRITER_BEHIND, window->stats.samples);

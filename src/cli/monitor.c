@@ -1,5 +1,6 @@
 /* `ctprof monitor`: a live table of what this host, or each of many, is busy with. */
 #include "cli/capture_agents.h"
+#include "cli/monitor_local.h"
 #include "cli/monitor_screen.h"
 #include "cli/signals.h"
 
@@ -7,27 +8,36 @@
 #define MAX_ANSWER_SIZE ((size_t)32 << 20)
 
 static const char help[] =
-	"Shows what hosts are busy with, round after round.\n"
+	"Shows what this host, or each of many, is busy with, round after round.\n"
 	"\n"
-	"Usage: ctprof monitor --hosts ADDR,... [OPTION...]\n"
+	"Usage: sudo ctprof monitor [OPTION...]\n"
+	"       ctprof monitor --hosts ADDR,... [OPTION...]\n"
 	"\n"
 	"It redraws on a terminal, and appends elsewhere. Ctrl-C ends it.\n"
 	"\n"
-	"Options:\n" HOSTS_HELP
+	"Options:\n"
 	"      --level 1|2        1: the CPU and each device; 2: also processes and functions (1)\n"
 	"  -d, --duration TIME    the length of a round, such as 2, 2s or 500ms (1s)\n"
 	"  -F, --frequency HZ     samples a second on each CPU (99)\n"
 	"      --count N          end after this many rounds\n"
-	"      --timestamp        begin each round with the time of its end\n" ACCESS_HELP
+	"      --timestamp        begin each round with the time of its end\n"
 	"  -h, --help\n"
 	"\n"
+	"On this host:\n"
+	"      --cgroup PATH      only this cgroup, and those below it\n"
+	"      --drivers FILE     more accelerator drivers\n"
+	"\n"
+	"For hosts that run an agent:\n" HOSTS_HELP ACCESS_HELP "\n"
 	"Examples:\n"
+	"  sudo ctprof monitor --level 2\n"
 	"  ctprof monitor --hosts @workers.txt --token-file token --timestamp >> monitor.log\n";
 
 enum {
 	OPTION_LEVEL = OPTION_AFTER_AGENTS,
 	OPTION_COUNT,
 	OPTION_TIMESTAMP,
+	OPTION_CGROUP,
+	OPTION_DRIVERS,
 };
 
 static const struct option long_options[] = {
@@ -35,6 +45,8 @@ static const struct option long_options[] = {
 	{ "level", required_argument, NULL, OPTION_LEVEL },
 	{ "count", required_argument, NULL, OPTION_COUNT },
 	{ "timestamp", no_argument, NULL, OPTION_TIMESTAMP },
+	{ "cgroup", required_argument, NULL, OPTION_CGROUP },
+	{ "drivers", required_argument, NULL, OPTION_DRIVERS },
 	{ "help", no_argument, NULL, 'h' },
 	{ 0 },
 };
@@ -43,6 +55,7 @@ struct monitor {
 	struct agents agents;
 	uint32_t level, count; /* a count of 0 has no end */
 	bool shows_time;
+	const char *cgroup, *drivers_file;
 
 	int stop_fd;
 	struct screen screen;
@@ -67,9 +80,31 @@ static int take_option(struct monitor *monitor, int option, struct error *err)
 	case OPTION_TIMESTAMP:
 		monitor->shows_time = true;
 		return 0;
+	case OPTION_CGROUP:
+		monitor->cgroup = optarg;
+		return 0;
+	case OPTION_DRIVERS:
+		monitor->drivers_file = optarg;
+		return 0;
 	default:
 		return agents_take_option(&monitor->agents, option, err);
 	}
+}
+
+static int check_options(const struct monitor *monitor, struct error *err)
+{
+	const struct agents *agents = &monitor->agents;
+
+	if (agents->lists.count && (monitor->cgroup || monitor->drivers_file))
+		return error_set(
+			err, -EINVAL,
+			"--cgroup and --drivers are for this host. With --hosts, give them "
+			"to the agents");
+	if (!agents->lists.count &&
+	    (agents->token_file || agents->question.ca_file || agents->is_insecure))
+		return error_set(err, -EINVAL,
+				 "--token-file, --ca-file and --insecure need --hosts");
+	return 0;
 }
 
 /* Returns whether another round is wanted. */
@@ -136,6 +171,39 @@ static int monitor_hosts(struct monitor *monitor)
 	return EXIT_OK;
 }
 
+static void open_screen(void *context)
+{
+	struct monitor *monitor = context;
+
+	screen_open(&monitor->screen, monitor->stop_fd);
+}
+
+static bool show_own_round(void *context, const struct host_status *host, uint64_t duration_ns)
+{
+	return show_round(context, host, 1, duration_ns);
+}
+
+static int monitor_this_host(struct monitor *monitor)
+{
+	struct local_watch watch = {
+		.cgroup = monitor->cgroup,
+		.drivers_file = monitor->drivers_file,
+		.hz = monitor->agents.question.hz,
+		.duration_ns = monitor->agents.question.duration_ns,
+		.wants_hot_spots = monitor->level == 2,
+		.stop_fd = monitor->stop_fd,
+		.begin = open_screen,
+		.take_round = show_own_round,
+		.context = monitor,
+	};
+	struct error err;
+
+	if (monitor_local_run(&watch, &err) < 0)
+		return fail(&err);
+	screen_close(&monitor->screen);
+	return monitor->failure ? fail(&monitor->error) : EXIT_OK;
+}
+
 static int run_monitor(int argc, char **argv)
 {
 	SCOPED(monitor_deinit)
@@ -151,14 +219,17 @@ static int run_monitor(int argc, char **argv)
 		if (take_option(&monitor, option, &err) < 0)
 			return fail_usage(&monitor_command, &err);
 	}
-	if (refuse_operands(argc, argv, &err) < 0)
+	if (refuse_operands(argc, argv, &err) < 0 || check_options(&monitor, &err) < 0)
 		return fail_usage(&monitor_command, &err);
-	int status = agents_open(&monitor.agents, &monitor_command);
+	bool is_remote = monitor.agents.lists.count;
+	int status = is_remote ? agents_open(&monitor.agents, &monitor_command) : EXIT_OK;
 
 	if (status != EXIT_OK)
 		return status;
 	monitor.stop_fd = signals_catch(&err);
-	return monitor.stop_fd < 0 ? fail(&err) : monitor_hosts(&monitor);
+	if (monitor.stop_fd < 0)
+		return fail(&err);
+	return is_remote ? monitor_hosts(&monitor) : monitor_this_host(&monitor);
 }
 
 const struct command monitor_command = {

@@ -12,7 +12,7 @@
 
 /* What agents allow. */
 #define ASK_MAX_DURATION_NS (600 * NS_PER_S)
-#define ASK_MAX_HZ 999
+#define ASK_MAX_HZ 1000
 
 /* What all hosts are asked. */
 struct question {

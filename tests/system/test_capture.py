@@ -362,7 +362,7 @@ def test_tls(fleet, good):
         ("--hosts @list --logdir logs", 'list, line 2: "oops"', 2),
         ("--hosts @absent --logdir logs", "cannot read absent", 1),
         ("--hosts {0} --logdir logs -d 11m", '"11m"', 2),
-        ("--hosts {0} --logdir logs -F 1000", "999", 2),
+        ("--hosts {0} --logdir logs -F 1001", "1000", 2),
         ("--hosts {0} --logdir logs --attempts 0", "--attempts", 2),
         ("--hosts {0} --logdir logs --pid nginx", "nginx", 2),
         ("--hosts {0} --logdir logs --start 2", "--duration", 2),

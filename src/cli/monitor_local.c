@@ -1,0 +1,51 @@
+#include "cli/monitor_local.h"
+
+#include <poll.h>
+#include <sys/utsname.h>
+
+#include "agent/agent.h"
+#include "cli/command.h"
+
+static bool take_window(void *context, const struct profile *window)
+{
+	const struct local_watch *watch = context;
+	SCOPED(usage_deinit) struct usage usage = { 0 };
+	struct utsname system = { 0 };
+	struct host_status host = { .name = system.nodename };
+
+	/* The window that a signal cut short is no round. */
+	if (poll(&(struct pollfd){ .fd = watch->stop_fd, .events = POLLIN }, 1, 0) > 0)
+		return false;
+	uname(&system);
+	if (usage_read(&usage, window, watch->wants_hot_spots, &host.error) < 0)
+		host.state = HOST_DOWN;
+	host.usage = usage;
+	return watch->take_round(watch->context, &host, window->duration_ns);
+}
+
+static void log_line(__attribute__((unused)) void *context, const char *line)
+{
+	say("ctprof: %s", line);
+}
+
+int monitor_local_run(struct local_watch *watch, struct error *err)
+{
+	struct agent_options options = {
+		.cgroup = watch->cgroup,
+		.drivers_file = watch->drivers_file,
+		.hz = watch->hz,
+		.interval_ns = watch->duration_ns,
+		.duration_ns = watch->duration_ns,
+		.take_window = take_window,
+		.log = log_line,
+		.context = watch,
+	};
+	AUTO(agent_free) struct agent *agent = NULL;
+	int rc = agent_open(&options, &agent, err);
+
+	if (rc < 0)
+		return rc;
+	watch->begin(watch->context);
+	agent_run(agent, watch->stop_fd);
+	return 0;
+}
