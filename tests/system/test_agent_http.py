@@ -121,9 +121,8 @@ def test_filters_and_bad_parameters(chain, tasks):
             "timestamp"
         )
         assert running.pull(f"{common}&start=100ms&end=0.3").message.duration_nanos == 2 * 10**8
-        for (
-            query
-        ) in "seconds=0 seconds=-3 seconds=x seconds= seconds=601 seconds=1e9 hz=1001 hz=1.5 pid=x comm= timeline=2 second=1 max-depth=0".split():
+        wrong = [f"seconds={value}" for value in ("0", "-3", "x", "", "601", "1e9")]
+        for query in wrong + "hz=1001 hz=1.5 pid=x comm= timeline=2 second=1 max-depth=0".split():
             status, body, headers = running.get(f"{PULL}?{query}")
             assert status == 400 and query.partition("=")[0].encode() in body
             assert headers["X-Go-Pprof"] and headers["Content-Type"].startswith("text/plain")

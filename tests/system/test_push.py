@@ -216,7 +216,8 @@ def test_a_refused_or_failing_series_holds_up_no_other(server, chain):
     lost = sum(push.profile.total() for push in refused)
     kept = int(re.search(r"keeps (\d+) sample", agent.log)[1])
     assert agent.dropped("refused") == (lost, len({push.id for push in refused}))
-    assert agent.log.count("too red") == 1 and "\x1b" not in agent.log
+    # It is said again if a good series seemed to end it, and then no more.
+    assert agent.log.count("too red") in (1, 2) and "\x1b" not in agent.log
     assert_has_all(server, but=lost + kept)
 
 
