@@ -47,7 +47,7 @@ static int add_window(struct gathering *gathering, const char *path, struct erro
 	early.filter.range = (struct time_range){ 0 };
 	rc = rc ?: agent_question_apply(&early, &import.profile, err);
 	rc = rc ?: merger_add(&gathering->merger, import.profile, err);
-	if (rc < 0) {
+	if (rc != 0) {
 		if (!gathering->unreadable++)
 			error_format(&gathering->first_damage, "%s: %s", path_base(path),
 				     err->text);

@@ -32,7 +32,7 @@ struct sheet *sheet_new(const struct sheet_options *options, struct device_watch
 		.kernel_frames.profile = profile,
 		.user_frames.profile = profile,
 		.jit_frames.profile = profile,
-		.devices = { devices, marks, profile },
+		.devices = { .watch = devices, .marks = marks, .profile = profile },
 	};
 	describe_values(profile, options);
 	sheet->keys = label_keys_in(profile);
