@@ -163,9 +163,9 @@ static size_t array_bytes(const struct bpf_map *map)
 	return (size_t)bpf_map__max_entries(map) * bpf_map__value_size(map);
 }
 
-static void *map_array(const struct bpf_map *map)
+static void *map_array(const struct bpf_map *map, int flags)
 {
-	void *memory = mmap(NULL, array_bytes(map), PROT_READ | PROT_WRITE, MAP_SHARED,
+	void *memory = mmap(NULL, array_bytes(map), PROT_READ | PROT_WRITE, MAP_SHARED | flags,
 			    bpf_map__fd(map), 0);
 
 	return memory == MAP_FAILED ? NULL : memory;
@@ -250,9 +250,10 @@ int bpf_sampler_open(const struct sampler_options *options, int epoll_fd, struct
 	rc = create_further_rings(sampler) ?: sampler_bpf__load(sampler->program);
 	if (rc < 0)
 		return explain_load_failure(rc, err);
-	sampler->cells = map_array(sampler->program->maps.cells);
-	sampler->counters = map_array(sampler->program->maps.counters);
-	sampler->waits = map_array(sampler->program->maps.waits);
+	sampler->cells = map_array(sampler->program->maps.cells,
+				   options->counts_tables_at_once ? MAP_POPULATE : 0);
+	sampler->counters = map_array(sampler->program->maps.counters, 0);
+	sampler->waits = map_array(sampler->program->maps.waits, 0);
 	if (!sampler->cells || !sampler->counters || !sampler->waits)
 		return error_from_errno(err, "cannot map the unwind tables");
 	rc = open_rings(sampler, epoll_fd, err);

@@ -15,6 +15,11 @@ struct sampler_options {
 	vec_u32 cpus;	      /* to sample on; if it is empty, all that are or come on line */
 	uint32_t hz, max_depth;
 	uint64_t ring_size; /* a power of two; 0 sizes it from the rate */
+	/*
+	 * The kernel allocates the tables at once, but some count a page as ours only when it is
+	 * touched. Over hours that looks like a leak.
+	 */
+	bool counts_tables_at_once;
 };
 
 static inline bool sampler_samples_waits(const struct sampler_options *options)
