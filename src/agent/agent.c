@@ -2,6 +2,7 @@
 #include "agent/agent.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <malloc.h>
 #include <poll.h>
@@ -30,7 +31,7 @@ struct agent {
 
 	struct window *window;	/* the regular one; NULL between two */
 	uint64_t next_start_ns; /* while there is none */
-	bool has_told_of_failure;
+	bool has_told_of_failure, is_cgroup_gone;
 };
 
 static char *host_name(const struct agent_options *options)
@@ -134,7 +135,8 @@ static void publish_progress(struct agent *agent, const struct closed_window *cl
 		counts->windows++;
 	}
 	counts->open = open;
-	counts->polled_ns = clock_now_ns();
+	if (!agent->has_told_of_failure)
+		counts->polled_ns = clock_now_ns();
 }
 
 static void hand_on(struct agent *agent, struct closed_window *closed)
@@ -165,6 +167,29 @@ static void open_regular_if_due(struct agent *agent)
 		agent->next_start_ns = now_ns + options->interval_ns;
 	if (has_failed)
 		agent->next_start_ns = now_ns + NS_PER_S;
+}
+
+/* A service that restarts gets a new cgroup of the same name. */
+static void follow_cgroup(struct agent *agent)
+{
+	const char *name = agent->state.options->cgroup;
+	int *fd = &agent->session_options.sampler.cgroup_fd;
+	struct error err;
+
+	if (!name || (!agent->is_cgroup_gone && !cgroup_is_removed(*fd)))
+		return;
+	if (!agent->is_cgroup_gone)
+		agent_log(&agent->state, "The cgroup %s is gone. Waiting for it to return.", name);
+	int new_fd = cgroup_open(name, &err);
+
+	agent->is_cgroup_gone = new_fd < 0;
+	if (new_fd < 0)
+		return;
+	close_fd_at(fd);
+	*fd = new_fd;
+	agent->is_cgroup_gone = session_renew_cgroup(agent->session, &err) < 0;
+	if (!agent->is_cgroup_gone)
+		agent_log(&agent->state, "The cgroup %s is back.", name);
 }
 
 static void close_regular(struct agent *agent, uint64_t polled_ns, bool goes_on)
@@ -235,6 +260,20 @@ static uint64_t first_start_ns(const struct agent *agent)
 	return clock_now_ns() + (is_taken ? NS_PER_S - time_ns % NS_PER_S + NS_PER_MS : 0);
 }
 
+/* An agent that does not listen has no other way to tell. */
+static void tell_losses(struct agent_state *state)
+{
+	struct agent_counts counts = agent_counts(state);
+	uint64_t samples = stats_lost(&counts.closed) + agent_total_of(counts.samples_of_lost);
+	uint64_t windows = agent_total_of(counts.lost_windows);
+
+	if (samples || windows)
+		agent_log(state,
+			  "Lost while it ran: %" PRIu64 " sample%s, %" PRIu64 " whole window%s.",
+			  samples, text_plural((int64_t)samples), windows,
+			  text_plural((int64_t)windows));
+}
+
 size_t agent_run(struct agent *agent, int stop_fd)
 {
 	struct pulls *pulls = &agent->state.pulls;
@@ -242,6 +281,7 @@ size_t agent_run(struct agent *agent, int stop_fd)
 	session_start(agent->session);
 	agent->next_start_ns = first_start_ns(agent);
 	do {
+		follow_cgroup(agent);
 		open_regular_if_due(agent);
 		pulls_open_new(pulls, agent->session);
 		catch_up(agent);
@@ -256,5 +296,6 @@ size_t agent_run(struct agent *agent, int stop_fd)
 	session_free(TAKE(agent->session));
 	writer_free(TAKE(agent->writer));
 	pulls_await_clients(pulls);
+	tell_losses(&agent->state);
 	return agent->store ? store_finish(agent->store) : 0;
 }

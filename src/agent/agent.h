@@ -16,6 +16,7 @@ struct agent_options {
 	uint32_t hz;
 	uint64_t interval_ns, duration_ns;
 	bool timeline;
+	bool skips_names;		/* of user frames, which is most of the cost */
 	VEC(struct agent_label) labels; /* `host` is the host's name unless it is among them */
 
 	const char *folder;

@@ -3,9 +3,10 @@
 
 #include "agent/state.h"
 
-/* Names and labels it. Files that are not read within `patience_ns` give names without lines. */
+/* Labels it, and names it if wanted. Files not read within `patience_ns` give names without lines.
+ */
 struct profile *finish_window(struct agent_state *state, struct closed_window *window,
-			      uint64_t patience_ns);
+			      bool wants_names, uint64_t patience_ns);
 
 struct encoded {
 	char *bytes; /* gzipped pprof */

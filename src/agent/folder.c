@@ -17,6 +17,7 @@
 #define HOSTS_ATTRIBUTE "user.ctprof.hosts"
 #define MAX_HOSTS_SIZE 2048
 #define MAX_REPEATS 1000
+#define ZFS_MAGIC 0x2fc12fc1
 
 void folder_deinit(struct agent_folder *folder)
 {
@@ -43,6 +44,8 @@ static bool is_local(int fd)
 	case EXT4_SUPER_MAGIC:
 	case XFS_SUPER_MAGIC:
 	case BTRFS_SUPER_MAGIC:
+	case F2FS_SUPER_MAGIC:
+	case ZFS_MAGIC:
 	case TMPFS_MAGIC:
 	case OVERLAYFS_SUPER_MAGIC:
 		return true;
@@ -51,18 +54,24 @@ static bool is_local(int fd)
 	}
 }
 
-/* A container gets a new name at each start, and would leave its earlier files for ever. */
+/*
+ * A container gets a new name at each start, and would leave its earlier files for ever. The list
+ * starts with the folder's inode, since `cp -a` brings the list of another folder with its files.
+ */
 static void recall_hosts(struct agent_folder *folder)
 {
 	char before[MAX_HOSTS_SIZE + 1] = "", after[MAX_HOSTS_SIZE];
-	size_t length = 0;
+	struct stat status;
 
 	text_list_deinit(&folder->hosts);
 	vec_push(&folder->hosts, xstrdup(folder->host));
-	if (!is_local(folder->fd))
+	if (!is_local(folder->fd) || fstat(folder->fd, &status) < 0)
 		return;
+	size_t length = snprintf(after, sizeof(after), "%ju ", (uintmax_t)status.st_ino);
+
 	fgetxattr(folder->fd, HOSTS_ATTRIBUTE, before, MAX_HOSTS_SIZE);
-	for (char *rest = before, *host; (host = strsep(&rest, " "));)
+	for (char *rest = text_starts_with(before, after) ? before + length : NULL, *host;
+	     (host = strsep(&rest, " "));)
 		if (*host && !folder_owns_host(folder, host))
 			vec_push(&folder->hosts, xstrdup(host));
 	vec_for_each(host, &folder->hosts)

@@ -100,9 +100,13 @@ static void release(struct pulls *pulls, size_t index)
 static int open_window(const struct pulls *pulls, struct pull *pull, struct session *session)
 {
 	uint32_t hz = pull->options.hz;
+	struct rates rates = windows_rates(session, hz, pulls->regular_hz);
 
-	if (hz != pulls->regular_hz &&
-	    windows_total_hz(session, hz, pulls->regular_hz) > MAX_TOTAL_HZ)
+	/* Between the windows of a duty cycle, their own rate is not in use but must stay possible.
+	 */
+	if (hz != pulls->regular_hz && rates.count >= MAX_EVENTS)
+		return error_set(pull->err, -EBUSY, "%d other rates are in use", MAX_EVENTS - 1);
+	if (hz != pulls->regular_hz && rates.total_hz > MAX_TOTAL_HZ)
 		return error_set(pull->err, -EBUSY,
 				 "with the profiles under way, that would be over %d Hz in all",
 				 MAX_TOTAL_HZ);
@@ -134,17 +138,39 @@ uint64_t pulls_earliest_end_ns(struct pulls *pulls)
 	return earliest_ns;
 }
 
+/* The largest, if all together take too much memory. Else NULL. */
+static const struct pull *find_excess(const struct pulls *pulls)
+{
+	const struct pull *largest = NULL;
+	size_t total = 0, most = 0;
+
+	vec_for_each(pull, &pulls->waiting) {
+		size_t count = (*pull)->window ? window_item_count((*pull)->window) : 0;
+
+		total += count;
+		if (count > most) {
+			most = count;
+			largest = *pull;
+		}
+	}
+	return total > MAX_PULLED_ITEMS ? largest : NULL;
+}
+
 void pulls_close_due(struct pulls *pulls, uint64_t polled_ns)
 {
 	WITH_LOCK(&pulls->lock);
+	const struct pull *excess = find_excess(pulls);
 
 	for (size_t i = pulls->waiting.count; i-- > 0;) {
 		struct pull *pull = pulls->waiting.items[i];
 
-		if (!pull->window ||
-		    (!pull->is_cancelled && window_end_ns(pull->window) > polled_ns))
+		if (!pull->window || (!pull->is_cancelled && pull != excess &&
+				      window_end_ns(pull->window) > polled_ns))
 			continue;
 		pull->closed = window_close(pull->window, polled_ns);
+		if (pull == excess)
+			profile_add_comment(pull->closed->profile,
+					    "Cut short: the agent's memory for requests was full");
 		release(pulls, i);
 	}
 }

@@ -7,6 +7,8 @@
 #define MAX_PULLS 32
 #define MAX_TOTAL_HZ 4000 /* of all their different rates at once */
 
+#define MAX_PULLED_ITEMS 4000000 /* of window_item_count(), in all at once */
+
 struct pull;
 
 /* Start with the lock, the descriptor and `regular_hz`. */
@@ -35,7 +37,8 @@ void pulls_open_new(struct pulls *pulls, struct session *session);
 /* UINT64_MAX if there is none. */
 uint64_t pulls_earliest_end_ns(struct pulls *pulls);
 
-/* Closes those that have ended by `polled_ns`, or whose clients have left. */
+/* Closes those that have ended by `polled_ns`, or whose clients have left, or that are too large.
+ */
 void pulls_close_due(struct pulls *pulls, uint64_t polled_ns);
 
 /* Cuts all short, and takes no more. */

@@ -52,7 +52,7 @@ static int take_filter(struct agent_question *question, struct http_parameter gi
 	if (rc == -ENOENT)
 		error_format(err,
 			     "there is no parameter \"%s\". There are %s, pid, tid, comm, thread, "
-			     "dso, device, start, end and max-depth",
+			     "dso, device, label, start, end and max-depth",
 			     given.name, own);
 	return rc;
 }
@@ -75,6 +75,7 @@ int agent_question_of_pull(const struct http_request *request, uint32_t regular_
 	int rc = 0;
 
 	*window = (struct window_options){ regular_hz, DEFAULT_SECONDS * NS_PER_S, false };
+	question->wants_names = true;
 	vec_for_each(given, &request->parameters) {
 		if (!strcmp(given->name, "seconds"))
 			rc = take_seconds(*given, &window->duration_ns, err);
@@ -82,8 +83,10 @@ int agent_question_of_pull(const struct http_request *request, uint32_t regular_
 			rc = take_number(*given, max_hz, &window->hz, err);
 		else if (!strcmp(given->name, "timeline"))
 			rc = take_switch(*given, &window->timeline, err);
+		else if (!strcmp(given->name, "names"))
+			rc = take_switch(*given, &question->wants_names, err);
 		else
-			rc = take_filter(question, *given, "seconds, hz, timeline", err);
+			rc = take_filter(question, *given, "seconds, hz, timeline, names", err);
 		if (rc < 0)
 			return rc;
 	}

@@ -14,6 +14,7 @@ struct agent_question {
 	struct filter filter;
 	uint32_t max_depth;	      /* 0 for no limit */
 	struct window_options window; /* of a pull */
+	bool wants_names;	      /* likewise */
 	struct period period;	      /* of history */
 };
 

@@ -69,7 +69,8 @@ static void serve_profile(void *context, const struct http_request *request,
 
 	if (rc < 0)
 		return refuse(response, rc, &err);
-	struct profile *profile = finish_window(state, window, PULL_PATIENCE_NS);
+	struct profile *profile =
+		finish_window(state, window, question.wants_names, PULL_PATIENCE_NS);
 
 	rc = agent_question_apply(&question, &profile, &err);
 	answer(response, profile, rc, &err);

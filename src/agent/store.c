@@ -1,30 +1,29 @@
 #include "agent/store.h"
 
 #include <inttypes.h>
+#include <semaphore.h>
 
+#include "agent/backlog.h"
 #include "base/file_name.h"
 #include "base/moment.h"
 
-#define MAX_BACKLOG_SIZE (32 << 20)
-#define MAX_BACKLOG_WINDOWS 4096
 #define MAX_HOST_LENGTH 200
-
-struct waiting_window {
-	struct encoded file;
-	int64_t start_ns;
-	uint64_t samples;
-};
+#define SLOW_END_S 3
 
 struct store {
 	struct agent_state *state;
 	char *host; /* as it is in file names */
+	struct window_backlog backlog;
+	pthread_t thread;
+	sem_t news;
+	bool has_thread;
+	_Atomic bool is_ending;
+
+	/* The thread's. */
 	struct agent_folder folder;
 	struct retention retention;
-
-	VEC(struct waiting_window) backlog;
-	size_t backlog_size;
 	struct error trouble; /* the last that was told; or "" */
-	bool has_told_of_loss, has_told_of_size;
+	bool has_told_of_size;
 };
 
 static void publish_counts(struct store *store)
@@ -34,36 +33,6 @@ static void publish_counts(struct store *store)
 
 	counts->store_files = store->retention.files.count;
 	counts->store_bytes = store->retention.total_size;
-	counts->backlog = store->backlog.count;
-}
-
-int store_open(struct agent_state *state, struct store **out, struct error *err)
-{
-	const struct agent_options *options = state->options;
-	AUTO_FREE char *host = xstrndup(*state->host ? state->host : "host", MAX_HOST_LENGTH);
-	SCOPED(pool_deinit) struct pool taken = { 0 };
-	struct store *store = *out = xcalloc(1, sizeof(*store));
-
-	store->state = state;
-	store->host = file_name_claim(&taken, host, "");
-	store->folder = (struct agent_folder){ options->folder, store->host, .fd = -1 };
-	store->retention =
-		(struct retention){ &store->folder, options->retain_ns, options->max_disk,
-				    .window_ns = options->duration_ns };
-	return folder_claim(&store->folder, err);
-}
-
-void store_free(struct store *store)
-{
-	if (!store)
-		return;
-	vec_for_each(window, &store->backlog)
-		free(window->file.bytes);
-	vec_free(&store->backlog);
-	retention_deinit(&store->retention);
-	folder_deinit(&store->folder);
-	free(store->host);
-	free(store);
 }
 
 bool store_has_window(const struct store *store, int64_t start_ns)
@@ -105,15 +74,6 @@ static void count_attempt(struct store *store, bool has_failed)
 		counts->last_stored_time_ns = moment_now();
 }
 
-static void remove_oldest(struct store *store)
-{
-	struct waiting_window *oldest = store->backlog.items;
-
-	store->backlog_size -= oldest->file.size;
-	free(oldest->file.bytes);
-	memmove(oldest, oldest + 1, --store->backlog.count * sizeof(*oldest));
-}
-
 static void tell_trouble(struct store *store, const struct error *err)
 {
 	count_attempt(store, true);
@@ -125,65 +85,103 @@ static void tell_trouble(struct store *store, const struct error *err)
 
 static void flush(struct store *store)
 {
+	struct waiting_window window;
 	struct error err;
 	int rc = folder_claim(&store->folder, &err);
 
 	if (rc == 0)
 		retention_apply(&store->retention, 0);
-	while (rc == 0 && store->backlog.count) {
-		rc = write_window(store, store->backlog.items, &err);
-		if (rc < 0)
-			break;
-		count_attempt(store, false);
-		remove_oldest(store);
+	while (rc == 0 && window_backlog_lend(&store->backlog, &window)) {
+		rc = write_window(store, &window, &err);
+		window_backlog_return(&store->backlog, window, rc == 0);
+		publish_counts(store);
+		if (rc == 0)
+			count_attempt(store, false);
 	}
 	if (rc < 0) {
 		tell_trouble(store, &err);
 	} else if (*store->trouble.text) {
 		agent_log(store->state, "Windows are being stored again.");
 		*store->trouble.text = '\0';
-		store->has_told_of_loss = false;
 	}
 }
 
-static void give_up_oldest(struct store *store)
+static void *run(void *context)
 {
-	agent_count_lost_window(store->state, WINDOW_NOT_STORED, store->backlog.items->samples);
-	remove_oldest(store);
+	struct store *store = context;
+
+	for (bool is_last = false; !is_last;) {
+		sem_wait(&store->news);
+		is_last = store->is_ending;
+		if (agent_counts(store->state).backlog)
+			flush(store);
+	}
+	return NULL;
 }
 
-void store_add(struct store *store, const struct profile *window, uint64_t samples)
+int store_open(struct agent_state *state, struct store **out, struct error *err)
 {
-	struct waiting_window waiting = { .start_ns = window->time_ns, .samples = samples };
-	struct error err;
+	const struct agent_options *options = state->options;
+	AUTO_FREE char *host = xstrndup(*state->host ? state->host : "host", MAX_HOST_LENGTH);
+	SCOPED(pool_deinit) struct pool taken = { 0 };
+	struct store *store = *out = xcalloc(1, sizeof(*store));
 
-	if (finish_encode(window, &waiting.file, &err) < 0) {
-		agent_log(store->state, "A window of %" PRIu64 " samples is lost: %s", samples,
-			  err.text);
-		agent_count_lost_window(store->state, WINDOW_NOT_STORED, samples);
+	store->state = state;
+	store->host = file_name_claim(&taken, host, "");
+	store->backlog = (struct window_backlog){ state, .lock = PTHREAD_MUTEX_INITIALIZER };
+	store->folder = (struct agent_folder){ options->folder, store->host, .fd = -1 };
+	store->retention =
+		(struct retention){ &store->folder, options->retain_ns, options->max_disk,
+				    .window_ns = options->duration_ns };
+	sem_init(&store->news, 0, 0);
+	int rc = folder_claim(&store->folder, err);
+
+	if (rc < 0)
+		return rc;
+	rc = -pthread_create(&store->thread, NULL, run, store);
+	store->has_thread = rc == 0;
+	return rc < 0 ? error_set(err, rc, "cannot start a thread: %s", strerror(-rc)) : 0;
+}
+
+void store_add(struct store *store, struct profile *window, uint64_t samples)
+{
+	window_backlog_add(&store->backlog, window, samples);
+	sem_post(&store->news);
+}
+
+static void end_thread(struct store *store)
+{
+	struct timespec deadline = { .tv_sec = time(NULL) + SLOW_END_S };
+
+	if (!store->has_thread)
 		return;
-	}
-	vec_push(&store->backlog, waiting);
-	store->backlog_size += waiting.file.size;
-	flush(store);
-	while (store->backlog_size > MAX_BACKLOG_SIZE ||
-	       store->backlog.count > MAX_BACKLOG_WINDOWS) {
-		if (!store->has_told_of_loss)
-			agent_log(store->state,
-				  "Too many windows wait. The oldest are being lost.");
-		store->has_told_of_loss = true;
-		give_up_oldest(store);
-	}
-	publish_counts(store);
+	store->has_thread = false;
+	store->is_ending = true;
+	sem_post(&store->news);
+	if (pthread_timedjoin_np(store->thread, NULL, &deadline) == 0)
+		return;
+	int64_t count = (int64_t)agent_counts(store->state).backlog;
+
+	agent_log(store->state, "Waiting for %s to take %" PRId64 " window%s.", store->folder.path,
+		  count, text_plural(count));
+	pthread_join(store->thread, NULL);
 }
 
 size_t store_finish(struct store *store)
 {
-	if (store->backlog.count)
-		flush(store);
-	size_t count = store->backlog.count;
+	end_thread(store);
+	return window_backlog_give_up(&store->backlog);
+}
 
-	while (store->backlog.count)
-		give_up_oldest(store);
-	return count;
+void store_free(struct store *store)
+{
+	if (!store)
+		return;
+	end_thread(store);
+	sem_destroy(&store->news);
+	window_backlog_deinit(&store->backlog);
+	retention_deinit(&store->retention);
+	folder_deinit(&store->folder);
+	free(store->host);
+	free(store);
 }

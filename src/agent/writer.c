@@ -50,7 +50,8 @@ static void write_window(struct writer *writer, struct closed_window *window, ui
 	struct agent_state *state = writer->state;
 	const struct agent_options *options = state->options;
 	uint64_t samples = window->stats.samples;
-	AUTO(profile_free) struct profile *profile = finish_window(state, window, patience_ns);
+	AUTO(profile_free)
+	struct profile *profile = finish_window(state, window, !options->skips_names, patience_ns);
 
 	if (writer->store)
 		store_add(writer->store, profile, samples);

@@ -34,6 +34,19 @@ const char *comment_body(const char *comment)
 	return text_starts_with(comment, "# ") ? comment + 2 : comment;
 }
 
+int64_t comments_lost_samples(const struct profile *profile)
+{
+	int64_t lost = 0;
+
+	vec_for_each(comment, &profile->comments) {
+		const char *text = profile_text(profile, *comment), *colon = strrchr(text, ':');
+
+		if (colon && text_starts_with(text, LOST))
+			lost = value_sum(lost, strtoll(colon + 1, NULL, 10));
+	}
+	return lost;
+}
+
 /* The reason of each stack that is broken, as the name of its root; else 0. */
 static uint32_t *find_markers(const struct profile *profile)
 {

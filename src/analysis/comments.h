@@ -9,6 +9,9 @@
 /* A comment without the "# " that hides it from pprof's header. */
 const char *comment_body(const char *comment);
 
+/* By its comments. */
+int64_t comments_lost_samples(const struct profile *profile);
+
 /*
  * For a profile that has the comments of all its sources, repeats included. Devices and incomplete
  * samples are counted anew, losses are added up, and repeats go. Other tools' profiles gain none.

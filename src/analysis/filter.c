@@ -1,6 +1,7 @@
 #include "analysis/filter.h"
 
 #include <errno.h>
+#include <inttypes.h>
 
 #include "analysis/comments.h"
 #include "analysis/devices.h"
@@ -17,13 +18,15 @@ void filter_deinit(struct filter *filter)
 	text_list_deinit(&filter->devices);
 	text_list_deinit(&filter->hosts);
 	text_list_deinit(&filter->dsos);
+	text_list_deinit(&filter->labels);
 }
 
 bool filter_is_empty(const struct filter *filter)
 {
 	return !filter->pids.count && !filter->tids.count && !filter->comms.count &&
 	       !filter->threads.count && !filter->devices.count && !filter->dsos.count &&
-	       !filter->hosts.count && !filter->range.has_start && !filter->range.has_end;
+	       !filter->hosts.count && !filter->labels.count && !filter->range.has_start &&
+	       !filter->range.has_end;
 }
 
 /* Commas or white space may part them, so that "$(pidof x)" works. */
@@ -54,6 +57,22 @@ static int add_names(text_list *names, const char *name, const char *value, stru
 		if (*item)
 			vec_push(names, xstrdup(item));
 	return 0;
+}
+
+static int add_label(text_list *labels, const char *value, struct error *err)
+{
+	const char *sign = strchr(value, '=');
+
+	if (!sign || sign == value || !sign[1])
+		return error_set(err, -EINVAL, "label takes KEY=VALUE, such as pod=UID, not \"%s\"",
+				 value);
+	AUTO_FREE char *key = xstrndup(value, sign - value);
+	SCOPED(text_list_deinit) text_list names = { 0 };
+	int rc = add_names(&names, key, sign + 1, err);
+
+	vec_for_each(name, &names)
+		vec_push(labels, xasprintf("%s=%s", key, *name));
+	return rc;
 }
 
 int time_range_set(struct time_range *range, const char *name, const char *value, struct error *err)
@@ -89,6 +108,8 @@ int filter_set(struct filter *filter, const char *name, const char *value, struc
 		return add_ids(*name == 'p' ? &filter->pids : &filter->tids, name, value, err);
 	if (!strcmp(name, "start") || !strcmp(name, "end"))
 		return time_range_set(&filter->range, name, value, err);
+	if (!strcmp(name, "label"))
+		return add_label(&filter->labels, value, err);
 	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
 		if (!strcmp(name, lists[i].name))
 			return add_names(lists[i].list, name, value, err);
@@ -122,6 +143,47 @@ static bool allows_task(const struct filter *filter, const struct profile *profi
 			   task->device ? profile_text(profile, task->device) : DEVICE_CPU);
 }
 
+/* A cgroup takes in those below it, and a container's id may be cut short, as Docker shows it. */
+static bool label_fits(const char *key, const char *wanted, const char *found)
+{
+	if (!text_starts_with(found, wanted))
+		return false;
+	const char *rest = found + strlen(wanted);
+
+	if (!strcmp(key, "cgroup"))
+		return !*rest || *rest == '/' || rest[-1] == '/';
+	return !*rest || !strcmp(key, "container");
+}
+
+static bool allows_label(const text_list *wanted, const char *key, const struct profile *profile,
+			 uint32_t set)
+{
+	const struct label *label = profile_find_label(profile, set, key);
+	size_t length = strlen(key);
+
+	if (!label)
+		return false;
+	AUTO_FREE char *number = label->text ? NULL : xasprintf("%" PRId64, label->number);
+
+	vec_for_each(pair, wanted)
+		if (!strncmp(*pair, key, length) && (*pair)[length] == '=' &&
+		    label_fits(key, *pair + length + 1,
+			       number ?: profile_text(profile, label->text)))
+			return true;
+	return false;
+}
+
+static bool allows_labels(const text_list *wanted, const struct profile *profile, uint32_t set)
+{
+	vec_for_each(pair, wanted) {
+		AUTO_FREE char *key = xstrndup(*pair, strcspn(*pair, "="));
+
+		if (!allows_label(wanted, key, profile, set))
+			return false;
+	}
+	return true;
+}
+
 static bool *match_mappings(const struct profile *profile, const text_list *dsos)
 {
 	bool *matches = xcalloc(profile->mappings.count + 1, sizeof(*matches));
@@ -151,7 +213,8 @@ int matcher_init(struct matcher *matcher, const struct profile *profile,
 		.last_ns = range->has_end ? range->end_ns - 1 : INT64_MAX,
 	};
 	for (uint32_t id = 0; id < set_count; id++)
-		matcher->label_sets[id] = allows_task(filter, profile, &matcher->tasks[id]);
+		matcher->label_sets[id] = allows_task(filter, profile, &matcher->tasks[id]) &&
+					  allows_labels(&filter->labels, profile, id);
 	if (!range->has_start && !range->has_end)
 		return 0;
 	return timeline_require(&matcher->timeline, "a time range", err);
@@ -183,7 +246,8 @@ bool matcher_takes_slice(const struct matcher *matcher, const struct slice *slic
 	const struct filter *filter = matcher->filter;
 	int64_t start_ns = timeline_offset(&matcher->timeline, slice->start_ns);
 
-	return !filter->dsos.count && allows_name(&filter->devices, DEVICE_CPU) &&
+	return !filter->dsos.count && !filter->labels.count &&
+	       allows_name(&filter->devices, DEVICE_CPU) &&
 	       value_sum(start_ns, slice->duration_ns) >= matcher->first_ns &&
 	       (!filter->range.has_end || start_ns <= filter->range.end_ns) &&
 	       matcher_takes_track(matcher, slice->track);

@@ -15,7 +15,8 @@ struct time_range {
 struct filter {
 	vec_u64 pids, tids;
 	text_list comms, threads, devices, hosts;
-	text_list dsos; /* a path or its last part, of the leaf's object */
+	text_list dsos;	  /* a path or its last part, of the leaf's object */
+	text_list labels; /* KEY=VALUE. Those of one key are one list */
 	struct time_range range;
 };
 
@@ -23,8 +24,8 @@ void filter_deinit(struct filter *filter);
 bool filter_is_empty(const struct filter *filter);
 
 /*
- * Takes a value as people type it. `name` is pid, tid, comm, thread, dso, device, host, start or
- * end; any other gives -ENOENT. The error starts with the name.
+ * Takes a value as people type it. `name` is pid, tid, comm, thread, dso, device, host, label,
+ * start or end; any other gives -ENOENT. The error starts with the name.
  */
 int filter_set(struct filter *filter, const char *name, const char *value, struct error *err);
 

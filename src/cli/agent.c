@@ -8,8 +8,8 @@
 #include "base/file.h"
 #include "cli/agent_options.h"
 #include "cli/command.h"
+#include "cli/ending.h"
 #include "cli/push_metrics.h"
-#include "cli/signals.h"
 #include "http/token_file.h"
 
 #define MAX_PEM_SIZE (1 << 20)
@@ -18,7 +18,7 @@ struct service {
 	struct agent_settings settings;
 	struct http_listener listener;
 	char *token, *tls_cert, *tls_key;
-	int signal_fd;
+	int stop_fd;
 	struct pusher *pusher;
 	struct agent *agent;
 };
@@ -31,7 +31,6 @@ static void service_deinit(struct service *service)
 	free(service->token);
 	free(service->tls_cert);
 	free(service->tls_key);
-	close_fd_at(&service->signal_fd);
 	agent_settings_deinit(&service->settings);
 }
 
@@ -106,9 +105,9 @@ static int start(struct service *service, struct error *err)
 
 	if (rc < 0)
 		return rc;
-	service->signal_fd = signals_catch(err);
-	if (service->signal_fd < 0)
-		return service->signal_fd;
+	service->stop_fd = ending_watch(err);
+	if (service->stop_fd < 0)
+		return service->stop_fd;
 	/* Profiles of a whole host tell what every user runs. */
 	umask(umask(0) | S_IWGRP | S_IRWXO);
 	settings->agent.listener = settings->listen ? &service->listener : NULL;
@@ -133,7 +132,8 @@ static void say_what_it_does(const struct service *service)
 		say("Sampling %s at %u Hz, for %g s in every %g s.", target, options->hz, duration,
 		    (double)options->interval_ns / 1e9);
 	if (options->folder)
-		say("Storing the windows in %s.", options->folder);
+		say("Storing the windows in %s, for %g h or up to %g MiB.", options->folder,
+		    (double)options->retain_ns / 3600e9, (double)options->max_disk / (1 << 20));
 	if (service->pusher)
 		say("Pushing the windows to %s.", pusher_address(service->pusher));
 	if (!options->listener)
@@ -145,7 +145,7 @@ static void say_what_it_does(const struct service *service)
 
 static int run_agent(int argc, char **argv)
 {
-	SCOPED(service_deinit) struct service service = { .listener.fd = -1, .signal_fd = -1 };
+	SCOPED(service_deinit) struct service service = { .listener.fd = -1 };
 	struct agent_settings *settings = &service.settings;
 	struct error err;
 	int rc = agent_settings_parse(argc, argv, settings, &err);
@@ -168,12 +168,12 @@ static int run_agent(int argc, char **argv)
 	if (start(&service, &err) < 0)
 		return fail(&err);
 	say_what_it_does(&service);
-	size_t lost = agent_run(service.agent, service.signal_fd);
+	size_t lost = agent_run(service.agent, service.stop_fd);
 
 	if (lost)
 		say("ctprof: %zu window%s could not be stored, and %s lost", lost,
 		    text_plural((int64_t)lost), lost == 1 ? "is" : "are");
-	return lost ? EXIT_FAILED : EXIT_OK;
+	return lost || (service.pusher && pusher_stop(service.pusher)) ? EXIT_FAILED : EXIT_OK;
 }
 
 const struct command agent_command = {

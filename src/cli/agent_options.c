@@ -10,6 +10,7 @@
 
 #define MAX_HZ 100000
 #define LEAST_DURATION_NS (10 * NS_PER_MS)
+#define LEAST_BARE_SIZE 4096
 #define FIRST_LONG_OPTION 256
 #define KEY_START "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_"
 
@@ -56,6 +57,8 @@ typedef const char *value_reader(const char *value, void *field);
 static const char *read_text(const char *value, void *field)
 {
 	*(const char **)field = value;
+	if (text_starts_with(value, "~/"))
+		return "a path with the home folder written out";
 	return *value ? NULL : "a value";
 }
 
@@ -71,9 +74,28 @@ static const char *read_time(const char *value, void *field)
 		       : "a time such as 10, 10s, 500ms, 1.5m, 2h or 7d";
 }
 
+static bool has_unit(const char *value)
+{
+	return value[strspn(value, "0123456789.")];
+}
+
+/* Who writes 7 means days, and would lose all that is stored. */
+static const char *read_retention(const char *value, void *field)
+{
+	struct agent_settings *settings = field;
+
+	settings->has_bare_retention = !has_unit(value);
+	return read_time(value, &settings->agent.retain_ns);
+}
+
+/* Likewise, who writes 500 means megabytes. */
 static const char *read_size(const char *value, void *field)
 {
-	return parse_size(value, field) && *(uint64_t *)field ? NULL : "a size such as 500M or 2G";
+	uint64_t least = has_unit(value) ? 1 : LEAST_BARE_SIZE;
+
+	return parse_size(value, field) && *(uint64_t *)field >= least
+		       ? NULL
+		       : "a size such as 500M or 2G";
 }
 
 static const char *read_rate(const char *value, void *field)
@@ -101,7 +123,7 @@ static void set_label(struct agent_options *options, struct agent_label label)
 
 static size_t key_length(const char *text)
 {
-	size_t length = strspn(text, KEY_START) ? strspn(text, KEY_START "0123456789.") : 0;
+	size_t length = strspn(text, KEY_START) ? strspn(text, KEY_START "0123456789.-") : 0;
 
 	return text[length] == '=' ? length : 0;
 }
@@ -143,7 +165,7 @@ static const struct setting {
 	{ "label", read_labels, FIELD(agent), 0 },
 	{ "drivers", read_text, FIELD(agent.drivers_file), 0 },
 	{ "dir", read_text, FIELD(agent.folder), 0 },
-	{ "retain", read_time, FIELD(agent.retain_ns), 0 },
+	{ "retain", read_retention, 0, 0 },
 	{ "max-disk", read_size, FIELD(agent.max_disk), 0 },
 	{ "as-root", read_switch, FIELD(as_root), 0 },
 	{ "listen", read_text, FIELD(listen), 0 },
@@ -198,7 +220,7 @@ static int take_flags(int argc, char **argv, struct agent_settings *settings, st
 		[SETTING_COUNT] = { "config", required_argument, NULL, OPTION_CONFIG },
 		{ "help", no_argument, NULL, 'h' },
 	};
-	int option, rc = 0;
+	int option, rc = 0, config_count = 0;
 
 	for (size_t i = 0; i < SETTING_COUNT; i++)
 		options[i] =
@@ -210,6 +232,8 @@ static int take_flags(int argc, char **argv, struct agent_settings *settings, st
 	while (rc == 0 && (option = next_option(argc, argv, ":F:h", options, err)) >= 0) {
 		rc = option == '?' ? -EINVAL : 0;
 		settings->help |= option == 'h';
+		if (option == OPTION_CONFIG && config_count++)
+			return error_set(err, -EINVAL, "--config can be given only once");
 		if (option == OPTION_CONFIG)
 			settings->config = optarg;
 		for (size_t i = 0; i < SETTING_COUNT; i++)
@@ -247,6 +271,8 @@ static const char *fault_in(struct agent_settings *settings)
 		return "--interval must be 1s or more, since files are named by the second";
 	if (options->duration_ns > options->interval_ns)
 		return "--duration is the sampled part of each --interval, and so cannot be longer";
+	if (settings->has_bare_retention && options->retain_ns < options->interval_ns)
+		return "--retain counts seconds, and this is less than one --interval. Give a unit, as in 7d";
 	if (!options->folder && !settings->listen && !settings->push.options.url)
 		return "say where the profiles go: --dir DIR, --listen ADDR or --push URL";
 	return fault_in_serving(settings);

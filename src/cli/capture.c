@@ -1,4 +1,5 @@
 /* `ctprof capture`: profiles many hosts at the same moment, through their agents. */
+#include "analysis/comments.h"
 #include "cli/capture_agents.h"
 #include "cli/pprof_tool.h"
 #include "cli/signals.h"
@@ -8,6 +9,7 @@
 
 #define MAX_ANSWER_SIZE ((size_t)256 << 20)
 #define MAX_ATTEMPTS 1000
+#define DEFAULT_HZ 999
 
 /* Of each attempt. The summary names every host that stays missing. */
 #define MAX_RETRIES_TOLD 10
@@ -45,6 +47,7 @@ static const struct option long_options[] = {
 	{ "thread", required_argument, NULL, OPTION_FILTER_THREAD },
 	{ "dso", required_argument, NULL, OPTION_FILTER_DSO },
 	{ "device", required_argument, NULL, OPTION_FILTER_DEVICE },
+	{ "label", required_argument, NULL, OPTION_FILTER_LABEL },
 	{ "start", required_argument, NULL, OPTION_FILTER_START },
 	{ "end", required_argument, NULL, OPTION_FILTER_END },
 	{ "max-depth", required_argument, NULL, OPTION_KEEP_DEPTH },
@@ -114,11 +117,30 @@ static int check_options(const struct capture *capture, struct error *err)
 	return 0;
 }
 
+static void say_shortfalls(const struct capture *capture, const struct host *host,
+			   const struct profile *profile)
+{
+	const struct time_range *range = &capture->filters.filter.range;
+	int64_t end_ns = (int64_t)capture->agents.question.duration_ns;
+	int64_t asked_ns = (range->has_end && range->end_ns < end_ns ? range->end_ns : end_ns) -
+			   range->start_ns;
+	int64_t lost = comments_lost_samples(profile);
+
+	if (profile->duration_ns > 0 && profile->duration_ns < asked_ns - asked_ns / 10)
+		say("%s: its profile covers only %s of %s. Its agent ended, or was short of memory.",
+		    host->name, amount_of(profile->duration_ns, "nanoseconds").text,
+		    amount_of(asked_ns, "nanoseconds").text);
+	if (lost > 0)
+		say("%s: its agent lost %s sample%s. Try a lower -F.", host->name,
+		    amount_of(lost, "").text, text_plural(lost));
+}
+
 static int take_profile(void *context, const struct host *host, struct profile *profile,
 			struct error *err)
 {
 	struct capture *capture = context;
 
+	say_shortfalls(capture, host, profile);
 	return run_folder_add(&capture->run, host, profile, err);
 }
 
@@ -249,7 +271,7 @@ static int capture_hosts(struct capture *capture)
 static int run_capture(int argc, char **argv)
 {
 	SCOPED(capture_deinit)
-	struct capture capture = { .agents = agents_new(ASK_MAX_HZ, MAX_ANSWER_SIZE),
+	struct capture capture = { .agents = agents_new(DEFAULT_HZ, MAX_ANSWER_SIZE),
 				   .attempts = 3,
 				   .parameters = xstrdup("&timeline=1") };
 	struct error err;

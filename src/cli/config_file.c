@@ -6,6 +6,7 @@
 #include "base/text.h"
 
 #define BLANKS " \t"
+#define COMMENT_SIGNS "#;"
 
 /* Takes off its quotes or its comment, in place. NULL if a quote is not closed. */
 static char *bare_value(char *text)
@@ -14,13 +15,13 @@ static char *bare_value(char *text)
 		char *end = strchr(text + 1, *text);
 		const char *rest = end ? end + 1 + strspn(end + 1, BLANKS) : NULL;
 
-		if (!rest || (*rest && *rest != '#'))
+		if (!rest || (*rest && !strchr(COMMENT_SIGNS, *rest)))
 			return NULL;
 		*end = '\0';
 		return text + 1;
 	}
 	for (char *at = text; *at; at++) {
-		if (*at == '#' && (at == text || strchr(BLANKS, at[-1]))) {
+		if (strchr(COMMENT_SIGNS, *at) && (at == text || strchr(BLANKS, at[-1]))) {
 			*at = '\0';
 			break;
 		}
@@ -32,7 +33,7 @@ static int take_line(char *line, config_handler *handle, void *context, struct e
 {
 	char *key = text_trim(line);
 
-	if (!*key || *key == '#')
+	if (!*key || strchr(COMMENT_SIGNS, *key))
 		return 0;
 	key += strspn(key, "-");
 	char *key_end = key + strcspn(key, BLANKS "=:");

@@ -161,23 +161,14 @@ static int read_file(const char *path, struct load_options *options, struct impo
 struct gathering {
 	struct sources sources;
 	struct merger merger;
-	struct period span;
+	VEC(struct period) spans; /* of each file */
 };
 
 static void gathering_deinit(struct gathering *gathering)
 {
 	sources_deinit(&gathering->sources);
 	merger_deinit(&gathering->merger);
-}
-
-static void note_span(struct gathering *gathering, const struct profile *profile)
-{
-	int64_t end_ns = value_sum(profile->time_ns, profile->duration_ns);
-
-	if (profile->time_ns < gathering->span.since_ns)
-		gathering->span.since_ns = profile->time_ns;
-	if (end_ns > gathering->span.until_ns)
-		gathering->span.until_ns = end_ns;
+	vec_free(&gathering->spans);
 }
 
 static int add_source(const struct source *source, struct load_options *options,
@@ -206,7 +197,9 @@ static int add_source(const struct source *source, struct load_options *options,
 	if (!options->keeps_idle && format->idle != IDLE_NONE)
 		loaded->idle_samples += prune_idle(import.profile, format->idle == IDLE_V8_TOO);
 	vec_push(&loaded->files, describe_file(source->path, import.profile));
-	note_span(gathering, import.profile);
+	vec_push(&gathering->spans, (struct period){ import.profile->time_ns,
+						     value_sum(import.profile->time_ns,
+							       import.profile->duration_ns) });
 	if (gathering->sources.list.count == 1)
 		loaded->profile = TAKE(import.profile);
 	else if (merger_add(&gathering->merger, import.profile, err) < 0)
@@ -215,18 +208,10 @@ static int add_source(const struct source *source, struct load_options *options,
 	return 0;
 }
 
-static void say_span(const struct gathering *gathering, int64_t count)
-{
-	AUTO_FREE char *from = moment_format(gathering->span.since_ns);
-	AUTO_FREE char *to = moment_format(gathering->span.until_ns);
-
-	say("Read %" PRId64 " window%s, from %s to %s.", count, text_plural(count), from, to);
-}
-
 int load_profiles(char *const *paths, size_t count, struct load_options *options,
 		  struct loaded *loaded, struct error *err)
 {
-	SCOPED(gathering_deinit) struct gathering gathering = { .span = { INT64_MAX, INT64_MIN } };
+	SCOPED(gathering_deinit) struct gathering gathering = { 0 };
 	struct sources *sources = &gathering.sources;
 
 	if (!options->symbols.sources.debuginfod && symbols_open(&options->symbols, false, err) < 0)
@@ -240,7 +225,7 @@ int load_profiles(char *const *paths, size_t count, struct load_options *options
 	if (!loaded->files.count)
 		return sources_explain_none(sources, &options->when, err);
 	if (sources->has_folder)
-		say_span(&gathering, (int64_t)loaded->files.count);
+		sources_say_coverage(gathering.spans.items, gathering.spans.count);
 	loaded->profile = loaded->profile ?: merger_finish(&gathering.merger);
 	loaded->has_told_losses = sources->list.count == 1 && !loaded->formats.items[0]->read;
 	loaded->has_orphans =

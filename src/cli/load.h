@@ -14,19 +14,20 @@
 	"      --show-interpreter-frames\n"                                                        \
 	"                         for simpleperf's perf.data: keep ART's own frames\n"
 
-#define FILTERS_HELP                                                                               \
-	"Filters, which must all hold. Lists are comma-separated or repeated:\n"                   \
-	"      --pid PID,...      processes\n"                                                     \
-	"      --tid TID,...      threads\n"                                                       \
-	"      --comm NAME,...    processes by name\n"                                             \
-	"      --thread NAME,...  threads by name\n"                                               \
-	"      --dso FILE,...     the object of the innermost frame, by path or file name\n"       \
-	"      --device NAME,...  such as cpu or nvidia-0\n"                                       \
-	"      --start TIME       from the profile's start, such as 10, 1.5s or 500ms\n"           \
-	"      --end TIME         likewise; a sample at this very time is left out\n"              \
-	"      --since WHEN       for an agent's folder: 03:12, 2026-12-25T03:12Z or 10m (ago)\n"  \
-	"      --until WHEN       likewise; a window that overlaps counts whole\n"                 \
-	"      --max-depth N      keep the innermost N frames of each stack\n"                     \
+#define FILTERS_HELP                                                                                  \
+	"Filters, which must all hold. Lists are comma-separated or repeated:\n"                      \
+	"      --pid PID,...      processes\n"                                                        \
+	"      --tid TID,...      threads\n"                                                          \
+	"      --comm NAME,...    processes by name\n"                                                \
+	"      --thread NAME,...  threads by name\n"                                                  \
+	"      --dso FILE,...     the object of the innermost frame, by path or file name\n"          \
+	"      --device NAME,...  such as cpu or nvidia-0\n"                                          \
+	"      --label KEY=VALUE  such as cgroup=/system.slice, container=ID, pod=UID or host=NAME\n" \
+	"      --start TIME       from the profile's start, such as 10, 1.5s or 500ms\n"              \
+	"      --end TIME         likewise; a sample at this very time is left out\n"                 \
+	"      --since WHEN       for an agent's folder: 03:12, 2026-12-25T03:12Z or 10m (ago)\n"     \
+	"      --until WHEN       likewise; a window that overlaps counts whole\n"                    \
+	"      --max-depth N      keep the innermost N frames of each stack\n"                        \
 	"      --idle             keep idle samples: pid 0, and V8's (idle) and (program)\n"
 
 /* The values of the long options; a command's own follow. */
@@ -43,6 +44,7 @@ enum {
 	OPTION_FILTER_THREAD,
 	OPTION_FILTER_DSO,
 	OPTION_FILTER_DEVICE,
+	OPTION_FILTER_LABEL,
 	OPTION_FILTER_START,
 	OPTION_FILTER_END,
 	OPTION_AFTER_LOAD,
@@ -63,6 +65,7 @@ enum {
 	{ "thread", required_argument, NULL, OPTION_FILTER_THREAD },                               \
 	{ "dso", required_argument, NULL, OPTION_FILTER_DSO },                                     \
 	{ "device", required_argument, NULL, OPTION_FILTER_DEVICE },                               \
+	{ "label", required_argument, NULL, OPTION_FILTER_LABEL },                                 \
 	{ "start", required_argument, NULL, OPTION_FILTER_START },                                 \
 	{ "end", required_argument, NULL, OPTION_FILTER_END }
 // clang-format on

@@ -109,10 +109,9 @@ static int check_options(const struct monitor *monitor, struct error *err)
 
 /* Returns whether another round is wanted. */
 static bool show_round(struct monitor *monitor, const struct host_status *hosts, size_t count,
-		       uint64_t duration_ns)
+		       uint64_t duration_ns, time_t end)
 {
-	struct monitor_round round = { hosts, count, duration_ns,
-				       monitor->shows_time ? time(NULL) : 0 };
+	struct monitor_round round = { hosts, count, duration_ns, monitor->shows_time ? end : 0 };
 	bool is_last = monitor->screen.rounds + 1 == monitor->count;
 	int rc = screen_show(&monitor->screen, &round, is_last);
 
@@ -154,13 +153,14 @@ static int monitor_hosts(struct monitor *monitor)
 	const struct host_status *hosts;
 	struct error err;
 
+	monitor->agents.question.parameters = monitor->level == 2 ? NULL : "&names=0";
 	if (watch_new(&agents->hosts, &agents->question, monitor->level == 2, &watch, &err) < 0)
 		return fail(&err);
 	screen_open(&monitor->screen, monitor->stop_fd);
 	do
 		hosts = watch_round(watch, monitor->stop_fd);
 	while (hosts && !have_all_refused(hosts, count) &&
-	       show_round(monitor, hosts, count, agents->question.duration_ns));
+	       show_round(monitor, hosts, count, agents->question.duration_ns, time(NULL)));
 	bool is_counted_out = monitor->count && monitor->screen.rounds == monitor->count;
 
 	screen_close(&monitor->screen);
@@ -178,9 +178,11 @@ static void open_screen(void *context)
 	screen_open(&monitor->screen, monitor->stop_fd);
 }
 
-static bool show_own_round(void *context, const struct host_status *host, uint64_t duration_ns)
+static bool show_own_round(void *context, const struct host_status *host,
+			   const struct profile *window)
 {
-	return show_round(context, host, 1, duration_ns);
+	return show_round(context, host, 1, window->duration_ns,
+			  (window->time_ns + window->duration_ns) / (int64_t)NS_PER_S);
 }
 
 static int monitor_this_host(struct monitor *monitor)

@@ -20,7 +20,7 @@ static bool take_window(void *context, const struct profile *window)
 	if (usage_read(&usage, window, watch->wants_hot_spots, &host.error) < 0)
 		host.state = HOST_DOWN;
 	host.usage = usage;
-	return watch->take_round(watch->context, &host, window->duration_ns);
+	return watch->take_round(watch->context, &host, window);
 }
 
 static void log_line(__attribute__((unused)) void *context, const char *line)
@@ -36,6 +36,7 @@ int monitor_local_run(struct local_watch *watch, struct error *err)
 		.hz = watch->hz,
 		.interval_ns = watch->duration_ns,
 		.duration_ns = watch->duration_ns,
+		.skips_names = !watch->wants_hot_spots,
 		.take_window = take_window,
 		.log = log_line,
 		.context = watch,

@@ -13,7 +13,8 @@ struct local_watch {
 	/* Once sampling can begin. */
 	void (*begin)(void *context);
 	/* On another thread. Returns whether another round is wanted. */
-	bool (*take_round)(void *context, const struct host_status *host, uint64_t duration_ns);
+	bool (*take_round)(void *context, const struct host_status *host,
+			   const struct profile *window);
 	void *context;
 };
 

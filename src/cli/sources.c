@@ -5,10 +5,21 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "cli/command.h"
 #include "format/window_files.h"
 
-static int reread(struct when *when, struct error *err)
+/* Elsewhere 30 means 30 s. Here it would be a moment of 1970, and select everything or nothing. */
+static bool is_short_number(const char *text)
 {
+	return !text[strspn(text, "0123456789.")] && strtod(text, NULL) > 0 &&
+	       strtod(text, NULL) < 1e6;
+}
+
+static int reread(struct when *when, struct period_end end, struct error *err)
+{
+	if (is_short_number(end.text))
+		return error_set(err, -EINVAL, "%s %s needs a unit, such as %ss or %sm (ago)",
+				 end.name, end.text, end.text, end.text);
 	when->is_given = true;
 	return period_parse(when->since, when->until, moment_now(), &when->period, err);
 }
@@ -16,13 +27,13 @@ static int reread(struct when *when, struct error *err)
 int when_set_since(struct when *when, const char *option, const char *text, struct error *err)
 {
 	when->since = (struct period_end){ option, text };
-	return reread(when, err);
+	return reread(when, when->since, err);
 }
 
 int when_set_until(struct when *when, const char *option, const char *text, struct error *err)
 {
 	when->until = (struct period_end){ option, text };
-	return reread(when, err);
+	return reread(when, when->until, err);
 }
 
 void sources_deinit(struct sources *sources)
@@ -86,6 +97,43 @@ int sources_list(char *const *paths, size_t count, const struct when *when, stru
 			vec_push(&sources->list, (struct source){ xstrdup(paths[i]), false });
 	}
 	return rc;
+}
+
+static int earliest_first(const void *left, const void *right)
+{
+	return ORDER(((const struct period *)left)->since_ns,
+		     ((const struct period *)right)->since_ns);
+}
+
+static double seconds_between(int64_t from_ns, int64_t to_ns)
+{
+	return ((double)to_ns - (double)from_ns) / 1e9;
+}
+
+void sources_say_coverage(struct period *windows, size_t count)
+{
+	double missing = 0, longest = 0;
+
+	qsort(windows, count, sizeof(*windows), earliest_first);
+	int64_t end_ns = windows->until_ns, longest_from_ns = 0;
+
+	for (const struct period *window = windows + 1; window < windows + count; window++) {
+		double gap = seconds_between(end_ns, window->since_ns);
+
+		missing += gap > 0 ? gap : 0;
+		if (gap > longest) {
+			longest = gap;
+			longest_from_ns = end_ns;
+		}
+		end_ns = window->until_ns > end_ns ? window->until_ns : end_ns;
+	}
+	AUTO_FREE char *from = moment_format(windows->since_ns), *to = moment_format(end_ns);
+	AUTO_FREE char *gap_from = moment_format(longest_from_ns);
+
+	say("Read %zu window%s, from %s to %s.", count, text_plural((int64_t)count), from, to);
+	if (missing >= 1)
+		say("No window covers %.0f s of that. The longest gap is %.1f s, from %s.", missing,
+		    longest, gap_from);
 }
 
 int sources_explain_none(const struct sources *sources, const struct when *when, struct error *err)

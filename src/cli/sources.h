@@ -37,3 +37,6 @@ int sources_list(char *const *paths, size_t count, const struct when *when, stru
 
 /* For when none of them gave a profile. It is -ERANGE if a time was asked for. */
 int sources_explain_none(const struct sources *sources, const struct when *when, struct error *err);
+
+/* Says what time the windows span, and what of it they miss. It sorts them. There must be one. */
+void sources_say_coverage(struct period *windows, size_t count);

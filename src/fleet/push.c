@@ -110,12 +110,20 @@ static void say_dropped(struct pusher *pusher, const struct push_counts *counts,
 				text_plural(windows));
 }
 
+uint64_t pusher_stop(struct pusher *pusher)
+{
+	push_sender_free(TAKE(pusher->sender));
+	uint64_t lost = pusher->spool ? spool_settle(pusher->spool) : 0;
+
+	spool_free(TAKE(pusher->spool));
+	return lost;
+}
+
 void pusher_free(struct pusher *pusher)
 {
 	if (!pusher)
 		return;
-	push_sender_free(pusher->sender);
-	spool_free(pusher->spool);
+	pusher_stop(pusher);
 	struct push_counts counts = pusher_counts(pusher);
 
 	/* An agent that does not listen has no other way to tell. */

@@ -386,18 +386,33 @@ static void store_late(struct spool *spool, struct window *window)
 	spool->disk_bytes += window->size;
 }
 
+static uint64_t waiting_samples(const struct spool *spool, bool is_on_disk)
+{
+	uint64_t samples = 0;
+
+	vec_for_each(window, &spool->windows)
+		vec_for_each(part, &window->parts)
+			samples += part->is_done || window->is_on_disk != is_on_disk
+					   ? 0
+					   : part->samples;
+	return samples;
+}
+
+uint64_t spool_settle(struct spool *spool)
+{
+	vec_for_each(window, &spool->windows)
+		store_late(spool, window);
+	return waiting_samples(spool, false);
+}
+
 void spool_free(struct spool *spool)
 {
-	uint64_t kept = 0, lost = 0;
-
 	if (!spool)
 		return;
-	vec_for_each(window, &spool->windows) {
-		store_late(spool, window);
-		vec_for_each(part, &window->parts)
-			*(window->is_on_disk ? &kept : &lost) += part->is_done ? 0 : part->samples;
+	uint64_t lost = spool_settle(spool), kept = waiting_samples(spool, true);
+
+	vec_for_each(window, &spool->windows)
 		spool_parts_deinit(&window->parts);
-	}
 	if (kept)
 		push_report_say(spool->report, "%s keeps %" PRIu64 " sample%s for the next start",
 				spool->folder.path, kept, text_plural(kept));

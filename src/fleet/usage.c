@@ -1,5 +1,6 @@
 #include "fleet/usage.h"
 
+#include "analysis/comments.h"
 #include "analysis/threads.h"
 #include "analysis/top.h"
 
@@ -73,6 +74,7 @@ int usage_read(struct usage *usage, const struct profile *profile, bool wants_ho
 {
 	double cpu_ns = 0;
 
+	usage->lost_samples = comments_lost_samples(profile);
 	device_table_read(&usage->devices, profile);
 	if (!usage->devices.rows.count)
 		device_table_add(&usage->devices, DEVICE_CPU, "unknown");

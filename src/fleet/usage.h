@@ -19,7 +19,7 @@ typedef VEC(struct hot_spot) hot_spots; /* hottest first */
 struct usage {
 	struct device_table devices; /* it always has a row for the CPU */
 	hot_spots processes, functions;
-	int64_t samples;
+	int64_t samples, lost_samples;
 	double cpus_per_sample; /* how many busy CPUs one sample stands for; 0 if unknown */
 };
 

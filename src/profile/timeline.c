@@ -27,10 +27,11 @@ int timeline_require(const struct timeline *timeline, const char *what, struct e
 {
 	if (timeline->has_times)
 		return 0;
-	return error_set(err, -ENODATA,
-			 "%s needs the time of each sample, and this profile has samples without "
-			 "one. Record with `ctprof record --timeline`",
-			 what);
+	return error_set(
+		err, -ENODATA,
+		"%s needs the time of each sample, and this profile has samples without "
+		"one. Record with `ctprof record --timeline`, or give the agent --timeline",
+		what);
 }
 
 static int earliest_first(const void *left, const void *right, void *samples)

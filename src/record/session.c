@@ -166,6 +166,16 @@ void session_free(struct session *session)
 	free(session);
 }
 
+int session_renew_cgroup(struct session *session, struct error *err)
+{
+	int rc = bpf_sampler_select_cgroup(collector_sampler(session->collector),
+					   session->options->sampler.cgroup_fd, err);
+
+	if (rc == 0)
+		describe_targets(session, session->options);
+	return rc;
+}
+
 int session_fd(const struct session *session)
 {
 	return collector_fd(session->collector);

@@ -21,6 +21,9 @@ int session_open(const struct session_options *options, struct session **out, st
 void session_free(struct session *session);
 DEFINE_AUTO(session_free, struct session *)
 
+/* After the `cgroup_fd` of its options has changed. */
+int session_renew_cgroup(struct session *session, struct error *err);
+
 int session_fd(const struct session *session);
 /* It may be started again after a stop. The profile then has the time of the last run. */
 void session_start(struct session *session);

@@ -40,17 +40,19 @@ static uint32_t trigger_for(const struct session *session, uint32_t hz)
 	return unused;
 }
 
-uint64_t windows_total_hz(const struct session *session, uint32_t further_hz, uint32_t free_hz)
+struct rates windows_rates(const struct session *session, uint32_t further_hz, uint32_t free_hz)
 {
-	uint64_t sum = further_hz;
+	struct rates rates = { 1, further_hz };
 
 	for (uint32_t i = 0; i < MAX_EVENTS; i++) {
 		uint32_t hz = triggers_of(session)->list[i].hz;
 
-		if (session->trigger_users[i] && hz != further_hz && hz != free_hz)
-			sum += hz;
+		if (session->trigger_users[i] && hz != further_hz && hz != free_hz) {
+			rates.count++;
+			rates.total_hz += hz;
+		}
 	}
-	return sum;
+	return rates;
 }
 
 static void follow_clock(struct session *session)
@@ -111,6 +113,13 @@ int window_open(struct session *session, const struct window_options *options, s
 uint64_t window_end_ns(const struct window *window)
 {
 	return window->end_ns;
+}
+
+size_t window_item_count(const struct window *window)
+{
+	const struct profile *profile = window->sheet->profile;
+
+	return profile->samples.count + profile->stacks.count + profile->locations.count;
 }
 
 struct recording_stats window_stats(const struct window *window)

@@ -34,6 +34,9 @@ int window_open(struct session *session, const struct window_options *options, s
 /* By clock_now_ns(). */
 uint64_t window_end_ns(const struct window *window);
 
+/* A measure of its memory: the samples, stacks and locations that it holds. */
+size_t window_item_count(const struct window *window);
+
 /* So far. */
 struct recording_stats window_stats(const struct window *window);
 
@@ -46,5 +49,10 @@ struct closed_window *window_close(struct window *window, uint64_t polled_ns);
  */
 struct closed_window *window_roll(struct window *window);
 
-/* The sum of the rates that would be sampled at with one more window, apart from one rate. */
-uint64_t windows_total_hz(const struct session *session, uint32_t further_hz, uint32_t free_hz);
+struct rates {
+	uint32_t count;
+	uint64_t total_hz;
+};
+
+/* The rates that would be sampled at with one more window, apart from one rate. */
+struct rates windows_rates(const struct session *session, uint32_t further_hz, uint32_t free_hz);

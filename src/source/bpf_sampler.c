@@ -207,10 +207,24 @@ static int open_rings(struct bpf_sampler *sampler, int epoll_fd, struct error *e
 	return rc;
 }
 
+static int select_cgroup(const struct sampler_bpf *program, int fd, struct error *err)
+{
+	uint32_t zero = 0;
+
+	if (bpf_map_update_elem(bpf_map__fd(program->maps.cgroup), &zero, &fd, 0) < 0)
+		return error_from_errno(err, "cannot select the cgroup");
+	return 0;
+}
+
+int bpf_sampler_select_cgroup(struct bpf_sampler *sampler, int fd, struct error *err)
+{
+	return select_cgroup(sampler->program, fd, err);
+}
+
 static int select_targets(struct sampler_bpf *program, const struct sampler_options *options,
 			  struct error *err)
 {
-	uint32_t state = options->targets_await_exec ? TARGET_AFTER_EXEC : TARGET_ACTIVE, zero = 0;
+	uint32_t state = options->targets_await_exec ? TARGET_AFTER_EXEC : TARGET_ACTIVE;
 	LIBBPF_OPTS(bpf_test_run_opts, here);
 
 	if (bpf_prog_test_run_opts(bpf_program__fd(program->progs.locate_self), &here) < 0)
@@ -218,10 +232,12 @@ static int select_targets(struct sampler_bpf *program, const struct sampler_opti
 	vec_for_each(id, &options->targets)
 		if (bpf_map_update_elem(bpf_map__fd(program->maps.targets), id, &state, 0) < 0)
 			return error_from_errno(err, "cannot select task %u", *id);
-	if (options->selection == SELECT_CGROUP &&
-	    bpf_map_update_elem(bpf_map__fd(program->maps.cgroup), &zero, &options->cgroup_fd, 0) <
-		    0)
-		return error_from_errno(err, "cannot select the cgroup");
+	int rc = options->selection == SELECT_CGROUP
+			 ? select_cgroup(program, options->cgroup_fd, err)
+			 : 0;
+
+	if (rc < 0)
+		return rc;
 	if (sampler_bpf__attach(program) < 0)
 		return error_from_errno(err, "cannot attach to the kernel's tracepoints");
 	return bpf_waits_attach(program, err);

@@ -53,6 +53,9 @@ void bpf_sampler_free(struct bpf_sampler *sampler);
 
 struct triggers *bpf_sampler_triggers(struct bpf_sampler *sampler);
 
+/* In place of the one that it was opened with. Not for a sampler of waits. */
+int bpf_sampler_select_cgroup(struct bpf_sampler *sampler, int fd, struct error *err);
+
 /* Returns the time of the change. */
 uint64_t bpf_sampler_enable(struct bpf_sampler *sampler, bool enabled);
 

@@ -6,6 +6,7 @@
 #include <linux/magic.h>
 #include <mntent.h>
 #include <sys/statfs.h>
+#include <unistd.h>
 
 #include "base/file.h"
 
@@ -73,6 +74,11 @@ int cgroup_open(const char *name, struct error *err)
 			 "there is no cgroup %s. Name a folder under %s; `cat /proc/PID/cgroup` "
 			 "shows that of a process",
 			 name, mount);
+}
+
+bool cgroup_is_removed(int cgroup_fd)
+{
+	return faccessat(cgroup_fd, "cgroup.procs", F_OK, 0) < 0 && errno == ENOENT;
 }
 
 void cgroup_list_processes(int cgroup_fd, vec_u32 *pids)

@@ -11,5 +11,7 @@ char *cgroup_mount(bool must_be_whole);
 /* Returns a descriptor. `name` is a folder, or a path as /proc/PID/cgroup shows it. */
 int cgroup_open(const char *name, struct error *err);
 
+bool cgroup_is_removed(int cgroup_fd);
+
 /* Appends the processes in it and below it. */
 void cgroup_list_processes(int cgroup_fd, vec_u32 *pids);

@@ -40,6 +40,9 @@ struct worker_pool {
 	size_t running_count;
 };
 
+/* Of all threads' pools. Each pool may have one worker whatever the others have. */
+static _Atomic size_t running_in_all;
+
 /* A process is named after the path that it was started by, and "exe" would puzzle in a profile. */
 static char *own_executable(void)
 {
@@ -116,6 +119,7 @@ static int start(struct worker_pool *pool, size_t index)
 	};
 	int rc = spawn(fds, &pid);
 
+	running_in_all += rc == 0;
 	if (rc == 0)
 		pool->running[pool->running_count++] = (struct running){
 			index,
@@ -172,6 +176,7 @@ static void finish(struct worker_pool *pool, struct running *worker, enum cause 
 	close(worker->broker_fd);
 	free(worker->last_path);
 	*worker = pool->running[--pool->running_count];
+	running_in_all--;
 }
 
 /* Returns false if the worker is gone. */
@@ -235,7 +240,7 @@ void workers_run(const struct worker_task *tasks, size_t count, uint64_t hurry_n
 	size_t limit = worker_limit(), next = 0;
 
 	while (next < count || pool.running_count) {
-		if (next == count || pool.running_count == limit) {
+		if (next == count || (pool.running_count && running_in_all >= limit)) {
 			attend(&pool);
 			continue;
 		}

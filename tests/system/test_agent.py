@@ -195,6 +195,27 @@ def test_max_disk_deletes_the_oldest_first_also_under_an_earlier_name():
     assert [path.exists() for path in planted] == [False, False, True] and foreign.exists()
 
 
+def test_files_that_are_copied_in_stay_anothers():
+    with agent("--dir", "theirs", "--label", "host=other") as running:
+        running.stop()
+    foreign = plant("other-20200101T000000Z.pb.gz")
+    run("cp", "-a", "theirs/.", "windows")
+    with storing() as running:
+        running.stop()
+    assert foreign.exists()
+
+
+def test_a_cgroup_that_is_made_again_is_sampled_again(chain):
+    with own_cgroup(cgroup_mount()) as group, storing("-F", "499", "--cgroup", group) as running:
+        group.rmdir()
+        wait_until(lambda: "is gone" in running.log, "the notice")
+        group.mkdir()
+        wait_until(lambda: "is back" in running.log, "the new cgroup")
+        running.run("sh", "-c", f"echo 0 > {group}/cgroup.procs; exec {chain} 0.3")
+        running.stop()
+    assert seconds_in(windows(), "inner") == approx(0.3, rel=0.2)
+
+
 def test_a_full_disk_leaves_whole_files_and_loses_nothing(chain):
     Path("disk").mkdir()
     mount = ["sh", "-c", 'mount -t tmpfs -o size=256k none disk && exec "$@"', "sh"]
@@ -251,7 +272,7 @@ def test_a_config_file_has_the_keys_of_the_flags_and_they_win(chain):
         "F 250",
         "timeline",
         "insecure = false",
-        "label = a=file",
+        "label = a=file,c-d=more ; a note",
         "label = b=file",
     ]
     Path("agent.conf").write_bytes("\r\n".join(lines).encode())
@@ -261,6 +282,7 @@ def test_a_config_file_has_the_keys_of_the_flags_and_they_win(chain):
     assert "at 250 Hz, in windows of 5 s" in running.log
     labels = windows("my # windows")[0].samples[0].labels
     assert (labels["a"], labels["b"]) == ("file", "flag") and "timestamp" in labels
+    assert labels["c-d"] == "more"
 
 
 @pytest.mark.parametrize(
@@ -269,6 +291,7 @@ def test_a_config_file_has_the_keys_of_the_flags_and_they_win(chain):
         ("intervall = 1s", 'there is no setting "intervall"'),
         ("retain = long", "retain takes a time"),
         ("dir", "dir takes a value"),
+        ("dir = ~/windows", "written out"),
         ("dir = 'open", "must end with its quote"),
         ("no-auth = maybe", "true or false"),
     ],
@@ -287,6 +310,9 @@ def test_a_wrong_line_is_named(line, message):
         ("--dir d --interval 100ms", 2, "1s or more"),
         ("--dir d --duration 2m", 2, "cannot be longer"),
         ("--dir d --max-disk 0", 2, "a size"),
+        ("--dir d --max-disk 500", 2, "a size"),
+        ("--dir d --retain 7", 2, "as in 7d"),
+        ("--config a --config b", 2, "only once"),
         ("--dir d --label nothing", 2, "KEY=VALUE"),
         ("--dir d --label device=x", 2, "ctprof's own"),
         ("--dir d --no-auth", 2, "for --listen"),

@@ -5,7 +5,7 @@ import tarfile
 from pathlib import Path
 
 import pytest
-from formats import EPOCH_NS, MS, convert, ctprof, flame, folded, pprof_bytes, write
+from formats import EPOCH_NS, MS, convert, ctprof, flame, folded, pprof_bytes, report, write
 from support import CHAIN, DATA, assert_chain
 from viewer import agent_folder, serving
 
@@ -48,6 +48,39 @@ def test_hosts_merge_and_other_files_are_ignored():
     )
     assert "Read 6 windows, from 2023-11-14 22:19:20 UTC to 2023-11-14 22:22:20 UTC" in done.stderr
     assert "Lost samples (the ring was full): 18" in convert("agent").comments
+
+
+def test_gaps_are_told():
+    agent_folder([0, 1, 3, 6], hosts=["web"])
+    said = ctprof("report", "agent", env=os.environ | {"TZ": "UTC"}).stderr
+    assert "covers 180 s of that. The longest gap is 120.0 s, from 2023-11-14 22:17:20" in said
+    assert "gap" not in ctprof("report", "agent", "--until", EPOCH + 100).stderr
+    assert "needs a unit" in ctprof("report", "agent", "--since", 30, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    "wanted, leaves",
+    [
+        ("cgroup=/a", "ab"),
+        ("cgroup=/a/", "b"),
+        ("cgroup=/", "abc"),
+        ("container=c0ffee", "b"),
+        ("pod=p", ""),
+        ("pod=p1,p2", "bc"),
+        ("pod=p1 pod=p2 cgroup=/ab", "c"),
+        ("cpu=3", "d"),
+    ],
+)
+def test_labels_select(wanted, leaves):
+    labels = {
+        "a": {"cgroup": "/a"},
+        "b": {"cgroup": "/a/b", "container": "c0ffee00", "pod": "p1"},
+        "c": {"cgroup": "/ab", "pod": "p2"},
+        "d": {"cpu": 3},
+    }
+    write("in", pprof_bytes([([leaf], [1], own) for leaf, own in labels.items()]))
+    options = [f"--label={pair}" for pair in wanted.split()]
+    assert [row["name"] for row in report("in", *options)["functions"]] == list(leaves)
 
 
 def test_a_damaged_window_is_named_and_costs_only_itself():

@@ -154,6 +154,22 @@ def test_caps_and_clients_that_leave_or_never_read():
     assert_no_gaps(windows())
 
 
+def test_pulls_leave_a_duty_cycle_its_rate():
+    with storing("--duration", "100ms", *SERVING) as running, ExitStack() as clients:
+        await_windows(1)
+        for hz in range(1, 17):
+            clients.enter_context(ask_and_stay(running, f"{PULL}?seconds=600&hz={hz}"))
+        await_windows(len(stored()) + 2)
+        assert running.metrics()["ctprof_pulls"] == 15 and "Cannot sample" not in running.log
+
+
+def test_a_pull_can_do_without_names(chain):
+    with agent(*SERVING) as running, running.running(chain, 60):
+        bare = running.pull("seconds=0.2&hz=499&names=0&comm=chain")
+        assert bare.samples and "inner" not in bare.strings
+        assert running.metrics()["ctprof_naming_cpu_seconds_total"] == 0
+
+
 def test_sigterm_answers_an_open_pull_with_what_it_has(chain):
     with agent(*SERVING) as running, ThreadPoolExecutor() as pool:
         pull = pool.submit(running.pull, "seconds=600&hz=499")

@@ -250,6 +250,15 @@ def test_profiles_of_different_moments_are_pointed_out(fleet, good):
 
 
 @unprivileged
+def test_a_short_profile_and_lost_samples_are_told(fleet, good):
+    assert "covers only" not in capture(fleet.agent(good).address)
+    lossy = fleet.agent(profile(work(3), comments=["Lost samples (buffer full): 12"]))
+    said = capture(lossy.address, "-d", "30s")
+    assert "covers only 1.00 s of 30.0 s" in said and "its agent lost 12 samples" in said
+    assert "; 12 lost" in ctprof("monitor", "--hosts", lossy.address, "--count", 1).stdout
+
+
+@unprivileged
 def test_a_profile_without_times_has_no_trace(fleet, good):
     timed, untimed = fleet.agent(good), fleet.agent(profile(work(3), timed=False))
     assert "No trace for 1 host" in capture(addresses(timed, untimed))

@@ -97,7 +97,7 @@ def test_level_1_has_each_device(fleet, busy):
         "A nvidia-1 0.0% 0.00 - Test GPU, 0000:02:00.0",
     ]
     (request,) = agent.requests
-    assert request.query == {"seconds": ["0.05"], "hz": ["99"]}
+    assert request.query == {"seconds": ["0.05"], "hz": ["99"], "names": ["0"]}
     assert request.authorization == "Bearer sesame" and not done.stderr
 
 

@@ -339,6 +339,25 @@ def test_under_sudo_the_spool_is_the_callers(server, chain):
     assert_has_all(server)
 
 
+def test_a_hung_folder_holds_up_neither_pushing_nor_a_second_signal(server, chain):
+    hung = {"LD_PRELOAD": str(build("hung_disk.c", "-shared", "-fPIC", name="hung.so"))}
+    Path("hang").touch()
+    server.start()
+    work = [f"{chain} 99"]
+    with pushing(server.url, "--spool", "spool", work=work, env=os.environ | hung) as agent:
+        agent.wait_for("windows_total", 2)
+        assert not windows()
+        Path("hang").unlink()
+        wait_until(lambda: len(windows()) >= 2, "the windows that waited")
+        Path("hang").touch()
+        os.kill(agent.pid, signal.SIGTERM)
+        wait_until(lambda: "Waiting for windows to take" in agent.log, "the notice")
+        time.sleep(0.2)
+        os.kill(agent.pid, signal.SIGINT)
+        assert agent.process.wait(20) == 1
+    assert "what was not yet written is lost" in agent.log
+
+
 def test_a_server_that_never_answers_does_not_keep_the_agent(server, chain):
     server.server_activate()
     with pushing(server.url, work=[f"{chain} 99"]) as agent:

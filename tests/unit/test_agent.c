@@ -1,3 +1,5 @@
+#include "agent/backlog.h"
+#include "analysis/comments.h"
 #include "base/clock.h"
 #include "format/window_files.h"
 #include "source/cgroup_names.h"
@@ -109,6 +111,39 @@ TEST(containers_and_pods)
 		UID);
 }
 
+/* Returns the loss that it came to tell of. */
+static int64_t add_window(struct window_backlog *backlog, int64_t start_ns, uint64_t samples)
+{
+	AUTO(profile_free) struct profile *window = profile_new();
+
+	window->time_ns = start_ns;
+	window_backlog_add(backlog, window, samples);
+	return comments_lost_samples(window);
+}
+
+static void a_full_backlog_drops_the_oldest_and_later_windows_tell(void **unused)
+{
+	struct agent_state state = { &(struct agent_options){ 0 },
+				     .counts_lock = PTHREAD_MUTEX_INITIALIZER };
+	SCOPED(window_backlog_deinit)
+	struct window_backlog backlog = { &state, .lock = PTHREAD_MUTEX_INITIALIZER };
+	struct waiting_window lent;
+
+	(void)unused;
+	for (int64_t i = 0; i <= 4096; i++)
+		assert_int_equal(add_window(&backlog, i, 7), 0);
+	assert_true(window_backlog_lend(&backlog, &lent));
+	window_backlog_return(&backlog, lent, false);
+	assert_true(window_backlog_lend(&backlog, &lent));
+	assert_int_equal(lent.start_ns, 1);
+	window_backlog_return(&backlog, lent, true);
+	assert_int_equal(add_window(&backlog, 5000, 7), 7);
+
+	/* What a lost window was to tell passes to the next. */
+	assert_int_equal(window_backlog_give_up(&backlog), 4096);
+	assert_int_equal(add_window(&backlog, 5001, 7), 4097 * 7);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -116,6 +151,7 @@ int main(void)
 		cmocka_unit_test(other_forms_of_time),
 		cmocka_unit_test(names_of_windows),
 		cmocka_unit_test(containers_and_pods),
+		cmocka_unit_test(a_full_backlog_drops_the_oldest_and_later_windows_tell),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,35 @@
+/* Encoded windows that wait for the disk, oldest first. It is bounded, and any thread may use it.
+ */
+#pragma once
+
+#include "agent/finish.h"
+
+struct waiting_window {
+	struct encoded file;
+	int64_t start_ns;
+	uint64_t samples;
+	uint64_t tells_of_lost; /* the samples of earlier windows, in a comment */
+};
+
+/* Start with the state and the lock. */
+struct window_backlog {
+	struct agent_state *state;
+	pthread_mutex_t lock;
+	VEC(struct waiting_window) windows;
+	size_t size;
+	bool has_one_out, is_losing;
+	uint64_t told_of_lost; /* by the windows that are stored or wait */
+};
+
+void window_backlog_deinit(struct window_backlog *backlog);
+
+/* The profile gains a comment if windows were lost that no other tells of. */
+void window_backlog_add(struct window_backlog *backlog, struct profile *window, uint64_t samples);
+
+/* Lends the oldest, if there is any, until window_backlog_return(). */
+bool window_backlog_lend(struct window_backlog *backlog, struct waiting_window *window);
+void window_backlog_return(struct window_backlog *backlog, struct waiting_window window,
+			   bool is_stored);
+
+/* Counts all as lost, and returns how many they were. */
+size_t window_backlog_give_up(struct window_backlog *backlog);

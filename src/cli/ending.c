@@ -1,0 +1,51 @@
+#include "cli/ending.h"
+
+#include <poll.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "cli/command.h"
+#include "cli/signals.h"
+
+/* `timeout`, sudo and systemd may each pass one request on as two signals. */
+#define REPEAT_S 2
+#define PATIENCE_S 30
+
+static int signal_fd, stop_fd;
+
+static void *watch(__attribute__((unused)) void *context)
+{
+	struct pollfd signals = { signal_fd, POLLIN, 0 };
+
+	while (!signals_take(signal_fd).number)
+		poll(&signals, 1, -1);
+	eventfd_write(stop_fd, 1);
+	sleep(REPEAT_S);
+	while (signals_take(signal_fd).number)
+		continue;
+	bool is_told = poll(&signals, 1, (PATIENCE_S - REPEAT_S) * 1000) > 0;
+
+	say("ctprof: %s; what was not yet written is lost",
+	    is_told ? "ending at once" : "giving up on a disk that seems to hang");
+	_exit(EXIT_FAILED);
+}
+
+int ending_watch(struct error *err)
+{
+	pthread_t thread;
+
+	signal_fd = signals_catch(err);
+	if (signal_fd < 0)
+		return signal_fd;
+	stop_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (stop_fd < 0)
+		return error_from_errno(err, "cannot catch signals");
+	int failure = pthread_create(&thread, NULL, watch, NULL);
+
+	if (failure)
+		return error_set(err, -failure, "cannot start a thread: %s", strerror(failure));
+	pthread_detach(thread);
+	return stop_fd;
+}

@@ -1,0 +1,10 @@
+/* An orderly end on a signal, which a hung disk cannot put off for ever. */
+#pragma once
+
+#include "base/error.h"
+
+/*
+ * Catches the signals, and returns a descriptor that is readable from the first on. It stays open.
+ * If the process has not ended 30 s later, or at a further signal, it exits with a failure.
+ */
+int ending_watch(struct error *err);
