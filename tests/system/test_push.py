@@ -61,9 +61,9 @@ class Agent:
         wait_until(lambda: self.metrics()[metric] >= least, metric)
         return self.metrics()
 
-    def stop(self, by=signal.SIGTERM):
+    def stop(self, by=signal.SIGTERM, status=0):
         os.kill(self.pid, by)
-        assert self.process.wait(60) == 0 or by == signal.SIGKILL, self.log
+        assert self.process.wait(60) == status or by == signal.SIGKILL, self.log
 
     def dropped(self, reason):
         """As it says at its end: samples, and windows."""
@@ -320,7 +320,7 @@ def test_an_unknown_authority_gets_nothing(server, tls, chain):
     url = server.url.replace("//", "//me:secret@") + "?key=secret"
     with pushing(url, work=[f"{chain} 99"], folder=()) as agent:
         agent.wait_for("retries_total")
-        agent.stop()
+        agent.stop(status=1)
     assert server.denied == 0 and not server.stored
     assert "check --push-ca-file" in agent.log and "secret" not in agent.log
     assert re.search(r"lost [1-9]\d* samples? that waited in memory", agent.log)
