@@ -121,15 +121,14 @@ static int64_t add_window(struct window_backlog *backlog, int64_t start_ns, uint
 	return comments_lost_samples(window);
 }
 
-static void a_full_backlog_drops_the_oldest_and_later_windows_tell(void **unused)
+TEST(a_full_backlog_drops_the_oldest_and_later_windows_tell)
 {
-	struct agent_state state = { &(struct agent_options){ 0 },
-				     .counts_lock = PTHREAD_MUTEX_INITIALIZER };
+	struct agent_state shared = { &(struct agent_options){ 0 },
+				      .counts_lock = PTHREAD_MUTEX_INITIALIZER };
 	SCOPED(window_backlog_deinit)
-	struct window_backlog backlog = { &state, .lock = PTHREAD_MUTEX_INITIALIZER };
+	struct window_backlog backlog = { &shared, .lock = PTHREAD_MUTEX_INITIALIZER };
 	struct waiting_window lent;
 
-	(void)unused;
 	for (int64_t i = 0; i <= 4096; i++)
 		assert_int_equal(add_window(&backlog, i, 7), 0);
 	assert_true(window_backlog_lend(&backlog, &lent));
