@@ -186,7 +186,8 @@ static uint32_t find_group(struct sorter *sorter, uint32_t labels, bool is_kerne
 	struct key key = {
 		.service = intern_value(sorter, given_text(sorter, SERVICE_LABEL) ?: service),
 		.device = intern_value(sorter, sample_text(window, labels, "device")),
-		.host = intern_value(sorter, given_text(sorter, HOST_LABEL) ?: sample_text(window, labels, HOST_LABEL)),
+		.host = intern_value(sorter, given_text(sorter, HOST_LABEL)
+						     ?: sample_text(window, labels, HOST_LABEL)),
 		.container = intern_value(sorter, container),
 		.pod = intern_value(sorter, sample_text(window, labels, "pod")),
 	};

@@ -44,7 +44,8 @@ static int lock(const char *path, struct error *err)
 		return take_fd(&fd);
 	if (errno != EWOULDBLOCK)
 		return error_from_errno(err, "cannot lock the spool %s", path);
-	return error_set(err, -EBUSY, "another agent is using %s. Stop it, or give this one another folder",
+	return error_set(err, -EBUSY,
+			 "another agent is using %s. Stop it, or give this one another folder",
 			 path);
 }
 
