@@ -132,7 +132,7 @@ static void say_what_it_does(const struct service *service)
 		say("Sampling %s at %u Hz, for %g s in every %g s.", target, options->hz, duration,
 		    (double)options->interval_ns / 1e9);
 	if (options->folder)
-		say("Storing the windows in %s, for %g h or up to %g MiB.", options->folder,
+		say("Storing the windows in %s, for %.4g h or up to %.6g MiB.", options->folder,
 		    (double)options->retain_ns / 3600e9, (double)options->max_disk / (1 << 20));
 	if (service->pusher)
 		say("Pushing the windows to %s.", pusher_address(service->pusher));
