@@ -27,6 +27,10 @@ foreach(source ${SYSTEM_TESTS})
   get_filename_component(name ${source} NAME_WE)
   add_test(NAME system/${name}
     COMMAND ${SYSTEM_PYTHON} -B -m pytest -q -rs -p no:cacheprovider ${source})
-  set_tests_properties(system/${name} PROPERTIES LABELS system RUN_SERIAL ON TIMEOUT 600 ENVIRONMENT
+  set_tests_properties(system/${name} PROPERTIES LABELS system TIMEOUT 600 ENVIRONMENT
     "CTPROF=$<TARGET_FILE:ctprof>;CTPROF_DESCRIPTOR=${CMAKE_CURRENT_BINARY_DIR}/profile.descriptor")
 endforeach()
+
+# Two tests run at a time. The longest starts first, and those that go by wall time run alone.
+set_tests_properties(system/test_guest PROPERTIES COST 1000)
+set_tests_properties(system/test_waits PROPERTIES RUN_SERIAL ON)

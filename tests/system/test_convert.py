@@ -278,5 +278,6 @@ def test_refusals(command, status, hint):
     write("perf", PERF_SCRIPT)
     write("slices", [slice_event("a", 1, 1)])
     write("kept", "earlier")
+    write("data", "as `perf record --threads` leaves one in its folder")
     assert hint in ctprof(*command.split(), status=status).stderr
     assert Path("kept").read_text() == "earlier"

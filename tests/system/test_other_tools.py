@@ -80,7 +80,8 @@ def test_perf_script_inlined_frames_and_lines(recordings):
     profile = convert(write("text", script(recordings / "dwarf", "--inline -F +srcline")))
     assert len(profile.within("mix")) > 20
     for sample in profile.within("mix"):
-        lines = sample.locations[0].lines
+        # An interrupt's frames may come first.
+        lines = next(at.lines for at in sample.locations if at.lines[0].name == "mix")
         assert [line.name for line in lines] == ["mix", "work_for", "named"]
         assert lines[2].line == line_of("named_threads.c", "work_for(")
 

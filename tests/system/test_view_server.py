@@ -311,7 +311,7 @@ def test_a_folder_is_one_timeline_whatever_else_is_in_it():
     with serving(folder) as server:
         main = server.api("summary")["main"]
         assert main["hosts"] == ["db-1", "web"] and main["span_ns"] == 240_000 * MS
-        assert [w["start"] // (60_000 * MS) for w in main["windows"]] == [0, 1, 3] * 2
+        assert [w["start"] // (60_000 * MS) for w in main["windows"]] == [0, 0, 1, 1, 3, 3]
         assert "235900Z" in main["notes"][0] and len(main["notes"]) == 1
         assert "Lost samples (the ring was full): 6" in main["comments"]
         assert by_path(server.api("flame", type="samples", start=60, end=240, host="web")) == {

@@ -171,7 +171,8 @@ def test_thinning_has_no_bias(waits):
 def test_each_thread_of_a_crowd_has_its_own_time(waits):
     profile = record("--off-cpu", "--", waits, "crowd", 1000)
     times = [s.values["off_cpu"] for s in profile.within("doze") if s.has("doze", "nap")]
-    assert sum(time >= 0.2e9 for time in times) == 1000
+    # A thread that is held up after setting its timer blocks for less than its 0.2 s.
+    assert sum(time >= 0.15e9 for time in times) == 1000
 
 
 def test_the_hooks_frames_do_not_count_as_depth(waits):
