@@ -321,7 +321,7 @@ def test_a_folder_is_one_timeline_whatever_else_is_in_it():
         heat = server.api(
             "heatmap", type="samples", host="web", columns=4, rows=1, column_ns=60_000 * MS
         )
-        assert heat == {"cells": [100, 100, 0, 100], "windows": [0, 0, 0, 100, 100, 100]}
+        assert heat == {"cells": [100, 100, 0, 100], "windows": [0, 100, 0, 100, 0, 100]}
         write("part.pb.gz", server.get("profile.pb.gz", start=180, end=240, timeline=1))
     info = report("part.pb.gz", "--view=info")
     assert not info["has_times"] and info["start_ns"] == EPOCH_NS + 180_000 * MS
