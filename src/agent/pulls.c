@@ -102,8 +102,7 @@ static int open_window(const struct pulls *pulls, struct pull *pull, struct sess
 	uint32_t hz = pull->options.hz;
 	struct rates rates = windows_rates(session, hz, pulls->regular_hz);
 
-	/* Between the windows of a duty cycle, their own rate is not in use but must stay possible.
-	 */
+	/* One rate stays free for a duty cycle, whose own is not in use between its windows. */
 	if (hz != pulls->regular_hz && rates.count >= MAX_EVENTS)
 		return error_set(pull->err, -EBUSY, "%d other rates are in use", MAX_EVENTS - 1);
 	if (hz != pulls->regular_hz && rates.total_hz > MAX_TOTAL_HZ)
