@@ -85,19 +85,11 @@ static char *hidden_name(const struct agent_folder *folder)
 	return xasprintf(".%s.unfinished", folder->host);
 }
 
-static bool is_in_place(const struct agent_folder *folder)
-{
-	struct stat held, found;
-
-	return fstat(folder->fd, &held) == 0 && stat(folder->path, &found) == 0 &&
-	       held.st_dev == found.st_dev && held.st_ino == found.st_ino;
-}
-
 int folder_claim(struct agent_folder *folder, struct error *err)
 {
 	WITH_CALLER_RIGHTS;
 
-	if (is_in_place(folder))
+	if (file_is_at_path(folder->fd, folder->path))
 		return 0;
 	int rc = output_make_folder(folder->path, err);
 

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
+#include <poll.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -165,4 +166,16 @@ char *path_folder(const char *path)
 	if (!slash)
 		return xstrdup(".");
 	return xstrndup(path, slash == path ? 1 : slash - path);
+}
+
+bool file_is_at_path(int fd, const char *path)
+{
+	struct stat held, found;
+
+	return fstat(fd, &held) == 0 && stat(path, &found) == 0 && file_is_same(&held, &found);
+}
+
+bool fd_is_readable(int fd)
+{
+	return poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, 0) > 0;
 }

@@ -1,13 +1,27 @@
 /* Whole reads and writes, and careful opening of files that others control. */
 #pragma once
 
+#include <dirent.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "base/memory.h"
 
 DEFINE_AUTO(fclose, FILE *)
+DEFINE_AUTO(closedir, DIR *)
+
+static inline bool file_is_same(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+/* False once it has been removed, moved or replaced. */
+bool file_is_at_path(int fd, const char *path);
+
+/* Now, without waiting. */
+bool fd_is_readable(int fd);
 
 /* Reads to the end and adds a NUL. Returns NULL with errno set; EFBIG past `limit` bytes. */
 char *file_read_fd(int fd, size_t limit, size_t *size);

@@ -118,7 +118,7 @@ static bool read_epoch(const char *text, int64_t *time_ns)
 {
 	size_t digits = strspn(text, DIGITS);
 
-	if (!digits || digits > MAX_EPOCH_DIGITS || text[strspn(text, DIGITS ".")])
+	if (!digits || digits > MAX_EPOCH_DIGITS || parse_has_unit(text))
 		return false;
 	*time_ns = INT64_MAX;
 	return strtoll(text, NULL, 10) >= LAST_SECOND ||
@@ -132,9 +132,7 @@ static bool read_ago(const char *text, int64_t now_ns, int64_t *time_ns)
 
 	if (text_ends_with(copy, " ago"))
 		copy[strlen(copy) - strlen(" ago")] = '\0';
-	bool has_unit = copy[strspn(copy, DIGITS ".")];
-
-	if (strcmp(text, "now") != 0 && !(has_unit && parse_duration(copy, &ago_ns)))
+	if (strcmp(text, "now") != 0 && !(parse_has_unit(copy) && parse_duration(copy, &ago_ns)))
 		return false;
 	*time_ns = now_ns - (int64_t)ago_ns;
 	return true;

@@ -147,8 +147,7 @@ bool output_is_same(const struct output *a, const struct output *b)
 	struct stat one, other;
 
 	return fstat(a->folder_fd, &one) == 0 && fstat(b->folder_fd, &other) == 0 &&
-	       one.st_dev == other.st_dev && one.st_ino == other.st_ino &&
-	       !strcmp(a->name, b->name);
+	       file_is_same(&one, &other) && !strcmp(a->name, b->name);
 }
 
 int output_fd(const struct output *output)

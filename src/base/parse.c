@@ -152,3 +152,8 @@ bool parse_cpu_list(const char *text, vec_u32 *cpus)
 			vec_push(cpus, cpu);
 	return true;
 }
+
+bool parse_has_unit(const char *text)
+{
+	return text[strspn(text, DIGITS ".")];
+}

@@ -25,3 +25,6 @@ bool parse_size(const char *text, uint64_t *bytes);
 
 /* 0,2-5: adds to `cpus`, which ends up sorted and without repeats. */
 bool parse_cpu_list(const char *text, vec_u32 *cpus);
+
+/* Whether it holds anything but digits and points. */
+bool parse_has_unit(const char *text);

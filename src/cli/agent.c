@@ -68,11 +68,6 @@ static bool is_exposed(const struct service *service)
 	       !service->settings.tls_cert_file && !service->settings.is_insecure;
 }
 
-static void log_line(__attribute__((unused)) void *context, const char *line)
-{
-	say("ctprof: %s", line);
-}
-
 static bool push_window(void *context, const struct profile *window)
 {
 	pusher_add(((struct service *)context)->pusher, window);
@@ -92,7 +87,7 @@ static int start_pushing(struct service *service, struct error *err)
 
 	if (!settings->push.options.url)
 		return 0;
-	settings->push.options.listener = log_line;
+	settings->push.options.listener = say_log_line;
 	settings->agent.take_window = push_window;
 	settings->agent.more_metrics = write_push_metrics;
 	return pusher_start(&settings->push.options, &service->pusher, err);
@@ -111,7 +106,7 @@ static int start(struct service *service, struct error *err)
 	/* Profiles of a whole host tell what every user runs. */
 	umask(umask(0) | S_IWGRP | S_IRWXO);
 	settings->agent.listener = settings->listen ? &service->listener : NULL;
-	settings->agent.log = log_line;
+	settings->agent.log = say_log_line;
 	settings->agent.context = service;
 	rc = start_pushing(service, err) ?: agent_open(&settings->agent, &service->agent, err);
 	if (rc == -EACCES && caller_uid() != geteuid())

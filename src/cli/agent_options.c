@@ -74,24 +74,19 @@ static const char *read_time(const char *value, void *field)
 		       : "a time such as 10, 10s, 500ms, 1.5m, 2h or 7d";
 }
 
-static bool has_unit(const char *value)
-{
-	return value[strspn(value, "0123456789.")];
-}
-
 /* Who writes 7 means days, and would lose all that is stored. */
 static const char *read_retention(const char *value, void *field)
 {
 	struct agent_settings *settings = field;
 
-	settings->has_bare_retention = !has_unit(value);
+	settings->has_bare_retention = !parse_has_unit(value);
 	return read_time(value, &settings->agent.retain_ns);
 }
 
 /* Likewise, who writes 500 means megabytes. */
 static const char *read_size(const char *value, void *field)
 {
-	uint64_t least = has_unit(value) ? 1 : LEAST_BARE_SIZE;
+	uint64_t least = parse_has_unit(value) ? 1 : LEAST_BARE_SIZE;
 
 	return parse_size(value, field) && *(uint64_t *)field >= least
 		       ? NULL

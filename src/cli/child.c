@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/caller.h"
+#include "base/file.h"
 #include "base/memory.h"
 
 #define STATUS_NOT_RUN 127
@@ -78,7 +79,7 @@ int child_release(struct child *child, struct error *err)
 
 bool child_has_ended(const struct child *child)
 {
-	return poll(&(struct pollfd){ child->pidfd, POLLIN, 0 }, 1, 0) > 0;
+	return fd_is_readable(child->pidfd);
 }
 
 void child_pass_on(const struct child *child, struct stop_request request)

@@ -59,3 +59,8 @@ int next_option(int argc, char **argv, const char *letters, const struct option 
 		return error_set(err, '?', "there is no option -%c", optopt);
 	return error_set(err, '?', "there is no option %s", word);
 }
+
+void say_log_line(__attribute__((unused)) void *context, const char *line)
+{
+	say("ctprof: %s", line);
+}

@@ -37,3 +37,6 @@ int fail_usage(const struct command *command, const struct error *err);
  */
 int next_option(int argc, char **argv, const char *letters, const struct option *options,
 		struct error *err);
+
+/* The listener for what the agent and the pusher have to tell. */
+void say_log_line(void *context, const char *line);

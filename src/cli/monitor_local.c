@@ -1,9 +1,9 @@
 #include "cli/monitor_local.h"
 
-#include <poll.h>
 #include <sys/utsname.h>
 
 #include "agent/agent.h"
+#include "base/file.h"
 #include "cli/command.h"
 
 static bool take_window(void *context, const struct profile *window)
@@ -14,18 +14,13 @@ static bool take_window(void *context, const struct profile *window)
 	struct host_status host = { .name = system.nodename };
 
 	/* The window that a signal cut short is no round. */
-	if (poll(&(struct pollfd){ .fd = watch->stop_fd, .events = POLLIN }, 1, 0) > 0)
+	if (fd_is_readable(watch->stop_fd))
 		return false;
 	uname(&system);
 	if (usage_read(&usage, window, watch->wants_hot_spots, &host.error) < 0)
 		host.state = HOST_DOWN;
 	host.usage = usage;
 	return watch->take_round(watch->context, &host, window);
-}
-
-static void log_line(__attribute__((unused)) void *context, const char *line)
-{
-	say("ctprof: %s", line);
 }
 
 int monitor_local_run(struct local_watch *watch, struct error *err)
@@ -38,7 +33,7 @@ int monitor_local_run(struct local_watch *watch, struct error *err)
 		.duration_ns = watch->duration_ns,
 		.skips_names = !watch->wants_hot_spots,
 		.take_window = take_window,
-		.log = log_line,
+		.log = say_log_line,
 		.context = watch,
 	};
 	AUTO(agent_free) struct agent *agent = NULL;

@@ -4,6 +4,8 @@
 #include <math.h>
 #include <sys/param.h>
 
+#include "base/clock.h"
+#include "base/moment.h"
 #include "base/text.h"
 #include "profile/task.h"
 
@@ -188,7 +190,7 @@ static void print_section(struct page *page, const struct section *section, size
 
 static void print_title(struct page *page, const struct monitor_round *round)
 {
-	char stamp[64] = "";
+	AUTO_FREE char *stamp = round->end ? moment_format(round->end * (int64_t)NS_PER_S) : NULL;
 	size_t up = 0;
 	int64_t samples = 0, lost = 0;
 
@@ -197,14 +199,11 @@ static void print_title(struct page *page, const struct monitor_round *round)
 		samples = value_sum(samples, round->hosts[i].usage.samples);
 		lost = value_sum(lost, round->hosts[i].usage.lost_samples);
 	}
-	if (round->end)
-		strftime(stamp, sizeof(stamp), "%F %T %Z  ",
-			 localtime_r(&round->end, &(struct tm){ 0 }));
 	AUTO_FREE char *losses = lost > 0 ? xasprintf("; %s lost", amount_of(lost, "").text) : NULL;
-	AUTO_FREE char *title = xasprintf("%s%s sample%s in %g s, from %zu of %zu host%s%s", stamp,
-					  amount_of(samples, "").text, text_plural(samples),
-					  (double)round->duration_ns / 1e9, up, round->host_count,
-					  text_plural((int64_t)round->host_count), losses ?: "");
+	AUTO_FREE char *title = xasprintf(
+		"%s%s%s sample%s in %g s, from %zu of %zu host%s%s", stamp ?: "", stamp ? "  " : "",
+		amount_of(samples, "").text, text_plural(samples), (double)round->duration_ns / 1e9,
+		up, round->host_count, text_plural((int64_t)round->host_count), losses ?: "");
 
 	print_line(page, NULL, (struct line_cells){ .text = title });
 }

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
+
 static int check_unused(const struct push_options *options, struct error *err)
 {
 	const char *stray = options->tenant	 ? "push-tenant"
@@ -19,8 +21,8 @@ static bool is_same_folder(const char *a, const char *b)
 {
 	struct stat one, other;
 
-	return !strcmp(a, b) || (stat(a, &one) == 0 && stat(b, &other) == 0 &&
-				 one.st_dev == other.st_dev && one.st_ino == other.st_ino);
+	return !strcmp(a, b) ||
+	       (stat(a, &one) == 0 && stat(b, &other) == 0 && file_is_same(&one, &other));
 }
 
 int push_settings_finish(struct push_settings *settings, const struct agent_options *agent,

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/parse.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "format/window_files.h"
@@ -11,8 +12,7 @@
 /* Elsewhere 30 means 30 s. Here it would be a moment of 1970, and select everything or nothing. */
 static bool is_short_number(const char *text)
 {
-	return !text[strspn(text, "0123456789.")] && strtod(text, NULL) > 0 &&
-	       strtod(text, NULL) < 1e6;
+	return !parse_has_unit(text) && strtod(text, NULL) > 0 && strtod(text, NULL) < 1e6;
 }
 
 static int reread(struct when *when, struct period_end end, struct error *err)

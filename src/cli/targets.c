@@ -2,10 +2,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "source/procfs.h"
 
 static int open_target(uint32_t id, bool is_thread, uint32_t *pid, struct error *err)
@@ -77,8 +77,7 @@ bool targets_have_ended(struct targets *targets)
 	while (targets->alive.count) {
 		int fd = targets->alive.items[targets->alive.count - 1];
 
-		if (targets->are_threads ? !thread_has_ended(fd)
-					 : poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, 0) <= 0)
+		if (targets->are_threads ? !thread_has_ended(fd) : !fd_is_readable(fd))
 			return false;
 		close(fd);
 		targets->alive.count--;

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/caller.h"
+#include "base/file.h"
 #include "base/output.h"
 #include "base/text.h"
 
@@ -18,7 +19,7 @@ static bool is_input(const struct stat *file, const char *input)
 	struct stat other;
 	int rc = strcmp(input, "-") != 0 ? stat(input, &other) : fstat(STDIN_FILENO, &other);
 
-	return rc == 0 && other.st_dev == file->st_dev && other.st_ino == file->st_ino;
+	return rc == 0 && file_is_same(&other, file);
 }
 
 static bool is_page(const char *path)

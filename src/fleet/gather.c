@@ -6,7 +6,6 @@
 #include "fleet/gather.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <pthread.h>
 #include <sched.h>
 #include <sys/epoll.h>
@@ -192,11 +191,6 @@ static void take_verdict(struct gathering *gathering)
 	end_attempt(job, job->verdict, 0);
 }
 
-static bool is_readable(int fd)
-{
-	return poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, 0) > 0;
-}
-
 static void run_jobs(struct gathering *gathering)
 {
 	while (gathering->jobs_left && !gathering->is_stopped) {
@@ -207,9 +201,9 @@ static void run_jobs(struct gathering *gathering)
 			break;
 		if (http_client_wait(gathering->client, gathering->wake_fd, due_ns, &outcome) > 0)
 			take_outcome(gathering, &outcome);
-		else if (is_readable(gathering->options->stop_fd))
+		else if (fd_is_readable(gathering->options->stop_fd))
 			gathering->is_stopped = true;
-		else if (is_readable(gathering->from_reader[0]))
+		else if (fd_is_readable(gathering->from_reader[0]))
 			take_verdict(gathering);
 	}
 	http_client_free(TAKE(gathering->client));

@@ -113,10 +113,7 @@ static void say_dropped(struct pusher *pusher, const struct push_counts *counts,
 uint64_t pusher_stop(struct pusher *pusher)
 {
 	push_sender_free(TAKE(pusher->sender));
-	uint64_t lost = pusher->spool ? spool_settle(pusher->spool) : 0;
-
-	spool_free(TAKE(pusher->spool));
-	return lost;
+	return spool_free(TAKE(pusher->spool));
 }
 
 void pusher_free(struct pusher *pusher)

@@ -45,9 +45,10 @@ const char *pusher_address(const struct pusher *pusher);
 /* From any thread. */
 struct push_counts pusher_counts(struct pusher *pusher);
 
-/* After a last try of at most three seconds, the rest stays in the spool. */
-/* A last try. Returns how many samples are lost with the memory. It can then only be asked for
- * counts, and freed. */
+/*
+ * After a last try of at most three seconds, the rest stays in the spool. Returns how many samples
+ * are lost with the memory. It can then only be asked for counts, and freed, which also stops it.
+ */
 uint64_t pusher_stop(struct pusher *pusher);
 
 void pusher_free(struct pusher *pusher);

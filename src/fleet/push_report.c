@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/clock.h"
+#include "base/lock.h"
 
 #define QUIET_NS (600 * NS_PER_S)
 
@@ -21,18 +22,16 @@ const char *push_drop_name(enum push_drop reason)
 
 void push_report_add_at(struct push_report *report, uint64_t *count, int64_t amount)
 {
-	pthread_mutex_lock(&report->lock);
+	WITH_LOCK(&report->lock);
+
 	*count += amount;
-	pthread_mutex_unlock(&report->lock);
 }
 
 struct push_counts push_report_counts(struct push_report *report)
 {
-	pthread_mutex_lock(&report->lock);
-	struct push_counts counts = report->counts;
+	WITH_LOCK(&report->lock);
 
-	pthread_mutex_unlock(&report->lock);
-	return counts;
+	return report->counts;
 }
 
 static __attribute__((format(printf, 2, 0))) void tell(struct push_report *report,
@@ -79,13 +78,11 @@ void push_report_trouble(struct push_report *report, enum push_trouble kind, con
 bool push_report_well(struct push_report *report, enum push_trouble kind)
 {
 	__auto_type trouble = &report->troubles[kind];
-
-	pthread_mutex_lock(&report->lock);
+	WITH_LOCK(&report->lock);
 	bool ends = trouble->is_on &&
 		    (!trouble->recurs || clock_now_ns() - trouble->last_ns >= QUIET_NS);
 
 	if (ends)
 		trouble->is_on = false;
-	pthread_mutex_unlock(&report->lock);
 	return ends;
 }

@@ -8,6 +8,7 @@
 #include "analysis/devices.h"
 #include "base/caller.h"
 #include "base/file_name.h"
+#include "base/lock.h"
 #include "base/output.h"
 #include "format/format.h"
 #include "format/tensorboard.h"
@@ -106,11 +107,9 @@ static int write_file(const struct run_folder *run, const char *stem, const char
 
 static char *claim_name(struct run_folder *run, const char *name)
 {
-	pthread_mutex_lock(&run->lock);
-	char *stem = file_name_claim(&run->names, name, BRACKETS);
+	WITH_LOCK(&run->lock);
 
-	pthread_mutex_unlock(&run->lock);
-	return stem;
+	return file_name_claim(&run->names, name, BRACKETS);
 }
 
 static int write_devices(struct run_folder *run, const char *host_stem,
@@ -135,18 +134,6 @@ static int write_devices(struct run_folder *run, const char *host_stem,
 	return 0;
 }
 
-/* Samples that differed only in their times become one. */
-static void drop_times(struct profile *profile)
-{
-	AUTO_VEC vec_u32 all = { 0 };
-
-	for (uint32_t i = 0; i < profile->samples.count; i++) {
-		profile->samples.items[i].time_ns = 0;
-		vec_push(&all, i);
-	}
-	profile_keep_samples(profile, &all);
-}
-
 static int merge(struct run_folder *run, struct profile *profile, struct error *err)
 {
 	struct profile *merged = run->merger.merged;
@@ -154,10 +141,10 @@ static int merge(struct run_folder *run, struct profile *profile, struct error *
 	if (merged && !run->has_dropped_times &&
 	    merged->samples.count + profile->samples.count > RUN_MAX_TIMED_SAMPLES) {
 		run->has_dropped_times = true;
-		drop_times(merged);
+		profile_drop_times(merged);
 	}
 	if (run->has_dropped_times)
-		drop_times(profile);
+		profile_drop_times(profile);
 	if (merger_add(&run->merger, profile, err) < 0)
 		return error_set(err, -EINVAL, "its files are written, but it cannot be merged: %s",
 				 err->text);

@@ -398,18 +398,13 @@ static uint64_t waiting_samples(const struct spool *spool, bool is_on_disk)
 	return samples;
 }
 
-uint64_t spool_settle(struct spool *spool)
-{
-	vec_for_each(window, &spool->windows)
-		store_late(spool, window);
-	return waiting_samples(spool, false);
-}
-
-void spool_free(struct spool *spool)
+uint64_t spool_free(struct spool *spool)
 {
 	if (!spool)
-		return;
-	uint64_t lost = spool_settle(spool), kept = waiting_samples(spool, true);
+		return 0;
+	vec_for_each(window, &spool->windows)
+		store_late(spool, window);
+	uint64_t lost = waiting_samples(spool, false), kept = waiting_samples(spool, true);
 
 	vec_for_each(window, &spool->windows)
 		spool_parts_deinit(&window->parts);
@@ -424,4 +419,5 @@ void spool_free(struct spool *spool)
 	intmap_deinit(&spool->busy_series);
 	spool_folder_deinit(&spool->folder);
 	free(spool);
+	return lost;
 }

@@ -20,12 +20,8 @@ struct spool;
 int spool_open(const char *path, uint64_t max_bytes, struct push_report *report, struct spool **out,
 	       struct error *err);
 
-/* Says what stays behind, and what is lost with the memory. */
-/* Once nothing is being sent: writes what it can of the memory, and returns the samples left there.
- */
-uint64_t spool_settle(struct spool *spool);
-
-void spool_free(struct spool *spool);
+/* Says what stays behind and what is lost with the memory, and returns the samples so lost. */
+uint64_t spool_free(struct spool *spool);
 DEFINE_AUTO(spool_free, struct spool *)
 
 /*

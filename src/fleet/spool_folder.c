@@ -9,13 +9,12 @@
 #include <unistd.h>
 
 #include "base/caller.h"
+#include "base/file.h"
 #include "base/output.h"
 #include "base/text.h"
 
 #define PREFIX "ctprof-"
 #define MAX_NUMBER (UINT64_MAX / 2)
-
-DEFINE_AUTO(closedir, DIR *)
 
 static char *name_of(uint64_t number)
 {
@@ -137,10 +136,7 @@ void spool_folder_list(const struct spool_folder *folder, vec_u64 *numbers)
 /* Someone may have deleted or moved the folder, to free the disk. */
 static int follow_path(const struct spool_folder *folder, struct error *err)
 {
-	struct stat held, named;
-
-	if (fstat(folder->fd, &held) == 0 && stat(folder->path, &named) == 0 &&
-	    held.st_dev == named.st_dev && held.st_ino == named.st_ino)
+	if (file_is_at_path(folder->fd, folder->path))
 		return 0;
 	AUTO_CLOSE int fd = lock(folder->path, err);
 

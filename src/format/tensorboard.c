@@ -91,8 +91,6 @@ struct tensorboard_events tensorboard_events_at(time_t now)
 	return events;
 }
 
-DEFINE_AUTO(closedir, DIR *)
-
 char *tensorboard_events_path(const char *logdir, time_t now)
 {
 	AUTO(closedir) DIR *folder = opendir(logdir);

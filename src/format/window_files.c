@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/pool.h"
 #include "base/text.h"
 
@@ -13,8 +14,6 @@
 
 /* One would do, but names are rounded, and windows overlap after the clock is set back. */
 #define EARLIER_WINDOWS_KEPT 3
-
-DEFINE_AUTO(closedir, DIR *)
 
 void window_file_deinit(struct window_file *file)
 {

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "http/client_library.h"
 
@@ -289,7 +290,7 @@ int http_client_wait(struct http_client *client, int cancel_fd, uint64_t deadlin
 		libcurl.multi_perform(client->multi, &running);
 		if (take_ended(client, outcome))
 			return 1;
-		if (poll(&(struct pollfd){ .fd = cancel_fd, .events = POLLIN }, 1, 0) > 0)
+		if (fd_is_readable(cancel_fd))
 			return -ECANCELED;
 		uint64_t now_ns = clock_now_ns();
 

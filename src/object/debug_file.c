@@ -76,7 +76,7 @@ static int verified(int candidate, const struct wanted *wanted)
 	struct stat status;
 
 	if (!elf || fstat(fd, &status) < 0 || !may_describe(wanted->object, &status) ||
-	    (status.st_dev == own->st_dev && status.st_ino == own->st_ino))
+	    file_is_same(&status, own))
 		return -1;
 	if (strcmp(build_id ?: "", wanted->build_id) != 0 || !has_same_text(wanted->object, fd))
 		return -1;

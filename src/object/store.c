@@ -28,8 +28,6 @@
 #define MAX_KNOWN_FILES 65536
 #define RECENT_ROOTS 8
 
-DEFINE_AUTO(closedir, DIR *)
-
 struct root {
 	int fd;
 	uint64_t mount, inode;

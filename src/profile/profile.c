@@ -221,3 +221,14 @@ void profile_set_label(struct profile *profile, const char *key, const char *tex
 	}
 	intmap_deinit(&profile->untimed_samples);
 }
+
+void profile_drop_times(struct profile *profile)
+{
+	AUTO_VEC vec_u32 all = { 0 };
+
+	vec_for_each(sample, &profile->samples) {
+		sample->time_ns = 0;
+		vec_push(&all, sample - profile->samples.items);
+	}
+	profile_keep_samples(profile, &all);
+}

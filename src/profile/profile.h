@@ -118,6 +118,9 @@ int64_t *profile_add_sample(struct profile *profile, struct sample sample);
 /* Keeps the samples with these indexes, in this order. */
 void profile_keep_samples(struct profile *profile, const vec_u32 *indexes);
 
+/* Samples that differed only in their times become one. */
+void profile_drop_times(struct profile *profile);
+
 /* The index of the sample type with this name, or -1. */
 int profile_find_type(const struct profile *profile, const char *name);
 

@@ -207,18 +207,13 @@ static int open_rings(struct bpf_sampler *sampler, int epoll_fd, struct error *e
 	return rc;
 }
 
-static int select_cgroup(const struct sampler_bpf *program, int fd, struct error *err)
+int bpf_sampler_select_cgroup(struct bpf_sampler *sampler, int fd, struct error *err)
 {
 	uint32_t zero = 0;
 
-	if (bpf_map_update_elem(bpf_map__fd(program->maps.cgroup), &zero, &fd, 0) < 0)
+	if (bpf_map_update_elem(bpf_map__fd(sampler->program->maps.cgroup), &zero, &fd, 0) < 0)
 		return error_from_errno(err, "cannot select the cgroup");
 	return 0;
-}
-
-int bpf_sampler_select_cgroup(struct bpf_sampler *sampler, int fd, struct error *err)
-{
-	return select_cgroup(sampler->program, fd, err);
 }
 
 static int select_targets(struct sampler_bpf *program, const struct sampler_options *options,
@@ -232,12 +227,6 @@ static int select_targets(struct sampler_bpf *program, const struct sampler_opti
 	vec_for_each(id, &options->targets)
 		if (bpf_map_update_elem(bpf_map__fd(program->maps.targets), id, &state, 0) < 0)
 			return error_from_errno(err, "cannot select task %u", *id);
-	int rc = options->selection == SELECT_CGROUP
-			 ? select_cgroup(program, options->cgroup_fd, err)
-			 : 0;
-
-	if (rc < 0)
-		return rc;
 	if (sampler_bpf__attach(program) < 0)
 		return error_from_errno(err, "cannot attach to the kernel's tracepoints");
 	return bpf_waits_attach(program, err);
@@ -273,6 +262,8 @@ int bpf_sampler_open(const struct sampler_options *options, int epoll_fd, struct
 	if (!sampler->cells || !sampler->counters || !sampler->waits)
 		return error_from_errno(err, "cannot map the unwind tables");
 	rc = open_rings(sampler, epoll_fd, err);
+	if (rc == 0 && options->selection == SELECT_CGROUP)
+		rc = bpf_sampler_select_cgroup(sampler, options->cgroup_fd, err);
 	if (rc == 0)
 		rc = select_targets(sampler->program, options, err);
 	sampler->triggers.program = sampler->program->progs.take_sample;

@@ -50,7 +50,7 @@ static char *own_executable(void)
 	AUTO_FREE char *path = realpath(always, NULL);
 	struct stat ours, found;
 	bool is_same = path && stat(always, &ours) == 0 && stat(path, &found) == 0 &&
-		       ours.st_dev == found.st_dev && ours.st_ino == found.st_ino;
+		       file_is_same(&ours, &found);
 
 	return is_same ? TAKE(path) : xstrdup(always);
 }

@@ -25,20 +25,6 @@ static uint64_t middle_of(const struct window *window)
 	return window->start_ns + (window->end_ns - window->start_ns) / 2;
 }
 
-static uint32_t with_host(struct profile *profile, uint32_t set, const char *host)
-{
-	AUTO_VEC VEC(struct label) labels = { 0 };
-	uint32_t key = profile_string(profile, HOST_LABEL);
-	size_t count;
-	const struct label *old = profile_labels(profile, set, &count);
-
-	for (size_t i = 0; i < count; i++)
-		if (old[i].key != key)
-			vec_push(&labels, old[i]);
-	vec_push(&labels, (struct label){ .key = key, .text = profile_string(profile, host) });
-	return profile_intern_labels(profile, labels.items, labels.count);
-}
-
 int subject_add_window(struct subject *subject, struct profile *profile, const char *host,
 		       struct error *err)
 {
@@ -49,14 +35,10 @@ int subject_add_window(struct subject *subject, struct profile *profile, const c
 	struct window window = { timeline.start_ns, timeline.end_ns,
 				 pool_intern_text(&subject->hosts, host),
 				 timeline.has_times && profile->samples.count };
-	AUTO_FREE uint32_t *sets = xcalloc(pool_count(&profile->label_sets) + 1, sizeof(*sets));
 
-	vec_for_each(sample, &profile->samples) {
-		sets[sample->labels] =
-			sets[sample->labels] ?: with_host(profile, sample->labels, host);
-		sample->labels = sets[sample->labels];
+	profile_set_label(profile, HOST_LABEL, host);
+	vec_for_each(sample, &profile->samples)
 		sample->time_ns = window.has_times ? sample->time_ns : middle_of(&window);
-	}
 	vec_push(&subject->windows, window);
 	return 0;
 }
@@ -94,18 +76,6 @@ static bool has_made_up_times(const struct subject *subject)
 		if (!window->has_times)
 			return true;
 	return false;
-}
-
-/* Samples that then are equal merge. */
-static void drop_times(struct profile *profile)
-{
-	AUTO_VEC vec_u32 all = { 0 };
-
-	vec_for_each(sample, &profile->samples) {
-		sample->time_ns = 0;
-		vec_push(&all, sample - profile->samples.items);
-	}
-	profile_keep_samples(profile, &all);
 }
 
 static bool is_same_type(const struct profile *a, struct value_type in_a, const struct profile *b,
@@ -175,7 +145,7 @@ int subject_export(const struct subject *subject, const struct filter *filter,
 	if (rc < 0)
 		return rc;
 	if (!options->keeps_times || has_made_up_times(subject))
-		drop_times(part);
+		profile_drop_times(part);
 	if (options->pair)
 		rc = keep_common(part, options->pair, err);
 	return rc ?: pprof_write(part, fd, err);

@@ -7,14 +7,13 @@ import signal
 import socket
 import struct
 import time
-import urllib.request
 import zlib
 from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from pprof_file import Profile
+from agents import Agent, windows
 from pyroscope import MIB, HangUp, Pyroscope, Refusal
 from support import (
     CHAIN,
@@ -39,22 +38,9 @@ def server():
     assert stand_in.faults == []
 
 
-class Agent:
-    def __init__(self, process):
-        self.process = process
-        wait_until(lambda: "Listening on" in self.log or process.poll() is not None, "the agent")
-        assert process.poll() is None, self.log
-        self.url = re.search(r"Listening on (http://[\d.:]+)", self.log)[1]
-        self.pid = int(Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text())
-
-    @property
-    def log(self):
-        return Path("log").read_text()
-
+class PushingAgent(Agent):
     def metrics(self):
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with opener.open(f"{self.url}/metrics") as answer:
-            found = re.findall(r"^ctprof_push_(.+) (\d+)$", answer.read().decode(), re.M)
+        found = re.findall(r"^ctprof_push_(.+) (\d+)$", self.get("/metrics")[1].decode(), re.M)
         return {name: int(value) for name, value in found}
 
     def wait_for(self, metric, least=1):
@@ -62,8 +48,7 @@ class Agent:
         return self.metrics()
 
     def stop(self, by=signal.SIGTERM, status=0):
-        os.kill(self.pid, by)
-        assert self.process.wait(60) == status or by == signal.SIGKILL, self.log
+        assert super().stop(by) == status or by == signal.SIGKILL, self.log
 
     def dropped(self, reason):
         """As it says at its end: samples, and windows."""
@@ -78,15 +63,11 @@ def pushing(url, *options, work=(), folder=("--dir", "windows"), **popen):
     flags = ["--interval", 1, "--listen", "127.0.0.1:0", "--no-auth", "--push", url, *folder]
     command = [*OWN_PID_NAMESPACE, "sh", "-c", script, "sh", CTPROF, "agent", *flags, *options]
     with open("log", "w") as log, running(*command, stderr=log, **popen) as process:
-        yield Agent(process)
+        yield PushingAgent(process, Path("log"))
 
 
 def spooled(folder="windows/spool"):
     return sorted(Path(folder).glob("*.spool"))
-
-
-def windows():
-    return [Profile(path.read_bytes()) for path in Path("windows").glob("*.pb.gz")]
 
 
 def tally(profiles):
