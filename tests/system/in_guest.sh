@@ -4,9 +4,15 @@ set -eux
 ctprof=$1 workload=$2
 mkfifo /run/said
 
+# stop PID: until it is gone, it may hold the FIFO, and its end would end the next one's `read`.
+stop() {
+	kill "$1"
+	wait "$1" || true
+}
+
 # start JOB...: replaces the running workload, and sets `job` to its pid.
 start() {
-	[ -z "${job:-}" ] || { kill "$job" && wait "$job"; } || true
+	[ -z "${job:-}" ] || stop "$job" || true
 	"$workload" 600 "$@" >/run/said &
 	job=$!
 	read -r </run/said
@@ -47,7 +53,7 @@ start burn:/dev/nvidia0 touch:/dev/nvidia1 interrupt:/dev/nvidia0 work:/dev/nvid
 other=$!
 read -r </run/said
 record host -a -d 6s
-kill "$other"
+stop "$other"
 
 # Another process keeps minor 0 busy.
 start timer:/dev/nvidia1 kthread:/dev/nvidia1 nap:/dev/nvidia1 hang:/dev/nvidia1 nap:/dev/nvidiactl
@@ -55,7 +61,7 @@ start timer:/dev/nvidia1 kthread:/dev/nvidia1 nap:/dev/nvidia1 hang:/dev/nvidia1
 other=$!
 record process -p "$job" -d 4s --off-cpu
 record alone -p "$job" -d 1s --no-driver-threads
-kill "$other"
+stop "$other"
 
 start open:/dev/nvidia0 map:/dev/nvidia1 burn:/dev/nvidiactl library
 NVML_OLD=1 LD_LIBRARY_PATH=. record mapped -p "$job" -d 2s
