@@ -43,6 +43,7 @@ enum walk_end {
 enum record_kind {
 	RECORD_STACK_PAGE,
 	RECORD_SAMPLE,
+	RECORD_PYTHON_CODE,
 };
 
 /* A perf event can interrupt the sampling of a wait, so each has its own working memory. */
@@ -92,7 +93,8 @@ struct clue {
 
 /*
  * Followed by the kernel frames, then the user frames, then, if `handed_over`, the registers of
- * the last user frame, or, if `in_work_item`, the name of the workqueue.
+ * the last user frame, or, if `in_work_item`, the name of the workqueue. If `has_python`, a struct
+ * python_stack comes last.
  */
 struct sample_record {
 	struct record_header header;
@@ -116,6 +118,7 @@ struct sample_record {
 	__u8 is_bystander : 1; /* no target, but a kernel thread that may be working for one */
 	__u8 in_interrupt : 1;
 	__u8 in_work_item : 1;
+	__u8 has_python : 1;
 };
 _Static_assert(sizeof(struct sample_record) == 144, "shared with BPF");
 

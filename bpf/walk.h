@@ -11,6 +11,7 @@
 #define RULE_CACHE_SIZE 4096
 #define PLAIN_FRAMES_PER_TURN 32
 #define MAX_FRAMES (MAX_KERNEL_FRAMES + MAX_USER_FRAMES)
+#define MAX_STACK_POINTERS 2048
 
 struct cached_rule {
 	__u64 tag;
@@ -27,11 +28,13 @@ struct walk {
 	__u32 needs_more_than_stack; /* to get this far, so user space could not do it again */
 	__u64 thread_pointer;
 	struct rule found; /* by walk_find_rule() */
+	__u64 notes_stack_pointers;
 
 	/* The stack from window_start to the end of that page, at its offset in the page. */
 	__u64 window_start, window_end;
 	__u8 window[2 * STACK_PAGE_SIZE]; /* doubled for the verifier's range arithmetic */
 	struct cached_rule cache[RULE_CACHE_SIZE];
+	__u32 stack_pointers[MAX_STACK_POINTERS]; /* their low halves, at the frames' indexes */
 };
 
 static inline const union cell *walk_cell(__u32 index);
@@ -323,7 +326,8 @@ WALK_INLINE void walk_plain_frames(struct walk *walk, __u64 frames[MAX_FRAMES])
 /* Stores at least one frame. Repeat it while it says WALK_GOES_ON. */
 WALK_INLINE enum walk_end walk_turn(struct walk *walk, __u64 frames[MAX_FRAMES])
 {
-	walk_plain_frames(walk, frames);
+	if (!walk->notes_stack_pointers)
+		walk_plain_frames(walk, frames);
 	__asm__ volatile("" ::: "memory"); /* all ways out of that loop are one to the verifier */
 	__u64 tag = walk->frame ^ walk->salt, count = walk->count;
 	struct cached_rule *cached = walk_cache_slot(walk, tag);
@@ -332,6 +336,8 @@ WALK_INLINE enum walk_end walk_turn(struct walk *walk, __u64 frames[MAX_FRAMES])
 	if (count >= MAX_FRAMES)
 		return WALK_TOO_DEEP;
 	frames[count] = walk->frame;
+	if (count < MAX_STACK_POINTERS)
+		walk->stack_pointers[count] = walk->sp;
 	walk->count = count + 1;
 	if ((cached->tag ^ tag) & ~TAG_NOT_PLAIN) {
 		enum walk_end end = walk_find_rule(walk);

@@ -15,7 +15,7 @@ struct agent_options {
 	const char *drivers_file; /* as for drivers_load() */
 	uint32_t hz;
 	uint64_t interval_ns, duration_ns;
-	bool timeline;
+	bool timeline, no_python, shows_interpreter_frames;
 	bool skips_names;		/* of user frames, which is most of the cost */
 	VEC(struct agent_label) labels; /* `host` is the host's name unless it is among them */
 

@@ -28,6 +28,9 @@ const char agent_help[] =
 	"      --timeline         keep each sample's time and CPU\n"
 	"      --label KEY=VALUE  put this on every sample; host=NAME also names the files\n"
 	"      --drivers FILE     further accelerator drivers (" DRIVERS_FILE ")\n"
+	"      --no-python        leave out Python frames\n"
+	"      --show-interpreter-frames\n"
+	"                         keep the interpreter's own frames around them\n"
 	"\n"
 	"Storing:\n"
 	"      --dir DIR          write DIR/HOST-YYYYMMDDTHHMMSSZ.pb.gz\n"
@@ -159,6 +162,8 @@ static const struct setting {
 	{ "timeline", read_switch, FIELD(agent.timeline), 0 },
 	{ "label", read_labels, FIELD(agent), 0 },
 	{ "drivers", read_text, FIELD(agent.drivers_file), 0 },
+	{ "no-python", read_switch, FIELD(agent.no_python), 0 },
+	{ "show-interpreter-frames", read_switch, FIELD(agent.shows_interpreter_frames), 0 },
 	{ "dir", read_text, FIELD(agent.folder), 0 },
 	{ "retain", read_retention, 0, 0 },
 	{ "max-disk", read_size, FIELD(agent.max_disk), 0 },

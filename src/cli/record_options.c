@@ -44,6 +44,9 @@ const char record_help[] =
 	"      --no-driver-threads\n"
 	"                         leave out the kernel threads that serve the target's devices\n"
 	"      --drivers FILE     further accelerator drivers (" DRIVERS_FILE ")\n"
+	"      --no-python        leave out Python frames\n"
+	"      --show-interpreter-frames\n"
+	"                         keep the interpreter's own frames around them\n"
 	"      --stats FILE       write the counts of samples and losses as JSON\n"
 	"      --web              open the profile in pprof's web UI afterwards\n"
 	"      --as-root          run COMMAND as root, and not as the user behind sudo\n"
@@ -74,6 +77,8 @@ enum long_option {
 	OPTION_PER_DEVICE,
 	OPTION_NO_DRIVER_THREADS,
 	OPTION_DRIVERS,
+	OPTION_NO_PYTHON,
+	OPTION_SHOW_INTERPRETER_FRAMES,
 };
 
 static const struct option long_options[] = {
@@ -99,6 +104,8 @@ static const struct option long_options[] = {
 	{ "per-device", required_argument, NULL, OPTION_PER_DEVICE },
 	{ "no-driver-threads", no_argument, NULL, OPTION_NO_DRIVER_THREADS },
 	{ "drivers", required_argument, NULL, OPTION_DRIVERS },
+	{ "no-python", no_argument, NULL, OPTION_NO_PYTHON },
+	{ "show-interpreter-frames", no_argument, NULL, OPTION_SHOW_INTERPRETER_FRAMES },
 	SYMBOL_OPTIONS,
 	{ "help", no_argument, NULL, 'h' },
 	{ 0 },
@@ -254,6 +261,12 @@ static int take_option(struct parser *parser, int option)
 	case OPTION_BINARY_CACHE:
 	case OPTION_DEBUGINFOD:
 		return symbols_take_option(&options->symbols, option, parser->err);
+	case OPTION_NO_PYTHON:
+		sampler->no_python = true;
+		return 0;
+	case OPTION_SHOW_INTERPRETER_FRAMES:
+		options->session.shows_interpreter_frames = true;
+		return 0;
 	case OPTION_OFF_CPU:
 		options->off_cpu = true;
 		return 0;

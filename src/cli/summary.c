@@ -177,6 +177,8 @@ void summary_print(const struct recording *recording, const struct session_optio
 	print_devices(recording);
 	print_losses(stats);
 	symbols_print_notes(&recording->notes, recording->profile);
+	vec_for_each(problem, &recording->python_problems)
+		say("No Python frames of %s.", *problem);
 	if (recording->kernel_symbols_hidden)
 		say("Kernel frames have no names, since /proc/kallsyms hides its addresses. That takes "
 		    "CAP_SYSLOG, and kernel.kptr_restrict below 2.");

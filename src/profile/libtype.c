@@ -16,7 +16,8 @@ enum frame_kind frame_kind_in(const char *mapping_file)
 	if (!strcmp(mapping_file, "[jit]") || text_starts_with(base, "jitted-") ||
 	    (text_starts_with(base, "perf-") && text_ends_with(base, ".map")))
 		return FRAME_JIT;
-	if (text_starts_with(mapping_file, V8_MAPPING_PREFIX))
+	if (text_starts_with(mapping_file, V8_MAPPING_PREFIX) ||
+	    !strcmp(mapping_file, PYTHON_MAPPING))
 		return FRAME_INTERPRETED;
 	return strcmp(mapping_file, "[inlined]") != 0 ? FRAME_NATIVE : FRAME_INLINED;
 }

@@ -7,6 +7,7 @@
 
 #include "profile/profile.h"
 
+#define PYTHON_MAPPING "[python]"
 #define V8_MAPPING_PREFIX "[v8:"
 
 enum frame_kind frame_kind_in(const char *mapping_file);

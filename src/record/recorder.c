@@ -54,6 +54,7 @@ void recorder_free(struct recorder *recorder)
 	unwind_cache_free(recorder->user_stacks.unwind);
 	object_store_free(recorder->user_stacks.objects);
 	vec_free(&recorder->user_stacks.walked);
+	vec_free(&recorder->user_stacks.stack_pointers);
 	vec_free(&recorder->unknown_pids);
 	vec_free(&recorder->sheets);
 	vec_free(&recorder->locations);

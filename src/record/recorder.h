@@ -10,6 +10,8 @@ struct recorder_options {
 	bool tracks_all;       /* else only the processes that it is told of, and their children */
 	struct tables *tables; /* borrowed; NULL where the kernel does no unwinding */
 
+	bool names_python_frames, shows_interpreter_frames;
+
 	/* Borrowed. Without them all time is the CPU's, and no comment says so. */
 	struct device_watch *devices;
 	const kernel_marks *marks;

@@ -8,6 +8,7 @@ void recording_deinit(struct recording *recording)
 	profile_free(TAKE(recording->profile));
 	binaries_deinit(&recording->binaries);
 	object_notes_deinit(&recording->notes);
+	text_list_deinit(&recording->python_problems);
 }
 
 void stats_add(struct recording_stats *sum, const struct recording_stats *more)
@@ -40,6 +41,8 @@ void recording_add_comments(struct recording *recording)
 	profile_add_comment(profile, "# Kernel: %s %s", host.release, host.machine);
 	profile_add_comment(profile, VERSION_COMMENT CTPROF_VERSION);
 	recording_add_counts(recording);
+	vec_for_each(problem, &recording->python_problems)
+		profile_add_comment(profile, "# No Python frames of %s", *problem);
 }
 
 void recording_add_counts(struct recording *recording)

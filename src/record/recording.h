@@ -1,6 +1,7 @@
 /* The result of a recording: the profile, and an account of what it lacks. */
 #pragma once
 
+#include "base/text.h"
 #include "profile/profile.h"
 #include "record/binaries.h"
 #include "source/bpf_sampler.h"
@@ -19,6 +20,7 @@ struct recording {
 	struct recording_stats stats;
 	struct binaries binaries;
 	object_notes notes;
+	text_list python_problems; /* why interpreters have native frames only */
 	bool kernel_symbols_hidden;
 	struct error device_problem; /* why attribution lacked evidence; or "" */
 };

@@ -109,6 +109,8 @@ static void start_recorder(struct session *session)
 		.main_pid = options->pids.count ? options->pids.items[0] : 0,
 		.tracks_all = !options->pids.count,
 		.tables = session->tables,
+		.names_python_frames = !sampler->no_python,
+		.shows_interpreter_frames = options->shows_interpreter_frames,
 		.devices = session->devices,
 		.marks = &session->marks,
 		.cgroups = session->cgroups,

@@ -10,7 +10,7 @@ struct session_options {
 	struct sampler_options sampler;
 	vec_u32 pids; /* the processes of the targets, the main one first */
 	bool timeline, defers_names;
-	bool no_driver_threads;
+	bool no_driver_threads, shows_interpreter_frames;
 	const char *drivers_file; /* as for drivers_load() */
 };
 

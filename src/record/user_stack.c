@@ -115,7 +115,7 @@ static enum stack_end finish_walk(struct resolver *resolver, size_t max_frames, 
 	const struct sample_event *sample = &resolver->event->sample;
 	struct address_space space = { locate, learn, resolver };
 
-	frames->count = 0;
+	frames->count = resolver->stacks->stack_pointers.count = 0;
 	for (size_t i = 0; i < sample->user_count && i < max_frames; i++)
 		vec_push(frames, sample->user_frames[i]);
 	if (sample->user_count > max_frames)
@@ -126,8 +126,8 @@ static enum stack_end finish_walk(struct resolver *resolver, size_t max_frames, 
 		return end_of_chain(resolver, sample->user_frames[sample->user_count - 1]);
 	if (!sample->registers)
 		return end_in_kernel(sample);
-	enum stack_end end =
-		unwind_stack(&space, &sample->stack, *sample->registers, max_frames, frames);
+	enum stack_end end = unwind_stack(&space, &sample->stack, *sample->registers, max_frames,
+					  frames, &resolver->stacks->stack_pointers);
 
 	if (sample->copy_is_cut && end == STACK_NOT_COPIED)
 		return STACK_COPY_CUT;

@@ -18,6 +18,7 @@ struct user_stacks {
 	struct recorded_files *files; /* NULL for live events */
 	struct tables *tables;	      /* NULL where the kernel does no unwinding */
 	vec_u64 walked; /* the last stack's frames, of which the first got locations */
+	vec_u32 stack_pointers;
 };
 
 /* Appends at most `max_frames` locations, leaf first. The sample has a user frame. */

@@ -20,6 +20,7 @@ struct sampler_options {
 	 * touched. Over hours that looks like a leak.
 	 */
 	bool counts_tables_at_once;
+	bool no_python;
 };
 
 static inline bool sampler_samples_waits(const struct sampler_options *options)

@@ -25,6 +25,7 @@ const char *stack_end_reason(enum stack_end end)
 		[STACK_CHAIN_ENDS] = "frame pointers end",
 		[STACK_NO_CHAIN] = "recorded without a call graph",
 		[STACK_FOREIGN] = "another architecture or a guest",
+		[STACK_PYTHON_TOO_DEEP] = "Python stack too deep",
 	};
 
 	return reasons[end];
@@ -287,7 +288,8 @@ static struct step take_step(const struct walker *walker)
 }
 
 enum stack_end unwind_stack(const struct address_space *space, const struct stack_copy *stack,
-			    struct registers registers, size_t max_frames, vec_u64 *frames)
+			    struct registers registers, size_t max_frames, vec_u64 *frames,
+			    vec_u32 *stack_pointers)
 {
 	struct walker walker = { space, stack, registers, frames->items[frames->count - 1] };
 
@@ -302,6 +304,7 @@ enum stack_end unwind_stack(const struct address_space *space, const struct stac
 		if (frames->count >= max_frames)
 			return STACK_TOO_DEEP;
 		vec_push(frames, step.frame);
+		vec_push(stack_pointers, step.registers.value[REGISTER_SP]);
 		walker.frame = step.frame;
 		walker.registers = step.registers;
 	}

@@ -24,6 +24,7 @@ enum stack_end {
 	STACK_CHAIN_ENDS,
 	STACK_NO_CHAIN,
 	STACK_FOREIGN,
+	STACK_PYTHON_TOO_DEEP,
 	STACK_END_COUNT,
 };
 
@@ -66,7 +67,9 @@ static inline uint64_t frame_lookup_address(uint64_t frame)
 
 /*
  * `registers` belong to the last of `frames`. Appends its callers, as the kernel side would, up to
- * `max_frames` in all. The last one may be a return address that leads nowhere.
+ * `max_frames` in all. The last one may be a return address that leads nowhere. The low half of
+ * each one's stack pointer goes to `stack_pointers`.
  */
 enum stack_end unwind_stack(const struct address_space *space, const struct stack_copy *stack,
-			    struct registers registers, size_t max_frames, vec_u64 *frames);
+			    struct registers registers, size_t max_frames, vec_u64 *frames,
+			    vec_u32 *stack_pointers);
