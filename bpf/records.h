@@ -146,6 +146,7 @@ struct open_wait_record {
 	__u32 global_id, unused;
 	struct registers registers;
 	struct stack_extent extent;
+	__u64 thread_pointer;
 	__u64 kernel_frames[MAX_KERNEL_FRAMES];
 };
 

@@ -291,6 +291,7 @@ static __always_inline void describe_user_side(struct task_struct *task)
 	describe_user_memory(sample, task, regs.sp);
 	store_registers(&open_wait.registers, &regs);
 	open_wait.extent = find_extent(task, regs.sp, regs.sp);
+	open_wait.thread_pointer = thread_pointer(task);
 	sample->end = is_32_bit(&regs) ? WALK_32_BIT : WALK_NO_LAYOUT;
 	if (gathers_clues)
 		sample->clue = clue_of_entry(task, &regs);

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -21,7 +22,10 @@ struct reader {
 	sem_t asked, answered;
 
 	uint64_t key;
-	char *path; /* NULL ends the thread */
+	char *(*read)(struct reader *reader); /* NULL ends the thread */
+	char *path;
+	pid_t target;
+	uint64_t address;
 	size_t limit, size;
 	char *text;
 	int error;
@@ -29,6 +33,26 @@ struct reader {
 
 static struct reader *ready;
 static VEC(struct reader *) stuck;
+
+static char *read_path(struct reader *reader)
+{
+	AUTO_CLOSE int fd = open(reader->path, O_RDONLY | O_CLOEXEC);
+	char *text = fd < 0 ? NULL : file_read_fd(fd, reader->limit, &reader->size);
+
+	reader->error = errno;
+	free(TAKE(reader->path));
+	return text;
+}
+
+static char *read_memory(struct reader *reader)
+{
+	AUTO_FREE char *bytes = xmalloc(reader->size);
+	struct iovec to = { bytes, reader->size }, from = { (void *)reader->address, reader->size };
+	ssize_t got = process_vm_readv(reader->target, &to, 1, &from, 1, 0);
+
+	reader->error = errno;
+	return got == (ssize_t)reader->size ? TAKE(bytes) : NULL;
+}
 
 static void *serve(void *context)
 {
@@ -38,14 +62,10 @@ static void *serve(void *context)
 	for (;;) {
 		while (sem_wait(&reader->asked) < 0)
 			continue;
-		if (!reader->path)
+		if (!reader->read)
 			return NULL;
-		int fd = open(reader->path, O_RDONLY | O_CLOEXEC);
-
-		reader->text = fd < 0 ? NULL : file_read_fd(fd, reader->limit, &reader->size);
-		reader->error = errno;
-		close_fd_at(&fd);
-		free(TAKE(reader->path));
+		reader->text = reader->read(reader);
+		reader->read = NULL;
 		sem_post(&reader->answered);
 	}
 }
@@ -112,18 +132,20 @@ static bool await_answer(struct reader *reader)
 	}
 }
 
-char *guarded_read(uint64_t key, const char *path, size_t limit, size_t *size)
+static bool make_ready(uint64_t key)
 {
 	if (is_stuck_on(key)) {
 		errno = ETIMEDOUT;
-		return NULL;
+		return false;
 	}
 	ready = ready ?: reader_new();
-	if (!ready)
-		return NULL;
-	ready->key = key;
-	ready->path = xstrdup(path);
-	ready->limit = limit;
+	if (ready)
+		ready->key = key;
+	return ready;
+}
+
+static char *ask(size_t *size)
+{
 	sem_post(&ready->asked);
 	if (!await_answer(ready)) {
 		vec_push(&stuck, TAKE(ready));
@@ -134,6 +156,27 @@ char *guarded_read(uint64_t key, const char *path, size_t limit, size_t *size)
 		*size = ready->size;
 	errno = ready->error;
 	return TAKE(ready->text);
+}
+
+char *guarded_read(uint64_t key, const char *path, size_t limit, size_t *size)
+{
+	if (!make_ready(key))
+		return NULL;
+	ready->read = read_path;
+	ready->path = xstrdup(path);
+	ready->limit = limit;
+	return ask(size);
+}
+
+void *guarded_read_memory(uint32_t pid, uint32_t tid, uint64_t address, size_t size)
+{
+	if (!make_ready(pid))
+		return NULL;
+	ready->read = read_memory;
+	ready->target = (pid_t)tid;
+	ready->address = address;
+	ready->size = size;
+	return ask(NULL);
 }
 
 char *guarded_read_of_task(uint32_t pid, uint32_t tid, const char *name)

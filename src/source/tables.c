@@ -53,6 +53,11 @@ void tables_free(struct tables *tables)
 	free(tables);
 }
 
+const struct table_memory *tables_memory(const struct tables *tables)
+{
+	return &tables->memory;
+}
+
 /* Returns 0 without room. */
 static uint32_t allocate(struct tables *tables, uint64_t count)
 {

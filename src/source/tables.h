@@ -7,12 +7,17 @@
 #include "source/event.h"
 #include "unwind/info.h"
 
+struct python_process;
+
 struct table_memory {
 	union cell *cells;
 	uint32_t cell_count;
 	volatile uint32_t *epoch;
 	void (*set_layout)(void *context, uint32_t pid, const struct layout *layout);
 	void (*set_lesson)(void *context, uint64_t key, struct rule rule);
+	/* NULL ends the walks of a process's Python frames. */
+	void (*set_interpreter)(void *context, uint32_t pid, const struct python_process *process);
+	volatile __u64 *python_seed;
 	void *context;
 };
 
@@ -20,6 +25,7 @@ struct tables;
 
 struct tables *tables_new(struct table_memory memory);
 void tables_free(struct tables *tables);
+const struct table_memory *tables_memory(const struct tables *tables);
 
 /* Makes sure of the rows for the code at a file offset, if there is room. */
 void tables_require(struct tables *tables, struct unwind_info *info, uint64_t file_offset);
