@@ -8,8 +8,14 @@ option(CTPROF_TESTS "Build the tests, which need cmocka and pytest" OFF)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
 endif()
-if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-  message(FATAL_ERROR "ctprof runs on x86-64 only, and this is ${CMAKE_SYSTEM_PROCESSOR}")
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  set(BPF_TARGET_ARCH x86)
+  set(OTHER_ARCHITECTURE arm64)
+elseif(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  set(BPF_TARGET_ARCH arm64)
+  set(OTHER_ARCHITECTURE x86_64)
+else()
+  message(FATAL_ERROR "ctprof runs on x86-64 and arm64 only, and this is ${CMAKE_SYSTEM_PROCESSOR}")
 endif()
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_EXTENSIONS ON)
@@ -46,7 +52,8 @@ file(GLOB BPF_SOURCES CONFIGURE_DEPENDS bpf/*)
 add_custom_command(
   OUTPUT ${GENERATED}/sampler.skel.h
   COMMAND ${CLANG} -target bpf -mcpu=v3 -O2 -g ${WARNINGS}
-          -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
+          -D__TARGET_ARCH_${BPF_TARGET_ARCH} --sysroot=${CMAKE_SYSROOT}/
+          -idirafter ${CMAKE_SYSROOT}/usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
           "$<$<BOOL:${LIBRARIES_INCLUDE_DIRS}>:-I$<JOIN:${LIBRARIES_INCLUDE_DIRS},;-I>>"
           -c ${CMAKE_SOURCE_DIR}/bpf/sampler.bpf.c -o unlinked.o
   # Linking leaves out the DWARF, and keeps the BTF.
@@ -78,6 +85,7 @@ add_custom_target(generated DEPENDS ${GENERATED}/sampler.skel.h ${GENERATED}/pro
 
 file(GLOB SOURCES CONFIGURE_DEPENDS src/*/*.c)
 list(FILTER SOURCES EXCLUDE REGEX "/cli/main\\.c$")
+list(FILTER SOURCES EXCLUDE REGEX "/unwind/${OTHER_ARCHITECTURE}_[a-z_]+\\.c$")
 add_library(ctprof_core STATIC ${SOURCES} ${MESSAGES})
 add_dependencies(ctprof_core generated)
 # With -iquote, our "bpf/" and libbpf's <bpf/> stay apart.
