@@ -5,17 +5,33 @@
 
 #include "base/text.h"
 
-static void print(void *to, const char *text, size_t length)
+/* yajl escapes only C0. It never parts the bytes of a character. */
+static void print(void *context, const char *text, size_t length)
 {
-	fwrite_unlocked(text, 1, length, to);
+	const struct json *json = context;
+
+	if (!json->may_have_controls) {
+		fwrite_unlocked(text, 1, length, json->to);
+		return;
+	}
+	for (size_t at = 0; at < length;) {
+		uint32_t code;
+		size_t size = (uint8_t)text[at] < 0x7f ? 0 : text_control_at(text + at, &code);
+
+		if (size)
+			fprintf(json->to, "\\u%04x", code);
+		else
+			putc_unlocked(text[at], json->to);
+		at += size ?: 1;
+	}
 }
 
 void json_init(struct json *json, FILE *to, bool is_indented)
 {
-	json->generator = yajl_gen_alloc(NULL);
+	*json = (struct json){ .generator = yajl_gen_alloc(NULL), .to = to };
 	if (!json->generator)
 		abort();
-	yajl_gen_config(json->generator, yajl_gen_print_callback, print, to);
+	yajl_gen_config(json->generator, yajl_gen_print_callback, print, json);
 	yajl_gen_config(json->generator, yajl_gen_beautify, is_indented);
 	yajl_gen_config(json->generator, yajl_gen_indent_string, "  ");
 }
@@ -30,12 +46,17 @@ static void put_text(struct json *json, const char *text)
 {
 	size_t plain = 0;
 
-	while ((signed char)text[plain] > 0)
+	while (text[plain] && (uint8_t)text[plain] < 0x7f)
 		plain++;
-	AUTO_FREE char *valid = text[plain] ? text_to_utf8(text) : NULL;
+	if (!text[plain]) {
+		yajl_gen_string(json->generator, (const unsigned char *)text, plain);
+		return;
+	}
+	AUTO_FREE char *valid = text_to_utf8(text);
 
-	yajl_gen_string(json->generator, (const unsigned char *)(valid ?: text),
-			valid ? strlen(valid) : plain);
+	json->may_have_controls = true;
+	yajl_gen_string(json->generator, (const unsigned char *)valid, strlen(valid));
+	json->may_have_controls = false;
 }
 
 static yajl_gen after_key(struct json *json, const char *key)

@@ -1,12 +1,18 @@
-/* Writes JSON to a stream. Text that is not UTF-8 gets \xNN for its bad bytes, as in profiles. */
+/*
+ * Writes JSON to a stream. Text that is not UTF-8 gets \xNN for its bad bytes, as in profiles.
+ * Every character that could act on a terminal is written as an escape.
+ */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 
+/* It must not move. */
 struct json {
 	struct yajl_gen_t *generator;
+	FILE *to;
+	bool may_have_controls; /* the text that is being written */
 };
 
 /* Failures to write show in ferror(to). The nesting may be 127 deep. */

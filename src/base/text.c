@@ -39,6 +39,13 @@ static bool is_control(uint32_t code)
 	return code < 0x20 || (code >= 0x7f && code <= 0x9f) || reorders;
 }
 
+size_t text_control_at(const char *text, uint32_t *code)
+{
+	size_t length = decode((const uint8_t *)text, code);
+
+	return is_control(*code) ? length : 0;
+}
+
 static char *escape(const char *text, bool controls)
 {
 	char *escaped = xmalloc(4 * strlen(text) + 1), *out = escaped;

@@ -20,6 +20,9 @@ char *text_from_utf8(const char *text);
  * obeying. */
 char *text_for_terminal(const char *text);
 
+/* If the text starts with such a control character, its length in bytes; else 0. */
+size_t text_control_at(const char *text, uint32_t *code);
+
 /* One word for a POSIX shell. */
 char *text_for_shell(const char *text);
 
