@@ -119,10 +119,13 @@ static bool make_room(struct input *input, size_t size)
 
 static void read_more(struct input *input)
 {
-	if (!make_room(input, INPUT_HEAD_SIZE))
+	/* Most files are small, and fit in the room that is there. */
+	size_t size = input->size < PACKED_BLOCK / 2 ? PACKED_BLOCK / 2 : INPUT_HEAD_SIZE;
+
+	if (!make_room(input, size))
 		return;
 	size_t got = (input->is_gzip ? read_inflated : read_raw)(input, input->data + input->count,
-								 INPUT_HEAD_SIZE);
+								 size);
 
 	input->count += got;
 	input->size += got;
