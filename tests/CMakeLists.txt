@@ -22,15 +22,20 @@ add_custom_target(descriptor ALL DEPENDS profile.descriptor)
 
 # The distribution's Python, since its packages bring pytest and protobuf.
 find_program(SYSTEM_PYTHON python3 HINTS /usr/bin REQUIRED)
+set(PROGRAMS
+  "CTPROF=$<TARGET_FILE:ctprof>;CTPROF_DESCRIPTOR=${CMAKE_CURRENT_BINARY_DIR}/profile.descriptor")
 file(GLOB SYSTEM_TESTS CONFIGURE_DEPENDS system/test_*.py)
 foreach(source ${SYSTEM_TESTS})
   get_filename_component(name ${source} NAME_WE)
   add_test(NAME system/${name}
     COMMAND ${SYSTEM_PYTHON} -B -m pytest -q -rs -p no:cacheprovider ${source})
-  set_tests_properties(system/${name} PROPERTIES LABELS system TIMEOUT 600 ENVIRONMENT
-    "CTPROF=$<TARGET_FILE:ctprof>;CTPROF_DESCRIPTOR=${CMAKE_CURRENT_BINARY_DIR}/profile.descriptor")
+  set_tests_properties(system/${name} PROPERTIES LABELS system TIMEOUT 600 ENVIRONMENT "${PROGRAMS}")
 endforeach()
 
 # Two tests run at a time. The longest starts first, and those that go by wall time run alone.
 set_tests_properties(system/test_guest PROPERTIES COST 1000)
 set_tests_properties(system/test_waits PROPERTIES RUN_SERIAL ON)
+
+if(CMAKE_C_FLAGS MATCHES fuzzer-no-link)
+  add_subdirectory(fuzz)
+endif()

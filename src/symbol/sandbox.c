@@ -147,15 +147,17 @@ static int filter_system_calls(void)
 	return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter);
 }
 
+/* NULL without AddressSanitizer. */
+void __asan_init(void) __attribute__((weak));
+
 int sandbox_enter(struct error *err)
 {
 	if (drop_privileges() < 0)
 		return error_from_errno(err, "the symbolizer cannot drop its privileges");
 	lower_limit(RLIMIT_FSIZE, MAX_ANSWER_BYTES);
 	lower_limit(RLIMIT_CORE, 0);
-#ifndef __SANITIZE_ADDRESS__ /* which reserves terabytes */
-	lower_limit(RLIMIT_DATA, MAX_HEAP_SIZE);
-#endif
+	if (!__asan_init) /* which reserves terabytes */
+		lower_limit(RLIMIT_DATA, MAX_HEAP_SIZE);
 	/* A kernel without seccomp leaves us an ordinary process of nobody's. */
 	if (filter_system_calls() < 0 && errno != EINVAL)
 		return error_from_errno(err, "the symbolizer cannot confine itself");

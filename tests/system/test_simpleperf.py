@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 from formats import convert, write
+from perf_files import KERNEL_CONTEXT, USER_CONTEXT, padded, record
 from support import build, build_id, symbol_range
 
 pytestmark = pytest.mark.unprivileged
 
-KERNEL_CONTEXT, USER_CONTEXT = 2**64 - 128, 2**64 - 512
 SAMPLE_TYPE = 0x1 | 0x2 | 0x4 | 0x20 | 0x40 | 0x100  # ip, tid, time, chain, id, period
 KERNEL, ELF, DEX = 0, 2, 3
 TEXT = 0xFFFFFFC008000000
@@ -28,14 +28,6 @@ ADDRESS = {
     for _, start, _, _, names in FILES.values()
     for index, name in enumerate(names)
 }
-
-
-def padded(text):
-    return text.encode() + bytes(8 - len(text) % 8)
-
-
-def record(kind, misc, body):
-    return struct.pack("<IHH", kind, misc, len(body) + 8) + body
 
 
 def side_band(kind, body):

@@ -1,0 +1,7 @@
+/* Profiles in JSON. */
+#include "fuzz.h"
+
+void fuzz_one(struct bytes input)
+{
+	fuzz_profile(input, (const char *[]){ "trace", "cpuprofile", NULL });
+}

@@ -1,0 +1,140 @@
+"""make_seeds.py FOLDER: fills FOLDER/TARGET with seeds: those in seeds/, and the binary ones."""
+
+import gzip
+import os
+import shutil
+import struct
+import sys
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+sys.path.insert(0, str(HERE.parent / "system"))
+from perf_files import KERNEL_CONTEXT, USER_CONTEXT, padded, record, zstd_frame  # noqa: E402
+from support import CTPROF, DATA, build_id, run, symbol_range  # noqa: E402
+from test_simpleperf import recording  # noqa: E402
+
+TINY = HERE / "programs" / "tiny.c"
+SMALL = ["-Os", "-nostdlib", "-fuse-ld=lld", "-Wl,-e,start,-n,-z,norelro,--build-id=sha1"]
+
+
+def put(path, contents):
+    Path(path).parent.mkdir(exist_ok=True)
+    Path(path).write_bytes(contents)
+
+
+def link(path, source, *flags):
+    Path(path).parent.mkdir(exist_ok=True)
+    run("gcc", *SMALL, f"-ffile-prefix-map={source.parent}=.", source, *flags, "-o", path)
+    return path
+
+
+def library(path, *flags):
+    return link(path, TINY, "-shared", "-fPIC", f"-ffile-prefix-map={os.getcwd()}=.", *flags)
+
+
+def copy_section(source, name, path):
+    run("llvm-objcopy", f"--dump-section={name}={path}", source, os.devnull)
+
+
+def make_profiles():
+    for source in ("protobuf/whole.textpb", "json/nodes.cpuprofile", "lines/chains.perf"):
+        name = f"protobuf/{Path(source).stem}"
+        run(CTPROF, "convert", source, "-o", "packed")
+        put(name + ".pb", gzip.decompress(Path("packed").read_bytes()))
+        run(CTPROF, "convert", source, "-o", name + ".nflxprofile")
+    put("lines/utf-16", Path("lines/difference.folded").read_text().encode("utf-16"))
+    put("json/gzipped", gzip.compress(Path("json/slices.json").read_bytes(), mtime=0))
+
+
+def make_objects():
+    copy_section(library("cfi/eh_frame", "-s"), ".eh_frame", "cfi/bare_eh_frame")
+    no_tables = "-fno-asynchronous-unwind-tables"
+    library("cfi/no_cfi", "-s", no_tables)
+    copy_section(library("cfi/debug_frame", "-g1", no_tables), ".debug_frame", "cfi/bare_debug")
+    put("cfi/expression", bytes.fromhex("77 08 80 00 3f 1a 3b 2a 33 24 22 12 28 01 00 96 06"))
+    for version in (118, 120):
+        source = HERE / "programs" / "go_table.S"
+        flags = "-static-pie" if version == 120 else "-static"
+        link(f"go_table/{version}", source, "-s", f"-DVERSION={version}", flags)
+
+    copy_section(library("symbols/dwarf_5", "-g1"), ".debug_line", "symbols/bare_lines")
+    library("symbols/compressed", "-g1", "-gdwarf-4", "-gz", "-fcf-protection")
+    put("debug", b"")
+    run("objcopy", "--strip-debug", "--add-gnu-debuglink=debug", "symbols/dwarf_5", "symbols/link")
+    run("gcc", "-g1", "-gdwarf-4", "-gsplit-dwarf", "-c", TINY, "-o", "split.o")
+    run("llvm-dwp", "split.dwo", "-o", "symbols/package")
+
+
+def perf_records(program):
+    """Samples of `program`, which have the fields that make_perf_data() asks for."""
+    base, stack = 0x7F0000000000, 0x7FFC00000000
+    inner, outer = (base + symbol_range(program, name)[8] for name in ("realigned", "start"))
+
+    def side_band(kind, misc, body):
+        return record(kind, misc, body + struct.pack("<IIQQ", 7, 7, 1, 1))
+
+    def mapping(misc, start, offset, path, identity=bytes(24)):
+        place = struct.pack("<IIQQQ", 7, 7, start, 0x1000, offset)
+        return side_band(10, misc, place + identity + struct.pack("<II", 5, 2) + padded(path))
+
+    def sample(time_ns, *chain):
+        registers = [stack + 16, stack, inner]
+        words = [1, inner, 7 << 32 | 7, time_ns, 1000, len(chain), *chain, 2, *registers]
+        words += [32, outer, outer, stack + 64, outer, 32]
+        return record(9, 2, struct.pack(f"<{len(words)}Q", *words))
+
+    text = 0xFFFFFFFF81000000
+    return [
+        mapping(1, text, text, "[kernel.kallsyms]_text"),
+        mapping(1, 0xFFFFFFFFC0000000, 0, "/lib/modules/module.ko"),
+        side_band(17, 1, struct.pack("<QIHH", 0xFFFFFFFFC0100000, 64, 1, 0) + padded("bpf_prog")),
+        side_band(3, 0x2002, struct.pack("<II", 7, 7) + padded("tiny")),
+        mapping(0x4002, base, 0, "/opt/tiny", b"\x14\0\0\0" + bytes.fromhex(build_id(program))),
+        side_band(7, 2, struct.pack("<IIIIQ", 8, 7, 8, 7, 1)),
+        sample(10**9, KERNEL_CONTEXT, text + 0x108, 0xFFFFFFFFC0000008),
+        record(68, 0, b""),
+        sample(10**9 + 1000, USER_CONTEXT, inner, outer),
+        side_band(2, 0, struct.pack("<QQ", 1, 3)),
+    ]
+
+
+def make_perf_data():
+    # The identifier, ip, tid, time, chain, period, registers (bp, sp and ip) and stack.
+    sample_type = 0x10000 | 0x1 | 0x2 | 0x4 | 0x20 | 0x100 | 0x1000 | 0x2000
+    attr = struct.pack("<IIQQQQQ32xQQ", 1, 96, 0, 1000, sample_type, 0, 1 << 18, 0x1C0, 32)
+    head = b"PERFILE2" + struct.pack("<Q", 16) + record(64, 0, attr + struct.pack("<Q", 1))
+    head += record(80, 0, struct.pack("<QI", 3, 8) + padded("host"))
+    head += record(80, 0, struct.pack("<5Q", 29, 1, 1700000000 * 10**9, 0, 0))
+    head += record(78, 0, struct.pack("<QQ", 2, 1) + padded("cpu-clock"))
+    program = library("tiny")
+    records = b"".join(perf_records(program))
+    put("perf_data/pipe", head + records + Path(program).read_bytes())
+    put("perf_data/compressed", head + record(81, 0, zstd_frame(records)))
+    for as_message in (False, True):
+        path = recording([["__start_thread", "Execute", "com.app.Main.hot"]], as_message)
+        os.rename(path, f"perf_data/simpleperf_{as_message}")
+
+
+def make_records():
+    def jit_record(kind, time_ns, fields, rest=b""):
+        body = struct.pack(f"<II{len(fields)}Q", 7, 7, *fields) + rest
+        return struct.pack("<IIQ", kind, 16 + len(body), time_ns) + body
+
+    dump = struct.pack("<6IQQ", 0x4A695444, 1, 40, 62, 0, 7, 0, 0)
+    dump += jit_record(0, 5, [0x1000, 0x1000, 2, 1], b"run\0\x90\xc3")
+    put("jit/dump", dump + jit_record(1, 15, [0x2000, 0x1000, 0x2000, 2, 1]))
+
+    frame = struct.pack("<II", 12, 10) + b"work\0_Z4workv\0work.cc\0"
+    answers = struct.pack("<II", 1, 2) + 2 * frame + struct.pack("<i", -1) + b"a problem\0"
+    put("system/answers", answers)
+    put("system/environment", b"LOCAL_RANK=1\0RANK=12\0SLURM_PROCID=3\0")
+    put("system/spool", (DATA / "spool-1.spool").read_bytes()[:512])
+
+
+if __name__ == "__main__":
+    shutil.rmtree(sys.argv[1], ignore_errors=True)
+    os.chdir(shutil.copytree(HERE / "seeds", sys.argv[1]))
+    make_profiles()
+    make_objects()
+    make_perf_data()
+    make_records()
