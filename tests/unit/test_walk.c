@@ -105,8 +105,9 @@ static struct fixture set_up(uint32_t cell_count)
 	memset(&kernel, 0, sizeof(kernel));
 	kernel.cells = xcalloc(cell_count, sizeof(union cell));
 	kernel.cell_count = cell_count;
-	struct tables *tables = tables_new((struct table_memory){
-		kernel.cells, cell_count, &kernel.epoch, set_layout, set_lesson, &kernel });
+	struct tables *tables =
+		tables_new((struct table_memory){ kernel.cells, cell_count, &kernel.epoch,
+						  set_layout, set_lesson, .context = &kernel });
 	struct recorder *recorder =
 		recorder_new(&(struct recorder_options){ 1024, .tables = tables });
 	struct sheet_options options = { used, 1, .period_ns = 1000 };
