@@ -95,6 +95,9 @@ target_link_libraries(ctprof_core PUBLIC PkgConfig::LIBRARIES ${IBERTY} Threads:
 
 add_executable(ctprof src/cli/main.c)
 target_link_libraries(ctprof PRIVATE ctprof_core)
+target_link_options(ctprof PRIVATE LINKER:-z,relro,-z,now)
+
+add_subdirectory(packaging)
 
 if(CTPROF_TESTS)
   enable_testing()
