@@ -1,0 +1,84 @@
+/*
+ * Counts the samples for which the kernel never runs us. It reports neither kind: it stops an event
+ * that fires too often until the next tick, and passes over a firing while a tracing program or a
+ * bpf() call is under way on the CPU.
+ */
+#pragma once
+
+#include "firings.h"
+#include "kernel.h"
+#include "records.h"
+
+#define THROTTLED (~0ull)
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct hrtimer {
+	__s64 _softexpires; /* NOLINT: the kernel's name */
+};
+
+struct hw_perf_event {
+	struct hrtimer hrtimer;
+	__u64 interrupts;
+};
+
+struct perf_event {
+	struct hw_perf_event hw;
+};
+
+struct bpf_perf_event_data_kern {
+	struct perf_event *event;
+};
+
+#pragma clang attribute pop
+
+/* By CPU and trigger. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1); /* set at load */
+	__type(key, __u32);
+	__type(value, struct firings);
+} firings SEC(".maps");
+
+/*
+ * A timer that is merely late, as when the host preempts a virtual CPU, is still due at the first
+ * step after its last firing. It is due whole steps later only if it has fired without us.
+ */
+static __always_inline __u64 count_skipped(const struct firings *last, __u64 due_ns,
+					   __u64 period_ns)
+{
+	__u64 steps = (due_ns - last->due_ns) / period_ns;
+	__u64 expected = (last->ended_ns - last->due_ns) / period_ns + 1;
+
+	return last->due_ns + steps * period_ns == due_ns && steps > expected ? steps - expected
+									      : 0;
+}
+
+/* Call it last. Skipped firings go to the task of the next one, which is most likely theirs. */
+static __always_inline void note_firing(void *context, int is_target)
+{
+	__u32 index = bpf_get_smp_processor_id() * MAX_EVENTS +
+		      (bpf_get_attach_cookie(context) & (MAX_EVENTS - 1));
+	struct firings *last = bpf_map_lookup_elem(&firings, &index);
+	__u64 period_ns = last ? last->period_ns : 0;
+
+	if (!period_ns)
+		return;
+	const struct bpf_perf_event_data_kern *raw = (void *)address_as_number(context);
+	const struct perf_event *event = BPF_CORE_READ(raw, event);
+	__u64 due_ns = last->has_timer ? BPF_CORE_READ(event, hw.hrtimer._softexpires) : 0;
+	int is_throttled = BPF_CORE_READ(event, hw.interrupts) == THROTTLED;
+	__u64 now_ns = bpf_ktime_get_ns(), since_ns = now_ns - last->ended_ns;
+
+	if (last->is_throttled_target && since_ns > period_ns) {
+		since_ns -= period_ns;
+		last->throttled_parts += (since_ns < last->tick_ns ? since_ns : last->tick_ns) *
+					 PARTS_PER_SAMPLE / period_ns;
+	} else if (is_target && last->due_ns && due_ns > last->due_ns + period_ns) {
+		last->skipped += count_skipped(last, due_ns, period_ns);
+	}
+	last->is_throttled_target = is_throttled && is_target;
+	last->due_ns = is_throttled ? 0 : due_ns;
+	last->ended_ns = now_ns;
+}
