@@ -2,8 +2,8 @@
 #pragma once
 
 #include "clues.h"
+#include "python_stack.h"
 #include "select.h"
-#include "user_stack.h"
 
 #define WAKE_INTERVAL_NS (NS_PER_MS / 2)
 
@@ -21,7 +21,7 @@ static __always_inline int should_wake(struct scratch *s, void *ring, __u64 size
 	return bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) > ring_size / 4;
 }
 
-__noinline int submit(__u32 level)
+__noinline int submit(__u32 level, __u64 python_size)
 {
 	struct scratch *s = own_scratch(level);
 	struct cpu_counters *counts = own_counters();
@@ -29,8 +29,8 @@ __noinline int submit(__u32 level)
 	if (!s || !counts)
 		return 0;
 	void *ring = ring_of(s->sample.header.cpu);
-	__u64 size =
-		sizeof(s->sample) + 8 * ((__u64)s->sample.kernel_frames + s->sample.user_frames);
+	__u64 size = sizeof(s->sample) + python_size +
+		     8 * ((__u64)s->sample.kernel_frames + s->sample.user_frames);
 	__u64 flags = BPF_RB_NO_WAKEUP;
 
 	if (s->sample.handed_over)
@@ -108,7 +108,10 @@ static __always_inline void finish_sample(void *context, struct scratch *s,
 
 	if (caught != CAUGHT_IN_USER_MODE && gathers_clues)
 		add_clues(s, task, caught, has_regs);
+	s->walk.notes_stack_pointers = has_regs && interpreter_of(s->sample.pid);
 	if (has_regs)
 		take_user_stack(s, task, level);
-	submit(level);
+	int has_python = walks_python && s->walk.notes_stack_pointers && s->sample.user_frames;
+
+	submit(level, has_python ? add_python_stack(level) : 0);
 }

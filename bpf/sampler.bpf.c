@@ -107,8 +107,10 @@ int follow_fork(const __u64 *arguments)
 	const struct task_struct *parent = (void *)arguments[0], *child = (void *)arguments[1];
 	struct cpu_counters *counts = own_counters();
 
-	if (child->pid == child->tgid)
+	if (child->pid == child->tgid) {
 		inherit_layout(parent, child);
+		inherit_interpreter(local_id(parent->group_leader), local_id(child));
+	}
 	if (!follows_tasks())
 		return 0;
 	forget_earlier_task(child);

@@ -17,6 +17,7 @@ struct recorder {
 	vec_u32 unknown_pids;
 	struct user_stacks user_stacks; /* owns the objects and their CFI */
 	struct jit_watch jits;
+	struct python_watch python;
 	struct eviction eviction;
 	uint64_t kernel_code_changes;
 	vec_u32 locations; /* scratch */
@@ -34,6 +35,11 @@ struct recorder *recorder_new(const struct recorder_options *options)
 		.files = options->files,
 		.tables = options->tables,
 	};
+	recorder->python = (struct python_watch){
+		.kernel = options->tables ? tables_memory(options->tables) : NULL,
+		.objects = recorder->user_stacks.objects,
+		.unwind = recorder->user_stacks.unwind,
+	};
 	if (options->files) {
 		object_store_set_finder(recorder->user_stacks.objects, recorded_files_find,
 					options->files);
@@ -49,6 +55,7 @@ void recorder_free(struct recorder *recorder)
 	vec_for_each(sheet, &recorder->sheets)
 		sheet_free(*sheet);
 	jit_watch_deinit(&recorder->jits);
+	python_watch_deinit(&recorder->python);
 	eviction_deinit(&recorder->eviction);
 	process_table_deinit(&recorder->processes);
 	unwind_cache_free(recorder->user_stacks.unwind);
@@ -103,7 +110,29 @@ static struct process *trusted_process(struct recorder *recorder, const struct e
 	return NULL;
 }
 
-/* Sets `*user_count` to how many of the locations are user frames. */
+static enum stack_end add_python(struct recorder *recorder, struct sheet *sheet,
+				 struct process *process, const struct event *event,
+				 size_t user_count, enum stack_end end)
+{
+	const vec_u64 *frames = &recorder->user_stacks.walked;
+	struct python_sample sample = {
+		.watch = &recorder->python,
+		.interpreter = python_watch_sample(&recorder->python, process, event, frames),
+		.process = process,
+		.stack = event->sample.python,
+		.frames = frames->items,
+		.frame_count = user_count,
+		.stack_pointers = &recorder->user_stacks.stack_pointers,
+		.max_depth = recorder->options.max_depth,
+		.shows_interpreter = recorder->options.shows_interpreter_frames,
+	};
+
+	return sample.interpreter ? python_frames_add(&sheet->python_frames, &sample,
+						      &recorder->locations, end)
+				  : end;
+}
+
+/* Sets `*user_count` to how many native user frames it kept. */
 static enum stack_end collect_locations(struct recorder *recorder, struct sheet *sheet,
 					const struct event *event, size_t *user_count)
 {
@@ -144,7 +173,9 @@ static enum stack_end collect_locations(struct recorder *recorder, struct sheet 
 						max_depth - kernel_count, &recorder->locations);
 
 	*user_count = recorder->locations.count - kernel_count;
-	return end;
+	return recorder->options.names_python_frames
+		       ? add_python(recorder, sheet, process, event, *user_count, end)
+		       : end;
 }
 
 /* Before a process has a user stack, it may have no environment either. */
@@ -200,9 +231,15 @@ static void forget_layout(struct recorder *recorder, uint32_t pid)
 		tables_forget(recorder->options.tables, pid);
 }
 
-static void note_end(struct recorder *recorder, uint32_t pid)
+static void forget_image(struct recorder *recorder, uint32_t pid)
 {
 	forget_layout(recorder, pid);
+	python_watch_forget(&recorder->python, pid);
+}
+
+static void note_end(struct recorder *recorder, uint32_t pid)
+{
+	forget_image(recorder, pid);
 	if (recorder->options.devices)
 		device_users_note_exit(&recorder->options.devices->users, pid);
 }
@@ -215,6 +252,8 @@ static void add_mapping(struct recorder *recorder, struct process *process,
 	if (process_map(&recorder->processes, process, &event->map, event->time_ns) &&
 	    recorder->options.tables)
 		tables_note_change(recorder->options.tables, process->pid);
+	if (recorder->options.names_python_frames)
+		python_watch_map(&recorder->python, process, event);
 	if (had_executable || process->pid != recorder->options.main_pid)
 		return;
 	vec_for_each(sheet, &recorder->sheets)
@@ -232,6 +271,7 @@ static void add_task(struct recorder *recorder, struct process *process, const s
 	} else if (parent || process) {
 		forget_layout(recorder, event->pid);
 		process_fork(&recorder->processes, parent, event->pid);
+		python_watch_fork(&recorder->python, event->parent_pid, event->pid);
 	}
 }
 
@@ -240,7 +280,7 @@ static void start_afresh(struct recorder *recorder)
 {
 	intmap_for_each(slot, &recorder->processes.by_pid) {
 		vec_push(&recorder->unknown_pids, slot->key);
-		forget_layout(recorder, slot->key);
+		forget_image(recorder, slot->key);
 	}
 	process_table_deinit(&recorder->processes);
 	recorder->options.tracks_all = true;
@@ -259,13 +299,14 @@ void recorder_handle(void *context, const struct event *event)
 		offer_sample(recorder, event);
 		break;
 	case EVENT_PROCESS:
+		python_watch_forget(&recorder->python, event->pid);
 		process_begin(&recorder->processes, event->pid);
 		break;
 	case EVENT_FORK:
 		add_task(recorder, process, event);
 		break;
 	case EVENT_EXEC:
-		forget_layout(recorder, event->pid);
+		forget_image(recorder, event->pid);
 		if (process || recorder->options.tracks_all)
 			process_exec(&recorder->processes, event->pid);
 		break;
@@ -279,6 +320,9 @@ void recorder_handle(void *context, const struct event *event)
 		break;
 	case EVENT_KERNEL_CODE:
 		note_kernel_code(recorder, &event->kernel_code);
+		break;
+	case EVENT_PYTHON_CODE:
+		python_watch_code(&recorder->python, event->python_code);
 		break;
 	case EVENT_NAME:
 		break;

@@ -32,6 +32,7 @@ struct sheet *sheet_new(const struct sheet_options *options, struct device_watch
 		.kernel_frames.profile = profile,
 		.user_frames.profile = profile,
 		.jit_frames.profile = profile,
+		.python_frames.profile = profile,
 		.devices = { .watch = devices, .marks = marks, .profile = profile },
 	};
 	describe_values(profile, options);
@@ -44,6 +45,7 @@ void sheet_free(struct sheet *sheet)
 	kernel_frames_deinit(&sheet->kernel_frames);
 	user_frames_deinit(&sheet->user_frames);
 	jit_frames_deinit(&sheet->jit_frames);
+	python_frames_deinit(&sheet->python_frames);
 	sample_devices_deinit(&sheet->devices);
 	profile_free(sheet->profile);
 	vec_free(&sheet->unsettled);
@@ -135,5 +137,6 @@ void sheet_finish(struct sheet *sheet, const struct kallsyms *kernel, struct rec
 	if (files)
 		recorded_files_finish(files, &bases, recording);
 	jit_frames_finish(&sheet->jit_frames, &recording->notes);
+	python_frames_finish(&sheet->python_frames, recording);
 	kernel_frames_finish(&sheet->kernel_frames, kernel, &bases, sheet->options.defers_names);
 }

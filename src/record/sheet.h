@@ -4,6 +4,7 @@
 #include "record/draft.h"
 #include "record/jit_frames.h"
 #include "record/kernel_frames.h"
+#include "record/python_frames.h"
 #include "record/recorded_files.h"
 #include "record/user_frames.h"
 
@@ -27,6 +28,7 @@ struct sheet {
 	struct kernel_frames kernel_frames;
 	struct user_frames user_frames;
 	struct jit_frames jit_frames;
+	struct python_frames python_frames;
 	struct sample_devices devices;
 	struct label_keys keys;
 	uint32_t markers[STACK_END_COUNT]; /* locations; 0 until needed */

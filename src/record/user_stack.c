@@ -1,5 +1,6 @@
 #include "record/user_stack.h"
 
+#include "python/interleave.h"
 #include "unwind/code.h"
 
 struct resolver {
@@ -110,12 +111,25 @@ static enum stack_end end_of_chain(struct resolver *resolver, uint64_t last_fram
 		       : STACK_CHAIN_ENDS;
 }
 
+/* The kernel notes them only where there is an interpreter. */
+static void take_stack_pointers(const struct sample_event *sample, vec_u32 *pointers)
+{
+	pointers->count = 0;
+	for (size_t i = 0; sample->python && i < sample->python->pointer_count; i++)
+		vec_push(pointers, python_stack_pointers(sample->python)[i]);
+	if (sample->registers && pointers->count + 1 == sample->user_count)
+		vec_push(pointers, sample->registers->value[REGISTER_SP]);
+}
+
 static enum stack_end finish_walk(struct resolver *resolver, size_t max_frames, vec_u64 *frames)
 {
 	const struct sample_event *sample = &resolver->event->sample;
 	struct address_space space = { locate, learn, resolver };
+	vec_u32 *pointers = &resolver->stacks->stack_pointers;
 
-	frames->count = resolver->stacks->stack_pointers.count = 0;
+	frames->count = 0;
+	take_stack_pointers(sample, pointers);
+	size_t known_pointers = pointers->count;
 	for (size_t i = 0; i < sample->user_count && i < max_frames; i++)
 		vec_push(frames, sample->user_frames[i]);
 	if (sample->user_count > max_frames)
@@ -127,7 +141,10 @@ static enum stack_end finish_walk(struct resolver *resolver, size_t max_frames, 
 	if (!sample->registers)
 		return end_in_kernel(sample);
 	enum stack_end end = unwind_stack(&space, &sample->stack, *sample->registers, max_frames,
-					  frames, &resolver->stacks->stack_pointers);
+					  frames, pointers);
+
+	if (known_pointers < sample->user_count)
+		pointers->count = known_pointers;
 
 	if (sample->copy_is_cut && end == STACK_NOT_COPIED)
 		return STACK_COPY_CUT;

@@ -17,8 +17,8 @@ struct user_stacks {
 	struct jit_frames *jit_frames;
 	struct recorded_files *files; /* NULL for live events */
 	struct tables *tables;	      /* NULL where the kernel does no unwinding */
-	vec_u64 walked; /* the last stack's frames, of which the first got locations */
-	vec_u32 stack_pointers;
+	vec_u64 walked;		/* the last stack's frames, of which the first got locations */
+	vec_u32 stack_pointers; /* their low halves, as far as they are known */
 };
 
 /* Appends at most `max_frames` locations, leaf first. The sample has a user frame. */

@@ -99,6 +99,12 @@ struct event bpf_sample_event(const struct sample_record *record, const void *fr
 	return event;
 }
 
+struct event bpf_python_code_event(const struct python_code_record *record)
+{
+	return (struct event){ EVENT_PYTHON_CODE, record->header.time_ns, record->pid, record->tid,
+			       .python_code = record };
+}
+
 static void add_sample(struct bpf_rings *rings, const struct partial_copy *copy,
 		       const struct sample_record *record)
 {
@@ -112,7 +118,10 @@ static void add_sample(struct bpf_rings *rings, const struct partial_copy *copy,
 		sample->registers = rest;
 		sample->stack.pages = copy->pages.items;
 		sample->stack.count = copy->pages.count;
+		rest = sample->registers + 1;
 	}
+	if (record->has_python)
+		sample->python = rest;
 	event_queue_add(rings->queue, &event);
 }
 
@@ -128,6 +137,10 @@ static int take_record(void *context, void *record, size_t size)
 	copy->time_ns = header->time_ns;
 	if (header->kind == RECORD_STACK_PAGE) {
 		add_page(copy, record);
+	} else if (header->kind == RECORD_PYTHON_CODE) {
+		struct event event = bpf_python_code_event(record);
+
+		event_queue_add(rings->queue, &event);
 	} else {
 		add_sample(rings, copy, record);
 		copy->pages.count = 0;

@@ -137,6 +137,7 @@ static void configure(struct bpf_sampler *sampler, const struct sampler_options 
 	program->rodata->max_depth = options->max_depth;
 	program->rodata->samples_per_window = options->hz / THINNING_WINDOWS_PER_S + 1;
 	program->rodata->ring_size = ring_size;
+	program->rodata->walks_python = !options->no_python;
 	program->rodata->cpus_per_ring = cpus_per_ring();
 
 	bpf_map__set_max_entries(program->maps.targets, options->targets.count ?: 1);
@@ -147,6 +148,11 @@ static void configure(struct bpf_sampler *sampler, const struct sampler_options 
 	/* Each CPU keeps up to 128 free entries of an LRU map for itself. */
 	bpf_map__set_max_entries(program->maps.layouts, MAX_LAYOUTS + 128 * cpus);
 	bpf_map__set_max_entries(program->maps.lessons, MAX_LESSONS + 128 * cpus);
+	if (program->rodata->walks_python) {
+		bpf_map__set_max_entries(program->maps.interpreters, MAX_LAYOUTS + 128 * cpus);
+		bpf_map__set_max_entries(program->maps.python_scratches,
+					 cpus * program->rodata->level_count);
+	}
 	bpf_map__set_max_entries(program->maps.first_ring, ring_size);
 	bpf_map__set_max_entries(program->maps.further_rings, (cpus - 1) / cpus_per_ring() + 1);
 
@@ -354,6 +360,16 @@ static void set_lesson(void *context, uint64_t key, struct rule rule)
 	bpf_map_update_elem(bpf_map__fd(program->maps.lessons), &key, &rule, BPF_ANY);
 }
 
+static void set_interpreter(void *context, uint32_t pid, const struct python_process *process)
+{
+	int fd = bpf_map__fd(((const struct sampler_bpf *)context)->maps.interpreters);
+
+	if (process)
+		bpf_map_update_elem(fd, &pid, process, BPF_ANY);
+	else
+		bpf_map_delete_elem(fd, &pid);
+}
+
 struct table_memory bpf_sampler_table_memory(struct bpf_sampler *sampler)
 {
 	return (struct table_memory){
@@ -362,6 +378,8 @@ struct table_memory bpf_sampler_table_memory(struct bpf_sampler *sampler)
 		.epoch = &sampler->program->bss->tables_epoch,
 		.set_layout = set_layout,
 		.set_lesson = set_lesson,
+		.set_interpreter = set_interpreter,
+		.python_seed = &sampler->program->bss->python_seed,
 		.context = sampler->program,
 	};
 }

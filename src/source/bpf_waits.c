@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/guarded.h"
+#include "python/reader.h"
 #include "source/bpf_program.h"
 #include "source/bpf_rings.h"
 
@@ -130,6 +131,42 @@ static bool claim_wait(struct wait_bucket *buckets, uint32_t global_id)
 	return false;
 }
 
+/* The iterator lists a process's threads together, or nearly so. */
+struct open_python {
+	const struct sampler_bpf *program;
+	event_handler *handler;
+	void *context;
+	uint32_t pid;
+	struct python_reader *reader; /* NULL if that process has no interpreter */
+};
+
+static void pass_on_code(void *context, const struct python_code_record *record)
+{
+	const struct open_python *python = context;
+	struct event event = bpf_python_code_event(record);
+
+	python->handler(python->context, &event);
+}
+
+static const struct python_stack *read_python(struct open_python *python,
+					      const struct open_wait_record *record)
+{
+	const struct sample_record *sample = &record->sample;
+	struct python_process process;
+
+	if (python->pid != sample->pid) {
+		python_reader_free(TAKE(python->reader));
+		python->pid = sample->pid;
+		if (bpf_map_lookup_elem(bpf_map__fd(python->program->maps.interpreters),
+					&sample->pid, &process) == 0)
+			python->reader = python_reader_new(&process, sample->pid, sample->tid);
+	}
+	if (!python->reader)
+		return NULL;
+	return python_reader_walk(python->reader, record->thread_pointer,
+				  python->program->rodata->max_depth, pass_on_code, python);
+}
+
 void bpf_waits_take_open(struct sampler_bpf *program, struct wait_bucket *buckets,
 			 event_handler *handler, void *context)
 {
@@ -137,6 +174,7 @@ void bpf_waits_take_open(struct sampler_bpf *program, struct wait_bucket *bucket
 		return;
 	AUTO_CLOSE int fd = bpf_iter_create(bpf_link__fd(program->links.list_open_waits));
 	AUTO_VEC page_list pages = { 0 };
+	struct open_python python = { program, handler, .context = context };
 	struct open_wait_record record;
 
 	while (read_record(fd, &record, sizeof(record))) {
@@ -154,8 +192,10 @@ void bpf_waits_take_open(struct sampler_bpf *program, struct wait_bucket *bucket
 			event.sample.registers = &record.registers;
 			event.sample.stack.pages = pages.items;
 			event.sample.stack.count = pages.count;
+			event.sample.python = read_python(&python, &record);
 		}
 		if (claim_wait(buckets, record.global_id) && event.sample.weight)
 			handler(context, &event);
 	}
+	python_reader_free(python.reader);
 }

@@ -8,11 +8,14 @@ static size_t payload_size(const struct event *event)
 	case EVENT_SAMPLE:
 		return sizeof(uint64_t) * (sample->kernel_count + sample->user_count) +
 		       (sample->registers ? sizeof(*sample->registers) : 0) +
+		       (sample->python ? python_stack_size(sample->python) : 0) +
 		       sample->stack.count * sizeof(struct stack_page);
 	case EVENT_MAP:
 		return strlen(event->map.path) + 1 + event->map.build_id.size;
 	case EVENT_KERNEL_CODE:
 		return strlen(event->kernel_code.name) + 1;
+	case EVENT_PYTHON_CODE:
+		return python_record_size(event->python_code);
 	default:
 		return 0;
 	}
@@ -42,6 +45,8 @@ static struct event *copy_event(const struct event *event)
 		copy->map.build_id.data = append(&end, id.data, id.size);
 	} else if (event->kind == EVENT_KERNEL_CODE) {
 		copy->kernel_code.name = append(&end, event->kernel_code.name, size);
+	} else if (event->kind == EVENT_PYTHON_CODE) {
+		copy->python_code = append(&end, event->python_code, size);
 	} else if (event->kind == EVENT_SAMPLE) {
 		sample->kernel_frames = append(&end, sample->kernel_frames,
 					       sample->kernel_count * sizeof(uint64_t));
@@ -50,6 +55,9 @@ static struct event *copy_event(const struct event *event)
 		if (sample->registers)
 			sample->registers =
 				append(&end, sample->registers, sizeof(struct registers));
+		if (sample->python)
+			sample->python =
+				append(&end, sample->python, python_stack_size(sample->python));
 		sample->stack.pages = append(&end, sample->stack.pages,
 					     sample->stack.count * sizeof(struct stack_page));
 	}

@@ -1,6 +1,7 @@
 /* The plain records that every source yields, and the queue that puts them in order. */
 #pragma once
 
+#include "bpf/python.h"
 #include "process/process.h"
 #include "unwind/unwinder.h"
 
@@ -15,6 +16,7 @@ enum event_kind {
 	EVENT_EXIT, /* of one thread */
 	EVENT_MAP,
 	EVENT_KERNEL_CODE, /* a BPF program or the like came or went */
+	EVENT_PYTHON_CODE, /* what a key in later samples stands for */
 	EVENT_GAP,	   /* events other than samples were lost from here on */
 };
 
@@ -42,6 +44,8 @@ struct sample_event {
 	struct stack_copy stack;
 	bool copy_refused;
 
+	const struct python_stack *python; /* NULL unless the kernel knew of an interpreter */
+
 	enum stack_end known_end; /* STACK_WHOLE unless the stack is known to lack its root */
 
 	/* For what perf took. */
@@ -68,6 +72,7 @@ struct event {
 		struct sample_event sample;
 		struct mapping_facts map;
 		struct kernel_code_event kernel_code;
+		const struct python_code_record *python_code;
 		char name[COMM_SIZE + 1]; /* of EVENT_NAME and EVENT_EXEC */
 		struct {
 			uint32_t parent_pid; /* of EVENT_FORK; equals `pid` for a thread */

@@ -1,0 +1,14 @@
+/* What the interpreter's native functions are to a reader of Python stacks. */
+#pragma once
+
+#define PYTHON_EVALUATION_FUNCTION "_PyEval_EvalFrameDefault"
+
+enum python_role {
+	PYTHON_ROLE_FOREIGN, /* not the interpreter's */
+	PYTHON_ROLE_WORK,
+	PYTHON_ROLE_UNNAMED,
+	PYTHON_ROLE_CALL, /* it only passes a call on */
+	PYTHON_ROLE_EVALUATION,
+};
+
+enum python_role python_role_of(const char *symbol);

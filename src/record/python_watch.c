@@ -1,0 +1,239 @@
+#include "record/python_watch.h"
+
+#include "base/hash.h"
+#include "python/reader.h"
+#include "unwind/split_parts.h"
+
+#define MAX_BUILDS 32 /* past this, those that no process has are dropped */
+#define MAX_OTHERS 16384
+
+void python_watch_deinit(struct python_watch *watch)
+{
+	intmap_for_each(slot, &watch->builds)
+		python_build_free(intmap_slot_pointer(slot));
+	intmap_for_each(slot, &watch->interpreters)
+		free(intmap_slot_pointer(slot));
+	intmap_deinit(&watch->builds);
+	intmap_deinit(&watch->others);
+	intmap_deinit(&watch->interpreters);
+	python_codes_deinit(&watch->codes);
+}
+
+static void drop_unused_builds(struct python_watch *watch)
+{
+	SCOPED(intmap_deinit) struct intmap used = { 0 };
+	struct intmap kept = { 0 };
+
+	intmap_for_each(slot, &watch->interpreters) {
+		const struct python_interpreter *interpreter = intmap_slot_pointer(slot);
+
+		intmap_put(&used, (uintptr_t)interpreter->build, 1);
+	}
+	intmap_for_each(slot, &watch->builds) {
+		if (intmap_get(&used, slot->value))
+			intmap_put(&kept, slot->key, slot->value);
+		else
+			python_build_free(intmap_slot_pointer(slot));
+	}
+	intmap_deinit(&watch->builds);
+	watch->builds = kept;
+}
+
+static void complete_build(struct python_watch *watch, struct python_build *build,
+			   const struct object *object)
+{
+	AUTO_VEC code_ranges parts = { 0 };
+
+	if (!build->is_interpreter || build->problem)
+		return;
+	if (!watch->kernel) {
+		build->problem = xstrdup("only the BPF sampler can read them");
+		return;
+	}
+	split_parts_find(unwind_cache_get(watch->unwind, object),
+			 (struct code_range){ build->evaluation.start, build->evaluation.end },
+			 &parts);
+	vec_for_each(part, &parts)
+		python_build_add_evaluation(build, part->start, part->end);
+}
+
+static struct python_build *build_of(struct python_watch *watch, const struct object *object)
+{
+	uint64_t key =
+		hash_u64(hash_u64(object->identity ^ object->status.st_uid) ^ object->fingerprint);
+	struct python_build *build = intmap_get_pointer(&watch->builds, key);
+
+	if (build || intmap_get(&watch->others, key))
+		return build;
+	build = python_build_read(object);
+	if (build) {
+		complete_build(watch, build, object);
+		intmap_put_pointer(&watch->builds, key, build);
+		return build;
+	}
+	if (watch->others.count == MAX_OTHERS)
+		intmap_deinit(&watch->others);
+	intmap_put(&watch->others, key, 1);
+	return NULL;
+}
+
+/* Its build is NULL if the region has nothing of Python. */
+static struct python_interpreter examine(struct python_watch *watch, struct process *process,
+					 const struct region *region, uint32_t tid)
+{
+	const struct object *object =
+		region && region->backing
+			? process_open_backing(process, region, tid, watch->objects)->object
+			: NULL;
+	struct python_build *build = object ? build_of(watch, object) : NULL;
+	struct python_interpreter found = { .process.text_start = UINT64_MAX };
+	struct python_process *p = &found.process;
+
+	if (!build)
+		return found;
+	uint64_t first = region_offset(region, region->start), size = region->end - region->start;
+
+	vec_for_each(segment, &object->segments) {
+		if (!segment->executable)
+			continue;
+		if (segment->file_offset - first < size ||
+		    first - segment->file_offset < segment->size) {
+			found.build = build;
+			found.bias = region->start - segment_vaddr(segment, first);
+		}
+		p->text_start =
+			segment->elf_vaddr < p->text_start ? segment->elf_vaddr : p->text_start;
+		p->text_end = segment->elf_vaddr + segment->size;
+	}
+	*p = (struct python_process){ build->runtime + found.bias, build->code_type + found.bias,
+				      p->text_start + found.bias, p->text_end + found.bias,
+				      build->layout };
+	return found;
+}
+
+static void publish(struct python_watch *watch, uint32_t pid,
+		    const struct python_interpreter *interpreter)
+{
+	const struct table_memory *kernel = watch->kernel;
+
+	if (!kernel)
+		return;
+	*kernel->python_seed = *kernel->python_seed ?: python_new_seed();
+	kernel->set_interpreter(kernel->context, pid,
+				interpreter && !interpreter->build->problem ? &interpreter->process
+									    : NULL);
+}
+
+static void set_interpreter(struct python_watch *watch, uint32_t pid,
+			    struct python_interpreter interpreter)
+{
+	struct python_interpreter *kept =
+		intmap_get_pointer(&watch->interpreters, pid) ?: xmalloc(sizeof(*kept));
+
+	*kept = interpreter;
+	intmap_put_pointer(&watch->interpreters, pid, kept);
+	publish(watch, pid, kept);
+}
+
+static void adopt(struct python_watch *watch, struct process *process, const struct region *region,
+		  uint32_t tid)
+{
+	if (watch->builds.count >= MAX_BUILDS + watch->interpreters.count)
+		drop_unused_builds(watch);
+	struct python_interpreter found = examine(watch, process, region, tid);
+
+	if (!found.build || !found.build->is_interpreter)
+		return;
+	struct python_interpreter program = examine(watch, process, &process->executable, tid);
+
+	if (program.build && program.build->is_interpreter) {
+		found = program;
+	} else if (program.build) {
+		/* The loader has moved these out of the library, by copy relocations. */
+		if (program.build->runtime)
+			found.process.runtime = program.process.runtime;
+		if (program.build->code_type)
+			found.process.code_type = program.process.code_type;
+	}
+	set_interpreter(watch, process->pid, found);
+}
+
+void python_watch_map(struct python_watch *watch, struct process *process,
+		      const struct event *event)
+{
+	if (python_is_likely_path(event->map.path))
+		adopt(watch, process, process_region_at(process, event->map.start), event->tid);
+}
+
+void python_watch_fork(struct python_watch *watch, uint32_t parent_pid, uint32_t pid)
+{
+	const struct python_interpreter *inherited =
+		intmap_get_pointer(&watch->interpreters, parent_pid);
+
+	if (inherited)
+		set_interpreter(watch, pid, *inherited);
+	else
+		python_watch_forget(watch, pid);
+}
+
+void python_watch_forget(struct python_watch *watch, uint32_t pid)
+{
+	AUTO_FREE struct python_interpreter *interpreter =
+		intmap_get_pointer(&watch->interpreters, pid);
+
+	intmap_remove(&watch->interpreters, pid);
+	if (interpreter)
+		publish(watch, pid, NULL);
+}
+
+void python_watch_code(struct python_watch *watch, const struct python_code_record *record)
+{
+	const struct python_interpreter *interpreter =
+		intmap_get_pointer(&watch->interpreters, record->pid);
+	AUTO(python_reader_free) struct python_reader *reader = NULL;
+	const struct python_code *code = &record->code;
+
+	if (!code->minor_version) {
+		if (!interpreter || python_codes_find(&watch->codes, record->key, &(uint64_t){ 0 }))
+			return;
+		reader = python_reader_new(&interpreter->process, record->pid, record->tid);
+		code = python_reader_describe(reader, record);
+	}
+	if (code && python_codes_add(&watch->codes, record->key, code) && watch->kernel)
+		*watch->kernel->python_seed = python_new_seed();
+}
+
+/* Each object that a process runs is in a handed-over sample first. */
+static void search(struct python_watch *watch, struct process *process, uint32_t tid,
+		   const vec_u64 *frames)
+{
+	const struct region *last = NULL;
+
+	vec_for_each(frame, frames) {
+		const struct region *region =
+			process_region_at(process, frame_lookup_address(*frame));
+
+		if (region != last)
+			adopt(watch, process, region, tid);
+		last = region;
+	}
+}
+
+const struct python_interpreter *python_watch_sample(struct python_watch *watch,
+						     struct process *process,
+						     const struct event *event,
+						     const vec_u64 *frames)
+{
+	const struct python_stack *stack = event->sample.python;
+
+	if (event->sample.registers && !intmap_get(&watch->interpreters, process->pid))
+		search(watch, process, event->tid, frames);
+	const struct python_interpreter *interpreter =
+		intmap_get_pointer(&watch->interpreters, process->pid);
+	uint64_t runtime =
+		interpreter && !interpreter->build->problem ? interpreter->process.runtime : 0;
+
+	if ((stack ? stack->runtime : 0) != runtime)
+		publish(watch, process->pid, interpreter);
+	return interpreter;
+}
