@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* Takes a sample at each perf event, and follows the targets through fork and exec. */
+#include "missed.h"
 #include "sample.h"
 #include "waits.h"
 
@@ -30,8 +31,8 @@ static __always_inline __u32 thin_out(struct thinning *t, __u64 now_ns)
 	return weight;
 }
 
-SEC("perf_event")
-int take_sample(struct bpf_perf_event_data *context)
+/* Returns whether it is a target. */
+static __always_inline int sample_current_task(struct bpf_perf_event_data *context)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 
@@ -42,18 +43,18 @@ int take_sample(struct bpf_perf_event_data *context)
 	int is_target = is_selected(task) && local_id(task->group_leader);
 
 	if (!is_target && !(samples_kernel_threads && is_kernel_thread(task) && task->pid))
-		return 0;
+		return is_target;
 	struct scratch *s = own_scratch(LEVEL_EVENT);
 
 	if (!s)
-		return 0;
+		return is_target;
 	__u64 cookie = bpf_get_attach_cookie(context), event = cookie & (MAX_EVENTS - 1);
 	__u64 now_ns = bpf_ktime_get_ns(), weight = context->sample_period;
 
 	if (cookie & COOKIE_THIN_OUT) {
 		weight = thin_out(&s->thinning[event], now_ns);
 		if (!weight)
-			return 0;
+			return is_target;
 	}
 	begin_sample(&s->sample, task, LEVEL_EVENT, now_ns);
 	s->sample.weight = weight;
@@ -66,6 +67,13 @@ int take_sample(struct bpf_perf_event_data *context)
 			      is_on_task_stack(task, context->regs.sp) ? CAUGHT_IN_KERNEL
 								       : CAUGHT_IN_INTERRUPT,
 			      LEVEL_EVENT);
+	return is_target;
+}
+
+SEC("perf_event")
+int take_sample(struct bpf_perf_event_data *context)
+{
+	note_firing(context, sample_current_task(context));
 	return 0;
 }
 
