@@ -4,7 +4,8 @@
  */
 #pragma once
 
-#include "kernel_x86_64.h"
+#include "architecture.h"
+#include KERNEL_FACTS
 
 #define MEMO_SLOT_BITS 13
 #define MEMO_VALUE_BITS 45
@@ -253,9 +254,10 @@ int queue_work(const __u64 *arguments)
 	return 0;
 }
 
-SEC("raw_tp/page_fault_user")
+SEC(FAULT_HOOK)
 int note_fault(const __u64 *arguments)
 {
-	memo_put(MEMO_FAULT | (__u32)bpf_get_current_pid_tgid(), arguments[0] >> 12);
+	memo_put(MEMO_FAULT | (__u32)bpf_get_current_pid_tgid(),
+		 arguments[FAULT_ADDRESS_INDEX] >> 12);
 	return 0;
 }

@@ -43,10 +43,14 @@ struct pid {
 struct mm_struct {
 	unsigned long exec_vm;
 	unsigned long start_stack;
+	unsigned long task_size;
 };
 
 struct thread_struct {
-	unsigned long fsbase;
+	unsigned long fsbase; /* x86-64 */
+	struct {
+		unsigned long tp_value;
+	} uw; /* arm64 */
 };
 
 struct inode {

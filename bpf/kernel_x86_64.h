@@ -5,11 +5,11 @@
 #include <linux/mman.h>
 
 #include "kernel.h"
-#include "records.h"
+#include "walk.h"
 
 /* Both layouts are user-space ABI. */
 struct user_regs {
-	__u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
+	__u64 r15, r14, r13, r12, fp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
 	__u64 orig_ax, ip, cs, flags, sp, ss;
 };
 
@@ -18,6 +18,9 @@ struct bpf_perf_event_data {
 	__u64 sample_period;
 	__u64 addr;
 };
+
+#define FAULT_HOOK "raw_tp/page_fault_user"
+#define FAULT_ADDRESS_INDEX 0
 
 #define USER_32_BIT_CS 0x23
 #define SYSCALL_32_BIT_IOCTL 54
@@ -81,12 +84,19 @@ static __always_inline __u64 thread_pointer(const struct task_struct *task)
 	return task->thread.fsbase;
 }
 
+static __always_inline void prepare_walk(struct walk *walk, const struct user_regs *regs,
+					 const struct task_struct *task)
+{
+	(void)regs;
+	walk->go_anchor = thread_pointer(task);
+}
+
 static __always_inline void store_registers(struct registers *to, const struct user_regs *regs)
 {
 	*to = (struct registers){
-		.value = { regs->ax, regs->dx, regs->cx, regs->bx, regs->si, regs->di, regs->bp,
+		.value = { regs->ax, regs->dx, regs->cx, regs->bx, regs->si, regs->di, regs->fp,
 			   regs->sp, regs->r8, regs->r9, regs->r10, regs->r11, regs->r12, regs->r13,
 			   regs->r14, regs->r15, regs->ip },
-		.known = (1u << REGISTER_COUNT) - 1,
+		.known = (1ull << REGISTER_COUNT) - 1,
 	};
 }

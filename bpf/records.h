@@ -1,8 +1,8 @@
 /* What the BPF program and user space exchange, beside the unwind tables. */
 #pragma once
 
+#include "architecture.h"
 #include "tables.h"
-#include "x86_64.h"
 
 #define MAX_USER_FRAMES 8192
 #define MAX_KERNEL_FRAMES 256

@@ -1,8 +1,8 @@
 /* The settings, maps and working memory that the sampling programs share. */
 #pragma once
 
-#include "kernel_x86_64.h"
 #include "walk.h"
+#include KERNEL_FACTS
 
 #define NS_PER_MS 1000000ull
 #define THINNING_WINDOW_NS (50 * NS_PER_MS)

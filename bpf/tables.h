@@ -23,10 +23,12 @@ enum rule_kind {
 	RULE_STOP,    /* there is no way on, in user space either */
 	RULE_SP,      /* sp + offset */
 	RULE_FP,      /* fp + offset */
-	RULE_AT_SP,   /* [sp + offset] + 8, in OpenSSL's assembly */
-	RULE_AT_FP,   /* [fp + offset], and the caller's fp is [fp]: gcc's realigned frames */
-	RULE_PLT,     /* sp + 8, or sp + 16 from `offset` bytes into a 16-byte stub */
-	RULE_SIGNAL,  /* sp points at the kernel's signal context */
+	/* These three are x86-64's. */
+	RULE_AT_SP, /* [sp + offset] + 8, in OpenSSL's assembly */
+	RULE_AT_FP, /* [fp + offset], and the caller's fp is [fp]: gcc's realigned frames */
+	RULE_PLT,   /* sp + 8, or sp + 16 from `offset` bytes into a 16-byte stub */
+
+	RULE_SIGNAL, /* sp points at the kernel's signal context */
 	/* Go has left a goroutine's stack. `fp_slot` is the words that the function has on it. */
 	RULE_GO_CALL, /* to call something */
 	RULE_GO_GROW, /* to make it larger */
@@ -34,16 +36,28 @@ enum rule_kind {
 
 /* The way from a thread to the goroutine that it runs. */
 struct go_offsets {
-	__s16 current;	 /* of the running `g`, from the thread pointer */
+	union {
+		__s16 current;	  /* x86-64: of the running `g`, from the thread pointer */
+		__u16 saved_link; /* arm64: of the link register, in a `g` */
+	};
 	__u16 goroutine; /* of `curg`, in its `m` */
 };
 
 /* Offsets in Go's `g`. */
 #define GO_STACK_LOW 0
 #define GO_STACK_HIGH 8
-#define GO_THREAD 48
+#define GO_THREAD 48 /* its `m`, whose first word is the thread's own `g` */
 #define GO_SAVED_SP 56
 #define GO_SAVED_IP 64
+
+/* arm64's form of RULE_SP and RULE_FP, where the return address has no fixed place. */
+struct link_frame {
+	__u32 words : 22; /* from the base register to the CFA */
+	/* Of the return address, in words: above that register, or if negative below the CFA. */
+	__s32 slot : 8;
+	__u32 saves_link : 1; /* else the return address is still in the link register */
+	__u32 saves_fp : 1;   /* in the word below the slot */
+};
 
 struct rule {
 	__u16 page_offset : 15; /* in a row: where the rule starts to hold */
@@ -52,14 +66,10 @@ struct rule {
 	__u8 fp_slot; /* the caller's fp is this many words below the CFA; 0 if it is unchanged */
 	union {
 		__s32 offset;
+		struct link_frame link;
 		struct go_offsets go;
 	};
 };
-
-static inline struct rule frame_pointer_rule(void)
-{
-	return (struct rule){ .guessed = 1, .kind = RULE_FP, .fp_slot = 2, .offset = 16 };
-}
 
 union cell {
 	__u64 bits;

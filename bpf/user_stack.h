@@ -70,7 +70,7 @@ static __always_inline void keep_leaf_only(struct scratch *s)
 {
 	__u64 index = s->sample.kernel_frames;
 
-	walk_start(&s->walk, s->regs.ip, s->regs.sp, s->regs.bp, index + 1);
+	walk_start(&s->walk, s->regs.ip, s->regs.sp, s->regs.fp, index + 1);
 	if (index < MAX_FRAMES)
 		s->words[index] = s->walk.frame;
 }
@@ -91,8 +91,8 @@ static __always_inline enum walk_end walk_user_stack(struct scratch *s, struct t
 		return WALK_NO_LAYOUT;
 	s->walk.layout = layout->id;
 	s->walk.max_count = depth_limit(s);
-	s->walk.thread_pointer = thread_pointer(task);
-	walk_start(&s->walk, s->regs.ip, s->regs.sp, s->regs.bp, s->sample.kernel_frames);
+	prepare_walk(&s->walk, &s->regs, task);
+	walk_start(&s->walk, s->regs.ip, s->regs.sp, s->regs.fp, s->sample.kernel_frames);
 	bpf_loop(MAX_USER_FRAMES, walk_some_frames, &loop, 0);
 	/* User space may have reused the cells, or the map the layout's slot, under our feet. */
 	if (s->walk.layout.epoch != tables_epoch || s->walk.layout.serial != layout->id.serial) {
@@ -216,17 +216,14 @@ __noinline int hand_over(__u32 level)
 		keep_leaf_only(s);
 	__u64 index = s->walk.count;
 
+	OPAQUE(index);
 	if (index > MAX_FRAMES)
 		return 0;
 	struct registers *registers = (struct registers *)&s->words[index];
 
 	store_registers(registers, &s->regs);
-	if (!restart) {
-		registers->value[REGISTER_IP] = s->walk.frame & FRAME_ADDRESS;
-		registers->value[REGISTER_SP] = s->walk.sp;
-		registers->value[REGISTER_FP] = s->walk.fp;
-		registers->known = 1u << REGISTER_IP | 1u << REGISTER_SP | 1u << REGISTER_FP;
-	}
+	if (!restart)
+		walk_store_registers(&s->walk, registers);
 	s->sample.handed_over = 1;
 	copy_stack(s, find_extent(bpf_get_current_task_btf(), s->walk.sp, reached));
 	return 0;

@@ -1,53 +1,20 @@
 /*
  * The table-driven stack walk. It is compiled into the BPF program, and into the host tests, which
- * run it under sanitizers. The includer defines the four functions declared first.
- *
- * All state lies in one struct in a map, so the verifier tracks none of it from frame to frame.
+ * run it under sanitizers. The includer defines the three functions declared first, and
+ * walk_read_memory(). The step from one frame to the next is the architecture's.
  */
 #pragma once
 
-#include "records.h"
+#include "walk_state.h"
+#include WALK_STEPS
 
-#define RULE_CACHE_SIZE 4096
 #define PLAIN_FRAMES_PER_TURN 32
-#define MAX_FRAMES (MAX_KERNEL_FRAMES + MAX_USER_FRAMES)
-#define MAX_STACK_POINTERS 2048
-
-struct cached_rule {
-	__u64 tag;
-	struct rule rule;
-};
-
-struct walk {
-	__u64 frame; /* the instruction pointer, with FRAME_ flags */
-	__u64 sp, fp;
-	__u64 salt;
-	struct layout_id layout;
-	__u32 count, max_count; /* of frames, the kernel's included */
-	__u32 end;
-	__u32 needs_more_than_stack; /* to get this far, so user space could not do it again */
-	__u64 thread_pointer;
-	struct rule found; /* by walk_find_rule() */
-	__u64 notes_stack_pointers;
-
-	/* The stack from window_start to the end of that page, at its offset in the page. */
-	__u64 window_start, window_end;
-	__u8 window[2 * STACK_PAGE_SIZE]; /* doubled for the verifier's range arithmetic */
-	struct cached_rule cache[RULE_CACHE_SIZE];
-	__u32 stack_pointers[MAX_STACK_POINTERS]; /* their low halves, at the frames' indexes */
-};
 
 static inline const union cell *walk_cell(__u32 index);
 static inline const struct rule *walk_lesson(__u64 key);
-static inline long walk_read_memory(void *to, __u32 size, __u64 address);
 
 /* Calls walk_search_tables(). In BPF it is a function that is verified once, on its own. */
 int walk_find_rule(struct walk *walk);
-
-#define WALK_INLINE static inline __attribute__((always_inline))
-
-/* Keeps the compiler from dropping a bound that it can prove and the verifier cannot. */
-#define OPAQUE(variable) __asm__ volatile("" : "+r"(variable))
 
 /* All ones if a <= b, for values below 2^63. A branch would double the verifier's paths. */
 WALK_INLINE __u64 mask_if_at_most(__u64 a, __u64 b)
@@ -133,128 +100,16 @@ WALK_INLINE enum walk_end walk_search_tables(struct walk *walk)
 	const struct rule *lesson =
 		walk_lesson(lesson_key(walk->layout.epoch, page, address, is_return));
 
-	if (!lesson)
-		return walk_find_row(page, address, &walk->found);
-	walk->found = *lesson;
-	return WALK_GOES_ON;
-}
-
-WALK_INLINE int walk_peek(__u64 address, __u64 *word)
-{
-	return walk_read_memory(word, sizeof(*word), address) == 0;
-}
-
-WALK_INLINE __u64 walk_window_word(const struct walk *walk, __u64 address)
-{
-	return *(const __u64 *)(walk->window + (address & (STACK_PAGE_SIZE - 8)));
-}
-
-/* One read of user memory costs as much as copying a kilobyte, so read up to the page's end. */
-WALK_INLINE int walk_read_word(struct walk *walk, __u64 address, __u64 *word)
-{
-	__u64 offset = address & (STACK_PAGE_SIZE - 8);
-
-	if (address & 7)
-		return walk_peek(address, word);
-	if (address < walk->window_start || address >= walk->window_end) {
-		walk->window_end = 0;
-		if (walk_read_memory(walk->window + offset, STACK_PAGE_SIZE - offset, address))
-			return 0;
-		walk->window_start = address;
-		walk->window_end = address - offset + STACK_PAGE_SIZE;
+	if (lesson) {
+		walk->found = *lesson;
+		return WALK_GOES_ON;
 	}
-	*word = walk_window_word(walk, address);
-	return 1;
-}
+	enum walk_end end = walk_find_row(page, address, &walk->found);
 
-WALK_INLINE enum walk_end walk_leave_signal_frame(struct walk *walk)
-{
-	__u64 fp, sp, ip;
-
-	if (!walk_read_word(walk, walk->sp + SIGNAL_CONTEXT_FP, &fp) ||
-	    !walk_read_word(walk, walk->sp + SIGNAL_CONTEXT_SP, &sp) ||
-	    !walk_read_word(walk, walk->sp + SIGNAL_CONTEXT_IP, &ip) || ip > FRAME_ADDRESS)
-		return WALK_BAD_STACK;
-	walk->frame = ip | FRAME_EXACT;
-	walk->sp = sp;
-	walk->fp = fp;
-	return WALK_GOES_ON;
-}
-
-WALK_INLINE enum walk_end walk_to_goroutine(struct walk *walk, struct rule rule)
-{
-	__u64 pointer, g[GO_SAVED_IP / 8 + 1], sp = walk->sp, ip;
-
-	if (!walk_peek(walk->thread_pointer + rule.go.current, &pointer) ||
-	    !walk_peek(pointer + GO_THREAD, &pointer) ||
-	    !walk_peek(pointer + rule.go.goroutine, &pointer))
-		return WALK_STOPPED;
-	if (!pointer)
-		return WALK_AT_ROOT;
-	if (walk_read_memory(g, sizeof(g), pointer))
-		return WALK_STOPPED;
-	int has_switched = sp < g[GO_STACK_LOW / 8] || sp >= g[GO_STACK_HIGH / 8];
-
-	if (has_switched && rule.kind == RULE_GO_GROW) {
-		sp = g[GO_SAVED_SP / 8];
-		ip = g[GO_SAVED_IP / 8];
-	} else {
-		sp = (has_switched ? g[GO_SAVED_SP / 8] : sp) + 8 * (__u64)rule.fp_slot + 8;
-		if (!walk_peek(sp - 8, &ip))
-			return WALK_STOPPED;
-	}
-	if (sp <= g[GO_STACK_LOW / 8] || sp > g[GO_STACK_HIGH / 8] || ip - 1 >= FRAME_ADDRESS)
-		return WALK_STOPPED;
-	walk->frame = ip;
-	walk->sp = sp;
-	walk->needs_more_than_stack = 1;
-	return WALK_GOES_ON;
-}
-
-/* For the rules that give no CFA. */
-WALK_INLINE enum walk_end walk_apply_special(struct walk *walk, struct rule rule)
-{
-	if (rule.kind == RULE_SIGNAL)
-		return walk_leave_signal_frame(walk);
-	if (rule.kind == RULE_GO_CALL || rule.kind == RULE_GO_GROW)
-		return walk_to_goroutine(walk, rule);
-	return rule.kind == RULE_STOP ? WALK_STOPPED : WALK_COMPLEX_RULE;
-}
-
-/* Moves to the caller. On failure the registers stay, for user space to go on from. */
-WALK_INLINE enum walk_end walk_apply(struct walk *walk, struct rule rule)
-{
-	__u64 cfa, ip, fp = walk->fp, fp_address = 0;
-	__u64 flags = rule.guessed ? FRAME_GUESSED : 0;
-
-	if (rule.kind == RULE_SP) {
-		cfa = walk->sp + rule.offset;
-	} else if (rule.kind == RULE_FP) {
-		cfa = fp + rule.offset;
-	} else if (rule.kind == RULE_PLT) {
-		cfa = walk->sp + ((__s32)(walk->frame & 15) >= rule.offset ? 16 : 8);
-	} else if (rule.kind == RULE_AT_SP) {
-		if (!walk_read_word(walk, walk->sp + rule.offset, &cfa))
-			return WALK_BAD_STACK;
-		cfa += 8;
-	} else if (rule.kind == RULE_AT_FP) {
-		if (!walk_read_word(walk, fp + rule.offset, &cfa))
-			return WALK_BAD_STACK;
-		fp_address = fp;
-	} else {
-		return walk_apply_special(walk, rule);
-	}
-	if (rule.fp_slot)
-		fp_address = cfa - 8 * (__u64)rule.fp_slot;
-	if ((flags && cfa <= walk->sp) || (fp_address && !walk_read_word(walk, fp_address, &fp)) ||
-	    !walk_read_word(walk, cfa - 8, &ip) || ip > FRAME_ADDRESS)
-		return WALK_BAD_STACK;
-	if (!ip)
-		return flags ? WALK_BAD_STACK : WALK_AT_ZERO;
-	walk->frame = ip | flags;
-	walk->sp = cfa;
-	walk->fp = fp;
-	return WALK_GOES_ON;
+	return end == WALK_GOES_ON && (walk->frame & FRAME_GUESSED) &&
+			       is_doubtful_after_guess(walk->found)
+		       ? WALK_NO_RULE
+		       : end;
 }
 
 /* The frames are stored from index `first` on. */
@@ -296,21 +151,10 @@ WALK_INLINE void walk_plain_frames(struct walk *walk, __u64 frames[MAX_FRAMES])
 		OPAQUE(cached);
 		if (cached->tag != tag)
 			break;
-		__u64 cfa = (cached->rule.kind == RULE_SP ? sp : walk->fp) + cached->rule.offset;
+		__u64 cfa, ip = walk_plain_step(walk, &cached->rule, sp, &cfa);
 
-		if ((cfa & 7) || cfa <= sp || cfa > walk->window_end || cfa <= walk->window_start)
+		if (!ip)
 			break;
-		__u64 ip = walk_window_word(walk, cfa - 8);
-
-		if (ip - 1 >= FRAME_ADDRESS)
-			break;
-		if (cached->rule.fp_slot) {
-			__u64 fp_address = cfa - 8 * (__u64)cached->rule.fp_slot;
-
-			if (fp_address < walk->window_start)
-				break;
-			walk->fp = walk_window_word(walk, fp_address);
-		}
 		frames[i] = frame;
 		frame = ip | cached->rule.guessed * FRAME_GUESSED;
 		sp = cfa;
@@ -341,7 +185,7 @@ WALK_INLINE enum walk_end walk_turn(struct walk *walk, __u64 frames[MAX_FRAMES])
 	walk->count = count + 1;
 	if ((cached->tag ^ tag) & ~TAG_NOT_PLAIN) {
 		enum walk_end end = walk_find_rule(walk);
-		int is_plain = walk->found.kind == RULE_SP || walk->found.kind == RULE_FP;
+		int is_plain = walk_is_plain(walk->found);
 
 		if (end != WALK_GOES_ON)
 			return end;

@@ -1,12 +1,12 @@
 #include "process/moved_text.h"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include "base/file.h"
 #include "base/guarded.h"
 #include "process/maps.h"
 
-#define PAGE_MASK UINT64_C(4095)
 #define MAX_DISTANCE (UINT64_C(2) << 30)
 #define PLACES_COMPARED 8
 #define COMPARED_SIZE 256
@@ -42,7 +42,7 @@ static bool find_offset(int memory_fd, const struct region *region, const struct
 	vec_for_each(known, &object->segments) {
 		uint64_t bias = neighbour->start - segment_vaddr(known, neighbour->file_offset);
 
-		if (neighbour->file_offset < (known->file_offset & ~PAGE_MASK) ||
+		if (neighbour->file_offset < (known->file_offset & -(uint64_t)getpagesize()) ||
 		    neighbour->file_offset >= known->file_offset + known->size)
 			continue;
 		vec_for_each(segment, &object->segments) {

@@ -3,7 +3,7 @@
 
 #include "base/cursor.h"
 #include "base/vec.h"
-#include "bpf/x86_64.h"
+#include "bpf/architecture.h"
 
 #define CFI_MAX_REMEMBERED 8
 
@@ -53,6 +53,7 @@ struct cfi_row {
 struct cfi_common {
 	uint64_t code_alignment;
 	int64_t data_alignment;
+	uint32_t return_register;
 	uint8_t address_encoding;
 	bool has_augmentation_data, is_signal_frame;
 	struct cursor instructions;

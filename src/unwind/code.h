@@ -1,11 +1,12 @@
 /*
  * What machine code says about the stack, for code that has no CFI and for checking return
- * addresses. Each architecture implements this in one file.
+ * addresses. Each architecture implements this in files of its own.
  */
 #pragma once
 
-#include "bpf/tables.h"
+#include "bpf/architecture.h"
 #include "object/object.h"
+#include "unwind/cfi.h"
 
 /* From `elf_vaddr` up to the next one, `rule` holds. */
 struct rule_span {
@@ -41,13 +42,21 @@ bool code_is_fiber_end(const struct object *object, uint64_t elf_vaddr);
 /* Whether this is where a thread's function returns to, in a clone() without CFI. */
 bool code_is_thread_end(const struct object *object, uint64_t elf_vaddr);
 
+/*
+ * Rewrites the row of a caller whose stack pointer is in doubt, so that it goes by the frame
+ * pointer, if the function has one: see is_doubtful_after_guess().
+ */
+void code_prefer_frame_pointer(const struct object *object, uint64_t function, uint64_t elf_vaddr,
+			       struct cfi_row *row);
+
 /* The size of the start-up code at the object's entry point; 0 if that is no such code. */
 size_t code_entry_size(const struct object *object);
 
-/* Reads them out of runtime.systemstack, since they vary with Go's version and the linker. */
-struct go_offsets code_find_go_offsets(const struct object *object, uint64_t systemstack);
+/* Reads them out of these two functions, since they vary with Go's version and the linker. */
+struct go_offsets code_find_go_offsets(const struct object *object, uint64_t systemstack,
+				       uint64_t morestack);
 
-/* Appends rules for a PLT, to which lld and mold give no CFI. */
+/* Appends rules for a PLT, where the linker gives it no CFI. */
 void code_describe_plt(const struct object *object, uint64_t start, uint64_t end,
 		       rule_spans *spans);
 

@@ -1,5 +1,7 @@
 #include "unwind/go_rules.h"
 
+#include "unwind/rule.h"
+
 static bool is_named(const struct go_function *function, const char *name)
 {
 	return strcmp(function->name, name) == 0;
@@ -7,17 +9,22 @@ static bool is_named(const struct go_function *function, const char *name)
 
 void go_rules_init(struct go_rules *rules, const struct object *object)
 {
+	uint64_t systemstack = 0, morestack = 0;
 	struct go_function function;
 
 	*rules = (struct go_rules){ 0 };
 	go_table_read(object, &rules->table);
-	for (uint32_t i = 0; i < rules->table.function_count; i++) {
-		if (go_function_get(&rules->table, i, &function) &&
-		    (function.flags & GO_WRITES_SP) && is_named(&function, "runtime.systemstack")) {
-			rules->offsets = code_find_go_offsets(object, function.start);
-			return;
-		}
+	for (uint32_t i = 0; i < rules->table.function_count && !(systemstack && morestack); i++) {
+		if (!go_function_get(&rules->table, i, &function) ||
+		    !(function.flags & GO_WRITES_SP))
+			continue;
+		if (is_named(&function, "runtime.systemstack"))
+			systemstack = function.start;
+		else if (is_named(&function, "runtime.morestack"))
+			morestack = function.start;
 	}
+	if (systemstack)
+		rules->offsets = code_find_go_offsets(object, systemstack, morestack);
 }
 
 static struct rule back_to_goroutine(const struct go_rules *rules, enum rule_kind kind,
@@ -33,7 +40,9 @@ static struct rule stack_switch_rule(const struct go_rules *rules,
 				     const struct go_function *function, int32_t stack_size)
 {
 	if (is_named(function, "runtime.systemstack") || is_named(function, "runtime.asmcgocall"))
-		return back_to_goroutine(rules, RULE_GO_CALL, stack_size);
+		return stack_size || !LINK_REGISTER_MASK
+			       ? back_to_goroutine(rules, RULE_GO_CALL, stack_size)
+			       : rule_of_go_frame(0, RULE_SP);
 	if (is_named(function, "runtime.morestack"))
 		return back_to_goroutine(rules, RULE_GO_GROW, stack_size);
 	/* The scheduler has left the goroutine behind, and a new thread never had one. */
@@ -42,8 +51,7 @@ static struct rule stack_switch_rule(const struct go_rules *rules,
 	/* These call the vdso or C from a frame with a frame pointer. */
 	if (is_named(function, "runtime.nanotime1") || is_named(function, "runtime.walltime") ||
 	    is_named(function, "time.now") || is_named(function, "runtime.vgetrandom1"))
-		return stack_size ? (struct rule){ .kind = RULE_FP, .fp_slot = 2, .offset = 16 }
-				  : (struct rule){ .kind = RULE_SP, .offset = 8 };
+		return rule_of_go_frame(stack_size, RULE_FP);
 	return (struct rule){ .kind = RULE_STOP };
 }
 
@@ -58,9 +66,13 @@ struct rule go_rule(const struct go_rules *rules, const struct go_function *func
 	/* Go's own tracebacks stop at a signal handler. We can go on to what it interrupted. */
 	if ((function->flags & GO_TOP_FRAME) && !is_named(function, "runtime.sigtramp"))
 		return (struct rule){ .kind = RULE_ROOT };
+	/* To call these from anywhere, the runtime pushes the link register, and no table says so.
+	 */
+	if (LINK_REGISTER_MASK &&
+	    (is_named(function, "runtime.asyncPreempt") || is_named(function, "runtime.sigpanic") ||
+	     is_named(function, "runtime.debugCallV2")))
+		return (struct rule){ .kind = RULE_STOP };
 	if (function->flags & GO_WRITES_SP)
 		return stack_switch_rule(rules, function, stack_size);
-	return (struct rule){ .kind = RULE_SP,
-			      .fp_slot = stack_size ? 2 : 0,
-			      .offset = stack_size + 8 };
+	return rule_of_go_frame(stack_size, RULE_SP);
 }

@@ -36,7 +36,7 @@ static inline bool registers_get(const struct registers *registers, uint64_t num
 static inline void registers_set(struct registers *registers, unsigned number, uint64_t value)
 {
 	registers->value[number] = value;
-	registers->known |= 1u << number;
+	registers->known |= 1ull << number;
 }
 
 enum evaluation {

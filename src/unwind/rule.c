@@ -1,132 +1,20 @@
 #include "unwind/rule.h"
 
-#include <dwarf.h>
-
-static const struct rule complex_rule = { .kind = RULE_COMPLEX };
-
-static bool fits(int64_t offset)
-{
-	return offset >= INT32_MIN && offset <= INT32_MAX;
-}
-
-/* Matches DW_OP_breg`base` OFFSET, followed by exactly `tail`. */
-static bool matches(struct bytes expression, uint8_t base, const char *tail, int64_t *offset)
-{
-	struct cursor c = cursor_at(expression, 0);
-	bool is_base = cursor_u8(&c) == DW_OP_breg0 + base;
-
-	*offset = cursor_sleb(&c);
-	size_t size = strlen(tail);
-
-	return is_base && !c.failed && fits(*offset) && cursor_left(&c) == size &&
-	       !memcmp(expression.data + c.at, tail, size);
-}
-
-#define DEREF "\x06"
-#define PLUS_8 "\x23\x08"
-
-/* The linker's: sp + 8 + (((ip & 15) >= THRESHOLD) << 3). Returns the threshold, or 0. */
-static int plt_threshold(struct bytes expression)
-{
-	static const uint8_t head[] = {
-		DW_OP_breg0 + REGISTER_SP, 8, DW_OP_breg0 + REGISTER_IP, 0, DW_OP_lit15, DW_OP_and
-	};
-	static const uint8_t tail[] = { DW_OP_ge, DW_OP_lit3, DW_OP_shl, DW_OP_plus };
-
-	if (expression.size != sizeof(head) + 1 + sizeof(tail) ||
-	    memcmp(expression.data, head, sizeof(head)) != 0 ||
-	    memcmp(expression.data + sizeof(head) + 1, tail, sizeof(tail)) != 0)
-		return 0;
-	int threshold = expression.data[sizeof(head)] - DW_OP_lit0;
-
-	return threshold > 0 && threshold < 16 ? threshold : 0;
-}
-
-static struct rule compact_cfa(const struct cfi_rule *cfa)
-{
-	int64_t offset = cfa->offset;
-
-	if (cfa->kind == CFI_IS_REGISTER && cfa->source == REGISTER_SP && offset > 0 &&
-	    fits(offset))
-		return (struct rule){ .kind = RULE_SP, .offset = (int32_t)offset };
-	if (cfa->kind == CFI_IS_REGISTER && cfa->source == REGISTER_FP && fits(offset))
-		return (struct rule){ .kind = RULE_FP, .offset = (int32_t)offset };
-	if (cfa->kind != CFI_IS_EXPRESSION)
-		return complex_rule;
-	if (matches(cfa->expression, REGISTER_SP, DEREF PLUS_8, &offset))
-		return (struct rule){ .kind = RULE_AT_SP, .offset = (int32_t)offset };
-	if (matches(cfa->expression, REGISTER_FP, DEREF, &offset))
-		return (struct rule){ .kind = RULE_AT_FP, .offset = (int32_t)offset };
-	int threshold = plt_threshold(cfa->expression);
-
-	return threshold ? (struct rule){ .kind = RULE_PLT, .offset = threshold } : complex_rule;
-}
-
-static bool is_saved_at(const struct cfi_rule *rule, uint8_t base, int64_t expected)
-{
-	int64_t offset;
-
-	return rule->kind == CFI_AT_EXPRESSION && matches(rule->expression, base, "", &offset) &&
-	       offset == expected;
-}
-
-struct rule rule_from_row(const struct cfi_row *row)
-{
-	const struct cfi_rule *ip = &row->rules.registers[REGISTER_IP];
-	const struct cfi_rule *fp = &row->rules.registers[REGISTER_FP];
-	const struct cfi_rule *sp = &row->rules.registers[REGISTER_SP];
-
-	if (ip->kind == CFI_UNDEFINED)
-		return (struct rule){ .kind = RULE_ROOT };
-	if (row->is_signal_frame)
-		return is_saved_at(ip, REGISTER_SP, SIGNAL_CONTEXT_IP)
-			       ? (struct rule){ .kind = RULE_SIGNAL }
-			       : complex_rule;
-	/* Go says aloud that the caller's stack pointer is the CFA. */
-	bool usual_sp = sp->kind == CFI_UNCHANGED || (sp->kind == CFI_IS_CFA_OFFSET && !sp->offset);
-
-	if (ip->kind != CFI_AT_CFA_OFFSET || ip->offset != -8 || !usual_sp)
-		return complex_rule;
-	struct rule rule = compact_cfa(&row->rules.cfa);
-
-	if (rule.kind == RULE_AT_FP)
-		return is_saved_at(fp, REGISTER_FP, 0) ? rule : complex_rule;
-	if (fp->kind == CFI_UNCHANGED || rule.kind == RULE_COMPLEX)
-		return rule;
-	if (fp->kind != CFI_AT_CFA_OFFSET || fp->offset >= 0 || fp->offset < -8L * UINT8_MAX ||
-	    fp->offset % 8)
-		return complex_rule;
-	rule.fp_slot = -fp->offset / 8;
-	return rule;
-}
-
-static struct cfi_rule saved_at(int64_t offset)
-{
-	return (struct cfi_rule){ .kind = CFI_AT_CFA_OFFSET, .offset = offset };
-}
-
 struct cfi_row row_from_rule(struct rule rule)
 {
 	struct cfi_row row = { .is_signal_frame = rule.kind == RULE_SIGNAL };
-	struct cfi_rule *registers = row.rules.registers;
 
 	row.rules.cfa = (struct cfi_rule){
 		.kind = CFI_IS_REGISTER,
 		.source = rule.kind == RULE_FP ? REGISTER_FP : REGISTER_SP,
-		.offset = rule.offset,
 	};
 	/* A compact rule does not say where the other registers were saved. */
 	for (int i = 0; i < REGISTER_COUNT; i++)
 		if (i != REGISTER_SP && i != REGISTER_FP)
-			registers[i].kind = CFI_UNDEFINED;
-	if (rule.kind == RULE_SIGNAL) {
-		registers[REGISTER_IP] = saved_at(SIGNAL_CONTEXT_IP);
-		registers[REGISTER_SP] = saved_at(SIGNAL_CONTEXT_SP);
-		registers[REGISTER_FP] = saved_at(SIGNAL_CONTEXT_FP);
-	} else if (rule.kind != RULE_ROOT) {
-		registers[REGISTER_IP] = saved_at(-8);
-		if (rule.fp_slot)
-			registers[REGISTER_FP] = saved_at(-8L * rule.fp_slot);
-	}
+			row.rules.registers[i].kind = CFI_UNDEFINED;
+	if (rule.kind == RULE_SIGNAL)
+		rule_describe_signal_frame(&row.rules);
+	else if (rule.kind != RULE_ROOT)
+		rule_describe_frame(rule, &row.rules);
 	return row;
 }

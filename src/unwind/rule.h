@@ -10,6 +10,27 @@ struct rule rule_from_row(const struct cfi_row *row);
 /* For the rules that are found without CFI: RULE_ROOT, RULE_SP, RULE_FP and RULE_SIGNAL. */
 struct cfi_row row_from_rule(struct rule rule);
 
+/* The architecture's part of that. */
+void rule_describe_frame(struct rule rule, struct cfi_rules *rules);
+void rule_describe_signal_frame(struct cfi_rules *rules);
+
+/* For a frame as Go lays it out, by RULE_SP or RULE_FP. */
+struct rule rule_of_go_frame(int32_t stack_size, enum rule_kind kind);
+
+static inline struct cfi_rule cfi_saved_at(int64_t offset)
+{
+	return (struct cfi_rule){ .kind = CFI_AT_CFA_OFFSET, .offset = offset };
+}
+
+/* Whether the caller's stack pointer is the CFA. */
+static inline bool row_has_usual_sp(const struct cfi_row *row)
+{
+	const struct cfi_rule *sp = &row->rules.registers[REGISTER_SP];
+
+	/* Go says so aloud. */
+	return sp->kind == CFI_UNCHANGED || (sp->kind == CFI_IS_CFA_OFFSET && !sp->offset);
+}
+
 static inline bool rule_equal(struct rule a, struct rule b)
 {
 	return a.kind == b.kind && a.guessed == b.guessed && a.fp_slot == b.fp_slot &&

@@ -1,8 +1,11 @@
 #include "unwind/unwinder.h"
 
+#include <sys/auxv.h>
+
 #include "unwind/rule.h"
 
 #define CLONE_GAP_SIZE 16
+#define MAX_ARGUMENTS (UINT64_C(1) << 16)
 
 const char *stack_end_reason(enum stack_end end)
 {
@@ -51,6 +54,7 @@ struct walker {
 	const struct stack_copy *stack;
 	struct registers registers;
 	uint64_t frame;
+	uint64_t signature_bits; /* of a return address */
 };
 
 /* Either the caller's frame and registers, or no frame and the reason. */
@@ -58,6 +62,7 @@ struct step {
 	uint64_t frame;
 	struct registers registers;
 	enum stack_end end;
+	bool is_start_of_process;
 };
 
 static struct step ends(enum stack_end end)
@@ -105,6 +110,20 @@ static bool is_popped(const struct walker *walker, const struct cfi_rule *rule, 
 	return rule->kind == CFI_AT_CFA_OFFSET && cfa + rule->offset < walker->stack->lowest;
 }
 
+/*
+ * Start-up code that jumps to its C part, as musl's does on arm64, leaves only a return address of
+ * 0. Above that lie argc and argv, which no misstep finds.
+ */
+static bool is_start_of_process(const struct walker *walker, uint64_t sp)
+{
+	uint64_t count, first, end;
+
+	return LINK_REGISTER_MASK && stack_copy_read(walker->stack, sp, 8, &count) &&
+	       count - 1 < MAX_ARGUMENTS && stack_copy_read(walker->stack, sp + 8, 8, &first) &&
+	       first - sp - 8 * count < 16 * MAX_ARGUMENTS &&
+	       stack_copy_read(walker->stack, sp + 8 + 8 * count, 8, &end) && !end;
+}
+
 static struct step apply_row(const struct walker *walker, const struct cfi_row *row)
 {
 	struct step step = { .registers = walker->registers };
@@ -128,12 +147,21 @@ static struct step apply_row(const struct walker *walker, const struct cfi_row *
 		else if (i == REGISTER_IP || i == REGISTER_SP)
 			return failure(result);
 		else
-			step.registers.known &= ~(1u << i);
+			step.registers.known &= ~(1ull << i);
+	}
+	if (!row->is_signal_frame) {
+		step.registers.value[REGISTER_IP] &= ~walker->signature_bits;
+		step.registers.known &= ~LINK_REGISTER_MASK;
 	}
 	uint64_t ip = step.registers.value[REGISTER_IP];
 
 	if (ip > FRAME_ADDRESS)
 		return ends(STACK_BAD_RETURN);
+	if (!ip && !row->is_signal_frame && is_start_of_process(walker, cfa)) {
+		walker->space->learn(walker->space->context, walker->frame,
+				     (struct rule){ .kind = RULE_ROOT });
+		return (struct step){ .end = STACK_WHOLE, .is_start_of_process = true };
+	}
 	if (!ip && !row->is_signal_frame)
 		return ends(stack_end_at_zero(walker->stack));
 	step.frame = row->is_signal_frame ? ip | FRAME_EXACT : ip;
@@ -173,7 +201,9 @@ static struct step try_guess(const struct walker *walker, struct rule rule, enum
 
 	uint64_t cfa = step.registers.value[REGISTER_SP];
 
-	if (!step.frame || cfa <= walker->registers.value[REGISTER_SP] ||
+	if (step.is_start_of_process)
+		return step;
+	if (!step.frame || cfa < walker->registers.value[REGISTER_SP] + MIN_FRAME_SIZE ||
 	    ((proof & PROOF_ALIGNED) && cfa % STACK_ALIGNMENT) ||
 	    !is_plausible_caller(walker, step.frame, proof))
 		return ends(STACK_NO_CFI);
@@ -235,7 +265,7 @@ static struct step step_without_cfi(const struct walker *walker, struct code_pla
 				   ? ends(STACK_NO_CFI)
 				   : try_guess(walker, rule, certain ? PROOF_NONE : PROOF_ALIGNED);
 
-	if (step.frame)
+	if (step.frame || step.is_start_of_process)
 		return learned(walker, step, rule);
 	/* In a system call that was its function's last instruction, such as rt_sigreturn. */
 	if (is_exact && code_follows_system_call(object, place.elf_vaddr) &&
@@ -245,10 +275,23 @@ static struct step step_without_cfi(const struct walker *walker, struct code_pla
 	step = try_guess(walker, rule, PROOF_NOTHING_SKIPPED);
 	/* A function that pushes nothing and ends in an indirect jump shows no other sign. */
 	if (!step.frame && is_exact && code_is_indirect_jump(object, place.elf_vaddr)) {
-		rule = (struct rule){ .guessed = 1, .kind = RULE_SP, .offset = 8 };
+		rule = leaf_rule();
 		step = try_guess(walker, rule, PROOF_ALIGNED);
 	}
 	return learned(walker, step, rule);
+}
+
+/* The kernel takes such a step only when it has been taught how. */
+static struct step step_after_guess(const struct walker *walker, struct code_place place,
+				    struct cfi_row *row)
+{
+	uint64_t function = unwind_info_function_start(place.info, place.elf_vaddr);
+
+	if (function)
+		code_prefer_frame_pointer(unwind_info_object(place.info), function, place.elf_vaddr,
+					  row);
+	walker->space->learn(walker->space->context, walker->frame, rule_from_row(row));
+	return apply_row(walker, row);
 }
 
 static struct step step_in_object(const struct walker *walker, struct code_place place)
@@ -264,6 +307,9 @@ static struct step step_in_object(const struct walker *walker, struct code_place
 
 	if (kind == RETURN_TO_SIGNAL_TRAMPOLINE && !(search == ROW_FOUND && row.is_signal_frame))
 		return leave_signal_frame(walker);
+	if (search == ROW_FOUND && (walker->frame & FRAME_GUESSED) &&
+	    is_doubtful_after_guess(rule_from_row(&row)))
+		return step_after_guess(walker, place, &row);
 	if (search == ROW_FOUND)
 		return apply_row(walker, &row);
 	if (search == ROW_NEEDS_HEAP)
@@ -287,11 +333,20 @@ static struct step take_step(const struct walker *walker)
 	}
 }
 
+/* Our first stack lies at the end of the address space, which is as large in every process. */
+static uint64_t find_signature_bits(void)
+{
+	uint64_t size = UINT64_C(1) << (64 - __builtin_clzll(getauxval(AT_RANDOM) | 1));
+
+	return SIGNATURE_END - size;
+}
+
 enum stack_end unwind_stack(const struct address_space *space, const struct stack_copy *stack,
 			    struct registers registers, size_t max_frames, vec_u64 *frames,
 			    vec_u32 *stack_pointers)
 {
-	struct walker walker = { space, stack, registers, frames->items[frames->count - 1] };
+	struct walker walker = { space, stack, registers, frames->items[frames->count - 1],
+				 SIGNATURE_END ? find_signature_bits() : 0 };
 
 	for (;;) {
 		struct step step = take_step(&walker);

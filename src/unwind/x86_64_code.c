@@ -102,6 +102,13 @@ bool code_is_thread_end(const struct object *object, uint64_t elf_vaddr)
 		memmem(after, sizeof(after), exits[1], 7));
 }
 
+/* Its stack pointer is never in doubt. */
+void code_prefer_frame_pointer(const struct object *object, uint64_t function, uint64_t elf_vaddr,
+			       struct cfi_row *row)
+{
+	(void)object, (void)function, (void)elf_vaddr, (void)row;
+}
+
 size_t code_entry_size(const struct object *object)
 {
 	uint64_t first = object->entry;
@@ -126,7 +133,8 @@ size_t code_entry_size(const struct object *object)
 }
 
 /* It loads the running g through %fs, and then compares it with m.gsignal, m.g0 and m.curg. */
-struct go_offsets code_find_go_offsets(const struct object *object, uint64_t systemstack)
+struct go_offsets code_find_go_offsets(const struct object *object, uint64_t systemstack,
+				       uint64_t morestack)
 {
 	enum {
 		PREFIX_FS = 0x64,
@@ -139,6 +147,7 @@ struct go_offsets code_find_go_offsets(const struct object *object, uint64_t sys
 	int64_t current = 0, loaded = 0;
 	struct instruction in;
 
+	(void)morestack;
 	for (size_t at = 0; x86_decode((struct bytes){ code + at, size - at }, &in);
 	     at += in.size) {
 		if (code[at] == PREFIX_FS && !current)
@@ -146,7 +155,8 @@ struct go_offsets code_find_go_offsets(const struct object *object, uint64_t sys
 		loaded = in.opcode == OP_MOVE_IMMEDIATE ? in.immediate : 0;
 		if (in.opcode == OP_COMPARE && in.displacement >= PAST_GSIGNAL &&
 		    in.displacement <= UINT16_MAX && current < 0 && current >= INT16_MIN)
-			return (struct go_offsets){ (int16_t)current, in.displacement };
+			return (struct go_offsets){ .current = (int16_t)current,
+						    .goroutine = in.displacement };
 	}
 	return (struct go_offsets){ 0 };
 }

@@ -25,13 +25,25 @@ copy_raw(void *to, uint64_t address, size_t size)
 		((volatile uint8_t *)to)[i] = ((const volatile uint8_t *)address)[i];
 }
 
-/* Makes the sample that the kernel would hand over for the caller, at this moment. */
-__attribute__((always_inline)) static inline void sample_self(struct self_sample *sample)
+static inline uint64_t context_register(const ucontext_t *context, unsigned number)
 {
+#ifdef __aarch64__
+	if (number < REGISTER_SP)
+		return context->uc_mcontext.regs[number];
+	return number == REGISTER_SP ? context->uc_mcontext.sp : context->uc_mcontext.pc;
+#else
 	static const int by_dwarf_number[REGISTER_COUNT] = {
 		REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8,
 		REG_R9,	 REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP,
 	};
+
+	return context->uc_mcontext.gregs[by_dwarf_number[number]];
+#endif
+}
+
+/* Makes the sample that the kernel would hand over for the caller, at this moment. */
+__attribute__((always_inline)) static inline void sample_self(struct self_sample *sample)
+{
 	static ucontext_t context;
 	/* Through a pointer, since the compiler would not inline a caller of getcontext(). */
 	int (*volatile capture)(ucontext_t *) = getcontext;
@@ -39,7 +51,7 @@ __attribute__((always_inline)) static inline void sample_self(struct self_sample
 
 	capture(&context);
 	for (unsigned i = 0; i < REGISTER_COUNT; i++)
-		registers_set(&sample->registers, i, context.uc_mcontext.gregs[by_dwarf_number[i]]);
+		registers_set(&sample->registers, i, context_register(&context, i));
 	for (uint64_t page = sample->registers.value[REGISTER_SP] & -(uint64_t)STACK_PAGE_SIZE;
 	     page < (uint64_t)environ && count < SELF_STACK_PAGES; page += STACK_PAGE_SIZE) {
 		sample->pages[count].address = page;

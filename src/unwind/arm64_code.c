@@ -1,0 +1,187 @@
+/* Recognises the few sequences of arm64 code that have a meaning for the stack. */
+#include "unwind/code.h"
+
+#include <elf.h>
+
+#include "unwind/arm64_decode.h"
+#include "unwind/arm64_rule.h"
+
+#define SYSTEM_CALL 0xd4000001
+#define SET_CALL_NUMBER(number) (0xd2800008 | (number) << 5) /* mov x8, #number */
+#define WIDE 0x80000000					     /* else that is w8 */
+#define CALL_EXIT 93
+#define CALL_SIGNAL_RETURN 139
+
+#define MAX_ENTRY_SIZE 128
+#define MAX_PLT_SIZE (16 << 20)
+#define MAX_PROLOGUE_WORDS 256
+
+static struct instruction instruction_at(const struct object *object, uint64_t elf_vaddr)
+{
+	return arm64_decode(arm64_word_at(object, elf_vaddr));
+}
+
+/* A function may start with a landing pad, or with a NOP in its place. */
+static uint64_t past_hint(const struct object *object, uint64_t elf_vaddr)
+{
+	return instruction_at(object, elf_vaddr).operation == OP_HINT ? elf_vaddr + INSTRUCTION_SIZE
+								      : elf_vaddr;
+}
+
+static bool makes_system_call(const struct object *object, uint64_t elf_vaddr, uint32_t number)
+{
+	return (arm64_word_at(object, elf_vaddr) | WIDE) == SET_CALL_NUMBER(number) &&
+	       arm64_word_at(object, elf_vaddr + INSTRUCTION_SIZE) == SYSTEM_CALL;
+}
+
+bool code_is_native(const struct object *object)
+{
+	return object->machine == EM_AARCH64 && object->is_64_bit;
+}
+
+bool code_follows_call(const struct object *object, uint64_t elf_vaddr, uint64_t *target)
+{
+	uint64_t call = elf_vaddr - INSTRUCTION_SIZE;
+	struct instruction in = instruction_at(object, call);
+
+	*target = in.operation == OP_CALL && in.base == ARM64_NO_REGISTER ? call + in.immediate : 0;
+	return in.operation == OP_CALL;
+}
+
+bool code_follows_system_call(const struct object *object, uint64_t elf_vaddr)
+{
+	return arm64_word_at(object, elf_vaddr - INSTRUCTION_SIZE) == SYSTEM_CALL;
+}
+
+bool code_is_indirect_jump(const struct object *object, uint64_t elf_vaddr)
+{
+	struct instruction in = instruction_at(object, elf_vaddr);
+
+	return in.operation == OP_JUMP && in.base != ARM64_NO_REGISTER;
+}
+
+/* Unlike x86-64's, the vdso's trampoline has no CFI for its system call to be found by. */
+bool code_is_signal_return(const struct object *object, uint64_t elf_vaddr)
+{
+	for (uint64_t back = 0; back <= 2; back++)
+		if (makes_system_call(object, elf_vaddr - back * INSTRUCTION_SIZE,
+				      CALL_SIGNAL_RETURN))
+			return true;
+	return false;
+}
+
+/* mov x0, x19; cbnz x0, setcontext */
+bool code_is_fiber_end(const struct object *object, uint64_t elf_vaddr)
+{
+	uint64_t first = past_hint(object, elf_vaddr);
+
+	return arm64_word_at(object, first) == 0xaa1303e0 &&
+	       (arm64_word_at(object, first + INSTRUCTION_SIZE) & 0xfe00001f) == 0xb4000000;
+}
+
+bool code_is_thread_end(const struct object *object, uint64_t elf_vaddr)
+{
+	return instruction_at(object, elf_vaddr - INSTRUCTION_SIZE).operation == OP_CALL &&
+	       makes_system_call(object, elf_vaddr, CALL_EXIT);
+}
+
+/* The prologue saves x29 and x30 at some offset from sp, and then points x29 there. */
+static bool has_frame_pointer(const struct object *object, uint64_t function, uint64_t elf_vaddr)
+{
+	uint32_t code[MAX_PROLOGUE_WORDS];
+	size_t size = elf_vaddr - function < sizeof(code) ? elf_vaddr - function : sizeof(code);
+	size_t count = object_read(object, function, code, size) / INSTRUCTION_SIZE;
+	int64_t saved_at = -1;
+
+	for (size_t i = 0; i < count; i++) {
+		struct instruction in = arm64_decode(code[i]);
+
+		if (in.target != REGISTER_FP || in.base != REGISTER_SP)
+			continue;
+		if (in.operation == OP_STORE)
+			saved_at = in.immediate - in.advance;
+		else if (in.operation == OP_ADD)
+			return !in.sign && in.immediate == saved_at;
+	}
+	return false;
+}
+
+void code_prefer_frame_pointer(const struct object *object, uint64_t function, uint64_t elf_vaddr,
+			       struct cfi_row *row)
+{
+	if (has_frame_pointer(object, function, elf_vaddr))
+		row->rules.cfa =
+			(struct cfi_rule){ CFI_IS_REGISTER, REGISTER_FP,
+					   .offset = -row->rules.registers[REGISTER_FP].offset };
+}
+
+size_t code_entry_size(const struct object *object)
+{
+	uint64_t at = past_hint(object, object->entry);
+	struct instruction in = instruction_at(object, at);
+	bool clears_fp = in.operation == OP_CONSTANT && in.target == REGISTER_FP && !in.immediate;
+	bool passes_sp = in.operation == OP_ADD && in.target == 0 && in.base == REGISTER_SP;
+
+	/* A library's entry point is just its first code. */
+	if (!clears_fp && !passes_sp)
+		return 0;
+	for (; at < object->entry + MAX_ENTRY_SIZE; at += INSTRUCTION_SIZE) {
+		in = instruction_at(object, at);
+		if (in.operation == OP_RETURN)
+			break;
+		if (in.operation == OP_JUMP || in.operation == OP_DEAD_END)
+			return at + INSTRUCTION_SIZE - object->entry;
+	}
+	return at - object->entry;
+}
+
+/* The offset of the first access of its kind near a function's start; else 0. */
+static uint16_t find_offset(const struct object *object, uint64_t function, struct instruction like)
+{
+	for (uint64_t at = function; at < function + 256; at += INSTRUCTION_SIZE) {
+		struct instruction in = instruction_at(object, at);
+
+		if (in.operation == like.operation && in.base == like.base &&
+		    in.target == like.target && in.immediate > 0 && in.immediate <= UINT16_MAX)
+			return in.immediate;
+	}
+	return 0;
+}
+
+/* systemstack has m in x4 and loads m.curg into x6. morestack is given the link register in x3. */
+struct go_offsets code_find_go_offsets(const struct object *object, uint64_t systemstack,
+				       uint64_t morestack)
+{
+	struct go_offsets offsets = {
+		.saved_link = find_offset(object, morestack,
+					  (struct instruction){ OP_STORE, 3, .base = REGISTER_GO }),
+		.goroutine = find_offset(object, systemstack,
+					 (struct instruction){ OP_LOAD, 6, .base = 4 }),
+	};
+
+	return offsets.saved_link ? offsets : (struct go_offsets){ 0 };
+}
+
+/* Stubs leave the link register alone. The first, and the one for TLS, push two words. */
+void code_describe_plt(const struct object *object, uint64_t start, uint64_t end, rule_spans *spans)
+{
+	size_t size = end - start < MAX_PLT_SIZE ? end - start : MAX_PLT_SIZE;
+	AUTO_FREE uint32_t *code = xmalloc(size);
+	size_t count = object_read(object, start, code, size) / INSTRUCTION_SIZE;
+	int64_t depth = 0, described = -1;
+
+	for (size_t i = 0; i < count; i++) {
+		struct instruction in = arm64_decode(code[i]);
+
+		if (depth != described)
+			vec_push(spans, (struct rule_span){ start + i * INSTRUCTION_SIZE,
+							    rule_from_shape((struct frame_shape){
+								    RULE_SP, .size = depth }) });
+		described = depth;
+		if (in.operation == OP_STORE && in.base == REGISTER_SP && in.advance == -16)
+			depth = 16;
+		else if (in.operation == OP_JUMP)
+			depth = 0;
+	}
+	vec_push(spans, (struct rule_span){ .elf_vaddr = start + count * INSTRUCTION_SIZE });
+}
