@@ -15,6 +15,7 @@
 #include "base/clock.h"
 #include "profile/task.h"
 #include "source/cgroup.h"
+#include "source/privileges.h"
 #include "source/procfs.h"
 
 #define POLL_INTERVAL_NS (100 * NS_PER_MS)
@@ -51,13 +52,20 @@ static int open_session(struct agent *agent, struct error *err)
 	struct sampler_options *sampler = &agent->session_options.sampler;
 
 	agent->session_options.drivers_file = options->drivers_file;
+	sampler->kind = options->sampler;
 	sampler->selection = options->cgroup ? SELECT_CGROUP : SELECT_NAMESPACE;
 	sampler->hz = options->hz + (options->listener ? MAX_PULL_HZ : 0);
 	sampler->max_depth = MAX_DEPTH;
 	sampler->no_python = options->no_python;
 	agent->session_options.shows_interpreter_frames = options->shows_interpreter_frames;
 	sampler->counts_tables_at_once = true;
-	return session_open(&agent->session_options, &agent->session, err);
+	int rc = session_open(&agent->session_options, &agent->session, err);
+
+	if (rc < 0)
+		return rc;
+	vec_for_each(notice, session_notices(agent->session))
+		agent_log(&agent->state, "%s", *notice);
+	return 0;
 }
 
 static int check_host(struct agent *agent, struct error *err)
@@ -68,7 +76,9 @@ static int check_host(struct agent *agent, struct error *err)
 
 	if (rc == 0 && options->cgroup && (*cgroup_fd = cgroup_open(options->cgroup, err)) < 0)
 		return *cgroup_fd;
-	rc = rc ?: bpf_sampler_check(err);
+	if (rc == 0 && perf_access_check(PERF_ACCESS_ALL_TASKS, err) < 0)
+		return error_set(err, -EPERM, "we may not sample a whole host or cgroup: %s",
+				 err->text);
 	return rc ?: counter_check_rate("-F", options->hz, err);
 }
 
@@ -97,11 +107,12 @@ int agent_open(const struct agent_options *options, struct agent **out, struct e
 
 	if (rc == 0 && options->folder)
 		rc = store_open(state, &agent->store, err);
-	rc = rc ?: open_session(agent, err);
 	if (rc == 0 && (options->folder || options->take_window))
 		rc = writer_start(state, agent->store, &agent->writer, err);
 	if (rc == 0 && options->listener)
 		rc = routes_serve(state, &agent->server, err);
+	/* Last, or the other threads would inherit its priority. */
+	rc = rc ?: open_session(agent, err);
 	if (rc == 0)
 		*out = TAKE(agent);
 	return rc;

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "http/listener.h"
 #include "profile/profile.h"
+#include "source/sampler.h"
 
 struct agent_label {
 	char *key, *value;
@@ -13,6 +14,7 @@ struct agent_label {
 struct agent_options {
 	const char *cgroup;	  /* NULL for our pid namespace */
 	const char *drivers_file; /* as for drivers_load() */
+	enum sampler_kind sampler;
 	uint32_t hz;
 	uint64_t interval_ns, duration_ns;
 	bool timeline, no_python, shows_interpreter_frames;

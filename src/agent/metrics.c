@@ -44,15 +44,19 @@ static void write_samples(const struct agent_counts *counts, FILE *to)
 		     "Those whose stacks the kernel handed over unfinished.",
 		     (double)stats.unwound_in_user_space);
 	metric_begin(to, lost, "Samples that were dropped, alone or with their window.");
-	metric_write_reason(to, lost, loss_reason(LOSS_RING_FULL),
-			    stats.losses.samples[LOSS_RING_FULL]);
+	for (enum loss loss = 0; loss < LOSS_COUNT; loss++)
+		if (loss != LOSS_WAIT_MISSED)
+			metric_write_reason(to, lost, loss_reason(loss),
+					    stats.losses.samples[loss]);
 	for (enum window_loss why = 0; why < WINDOW_LOSS_COUNT; why++)
 		metric_write_reason(to, lost, window_loss_reasons[why],
 				    counts->samples_of_lost[why]);
 	metric_begin(to, incomplete, "Samples whose stacks do not reach their roots.");
-	/* The later reasons are those of perf.data. */
-	for (enum stack_end end = STACK_WHOLE + 1; end < STACK_COPY_CUT; end++)
-		metric_write_reason(to, incomplete, stack_end_reason(end), stats.stacks[end]);
+	/* Some of the later reasons are only for perf.data. */
+	for (enum stack_end end = STACK_WHOLE + 1; end < STACK_END_COUNT; end++)
+		if (end <= STACK_COPY_CUT || stats.stacks[end])
+			metric_write_reason(to, incomplete, stack_end_reason(end),
+					    stats.stacks[end]);
 }
 
 static void write_windows(const struct agent_counts *counts, bool has_store, FILE *to)

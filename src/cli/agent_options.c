@@ -25,6 +25,7 @@ const char agent_help[] =
 	"      --duration TIME    sample only this much of each interval (all)\n"
 	"  -F, --frequency HZ     samples a second on each CPU (49)\n"
 	"      --cgroup PATH      only this cgroup (v2) and those below it\n"
+	"      --sampler NAME     auto, bpf or perf; auto takes perf where BPF cannot run (auto)\n"
 	"      --timeline         keep each sample's time and CPU\n"
 	"      --label KEY=VALUE  put this on every sample; host=NAME also names the files\n"
 	"      --drivers FILE     further accelerator drivers (" DRIVERS_FILE ")\n"
@@ -106,6 +107,11 @@ static const char *read_rate(const char *value, void *field)
 	return NULL;
 }
 
+static const char *read_sampler(const char *value, void *field)
+{
+	return sampler_kind_parse(value, field) ? NULL : SAMPLER_NAMES;
+}
+
 static void set_label(struct agent_options *options, struct agent_label label)
 {
 	vec_for_each(earlier, &options->labels) {
@@ -159,6 +165,7 @@ static const struct setting {
 	{ "duration", read_time, FIELD(agent.duration_ns), 0 },
 	{ "frequency", read_rate, FIELD(agent.hz), 'F' },
 	{ "cgroup", read_text, FIELD(agent.cgroup), 0 },
+	{ "sampler", read_sampler, FIELD(agent.sampler), 0 },
 	{ "timeline", read_switch, FIELD(agent.timeline), 0 },
 	{ "label", read_labels, FIELD(agent), 0 },
 	{ "drivers", read_text, FIELD(agent.drivers_file), 0 },

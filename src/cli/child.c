@@ -10,11 +10,11 @@
 #include <unistd.h>
 
 #include "base/caller.h"
-#include "base/file.h"
 #include "base/memory.h"
 
 #define STATUS_NOT_RUN 127
 #define STATUS_SIGNALLED 128
+#define POLL_INTERVAL_MS 50
 
 /* Waits for one byte through the gate. If it cannot run the program, it sends back the errno. */
 static _Noreturn void run(const struct child_options *options, int gate_fd)
@@ -55,7 +55,7 @@ int child_prepare(const struct child_options *options, struct child *child, stru
 	}
 	*child = (struct child){ pid, program, (int)syscall(SYS_pidfd_open, pid, 0),
 				 take_fd(&ours) };
-	return child->pidfd < 0 ? error_from_errno(err, "cannot watch %s", program) : 0;
+	return 0;
 }
 
 int child_release(struct child *child, struct error *err)
@@ -79,7 +79,9 @@ int child_release(struct child *child, struct error *err)
 
 bool child_has_ended(const struct child *child)
 {
-	return fd_is_readable(child->pidfd);
+	siginfo_t end = { 0 };
+
+	return waitid(P_PID, child->pid, &end, WEXITED | WNOHANG | WNOWAIT) < 0 || end.si_pid;
 }
 
 void child_pass_on(const struct child *child, struct stop_request request)
@@ -94,8 +96,9 @@ struct child_end child_wait(struct child *child, int signal_fd)
 	struct child_end end = { 0 };
 	int status = 0;
 
-	while (!polled[0].revents) {
-		poll(polled, ARRAY_SIZE(polled), -1);
+	for (bool has_ended = false; !has_ended;) {
+		poll(polled, ARRAY_SIZE(polled), child->pidfd < 0 ? POLL_INTERVAL_MS : -1);
+		has_ended = child_has_ended(child);
 		struct stop_request request = signals_take(signal_fd);
 
 		child_pass_on(child, request);

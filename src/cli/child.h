@@ -15,7 +15,7 @@ struct child_options {
 struct child {
 	pid_t pid;
 	const char *program;
-	int pidfd;   /* readable once it has ended */
+	int pidfd;   /* readable once it has ended; -1 before Linux 5.3 */
 	int gate_fd; /* -1 once it is released */
 };
 

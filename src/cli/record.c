@@ -103,7 +103,6 @@ static int prepare(struct run *run, struct error *err)
 	int rc = procfs_check(err);
 
 	rc = rc ?: find_target(run, err);
-	rc = rc ?: bpf_sampler_check(err);
 	rc = rc ?: check_cpus(&sampler->cpus, err);
 	rc = rc ?: counter_check_rate("-F", sampler->hz, err);
 	if (rc == 0 && options->web && pprof_check_installed(err) < 0)
@@ -116,7 +115,12 @@ static int prepare(struct run *run, struct error *err)
 	if (run->signal_fd < 0)
 		return run->signal_fd;
 	rc = options->command ? prepare_command(run, err) : 0;
-	return rc ?: session_open(&options->session, &run->session, err);
+	rc = rc ?: session_open(&options->session, &run->session, err);
+	if (rc < 0)
+		return rc;
+	vec_for_each(notice, session_notices(run->session))
+		say("%s", *notice);
+	return 0;
 }
 
 static bool target_has_ended(struct run *run)

@@ -11,6 +11,7 @@
 #define MAX_HZ 100000
 #define DEFAULT_DEPTH 1024
 #define MAX_ATTEMPTS 1000000
+#define MIN_STACK_COPY 1024
 #define MIN_BUFFER_SIZE 4096
 #define MAX_BUFFER_SIZE (1u << 30)
 
@@ -18,6 +19,8 @@ const char record_help[] =
 	"Samples kernel and user stacks, and writes them, with names and lines, as a pprof file.\n"
 	"\n"
 	"Usage: sudo ctprof record TARGET [OPTION...]\n"
+	"\n"
+	"Without sudo it samples your own processes, with the limits that `ctprof doctor` tells.\n"
 	"\n"
 	"Target, with the threads and processes that it starts:\n"
 	"  -p, --pid PID,...      running processes\n"
@@ -39,7 +42,10 @@ const char record_help[] =
 	"      --cpu LIST         sample only on these CPUs, such as 0,4-7\n"
 	"      --max-depth N      keep this many frames of a stack, up to 8192 (1024)\n"
 	"      --timeline         keep each sample's time and CPU\n"
-	"      --buffer-size SIZE of the sample buffer of each 16 CPUs, such as 16M (by the rate)\n"
+	"      --sampler NAME     auto, bpf or perf; auto takes perf where BPF cannot run (auto)\n"
+	"      --buffer-size SIZE of the sample buffer of each 16 CPUs, or with perf of each CPU,\n"
+	"                         such as 16M (by the rate)\n"
+	"      --stack-size SIZE  how much of each stack perf copies, up to 60K (by the buffer)\n"
 	"      --per-device DIR   also write one profile for each device there\n"
 	"      --no-driver-threads\n"
 	"                         leave out the kernel threads that serve the target's devices\n"
@@ -68,7 +74,9 @@ enum long_option {
 	OPTION_CPU,
 	OPTION_MAX_DEPTH,
 	OPTION_TIMELINE,
+	OPTION_SAMPLER,
 	OPTION_BUFFER_SIZE,
+	OPTION_STACK_SIZE,
 	OPTION_STATS,
 	OPTION_WEB,
 	OPTION_AS_ROOT,
@@ -95,6 +103,8 @@ static const struct option long_options[] = {
 	{ "max-depth", required_argument, NULL, OPTION_MAX_DEPTH },
 	{ "timeline", no_argument, NULL, OPTION_TIMELINE },
 	{ "buffer-size", required_argument, NULL, OPTION_BUFFER_SIZE },
+	{ "sampler", required_argument, NULL, OPTION_SAMPLER },
+	{ "stack-size", required_argument, NULL, OPTION_STACK_SIZE },
 	{ "stats", required_argument, NULL, OPTION_STATS },
 	{ "web", no_argument, NULL, OPTION_WEB },
 	{ "as-root", no_argument, NULL, OPTION_AS_ROOT },
@@ -211,6 +221,16 @@ static int set_buffer_size(struct parser *parser)
 	return 0;
 }
 
+static int set_stack_size(struct parser *parser)
+{
+	uint64_t size;
+
+	if (!parse_size(optarg, &size) || size < MIN_STACK_COPY || size > MAX_STACK_COPY)
+		return bad_value(parser, "--stack-size", optarg, "a size from 1K to 60K");
+	parser->options->session.sampler.stack_size = size;
+	return 0;
+}
+
 static int set_path(struct parser *parser, const char *option, const char **field)
 {
 	*field = optarg;
@@ -252,6 +272,12 @@ static int take_option(struct parser *parser, int option)
 			       : bad_value(parser, "--cpu", optarg, "a list such as 0,4-7");
 	case OPTION_BUFFER_SIZE:
 		return set_buffer_size(parser);
+	case OPTION_STACK_SIZE:
+		return set_stack_size(parser);
+	case OPTION_SAMPLER:
+		return sampler_kind_parse(optarg, &sampler->kind)
+			       ? 0
+			       : bad_value(parser, "--sampler", optarg, SAMPLER_NAMES);
 	case OPTION_TIMELINE:
 		options->session.timeline = true;
 		return 0;
@@ -322,6 +348,13 @@ static int check_together(const struct parser *parser)
 	if (options->attempts > 1 && !options->duration_ns)
 		return error_set(parser->err, -EINVAL,
 				 "--attempts repeats a timed recording. Give its length with -d");
+	if (options->off_cpu && options->session.sampler.kind == SAMPLER_PERF)
+		return error_set(parser->err, -EINVAL,
+				 "--off-cpu needs BPF. Leave it out, or --sampler perf");
+	if (options->session.sampler.stack_size && options->session.sampler.kind == SAMPLER_BPF)
+		return error_set(
+			parser->err, -EINVAL,
+			"--stack-size is for the perf sampler. BPF walks stacks of any size");
 	if (options->web && to_stdout)
 		return error_set(parser->err, -EINVAL, "--web needs a file to open, and not -o -");
 	if (options->stats && (!strcmp(options->stats, options->output) ||

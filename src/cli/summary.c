@@ -124,8 +124,23 @@ static void print_devices(const struct recording *recording)
 		    recording->device_problem.text);
 }
 
-static void print_losses(const struct recording_stats *stats)
+static const char *loss_remedy(enum loss loss)
 {
+	static const char *const remedies[LOSS_COUNT] = {
+		[LOSS_RING_FULL] = " Raise --buffer-size, or lower -F.",
+		[LOSS_THROTTLED] =
+			" Lower -F, or raise the sysctl kernel.perf_event_max_sample_rate.",
+		[LOSS_BPF_BUSY] = " The kernel skips them during bpf() calls and tracing programs; "
+				  "--sampler perf sees those.",
+	};
+
+	return remedies[loss] ?: "";
+}
+
+static void print_losses(const struct recording *recording)
+{
+	const struct recording_stats *stats = &recording->stats;
+
 	if (stats_incomplete(stats)) {
 		say("%s", "");
 		say("Incomplete stacks, whose root is [incomplete: REASON]:");
@@ -139,8 +154,9 @@ static void print_losses(const struct recording_stats *stats)
 	for (enum loss loss = 0; loss < LOSS_COUNT; loss++)
 		if (stats->losses.samples[loss])
 			say("Lost %" PRIu64 " samples: %s.%s", stats->losses.samples[loss],
-			    loss_reason(loss),
-			    loss == LOSS_RING_FULL ? " Raise --buffer-size, or lower -F." : "");
+			    loss_reason(loss), loss_remedy(loss));
+	if (stats->losses.samples[LOSS_RING_FULL] && recording->sampler.counts_others_losses)
+		say("That count includes other tasks' samples, which share perf's buffers.");
 	if (stats->losses.unfollowed_tasks)
 		say("%" PRIu64
 		    " new tasks were not sampled: too many to follow at once. Use --cgroup.",
@@ -158,9 +174,11 @@ void summary_print(const struct recording *recording, const struct session_optio
 		say("Recorded no samples in %.1f s: the target did not run on a sampled CPU for long "
 		    "enough.",
 		    seconds);
-		say("Put it under load, record for longer, or raise -F. To see where it waits, add "
-		    "--off-cpu.");
-		print_losses(stats);
+		say("Put it under load, record for longer, or raise -F.%s",
+		    recording->sampler.kind == SAMPLER_BPF
+			    ? " To see where it waits, add --off-cpu."
+			    : "");
+		print_losses(recording);
 		return;
 	}
 	/* Rounded down, so that 100% means all. */
@@ -175,7 +193,7 @@ void summary_print(const struct recording *recording, const struct session_optio
 			print_top(recording->profile, i, i ? TOP_ROWS_OF_EVENT : TOP_ROWS);
 	}
 	print_devices(recording);
-	print_losses(stats);
+	print_losses(recording);
 	symbols_print_notes(&recording->notes, recording->profile);
 	vec_for_each(problem, &recording->python_problems)
 		say("No Python frames of %s.", *problem);
@@ -222,7 +240,7 @@ char *summary_json(const struct recording *recording, const struct sampler_optio
 
 	json_init(&json, file, true);
 	json_begin_object(&json, NULL);
-	json_text(&json, "sampler", "bpf");
+	json_text(&json, "sampler", sampler_kind_name(recording->sampler.kind));
 	for (size_t i = 0; i < ARRAY_SIZE(counts); i++)
 		json_integer(&json, counts[i].key, counts[i].value);
 	json_begin_object(&json, "samples_by_event");

@@ -8,8 +8,9 @@
 #include "base/file.h"
 #include "source/procfs.h"
 
-static int open_target(uint32_t id, bool is_thread, uint32_t *pid, struct error *err)
+static int open_target(uint32_t id, struct targets *targets, uint32_t *pid, struct error *err)
 {
+	bool is_thread = targets->are_threads;
 	const char *kind = is_thread ? "thread" : "process";
 	struct task_status status;
 
@@ -25,7 +26,7 @@ static int open_target(uint32_t id, bool is_thread, uint32_t *pid, struct error 
 	if (status.is_zombie && (is_thread || status.threads <= 1))
 		return error_set(err, -ESRCH, "%s %u has already ended", kind, id);
 	AUTO_FREE char *path = xasprintf("/proc/%u/task/%u/stat", status.pid, id);
-	int fd = is_thread ? open(path, O_RDONLY | O_CLOEXEC) : (int)syscall(SYS_pidfd_open, id, 0);
+	int fd = targets->are_pidfds ? (int)syscall(SYS_pidfd_open, id, 0) : open(path, O_RDONLY | O_CLOEXEC);
 
 	*pid = status.pid;
 	return fd < 0 ? error_from_errno(err, "cannot watch %s %u", kind, id) : fd;
@@ -42,10 +43,13 @@ static void add_once(vec_u32 *pids, uint32_t pid)
 int targets_open(const vec_u32 *ids, bool are_threads, struct targets *targets, vec_u32 *pids,
 		 struct error *err)
 {
+	AUTO_CLOSE int own_pidfd = (int)syscall(SYS_pidfd_open, getpid(), 0); /* since Linux 5.3 */
+
 	targets->are_threads = are_threads;
+	targets->are_pidfds = !are_threads && own_pidfd >= 0;
 	vec_for_each(id, ids) {
 		uint32_t pid = 0;
-		int fd = open_target(*id, are_threads, &pid, err);
+		int fd = open_target(*id, targets, &pid, err);
 
 		if (fd < 0)
 			return fd;
@@ -62,13 +66,18 @@ void targets_deinit(struct targets *targets)
 	vec_free(&targets->alive);
 }
 
-static bool thread_has_ended(int stat_fd)
+static bool has_ended(const struct targets *targets, int fd)
 {
-	char text[128] = "";
-	const char *name_end =
-		pread(stat_fd, text, sizeof(text) - 1, 0) > 0 ? strrchr(text, ')') : NULL;
+	char text[1024] = "";
 
-	return !name_end || name_end[2] == 'Z' || name_end[2] == 'X';
+	if (targets->are_pidfds)
+		return fd_is_readable(fd);
+	if (pread(fd, text, sizeof(text) - 1, 0) <= 0)
+		return true;
+	char state = *procfs_stat_field(text, STAT_STATE);
+	unsigned long threads = strtoul(procfs_stat_field(text, STAT_THREADS), NULL, 10);
+
+	return (state == 'Z' || state == 'X') && (targets->are_threads || threads <= 1);
 }
 
 bool targets_have_ended(struct targets *targets)
@@ -77,7 +86,7 @@ bool targets_have_ended(struct targets *targets)
 	while (targets->alive.count) {
 		int fd = targets->alive.items[targets->alive.count - 1];
 
-		if (targets->are_threads ? !thread_has_ended(fd) : !fd_is_readable(fd))
+		if (!has_ended(targets, fd))
 			return false;
 		close(fd);
 		targets->alive.count--;

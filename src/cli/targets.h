@@ -7,8 +7,8 @@
 #include "base/vec.h"
 
 struct targets {
-	VEC(int) alive; /* pidfds, or threads' `stat` files: a reused id fools neither */
-	bool are_threads;
+	VEC(int) alive; /* pidfds, or tasks' `stat` files: a reused id fools neither */
+	bool are_threads, are_pidfds;
 };
 
 /* Refuses an id that cannot be sampled. Appends the processes of the others to `pids`. */

@@ -26,6 +26,8 @@ const char *loss_reason(enum loss loss)
 	static const char *const reasons[LOSS_COUNT] = {
 		[LOSS_RING_FULL] = "buffer full",
 		[LOSS_WAIT_MISSED] = "wait not followed",
+		[LOSS_THROTTLED] = "throttled",
+		[LOSS_BPF_BUSY] = "BPF busy",
 	};
 
 	return reasons[loss];
@@ -40,6 +42,11 @@ void recording_add_comments(struct recording *recording)
 	profile_add_comment(profile, "# Host: %s", host.nodename);
 	profile_add_comment(profile, "# Kernel: %s %s", host.release, host.machine);
 	profile_add_comment(profile, VERSION_COMMENT CTPROF_VERSION);
+	if (recording->sampler.kind == SAMPLER_PERF)
+		profile_add_comment(profile, "# Sampler: perf%s%s",
+				    recording->sampler.omits_kernel ? ", in user mode only" : "",
+				    recording->sampler.is_per_thread ? ", short tasks undercounted"
+								     : "");
 	recording_add_counts(recording);
 	vec_for_each(problem, &recording->python_problems)
 		profile_add_comment(profile, "# No Python frames of %s", *problem);

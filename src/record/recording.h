@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "profile/profile.h"
 #include "record/binaries.h"
-#include "source/bpf_sampler.h"
+#include "source/sampler.h"
 #include "unwind/unwinder.h"
 
 struct recording_stats {
@@ -18,6 +18,7 @@ struct recording_stats {
 struct recording {
 	struct profile *profile;
 	struct recording_stats stats;
+	struct sampler_facts sampler;
 	struct binaries binaries;
 	object_notes notes;
 	text_list python_problems; /* why interpreters have native frames only */

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "record/session_state.h"
 #include "source/cgroup.h"
+#include "source/priority.h"
 #include "source/procfs.h"
 
 #define MAX_BATCHES_AT_ONCE 4
@@ -26,10 +27,10 @@ static void follow_devices(struct session *session, uint64_t now_ns)
 	if (!session->devices->inventory.present ||
 	    session->marks_version == session->devices->code_version)
 		return;
-	bpf_sampler_gather_clues(collector_sampler(session->collector),
-				 !options->no_driver_threads &&
-					 options->sampler.selection != SELECT_NAMESPACE,
-				 &session->device_problem);
+	sampler_gather_clues(session->sampler,
+			     !options->no_driver_threads &&
+				     options->sampler.selection != SELECT_NAMESPACE,
+			     &session->device_problem);
 	read_marks(session);
 }
 
@@ -56,7 +57,7 @@ static void follow_cpus(struct session *session, uint64_t now_ns)
 		return;
 	session->devices->saw_cpu_change = false;
 	session->next_cpu_check_ns = now_ns + CPU_CHECK_INTERVAL_NS;
-	collector_follow_cpus(session->collector);
+	sampler_follow_cpus(session->sampler);
 }
 
 uint64_t session_poll_until(struct session *session, uint64_t limit_ns)
@@ -136,16 +137,17 @@ int session_open(const struct session_options *options, struct session **out, st
 	session->epoch_offset_ns = clock_epoch_offset_ns();
 	session->next_cpu_check_ns = clock_now_ns() + CPU_CHECK_INTERVAL_NS;
 	session->options = options;
+	session->usual_nice = priority_raise();
 	int rc = device_watch_open("", options->drivers_file, &session->devices, err);
 
 	/* Before /proc is read, so that no change falls in between. */
 	rc = rc ?: collector_open(&options->sampler, &session->collector, err);
 	if (rc < 0)
 		return rc;
+	session->sampler = collector_sampler(session->collector);
 	if (sampler_samples_waits(&options->sampler) && !session->devices->inventory.present)
 		read_marks(session);
-	session->tables =
-		tables_new(bpf_sampler_table_memory(collector_sampler(session->collector)));
+	session->tables = sampler_new_tables(session->sampler);
 	start_recorder(session);
 	describe_targets(session, options);
 	session_poll(session);
@@ -165,17 +167,22 @@ void session_free(struct session *session)
 	event_queue_deinit(&session->queue);
 	device_watch_free(session->devices);
 	vec_free(&session->marks);
+	priority_restore(session->usual_nice);
 	free(session);
 }
 
 int session_renew_cgroup(struct session *session, struct error *err)
 {
-	int rc = bpf_sampler_select_cgroup(collector_sampler(session->collector),
-					   session->options->sampler.cgroup_fd, err);
+	int rc = sampler_renew_cgroup(session->sampler, err);
 
 	if (rc == 0)
 		describe_targets(session, session->options);
 	return rc;
+}
+
+const text_list *session_notices(const struct session *session)
+{
+	return sampler_notices(session->sampler);
 }
 
 int session_fd(const struct session *session)
@@ -187,26 +194,24 @@ void session_start(struct session *session)
 {
 	busy_meter_deinit(&session->devices->busy);
 	device_watch_measure(session->devices, clock_now_ns(), true);
-	session->start_ns = bpf_sampler_enable(collector_sampler(session->collector), true);
+	session->start_ns = sampler_enable(session->sampler, true);
 }
 
 struct recording_stats session_stats(const struct session *session)
 {
 	struct recording_stats stats = session->sheet->stats;
 
-	stats.losses = bpf_sampler_losses(collector_sampler(session->collector));
+	stats.losses = sampler_losses(session->sampler);
 	return stats;
 }
 
 void session_stop(struct session *session)
 {
-	struct bpf_sampler *sampler = collector_sampler(session->collector);
-
-	session->stop_ns = bpf_sampler_enable(sampler, false);
+	session->stop_ns = sampler_enable(session->sampler, false);
 	session->start_ns = session->start_ns ?: session->stop_ns;
 	session_poll(session);
 	if (sampler_samples_waits(&session->options->sampler)) {
-		bpf_sampler_take_open_waits(sampler, recorder_handle, session->recorder);
+		sampler_take_open_waits(session->sampler, recorder_handle, session->recorder);
 		session_poll(session);
 	}
 	device_watch_measure(session->devices, clock_now_ns(), true);
@@ -214,7 +219,8 @@ void session_stop(struct session *session)
 
 void session_finish(struct session *session, struct recording *recording)
 {
-	struct sampler_losses losses = bpf_sampler_losses(collector_sampler(session->collector));
+	struct sampler_losses losses = sampler_losses(session->sampler);
+	struct sampler_facts facts = sampler_facts(session->sampler);
 	bool needs_kallsyms = session->sheet->kernel_frames.frames.count;
 	struct kallsyms kallsyms;
 
@@ -223,6 +229,7 @@ void session_finish(struct session *session, struct recording *recording)
 	collector_free(TAKE(session->collector));
 	recorder_finish(session->recorder, session->sheet, kallsyms, recording);
 	recording->stats.losses = losses;
+	recording->sampler = facts;
 	recording->device_problem = session->device_problem;
 	recording->profile->time_ns = (int64_t)(session->start_ns + session->epoch_offset_ns);
 	recording->profile->duration_ns = (int64_t)(session->stop_ns - session->start_ns);

@@ -16,10 +16,16 @@ struct session_options {
 
 struct session;
 
-/* The targets are followed from here on, but not sampled. `options` must outlive the session. */
+/*
+ * The targets are followed from here on, but not sampled. `options` must outlive the session. Until
+ * it is freed, this thread has a raised priority, and so should start no other work.
+ */
 int session_open(const struct session_options *options, struct session **out, struct error *err);
 void session_free(struct session *session);
 DEFINE_AUTO(session_free, struct session *)
+
+/* As sampler_notices(). */
+const text_list *session_notices(const struct session *session);
 
 /* After the `cgroup_fd` of its options has changed. */
 int session_renew_cgroup(struct session *session, struct error *err);

@@ -14,12 +14,14 @@ struct session {
 	struct error device_problem;
 
 	struct collector *collector;
-	struct tables *tables;
+	struct sampler *sampler; /* the collector's */
+	struct tables *tables;	 /* NULL unless the kernel unwinds */
 	struct cgroups *cgroups;
 	struct recorder *recorder;
 	struct event_queue queue;
 	uint64_t start_ns, stop_ns, epoch_offset_ns;
 	uint64_t next_cpu_check_ns, next_sweep_ns;
+	int usual_nice;
 
 	struct sheet *sheet; /* its one profile, unless it is cut into windows */
 

@@ -16,15 +16,11 @@ struct window {
 	struct window_options options;
 	uint32_t trigger;
 	struct sheet *sheet;
-	uint64_t start_ns, end_ns, lost_before;
+	uint64_t start_ns, end_ns;
+	struct sampler_losses lost_before;
 };
 
 static const struct counter *const cpu_clock[] = { &counters[0] };
-
-static struct triggers *triggers_of(const struct session *session)
-{
-	return bpf_sampler_triggers(collector_sampler(session->collector));
-}
 
 /* Its index; else that of a free one; else MAX_EVENTS. */
 static uint32_t trigger_for(const struct session *session, uint32_t hz)
@@ -34,7 +30,7 @@ static uint32_t trigger_for(const struct session *session, uint32_t hz)
 	for (uint32_t i = MAX_EVENTS; i-- > 0;) {
 		if (!session->trigger_users[i])
 			unused = i;
-		else if (triggers_of(session)->list[i].hz == hz)
+		else if (sampler_trigger(session->sampler, i).hz == hz)
 			return i;
 	}
 	return unused;
@@ -45,7 +41,7 @@ struct rates windows_rates(const struct session *session, uint32_t further_hz, u
 	struct rates rates = { 1, further_hz };
 
 	for (uint32_t i = 0; i < MAX_EVENTS; i++) {
-		uint32_t hz = triggers_of(session)->list[i].hz;
+		uint32_t hz = sampler_trigger(session->sampler, i).hz;
 
 		if (session->trigger_users[i] && hz != further_hz && hz != free_hz) {
 			rates.count++;
@@ -63,9 +59,9 @@ static void follow_clock(struct session *session)
 		session->epoch_offset_ns = offset_ns;
 }
 
-static uint64_t lost_so_far(const struct window *window)
+static struct sampler_losses lost_so_far(const struct window *window)
 {
-	return bpf_sampler_lost_of(collector_sampler(window->session->collector), window->trigger);
+	return sampler_losses_of(window->session->sampler, window->trigger);
 }
 
 static void add_sheet(struct window *window, uint64_t first_sample_ns)
@@ -96,8 +92,8 @@ int window_open(struct session *session, const struct window_options *options, s
 	if (trigger == MAX_EVENTS)
 		return error_set(err, -EBUSY, "%d other rates are in use", MAX_EVENTS);
 	if (!session->trigger_users[trigger])
-		rc = triggers_add(triggers_of(session), trigger,
-				  (struct trigger){ cpu_clock[0], options->hz }, err);
+		rc = sampler_add_trigger(session->sampler, trigger,
+					 (struct trigger){ cpu_clock[0], options->hz }, err);
 	if (rc < 0)
 		return rc;
 	session->trigger_users[trigger]++;
@@ -125,8 +121,10 @@ size_t window_item_count(const struct window *window)
 struct recording_stats window_stats(const struct window *window)
 {
 	struct recording_stats stats = window->sheet->stats;
+	struct sampler_losses lost = lost_so_far(window);
 
-	stats.losses.samples[LOSS_RING_FULL] = lost_so_far(window) - window->lost_before;
+	for (enum loss loss = 0; loss < LOSS_COUNT; loss++)
+		stats.losses.samples[loss] = lost.samples[loss] - window->lost_before.samples[loss];
 	return stats;
 }
 
@@ -138,7 +136,8 @@ static struct closed_window *close_sheet(struct window *window, uint64_t end_ns)
 	uint64_t time_ns = window->start_ns + window->sheet->options.epoch_offset_ns;
 
 	closed->stats = window_stats(window);
-	window->lost_before += stats_lost(&closed->stats);
+	for (enum loss loss = 0; loss < LOSS_COUNT; loss++)
+		window->lost_before.samples[loss] += closed->stats.losses.samples[loss];
 	if (window->sheet->unsettled.count)
 		device_watch_measure(session->devices, clock_now_ns(), true);
 	kernel_symbols_update(&session->kernel_symbols, &window->sheet->kernel_frames,
@@ -146,6 +145,7 @@ static struct closed_window *close_sheet(struct window *window, uint64_t end_ns)
 	recorder_close_sheet(session->recorder, window->sheet, &session->kernel_symbols.table,
 			     &recording);
 	recording.stats = closed->stats;
+	recording.sampler = sampler_facts(session->sampler);
 	recording.profile->time_ns = (int64_t)time_ns;
 	recording.profile->duration_ns =
 		end_ns > window->start_ns ? (int64_t)(end_ns - window->start_ns) : 0;
@@ -168,7 +168,7 @@ struct closed_window *window_close(struct window *window, uint64_t polled_ns)
 		close_sheet(window, polled_ns < window->end_ns ? polled_ns : window->end_ns);
 
 	if (!--session->trigger_users[window->trigger])
-		triggers_remove(triggers_of(session), window->trigger);
+		sampler_remove_trigger(session->sampler, window->trigger);
 	free(window);
 	return closed;
 }

@@ -1,17 +1,19 @@
-#include "source/bpf_sampler.h"
-
+/* The sampler that unwinds in the kernel: loads and runs the BPF program. */
 #include <errno.h>
 #include <linux/capability.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/parse.h"
+#include "source/bpf_checks.h"
 #include "source/bpf_program.h"
 #include "source/bpf_rings.h"
 #include "source/bpf_waits.h"
+#include "source/privileges.h"
+#include "source/sampler_type.h"
+#include "source/triggers.h"
 
 #define TABLE_CELLS (2u << 20)
 #define MAX_FOLLOWED_TASKS 32768
@@ -25,6 +27,7 @@
 #define MAX_RING_SIZE (64u << 20)
 
 struct bpf_sampler {
+	struct sampler base;
 	struct sampler_bpf *program;
 	uint32_t cpu_count; /* possible ones */
 	union cell *cells;
@@ -35,7 +38,10 @@ struct bpf_sampler {
 	struct triggers triggers;
 };
 
-DEFINE_AUTO(bpf_sampler_free, struct bpf_sampler *)
+static struct bpf_sampler *self(struct sampler *base)
+{
+	return (struct bpf_sampler *)base;
+}
 
 static int print_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
 {
@@ -43,53 +49,20 @@ static int print_libbpf(enum libbpf_print_level level, const char *format, va_li
 							       : 0;
 }
 
-static bool has_capability(unsigned capability)
-{
-	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
-
-	syscall(SYS_capget, &header, sets);
-	return sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
-}
-
-static int lacks_privileges(struct error *err)
-{
-	if (geteuid() != 0)
-		return error_set(err, -EPERM, "sampling needs root's privileges. Run it with sudo");
-	return error_set(
-		err, -EPERM,
-		"we are root, but the kernel does not let us load BPF programs. That takes "
-		"CAP_BPF and CAP_PERFMON on the host: run it there, or in a privileged "
-		"container, and without kernel lockdown");
-}
-
-int bpf_sampler_check(struct error *err)
-{
-	if (!has_capability(CAP_SYS_ADMIN) &&
-	    !(has_capability(CAP_BPF) && has_capability(CAP_PERFMON)))
-		return lacks_privileges(err);
-	if (access("/sys/kernel/btf/vmlinux", R_OK) < 0)
-		return error_set(
-			err, -ENOTSUP,
-			"this kernel has no BTF (/sys/kernel/btf/vmlinux). Use one built with "
-			"CONFIG_DEBUG_INFO_BTF, as distributions' kernels are");
-	return 0;
-}
-
 static int explain_load_failure(int code, struct error *err)
 {
-	if (code == -EPERM)
-		return lacks_privileges(err);
 	if (code == -ENOMEM)
 		return error_set(err, code,
 				 "the kernel has no memory for our buffers. Try a smaller "
 				 "--buffer-size");
-	if (libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, BPF_FUNC_loop, NULL) == 0)
-		return error_set(err, code, "this kernel has no bpf_loop. Use Linux 5.17 or later");
-	return error_set(
-		err, code,
-		"the kernel refused our BPF program: %s. Set CTPROF_DEBUG=1 for its reasons",
-		strerror(-code));
+	int rc = bpf_check_permission(err) ?: bpf_check_features(err);
+
+	return rc
+		       ?: error_set(
+				  err, -ENOPKG,
+				  "the kernel refused our BPF program: %s. Set CTPROF_DEBUG=1 for its "
+				  "reasons",
+				  strerror(-code));
 }
 
 /* Tests set the variable, to try several rings on a small machine. */
@@ -125,9 +98,8 @@ static uint64_t choose_ring_size(const struct sampler_options *options, size_t c
 static void configure(struct bpf_sampler *sampler, const struct sampler_options *options)
 {
 	struct sampler_bpf *program = sampler->program;
-	bool follows =
-		options->selection == SELECT_PROCESSES || options->selection == SELECT_THREADS;
-	uint32_t ring_size = choose_ring_size(options, sampler->triggers.cpus.count);
+	bool follows = sampler_follows_tasks(options);
+	uint32_t ring_size = choose_ring_size(options, sampler->base.cpus.count);
 	uint32_t cpus = sampler->cpu_count;
 
 	struct bpf_program **hooks[] = CLUE_HOOKS(program->progs);
@@ -144,6 +116,7 @@ static void configure(struct bpf_sampler *sampler, const struct sampler_options 
 	bpf_map__set_max_entries(program->maps.followed, follows ? MAX_FOLLOWED_TASKS : 1);
 	bpf_map__set_max_entries(program->maps.scratches, cpus * program->rodata->level_count);
 	bpf_map__set_max_entries(program->maps.counters, cpus);
+	bpf_map__set_max_entries(program->maps.firings, cpus * MAX_EVENTS);
 	bpf_map__set_max_entries(program->maps.cells, TABLE_CELLS);
 	/* Each CPU keeps up to 128 free entries of an LRU map for itself. */
 	bpf_map__set_max_entries(program->maps.layouts, MAX_LAYOUTS + 128 * cpus);
@@ -213,11 +186,12 @@ static int open_rings(struct bpf_sampler *sampler, int epoll_fd, struct error *e
 	return rc;
 }
 
-int bpf_sampler_select_cgroup(struct bpf_sampler *sampler, int fd, struct error *err)
+static int select_cgroup(struct sampler *base, struct error *err)
 {
 	uint32_t zero = 0;
+	int fd = base->options->cgroup_fd;
 
-	if (bpf_map_update_elem(bpf_map__fd(sampler->program->maps.cgroup), &zero, &fd, 0) < 0)
+	if (bpf_map_update_elem(bpf_map__fd(self(base)->program->maps.cgroup), &zero, &fd, 0) < 0)
 		return error_from_errno(err, "cannot select the cgroup");
 	return 0;
 }
@@ -234,26 +208,28 @@ static int select_targets(struct sampler_bpf *program, const struct sampler_opti
 		if (bpf_map_update_elem(bpf_map__fd(program->maps.targets), id, &state, 0) < 0)
 			return error_from_errno(err, "cannot select task %u", *id);
 	if (sampler_bpf__attach(program) < 0)
-		return error_from_errno(err, "cannot attach to the kernel's tracepoints");
+		return error_set(err, -ENOPKG, "BPF cannot attach to the kernel's tracepoints: %s",
+				 strerror(errno));
 	return bpf_waits_attach(program, err);
 }
 
-int bpf_sampler_open(const struct sampler_options *options, int epoll_fd, struct bpf_sampler **out,
-		     struct error *err)
+static int init(struct sampler *base, struct error *err)
 {
-	AUTO(bpf_sampler_free) struct bpf_sampler *sampler = xcalloc(1, sizeof(*sampler));
+	struct bpf_sampler *sampler = self(base);
+	const struct sampler_options *options = base->options;
 
+	base->facts.kind = SAMPLER_BPF;
 	libbpf_set_print(print_libbpf);
-	int rc = libbpf_num_possible_cpus();
+	int rc = bpf_check_capabilities(err) ?: bpf_check_btf(err);
 
+	if (rc < 0)
+		return rc;
+	if (perf_access_check(PERF_ACCESS_ALL_TASKS, err) < 0)
+		return error_set(err, -EPERM, "BPF needs a perf event on each CPU: %s", err->text);
+	rc = libbpf_num_possible_cpus();
 	if (rc <= 0)
 		return error_set(err, -ENOENT, "cannot count the CPUs (is /sys mounted?)");
 	sampler->cpu_count = rc;
-	vec_for_each(cpu, &options->cpus)
-		vec_push(&sampler->triggers.cpus, *cpu);
-	rc = options->cpus.count ? 0 : cpus_online(&sampler->triggers.cpus, err);
-	if (rc < 0)
-		return rc;
 	sampler->program = sampler_bpf__open();
 	if (!sampler->program)
 		return error_from_errno(err, "cannot open our BPF program");
@@ -265,27 +241,23 @@ int bpf_sampler_open(const struct sampler_options *options, int epoll_fd, struct
 				   options->counts_tables_at_once ? MAP_POPULATE : 0);
 	sampler->counters = map_array(sampler->program->maps.counters, 0);
 	sampler->waits = map_array(sampler->program->maps.waits, 0);
-	if (!sampler->cells || !sampler->counters || !sampler->waits)
+	sampler->triggers = (struct triggers){ sampler->program->progs.take_sample,
+					       map_array(sampler->program->maps.firings, 0),
+					       .cpu_count = sampler->cpu_count };
+	if (!sampler->cells || !sampler->counters || !sampler->waits || !sampler->triggers.firings)
 		return error_from_errno(err, "cannot map the unwind tables");
-	rc = open_rings(sampler, epoll_fd, err);
+	rc = open_rings(sampler, base->epoll_fd, err);
 	if (rc == 0 && options->selection == SELECT_CGROUP)
-		rc = bpf_sampler_select_cgroup(sampler, options->cgroup_fd, err);
+		rc = select_cgroup(base, err);
 	if (rc == 0)
 		rc = select_targets(sampler->program, options, err);
-	sampler->triggers.program = sampler->program->progs.take_sample;
-	for (size_t i = 0; rc == 0 && i < options->counter_count - sampler_samples_waits(options);
-	     i++)
-		rc = triggers_add(&sampler->triggers, i,
-				  (struct trigger){ options->counters[i], options->hz }, err);
-	if (rc == 0)
-		*out = TAKE(sampler);
-	return rc;
+	return rc ?: sideband_open(true, SIDEBAND_RING_SIZE, base->epoll_fd, &base->sideband, err);
 }
 
-void bpf_sampler_free(struct bpf_sampler *sampler)
+static void deinit(struct sampler *base)
 {
-	if (!sampler)
-		return;
+	struct bpf_sampler *sampler = self(base);
+
 	triggers_deinit(&sampler->triggers);
 	bpf_rings_free(sampler->rings);
 	vec_for_each(fd, &sampler->further_ring_fds)
@@ -296,18 +268,43 @@ void bpf_sampler_free(struct bpf_sampler *sampler)
 		munmap(sampler->counters, array_bytes(sampler->program->maps.counters));
 	if (sampler->waits)
 		munmap(sampler->waits, array_bytes(sampler->program->maps.waits));
+	if (sampler->triggers.firings)
+		munmap((void *)sampler->triggers.firings,
+		       array_bytes(sampler->program->maps.firings));
 	sampler_bpf__destroy(sampler->program);
 	vec_free(&sampler->further_ring_fds);
-	free(sampler);
 }
 
-struct triggers *bpf_sampler_triggers(struct bpf_sampler *sampler)
+static int add_trigger(struct sampler *base, uint32_t index, struct error *err)
 {
-	return &sampler->triggers;
+	int rc = 0;
+
+	for (size_t i = 0; rc == 0 && i < base->cpus.count; i++)
+		rc = triggers_attach(&self(base)->triggers, index, base->triggers[index],
+				     base->cpus.items[i], err);
+	return rc;
 }
 
-uint64_t bpf_sampler_enable(struct bpf_sampler *sampler, bool enabled)
+static void remove_trigger(struct sampler *base, uint32_t index)
 {
+	triggers_detach(&self(base)->triggers, index, ANY_CPU);
+}
+
+static int renew_cpu(struct sampler *base, uint32_t cpu, struct error *err)
+{
+	int rc = 0;
+
+	triggers_detach(&self(base)->triggers, ANY_TRIGGER, cpu);
+	for (uint32_t index = 0; rc == 0 && index < MAX_EVENTS; index++)
+		if (base->triggers[index].counter)
+			rc = triggers_attach(&self(base)->triggers, index, base->triggers[index],
+					     cpu, err);
+	return rc;
+}
+
+static uint64_t enable(struct sampler *base, bool enabled)
+{
+	struct bpf_sampler *sampler = self(base);
 	uint64_t start_ns = clock_now_ns();
 
 	sampler->program->bss->is_sampling = enabled;
@@ -318,9 +315,9 @@ uint64_t bpf_sampler_enable(struct bpf_sampler *sampler, bool enabled)
 	return now_ns;
 }
 
-int bpf_sampler_gather_clues(struct bpf_sampler *sampler, bool kernel_threads, struct error *err)
+static int gather_clues(struct sampler *base, bool kernel_threads, struct error *err)
 {
-	struct sampler_bpf *program = sampler->program;
+	struct sampler_bpf *program = self(base)->program;
 	struct bpf_program **hooks[] = CLUE_HOOKS(program->progs);
 	struct bpf_link **links[] = CLUE_HOOKS(program->links);
 
@@ -335,14 +332,15 @@ int bpf_sampler_gather_clues(struct bpf_sampler *sampler, bool kernel_threads, s
 	return 0;
 }
 
-void bpf_sampler_take_open_waits(struct bpf_sampler *sampler, event_handler *handler, void *context)
+static void take_open_waits(struct sampler *base, event_handler *handler, void *context)
 {
-	bpf_waits_take_open(sampler->program, sampler->waits, handler, context);
+	bpf_waits_take_open(self(base)->program, self(base)->waits, handler, context);
 }
 
-void bpf_sampler_drain(struct bpf_sampler *sampler, struct event_queue *queue)
+static void drain(struct sampler *base, struct event_queue *queue)
 {
-	bpf_rings_drain(sampler->rings, queue);
+	bpf_rings_drain(self(base)->rings, queue);
+	sideband_drain(base->sideband, queue);
 }
 
 /* If either update fails, the next sample is handed over and brings us back here. */
@@ -370,8 +368,10 @@ static void set_interpreter(void *context, uint32_t pid, const struct python_pro
 		bpf_map_delete_elem(fd, &pid);
 }
 
-struct table_memory bpf_sampler_table_memory(struct bpf_sampler *sampler)
+static struct table_memory table_memory(struct sampler *base)
 {
+	struct bpf_sampler *sampler = self(base);
+
 	return (struct table_memory){
 		.cells = sampler->cells,
 		.cell_count = TABLE_CELLS,
@@ -384,29 +384,35 @@ struct table_memory bpf_sampler_table_memory(struct bpf_sampler *sampler)
 	};
 }
 
-uint64_t bpf_sampler_lost_of(const struct bpf_sampler *sampler, uint32_t trigger)
+static void add_losses(struct sampler *base, uint32_t index, struct sampler_losses *sum)
 {
-	const volatile struct cpu_counters *counts = sampler->counters;
-	uint64_t lost = 0;
+	const struct bpf_sampler *sampler = self(base);
 
-	for (uint32_t cpu = 0; cpu < sampler->cpu_count; cpu++)
-		lost += counts[cpu].lost_ring_full[trigger];
-	return lost;
-}
-
-struct sampler_losses bpf_sampler_losses(const struct bpf_sampler *sampler)
-{
-	struct sampler_losses losses = { 0 };
-
-	for (uint32_t trigger = 0; trigger < MAX_EVENTS; trigger++)
-		losses.samples[LOSS_RING_FULL] += bpf_sampler_lost_of(sampler, trigger);
-
+	triggers_add_losses(&sampler->triggers, index, sum);
 	for (uint32_t cpu = 0; cpu < sampler->cpu_count; cpu++) {
 		const volatile struct cpu_counters *counts = &sampler->counters[cpu];
 
-		losses.samples[LOSS_WAIT_MISSED] += counts->lost_waits;
-		losses.skipped_waits += counts->skipped_waits;
-		losses.unfollowed_tasks += counts->unfollowed_tasks;
+		sum->samples[LOSS_RING_FULL] += counts->lost_ring_full[index];
+		if (index)
+			continue;
+		sum->samples[LOSS_WAIT_MISSED] += counts->lost_waits;
+		sum->skipped_waits += counts->skipped_waits;
+		sum->unfollowed_tasks += counts->unfollowed_tasks;
 	}
-	return losses;
 }
+
+const struct sampler_type bpf_sampler_type = {
+	.size = sizeof(struct bpf_sampler),
+	.init = init,
+	.deinit = deinit,
+	.add_trigger = add_trigger,
+	.remove_trigger = remove_trigger,
+	.renew_cpu = renew_cpu,
+	.renew_cgroup = select_cgroup,
+	.enable = enable,
+	.drain = drain,
+	.add_losses = add_losses,
+	.table_memory = table_memory,
+	.gather_clues = gather_clues,
+	.take_open_waits = take_open_waits,
+};

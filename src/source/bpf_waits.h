@@ -1,7 +1,7 @@
 /* The BPF sampler's part for blocked time: its hooks, and the waits that span a start or an end. */
 #pragma once
 
-#include "source/bpf_sampler.h"
+#include "source/sampler.h"
 
 struct sampler_bpf;
 

@@ -76,6 +76,35 @@ int cgroup_open(const char *name, struct error *err)
 			 name, mount);
 }
 
+static bool is_outside_namespace(uint32_t pid)
+{
+	AUTO_FREE char *path = xasprintf("/proc/%u/cgroup", pid);
+	AUTO_FREE char *lines = file_read_text(path);
+
+	return lines && strstr(lines, "0::/..");
+}
+
+int cgroup_open_enclosing(const vec_u32 *pids)
+{
+	AUTO_FREE char *mount = cgroup_mount(true);
+	AUTO_CLOSE int fd = mount ? open(mount, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+
+	/* The host's root has no type. */
+	if (fd < 0 || faccessat(fd, "cgroup.type", F_OK, 0) < 0)
+		return -1;
+	vec_for_each(pid, pids)
+		if (is_outside_namespace(*pid))
+			return -1;
+	return take_fd(&fd);
+}
+
+bool cgroup_v2_has_perf(void)
+{
+	AUTO_FREE char *lines = file_read_text("/proc/self/cgroup");
+
+	return lines && !strstr(lines, "perf_event:/") && !strstr(lines, "perf_event,");
+}
+
 bool cgroup_is_removed(int cgroup_fd)
 {
 	return faccessat(cgroup_fd, "cgroup.procs", F_OK, 0) < 0 && errno == ENOENT;

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "source/bpf_sampler.h"
+#include "source/sampler.h"
 
 struct collector;
 
@@ -13,13 +13,10 @@ int collector_open(const struct sampler_options *options, struct collector **out
 void collector_free(struct collector *collector);
 
 /* For control only: the collector drains it. */
-struct bpf_sampler *collector_sampler(const struct collector *collector);
+struct sampler *collector_sampler(const struct collector *collector);
 
 /* Readable when there is work that should not wait for the next regular collector_take(). */
 int collector_fd(const struct collector *collector);
-
-/* Takes up the CPUs that have come on line. What ran there unseen is an EVENT_GAP. */
-void collector_follow_cpus(struct collector *collector);
 
 /* Moves all events into `queue`. Returns the time up to which none is missing. */
 uint64_t collector_take(struct collector *collector, struct event_queue *queue);

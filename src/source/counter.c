@@ -1,8 +1,6 @@
 #include "source/counter.h"
 
 #include <errno.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "analysis/devices.h"
 #include "base/clock.h"
@@ -46,7 +44,7 @@ const struct counter *counter_find(const char *name)
 	return NULL;
 }
 
-static bool is_clock(const struct counter *counter)
+bool counter_is_clock(const struct counter *counter)
 {
 	return counter->type == PERF_TYPE_SOFTWARE && (counter->config == PERF_COUNT_SW_CPU_CLOCK ||
 						       counter->config == PERF_COUNT_SW_TASK_CLOCK);
@@ -54,48 +52,56 @@ static bool is_clock(const struct counter *counter)
 
 bool counter_fires_each_time(const struct counter *counter)
 {
-	return counter->type == PERF_TYPE_SOFTWARE && !is_clock(counter);
+	return counter->type == PERF_TYPE_SOFTWARE && !counter_is_clock(counter);
 }
 
-int perf_event_open_on_cpu(struct perf_event_attr *attr, uint32_t cpu)
-{
-	attr->size = sizeof(*attr);
-	return (int)syscall(SYS_perf_event_open, attr, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
-}
-
-int counter_open(const struct counter *counter, uint32_t hz, uint32_t cpu, struct error *err)
+struct perf_event_attr counter_attr(const struct counter *counter, uint32_t hz)
 {
 	struct perf_event_attr attr = {
 		.type = counter->type,
 		.config = counter->config,
 		.disabled = 1,
-		.sample_period = 1,
 	};
 
-	if (is_clock(counter)) {
+	if (counter_is_clock(counter)) {
 		attr.sample_period = NS_PER_S / hz;
 		attr.exclude_idle = 1;
-	} else if (counter->type == PERF_TYPE_HARDWARE) {
+	} else {
 		attr.sample_freq = hz;
 		attr.freq = 1;
 	}
-	int fd = perf_event_open_on_cpu(&attr, cpu);
+	return attr;
+}
 
-	if (fd >= 0)
-		return fd;
-	if (errno == ENOENT || errno == EOPNOTSUPP || errno == ENODEV)
+int counter_explain(const struct counter *counter, uint32_t cpu, int code, struct error *err)
+{
+	if (code == -ENOENT || code == -EOPNOTSUPP || code == -ENODEV)
 		return error_set(
-			err, -errno,
+			err, code,
 			"this machine cannot sample the event %s: CPU %u has no such counter "
 			"(virtual machines often have none). Leave it out; cpu-clock and the "
 			"other software events work everywhere",
 			counter->name, cpu);
-	return error_from_errno(err, "cannot open the event %s on CPU %u", counter->name, cpu);
+	return error_set(err, code, "cannot open the event %s on CPU %u: %s", counter->name, cpu,
+			 strerror(-code));
+}
+
+long counter_rate_limit(void)
+{
+	return file_read_number("/proc/sys/kernel/perf_event_max_sample_rate", INT32_MAX);
+}
+
+uint64_t counter_tick_ns(void)
+{
+	struct timespec tick = { 0 };
+
+	clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+	return timespec_ns(tick);
 }
 
 int counter_check_rate(const char *option, uint32_t hz, struct error *err)
 {
-	long limit = file_read_number("/proc/sys/kernel/perf_event_max_sample_rate", hz);
+	long limit = counter_rate_limit();
 
 	if (hz <= limit)
 		return 0;

@@ -21,14 +21,22 @@ extern const struct counter off_cpu_counter;
 
 const struct counter *counter_find(const char *name);
 
+bool counter_is_clock(const struct counter *counter);
+
 /* Whether it fires at each occurrence, so that the sampler has to thin it out. */
 bool counter_fires_each_time(const struct counter *counter);
 
-/* Returns the descriptor of a disabled event that covers every task on one CPU. */
-int counter_open(const struct counter *counter, uint32_t hz, uint32_t cpu, struct error *err);
+/* Of a disabled event that fires about `hz` times a second. */
+struct perf_event_attr counter_attr(const struct counter *counter, uint32_t hz);
 
-/* perf_event_open() for every task on one CPU. */
-int perf_event_open_on_cpu(struct perf_event_attr *attr, uint32_t cpu);
+/* For the negative errno of perf_event_open(), which it returns. */
+int counter_explain(const struct counter *counter, uint32_t cpu, int code, struct error *err);
+
+/* The kernel lowers it by itself when samples take too long. */
+long counter_rate_limit(void);
+
+/* Until the next of these, a throttled event stands still. */
+uint64_t counter_tick_ns(void);
 
 /* Above its limit the kernel throttles, and samples would vanish. `option` set the rate. */
 int counter_check_rate(const char *option, uint32_t hz, struct error *err);

@@ -73,6 +73,55 @@ bool procfs_task_status(uint32_t tid, struct task_status *status)
 	return true;
 }
 
+static char *read_of_thread(uint32_t pid, uint32_t tid, const char *name)
+{
+	AUTO_FREE char *path = xasprintf("/proc/%u/task/%u/%s", pid, tid, name);
+
+	return file_read_text(path);
+}
+
+const char *procfs_stat_field(const char *stat, enum stat_field field)
+{
+	const char *at = strrchr(stat, ')'); /* the end of the name */
+
+	for (enum stat_field passed = STAT_STATE; at && passed <= field; passed++)
+		at = strchr(at + 1, ' ');
+	return at ? at + 1 : "";
+}
+
+bool procfs_task_origin(uint32_t pid, uint32_t tid, struct task_origin *origin)
+{
+	AUTO_FREE char *stat = read_of_thread(pid, tid, "stat");
+	struct timespec since_boot;
+
+	if (!stat || !*stat)
+		return false;
+	origin->parent_pid = strtoul(procfs_stat_field(stat, STAT_PARENT), NULL, 10);
+	clock_gettime(CLOCK_BOOTTIME, &since_boot);
+	uint64_t now_ns = clock_now_ns();
+	uint64_t age_ns = timespec_ns(since_boot) -
+			  strtoull(procfs_stat_field(stat, STAT_START), NULL, 10) * (NS_PER_S / sysconf(_SC_CLK_TCK));
+
+	origin->start_ns = age_ns < now_ns ? now_ns - age_ns : 0;
+	return true;
+}
+
+void procfs_task_name(uint32_t pid, uint32_t tid, char name[COMM_SIZE + 1])
+{
+	AUTO_FREE char *line = read_of_thread(pid, tid, "comm");
+
+	/* It ends in a newline. Kernel threads show more here than the kernel keeps in a task. */
+	if (line && *line)
+		snprintf(name, COMM_SIZE, "%.*s", (int)strlen(line) - 1, line);
+}
+
+void procfs_list_threads(uint32_t pid, vec_u32 *tids)
+{
+	AUTO_FREE char *folder = xasprintf("/proc/%u/task", pid);
+
+	procfs_list_ids(folder, tids);
+}
+
 void procfs_list_ids(const char *folder, vec_u32 *ids)
 {
 	DIR *entries = opendir(folder);
@@ -123,12 +172,11 @@ static void describe_mappings(struct event event, char *maps, struct event_queue
 void procfs_describe(uint32_t pid, struct event_queue *queue)
 {
 	struct event event = { .kind = EVENT_PROCESS, .time_ns = clock_now_ns(), .pid = pid };
-	AUTO_FREE char *tasks = xasprintf("/proc/%u/task", pid);
 	AUTO_VEC vec_u32 tids = { 0 };
 	AUTO_FREE char *maps = NULL;
 	size_t alive = 0;
 
-	procfs_list_ids(tasks, &tids);
+	procfs_list_threads(pid, &tids);
 	/* A main thread that has ended is still listed, but has no mappings. */
 	for (; alive < tids.count; alive++) {
 		free(maps);

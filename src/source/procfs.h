@@ -16,6 +16,29 @@ struct task_status {
 
 bool procfs_task_status(uint32_t tid, struct task_status *status);
 
+/* As proc(5) numbers them. */
+enum stat_field {
+	STAT_STATE = 3,
+	STAT_PARENT = 4,
+	STAT_THREADS = 20,
+	STAT_START = 22,
+};
+
+/* The text of a task's `stat` from that field on, or "". */
+const char *procfs_stat_field(const char *stat, enum stat_field field);
+
+struct task_origin {
+	uint32_t parent_pid;
+	uint64_t start_ns; /* by clock_now_ns(), and up to 10 ms early */
+};
+
+bool procfs_task_origin(uint32_t pid, uint32_t tid, struct task_origin *origin);
+
+/* Leaves `name` as it is if the thread has gone. */
+void procfs_task_name(uint32_t pid, uint32_t tid, char name[COMM_SIZE + 1]);
+
+void procfs_list_threads(uint32_t pid, vec_u32 *tids);
+
 /* Appends the numbers in a folder such as /proc or /proc/PID/task. */
 void procfs_list_ids(const char *folder, vec_u32 *ids);
 

@@ -2,90 +2,112 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <sys/epoll.h>
 #include <sys/mman.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "source/counter.h"
 #include "source/perf_record.h"
+#include "source/perf_ring.h"
 
-/* A process's start takes about 1 kB. */
-#define RING_SIZE (512u << 10)
 #define LARGEST_RECORD (PATH_MAX + 128)
 #define LONGEST_TICK_US 10000
-
-struct ring {
-	uint32_t cpu;
-	int fd;
-	struct perf_event_mmap_page *page;
-};
+#define MIN_RING_SIZE (64u << 10)
 
 struct sideband {
+	bool is_of_all_tasks;
+	uint64_t ring_size;
 	int epoll_fd;
-	VEC(struct ring) rings;
-	uint8_t record[UINT16_MAX];
+	VEC(struct perf_ring) rings;
+	uint64_t gap_ns; /* of one that is yet to be told; or 0 */
+	uint8_t spare[UINT16_MAX];
 };
 
 DEFINE_AUTO(sideband_free, struct sideband *)
 
+static struct perf_event_attr listening_attr(void)
+{
+	struct perf_event_attr attr = perf_dummy_attr();
+
+	attr.sample_type = PERF_SAMPLE_TIME;
+	attr.sample_id_all = 1;
+	attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = 1;
+	return attr;
+}
+
+static int open_owner(const struct sideband *sideband, uint32_t cpu)
+{
+	struct perf_event_attr attr =
+		perf_ring_attr(sideband->is_of_all_tasks ? listening_attr() : perf_dummy_attr(),
+			       sideband->ring_size);
+
+	if (!sideband->is_of_all_tasks)
+		return perf_event_open(&attr, OWN_THREAD, (int)cpu);
+	attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;
+	attr.ksymbol = 1;
+	int fd = perf_event_open(&attr, ALL_TASKS, (int)cpu);
+
+	attr.ksymbol = 0; /* it came with Linux 5.1 */
+	return fd < 0 && errno == EINVAL ? perf_event_open(&attr, ALL_TASKS, (int)cpu) : fd;
+}
+
 static int open_ring(struct sideband *sideband, uint32_t cpu, struct error *err)
 {
-	struct perf_event_attr attr = {
-		.type = PERF_TYPE_SOFTWARE,
-		.config = PERF_COUNT_SW_DUMMY,
-		.sample_type = PERF_SAMPLE_TIME,
-		.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED,
-		.sample_id_all = 1,
-		.mmap = 1,
-		.mmap2 = 1,
-		.comm = 1,
-		.comm_exec = 1,
-		.task = 1,
-		.ksymbol = 1,
-		.use_clockid = 1,
-		.clockid = CLOCK_MONOTONIC,
-		.watermark = 1,
-		.wakeup_watermark = RING_SIZE / 4,
-	};
-	struct epoll_event readable = { .events = EPOLLIN | EPOLLET };
-	AUTO_CLOSE int fd = perf_event_open_on_cpu(&attr, cpu);
+	int fd = open_owner(sideband, cpu);
+	struct perf_ring ring;
 
 	if (fd < 0 && errno == ENODEV) /* it has just gone off line */
 		return 0;
-	if (fd < 0 || epoll_ctl(sideband->epoll_fd, EPOLL_CTL_ADD, fd, &readable) < 0)
+	if (fd < 0)
 		return error_from_errno(err, "cannot watch mappings on CPU %u", cpu);
-	void *page =
-		mmap(NULL, getpagesize() + RING_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	int rc = perf_ring_map(&ring, fd, cpu, sideband->ring_size, sideband->epoll_fd, err);
 
-	if (page == MAP_FAILED)
-		return error_from_errno(err, "cannot map a perf buffer (raise `ulimit -l`)");
-	vec_push(&sideband->rings, (struct ring){ cpu, take_fd(&fd), page });
-	return 0;
+	if (rc == 0)
+		vec_push(&sideband->rings, ring);
+	return rc;
 }
 
-int sideband_open(const vec_u32 *cpus, int epoll_fd, struct sideband **out, struct error *err)
+static int open_rings(bool of_all_tasks, uint64_t ring_size, int epoll_fd, struct sideband **out,
+		      struct error *err)
 {
 	AUTO(sideband_free) struct sideband *sideband = xcalloc(1, sizeof(*sideband));
+	AUTO_VEC vec_u32 cpus = { 0 };
+	int rc = cpus_online(&cpus, err);
 
+	sideband->is_of_all_tasks = of_all_tasks;
+	sideband->ring_size = ring_size;
 	sideband->epoll_fd = epoll_fd;
-	vec_for_each(cpu, cpus) {
-		int rc = open_ring(sideband, *cpu, err);
+	for (size_t i = 0; rc == 0 && i < cpus.count; i++)
+		rc = open_ring(sideband, cpus.items[i], err);
+	if (rc == 0)
+		*out = TAKE(sideband);
+	return rc;
+}
 
-		if (rc < 0)
+int sideband_open(bool of_all_tasks, uint64_t ring_size, int epoll_fd, struct sideband **out,
+		  struct error *err)
+{
+	for (;; ring_size /= 2) {
+		int rc = open_rings(of_all_tasks, ring_size, epoll_fd, out, err);
+
+		if (rc != -ENOBUFS || ring_size <= MIN_RING_SIZE)
 			return rc;
 	}
-	*out = TAKE(sideband);
-	return 0;
 }
 
-static void close_ring(const struct ring *ring)
+int sideband_add_thread(struct sideband *sideband, uint32_t tid)
 {
-	munmap(ring->page, getpagesize() + RING_SIZE);
-	close(ring->fd);
+	struct perf_event_attr attr = listening_attr();
+	int rc = 0;
+
+	attr.inherit = 1;
+	for (size_t i = 0; rc == 0 && i < sideband->rings.count; i++)
+		rc = perf_ring_add_feed(&sideband->rings.items[i], &attr,
+					(struct perf_scope){ SCOPE_THREAD, (int)tid });
+	return rc;
 }
 
-static struct ring *ring_of(const struct sideband *sideband, uint32_t cpu)
+static struct perf_ring *ring_of(const struct sideband *sideband, uint32_t cpu)
 {
 	vec_for_each(ring, &sideband->rings)
 		if (ring->cpu == cpu)
@@ -96,7 +118,7 @@ static struct ring *ring_of(const struct sideband *sideband, uint32_t cpu)
 /* An event's time stands still from when its CPU goes off line. */
 bool sideband_hears(const struct sideband *sideband, uint32_t cpu)
 {
-	const struct ring *ring = ring_of(sideband, cpu);
+	const struct perf_ring *ring = ring_of(sideband, cpu);
 	struct {
 		uint64_t count, enabled_ns;
 	} first, later;
@@ -114,13 +136,17 @@ bool sideband_hears(const struct sideband *sideband, uint32_t cpu)
 
 int sideband_renew_cpu(struct sideband *sideband, uint32_t cpu, struct error *err)
 {
-	struct ring *ring = ring_of(sideband, cpu);
+	struct perf_ring *ring = ring_of(sideband, cpu);
 
 	if (ring) {
-		close_ring(ring);
+		perf_ring_close(ring);
 		*ring = sideband->rings.items[--sideband->rings.count];
 	}
-	return open_ring(sideband, cpu, err);
+	int rc = open_ring(sideband, cpu, err);
+
+	if (rc == 0)
+		sideband->gap_ns = clock_now_ns();
+	return rc;
 }
 
 void sideband_free(struct sideband *sideband)
@@ -128,54 +154,49 @@ void sideband_free(struct sideband *sideband)
 	if (!sideband)
 		return;
 	vec_for_each(ring, &sideband->rings)
-		close_ring(ring);
+		perf_ring_close(ring);
 	vec_free(&sideband->rings);
 	free(sideband);
 }
 
-static void copy_out(const struct ring *ring, uint64_t position, void *to, size_t size)
-{
-	const uint8_t *data = (const uint8_t *)ring->page + ring->page->data_offset;
-	size_t at = position % RING_SIZE, first = size < RING_SIZE - at ? size : RING_SIZE - at;
-
-	memcpy(mempcpy(to, data + at, first), data, size - first);
-}
-
-/* Tasks outside our pid namespace have the id 0, and samples bring their own names. */
+/* Tasks outside our pid namespace have the id 0. */
 static bool is_wanted(const struct event *event)
 {
 	if (event->kind == EVENT_KERNEL_CODE || event->kind == EVENT_GAP)
 		return true;
-	return event->pid && event->kind != EVENT_NAME &&
-	       (event->kind != EVENT_MAP || (event->map.protection & PROT_EXEC));
+	return event->pid && (event->kind != EVENT_MAP || (event->map.protection & PROT_EXEC));
 }
 
-static void drain_ring(struct sideband *sideband, const struct ring *ring,
+static void add_gap(struct event_queue *queue, uint64_t time_ns)
+{
+	event_queue_add(queue, &(struct event){ .kind = EVENT_GAP, .time_ns = time_ns });
+}
+
+static void drain_ring(struct sideband *sideband, const struct perf_ring *ring,
 		       struct event_queue *queue)
 {
-	uint64_t head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
-	uint64_t tail = ring->page->data_tail;
-	struct perf_event_header header;
+	uint64_t head = perf_ring_head(ring);
 	struct event event = { 0 };
 
-	for (uint64_t at = tail; at < head; at += header.size) {
-		copy_out(ring, at, &header, sizeof(header));
-		if (header.size < sizeof(header))
+	for (uint64_t at = perf_ring_tail(ring); at < head;) {
+		struct bytes record = perf_ring_record(ring, at, sideband->spare);
+
+		if (record.size < sizeof(struct perf_event_header))
 			break;
-		copy_out(ring, at, sideband->record, header.size);
-		if (perf_record_decode((struct bytes){ sideband->record, header.size }, &event) &&
-		    is_wanted(&event))
+		if (perf_record_decode(record, &event) && is_wanted(&event))
 			event_queue_add(queue, &event);
+		at += record.size;
 	}
-	__atomic_store_n(&ring->page->data_tail, head, __ATOMIC_RELEASE);
 	/* The kernel reports a loss only with the next record that fits: too late for samples. */
-	if (head - tail > RING_SIZE - LARGEST_RECORD)
-		event_queue_add(queue,
-				&(struct event){ .kind = EVENT_GAP, .time_ns = event.time_ns });
+	if (perf_ring_release(ring, head, LARGEST_RECORD))
+		add_gap(queue, event.time_ns);
 }
 
 void sideband_drain(struct sideband *sideband, struct event_queue *queue)
 {
 	vec_for_each(ring, &sideband->rings)
 		drain_ring(sideband, ring, queue);
+	if (sideband->gap_ns)
+		add_gap(queue, sideband->gap_ns);
+	sideband->gap_ns = 0;
 }

@@ -4,15 +4,16 @@
 #include <errno.h>
 #include <sys/ioctl.h>
 
-#define ANY UINT32_MAX
+#include "base/clock.h"
+#include "source/perf_ring.h"
 
-static void detach(struct triggers *triggers, uint32_t index, uint32_t cpu)
+void triggers_detach(struct triggers *triggers, uint32_t index, uint32_t cpu)
 {
 	size_t kept = 0;
 
 	vec_for_each(attachment, &triggers->attachments) {
-		if ((index == ANY || attachment->trigger == index) &&
-		    (cpu == ANY || attachment->cpu == cpu))
+		if ((index == ANY_TRIGGER || attachment->trigger == index) &&
+		    (cpu == ANY_CPU || attachment->cpu == cpu))
 			bpf_link__destroy(attachment->link);
 		else
 			triggers->attachments.items[kept++] = *attachment;
@@ -22,20 +23,52 @@ static void detach(struct triggers *triggers, uint32_t index, uint32_t cpu)
 
 void triggers_deinit(struct triggers *triggers)
 {
-	detach(triggers, ANY, ANY);
+	triggers_detach(triggers, ANY_TRIGGER, ANY_CPU);
 	vec_free(&triggers->attachments);
-	vec_free(&triggers->cpus);
 }
 
-static int attach(struct triggers *triggers, uint32_t index, uint32_t cpu, struct error *err)
+/* Time in which an event was off is no loss. */
+static volatile struct firings *restart_firings(struct triggers *triggers, uint32_t index,
+						uint32_t cpu)
 {
-	const struct counter *counter = triggers->list[index].counter;
+	volatile struct firings *firings = &triggers->firings[cpu * MAX_EVENTS + index];
+
+	firings->due_ns = firings->is_throttled_target = 0;
+	return firings;
+}
+
+static struct perf_event_attr attr_for(struct trigger trigger)
+{
+	struct perf_event_attr attr = counter_attr(trigger.counter, trigger.hz);
+
+	/* The program thins these out, and must see an idle CPU's firings to count the skipped. */
+	if (counter_fires_each_time(trigger.counter)) {
+		attr.freq = 0;
+		attr.sample_period = 1;
+	}
+	attr.exclude_idle = 0;
+	return attr;
+}
+
+int triggers_attach(struct triggers *triggers, uint32_t index, struct trigger trigger, uint32_t cpu,
+		    struct error *err)
+{
+	const struct counter *counter = trigger.counter;
 	LIBBPF_OPTS(bpf_perf_event_opts, how,
 		    .bpf_cookie = index | (counter_fires_each_time(counter) ? COOKIE_THIN_OUT : 0));
-	AUTO_CLOSE int fd = counter_open(counter, triggers->list[index].hz, cpu, err);
+	struct perf_event_attr attr = attr_for(trigger);
+	AUTO_CLOSE int fd = perf_event_open(&attr, ALL_TASKS, (int)cpu);
+	int rc = fd < 0 ? -errno : 0;
 
-	if (fd < 0)
-		return fd == -ENODEV && !cpu_is_online(cpu) ? 0 : fd;
+	if (rc < 0)
+		return rc == -ENODEV && !cpu_is_online(cpu)
+			       ? 0
+			       : counter_explain(counter, cpu, rc, err);
+	volatile struct firings *firings = restart_firings(triggers, index, cpu);
+
+	firings->period_ns = counter_fires_each_time(counter) ? 0 : NS_PER_S / trigger.hz;
+	firings->tick_ns = counter_tick_ns();
+	firings->has_timer = counter_is_clock(counter);
 	struct bpf_link *link = bpf_program__attach_perf_event_opts(triggers->program, fd, &how);
 
 	if (!link)
@@ -47,41 +80,27 @@ static int attach(struct triggers *triggers, uint32_t index, uint32_t cpu, struc
 	return 0;
 }
 
-int triggers_add(struct triggers *triggers, uint32_t index, struct trigger trigger,
-		 struct error *err)
-{
-	int rc = 0;
-
-	triggers->list[index] = trigger;
-	for (size_t i = 0; rc == 0 && i < triggers->cpus.count; i++)
-		rc = attach(triggers, index, triggers->cpus.items[i], err);
-	if (rc < 0)
-		triggers_remove(triggers, index);
-	return rc;
-}
-
-void triggers_remove(struct triggers *triggers, uint32_t index)
-{
-	detach(triggers, index, ANY);
-	triggers->list[index].counter = NULL;
-}
-
 void triggers_enable(struct triggers *triggers, bool enabled)
 {
 	triggers->are_enabled = enabled;
-	vec_for_each(attachment, &triggers->attachments)
+	vec_for_each(attachment, &triggers->attachments) {
+		if (enabled)
+			restart_firings(triggers, attachment->trigger, attachment->cpu);
 		ioctl(attachment->fd, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+	}
 }
 
-int triggers_renew_cpu(struct triggers *triggers, uint32_t cpu, struct error *err)
+void triggers_add_losses(const struct triggers *triggers, uint32_t index,
+			 struct sampler_losses *sum)
 {
-	int rc = 0;
+	uint64_t throttled_parts = 0;
 
-	detach(triggers, ANY, cpu);
-	if (!vec_u32_has(&triggers->cpus, cpu))
-		vec_push(&triggers->cpus, cpu);
-	for (uint32_t index = 0; rc == 0 && index < MAX_EVENTS; index++)
-		if (triggers->list[index].counter)
-			rc = attach(triggers, index, cpu, err);
-	return rc;
+	for (uint32_t cpu = 0; cpu < triggers->cpu_count; cpu++) {
+		const volatile struct firings *firings =
+			&triggers->firings[cpu * MAX_EVENTS + index];
+
+		throttled_parts += firings->throttled_parts;
+		sum->samples[LOSS_BPF_BUSY] += firings->skipped;
+	}
+	sum->samples[LOSS_THROTTLED] += throttled_parts / PARTS_PER_SAMPLE;
 }

@@ -1,15 +1,10 @@
 /* The perf events that run the BPF program: one for each sampled counter on each CPU. */
 #pragma once
 
-#include "bpf/records.h"
-#include "source/counter.h"
+#include "bpf/firings.h"
+#include "source/sampler.h"
 
 struct bpf_program;
-
-struct trigger {
-	const struct counter *counter; /* NULL if this one is not in use */
-	uint32_t hz;
-};
 
 struct attachment {
 	uint32_t trigger, cpu;
@@ -17,22 +12,26 @@ struct attachment {
 	struct bpf_link *link; /* owns the descriptor */
 };
 
-/* Start with the program, and the rest zeros. */
+/* Start with the first three, and the rest zeros. */
 struct triggers {
 	struct bpf_program *program;
-	struct trigger list[MAX_EVENTS]; /* samples carry the index */
-	vec_u32 cpus;
+	volatile struct firings *firings; /* MAX_EVENTS for each possible CPU */
+	uint32_t cpu_count;
 	VEC(struct attachment) attachments;
 	bool are_enabled;
 };
 
+#define ANY_TRIGGER UINT32_MAX
+#define ANY_CPU UINT32_MAX
+
 void triggers_deinit(struct triggers *triggers);
 
-/* A failure leaves nothing of it behind. */
-int triggers_add(struct triggers *triggers, uint32_t index, struct trigger trigger,
-		 struct error *err);
-void triggers_remove(struct triggers *triggers, uint32_t index);
+/* A CPU that is off line is passed over. */
+int triggers_attach(struct triggers *triggers, uint32_t index, struct trigger trigger, uint32_t cpu,
+		    struct error *err);
+void triggers_detach(struct triggers *triggers, uint32_t index, uint32_t cpu);
 void triggers_enable(struct triggers *triggers, bool enabled);
 
-/* For a CPU that is new, or has been off line: the kernel does not revive its events. */
-int triggers_renew_cpu(struct triggers *triggers, uint32_t cpu, struct error *err);
+/* The samples for which the program never ran. */
+void triggers_add_losses(const struct triggers *triggers, uint32_t index,
+			 struct sampler_losses *sum);

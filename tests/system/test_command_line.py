@@ -60,6 +60,10 @@ def test_help_has_examples(words):
         ("record -x", "-x"),
         ("record -a --web=yes", "--web takes no value"),
         ("record -p", "-p needs a value"),
+        ("record -a --sampler ebpf", "auto, bpf or perf"),
+        ("record -a --sampler perf --off-cpu", "--off-cpu needs BPF"),
+        ("record -a --stack-size 64K", "1K to 60K"),
+        ("record -a --sampler bpf --stack-size 8K", "is for the perf sampler"),
         ("record -p nginx", '"nginx"'),
         ("record -p 1,,2", '"1,,2"'),
         ("record -p 0", '"0"'),
@@ -119,13 +123,10 @@ def test_a_zombie_is_refused():
 
 def test_missing_privileges_name_the_remedy(folder):
     folder.chmod(0o777)
-    tool = shutil.copy(CTPROF, folder)
-    said = run(tool, "record", "--", "touch", "ran", status=1, user=NOBODY, group=NOBODY).stderr
+    command = [shutil.copy(CTPROF, folder), "record", "--sampler", "bpf", "--", "touch", "ran"]
+    said = run(*command, status=1, user=NOBODY, group=NOBODY).stderr
     assert "sudo" in said and os.listdir() == ["ctprof"]
-    said = run(
-        "setpriv", "--bounding-set=-sys_admin,-bpf", tool, "record", "--", "true", status=1
-    ).stderr
-    assert "CAP_BPF" in said
+    assert "CAP_BPF" in run("setpriv", "--bounding-set=-sys_admin,-bpf", *command, status=1).stderr
 
 
 def test_the_proc_of_another_namespace_is_refused():

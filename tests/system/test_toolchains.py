@@ -46,10 +46,8 @@ def test_toolchain(cc, flags):
 
 
 def test_musl_threads():
-    # At equal priority, a thousand runnable threads can starve ctprof of the time to read.
     profile = record(
         "--",
-        *["nice", "-n", 19],
         build(
             "tasks.c",
             "-rdynamic",

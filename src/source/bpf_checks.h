@@ -1,0 +1,19 @@
+/*
+ * What the BPF sampler needs. Each check fails with -EPERM for what we may not do, and with -ENOPKG
+ * for what the kernel lacks, and gives the remedy.
+ */
+#pragma once
+
+#include "base/error.h"
+
+int bpf_check_capabilities(struct error *err);
+int bpf_check_btf(struct error *err);
+
+/* Whether the kernel lets us use them, by trying. */
+int bpf_check_permission(struct error *err);
+
+/* Only with that permission can it tell. */
+int bpf_check_features(struct error *err);
+
+/* "none", "integrity" or "confidentiality"; NULL if the kernel does not say. To be freed. */
+char *kernel_lockdown(void);

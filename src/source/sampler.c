@@ -1,0 +1,217 @@
+#include "source/sampler.h"
+
+#include <errno.h>
+
+#include "base/lock.h"
+#include "source/priority.h"
+#include "source/sampler_type.h"
+
+static const char *const kind_names[] = {
+	[SAMPLER_AUTO] = "auto",
+	[SAMPLER_BPF] = "bpf",
+	[SAMPLER_PERF] = "perf",
+};
+
+const char *sampler_kind_name(enum sampler_kind kind)
+{
+	return kind_names[kind];
+}
+
+bool sampler_kind_parse(const char *name, enum sampler_kind *kind)
+{
+	for (*kind = 0; *kind < ARRAY_SIZE(kind_names); ++*kind)
+		if (!strcmp(name, kind_names[*kind]))
+			return true;
+	return false;
+}
+
+static int open_type(const struct sampler_type *type, const struct sampler_options *options,
+		     int epoll_fd, struct sampler **out, struct error *err)
+{
+	AUTO(sampler_free) struct sampler *sampler = xcalloc(1, type->size);
+
+	*sampler = (struct sampler){ type, options, .epoll_fd = epoll_fd };
+	priority_init_lock(&sampler->lock);
+	vec_for_each(cpu, &options->cpus)
+		vec_push(&sampler->cpus, *cpu);
+	int rc = options->cpus.count ? 0 : cpus_online(&sampler->cpus, err);
+
+	rc = rc ?: type->init(sampler, err);
+	for (size_t i = 0; rc == 0 && i < options->counter_count - sampler_samples_waits(options);
+	     i++)
+		rc = sampler_add_trigger(
+			sampler, i, (struct trigger){ options->counters[i], options->hz }, err);
+	if (rc == 0)
+		*out = TAKE(sampler);
+	return rc;
+}
+
+static void tell_of_fallback(struct sampler *sampler, const char *reason)
+{
+	text_list *notices = &sampler->notices;
+
+	vec_push(notices, NULL);
+	memmove(notices->items + 1, notices->items, (notices->count - 1) * vec_item_size(notices));
+	notices->items[0] = xasprintf("Using the perf sampler: %s.", reason);
+}
+
+int sampler_open(const struct sampler_options *options, int epoll_fd, struct sampler **out,
+		 struct error *err)
+{
+	if (options->kind == SAMPLER_PERF)
+		return open_type(&perf_sampler_type, options, epoll_fd, out, err);
+	int bpf_rc = open_type(&bpf_sampler_type, options, epoll_fd, out, err);
+
+	if (options->kind == SAMPLER_BPF || (bpf_rc != -EPERM && bpf_rc != -ENOPKG))
+		return bpf_rc;
+	if (sampler_samples_waits(options))
+		return error_set(err, bpf_rc, "--off-cpu needs BPF, and %s", err->text);
+	struct error no_bpf = *err;
+	int rc = open_type(&perf_sampler_type, options, epoll_fd, out, err);
+
+	if (rc == 0)
+		tell_of_fallback(*out, no_bpf.text);
+	else if (bpf_rc == -ENOPKG)
+		error_format(err, "%s. That is for the perf sampler, since %s", err->text,
+			     no_bpf.text);
+	return rc;
+}
+
+void sampler_free(struct sampler *sampler)
+{
+	if (!sampler)
+		return;
+	sampler->type->deinit(sampler);
+	sideband_free(sampler->sideband);
+	text_list_deinit(&sampler->notices);
+	vec_free(&sampler->cpus);
+	free(sampler);
+}
+
+struct sampler_facts sampler_facts(const struct sampler *sampler)
+{
+	return sampler->facts;
+}
+
+const text_list *sampler_notices(const struct sampler *sampler)
+{
+	return &sampler->notices;
+}
+
+static void remove_trigger(struct sampler *sampler, uint32_t index)
+{
+	sampler->type->remove_trigger(sampler, index);
+	sampler->triggers[index].counter = NULL;
+}
+
+int sampler_add_trigger(struct sampler *sampler, uint32_t index, struct trigger trigger,
+			struct error *err)
+{
+	WITH_LOCK(&sampler->lock);
+
+	sampler->triggers[index] = trigger;
+	int rc = sampler->type->add_trigger(sampler, index, err);
+
+	if (rc < 0)
+		remove_trigger(sampler, index);
+	return rc;
+}
+
+void sampler_remove_trigger(struct sampler *sampler, uint32_t index)
+{
+	WITH_LOCK(&sampler->lock);
+
+	remove_trigger(sampler, index);
+}
+
+struct trigger sampler_trigger(const struct sampler *sampler, uint32_t index)
+{
+	return sampler->triggers[index];
+}
+
+int sampler_renew_cgroup(struct sampler *sampler, struct error *err)
+{
+	WITH_LOCK(&sampler->lock);
+
+	return sampler->type->renew_cgroup(sampler, err);
+}
+
+static void renew_cpu(struct sampler *sampler, uint32_t cpu)
+{
+	WITH_LOCK(&sampler->lock);
+	struct error err;
+
+	if (!sampler->options->cpus.count && !vec_u32_has(&sampler->cpus, cpu))
+		vec_push(&sampler->cpus, cpu);
+	/* A CPU that is only halfway up fails, and is found again at the next look. */
+	if (!vec_u32_has(&sampler->cpus, cpu) || sampler->type->renew_cpu(sampler, cpu, &err) == 0)
+		sideband_renew_cpu(sampler->sideband, cpu, &err);
+}
+
+void sampler_follow_cpus(struct sampler *sampler)
+{
+	AUTO_VEC vec_u32 online = { 0 };
+	struct error err;
+
+	/* A thread's events outlast a CPU's absence. */
+	if (sampler->facts.is_per_thread)
+		return;
+	cpus_online(&online, &err);
+	vec_for_each(cpu, &online)
+		if (!sideband_hears(sampler->sideband, *cpu))
+			renew_cpu(sampler, *cpu);
+}
+
+uint64_t sampler_enable(struct sampler *sampler, bool enabled)
+{
+	WITH_LOCK(&sampler->lock);
+
+	sampler->is_enabled = enabled;
+	return sampler->type->enable(sampler, enabled);
+}
+
+void sampler_drain(struct sampler *sampler, struct event_queue *queue)
+{
+	WITH_LOCK(&sampler->lock);
+
+	sampler->type->drain(sampler, queue);
+}
+
+static struct sampler_losses sum_losses(struct sampler *sampler, uint32_t first, uint32_t end)
+{
+	WITH_LOCK(&sampler->lock);
+	struct sampler_losses losses = { 0 };
+
+	for (uint32_t index = first; index < end; index++)
+		sampler->type->add_losses(sampler, index, &losses);
+	return losses;
+}
+
+struct sampler_losses sampler_losses(struct sampler *sampler)
+{
+	return sum_losses(sampler, 0, MAX_EVENTS);
+}
+
+struct sampler_losses sampler_losses_of(struct sampler *sampler, uint32_t index)
+{
+	return sum_losses(sampler, index, index + 1);
+}
+
+struct tables *sampler_new_tables(struct sampler *sampler)
+{
+	return sampler->type->table_memory ? tables_new(sampler->type->table_memory(sampler))
+					   : NULL;
+}
+
+int sampler_gather_clues(struct sampler *sampler, bool kernel_threads, struct error *err)
+{
+	if (!sampler->type->gather_clues)
+		return error_set(err, -ENOTSUP,
+				 "only the BPF sampler sees which device the kernel works for");
+	return sampler->type->gather_clues(sampler, kernel_threads, err);
+}
+
+void sampler_take_open_waits(struct sampler *sampler, event_handler *handler, void *context)
+{
+	sampler->type->take_open_waits(sampler, handler, context);
+}
