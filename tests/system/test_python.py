@@ -1,0 +1,230 @@
+"""Python frames among the native ones, for every CPython that this machine has."""
+
+import functools
+import os
+import shutil
+import struct
+import sys
+from pathlib import Path
+
+import pytest
+from agents import await_windows, storing, windows
+from python_checks import (
+    CALLS,
+    CHECKS,
+    EVALUATION,
+    assert_calls,
+    check_callbacks,
+    files_between,
+    our_names,
+    python_lines,
+)
+from support import (
+    CTPROF,
+    OWN_PID_NAMESPACE,
+    WORKLOADS,
+    assert_share,
+    build,
+    count,
+    line_of,
+    load,
+    record,
+    run,
+    running,
+)
+
+TOP = WORKLOADS.parent.parent
+SYSTEM = Path(sys.executable).resolve()
+
+
+@functools.cache
+def minor_of(python):
+    return int(run(python, "-c", "import sys; print(sys.version_info[1])").stdout)
+
+
+def find_pythons():
+    found = {"system": SYSTEM}
+    for folder in (Path.home() / ".pyenv/versions", TOP / "build/pythons"):
+        found |= {path.parts[-3]: path for path in sorted(folder.glob("3.*/bin/python3"))}
+    found |= {path: path for path in os.environ.get("CTPROF_TEST_PYTHONS", "").split()}
+    return {name: path for name, path in found.items() if 9 <= minor_of(path) <= 14}
+
+
+PYTHONS = find_pythons()
+every_python = pytest.mark.parametrize("python", PYTHONS.values(), ids=list(PYTHONS))
+
+
+def record_calls(python, *parts, options=(), seconds=0.08):
+    return record("-F", 1999, *options, "--", python, CALLS, seconds, *parts)
+
+
+@every_python
+def test_kinds_of_calls(python):
+    profile = record_calls(python)
+    assert "No Python frames" not in profile.stderr
+    for check in CHECKS:
+        check(profile, minor_of(python))
+
+
+@every_python
+def test_waits_that_end_and_waits_that_do_not(python):
+    script = WORKLOADS / "python/waits.py"
+    with running(python, script) as target:
+        target.stdout.readline()
+        profile = record("-p", target.pid, "-d", "0.3", "--off-cpu")
+    places = {}
+    for sample in profile.samples:
+        if sample.values["off_cpu"] > 5e6:
+            ours = [line for line in python_lines(sample) if line.file == str(script)]
+            assert sample.is_whole and EVALUATION not in sample.names
+            places[sample.labels["tid"]] = (our_names(sample), ours[-1].line)
+            if "compare" in sample.names:
+                assert any("/libffi" in f for f in files_between(sample, "main", "compare"))
+    assert sorted(places.values()) == [
+        (["<module>", "main", "compare"], line_of(script, "the long sleep")),
+        *[(["hang"], line_of(script, "the wait"))] * 2,
+        (["nap"], line_of(script, "the nap")),
+    ]
+
+
+@pytest.fixture(scope="session")
+def decoder(programs):
+    sources = [TOP / "src" / name for name in ("python/code.c", "base/cursor.c", "base/memory.c")]
+    flags = ["-shared", "-fPIC", "-iquote", TOP, "-iquote", TOP / "src"]
+    run("gcc", "-O1", "-D_GNU_SOURCE", *flags, *sources, "-o", programs / "decoder.so")
+    return programs / "decoder.so"
+
+
+@every_python
+@pytest.mark.unprivileged
+def test_every_instruction_has_the_interpreters_line(python, decoder):
+    assert int(run(python, WORKLOADS / "python/line_tables.py", decoder).stdout) > 5000
+
+
+def test_no_python():
+    profile = record_calls(SYSTEM, "methods", options=["--no-python"])
+    assert count(profile.within(EVALUATION)) > 50
+    assert not any(map(python_lines, profile.samples))
+    assert "No Python frames" not in profile.stderr
+
+
+def test_show_interpreter_frames():
+    profile = record_calls(SYSTEM, "callbacks", options=["--show-interpreter-frames"])
+    for sample in assert_calls(profile, "callbacks", "compare", "key"):
+        assert sample.has("PyEval_EvalCode", EVALUATION, "<module>")
+        assert sample.has(EVALUATION, "compare") and sample.has(EVALUATION, "key")
+
+
+def test_named_later_and_in_reports():
+    record_calls(SYSTEM, "callbacks", options=["--no-symbolize"])
+    run(CTPROF, "symbolize", "out.pb.gz", "-o", "named.pb.gz")
+    check_callbacks(load("named.pb.gz"), minor_of(SYSTEM))
+    flame = run(CTPROF, "report", "named.pb.gz", "--view", "flame").stdout
+    assert "callbacks  calls.py" in flame
+
+
+@pytest.mark.parametrize(
+    "depth, limit, reason",
+    [(400, 100, "deeper than --max-depth"), (6000, 8192, "Python stack too deep")],
+)
+def test_a_deep_stack_keeps_its_leaf_and_is_marked(depth, limit, reason):
+    script = f"""
+import sys
+sys.setrecursionlimit(10000)
+def descend(depth):
+    return descend(depth - 1) if depth else sum(i for i in range(3000000))
+descend({depth})"""
+    profile = record("-F", 499, "--max-depth", limit, "--", SYSTEM, "-c", script)
+    samples = profile.within("descend.<locals>.<genexpr>")
+    assert_share(samples, lambda s: s.names[-1] == f"[incomplete: {reason}]", least=10)
+    for sample in samples:
+        assert sample.names[-51:-1] == ["descend"] * 50 and len(sample.locations) <= limit + 1
+
+
+def test_a_renamed_and_deleted_interpreter_in_a_container():
+    script = f"""
+        mkdir inside; mount -t tmpfs none inside; cp {SYSTEM} inside/server
+        exec 3<inside/server; rm inside/server
+        PYTHONHOME=/usr exec /proc/self/fd/3 {CALLS} 0.2 callbacks threads"""
+    profile = record("--", *OWN_PID_NAMESPACE, "sh", "-ec", script)
+    check_callbacks(profile, minor_of(SYSTEM))
+    assert count(profile.within("without_gil")) > 50
+
+
+def test_a_program_that_has_copies_of_the_librarys_data():
+    program = build("python/embedded.c", "-no-pie", "-fno-pie", f"-l{SYSTEM.name}")
+    profile = record_calls(program, "callbacks")
+    assert profile.stdout.strip() == str(program)
+    check_callbacks(profile, minor_of(SYSTEM))
+
+
+def test_exec_of_another_program(chain):
+    script = f"import os; sum(range(2000000)); os.execv({str(chain)!r}, ['chain', '0.2'])"
+    profile = record("--", SYSTEM, "-c", script)
+    assert count(profile.within("<module>")) > 5
+    assert_share(profile.within("inner"), lambda s: s.is_whole and not python_lines(s), least=50)
+
+
+def with_version(version):
+    """A copy of the system's Python that claims another."""
+    data = bytearray(SYSTEM.read_bytes())
+    symbols = run("readelf", "-W", "--dyn-syms", SYSTEM).stdout.splitlines()
+    address = next(int(line.split()[1], 16) for line in symbols if line.endswith(" Py_Version"))
+    for line in run("readelf", "-Wl", SYSTEM).stdout.splitlines():
+        if line.split()[:1] == ["LOAD"]:
+            offset, start, _, size = (int(word, 16) for word in line.split()[1:5])
+            if start <= address < start + size:
+                struct.pack_into("<I", data, offset + address - start, version)
+    copy = Path(shutil.copy(SYSTEM, "python3")).resolve()
+    copy.write_bytes(data)
+    return copy
+
+
+@pytest.mark.parametrize(
+    "version, problem",
+    [
+        (0x031400F0, "it is CPython 3.20, and this ctprof knows 3.9 to 3.14"),
+        (0x030E00B1, "it is an alpha or beta of CPython 3.14"),
+        (0x030A00F0, "it is a build of CPython 3.10 with an unknown layout"),
+        (0x030E00F0, "it is a build of CPython 3.14 with an unknown layout"),
+    ],
+)
+def test_an_unknown_interpreter_has_native_frames_and_one_notice(version, problem):
+    python = with_version(version)
+    profile = record_calls(python, "methods", "forks")
+    assert profile.stderr.count("No Python frames") == 1
+    assert f"No Python frames of {python}: {problem}." in profile.stderr
+    assert f"# No Python frames of {python}: {problem}" in profile.comments
+    assert_share(profile.within(EVALUATION), lambda s: s.is_whole and not python_lines(s), 0.95)
+
+
+def test_greenlets():
+    profile = record("--", SYSTEM, WORKLOADS / "python/greenlets.py")
+    assert count(profile.within("compare")) > 100
+    for sample in profile.within("compare"):
+        between = files_between(sample, "task", "compare")
+        assert our_names(sample) == ["task", "compare"]
+        assert any("/libffi" in f for f in between) and not any("greenlet" in f for f in between)
+
+
+def test_a_numpy_job():
+    script = WORKLOADS / "python/train.py"
+    profile = record("--", "env", "OPENBLAS_NUM_THREADS=1", SYSTEM, script)
+    in_blas = [
+        sample
+        for sample in profile.within("train_step")
+        if any("blas" in at.file for at in sample.locations)
+    ]
+    assert_share(profile.within("train_step"), lambda s: s.is_whole, 0.98)
+    assert_share(
+        in_blas, lambda s: python_lines(s)[-1].line == line_of(script, "the work"), least=5
+    )
+    assert all(s.has("<module>", "train_step", "Network.forward") for s in in_blas)
+
+
+def test_in_the_agent():
+    with storing("-F", 499) as agent, agent.running(SYSTEM, CALLS, 60, "callbacks") as target:
+        await_windows(3)
+        assert target.poll() is None
+    for profile in windows()[1:3]:
+        assert_calls(profile, "callbacks", "compare", "key")
