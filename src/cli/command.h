@@ -17,7 +17,7 @@ struct command {
 };
 
 extern const struct command record_command, archive_command, symbolize_command;
-extern const struct command devices_command, agent_command;
+extern const struct command devices_command, doctor_command, agent_command;
 extern const struct command capture_command, monitor_command;
 extern const struct command convert_command, report_command, view_command;
 

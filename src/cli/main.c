@@ -8,8 +8,9 @@
 #include "symbol/worker.h"
 
 static const struct command *const commands[] = {
-	&record_command,  &view_command,    &report_command,	&convert_command, &agent_command,
-	&devices_command, &archive_command, &symbolize_command, &capture_command, &monitor_command
+	&record_command,  &view_command,    &report_command,  &convert_command,
+	&agent_command,	  &devices_command, &archive_command, &symbolize_command,
+	&capture_command, &monitor_command, &doctor_command
 };
 
 static void print_overview(FILE *to)

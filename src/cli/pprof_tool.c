@@ -71,6 +71,13 @@ int pprof_check_installed(struct error *err)
 		"neither pprof nor go is on PATH. Go brings a pprof: sudo apt install golang-go graphviz");
 }
 
+bool pprof_has_graphviz(void)
+{
+	AUTO_FREE char *dot = find_program("dot", "/usr/bin");
+
+	return dot;
+}
+
 void pprof_print_command(const char *profile_path, const char *sample_type)
 {
 	SCOPED(text_list_deinit) text_list words = { 0 };
@@ -91,11 +98,10 @@ int pprof_serve(const char *profile_path, const char *base_path, int signal_fd, 
 {
 	SCOPED(text_list_deinit) text_list words = { 0 };
 	SCOPED(child_deinit) struct child pprof = { 0 };
-	AUTO_FREE char *dot = find_program("dot", "/usr/bin");
 
 	build_command(profile_path, base_path, NULL, &words);
 	vec_push(&words, NULL);
-	if (!dot)
+	if (!pprof_has_graphviz())
 		say("pprof's Graph view needs Graphviz. Its flame graph, /ui/flamegraph, does not.");
 	int rc = child_prepare(&(struct child_options){ .argv = words.items }, &pprof, err);
 

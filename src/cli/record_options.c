@@ -7,9 +7,7 @@
 #include "cli/command.h"
 #include "device/drivers.h"
 
-#define DEFAULT_HZ 999
 #define MAX_HZ 100000
-#define DEFAULT_DEPTH 1024
 #define MAX_ATTEMPTS 1000000
 #define MIN_STACK_COPY 1024
 #define MIN_BUFFER_SIZE 4096

@@ -4,6 +4,9 @@
 #include "cli/symbols.h"
 #include "record/session.h"
 
+#define DEFAULT_HZ 999
+#define DEFAULT_DEPTH 1024
+
 struct record_options {
 	struct session_options session;
 	struct symbol_options symbols;

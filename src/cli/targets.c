@@ -26,7 +26,8 @@ static int open_target(uint32_t id, struct targets *targets, uint32_t *pid, stru
 	if (status.is_zombie && (is_thread || status.threads <= 1))
 		return error_set(err, -ESRCH, "%s %u has already ended", kind, id);
 	AUTO_FREE char *path = xasprintf("/proc/%u/task/%u/stat", status.pid, id);
-	int fd = targets->are_pidfds ? (int)syscall(SYS_pidfd_open, id, 0) : open(path, O_RDONLY | O_CLOEXEC);
+	int fd = targets->are_pidfds ? (int)syscall(SYS_pidfd_open, id, 0)
+				     : open(path, O_RDONLY | O_CLOEXEC);
 
 	*pid = status.pid;
 	return fd < 0 ? error_from_errno(err, "cannot watch %s %u", kind, id) : fd;

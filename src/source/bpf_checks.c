@@ -10,8 +10,6 @@
 #include "base/vec.h"
 #include "source/privileges.h"
 
-#define LOCKDOWN_REMEDY "Boot with lockdown=integrity, which is enough for Secure Boot"
-
 int bpf_check_capabilities(struct error *err)
 {
 	if (has_capability(CAP_SYS_ADMIN) ||

@@ -15,5 +15,7 @@ int bpf_check_permission(struct error *err);
 /* Only with that permission can it tell. */
 int bpf_check_features(struct error *err);
 
+#define LOCKDOWN_REMEDY "Boot with lockdown=integrity, which is enough for Secure Boot"
+
 /* "none", "integrity" or "confidentiality"; NULL if the kernel does not say. To be freed. */
 char *kernel_lockdown(void);

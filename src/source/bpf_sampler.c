@@ -85,7 +85,8 @@ static uint64_t choose_ring_size(const struct sampler_options *options, size_t c
 	/* Stack copies need room too. */
 	while (size < 2 * wanted && size < MAX_RING_SIZE)
 		size *= 2;
-	return options->ring_size ?: size;
+	size = options->ring_size ?: size;
+	return size > (uint64_t)getpagesize() ? size : (uint64_t)getpagesize();
 }
 
 /* In the order of attaching: each before the one whose notes it must clear. */

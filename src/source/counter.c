@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/parse.h"
+#include "bpf/records.h"
 
 #define SOFTWARE(id) PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##id
 #define HARDWARE(id) PERF_TYPE_HARDWARE, PERF_COUNT_HW_##id
@@ -89,6 +90,14 @@ int counter_explain(const struct counter *counter, uint32_t cpu, int code, struc
 long counter_rate_limit(void)
 {
 	return file_read_number("/proc/sys/kernel/perf_event_max_sample_rate", INT32_MAX);
+}
+
+long counter_max_stack(void)
+{
+	long limit =
+		file_read_number("/proc/sys/kernel/perf_event_max_stack", PERF_MAX_STACK_DEPTH);
+
+	return limit < MAX_KERNEL_FRAMES ? limit : MAX_KERNEL_FRAMES;
 }
 
 uint64_t counter_tick_ns(void)

@@ -35,6 +35,9 @@ int counter_explain(const struct counter *counter, uint32_t cpu, int code, struc
 /* The kernel lowers it by itself when samples take too long. */
 long counter_rate_limit(void);
 
+/* The most kernel frames that a sample can have. */
+long counter_max_stack(void);
+
 /* Until the next of these, a throttled event stands still. */
 uint64_t counter_tick_ns(void);
 

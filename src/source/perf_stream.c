@@ -7,8 +7,6 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "base/file.h"
-
 #define MIN_RING_SIZE (64u << 10)
 #define MIN_USUAL_COPY (16u << 10)
 #define RECORD_OVERHEAD (4u << 10) /* at most, with its kernel frames */
@@ -57,8 +55,6 @@ static uint32_t choose_stack_size(const struct stream_options *options)
 static struct perf_event_attr sampling_attr(const struct stream_options *options)
 {
 	struct perf_event_attr attr = counter_attr(options->trigger.counter, options->trigger.hz);
-	long max_stack =
-		file_read_number("/proc/sys/kernel/perf_event_max_stack", PERF_MAX_STACK_DEPTH);
 
 	attr.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
 			   PERF_SAMPLE_TIME | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD |
@@ -68,7 +64,7 @@ static struct perf_event_attr sampling_attr(const struct stream_options *options
 	for (unsigned number = 0; number < REGISTER_COUNT; number++)
 		attr.sample_regs_user |= UINT64_C(1) << PERF_REGISTER(number);
 	attr.sample_stack_user = choose_stack_size(options) & ~(sizeof(uint64_t) - 1);
-	attr.sample_max_stack = max_stack < MAX_KERNEL_FRAMES ? max_stack : MAX_KERNEL_FRAMES;
+	attr.sample_max_stack = counter_max_stack();
 	attr.exclude_callchain_user = 1;
 	attr.exclude_kernel = attr.exclude_hv = attr.exclude_callchain_kernel =
 		options->omits_kernel;

@@ -99,8 +99,9 @@ bool procfs_task_origin(uint32_t pid, uint32_t tid, struct task_origin *origin)
 	origin->parent_pid = strtoul(procfs_stat_field(stat, STAT_PARENT), NULL, 10);
 	clock_gettime(CLOCK_BOOTTIME, &since_boot);
 	uint64_t now_ns = clock_now_ns();
-	uint64_t age_ns = timespec_ns(since_boot) -
-			  strtoull(procfs_stat_field(stat, STAT_START), NULL, 10) * (NS_PER_S / sysconf(_SC_CLK_TCK));
+	uint64_t age_ns =
+		timespec_ns(since_boot) - strtoull(procfs_stat_field(stat, STAT_START), NULL, 10) *
+						  (NS_PER_S / sysconf(_SC_CLK_TCK));
 
 	origin->start_ns = age_ns < now_ns ? now_ns - age_ns : 0;
 	return true;
