@@ -34,7 +34,9 @@ static size_t decode(const uint8_t *at, uint32_t *code)
 
 static bool is_control(uint32_t code)
 {
-	bool reorders = (code >= 0x202a && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+	/* Unicode's Bidi_Control, and its separators of lines and paragraphs. */
+	bool reorders = code == 0x61c || code == 0x200e || code == 0x200f ||
+			(code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
 
 	return code < 0x20 || (code >= 0x7f && code <= 0x9f) || reorders;
 }

@@ -71,11 +71,13 @@ FILE *fuzz_sink(void)
 	return sink = sink ?: fopencookie(NULL, "w", (cookie_io_functions_t){ 0 });
 }
 
-/* C0, DEL, C1, and the bidirectional embeddings, overrides and isolates. */
+/* C0, DEL, C1, and the bidirectional controls. */
 __attribute__((no_sanitize("coverage"))) static bool can_act(const uint8_t *at)
 {
 	return (*at < ' ' && *at != '\n') || *at == 0x7f || (*at == 0xc2 && at[1] < 0xa0) ||
-	       (*at == 0xe2 && at[1] == 0x80 && at[2] >= 0xaa && at[2] <= 0xae) ||
+	       (*at == 0xe2 && at[1] == 0x80 &&
+		((at[2] | 1) == 0x8f || (at[2] >= 0xa8 && at[2] <= 0xae))) ||
+	       (*at == 0xd8 && at[1] == 0x9c) ||
 	       (*at == 0xe2 && at[1] == 0x81 && at[2] >= 0xa6 && at[2] <= 0xa9);
 }
 

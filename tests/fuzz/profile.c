@@ -1,8 +1,7 @@
 /* All that becomes of a profile once it has been read. */
 #include "fuzz.h"
 
-#include <unistd.h>
-
+#include "base/clock.h"
 #include "cli/command.h"
 #include "cli/load.h"
 #include "fleet/usage.h"
@@ -10,8 +9,29 @@
 #include "record/replay.h"
 #include "web/snapshot.h"
 
-/* With this many, libFuzzer would spend its time on few inputs. */
-#define MAX_FRAMES_TO_SHOW 20000
+/*
+ * Within its limits, ctprof gives each counted sample an entry in an nflxprofile, and each second a
+ * column in a heat map. Past these, libFuzzer would spend all its time on that.
+ */
+#define MAX_ENTRIES 2000
+#define MAX_SECONDS 200
+
+static bool has_many_entries(const struct profile *profile)
+{
+	struct measure count = measure_default(profile, MEASURE_COUNT);
+
+	vec_for_each(sample, &profile->samples)
+		if (measure_of(&count, profile, sample) > MAX_ENTRIES)
+			return true;
+	return false;
+}
+
+static bool has_many_seconds(const struct profile *profile)
+{
+	struct timeline timeline = profile_timeline(profile);
+
+	return timeline_offset(&timeline, timeline.end_ns) > MAX_SECONDS * (int64_t)NS_PER_S;
+}
 
 /* NULL if it is refused. A format of NULL is replaced by the file's own. */
 static struct profile *read_as(const struct fuzz_file *file, const struct format **format)
@@ -58,7 +78,8 @@ static void merge_with_itself(const struct profile *profile)
 	profile_free(merger_finish(&merger));
 }
 
-static void report_on(const struct fuzz_file *file, const struct format *format)
+static void report_on(const struct fuzz_file *file, const struct format *format,
+		      const struct profile *profile)
 {
 	static const char *const views[][5] = {
 		{ "--view=top", "--max-depth=2" },
@@ -67,16 +88,18 @@ static void report_on(const struct fuzz_file *file, const struct format *format)
 		{ "--view=flame", "--flavor=nodejs", "--inverted", "--json" },
 		{ "--view=flame", "--flavor=nodejs-package", "--base-end=1s", "--elided" },
 		{ "--view=flame", "--package-name" },
-		{ "--view=heatmap", "--end=100" },
 		{ "--view=events", "--sort=end" },
 		{ "--view=threads" },
 		{ "--view=devices" },
 		{ "--view=info" },
 		{ "--view=info", "--json", "--pid=1", "--since=1970-01-02" },
+		{ "--view=heatmap", "--end=100" },
 	};
 
 	/* Each reads the file again, which for perf.data is most of the work. */
-	for (size_t i = 0; i < (format->read ? ARRAY_SIZE(views) : 1); i++) {
+	size_t count = format->read ? ARRAY_SIZE(views) - has_many_seconds(profile) : 1;
+
+	for (size_t i = 0; i < count; i++) {
 		const char *words[3 + ARRAY_SIZE(*views)] = { file->path, "--from", format->name };
 
 		memcpy(words + 3, views[i], sizeof(*views));
@@ -90,15 +113,16 @@ static void use(const struct fuzz_file *file, const struct format **format)
 	SCOPED(usage_deinit) struct usage usage = { 0 };
 	struct error err;
 
-	if (!profile || profile->stacks.count > MAX_FRAMES_TO_SHOW)
+	if (!profile)
 		return;
 	for (const struct format *writer = formats; writer->name; writer++)
-		if (writer->write)
+		if (writer->write &&
+		    (writer != format_find("nflxprofile") || !has_many_entries(profile)))
 			write_as(writer, profile);
 	merge_with_itself(profile);
 	usage_read(&usage, profile, true, &err);
 	snapshot_write_json(&(struct subjects){ .main = { profile, .title = "" } }, fuzz_sink());
-	report_on(file, *format);
+	report_on(file, *format, profile);
 }
 
 void fuzz_profile(struct bytes input, const char *const *format_names)
