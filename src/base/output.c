@@ -2,14 +2,17 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
+#include <linux/magic.h>
 #include <string.h>
 #include <sys/random.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "base/caller.h"
 #include "base/file.h"
+#include "base/folder.h"
+#include "base/text.h"
 
 #define MAX_LINKS 16
 
@@ -36,60 +39,23 @@ static char *temporary_name(void)
 	return xasprintf(".ctprof-%016llx.tmp", random);
 }
 
-static bool is_ours(const struct stat *status)
-{
-	return status->st_uid == 0 || status->st_uid == caller_uid();
-}
-
-/* Follows a final symbolic link, unless a third user could have planted it. */
-static int follow_links(char **path, struct error *err)
-{
-	char target[PATH_MAX];
-	struct stat status;
-
-	for (int links = 0; lstat(*path, &status) == 0 && S_ISLNK(status.st_mode); links++) {
-		ssize_t length = readlink(*path, target, sizeof(target) - 1);
-
-		if (!is_ours(&status))
-			return error_set(err, -EPERM, "it is another user's symbolic link");
-		if (length <= 0 || links == MAX_LINKS)
-			return error_set(err, -ELOOP, "%s", strerror(ELOOP));
-		target[length] = '\0';
-		/* The shell's >(...) gives /dev/fd/N, whose target is no path. */
-		if (!strncmp(target, "pipe:[", 6))
-			break;
-		AUTO_FREE char *folder = path_folder(*path);
-
-		free(*path);
-		*path = target[0] == '/' ? xstrdup(target) : xasprintf("%s/%s", folder, target);
-	}
-	return 0;
-}
-
 static int fail_with_errno(struct error *err)
 {
 	return error_set(err, -errno, "%s", strerror(errno));
 }
 
-static int open_unfinished(struct output *output, const char *path, const struct stat *existing,
-			   struct error *err)
+static int open_unfinished(struct output *output, const struct stat *existing, struct error *err)
 {
-	AUTO_FREE char *folder = path_folder(path);
+	uid_t user = caller_uid();
 	struct stat status;
 
-	output->name = xstrdup(path_base(path));
-	output->folder_fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	if (output->folder_fd < 0 && errno == ENOENT)
-		return error_set(err, -ENOENT, "there is no folder %s", folder);
-	if (output->folder_fd < 0 || fstat(output->folder_fd, &status) < 0)
+	if (fstat(output->folder_fd, &status) < 0)
 		return fail_with_errno(err);
-	uid_t user = caller_uid();
-
 	if (existing && (status.st_mode & S_ISVTX) && user != 0 && existing->st_uid != user &&
 	    status.st_uid != user)
 		return error_set(err, -EPERM, "it is another user's file");
 	/* A file that its owner has made private stays so. */
-	mode_t mode = existing && is_ours(existing) ? (existing->st_mode & 0666) | 0600 : 0666;
+	mode_t mode = existing && file_is_ours(existing) ? (existing->st_mode & 0666) | 0600 : 0666;
 
 	output->fd = openat(output->folder_fd, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
 	if (output->fd < 0 && (errno == EOPNOTSUPP || errno == EISDIR)) {
@@ -100,28 +66,70 @@ static int open_unfinished(struct output *output, const char *path, const struct
 	return output->fd < 0 ? fail_with_errno(err) : 0;
 }
 
-static int open_path(struct output *output, struct error *err)
+/* It opens the very file that was examined, whatever has its name by now. */
+static int open_existing(struct output *output, int path_fd, struct error *err)
 {
-	WITH_CALLER_RIGHTS;
-	AUTO_FREE char *path = xstrdup(output->path);
+	AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", path_fd);
 	struct stat status;
-	int rc = follow_links(&path, err);
+
+	if (fstat(path_fd, &status) < 0)
+		return fail_with_errno(err);
+	if (S_ISREG(status.st_mode))
+		return open_unfinished(output, &status, err);
+	if (S_ISDIR(status.st_mode))
+		return error_set(err, -EISDIR, "it is a folder");
+	if (!S_ISCHR(status.st_mode) && !(S_ISFIFO(status.st_mode) && file_is_ours(&status)))
+		return error_set(err, -EINVAL, "it is not a regular file, or a pipe of yours");
+	close_fd_at(&output->folder_fd);
+	output->fd = open(link, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+	return output->fd < 0 ? fail_with_errno(err) : 0;
+}
+
+/* Sets the output's folder and name. A relative path starts from the folder that it has. */
+static int move_to(struct output *output, const char *path, struct error *err)
+{
+	AUTO_FREE char *folder = path_folder(path);
+	int fd = folder_open(output->folder_fd < 0 ? AT_FDCWD : output->folder_fd, folder, err);
+
+	if (fd < 0)
+		return fd == -ENOENT ? error_set(err, fd, "there is no folder %s", folder) : fd;
+	close_fd_at(&output->folder_fd);
+	output->folder_fd = fd;
+	free(output->name);
+	output->name = xstrdup(text_ends_with(path, "/") ? "." : path_base(path));
+	return 0;
+}
+
+/* Follows a final symbolic link, unless a third user could have planted it. */
+static int open_path(struct output *output, const char *path, int links, struct error *err)
+{
+	int rc = move_to(output, path, err);
+	struct stat status;
 
 	if (rc < 0)
 		return rc;
-	if (stat(path, &status) < 0) {
-		if (errno != ENOENT || !*path)
-			return fail_with_errno(err);
-		return open_unfinished(output, path, NULL, err);
-	}
-	if (S_ISREG(status.st_mode))
-		return open_unfinished(output, path, &status, err);
-	if (S_ISDIR(status.st_mode))
-		return error_set(err, -EISDIR, "it is a folder");
-	if (!S_ISCHR(status.st_mode) && !(S_ISFIFO(status.st_mode) && is_ours(&status)))
-		return error_set(err, -EINVAL, "it is not a regular file, or a pipe of yours");
-	output->fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
-	return output->fd < 0 ? fail_with_errno(err) : 0;
+	AUTO_CLOSE int fd =
+		openat(output->folder_fd, output->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+
+	if (fd < 0)
+		return errno == ENOENT && *path ? open_unfinished(output, NULL, err)
+						: fail_with_errno(err);
+	if (fstat(fd, &status) < 0 || !S_ISLNK(status.st_mode))
+		return open_existing(output, fd, err);
+	if (!file_is_ours(&status))
+		return error_set(err, -EPERM, "it is another user's symbolic link");
+	if (links == MAX_LINKS)
+		return error_set(err, -ELOOP, "%s", strerror(ELOOP));
+	AUTO_FREE char *target = link_read(fd);
+	struct statfs filesystem;
+
+	/* The shell's >(...) gives /dev/fd/N, whose target is no path. */
+	if (!text_starts_with(target, "pipe:[") || fstatfs(fd, &filesystem) < 0 ||
+	    filesystem.f_type != PROC_SUPER_MAGIC)
+		return open_path(output, target, links + 1, err);
+	AUTO_CLOSE int pipe_fd = openat(output->folder_fd, output->name, O_PATH | O_CLOEXEC);
+
+	return open_existing(output, pipe_fd, err);
 }
 
 int output_open(const char *path, struct output **out, struct error *err)
@@ -134,7 +142,9 @@ int output_open(const char *path, struct output **out, struct error *err)
 		output->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
 		rc = output->fd < 0 ? fail_with_errno(err) : 0;
 	} else {
-		rc = open_path(output, err);
+		WITH_CALLER_RIGHTS;
+
+		rc = open_path(output, path, 0, err);
 	}
 	if (rc < 0)
 		return error_set(err, rc, "cannot write %s: %s", output_name(path), err->text);
@@ -153,6 +163,15 @@ bool output_is_same(const struct output *a, const struct output *b)
 int output_fd(const struct output *output)
 {
 	return output->fd;
+}
+
+void output_restrict(const struct output *output, mode_t most)
+{
+	struct stat status;
+
+	/* Some file systems have no modes. */
+	if (output->folder_fd >= 0 && fstat(output->fd, &status) == 0)
+		fchmod(output->fd, status.st_mode & most);
 }
 
 int output_commit(struct output *output, struct error *err)
@@ -206,24 +225,7 @@ int output_commit_bytes(struct output *output, const void *bytes, size_t size, s
 
 int output_make_folder(const char *path, struct error *err)
 {
-	WITH_CALLER_RIGHTS;
-	AUTO_FREE char *last = xstrdup(path);
-	struct stat status;
+	AUTO_CLOSE int fd = folder_make(path, err);
 
-	for (size_t length = strlen(last); length > 1 && last[length - 1] == '/';)
-		last[--length] = '\0';
-	int rc = follow_links(&last, err);
-
-	if (rc < 0)
-		return error_set(err, rc, "cannot use the folder %s: %s", path, err->text);
-	for (const char *end = path; *end;) {
-		end = strchrnul(end + 1, '/');
-		AUTO_FREE char *part = xstrndup(path, end - path);
-
-		if (stat(part, &status) < 0 && mkdir(part, 0777) < 0 && errno != EEXIST)
-			return error_from_errno(err, "cannot make the folder %s", part);
-	}
-	if (stat(path, &status) < 0 || !S_ISDIR(status.st_mode))
-		return error_set(err, -ENOTDIR, "%s is not a folder", path);
-	return 0;
+	return fd < 0 ? fd : 0;
 }

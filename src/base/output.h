@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <string.h>
+#include <sys/types.h>
 
 #include "base/error.h"
 #include "base/memory.h"
@@ -19,6 +20,10 @@ int output_open(const char *path, struct output **out, struct error *err);
 bool output_is_same(const struct output *a, const struct output *b);
 
 int output_fd(const struct output *output);
+
+/* Takes from the file the permissions that `most` lacks. */
+void output_restrict(const struct output *output, mode_t most);
+
 int output_commit(struct output *output, struct error *err);
 
 /* Writes, and then commits. */
@@ -28,7 +33,7 @@ int output_commit_bytes(struct output *output, const void *bytes, size_t size, s
 void output_free(struct output *output);
 DEFINE_AUTO(output_free, struct output *)
 
-/* Makes a folder and those above it, unless they are there. */
+/* Makes a folder and those above it, unless they are there: see folder_make(). */
 int output_make_folder(const char *path, struct error *err);
 
 bool output_is_stdout(const char *path);

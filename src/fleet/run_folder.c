@@ -8,6 +8,7 @@
 #include "analysis/devices.h"
 #include "base/caller.h"
 #include "base/file_name.h"
+#include "base/folder.h"
 #include "base/lock.h"
 #include "base/output.h"
 #include "format/format.h"
@@ -18,6 +19,10 @@
 #define MAX_HOST_LENGTH 160
 #define MAX_DEVICE_LENGTH 64
 
+/* As the agents' own files, since they show what every user runs. */
+#define FOLDER_MODE 0750
+#define FILE_MODE 0640
+
 /* Of an IPv6 address. */
 #define BRACKETS "[]"
 
@@ -25,7 +30,10 @@
 static int make_run(struct run_folder *run, const char *parent, struct error *err)
 {
 	WITH_CALLER_RIGHTS;
+	AUTO_CLOSE int parent_fd = folder_make(parent, err);
 
+	if (parent_fd < 0)
+		return parent_fd;
 	for (time_t when = time(NULL);; when++) {
 		char name[32];
 
@@ -33,7 +41,7 @@ static int make_run(struct run_folder *run, const char *parent, struct error *er
 			 localtime_r(&when, &(struct tm){ 0 }));
 		AUTO_FREE char *path = xasprintf("%s/%s", parent, name);
 
-		if (mkdir(path, 0777) == 0) {
+		if (mkdirat(parent_fd, name, FOLDER_MODE) == 0) {
 			run->path = TAKE(path);
 			return 0;
 		}
@@ -73,7 +81,6 @@ int run_folder_open(struct run_folder *run, const char *logdir, const struct hos
 	}
 	int rc = output_make_folder(logdir, err) ?: write_events(logdir, true, err);
 
-	rc = rc ?: output_make_folder(parent, err);
 	return rc ?: make_run(run, parent, err);
 }
 
@@ -99,6 +106,7 @@ static int write_file(const struct run_folder *run, const char *stem, const char
 
 	if (rc < 0)
 		return rc;
+	output_restrict(output, FILE_MODE);
 	rc = format_write(&request, profile, output_fd(output), err);
 	if (rc < 0)
 		return error_set(err, rc, "cannot write %s: %s", path, err->text);

@@ -10,6 +10,7 @@
 
 #include "base/caller.h"
 #include "base/file.h"
+#include "base/folder.h"
 #include "base/output.h"
 #include "base/text.h"
 
@@ -31,11 +32,11 @@ char *spool_folder_path_of(const struct spool_folder *folder, uint64_t number)
 static int lock(const char *path, struct error *err)
 {
 	WITH_CALLER_RIGHTS;
-	int rc = output_make_folder(path, err);
+	AUTO_CLOSE int made_fd = folder_make(path, err);
 
-	if (rc < 0)
-		return rc;
-	AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (made_fd < 0)
+		return made_fd;
+	AUTO_CLOSE int fd = openat(made_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
 	if (fd < 0)
 		return error_from_errno(err, "cannot open the spool %s", path);
@@ -74,7 +75,7 @@ static int open_own(const struct spool_folder *folder, const char *name)
 
 	if (fstatat(folder->fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
 		return -errno;
-	if (!S_ISREG(status.st_mode) || (status.st_uid != 0 && status.st_uid != caller_uid()))
+	if (!S_ISREG(status.st_mode) || !file_is_ours(&status))
 		return -EPERM;
 	int flags = O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
 	int fd = openat(folder->fd, name, O_RDWR | flags);
@@ -159,8 +160,8 @@ int spool_folder_write(const struct spool_folder *folder, uint64_t number, uint6
 		rc = output_open(path, &output, err);
 	if (rc < 0)
 		return rc;
-	/* It tells what every user has run. Some file systems have no modes. */
-	fchmod(output_fd(output), 0600);
+	/* It tells what every user has run. */
+	output_restrict(output, 0600);
 	rc = spool_file_write(output_fd(output), time_ns, parts);
 	if (rc < 0)
 		return error_set(err, rc, "cannot write %s: %s", path, strerror(-rc));

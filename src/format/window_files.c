@@ -1,10 +1,12 @@
 #include "format/window_files.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/folder.h"
 #include "base/pool.h"
 #include "base/text.h"
 
@@ -62,10 +64,14 @@ bool window_file_parse(const char *name, struct window_file *file)
 	return true;
 }
 
-static bool is_regular(DIR *listing, const struct dirent *entry)
+static bool is_usable(DIR *listing, const struct stat *folder, const struct dirent *entry)
 {
 	struct stat status;
 
+	if ((folder->st_mode & S_IWOTH) &&
+	    (fstatat(dirfd(listing), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
+	     file_is_planted(&status, folder)))
+		return false;
 	return entry->d_type == DT_REG ||
 	       (fstatat(dirfd(listing), entry->d_name, &status, 0) == 0 && S_ISREG(status.st_mode));
 }
@@ -81,11 +87,12 @@ int window_files_list(const char *folder, window_files *files, struct error *err
 {
 	AUTO(closedir) DIR *listing = opendir(folder);
 	struct window_file file;
+	struct stat status;
 
-	if (!listing)
+	if (!listing || fstat(dirfd(listing), &status) < 0)
 		return error_from_errno(err, "cannot read %s", folder);
 	for (const struct dirent *entry; (entry = readdir(listing));)
-		if (is_regular(listing, entry) && window_file_parse(entry->d_name, &file))
+		if (is_usable(listing, &status, entry) && window_file_parse(entry->d_name, &file))
 			vec_push(files, file);
 	vec_sort(files, earliest_first);
 	return 0;

@@ -25,7 +25,7 @@ char *window_file_name(const char *host, int64_t start_ns, unsigned repeat);
 /* Returns false, and leaves nothing to free, for any other name. Hidden files are no windows. */
 bool window_file_parse(const char *name, struct window_file *file);
 
-/* Those that are regular files, earliest first. */
+/* Those that are regular files and not planted (see folder.h), earliest first. */
 int window_files_list(const char *folder, window_files *files, struct error *err);
 
 /* A sentence on when they begin and end. */

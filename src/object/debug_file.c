@@ -5,8 +5,8 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#include "base/caller.h"
 #include "base/file.h"
+#include "base/folder.h"
 #include "base/hash.h"
 #include "base/text.h"
 #include "object/elf_file.h"
@@ -26,9 +26,7 @@ struct wanted {
 /* One user's file must never name another user's frames. */
 static bool may_describe(const struct object *object, const struct stat *status)
 {
-	uid_t owner = status->st_uid;
-
-	return owner == 0 || owner == object->status.st_uid || owner == caller_uid();
+	return file_is_ours(status) || status->st_uid == object->status.st_uid;
 }
 
 static bool has_checksum(int fd, off_t size, uint32_t expected)
