@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
+#include "cli/log_queue.h"
 
 void say(const char *format, ...)
 {
@@ -20,7 +21,8 @@ void say(const char *format, ...)
 	}
 	AUTO_FREE char *safe = text_for_terminal(line);
 
-	fprintf(stderr, "%s\n", safe);
+	if (!log_queue_add(safe))
+		fprintf(stderr, "%s\n", safe);
 }
 
 int print_help(const struct command *command)

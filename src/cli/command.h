@@ -24,7 +24,7 @@ extern const struct command convert_command, report_command, view_command;
 /* Returns the exit status. */
 int print_help(const struct command *command);
 
-/* Prints a line in which no text, whoever wrote it, can act on the terminal. */
+/* Prints a line in which no text, whoever wrote it, can act on the terminal. See log_queue.h. */
 void say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* These print the error, and return the exit status. */

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "cli/command.h"
+#include "cli/log_queue.h"
 #include "cli/signals.h"
 
 /* `timeout`, sudo and systemd may each pass one request on as two signals. */
@@ -29,6 +30,7 @@ static void *watch(__attribute__((unused)) void *context)
 
 	say("ctprof: %s; what was not yet written is lost",
 	    is_told ? "ending at once" : "giving up on a disk that seems to hang");
+	log_queue_flush();
 	_exit(EXIT_FAILED);
 }
 
@@ -47,5 +49,6 @@ int ending_watch(struct error *err)
 	if (failure)
 		return error_set(err, -failure, "cannot start a thread: %s", strerror(failure));
 	pthread_detach(thread);
+	log_queue_start();
 	return stop_fd;
 }

@@ -6,5 +6,6 @@
 /*
  * Catches the signals, and returns a descriptor that is readable from the first on. It stays open.
  * If the process has not ended 30 s later, or at a further signal, it exits with a failure.
+ * A stalled stderr cannot hold it up either: this starts the log queue.
  */
 int ending_watch(struct error *err);

@@ -1,0 +1,115 @@
+#include "cli/log_queue.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/lock.h"
+#include "base/text.h"
+
+#define MAX_WAITING_BYTES (256 << 10)
+#define FLUSH_PATIENCE_S 1
+
+static struct {
+	pthread_mutex_t lock;
+	pthread_cond_t change;
+	bool is_started, is_writing;
+	text_list lines;
+	size_t bytes, dropped;
+} queue = { .lock = PTHREAD_MUTEX_INITIALIZER, .change = PTHREAD_COND_INITIALIZER };
+
+static text_list take_lines(void)
+{
+	WITH_LOCK(&queue.lock);
+
+	queue.is_writing = false;
+	pthread_cond_broadcast(&queue.change);
+	while (!queue.lines.count)
+		pthread_cond_wait(&queue.change, &queue.lock);
+	if (queue.dropped)
+		vec_push(
+			&queue.lines,
+			xasprintf("ctprof: %zu line%s dropped here, as stderr was not being read\n",
+				  queue.dropped, queue.dropped == 1 ? " was" : "s were"));
+	text_list lines = queue.lines;
+
+	queue.lines = (text_list){ 0 };
+	queue.bytes = queue.dropped = 0;
+	queue.is_writing = true;
+	return lines;
+}
+
+/* Not through stdio, whose lock exit() would wait for. */
+static void write_line(const char *line)
+{
+	for (size_t left = strlen(line); left;) {
+		ssize_t put = write(STDERR_FILENO, line, left);
+
+		if (put < 0 && errno == EAGAIN) {
+			poll(&(struct pollfd){ .fd = STDERR_FILENO, .events = POLLOUT }, 1, -1);
+			continue;
+		}
+		if (put <= 0)
+			return;
+		line += put;
+		left -= put;
+	}
+}
+
+static void *write_lines(__attribute__((unused)) void *unused)
+{
+	for (;;) {
+		SCOPED(text_list_deinit) text_list lines = take_lines();
+
+		vec_for_each(line, &lines)
+			write_line(*line);
+	}
+	return NULL;
+}
+
+void log_queue_flush(void)
+{
+	WITH_LOCK(&queue.lock);
+	struct timespec deadline;
+
+	clock_gettime(CLOCK_MONOTONIC, &deadline);
+	deadline.tv_sec += FLUSH_PATIENCE_S;
+	while ((queue.lines.count || queue.is_writing) &&
+	       pthread_cond_clockwait(&queue.change, &queue.lock, CLOCK_MONOTONIC, &deadline) == 0)
+		continue;
+}
+
+void log_queue_start(void)
+{
+	WITH_LOCK(&queue.lock);
+	sigset_t all, before;
+	pthread_t writer;
+
+	/* Signals are for the main thread's signalfd. */
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	queue.is_started = pthread_create(&writer, NULL, write_lines, NULL) == 0;
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	if (queue.is_started) {
+		pthread_detach(writer);
+		atexit(log_queue_flush);
+	}
+}
+
+bool log_queue_add(const char *line)
+{
+	WITH_LOCK(&queue.lock);
+
+	if (!queue.is_started)
+		return false;
+	if (queue.bytes > MAX_WAITING_BYTES) {
+		queue.dropped++;
+		return true;
+	}
+	queue.bytes += strlen(line) + 1;
+	vec_push(&queue.lines, xasprintf("%s\n", line));
+	pthread_cond_broadcast(&queue.change);
+	return true;
+}
