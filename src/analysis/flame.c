@@ -42,6 +42,11 @@ static const struct known_frame *know_frame(struct builder *builder, uint32_t id
 	return known;
 }
 
+static bool is_full(const struct builder *builder)
+{
+	return builder->flame->nodes.count > MAX_TREE_NODES;
+}
+
 static uint32_t child_of(struct builder *builder, uint32_t parent, const struct known_frame *known)
 {
 	__auto_type nodes = &builder->flame->nodes;
@@ -54,6 +59,8 @@ static uint32_t child_of(struct builder *builder, uint32_t parent, const struct 
 
 	if (id)
 		return id;
+	if (is_full(builder))
+		return parent;
 	id = nodes->count;
 	vec_push(nodes, (struct flame_node){ frame, parent, .kind = known->kind });
 	if (first) {
@@ -215,7 +222,7 @@ static void add_level_by_level(struct builder *builder, const struct stack_sums 
 
 	vec_for_each(entry, &sums->stacks)
 		vec_push(&walkers, (struct walker){ entry, builder->top, .stack = entry->stack });
-	while (walkers.count) {
+	while (walkers.count && !is_full(builder)) {
 		size_t kept = 0;
 
 		vec_for_each(walker, &walkers) {
@@ -264,10 +271,11 @@ static void add_stacks(struct builder *builder, const struct stack_sums *sums)
 	if (shares_callers(options))
 		builder->stacks = xcalloc(profile->stacks.count + 1, sizeof(*builder->stacks));
 	vec_for_each(entry, &sums->stacks)
-		add_self(builder->flame,
-			 (builder->stacks ? add_by_shared_callers : add_frame_by_frame)(builder,
-											entry),
-			 entry->weight);
+		if (!is_full(builder))
+			add_self(builder->flame,
+				 (builder->stacks ? add_by_shared_callers
+						  : add_frame_by_frame)(builder, entry),
+				 entry->weight);
 }
 
 int flame_build(const struct profile *profile, const struct view_query *query,
@@ -289,7 +297,7 @@ int flame_build(const struct profile *profile, const struct view_query *query,
 			descend(&builder, 0, frame_table_plain(&flame->frames, NATIVE_PACKAGE, ""));
 	add_stacks(&builder, &sums);
 	flame_add_up(flame);
-	return 0;
+	return frames_check_nodes(flame->nodes.count, err);
 }
 
 void flame_add_up(struct flame *flame)

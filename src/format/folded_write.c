@@ -1,11 +1,15 @@
 #include "format/folded.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
 #include "base/file.h"
 #include "profile/frames.h"
 #include "profile/libtype.h"
 #include "profile/task.h"
+
+/* All lines are sorted in memory. */
+#define MAX_TEXT_SIZE ((uint64_t)4 << 30)
 
 /* Stacks that differ only in addresses, lines or labels are one line. */
 struct path {
@@ -162,8 +166,26 @@ static void keep_one_column(line_list *lines)
 			'_';
 }
 
+static int check_size(const struct writer *writer, struct error *err)
+{
+	AUTO_FREE uint64_t *lengths = xcalloc(writer->paths.count, sizeof(*lengths));
+	uint64_t size = 0;
+
+	for (size_t id = 1; id < writer->paths.count && size <= MAX_TEXT_SIZE; id++) {
+		const struct path *path = &writer->paths.items[id];
+
+		lengths[id] = lengths[path->caller] + pool_get(&writer->words, path->word).size + 1;
+		size += path->count ? lengths[id] : 0;
+	}
+	if (size <= MAX_TEXT_SIZE)
+		return 0;
+	return error_set(
+		err, -EFBIG,
+		"the folded stacks are over the limit of 4 GB. Use --max-depth or a filter");
+}
+
 int folded_write(const struct profile *profile, const struct measure *measure, FILE *to,
-		 __attribute__((unused)) struct error *err)
+		 struct error *err)
 {
 	SCOPED(writer_deinit) struct writer writer = { profile, .frames.profile = profile };
 	AUTO_FREE struct task *tasks = profile_tasks(profile);
@@ -175,7 +197,11 @@ int folded_write(const struct profile *profile, const struct measure *measure, F
 		struct path *path = &writer.paths.items[id];
 
 		path->count = value_sum(path->count, measure_of(measure, profile, sample));
+		if (frames_check_nodes(writer.paths.count, err) < 0)
+			return -EFBIG;
 	}
+	if (check_size(&writer, err) < 0)
+		return -EFBIG;
 	vec_for_each(path, &writer.paths)
 		if (path->count)
 			vec_push(&lines, (struct text_line){ spell(&writer, path), path->count });

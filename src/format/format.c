@@ -5,6 +5,7 @@
 
 #include "base/stream.h"
 #include "format/cpuprofile.h"
+#include "format/expansion.h"
 #include "format/folded.h"
 #include "format/head.h"
 #include "format/nflxprofile.h"
@@ -130,25 +131,12 @@ int format_detect(struct input *input, const struct format **format, struct erro
 	return explain_unknown(head, is_text, err);
 }
 
-/* Deeper stacks would make views and writers take very long. */
-static int check_depth(const struct profile *profile, struct error *err)
-{
-	AUTO_FREE uint32_t *depths = stack_depths(profile);
-
-	for (uint32_t id = 1; id <= profile->stacks.count; id++)
-		if (depths[id] > MAX_STACK_DEPTH)
-			return error_set(err, -EFBIG,
-					 "a stack is deeper than the limit of %d frames",
-					 MAX_STACK_DEPTH);
-	return 0;
-}
-
 int format_read(const struct format *format, struct import *import, struct error *err)
 {
 	int rc = check_contents(import->input, err) ?: format->read(import, err);
 
 	rc = input_status(import->input, err) ?: rc;
-	return rc ?: check_depth(import->profile, err);
+	return rc ?: expansion_check(import->profile, err);
 }
 
 int format_check_frames(const struct format *format, const struct profile *profile,

@@ -6,6 +6,9 @@
 #include "base/clock.h"
 #include "profile/libtype.h"
 
+#define MAX_VALUES 500000000
+#define MAX_COMMENTS 10000000
+
 void import_deinit(struct import *import)
 {
 	input_free(import->input);
@@ -40,6 +43,11 @@ int import_check_size(const struct import *import, struct error *err)
 		return error_set(err, -EFBIG,
 				 "it is over the limit of %d samples, stacks or slices",
 				 MAX_SAMPLES);
+	if (profile->values.count > MAX_VALUES)
+		return error_set(err, -EFBIG, "its samples are over the limit of %d values",
+				 MAX_VALUES);
+	if (profile->comments.count > MAX_COMMENTS)
+		return error_set(err, -EFBIG, "it is over the limit of %d comments", MAX_COMMENTS);
 	return 0;
 }
 

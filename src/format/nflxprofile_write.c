@@ -127,8 +127,8 @@ static int check_counts(const struct profile *profile, const struct measure *mea
 }
 
 /* `start` is as the file has it, so that its rounding does not shift the samples. */
-static void collect(struct writer *writer, const struct measure *measure, bool has_times,
-		    double start)
+static int collect(struct writer *writer, const struct measure *measure, bool has_times,
+		   double start, struct error *err)
 {
 	const struct profile *profile = writer->profile;
 	AUTO_FREE struct task *tasks = profile_tasks(profile);
@@ -148,7 +148,10 @@ static void collect(struct writer *writer, const struct measure *measure, bool h
 			writer->has_comms |= task->comm;
 			last_ns = time_ns;
 		}
+		if (frames_check_nodes(writer->nodes.count, err) < 0)
+			return -EFBIG;
 	}
+	return 0;
 }
 
 /* Messages merge when they are concatenated, so the file is written in parts. */
@@ -299,7 +302,9 @@ int nflxprofile_write(const struct profile *profile, const struct measure *measu
 		header.start_time = (double)(timeline.start_ns / 1e9L);
 		header.end_time = (double)(timeline.end_ns / 1e9L);
 	}
-	collect(&writer, measure, timeline.has_times, header.start_time);
+	rc = collect(&writer, measure, timeline.has_times, header.start_time, err);
+	if (rc < 0)
+		return rc;
 	write_samples(&writer, &header);
 	for (uint32_t id = 0; id < writer.nodes.count; id++)
 		(writer.has_comms ? write_stack_node : write_tree_node)(&writer, id);

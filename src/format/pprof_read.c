@@ -11,6 +11,9 @@
 #include "format/wire.h"
 #include "profile/libtype.h"
 
+/* Decoded, a byte may take 30. The deepest stack and the most inlined calls fit easily. */
+#define MAX_ENTRY_SIZE (4 << 20)
+
 /* The numbers of proto/profile.proto. */
 enum profile_field {
 	FIELD_SAMPLE_TYPE = 1,
@@ -416,7 +419,10 @@ static int read_fields(struct reader *reader, struct bytes message, enum profile
 	for (struct wire_field field; !rc && wire_next(&c, &field);) {
 		if (field.number > FIELD_DOC_URL || (number && field.number != number))
 			continue;
-		read(reader, &field);
+		if (field.number != FIELD_STRING && field.bytes.size > MAX_ENTRY_SIZE)
+			complain(reader, "it is over the limit of 4 MB");
+		else
+			read(reader, &field);
 		if (++counts[field.number] > MAX_SAMPLES)
 			complain(reader, "the limit is %d", MAX_SAMPLES);
 		if (reader->status)

@@ -131,3 +131,12 @@ int frames_check_total(uint64_t total, struct error *err)
 			 "--max-depth or a filter",
 			 total, MAX_TOTAL_FRAMES);
 }
+
+int frames_check_nodes(size_t count, struct error *err)
+{
+	if (count <= MAX_TREE_NODES)
+		return 0;
+	return error_set(err, -EFBIG,
+			 "the call tree is over the limit of %d nodes. Use --max-depth or a filter",
+			 MAX_TREE_NODES);
+}

@@ -8,6 +8,7 @@
 #include "profile/profile.h"
 
 #define MAX_TOTAL_FRAMES 500000000
+#define MAX_TREE_NODES 30000000
 
 /* Interned by its bytes. Its texts are the table's own. */
 struct frame {
@@ -49,6 +50,12 @@ uint32_t *stack_depths(const struct profile *profile);
  * through every frame of every stack asks here first.
  */
 int frames_check_total(uint64_t total, struct error *err);
+
+/*
+ * A call tree has more nodes than there are stacks if it is inverted, or if many processes share
+ * them. Whatever builds one stops when this fails.
+ */
+int frames_check_nodes(size_t count, struct error *err);
 
 static inline uint32_t frame_table_intern(struct frame_table *table, struct frame frame)
 {

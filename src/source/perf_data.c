@@ -13,6 +13,12 @@
 /* Some files have no rounds. Past this, what came first is taken to be complete. */
 #define MAX_WAITING_BYTES ((size_t)256 << 20)
 
+/* Each fork copies its parent's, so a small file could ask for billions. */
+#define MAX_MAPPINGS 50000000
+
+/* The kernel's usual limit for a process. Further ones replace others. */
+#define MAX_MAPPINGS_OF_PROCESS 65530
+
 struct replay {
 	struct perf_facts *facts;
 	event_handler *handler;
@@ -24,7 +30,8 @@ struct replay {
 	uint64_t latest_ns, settled_ns;
 
 	struct intmap names;	 /* by tid, in the facts' texts */
-	struct intmap processes; /* by pid: those that the handler knows */
+	struct intmap processes; /* by pid, of those that the handler knows: its mappings, plus 1 */
+	uint64_t mappings;	 /* the sum of those */
 };
 
 static void replay_deinit(struct replay *replay)
@@ -47,12 +54,24 @@ static void copy_name(const struct replay *replay, uint32_t tid, char name[COMM_
 		snprintf(name, COMM_SIZE + 1, ":%d", (int)tid);
 }
 
+/* 0 forgets it. */
+static void set_process(struct replay *replay, uint32_t pid, uint64_t count)
+{
+	replay->mappings += count - intmap_get(&replay->processes, pid);
+	if (count)
+		intmap_put(&replay->processes, pid, count);
+	else
+		intmap_remove(&replay->processes, pid);
+}
+
 /* Returns whether it was new. perf tells of running processes by their mappings alone. */
 static bool introduce(struct replay *replay, const struct event *event)
 {
-	if (intmap_get(&replay->processes, event->pid))
+	uint64_t count = intmap_get(&replay->processes, event->pid);
+
+	set_process(replay, event->pid, (count ?: 1) + (count <= MAX_MAPPINGS_OF_PROCESS));
+	if (count)
 		return false;
-	intmap_put(&replay->processes, event->pid, 1);
 	replay->handler(replay->context,
 			&(struct event){ EVENT_PROCESS, event->time_ns, .pid = event->pid });
 	return true;
@@ -72,6 +91,8 @@ static void deliver(void *context, const struct event *queued)
 	struct replay *replay = context;
 	struct event event = *queued;
 
+	if (replay->mappings > MAX_MAPPINGS)
+		return;
 	switch (event.kind) {
 	case EVENT_SAMPLE:
 		copy_name(replay, event.tid, event.sample.thread_name);
@@ -82,16 +103,15 @@ static void deliver(void *context, const struct event *queued)
 	case EVENT_EXEC:
 		set_name(replay, event.tid, pool_intern_text(&replay->facts->texts, event.name));
 		if (event.kind == EVENT_EXEC)
-			intmap_put(&replay->processes, event.pid, 1);
+			set_process(replay, event.pid, 1);
 		break;
 	case EVENT_FORK:
 		set_name(replay, event.tid, intmap_get(&replay->names, event.parent_tid));
 		if (event.pid == event.parent_pid)
 			return;
-		intmap_remove(&replay->processes, event.pid);
-		if (!intmap_get(&replay->processes, event.parent_pid))
+		set_process(replay, event.pid, intmap_get(&replay->processes, event.parent_pid));
+		if (!intmap_get(&replay->processes, event.pid))
 			return;
-		intmap_put(&replay->processes, event.pid, 1);
 		break;
 	case EVENT_MAP:
 		event.map.is_executable_file = introduce(replay, &event);
@@ -226,5 +246,8 @@ int perf_data_replay(int fd, struct perf_facts *facts, event_handler *handler, v
 
 	if (rc == 0)
 		event_queue_deliver(&replay.queue, UINT64_MAX, deliver, &replay);
+	if (rc == 0 && replay.mappings > MAX_MAPPINGS)
+		return error_set(err, -EFBIG, "its processes are over the limit of %d mappings",
+				 MAX_MAPPINGS);
 	return rc;
 }

@@ -17,6 +17,10 @@
 #define MAX_PART_SIZE ((size_t)1 << 30) /* of a section or a record */
 #define BLOCK_SIZE ((size_t)1 << 20)
 
+/* Samples with 64 KB of the same stack reach some 2,000 to 1, and a run of one byte 32,000. */
+#define MAX_RATIO 5000
+#define RATIO_GRACE ((uint64_t)128 << 20)
+
 /* Of those that perf itself makes. */
 enum tool_record {
 	RECORD_FIRST_OF_TOOL = 64,
@@ -60,6 +64,7 @@ struct reader {
 
 	struct run outer, inflated;
 	ZSTD_DStream *zstd;
+	uint64_t packed_size, inflated_size, loaded_size; /* so far */
 	vec_u8 pieces;
 	struct section initial_maps;
 };
@@ -100,6 +105,10 @@ static int load_section(struct reader *reader, struct section section, const cha
 		return rc;
 	if (section.size > MAX_PART_SIZE)
 		return error_set(reader->err, -EFBIG, "its %s is over the limit of 1 GB", what);
+	/* Thousands of sections could each be all of the file. */
+	reader->loaded_size += section.size;
+	if (reader->loaded_size > reader->file_size)
+		return error_set(reader->err, -EBADMSG, "its parts overlap, in its %s", what);
 	vec_reserve(to, section.size);
 	to->count = section.size;
 	return file_read_at(reader->fd, to->items, to->count, section.offset)
@@ -148,6 +157,7 @@ static int take_compressed(struct reader *reader, struct bytes data)
 	ZSTD_outBuffer out;
 	int rc = 0;
 
+	reader->packed_size += data.size;
 	reader->zstd = reader->zstd ?: ZSTD_createDStream();
 	do {
 		vec_reserve(bytes, bytes->count + BLOCK_SIZE);
@@ -155,6 +165,13 @@ static int take_compressed(struct reader *reader, struct bytes data)
 		if (!reader->zstd || ZSTD_isError(ZSTD_decompressStream(reader->zstd, &out, &in)))
 			return damaged(reader, "a compressed record");
 		bytes->count += out.pos;
+		reader->inflated_size += out.pos;
+		if (reader->inflated_size > RATIO_GRACE &&
+		    reader->inflated_size / MAX_RATIO > reader->packed_size - (in.size - in.pos))
+			return error_set(
+				reader->err, -EFBIG,
+				"it inflates to over %d times its size, which no recording does",
+				MAX_RATIO);
 		rc = take_records(reader, &reader->inflated);
 	} while (rc == 0 && (in.pos < in.size || out.pos == out.size));
 	return rc;

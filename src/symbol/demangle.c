@@ -2,9 +2,11 @@
 
 #include <ctype.h>
 #include <libiberty/demangle.h>
+#include <setjmp.h>
 
 #undef ARRAY_SIZE /* libiberty's */
 #include "base/text.h"
+#include "symbol/protocol.h"
 
 /* Whether all of `text` is suffixes such as ".isra.0.cold". Go's "pkg.part" is none. */
 static bool is_clone_suffix(const char *text)
@@ -49,6 +51,39 @@ static void cut_abi_tags(char *name)
 		memmove(tag, end + 1, strlen(end + 1) + 1);
 }
 
+/* A name may refer to its own parts, so a short one can spell out to terabytes. */
+struct spelling {
+	char text[MAX_NAME_LENGTH];
+	size_t length;
+	jmp_buf when_full;
+};
+
+static void spell(const char *text, size_t length, void *context)
+{
+	struct spelling *spelling = context;
+	size_t room = sizeof(spelling->text) - spelling->length;
+
+	memcpy(spelling->text + spelling->length, text, length < room ? length : room);
+	if (length > room)
+		longjmp(spelling->when_full, 1);
+	spelling->length += length;
+}
+
+/* NULL if it is not mangled. What is too long is cut. */
+static char *demangle(const char *symbol, struct spelling *spelling)
+{
+	if (setjmp(spelling->when_full))
+		return xstrndup(spelling->text, sizeof(spelling->text));
+	/* Rust's legacy names are valid C++ ones too, so it has to come first. */
+	spelling->length = 0;
+	if (rust_demangle_callback(symbol, 0, spell, spelling))
+		return xstrndup(spelling->text, spelling->length);
+	spelling->length = 0;
+	if (cplus_demangle_v3_callback(symbol, DMGL_ANSI, spell, spelling))
+		return xstrndup(spelling->text, spelling->length);
+	return NULL;
+}
+
 char *demangle_for_display(const char *symbol)
 {
 	/* glibc calls its own functions through aliases with this prefix. */
@@ -57,8 +92,8 @@ char *demangle_for_display(const char *symbol)
 	AUTO_FREE char *bare = xstrndup(symbol, strcspn(symbol, "@"));
 
 	cut_clone_suffix(bare);
-	/* Rust's legacy names are valid C++ ones too, so it has to come first. */
-	char *name = rust_demangle(bare, 0) ?: cplus_demangle_v3(bare, DMGL_ANSI);
+	struct spelling spelling;
+	char *name = demangle(bare, &spelling);
 
 	if (name)
 		cut_abi_tags(name);

@@ -2,6 +2,6 @@
 
 /*
  * The name to show for a symbol: demangled (C++, Rust), and without parameters, return type, hash,
- * version or clone suffix. The caller frees it. libiberty is not safe with hostile input.
+ * version or clone suffix. The caller frees it.
  */
 char *demangle_for_display(const char *symbol);

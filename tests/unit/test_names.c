@@ -1,7 +1,10 @@
 #include "unit.h"
 
+#include <ctype.h>
+
 #include "symbol/demangle.h"
 #include "symbol/kallsyms.h"
+#include "symbol/protocol.h"
 
 TEST(names_for_display)
 {
@@ -26,6 +29,31 @@ TEST(names_for_display)
 
 	for (size_t i = 0; i < ARRAY_SIZE(pairs); i++)
 		assert_made(demangle_for_display(pairs[i][0]), pairs[i][1]);
+}
+
+/* Each argument is the one before it, twice over. */
+TEST(a_name_that_spells_out_to_terabytes_is_cut)
+{
+	char cpp[1024] = "_Z1fI1AIiE", rust[1024] = "_RINvC1a1fTuuE";
+	const char *digits = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+
+	for (size_t i = 1, before = strlen("INvC1a1f"); i < 36; i++) {
+		char last = (char)toupper(digits[i]),
+		     at[3] = { digits[(before - 1) / 62], digits[(before - 1) % 62] };
+
+		before = strlen(rust) - strlen("_R");
+		sprintf(cpp + strlen(cpp), "S0_IS%c_S%c_E", last, last);
+		sprintf(rust + strlen(rust), "TB%s_B%s_E", at, at);
+	}
+	sprintf(cpp + strlen(cpp), "Evv");
+	sprintf(rust + strlen(rust), "E");
+	AUTO_FREE char *from_cpp = demangle_for_display(cpp);
+	AUTO_FREE char *from_rust = demangle_for_display(rust);
+
+	assert_int_equal(strlen(from_cpp), MAX_NAME_LENGTH);
+	assert_int_equal(strlen(from_rust), MAX_NAME_LENGTH);
+	assert_memory_equal(from_cpp, "f<A<int>, A<A<int>, A<int> >", 28);
+	assert_memory_equal(from_rust, "a::f::<((), ()), (((), ()), ", 28);
 }
 
 TEST(hidden_kernel_addresses_give_no_symbols)
@@ -55,6 +83,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(names_for_display),
+		cmocka_unit_test(a_name_that_spells_out_to_terabytes_is_cut),
 		cmocka_unit_test(hidden_kernel_addresses_give_no_symbols),
 		cmocka_unit_test(a_modules_last_symbol_does_not_reach_far),
 	};
