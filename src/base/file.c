@@ -2,12 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <linux/openat2.h>
 #include <poll.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "base/vec.h"
@@ -89,6 +91,23 @@ int file_from_memory(const void *bytes, size_t size)
 	return take_fd(&fd);
 }
 
+/* Such a file is regular in name only: reading /proc/kmsg takes the kernel's log away. */
+static bool is_kernel_interface(int fd)
+{
+	static const unsigned long kinds[] = { PROC_SUPER_MAGIC,   SYSFS_MAGIC,
+					       DEBUGFS_MAGIC,	   TRACEFS_MAGIC,
+					       SECURITYFS_MAGIC,   SELINUX_MAGIC,
+					       CGROUP_SUPER_MAGIC, CGROUP2_SUPER_MAGIC,
+					       EFIVARFS_MAGIC };
+	struct statfs filesystem = { 0 };
+
+	fstatfs(fd, &filesystem);
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
+		if ((unsigned long)filesystem.f_type == kinds[i])
+			return true;
+	return false;
+}
+
 /* Consumes an O_PATH descriptor. */
 static int reopen_regular(int path_fd)
 {
@@ -98,7 +117,7 @@ static int reopen_regular(int path_fd)
 
 	if (owned < 0 || fstat(owned, &status) < 0)
 		return -1;
-	if (!S_ISREG(status.st_mode)) {
+	if (!S_ISREG(status.st_mode) || is_kernel_interface(owned)) {
 		errno = EINVAL;
 		return -1;
 	}

@@ -41,8 +41,8 @@ int file_write_all(int fd, const void *bytes, size_t size);
 int file_from_memory(const void *bytes, size_t size);
 
 /*
- * Opens a regular file for reading, or returns -1. Anything else (a FIFO, a device) is never
- * opened, since that alone can block or act.
+ * Opens a regular file for reading, or returns -1. Anything else (a FIFO, a device, a file of /proc
+ * or /sys) is never opened, since that alone can block or act.
  */
 int file_open_regular(const char *path);
 

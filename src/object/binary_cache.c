@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <sys/sendfile.h>
@@ -9,6 +10,7 @@
 
 #include "base/caller.h"
 #include "base/file.h"
+#include "base/folder.h"
 #include "base/hash.h"
 #include "base/output.h"
 #include "object/debug_file.h"
@@ -46,12 +48,26 @@ static char *shared_entry(const char *cache, const char *build_id)
 	return is_build_id(build_id) ? xasprintf("%s/%s", cache, build_id) : NULL;
 }
 
-static char *private_entry(const char *cache, const struct cache_key *key)
+static char *path_by_key(const char *cache, const char *folder, const struct cache_key *key)
 {
 	AUTO_FREE char *path = text_to_utf8(key->path);
 	uint64_t hash = hash_bytes(hash_text(key->build_id) ^ key->base, path, strlen(path));
 
-	return xasprintf("%s/private/%016" PRIx64, cache, hash);
+	return xasprintf("%s/%s/%016" PRIx64, cache, folder, hash);
+}
+
+static char *private_entry(const char *cache, const struct cache_key *key)
+{
+	return path_by_key(cache, "private", key);
+}
+
+/*
+ * A profile does not tell whose an object was, and in a container anyone can imitate its path and
+ * build id. So an empty file marks each key whose object went to a shared entry.
+ */
+static char *shared_mark(const char *cache, const struct cache_key *key)
+{
+	return path_by_key(cache, ".shared", key);
 }
 
 int binary_cache_prepare(const char *cache, struct error *err)
@@ -62,7 +78,7 @@ int binary_cache_prepare(const char *cache, struct error *err)
 	int rc = output_make_folder(cache, err) ?: output_open(probe, &output, err);
 
 	return rc < 0 ? error_set(err, rc, "cannot write to the binary cache %s: %s", cache,
-				  strerror(-rc))
+				  rc == -EPERM ? err->text : strerror(-rc))
 		      : 0;
 }
 
@@ -71,6 +87,46 @@ static int open_for_writing(const char *path, struct output **output, struct err
 	AUTO_FREE char *folder = path_folder(path);
 
 	return output_make_folder(folder, err) ?: output_open(path, output, err);
+}
+
+/* Whether every user can read it where it is, or could before it was removed. */
+static bool is_public(int fd, const struct stat *source)
+{
+	AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", fd);
+	char path[PATH_MAX] = "";
+	struct stat folder;
+
+	if (!(source->st_mode & S_IROTH) || readlink(link, path, sizeof(path) - 1) < 0 ||
+	    (source->st_nlink && !file_is_at_path(fd, path)))
+		return false;
+	for (char *slash; (slash = strrchr(path, '/')) && slash > path;) {
+		*slash = '\0';
+		if (stat(path, &folder) < 0 || !(folder.st_mode & S_IXOTH))
+			return false;
+	}
+	return true;
+}
+
+/* Holes stay holes: they cost the file's owner nothing, and could fill our disk. */
+static bool copy_contents(int from_fd, int to_fd, off_t size)
+{
+	for (off_t at = 0; at < size;) {
+		off_t data = lseek(from_fd, at, SEEK_DATA);
+
+		if (data < 0 && errno == ENXIO)
+			break;
+		at = data > at ? data : at;
+		off_t end = lseek(from_fd, at, SEEK_HOLE);
+
+		end = end > at && end < size ? end : size;
+		errno = ENODATA;
+		if (at < size && (lseek(to_fd, at, SEEK_SET) < 0 ||
+				  sendfile(to_fd, from_fd, &at, end - at) <= 0))
+			return false;
+	}
+	/* A file that has shrunk ends as one with a hole does. */
+	errno = ENODATA;
+	return lseek(from_fd, 0, SEEK_END) >= size && ftruncate(to_fd, size) == 0;
 }
 
 /* Within an entry, files of one name are of one build. The one that has the most is kept. */
@@ -89,13 +145,10 @@ static int store(int fd, const char *folder, const char *name, struct error *err
 
 	if (rc < 0)
 		return rc;
-	if (!(source.st_mode & S_IROTH))
-		fchmod(output_fd(output), 0600);
-	for (off_t done = 0; done < source.st_size;) {
-		errno = ENODATA;
-		if (sendfile(output_fd(output), fd, &done, source.st_size - done) <= 0)
-			return error_from_errno(err, "cannot write %s", path);
-	}
+	if (!is_public(fd, &source))
+		output_restrict(output, 0600);
+	if (!copy_contents(fd, output_fd(output), source.st_size))
+		return error_from_errno(err, "cannot write %s", path);
 	return output_commit(output, err);
 }
 
@@ -139,9 +192,7 @@ static bool has_other_code(const char *entry, const struct object *object)
 /* A build id is only a claim. What one user claims must not get to name another's frames. */
 static bool may_be_shared(const char *entry, const struct object *object)
 {
-	uid_t owner = object->status.st_uid;
-
-	return entry && (owner == 0 || owner == caller_uid()) && !has_other_code(entry, object);
+	return entry && file_is_ours(&object->status) && !has_other_code(entry, object);
 }
 
 static int store_split_files(const char *entry, const struct object *object, struct error *err)
@@ -170,16 +221,40 @@ static void link_for_pprof(const char *cache, const struct cache_key *key, const
 
 	/* Nor may that path plant a file where we would trust it. */
 	if (!is_plain_path(key->path) || !strchr(key->path + 1, '/') || !*top || *top == '.' ||
-	    (strlen(top) > 7 && is_build_id(top)) || !strcmp(top, "private"))
+	    (strlen(top) > 7 && is_build_id(top)) || !strcmp(top, "private") ||
+	    text_ends_with(key->path, ".debug"))
 		return;
-	if (output_make_folder(folder, &(struct error){ 0 }) < 0)
-		return;
+	AUTO_CLOSE int folder_fd = folder_make(folder, &(struct error){ 0 });
+	const char *name = path_base(path);
 	struct stat ours, there;
 
 	/* Without a build id, pprof would take either of two builds for both. */
-	if (link(stored, path) < 0 && !*key->build_id && stat(stored, &ours) == 0 &&
-	    lstat(path, &there) == 0 && there.st_nlink > 1 && there.st_ino != ours.st_ino)
-		unlink(path);
+	if (folder_fd >= 0 && linkat(AT_FDCWD, stored, folder_fd, name, 0) < 0 && !*key->build_id &&
+	    stat(stored, &ours) == 0 &&
+	    fstatat(folder_fd, name, &there, AT_SYMLINK_NOFOLLOW) == 0 && there.st_nlink > 1 &&
+	    there.st_ino != ours.st_ino)
+		unlinkat(folder_fd, name, 0);
+}
+
+static int set_mark(const char *cache, const struct cache_key *key, bool is_wanted,
+		    struct error *err)
+{
+	WITH_CALLER_RIGHTS;
+	AUTO_FREE char *mark = shared_mark(cache, key);
+	AUTO_FREE char *folder = path_folder(mark);
+
+	if (is_wanted == (access(mark, F_OK) == 0))
+		return 0;
+	AUTO_CLOSE int fd = folder_make(folder, err);
+
+	if (fd < 0)
+		return fd;
+	AUTO_CLOSE int made_fd =
+		is_wanted ? openat(fd, path_base(mark), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666) : -1;
+
+	if (is_wanted ? made_fd < 0 && errno != EEXIST : unlinkat(fd, path_base(mark), 0) < 0)
+		return error_from_errno(err, "cannot write %s", mark);
+	return 0;
 }
 
 int binary_cache_add(const char *cache, const struct cache_key *key, const struct object *object,
@@ -200,6 +275,8 @@ int binary_cache_add(const char *cache, const struct cache_key *key, const struc
 	rc = rc ?: store(is_split ? object->debug_fd : object->fd, entry, file_name(key), err);
 	if (rc == 0 && object->supplement_fd >= 0)
 		rc = store(object->supplement_fd, supplement, file_name(key), err);
+	if (rc == 0 && *key->build_id && file_is_ours(&object->status))
+		rc = set_mark(cache, key, !is_private, err);
 	if (rc == 0 && is_private)
 		link_for_pprof(cache, key, named);
 	return rc ?: store_split_files(entry, object, err);
@@ -236,14 +313,56 @@ static void list_from_index(const char *cache, const char *build_id, text_list *
 	}
 }
 
+/* Whether link_for_pprof() has left it. A copy of the cache may lack the link, so the size tells. */
+static bool is_private_copy(const char *cache, const struct cache_key *key, const char *path)
+{
+	SCOPED(text_list_deinit) text_list entries = { 0 };
+	struct stat linked, stored;
+
+	if (stat(path, &linked) < 0)
+		return false;
+	list_files(cache, "private", &entries);
+	vec_for_each(entry, &entries) {
+		AUTO_FREE char *file = xasprintf("%s/%s", *entry, file_name(key));
+
+		if (stat(file, &stored) == 0 && stored.st_size == linked.st_size)
+			return true;
+	}
+	return false;
+}
+
+static bool is_in_entry(const char *entry, const struct object *object)
+{
+	SCOPED(text_list_deinit) text_list paths = { 0 };
+
+	list_entry(entry, &paths);
+	vec_for_each(path, &paths)
+		if (file_is_at_path(object->fd, *path))
+			return true;
+	return false;
+}
+
+/* If so, a private entry with its key is another user's. */
+static bool is_shared(const char *cache, const struct cache_key *key, const struct object *known)
+{
+	AUTO_FREE char *mark = shared_mark(cache, key);
+	AUTO_FREE char *own = private_entry(cache, key);
+	AUTO_FREE char *shared = shared_entry(cache, key->build_id);
+
+	return access(mark, F_OK) == 0 || (known && known->has_code && !is_in_entry(own, known) &&
+					   may_be_shared(shared, known));
+}
+
 size_t binary_cache_candidates(const char *cache, const struct cache_key *key,
 			       const struct object *known, text_list *paths)
 {
 	AUTO_FREE char *own = private_entry(cache, key);
 	AUTO_FREE char *shared = shared_entry(cache, key->build_id);
 	const char *id = key->build_id;
+	bool shuns_private = is_shared(cache, key, known);
 
-	list_entry(own, paths);
+	if (!shuns_private)
+		list_entry(own, paths);
 	size_t own_count = paths->count;
 
 	if (shared) {
@@ -253,8 +372,11 @@ size_t binary_cache_candidates(const char *cache, const struct cache_key *key,
 		vec_push(paths, xasprintf("%s/.build-id/%.2s/%s.debug", cache, id, id + 2));
 		list_from_index(cache, id, paths);
 	}
-	if (is_plain_path(key->path))
-		vec_push(paths, xasprintf("%s%s", cache, key->path));
+	AUTO_FREE char *by_path = xasprintf("%s%s", cache, key->path);
+
+	if (is_plain_path(key->path) &&
+	    !(shuns_private && is_private_copy(cache, key, by_path)))
+		vec_push(paths, TAKE(by_path));
 	vec_push(paths, xasprintf("%s/%s", cache, file_name(key)));
 	return own_count;
 }
@@ -266,10 +388,11 @@ char *binary_cache_read_kallsyms(const char *cache, const char *build_id)
 	return entry ? read_text(entry, "kallsyms") : NULL;
 }
 
-char *binary_cache_split_folder(const char *cache, const struct cache_key *key)
+char *binary_cache_split_folder(const char *cache, const struct cache_key *key, const struct object *object)
 {
 	AUTO_FREE char *own = private_entry(cache, key);
 	AUTO_FREE char *shared = shared_entry(cache, key->build_id);
+	bool is_own = !shared || (access(own, F_OK) == 0 && !is_shared(cache, key, object));
 
-	return xasprintf("%s/" SPLIT_FOLDER, !shared || access(own, F_OK) == 0 ? own : shared);
+	return xasprintf("%s/" SPLIT_FOLDER, is_own ? own : shared);
 }

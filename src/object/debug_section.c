@@ -8,6 +8,10 @@
 #define ELFCOMPRESS_ZSTD 2
 #endif
 
+/* CFI packs to about a fifth. */
+#define MAX_RATIO 100
+#define RATIO_GRACE (1 << 20)
+
 /* Reads the Elf32_Chdr or Elf64_Chdr. */
 static bool read_header(Elf *elf, struct cursor *c, struct debug_section *section)
 {
@@ -63,7 +67,8 @@ struct bytes debug_section_copy(Elf *elf, const char *name, size_t limit)
 {
 	struct debug_section section;
 
-	if (!debug_section_find(elf, name, limit, &section) || section.size > limit)
+	if (!debug_section_find(elf, name, limit, &section) || section.size > limit ||
+	    (section.size > RATIO_GRACE && section.size / MAX_RATIO > section.stored.size))
 		return (struct bytes){ 0 };
 	AUTO_FREE uint8_t *data = xmalloc(section.size);
 

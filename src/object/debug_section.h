@@ -21,5 +21,5 @@ bool debug_section_find(Elf *elf, const char *name, size_t limit, struct debug_s
 /* `buffer` has room for section->size bytes. */
 bool debug_section_inflate(const struct debug_section *section, void *buffer);
 
-/* Both steps. The caller frees the data, which is NULL on any failure. */
+/* Both steps. The caller frees the data, which is NULL on any failure, and for a bomb. */
 struct bytes debug_section_copy(Elf *elf, const char *name, size_t limit);

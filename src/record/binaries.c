@@ -106,7 +106,7 @@ static void complete_from_cache(struct object *object, const char *cache,
 	for (size_t i = 0; i < paths.count; i++)
 		debug_files_offer(object, file_open_regular(paths.items[i]), i < own);
 	free(object->split_folder);
-	object->split_folder = binary_cache_split_folder(cache, key);
+	object->split_folder = binary_cache_split_folder(cache, key, object);
 	AUTO_FREE char *package = xasprintf("%s/" DEBUG_PACKAGE_NAME, object->split_folder);
 
 	if (object->package_fd < 0)

@@ -14,6 +14,8 @@
 #include "symbol/symtab.h"
 
 #define MAX_MINI_DEBUG_SIZE ((size_t)512 << 20)
+#define MAX_MINI_DEBUG_RATIO 64 /* it packs to about a fifth */
+#define MINI_DEBUG_GRACE ((size_t)16 << 20)
 
 struct worker {
 	struct query *queries; /* those that are still open */
@@ -59,8 +61,10 @@ static void put_problem(struct worker *worker, const char *problem)
 static Elf *open_mini_debug_info(struct worker *worker, Elf *elf)
 {
 	struct bytes packed = elf_section_bytes(elf, ".gnu_debugdata", SIZE_MAX);
+	size_t most = MINI_DEBUG_GRACE + MAX_MINI_DEBUG_RATIO * packed.size;
 
-	for (size_t room = 8 * packed.size; room && room <= MAX_MINI_DEBUG_SIZE; room *= 2) {
+	most = most < MAX_MINI_DEBUG_SIZE ? most : MAX_MINI_DEBUG_SIZE;
+	for (size_t room = 8 * packed.size; room && room <= most; room *= 2) {
 		AUTO_FREE uint8_t *image = xmalloc(room);
 		uint64_t memory_limit = MAX_MINI_DEBUG_SIZE;
 		size_t taken = 0, size = 0;
@@ -74,7 +78,7 @@ static Elf *open_mini_debug_info(struct worker *worker, Elf *elf)
 			break;
 	}
 	if (packed.size)
-		put_problem(worker, "its MiniDebugInfo (.gnu_debugdata) is damaged");
+		put_problem(worker, "its MiniDebugInfo (.gnu_debugdata) is damaged, or too large");
 	return NULL;
 }
 

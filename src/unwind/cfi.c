@@ -2,6 +2,13 @@
 
 #include <dwarf.h>
 
+/*
+ * Each function may pay for its CIE again, and each frame for its FDE. Real CIEs are under 64
+ * bytes, and the FDEs of the largest generated functions some tens of kilobytes.
+ */
+#define MAX_COMMON_SIZE 256
+#define MAX_INSTRUCTIONS_SIZE (256 << 10)
+
 struct entry {
 	struct cursor body; /* over the section, cut at the entry's end */
 	bool is_common;
@@ -102,7 +109,8 @@ static bool read_common(const struct cfi_section *section, uint64_t offset,
 {
 	struct entry entry;
 
-	if (!read_entry(section, offset, &entry) || !entry.is_common)
+	if (!read_entry(section, offset, &entry) || !entry.is_common ||
+	    cursor_left(&entry.body) > MAX_COMMON_SIZE)
 		return false;
 	struct cursor *c = &entry.body;
 	uint8_t version = cursor_u8(c);
@@ -290,9 +298,6 @@ static uint64_t execute(struct cfi_reader *reader, struct cursor *c)
 	return address;
 }
 
-/* Real ones are under 32 bytes, and each function may pay for them again. */
-#define MAX_INITIAL_INSTRUCTIONS 256
-
 static bool use_common(struct cfi_reader *reader, uint64_t offset)
 {
 	const struct cfi_section *section = reader->function->section;
@@ -303,8 +308,7 @@ static bool use_common(struct cfi_reader *reader, uint64_t offset)
 	if (reader->common_at == section->bytes.data + offset)
 		return true;
 	reader->common_at = NULL;
-	if (!read_common(section, offset, &reader->common) ||
-	    cursor_left(instructions) > MAX_INITIAL_INSTRUCTIONS)
+	if (!read_common(section, offset, &reader->common))
 		return false;
 	reader->initial = reader->row.rules = (struct cfi_rules){ 0 };
 	while (cursor_left(instructions))
@@ -325,6 +329,7 @@ void cfi_reader_start(struct cfi_reader *reader, const struct cfi_function *func
 	reader->row.start = reader->row.end = function->start;
 	reader->instructions = (struct cursor){ .failed = true };
 	if (!read_entry(function->section, function->offset, &entry) ||
+	    cursor_left(&entry.body) > MAX_INSTRUCTIONS_SIZE ||
 	    !use_common(reader, entry.common_offset) ||
 	    !read_extent(function->section, &reader->common, &entry.body, &extent))
 		return;
