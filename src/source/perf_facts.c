@@ -1,6 +1,7 @@
 #include "source/perf_facts.h"
 
 #include "base/text.h"
+#include "bpf/architecture.h"
 #include "source/counter.h"
 #include "source/simpleperf.h"
 
@@ -174,5 +175,5 @@ char *perf_event_name(const struct perf_event *event)
 
 bool perf_facts_is_native(const struct perf_facts *facts)
 {
-	return !facts->architecture || !strcmp(facts->architecture, "x86_64");
+	return !facts->architecture || !strcmp(facts->architecture, ARCHITECTURE_NAME);
 }

@@ -1,7 +1,5 @@
 #include "source/perf_sample.h"
 
-#include <asm/perf_regs.h>
-
 #include "base/clock.h"
 
 #define CONTEXT_USER_DEFERRED ((uint64_t)-640)
@@ -139,21 +137,14 @@ static void skip_branches(struct cursor *c, uint64_t branch_type)
 	cursor_take(c, count * sizeof(uint64_t) * (branch_type & BRANCH_COUNTERS ? 4 : 3));
 }
 
-/* Returns their ABI. They are taken for those of x86-64. */
+/* Returns their ABI. They are taken for those of our own architecture. */
 static uint64_t read_registers(struct registers *registers, struct cursor *c, uint64_t mask)
 {
-	static const uint8_t by_dwarf_number[REGISTER_COUNT] = {
-		PERF_REG_X86_AX,  PERF_REG_X86_DX,  PERF_REG_X86_CX,  PERF_REG_X86_BX,
-		PERF_REG_X86_SI,  PERF_REG_X86_DI,  PERF_REG_X86_BP,  PERF_REG_X86_SP,
-		PERF_REG_X86_R8,  PERF_REG_X86_R9,  PERF_REG_X86_R10, PERF_REG_X86_R11,
-		PERF_REG_X86_R12, PERF_REG_X86_R13, PERF_REG_X86_R14, PERF_REG_X86_R15,
-		PERF_REG_X86_IP,
-	};
 	uint64_t abi = cursor_u64(c);
 	struct bytes values = cursor_take(c, abi ? size_of(mask, UINT64_MAX) : 0);
 
 	for (unsigned i = 0; values.size && i < REGISTER_COUNT; i++) {
-		uint64_t bit = UINT64_C(1) << by_dwarf_number[i];
+		uint64_t bit = UINT64_C(1) << PERF_REGISTER(i);
 
 		if (mask & bit)
 			registers_set(registers, i, word_at(values, size_of(mask, bit - 1)));
