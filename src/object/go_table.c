@@ -27,7 +27,10 @@ static bool parse_header(struct bytes whole, struct go_table *table)
 	uint32_t magic = cursor_u32(&c);
 
 	/* Two zeros, the smallest instruction's size, and that of a pointer. */
-	if ((magic != MAGIC_1_18 && magic != MAGIC_1_20) || cursor_u32(&c) != 0x08010000)
+	uint32_t sizes = cursor_u32(&c);
+
+	if ((magic != MAGIC_1_18 && magic != MAGIC_1_20) ||
+	    (sizes != 0x08010000 && sizes != 0x08040000))
 		return false;
 	uint64_t count = cursor_u64(&c);
 
@@ -41,6 +44,7 @@ static bool parse_header(struct bytes whole, struct go_table *table)
 		return false;
 	table->whole = whole;
 	table->function_count = count;
+	table->instruction_size = sizes >> 16 & 0xff;
 	table->has_start_lines = magic == MAGIC_1_20;
 	return true;
 }
@@ -188,6 +192,7 @@ struct go_values go_values_start(const struct go_table *table, const struct go_f
 		.value = -1,
 		.cursor = cursor_at(table->values, run ?: UINT64_MAX),
 		.function_start = function->start,
+		.instruction_size = table->instruction_size,
 	};
 }
 
@@ -201,7 +206,7 @@ bool go_values_next(struct go_values *values)
 
 	values->value = (int32_t)((uint32_t)values->value + (-(zigzag & 1) ^ zigzag >> 1));
 	values->start = values->end;
-	values->end += size;
+	values->end += (uint64_t)size * values->instruction_size;
 	return size != 0;
 }
 

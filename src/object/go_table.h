@@ -13,7 +13,8 @@ struct go_table {
 	uint64_t elf_vaddr;
 	struct bytes whole, names, units, files, values, functions;
 	uint32_t function_count;
-	bool has_start_lines; /* and the other changes of Go 1.20 */
+	uint8_t instruction_size; /* the smallest, which is the unit of distances */
+	bool has_start_lines;	  /* and the other changes of Go 1.20 */
 	uint64_t text_start;
 	uint64_t module; /* the ELF address of the runtime's description of it; 0 if not found */
 };
@@ -40,6 +41,7 @@ struct go_values {
 	int32_t value;
 	struct cursor cursor;
 	uint64_t function_start;
+	uint8_t instruction_size;
 };
 
 void go_table_read(const struct object *object, struct go_table *table);

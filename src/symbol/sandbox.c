@@ -24,10 +24,16 @@
 #define WORKER_FOLDER "/proc/self/fd/"
 #define MAX_HEAP_SIZE ((rlim_t)6 << 30)
 
-/* x86-64: where a trapped system call has its second argument and its result. */
+/* Where a trapped system call has its second argument and its result. */
+#ifdef __aarch64__
+#define NATIVE_AUDIT_ARCH AUDIT_ARCH_AARCH64
+#define SECOND_ARGUMENT(context) ((context)->uc_mcontext.regs[1])
+#define RESULT(context) ((context)->uc_mcontext.regs[0])
+#else
 #define NATIVE_AUDIT_ARCH AUDIT_ARCH_X86_64
 #define SECOND_ARGUMENT(context) ((context)->uc_mcontext.gregs[REG_RSI])
 #define RESULT(context) ((context)->uc_mcontext.gregs[REG_RAX])
+#endif
 
 char *sandbox_receive_request(int broker_fd)
 {
@@ -131,7 +137,10 @@ static int filter_system_calls(void)
 		ALLOW(exit_group),
 		ON(openat, SECCOMP_RET_TRAP),
 		/* "That is no link", so libdw takes WORKER_FOLDER for where the object is. */
+		ON(readlinkat, SECCOMP_RET_ERRNO | EINVAL),
+#ifdef SYS_readlink
 		ON(readlink, SECCOMP_RET_ERRNO | EINVAL),
+#endif
 		/* libelf asks whether its descriptor is open. Other commands can send signals. */
 		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_fcntl, 0, 3),
 		LOAD(args[1]),

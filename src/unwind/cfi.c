@@ -9,6 +9,8 @@
 #define MAX_COMMON_SIZE 256
 #define MAX_INSTRUCTIONS_SIZE (256 << 10)
 
+#define CFA_NEGATE_RA_STATE_WITH_PC 0x2c
+
 struct entry {
 	struct cursor body; /* over the section, cut at the entry's end */
 	bool is_common;
@@ -97,7 +99,8 @@ static void read_augmentation(struct cursor *c, const char *letters, struct cfi_
 			read_encoded_value(&data, cursor_u8(&data));
 		else if (*letters == 'S')
 			common->is_signal_frame = true;
-		else
+		else if (*letters != 'B' &&
+			 *letters != 'G') /* arm64's second key, and its tagged stack */
 			cursor_fail(&data);
 	}
 	if (data.failed)
@@ -123,8 +126,11 @@ static bool read_common(const struct cfi_section *section, uint64_t offset,
 		return false;
 	*common = (struct cfi_common){ .code_alignment = cursor_uleb(c) };
 	common->data_alignment = cursor_sleb(c);
-	if ((version == 1 ? cursor_u8(c) : cursor_uleb(c)) != REGISTER_IP)
+	uint64_t return_register = version == 1 ? cursor_u8(c) : cursor_uleb(c);
+
+	if (LINK_REGISTER_MASK ? return_register > REGISTER_IP : return_register != REGISTER_IP)
 		return false;
+	common->return_register = return_register;
 	if (augmentation[0] == 'z')
 		read_augmentation(c, augmentation + 1, common);
 	else if (augmentation[0])
@@ -283,6 +289,9 @@ static uint64_t execute(struct cfi_reader *reader, struct cursor *c)
 	case DW_CFA_GNU_args_size:
 		cursor_uleb(c);
 		break;
+	/* On arm64 these say whether the return address is signed. We strip it in any case. */
+	case DW_CFA_GNU_window_save:
+	case CFA_NEGATE_RA_STATE_WITH_PC:
 	case DW_CFA_nop:
 		break;
 	default:
@@ -335,8 +344,21 @@ void cfi_reader_start(struct cfi_reader *reader, const struct cfi_function *func
 		return;
 	reader->depth = 0;
 	reader->row.rules = reader->initial;
-	reader->row.is_signal_frame = reader->common.is_signal_frame;
+	/* arm64's vdso before Linux 5.8 claims one, but has no rule for the interrupted address. */
+	reader->row.is_signal_frame =
+		reader->common.is_signal_frame && reader->common.return_register == REGISTER_IP;
 	reader->instructions = entry.body;
+}
+
+/* Where a general register stands for the return address, its rule is also REGISTER_IP's. */
+static void derive_return_rule(struct cfi_rules *rules, uint32_t source)
+{
+	if (source == REGISTER_IP)
+		return;
+	rules->registers[REGISTER_IP] =
+		rules->registers[source].kind == CFI_UNCHANGED
+			? (struct cfi_rule){ CFI_IS_REGISTER, .source = source }
+			: rules->registers[source];
 }
 
 bool cfi_next_row(struct cfi_reader *reader)
@@ -352,5 +374,6 @@ bool cfi_next_row(struct cfi_reader *reader)
 		cursor_fail(c);
 	if (row->end > limit)
 		row->end = limit;
+	derive_return_rule(&row->rules, reader->common.return_register);
 	return !c->failed && row->start < limit;
 }
