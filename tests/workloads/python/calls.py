@@ -169,7 +169,8 @@ def reuse():
         (call_odd if number % 2 else call_even)(names.pop(f"made_{number:03}"))
         if number % 20 == 0:
             gc.collect()  # nothing else frees code in a free-threaded build
-    assert len(set(addresses)) < 150, "few addresses were reused"
+    is_immortal = sys.version_info[:2] == (3, 13) and "t" in sys.abiflags
+    assert is_immortal or len(set(addresses)) < 150, "few addresses were reused"
 
 
 PARTS = [methods, hot_constructor, callbacks, generators, coroutines, threads, second_thread, forks]
