@@ -28,6 +28,7 @@ from support import (
     count,
     line_of,
     load,
+    pprof_path,
     record,
     run,
     running,
@@ -121,6 +122,8 @@ def test_named_later_and_in_reports():
     check_callbacks(load("named.pb.gz"), minor_of(SYSTEM))
     flame = run(CTPROF, "report", "named.pb.gz", "--view", "flame").stdout
     assert "callbacks  calls.py" in flame
+    # pprof would take the name for a C++ template's arguments, if it had a system name.
+    assert " <module>\n" in run(pprof_path(), "-top", "-nodefraction=0", "named.pb.gz").stdout
 
 
 @pytest.mark.parametrize(
