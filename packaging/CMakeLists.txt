@@ -20,7 +20,7 @@ if(CTPROF_NATIVE)
 elseif(CMAKE_CROSSCOMPILING_EMULATOR OR NOT CMAKE_CROSSCOMPILING)
   set(HELP_COMMAND ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:ctprof>)
 else()
-  message(STATUS "No man pages, completions or packages, since this ctprof cannot run here. "
+  message(STATUS "No man pages or completions, since this ctprof cannot run here. "
     "For them, set CMAKE_CROSSCOMPILING_EMULATOR or CTPROF_NATIVE")
   return()
 endif()
@@ -39,4 +39,7 @@ install(FILES ${HELP}/ctprof.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-comp
   RENAME ctprof)
 install(FILES ${HELP}/ctprof.zsh DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/site-functions RENAME _ctprof)
 
-include(packages.cmake)
+# A package's dependencies are read off the libraries of this machine.
+if(NOT CMAKE_CROSSCOMPILING)
+  include(packages.cmake)
+endif()
