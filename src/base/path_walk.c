@@ -38,10 +38,11 @@ static int follow(struct walk *walk, int link_fd)
 		return -ELOOP;
 	if (readlinkat(link_fd, "", target, sizeof(target) - 1) < 0)
 		return -errno;
-	AUTO_FREE char *before = walk->path;
+	char *before = walk->path;
 
 	walk->path = walk->rest ? xasprintf("%s/%s", target, walk->rest) : xstrdup(target);
 	walk->rest = walk->path;
+	free(before);
 	if (*target == '/')
 		leave_to(walk, 0);
 	return 0;
