@@ -61,7 +61,7 @@ struct label {
 
 struct sample {
 	uint32_t stack, labels;
-	uint64_t time_ns; /* since the epoch; 0 if unknown */
+	uint64_t time_ns; /* since the epoch, and at most INT64_MAX; 0 if unknown */
 };
 
 struct profile {

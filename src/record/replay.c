@@ -27,7 +27,7 @@ struct replay {
 	struct counter own_counters[MAX_COUNTERS];
 	const struct counter *counters[MAX_COUNTERS];
 	vec_u32 counter_of_event;
-	bool has_cpu_clock, is_over_limit;
+	bool has_cpu_clock, is_over_limit, has_false_time;
 };
 
 static void replay_deinit(struct replay *replay)
@@ -108,6 +108,8 @@ static void handle(void *context, const struct event *given)
 	if (event.kind == EVENT_SAMPLE) {
 		replay->is_over_limit |= event.sample.counter >= replay->counter_of_event.count ||
 					 replay->sheet->stats.samples == MAX_SAMPLES;
+		replay->has_false_time |=
+			event.time_ns + replay->sheet->options.epoch_offset_ns > INT64_MAX;
 		if (replay->is_over_limit)
 			return;
 		replay->files.sample_ns = event.time_ns;
@@ -188,6 +190,9 @@ int replay_perf_data(int fd, const struct replay_options *options, struct record
 		return error_set(err, -EFBIG,
 				 "it has over %d events or %d samples, or describes an event late",
 				 MAX_COUNTERS - 1, MAX_SAMPLES);
+	if (replay.has_false_time)
+		return error_set(err, -EBADMSG,
+				 "a sample's time is damaged: it is after the year 2262");
 	struct kallsyms kernel;
 
 	if (replay.sheet->kernel_frames.frames.count)

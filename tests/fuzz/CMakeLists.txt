@@ -24,7 +24,8 @@ foreach(source ${TARGETS})
   endif()
   # With a folder to read, it would add to it, and the next run would differ.
   add_test(NAME fuzz/${target} COMMAND sh -c
-    "./${name} -seed=1 -runs=${runs} -timeout=60 -seed_inputs=$(ls -d seeds/${target}/* | paste -sd,)")
+    "./${name} -seed=1 -runs=${runs} -timeout=60 -dict=${CMAKE_CURRENT_SOURCE_DIR}/extremes.dict \
+-seed_inputs=$(ls -d seeds/${target}/* | paste -sd,)")
   set_tests_properties(fuzz/${target} PROPERTIES LABELS fuzz FIXTURES_REQUIRED seeds TIMEOUT 120
     ENVIRONMENT UBSAN_OPTIONS=print_stacktrace=1)
 endforeach()

@@ -65,7 +65,7 @@ def make_objects():
     run("llvm-dwp", "split.dwo", "-o", "symbols/package")
 
 
-def perf_records(program):
+def perf_records(program, time_ns=10**9):
     """Samples of `program`, which have the fields that make_perf_data() asks for."""
     base, stack = 0x7F0000000000, 0x7FFC00000000
     inner, outer = (base + symbol_range(program, name)[8] for name in ("realigned", "start"))
@@ -77,9 +77,9 @@ def perf_records(program):
         place = struct.pack("<IIQQQ", 7, 7, start, 0x1000, offset)
         return side_band(10, misc, place + identity + struct.pack("<II", 5, 2) + padded(path))
 
-    def sample(time_ns, *chain):
+    def sample(at_ns, *chain):
         registers = [stack + 16, stack, inner]
-        words = [1, inner, 7 << 32 | 7, time_ns, 1000, len(chain), *chain, 2, *registers]
+        words = [1, inner, 7 << 32 | 7, at_ns, 1000, len(chain), *chain, 2, *registers]
         words += [32, outer, outer, stack + 64, outer, 32]
         return record(9, 2, struct.pack(f"<{len(words)}Q", *words))
 
@@ -91,9 +91,9 @@ def perf_records(program):
         side_band(3, 0x2002, struct.pack("<II", 7, 7) + padded("tiny")),
         mapping(0x4002, base, 0, "/opt/tiny", b"\x14\0\0\0" + bytes.fromhex(build_id(program))),
         side_band(7, 2, struct.pack("<IIIIQ", 8, 7, 8, 7, 1)),
-        sample(10**9, KERNEL_CONTEXT, text + 0x108, 0xFFFFFFFFC0000008),
+        sample(time_ns, KERNEL_CONTEXT, text + 0x108, 0xFFFFFFFFC0000008),
         record(68, 0, b""),
-        sample(10**9 + 1000, USER_CONTEXT, inner, outer),
+        sample(time_ns + 1000, USER_CONTEXT, inner, outer),
         side_band(2, 0, struct.pack("<QQ", 1, 3)),
     ]
 
@@ -109,6 +109,7 @@ def make_perf_data():
     program = library("tiny")
     records = b"".join(perf_records(program))
     put("perf_data/pipe", head + records + Path(program).read_bytes())
+    put("perf_data/late", head + b"".join(perf_records(program, 2**63)))
     put("perf_data/compressed", head + record(81, 0, zstd_frame(records)))
     for as_message in (False, True):
         path = recording([["__start_thread", "Execute", "com.app.Main.hot"]], as_message)

@@ -115,6 +115,8 @@ static void use(const struct fuzz_file *file, const struct format **format)
 
 	if (!profile)
 		return;
+	vec_for_each(sample, &profile->samples)
+		require(sample->time_ns <= INT64_MAX);
 	for (const struct format *writer = formats; writer->name; writer++)
 		if (writer->write &&
 		    (writer != format_find("nflxprofile") || !has_many_entries(profile)))
