@@ -5,10 +5,9 @@
  */
 #pragma once
 
-#include "records.h"
+#include "verifier.h"
 
 #define RULE_CACHE_SIZE 4096
-#define MAX_FRAMES (MAX_KERNEL_FRAMES + MAX_USER_FRAMES)
 #define MAX_STACK_POINTERS 2048
 
 struct cached_rule {
@@ -36,11 +35,6 @@ struct walk {
 	struct cached_rule cache[RULE_CACHE_SIZE];
 	__u32 stack_pointers[MAX_STACK_POINTERS]; /* their low halves, at the frames' indexes */
 };
-
-#define WALK_INLINE static inline __attribute__((always_inline))
-
-/* Keeps the compiler from dropping a bound that it can prove and the verifier cannot. */
-#define OPAQUE(variable) __asm__ volatile("" : "+r"(variable))
 
 static inline long walk_read_memory(void *to, __u32 size, __u64 address);
 
