@@ -196,6 +196,9 @@ static bool follow(struct scan *scan, struct path *path)
 		path->elf_vaddr += INSTRUCTION_SIZE;
 		path->after_call = in.operation == OP_CALL;
 		path->passed_call |= path->after_call;
+		/* What comes next is not reached this way, even if it is the goal. */
+		if (in.operation == OP_RETURN || in.operation == OP_JUMP)
+			path->elf_vaddr = 0;
 		if (in.operation == OP_RETURN) {
 			path->registers[REGISTER_LINK] = path->registers[in.base];
 			return true;

@@ -211,6 +211,9 @@ static bool follow(struct scan *scan, struct path *path)
 		path->elf_vaddr += in.size;
 		path->after_call = is_call(&in);
 		path->passed_call |= path->after_call;
+		/* What comes next is not reached this way, even if it is the goal. */
+		if (in.opcode == OP_RETURN || is_indirect(&in, GROUP_JUMP))
+			path->elf_vaddr = 0;
 		if (in.opcode == OP_RETURN)
 			return true;
 		/* Through the GOT it is a tail call; otherwise it may be a switch. */

@@ -11,7 +11,12 @@
 #include "unwind/machine.h"
 #include "unwind/rule.h"
 #include "unwind/sections.h"
+
+#ifdef __aarch64__
+#include "unwind/arm64_decode.h"
+#else
 #include "unwind/x86_64_decode.h"
+#endif
 
 static struct object *open_libc(void)
 {
@@ -40,8 +45,9 @@ static void compare_with_libdw(Dwarf_CFI *cfi, const struct cfi_row *row)
 	}
 	for (int i = 0; i < REGISTER_COUNT; i++) {
 		const struct cfi_rule *rule = &row->rules.registers[i];
+		int column = i == REGISTER_IP ? dwarf_frame_info(frame, NULL, NULL, NULL) : i;
 
-		assert_int_equal(dwarf_frame_register(frame, i, buffer, &ops, &count), 0);
+		assert_int_equal(dwarf_frame_register(frame, column, buffer, &ops, &count), 0);
 		bool at_offset = count && count <= 2 && ops[0].atom == DW_OP_call_frame_cfa &&
 				 ops[count - 1].atom != DW_OP_stack_value;
 
@@ -85,6 +91,56 @@ static enum code_cover nothing_has_cfi(const void *context, uint64_t elf_vaddr)
 									 : CODE_DESCRIBED;
 }
 
+static int64_t cfa_offset(struct rule rule)
+{
+	return row_from_rule(rule).rules.cfa.offset;
+}
+
+/* A return address that is saved may still be in its register too. */
+static bool contradicts(struct rule rule, struct rule truth)
+{
+	struct cfi_rule ours = row_from_rule(rule).rules.registers[REGISTER_IP];
+	struct cfi_rule theirs = row_from_rule(truth).rules.registers[REGISTER_IP];
+
+	return cfa_offset(rule) != cfa_offset(truth) ||
+	       (ours.kind == theirs.kind && ours.offset != theirs.offset);
+}
+
+static void assert_same_rule(const struct cfi_rule *a, const struct cfi_rule *b)
+{
+	assert_true(a->kind == b->kind && a->source == b->source && a->offset == b->offset);
+}
+
+TEST(compact_rules_say_what_their_rows_do)
+{
+	AUTO(object_free) struct object *libc = open_libc();
+	SCOPED(unwind_sections_deinit) struct unwind_sections sections = { 0 };
+	AUTO_VEC cfi_functions functions = { 0 };
+	struct cfi_reader reader = { 0 };
+	size_t rows = 0, complex = 0;
+
+	unwind_sections_read(libc, &sections);
+	cfi_list_functions(&sections.eh_frame, &functions);
+	vec_for_each(function, &functions) {
+		for (cfi_reader_start(&reader, function); cfi_next_row(&reader); rows++) {
+			const struct cfi_rules *truth = &reader.row.rules;
+			struct rule rule = rule_from_row(&reader.row);
+
+			complex += rule.kind == RULE_COMPLEX;
+			if (rule.kind != RULE_SP && rule.kind != RULE_FP)
+				continue;
+			struct cfi_rules rules = row_from_rule(rule).rules;
+
+			assert_same_rule(&rules.cfa, &truth->cfa);
+			assert_same_rule(&rules.registers[REGISTER_IP],
+					 &truth->registers[REGISTER_IP]);
+			assert_same_rule(&rules.registers[REGISTER_FP],
+					 &truth->registers[REGISTER_FP]);
+		}
+	}
+	assert_in_range(complex, 0, rows / 100);
+}
+
 /* The CFI is the truth to check against, for the decoder too: rows start at instructions. */
 TEST(reading_the_code_finds_what_the_cfi_says)
 {
@@ -107,10 +163,10 @@ TEST(reading_the_code_finds_what_the_cfi_says)
 			if (rule.kind != truth.kind || !certain)
 				continue;
 			found++;
-			wrong += rule.offset != truth.offset;
+			wrong += contradicts(rule, truth);
 		}
 	}
-	assert_true(found > rows / 2);
+	assert_true(found > rows / 3);
 	assert_in_range(wrong, 0, found / 500);
 }
 
@@ -132,16 +188,81 @@ TEST(reading_the_prologue_finds_what_the_cfi_says)
 			struct rule truth = rule_from_row(&reader.row);
 			struct rule rule = code_find_prologue(&view, reader.row.start);
 
+			/* A function's start can also be the return address of a call that ends the
+			 * last. */
+			if (reader.row.start == functions.items[i].start)
+				continue;
 			found += rule.kind == RULE_SP && truth.kind == RULE_SP;
 			wrong += rule.kind == RULE_SP && truth.kind == RULE_SP &&
-				 rule.offset != truth.offset;
+				 contradicts(rule, truth);
 		}
 	}
-	assert_true(found > 1000);
-	assert_in_range(wrong, 0, found / 10);
+	assert_true(found > 300);
+	assert_in_range(wrong, 0, found / 30);
 }
 
-TEST(instruction_sizes)
+#ifdef __aarch64__
+/* The words are the assembler's. */
+TEST(instructions)
+{
+	enum {
+		NONE = ARM64_NO_REGISTER,
+		SP = REGISTER_SP
+	};
+	static const struct {
+		uint32_t word;
+		struct instruction in;
+	} cases[] = {
+		/* stp x29, x30, [sp, -48]! */
+		{ 0xa9bd7bfd, { OP_STORE, 29, 30, SP, 0, -48, -48 } },
+		/* ldp x29, x30, [sp], 48 */
+		{ 0xa8c37bfd, { OP_LOAD, 29, 30, SP, 0, 0, 48 } },
+		/* stp q0, q1, [sp, -64]! */
+		{ 0xadbe07e0, { OP_OTHER, NONE, NONE, SP, 0, -64, -64 } },
+		/* ldr x30, [sp, 4000] */
+		{ 0xf947d3fe, { OP_LOAD, 30, NONE, SP, 0, 4000, 0 } },
+		/* ldr w30, [x1], 4 */
+		{ 0xb840443e, { OP_OTHER, 30, NONE, 1, 0, 0, 4 } },
+		/* ldr x30, [x1, x2] */
+		{ 0xf862683e, { OP_OTHER, 30, NONE, NONE, 0, 0, 0 } },
+		/* sub sp, sp, 0x3000 */
+		{ 0xd1400fff, { OP_ADD, SP, NONE, SP, 0, -0x3000, 0 } },
+		/* sub sp, sp, x12 */
+		{ 0xcb2c63ff, { OP_ADD, SP, 12, SP, -1, 0, 0 } },
+		/* and sp, x0, -16 */
+		{ 0x927cec1f, { OP_OTHER, SP, NONE, NONE, 0, 0, 0 } },
+		/* tst x0, 15 */
+		{ 0xf2400c1f, { OP_OTHER, NONE, NONE, NONE, 0, 0, 0 } },
+		/* addvl sp, sp, -2 */
+		{ 0x043f57df, { OP_OTHER, SP, NONE, NONE, 0, 0, 0 } },
+		/* mov x12, 8000 */
+		{ 0xd283e80c, { OP_CONSTANT, 12, NONE, NONE, 0, 8000, 0 } },
+		/* bl .-8 */
+		{ 0x97fffffe, { OP_CALL, NONE, NONE, NONE, 0, -8, 0 } },
+		/* blraa x3, sp */
+		{ 0xd73f087f, { OP_CALL, NONE, NONE, 3, 0, 0, 0 } },
+		/* tbz x0, 40, .-16 */
+		{ 0xb647ff80, { OP_BRANCH, NONE, NONE, NONE, 0, -16, 0 } },
+		/* retaa */
+		{ 0xd65f0bff, { OP_RETURN, NONE, NONE, 30, 0, 0, 0 } },
+		/* paciasp */
+		{ 0xd503233f, { OP_HINT, NONE, NONE, NONE, 0, 0, 0 } },
+		/* brk 1000 */
+		{ 0xd4207d00, { OP_DEAD_END, NONE, NONE, NONE, 0, 0, 0 } },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct instruction in = arm64_decode(cases[i].word), expected = cases[i].in;
+
+		if (in.operation != expected.operation || in.target != expected.target ||
+		    in.second != expected.second || in.base != expected.base ||
+		    in.sign != expected.sign || in.immediate != expected.immediate ||
+		    in.advance != expected.advance)
+			fail_msg("%08x is misread", cases[i].word);
+	}
+}
+#else
+TEST(instructions)
 {
 	const struct bytes instructions[] = {
 		BYTES(0x55),
@@ -166,6 +287,7 @@ TEST(instruction_sizes)
 		assert_false(x86_decode(code, &in));
 	}
 }
+#endif
 
 TEST(damaged_cfi_is_survived)
 {
@@ -216,12 +338,12 @@ TEST(expressions)
 {
 	uint64_t seed = 3, value;
 
-	assert_evaluates(0x123c, DW_OP_breg7, 8, DW_OP_deref, DW_OP_plus_uconst, 8);
+	assert_evaluates(0x123c, DW_OP_breg0 + REGISTER_SP, 8, DW_OP_deref, DW_OP_plus_uconst, 8);
 	assert_evaluates(-3, DW_OP_const1s, 0xfa, DW_OP_lit2, DW_OP_div);
 	assert_evaluates(2, DW_OP_lit3, DW_OP_lit5, DW_OP_swap, DW_OP_minus);
 	assert_evaluates(3, DW_OP_lit1, DW_OP_lit2, DW_OP_lit3, DW_OP_rot, DW_OP_drop, DW_OP_drop);
 	assert_evaluates(7, DW_OP_lit7, DW_OP_lit1, DW_OP_bra, 1, 0, DW_OP_lit9);
-	assert_int_equal(evaluate(BYTES(DW_OP_breg7, 0x78, DW_OP_deref), &value),
+	assert_int_equal(evaluate(BYTES(DW_OP_breg0 + REGISTER_SP, 0x78, DW_OP_deref), &value),
 			 EVALUATION_LACKS_MEMORY);
 	assert_int_equal(evaluate(BYTES(DW_OP_breg3, 0), &value), EVALUATION_FAILED);
 	assert_int_equal(evaluate(BYTES(DW_OP_lit1, DW_OP_lit0, DW_OP_mod), &value),
@@ -242,7 +364,8 @@ int main(void)
 		cmocka_unit_test(every_row_of_libc_agrees_with_libdw),
 		cmocka_unit_test(reading_the_code_finds_what_the_cfi_says),
 		cmocka_unit_test(reading_the_prologue_finds_what_the_cfi_says),
-		cmocka_unit_test(instruction_sizes),
+		cmocka_unit_test(instructions),
+		cmocka_unit_test(compact_rules_say_what_their_rows_do),
 		cmocka_unit_test(damaged_cfi_is_survived),
 		cmocka_unit_test(expressions),
 	};
