@@ -129,7 +129,7 @@ static __always_inline struct clue clue_of_call(struct task_struct *task,
 						const struct user_regs *regs)
 {
 	__u32 fd = 0;
-	enum clue_kind kind = call_in_flight(regs, &fd);
+	enum clue_kind kind = call_in_flight(task, regs, &fd);
 
 	if (!kind)
 		return (struct clue){ 0 };

@@ -120,6 +120,7 @@ struct bpf_iter__task {
 
 struct thread_info {
 	__u32 cpu;
+	__u32 status; /* x86-64 */
 };
 
 struct task_struct {

@@ -67,8 +67,10 @@ static __always_inline int entered_by_call(const struct user_regs *regs)
 }
 
 /* Tells a system call that works on one descriptor, and has not got its result yet. */
-static __always_inline enum clue_kind call_in_flight(const struct user_regs *regs, __u32 *fd)
+static __always_inline enum clue_kind call_in_flight(const struct task_struct *task,
+						     const struct user_regs *regs, __u32 *fd)
 {
+	(void)task;
 	if (regs->x[0] != regs->first_argument)
 		return CLUE_NONE;
 	*fd = regs->x[0];

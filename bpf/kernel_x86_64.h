@@ -23,6 +23,7 @@ struct bpf_perf_event_data {
 #define FAULT_ADDRESS_INDEX 0
 
 #define USER_32_BIT_CS 0x23
+#define IN_32_BIT_CALL 2
 #define SYSCALL_32_BIT_IOCTL 54
 
 static __always_inline int interrupted_user_mode(const struct bpf_perf_event_data *context)
@@ -52,11 +53,13 @@ static __always_inline int entered_by_call(const struct user_regs *regs)
 }
 
 /* Tells a system call that works on one descriptor, and has not got its result yet. */
-static __always_inline enum clue_kind call_in_flight(const struct user_regs *regs, __u32 *fd)
+static __always_inline enum clue_kind call_in_flight(const struct task_struct *task,
+						     const struct user_regs *regs, __u32 *fd)
 {
 	if ((__s64)regs->ax != -ENOSYS)
 		return CLUE_NONE;
-	if (is_32_bit(regs)) {
+	/* A 64-bit process can make such calls too. */
+	if (task->thread_info.status & IN_32_BIT_CALL) {
 		*fd = regs->bx;
 		return regs->orig_ax == SYSCALL_32_BIT_IOCTL ? CLUE_IOCTL : CLUE_NONE;
 	}

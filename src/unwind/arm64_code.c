@@ -39,6 +39,12 @@ bool code_is_native(const struct object *object)
 	return object->machine == EM_AARCH64 && object->is_64_bit;
 }
 
+/* glibc's _dl_runtime_resolve leaves out what the PLT pushed. It starts with stp x8, x9. */
+bool code_belies_cfi(const struct object *object, uint64_t function)
+{
+	return arm64_word_at(object, past_hint(object, function)) == 0xa9b327e8;
+}
+
 bool code_follows_call(const struct object *object, uint64_t elf_vaddr, uint64_t *target)
 {
 	uint64_t call = elf_vaddr - INSTRUCTION_SIZE;

@@ -30,6 +30,9 @@ struct code_view {
 
 bool code_is_native(const struct object *object);
 
+/* Whether the function at this address is known to have wrong CFI, and code that we can follow. */
+bool code_belies_cfi(const struct object *object, uint64_t function);
+
 /* Whether a call ends at this address. `target` is that of a direct call, else 0. */
 bool code_follows_call(const struct object *object, uint64_t elf_vaddr, uint64_t *target);
 bool code_follows_system_call(const struct object *object, uint64_t elf_vaddr);

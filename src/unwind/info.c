@@ -1,6 +1,7 @@
 #include "unwind/info.h"
 
 #include "base/intmap.h"
+#include "base/text.h"
 #include "unwind/go_rules.h"
 #include "unwind/rule.h"
 #include "unwind/sections.h"
@@ -109,12 +110,27 @@ static int by_start(const void *left, const void *right)
 		       ?: ORDER(b->section->is_debug_frame, a->section->is_debug_frame);
 }
 
+/* Only the dynamic linker is known to have any, and a look at each function is a read. */
+static void drop_wrong_cfi(struct unwind_info *info)
+{
+	const char *name = basename(info->object->path);
+	size_t kept = 0;
+
+	if (!text_starts_with(name, "ld-") && !text_starts_with(name, "ld.so"))
+		return;
+	vec_for_each(function, &info->functions)
+		if (!code_belies_cfi(info->object, function->start))
+			info->functions.items[kept++] = *function;
+	info->functions.count = kept;
+}
+
 static void index_functions(struct unwind_info *info)
 {
 	cfi_functions *functions = &info->functions;
 
 	cfi_list_functions(&info->sections.eh_frame, functions);
 	cfi_list_functions(&info->sections.debug_frame, functions);
+	drop_wrong_cfi(info);
 	vec_sort(functions, by_start);
 	for (size_t i = 1; i < functions->count; i++)
 		if (functions->items[i - 1].end > functions->items[i].start)

@@ -41,7 +41,8 @@ const char *stack_end_remedy(enum stack_end end)
 		[STACK_KERNEL_TOO_DEEP] = " (raise kernel.perf_event_max_stack)",
 		[STACK_NO_ROOM] = " (raise --buffer-size, or lower -F)",
 		[STACK_MEMORY_LOCKED] = " (a thread is stuck with the process's mmap lock)",
-		[STACK_COPY_CUT] = " (record with --call-graph dwarf,65528)",
+		[STACK_COPY_CUT] =
+			" (raise --stack-size, or for perf.data the size in --call-graph dwarf,65528)",
 		[STACK_CHAIN_ENDS] = " (record with --call-graph dwarf)",
 		[STACK_NO_CHAIN] = " (record with --call-graph dwarf)",
 	};
@@ -323,7 +324,9 @@ static struct step take_step(const struct walker *walker)
 
 	switch (place.kind) {
 	case PLACE_OBJECT:
-		return step_in_object(walker, place);
+		/* x32's registers do not tell. */
+		return unwind_info_object(place.info)->is_64_bit ? step_in_object(walker, place)
+								 : ends(STACK_32_BIT);
 	case PLACE_ANONYMOUS:
 		return try_guess(walker, frame_pointer_rule(), PROOF_NONE);
 	case PLACE_UNREADABLE:

@@ -26,6 +26,12 @@ bool code_is_native(const struct object *object)
 	return object->machine == EM_X86_64 && object->is_64_bit;
 }
 
+bool code_belies_cfi(const struct object *object, uint64_t function)
+{
+	(void)object, (void)function;
+	return false;
+}
+
 bool code_follows_call(const struct object *object, uint64_t elf_vaddr, uint64_t *target)
 {
 	/* A direct call first, which the tail of no other call looks like. */

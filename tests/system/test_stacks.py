@@ -115,7 +115,7 @@ def test_a_call_that_ends_its_function():
 @pytest.mark.parametrize(
     "function, in_kernel",
     [
-        ("cfa_in_rbx", False),
+        ("cfa_in_register", False),
         ("cfa_saved_on_stack", True),
         ("cfa_by_arithmetic", False),
         ("return_address_in_register", False),
@@ -205,12 +205,13 @@ def test_kernel_frames_lie_on_top_of_user_frames():
     assert_share(profile.within("ksys_read") or profile.within("vfs_read"), is_ordered, least=50)
 
 
-def test_a_32_bit_process_is_marked():
-    profile = record("--", build("chain.c", "-m32"))
-    assert_share(
-        profile.within("inner"),
-        lambda s: s.user_functions == ["[incomplete: 32-bit process]", "inner"],
-    )
+@pytest.mark.parametrize("sampler", ["bpf", "perf"])
+def test_a_32_bit_process_is_marked(sampler):
+    """Its system calls go through the vdso, of which we have no copy."""
+    profile = record("-F", 4999, "--sampler", sampler, "--", build("chain.c", "-m32"), 0.1)
+    mark = "[incomplete: 32-bit process]"
+    assert_share(profile.within("inner"), lambda s: s.user_functions == [mark, "inner"])
+    assert all(s.user_functions[:-1] == [mark] for s in with_user_stack(profile))
 
 
 @pytest.mark.parametrize("pushed", [[], ["a function pointer"]])

@@ -14,9 +14,13 @@
 #define SECONDS 0.3
 #endif
 
+#ifndef BRIEF_ROUNDS
+#define BRIEF_ROUNDS 300000
+#endif
+
 /* In assembly.S. Each calls its argument. */
 typedef void callback(void);
-void cfa_in_rbx(callback *);
+void cfa_in_register(callback *);
 void cfa_saved_on_stack(callback *);
 void cfa_by_arithmetic(callback *);
 void return_address_in_register(callback *);
@@ -35,7 +39,7 @@ FRAME void leaf(void)
 
 FRAME void brief_leaf(void)
 {
-	mix(300000);
+	mix(BRIEF_ROUNDS);
 }
 
 FRAME int descend(long depth)
@@ -114,6 +118,43 @@ FRAME void timer_signals(void)
 	setitimer(ITIMER_REAL, &(struct itimerval){ 0 }, NULL);
 }
 
+FRAME void tiny_leaf(void)
+{
+	scratch++;
+}
+
+/* On arm64 it saves nothing, and yet has a frame. */
+FRAME void roomy_leaf(void)
+{
+	volatile char frame[5000];
+
+	frame[scratch & 1] = 1;
+	scratch += frame[0];
+}
+
+FRAME void tiny_caller(void)
+{
+	volatile char frame[3000];
+
+	frame[0] = 1;
+	tiny_leaf();
+	roomy_leaf();
+	scratch += frame[0];
+}
+
+/* Most of its time goes to prologues, epilogues and leaves. With an argument, signals strike there.
+ */
+FRAME void tiny_calls(void)
+{
+	handle(SIGALRM, timer_handler, 0);
+	if (arguments[0])
+		setitimer(ITIMER_REAL, &(struct itimerval){ { 0, 3100 }, { 0, 3100 } }, NULL);
+	while (clock_seconds(CLOCK_THREAD_CPUTIME_ID) < 3 * SECONDS)
+		for (int i = 0; i < 20000; i++)
+			tiny_caller();
+	setitimer(ITIMER_REAL, &(struct itimerval){ 0 }, NULL);
+}
+
 FRAME void library_calls(void)
 {
 	for (double end = clock_seconds(CLOCK_THREAD_CPUTIME_ID) + 2 * SECONDS;
@@ -125,11 +166,17 @@ FRAME void library_calls(void)
 /* Few samples land on a stub's one instruction, unless it takes a page fault each time. */
 FRAME __attribute__((aligned(4096))) void slow_stub(void)
 {
-	uintptr_t stub;
+	uintptr_t stub, page_size = getpagesize();
 
+#ifdef __aarch64__
+	/* Only a branch can name a stub. This one is not taken, but read. */
+	__asm__("adr %0, 1f; b 2f; 1: b labs; 2:" : "=r"(stub));
+	stub += (int32_t)(*(uint32_t *)stub << 6) >> 4;
+#else
 	__asm__("lea labs@PLT(%%rip), %0" : "=r"(stub));
+#endif
 	while (clock_seconds(CLOCK_THREAD_CPUTIME_ID) < SECONDS) {
-		madvise((void *)(stub & -4096), 4096, MADV_DONTNEED);
+		madvise((void *)(stub & -page_size), page_size, MADV_DONTNEED);
 		scratch += labs((long)scratch);
 	}
 }
@@ -166,7 +213,8 @@ FRAME void leaf_then_exit(void)
 	_exit(0);
 }
 
-/* Its frame pointer is still in rbp further down, where a careless walk would take it up. */
+/* Its frame pointer is still in its register further down, where a careless walk would take it up.
+ */
 FRAME void with_frame_pointer(void)
 {
 	scratch += (uintptr_t)__builtin_frame_address(0);
@@ -254,10 +302,16 @@ FRAME void swap_plugins(void)
 	}
 }
 
-/* push %rbp; mov %rsp, %rbp; call *%rdi; pop %rbp; ret */
 FRAME void generated_code(void)
 {
+#ifdef __aarch64__
+	/* stp x29, x30, [sp, -48]!; mov x29, sp; blr x0; ldp x29, x30, [sp], 48; ret */
+	static const uint32_t code[] = { 0xa9bd7bfd, 0x910003fd, 0xd63f0000, 0xa8c37bfd,
+					 0xd65f03c0 };
+#else
+	/* push %rbp; mov %rsp, %rbp; call *%rdi; pop %rbp; ret */
 	static const char code[] = "\x55\x48\x89\xe5\xff\xd7\x5d\xc3";
+#endif
 	void *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	memcpy(page, code, sizeof(code));
