@@ -10,20 +10,25 @@ function escaped(text) {
 	while (match(text, /`[^`]*`/))
 		text = substr(text, 1, RSTART - 1) "\\fB" substr(text, RSTART + 1, RLENGTH - 2) "\\fR" \
 			substr(text, RSTART + RLENGTH)
-	return (text ~ /^\./ ? "\\&" : "") text
+	return text
+}
+
+# A line that begins with a dot would be a request.
+function text_line(text) {
+	return (text ~ /^\./ ? "\\&" : "") text "\n"
 }
 
 # Short lines, as mandoc's style has it.
 function filled(text,    words, count, i, line, lines) {
-	count = split(text, words, " ")
+	count = split(escaped(text), words, " ")
 	for (i = 1; i <= count; i++) {
-		if (line != "" && length(escaped(line " " words[i])) > 72 && line !~ /^[^`]*(`[^`]*`[^`]*)*`[^`]*$/) {
-			lines = lines escaped(line) "\n"
+		if (line != "" && length(line " " words[i]) > 72) {
+			lines = lines text_line(line)
 			line = ""
 		}
 		line = line (line == "" ? "" : " ") words[i]
 	}
-	return lines escaped(line) "\n"
+	return lines text_line(line)
 }
 
 function add_entry(tag, explanation) {
@@ -66,7 +71,7 @@ $1 == "break" {
 }
 
 $1 == "usage" {
-	usage = usage escaped($2) "\n"
+	usage = usage text_line(escaped($2))
 }
 
 $1 == "text" {
@@ -100,7 +105,7 @@ $1 == "option" {
 $1 == "example" {
 	line = $2
 	sub(/   +/, "&# ", line)
-	examples = examples escaped(line) "\n"
+	examples = examples text_line(escaped(line))
 }
 
 $1 == "operands" {
