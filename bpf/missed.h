@@ -30,6 +30,10 @@ struct bpf_perf_event_data_kern {
 	struct perf_event *event;
 };
 
+struct task_struct___preempted {
+	unsigned long nivcsw;
+};
+
 #pragma clang attribute pop
 
 /* By CPU and trigger. */
@@ -55,7 +59,23 @@ static __always_inline __u64 count_skipped(const struct firings *last, __u64 due
 									      : 0;
 }
 
-/* Call it last. Skipped firings go to the task of the next one, which is most likely theirs. */
+/*
+ * Where tasks have changed since the last firing, a single skipped one most likely fell in a call
+ * of some other task, such as our own to update a table. Unless a neighbour is known to skip.
+ */
+static __always_inline void note_skipped(struct firings *last, __u64 count, int is_target, __u32 id,
+					 __u32 switches)
+{
+	if (!count)
+		return;
+	if (is_target && last->task_id == id && last->task_switches == switches)
+		last->skipper_id = id;
+	if ((is_target && count > 1) ||
+	    (last->skipper_id && (last->skipper_id == id || last->skipper_id == last->task_id)))
+		last->skipped += count;
+}
+
+/* Call it last. */
 static __always_inline void note_firing(void *context, int is_target)
 {
 	__u32 index = bpf_get_smp_processor_id() * MAX_EVENTS +
@@ -69,16 +89,21 @@ static __always_inline void note_firing(void *context, int is_target)
 	const struct perf_event *event = BPF_CORE_READ(raw, event);
 	__u64 due_ns = last->has_timer ? BPF_CORE_READ(event, hw.hrtimer._softexpires) : 0;
 	int is_throttled = BPF_CORE_READ(event, hw.interrupts) == THROTTLED;
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u32 switches = task->nvcsw + ((struct task_struct___preempted *)task)->nivcsw;
 	__u64 now_ns = bpf_ktime_get_ns(), since_ns = now_ns - last->ended_ns;
 
 	if (last->is_throttled_target && since_ns > period_ns) {
 		since_ns -= period_ns;
 		last->throttled_parts += (since_ns < last->tick_ns ? since_ns : last->tick_ns) *
 					 PARTS_PER_SAMPLE / period_ns;
-	} else if (is_target && last->due_ns && due_ns > last->due_ns + period_ns) {
-		last->skipped += count_skipped(last, due_ns, period_ns);
+	} else if (last->due_ns && due_ns > last->due_ns + period_ns) {
+		note_skipped(last, count_skipped(last, due_ns, period_ns), is_target, task->pid,
+			     switches);
 	}
 	last->is_throttled_target = is_throttled && is_target;
 	last->due_ns = is_throttled ? 0 : due_ns;
+	last->task_id = task->pid;
+	last->task_switches = switches;
 	last->ended_ns = now_ns;
 }

@@ -33,7 +33,7 @@ static volatile struct firings *restart_firings(struct triggers *triggers, uint3
 {
 	volatile struct firings *firings = &triggers->firings[cpu * MAX_EVENTS + index];
 
-	firings->due_ns = firings->is_throttled_target = 0;
+	firings->due_ns = firings->is_throttled_target = firings->skipper_id = 0;
 	return firings;
 }
 
