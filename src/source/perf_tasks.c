@@ -9,6 +9,7 @@
 #include "source/procfs.h"
 
 #define SWEEP_INTERVAL_NS NS_PER_S
+#define SWEEPS_PER_FULL_ONE 64
 #define MEMBERS_INTERVAL_NS (50 * NS_PER_MS)
 
 /* A main thread's entry stands for its process too. */
@@ -30,7 +31,7 @@ struct perf_tasks {
 	enum task_filter filter;
 	struct intmap by_tid;
 	uint64_t start_ns, now_ns, next_sweep_ns;
-	uint32_t gaps, swept_gaps;
+	uint32_t gaps, swept_gaps, sweeps;
 	uint64_t unfollowed;
 	struct pace members_pace;
 	VEC(struct event *) stackless; /* this batch's samples in the kernel with an empty copy */
@@ -289,13 +290,15 @@ void perf_tasks_add_sample(struct perf_tasks *tasks, struct event *event, struct
 /* A task is dropped at the second sweep that finds it gone: until then it may have samples. */
 static void sweep(struct perf_tasks *tasks)
 {
+	/* A thread that calls exec gives up its id without an exit. */
+	bool is_full = tasks->swept_gaps != tasks->gaps || ++tasks->sweeps % SWEEPS_PER_FULL_ONE == 0;
 	AUTO_VEC vec_u32 dropped = { 0 };
 
 	intmap_for_each(slot, &tasks->by_tid) {
 		struct task *task = intmap_slot_pointer(slot);
 		bool was_gone = task->is_gone;
 
-		if (task->has_exited || was_gone || tasks->swept_gaps != tasks->gaps)
+		if (task->has_exited || was_gone || is_full)
 			task->is_gone = kill((pid_t)task->tid, 0) < 0 && errno == ESRCH;
 		if (was_gone && task->is_gone)
 			vec_push(&dropped, task->tid);
