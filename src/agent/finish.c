@@ -33,14 +33,14 @@ static void note_problems(const struct closed_window *window)
 }
 
 struct profile *finish_window(struct agent_state *state, struct closed_window *window,
-			      bool wants_names, uint64_t patience_ns)
+			      bool wants_names, uint64_t patience_ns, idle_workers *idle)
 {
 	struct profile *profile = window->profile;
 
 	if (wants_names)
-		symbolize(
-			profile, window->jobs.items, window->jobs.count,
-			&(struct symbolize_options){ state->names, clock_now_ns() + patience_ns });
+		symbolize(profile, window->jobs.items, window->jobs.count,
+			  &(struct symbolize_options){ state->names, clock_now_ns() + patience_ns,
+						       idle });
 	note_problems(window);
 	profile_set_label(profile, HOST_LABEL, state->host);
 	vec_for_each(label, &state->options->labels)

@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "source/procfs.h"
+#include "symbol/worker_process.h"
 
 static const char *const window_loss_reasons[WINDOW_LOSS_COUNT] = {
 	[WINDOW_WRITER_BEHIND] = "writer behind",
@@ -95,11 +96,11 @@ static void write_pulls(struct pulls *pulls, FILE *to)
 		     (double)pulls->refused);
 }
 
-static double cpu_seconds(int whose)
+static double own_cpu_seconds(void)
 {
 	struct rusage usage = { 0 };
 
-	getrusage(whose, &usage);
+	getrusage(RUSAGE_SELF, &usage);
 	return (double)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
 	       (double)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1e6;
 }
@@ -112,10 +113,10 @@ static void write_cost(const struct agent_counts *counts, FILE *to)
 
 	procfs_list_ids("/proc/self/fd", &fds);
 	metric_write(to, "process_cpu_seconds_total", "CPU time of the agent's own process.",
-		     cpu_seconds(RUSAGE_SELF));
+		     own_cpu_seconds());
 	metric_write(to, "ctprof_naming_cpu_seconds_total",
 		     "CPU time of its children, which read symbols and DWARF.",
-		     cpu_seconds(RUSAGE_CHILDREN));
+		     (double)worker_processes_cpu_ns() / NS_PER_S);
 	metric_write(to, "process_resident_memory_bytes", "Resident memory, with mapped BPF maps.",
 		     strtod(resident ?: "0", NULL) * (double)sysconf(_SC_PAGESIZE));
 	metric_write(to, "process_open_fds", "Open descriptors.", (double)fds.count);

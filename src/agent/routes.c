@@ -70,7 +70,7 @@ static void serve_profile(void *context, const struct http_request *request,
 	if (rc < 0)
 		return refuse(response, rc, &err);
 	struct profile *profile =
-		finish_window(state, window, question.wants_names, PULL_PATIENCE_NS);
+		finish_window(state, window, question.wants_names, PULL_PATIENCE_NS, NULL);
 
 	rc = agent_question_apply(&question, &profile, &err);
 	answer(response, profile, rc, &err);

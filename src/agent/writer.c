@@ -14,6 +14,7 @@ struct writer {
 	struct agent_state *state;
 	struct store *store;
 	pthread_t thread;
+	idle_workers idle; /* that thread's */
 
 	pthread_mutex_t lock;
 	pthread_cond_t has_news;
@@ -51,7 +52,8 @@ static void write_window(struct writer *writer, struct closed_window *window, ui
 	const struct agent_options *options = state->options;
 	uint64_t samples = window->stats.samples;
 	AUTO(profile_free)
-	struct profile *profile = finish_window(state, window, !options->skips_names, patience_ns);
+	struct profile *profile =
+		finish_window(state, window, !options->skips_names, patience_ns, &writer->idle);
 
 	if (writer->store)
 		store_add(writer->store, profile, samples);
@@ -64,12 +66,14 @@ static void write_window(struct writer *writer, struct closed_window *window, ui
 
 static void *run(void *context)
 {
+	struct writer *writer = context;
 	uint64_t patience_ns;
 
-	for (struct closed_window *window; (window = take_next(context, &patience_ns));) {
-		write_window(context, window, patience_ns);
+	for (struct closed_window *window; (window = take_next(writer, &patience_ns));) {
+		write_window(writer, window, patience_ns);
 		malloc_trim(0);
 	}
+	idle_workers_deinit(&writer->idle);
 	return NULL;
 }
 

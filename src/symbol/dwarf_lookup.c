@@ -44,6 +44,17 @@ struct hits {
 	size_t next;
 };
 
+static size_t queries_below(const struct dwarf_lookup *lookup, uint64_t elf_vaddr)
+{
+	return sorted_rank(lookup->queries, lookup->count, sizeof(struct query), 0, elf_vaddr - 1);
+}
+
+/* Linkers move discarded code to 0, where it lies over the start of the real. */
+static bool is_discarded(uint64_t start, uint64_t code_start)
+{
+	return start < code_start || !start;
+}
+
 static bool next_hit(struct search *search, struct hits *hits, size_t *index)
 {
 	const struct dwarf_lookup *lookup = search->lookup;
@@ -55,15 +66,13 @@ static bool next_hit(struct search *search, struct hits *hits, size_t *index)
 			dwarf_ranges(hits->die, hits->position, &hits->base, &start, &hits->end);
 		if (hits->position <= 0)
 			return false;
-		/* Linkers move discarded code to 0, where it lies over the start of the real. */
-		if (start < lookup->code_start || !start) {
+		if (is_discarded(start, lookup->code_start)) {
 			if (hits->end > search->discarded_end)
 				search->discarded_end = hits->end;
 			hits->end = 0;
 			continue;
 		}
-		hits->next = sorted_rank(lookup->queries, lookup->count, sizeof(struct query), 0,
-					 start - 1);
+		hits->next = queries_below(lookup, start);
 	}
 	*index = hits->next++;
 	return true;
@@ -259,29 +268,61 @@ static bool search_unit(struct search *search, Dwarf_CU *cu, Dwarf_Die *unit, ui
 	return true;
 }
 
-int dwarf_look_up(const struct dwarf_file *file, const struct dwarf_lookup *lookup,
-		  struct error *err)
+static void list_unit(struct dwarf_units *units, struct dwarf_unit unit, uint64_t code_start)
+{
+	Dwarf_Addr base, start, end;
+
+	for (ptrdiff_t at = 0; (at = dwarf_ranges(&unit.die, at, &base, &start, &end)) > 0;) {
+		if (is_discarded(start, code_start))
+			continue;
+		unit.start = !unit.end || start < unit.start ? start : unit.start;
+		unit.end = end > unit.end ? end : unit.end;
+	}
+	if (unit.end)
+		vec_push(&units->list, unit);
+}
+
+static void list_units(const struct dwarf_file *file, struct dwarf_units *units,
+		       uint64_t code_start)
+{
+	struct dwarf_unit unit = { 0 };
+	size_t seen = 0;
+	int status;
+
+	while ((status = dwarf_get_units(file->dwarf, unit.cu, &unit.cu, NULL, &unit.type,
+					 &unit.die, NULL)) == 0) {
+		if (unit.die.addr && (unit.type == DW_UT_compile || unit.type == DW_UT_skeleton))
+			list_unit(units, unit, code_start);
+		if (++seen % UNITS_BETWEEN_RELEASES == 0)
+			dwarf_file_release_pages(file);
+	}
+	units->are_listed = true;
+	units->damage = status < 0 ? dwarf_errmsg(-1) : NULL;
+}
+
+int dwarf_look_up(const struct dwarf_file *file, struct dwarf_units *units,
+		  const struct dwarf_lookup *lookup, struct error *err)
 {
 	AUTO_FREE uint32_t *innermost = xcalloc(lookup->count, sizeof(*innermost));
 	AUTO_FREE uint8_t *states = xcalloc(lookup->count, sizeof(*states));
 	struct search search = { file, lookup, .innermost = innermost, .states = states };
-	Dwarf_CU *cu = NULL;
-	Dwarf_Die unit;
-	size_t seen = 0;
-	uint8_t type;
-	int rc = 0, status;
+	size_t searched = 0;
+	int rc = 0;
 
-	while ((status = dwarf_get_units(file->dwarf, cu, &cu, NULL, &type, &unit, NULL)) == 0) {
-		if (unit.addr && (type == DW_UT_compile || type == DW_UT_skeleton) &&
-		    !search_unit(&search, cu, &unit, type))
+	if (!units->are_listed)
+		list_units(file, units, lookup->code_start);
+	vec_for_each(unit, &units->list) {
+		if (queries_below(lookup, unit->start) == queries_below(lookup, unit->end))
+			continue;
+		if (!search_unit(&search, unit->cu, &unit->die, unit->type))
 			rc = error_set(
 				err, -ENOENT,
 				"a split DWARF file (.dwo or .dwp) is missing or does not match");
-		if (++seen % UNITS_BETWEEN_RELEASES == 0)
+		if (++searched % UNITS_BETWEEN_RELEASES == 0)
 			dwarf_file_release_pages(file);
 	}
-	if (status < 0)
-		rc = error_set(err, -EBADMSG, "its DWARF is damaged (%s)", dwarf_errmsg(-1));
+	if (units->damage)
+		rc = error_set(err, -EBADMSG, "its DWARF is damaged (%s)", units->damage);
 	dwarf_names_deinit(&search.names);
 	vec_free(&search.wanted);
 	vec_free(&search.links);

@@ -1,6 +1,7 @@
 /* Finds the functions, inlined calls and lines at a set of addresses. For the worker only. */
 #pragma once
 
+#include "base/vec.h"
 #include "symbol/dwarf_file.h"
 #include "symbol/protocol.h"
 
@@ -25,6 +26,20 @@ struct dwarf_lookup {
 	void (*split_file_matched)(void);
 };
 
-/* One pass over the units, which parses only those that hold a wanted address. */
-int dwarf_look_up(const struct dwarf_file *file, const struct dwarf_lookup *lookup,
-		  struct error *err);
+struct dwarf_unit {
+	Dwarf_CU *cu;
+	Dwarf_Die die;
+	uint8_t type;
+	uint64_t start, end; /* around all its code */
+};
+
+/* A file's units with code. It starts as all zeros, and the first lookup fills it in. */
+struct dwarf_units {
+	VEC(struct dwarf_unit) list;
+	bool are_listed;
+	const char *damage; /* what ended the list early; or NULL */
+};
+
+/* It parses only the units that hold a wanted address. */
+int dwarf_look_up(const struct dwarf_file *file, struct dwarf_units *units,
+		  const struct dwarf_lookup *lookup, struct error *err);

@@ -2,8 +2,8 @@
 
 #include <pthread.h>
 
-#include "base/clock.h"
 #include "base/pool.h"
+#include "symbol/object_stamp.h"
 
 #define GENERATION_BYTES ((size_t)12 << 20)
 #define BYTES_PER_ENTRY 48 /* in a pool or a map, beside its contents */
@@ -11,11 +11,6 @@
 /* The texts are ids in a generation's pool. */
 struct kept_frame {
 	uint32_t name, system_name, file, line, start_line;
-};
-
-/* The very files, since a build id is only a claim: the object, and then its debug file. */
-struct file_stamp {
-	uint64_t device, inode, size, modified_ns, changed_ns;
 };
 
 struct generation {
@@ -67,22 +62,10 @@ static uint32_t keep(struct generation *generation, struct pool *pool, const voi
 	return id;
 }
 
-static struct file_stamp stamp_of(const struct stat *status)
-{
-	return (struct file_stamp){ status->st_dev, status->st_ino, status->st_size,
-				    timespec_ns(status->st_mtim), timespec_ns(status->st_ctim) };
-}
-
 void name_cache_begin(struct name_cache *cache, const struct object *object)
 {
-	struct stat debug = { 0 };
-	struct {
-		struct file_stamp object, debug;
-		uint64_t fingerprint;
-	} key = { stamp_of(&object->status), .fingerprint = object->fingerprint };
+	struct object_stamp key = object_stamp_of(object);
 
-	if (fstat(object->debug_fd, &debug) == 0)
-		key.debug = stamp_of(&debug);
 	pthread_mutex_lock(&cache->lock);
 	if (cache->young.bytes >= GENERATION_BYTES) {
 		generation_deinit(&cache->old);

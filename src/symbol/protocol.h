@@ -12,9 +12,7 @@
 
 /* The descriptors that it starts with. A file that does not exist is an empty one. */
 enum worker_fd {
-	WORKER_QUERIES = 3,
-	WORKER_ANSWERS,
-	WORKER_OBJECT,
+	WORKER_OBJECT = 3,
 	WORKER_DEBUG,
 	WORKER_SUPPLEMENT,
 	WORKER_PACKAGE,
@@ -22,8 +20,12 @@ enum worker_fd {
 	WORKER_FD_END,
 };
 
-/* What it sends there in place of a path, with no answer, when only the DWARF is left to read. */
-#define WORKER_AT_DWARF "\1"
+/*
+ * A request is two fd_messages there: a file of queries, and one for the answers. In place of a
+ * path it sends these, which get no answer.
+ */
+#define WORKER_AT_DWARF "\1" /* only the DWARF is left to read */
+#define WORKER_IDLE "\2"     /* the answers are complete, and it awaits another request */
 
 /* Sorted by address. */
 struct query {

@@ -211,7 +211,8 @@ void symbolize(struct profile *profile, struct symbol_job *jobs, size_t count,
 						       open.queries.count });
 		vec_push(&batch.jobs, open);
 	}
-	workers_run(tasks.items, tasks.count, options->hurry_ns, take_answers, &batch);
+	workers_run(tasks.items, tasks.count, options->hurry_ns, options->idle, take_answers,
+		    &batch);
 	vec_for_each(open, &batch.jobs) {
 		vec_free(&open->sites);
 		vec_free(&open->queries);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "profile/profile.h"
+#include "symbol/idle_workers.h"
 #include "symbol/name_cache.h"
 
 struct symbol_site {
@@ -21,10 +22,11 @@ typedef VEC(struct symbol_job) symbol_jobs;
 void symbol_job_deinit(struct symbol_job *job);
 void symbol_jobs_deinit(symbol_jobs *jobs);
 
-/* All zeros is neither. */
+/* All zeros is none of these. */
 struct symbolize_options {
 	struct name_cache *cache;
 	uint64_t hurry_ns; /* from this time on, symbol tables are read but DWARF no longer */
+	idle_workers *idle;
 };
 
 /* Also sets the has_ flags of the locations' mappings. */

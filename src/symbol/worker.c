@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/fd_message.h"
 #include "base/file.h"
 #include "symbol/demangle.h"
 #include "symbol/dwarf_lookup.h"
@@ -18,12 +19,22 @@
 #define MINI_DEBUG_GRACE ((size_t)16 << 20)
 
 struct worker {
+	/* Of the request in hand. */
 	struct query *queries; /* those that are still open */
 	size_t count;
 	uint32_t *indexes; /* of these, among all */
 	FILE *answers;
+
+	/* Each is opened when first needed, and lasts until the process ends. */
+	struct go_names go;
 	struct symtab symtab;
+	Elf *dwarf_elf;
+	int dwarf_fd; /* 0 until the symbols are read */
+	bool has_opened_dwarf;
+	struct dwarf_file file, supplement;
 	struct dwarf_package package;
+	struct dwarf_units units;
+	char *problem; /* the first in opening these */
 };
 
 static void put_number(struct worker *worker, uint32_t number)
@@ -57,6 +68,11 @@ static void put_problem(struct worker *worker, const char *problem)
 	put_text(worker, problem);
 }
 
+static void note_problem(struct worker *worker, const char *problem)
+{
+	worker->problem = worker->problem ?: xstrdup(problem);
+}
+
 /* MiniDebugInfo: an ELF file with the symbols that were stripped, compressed into a section. */
 static Elf *open_mini_debug_info(struct worker *worker, Elf *elf)
 {
@@ -78,7 +94,7 @@ static Elf *open_mini_debug_info(struct worker *worker, Elf *elf)
 			break;
 	}
 	if (packed.size)
-		put_problem(worker, "its MiniDebugInfo (.gnu_debugdata) is damaged, or too large");
+		note_problem(worker, "its MiniDebugInfo (.gnu_debugdata) is damaged, or too large");
 	return NULL;
 }
 
@@ -86,16 +102,10 @@ static Elf *open_mini_debug_info(struct worker *worker, Elf *elf)
 static void answer_go_queries(struct worker *worker)
 {
 	struct source_frame frames[MAX_INLINE_DEPTH];
-	struct go_names names = { 0 };
-	struct object *object;
-	struct error err;
 	size_t open = 0;
 
-	if (object_new(dup(WORKER_OBJECT), "", &object, &err) < 0)
-		return;
-	go_names_init(&names, object);
 	for (size_t i = 0; i < worker->count; i++) {
-		size_t count = go_names_at(&names, worker->queries[i].elf_vaddr, frames);
+		size_t count = go_names_at(&worker->go, worker->queries[i].elf_vaddr, frames);
 
 		if (count) {
 			put_answer(worker, i, frames, count);
@@ -105,8 +115,6 @@ static void answer_go_queries(struct worker *worker)
 		worker->indexes[open++] = worker->indexes[i];
 	}
 	worker->count = open;
-	go_table_deinit(&names.table);
-	object_free(object);
 }
 
 static void answer_from_symbols(struct worker *worker)
@@ -166,69 +174,110 @@ static uint64_t lowest_code_address(Elf *elf)
 	return lowest == UINT64_MAX ? 0 : lowest;
 }
 
-static int search_dwarf(struct worker *worker, Elf *elf, int fd, struct error *err)
+static void open_symbols(struct worker *worker)
 {
-	struct dwarf_lookup lookup = { worker->queries,	    worker->count, lowest_code_address(elf),
-				       answer_from_dwarf,   worker,	   offer_packaged_unit,
-				       sandbox_confirm_file };
-	SCOPED(dwarf_file_close) struct dwarf_file supplement = { 0 };
-	SCOPED(dwarf_file_close) struct dwarf_file file = { 0 };
-	GElf_Shdr header;
-	int rc = dwarf_file_open(fd, &file, err);
-
-	if (rc < 0 || !file.dwarf)
-		return rc;
-	if (elf_section(elf, ".gnu_debugaltlink", &header)) {
-		if (dwarf_file_open(WORKER_SUPPLEMENT, &supplement, err) == 0 && supplement.dwarf)
-			dwarf_setalt(file.dwarf, supplement.dwarf);
-		else
-			put_problem(worker, "the file that dwz shared its DWARF into is missing");
-	}
-	dwarf_package_open(WORKER_PACKAGE, &worker->package);
-	rc = dwarf_look_up(&file, &lookup, err);
-	dwarf_package_close(&worker->package);
-	return rc;
-}
-
-/* The Elf handles and the queries last until the process ends, which is next. */
-static void work(struct worker *worker)
-{
-	struct error err;
-	size_t size = 0;
-
-	if (sandbox_enter(&err) < 0) {
-		put_problem(worker, err.text);
-		return;
-	}
-	worker->queries = (struct query *)file_read_fd(WORKER_QUERIES, SIZE_MAX, &size);
-	worker->count = size / sizeof(struct query);
-	worker->indexes = xcalloc(worker->count, sizeof(*worker->indexes));
-	for (size_t i = 0; i < worker->count; i++)
-		worker->indexes[i] = i;
-	answer_go_queries(worker);
-	if (!worker->count)
-		return;
 	Elf *object = elf_open(WORKER_OBJECT), *debug = elf_open(WORKER_DEBUG);
 
 	symtab_add_elf(&worker->symtab, object);
 	symtab_add_elf(&worker->symtab, debug ?: open_mini_debug_info(worker, object));
 	symtab_sort(&worker->symtab);
 	symtab_add_plt(&worker->symtab, object);
+	worker->dwarf_elf = debug ?: object;
+	worker->dwarf_fd = debug ? WORKER_DEBUG : WORKER_OBJECT;
+}
+
+static void open_dwarf(struct worker *worker)
+{
+	struct error err;
+
+	worker->has_opened_dwarf = true;
+	if (dwarf_file_open(worker->dwarf_fd, &worker->file, &err) < 0)
+		note_problem(worker, err.text);
+	if (!worker->file.dwarf)
+		return;
+	if (elf_section(worker->dwarf_elf, ".gnu_debugaltlink", &(GElf_Shdr){ 0 })) {
+		if (dwarf_file_open(WORKER_SUPPLEMENT, &worker->supplement, &err) == 0 &&
+		    worker->supplement.dwarf)
+			dwarf_setalt(worker->file.dwarf, worker->supplement.dwarf);
+		else
+			note_problem(worker, "the file that dwz shared its DWARF into is missing");
+	}
+	dwarf_package_open(WORKER_PACKAGE, &worker->package);
+}
+
+static void search_dwarf(struct worker *worker)
+{
+	struct dwarf_lookup lookup = {
+		worker->queries,     worker->count, lowest_code_address(worker->dwarf_elf),
+		answer_from_dwarf,   worker,	    offer_packaged_unit,
+		sandbox_confirm_file
+	};
+	struct error err;
+
+	if (elf_section(worker->dwarf_elf, ".debug_info", &(GElf_Shdr){ 0 }))
+		send(WORKER_BROKER, WORKER_AT_DWARF, sizeof(WORKER_AT_DWARF), MSG_NOSIGNAL);
+	if (!worker->has_opened_dwarf)
+		open_dwarf(worker);
+	if (worker->file.dwarf && dwarf_look_up(&worker->file, &worker->units, &lookup, &err) < 0)
+		put_problem(worker, worker->problem ?: err.text);
+}
+
+static void answer_queries(struct worker *worker, int fd)
+{
+	size_t size = 0;
+	AUTO_FREE struct query *queries = (struct query *)file_read_fd(fd, SIZE_MAX, &size);
+	AUTO_FREE uint32_t *indexes = xcalloc(size / sizeof(*queries), sizeof(*indexes));
+
+	worker->queries = queries;
+	worker->indexes = indexes;
+	worker->count = size / sizeof(*queries);
+	for (size_t i = 0; i < worker->count; i++)
+		indexes[i] = i;
+	answer_go_queries(worker);
+	if (!worker->count)
+		return;
+	if (!worker->dwarf_fd)
+		open_symbols(worker);
 	answer_from_symbols(worker);
 	fflush(worker->answers);
-	if (elf_section(debug ?: object, ".debug_info", &(GElf_Shdr){ 0 }))
-		send(WORKER_BROKER, WORKER_AT_DWARF, sizeof(WORKER_AT_DWARF), MSG_NOSIGNAL);
-	if (search_dwarf(worker, debug ?: object, debug ? WORKER_DEBUG : WORKER_OBJECT, &err) < 0)
-		put_problem(worker, err.text);
+	search_dwarf(worker);
+}
+
+/* Returns false once the parent is gone, or the answers cannot be written. */
+static bool serve_request(struct worker *worker, bool is_confined)
+{
+	AUTO_CLOSE int queries_fd = -1;
+	int answers_fd, unused;
+
+	if (!fd_message_receive(WORKER_BROKER, &unused, &queries_fd) ||
+	    !fd_message_receive(WORKER_BROKER, &unused, &answers_fd))
+		return false;
+	worker->answers = fdopen(answers_fd, "w");
+	if (!worker->answers)
+		return false;
+	if (is_confined)
+		answer_queries(worker, queries_fd);
+	if (worker->problem)
+		put_problem(worker, worker->problem);
+	return fclose(worker->answers) == 0 &&
+	       send(WORKER_BROKER, WORKER_IDLE, sizeof(WORKER_IDLE), MSG_NOSIGNAL) > 0;
 }
 
 void symbol_worker_run_if_asked(int argc, char **argv)
 {
+	static struct worker worker;
+	struct object *object;
+	struct error err;
+
 	if (argc != 2 || strcmp(argv[1], WORKER_COMMAND) != 0)
 		return;
-	struct worker worker = { .answers = fdopen(WORKER_ANSWERS, "w") };
+	bool is_confined = sandbox_enter(&err) == 0;
 
-	if (worker.answers)
-		work(&worker);
-	_exit(worker.answers && fflush(worker.answers) == 0 ? 0 : 1);
+	if (!is_confined)
+		note_problem(&worker, err.text);
+	else if (object_new(dup(WORKER_OBJECT), "", &object, &err) == 0)
+		go_names_init(&worker.go, object);
+	while (serve_request(&worker, is_confined))
+		continue;
+	_exit(1);
 }

@@ -1,7 +1,7 @@
 /* Runs one worker for each object, several at a time, and outlives whatever they do. */
 #pragma once
 
-#include "object/object.h"
+#include "symbol/idle_workers.h"
 #include "symbol/protocol.h"
 
 struct worker_task {
@@ -25,6 +25,9 @@ struct worker_result {
 
 typedef void worker_done(void *context, size_t task, const struct worker_result *result);
 
-/* From `hurry_ns` on, unless that is 0, a worker is ended when it has read the symbol table. */
+/*
+ * From `hurry_ns` on, unless that is 0, a worker is ended when it has read the symbol table.
+ * Workers come from `idle` and return there, unless that is NULL.
+ */
 void workers_run(const struct worker_task *tasks, size_t count, uint64_t hurry_ns,
-		 worker_done *done, void *context);
+		 idle_workers *idle, worker_done *done, void *context);

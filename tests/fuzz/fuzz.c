@@ -167,7 +167,9 @@ char *__wrap_file_read_text(const char *path)
 }
 
 void __wrap_workers_run(__attribute__((unused)) const struct worker_task *tasks, size_t count,
-			__attribute__((unused)) uint64_t hurry_ns, worker_done *done, void *context)
+			__attribute__((unused)) uint64_t hurry_ns,
+			__attribute__((unused)) idle_workers *idle, worker_done *done,
+			void *context)
 {
 	struct worker_result result = { .answers = fuzz_worker_answers.data,
 					.size = fuzz_worker_answers.size };

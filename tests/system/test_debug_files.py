@@ -2,6 +2,7 @@
 
 import os
 import random
+import socket
 import struct
 from pathlib import Path
 
@@ -229,8 +230,9 @@ def test_a_gigabyte_of_dwarf_is_not_read_whole():
 
 def test_dwarf_is_read_without_privileges():
     """The worker is caught while it waits for its queries."""
-    os.mkfifo("queries")
-    with running("sh", "-c", f"exec {CTPROF} --symbol-worker 3<>queries 4>answers") as worker:
+    ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+    script = f"exec {CTPROF} --symbol-worker 7<&0"
+    with ours, theirs, running("sh", "-c", script, stdin=theirs) as worker:
         status = Path(f"/proc/{worker.pid}/status")
         wait_until(
             lambda: "Seccomp:\t2" in status.read_text() and f"Uid:\t{NOBODY}" in status.read_text(),

@@ -1,0 +1,23 @@
+/* The parent's handle on one worker. */
+#pragma once
+
+#include "object/object.h"
+
+struct worker_process {
+	pid_t pid;
+	int broker_fd;
+	uint64_t cpu_ns; /* as last counted */
+};
+
+/* Returns 0 or a negative errno. It dies with the calling thread. */
+int worker_process_start(const struct object *object, struct worker_process *worker);
+
+/* Kills it if need be, and returns its status as from waitpid(). */
+int worker_process_end(struct worker_process *worker);
+
+/* Brings `cpu_ns` up to date, and the total below. */
+void worker_process_count_cpu(struct worker_process *worker);
+uint64_t worker_processes_cpu_ns(void);
+
+/* Its resident bytes that no file holds. */
+size_t worker_process_memory(const struct worker_process *worker);
