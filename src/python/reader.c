@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/random.h>
 
+#include "base/clock.h"
 #include "base/guarded.h"
 #include "base/intmap.h"
 #include "bpf/python_walk.h"
@@ -112,7 +113,7 @@ uint64_t python_new_seed(void)
 {
 	uint64_t seed = 0;
 
-	return getrandom(&seed, sizeof(seed), GRND_INSECURE) > 0 ? seed : (uintptr_t)&seed;
+	return getrandom(&seed, sizeof(seed), GRND_INSECURE) > 0 ? seed : clock_now_ns();
 }
 
 const struct python_stack *python_reader_walk(struct python_reader *reader, uint64_t thread_pointer,

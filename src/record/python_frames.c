@@ -71,7 +71,7 @@ static void describe_natives(struct python_frames *frames, const struct python_s
 	frames->natives.count = 0;
 	for (size_t i = 0; i < sample->frame_count; i++) {
 		uint64_t address = frame_lookup_address(sample->frames[i]);
-		struct python_native native = { PYTHON_ROLE_FOREIGN };
+		struct python_native native = { .role = PYTHON_ROLE_FOREIGN };
 
 		if (address >= process->text_start && address < process->text_end)
 			native.role =
