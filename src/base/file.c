@@ -12,6 +12,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "base/path_walk.h"
 #include "base/vec.h"
 
 #define MAX_TEXT_SIZE ((size_t)1 << 30)
@@ -143,7 +144,10 @@ static int open_path_in_root(int root_fd, const char *path, int flags)
 	do
 		fd = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
 	while (fd < 0 && errno == EAGAIN && ++tries < 8);
-	return fd;
+	/* Old container runtimes answer a system call that they do not know with EPERM. */
+	return fd < 0 && (errno == ENOSYS || errno == EPERM)
+		       ? path_walk_in_root(root_fd, path, flags)
+		       : fd;
 }
 
 int file_open_in_root(int root_fd, const char *path)

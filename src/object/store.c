@@ -186,6 +186,9 @@ static int keep_root(struct object_store *store, int *fd)
 
 	if (*fd < 0 || statx(*fd, "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &status) < 0)
 		return -1;
+	/* Before Linux 5.8 there is no mount id. */
+	if (!(status.stx_mask & STATX_MNT_ID))
+		status.stx_mnt_id = makedev(status.stx_dev_major, status.stx_dev_minor);
 	vec_for_each(root, &store->roots)
 		if (root->mount == status.stx_mnt_id && root->inode == status.stx_ino)
 			return root->fd;
