@@ -10,8 +10,10 @@
 #include <unistd.h>
 
 #include "base/caller.h"
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/folder.h"
+#include "base/hash.h"
 #include "base/text.h"
 
 #define MAX_LINKS 16
@@ -32,10 +34,12 @@ bool output_is_stdout(const char *path)
 
 static char *temporary_name(void)
 {
-	unsigned long long random = getpid();
+	static _Atomic unsigned count;
+	unsigned long long random;
 
+	/* It fails early in boot. */
 	if (getrandom(&random, sizeof(random), GRND_NONBLOCK) < 0)
-		random = getpid();
+		random = hash_u64(clock_now_ns() ^ (uint64_t)getpid() << 40) + count++;
 	return xasprintf(".ctprof-%016llx.tmp", random);
 }
 
