@@ -40,6 +40,8 @@ static int take_line(char *line, config_handler *handle, void *context, struct e
 	char *value = key_end + strspn(key_end, BLANKS);
 	bool has_sign = *value == '=' || *value == ':';
 
+	if (key_end == key)
+		return error_set(err, -EINVAL, "it names no setting");
 	value = bare_value(value + has_sign + strspn(value + has_sign, BLANKS));
 	if (!value)
 		return error_set(err, -EINVAL, "a quoted value must end with its quote");

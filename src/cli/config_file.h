@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 
-/* The key has no leading dashes, and - for _. `value` is NULL for a key alone. */
+/* The key is not empty, and has no leading dashes, and - for _. `value` is NULL for a key alone. */
 typedef int config_handler(void *context, const char *key, const char *value, struct error *err);
 
 /* Errors name the file and the line. It is -EINVAL where a line is at fault. */
