@@ -22,14 +22,16 @@ def put(path, contents):
     Path(path).write_bytes(contents)
 
 
-def link(path, source, *flags):
+def link(path, source, *flags, cc="gcc"):
     Path(path).parent.mkdir(exist_ok=True)
-    run("gcc", *SMALL, f"-ffile-prefix-map={source.parent}=.", source, *flags, "-o", path)
+    run(cc, *SMALL, f"-ffile-prefix-map={source.parent}=.", source, *flags, "-o", path)
     return path
 
 
-def library(path, *flags):
-    return link(path, TINY, "-shared", "-fPIC", f"-ffile-prefix-map={os.getcwd()}=.", *flags)
+def library(path, *flags, **more):
+    return link(
+        path, TINY, "-shared", "-fPIC", f"-ffile-prefix-map={os.getcwd()}=.", *flags, **more
+    )
 
 
 def copy_section(source, name, path):
@@ -52,6 +54,10 @@ def make_objects():
     library("cfi/no_cfi", "-s", no_tables)
     copy_section(library("cfi/debug_frame", "-g1", no_tables), ".debug_frame", "cfi/bare_debug")
     put("cfi/expression", bytes.fromhex("77 08 80 00 3f 1a 3b 2a 33 24 22 12 28 01 00 96 06"))
+    for name, *flags in (("eh_frame", "-mbranch-protection=standard"), ("no_cfi", no_tables)):
+        library(f"cfi_arm64/{name}", "--target=aarch64-linux-gnu", "-s", *flags, cc="clang")
+    copy_section("cfi_arm64/eh_frame", ".eh_frame", "cfi_arm64/bare_eh_frame")
+    link("python/library", HERE / "programs" / "python.c", "-shared", "-fPIC")
     for version in (118, 120):
         source = HERE / "programs" / "go_table.S"
         flags = "-static-pie" if version == 120 else "-static"
@@ -127,6 +133,7 @@ def make_records():
 
     frame = struct.pack("<II", 12, 10) + b"work\0_Z4workv\0work.cc\0"
     answers = struct.pack("<II", 1, 2) + 2 * frame + struct.pack("<i", -1) + b"a problem\0"
+    put("python/changes", bytes(range(9)) + b"\1" + struct.pack("<HBQ", 64, 8, 0))
     put("system/answers", answers)
     put("system/environment", b"LOCAL_RANK=1\0RANK=12\0SLURM_PROCID=3\0")
     put("system/spool", (DATA / "spool-1.spool").read_bytes()[:512])
