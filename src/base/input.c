@@ -117,10 +117,19 @@ static bool make_room(struct input *input, size_t size)
 	return true;
 }
 
+int input_check_ratio(uint64_t packed_size, uint64_t size, struct error *err)
+{
+	if (size <= RATIO_GRACE || size / MAX_RATIO <= packed_size)
+		return 0;
+	return error_set(err, -EFBIG,
+			 "it inflates to over %d times its size, which no profile does", MAX_RATIO);
+}
+
 static void read_more(struct input *input)
 {
 	/* Most files are small, and fit in the room that is there. */
 	size_t size = input->size < PACKED_BLOCK / 2 ? PACKED_BLOCK / 2 : INPUT_HEAD_SIZE;
+	struct error bomb;
 
 	if (!make_room(input, size))
 		return;
@@ -132,10 +141,8 @@ static void read_more(struct input *input)
 	input->is_at_end |= !got;
 	if (input->size > MAX_SIZE)
 		give_up(input, -EFBIG, "it is over the limit of 64 GB");
-	if (input->is_gzip && input->size > RATIO_GRACE &&
-	    input->size / MAX_RATIO > input->packed_size)
-		give_up(input, -EFBIG,
-			"it inflates to over %d times its size, which no profile does", MAX_RATIO);
+	if (input->is_gzip && input_check_ratio(input->packed_size, input->size, &bomb) < 0)
+		give_up(input, -EFBIG, "%s", bomb.text);
 }
 
 static size_t waiting(const struct input *input)

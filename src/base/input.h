@@ -31,6 +31,9 @@ const char *input_path(const struct input *input);
 /* 0, or the failure that ended it early. That is the cause of whatever a reader then says. */
 int input_status(const struct input *input, struct error *err);
 
+/* Fails for a decompression bomb. The sizes are those so far. */
+int input_check_ratio(uint64_t packed_size, uint64_t size, struct error *err);
+
 /* What these return is valid until the next of them is called. */
 
 /* The next INPUT_HEAD_SIZE bytes or more, or all that is left. It consumes nothing. */

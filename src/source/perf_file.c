@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/input.h"
 #include "format/wire.h"
 #include "source/simpleperf.h"
 
@@ -17,9 +18,8 @@
 #define MAX_PART_SIZE ((size_t)1 << 30) /* of a section or a record */
 #define BLOCK_SIZE ((size_t)1 << 20)
 
-/* Samples with 64 KB of the same stack reach some 2,000 to 1, and a run of one byte 32,000. */
-#define MAX_RATIO 5000
-#define RATIO_GRACE ((uint64_t)128 << 20)
+/* Copies of one stack pack to 2,000 to 1 and more, and are not kept. So they do not count. */
+#define COUNTED_OF_SAMPLE 256
 
 /* Of those that perf itself makes. */
 enum tool_record {
@@ -166,13 +166,9 @@ static int take_compressed(struct reader *reader, struct bytes data)
 			return damaged(reader, "a compressed record");
 		bytes->count += out.pos;
 		reader->inflated_size += out.pos;
-		if (reader->inflated_size > RATIO_GRACE &&
-		    reader->inflated_size / MAX_RATIO > reader->packed_size - (in.size - in.pos))
-			return error_set(
-				reader->err, -EFBIG,
-				"it inflates to over %d times its size, which no recording does",
-				MAX_RATIO);
-		rc = take_records(reader, &reader->inflated);
+		rc = take_records(reader, &reader->inflated)
+			     ?: input_check_ratio(reader->packed_size - (in.size - in.pos),
+						  reader->inflated_size, reader->err);
 	} while (rc == 0 && (in.pos < in.size || out.pos == out.size));
 	return rc;
 }
@@ -236,6 +232,9 @@ static int take_record(struct reader *reader, struct run *run, uint32_t type, st
 {
 	const size_t header_size = sizeof(struct perf_event_header);
 
+	if (run == &reader->inflated && type == PERF_RECORD_SAMPLE &&
+	    record.size > COUNTED_OF_SAMPLE)
+		reader->inflated_size -= record.size - COUNTED_OF_SAMPLE;
 	if (type == SIMPLEPERF_LAST_PIECE) {
 		AUTO_VEC vec_u8 joined = reader->pieces;
 

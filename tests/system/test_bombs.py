@@ -5,8 +5,8 @@ import resource
 import struct
 
 import pytest
-from formats import ctprof, write
-from perf_files import record, zstd_frame
+from formats import ctprof, folded, write
+from perf_files import ZSTD_HEAD, record, zstd_block, zstd_frame
 from pprof_file import message_class
 
 pytestmark = pytest.mark.unprivileged
@@ -38,7 +38,16 @@ def pprof(text="f", locations=1, lines=1, stacks=([1],), **more):
 def test_zstd_in_perf_data():
     hardware_trace = record(71, 0, struct.pack("<Q", 1 << 40))
     frame = zstd_frame(hardware_trace, b"\0", 16000)
-    assert "inflates to over 5000 times" in refusal(PIPE_HEAD + record(81, 0, frame))
+    assert "inflates to over 600 times" in refusal(PIPE_HEAD + record(81, 0, frame))
+
+
+def test_copies_of_one_stack_are_no_bomb():
+    """Each sample is a block as it is, and then a run of zeros."""
+    start = struct.pack("<IHHQII", 9, 2, 60024, 0x1000, 1, 1)
+    blocks = zstd_block(0, len(start)) + start + zstd_block(1, 60000) + b"\0"
+    frames = [ZSTD_HEAD + blocks * 1000, blocks * 1000, blocks * 1000 + zstd_block(0, 0, True)]
+    write("perf.data", PIPE_HEAD + b"".join(record(81, 0, frame) for frame in frames))
+    assert sum(folded("perf.data").values()) == 3000
 
 
 def test_perf_data_whose_sections_are_all_of_it():
