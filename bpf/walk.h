@@ -139,9 +139,11 @@ WALK_INLINE void walk_plain_frames(struct walk *walk, __u64 frames[MAX_FRAMES])
 	__u64 frame = walk->frame, sp = walk->sp, first = walk->count;
 	int i;
 
+	if (first + PLAIN_FRAMES_PER_TURN >= walk->max_count)
+		return;
+	/* Only now, since Linux 6.12 forgets a bound where a sum with it is compared. */
 	OPAQUE(first);
-	if (first > MAX_FRAMES - PLAIN_FRAMES_PER_TURN ||
-	    first + PLAIN_FRAMES_PER_TURN >= walk->max_count)
+	if (first > MAX_FRAMES - PLAIN_FRAMES_PER_TURN)
 		return;
 	frames += first;
 	for (i = 0; i < PLAIN_FRAMES_PER_TURN; i++) {
