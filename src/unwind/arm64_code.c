@@ -15,6 +15,7 @@
 #define MAX_ENTRY_SIZE 128
 #define MAX_PLT_SIZE (16 << 20)
 #define MAX_PROLOGUE_WORDS 256
+#define MAX_OUTRUN_DISTANCE 128
 
 static struct instruction instruction_at(const struct object *object, uint64_t elf_vaddr)
 {
@@ -43,6 +44,49 @@ bool code_is_native(const struct object *object)
 bool code_belies_cfi(const struct object *object, uint64_t function)
 {
 	return arm64_word_at(object, past_hint(object, function)) == 0xa9b327e8;
+}
+
+static bool changes(const struct instruction *in, uint32_t number)
+{
+	if (in->advance && in->base == number)
+		return true;
+	return in->operation != OP_STORE &&
+	       (in->target == number || (in->operation != OP_ADD && in->second == number));
+}
+
+/* clang before 15 describes a prologue only once it is over, and no epilogue. */
+void code_find_outrun(const struct object *object, const struct cfi_row *row, uint64_t start,
+		      uint64_t end, vec_u64 *addresses)
+{
+	uint32_t base = row->rules.cfa.source, code[MAX_PROLOGUE_WORDS];
+	uint64_t at = start > row->start + MAX_OUTRUN_DISTANCE ? start - MAX_OUTRUN_DISTANCE
+							       : row->start,
+		 until = 0;
+
+	if (row->rules.cfa.kind != CFI_IS_REGISTER ||
+	    (base != REGISTER_SP && base != REGISTER_FP) ||
+	    row->rules.registers[REGISTER_IP].kind == CFI_UNDEFINED ||
+	    row->end - row->start <= INSTRUCTION_SIZE)
+		return;
+	for (size_t next = 0, count = 0; at < end; at += INSTRUCTION_SIZE) {
+		if (next == count) {
+			next = 0;
+			count = object_read(object, at, code,
+					    end - at < sizeof(code) ? end - at : sizeof(code)) /
+				INSTRUCTION_SIZE;
+		}
+		if (!count)
+			return;
+		struct instruction in = arm64_decode(code[next++]);
+
+		if (at < until && at >= start && in.operation != OP_CALL)
+			vec_push(addresses, at);
+		if (in.operation == OP_CALL || in.operation == OP_JUMP ||
+		    in.operation == OP_RETURN || in.operation == OP_DEAD_END)
+			until = 0;
+		else if (changes(&in, base))
+			until = at + MAX_OUTRUN_DISTANCE;
+	}
 }
 
 bool code_follows_call(const struct object *object, uint64_t elf_vaddr, uint64_t *target)

@@ -9,6 +9,7 @@
 #define MAX_OPEN_BRANCHES 64
 #define SCAN_BLOCK_WORDS 256
 #define MAX_PROLOGUE_DISTANCE 512 /* instructions */
+#define MAX_SIZE_DISTANCE 8
 #define FIRST_PRESERVED_REGISTER 19
 
 /* A register's value, in terms of those at the address that the scan starts from. */
@@ -302,6 +303,19 @@ static struct rule rule_from_prologue(const struct code_view *view, uint64_t sta
 	return rule;
 }
 
+/* A large frame's size goes into a register, shortly before it is taken off the stack pointer. */
+static bool sizes_frame(const struct instruction *in, const uint32_t *next, size_t count)
+{
+	for (size_t i = 0; in->operation == OP_CONSTANT && i < count && i < MAX_SIZE_DISTANCE;
+	     i++) {
+		struct instruction use = arm64_decode(next[i]);
+
+		if (use.sign < 0 && use.target == REGISTER_SP && use.second == in->target)
+			return true;
+	}
+	return false;
+}
+
 /*
  * The furthest candidate is the right one. A nearer one is the middle of the prologue, and the
  * code of an earlier function leads here only by a tail call, which leaves the stack as it was.
@@ -324,7 +338,7 @@ struct rule code_find_prologue(const struct code_view *view, uint64_t elf_vaddr)
 	for (size_t i = 0; i < count && rule.kind == RULE_NONE; i++) {
 		struct instruction in = arm64_decode(code[i]);
 
-		if (opens_frame(&in))
+		if (opens_frame(&in) || sizes_frame(&in, code + i + 1, count - i - 1))
 			rule = rule_from_prologue(view, first + i * INSTRUCTION_SIZE, elf_vaddr);
 	}
 	return rule;

@@ -8,6 +8,8 @@
 #include "object/object.h"
 #include "unwind/cfi.h"
 
+#define OUTRUN_SIZE 4 /* of each instruction that code_find_outrun() lists */
+
 /* From `elf_vaddr` up to the next one, `rule` holds. */
 struct rule_span {
 	uint64_t elf_vaddr;
@@ -32,6 +34,13 @@ bool code_is_native(const struct object *object);
 
 /* Whether the function at this address is known to have wrong CFI, and code that we can follow. */
 bool code_belies_cfi(const struct object *object, uint64_t function);
+
+/*
+ * Appends the instructions in [start, end) at which a row no longer holds, because the code has
+ * moved on and its CFI has not. None is a call, and so they matter only to an interrupted frame.
+ */
+void code_find_outrun(const struct object *object, const struct cfi_row *row, uint64_t start,
+		      uint64_t end, vec_u64 *addresses);
 
 /* Whether a call ends at this address. `target` is that of a direct call, else 0. */
 bool code_follows_call(const struct object *object, uint64_t elf_vaddr, uint64_t *target);

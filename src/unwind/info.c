@@ -233,6 +233,24 @@ static void cover_gap(const struct unwind_info *info, struct span_writer *writer
 	cover_until(writer, until, (struct rule){ .kind = RULE_NONE });
 }
 
+static void cover_by_row(const struct unwind_info *info, struct span_writer *writer,
+			 const struct cfi_row *row)
+{
+	AUTO_VEC vec_u64 outrun = { 0 };
+
+	if (row->end <= writer->done)
+		return;
+	struct rule rule = rule_from_row(row);
+
+	code_find_outrun(info->object, row, writer->done,
+			 row->end < writer->end ? row->end : writer->end, &outrun);
+	vec_for_each(address, &outrun) {
+		cover_until(writer, *address, rule);
+		cover_until(writer, *address + OUTRUN_SIZE, (struct rule){ .kind = RULE_NONE });
+	}
+	cover_until(writer, row->end, rule);
+}
+
 static void cover_by_cfi(struct unwind_info *info, struct span_writer *writer, uint64_t until)
 {
 	struct cfi_reader *reader = &info->cache->reader;
@@ -246,7 +264,7 @@ static void cover_by_cfi(struct unwind_info *info, struct span_writer *writer, u
 		cover_gap(info, writer, function->start);
 		cfi_reader_start(reader, function);
 		while (writer->done < writer->end && cfi_next_row(reader))
-			cover_until(writer, reader->row.end, rule_from_row(&reader->row));
+			cover_by_row(info, writer, &reader->row);
 		cover_until(writer, function->end, (struct rule){ .kind = RULE_COMPLEX });
 	}
 	cover_gap(info, writer, writer->end);
@@ -317,6 +335,15 @@ enum row_search unwind_info_row(struct unwind_info *info, uint64_t elf_vaddr, st
 	return ROW_DAMAGED;
 }
 
+bool unwind_info_is_outrun(const struct unwind_info *info, const struct cfi_row *row,
+			   uint64_t elf_vaddr)
+{
+	AUTO_VEC vec_u64 outrun = { 0 };
+
+	code_find_outrun(info->object, row, elf_vaddr, elf_vaddr + OUTRUN_SIZE, &outrun);
+	return outrun.count;
+}
+
 uint64_t unwind_info_function_start(struct unwind_info *info, uint64_t elf_vaddr)
 {
 	load(info);
@@ -336,14 +363,20 @@ uint64_t unwind_info_gap_start(struct unwind_info *info, uint64_t elf_vaddr)
 	return rank ? info->functions.items[rank - 1].end : 0;
 }
 
+struct scanned {
+	const struct unwind_info *info;
+	const struct cfi_function *outrun; /* whose CFI is set aside; else NULL */
+};
+
 static enum code_cover cover(const void *context, uint64_t elf_vaddr)
 {
-	const struct unwind_info *info = context;
+	const struct scanned *scanned = context;
+	const struct unwind_info *info = scanned->info;
 	const struct cfi_function *function = function_at(info, elf_vaddr);
 
 	if (unwind_sections_in_plt(&info->sections, elf_vaddr))
 		return CODE_FUNCTION_START;
-	if (!function)
+	if (!function || function == scanned->outrun)
 		return CODE_BARE;
 	return function->start == elf_vaddr ? CODE_FUNCTION_START : CODE_DESCRIBED;
 }
@@ -367,7 +400,10 @@ struct rule unwind_info_guess(struct unwind_info *info, uint64_t elf_vaddr, bool
 	struct rule rule = rule_from_bits(intmap_get(&info->guesses, elf_vaddr));
 
 	if (!rule.page_offset) {
-		struct code_view view = { info->object, cover, info };
+		const struct cfi_function *function = function_at(info, elf_vaddr);
+		struct scanned scanned = { info, function && function->start < elf_vaddr ? function
+											 : NULL };
+		struct code_view view = { info->object, cover, &scanned };
 
 		rule = code_find_return(&view, elf_vaddr, certain);
 		if (rule.kind == RULE_NONE && code_is_thread_end(info->object, elf_vaddr))

@@ -32,6 +32,10 @@ enum row_search {
 
 enum row_search unwind_info_row(struct unwind_info *info, uint64_t elf_vaddr, struct cfi_row *row);
 
+/* Whether an address's row does not hold for a frame interrupted there: see code_find_outrun(). */
+bool unwind_info_is_outrun(const struct unwind_info *info, const struct cfi_row *row,
+			   uint64_t elf_vaddr);
+
 /* Where the function around an address starts, by its CFI; 0 if that is unknown. */
 uint64_t unwind_info_function_start(struct unwind_info *info, uint64_t elf_vaddr);
 

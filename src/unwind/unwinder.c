@@ -308,6 +308,9 @@ static struct step step_in_object(const struct walker *walker, struct code_place
 
 	if (kind == RETURN_TO_SIGNAL_TRAMPOLINE && !(search == ROW_FOUND && row.is_signal_frame))
 		return leave_signal_frame(walker);
+	if (search == ROW_FOUND && (walker->frame & FRAME_EXACT) &&
+	    unwind_info_is_outrun(place.info, &row, place.elf_vaddr))
+		search = ROW_ABSENT;
 	if (search == ROW_FOUND && (walker->frame & FRAME_GUESSED) &&
 	    is_doubtful_after_guess(rule_from_row(&row)))
 		return step_after_guess(walker, place, &row);

@@ -32,6 +32,13 @@ bool code_belies_cfi(const struct object *object, uint64_t function)
 	return false;
 }
 
+/* Compilers describe every instruction. */
+void code_find_outrun(const struct object *object, const struct cfi_row *row, uint64_t start,
+		      uint64_t end, vec_u64 *addresses)
+{
+	(void)object, (void)row, (void)start, (void)end, (void)addresses;
+}
+
 bool code_follows_call(const struct object *object, uint64_t elf_vaddr, uint64_t *target)
 {
 	/* A direct call first, which the tail of no other call looks like. */
