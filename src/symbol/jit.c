@@ -9,6 +9,10 @@
 #define MAX_NAME_BYTES ((size_t)128 << 20)
 #define MAX_LINKS_SEARCHED 16384
 
+/* A link is a page of code. Otherwise a few short lines would cost each process 200 MB of ours. */
+#define FREE_LINKS (128 << 10)
+#define LINKS_PER_CODE 16
+
 #define DUMP_MAGIC 0x4a695444
 #define DUMP_HEADER_SIZE 40
 #define DUMP_FOREIGN_CLOCK 1
@@ -52,7 +56,8 @@ static void add_code(struct jit_table *table, struct jit_code code)
 					    intmap_get(&table->newest_by_page, page) });
 		intmap_put(&table->newest_by_page, page, table->links.count);
 	}
-	table->is_full = table->links.count > MAX_LINKS;
+	table->is_full = table->links.count > MAX_LINKS ||
+			 table->links.count > FREE_LINKS + LINKS_PER_CODE * table->codes.count;
 }
 
 uint32_t jit_table_find(const struct jit_table *table, uint64_t runtime_addr, uint64_t time_ns)

@@ -3,10 +3,12 @@
 
 #include <dwarf.h>
 #include <errno.h>
+#include <inttypes.h>
 
 #include "base/file.h"
 #include "format/wire.h"
 #include "source/perf_data.h"
+#include "symbol/jit.h"
 #include "unwind/cfi.h"
 
 /* It is padded with DW_CFA_nop. */
@@ -68,13 +70,15 @@ static int replay_forks(uint32_t forks, bool do_exec)
 	struct error err;
 
 	wire_append(&file, (char[16]){ "PERFILE2\x10" }, 16);
-	add_record(&file, describes_event, 0, (char[PERF_ATTR_SIZE_VER0]){ 0 }, PERF_ATTR_SIZE_VER0);
+	add_record(&file, describes_event, 0, (char[PERF_ATTR_SIZE_VER0]){ 0 },
+		   PERF_ATTR_SIZE_VER0);
 	for (uint64_t page = 0; page < 10000; page++)
 		add_record(&file, PERF_RECORD_MMAP, 0, (uint64_t[5]){ 1, page << 12, 4096 }, 40);
 	for (uint32_t pid = 2; pid < 2 + forks; pid++) {
 		add_record(&file, PERF_RECORD_FORK, 0, (uint32_t[6]){ pid, 1, pid, 1 }, 24);
 		if (do_exec)
-			add_record(&file, PERF_RECORD_COMM, PERF_RECORD_MISC_COMM_EXEC, (uint32_t[4]){ pid, pid, 'a' }, 16);
+			add_record(&file, PERF_RECORD_COMM, PERF_RECORD_MISC_COMM_EXEC,
+				   (uint32_t[4]){ pid, pid, 'a' }, 16);
 	}
 	AUTO_CLOSE int fd = file_from_memory(file.items, file.count);
 
@@ -86,6 +90,19 @@ TEST(forks_cannot_copy_mappings_without_end)
 	assert_int_equal(replay_forks(4000, false), 0);
 	assert_int_equal(replay_forks(6000, false), -EFBIG);
 	assert_int_equal(replay_forks(6000, true), 0);
+}
+
+TEST(a_short_perf_map_cannot_claim_gigabytes_of_code)
+{
+	SCOPED(jit_table_deinit) struct jit_table table = { 0 };
+
+	for (uint64_t i = 1; i <= 200; i++) {
+		AUTO_FREE char *line = xasprintf("%" PRIx64 " 4000000 huge\n", i << 26);
+
+		jit_parse_perf_map(&table, (struct bytes){ (uint8_t *)line, strlen(line) }, 0, 0);
+		assert_int_equal(table.is_full, i > 8);
+	}
+	assert_in_range(table.links.count, 1, 150000);
 }
 
 TEST(files_of_the_kernel_are_not_opened)
@@ -103,6 +120,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(cfi_that_would_be_slow_to_follow_counts_as_damaged),
 		cmocka_unit_test(forks_cannot_copy_mappings_without_end),
+		cmocka_unit_test(a_short_perf_map_cannot_claim_gigabytes_of_code),
 		cmocka_unit_test(files_of_the_kernel_are_not_opened),
 	};
 
