@@ -219,7 +219,8 @@ def test_a_cgroup_that_is_made_again_is_sampled_again(chain):
 def test_a_full_disk_leaves_whole_files_and_loses_nothing(chain):
     Path("disk").mkdir()
     mount = ["sh", "-c", 'mount -t tmpfs -o size=256k none disk && exec "$@"', "sh"]
-    with agent("--dir", "disk/windows", "--interval", "1s", *SERVING, prefix=mount) as running:
+    options = ["--dir", "disk/windows", "--interval", "1s", "-F", 499, *SERVING]
+    with agent(*options, prefix=mount) as running:
         disk = Path(f"/proc/{running.pid}/cwd/disk")
         with pytest.raises(OSError, match="No space"):
             (disk / "ballast").write_bytes(bytes(300_000))

@@ -1,0 +1,77 @@
+"""
+What takes changes to the kernel's settings, and so a guest: throttling, sysctls and lockdown.
+tools/test-kernels runs it.
+"""
+
+import json
+from pathlib import Path
+
+import pytest
+from pytest import approx
+from support import CTPROF, WORKLOADS, count, load, run
+
+pytestmark = pytest.mark.unprivileged
+
+
+def boot(programs, chain, part, *options):
+    folder = programs / part
+    folder.mkdir()
+    script = [Path(__file__).with_name("samplers_in_guest.sh"), CTPROF, chain, part]
+    vm = WORKLOADS.parents[1] / "tools/vm"
+    done = run(vm, *options, *script, cwd=folder, status=None, timeout=550)
+    if done.returncode == 77:
+        pytest.skip(done.stderr)
+    assert done.returncode == 0, (done.stdout, [log.read_text() for log in folder.glob("*.log")])
+    return folder
+
+
+@pytest.fixture(scope="module")
+def throttled(programs, chain):
+    return boot(programs, chain, "throttle", "--steady")
+
+
+@pytest.fixture(scope="module")
+def results(programs, chain):
+    return boot(programs, chain, "settings")
+
+
+def read_json(results, name):
+    return json.loads((results / f"{name}.json").read_text())
+
+
+@pytest.mark.parametrize("name", ["bpf", "perf", "per-thread"])
+def test_throttled_samples_are_counted(throttled, name):
+    stats, used = read_json(throttled, name), float((throttled / f"{name}.out.log").read_text())
+    assert stats["lost_by_reason"]["throttled"] > stats["samples"]
+    assert (stats["samples"] + stats["lost"]) / 999 == approx(used, rel=0.1)
+    assert "kernel.perf_event_max_sample_rate" in (throttled / f"{name}.log").read_text()
+
+
+def test_a_cgroup_that_perf_cannot_select_and_a_late_cpu(results):
+    profile = load(results / "cgroup.pb.gz")
+    assert "bystander" not in profile.labels("comm")
+    late = [s for s in profile.samples if s.labels["comm"] == "chain" and s.labels["cpu"] == 1]
+    assert count(late) >= 20
+
+
+def test_debians_paranoia_names_the_remedy(results):
+    said = (results / "paranoid.log").read_text()
+    assert "kernel.perf_event_paranoid is 3" in said and "perf_event_paranoid=2" in said
+    assert "CAP_SYS_ADMIN" in (results / "capabilities.log").read_text()
+
+
+def test_at_level_1_an_ordinary_user_samples_the_kernel(results):
+    profile = load(results / "level-1.pb.gz")
+    assert "# Sampler: perf, short tasks undercounted" in profile.comments
+    assert "Kernel frames have no names" not in (results / "level-1.log").read_text()
+    assert any(mapping.file.startswith("[kernel") for mapping in profile.mappings)
+
+
+def test_lockdown(results):
+    doctor = read_json(results, "doctor")
+    checks = {check["name"]: check for check in doctor["checks"]}
+    assert "lockdown=integrity" in checks["lockdown"]["detail"]
+    assert "virtio_gpu-0" in checks["devices"]["detail"]
+    assert doctor["sampler"] == read_json(results, "lockdown")["sampler"] == "perf"
+    assert "lockdown=integrity" in (results / "lockdown.log").read_text()
+    assert read_json(results, "lockdown")["samples"] > 10
