@@ -11,7 +11,7 @@
 
 #include "base/caller.h"
 #include "base/file.h"
-#include "base/output.h"
+#include "base/folder.h"
 #include "format/window_files.h"
 
 #define HOSTS_ATTRIBUTE "user.ctprof.hosts"
@@ -91,11 +91,11 @@ int folder_claim(struct agent_folder *folder, struct error *err)
 
 	if (file_is_at_path(folder->fd, folder->path))
 		return 0;
-	int rc = output_make_folder(folder->path, err);
+	AUTO_CLOSE int made_fd = folder_make(folder->path, err);
 
-	if (rc < 0)
-		return rc;
-	AUTO_CLOSE int fd = open(folder->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (made_fd < 0)
+		return made_fd;
+	AUTO_CLOSE int fd = openat(made_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
 	if (fd < 0 || faccessat(fd, ".", W_OK, AT_EACCESS) < 0)
 		return error_from_errno(err, "cannot write in %s", folder->path);

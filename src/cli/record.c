@@ -223,8 +223,10 @@ static void rescue_profile(const struct profile *profile)
 	AUTO(output_free) struct output *output = NULL;
 	struct error err;
 
-	if (output_open(path, &output, &err) == 0 &&
-	    profile_file_write(profile, output, path, &err) == 0)
+	if (output_open(path, &output, &err) < 0)
+		return;
+	output_restrict(output, 0600); /* -o may have named a private place */
+	if (profile_file_write(profile, output, path, &err) == 0)
 		say("ctprof: the profile is in %s instead", path);
 }
 
