@@ -282,6 +282,15 @@ static int load(struct object_store *store, const struct object_request *request
 	return 0;
 }
 
+/* Unlike map_files, it takes no capability. */
+static int open_executable(const struct object_request *request)
+{
+	AUTO_FREE char *path = xasprintf("/proc/%u/exe", request->tid);
+	AUTO_CLOSE int fd = file_open_regular(path);
+
+	return file_has_id(fd, &request->id) ? take_fd(&fd) : -1;
+}
+
 /* `root_fd` is the target's, and becomes the one in which the file was found. */
 static int locate(const struct object_store *store, const struct object_request *request,
 		  int *root_fd)
@@ -294,6 +303,8 @@ static int locate(const struct object_store *store, const struct object_request 
 		first_errno = errno;
 		fd = fd < 0 ? open_overlapping_mapping(request) : fd;
 	}
+	if (fd < 0 && first_errno == EPERM)
+		fd = open_executable(request);
 	if (fd < 0)
 		fd = open_in_other_roots(store, request, root_fd);
 	errno = first_errno;
@@ -329,7 +340,10 @@ int object_store_open(struct object_store *store, const struct object_request *r
 	*out = intmap_get_pointer(&store->by_file_id, id_key);
 	if (*out && object_is_intact(*out))
 		return 0;
-	if (first_errno == EMFILE || first_errno == EACCES || first_errno == EPERM)
+	if (first_errno == EACCES || first_errno == EPERM)
+		return error_set(err, -first_errno, "cannot open it: %s (see `ctprof doctor`)",
+				 strerror(first_errno));
+	if (first_errno == EMFILE)
 		return error_set(err, -first_errno, "cannot open it: %s", strerror(first_errno));
 	return error_set(err, -ENOENT, "it was removed or rewritten before it could be opened");
 }
