@@ -49,7 +49,7 @@ def watched_fifo(path):
 
 
 def test_no_special_file_is_opened(stacks, folder):
-    """Each program seeks its debug file and its split DWARF, and generated code a map and a dump."""
+    """Programs seek their debug files and split DWARF, and generated code a map and a dump."""
     plants = {
         "fifo": lambda place: os.link("special", place),
         "link": lambda place: os.symlink(folder / "special", place),

@@ -29,6 +29,6 @@ int start(int count)
 	int sum = 0;
 
 	while (count-- > 0)
-		sum += count % 2 ? with_frame_pointer(count) : realigned(sum);
+		sum += count % 2 ? with_frame_pointer(count) : realigned(sum | 1);
 	return sum;
 }
