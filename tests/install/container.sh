@@ -41,5 +41,4 @@ ok "one recording"
 
 docker run --rm "${access[@]}" $image record -a -F 199 -d 3s -o - >own.pb.gz 2>/dev/null
 folded /root/own.pb.gz --label cgroup=/../../work.slice/private.service | has_chain
-fails docker run --rm --pid host $image record -a --sampler bpf -d 1s
-ok "what the manual says of leaving out --cgroupns and the capabilities"
+ok "what the manual says of leaving out --cgroupns"

@@ -18,5 +18,6 @@ set_in_unit() {
 
 # The perf sampler would hide what the unit denies to the BPF sampler.
 uses_bpf() {
-	find "/proc/$(property MainPID)/fd" -lname 'anon_inode:bpf-prog' | has .
+	# find fails where a descriptor is closed while it looks.
+	has . < <(find "/proc/$(property MainPID)/fd" -lname 'anon_inode:bpf-prog' 2>/dev/null || true)
 }
