@@ -40,8 +40,8 @@ def container():
         yield ["sh", "-ec", join, "sh", *OWN_PID_NAMESPACE, "--cgroup", "sh", "-ec", remount, "sh"]
 
 
-def build_pressure():
-    return build("pressure.c", "-rdynamic", "-pthread", name="pressure")
+def build_pressure(folder=Path()):
+    return build("pressure.c", "-rdynamic", "-pthread", name=folder / "pressure")
 
 
 def as_on_an_old_kernel():

@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
-# samplers_in_guest.sh CTPROF CHAIN throttle|settings: makes what samplers_on_kernel.py judges.
+# samplers_in_guest.sh CTPROF CHAIN PRESSURE throttle|settings: run by samplers_on_kernel.py.
 set -eux
 cp "$1" /run/ctprof
 cp "$2" /run/chain
 cp "$2" /run/bystander
+cp "$3" /run/pressure
 here=$PWD
 cd /run
 chmod 777 .
@@ -16,8 +17,12 @@ record() {
 	"${as[@]}" ./ctprof record -o "$1.pb.gz" --stats "$1.json" --no-symbolize "${@:2}" >"$1.out.log" 2>"$1.log"
 }
 
+await_sampling() {
+	until grep -q '^271 ' "/proc/$1/syscall"; do sleep 0.05; done
+}
+
 # Down to one sample a tick. The kernel lowers this limit by itself when samples are slow.
-if [ "$3" = throttle ]; then
+if [ "$4" = throttle ]; then
 	limit=/proc/sys/kernel/perf_event_max_sample_rate
 	mkfifo -m 666 ask answer
 	while read -r <ask; do echo 100 >"$limit" && echo >answer; done &
@@ -40,10 +45,22 @@ echo 0 >/sys/devices/system/cpu/cpu1/online
 bystander=$!
 ./ctprof record -o cgroup.pb.gz --no-symbolize --sampler perf -F 199 --timeline --cgroup chosen 2>cgroup.log &
 tool=$!
-until grep -q '^271 ' /proc/$tool/syscall; do sleep 0.05; done
+await_sampling $tool
 echo 1 >/sys/devices/system/cpu/cpu1/online
 sh -c 'echo $$ >/sys/fs/cgroup/chosen/cgroup.procs; exec taskset -c 1 ./chain 1'
 kill $tool $bystander
+wait $tool
+
+# More threads than the BPF sampler can follow.
+sysctl -q kernel.pid_max=100000 kernel.threads-max=100000 vm.overcommit_memory=1
+mkfifo go
+./pressure idle_crowd 32868 <>go &
+target=$!
+./ctprof record -o crowd.pb.gz --stats crowd.json --no-symbolize -F 19 -t $target 2>crowd.log &
+tool=$!
+await_sampling $tool
+echo >go
+wait $target
 wait $tool
 
 # Debian's own level.

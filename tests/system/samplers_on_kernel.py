@@ -4,10 +4,12 @@ tools/test-kernels runs it.
 """
 
 import json
+import os
 from pathlib import Path
 
 import pytest
 from pytest import approx
+from samplers import build_pressure
 from support import CTPROF, WORKLOADS, count, load, run
 
 pytestmark = pytest.mark.unprivileged
@@ -16,9 +18,18 @@ pytestmark = pytest.mark.unprivileged
 def boot(programs, chain, part, *options):
     folder = programs / part
     folder.mkdir()
-    script = [Path(__file__).with_name("samplers_in_guest.sh"), CTPROF, chain, part]
+    pressure = build_pressure(folder)
+    script = [Path(__file__).with_name("samplers_in_guest.sh"), CTPROF, chain, pressure, part]
     vm = WORKLOADS.parents[1] / "tools/vm"
-    done = run(vm, *options, *script, cwd=folder, status=None, timeout=550)
+    done = run(
+        vm,
+        *options,
+        *script,
+        cwd=folder,
+        status=None,
+        timeout=1600,
+        env=os.environ | {"CTPROF_VM_SECONDS": "1500"},
+    )
     if done.returncode == 77:
         pytest.skip(done.stderr)
     assert done.returncode == 0, (done.stdout, [log.read_text() for log in folder.glob("*.log")])
@@ -52,6 +63,11 @@ def test_a_cgroup_that_perf_cannot_select_and_a_late_cpu(results):
     assert "bystander" not in profile.labels("comm")
     late = [s for s in profile.samples if s.labels["comm"] == "chain" and s.labels["cpu"] == 1]
     assert count(late) >= 20
+
+
+def test_tasks_beyond_the_table_are_counted(results):
+    assert read_json(results, "crowd")["unfollowed_tasks"] == 100
+    assert "100 new tasks were not sampled" in (results / "crowd.log").read_text()
 
 
 def test_debians_paranoia_names_the_remedy(results):

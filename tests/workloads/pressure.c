@@ -68,6 +68,21 @@ FRAME void born_meanwhile(void)
 		pthread_join(threads[i], NULL);
 }
 
+/* Starts this many threads after a line of input, and ends with them all alive. */
+FRAME void idle_crowd(void)
+{
+	pthread_attr_t small;
+	pthread_t thread;
+
+	pthread_attr_init(&small);
+	pthread_attr_setstacksize(&small, 1 << 16);
+	pthread_attr_setguardsize(&small, 0);
+	getchar();
+	for (long i = strtol(arguments[0], NULL, 10); i > 0; i--)
+		if (pthread_create(&thread, &small, idle, NULL))
+			exit(1);
+}
+
 /* The kernel runs no BPF program on a CPU that is updating a map. Prints the CPU time. */
 FRAME void update_maps(void)
 {
