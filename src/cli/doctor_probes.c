@@ -262,8 +262,9 @@ static enum finding deleted_files(struct error *told)
 		if (fd >= 0)
 			return ok(told, "they open through /proc/PID/map_files");
 	}
-	return lack(told, "a binary that is replaced while it runs gets no stacks or names. Run it "
-			  "with sudo or CAP_CHECKPOINT_RESTORE");
+	return lack(told,
+		    "a library that is replaced while it runs gets no stacks or names. Run it "
+		    "with sudo or CAP_CHECKPOINT_RESTORE");
 }
 
 static enum finding cgroups(struct error *told)

@@ -291,7 +291,8 @@ void perf_tasks_add_sample(struct perf_tasks *tasks, struct event *event, struct
 static void sweep(struct perf_tasks *tasks)
 {
 	/* A thread that calls exec gives up its id without an exit. */
-	bool is_full = tasks->swept_gaps != tasks->gaps || ++tasks->sweeps % SWEEPS_PER_FULL_ONE == 0;
+	bool is_full =
+		tasks->swept_gaps != tasks->gaps || ++tasks->sweeps % SWEEPS_PER_FULL_ONE == 0;
 	AUTO_VEC vec_u32 dropped = { 0 };
 
 	intmap_for_each(slot, &tasks->by_tid) {

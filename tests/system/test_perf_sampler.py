@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 from collections import Counter
 from pathlib import Path
@@ -68,6 +69,15 @@ def test_an_ordinary_users_thread_with_its_offspring(tasks):
         profile = record("-t", int(target.stdout.readline()), prefix=prefix)
     assert profile.labels("thread") == {"chosen", "offspring"}
     assert profile.labels("comm") == {"tasks"}
+
+
+def test_an_ordinary_users_program_that_is_gone(chain):
+    prefix, program = as_nobody(), Path(shutil.copy(chain, "gone")).resolve()
+    with running(*AS_NOBODY, program, 60) as target:
+        let_work(target.pid, 0.05)
+        program.unlink()
+        profile = record("-p", target.pid, "-d", "0.5", prefix=prefix)
+    assert_chain(profile, *CHAIN, least=30)
 
 
 def test_threads_born_while_we_attach_count_once():
