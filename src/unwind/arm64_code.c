@@ -6,11 +6,14 @@
 #include "unwind/arm64_decode.h"
 #include "unwind/arm64_rule.h"
 
+#define NOP 0xd503201f
 #define SYSTEM_CALL 0xd4000001
 #define SET_CALL_NUMBER(number) (0xd2800008 | (number) << 5) /* mov x8, #number */
 #define WIDE 0x80000000					     /* else that is w8 */
 #define CALL_EXIT 93
 #define CALL_SIGNAL_RETURN 139
+#define CALL_CLONE 220
+#define CALL_CLONE3 435
 
 #define MAX_ENTRY_SIZE 128
 #define MAX_PLT_SIZE (16 << 20)
@@ -113,11 +116,30 @@ bool code_is_indirect_jump(const struct object *object, uint64_t elf_vaddr)
 /* Unlike x86-64's, the vdso's trampoline has no CFI for its system call to be found by. */
 bool code_is_signal_return(const struct object *object, uint64_t elf_vaddr)
 {
-	for (uint64_t back = 0; back <= 2; back++)
+	uint32_t word = arm64_word_at(object, elf_vaddr);
+	/* Where a function follows at once, its link register leads back to the trampoline. */
+	bool is_padding = word == NOP || arm64_decode(word).operation == OP_DEAD_END;
+
+	for (uint64_t back = 0; back <= (is_padding ? 2 : 1); back++)
 		if (makes_system_call(object, elf_vaddr - back * INSTRUCTION_SIZE,
 				      CALL_SIGNAL_RETURN))
 			return true;
 	return false;
+}
+
+/* The child tests its result, and branches off. Until then its CFI is the parent's. */
+bool code_is_new_thread(const struct object *object, uint64_t elf_vaddr,
+			const struct registers *registers)
+{
+	uint64_t result, stack, number;
+
+	/* fork() passes no stack. For clone3(), which it does not use, x1 is a size. */
+	return registers_get(registers, 0, &result) && !result &&
+	       registers_get(registers, 1, &stack) && stack &&
+	       registers_get(registers, 8, &number) &&
+	       (number == CALL_CLONE || number == CALL_CLONE3) &&
+	       (code_follows_system_call(object, elf_vaddr) ||
+		code_follows_system_call(object, elf_vaddr - INSTRUCTION_SIZE));
 }
 
 /* mov x0, x19; cbnz x0, setcontext */

@@ -69,16 +69,16 @@ void rule_describe_signal_frame(struct cfi_rules *rules)
 		rules->registers[i] = cfi_saved_at(SIGNAL_CONTEXT(i));
 }
 
-/* The return address is at the stack pointer. The frame pointer points below it, at the caller's.
- */
-struct rule rule_of_go_frame(int32_t stack_size, enum rule_kind kind)
+/* The prologue leaves the return address at sp, and the caller's frame pointer below that. */
+struct rule rule_of_go_frame(int32_t stack_size, int32_t first_size, enum rule_kind kind)
 {
-	int64_t size = stack_size;
+	int64_t link_at = -(int64_t)first_size;
 
-	if (!size)
+	if (!stack_size)
 		return (struct rule){ .kind = RULE_SP };
-	struct rule rule = rule_from_shape((struct frame_shape){
-		kind, kind == RULE_FP ? size + 8 : size, true, true, -size, -size - 8 });
+	struct rule rule = rule_from_shape(
+		(struct frame_shape){ kind, kind == RULE_FP ? 8 - link_at : stack_size, true, true,
+				      link_at, link_at - 8 });
 
 	return rule.kind == RULE_COMPLEX ? (struct rule){ .kind = RULE_STOP } : rule;
 }

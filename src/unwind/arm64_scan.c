@@ -304,10 +304,9 @@ static struct rule rule_from_prologue(const struct code_view *view, uint64_t sta
 }
 
 /* A large frame's size goes into a register, shortly before it is taken off the stack pointer. */
-static bool sizes_frame(const struct instruction *in, const uint32_t *next, size_t count)
+static bool sizes_frame(const struct instruction *in, const uint32_t next[MAX_SIZE_DISTANCE])
 {
-	for (size_t i = 0; in->operation == OP_CONSTANT && i < count && i < MAX_SIZE_DISTANCE;
-	     i++) {
+	for (size_t i = 0; in->operation == OP_CONSTANT && i < MAX_SIZE_DISTANCE; i++) {
 		struct instruction use = arm64_decode(next[i]);
 
 		if (use.sign < 0 && use.target == REGISTER_SP && use.second == in->target)
@@ -323,22 +322,22 @@ static bool sizes_frame(const struct instruction *in, const uint32_t *next, size
 struct rule code_find_prologue(const struct code_view *view, uint64_t elf_vaddr)
 {
 	const struct segment *segment = object_code_at(view->object, elf_vaddr - 1);
-	uint32_t code[MAX_PROLOGUE_DISTANCE];
+	uint32_t code[MAX_PROLOGUE_DISTANCE + MAX_SIZE_DISTANCE] = { 0 };
 	struct rule rule = { 0 };
 
 	if (!segment)
 		return rule;
 	size_t count = (elf_vaddr - segment->elf_vaddr) / INSTRUCTION_SIZE;
 
-	count = count < ARRAY_SIZE(code) ? count : ARRAY_SIZE(code);
+	count = count < MAX_PROLOGUE_DISTANCE ? count : MAX_PROLOGUE_DISTANCE;
 	uint64_t first = elf_vaddr - count * INSTRUCTION_SIZE;
 
-	if (object_read(view->object, first, code, elf_vaddr - first) != elf_vaddr - first)
+	if (object_read(view->object, first, code, sizeof(code)) < elf_vaddr - first)
 		return rule;
 	for (size_t i = 0; i < count && rule.kind == RULE_NONE; i++) {
 		struct instruction in = arm64_decode(code[i]);
 
-		if (opens_frame(&in) || sizes_frame(&in, code + i + 1, count - i - 1))
+		if (opens_frame(&in) || sizes_frame(&in, code + i + 1))
 			rule = rule_from_prologue(view, first + i * INSTRUCTION_SIZE, elf_vaddr);
 	}
 	return rule;

@@ -7,6 +7,7 @@
 #include "bpf/architecture.h"
 #include "object/object.h"
 #include "unwind/cfi.h"
+#include "unwind/machine.h"
 
 #define OUTRUN_SIZE 4 /* of each instruction that code_find_outrun() lists */
 
@@ -47,6 +48,10 @@ bool code_follows_call(const struct object *object, uint64_t elf_vaddr, uint64_t
 bool code_follows_system_call(const struct object *object, uint64_t elf_vaddr);
 bool code_is_indirect_jump(const struct object *object, uint64_t elf_vaddr);
 bool code_is_signal_return(const struct object *object, uint64_t elf_vaddr);
+
+/* Whether a thread that is interrupted here has just come out of clone(), on a new stack. */
+bool code_is_new_thread(const struct object *object, uint64_t elf_vaddr,
+			const struct registers *registers);
 
 /* Whether this is where makecontext() has a fiber's function return to. */
 bool code_is_fiber_end(const struct object *object, uint64_t elf_vaddr);

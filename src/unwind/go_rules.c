@@ -27,6 +27,17 @@ void go_rules_init(struct go_rules *rules, const struct object *object)
 		rules->offsets = code_find_go_offsets(object, systemstack, morestack);
 }
 
+/* Assembly may take more of the stack after its prologue, as it does to call C. */
+static struct rule frame_rule(const struct go_rules *rules, const struct go_function *function,
+			      int32_t stack_size, enum rule_kind kind)
+{
+	struct go_values sizes = go_values_start(&rules->table, function, function->stack_sizes);
+
+	for (int i = 0; i < 2 && sizes.value <= 0; i++)
+		go_values_next(&sizes);
+	return rule_of_go_frame(stack_size, sizes.value, kind);
+}
+
 static struct rule back_to_goroutine(const struct go_rules *rules, enum rule_kind kind,
 				     int32_t stack_size)
 {
@@ -42,7 +53,7 @@ static struct rule stack_switch_rule(const struct go_rules *rules,
 	if (is_named(function, "runtime.systemstack") || is_named(function, "runtime.asmcgocall"))
 		return stack_size || !LINK_REGISTER_MASK
 			       ? back_to_goroutine(rules, RULE_GO_CALL, stack_size)
-			       : rule_of_go_frame(0, RULE_SP);
+			       : rule_of_go_frame(0, 0, RULE_SP);
 	if (is_named(function, "runtime.morestack"))
 		return back_to_goroutine(rules, RULE_GO_GROW, stack_size);
 	/* The scheduler has left the goroutine behind, and a new thread never had one. */
@@ -51,7 +62,7 @@ static struct rule stack_switch_rule(const struct go_rules *rules,
 	/* These call the vdso or C from a frame with a frame pointer. */
 	if (is_named(function, "runtime.nanotime1") || is_named(function, "runtime.walltime") ||
 	    is_named(function, "time.now") || is_named(function, "runtime.vgetrandom1"))
-		return rule_of_go_frame(stack_size, RULE_FP);
+		return frame_rule(rules, function, stack_size, RULE_FP);
 	return (struct rule){ .kind = RULE_STOP };
 }
 
@@ -74,5 +85,5 @@ struct rule go_rule(const struct go_rules *rules, const struct go_function *func
 		return (struct rule){ .kind = RULE_STOP };
 	if (function->flags & GO_WRITES_SP)
 		return stack_switch_rule(rules, function, stack_size);
-	return rule_of_go_frame(stack_size, RULE_SP);
+	return frame_rule(rules, function, stack_size, RULE_SP);
 }

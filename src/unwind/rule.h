@@ -14,8 +14,8 @@ struct cfi_row row_from_rule(struct rule rule);
 void rule_describe_frame(struct rule rule, struct cfi_rules *rules);
 void rule_describe_signal_frame(struct cfi_rules *rules);
 
-/* For a frame as Go lays it out, by RULE_SP or RULE_FP. */
-struct rule rule_of_go_frame(int32_t stack_size, enum rule_kind kind);
+/* For a frame as Go lays it out, by RULE_SP or RULE_FP. The prologue made `first_size` of it. */
+struct rule rule_of_go_frame(int32_t stack_size, int32_t first_size, enum rule_kind kind);
 
 static inline struct cfi_rule cfi_saved_at(int64_t offset)
 {

@@ -304,6 +304,9 @@ static struct step step_in_object(const struct walker *walker, struct code_place
 
 	if (kind == RETURN_TO_NOWHERE || kind == RETURN_TO_FIBER_END)
 		return ends(STACK_BAD_RETURN);
+	if ((walker->frame & FRAME_EXACT) &&
+	    code_is_new_thread(unwind_info_object(place.info), place.elf_vaddr, &walker->registers))
+		return ends(STACK_WHOLE);
 	enum row_search search = unwind_info_row(place.info, place.elf_vaddr, &row);
 
 	if (kind == RETURN_TO_SIGNAL_TRAMPOLINE && !(search == ROW_FOUND && row.is_signal_frame))
@@ -352,7 +355,7 @@ enum stack_end unwind_stack(const struct address_space *space, const struct stac
 			    vec_u32 *stack_pointers)
 {
 	struct walker walker = { space, stack, registers, frames->items[frames->count - 1],
-				 SIGNATURE_END ? find_signature_bits() : 0 };
+				 SIGNATURE_END != 0 ? find_signature_bits() : 0 };
 
 	for (;;) {
 		struct step step = take_step(&walker);

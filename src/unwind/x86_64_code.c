@@ -94,6 +94,14 @@ bool code_is_signal_return(const struct object *object, uint64_t elf_vaddr)
 	       CODE_EQUALS(object, elf_vaddr, "\xb8\x0f\0\0\0\x0f\x05");
 }
 
+/* clone() has no CFI there, by which the unwinder knows it. */
+bool code_is_new_thread(const struct object *object, uint64_t elf_vaddr,
+			const struct registers *registers)
+{
+	(void)object, (void)elf_vaddr, (void)registers;
+	return false;
+}
+
 /* mov %rbx, %rsp */
 bool code_is_fiber_end(const struct object *object, uint64_t elf_vaddr)
 {

@@ -112,8 +112,9 @@ void rule_describe_signal_frame(struct cfi_rules *rules)
 	rules->registers[REGISTER_FP] = cfi_saved_at(SIGNAL_CONTEXT_FP);
 }
 
-struct rule rule_of_go_frame(int32_t stack_size, enum rule_kind kind)
+struct rule rule_of_go_frame(int32_t stack_size, int32_t first_size, enum rule_kind kind)
 {
+	(void)first_size;
 	if (!stack_size)
 		return (struct rule){ .kind = RULE_SP, .offset = 8 };
 	return (struct rule){ .kind = kind,
