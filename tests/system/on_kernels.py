@@ -1,0 +1,310 @@
+"""
+The sampling tests on Debian's kernels, for x86-64 and arm64. Run by tools/test-kernels, and not in
+CI. Each guest makes its recordings in one boot, and they are judged here. CTPROF_TEST_KEEP names a
+folder to keep them in; a guest whose recordings are there already is not booted.
+"""
+
+import functools
+import json
+import os
+from pathlib import Path
+
+import pytest
+from guests import ARM64, GUESTS, boot, make_recordings
+from python_checks import CHECKS
+from support import CHAIN, assert_chain, assert_lines, assert_share, count, load, with_user_stack
+
+pytestmark = pytest.mark.unprivileged
+
+GO_ROOTS = ("runtime.goexit", "runtime.mstart", "runtime.mcall", "runtime.rt0_go", "runtime.clone")
+TINY_CALLERS = {
+    "tiny_leaf": ("main", "tiny_calls", "tiny_caller"),
+    "roomy_leaf": ("main", "tiny_calls", "tiny_caller"),
+    "tiny_caller": ("main", "tiny_calls"),
+}
+
+
+def only(guests):
+    return pytest.mark.parametrize("guest", guests, ids=lambda guest: guest.name)
+
+
+with_bpf = only([guest for guest in GUESTS if guest.has_bpf])
+
+
+@pytest.fixture(scope="session")
+def results(programs):
+    """The folder of a guest, which is booted when it is first asked for."""
+    top = Path(os.environ.get("CTPROF_TEST_KEEP", programs))
+
+    def folder_of(guest):
+        if not (top / guest.name).exists():
+            make_recordings(guest, top / guest.name)
+        return top / guest.name
+
+    return folder_of
+
+
+@functools.cache
+def recording(folder, name):
+    log = (folder / f"{name}.log").read_text()
+    assert (folder / f"{name}.pb.gz").exists(), log
+    profile = load(folder / f"{name}.pb.gz")
+    profile.stats, profile.log = json.loads((folder / f"{name}.json").read_text()), log
+    return profile
+
+
+class Case:
+    """The samples of one command, in the manner of a profile."""
+
+    def __init__(self, profiles, name):
+        self.samples = [s for p in profiles for s in p.samples if s.labels["comm"] == name]
+
+    def within(self, function):
+        return [sample for sample in self.samples if function in sample.names]
+
+
+@pytest.fixture(
+    params=[(g, "auto") for g in GUESTS] + [(g, "perf") for g in GUESTS if g.has_bpf],
+    ids=lambda pair: f"{pair[0].name}-{pair[1]}",
+)
+def case(request, results):
+    """Finds a case by its name, as each sampler of each guest saw it."""
+    guest, sampler = request.param
+    names = ["perf"] if sampler == "perf" else ["in_kernel", "handed_over"]
+    find = functools.partial(Case, [recording(results(guest), name) for name in names])
+    find.guest, find.by_bpf = guest, guest.has_bpf and sampler == "auto"
+    return find
+
+
+def assert_whole(samples, share=1.0):
+    assert_share(with_user_stack(samples), lambda s: s.is_whole, share)
+
+
+def test_a_chain_with_its_lines(case):
+    assert_chain(case("chain"), *CHAIN)
+    assert_lines(case("chain"))
+    assert_whole(case("chain"))
+
+
+@pytest.mark.parametrize("name", ["static", "musl"])
+def test_static_programs(case, name):
+    inner = case(name).within("inner")
+    assert_share(inner, lambda s: s.has(*CHAIN) and not s.is_marked)
+
+
+@pytest.mark.parametrize("name", ["tiny", "tiny-clang", "tiny-fp", "tiny-no-cfi", "tiny-signals"])
+def test_leaves_prologues_and_epilogues(case, name):
+    for function, callers in TINY_CALLERS.items():
+        assert_chain(case(name), *callers, function, least=10)
+    assert_whole(case(name))
+    addresses = {s.locations[0].address for s in case(name).samples if s.names[0] in TINY_CALLERS}
+    assert len(addresses) >= 15
+
+
+def test_signals_at_any_instruction(case):
+    in_handler = case("tiny-signals").within("brief_leaf")
+    assert_share(in_handler, lambda s: s.has("main", "tiny_calls") and s.is_whole, least=50)
+    assert count(s for s in in_handler if s.has("tiny_calls", "tiny_caller", "tiny_leaf")) >= 5
+
+
+@pytest.mark.parametrize("name", ["nested", "other-stack"])
+def test_nested_signal_handlers(case, name):
+    trampoline = "__kernel_rt_sigreturn" if case.guest.is_arm64 else "__restore_rt"
+
+    def is_right(sample):
+        # perf copies only the stack that is in use.
+        if name == "other-stack" and not case.by_bpf:
+            return sample.has(trampoline, "handler", "leaf") and sample.is_marked
+        has_both = sample.names.count(trampoline) == sample.names.count("handler") == 2
+        return has_both and sample.has("main", "nested_signals") and sample.is_whole
+
+    assert_share(case(name).within("leaf"), is_right)
+
+
+def test_the_vdso(case):
+    inside = [s for s in case("vdso").samples if any(at.file == "[vdso]" for at in s.locations)]
+    assert_share(
+        inside, lambda s: s.is_whole and s.has("main", "read_clock", "clock_gettime"), least=30
+    )
+
+
+@pytest.mark.parametrize("name", ["stubs", "stubs-lld"])
+def test_plt_stubs(case, name):
+    assert_chain(case(name), "main", "library_calls", "labs@plt", least=10)
+    assert_whole(case(name))
+
+
+def test_lazy_binding(case):
+    assert_share(case("lazy").within("_dl_fixup"), lambda s: s.is_whole)
+    assert_share(case("lazy").within("library_calls"), lambda s: s.has("main", "library_calls"))
+    assert_whole(case("lazy"))
+
+
+@pytest.mark.parametrize(
+    "name, callers",
+    [
+        ("realigned", ["realigned"]),
+        ("realigned-clang", ["realigned"]),
+        ("no-return", ["no_return", "last_call"]),
+        ("no-cfi", ["through_assembly", "without_cfi"]),
+        ("no-cfi-or-ret", ["through_assembly", "without_cfi_or_return"]),
+        ("in-register", ["through_assembly", "cfa_in_register"]),
+        ("on-stack", ["through_assembly", "cfa_saved_on_stack"]),
+        ("arithmetic", ["through_assembly", "cfa_by_arithmetic"]),
+        ("return-register", ["through_assembly", "return_address_in_register"]),
+        ("generated", ["generated_code", "[anonymous code]"]),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_unusual_frames(case, name, callers):
+    assert_chain(case(name), "main", *callers, "leaf")
+
+
+@pytest.mark.parametrize(
+    "name, callers",
+    [("deep", ["deep", *["descend"] * 300]), ("huge", ["huge_frame"])],
+    ids=["deep", "huge"],
+)
+def test_large_stacks(case, name, callers):
+    if case.by_bpf:
+        assert_chain(case(name), "main", *callers, "leaf", share=0.9)
+    assert_share(
+        case(name).within("leaf"),
+        lambda s: s.has(callers[-1], "leaf") and s.is_whole != s.is_marked,
+    )
+
+
+def test_a_fiber_ends_at_its_start(case):
+    start = "__startcontext" if case.guest.is_arm64 else "__start_context"
+    assert_share(
+        case("fiber").within("leaf"),
+        lambda s: s.user_functions[:3] == [start, "fiber_body", "leaf"],
+    )
+
+
+@pytest.mark.parametrize(
+    "name, last", [("wrong-cfi", "with_wrong_cfi"), ("junk-fiber", "leaf_then_exit")]
+)
+def test_junk_is_cut_off(case, name, last):
+    expected = ["[incomplete: bad return address]", last, "leaf"]
+    assert_share(case(name).within("leaf"), lambda s: s.user_functions[:3] == expected)
+
+
+def test_threads(case):
+    assert_chain(case("threads"), "start_thread", "crowd_member", "leaf")
+    assert len({sample.labels["tid"] for sample in case("threads").within("leaf")}) > 100
+    assert_whole(case("churn"), 0.99)
+
+
+def test_short_processes(case):
+    assert_chain(case("short"), *CHAIN)
+    assert_whole(case("short"), 0.995)
+    assert_chain(case("forks"), "start_thread", "fork_children", "in_child", "leaf")
+
+
+def test_kernel_frames_lie_on_top_of_user_frames(case):
+    reads = case("random").within("get_random_bytes_user")
+
+    def is_ordered(sample):
+        kinds = [location.in_kernel for location in sample.locations]
+        return kinds == sorted(kinds, reverse=True) and "__libc_start_main" in sample.names
+
+    assert_share(reads, is_ordered, least=30)
+
+
+def assert_one_frame_and_a_mark(samples, function, least):
+    expected = ["[incomplete: 32-bit process]", function]
+    assert_share(samples.within(function), lambda s: s.user_functions == expected, least=least)
+
+
+def test_32_bit_processes(case):
+    for name in ["narrow"] if case.guest.is_arm64 else ["narrow", "x32"]:
+        assert_one_frame_and_a_mark(case(name), "in_user_mode", 50)
+        assert_one_frame_and_a_mark(case(name), "in_kernel", 10)
+        assert all(len(s.user_functions) == 2 for s in with_user_stack(case(name)))
+
+
+@with_bpf
+def test_the_kernel_does_most_of_the_walking(results, guest):
+    stats = recording(results(guest), "in_kernel").stats
+    assert stats["sampler"] == "bpf" and stats["lost"] < 0.01 * stats["samples"]
+    assert stats["unwound_in_kernel"] > 0.9 * stats["samples"]
+    assert recording(results(guest), "perf").stats["sampler"] == "perf"
+
+
+@with_bpf
+def test_a_buffer_smaller_than_a_page(results, guest):
+    profile = recording(results(guest), "small")
+    assert profile.stats["sampler"] == "bpf"
+    assert_share(profile.within("inner"), lambda s: s.is_whole != s.is_marked, least=10)
+
+
+@with_bpf
+def test_waits(results, guest):
+    profile = recording(results(guest), "waits")
+    naps = [s for s in Case([profile], "naps").within("nap") if s.values["off_cpu"]]
+    assert sum(s.values["off_cpu"] for s in naps) / 1e9 == pytest.approx(25 * 0.03, rel=0.1)
+    assert all(s.is_whole and s.has("main", "naps", "nap") for s in naps)
+    assert all(s.names[0] in ("schedule", "__schedule") for s in naps)
+    waits = [s for s in Case([profile], "narrow").within("in_kernel") if s.values["off_cpu"]]
+    assert {tuple(s.user_functions) for s in waits} == {
+        ("[incomplete: 32-bit process]", "in_kernel")
+    }
+
+
+@with_bpf
+def test_waits_that_never_end(results, guest):
+    profile = recording(results(guest), "hung")
+    (deep,) = profile.within("stuck_deep")
+    (in_handler,) = profile.within("on_signal")
+    assert deep.is_whole and deep.names.count("descend") == 301
+    assert in_handler.is_whole and "stuck_in_handler" in in_handler.names
+
+
+@with_bpf
+def test_go(results, guest):
+    profile = recording(results(guest), "go")
+    go, cgo = Case([profile], "go"), Case([profile], "cgo")
+    chain = ["runtime.goexit", "main.main.func1", "main.(*worker).outer", "main.inner"]
+    assert_share(go.within("main.mix"), lambda s: s.user_functions[:4] == chain, 0.995)
+    # These run on the thread's stack, and lead back to the goroutine's.
+    assert_share(go.within("runtime.copystack"), lambda s: s.user_functions[0] == chain[0], 0.8, 5)
+    # On arm64 the first sample at each instruction of the vdso is handed over, and so marked.
+    in_clock = go.within("time.Now")
+    assert_share(in_clock, lambda s: s.user_functions[0] in GO_ROOTS or s.is_marked, least=10)
+    assert any(s.has("main.readClock", "time.Now") for s in in_clock)
+    assert not any(s.names.count("x_cgo_sigaction") > 1 for s in cgo.samples)
+    assert_share(with_user_stack(go), lambda s: s.user_functions[0] in GO_ROOTS, 0.95)
+    assert_share(
+        cgo.within("in_c"), lambda s: s.has("runtime.main", "main.main", "main.callC"), 0.9
+    )
+
+
+@with_bpf
+@pytest.mark.parametrize("check", CHECKS, ids=lambda check: check.__name__)
+def test_python(results, guest, check):
+    check(recording(results(guest), "python"), 11)
+
+
+@only([guest for guest in GUESTS if not guest.has_bpf])
+def test_without_bpf_it_says_what_is_lost(results, guest):
+    folder = results(guest)
+    assert recording(folder, "in_kernel").stats["sampler"] == "perf"
+    assert "BPF" in recording(folder, "in_kernel").log
+    assert "BPF" in (folder / "waits.log").read_text() and not (folder / "waits.pb.gz").exists()
+    assert "with `--sampler perf`" in (folder / "doctor.log").read_text()
+
+
+@only(GUESTS[-1:])
+def test_the_unit_tests(folder, guest):
+    programs = sorted(ARM64.glob("tests/test_*"))
+    assert programs
+    boot(
+        guest,
+        folder,
+        "bash",
+        "-c",
+        'for test; do "$test" || bad=1; done; exit $bad',
+        "-",
+        *programs,
+    )
