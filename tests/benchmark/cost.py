@@ -1,0 +1,224 @@
+"""cost.py [PART...]: what ctprof costs, beside perf in the same run. Prints rows of a table."""
+
+import ctypes
+import json
+import os
+import re
+import resource
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from statistics import median
+
+from agents import agent, windows
+from pprof_file import Profile
+from support import CTPROF, build, count, let_work, run, running, with_user_stack
+
+HERE = Path(__file__).resolve().parent
+PERF = ["perf", "record", "-q", "-N", "-e", "cpu-clock", "-o", "perf.data"]
+DWARF = ["--call-graph", "dwarf,65528"]
+RECORD = [CTPROF, "record", "-o", "out.pb.gz", "--stats", "stats.json"]
+PYTHON = os.environ.get("PYTHON", sys.executable)
+BUSY = """
+import json, re, sys, time
+rows = [{"name": f"row {i}", "values": [i, i / 3, None], "more": {"tags": ["a"] * 5}} for i in range(50)]
+while time.process_time() < float(sys.argv[1]):
+    sorted(json.loads(json.dumps(rows)), key=lambda row: re.sub(r"\\d", "0", row["name"]))
+"""
+PR_SET_CHILD_SUBREAPER = 36
+
+
+def row(measure, result):
+    print(f"| {measure} | {result} |", flush=True)
+
+
+def sqlite(rows):
+    query = f"""create table t as
+        with recursive n(i) as (select 1 union all select i + 1 from n where i < {rows})
+        select i, hex(randomblob(16)) as text, i % 977 as part from n;
+        create index by_text on t(text);
+        select count(*) from (select part, group_concat(lower(text)) from t group by part)"""
+    return ["sqlite3", ":memory:", query]
+
+
+def clang(patterns):
+    """Each kind of character makes it compile all of <regex> again."""
+    lines = ["#include <regex>"]
+    for i in range(patterns):
+        lines.append(f"struct traits{i} : std::regex_traits<char> {{}};")
+        lines.append(f"template class std::basic_regex<char, traits{i}>;")
+    Path("input.cc").write_text("\n".join(lines))
+    return ["clang++", "-O2", "-c", "input.cc"]
+
+
+def stats():
+    return json.loads(Path("stats.json").read_text())
+
+
+def spent(*command):
+    """CPU seconds of a command with its descendants, and megabytes of the largest of them."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    words = ["time", "-f", "%M", "-o", "memory", *command]
+    run(*words, capture_output=False, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    # Nobody waits for perf's addr2line, so those come to us.
+    for pid in Path(f"/proc/self/task/{os.getpid()}/children").read_text().split():
+        if "addr2line" in Path(f"/proc/{pid}/comm").read_text():
+            os.waitpid(int(pid), 0)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    seconds = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    return seconds, int(Path("memory").read_text()) / 1024
+
+
+def pause_ratio(ours, theirs, runs):
+    def pause(*command):
+        return int(re.findall(r"pause (\d+)", run(*command).stdout)[-1])
+
+    pairs = [(pause(*RECORD, *ours), pause(*PERF, *theirs)) for _ in range(runs)]
+    ratio, length = median(a / b for a, b in pairs), median(a for a, _ in pairs)
+    return f"{ratio:.2f} ({length / 1000:.1f} µs)"
+
+
+def pauses():
+    plain = build(HERE / "pauses.c")
+    framed = build(HERE / "pauses.c", "-fno-omit-frame-pointer", name="framed")
+    ratio = pause_ratio(["-F", 4999, "--", plain], ["-F", 4999, "-g", "--", framed], 5)
+    row("pause for each sample, 48 frames, to that of `perf record -g`", ratio)
+    library = build(HERE / "pauses.c", "-DPRELOADED", "-shared", "-fPIC", name="pauses.so")
+    for command in (sqlite(500_000), clang(1)):
+        target = ["-F", 1999, "--", "env", f"LD_PRELOAD={library}", *command]
+        ratio = pause_ratio(target, ["-m", "16M", *DWARF, *target], 3)
+        row(f"the same in {command[0]}, to that of `perf record --call-graph dwarf,65528`", ratio)
+
+
+def naming():
+    with running(PYTHON, "-c", BUSY, 60) as target:
+        let_work(target.pid, 0.2)
+        ours, memory = spent(*RECORD, "-p", target.pid, "-d", 5)
+        theirs, _ = spent(*PERF, "-F", 999, *DWARF, "-p", target.pid, "--", "sleep", 5)
+    theirs += spent("perf", "script", "--inline", "--max-stack", 1024, "-F", "+srcline")[0]
+    samples = Profile(Path("out.pb.gz").read_bytes()).samples
+    inlined = [s for s in samples if any(len(at.lines) > 1 for at in s.locations)]
+    if count(inlined) < 0.9 * count(samples):
+        print(f"{PYTHON} has no DWARF. Set PYTHON to one that has.", file=sys.stderr)
+    row("CPU time to a named profile, to that of perf", f"{ours / theirs:.2f} ({ours:.2f} s)")
+    row("peak memory of that run", f"{memory:.0f} MB")
+
+
+def latency():
+    starts, ends = [], []
+    for _ in range(5):
+        with running(*clang(20)) as target:
+            let_work(target.pid, 1)
+            began_ns = time.time_ns()
+            command = [*RECORD, "--timeline", "-p", target.pid]
+            with running(*command, stderr=subprocess.DEVNULL) as tool:
+                time.sleep(3)
+                ended_ns = time.time_ns()
+                tool.send_signal(signal.SIGINT)
+                tool.wait()
+                ends.append(time.time_ns() - ended_ns)
+        starts.append(min(Profile(Path("out.pb.gz").read_bytes()).labels("timestamp")) - began_ns)
+    row("start to the first sample of clang++", f"{median(starts) / 1e6:.0f} ms")
+    row("Ctrl-C to its finished file", f"{median(ends) / 1e6:.0f} ms")
+
+
+def usage_of(pid):
+    """CPU seconds and megabytes of a process with its children, and with its BPF maps."""
+    seconds, kilobytes, maps = 0, 0, {}
+    children = " ".join(p.read_text() for p in Path(f"/proc/{pid}/task").glob("*/children"))
+    for folder in (Path(f"/proc/{member}") for member in [pid, *children.split()]):
+        with suppress(OSError):
+            reaped = (folder / "stat").read_text().rpartition(")")[2].split()[13:15]
+            seconds += sum(map(int, reaped)) / os.sysconf("SC_CLK_TCK")
+            seconds += (
+                sum(int(p.read_text().split()[0]) for p in folder.glob("task/*/schedstat")) / 1e9
+            )
+            kilobytes += int(re.search(r"RssAnon:\s+(\d+)", (folder / "status").read_text())[1])
+            about = "".join(path.read_text() for path in folder.glob("fdinfo/*"))
+            maps |= {
+                id: int(n) for n, id in re.findall(r"memlock:\s+(\d+)\nmap_id:\s+(\d+)", about)
+            }
+    return seconds, kilobytes / 1024 + sum(maps.values()) / 2**20
+
+
+def rest():
+    with agent("--dir", "windows", "--interval", "10s") as it, it.running(PYTHON, "-c", BUSY, 999):
+        time.sleep(15)
+        first, _ = usage_of(it.pid)
+        time.sleep(30)
+        second, _ = usage_of(it.pid)
+        time.sleep(60)
+        third, _ = usage_of(it.pid)
+        time.sleep(30)
+        fourth, memory = usage_of(it.pid)
+    assert count(windows()[-1].samples) > 400
+    shares = f"{(second - first) / 30:.2%} of a CPU at first, {(fourth - third) / 30:.2%} later"
+    row("the agent beside one busy CPU, with 10 s windows", f"{shares}, {memory:.0f} MB")
+
+
+def in_kernel():
+    for command in (sqlite(5_000_000), [PYTHON, "-c", BUSY, 20], clang(8)):
+        run(*RECORD, "--", *command)
+        counts = stats()
+        share, whole = (
+            counts[key] / counts["samples"] for key in ("unwound_in_kernel", "incomplete")
+        )
+        result = f"{share:.2%} of {counts['samples']:,}, {1 - whole:.2%} whole"
+        row(f"samples of {Path(command[0]).name} that the kernel unwound", result)
+
+
+def program_with_rows(rows):
+    """It spends two seconds, evenly under all its functions. Each has 30 rows of CFI."""
+    body = "push %rax; .cfi_adjust_cfa_offset 8\n" * 15 + "call *%rdi\n"
+    body += "pop %rax; .cfi_adjust_cfa_offset -8\n" * 15
+    functions = rows // 30
+    Path("rows.s").write_text(
+        f".text\n.globl first\n.p2align 6\nfirst:\n.rept {functions}\n.cfi_startproc\n{body}ret\n"
+        '.cfi_endproc\n.p2align 6\n.endr\n.section .note.GNU-stack,""\n'
+    )
+    Path("rows.c").write_text(
+        f"""#include <time.h>
+        extern char first[];
+        static void leaf(void) {{ for (volatile int i = 0; i < 300; i++); }}
+        int main(void) {{
+            while (clock() < 2 * CLOCKS_PER_SEC)
+                for (long i = 0; i < {functions}; i++)
+                    ((void (*)(void (*)(void)))(first + 64 * i))(leaf);
+        }}"""
+    )
+    return build("rows.c", "rows.s")
+
+
+def growth_of(what, command_of, size):
+    """Only ctprof's own CPU time counts, without its target's."""
+    seconds, lost, broken = [], 0, 0
+    for factor in (1, 10):
+        script = '"$@"; times >times'
+        options, command = command_of(size * factor)
+        used, _ = spent(*RECORD, *options, "--", "bash", "-c", script, "bash", *command)
+        seconds.append(used - sum(map(float, re.findall(r"m([\d.]+)s", Path("times").read_text()))))
+        samples = with_user_stack(Profile(Path("out.pb.gz").read_bytes()))
+        lost += stats()["lost"]
+        broken = stats()["incomplete"] / count(samples)
+    times = f"{seconds[1] / seconds[0]:.1f} times the CPU time ({seconds[1]:.2f} s)"
+    row(f"ten times the {what}", f"{times}, {lost} lost, {1 - broken:.2%} whole")
+
+
+def growth():
+    loop = "for i in $(seq {}); do sort /etc/passwd; done"
+    growth_of("samples: 200,000", lambda n: (["-F", 9973], [PYTHON, "-c", BUSY, n]), 2)
+    growth_of("processes: 10,000", lambda n: ([], ["sh", "-c", loop.format(n)]), 1000)
+    growth_of("rows of CFI: 3,000,000", lambda n: ([], [program_with_rows(n)]), 300_000)
+
+
+PARTS = {part.__name__: part for part in (pauses, naming, latency, rest, in_kernel, growth)}
+
+if not set(sys.argv[1:]) <= set(PARTS):
+    sys.exit(f"The parts are {', '.join(PARTS)}.")
+ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+print("| Measure | Result |\n|---|---|")
+for name in sys.argv[1:] or PARTS:
+    PARTS[name]()
