@@ -36,7 +36,9 @@ struct python_layout {
 	__u8 length; /* of a str or a bytes */
 	__u8 bytes_data, ascii_data, text_state;
 	__u8 text_kind_shift;
-	__u8 unused[5];
+	/* Up to 3.10: a frame's generator, and that one's link to the outer exception state. */
+	__u8 frame_generator, generator_link;
+	__u8 unused[3];
 };
 
 /* The interpreter in one process. */
@@ -54,7 +56,7 @@ _Static_assert(sizeof(struct python_process) == 72, "shared with BPF");
 struct python_frame {
 	__u64 code; /* the key of a struct python_code */
 	__s32 place;
-	__u32 unused;
+	__u32 is_suspended; /* a generator that only passes a throw() on: no native frame runs it */
 };
 
 enum python_end {

@@ -60,6 +60,11 @@ __noinline __u64 python_hash_text(struct python_walk *walk, __u64 start, __u64 s
 	return walk ? python_hash_text_inline(walk, start, size) : 0;
 }
 
+__noinline __u64 python_hash_more(struct python_walk *walk, __u64 done)
+{
+	return walk ? python_hash_more_inline(walk, done) : 0;
+}
+
 __noinline int python_find_text(struct python_walk *walk, __u64 address, int is_bytes)
 {
 	return walk && python_find_text_inline(walk, address, is_bytes);

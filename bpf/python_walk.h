@@ -12,8 +12,10 @@
 #define PYTHON_MAX_THREADS 4096 /* that a search looks at, interpreters included */
 #define PYTHON_MEMO_SIZE 128
 #define PYTHON_DESCRIBED_SIZE 2048
-#define PYTHON_FIRST_READ 192	    /* of a string, whose size is not known yet */
-#define PYTHON_MAX_HEADER 96	    /* of a string */
+#define PYTHON_FIRST_READ 192 /* of a string, whose size is not known yet */
+#define PYTHON_MAX_HEADER 96  /* of a string */
+#define PYTHON_GENERATOR_OWNER 1
+#define PYTHON_LINK_BEFORE_FRAME 24 /* from 3.11 on, a generator holds its frame */
 #define PYTHON_ENTRY_OWNER 3	    /* and above */
 #define PYTHON_TAG_BITS 3	    /* in a reference to a code object */
 #define PYTHON_THREAD_DISTANCE 4096 /* from a pthread_t up to its thread pointer, at most */
@@ -22,7 +24,7 @@
 /* Where the contents of a str or a bytes are. */
 struct python_text {
 	__u64 address, size, width;
-	__u64 digest; /* of its size and first contents; 0 if it could not be read */
+	__u64 digest; /* of its size, and of as much as is kept; 0 if it could not be read */
 };
 
 /* What is known of an object in the present walk, in which it cannot change. */
@@ -57,6 +59,7 @@ static inline long python_send(struct python_walk *walk, __u64 size);
 
 /* Each calls the function of its name with _inline. In BPF they are verified on their own. */
 __u64 python_hash_text(struct python_walk *walk, __u64 start, __u64 size);
+__u64 python_hash_more(struct python_walk *walk, __u64 done);
 int python_find_text(struct python_walk *walk, __u64 address, int is_bytes);
 int python_describe(struct python_walk *walk);
 __u64 python_code_key(struct python_walk *walk, __u64 address);
@@ -193,6 +196,19 @@ WALK_INLINE __u64 python_hash_text_inline(struct python_walk *walk, __u64 start,
 	return hash | 1;
 }
 
+/* The same for a later piece of `text`; 0 if it cannot be read. */
+WALK_INLINE __u64 python_hash_more_inline(struct python_walk *walk, __u64 done)
+{
+	__u64 size = walk->text.size - done;
+
+	size = size < PYTHON_MAX_TEXT_SIZE ? size : PYTHON_MAX_TEXT_SIZE;
+	OPAQUE(size);
+	if (size > PYTHON_MAX_TEXT_SIZE ||
+	    python_read(walk, walk->text_words, size, walk->text.address + done))
+		return 0;
+	return python_hash_text(walk, 0, size);
+}
+
 /* Sets `text`. */
 WALK_INLINE int python_find_text_inline(struct python_walk *walk, __u64 address, int is_bytes)
 {
@@ -215,7 +231,18 @@ WALK_INLINE int python_find_text_inline(struct python_walk *walk, __u64 address,
 	    (start + size > got && python_read(walk, walk->text_words, start + size, address)))
 		return 0;
 	walk->text.address = address + start;
-	walk->text.digest = python_hash_text(walk, start, size);
+	__u64 digest = python_hash_text(walk, start, size);
+
+	for (__u64 done = PYTHON_MAX_TEXT_SIZE;
+	     is_bytes && done < PYTHON_MAX_LINE_TABLE_SIZE && done < walk->text.size;
+	     done += PYTHON_MAX_TEXT_SIZE) {
+		__u64 more = python_hash_more(walk, done);
+
+		if (!more)
+			return 0;
+		digest = python_mix(digest, more) | 1;
+	}
+	walk->text.digest = digest;
 	return 1;
 }
 
@@ -358,8 +385,22 @@ WALK_INLINE __s32 python_place(struct python_walk *walk, __u64 code)
 	return (__s32)(python_word(walk->fields, layout->frame_instruction) - start);
 }
 
+/* Only while a generator runs is its exception state linked to the thread's. */
+WALK_INLINE __u64 python_is_suspended(struct python_walk *walk, __u64 frame)
+{
+	const struct python_layout *layout = &walk->process.layout;
+
+	if (layout->chain != PYTHON_ONE_EACH)
+		return walk->fields[layout->frame_owner] == PYTHON_GENERATOR_OWNER &&
+		       !python_peek(walk, frame - PYTHON_LINK_BEFORE_FRAME);
+	__u64 generator = python_word(walk->fields, layout->frame_generator);
+
+	return generator && !python_peek(walk, generator + layout->generator_link);
+}
+
+/* `rest` is the second word of a struct python_frame. */
 WALK_INLINE void python_emit(struct python_walk *walk, __u64 words[MAX_FRAMES], __u64 code,
-			     __u32 place)
+			     __u64 rest)
 {
 	__u64 index = walk->count;
 
@@ -367,7 +408,7 @@ WALK_INLINE void python_emit(struct python_walk *walk, __u64 words[MAX_FRAMES], 
 	if (index > MAX_FRAMES - 2)
 		return;
 	words[index] = code;
-	words[index + 1] = place;
+	words[index + 1] = rest;
 	walk->count = index + 2;
 }
 
@@ -386,7 +427,7 @@ WALK_INLINE enum python_end python_turn(struct python_walk *walk, __u64 words[MA
 	walk->frame = python_word(walk->fields, layout->frame_previous);
 	if (layout->chain == PYTHON_BY_ENTRY_FRAMES &&
 	    walk->fields[layout->frame_owner] >= PYTHON_ENTRY_OWNER) {
-		python_emit(walk, words, 0, frame);
+		python_emit(walk, words, 0, (__u32)frame);
 		return PYTHON_GOES_ON;
 	}
 	__u64 code = python_word(walk->fields, layout->frame_code) & ~(__u64)PYTHON_TAG_BITS;
@@ -398,9 +439,10 @@ WALK_INLINE enum python_end python_turn(struct python_walk *walk, __u64 words[MA
 	if (!key)
 		return PYTHON_BROKEN;
 	*memo = (struct python_memo){ ~code, walk->serial, key };
-	python_emit(walk, words, key, python_place(walk, code));
+	python_emit(walk, words, key,
+		    python_is_suspended(walk, frame) << 32 | (__u32)python_place(walk, code));
 	if (layout->chain == PYTHON_BY_C_FRAMES && walk->frame == walk->outer_frame) {
-		python_emit(walk, words, 0, walk->c_frame);
+		python_emit(walk, words, 0, (__u32)walk->c_frame);
 		python_enter_c_frame(walk, walk->outer_c_frame);
 	}
 	return PYTHON_GOES_ON;

@@ -59,18 +59,48 @@ static void group_by_addresses(const struct python_mix *mix, group_list *groups)
 
 static void group_by_count(const struct python_mix *mix, group_list *groups)
 {
-	size_t count = mix->python->frame_count, evaluations = 0, native = next_evaluation(mix, 0);
+	const struct python_frame *frames = python_stack_frames(mix->python);
+	size_t count = mix->python->frame_count, native = next_evaluation(mix, 0);
+	ptrdiff_t surplus = 0; /* of evaluation frames */
 
 	for (size_t i = native; i < mix->native_count; i = next_evaluation(mix, i + 1))
-		evaluations++;
-	if (mix->python->end == PYTHON_BROKEN || (mix->reaches_root && evaluations < count))
-		return;
-	if (mix->reaches_root && mix->python->end == PYTHON_AT_ROOT && evaluations == count + 1 &&
-	    native < HALF_ENTERED_DEPTH && !mix->switches_stacks)
+		surplus++;
+	for (size_t i = 0; i < count; i++)
+		surplus -= !frames[i].is_suspended;
+	/* In 3.9, a suspended generator ends the chain. */
+	bool has_all = count && mix->python->end == PYTHON_AT_ROOT && !mix->switches_stacks &&
+		       !frames[count - 1].is_suspended;
+
+	if (mix->reaches_root && has_all && surplus == 1 && native < HALF_ENTERED_DEPTH)
 		native = next_evaluation(mix, native + 1);
+	else if (mix->python->end == PYTHON_BROKEN ||
+		 (mix->reaches_root && (surplus < 0 || (surplus && has_all))))
+		return;
 	for (size_t i = 0; i < count; i++) {
+		if (frames[i].is_suspended)
+			continue;
 		vec_push(groups, (struct group){ i, i + 1, native });
 		native = next_evaluation(mix, native + (native < mix->native_count));
+	}
+}
+
+/*
+ * throw() is called from within the native frames that lie further in, so the generators that it
+ * passes through belong to the next group inwards. Without one they are left out.
+ */
+static void move_suspended(const struct python_mix *mix, group_list *groups)
+{
+	const struct python_frame *frames = python_stack_frames(mix->python);
+	size_t count = mix->python->frame_count, taken = 0;
+
+	vec_for_each(group, groups) {
+		group->first = group->first > taken ? group->first : taken;
+		while (group->first < group->end && frames[group->first].is_suspended)
+			group->first++;
+		while (group->end < count &&
+		       (!frames[group->end].code || frames[group->end].is_suspended))
+			group->end++;
+		taken = group->end;
 	}
 }
 
@@ -113,6 +143,7 @@ bool python_interleave(const struct python_mix *mix, python_mixed_frames *frames
 		(mix->chain == PYTHON_ONE_EACH ? group_by_count : group_by_addresses)(mix, &groups);
 	if (!groups.count)
 		return add_natives(mix, 0, mix->native_count, PYTHON_ROLE_EVALUATION + 1, frames);
+	move_suspended(mix, &groups);
 	vec_for_each(group, &groups) {
 		if (group->native == mix->native_count && mix->is_cut)
 			break;
@@ -122,7 +153,8 @@ bool python_interleave(const struct python_mix *mix, python_mixed_frames *frames
 			add_natives(mix, from, group->native,
 				    hides_unnamed ? PYTHON_ROLE_UNNAMED : PYTHON_ROLE_CALL, frames);
 		for (uint32_t i = group->first; i < group->end; i++)
-			vec_push(frames, (struct python_mixed_frame){ true, i });
+			if (python_stack_frames(mix->python)[i].code)
+				vec_push(frames, (struct python_mixed_frame){ true, i });
 		from = group->native + (group->native < mix->native_count);
 		if (mix->shows_interpreter && group->native < mix->native_count)
 			vec_push(frames, (struct python_mixed_frame){ false, group->native });

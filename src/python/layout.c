@@ -24,11 +24,11 @@
 
 /* From 3.9 on. `code_bytecode` is also the size of a code object, without its bytecode. */
 static const struct python_layout fixed_layouts[] = {
-	{ BEFORE_3_11, .frame_instruction = 104 },
-	{ BEFORE_3_11, .frame_instruction = 96 },
+	{ BEFORE_3_11, .frame_instruction = 104, .frame_generator = 96, .generator_link = 88 },
+	{ BEFORE_3_11, .frame_instruction = 96, .frame_generator = 88, .generator_link = 80 },
 	{ WITH_C_FRAMES, .chain = PYTHON_BY_C_FRAMES, .interpreter_threads = 16, .thread_id = 152,
-	  .c_frame_frame = 8, .frame_previous = 48, .frame_code = 32, .code_first_line = 72,
-	  .code_bytecode = 184, .ascii_data = 48 },
+	  .c_frame_frame = 8, .frame_previous = 48, .frame_code = 32, .frame_owner = 69,
+	  .code_first_line = 72, .code_bytecode = 184, .ascii_data = 48 },
 	{ WITH_C_FRAMES, .chain = PYTHON_BY_ENTRY_FRAMES, .interpreter_threads = 72,
 	  .thread_id = 136, .frame_previous = 8, .frame_owner = 70, .code_first_line = 68,
 	  .code_bytecode = 192, .ascii_data = 40 },
@@ -129,7 +129,7 @@ bool python_layout_of(unsigned minor_version, struct bytes runtime, struct bytes
 	l.thread_size =
 		SIZE_TO_HOLD(l.thread_next, l.thread_interpreter, l.thread_id, l.thread_frame);
 	l.frame_size = SIZE_TO_HOLD(l.frame_previous, l.frame_code, l.frame_instruction,
-				    l.frame_owner, l.frame_copy);
+				    l.frame_owner, l.frame_copy, l.frame_generator);
 	l.code_size = SIZE_TO_HOLD(l.object_type, l.code_name, l.code_file, l.code_first_line,
 				   l.code_line_table);
 	*layout = l;

@@ -75,6 +75,11 @@ __u64 python_hash_text(struct python_walk *walk, __u64 start, __u64 size)
 	return python_hash_text_inline(walk, start, size);
 }
 
+__u64 python_hash_more(struct python_walk *walk, __u64 done)
+{
+	return python_hash_more_inline(walk, done);
+}
+
 int python_find_text(struct python_walk *walk, __u64 address, int is_bytes)
 {
 	return python_find_text_inline(walk, address, is_bytes);

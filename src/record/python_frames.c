@@ -62,6 +62,14 @@ static uint32_t location_of(struct python_frames *frames, const struct python_co
 	return location;
 }
 
+/* With -X perf, each function's evaluation is called from a stub that has its name. */
+static bool is_trampoline(const struct process *process, uint64_t runtime_addr)
+{
+	const struct region *region = process_region_at(process, runtime_addr);
+
+	return region && region->backing->kind == BACKING_ANONYMOUS;
+}
+
 static void describe_natives(struct python_frames *frames, const struct python_sample *sample)
 {
 	const struct python_interpreter *interpreter = sample->interpreter;
@@ -76,6 +84,9 @@ static void describe_natives(struct python_frames *frames, const struct python_s
 		if (address >= process->text_start && address < process->text_end)
 			native.role =
 				python_build_role(interpreter->build, address - interpreter->bias);
+		else if (i && frames->natives.items[i - 1].role == PYTHON_ROLE_EVALUATION &&
+			 is_trampoline(sample->process, address))
+			native.role = PYTHON_ROLE_CALL;
 		if (i + 1 < sample->stack_pointers->count) {
 			native.stack_pointer = pointers[i];
 			native.size = pointers[i + 1] - pointers[i];

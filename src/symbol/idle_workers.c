@@ -50,7 +50,9 @@ void idle_workers_add(idle_workers *workers, const struct object *object,
 {
 	size_t memory = worker_process_memory(&process);
 
-	if (memory > MAX_IDLE_MEMORY) {
+	/* What it unpacks of a DWARF package lies in a file in memory, which is not in that count.
+	 */
+	if (memory > MAX_IDLE_MEMORY || object->package_fd >= 0) {
 		worker_process_end(&process);
 		return;
 	}

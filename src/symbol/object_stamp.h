@@ -10,7 +10,7 @@ struct file_stamp {
 
 /* It has no padding. */
 struct object_stamp {
-	struct file_stamp object, debug;
+	struct file_stamp object, debug, supplement, package;
 	uint64_t fingerprint;
 };
 
@@ -20,11 +20,20 @@ static inline struct file_stamp file_stamp_of(const struct stat *status)
 				    timespec_ns(status->st_mtim), timespec_ns(status->st_ctim) };
 }
 
+/* All zeros for -1. */
+static inline struct file_stamp file_stamp_at(int fd)
+{
+	struct stat status = { 0 };
+
+	if (fd >= 0)
+		fstat(fd, &status);
+	return file_stamp_of(&status);
+}
+
 static inline struct object_stamp object_stamp_of(const struct object *object)
 {
-	struct stat debug = { 0 };
-
-	fstat(object->debug_fd, &debug);
-	return (struct object_stamp){ file_stamp_of(&object->status), file_stamp_of(&debug),
-				      object->fingerprint };
+	return (struct object_stamp){ file_stamp_of(&object->status),
+				      file_stamp_at(object->debug_fd),
+				      file_stamp_at(object->supplement_fd),
+				      file_stamp_at(object->package_fd), object->fingerprint };
 }

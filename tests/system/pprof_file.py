@@ -8,7 +8,7 @@ from pathlib import Path
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
-ROOTS = ("_start", "_dl_start_user", "clone", "clone3", "__clone", "__clone3")
+ROOTS = ("_start", "_dl_start_user", "clone", "clone3", "__clone", "__clone3", "thread_start")
 
 
 @functools.cache

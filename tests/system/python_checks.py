@@ -78,6 +78,14 @@ def check_generators_and_coroutines(profile, minor):
         assert any("asyncio/base_events.py" in line.file for line in python_lines(sample))
 
 
+def check_throw_through_a_suspended_generator(profile, minor):
+    """It comes after the C code that threw. 3.9 does not link it to its caller."""
+    wanted = ["<module>", "throws"] * (minor > 9) + ["relay", "catcher", "spin"]
+    samples = spinning_in(profile, "catcher")
+    assert_share(samples, lambda s: our_names(s) == wanted, least=LEAST)
+    assert all(s.has("relay", "catcher", "spin") for s in samples)
+
+
 def check_without_gil(profile, minor):
     def is_right(sample):
         line = python_lines(sample)[-1]
@@ -124,6 +132,7 @@ def check_reused_code(profile, minor):
 
 def check_interpreter_is_hidden(profile, minor):
     samples = [s for s in profile.samples if python_lines(s)]
+    samples = [s for s in samples if minor > 9 or "relay" not in s.names]
     entering = re.compile(r"_PyEval_(Eval|Vector)|_PyFunction_Vectorcall")
     assert_share(samples, lambda s: not any(map(entering.match, s.user_functions)), 0.99)
     assert (

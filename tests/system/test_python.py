@@ -231,3 +231,24 @@ def test_in_the_agent():
         assert target.poll() is None
     for profile in windows()[1:3]:
         assert_calls(profile, "callbacks", "compare", "key")
+
+
+def test_reused_code_that_differs_only_far_into_its_line_table():
+    script = """
+import time
+def spin(seconds):
+    end = time.thread_time() + seconds
+    while time.thread_time() < end: pass
+def make(gap):
+    names = {"spin": spin}
+    exec("def long():\\n" + " a = 1\\n" * 600 + "\\n" * gap + " spin(0.002)", names)
+    return names.pop("long")
+def near(function): function()
+def far(function): function()
+for _ in range(40):
+    near(make(5))
+    far(make(20))"""
+    profile = record("--", SYSTEM, "-c", script)
+    for caller, line in (("near", 607), ("far", 622)):
+        samples = [s for s in profile.samples if s.has(caller, "long", "spin")]
+        assert_share(samples, lambda s: python_lines(s)[2].line == line, least=20)

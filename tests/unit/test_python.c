@@ -158,7 +158,8 @@ TEST(descriptions_are_forgotten_only_after_a_warning)
 
 /*
  * Natives are letters: f foreign, w work, u unnamed, c call, e evaluation; a last ? means that the
- * root is missing. In `python` a capital is a frame, and a digit an address in that native frame.
+ * root is missing. In `python` a capital is a frame, S a suspended one, and a digit an address in
+ * that native frame.
  */
 static char *mixed(const char *natives, const char *python, struct python_mix mix)
 {
@@ -180,8 +181,8 @@ static char *mixed(const char *natives, const char *python, struct python_mix mi
 			stack.stack.end = *at == '!' ? PYTHON_BROKEN : PYTHON_TOO_DEEP;
 		else
 			stack.frames[stack.stack.frame_count++] =
-				(struct python_frame){ *at >= 'A',
-						       .place = (*at - '2') * FRAME_SIZE + 8 };
+				(struct python_frame){ *at >= 'A', (*at - '2') * FRAME_SIZE + 8,
+						       *at == 'S' };
 	}
 	mix.natives = described;
 	mix.python = &stack.stack;
@@ -206,6 +207,8 @@ TEST(frames_go_to_the_native_one_that_holds_their_address)
 	assert_made(mixed("efew", "A0BC.", mix), "AfBC");
 	assert_made(mixed("ef?", "A0B8C9", mix), "AfBC");
 	assert_made(mixed("ecw", "!", mix), "ecw");
+	assert_made(mixed("efew", "A0SSB2", mix), "ASSfBw");
+	assert_made(mixed("wfew", "SB2", mix), "wfBw");
 	mix.shows_interpreter = true;
 	assert_made(mixed("uecfuecw", "AB1C5", mix), "uABecfuCecw");
 }
@@ -219,6 +222,9 @@ TEST(frames_without_addresses_are_counted)
 	assert_made(mixed("efew", "ABC", mix), "efew");
 	assert_made(mixed("efew", "A!", mix), "efew");
 	assert_made(mixed("ef?", "ABC", mix), "AfBC");
+	assert_made(mixed("efew", "ASSB", mix), "ASSfBw");
+	assert_made(mixed("efewew", "AS", mix), "ASfewew"); /* 3.9 leaves the chain open there */
+	assert_made(mixed("ewefew", "A", mix), "ewefew");   /* another interpreter's, maybe */
 	mix.switches_stacks = true;
 	assert_made(mixed("ewefew", "AB", mix), "AwBfew");
 }

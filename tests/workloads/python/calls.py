@@ -75,6 +75,24 @@ def generators():
     list(branches())
 
 
+def catcher():
+    try:
+        yield
+    except KeyError:
+        yield spin()
+
+
+def relay():
+    yield from catcher()
+
+
+def throws():
+    generator = relay()
+    next(generator)
+    sorted([KeyError()], key=generator.throw)
+    generator.close()
+
+
 async def fetch():
     for _ in range(4):
         await asyncio.sleep(0)
@@ -174,7 +192,7 @@ def reuse():
 
 
 PARTS = [methods, hot_constructor, callbacks, generators, coroutines, threads, second_thread, forks]
-PARTS += [größe, recursion, through_c, reuse]
+PARTS += [throws, größe, recursion, through_c, reuse]
 
 for part in PARTS:
     if part.__name__ in sys.argv[2:] or not sys.argv[2:]:
