@@ -76,20 +76,24 @@ static __always_inline void note_skipped(struct firings *last, __u64 count, int 
 }
 
 /* Call it last. */
-static __always_inline void note_firing(void *context, int is_target)
+static __always_inline void note_firing(void *context, struct task_struct *task, __u64 cookie,
+					int is_target)
 {
-	__u32 index = bpf_get_smp_processor_id() * MAX_EVENTS +
-		      (bpf_get_attach_cookie(context) & (MAX_EVENTS - 1));
+	__u32 index = bpf_get_smp_processor_id() * MAX_EVENTS + (cookie & (MAX_EVENTS - 1));
 	struct firings *last = bpf_map_lookup_elem(&firings, &index);
 	__u64 period_ns = last ? last->period_ns : 0;
 
 	if (!period_ns)
 		return;
-	const struct bpf_perf_event_data_kern *raw = (void *)address_as_number(context);
-	const struct perf_event *event = BPF_CORE_READ(raw, event);
+	if (!last->event) {
+		const struct bpf_perf_event_data_kern *raw = (void *)address_as_number(context);
+
+		last->event = (__u64)BPF_CORE_READ(raw, event);
+	}
+	const struct perf_event *event = (void *)last->event;
 	__u64 due_ns = last->has_timer ? BPF_CORE_READ(event, hw.hrtimer._softexpires) : 0;
 	int is_throttled = BPF_CORE_READ(event, hw.interrupts) == THROTTLED;
-	struct task_struct *task = bpf_get_current_task_btf();
+
 	__u32 switches = task->nvcsw + ((struct task_struct___preempted *)task)->nivcsw;
 	__u64 now_ns = bpf_ktime_get_ns(), since_ns = now_ns - last->ended_ns;
 

@@ -9,7 +9,10 @@
 
 const volatile __u32 walks_python;
 
-/* Secret, so that no process can choose its keys. A new one has all code described again. */
+/*
+ * Secret, so that no process can choose its keys. A new one has all code described again. It is 0
+ * until there is an interpreter.
+ */
 volatile __u64 python_seed;
 
 struct python_scratch {
@@ -82,7 +85,7 @@ __noinline __u64 python_code_key(struct python_walk *walk, __u64 address)
 
 static __always_inline const struct python_process *interpreter_of(__u32 pid)
 {
-	return walks_python ? bpf_map_lookup_elem(&interpreters, &pid) : NULL;
+	return walks_python && python_seed ? bpf_map_lookup_elem(&interpreters, &pid) : NULL;
 }
 
 /* So that a forked worker's first sample has its Python frames. */

@@ -32,10 +32,9 @@ static __always_inline __u32 thin_out(struct thinning *t, __u64 now_ns)
 }
 
 /* Returns whether it is a target. */
-static __always_inline int sample_current_task(struct bpf_perf_event_data *context)
+static __always_inline int sample_current_task(struct bpf_perf_event_data *context,
+					       struct task_struct *task, __u64 cookie)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-
 	if (!is_sampling)
 		return 0;
 	/* User space keeps those samples of a kernel thread in which it serves a target's device.
@@ -48,7 +47,7 @@ static __always_inline int sample_current_task(struct bpf_perf_event_data *conte
 
 	if (!s)
 		return is_target;
-	__u64 cookie = bpf_get_attach_cookie(context), event = cookie & (MAX_EVENTS - 1);
+	__u64 event = cookie & (MAX_EVENTS - 1);
 	__u64 now_ns = bpf_ktime_get_ns(), weight = context->sample_period;
 
 	if (cookie & COOKIE_THIN_OUT) {
@@ -73,7 +72,10 @@ static __always_inline int sample_current_task(struct bpf_perf_event_data *conte
 SEC("perf_event")
 int take_sample(struct bpf_perf_event_data *context)
 {
-	note_firing(context, sample_current_task(context));
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u64 cookie = bpf_get_attach_cookie(context);
+
+	note_firing(context, task, cookie, sample_current_task(context, task, cookie));
 	return 0;
 }
 

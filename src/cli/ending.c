@@ -29,7 +29,7 @@ static void *watch(__attribute__((unused)) void *context)
 	bool is_told = poll(&signals, 1, (PATIENCE_S - REPEAT_S) * 1000) > 0;
 
 	say("ctprof: %s; what was not yet written is lost",
-	    is_told ? "ending at once" : "giving up on a disk that seems to hang");
+	    is_told ? "ending at once" : "giving up: the disk hangs, or no CPU is free");
 	log_queue_flush();
 	_exit(EXIT_FAILED);
 }

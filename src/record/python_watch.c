@@ -118,10 +118,11 @@ static void publish(struct python_watch *watch, uint32_t pid,
 
 	if (!kernel)
 		return;
-	*kernel->python_seed = *kernel->python_seed ?: python_new_seed();
-	kernel->set_interpreter(kernel->context, pid,
-				interpreter && !interpreter->build->problem ? &interpreter->process
-									    : NULL);
+	bool is_walked = interpreter && !interpreter->build->problem;
+
+	if (is_walked && !*kernel->python_seed)
+		*kernel->python_seed = python_new_seed();
+	kernel->set_interpreter(kernel->context, pid, is_walked ? &interpreter->process : NULL);
 }
 
 static void set_interpreter(struct python_watch *watch, uint32_t pid,

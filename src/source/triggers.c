@@ -69,6 +69,7 @@ int triggers_attach(struct triggers *triggers, uint32_t index, struct trigger tr
 	firings->period_ns = counter_fires_each_time(counter) ? 0 : NS_PER_S / trigger.hz;
 	firings->tick_ns = counter_tick_ns();
 	firings->has_timer = counter_is_clock(counter);
+	firings->event = 0;
 	struct bpf_link *link = bpf_program__attach_perf_event_opts(triggers->program, fd, &how);
 
 	if (!link)
