@@ -117,10 +117,11 @@ bool code_is_indirect_jump(const struct object *object, uint64_t elf_vaddr)
 bool code_is_signal_return(const struct object *object, uint64_t elf_vaddr)
 {
 	uint32_t word = arm64_word_at(object, elf_vaddr);
+	struct instruction in = arm64_decode(word);
 	/* Where a function follows at once, its link register leads back to the trampoline. */
-	bool is_padding = word == NOP || arm64_decode(word).operation == OP_DEAD_END;
+	bool starts_function = (in.operation == OP_HINT && word != NOP) || in.base == REGISTER_SP;
 
-	for (uint64_t back = 0; back <= (is_padding ? 2 : 1); back++)
+	for (uint64_t back = 0; back <= (starts_function ? 1 : 2); back++)
 		if (makes_system_call(object, elf_vaddr - back * INSTRUCTION_SIZE,
 				      CALL_SIGNAL_RETURN))
 			return true;

@@ -22,7 +22,7 @@ struct rule rule_from_shape(struct frame_shape shape)
 		return complex_rule;
 	int64_t slot = at < 0 && at / 8 >= INT8_MIN ? at / 8 : (shape.size + at) / 8;
 
-	rule.link.slot = (int8_t)slot;
+	rule.link.slot = (int32_t)slot;
 	return slot > INT8_MAX ? complex_rule : rule;
 }
 

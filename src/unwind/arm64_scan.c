@@ -178,6 +178,17 @@ static bool looks_unreached(const struct instruction *in)
 	return in->operation == OP_HINT || opens_frame(in);
 }
 
+/* For a jump through a register. Returns whether it leaves the function. */
+static bool leave(struct path *path, const struct instruction *in)
+{
+	/* What comes next is not reached this way, even if it is the goal. */
+	path->elf_vaddr = 0;
+	if (in->operation == OP_RETURN)
+		path->registers[REGISTER_LINK] = path->registers[in->base];
+	/* Veneers and tail calls go through these two. Otherwise it may be a switch. */
+	return in->operation == OP_RETURN || in->base == 16 || in->base == 17;
+}
+
 /* Returns true at a return or a tail call. Branches not taken are left for later. */
 static bool follow(struct scan *scan, struct path *path)
 {
@@ -197,16 +208,9 @@ static bool follow(struct scan *scan, struct path *path)
 		path->elf_vaddr += INSTRUCTION_SIZE;
 		path->after_call = in.operation == OP_CALL;
 		path->passed_call |= path->after_call;
-		/* What comes next is not reached this way, even if it is the goal. */
-		if (in.operation == OP_RETURN || in.operation == OP_JUMP)
-			path->elf_vaddr = 0;
-		if (in.operation == OP_RETURN) {
-			path->registers[REGISTER_LINK] = path->registers[in.base];
-			return true;
-		}
-		/* Veneers and tail calls go through these two. Otherwise it may be a switch. */
-		if (in.operation == OP_JUMP && in.base != ARM64_NO_REGISTER)
-			return in.base == 16 || in.base == 17;
+		if (in.operation == OP_RETURN ||
+		    (in.operation == OP_JUMP && in.base != ARM64_NO_REGISTER))
+			return leave(path, &in);
 		if (in.operation == OP_JUMP) {
 			path->elf_vaddr = target;
 			if (view->cover(view->context, target) == CODE_FUNCTION_START)
