@@ -2,7 +2,8 @@
 # in_guest.sh CTPROF WORKLOAD: makes the recordings that test_guest.py judges. Run by tools/vm.
 set -eux
 ctprof=$1 workload=$2
-mkfifo /run/said
+# Reading the second is a nap that starts no process, which would take most of an emulated CPU.
+mkfifo /run/said /run/silent
 
 # stop PID: until it is gone, it may hold the FIFO, and its end would end the next one's `read`.
 stop() {
@@ -79,7 +80,7 @@ timeout -s KILL 100 "$ctprof" record --off-cpu -p "$job" -d 500ms -o stalled.pb.
 await_window() {
 	local files=(windows/*) before
 	before=${#files[@]}
-	while files=(windows/*) && ((${#files[@]} < before + 2)); do sleep 0.2; done
+	while files=(windows/*) && ((${#files[@]} < before + 2)); do read -r -t 0.2 <>/run/silent || true; done
 }
 start burn:/dev/nvidia0
 echo 0 >/sys/devices/system/cpu/cpu1/online
