@@ -176,7 +176,9 @@ def commands(guest, folder):
         ]
     else:
         lines += [f"{ctprof} doctor >doctor.log 2>&1"]
-    return "\n".join([*lines, "true"])
+    # On the shared folder each read waits for the host, while the guest's clock runs on.
+    copy_in, copy_out = "cp -a . /run/work && cd /run/work", 'cp ./*.{log,json,pb.gz} "$OLDPWD"'
+    return "\n".join([copy_in, *lines, copy_out])
 
 
 def boot(guest, folder, *command, options=()):

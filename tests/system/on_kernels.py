@@ -96,7 +96,8 @@ def test_static_programs(case, name):
 def test_leaves_prologues_and_epilogues(case, name):
     for function, callers in TINY_CALLERS.items():
         assert_chain(case(name), *callers, function, least=10)
-    assert_whole(case(name))
+    # As it delivers a signal, the kernel rewrites the registers one by one.
+    assert_whole(case(name), 0.99 if name == "tiny-signals" else 1)
     addresses = {s.locations[0].address for s in case(name).samples if s.names[0] in TINY_CALLERS}
     assert len(addresses) >= 15
 
