@@ -348,7 +348,7 @@ static int check_together(const struct parser *parser)
 				 "--attempts repeats a timed recording. Give its length with -d");
 	if (options->off_cpu && options->session.sampler.kind == SAMPLER_PERF)
 		return error_set(parser->err, -EINVAL,
-				 "--off-cpu needs BPF. Leave it out, or --sampler perf");
+				 "--off-cpu needs BPF. Leave out either it or --sampler perf");
 	if (options->session.sampler.stack_size && options->session.sampler.kind == SAMPLER_BPF)
 		return error_set(
 			parser->err, -EINVAL,

@@ -157,7 +157,17 @@ static void print_losses(const struct recording *recording)
 			    loss_reason(loss), loss_remedy(loss));
 	if (stats->losses.samples[LOSS_RING_FULL] && recording->sampler.counts_others_losses)
 		say("That count includes other tasks' samples, which share perf's buffers.");
-	if (stats->losses.unfollowed_tasks)
+	if (recording->sampler.may_lack_losses)
+		say("A buffer was full on a CPU that ctprof may not run on. What it lost since "
+		    "cannot be counted.");
+	if (stats->losses.unfollowed_tasks && recording->sampler.is_per_thread)
+		say("%" PRIu64 " tasks ran a program that is setuid or not readable, and were not "
+		    "sampled from then on. Use sudo.",
+		    stats->losses.unfollowed_tasks);
+	else if (stats->losses.unfollowed_tasks && recording->sampler.kind == SAMPLER_PERF)
+		say("%" PRIu64 " tasks began while records were lost, and may be missing.",
+		    stats->losses.unfollowed_tasks);
+	else if (stats->losses.unfollowed_tasks)
 		say("%" PRIu64
 		    " new tasks were not sampled: too many to follow at once. Use --cgroup.",
 		    stats->losses.unfollowed_tasks);

@@ -43,10 +43,15 @@ void recording_add_comments(struct recording *recording)
 	profile_add_comment(profile, "# Kernel: %s %s", host.release, host.machine);
 	profile_add_comment(profile, VERSION_COMMENT CTPROF_VERSION);
 	if (recording->sampler.kind == SAMPLER_PERF)
-		profile_add_comment(profile, "# Sampler: perf%s%s",
-				    recording->sampler.omits_kernel ? ", in user mode only" : "",
-				    recording->sampler.is_per_thread ? ", short tasks undercounted"
-								     : "");
+		profile_add_comment(
+			profile, "# Sampler: perf%s%s%s",
+			recording->sampler.omits_kernel ? ", in user mode only" : "",
+			recording->sampler.is_per_thread ? ", short tasks undercounted" : "",
+			recording->sampler.estimates_events ? ", events unreliable for short tasks"
+							    : "");
+	if (recording->sampler.may_lack_losses)
+		profile_add_comment(profile,
+				    "Further samples may be lost, and could not be counted");
 	recording_add_counts(recording);
 	vec_for_each(problem, &recording->python_problems)
 		profile_add_comment(profile, "# No Python frames of %s", *problem);
@@ -63,7 +68,9 @@ void recording_add_counts(struct recording *recording)
 	if (!stats_lost(stats))
 		profile_add_comment(profile, "# Lost samples: 0");
 	if (stats->losses.unfollowed_tasks)
-		profile_add_comment(profile, "Tasks not followed (too many at once): %" PRIu64,
+		profile_add_comment(profile, "Tasks not followed%s: %" PRIu64,
+				    recording->sampler.kind == SAMPLER_PERF ? ""
+									    : " (too many at once)",
 				    stats->losses.unfollowed_tasks);
 	if (!stats_incomplete(stats))
 		profile_add_comment(profile, "# Incomplete samples: 0");

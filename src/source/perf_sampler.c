@@ -189,9 +189,14 @@ static void add_notices(struct sampler *base)
 		vec_push(
 			&base->notices,
 			xasprintf(
-				"Short tasks are undercounted: one that runs for less than %.3g ms "
-				"gets no sample.",
+				"Short tasks are undercounted: each loses up to %.4g ms on each CPU.",
 				1000.0 / base->options->hz));
+	for (size_t i = 0; i < base->options->counter_count; i++)
+		base->facts.estimates_events |= counter_fires_each_time(base->options->counters[i]);
+	if (base->facts.estimates_events)
+		vec_push(&base->notices,
+			 xstrdup("With the perf sampler, the totals of -e are estimates. For short "
+				 "tasks they can be off many times over."));
 }
 
 static int init(struct sampler *base, struct error *err)
@@ -421,6 +426,7 @@ static bool take_batch(struct perf_sampler *sampler)
 		perf_stream_release(sampler->streams[index]);
 		has_flushed |=
 			perf_stream_flush(sampler->streams[index], !sampler->base.is_enabled);
+		sampler->base.facts.may_lack_losses |= sampler->streams[index]->may_lack_count;
 	}
 	perf_tasks_end_batch(sampler->tasks, horizon_ns);
 	return has_flushed;

@@ -271,7 +271,7 @@ void perf_stream_release(struct perf_stream *stream)
 }
 
 /* The ring's owner writes a record when we name ourselves on its CPU. */
-static void write_record_on(uint32_t cpu)
+static bool write_record_on(uint32_t cpu)
 {
 	cpu_set_t usual[MAX_CPUS / CPU_SETSIZE], only[MAX_CPUS / CPU_SETSIZE] = { 0 };
 	char name[COMM_SIZE];
@@ -279,9 +279,10 @@ static void write_record_on(uint32_t cpu)
 	CPU_SET_S(cpu, sizeof(only), only);
 	if (prctl(PR_GET_NAME, name) < 0 || sched_getaffinity(0, sizeof(usual), usual) < 0 ||
 	    sched_setaffinity(0, sizeof(only), only) < 0)
-		return;
+		return false;
 	prctl(PR_SET_NAME, name);
 	sched_setaffinity(0, sizeof(usual), usual);
+	return true;
 }
 
 bool perf_stream_flush(struct perf_stream *stream, bool of_all)
@@ -292,9 +293,9 @@ bool perf_stream_flush(struct perf_stream *stream, bool of_all)
 		if (!ring->may_owe_count || !(of_all || ring->is_quiet) ||
 		    gettid() != stream->owner_tid)
 			continue;
-		write_record_on(ring->ring.cpu);
-		ring->may_owe_count = false;
-		has_written = true;
+		ring->may_owe_count = !write_record_on(ring->ring.cpu);
+		has_written |= !ring->may_owe_count;
+		stream->may_lack_count |= of_all && ring->may_owe_count;
 	}
 	return has_written;
 }

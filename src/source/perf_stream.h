@@ -29,7 +29,8 @@ struct perf_stream {
 	VEC(struct stream_ring) rings;
 	pid_t owner_tid;
 	bool is_per_thread;
-	bool may_overlap; /* a thread may have inherited events, and got its own too */
+	bool may_lack_count; /* of a CPU that we may not run on */
+	bool may_overlap;    /* a thread may have inherited events, and got its own too */
 };
 
 /* It has no events yet. Only the calling thread can perf_stream_flush() it. */

@@ -20,10 +20,11 @@ struct task {
 	uint32_t gaps; /* that there had been when it was last checked */
 	bool has_name, has_user_side, has_exited, is_gone;
 	bool is_in_exec; /* its registers may still be those of the old program */
+	bool awaits_map; /* of the program that it has begun to run */
 	bool is_selected;
 
 	struct image_id image;
-	bool is_all_selected, awaits_exec;
+	bool is_all_selected, has_selected_thread, awaits_exec;
 };
 
 struct perf_tasks {
@@ -69,7 +70,15 @@ static struct task *known_task(struct perf_tasks *tasks, uint32_t pid, uint32_t 
 	return task;
 }
 
-/* For a process whose fork may have fallen in a gap. */
+static bool is_young(const struct perf_tasks *tasks, const struct task_origin *origin)
+{
+	return origin->start_ns + NS_PER_S / 100 >= tasks->start_ns;
+}
+
+/*
+ * For a process whose fork may have fallen in a gap. Nothing tells whose orphan init has adopted,
+ * nor which thread of a process has forked.
+ */
 static bool descends_from_target(struct perf_tasks *tasks, uint32_t pid)
 {
 	struct task_origin origin;
@@ -78,15 +87,29 @@ static bool descends_from_target(struct perf_tasks *tasks, uint32_t pid)
 		tasks->unfollowed++;
 		return false;
 	}
-	while (origin.start_ns + NS_PER_S / 100 >= tasks->start_ns) {
+	while (is_young(tasks, &origin)) {
 		const struct task *parent = known_task(tasks, origin.parent_pid, origin.parent_pid);
 
-		if (parent)
-			return parent->is_all_selected;
+		if (parent && parent->is_all_selected)
+			return true;
+		tasks->unfollowed +=
+			origin.parent_pid == 1 || (parent && parent->has_selected_thread);
+		if (parent || origin.parent_pid == 1)
+			break;
 		if (!procfs_task_origin(origin.parent_pid, origin.parent_pid, &origin))
 			break;
 	}
 	return false;
+}
+
+/* Likewise for a thread. */
+static bool may_be_of_selected_thread(struct perf_tasks *tasks, uint32_t pid, uint32_t tid)
+{
+	const struct task *process = known_task(tasks, pid, pid);
+	struct task_origin origin;
+
+	return process && process->has_selected_thread &&
+	       (!procfs_task_origin(pid, tid, &origin) || is_young(tasks, &origin));
 }
 
 static struct task *get_task(struct perf_tasks *tasks, uint32_t pid, uint32_t tid)
@@ -102,6 +125,8 @@ static struct task *get_task(struct perf_tasks *tasks, uint32_t pid, uint32_t ti
 	task->known_since_ns = clock_now_ns();
 	if (tasks->filter == FILTER_DESCENDANTS && pid == tid)
 		task->is_all_selected = descends_from_target(tasks, pid);
+	else if (tasks->filter == FILTER_DESCENDANTS)
+		tasks->unfollowed += may_be_of_selected_thread(tasks, pid, tid);
 	return task;
 }
 
@@ -135,6 +160,7 @@ static void select_target(struct perf_tasks *tasks, uint32_t id)
 	task->is_selected = true;
 	task->is_all_selected = tasks->options->selection == SELECT_PROCESSES;
 	task->awaits_exec = tasks->options->targets_await_exec;
+	get_task(tasks, status.pid, status.pid)->has_selected_thread = !task->is_all_selected;
 }
 
 static bool has_ended(uint32_t pid)
@@ -247,8 +273,22 @@ static void note_name(struct task *task, const struct event *event)
 	/* If the main thread has exited, another has now taken its id. */
 	task->is_selected &= !task->has_exited;
 	task->has_exited = task->awaits_exec = false;
-	task->is_in_exec = task->has_user_side = true;
+	task->is_in_exec = task->awaits_map = task->has_user_side = true;
 	task->image.exec_count++;
+}
+
+/*
+ * The exec of a setuid or unreadable file reports an exit, and then goes on to map it. But there
+ * the events of a thread end.
+ */
+static void note_map_or_exit(struct perf_tasks *tasks, const struct event *event)
+{
+	struct task *task = get_task(tasks, event->pid, event->tid);
+	bool is_per_thread = tasks->filter == FILTER_NONE && sampler_follows_tasks(tasks->options);
+
+	task->has_exited = event->kind == EVENT_EXIT;
+	tasks->unfollowed += task->has_exited && task->awaits_map && is_per_thread;
+	task->awaits_map = false;
 }
 
 void perf_tasks_note(struct perf_tasks *tasks, const struct event *event)
@@ -262,9 +302,8 @@ void perf_tasks_note(struct perf_tasks *tasks, const struct event *event)
 		note_fork(tasks, event);
 	else if (event->kind == EVENT_NAME || event->kind == EVENT_EXEC)
 		note_name(get_task(tasks, event->pid, event->tid), event);
-	/* The exec of a setuid file reports an exit, and then goes on to map it. */
 	else if (event->kind == EVENT_EXIT || event->kind == EVENT_MAP)
-		get_task(tasks, event->pid, event->tid)->has_exited = event->kind == EVENT_EXIT;
+		note_map_or_exit(tasks, event);
 }
 
 void perf_tasks_add_sample(struct perf_tasks *tasks, struct event *event, struct event_queue *queue)

@@ -28,7 +28,7 @@ void perf_tasks_add_sample(struct perf_tasks *tasks, struct event *event,
 /* When all that happened up to `time_ns` has been noted. */
 void perf_tasks_end_batch(struct perf_tasks *tasks, uint64_t time_ns);
 
-/* Tasks that began and ended unseen, and may have been selected. */
+/* Tasks that may be targets and are not sampled: they began unseen, or ran a guarded program. */
 uint64_t perf_tasks_unfollowed(const struct perf_tasks *tasks);
 
 /* Appends the threads that the options name, or that their processes have now. */

@@ -77,7 +77,8 @@ struct sampler_facts {
 	enum sampler_kind kind; /* SAMPLER_AUTO if it was none of ours */
 	bool omits_kernel;	/* no sample is taken in kernel mode */
 	bool is_per_thread;	/* so each new task starts on a whole period */
-	bool counts_others_losses;
+	bool estimates_events; /* by perf's own periods, which a short task has no time to adjust */
+	bool counts_others_losses, may_lack_losses;
 };
 
 struct sampler;

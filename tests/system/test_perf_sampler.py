@@ -101,6 +101,7 @@ def test_an_ordinary_users_page_faults(tasks):
     profile = record("-e", "faults", "--", tasks, "touch_pages", 30000, prefix=as_nobody())
     faults = profile.total(lambda s: s.has("main", "touch_pages"), "page-faults")
     assert faults == approx(30000, rel=0.25)
+    assert "the totals of -e are estimates" in profile.stderr
 
 
 def test_what_an_ordinary_user_may_not_do_names_the_remedy(chain):
@@ -255,3 +256,11 @@ def test_bpf_needs_only_two_capabilities(chain):
         profile = record("-p", target.pid, "-d", "0.7", prefix=as_nobody("bpf", "perfmon"))
     assert profile.stats["sampler"] == "bpf"
     assert_chain(profile, *CHAIN, least=50)
+
+
+def test_an_unreadable_program_is_counted_and_the_user_told(chain):
+    program = Path(shutil.copy(chain, "unreadable")).resolve()
+    program.chmod(0o711)
+    profile = record("--", "sh", "-c", f"{chain} 0.05; {program} 0.05", prefix=as_nobody())
+    assert profile.stats["unfollowed_tasks"] == 1
+    assert "setuid or not readable" in profile.stderr and "sudo" in profile.stderr
