@@ -249,8 +249,9 @@ static int set_mark(const char *cache, const struct cache_key *key, bool is_want
 
 	if (fd < 0)
 		return fd;
-	AUTO_CLOSE int made_fd =
-		is_wanted ? openat(fd, path_base(mark), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666) : -1;
+	AUTO_CLOSE int made_fd = is_wanted ? openat(fd, path_base(mark),
+						    O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666)
+					   : -1;
 
 	if (is_wanted ? made_fd < 0 && errno != EEXIST : unlinkat(fd, path_base(mark), 0) < 0)
 		return error_from_errno(err, "cannot write %s", mark);
@@ -313,7 +314,8 @@ static void list_from_index(const char *cache, const char *build_id, text_list *
 	}
 }
 
-/* Whether link_for_pprof() has left it. A copy of the cache may lack the link, so the size tells. */
+/* Whether link_for_pprof() has left it. A copy of the cache may lack the link, so the size tells.
+ */
 static bool is_private_copy(const char *cache, const struct cache_key *key, const char *path)
 {
 	SCOPED(text_list_deinit) text_list entries = { 0 };
@@ -374,8 +376,7 @@ size_t binary_cache_candidates(const char *cache, const struct cache_key *key,
 	}
 	AUTO_FREE char *by_path = xasprintf("%s%s", cache, key->path);
 
-	if (is_plain_path(key->path) &&
-	    !(shuns_private && is_private_copy(cache, key, by_path)))
+	if (is_plain_path(key->path) && !(shuns_private && is_private_copy(cache, key, by_path)))
 		vec_push(paths, TAKE(by_path));
 	vec_push(paths, xasprintf("%s/%s", cache, file_name(key)));
 	return own_count;
@@ -388,7 +389,8 @@ char *binary_cache_read_kallsyms(const char *cache, const char *build_id)
 	return entry ? read_text(entry, "kallsyms") : NULL;
 }
 
-char *binary_cache_split_folder(const char *cache, const struct cache_key *key, const struct object *object)
+char *binary_cache_split_folder(const char *cache, const struct cache_key *key,
+				const struct object *object)
 {
 	AUTO_FREE char *own = private_entry(cache, key);
 	AUTO_FREE char *shared = shared_entry(cache, key->build_id);

@@ -31,4 +31,5 @@ size_t binary_cache_candidates(const char *cache, const struct cache_key *key,
 
 /* These return text for the caller to free, or NULL. With "", it is simpleperf's own file. */
 char *binary_cache_read_kallsyms(const char *cache, const char *build_id);
-char *binary_cache_split_folder(const char *cache, const struct cache_key *key, const struct object *object);
+char *binary_cache_split_folder(const char *cache, const struct cache_key *key,
+				const struct object *object);

@@ -178,8 +178,9 @@ enum stack_end python_frames_add(struct python_frames *frames, const struct pyth
 		locations->count = sample->max_depth;
 		return STACK_TOO_DEEP;
 	}
-	return has_python && stack->end == PYTHON_TOO_DEEP && !mix.is_cut ? STACK_PYTHON_TOO_DEEP
-									  : end;
+	return has_python && stack && stack->end == PYTHON_TOO_DEEP && !mix.is_cut
+		       ? STACK_PYTHON_TOO_DEEP
+		       : end;
 }
 
 void python_frames_finish(struct python_frames *frames, struct recording *recording)

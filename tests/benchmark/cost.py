@@ -24,7 +24,7 @@ RECORD = [CTPROF, "record", "-o", "out.pb.gz", "--stats", "stats.json"]
 PYTHON = os.environ.get("PYTHON", sys.executable)
 BUSY = """
 import json, re, sys, time
-rows = [{"name": f"row {i}", "values": [i, i / 3, None], "more": {"tags": ["a"] * 5}} for i in range(50)]
+rows = [{"name": f"row {i}", "values": [i, i / 3], "more": {"tags": ["a"] * 5}} for i in range(50)]
 while time.process_time() < float(sys.argv[1]):
     sorted(json.loads(json.dumps(rows)), key=lambda row: re.sub(r"\\d", "0", row["name"]))
 """

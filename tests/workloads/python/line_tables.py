@@ -1,4 +1,4 @@
-"""line_tables.py LIBRARY: holds our decoder to this interpreter's, on each instruction of modules."""
+"""line_tables.py LIBRARY: holds our decoder to this interpreter's, on each instruction."""
 
 import ctypes
 import dis
