@@ -81,14 +81,6 @@ int dwarf_file_open(int fd, struct dwarf_file *file, struct error *err)
 	return 0;
 }
 
-void dwarf_file_close(struct dwarf_file *file)
-{
-	dwarf_end(file->dwarf);
-	elf_end(file->elf);
-	free(file->image);
-	*file = (struct dwarf_file){ 0 };
-}
-
 void dwarf_file_release_pages(const struct dwarf_file *file)
 {
 	size_t size = 0;

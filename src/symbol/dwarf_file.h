@@ -12,9 +12,8 @@ struct dwarf_file {
 	void *image; /* of the inflated sections, if any was compressed */
 };
 
-/* A file without DWARF is no failure: `dwarf` is NULL then. */
+/* A file without DWARF is no failure: `dwarf` is NULL then. It stays open until the worker ends. */
 int dwarf_file_open(int fd, struct dwarf_file *file, struct error *err);
-void dwarf_file_close(struct dwarf_file *file);
 
 /* Gives back the pages that were touched so far. They come again if they are needed. */
 void dwarf_file_release_pages(const struct dwarf_file *file);

@@ -96,8 +96,10 @@ for name in first second; do
 	echo 0 >/sys/devices/system/cpu/cpu1/online
 done
 echo 1 >/sys/devices/system/cpu/cpu1/online
+tomorrow=$(date -u -d tomorrow +%Y%m%d)
 date -s "+2 days"
-await_window
+# The next windows to be written may have begun before that.
+until files=(windows/*) && [[ ${files[-1]##*-} > ${tomorrow}U ]]; do read -r -t 0.2 <>/run/silent || true; done
 date -s "-2 days -8 seconds"
 await_window
 kill "$agent"
