@@ -1,5 +1,6 @@
 #include "record/python_watch.h"
 
+#include "base/clock.h"
 #include "base/hash.h"
 #include "python/reader.h"
 #include "unwind/split_parts.h"
@@ -112,7 +113,7 @@ static struct python_interpreter examine(struct python_watch *watch, struct proc
 }
 
 static void publish(struct python_watch *watch, uint32_t pid,
-		    const struct python_interpreter *interpreter)
+		    struct python_interpreter *interpreter)
 {
 	const struct table_memory *kernel = watch->kernel;
 
@@ -123,6 +124,8 @@ static void publish(struct python_watch *watch, uint32_t pid,
 	if (is_walked && !*kernel->python_seed)
 		*kernel->python_seed = python_new_seed();
 	kernel->set_interpreter(kernel->context, pid, is_walked ? &interpreter->process : NULL);
+	if (interpreter)
+		interpreter->published_ns = clock_now_ns();
 }
 
 static void set_interpreter(struct python_watch *watch, uint32_t pid,
@@ -229,12 +232,14 @@ const struct python_interpreter *python_watch_sample(struct python_watch *watch,
 
 	if (event->sample.registers && !intmap_get(&watch->interpreters, process->pid))
 		search(watch, process, event->tid, frames);
-	const struct python_interpreter *interpreter =
+	struct python_interpreter *interpreter =
 		intmap_get_pointer(&watch->interpreters, process->pid);
 	uint64_t runtime =
 		interpreter && !interpreter->build->problem ? interpreter->process.runtime : 0;
 
-	if ((stack ? stack->runtime : 0) != runtime)
+	/* Samples from before the kernel was told come in a row. */
+	if ((stack ? stack->runtime : 0) != runtime &&
+	    (!interpreter || event->time_ns > interpreter->published_ns))
 		publish(watch, process->pid, interpreter);
 	return interpreter;
 }

@@ -9,6 +9,7 @@ struct python_interpreter {
 	struct python_build *build;
 	uint64_t bias;		       /* from the build's addresses to the process's */
 	struct python_process process; /* of no use if the build has a problem */
+	uint64_t published_ns;
 };
 
 /* Set the first three, and the rest to zeros. */
