@@ -49,13 +49,14 @@ def results(programs, accelerated):
 
 
 def having(profile, *functions, thread=""):
-    """Without the soft interrupts, which only borrow a task's stack."""
+    """Without the interrupts, which only borrow a task's stack."""
+    entries = ("softirq", "sysvec", "common_interrupt")
     return [
         s
         for s in profile.samples
         if set(functions) <= set(s.names)
         and s.labels["thread"].startswith(thread)
-        and not any("softirq" in name or "sysvec" in name for name in s.names)
+        and not any(entry in name for name in s.names for entry in entries)
     ]
 
 
