@@ -21,7 +21,6 @@ struct printer {
 	const struct flame *flame;
 	int64_t whole;
 	double min_total;
-	int64_t *changes; /* of each node with its descendants */
 	VEC(struct pending) pending;
 	VEC(bool) goes_on; /* by depth: whether a later sibling follows */
 	bool has_hidden;
@@ -41,7 +40,7 @@ static void push_children(struct printer *printer, uint32_t parent, uint32_t dep
 
 	for (uint32_t id = nodes[parent].first_child; id; id = nodes[id].next_sibling) {
 		double size =
-			fmax(fabs((double)nodes[id].total), fabs((double)printer->changes[id]));
+			fmax(fabs((double)nodes[id].total), fabs((double)nodes[id].total_change));
 
 		if (size > 0 && size >= printer->min_total)
 			vec_push(&printer->pending, (struct pending){ id, .size = size });
@@ -106,7 +105,7 @@ static void print_node(struct printer *printer, const struct pending *at)
 	const struct flame_node *node = &flame->nodes.items[at->node];
 	size_t used = (flame->has_changes ? 34 : 16) + BRANCH_WIDTH * at->depth;
 
-	print_share(printer, node->total, printer->changes[at->node]);
+	print_share(printer, node->total, node->total_change);
 	print_share(printer, node->self, node->change);
 	print_branches(printer, at);
 	used += terminal_name(printer->terminal,
@@ -116,28 +115,14 @@ static void print_node(struct printer *printer, const struct pending *at)
 	putchar('\n');
 }
 
-static int64_t *sum_changes(const struct flame *flame)
-{
-	int64_t *changes = xcalloc(flame->nodes.count, sizeof(*changes));
-
-	for (size_t id = flame->nodes.count; id-- > 0;) {
-		const struct flame_node *node = &flame->nodes.items[id];
-
-		changes[id] = value_sum(changes[id], node->change);
-		if (id)
-			changes[node->parent] = value_sum(changes[node->parent], changes[id]);
-	}
-	return changes;
-}
-
 void print_flame(const struct terminal *terminal, const struct flame *flame, int64_t whole,
 		 double min_share)
 {
-	AUTO_FREE int64_t *changes = sum_changes(flame);
 	AUTO_FREE char *total = describe_total(&flame->measure, flame_total(flame));
-	struct printer printer = { terminal, flame, whole,
-				   min_share * fabs((double)flame_total(flame)),
-				   .changes = changes };
+	struct printer printer = { .terminal = terminal,
+				   .flame = flame,
+				   .whole = whole,
+				   .min_total = min_share * fabs((double)flame_total(flame)) };
 	const char *change = flame->has_changes ? " change  " : "";
 
 	terminal_print(

@@ -143,6 +143,16 @@ def test_differential_and_elided_trees():
     assert flame(new, "--base", write("zero", "a 0\n"), key="d") == flame(new)
 
 
+def test_a_callers_change_includes_the_stacks_that_are_gone():
+    new, old = write("new", "main;a 4\n"), write("old", "main;a 2\nmain;gone 2\n")
+    shown = ctprof("report", new, "--base", old, "--view", "flame").stdout
+    assert [line.split() for line in shown.splitlines()[-3:]] == [
+        ["100.0%", "root"],
+        ["100.0%", "main"],
+        ["100.0%", "+50.0%", "100.0%", "+50.0%", "a"],
+    ]
+
+
 def test_one_range_against_another():
     ranges = ("--start", 1, "--end", 2, "--base-end", 1, "--pid", 10)
     assert list(flame(write("perf", PERF_SCRIPT), *ranges, "--elided")) == [
