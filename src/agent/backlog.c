@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "format/pprof.h"
+
 #define MAX_SIZE (32 << 20)
 #define MAX_WINDOWS 4096
 
@@ -55,7 +57,7 @@ void window_backlog_add(struct window_backlog *backlog, struct profile *window, 
 	if (waiting.tells_of_lost)
 		profile_add_comment(window, "Lost samples (earlier windows not stored): %" PRIu64,
 				    waiting.tells_of_lost);
-	int rc = finish_encode(window, &waiting.file, &err);
+	int rc = pprof_encode(window, &waiting.file.bytes, &waiting.file.size, &err);
 	WITH_LOCK(&backlog->lock);
 
 	if (rc < 0) {

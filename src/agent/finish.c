@@ -1,11 +1,6 @@
 #include "agent/finish.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include "base/clock.h"
-#include "base/file.h"
-#include "format/pprof.h"
 #include "profile/task.h"
 
 bool agent_label_is_reserved(const char *key)
@@ -49,17 +44,4 @@ struct profile *finish_window(struct agent_state *state, struct closed_window *w
 	window->profile = NULL;
 	closed_window_free(window);
 	return profile;
-}
-
-int finish_encode(const struct profile *profile, struct encoded *encoded, struct error *err)
-{
-	AUTO_CLOSE int fd = memfd_create("profile", MFD_CLOEXEC);
-	int rc = fd < 0 ? error_from_errno(err, "cannot encode the profile")
-			: pprof_write(profile, fd, err);
-
-	if (rc < 0)
-		return rc;
-	lseek(fd, 0, SEEK_SET);
-	encoded->bytes = file_read_fd(fd, INPUT_MAX_WHOLE, &encoded->size);
-	return encoded->bytes ? 0 : error_from_errno(err, "cannot encode the profile");
 }

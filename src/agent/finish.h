@@ -14,5 +14,3 @@ struct encoded {
 	char *bytes; /* gzipped pprof */
 	size_t size;
 };
-
-int finish_encode(const struct profile *profile, struct encoded *encoded, struct error *err);

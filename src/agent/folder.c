@@ -148,7 +148,7 @@ int pending_file_write(struct pending_file *file, const void *bytes, size_t size
 
 static int give_name(struct pending_file *file, const char *name)
 {
-	AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", file->fd);
+	AUTO_FREE char *link = fd_path(file->fd);
 	AUTO_FREE char *hidden = hidden_name(file->folder);
 	int folder_fd = file->folder->fd;
 

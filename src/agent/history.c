@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <poll.h>
 
+#include "analysis/clock_range.h"
 #include "analysis/comments.h"
-#include "analysis/period.h"
 #include "base/caller.h"
 #include "base/file.h"
 #include "format/format.h"
@@ -40,8 +40,8 @@ static int add_window(struct gathering *gathering, const char *path, struct erro
 	struct agent_question early = *gathering->question;
 	int rc = read_window(path, &import, err);
 
-	/* It has expired since it was listed, or is outside the period. */
-	if (rc == -ENOENT || (rc == 0 && !period_select(early.period, &import.profile)))
+	/* It has expired since it was listed, or is outside the range. */
+	if (rc == -ENOENT || (rc == 0 && !clock_range_select(early.range, &import.profile)))
 		return 0;
 	/* A range counts from the start of the whole. */
 	early.filter.range = (struct time_range){ 0 };
@@ -86,7 +86,7 @@ static int merge(const char *folder, const struct agent_question *question, int 
 	struct error span = { "" };
 
 	window_files_describe(&files, &span);
-	window_files_narrow(&files, question->period);
+	window_files_narrow(&files, question->range);
 	for (size_t i = 0; rc == 0 && i < files.count; i++) {
 		AUTO_FREE char *path = xasprintf("%s/%s", folder, files.items[i].name);
 

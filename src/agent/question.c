@@ -97,7 +97,7 @@ int agent_question_of_pull(const struct http_request *request, uint32_t regular_
 int agent_question_of_history(const struct http_request *request, struct agent_question *question,
 			      struct error *err)
 {
-	struct period_end from = { "from", NULL }, to = { "to", NULL };
+	struct clock_range_end from = { "from", NULL }, to = { "to", NULL };
 	int rc = 0;
 
 	vec_for_each(given, &request->parameters) {
@@ -110,7 +110,7 @@ int agent_question_of_history(const struct http_request *request, struct agent_q
 		if (rc < 0)
 			return rc;
 	}
-	return period_parse(from, to, moment_now(), &question->period, err);
+	return clock_range_parse(from, to, moment_now(), &question->range, err);
 }
 
 int agent_question_apply(const struct agent_question *question, struct profile **profile,

@@ -15,7 +15,7 @@ struct agent_question {
 	uint32_t max_depth;	      /* 0 for no limit */
 	struct window_options window; /* of a pull */
 	bool wants_names;	      /* likewise */
-	struct period period;	      /* of history */
+	struct clock_range range;     /* of history */
 };
 
 void agent_question_deinit(struct agent_question *question);

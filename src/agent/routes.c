@@ -7,6 +7,7 @@
 #include "agent/history.h"
 #include "agent/metrics.h"
 #include "base/clock.h"
+#include "format/pprof.h"
 
 /* An answer is due within a second of its window's end. */
 #define PULL_PATIENCE_NS (600 * NS_PER_MS)
@@ -41,7 +42,7 @@ static void answer(struct http_response *response, struct profile *profile, int 
 {
 	struct encoded encoded = { 0 };
 
-	rc = rc ?: finish_encode(profile, &encoded, err);
+	rc = rc ?: pprof_encode(profile, &encoded.bytes, &encoded.size, err);
 	profile_free(profile);
 	if (rc < 0) {
 		refuse(response, rc, err);

@@ -1,3 +1,4 @@
+/* The clock that stamps events, and its offset from the wall clock. */
 #pragma once
 
 #include <stdint.h>

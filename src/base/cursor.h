@@ -10,6 +10,11 @@ struct bytes {
 	size_t size;
 };
 
+static inline bool bytes_start_with(struct bytes bytes, const char *prefix)
+{
+	return bytes.size >= strlen(prefix) && !memcmp(bytes.data, prefix, strlen(prefix));
+}
+
 struct cursor {
 	struct bytes bytes;
 	size_t at;

@@ -5,6 +5,7 @@ struct error {
 	char text[1024];
 };
 
+/* These set the text alone. Functions that fail use the macros below. */
 void error_format(struct error *err, const char *format, ...) __attribute__((format(printf, 2, 3)));
 int error_format_errno(struct error *err, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));

@@ -7,15 +7,12 @@
 #include <poll.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
 #include "base/path_walk.h"
 #include "base/vec.h"
-
-#define MAX_TEXT_SIZE ((size_t)1 << 30)
 
 char *file_read_fd(int fd, size_t limit, size_t *size)
 {
@@ -43,11 +40,16 @@ char *file_read_fd(int fd, size_t limit, size_t *size)
 	return TAKE(text.items);
 }
 
+char *file_read_from_start(int fd, size_t limit, size_t *size)
+{
+	return lseek(fd, 0, SEEK_SET) < 0 ? NULL : file_read_fd(fd, limit, size);
+}
+
 char *file_read_text(const char *path)
 {
 	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
 
-	return fd < 0 ? NULL : file_read_fd(fd, MAX_TEXT_SIZE, NULL);
+	return fd < 0 ? NULL : file_read_fd(fd, FILE_MAX_TEXT, NULL);
 }
 
 long file_read_number(const char *path, long fallback)
@@ -114,7 +116,6 @@ static int reopen_regular(int path_fd)
 {
 	AUTO_CLOSE int owned = path_fd;
 	struct stat status;
-	char link[32];
 
 	if (owned < 0 || fstat(owned, &status) < 0)
 		return -1;
@@ -122,7 +123,8 @@ static int reopen_regular(int path_fd)
 		errno = EINVAL;
 		return -1;
 	}
-	snprintf(link, sizeof(link), "/proc/self/fd/%d", owned);
+	AUTO_FREE char *link = fd_path(owned);
+
 	/* O_NONBLOCK: the owner of a file can hold a lease on it, which would stall us. */
 	return open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 }
@@ -196,6 +198,11 @@ bool file_is_at_path(int fd, const char *path)
 	struct stat held, found;
 
 	return fstat(fd, &held) == 0 && stat(path, &found) == 0 && file_is_same(&held, &found);
+}
+
+char *fd_path(int fd)
+{
+	return xasprintf("/proc/self/fd/%d", fd);
 }
 
 bool fd_is_readable(int fd)

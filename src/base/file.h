@@ -17,14 +17,23 @@ static inline bool file_is_same(const struct stat *a, const struct stat *b)
 	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
-/* False once it has been removed, moved or replaced. */
+/* Whether `path` leads to the open file: false once that is removed, moved or replaced. */
 bool file_is_at_path(int fd, const char *path);
 
-/* Now, without waiting. */
+/* /proc/self/fd/N, for the calls that take only a path. The caller frees it. */
+char *fd_path(int fd);
+
+/* Whether a read would return now, without waiting. */
 bool fd_is_readable(int fd);
+
+/* The most that is read of a file of /proc or /sys. */
+#define FILE_MAX_TEXT ((size_t)1 << 30)
 
 /* Reads to the end and adds a NUL. Returns NULL with errno set; EFBIG past `limit` bytes. */
 char *file_read_fd(int fd, size_t limit, size_t *size);
+
+/* The same for all of a file, such as one that was just written. */
+char *file_read_from_start(int fd, size_t limit, size_t *size);
 
 /* The same for a path that we trust, such as one in /proc or /sys. */
 char *file_read_text(const char *path);
@@ -32,6 +41,7 @@ char *file_read_text(const char *path);
 /* The number that such a file starts with, or `fallback`. */
 long file_read_number(const char *path, long fallback);
 
+/* Returns false unless it read all `size` bytes. */
 bool file_read_at(int fd, void *buffer, size_t size, uint64_t offset);
 
 /* Returns 0 or a negative errno. */
@@ -52,11 +62,11 @@ int file_open_in_root(int root_fd, const char *path);
 /* Likewise for a folder. The descriptor is O_PATH. */
 int folder_open_in_root(int root_fd, const char *path);
 
-/* Raises our limit on descriptors. Every CPU takes a few, and every object up to three. */
-void file_allow_many(void);
-
 /* A task's root folder, as O_PATH, or -1. */
 int folder_open_root_of(uint32_t tid);
+
+/* Raises our limit on descriptors. Every CPU takes a few, and every object up to three. */
+void file_allow_many(void);
 
 /* What follows the last slash. */
 const char *path_base(const char *path);

@@ -50,7 +50,7 @@ static int open_or_fail(struct walk *walk, int parent_fd, const char *name, int 
 	return fd < 0 ? fail_with(walk, errno) : fd;
 }
 
-/* Of one that is open as O_PATH, which cannot fail. */
+/* fstat() cannot fail on an open descriptor. For any other, this is all zeros. */
 static struct stat status_of(int fd)
 {
 	struct stat status = { 0 };

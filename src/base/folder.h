@@ -12,8 +12,7 @@
 /* Whether it belongs to root, or to the caller. */
 bool file_is_ours(const struct stat *status);
 
-/* Whether we are root, and it is another user's in a folder such as /tmp, where anyone may write.
- */
+/* Whether we are root, and it is another user's in a folder that is open to all, like /tmp. */
 bool file_is_planted(const struct stat *status, const struct stat *folder);
 
 /*
@@ -26,7 +25,7 @@ int folder_open(int start_fd, const char *path, struct error *err);
 /*
  * The same, but it makes what is missing, with the caller's rights. Whoever made it first could
  * read and replace what is put there, so it also refuses a planted folder, and any link of another
- * user's as its last part. The error is whole.
+ * user's as its last part. The error names the whole path.
  */
 int folder_make(const char *path, struct error *err);
 

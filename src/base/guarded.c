@@ -12,7 +12,6 @@
 #include "base/vec.h"
 
 #define CHECK_INTERVAL_NS (100 * NS_PER_MS)
-#define MAX_TEXT_SIZE ((size_t)1 << 30)
 #define MAX_STUCK 1024
 
 /* It belongs to its thread from `asked` until `answered`. */
@@ -31,7 +30,7 @@ struct reader {
 	int error;
 };
 
-static struct reader *ready;
+static struct reader *ready; /* the one that takes the next read */
 static VEC(struct reader *) stuck;
 
 static char *read_path(struct reader *reader)
@@ -114,7 +113,10 @@ static long sleeps_so_far(const struct reader *reader)
 						       : -1;
 }
 
-/* A thread that is merely slow, or short of a CPU, is waited for. */
+/*
+ * Returns false if the thread is stuck: it has slept without a break from one check to the next.
+ * One that is merely slow, or short of a CPU, is waited for.
+ */
 static bool await_answer(struct reader *reader)
 {
 	for (long before = -1, now;; before = now) {
@@ -183,7 +185,7 @@ char *guarded_read_of_task(uint32_t pid, uint32_t tid, const char *name)
 {
 	AUTO_FREE char *path = xasprintf("/proc/%u/%s", tid, name);
 
-	return guarded_read(pid, path, MAX_TEXT_SIZE, NULL);
+	return guarded_read(pid, path, FILE_MAX_TEXT, NULL);
 }
 
 bool guarded_memory_is_locked(uint32_t pid, uint32_t tid)

@@ -21,5 +21,8 @@ char *guarded_read_of_task(uint32_t pid, uint32_t tid, const char *name);
 /* All of a range of a process's memory, or NULL. The caller frees it. */
 void *guarded_read_memory(uint32_t pid, uint32_t tid, uint64_t address, size_t size);
 
-/* Ask it just before any other access to a process's memory or its map_files. */
+/*
+ * Whether a read that needs the process's mmap lock is stuck. Ask just before any unguarded access
+ * to its memory or its map_files.
+ */
 bool guarded_memory_is_locked(uint32_t pid, uint32_t tid);

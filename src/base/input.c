@@ -21,11 +21,12 @@
 struct input {
 	char *path;
 	int fd;
-	bool is_gzip, is_at_end, is_changed;
+	bool is_gzip, is_at_end;
+	bool differs_from_file; /* inflated, converted, or not read from the start */
 	char line_end;
 
 	z_stream zlib;
-	bool is_in_member;
+	bool is_in_member; /* a gzip file is a run of members, each a whole stream */
 	uint8_t packed[PACKED_BLOCK];
 	uint64_t packed_size, size; /* so far */
 
@@ -37,6 +38,7 @@ struct input {
 	struct error failure;
 };
 
+/* Ends the input. The first failure is the one that is kept. */
 #define give_up(input, code, ...)                                                                  \
 	({                                                                                         \
 		if (!(input)->status)                                                              \
@@ -158,8 +160,7 @@ static void wait_for(struct input *input, size_t size)
 
 static bool starts_with(const struct input *input, const char *magic)
 {
-	return waiting(input) >= strlen(magic) &&
-	       !memcmp(input->data + input->at, magic, strlen(magic));
+	return bytes_start_with((struct bytes){ input->data + input->at, waiting(input) }, magic);
 }
 
 static void detect_gzip(struct input *input)
@@ -175,7 +176,7 @@ static void detect_gzip(struct input *input)
 		return;
 	if (inflateInit2(&input->zlib, 16 + MAX_WBITS) != Z_OK)
 		abort();
-	input->is_gzip = input->is_changed = true;
+	input->is_gzip = input->differs_from_file = true;
 	input->zlib.next_in = memcpy(input->packed, input->data, input->count);
 	input->zlib.avail_in = input->packed_size = input->count;
 	input->count = 0;
@@ -200,7 +201,7 @@ static void convert_utf16(struct input *input)
 	input->at = 0;
 	input->count = to - converted;
 	input->capacity = converted ? capacity : 0;
-	input->is_changed = true;
+	input->differs_from_file = true;
 }
 
 static void detect_text(struct input *input)
@@ -210,7 +211,7 @@ static void detect_text(struct input *input)
 		convert_utf16(input);
 	if (starts_with(input, "\xef\xbb\xbf")) {
 		input->at += 3;
-		input->is_changed = true;
+		input->differs_from_file = true;
 	}
 	bool has_newline = waiting(input) && memchr(input->data + input->at, '\n', waiting(input));
 	bool has_return = waiting(input) && memchr(input->data + input->at, '\r', waiting(input));
@@ -227,7 +228,7 @@ int input_open(const char *path, struct input **out, struct error *err)
 				: fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3);
 	if (input->fd < 0)
 		return error_set(err, -errno, "%s", strerror(errno));
-	input->is_changed = lseek(input->fd, 0, SEEK_CUR) != 0;
+	input->differs_from_file = lseek(input->fd, 0, SEEK_CUR) != 0;
 	detect_gzip(input);
 	detect_text(input);
 	if (input->status)
@@ -326,7 +327,8 @@ bool input_next_line(struct input *input, struct input_line *line)
 int input_seekable_fd(struct input *input, struct error *err)
 {
 	struct stat status;
-	bool is_plain = !input->is_changed && !fstat(input->fd, &status) && S_ISREG(status.st_mode);
+	bool is_plain =
+		!input->differs_from_file && !fstat(input->fd, &status) && S_ISREG(status.st_mode);
 	AUTO_CLOSE int fd = is_plain ? fcntl(input->fd, F_DUPFD_CLOEXEC, 3)
 				     : memfd_create("ctprof", MFD_CLOEXEC);
 

@@ -8,11 +8,11 @@
 #include <stdint.h>
 #include <stdio.h>
 
-/* It must not move. */
+/* It must not move between its init and its deinit. */
 struct json {
 	struct yajl_gen_t *generator;
 	FILE *to;
-	bool may_have_controls; /* the text that is being written */
+	bool may_have_controls; /* whether the text that is being written needs a look */
 };
 
 /* Failures to write show in ferror(to). The nesting may be 127 deep. */
@@ -37,7 +37,7 @@ void json_verbatim(struct json *json, const char *key, const char *value);
 /* Writes number / 1000 exactly, as for microseconds from nanoseconds. */
 void json_thousandths(struct json *json, const char *key, int64_t number);
 
-/* The same, in some part of `buffer`. */
+/* The same as a text, which lies somewhere in `buffer`. */
 #define JSON_THOUSANDTHS_SIZE 24
 const char *json_spell_thousandths(int64_t number, char buffer[JSON_THOUSANDTHS_SIZE]);
 

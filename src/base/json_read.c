@@ -8,6 +8,7 @@
 #include "base/text.h"
 
 #define MAX_VALUES 50000000
+#define MAX_NESTING 100000
 #define MAX_COPY_DEPTH 100
 
 /* Where a value starts in the document, its key included. */
@@ -77,9 +78,9 @@ static int add_value(struct parser *parser, enum json_type type, const void *tex
 	if (mark.value == MAX_VALUES || document->texts.count > INPUT_MAX_WHOLE)
 		parser->status = error_set(parser->err, -EFBIG,
 					   "it is over the limit of %d values or 1 GB", MAX_VALUES);
-	else if (parser->open.count > JSON_MAX_NESTING)
+	else if (parser->open.count > MAX_NESTING)
 		parser->status = error_set(parser->err, -EFBIG, "it is nested over the limit of %d",
-					   JSON_MAX_NESTING);
+					   MAX_NESTING);
 	if (parser->status)
 		return false;
 	vec_push(&document->values,

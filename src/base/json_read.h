@@ -5,8 +5,6 @@
 #include "base/json.h"
 #include "base/vec.h"
 
-#define JSON_MAX_NESTING 100000
-
 enum json_type {
 	JSON_LITERAL, /* true, false or null */
 	JSON_NUMBER,
@@ -15,7 +13,7 @@ enum json_type {
 	JSON_OBJECT,
 };
 
-/* What it holds follows it in memory. */
+/* An array's entries, or an object's members, follow it in the document's values. */
 struct json_value {
 	enum json_type type;
 	uint32_t size;	    /* in values, itself included */

@@ -138,7 +138,7 @@ static bool read_ago(const char *text, int64_t now_ns, int64_t *time_ns)
 	return true;
 }
 
-static int read_end(struct period_end end, int64_t now_ns, const int64_t *after_ns,
+static int read_end(struct clock_range_end end, int64_t now_ns, const int64_t *after_ns,
 		    int64_t *time_ns, struct error *err)
 {
 	struct reading reading = { 0 };
@@ -157,21 +157,21 @@ static int read_end(struct period_end end, int64_t now_ns, const int64_t *after_
 	return 0;
 }
 
-int period_parse(struct period_end since, struct period_end until, int64_t now_ns,
-		 struct period *period, struct error *err)
+int clock_range_parse(struct clock_range_end since, struct clock_range_end until, int64_t now_ns,
+		      struct clock_range *range, struct error *err)
 {
-	*period = ALL_TIME;
-	int rc = read_end(since, now_ns, NULL, &period->since_ns, err);
+	*range = (struct clock_range){ INT64_MIN, INT64_MAX };
+	int rc = read_end(since, now_ns, NULL, &range->since_ns, err);
 
 	rc = rc
-		     ?: read_end(until, now_ns, since.text ? &period->since_ns : NULL,
-				 &period->until_ns, err);
-	if (rc == 0 && since.text && until.text && period->until_ns < period->since_ns)
+		     ?: read_end(until, now_ns, since.text ? &range->since_ns : NULL,
+				 &range->until_ns, err);
+	if (rc == 0 && since.text && until.text && range->until_ns < range->since_ns)
 		return error_set(err, -EINVAL, "%s %s is before %s %s", until.name, until.text,
 				 since.name, since.text);
 	/* Whoever names one moment twice wants what covers it. */
-	if (period->until_ns == period->since_ns && period->until_ns < INT64_MAX)
-		period->until_ns++;
+	if (range->until_ns == range->since_ns && range->until_ns < INT64_MAX)
+		range->until_ns++;
 	return rc;
 }
 

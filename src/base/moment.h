@@ -6,17 +6,15 @@
 
 #include "base/error.h"
 
-/* Half-open. */
-struct period {
+/* Half-open. An open end is INT64_MIN or INT64_MAX. */
+struct clock_range {
 	int64_t since_ns, until_ns;
 };
 
-#define ALL_TIME ((struct period){ INT64_MIN, INT64_MAX })
-
 int64_t moment_now(void);
 
-/* An end of a period. `name` is for errors. Without `text` that end is open. */
-struct period_end {
+/* An end of a range. `name` is for errors. Without `text` that end is open. */
+struct clock_range_end {
 	const char *name, *text;
 };
 
@@ -25,8 +23,8 @@ struct period_end {
  * a time ago such as 10m. Times are local unless Z, UTC or an offset follows. A time without a date
  * is the latest such; for `until`, it is the first after a `since` that is given.
  */
-int period_parse(struct period_end since, struct period_end until, int64_t now_ns,
-		 struct period *period, struct error *err);
+int clock_range_parse(struct clock_range_end since, struct clock_range_end until, int64_t now_ns,
+		      struct clock_range *range, struct error *err);
 
 /* 2026-12-25 03:12:00 UTC, in local time. The caller frees it. */
 char *moment_format(int64_t time_ns);

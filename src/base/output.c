@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
-#include <string.h>
 #include <sys/random.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
@@ -73,7 +72,7 @@ static int open_unfinished(struct output *output, const struct stat *existing, s
 /* It opens the very file that was examined, whatever has its name by now. */
 static int open_existing(struct output *output, int path_fd, struct error *err)
 {
-	AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", path_fd);
+	AUTO_FREE char *link = fd_path(path_fd);
 	struct stat status;
 
 	if (fstat(path_fd, &status) < 0)
@@ -188,7 +187,7 @@ int output_commit(struct output *output, struct error *err)
 	if (fdatasync(output->fd) < 0)
 		return error_from_errno(err, "cannot write %s", output->path);
 	if (!output->temporary) {
-		AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", output->fd);
+		AUTO_FREE char *link = fd_path(output->fd);
 
 		output->temporary = temporary_name();
 		if (linkat(AT_FDCWD, link, folder, output->temporary, AT_SYMLINK_FOLLOW) < 0)

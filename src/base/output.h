@@ -16,7 +16,7 @@ struct output;
  */
 int output_open(const char *path, struct output **out, struct error *err);
 
-/* Whether one would replace the other. */
+/* Whether they have one folder and name, so that one would replace the other. */
 bool output_is_same(const struct output *a, const struct output *b);
 
 int output_fd(const struct output *output);

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 
+/* A job rests this many times the CPU time that it took. */
 #define PACE_REST_PER_WORK 200
 
 /* All zeros is a job that is due. */

@@ -1,4 +1,4 @@
-/* For kernels before 5.6, and sandboxes, that have no openat2(). */
+/* A stand-in for openat2(RESOLVE_IN_ROOT), which some sandboxes and kernels before 5.6 lack. */
 #pragma once
 
 /*

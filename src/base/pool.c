@@ -53,12 +53,14 @@ uint32_t pool_intern_text(struct pool *pool, const char *text)
 	return pool_intern(pool, text, strlen(text));
 }
 
+/* The id of the bytes that were announced `ago` calls before this one, or 0. */
 static uint32_t id_announced(const struct pool *pool, const struct pool_forecast *forecast,
 			     size_t ago)
 {
 	return intmap_get(&pool->ids, forecast->keys[(forecast->count - ago) % POOL_FORECAST_LEAD]);
 }
 
+/* Each call takes three lookups a step further: to the slot, to the entry, and to its bytes. */
 void pool_forecast(const struct pool *pool, struct pool_forecast *forecast, const void *bytes,
 		   size_t size)
 {

@@ -6,6 +6,7 @@
 
 #include "base/vec.h"
 
+/* It owns its texts. */
 typedef VEC(char *) text_list;
 
 void text_list_deinit(text_list *list);
@@ -16,8 +17,7 @@ char *text_to_utf8(const char *text);
 /* Undoes that, for a path out of a profile. */
 char *text_from_utf8(const char *text);
 
-/* The same as text_to_utf8(), and control characters too, so that a terminal shows them instead of
- * obeying. */
+/* As text_to_utf8(), but control characters become \xNN too, so that no terminal obeys them. */
 char *text_for_terminal(const char *text);
 
 /* If the text starts with such a control character, its length in bytes; else 0. */
@@ -26,6 +26,7 @@ size_t text_control_at(const char *text, uint32_t *code);
 /* One word for a POSIX shell. */
 char *text_for_shell(const char *text);
 
+/* Two lower-case hex digits for each byte. */
 char *text_from_bytes_hex(const uint8_t *bytes, size_t size);
 
 bool text_starts_with(const char *text, const char *prefix);

@@ -16,6 +16,7 @@
 typedef VEC(uint32_t) vec_u32;
 typedef VEC(uint64_t) vec_u64;
 
+/* For vec_reserve(). Returns the items, with room for `wanted`. */
 void *vec_grown(void *items, size_t *capacity, size_t wanted, size_t item_size);
 
 #define vec_item_size(vec) sizeof(__typeof__(*(vec)->items))
@@ -74,6 +75,8 @@ bool vec_u32_has(const vec_u32 *vec, uint32_t value);
 int64_t median_of(int64_t *values, size_t count);
 
 #define vec_free(vec) (free((vec)->items), memset((vec), 0, sizeof(*(vec))))
+
+/* Frees a vector at the end of its scope. This works because `items` is its first member. */
 #define AUTO_VEC SCOPED(free_pointer_at)
 
 /* -1, 0 or 1, for comparison functions. */

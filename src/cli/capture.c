@@ -1,9 +1,9 @@
 /* `ctprof capture`: profiles many hosts at the same moment, through their agents. */
 #include "analysis/comments.h"
+#include "cli/amount.h"
 #include "cli/capture_agents.h"
 #include "cli/pprof_tool.h"
 #include "cli/signals.h"
-#include "cli/terminal.h"
 #include "fleet/gather.h"
 #include "fleet/run_folder.h"
 

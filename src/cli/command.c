@@ -8,17 +8,12 @@
 
 void say(const char *format, ...)
 {
-	AUTO_FREE char *line = NULL;
 	va_list arguments;
 
 	va_start(arguments, format);
-	int length = vasprintf(&line, format, arguments);
+	AUTO_FREE char *line = xvasprintf(format, arguments);
 
 	va_end(arguments);
-	if (length < 0) {
-		line = NULL;
-		return;
-	}
 	AUTO_FREE char *safe = text_for_terminal(line);
 
 	if (!log_queue_add(safe))

@@ -2,11 +2,11 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "cli/amount.h"
 #include "cli/command.h"
 #include "cli/load.h"
 #include "cli/per_device.h"
 #include "cli/profile_file.h"
-#include "cli/terminal.h"
 #include "format/folded.h"
 
 static const char help[] =

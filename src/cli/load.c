@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "analysis/clock_range.h"
 #include "analysis/comments.h"
-#include "analysis/period.h"
 #include "analysis/prune.h"
 #include "base/file.h"
 #include "base/parse.h"
@@ -161,7 +161,7 @@ static int read_file(const char *path, struct load_options *options, struct impo
 struct gathering {
 	struct sources sources;
 	struct merger merger;
-	VEC(struct period) spans; /* of each file */
+	VEC(struct clock_range) spans; /* of each file */
 };
 
 static void gathering_deinit(struct gathering *gathering)
@@ -191,15 +191,15 @@ static int add_source(const struct source *source, struct load_options *options,
 		return error_set(err, -EINVAL,
 				 "%s tells no clock time. --start and --end count from its start",
 				 input_name(source->path));
-	if (options->when.is_given && !period_select(options->when.period, &import.profile))
+	if (options->when.is_given && !clock_range_select(options->when.range, &import.profile))
 		return 0;
 	vec_push(&loaded->formats, format);
 	if (!options->keeps_idle && format->idle != IDLE_NONE)
 		loaded->idle_samples += prune_idle(import.profile, format->idle == IDLE_V8_TOO);
 	vec_push(&loaded->files, describe_file(source->path, import.profile));
-	vec_push(&gathering->spans, (struct period){ import.profile->time_ns,
-						     value_sum(import.profile->time_ns,
-							       import.profile->duration_ns) });
+	vec_push(&gathering->spans, (struct clock_range){ import.profile->time_ns,
+							  value_sum(import.profile->time_ns,
+								    import.profile->duration_ns) });
 	if (gathering->sources.list.count == 1)
 		loaded->profile = TAKE(import.profile);
 	else if (merger_add(&gathering->merger, import.profile, err) < 0)

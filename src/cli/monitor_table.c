@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/moment.h"
 #include "base/text.h"
+#include "cli/amount.h"
 #include "profile/task.h"
 
 #define MAX_DEVICE_WIDTH 24

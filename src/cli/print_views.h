@@ -8,6 +8,7 @@
 #include "analysis/overview.h"
 #include "analysis/threads.h"
 #include "analysis/top.h"
+#include "cli/amount.h"
 #include "cli/terminal.h"
 
 #define CHANGE_NOTE ". A change is from the base's share of its total."

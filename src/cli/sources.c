@@ -15,24 +15,24 @@ static bool is_short_number(const char *text)
 	return !parse_has_unit(text) && strtod(text, NULL) > 0 && strtod(text, NULL) < 1e6;
 }
 
-static int reread(struct when *when, struct period_end end, struct error *err)
+static int reread(struct when *when, struct clock_range_end end, struct error *err)
 {
 	if (is_short_number(end.text))
 		return error_set(err, -EINVAL, "%s %s needs a unit, such as %ss or %sm (ago)",
 				 end.name, end.text, end.text, end.text);
 	when->is_given = true;
-	return period_parse(when->since, when->until, moment_now(), &when->period, err);
+	return clock_range_parse(when->since, when->until, moment_now(), &when->range, err);
 }
 
 int when_set_since(struct when *when, const char *option, const char *text, struct error *err)
 {
-	when->since = (struct period_end){ option, text };
+	when->since = (struct clock_range_end){ option, text };
 	return reread(when, when->since, err);
 }
 
 int when_set_until(struct when *when, const char *option, const char *text, struct error *err)
 {
-	when->until = (struct period_end){ option, text };
+	when->until = (struct clock_range_end){ option, text };
 	return reread(when, when->until, err);
 }
 
@@ -78,7 +78,7 @@ static int list_folder(const char *folder, const struct when *when, struct sourc
 	sources->has_folder = true;
 	window_files_describe(&files, &sources->span);
 	if (when->is_given)
-		window_files_narrow(&files, when->period);
+		window_files_narrow(&files, when->range);
 	vec_for_each(file, &files)
 		vec_push(&sources->list,
 			 (struct source){ xasprintf("%s%s%s", folder, slash, file->name), true });
@@ -101,8 +101,8 @@ int sources_list(char *const *paths, size_t count, const struct when *when, stru
 
 static int earliest_first(const void *left, const void *right)
 {
-	return ORDER(((const struct period *)left)->since_ns,
-		     ((const struct period *)right)->since_ns);
+	return ORDER(((const struct clock_range *)left)->since_ns,
+		     ((const struct clock_range *)right)->since_ns);
 }
 
 static double seconds_between(int64_t from_ns, int64_t to_ns)
@@ -110,14 +110,14 @@ static double seconds_between(int64_t from_ns, int64_t to_ns)
 	return ((double)to_ns - (double)from_ns) / 1e9;
 }
 
-void sources_say_coverage(struct period *windows, size_t count)
+void sources_say_coverage(struct clock_range *windows, size_t count)
 {
 	double missing = 0, longest = 0;
 
 	qsort(windows, count, sizeof(*windows), earliest_first);
 	int64_t end_ns = windows->until_ns, longest_from_ns = 0;
 
-	for (const struct period *window = windows + 1; window < windows + count; window++) {
+	for (const struct clock_range *window = windows + 1; window < windows + count; window++) {
 		double gap = seconds_between(end_ns, window->since_ns);
 
 		missing += gap > 0 ? gap : 0;
@@ -140,8 +140,8 @@ int sources_explain_none(const struct sources *sources, const struct when *when,
 {
 	if (!when->is_given)
 		return error_set(err, -EIO, "no window could be read");
-	AUTO_FREE char *since = when->since.text ? moment_format(when->period.since_ns) : NULL;
-	AUTO_FREE char *until = when->until.text ? moment_format(when->period.until_ns) : NULL;
+	AUTO_FREE char *since = when->since.text ? moment_format(when->range.since_ns) : NULL;
+	AUTO_FREE char *until = when->until.text ? moment_format(when->range.until_ns) : NULL;
 
 	return error_set(err, -ERANGE, "no %s is of the time%s%s%s%s%s%s",
 			 sources->has_folder ? "window" : "profile", since ? " since " : "",

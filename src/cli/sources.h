@@ -6,8 +6,8 @@
 
 /* --since and --until. All zeros is neither. */
 struct when {
-	struct period_end since, until;
-	struct period period;
+	struct clock_range_end since, until;
+	struct clock_range range;
 	bool is_given;
 };
 
@@ -39,4 +39,4 @@ int sources_list(char *const *paths, size_t count, const struct when *when, stru
 int sources_explain_none(const struct sources *sources, const struct when *when, struct error *err);
 
 /* Says what time the windows span, and what of it they miss. It sorts them. There must be one. */
-void sources_say_coverage(struct period *windows, size_t count);
+void sources_say_coverage(struct clock_range *windows, size_t count);

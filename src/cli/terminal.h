@@ -1,7 +1,8 @@
 /* Tables on stdout. No text that goes through here can act on the terminal. */
 #pragma once
 
-#include "profile/measure.h"
+#include <stdbool.h>
+#include <stddef.h>
 
 struct terminal {
 	size_t width; /* at which names are cut; SIZE_MAX for a file or pipe */
@@ -28,22 +29,3 @@ void terminal_cell(const struct terminal *terminal, const char *text, size_t wid
 
 /* Prints a text in what is left of a line of which `used` columns are taken. Returns its width. */
 size_t terminal_name(const struct terminal *terminal, const char *text, size_t used);
-
-struct amount {
-	char text[32];
-};
-
-/* 1,234 or 1.23 s or 4.5 MB, by the unit. */
-struct amount amount_of(int64_t value, const char *unit);
-
-/* The unit to show a measure in. perf counts its clocks, such as task-clock, in nanoseconds. */
-const char *shown_unit(const struct measure *measure);
-
-/* A type's name as it reads after a number: "sample" after 1. */
-const char *type_after_number(const char *type, int64_t number);
-
-/* 12.3% in at most 6 columns, or nothing for a part of 0. With `has_sign`, +12.3% in 7. */
-struct amount percent_of(int64_t part, int64_t whole, bool has_sign);
-
-/* 1,234 samples, or 1.23 s of cpu. The caller frees it. */
-char *describe_total(const struct measure *measure, int64_t total);

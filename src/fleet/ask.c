@@ -136,7 +136,7 @@ static int check_profile(const struct profile *profile, struct error *err)
 int ask_read(const struct host *host, int fd, struct profile **out, struct error *err)
 {
 	SCOPED(import_deinit) struct import import = { .profile = profile_new() };
-	AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", fd);
+	AUTO_FREE char *path = fd_path(fd);
 	int rc = input_open(path, &import.input, err);
 
 	rc = rc ?: format_read(format_find("pprof"), &import, err);

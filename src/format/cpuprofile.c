@@ -293,8 +293,7 @@ bool cpuprofile_matches(struct bytes head)
 		return false;
 	rest = head_skip_comments((struct bytes){ rest.data + 1, rest.size - 1 });
 	for (size_t i = 0; i < ARRAY_SIZE(first_keys); i++)
-		if (rest.size >= strlen(first_keys[i]) &&
-		    !memcmp(rest.data, first_keys[i], strlen(first_keys[i])))
+		if (bytes_start_with(rest, first_keys[i]))
 			return true;
 	return false;
 }

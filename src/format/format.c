@@ -17,14 +17,9 @@
 
 #define MAX_COMMENT_HEADER ((size_t)16 << 20)
 
-static bool starts_with(struct bytes head, const char *magic)
-{
-	return head.size >= strlen(magic) && !memcmp(head.data, magic, strlen(magic));
-}
-
 static bool perf_data_matches(struct bytes head)
 {
-	return starts_with(head, "PERFILE2");
+	return bytes_start_with(head, "PERFILE2");
 }
 
 const struct format formats[] = {
@@ -83,7 +78,7 @@ static int explain_unknown(struct bytes head, bool is_text, struct error *err)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(known); i++)
-		if (starts_with(head, known[i].magic))
+		if (bytes_start_with(head, known[i].magic))
 			return error_set(err, -EBADMSG, "it is %s", known[i].what);
 	if (is_text && !head_skip_comments(head).size)
 		return error_set(err, -EBADMSG, "%s",

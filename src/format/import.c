@@ -22,13 +22,11 @@ void import_deinit(struct import *import)
 
 void import_note(struct import *import, const char *format, ...)
 {
-	char text[512];
 	va_list arguments;
 
 	va_start(arguments, format);
-	vsnprintf(text, sizeof(text), format, arguments);
+	vec_push(&import->notes, xvasprintf(format, arguments));
 	va_end(arguments);
-	vec_push(&import->notes, xstrdup(text));
 }
 
 int import_check_size(const struct import *import, struct error *err)

@@ -10,6 +10,9 @@
 /* Gzipped. */
 int pprof_write(const struct profile *profile, int fd, struct error *err);
 
+/* The same, into memory. The caller frees the bytes. */
+int pprof_encode(const struct profile *profile, char **bytes, size_t *size, struct error *err);
+
 /* From a message in memory. Nothing is lost but what no sample, location or line refers to. */
 int pprof_parse(struct import *import, struct bytes message, struct error *err);
 

@@ -4,6 +4,7 @@
  */
 #include "format/pprof.h"
 
+#include "base/file.h"
 #include "base/text.h"
 #include "format/pprof_messages.h"
 #include "format/wire.h"
@@ -235,4 +236,16 @@ int pprof_write(const struct profile *profile, int fd, struct error *err)
 {
 	return format_write(&(struct write_request){ .format = format_find("pprof") }, profile, fd,
 			    err);
+}
+
+int pprof_encode(const struct profile *profile, char **bytes, size_t *size, struct error *err)
+{
+	AUTO_CLOSE int fd = file_from_memory("", 0);
+	int rc = fd < 0 ? error_from_errno(err, "cannot encode the profile")
+			: pprof_write(profile, fd, err);
+
+	if (rc < 0)
+		return rc;
+	*bytes = file_read_from_start(fd, INPUT_MAX_WHOLE, size);
+	return *bytes ? 0 : error_from_errno(err, "cannot encode the profile");
 }

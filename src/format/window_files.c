@@ -108,7 +108,7 @@ void window_files_describe(const window_files *files, struct error *sentence)
 	error_format(sentence, "The first starts at %s, and the last at %s", first, last);
 }
 
-void window_files_narrow(window_files *files, struct period period)
+void window_files_narrow(window_files *files, struct clock_range range)
 {
 	SCOPED(pool_deinit) struct pool hosts = { 0 };
 	AUTO_VEC vec_u32 earlier = { 0 }; /* by host */
@@ -118,8 +118,8 @@ void window_files_narrow(window_files *files, struct period period)
 		struct window_file *file = &files->items[i];
 		uint32_t *count = vec_slot(&earlier, pool_intern_text(&hosts, file->host));
 
-		if (file->start_ns >= period.until_ns ||
-		    (file->start_ns < period.since_ns && ++*count > EARLIER_WINDOWS_KEPT))
+		if (file->start_ns >= range.until_ns ||
+		    (file->start_ns < range.since_ns && ++*count > EARLIER_WINDOWS_KEPT))
 			window_file_deinit(file);
 	}
 	vec_for_each(file, files)

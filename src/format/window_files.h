@@ -31,5 +31,5 @@ int window_files_list(const char *folder, window_files *files, struct error *err
 /* A sentence on when they begin and end. */
 void window_files_describe(const window_files *files, struct error *sentence);
 
-/* Keeps those that may overlap a period. Only its contents tell when a window ends. */
-void window_files_narrow(window_files *files, struct period period);
+/* Keeps those that may overlap a range. Only its contents tell when a window ends. */
+void window_files_narrow(window_files *files, struct clock_range range);

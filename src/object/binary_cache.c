@@ -92,7 +92,7 @@ static int open_for_writing(const char *path, struct output **output, struct err
 /* Whether every user can read it where it is, or could before it was removed. */
 static bool is_public(int fd, const struct stat *source)
 {
-	AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", fd);
+	AUTO_FREE char *link = fd_path(fd);
 	char path[PATH_MAX] = "";
 	struct stat folder;
 

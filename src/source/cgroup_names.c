@@ -141,7 +141,7 @@ static char *path_by_id(const struct cgroups *cgroups, uint64_t id)
 	*handle = (struct file_handle){ .handle_bytes = sizeof(id), .handle_type = FILEID_KERNFS };
 	memcpy(room + offsetof(struct file_handle, f_handle), &id, sizeof(id));
 	AUTO_CLOSE int fd = open_by_handle_at(cgroups->mount_fd, handle, O_PATH | O_CLOEXEC);
-	AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", fd);
+	AUTO_FREE char *link = fd_path(fd);
 	size_t length = strlen(cgroups->mount);
 
 	if (fd < 0 || readlink(link, target, sizeof(target) - 1) < 0 ||

@@ -9,15 +9,15 @@
 #define HOUR (3600 * S)
 #define MIDNIGHT (1700006400 * S) /* 2023-11-15, UTC */
 
-static struct period period_of(const char *since, const char *until, int64_t now_ns)
+static struct clock_range range_of(const char *since, const char *until, int64_t now_ns)
 {
-	struct period period;
+	struct clock_range range;
 	struct error err;
 
-	if (period_parse((struct period_end){ "since", since },
-			 (struct period_end){ "until", until }, now_ns, &period, &err) < 0)
+	if (clock_range_parse((struct clock_range_end){ "since", since },
+			      (struct clock_range_end){ "until", until }, now_ns, &range, &err) < 0)
 		fail_msg("%s", err.text);
-	return period;
+	return range;
 }
 
 static void use_zone(const char *zone)
@@ -31,17 +31,17 @@ TEST(times_of_day_are_the_latest_such)
 	const int64_t now_ns = MIDNIGHT + 3 * HOUR + 720 * S;
 
 	use_zone("UTC");
-	assert_int_equal(period_of("03:00", NULL, now_ns).since_ns, MIDNIGHT + 3 * HOUR);
-	assert_int_equal(period_of("3:12:00", NULL, now_ns).since_ns, now_ns);
-	assert_int_equal(period_of("04:00", NULL, now_ns).since_ns, MIDNIGHT - 20 * HOUR);
-	assert_int_equal(period_of(NULL, "04:00", now_ns).until_ns, MIDNIGHT - 20 * HOUR);
-	assert_int_equal(period_of("03:00", "04:00", now_ns).until_ns, MIDNIGHT + 4 * HOUR);
-	assert_int_equal(period_of("23:00", "01:00", now_ns).until_ns, MIDNIGHT + HOUR);
-	assert_int_equal(period_of("03:00", "03:00", now_ns).until_ns, MIDNIGHT + 3 * HOUR + 1);
-	assert_int_equal(period_of("22:00-05:00", NULL, now_ns).since_ns, MIDNIGHT + 3 * HOUR);
+	assert_int_equal(range_of("03:00", NULL, now_ns).since_ns, MIDNIGHT + 3 * HOUR);
+	assert_int_equal(range_of("3:12:00", NULL, now_ns).since_ns, now_ns);
+	assert_int_equal(range_of("04:00", NULL, now_ns).since_ns, MIDNIGHT - 20 * HOUR);
+	assert_int_equal(range_of(NULL, "04:00", now_ns).until_ns, MIDNIGHT - 20 * HOUR);
+	assert_int_equal(range_of("03:00", "04:00", now_ns).until_ns, MIDNIGHT + 4 * HOUR);
+	assert_int_equal(range_of("23:00", "01:00", now_ns).until_ns, MIDNIGHT + HOUR);
+	assert_int_equal(range_of("03:00", "03:00", now_ns).until_ns, MIDNIGHT + 3 * HOUR + 1);
+	assert_int_equal(range_of("22:00-05:00", NULL, now_ns).since_ns, MIDNIGHT + 3 * HOUR);
 	use_zone("CET-1CEST,M3.5.0,M10.5.0/3");
-	assert_int_equal(period_of("04:00", NULL, now_ns).since_ns, MIDNIGHT + 3 * HOUR);
-	assert_int_equal(period_of("2023-07-01 02:00", NULL, now_ns).since_ns, 1688169600 * S);
+	assert_int_equal(range_of("04:00", NULL, now_ns).since_ns, MIDNIGHT + 3 * HOUR);
+	assert_int_equal(range_of("2023-07-01 02:00", NULL, now_ns).since_ns, 1688169600 * S);
 }
 
 TEST(other_forms_of_time)
@@ -49,18 +49,18 @@ TEST(other_forms_of_time)
 	static const char *const wrong[] = { "",     "25:00",	      "03:12 pm", "2023-13-01",
 					     "-5",   "1700000000000", "1.2.3",	  "2023-11-15T",
 					     "10mm", "2023-11-15Zulu" };
-	struct period period;
+	struct clock_range range;
 	struct error err;
 
-	assert_int_equal(period_of("90m", NULL, MIDNIGHT).since_ns, MIDNIGHT - 5400 * S);
-	assert_int_equal(period_of("-2d", "1h ago", MIDNIGHT).until_ns, MIDNIGHT - HOUR);
-	assert_int_equal(period_of("@1700006400.25", NULL, 0).since_ns, MIDNIGHT + S / 4);
-	assert_int_equal(period_of("2023-11-15T00:00:00.5Z", NULL, 0).since_ns, MIDNIGHT + S / 2);
-	assert_int_equal(period_of("0", "9999999999", 0).until_ns, INT64_MAX);
-	assert_int_equal(period_of(NULL, "9999-01-01", 0).until_ns, INT64_MAX);
+	assert_int_equal(range_of("90m", NULL, MIDNIGHT).since_ns, MIDNIGHT - 5400 * S);
+	assert_int_equal(range_of("-2d", "1h ago", MIDNIGHT).until_ns, MIDNIGHT - HOUR);
+	assert_int_equal(range_of("@1700006400.25", NULL, 0).since_ns, MIDNIGHT + S / 4);
+	assert_int_equal(range_of("2023-11-15T00:00:00.5Z", NULL, 0).since_ns, MIDNIGHT + S / 2);
+	assert_int_equal(range_of("0", "9999999999", 0).until_ns, INT64_MAX);
+	assert_int_equal(range_of(NULL, "9999-01-01", 0).until_ns, INT64_MAX);
 	for (size_t i = 0; i < ARRAY_SIZE(wrong); i++)
-		if (period_parse((struct period_end){ "since", wrong[i] }, (struct period_end){ 0 },
-				 MIDNIGHT, &period, &err) == 0)
+		if (clock_range_parse((struct clock_range_end){ "since", wrong[i] },
+				      (struct clock_range_end){ 0 }, MIDNIGHT, &range, &err) == 0)
 			fail_msg("\"%s\" was taken", wrong[i]);
 }
 

@@ -25,7 +25,7 @@ static const char *const texts[] = {
 static int open_bytes(const void *bytes, size_t size, struct input **input, struct error *err)
 {
 	AUTO_CLOSE int fd = file_from_memory(bytes, size);
-	AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", fd);
+	AUTO_FREE char *path = fd_path(fd);
 
 	return input_open(path, input, err);
 }
@@ -163,7 +163,7 @@ TEST(names_that_look_like_fields)
 TEST(a_gzipped_input_becomes_seekable)
 {
 	AUTO_CLOSE int packed = file_from_memory("", 0);
-	AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", packed);
+	AUTO_FREE char *path = fd_path(packed);
 	AUTO(input_free) struct input *input = NULL;
 	const struct format *format = NULL;
 	struct stream stream = { 0 };

@@ -24,7 +24,7 @@ static int open_root(void)
 static char *text_at(int root_fd, const char *path)
 {
 	AUTO_CLOSE int fd = path_walk_in_root(root_fd, path, 0);
-	AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", fd);
+	AUTO_FREE char *link = fd_path(fd);
 
 	assert_true(fd >= 0);
 	return file_read_text(link);

@@ -1,8 +1,8 @@
-#include "analysis/period.h"
+#include "analysis/clock_range.h"
 
 #include "analysis/filter.h"
 
-bool period_select(struct period period, struct profile **profile)
+bool clock_range_select(struct clock_range range, struct profile **profile)
 {
 	struct timeline timeline = profile_timeline(*profile);
 	int64_t start_ns = timeline.start_ns;
@@ -11,12 +11,12 @@ bool period_select(struct period period, struct profile **profile)
 	struct profile *part;
 	struct error unused;
 
-	if (start_ns >= period.until_ns || end_ns <= period.since_ns)
+	if (start_ns >= range.until_ns || end_ns <= range.since_ns)
 		return false;
-	filter.range.has_start = period.since_ns > start_ns;
-	filter.range.has_end = period.until_ns < end_ns;
-	filter.range.start_ns = timeline_offset(&timeline, period.since_ns);
-	filter.range.end_ns = timeline_offset(&timeline, period.until_ns);
+	filter.range.has_start = range.since_ns > start_ns;
+	filter.range.has_end = range.until_ns < end_ns;
+	filter.range.start_ns = timeline_offset(&timeline, range.since_ns);
+	filter.range.end_ns = timeline_offset(&timeline, range.until_ns);
 	if (timeline.has_times && (*profile)->samples.count && !filter_is_empty(&filter) &&
 	    filter_apply(*profile, &filter, &part, &unused) == 0) {
 		profile_free(*profile);

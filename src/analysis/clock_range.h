@@ -5,7 +5,7 @@
 #include "profile/profile.h"
 
 /*
- * Returns whether the profile overlaps the period. If so, and its samples have times, it is
+ * Returns whether the profile overlaps the range. If so, and its samples have times, it is
  * replaced by the part within. Without times it stays whole.
  */
-bool period_select(struct period period, struct profile **profile);
+bool clock_range_select(struct clock_range range, struct profile **profile);
