@@ -19,6 +19,7 @@
 #define MAX_PLT_SIZE (16 << 20)
 #define MAX_PROLOGUE_WORDS 256
 #define MAX_OUTRUN_DISTANCE 128
+#define MAX_GO_ACCESS_DISTANCE 256
 
 static struct instruction instruction_at(const struct object *object, uint64_t elf_vaddr)
 {
@@ -195,7 +196,7 @@ size_t code_entry_size(const struct object *object)
 	bool clears_fp = in.operation == OP_CONSTANT && in.target == REGISTER_FP && !in.immediate;
 	bool passes_sp = in.operation == OP_ADD && in.target == 0 && in.base == REGISTER_SP;
 
-	/* A library's entry point is just its first code. */
+	/* A library's entry point is just any code. */
 	if (!clears_fp && !passes_sp)
 		return 0;
 	for (; at < object->entry + MAX_ENTRY_SIZE; at += INSTRUCTION_SIZE) {
@@ -211,7 +212,8 @@ size_t code_entry_size(const struct object *object)
 /* The offset of the first access of its kind near a function's start; else 0. */
 static uint16_t find_offset(const struct object *object, uint64_t function, struct instruction like)
 {
-	for (uint64_t at = function; at < function + 256; at += INSTRUCTION_SIZE) {
+	for (uint64_t at = function; at < function + MAX_GO_ACCESS_DISTANCE;
+	     at += INSTRUCTION_SIZE) {
 		struct instruction in = instruction_at(object, at);
 
 		if (in.operation == like.operation && in.base == like.base &&

@@ -167,6 +167,7 @@ static struct instruction decode_memory(uint32_t word)
 
 struct instruction arm64_decode(uint32_t word)
 {
+	/* This is op1 of the top-level table of encodings in Arm's manual. */
 	switch (field(word, 25, 4)) {
 	case 0:
 		return make(word >> 31 ? OP_OTHER : OP_DEAD_END);

@@ -1,68 +1,14 @@
-/* Works out a frame from arm64 code without CFI, by following what it does to the registers. */
-#include "unwind/code.h"
+/* What arm64 instructions do to the registers, for the scan of code without CFI. */
+#include "unwind/scan.h"
 
-#include "base/intmap.h"
-#include "unwind/arm64_decode.h"
 #include "unwind/arm64_rule.h"
 
-#define MAX_SCAN_STEPS 4096
-#define MAX_OPEN_BRANCHES 64
-#define SCAN_BLOCK_WORDS 256
 #define MAX_PROLOGUE_DISTANCE 512 /* instructions */
 #define MAX_SIZE_DISTANCE 8
 #define FIRST_PRESERVED_REGISTER 19
 
-/* A register's value, in terms of those at the address that the scan starts from. */
-struct value {
-	enum {
-		UNKNOWN,
-		CONSTANT,
-		FROM_SP,
-		FROM_FP,
-		FROM_LINK
-	} base : 8;
-	bool loaded; /* from that address, instead of the address itself */
-	int32_t offset;
-};
-
 static const struct value unknown = { .base = UNKNOWN }, first_fp = { .base = FROM_FP },
 			  first_link = { .base = FROM_LINK };
-
-/* What a path has stored, and so is not in memory yet. */
-struct saved {
-	struct value at, value;
-};
-
-struct path {
-	uint64_t elf_vaddr;
-	struct value registers[ARM64_NO_REGISTER + 1];
-	struct saved fp, link;
-	bool after_call, passed_call;
-};
-
-struct scan {
-	const struct code_view *view;
-	uint64_t goal; /* an address to stop at, or 0 */
-	struct intmap visited;
-	struct path branches[MAX_OPEN_BRANCHES];
-	size_t branch_count;
-	uint64_t block_vaddr;
-	size_t block_size;
-	uint32_t block[SCAN_BLOCK_WORDS];
-};
-
-static struct instruction fetch(struct scan *scan, uint64_t elf_vaddr)
-{
-	if (elf_vaddr - scan->block_vaddr >= scan->block_size) {
-		scan->block_vaddr = elf_vaddr;
-		scan->block_size = object_read(scan->view->object, elf_vaddr, scan->block,
-					       sizeof(scan->block));
-		scan->block_size -= scan->block_size % INSTRUCTION_SIZE;
-	}
-	return arm64_decode(
-		scan->block_size ? scan->block[(elf_vaddr - scan->block_vaddr) / INSTRUCTION_SIZE]
-				 : 0);
-}
 
 static bool is_same(struct value a, struct value b)
 {
@@ -81,38 +27,38 @@ static struct value plus(struct value value, int64_t offset)
 		       : (struct value){ value.base, false, (int32_t)sum };
 }
 
-static struct value load(const struct path *path, struct value address)
+static struct value load(const struct scan_state *state, struct value address)
 {
 	if ((address.base != FROM_SP && address.base != FROM_FP) || address.loaded)
 		return unknown;
-	if (is_same(address, path->fp.at))
-		return path->fp.value;
-	if (is_same(address, path->link.at))
-		return path->link.value;
+	if (is_same(address, state->fp.at))
+		return state->fp.value;
+	if (is_same(address, state->link.at))
+		return state->link.value;
 	return (struct value){ address.base, true, address.offset };
 }
 
-static void store(struct path *path, struct value address, uint8_t source)
+static void store(struct scan_state *state, struct value address, uint8_t source)
 {
-	struct saved *saved = source == REGISTER_FP ? &path->fp : &path->link;
+	struct saved *saved = source == REGISTER_FP ? &state->fp : &state->link;
 
 	if ((source == REGISTER_FP || source == REGISTER_LINK) && saved->at.base == UNKNOWN &&
 	    !address.loaded)
-		*saved = (struct saved){ address, path->registers[source] };
+		*saved = (struct saved){ address, state->registers[source] };
 }
 
-static struct value sum(const struct path *path, const struct instruction *in)
+static struct value sum(const struct scan_state *state, const struct instruction *in)
 {
-	struct value base = path->registers[in->base], second = path->registers[in->second];
+	struct value base = state->registers[in->base], second = state->registers[in->second];
 
 	if (!in->sign)
 		return plus(base, in->immediate);
 	return second.base == CONSTANT ? plus(base, (int64_t)in->sign * second.offset) : unknown;
 }
 
-static void simulate(struct path *path, const struct instruction *in)
+static void simulate(struct scan_state *state, const struct instruction *in)
 {
-	struct value *registers = path->registers, base = registers[in->base];
+	struct value *registers = state->registers, base = registers[in->base];
 	struct value first = plus(base, in->immediate), second = plus(first, 8);
 
 	switch (in->operation) {
@@ -120,15 +66,15 @@ static void simulate(struct path *path, const struct instruction *in)
 		registers[in->target] = plus((struct value){ .base = CONSTANT }, in->immediate);
 		break;
 	case OP_ADD:
-		registers[in->target] = sum(path, in);
+		registers[in->target] = sum(state, in);
 		break;
 	case OP_LOAD:
-		registers[in->target] = load(path, first);
-		registers[in->second] = load(path, second);
+		registers[in->target] = load(state, first);
+		registers[in->second] = load(state, second);
 		break;
 	case OP_STORE:
-		store(path, first, in->target);
-		store(path, second, in->second);
+		store(state, first, in->target);
+		store(state, second, in->second);
 		break;
 	case OP_CALL:
 		for (int i = 0; i < FIRST_PRESERVED_REGISTER; i++)
@@ -151,10 +97,11 @@ static struct rule guess(struct frame_shape shape)
 	return rule.kind == RULE_COMPLEX ? (struct rule){ 0 } : rule;
 }
 
-static struct rule rule_at_return(const struct path *path)
+struct rule scan_rule_at_start(const struct scan_path *path)
 {
-	struct value cfa = path->registers[REGISTER_SP], fp = path->registers[REGISTER_FP];
-	struct value link = path->registers[REGISTER_LINK];
+	const struct scan_state *state = &path->state;
+	struct value cfa = state->registers[REGISTER_SP], fp = state->registers[REGISTER_FP];
+	struct value link = state->registers[REGISTER_LINK];
 
 	if ((cfa.base != FROM_SP && cfa.base != FROM_FP) || cfa.loaded ||
 	    (fp.loaded ? fp.base != cfa.base : !is_same(fp, first_fp)) ||
@@ -178,93 +125,41 @@ static bool looks_unreached(const struct instruction *in)
 	return in->operation == OP_HINT || opens_frame(in);
 }
 
-/* For a jump through a register. Returns whether it leaves the function. */
-static bool leave(struct path *path, const struct instruction *in)
+struct scan_state scan_first_state(bool after_call)
 {
-	/* What comes next is not reached this way, even if it is the goal. */
-	path->elf_vaddr = 0;
-	if (in->operation == OP_RETURN)
-		path->registers[REGISTER_LINK] = path->registers[in->base];
-	/* Veneers and tail calls go through these two. Otherwise it may be a switch. */
-	return in->operation == OP_RETURN || in->base == 16 || in->base == 17;
+	struct scan_state state = { 0 };
+
+	state.registers[REGISTER_SP].base = FROM_SP;
+	state.registers[REGISTER_FP] = first_fp;
+	state.registers[REGISTER_LINK] = after_call ? unknown : first_link;
+	return state;
 }
 
-/* Returns true at a return or a tail call. Branches not taken are left for later. */
-static bool follow(struct scan *scan, struct path *path)
+enum scan_flow scan_step(struct scan_path *path, struct bytes code, uint64_t *target)
 {
-	const struct code_view *view = scan->view;
+	struct cursor c = cursor_at(code, 0);
+	struct instruction in = arm64_decode(cursor_u32(&c));
 
-	while (scan->visited.count < MAX_SCAN_STEPS &&
-	       !intmap_get(&scan->visited, path->elf_vaddr)) {
-		intmap_put(&scan->visited, path->elf_vaddr, 1);
-		if (path->elf_vaddr == scan->goal ||
-		    view->cover(view->context, path->elf_vaddr) != CODE_BARE)
-			return false;
-		struct instruction in = fetch(scan, path->elf_vaddr);
-		uint64_t target = path->elf_vaddr + in.immediate;
-
-		if (in.operation == OP_DEAD_END || (path->after_call && looks_unreached(&in)))
-			return false;
-		path->elf_vaddr += INSTRUCTION_SIZE;
-		path->after_call = in.operation == OP_CALL;
-		path->passed_call |= path->after_call;
-		if (in.operation == OP_RETURN ||
-		    (in.operation == OP_JUMP && in.base != ARM64_NO_REGISTER))
-			return leave(path, &in);
-		if (in.operation == OP_JUMP) {
-			path->elf_vaddr = target;
-			if (view->cover(view->context, target) == CODE_FUNCTION_START)
-				return true;
-		} else if (in.operation == OP_BRANCH && scan->branch_count < MAX_OPEN_BRANCHES) {
-			scan->branches[scan->branch_count] = *path;
-			scan->branches[scan->branch_count++].elf_vaddr = target;
-		} else {
-			simulate(path, &in);
-		}
+	if (path->elf_vaddr % INSTRUCTION_SIZE || in.operation == OP_DEAD_END ||
+	    (path->after_call && looks_unreached(&in)))
+		return FLOW_STOP;
+	*target = path->elf_vaddr + in.immediate;
+	path->elf_vaddr += INSTRUCTION_SIZE;
+	switch (in.operation) {
+	case OP_RETURN:
+		path->state.registers[REGISTER_LINK] = path->state.registers[in.base];
+		return FLOW_LEAVE;
+	case OP_JUMP:
+		if (in.base == ARM64_NO_REGISTER)
+			return FLOW_JUMP;
+		/* Veneers and tail calls go through x16 and x17. */
+		return in.base == 16 || in.base == 17 ? FLOW_LEAVE : FLOW_UNKNOWN;
+	case OP_BRANCH:
+		return FLOW_BRANCH;
+	default:
+		simulate(&path->state, &in);
+		return in.operation == OP_CALL ? FLOW_CALL : FLOW_NEXT;
 	}
-	return false;
-}
-
-static void start_scan(struct scan *scan, const struct code_view *view, uint64_t elf_vaddr,
-		       uint64_t goal)
-{
-	scan->view = view;
-	scan->goal = goal;
-	scan->visited = (struct intmap){ 0 };
-	scan->block_vaddr = scan->block_size = 0;
-	scan->branch_count = elf_vaddr % INSTRUCTION_SIZE == 0;
-	scan->branches[0] = (struct path){
-		.elf_vaddr = elf_vaddr,
-		.registers = { [REGISTER_FP] = first_fp,
-			       [REGISTER_LINK] = first_link,
-			       [REGISTER_SP].base = FROM_SP },
-	};
-}
-
-struct rule code_find_return(const struct code_view *view, uint64_t elf_vaddr, bool *certain)
-{
-	struct rule found = { 0 };
-	struct scan scan;
-	uint64_t callee;
-
-	start_scan(&scan, view, elf_vaddr, 0);
-	if (code_follows_call(view->object, elf_vaddr, &callee)) {
-		scan.branches[0].after_call = scan.branches[0].passed_call = true;
-		scan.branches[0].registers[REGISTER_LINK] = unknown;
-	}
-	*certain = false;
-	while (scan.branch_count && !*certain) {
-		struct path path = scan.branches[--scan.branch_count];
-		struct rule rule =
-			follow(&scan, &path) ? rule_at_return(&path) : (struct rule){ 0 };
-
-		if (rule.kind == RULE_NONE || (found.kind != RULE_NONE && path.passed_call))
-			continue;
-		found = rule;
-		*certain = !path.passed_call;
-	}
-	intmap_deinit(&scan.visited);
-	return found;
 }
 
 static bool holds(const struct saved *saved, struct value value)
@@ -272,39 +167,23 @@ static bool holds(const struct saved *saved, struct value value)
 	return saved->at.base == FROM_SP && is_same(saved->value, value);
 }
 
-static struct rule rule_at_goal(const struct path *path)
+struct rule scan_rule_at_end(const struct scan_path *path)
 {
-	const struct value *registers = path->registers;
-	bool saves_link = holds(&path->link, first_link), saves_fp = holds(&path->fp, first_fp);
+	const struct scan_state *state = &path->state;
+	const struct value *registers = state->registers;
+	bool saves_link = holds(&state->link, first_link), saves_fp = holds(&state->fp, first_fp);
 	bool has_link = is_same(registers[REGISTER_LINK], first_link),
 	     has_fp = is_same(registers[REGISTER_FP], first_fp);
 	/* With a frame pointer, the function is free to push as much as it likes, as V8's do. */
-	bool from_fp = saves_fp && is_same(registers[REGISTER_FP], path->fp.at);
+	bool from_fp = saves_fp && is_same(registers[REGISTER_FP], state->fp.at);
 	struct value base = registers[from_fp ? REGISTER_FP : REGISTER_SP];
 
 	if (base.base != FROM_SP || base.loaded || !(saves_link || has_link) ||
 	    !(saves_fp || has_fp))
 		return (struct rule){ 0 };
 	return guess((struct frame_shape){ from_fp ? RULE_FP : RULE_SP, -(int64_t)base.offset,
-					   !has_link, !has_fp, path->link.at.offset,
-					   path->fp.at.offset });
-}
-
-static struct rule rule_from_prologue(const struct code_view *view, uint64_t start, uint64_t goal)
-{
-	struct rule rule = { 0 };
-	struct scan scan;
-
-	start_scan(&scan, view, start, goal);
-	while (scan.branch_count && rule.kind == RULE_NONE) {
-		struct path path = scan.branches[--scan.branch_count];
-
-		follow(&scan, &path);
-		if (path.elf_vaddr == goal)
-			rule = rule_at_goal(&path);
-	}
-	intmap_deinit(&scan.visited);
-	return rule;
+					   !has_link, !has_fp, state->link.at.offset,
+					   state->fp.at.offset });
 }
 
 /* A large frame's size goes into a register, shortly before it is taken off the stack pointer. */
@@ -342,7 +221,7 @@ struct rule code_find_prologue(const struct code_view *view, uint64_t elf_vaddr)
 		struct instruction in = arm64_decode(code[i]);
 
 		if (opens_frame(&in) || sizes_frame(&in, code + i + 1))
-			rule = rule_from_prologue(view, first + i * INSTRUCTION_SIZE, elf_vaddr);
+			rule = scan_from_prologue(view, first + i * INSTRUCTION_SIZE, elf_vaddr);
 	}
 	return rule;
 }

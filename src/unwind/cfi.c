@@ -3,8 +3,8 @@
 #include <dwarf.h>
 
 /*
- * Each function may pay for its CIE again, and each frame for its FDE. Real CIEs are under 64
- * bytes, and the FDEs of the largest generated functions some tens of kilobytes.
+ * These bound our time: a CIE may be run again for each function, and an FDE for each frame. Real
+ * CIEs are under 64 bytes, and the FDEs of the largest generated functions some tens of kilobytes.
  */
 #define MAX_COMMON_SIZE 256
 #define MAX_INSTRUCTIONS_SIZE (256 << 10)
@@ -99,8 +99,7 @@ static void read_augmentation(struct cursor *c, const char *letters, struct cfi_
 			read_encoded_value(&data, cursor_u8(&data));
 		else if (*letters == 'S')
 			common->is_signal_frame = true;
-		else if (*letters != 'B' &&
-			 *letters != 'G') /* arm64's second key, and its tagged stack */
+		else if (!strchr("BG", *letters)) /* arm64's second key, and its tagged stack */
 			cursor_fail(&data);
 	}
 	if (data.failed)

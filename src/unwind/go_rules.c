@@ -77,8 +77,7 @@ struct rule go_rule(const struct go_rules *rules, const struct go_function *func
 	/* Go's own tracebacks stop at a signal handler. We can go on to what it interrupted. */
 	if ((function->flags & GO_TOP_FRAME) && !is_named(function, "runtime.sigtramp"))
 		return (struct rule){ .kind = RULE_ROOT };
-	/* To call these from anywhere, the runtime pushes the link register, and no table says so.
-	 */
+	/* To inject a call of these, the runtime pushes the link register, and no table says so. */
 	if (LINK_REGISTER_MASK &&
 	    (is_named(function, "runtime.asyncPreempt") || is_named(function, "runtime.sigpanic") ||
 	     is_named(function, "runtime.debugCallV2")))

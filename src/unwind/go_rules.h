@@ -12,7 +12,6 @@ struct go_rules {
 
 void go_rules_init(struct go_rules *rules, const struct object *object);
 
-/* The rule where the function has `stack_size` bytes on the stack, beside what its call put there.
- */
+/* The rule where the function has `stack_size` bytes on the stack, beside what its call pushed. */
 struct rule go_rule(const struct go_rules *rules, const struct go_function *function,
 		    int32_t stack_size);

@@ -40,8 +40,7 @@ struct unwind_cache *unwind_cache_new(void)
 
 struct unwind_info *unwind_cache_get(struct unwind_cache *cache, const struct object *object)
 {
-	vec_extend_to(&cache->by_object_id, object->id + 1);
-	struct unwind_info **info = &cache->by_object_id.items[object->id];
+	struct unwind_info **info = vec_slot(&cache->by_object_id, object->id);
 
 	if (!*info) {
 		*info = xmalloc(sizeof(**info));
@@ -313,7 +312,6 @@ enum row_search unwind_info_row(struct unwind_info *info, uint64_t elf_vaddr, st
 	load(info);
 	const struct cfi_function *function = function_at(info, elf_vaddr);
 	struct cfi_reader *reader = &info->cache->reader;
-
 	enum row_search in_go = find_go_row(info, elf_vaddr, row);
 
 	if (in_go != ROW_ABSENT)
@@ -368,7 +366,7 @@ struct scanned {
 	const struct cfi_function *outrun; /* whose CFI is set aside; else NULL */
 };
 
-static enum code_cover cover(const void *context, uint64_t elf_vaddr)
+static enum code_cover cfi_at(const void *context, uint64_t elf_vaddr)
 {
 	const struct scanned *scanned = context;
 	const struct unwind_info *info = scanned->info;
@@ -403,7 +401,7 @@ struct rule unwind_info_guess(struct unwind_info *info, uint64_t elf_vaddr, bool
 		const struct cfi_function *function = function_at(info, elf_vaddr);
 		struct scanned scanned = { info, function && function->start < elf_vaddr ? function
 											 : NULL };
-		struct code_view view = { info->object, cover, &scanned };
+		struct code_view view = { info->object, cfi_at, &scanned };
 
 		rule = code_find_return(&view, elf_vaddr, certain);
 		if (rule.kind == RULE_NONE && code_is_thread_end(info->object, elf_vaddr))

@@ -27,7 +27,7 @@ enum row_search {
 	ROW_FOUND,
 	ROW_ABSENT,
 	ROW_DAMAGED,
-	ROW_NEEDS_HEAP, /* only the kernel side can follow it */
+	ROW_NEEDS_HEAP, /* Go's switch of stacks, which only the kernel side can follow */
 };
 
 enum row_search unwind_info_row(struct unwind_info *info, uint64_t elf_vaddr, struct cfi_row *row);

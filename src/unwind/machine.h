@@ -5,7 +5,6 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "base/cursor.h"
 #include "bpf/records.h"
 
 struct stack_page {
@@ -38,14 +37,3 @@ static inline void registers_set(struct registers *registers, unsigned number, u
 	registers->value[number] = value;
 	registers->known |= 1ull << number;
 }
-
-enum evaluation {
-	EVALUATED,
-	EVALUATION_LACKS_MEMORY,
-	EVALUATION_FAILED,
-};
-
-/* Runs a DWARF expression. `cfa`, unless NULL, is pushed first. */
-enum evaluation expression_evaluate(struct bytes expression, const struct registers *registers,
-				    const struct stack_copy *stack, const uint64_t *cfa,
-				    uint64_t *result);

@@ -5,13 +5,15 @@
 #include "unwind/cfi.h"
 
 struct code_range {
-	uint64_t start, end;
+	uint64_t start, end; /* ELF addresses */
 };
+
+typedef VEC(struct code_range) code_ranges;
 
 /* What is missing or unreadable is empty. */
 struct unwind_sections {
 	struct cfi_section eh_frame, debug_frame;
-	VEC(struct code_range) plts;
+	code_ranges plts;
 };
 
 void unwind_sections_read(const struct object *object, struct unwind_sections *sections);

@@ -2,53 +2,11 @@
 
 #include <sys/auxv.h>
 
+#include "unwind/expression.h"
 #include "unwind/rule.h"
 
 #define CLONE_GAP_SIZE 16
 #define MAX_ARGUMENTS (UINT64_C(1) << 16)
-
-const char *stack_end_reason(enum stack_end end)
-{
-	static const char *const reasons[STACK_END_COUNT] = {
-		[STACK_WHOLE] = "whole",
-		[STACK_TOO_DEEP] = "deeper than --max-depth",
-		[STACK_KERNEL_TOO_DEEP] = "kernel stack too deep",
-		[STACK_NO_CFI] = "no unwind information",
-		[STACK_BAD_CFI] = "unusable unwind information",
-		[STACK_BAD_RETURN] = "bad return address",
-		[STACK_NOT_COPIED] = "stack not readable",
-		[STACK_NO_ROOM] = "no room to copy the stack",
-		[STACK_NO_FILE] = "object file not available",
-		[STACK_UNMAPPED] = "code in no known mapping",
-		[STACK_MAPPINGS_CHANGED] = "mappings changed",
-		[STACK_MAPPINGS_UNKNOWN] = "mappings unknown",
-		[STACK_32_BIT] = "32-bit process",
-		[STACK_MEMORY_LOCKED] = "memory is locked",
-		[STACK_COPY_CUT] = "deeper than perf's copy",
-		[STACK_CHAIN_ENDS] = "frame pointers end",
-		[STACK_NO_CHAIN] = "recorded without a call graph",
-		[STACK_FOREIGN] = "another architecture or a guest",
-		[STACK_PYTHON_TOO_DEEP] = "Python stack too deep",
-	};
-
-	return reasons[end];
-}
-
-const char *stack_end_remedy(enum stack_end end)
-{
-	static const char *const remedies[STACK_END_COUNT] = {
-		[STACK_TOO_DEEP] = " (raise it)",
-		[STACK_KERNEL_TOO_DEEP] = " (raise kernel.perf_event_max_stack)",
-		[STACK_NO_ROOM] = " (raise --buffer-size, or lower -F)",
-		[STACK_MEMORY_LOCKED] = " (a thread is stuck with the process's mmap lock)",
-		[STACK_COPY_CUT] =
-			" (raise --stack-size, or for perf.data the size in --call-graph dwarf,65528)",
-		[STACK_CHAIN_ENDS] = " (record with --call-graph dwarf)",
-		[STACK_NO_CHAIN] = " (record with --call-graph dwarf)",
-	};
-
-	return remedies[end] ?: "";
-}
 
 struct walker {
 	const struct address_space *space;
@@ -104,8 +62,7 @@ static struct step failure(enum evaluation result)
 	return ends(result == EVALUATION_LACKS_MEMORY ? STACK_NOT_COPIED : STACK_BAD_CFI);
 }
 
-/* CFI goes on pointing at a register's slot after it is popped, and perf copies nothing below sp.
- */
+/* CFI still points at a register's slot after it is popped, but perf copies nothing below sp. */
 static bool is_popped(const struct walker *walker, const struct cfi_rule *rule, uint64_t cfa)
 {
 	return rule->kind == CFI_AT_CFA_OFFSET && cfa + rule->offset < walker->stack->lowest;
@@ -199,7 +156,6 @@ static struct step try_guess(const struct walker *walker, struct rule rule, enum
 {
 	struct cfi_row row = row_from_rule(rule);
 	struct step step = apply_row(walker, &row);
-
 	uint64_t cfa = step.registers.value[REGISTER_SP];
 
 	if (step.is_start_of_process)
@@ -258,6 +214,7 @@ static struct step step_without_cfi(const struct walker *walker, struct code_pla
 	if (is_exact && is_newborn_thread(walker, place))
 		return ends(STACK_WHOLE);
 	struct rule rule = unwind_info_guess(place.info, place.elf_vaddr + !is_exact, &certain);
+
 	if (rule.kind == RULE_ROOT) {
 		walker->space->learn(walker->space->context, walker->frame, rule);
 		return ends(STACK_WHOLE);
@@ -282,7 +239,7 @@ static struct step step_without_cfi(const struct walker *walker, struct code_pla
 	return learned(walker, step, rule);
 }
 
-/* The kernel takes such a step only when it has been taught how. */
+/* A guess may have left a wrong stack pointer. The kernel side takes this step only if taught. */
 static struct step step_after_guess(const struct walker *walker, struct code_place place,
 				    struct cfi_row *row)
 {
@@ -330,7 +287,7 @@ static struct step take_step(const struct walker *walker)
 
 	switch (place.kind) {
 	case PLACE_OBJECT:
-		/* x32's registers do not tell. */
+		/* An x32 process has 64-bit registers, so only its objects give it away. */
 		return unwind_info_object(place.info)->is_64_bit ? step_in_object(walker, place)
 								 : ends(STACK_32_BIT);
 	case PLACE_ANONYMOUS:
@@ -342,7 +299,10 @@ static struct step take_step(const struct walker *walker)
 	}
 }
 
-/* Our first stack lies at the end of the address space, which is as large in every process. */
+/*
+ * arm64 signs return addresses in the bits above the address space. That is as large in every
+ * process, and our own first stack, which AT_RANDOM points into, lies at its end.
+ */
 static uint64_t find_signature_bits(void)
 {
 	uint64_t size = UINT64_C(1) << (64 - __builtin_clzll(getauxval(AT_RANDOM) | 1));

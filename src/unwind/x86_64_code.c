@@ -26,6 +26,7 @@ bool code_is_native(const struct object *object)
 	return object->machine == EM_X86_64 && object->is_64_bit;
 }
 
+/* No such function is known. */
 bool code_belies_cfi(const struct object *object, uint64_t function)
 {
 	(void)object, (void)function;
@@ -94,7 +95,7 @@ bool code_is_signal_return(const struct object *object, uint64_t elf_vaddr)
 	       CODE_EQUALS(object, elf_vaddr, "\xb8\x0f\0\0\0\x0f\x05");
 }
 
-/* clone() has no CFI there, by which the unwinder knows it. */
+/* clone() has no CFI there, and is_newborn_thread() in unwinder.c knows it by that. */
 bool code_is_new_thread(const struct object *object, uint64_t elf_vaddr,
 			const struct registers *registers)
 {
@@ -137,8 +138,8 @@ size_t code_entry_size(const struct object *object)
 	struct instruction in;
 
 	if (CODE_EQUALS(object, first, ENDBR))
-		first += 4;
-	/* A library's entry point is just its first code. This clears rbp, or passes on rsp. */
+		first += strlen(ENDBR);
+	/* Start-up code clears rbp, or passes on rsp. A library's entry point is just any code. */
 	if (!CODE_EQUALS(object, first, "\x31\xed") &&
 	    !CODE_EQUALS(object, first, "\x48\x31\xed") &&
 	    !CODE_EQUALS(object, first, "\x48\x89\xe7"))
@@ -153,7 +154,8 @@ size_t code_entry_size(const struct object *object)
 	return at;
 }
 
-/* It loads the running g through %fs, and then compares it with m.gsignal, m.g0 and m.curg. */
+/* systemstack loads the running g through %fs, and then compares it with m.gsignal, m.g0 and
+ * m.curg. */
 struct go_offsets code_find_go_offsets(const struct object *object, uint64_t systemstack,
 				       uint64_t morestack)
 {

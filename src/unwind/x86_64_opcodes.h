@@ -26,7 +26,6 @@ enum opcode {
 	OP_JUMP_SHORT = 0xeb,
 	OP_HALT = 0xf4,
 	OP_INDIRECT = 0xff,
-	OP_SYSCALL = 0x0f05,
 	OP_UD2 = 0x0f0b,
 	OP_ENDBR = 0x0f1e,
 	OP_LONG_NOP = 0x0f1f,
@@ -59,6 +58,7 @@ static inline bool is_jump(const struct instruction *in)
 	return in->opcode == OP_JUMP || in->opcode == OP_JUMP_SHORT || is_indirect(in, GROUP_JUMP);
 }
 
+/* Jcc in both lengths, and LOOP and JRCXZ. */
 static inline bool is_branch(const struct instruction *in)
 {
 	return (in->opcode & ~15) == 0x70 || (in->opcode & ~15) == 0x0f80 ||

@@ -4,7 +4,7 @@
  */
 #include "fuzz.h"
 
-#include "unwind/machine.h"
+#include "unwind/expression.h"
 #include "unwind/rule.h"
 
 static void evaluate(struct bytes expression)

@@ -7,8 +7,8 @@
 
 #include "base/file.h"
 #include "object/elf_file.h"
+#include "unwind/expression.h"
 #include "unwind/info.h"
-#include "unwind/machine.h"
 #include "unwind/rule.h"
 #include "unwind/sections.h"
 
