@@ -42,7 +42,8 @@ static void grow(struct intmap *map)
 
 void intmap_put(struct intmap *map, uint64_t key, uint64_t value)
 {
-	if (4 * (map->count + 1) > 3 * map->capacity)
+	/* A new value for a known key must move no slot: it may come within intmap_for_each(). */
+	if (4 * (map->count + 1) > 3 * map->capacity && !intmap_get(map, key))
 		grow(map);
 	struct intmap_slot *slot = probe(map, key);
 

@@ -333,6 +333,29 @@ TEST(kernel_threads_count_if_they_serve_a_target)
 	assert_charged("", WORK_OF_IRQ(51), .is_bystander = true);
 }
 
+/* The table of holders is full at several of these counts. */
+TEST(a_sweep_reads_every_holder)
+{
+	put_two_amd();
+	look("amdgpu");
+	for (uint32_t count = 1; count <= 25; count++) {
+		uint64_t now_ns = FAR_FUTURE_NS + count * 60 * NS_PER_S;
+		uint32_t pid = PID + count;
+		struct device_user *user =
+			device_users_get(&watch->users, pid, pid, (struct image_id){ 0 });
+
+		put_link("/dev/null", "proc/%u/fd/3", pid);
+		device_users_refresh(&watch->users, user, &watch->inventory,
+				     now_ns - 30 * NS_PER_S);
+		device_users_sweep(&watch->users, &watch->inventory, now_ns, 0);
+		assert_int_equal(watch->users.holders.count, count);
+		intmap_for_each(slot, &watch->users.holders) {
+			user = intmap_slot_pointer(slot);
+			assert_int_equal(user->use.time_ns, now_ns);
+		}
+	}
+}
+
 TEST(intel)
 {
 	put_function("0000:00:02.0", "0x8086", "0xfff1", "0x030000", "i915");
@@ -539,6 +562,7 @@ int main(void)
 		IN_TREE(amd),
 		IN_TREE(kernel_threads_count_if_they_serve_a_target),
 		IN_TREE(a_process_is_judged_by_readings_on_both_sides),
+		IN_TREE(a_sweep_reads_every_holder),
 		IN_TREE(intel),
 		IN_TREE(habana),
 		IN_TREE(google),
