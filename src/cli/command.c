@@ -42,6 +42,8 @@ int fail_usage(const struct command *command, const struct error *err)
 int next_option(int argc, char **argv, const char *letters, const struct option *options,
 		struct error *err)
 {
+	int first_unread = optind;
+
 	opterr = 0;
 	int letter = getopt_long(argc, argv, letters, options, NULL);
 	const char *word = argv[optind - 1];
@@ -50,7 +52,8 @@ int next_option(int argc, char **argv, const char *letters, const struct option 
 		return error_set(err, '?', "%s needs a value", word);
 	if (letter != '?')
 		return letter;
-	if (optopt && text_starts_with(word, "--"))
+	/* In the middle of a word such as -xh, `word` is still the one before it. */
+	if (optopt && optind > first_unread && text_starts_with(word, "--"))
 		return error_set(err, '?', "%.*s takes no value", (int)strcspn(word, "="), word);
 	if (optopt)
 		return error_set(err, '?', "there is no option -%c", optopt);

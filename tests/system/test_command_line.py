@@ -58,6 +58,7 @@ def test_help_has_examples(words):
         ("record", "-p PID"),
         ("record --colour -a", "--colour"),
         ("record -x", "-x"),
+        ("record --timeline -xa", "no option -x"),
         ("record -a --web=yes", "--web takes no value"),
         ("record -p", "-p needs a value"),
         ("record -a --sampler ebpf", "auto, bpf or perf"),
