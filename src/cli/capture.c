@@ -27,7 +27,7 @@ static const char help[] =
 	"  -F, --frequency HZ     samples a second on each CPU (999)\n"
 	"      --attempts N       how often to ask a host that is unavailable or has no samples (3)\n" ACCESS_HELP
 	"  -h, --help\n"
-	"\n" FILTERS_HELP "\n"
+	"\n" SAMPLE_FILTERS_HELP "\n"
 	"Examples:\n"
 	"  ctprof capture --hosts 127.0.0.1:7070 --logdir logs --token-file token\n"
 	"  ctprof capture --hosts @workers.txt --logdir logs -d 5s --comm python3 --token-file token\n";
@@ -41,17 +41,7 @@ static const struct option long_options[] = {
 	AGENTS_OPTIONS,
 	{ "logdir", required_argument, NULL, OPTION_LOGDIR },
 	{ "attempts", required_argument, NULL, OPTION_ATTEMPTS },
-	{ "pid", required_argument, NULL, OPTION_FILTER_PID },
-	{ "tid", required_argument, NULL, OPTION_FILTER_TID },
-	{ "comm", required_argument, NULL, OPTION_FILTER_COMM },
-	{ "thread", required_argument, NULL, OPTION_FILTER_THREAD },
-	{ "dso", required_argument, NULL, OPTION_FILTER_DSO },
-	{ "device", required_argument, NULL, OPTION_FILTER_DEVICE },
-	{ "label", required_argument, NULL, OPTION_FILTER_LABEL },
-	{ "start", required_argument, NULL, OPTION_FILTER_START },
-	{ "end", required_argument, NULL, OPTION_FILTER_END },
-	{ "max-depth", required_argument, NULL, OPTION_KEEP_DEPTH },
-	{ "idle", no_argument, NULL, OPTION_IDLE },
+	SAMPLE_FILTER_OPTIONS,
 	{ "help", no_argument, NULL, 'h' },
 	{ 0 },
 };

@@ -14,7 +14,8 @@
 	"      --show-interpreter-frames\n"                                                        \
 	"                         for simpleperf's perf.data: keep ART's own frames\n"
 
-#define FILTERS_HELP                                                                                  \
+/* These go by what is in a profile, so an agent can apply them too. */
+#define SAMPLE_FILTERS_HELP                                                                           \
 	"Filters, which must all hold. Lists are comma-separated or repeated:\n"                      \
 	"      --pid PID,...      processes\n"                                                        \
 	"      --tid TID,...      threads\n"                                                          \
@@ -25,10 +26,13 @@
 	"      --label KEY=VALUE  such as cgroup=/system.slice, container=ID, pod=UID or host=NAME\n" \
 	"      --start TIME       from the profile's start, such as 10, 1.5s or 500ms\n"              \
 	"      --end TIME         likewise; a sample at this very time is left out\n"                 \
-	"      --since WHEN       for an agent's folder: 03:12, 2026-12-25T03:12Z or 10m (ago)\n"     \
-	"      --until WHEN       likewise; a window that overlaps counts whole\n"                    \
 	"      --max-depth N      keep the innermost N frames of each stack\n"                        \
 	"      --idle             keep idle samples: pid 0, and V8's (idle) and (program)\n"
+
+#define FILTERS_HELP                                                                               \
+	SAMPLE_FILTERS_HELP                                                                        \
+	"      --since WHEN       for an agent's folder: 03:12, 2026-12-25T03:12Z or 10m (ago)\n"  \
+	"      --until WHEN       likewise; a window that overlaps counts whole\n"
 
 /* The values of the long options; a command's own follow. */
 enum {
@@ -51,14 +55,9 @@ enum {
 };
 
 // clang-format off
-#define LOAD_OPTIONS                                                                               \
-	{ "from", required_argument, NULL, OPTION_FROM },                                          \
-	SYMBOL_OPTIONS,                                                                            \
-	{ "show-interpreter-frames", no_argument, NULL, OPTION_INTERPRETER_FRAMES },               \
+#define SAMPLE_FILTER_OPTIONS                                                                      \
 	{ "idle", no_argument, NULL, OPTION_IDLE },                                                \
 	{ "max-depth", required_argument, NULL, OPTION_KEEP_DEPTH },                               \
-	{ "since", required_argument, NULL, OPTION_SINCE },                                        \
-	{ "until", required_argument, NULL, OPTION_UNTIL },                                        \
 	{ "pid", required_argument, NULL, OPTION_FILTER_PID },                                     \
 	{ "tid", required_argument, NULL, OPTION_FILTER_TID },                                     \
 	{ "comm", required_argument, NULL, OPTION_FILTER_COMM },                                   \
@@ -68,6 +67,14 @@ enum {
 	{ "label", required_argument, NULL, OPTION_FILTER_LABEL },                                 \
 	{ "start", required_argument, NULL, OPTION_FILTER_START },                                 \
 	{ "end", required_argument, NULL, OPTION_FILTER_END }
+
+#define LOAD_OPTIONS                                                                               \
+	{ "from", required_argument, NULL, OPTION_FROM },                                          \
+	SYMBOL_OPTIONS,                                                                            \
+	{ "show-interpreter-frames", no_argument, NULL, OPTION_INTERPRETER_FRAMES },               \
+	{ "since", required_argument, NULL, OPTION_SINCE },                                        \
+	{ "until", required_argument, NULL, OPTION_UNTIL },                                        \
+	SAMPLE_FILTER_OPTIONS
 // clang-format on
 
 /* All zeros is the defaults. */

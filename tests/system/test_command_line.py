@@ -50,6 +50,17 @@ def test_help_has_examples(words):
 
 
 @pytest.mark.unprivileged
+def test_every_option_in_a_help_is_known():
+    for command in re.findall(r"^  (\w+)  +\w", run(CTPROF, "--help").stdout, re.M):
+        options = re.findall(r"^  (?:-\w,|   ) (--[\w-]+)", run(CTPROF, command, "-h").stdout, re.M)
+        assert "--help" in options
+        for option in set(options) - {"--help"}:
+            # The first -? may become the option's value. The second ends the command.
+            said = run(CTPROF, command, option, "-?", "-?", status=2).stderr
+            assert f"no option {option}" not in said
+
+
+@pytest.mark.unprivileged
 @pytest.mark.parametrize(
     "words, said",
     [
