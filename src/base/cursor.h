@@ -49,6 +49,11 @@ static inline struct bytes cursor_take(struct cursor *c, uint64_t size)
 	return (struct bytes){ c->bytes.data + c->at - size, size };
 }
 
+static inline struct bytes cursor_take_rest(struct cursor *c)
+{
+	return cursor_take(c, cursor_left(c));
+}
+
 /* `size` is at most 8. */
 static inline uint64_t cursor_uint(struct cursor *c, size_t size)
 {
@@ -81,6 +86,14 @@ static inline uint32_t cursor_u32(struct cursor *c)
 static inline uint64_t cursor_u64(struct cursor *c)
 {
 	return cursor_uint(c, 8);
+}
+
+/* One number at an offset; 0 if that is outside. `size` is at most 8. */
+static inline uint64_t bytes_uint_at(struct bytes bytes, uint64_t offset, size_t size)
+{
+	struct cursor c = cursor_at(bytes, offset);
+
+	return cursor_uint(&c, size);
 }
 
 uint64_t cursor_uleb(struct cursor *c);

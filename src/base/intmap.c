@@ -9,6 +9,13 @@ void intmap_deinit(struct intmap *map)
 	*map = (struct intmap){ 0 };
 }
 
+void intmap_deinit_and_free(struct intmap *map)
+{
+	intmap_for_each(slot, map)
+		free(intmap_slot_pointer(slot));
+	intmap_deinit(map);
+}
+
 static struct intmap_slot *probe(const struct intmap *map, uint64_t key)
 {
 	size_t mask = map->capacity - 1, at = hash_u64(key) & mask;

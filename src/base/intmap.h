@@ -15,6 +15,9 @@ struct intmap {
 
 void intmap_deinit(struct intmap *map);
 
+/* The same for a map of pointers, which it passes to free(). */
+void intmap_deinit_and_free(struct intmap *map);
+
 /* Returns 0 for a missing key. */
 uint64_t intmap_get(const struct intmap *map, uint64_t key);
 void intmap_put(struct intmap *map, uint64_t key, uint64_t value);

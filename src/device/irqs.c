@@ -9,9 +9,7 @@
 
 void irq_owners_deinit(struct irq_owners *owners)
 {
-	intmap_for_each(slot, &owners->by_irq)
-		free(intmap_slot_pointer(slot));
-	intmap_deinit(&owners->by_irq);
+	intmap_deinit_and_free(&owners->by_irq);
 }
 
 static struct irq_history *history_of(struct irq_owners *owners, uint32_t irq)

@@ -150,7 +150,7 @@ static char *read_supplement_link(Elf *elf, const char **name)
 {
 	struct cursor c = cursor_at(elf_section_bytes(elf, ".gnu_debugaltlink", MAX_LINK_SIZE), 0);
 	*name = cursor_text(&c);
-	struct bytes id = cursor_take(&c, cursor_left(&c));
+	struct bytes id = cursor_take_rest(&c);
 
 	return id.size ? text_from_bytes_hex(id.data, id.size) : NULL;
 }

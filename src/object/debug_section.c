@@ -42,7 +42,7 @@ bool debug_section_find(Elf *elf, const char *name, size_t limit, struct debug_s
 	} else if ((header.sh_flags & SHF_COMPRESSED) && !read_header(elf, &c, section)) {
 		return false;
 	}
-	section->stored = cursor_take(&c, cursor_left(&c));
+	section->stored = cursor_take_rest(&c);
 	return section->stored.size > 0;
 }
 

@@ -18,7 +18,7 @@ static struct bytes rest_from(struct bytes whole, uint64_t offset)
 {
 	struct cursor c = cursor_at(whole, offset);
 
-	return cursor_take(&c, cursor_left(&c));
+	return cursor_take_rest(&c);
 }
 
 static bool parse_header(struct bytes whole, struct go_table *table)

@@ -20,13 +20,6 @@ struct python_reader {
 	void *context;
 };
 
-static void drop_pages(struct python_reader *reader)
-{
-	intmap_for_each(slot, &reader->pages)
-		free(intmap_slot_pointer(slot));
-	intmap_deinit(&reader->pages);
-}
-
 static const uint8_t *page_at(struct python_reader *reader, uint64_t address)
 {
 	uint8_t *page = intmap_get_pointer(&reader->pages, address);
@@ -34,7 +27,7 @@ static const uint8_t *page_at(struct python_reader *reader, uint64_t address)
 	if (page)
 		return page;
 	if (reader->pages.count == MAX_KEPT_PAGES)
-		drop_pages(reader);
+		intmap_deinit_and_free(&reader->pages);
 	page = guarded_read_memory(reader->pid, reader->tid, address, STACK_PAGE_SIZE);
 	if (page)
 		intmap_put_pointer(&reader->pages, address, page);
@@ -110,7 +103,7 @@ struct python_reader *python_reader_new(const struct python_process *process, ui
 void python_reader_free(struct python_reader *reader)
 {
 	if (reader)
-		drop_pages(reader);
+		intmap_deinit_and_free(&reader->pages);
 	free(reader);
 }
 

@@ -12,11 +12,9 @@ void python_watch_deinit(struct python_watch *watch)
 {
 	intmap_for_each(slot, &watch->builds)
 		python_build_free(intmap_slot_pointer(slot));
-	intmap_for_each(slot, &watch->interpreters)
-		free(intmap_slot_pointer(slot));
 	intmap_deinit(&watch->builds);
 	intmap_deinit(&watch->others);
-	intmap_deinit(&watch->interpreters);
+	intmap_deinit_and_free(&watch->interpreters);
 	python_codes_deinit(&watch->codes);
 }
 

@@ -7,7 +7,7 @@
 
 #include "record/bases.h"
 #include "record/recording.h"
-#include "source/perf_facts.h"
+#include "source/perf_data_facts.h"
 
 struct recorded_file {
 	uint32_t path, build_id; /* in the facts' texts */

@@ -4,7 +4,7 @@
 #include <pthread.h>
 
 #include "profile/profile.h"
-#include "source/perf_facts.h"
+#include "source/perf_data_facts.h"
 #include "symbol/kallsyms.h"
 
 /* All zeros is ready. */

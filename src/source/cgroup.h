@@ -4,7 +4,9 @@
 #include "base/error.h"
 #include "base/vec.h"
 
-/* Where v2 is mounted, or NULL. A whole mount starts at our cgroup namespace's root. To be freed.
+/*
+ * Where v2 is mounted, or NULL. A whole mount starts at the root of our cgroup namespace. The
+ * caller frees it.
  */
 char *cgroup_mount(bool must_be_whole);
 

@@ -13,6 +13,8 @@
 #define MAX_ENTRIES 8192
 #define HEX "0123456789abcdef"
 #define CONTAINER_ID_LENGTH 64
+#define POD_UUID_LENGTH 36
+#define POD_HASH_LENGTH 32
 #define FILEID_KERNFS 0xfe
 
 struct cgroups {
@@ -97,7 +99,8 @@ char *cgroup_pod(const char *path)
 	for (const char *at = path; (at = strstr(at, "pod")); at++) {
 		size_t length = strspn(at + 3, HEX "-_");
 
-		if (at == path || !strchr("/-", at[-1]) || (length != 36 && length != 32) ||
+		if (at == path || !strchr("/-", at[-1]) ||
+		    (length != POD_UUID_LENGTH && length != POD_HASH_LENGTH) ||
 		    !strchr("/.", at[3 + length]))
 			continue;
 		free(uid);

@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 
 #include "base/text.h"
-#include "source/perf_file.h"
+#include "source/perf_data_file.h"
 #include "source/perf_record.h"
 #include "source/perf_sample.h"
 #include "source/simpleperf.h"
@@ -13,13 +13,13 @@
 /* Some files have no rounds. Past this, what came first is taken to be complete. */
 #define MAX_WAITING_BYTES ((size_t)256 << 20)
 
-/* Each fork copies its parent's, so a small file could ask for billions. */
+/* Each fork copies its parent's mappings, so a small file could ask for billions. */
 #define MAX_MAPPINGS 50000000
 
 /* The kernel's usual limit for a process. Further ones replace others. */
 #define MAX_MAPPINGS_OF_PROCESS 65530
 
-struct replay {
+struct player {
 	struct perf_facts *facts;
 	event_handler *handler;
 	void *context;
@@ -34,121 +34,178 @@ struct replay {
 	uint64_t mappings;	 /* the sum of those */
 };
 
-static void replay_deinit(struct replay *replay)
+static void player_deinit(struct player *player)
 {
-	perf_sample_deinit(&replay->sample);
-	event_queue_deinit(&replay->queue);
-	intmap_deinit(&replay->totals);
-	intmap_deinit(&replay->names);
-	intmap_deinit(&replay->processes);
+	perf_sample_deinit(&player->sample);
+	event_queue_deinit(&player->queue);
+	intmap_deinit(&player->totals);
+	intmap_deinit(&player->names);
+	intmap_deinit(&player->processes);
 }
 
-static void copy_name(const struct replay *replay, uint32_t tid, char name[COMM_SIZE + 1])
+static void copy_name(const struct player *player, uint32_t tid, char name[COMM_SIZE + 1])
 {
-	uint32_t known = intmap_get(&replay->names, tid);
+	uint32_t known = intmap_get(&player->names, tid);
 
 	if (known || !tid)
 		snprintf(name, COMM_SIZE + 1, "%s",
-			 known ? pool_text(&replay->facts->texts, known) : "swapper");
+			 known ? pool_text(&player->facts->texts, known) : "swapper");
 	else
 		snprintf(name, COMM_SIZE + 1, ":%d", (int)tid);
 }
 
-/* 0 forgets it. */
-static void set_process(struct replay *replay, uint32_t pid, uint64_t count)
+/* `count` is its number of mappings, plus 1; 0 forgets the process. */
+static void set_process(struct player *player, uint32_t pid, uint64_t count)
 {
-	replay->mappings += count - intmap_get(&replay->processes, pid);
+	player->mappings += count - intmap_get(&player->processes, pid);
 	if (count)
-		intmap_put(&replay->processes, pid, count);
+		intmap_put(&player->processes, pid, count);
 	else
-		intmap_remove(&replay->processes, pid);
+		intmap_remove(&player->processes, pid);
 }
 
-/* Returns whether it was new. perf tells of running processes by their mappings alone. */
-static bool introduce(struct replay *replay, const struct event *event)
+/*
+ * Counts a mapping. perf tells of running processes by their mappings alone, so the first one
+ * introduces its process to the handler, and then this returns true.
+ */
+static bool count_mapping(struct player *player, const struct event *event)
 {
-	uint64_t count = intmap_get(&replay->processes, event->pid);
+	uint64_t count = intmap_get(&player->processes, event->pid);
 
-	set_process(replay, event->pid, (count ?: 1) + (count <= MAX_MAPPINGS_OF_PROCESS));
+	set_process(player, event->pid, (count ?: 1) + (count <= MAX_MAPPINGS_OF_PROCESS));
 	if (count)
 		return false;
-	replay->handler(replay->context,
+	player->handler(player->context,
 			&(struct event){ EVENT_PROCESS, event->time_ns, .pid = event->pid });
 	return true;
 }
 
-static void set_name(struct replay *replay, uint32_t tid, uint32_t name)
+static void set_name(struct player *player, uint32_t tid, uint32_t name)
 {
 	if (name)
-		intmap_put(&replay->names, tid, name);
+		intmap_put(&player->names, tid, name);
 	else
-		intmap_remove(&replay->names, tid);
+		intmap_remove(&player->names, tid);
 }
 
 /* Exits are left out: with only some of its threads told of, a process would end too early. */
 static void deliver(void *context, const struct event *queued)
 {
-	struct replay *replay = context;
+	struct player *player = context;
 	struct event event = *queued;
 
-	if (replay->mappings > MAX_MAPPINGS)
+	if (player->mappings > MAX_MAPPINGS)
 		return;
 	switch (event.kind) {
 	case EVENT_SAMPLE:
-		copy_name(replay, event.tid, event.sample.thread_name);
-		copy_name(replay, intmap_get(&replay->names, event.pid) ? event.pid : event.tid,
+		copy_name(player, event.tid, event.sample.thread_name);
+		copy_name(player, intmap_get(&player->names, event.pid) ? event.pid : event.tid,
 			  event.sample.process_name);
 		break;
 	case EVENT_NAME:
 	case EVENT_EXEC:
-		set_name(replay, event.tid, pool_intern_text(&replay->facts->texts, event.name));
+		set_name(player, event.tid, pool_intern_text(&player->facts->texts, event.name));
 		if (event.kind == EVENT_EXEC)
-			set_process(replay, event.pid, 1);
+			set_process(player, event.pid, 1);
 		break;
 	case EVENT_FORK:
-		set_name(replay, event.tid, intmap_get(&replay->names, event.parent_tid));
+		set_name(player, event.tid, intmap_get(&player->names, event.parent_tid));
 		if (event.pid == event.parent_pid)
 			return;
-		set_process(replay, event.pid, intmap_get(&replay->processes, event.parent_pid));
-		if (!intmap_get(&replay->processes, event.pid))
+		set_process(player, event.pid, intmap_get(&player->processes, event.parent_pid));
+		if (!intmap_get(&player->processes, event.pid))
 			return;
 		break;
 	case EVENT_MAP:
-		event.map.is_executable_file = introduce(replay, &event);
+		event.map.is_executable_file = count_mapping(player, &event);
 		break;
 	default:
 		return;
 	}
-	replay->handler(replay->context, &event);
+	player->handler(player->context, &event);
 }
 
-static void enqueue(struct replay *replay, const struct event *event)
+static void enqueue(struct player *player, const struct event *event)
 {
-	struct event_queue *queue = &replay->queue;
+	struct event_queue *queue = &player->queue;
 
 	event_queue_add(queue, event);
-	replay->latest_ns = event->time_ns > replay->latest_ns ? event->time_ns : replay->latest_ns;
+	player->latest_ns = event->time_ns > player->latest_ns ? event->time_ns : player->latest_ns;
 	while (queue->bytes > MAX_WAITING_BYTES)
 		event_queue_deliver(queue, queue->entries.items[queue->entries.count / 2].time_ns,
-				    deliver, replay);
+				    deliver, player);
+}
+
+static uint64_t word_at(struct bytes record, size_t offset)
+{
+	return bytes_uint_at(record, offset, sizeof(uint64_t));
+}
+
+/* perf sees to it that all events of a file have their id in the same place. */
+static const struct perf_event *event_of_sample(const struct perf_facts *facts, struct bytes record)
+{
+	uint64_t type = facts->events.items[0].attr.sample_type;
+	size_t offset =
+		type & PERF_SAMPLE_IDENTIFIER
+			? 0
+			: perf_fields_size(type, PERF_SAMPLE_IP | PERF_SAMPLE_TID |
+							 PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR);
+
+	return perf_facts_event(facts,
+				type & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_ID)
+					? word_at(record, sizeof(struct perf_event_header) + offset)
+					: 0);
+}
+
+/* The time at the end of any other record of the kernel's, or 0. */
+static uint64_t time_of_record(const struct perf_facts *facts, struct bytes record)
+{
+	const uint64_t after_id = PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER;
+	uint64_t type = facts->events.items[0].attr.sample_type, id = 0;
+
+	if (type & PERF_SAMPLE_IDENTIFIER)
+		id = word_at(record, record.size - sizeof(id));
+	else if (type & PERF_SAMPLE_ID)
+		id = word_at(record,
+			     record.size - perf_fields_size(type, PERF_SAMPLE_ID | after_id));
+	const struct perf_event_attr *attr = &perf_facts_event(facts, id)->attr;
+
+	if (!attr->sample_id_all || !(attr->sample_type & PERF_SAMPLE_TIME))
+		return 0;
+	return word_at(record, record.size - perf_fields_size(attr->sample_type,
+							      PERF_SAMPLE_TIME | PERF_SAMPLE_ID |
+								      after_id));
+}
+
+static bool decode_sample(struct player *player, struct bytes record)
+{
+	const struct perf_facts *facts = player->facts;
+	const struct perf_event *source = event_of_sample(facts, record);
+	struct perf_sample_format format = { &source->attr, facts->is_simpleperf,
+					     !perf_facts_is_native(facts) };
+
+	if (!perf_sample_decode(&player->sample, &format, record))
+		return false;
+	player->sample.event.sample.counter = source - facts->events.items;
+	return true;
 }
 
 /* A sample that reads its group stands for each member, by how much that has counted since. */
-static void take_sample(struct replay *replay)
+static void take_sample(struct player *player)
 {
-	struct perf_sample *sample = &replay->sample;
+	struct perf_sample *sample = &player->sample;
 
 	if (!sample->readings.count)
-		enqueue(replay, &sample->event);
+		enqueue(player, &sample->event);
 	vec_for_each(reading, &sample->readings) {
-		uint64_t before = (intmap_get(&replay->totals, reading->id) ?: 1) - 1;
+		uint64_t before = (intmap_get(&player->totals, reading->id) ?: 1) - 1;
 
-		intmap_put(&replay->totals, reading->id, reading->total + 1 ?: 1);
+		intmap_put(&player->totals, reading->id, reading->total + 1 ?: 1);
 		sample->event.sample.weight = reading->total - before;
 		sample->event.sample.counter =
-			perf_facts_event(replay->facts, reading->id) - replay->facts->events.items;
+			perf_facts_event(player->facts, reading->id) - player->facts->events.items;
 		if (reading->total > before)
-			enqueue(replay, &sample->event);
+			enqueue(player, &sample->event);
 	}
 }
 
@@ -178,62 +235,62 @@ static void take_kernel_map(struct perf_facts *facts, const struct mapping_facts
 	}
 }
 
-static void take_map(struct replay *replay, struct event *event, uint16_t misc)
+static void take_map(struct player *player, struct event *event, uint16_t misc)
 {
 	struct mapping_facts *map = &event->map;
 	uint16_t mode = misc & PERF_RECORD_MISC_CPUMODE_MASK;
 
 	if (mode == PERF_RECORD_MISC_KERNEL) {
-		take_kernel_map(replay->facts, map);
+		take_kernel_map(player->facts, map);
 		return;
 	}
-	if (replay->facts->is_simpleperf && (map->protection & SIMPLEPERF_JIT_PROTECTION))
+	if (player->facts->is_simpleperf && (map->protection & SIMPLEPERF_JIT_PROTECTION))
 		map->file_offset = map->start;
 	/* An interpreted Java method is sampled at its place in a dex file. */
 	if (mode < PERF_RECORD_MISC_HYPERVISOR &&
-	    ((map->protection & PROT_EXEC) || replay->facts->is_simpleperf))
-		enqueue(replay, event);
+	    ((map->protection & PROT_EXEC) || player->facts->is_simpleperf))
+		enqueue(player, event);
 }
 
-static void take_other(struct replay *replay, struct event *event, uint16_t misc)
+static void take_other(struct player *player, struct event *event, uint16_t misc)
 {
 	const struct kernel_code_event *code = &event->kernel_code;
 
 	if (event->kind == EVENT_MAP)
-		take_map(replay, event, misc);
+		take_map(player, event, misc);
 	else if (event->kind == EVENT_KERNEL_CODE && !code->is_removed)
-		add_stretch(replay->facts,
+		add_stretch(player->facts,
 			    (struct kernel_stretch){ code->start, code->size, 0, true },
 			    code->name);
-	/* The forks that perf makes up for running processes are none. */
+	/* perf makes up a fork for each running process, and marks it with FORK_EXEC. */
 	else if (event->kind == EVENT_NAME || event->kind == EVENT_EXEC ||
 		 (event->kind == EVENT_FORK && !(misc & PERF_RECORD_MISC_FORK_EXEC)))
-		enqueue(replay, event);
+		enqueue(player, event);
 }
 
 static int take_record(void *context, struct bytes record, struct error *err)
 {
-	struct replay *replay = context;
+	struct player *player = context;
 	struct cursor c = cursor_at(record, 0);
 	uint32_t type = cursor_u32(&c);
 	uint16_t misc = cursor_u32(&c);
 	struct event event;
 
 	if (type == PERF_RECORD_SAMPLE) {
-		if (!perf_sample_decode(&replay->sample, replay->facts, record))
+		if (!decode_sample(player, record))
 			return error_set(err, -EBADMSG, "a sample is damaged");
-		take_sample(replay);
+		take_sample(player);
 	} else if (type == PERF_RECORD_END_OF_ROUND) {
-		event_queue_deliver(&replay->queue, replay->settled_ns, deliver, replay);
-		replay->settled_ns = replay->latest_ns;
+		event_queue_deliver(&player->queue, player->settled_ns, deliver, player);
+		player->settled_ns = player->latest_ns;
 	} else if (type == PERF_RECORD_LOST) {
-		cursor_u64(&c);
-		replay->facts->lost_records += cursor_u64(&c);
+		cursor_u64(&c); /* the event's id */
+		player->facts->lost_records += cursor_u64(&c);
 	} else if (type == PERF_RECORD_LOST_SAMPLES) {
-		replay->facts->lost_samples += cursor_u64(&c);
+		player->facts->lost_samples += cursor_u64(&c);
 	} else if (perf_record_decode(record, &event)) {
-		event.time_ns = perf_record_time(replay->facts, record);
-		take_other(replay, &event, misc);
+		event.time_ns = time_of_record(player->facts, record);
+		take_other(player, &event, misc);
 	}
 	return 0;
 }
@@ -241,12 +298,12 @@ static int take_record(void *context, struct bytes record, struct error *err)
 int perf_data_replay(int fd, struct perf_facts *facts, event_handler *handler, void *context,
 		     struct error *err)
 {
-	SCOPED(replay_deinit) struct replay replay = { facts, handler, .context = context };
-	int rc = perf_file_read(fd, facts, take_record, &replay, err);
+	SCOPED(player_deinit) struct player player = { facts, handler, .context = context };
+	int rc = perf_data_read_records(fd, facts, take_record, &player, err);
 
 	if (rc == 0)
-		event_queue_deliver(&replay.queue, UINT64_MAX, deliver, &replay);
-	if (rc == 0 && replay.mappings > MAX_MAPPINGS)
+		event_queue_deliver(&player.queue, UINT64_MAX, deliver, &player);
+	if (rc == 0 && player.mappings > MAX_MAPPINGS)
 		return error_set(err, -EFBIG, "its processes are over the limit of %d mappings",
 				 MAX_MAPPINGS);
 	return rc;

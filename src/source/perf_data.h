@@ -2,7 +2,7 @@
 #pragma once
 
 #include "source/event.h"
-#include "source/perf_facts.h"
+#include "source/perf_data_facts.h"
 
 /*
  * Delivers the events in the order of their times. A sample's `counter` is the index of its event

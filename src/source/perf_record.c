@@ -24,7 +24,7 @@ static void read_file_identity(struct cursor *c, uint16_t misc, struct mapping_f
 		map->id.generation = cursor_u64(&identity);
 	}
 	map->protection = cursor_u32(c);
-	cursor_u32(c);
+	cursor_u32(c); /* the flags */
 }
 
 static void read_map(struct cursor *c, uint32_t type, uint16_t misc, struct event *event)
@@ -57,7 +57,7 @@ static void read_kernel_code(struct cursor *c, struct event *event)
 	event->kind = EVENT_KERNEL_CODE;
 	event->kernel_code.start = cursor_u64(c);
 	event->kernel_code.size = cursor_u32(c);
-	cursor_uint(c, 2);
+	cursor_uint(c, 2); /* its type */
 	event->kernel_code.is_removed = cursor_uint(c, 2) & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER;
 	event->kernel_code.name = cursor_text(c);
 }
@@ -67,7 +67,7 @@ bool perf_record_decode(struct bytes record, struct event *event)
 	struct cursor c = cursor_at(record, 0), tail = cursor_at(record, record.size - 8);
 	uint32_t type = cursor_u32(&c), misc = cursor_uint(&c, 2);
 
-	cursor_uint(&c, 2);
+	cursor_uint(&c, 2); /* the size */
 	memset(event, 0, sizeof(*event));
 	event->time_ns = cursor_u64(&tail);
 	switch (type) {

@@ -1,4 +1,4 @@
-/* Decodes perf's side-band records. */
+/* Decodes perf's side-band records, from a ring or from perf.data. */
 #pragma once
 
 #include "source/event.h"

@@ -1,30 +1,10 @@
 /* One CPU's perf buffer, and the events that write into it. */
 #pragma once
 
-#include <linux/perf_event.h>
-
 #include "base/cursor.h"
 #include "base/error.h"
 #include "base/vec.h"
-
-/* Whom an event covers. */
-struct perf_scope {
-	enum {
-		SCOPE_ALL,
-		SCOPE_CGROUP, /* `id` is its descriptor */
-		SCOPE_THREAD, /* `id` is a tid, or 0 for the calling thread */
-	} kind;
-	int id;
-};
-
-#define ALL_TASKS ((struct perf_scope){ SCOPE_ALL, -1 })
-#define OWN_THREAD ((struct perf_scope){ SCOPE_THREAD, 0 })
-
-/* Returns a descriptor, or -1 with errno set. A `cpu` of -1 is any. */
-int perf_event_open(struct perf_event_attr *attr, struct perf_scope scope, int cpu);
-
-/* It counts nothing, needs no privileges, and stamps its records by our clock. */
-struct perf_event_attr perf_dummy_attr(void);
+#include "source/perf_open.h"
 
 struct perf_ring {
 	uint32_t cpu;
@@ -69,6 +49,5 @@ void perf_ring_copy(const struct perf_ring *ring, uint64_t position, void *to, s
 /* In place, or in `spare` if it wraps. `spare` must have room for UINT16_MAX bytes. */
 struct bytes perf_ring_record(const struct perf_ring *ring, uint64_t position, uint8_t *spare);
 
-/* Frees all before `position`. Returns whether a record of `largest` bytes may have been refused.
- */
+/* Frees all before `position`. Returns whether a record of `largest` bytes may have been lost. */
 bool perf_ring_release(const struct perf_ring *ring, uint64_t position, size_t largest);

@@ -2,6 +2,8 @@
 
 #include "base/clock.h"
 
+/* Older headers of the kernel lack these. */
+#define FORMAT_LOST (1u << 4)
 #define CONTEXT_USER_DEFERRED ((uint64_t)-640)
 #define BRANCH_COUNTERS (1u << 19)
 
@@ -13,51 +15,6 @@ void perf_sample_deinit(struct perf_sample *sample)
 	vec_free(&sample->pages);
 }
 
-/* The size of those of some one-word fields that are there. */
-static size_t size_of(uint64_t sample_type, uint64_t fields)
-{
-	return sizeof(uint64_t) * __builtin_popcountll(sample_type & fields);
-}
-
-static uint64_t word_at(struct bytes record, size_t offset)
-{
-	struct cursor c = cursor_at(record, offset);
-
-	return cursor_u64(&c);
-}
-
-/* perf sees to it that all events of a file have their id in the same place. */
-static const struct perf_event *event_of_sample(const struct perf_facts *facts, struct bytes record)
-{
-	uint64_t type = facts->events.items[0].attr.sample_type;
-	size_t offset = type & PERF_SAMPLE_IDENTIFIER
-				? 0
-				: size_of(type, PERF_SAMPLE_IP | PERF_SAMPLE_TID |
-							PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR);
-
-	return perf_facts_event(facts,
-				type & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_ID)
-					? word_at(record, sizeof(struct perf_event_header) + offset)
-					: 0);
-}
-
-uint64_t perf_record_time(const struct perf_facts *facts, struct bytes record)
-{
-	const uint64_t after_id = PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER;
-	uint64_t type = facts->events.items[0].attr.sample_type, id = 0;
-
-	if (type & PERF_SAMPLE_IDENTIFIER)
-		id = word_at(record, record.size - sizeof(id));
-	else if (type & PERF_SAMPLE_ID)
-		id = word_at(record, record.size - size_of(type, PERF_SAMPLE_ID | after_id));
-	const struct perf_event_attr *attr = &perf_facts_event(facts, id)->attr;
-
-	if (!attr->sample_id_all || !(attr->sample_type & PERF_SAMPLE_TIME))
-		return 0;
-	return word_at(record, record.size - size_of(attr->sample_type,
-						     PERF_SAMPLE_TIME | PERF_SAMPLE_ID | after_id));
-}
-
 static uint64_t word_if(struct cursor *c, uint64_t is_there, uint64_t otherwise)
 {
 	return is_there ? cursor_u64(c) : otherwise;
@@ -66,27 +23,26 @@ static uint64_t word_if(struct cursor *c, uint64_t is_there, uint64_t otherwise)
 static void read_readings(struct perf_sample *sample, struct cursor *c, uint64_t format)
 {
 	const uint64_t times = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
-	const uint64_t lost = 1u << 4;
 	bool is_group = format & PERF_FORMAT_GROUP;
 	uint64_t count = word_if(c, is_group, 1);
 
-	cursor_take(c, is_group ? size_of(format, times) : 0);
+	cursor_take(c, is_group ? perf_fields_size(format, times) : 0);
 	for (; count && !c->failed; count--) {
 		struct perf_reading reading = { .total = cursor_u64(c) };
 
-		cursor_take(c, is_group ? 0 : size_of(format, times));
+		cursor_take(c, is_group ? 0 : perf_fields_size(format, times));
 		reading.id = word_if(c, format & PERF_FORMAT_ID, 0);
-		cursor_take(c, size_of(format, lost));
+		cursor_take(c, perf_fields_size(format, FORMAT_LOST));
 		if (reading.id)
 			vec_push(&sample->readings, reading);
 	}
 }
 
 /* simpleperf has already moved each return address back into its call. */
-static void add_frame(struct perf_sample *sample, const struct perf_facts *facts, uint64_t context,
-		      uint64_t address)
+static void add_frame(struct perf_sample *sample, const struct perf_sample_format *format,
+		      uint64_t context, uint64_t address)
 {
-	bool is_exact = facts->is_simpleperf || !sample->user_frames.count;
+	bool is_exact = format->is_simpleperf || !sample->user_frames.count;
 
 	if (context == PERF_CONTEXT_KERNEL)
 		vec_push(&sample->kernel_frames, address);
@@ -108,8 +64,8 @@ static uint64_t context_of(uint16_t misc)
 	}
 }
 
-static void read_chain(struct perf_sample *sample, const struct perf_facts *facts, struct cursor *c,
-		       const struct perf_event_attr *attr, uint64_t context)
+static void read_chain(struct perf_sample *sample, const struct perf_sample_format *format,
+		       struct cursor *c, uint64_t context)
 {
 	for (uint64_t count = cursor_u64(c); count && !c->failed; count--) {
 		uint64_t entry = cursor_u64(c);
@@ -117,11 +73,11 @@ static void read_chain(struct perf_sample *sample, const struct perf_facts *fact
 		if (entry >= PERF_CONTEXT_MAX)
 			context = entry;
 		else
-			add_frame(sample, facts, context, entry);
+			add_frame(sample, format, context, entry);
 	}
-	if (!facts->is_simpleperf &&
+	if (!format->is_simpleperf &&
 	    sample->kernel_frames.count + sample->user_frames.count >=
-		    (size_t)(attr->sample_max_stack ?: PERF_MAX_STACK_DEPTH))
+		    (size_t)(format->attr->sample_max_stack ?: PERF_MAX_STACK_DEPTH))
 		sample->event.sample.known_end = STACK_KERNEL_TOO_DEEP;
 	if (context == CONTEXT_USER_DEFERRED)
 		sample->event.sample.known_end = STACK_NO_CHAIN;
@@ -134,6 +90,7 @@ static void skip_branches(struct cursor *c, uint64_t branch_type)
 	word_if(c, branch_type & PERF_SAMPLE_BRANCH_HW_INDEX, 0);
 	if (count > UINT16_MAX)
 		cursor_fail(c);
+	/* Each has its two ends, its flags, and perhaps counters. */
 	cursor_take(c, count * sizeof(uint64_t) * (branch_type & BRANCH_COUNTERS ? 4 : 3));
 }
 
@@ -141,13 +98,14 @@ static void skip_branches(struct cursor *c, uint64_t branch_type)
 static uint64_t read_registers(struct registers *registers, struct cursor *c, uint64_t mask)
 {
 	uint64_t abi = cursor_u64(c);
-	struct bytes values = cursor_take(c, abi ? size_of(mask, UINT64_MAX) : 0);
+	struct bytes values = cursor_take(c, abi ? perf_fields_size(mask, UINT64_MAX) : 0);
 
 	for (unsigned i = 0; values.size && i < REGISTER_COUNT; i++) {
 		uint64_t bit = UINT64_C(1) << PERF_REGISTER(i);
 
 		if (mask & bit)
-			registers_set(registers, i, word_at(values, size_of(mask, bit - 1)));
+			registers_set(registers, i,
+				      bytes_uint_at(values, perf_fields_size(mask, bit - 1), 8));
 	}
 	return abi;
 }
@@ -169,9 +127,10 @@ static void set_stack(struct perf_sample *sample, uint64_t sp, struct bytes copy
 	sample->event.sample.stack = (struct stack_copy){ sample->pages.items, count, true, sp };
 }
 
-static void read_user_state(struct perf_sample *sample, const struct perf_facts *facts,
-			    struct cursor *c, const struct perf_event_attr *attr)
+static void read_user_state(struct perf_sample *sample, const struct perf_sample_format *format,
+			    struct cursor *c)
 {
+	const struct perf_event_attr *attr = format->attr;
 	struct sample_event *out = &sample->event.sample;
 	struct registers *registers = &sample->registers;
 	uint64_t abi = read_registers(registers, c, attr->sample_regs_user), ip, sp;
@@ -181,7 +140,7 @@ static void read_user_state(struct perf_sample *sample, const struct perf_facts 
 
 	if (!abi || !copy.size || sample->user_frames.count > 1)
 		return;
-	if (!perf_facts_is_native(facts)) {
+	if (format->is_foreign) {
 		out->known_end = STACK_FOREIGN;
 		return;
 	}
@@ -190,7 +149,7 @@ static void read_user_state(struct perf_sample *sample, const struct perf_facts 
 	    !registers_get(registers, REGISTER_SP, &sp))
 		return;
 	sample->user_frames.count = 0;
-	add_frame(sample, facts, PERF_CONTEXT_USER, ip);
+	add_frame(sample, format, PERF_CONTEXT_USER, ip);
 	out->known_end = abi == PERF_SAMPLE_REGS_ABI_32 ? STACK_32_BIT : STACK_WHOLE;
 	if (out->known_end)
 		return;
@@ -215,24 +174,24 @@ static uint64_t read_numbers(struct perf_sample *sample, struct cursor *c,
 	struct event *event = &sample->event;
 	uint64_t type = attr->sample_type;
 
-	cursor_take(c, size_of(type, PERF_SAMPLE_IDENTIFIER));
+	cursor_take(c, perf_fields_size(type, PERF_SAMPLE_IDENTIFIER));
 	uint64_t ip = word_if(c, type & PERF_SAMPLE_IP, 0);
 	uint64_t ids = word_if(c, type & PERF_SAMPLE_TID, UINT64_MAX);
 
 	event->pid = ids;
 	event->tid = ids >> 32;
 	event->time_ns = word_if(c, type & PERF_SAMPLE_TIME, 0);
-	cursor_take(c, size_of(type, PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID));
+	cursor_take(c, perf_fields_size(type,
+					PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID));
 	event->sample.cpu = word_if(c, type & PERF_SAMPLE_CPU, UNKNOWN_CPU);
 	event->sample.weight = word_if(c, type & PERF_SAMPLE_PERIOD, usual_period(attr));
 	return ip;
 }
 
-bool perf_sample_decode(struct perf_sample *sample, const struct perf_facts *facts,
+bool perf_sample_decode(struct perf_sample *sample, const struct perf_sample_format *format,
 			struct bytes record)
 {
-	const struct perf_event *source = event_of_sample(facts, record);
-	const struct perf_event_attr *attr = &source->attr;
+	const struct perf_event_attr *attr = format->attr;
 	struct sample_event *out = &sample->event.sample;
 	struct cursor c = cursor_at(record, sizeof(uint32_t));
 	uint64_t context = context_of(cursor_u32(&c));
@@ -240,22 +199,21 @@ bool perf_sample_decode(struct perf_sample *sample, const struct perf_facts *fac
 	sample->event = (struct event){ .kind = EVENT_SAMPLE };
 	sample->readings.count = sample->kernel_frames.count = sample->user_frames.count = 0;
 	sample->registers.known = 0;
-	out->counter = source - facts->events.items;
 	uint64_t ip = read_numbers(sample, &c, attr);
 
 	if (attr->sample_type & PERF_SAMPLE_READ)
 		read_readings(sample, &c, attr->read_format);
 	if (attr->sample_type & PERF_SAMPLE_CALLCHAIN)
-		read_chain(sample, facts, &c, attr, context);
+		read_chain(sample, format, &c, context);
 	else
 		out->known_end = STACK_NO_CHAIN;
 	if (!sample->kernel_frames.count && !sample->user_frames.count)
-		add_frame(sample, facts, context, ip);
+		add_frame(sample, format, context, ip);
 	cursor_take(&c, attr->sample_type & PERF_SAMPLE_RAW ? cursor_u32(&c) : 0);
 	if (attr->sample_type & PERF_SAMPLE_BRANCH_STACK)
 		skip_branches(&c, attr->branch_sample_type);
 	if (attr->sample_type & PERF_SAMPLE_REGS_USER)
-		read_user_state(sample, facts, &c, attr);
+		read_user_state(sample, format, &c);
 	if (context == PERF_CONTEXT_GUEST)
 		out->known_end = STACK_FOREIGN;
 	out->kernel_frames = sample->kernel_frames.items;
@@ -263,6 +221,6 @@ bool perf_sample_decode(struct perf_sample *sample, const struct perf_facts *fac
 	out->user_frames = sample->user_frames.items;
 	out->user_count = sample->user_frames.count;
 	out->end = out->user_count ? WALK_AT_ROOT : WALK_NO_USER_STACK;
-	out->is_by_frame_pointers = !out->registers && !facts->is_simpleperf;
+	out->is_by_frame_pointers = !out->registers && !format->is_simpleperf;
 	return !c.failed;
 }

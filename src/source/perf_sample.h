@@ -1,8 +1,15 @@
-/* Decodes perf's sample records, whose fields depend on their event. */
+/* Decodes perf's sample records, from a ring or from perf.data. */
 #pragma once
 
+#include <linux/perf_event.h>
+
 #include "source/event.h"
-#include "source/perf_facts.h"
+
+struct perf_sample_format {
+	const struct perf_event_attr *attr; /* of its event, which decides what fields it has */
+	bool is_simpleperf;
+	bool is_foreign; /* of another architecture */
+};
 
 /* One counter's running total, where a sample reads its whole group. */
 struct perf_reading {
@@ -11,7 +18,7 @@ struct perf_reading {
 
 /* All zeros is ready. It is reused from sample to sample, and `event` points into it. */
 struct perf_sample {
-	struct event event; /* without names; its `counter` is the index of its event in the file */
+	struct event event; /* without names, and without `counter` */
 	VEC(struct perf_reading) readings;
 
 	vec_u64 kernel_frames, user_frames;
@@ -22,8 +29,11 @@ struct perf_sample {
 void perf_sample_deinit(struct perf_sample *sample);
 
 /* Returns false if it is damaged. */
-bool perf_sample_decode(struct perf_sample *sample, const struct perf_facts *facts,
+bool perf_sample_decode(struct perf_sample *sample, const struct perf_sample_format *format,
 			struct bytes record);
 
-/* The time at the end of any other record of the kernel's, or 0. */
-uint64_t perf_record_time(const struct perf_facts *facts, struct bytes record);
+/* The size of those of the one-word `fields` that `present` has. Both are masks. */
+static inline size_t perf_fields_size(uint64_t present, uint64_t fields)
+{
+	return sizeof(uint64_t) * __builtin_popcountll(present & fields);
+}

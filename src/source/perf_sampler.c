@@ -6,8 +6,8 @@
 
 #include "base/clock.h"
 #include "source/cgroup.h"
-#include "source/perf_stream.h"
-#include "source/perf_tasks.h"
+#include "source/perf_sampler_stream.h"
+#include "source/perf_sampler_tasks.h"
 #include "source/privileges.h"
 #include "source/procfs.h"
 #include "source/sampler_type.h"
@@ -45,6 +45,7 @@ static struct perf_sampler *self(struct sampler *base)
 	return (struct perf_sampler *)base;
 }
 
+/* Whether the kernel opens such an event. */
 static bool accepts(struct perf_scope scope, uint64_t sample_type)
 {
 	struct perf_event_attr attr = perf_dummy_attr();
@@ -295,6 +296,7 @@ static int add_trigger(struct sampler *base, uint32_t index, struct error *err)
 	return rc;
 }
 
+/* Opens the events of whole CPUs anew, for a CPU that came online or another cgroup. */
 static int renew_events(struct perf_sampler *sampler, struct error *err)
 {
 	for (uint32_t index = 0; index < MAX_EVENTS; index++) {
@@ -306,7 +308,7 @@ static int renew_events(struct perf_sampler *sampler, struct error *err)
 		perf_stream_uncover(stream);
 		for (size_t i = 0; rc == 0 && i < sampler->base.cpus.count; i++)
 			rc = perf_stream_add_cpu(stream, sampler->base.cpus.items[i], err);
-		/* Even so, for the other CPUs. */
+		/* After a failure too, for the sake of the other CPUs. */
 		rc = perf_stream_cover(stream, sampler->scope, err) ?: rc;
 		perf_stream_enable(stream, sampler->base.is_enabled);
 		if (rc < 0)
@@ -350,7 +352,7 @@ static void count_throttling(struct perf_sampler *sampler, const struct stream_r
 	if (*since_ns)
 		sampler->throttled[record->trigger] +=
 			(double)(length_ns < tick_ns ? length_ns : tick_ns) *
-			sampler->base.triggers[record->trigger].hz / 1e9;
+			sampler->base.triggers[record->trigger].hz / NS_PER_S;
 	*since_ns = 0;
 }
 

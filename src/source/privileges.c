@@ -3,11 +3,12 @@
 #include <errno.h>
 #include <linux/capability.h>
 #include <sched.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/file.h"
-#include "source/perf_ring.h"
+#include "source/perf_open.h"
 
 /* Debian's and Ubuntu's kernels add levels above this, at which nothing is allowed. */
 #define HIGHEST_USUAL_PARANOIA 2

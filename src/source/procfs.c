@@ -6,7 +6,6 @@
 #include <limits.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/file.h"
 #include "base/guarded.h"
 #include "base/parse.h"
@@ -125,7 +124,7 @@ void procfs_list_threads(uint32_t pid, vec_u32 *tids)
 
 void procfs_list_ids(const char *folder, vec_u32 *ids)
 {
-	DIR *entries = opendir(folder);
+	AUTO(closedir) DIR *entries = opendir(folder);
 	uint64_t id;
 
 	if (!entries)
@@ -133,7 +132,6 @@ void procfs_list_ids(const char *folder, vec_u32 *ids)
 	for (const struct dirent *entry; (entry = readdir(entries));)
 		if (parse_number(entry->d_name, 1, INT32_MAX, &id))
 			vec_push(ids, id);
-	closedir(entries);
 }
 
 /* `maps` writes a newline as \012, and those four characters as they are. */

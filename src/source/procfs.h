@@ -1,6 +1,7 @@
 /* Running processes, as /proc shows them. */
 #pragma once
 
+#include "base/clock.h"
 #include "source/event.h"
 
 /* Fails unless /proc is that of our own pid namespace. */
@@ -27,9 +28,12 @@ enum stat_field {
 /* The text of a task's `stat` from that field on, or "". */
 const char *procfs_stat_field(const char *stat, enum stat_field field);
 
+/* /proc gives a task's start in ticks of this length. */
+#define TASK_START_SLACK_NS (10 * NS_PER_MS)
+
 struct task_origin {
 	uint32_t parent_pid;
-	uint64_t start_ns; /* by clock_now_ns(), and up to 10 ms early */
+	uint64_t start_ns; /* by clock_now_ns(), and up to TASK_START_SLACK_NS early */
 };
 
 bool procfs_task_origin(uint32_t pid, uint32_t tid, struct task_origin *origin);

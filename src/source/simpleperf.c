@@ -50,7 +50,7 @@ static bool read_file(struct perf_facts *facts, struct bytes data)
 	return !c.failed;
 }
 
-/* For a message whose fields 1 and 2 are numbers, and 3 a text. */
+/* Its Symbol message. ElfFile has only a number for its first field, and is read with this too. */
 static struct dumped_symbol read_symbol_message(struct perf_facts *facts, struct bytes data)
 {
 	struct cursor c = cursor_at(data, 0);

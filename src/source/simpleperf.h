@@ -1,7 +1,7 @@
 /* What Android's simpleperf adds to perf.data: events' names, and the symbols that were sampled. */
 #pragma once
 
-#include "source/perf_facts.h"
+#include "source/perf_data_facts.h"
 
 #define SIMPLEPERF_FIRST_FEATURE 128
 #define SIMPLEPERF_INITIAL_MAPS 134 /* a feature that holds records */

@@ -45,9 +45,7 @@ void tables_free(struct tables *tables)
 {
 	if (!tables)
 		return;
-	intmap_for_each(slot, &tables->publications)
-		free(intmap_slot_pointer(slot));
-	intmap_deinit(&tables->publications);
+	intmap_deinit_and_free(&tables->publications);
 	vec_free(&tables->directories);
 	vec_free(&tables->pending_pids);
 	free(tables);

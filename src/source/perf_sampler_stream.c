@@ -1,4 +1,4 @@
-#include "source/perf_stream.h"
+#include "source/perf_sampler_stream.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -32,11 +32,6 @@ union record_start {
 };
 
 DEFINE_AUTO(perf_stream_free, struct perf_stream *)
-
-static struct perf_event_attr *attr_of(const struct perf_stream *stream)
-{
-	return &stream->facts.events.items[0].attr;
-}
 
 /* Each sample takes the room of a whole copy, however short its stack. */
 static uint32_t choose_stack_size(const struct stream_options *options)
@@ -100,8 +95,7 @@ static int open_rings(const struct stream_options *options, const vec_u32 *cpus,
 	AUTO(perf_stream_free) struct perf_stream *stream = xmalloc(sizeof(*stream));
 	int rc = 0;
 
-	*stream = (struct perf_stream){ *options, .owner_tid = gettid() };
-	vec_push(&stream->facts.events, (struct perf_event){ .attr = sampling_attr(options) });
+	*stream = (struct perf_stream){ *options, sampling_attr(options), .owner_tid = gettid() };
 	for (size_t i = 0; rc == 0 && i < cpus->count; i++)
 		rc = perf_stream_add_cpu(stream, cpus->items[i], err);
 	if (rc == 0)
@@ -139,13 +133,12 @@ void perf_stream_free(struct perf_stream *stream)
 		intmap_deinit(&ring->event_by_tid);
 	}
 	vec_free(&stream->rings);
-	perf_facts_deinit(&stream->facts);
 	free(stream);
 }
 
 int perf_stream_cover(struct perf_stream *stream, struct perf_scope scope, struct error *err)
 {
-	struct perf_event_attr *attr = attr_of(stream);
+	struct perf_event_attr *attr = &stream->attr;
 
 	attr->inherit = stream->is_per_thread = scope.kind == SCOPE_THREAD;
 	vec_for_each(ring, &stream->rings) {
@@ -250,21 +243,21 @@ bool perf_stream_decode(const struct perf_stream *stream, const struct stream_re
 {
 	struct bytes bytes = perf_ring_record(&record->ring->ring, record->position, spare);
 	struct sample_event *out = &sample->event.sample;
-	struct cursor last_word = cursor_at(bytes, bytes.size - sizeof(uint64_t));
+	struct perf_sample_format format = { .attr = &stream->attr };
 
-	if (!perf_sample_decode(sample, &stream->facts, bytes))
+	if (!perf_sample_decode(sample, &format, bytes))
 		return false;
 	out->counter = record->trigger;
-	out->kernel_cut =
-		out->kernel_count && out->kernel_count >= attr_of(stream)->sample_max_stack;
+	out->kernel_cut = out->kernel_count && out->kernel_count >= stream->attr.sample_max_stack;
+	/* It is the last field of those that we ask for. */
 	if (stream->options.tells_cgroups)
-		out->cgroup_id = cursor_u64(&last_word);
+		out->cgroup_id = bytes_uint_at(bytes, bytes.size - 8, 8);
 	return true;
 }
 
 void perf_stream_release(struct perf_stream *stream)
 {
-	size_t largest = attr_of(stream)->sample_stack_user + RECORD_OVERHEAD;
+	size_t largest = stream->attr.sample_stack_user + RECORD_OVERHEAD;
 
 	vec_for_each(ring, &stream->rings)
 		ring->may_owe_count |= perf_ring_release(&ring->ring, ring->listed_until, largest);

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "base/error.h"
-#include "source/perf_facts.h"
+#include "source/perf_data_facts.h"
 
-/* All that came before the round before this one is in the file by now. */
+/* perf empties its rings in rounds. No later record is older than those of the round before. */
 #define PERF_RECORD_END_OF_ROUND 68
 
 /* `record` starts at its perf_event_header. Fails with the reason; the position is added. */
@@ -14,5 +14,5 @@ typedef int perf_record_handler(void *context, struct bytes record, struct error
  * Fills `facts`, and passes on the kernel's records and the ends of rounds. By then, there is an
  * event in `facts`. `fd` is seekable.
  */
-int perf_file_read(int fd, struct perf_facts *facts, perf_record_handler *handler, void *context,
-		   struct error *err);
+int perf_data_read_records(int fd, struct perf_facts *facts, perf_record_handler *handler,
+			   void *context, struct error *err);

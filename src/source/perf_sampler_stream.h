@@ -19,13 +19,14 @@ struct stream_ring {
 	uint64_t listed_until; /* a position */
 	uint64_t throttled_ns; /* since when a selected task's event is; or 0 */
 	bool may_owe_count;    /* the kernel tells of a loss only with the next record */
-	bool is_quiet;
-	struct intmap event_by_tid;
+	bool is_quiet;	       /* it had nothing new when it was last listed */
+	struct intmap
+		event_by_tid; /* the id of the first event that fired, if events may overlap */
 };
 
 struct perf_stream {
 	struct stream_options options;
-	struct perf_facts facts; /* for the decoder: its one event */
+	struct perf_event_attr attr; /* of its sampling events */
 	VEC(struct stream_ring) rings;
 	pid_t owner_tid;
 	bool is_per_thread;

@@ -1,4 +1,4 @@
-#include "source/perf_file.h"
+#include "source/perf_data_file.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -18,7 +18,10 @@
 #define MAX_PART_SIZE ((size_t)1 << 30) /* of a section or a record */
 #define BLOCK_SIZE ((size_t)1 << 20)
 
-/* Copies of one stack pack to 2,000 to 1 and more, and are not kept. So they do not count. */
+/*
+ * How much of a sample counts in the check for compression bombs. Copies of one stack pack to
+ * 2,000 to 1 and more, but cost us no memory.
+ */
 #define COUNTED_OF_SAMPLE 256
 
 /* Of those that perf itself makes. */
@@ -51,7 +54,7 @@ struct file_header {
 struct run {
 	vec_u8 bytes;
 	uint64_t to_skip; /* what follows some records, outside their size */
-	uint64_t taken;
+	uint64_t taken;	  /* the position of the first of `bytes`, for errors */
 };
 
 struct reader {
@@ -65,8 +68,8 @@ struct reader {
 	struct run outer, inflated;
 	ZSTD_DStream *zstd;
 	uint64_t packed_size, inflated_size, loaded_size; /* so far */
-	vec_u8 pieces;
-	struct section initial_maps;
+	vec_u8 pieces;		     /* of a record that simpleperf has split */
+	struct section initial_maps; /* simpleperf's records of what was mapped at the start */
 };
 
 static void reader_deinit(struct reader *reader)
@@ -132,11 +135,12 @@ static int add_event(struct reader *reader, struct bytes attr, struct bytes ids)
 
 static int take_attr(struct reader *reader, struct bytes body)
 {
-	struct cursor size = cursor_at(body, sizeof(uint32_t)), c = cursor_at(body, 0);
-	struct bytes attr = cursor_take(&c, cursor_u32(&size) ?: PERF_ATTR_SIZE_VER0);
+	struct cursor c = cursor_at(body, 0);
+	uint32_t size = bytes_uint_at(body, offsetof(struct perf_event_attr, size), 4);
+	struct bytes attr = cursor_take(&c, size ?: PERF_ATTR_SIZE_VER0);
 
 	return c.failed ? damaged(reader, "an event's description")
-			: add_event(reader, attr, cursor_take(&c, cursor_left(&c)));
+			: add_event(reader, attr, cursor_take_rest(&c));
 }
 
 static void take_update(struct perf_facts *facts, struct cursor *c)
@@ -181,7 +185,7 @@ static int take_of_tool(struct reader *reader, struct run *run, uint32_t type, s
 
 	switch (type) {
 	case RECORD_ATTR:
-		return take_attr(reader, cursor_take(&c, cursor_left(&c)));
+		return take_attr(reader, cursor_take_rest(&c));
 	case RECORD_COMPRESSED:
 	case RECORD_COMPRESSED_2:
 		if (run != &reader->outer)
@@ -201,8 +205,7 @@ static int take_of_tool(struct reader *reader, struct run *run, uint32_t type, s
 		break;
 	case RECORD_FEATURE:
 		feature = cursor_u64(&c);
-		is_sound = perf_facts_add_feature(reader->facts, feature,
-						  cursor_take(&c, cursor_left(&c)));
+		is_sound = perf_facts_add_feature(reader->facts, feature, cursor_take_rest(&c));
 		break;
 	default:
 		break;
@@ -215,9 +218,9 @@ static int take_whole(struct reader *reader, struct run *run, struct bytes recor
 	struct cursor c = cursor_at(record, 0);
 	uint32_t type = cursor_u32(&c);
 
-	cursor_u32(&c);
+	cursor_u32(&c); /* the rest of the header */
 	if (type >= SIMPLEPERF_FIRST_RECORD)
-		return simpleperf_add_record(reader->facts, type, cursor_take(&c, cursor_left(&c)))
+		return simpleperf_add_record(reader->facts, type, cursor_take_rest(&c))
 			       ? 0
 			       : damaged(reader, "one of simpleperf's own records");
 	if (type >= RECORD_FIRST_OF_TOOL && type != PERF_RECORD_END_OF_ROUND)
@@ -372,8 +375,8 @@ static int read_file_mode(struct reader *reader, const struct file_header *heade
 	return rc ?: read_records(reader, header->data);
 }
 
-int perf_file_read(int fd, struct perf_facts *facts, perf_record_handler *handler, void *context,
-		   struct error *err)
+int perf_data_read_records(int fd, struct perf_facts *facts, perf_record_handler *handler,
+			   void *context, struct error *err)
 {
 	SCOPED(reader_deinit)
 	struct reader reader = { fd, 0, facts, handler, context, .err = err };

@@ -1,4 +1,4 @@
-#include "source/perf_facts.h"
+#include "source/perf_data_facts.h"
 
 #include "base/text.h"
 #include "bpf/architecture.h"
@@ -82,7 +82,7 @@ static void read_event_names(struct perf_facts *facts, struct cursor *c)
 
 static void read_clock(struct perf_facts *facts, struct cursor *c)
 {
-	cursor_u64(c);
+	cursor_u64(c); /* a version, and the clock's id */
 	uint64_t epoch_ns = cursor_u64(c);
 
 	facts->epoch_offset_ns = epoch_ns - cursor_u64(c);
@@ -138,8 +138,9 @@ static size_t guess_size(const uint8_t *id)
 bool perf_facts_add_build_ids(struct perf_facts *facts, struct bytes records)
 {
 	for (struct cursor all = cursor_at(records, 0); cursor_left(&all);) {
-		cursor_u32(&all);
+		cursor_u32(&all); /* the type */
 		uint16_t misc = cursor_uint(&all, 2), size = cursor_uint(&all, 2);
+		/* After a pid come the id, its size with padding, and the path. */
 		struct cursor c =
 			cursor_at(cursor_take(&all, size - sizeof(struct perf_event_header)),
 				  sizeof(uint32_t));

@@ -18,6 +18,7 @@ struct dumped_symbol {
 	uint32_t name; /* in `texts` */
 };
 
+/* simpleperf's DsoType. */
 enum dumped_kind {
 	DUMPED_KERNEL,
 	DUMPED_MODULE,
@@ -55,12 +56,14 @@ struct perf_facts {
 	char *kernel_symbol;   /* _text or _stext */
 	VEC(struct kernel_stretch) kernel_stretches;
 
-	bool is_simpleperf, is_split_in_files;
+	bool is_split_in_files; /* by perf record --threads */
+
+	bool is_simpleperf; /* which alone fills the next three */
 	char *kallsyms;
 	VEC(struct dumped_file) dumped_files;
 	struct intmap dumped_by_path; /* to its index, plus 1 */
 
-	uint64_t lost_records, lost_samples; /* two counts of the same */
+	uint64_t lost_records, lost_samples; /* perf may count one loss in both */
 };
 
 void perf_facts_deinit(struct perf_facts *facts);

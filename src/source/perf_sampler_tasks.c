@@ -1,4 +1,4 @@
-#include "source/perf_tasks.h"
+#include "source/perf_sampler_tasks.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -17,12 +17,13 @@ struct task {
 	uint32_t pid, tid;
 	char name[COMM_SIZE + 1];
 	uint64_t known_since_ns;
-	uint32_t gaps; /* that there had been when it was last checked */
+	uint32_t gaps; /* in the side band, up to when it was last checked */
 	bool has_name, has_user_side, has_exited, is_gone;
 	bool is_in_exec; /* its registers may still be those of the old program */
 	bool awaits_map; /* of the program that it has begun to run */
 	bool is_selected;
 
+	/* These are of the process. */
 	struct image_id image;
 	bool is_all_selected, has_selected_thread, awaits_exec;
 };
@@ -70,9 +71,10 @@ static struct task *known_task(struct perf_tasks *tasks, uint32_t pid, uint32_t 
 	return task;
 }
 
+/* Whether it may have begun after we did. */
 static bool is_young(const struct perf_tasks *tasks, const struct task_origin *origin)
 {
-	return origin->start_ns + NS_PER_S / 100 >= tasks->start_ns;
+	return origin->start_ns + TASK_START_SLACK_NS >= tasks->start_ns;
 }
 
 /*
@@ -213,9 +215,7 @@ void perf_tasks_free(struct perf_tasks *tasks)
 {
 	if (!tasks)
 		return;
-	intmap_for_each(slot, &tasks->by_tid)
-		free(intmap_slot_pointer(slot));
-	intmap_deinit(&tasks->by_tid);
+	intmap_deinit_and_free(&tasks->by_tid);
 	vec_free(&tasks->stackless);
 	free(tasks);
 }
