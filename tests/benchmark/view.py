@@ -7,8 +7,8 @@ import sys
 import time
 
 from browser import Page
-from formats import ctprof, report
-from support import pprof_path, running
+from formats import report
+from support import ctprof, pprof_path, running
 from viewer import serving
 
 RUNS = 5

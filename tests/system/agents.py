@@ -99,14 +99,14 @@ class Agent:
 
 
 @contextmanager
-def agent(*options, prefix=(), **more):
+def agent(*options, prefix=(), kind=Agent, **more):
     """`prefix` runs inside the namespace, and must exec the rest."""
     log = Path(f"agent-{len(list(Path().glob('agent-*.log')))}.log").resolve()
     command = [*OWN_PID_NAMESPACE, *prefix, CTPROF, "agent", *options]
     with log.open("w") as said, running(
         *command, stdout=subprocess.DEVNULL, stderr=said, **more
     ) as process:
-        yield Agent(process, log)
+        yield kind(process, log)
 
 
 def storing(*options, **more):

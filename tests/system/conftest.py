@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 pytest.register_assert_rewrite("support")
+from mock_agents import Fleet  # noqa: E402
 from support import build  # noqa: E402
 
 
@@ -41,6 +42,8 @@ def folder(monkeypatch):
     monkeypatch.chdir(path)
     for name in ("SUDO_UID", "SUDO_GID", "DEBUGINFOD_URLS"):
         monkeypatch.delenv(name, raising=False)
+    # pprof keeps a copy of each profile that it fetches, by default in the home folder.
+    monkeypatch.setenv("PPROF_TMPDIR", str(path))
     yield path
     shutil.rmtree(path)
 
@@ -73,6 +76,12 @@ def accelerated(programs):
     library = build("vendor_library.c", "-shared", "-fPIC", name=programs / "libcuda.so.1")
     flags = ["-pthread", "-Wl,--no-as-needed", library]
     return build("accelerated.c", *flags, name=programs / "accelerated")
+
+
+@pytest.fixture
+def fleet():
+    with Fleet() as agents:
+        yield agents
 
 
 @pytest.fixture(scope="session")

@@ -8,7 +8,7 @@ from collections import Counter
 from pathlib import Path
 
 from pprof_file import message_class
-from support import CTPROF, load, run
+from support import ctprof, load
 
 # Ubuntu's perf on PATH is a wrapper that wants the tools of the running kernel. Any will do.
 PERF = [*glob.glob("/usr/lib/linux-tools/*/perf"), "perf"][0]
@@ -45,10 +45,6 @@ def write(name, contents):
         contents = json.dumps(contents)
     Path(name).write_bytes(contents.encode() if isinstance(contents, str) else contents)
     return name
-
-
-def ctprof(*arguments, **options):
-    return run(CTPROF, *arguments, **options)
 
 
 def convert(*arguments):

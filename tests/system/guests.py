@@ -6,11 +6,9 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-import pytest
 from python_checks import CALLS
-from support import CTPROF, WORKLOADS, build, run
+from support import CTPROF, TOP, WORKLOADS, build, run, run_vm
 
-TOP = WORKLOADS.parent.parent
 ARM64 = TOP / "build/arm64"
 
 
@@ -182,12 +180,7 @@ def commands(guest, folder):
 
 
 def boot(guest, folder, *command, options=()):
-    environment = os.environ | {"CTPROF_VM_SECONDS": "3000"}
-    vm = [TOP / "tools/vm", "--kernel", guest.kernel, *options]
-    done = run(*vm, *command, cwd=folder, env=environment, status=None, timeout=3600)
-    if done.returncode == 77:
-        pytest.skip(done.stderr)
-    assert done.returncode == 0, done.stdout + done.stderr
+    run_vm("--kernel", guest.kernel, *options, *command, folder=folder, seconds=3000)
 
 
 def make_recordings(guest, folder):

@@ -4,13 +4,12 @@ tools/test-kernels runs it.
 """
 
 import json
-import os
 from pathlib import Path
 
 import pytest
 from pytest import approx
 from samplers import build_pressure
-from support import CTPROF, WORKLOADS, count, load, run
+from support import CTPROF, count, load, run_vm
 
 pytestmark = pytest.mark.unprivileged
 
@@ -20,19 +19,7 @@ def boot(programs, chain, part, *options):
     folder.mkdir()
     pressure = build_pressure(folder)
     script = [Path(__file__).with_name("samplers_in_guest.sh"), CTPROF, chain, pressure, part]
-    vm = WORKLOADS.parents[1] / "tools/vm"
-    done = run(
-        vm,
-        *options,
-        *script,
-        cwd=folder,
-        status=None,
-        timeout=1600,
-        env=os.environ | {"CTPROF_VM_SECONDS": "1500"},
-    )
-    if done.returncode == 77:
-        pytest.skip(done.stderr)
-    assert done.returncode == 0, (done.stdout, [log.read_text() for log in folder.glob("*.log")])
+    run_vm(*options, *script, folder=folder, seconds=1500)
     return folder
 
 

@@ -1,5 +1,6 @@
 """Builds workloads, runs ctprof on them, and judges the stacks."""
 
+import base64
 import functools
 import json
 import os
@@ -13,8 +14,9 @@ import pytest
 from pprof_file import Profile
 
 CTPROF = os.environ["CTPROF"]
-WORKLOADS = Path(__file__).resolve().parent.parent / "workloads"
-DATA = WORKLOADS.parent / "data"
+TOP = Path(__file__).resolve().parents[2]
+WORKLOADS = TOP / "tests/workloads"
+DATA = TOP / "tests/data"
 FLAGS = ["-O2", "-g", "-D_GNU_SOURCE", "-fomit-frame-pointer", "-fno-optimize-sibling-calls"]
 CHAIN = ("main", "outer", "middle", "inner")
 OWN_PID_NAMESPACE = ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc"]
@@ -32,6 +34,37 @@ def run(*command, status=0, **options):
 
 def shell(script, **options):
     return run("sh", "-ec", script, **options)
+
+
+def ctprof(*arguments, **options):
+    return run(CTPROF, *arguments, **options)
+
+
+def under_sudo():
+    """The environment of a command that the user nobody has run through sudo."""
+    return os.environ | {"SUDO_UID": str(NOBODY), "SUDO_GID": str(NOBODY)}
+
+
+def run_vm(*arguments, folder, seconds=500):
+    """Runs tools/vm in the folder. Where the kernel cannot be had, the test is skipped."""
+    options = {"cwd": folder, "env": os.environ | {"CTPROF_VM_SECONDS": str(seconds)}}
+    done = run(TOP / "tools/vm", *arguments, status=None, timeout=1.1 * seconds, **options)
+    if done.returncode == 77:
+        pytest.skip(done.stderr)
+    logs = [log.read_text(errors="replace") for log in folder.glob("*.log")]
+    assert done.returncode == 0, (done.stdout, done.stderr, logs)
+
+
+def make_certificate():
+    """Writes the files `cert` and `key`: a self-signed certificate for 127.0.0.1."""
+    shell(
+        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
+        " -addext subjectAltName=IP:127.0.0.1 -keyout key -out cert"
+    )
+
+
+def basic_authorization(credentials):
+    return "Basic " + base64.b64encode(credentials.encode()).decode()
 
 
 def build(*sources_and_flags, cc="gcc", name="program"):

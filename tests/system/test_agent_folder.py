@@ -5,8 +5,8 @@ import tarfile
 from pathlib import Path
 
 import pytest
-from formats import EPOCH_NS, MS, convert, ctprof, flame, folded, pprof_bytes, report, write
-from support import CHAIN, DATA, assert_chain
+from formats import EPOCH_NS, MS, convert, flame, folded, pprof_bytes, report, write
+from support import CHAIN, DATA, assert_chain, ctprof
 from viewer import agent_folder, serving
 
 pytestmark = pytest.mark.unprivileged

@@ -1,6 +1,5 @@
 """What the agent answers over HTTP."""
 
-import base64
 import os
 import re
 import socket
@@ -27,6 +26,8 @@ from support import (
     OWN_PID_NAMESPACE,
     assert_chain,
     assert_lines,
+    basic_authorization,
+    make_certificate,
     pprof_path,
     run,
     wait_until,
@@ -36,7 +37,7 @@ PULL = "/debug/pprof/profile"
 
 
 def run_pprof(url, status=0):
-    environment = os.environ | {"PPROF_TMPDIR": os.getcwd(), "no_proxy": "127.0.0.1"}
+    environment = os.environ | {"no_proxy": "127.0.0.1"}
     return run(pprof_path(), "-top", "-cum", url, env=environment, status=status)
 
 
@@ -56,7 +57,7 @@ def perf_events(running):
 
 def test_the_token_and_real_pprof(chain):
     Path("token").write_text("s3cret\n")
-    basic = "Basic " + base64.b64encode(b"anyone:s3cret").decode()
+    basic = basic_authorization("anyone:s3cret")
     with agent("--listen", "0", "--token-file", "token") as running, running.running(chain, 60):
         for path in (PULL, "/history", "/metrics", "/", "/debug/pprof/symbol", "/other"):
             assert running.get(path)[0] == 401
@@ -71,10 +72,7 @@ def test_the_token_and_real_pprof(chain):
 
 
 def test_tls_and_the_rule_off_loopback():
-    run(
-        *"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=a".split(),
-        *"-addext subjectAltName=IP:127.0.0.1 -keyout key -out cert".split(),
-    )
+    make_certificate()
     tls = ["--tls-cert", "cert", "--tls-key", "key"]
     with agent(*SERVING, *tls) as running:
         assert running.url.startswith("https://")

@@ -5,9 +5,10 @@ import resource
 import struct
 
 import pytest
-from formats import ctprof, folded, write
+from formats import folded, write
 from perf_files import ZSTD_HEAD, record, zstd_block, zstd_frame
 from pprof_file import message_class
+from support import ctprof
 
 pytestmark = pytest.mark.unprivileged
 

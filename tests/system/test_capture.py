@@ -1,6 +1,5 @@
 """`ctprof capture` against stand-ins for agents, which fail in every way."""
 
-import base64
 import gzip
 import json
 import os
@@ -13,18 +12,23 @@ import threading
 from pathlib import Path
 
 import pytest
-from formats import EPOCH_NS, MS, ctprof, folded, pprof_bytes, write
-from mock_agents import Fleet, addresses, after, endless, profile, raw, silence, status, work
+from formats import EPOCH_NS, MS, folded, pprof_bytes, write
+from mock_agents import addresses, after, endless, profile, raw, silence, status, work
 from pprof_file import Profile, message_class
-from support import CTPROF, NOBODY, load, run, running, wait_until
+from support import (
+    CTPROF,
+    NOBODY,
+    basic_authorization,
+    ctprof,
+    load,
+    make_certificate,
+    run,
+    running,
+    under_sudo,
+    wait_until,
+)
 
 unprivileged = pytest.mark.unprivileged
-
-
-@pytest.fixture
-def fleet():
-    with Fleet() as agents:
-        yield agents
 
 
 @pytest.fixture
@@ -309,7 +313,7 @@ def test_forms_of_addresses(fleet, good):
     assert (run_folder() / f"{six.stem}.pb.gz").exists()
     assert len(plain.requests) == 1 and not proxy.requests
     assert behind.requests[0].path == "/node/7/debug/pprof/profile"
-    assert behind.requests[0].authorization == f"Basic {base64.b64encode(b'me:p@ss').decode()}"
+    assert behind.requests[0].authorization == basic_authorization("me:p@ss")
     assert "p%40ss" not in said + str(os.listdir(run_folder())) + str(merged().strings)
 
 
@@ -340,8 +344,7 @@ def test_lists_add_up(fleet, good):
 
 @unprivileged
 def test_tls(fleet, good):
-    options = "-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out cert -subj /CN=t"
-    run("openssl", "req", "-x509", *options.split(), "-addext", "subjectAltName=IP:127.0.0.1")
+    make_certificate()
     agent = fleet.agent(good, tls=("cert", "key"))
     once = ("--attempts", 1)
     assert "--ca-file" in capture(agent.address, status=1) and not agent.requests
@@ -414,9 +417,8 @@ def test_a_full_disk_leaves_whole_files(fleet, good):
 
 def test_under_sudo_the_files_are_the_callers(fleet, good, folder):
     agent = fleet.agent(good)
-    sudo = os.environ | {"SUDO_UID": str(NOBODY), "SUDO_GID": str(NOBODY)}
-    assert "Permission denied" in capture(agent.address, status=1, env=sudo)
+    assert "Permission denied" in capture(agent.address, status=1, env=under_sudo())
     folder.chmod(0o777)
-    capture(agent.address, env=sudo)
+    capture(agent.address, env=under_sudo())
     assert {path.stat().st_uid for path in Path().rglob("*")} == {NOBODY}
     assert merged().total() == 30

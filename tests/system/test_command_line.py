@@ -17,19 +17,17 @@ from support import (
     NOBODY,
     assert_chain,
     build,
+    ctprof,
     let_work,
     load,
     record,
     run,
     running,
     shell,
+    under_sudo,
     wait_until,
     wait_until_sampling,
 )
-
-
-def under_sudo():
-    return os.environ | {"SUDO_UID": str(NOBODY), "SUDO_GID": str(NOBODY)}
 
 
 @pytest.mark.unprivileged
@@ -46,7 +44,7 @@ def under_sudo():
     ],
 )
 def test_help_has_examples(words):
-    assert re.search(r"Examples:\n  (sudo )?ctprof ", run(CTPROF, *words.split()).stdout)
+    assert re.search(r"Examples:\n  (sudo )?ctprof ", ctprof(*words.split()).stdout)
 
 
 @pytest.mark.unprivileged
@@ -98,7 +96,7 @@ def test_every_option_in_a_help_is_known():
     ],
 )
 def test_wrong_usage(words, said):
-    done = run(CTPROF, *shlex.split(words), status=2)
+    done = ctprof(*shlex.split(words), status=2)
     assert said in done.stderr and not done.stdout and not os.listdir()
 
 
@@ -123,14 +121,14 @@ def test_wrong_usage(words, said):
 )
 def test_a_refusal_leaves_everything_as_it_was(words, said):
     Path("ctprof.pb.gz").write_text("earlier")
-    assert said in run(CTPROF, "record", *words.split(), status=1).stderr
+    assert said in ctprof("record", *words.split(), status=1).stderr
     assert os.listdir() == ["ctprof.pb.gz"] and Path("ctprof.pb.gz").read_text() == "earlier"
 
 
 def test_a_zombie_is_refused():
     with running("true") as target:
         wait_until(lambda: " Z " in Path(f"/proc/{target.pid}/stat").read_text(), "its end")
-        assert "already ended" in run(CTPROF, "record", "-p", target.pid, status=1).stderr
+        assert "already ended" in ctprof("record", "-p", target.pid, status=1).stderr
 
 
 def test_missing_privileges_name_the_remedy(folder):
@@ -218,7 +216,7 @@ def test_a_target_that_ends_during_the_delay():
 
 @pytest.mark.parametrize("name", ["-", "/dev/stdout", "/dev/fd/1"])
 def test_stdout_carries_the_profile_alone(chain, name):
-    done = run(CTPROF, "record", "-o", name, "--", chain, text=False, errors=None)
+    done = ctprof("record", "-o", name, "--", chain, text=False, errors=None)
     assert_chain(Profile(done.stdout), *CHAIN)
     assert not os.listdir()
 
@@ -226,7 +224,7 @@ def test_stdout_carries_the_profile_alone(chain, name):
 def test_devices_pipes_and_links_are_written_through(chain):
     os.mknod("null", stat.S_IFCHR | 0o666, os.makedev(1, 3))
     Path("link").symlink_to("real.pb.gz")
-    run(CTPROF, "record", "-o", "link", "--stats", "null", "--", chain)
+    ctprof("record", "-o", "link", "--stats", "null", "--", chain)
     run("bash", "-c", f"{CTPROF} record -o >(cat > piped.pb.gz) -- {chain}; wait $!")
     assert Path("link").is_symlink() and Path("null").is_char_device()
     assert_chain(load("real.pb.gz"), *CHAIN)
@@ -237,7 +235,7 @@ def test_another_users_link_is_not_followed():
     Path("precious").write_text("kept")
     Path("planted").symlink_to("precious")
     os.lchown("planted", NOBODY, NOBODY)
-    assert "symbolic link" in run(CTPROF, "record", "-o", "planted", "--", "true", status=1).stderr
+    assert "symbolic link" in ctprof("record", "-o", "planted", "--", "true", status=1).stderr
     assert Path("precious").read_text() == "kept"
 
 
@@ -254,7 +252,7 @@ def test_a_full_disk_does_not_cost_the_recording(chain, folder):
 
 
 def test_under_sudo_files_and_the_command_are_the_callers(folder):
-    refused = run(CTPROF, "record", "--", "true", status=1, env=under_sudo()).stderr
+    refused = ctprof("record", "--", "true", status=1, env=under_sudo()).stderr
     assert "Permission denied" in refused
     folder.chmod(0o777)
     script = "id -u; id -G; echo $USER; grep CapEff /proc/self/status"
@@ -267,7 +265,7 @@ def test_under_sudo_files_and_the_command_are_the_callers(folder):
 
 
 def test_the_summary(chain):
-    said = run(CTPROF, "record", "-o", "it's here.pb.gz", "--", chain).stderr
+    said = ctprof("record", "-o", "it's here.pb.gz", "--", chain).stderr
     assert re.match(r"Recorded \d+ samples in [\d.]+ s: (100|99\.?\d*)% whole stacks, 0 lost", said)
     assert re.search(r"self +total.*\n +(9\d|100)\.\d% +[\d.]+%  mix\n", said)
     assert "\r" not in said and "\033" not in said

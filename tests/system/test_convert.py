@@ -12,7 +12,6 @@ from formats import (
     MS,
     PERF_SCRIPT,
     convert,
-    ctprof,
     flame,
     folded,
     name_event,
@@ -25,7 +24,7 @@ from formats import (
 )
 from google.protobuf import text_format
 from pprof_file import Profile, message_class
-from support import load
+from support import ctprof, load
 
 pytestmark = pytest.mark.unprivileged
 seeds = pytest.mark.parametrize("seed", range(8))

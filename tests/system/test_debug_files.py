@@ -17,6 +17,7 @@ from support import (
     assert_share,
     build,
     build_id,
+    ctprof,
     load,
     record,
     run,
@@ -315,5 +316,5 @@ def test_a_bad_debuginfod_costs_nothing(behaviour, said):
 
 
 def test_debuginfod_without_a_server_is_refused():
-    done = run(CTPROF, "record", "--debuginfod=", "--", "touch", "ran", status=1)
+    done = ctprof("record", "--debuginfod=", "--", "touch", "ran", status=1)
     assert "DEBUGINFOD_URLS" in done.stderr and not os.listdir()

@@ -14,6 +14,7 @@ from support import (
     assert_inferred,
     assert_share,
     count,
+    ctprof,
     load,
     pprof,
     record,
@@ -119,7 +120,7 @@ def test_a_device_without_samples_gets_no_file(toy, chain):
 
 def test_a_bad_folder_is_refused_before_the_command_runs():
     Path("file").touch()
-    done = run(CTPROF, "record", "--per-device", "file", "--", "touch", "ran", status=1)
+    done = ctprof("record", "--per-device", "file", "--", "touch", "ran", status=1)
     assert "file is not a folder" in done.stderr and not Path("ran").exists()
 
 
@@ -170,7 +171,7 @@ def test_attempts_go_on_until_there_are_samples(chain):
     assert "Attempt 2 of 2 caught no samples.\nRecorded no samples" in failed
     profile = load("ctprof.pb.gz")
     assert count(profile.samples) and profile.message.duration_nanos < 0.59e9
-    assert "with -d" in run(CTPROF, "record", "-a", "--attempts", 2, status=2).stderr
+    assert "with -d" in ctprof("record", "-a", "--attempts", 2, status=2).stderr
 
 
 @pytest.mark.unprivileged
@@ -186,7 +187,7 @@ def test_the_list(toy):
         for file, text in files.items():
             Path(name, file).write_text(text + "\n")
     os.symlink("../nvidia", "sys/bus/pci/devices/0000:3b:00.0/driver")
-    done = run(CTPROF, "devices", "--root", ".")
+    done = ctprof("devices", "--root", ".")
     assert done.stdout.splitlines()[1].split() == [
         "nvidia-0",
         "0000:3b:00.0",
@@ -194,7 +195,7 @@ def test_the_list(toy):
         "/dev/nvidia3",
     ]
     assert done.stderr == "0000:5e:00.0 (Google TPU v5e) has no driver, and is left out.\n"
-    assert json.loads(run(CTPROF, "devices", "--root", ".", "--json").stdout)["devices"] == [
+    assert json.loads(ctprof("devices", "--root", ".", "--json").stdout)["devices"] == [
         {
             "name": "nvidia-0",
             "driver": "nvidia",
@@ -204,8 +205,8 @@ def test_the_list(toy):
         }
     ]
     os.remove("sys/bus/pci/devices/0000:3b:00.0/driver")
-    assert json.loads(run(CTPROF, "devices", "--root", ".", "--json").stdout) == {"devices": []}
-    assert "No accelerators" in run(CTPROF, "devices", "--root", ".").stderr
+    assert json.loads(ctprof("devices", "--root", ".", "--json").stdout) == {"devices": []}
+    assert "No accelerators" in ctprof("devices", "--root", ".").stderr
 
 
 @pytest.mark.unprivileged
@@ -224,7 +225,7 @@ def test_the_list(toy):
 )
 def test_a_bad_drivers_file(text, message):
     Path("bad.conf").write_bytes(text)
-    said = run(CTPROF, "devices", "--drivers", "bad.conf", status=1).stderr
+    said = ctprof("devices", "--drivers", "bad.conf", status=1).stderr
     assert "bad.conf" in said and message in said
 
 
@@ -232,5 +233,5 @@ def test_a_bad_drivers_file(text, message):
 def test_a_drivers_file_from_another_editor(toy):
     text = ROW.replace("nodes = /dev/urandom, zero", 'Nodes =\xa0"/dev/urandom", zero  # both')
     Path("other.conf").write_text("\ufeff" + text.strip().replace("\n", " \r\n"))
-    listed = run(CTPROF, "devices", "--drivers", "other.conf").stdout
-    assert listed == run(CTPROF, "devices", *toy).stdout and ZERO in listed
+    listed = ctprof("devices", "--drivers", "other.conf").stdout
+    assert listed == ctprof("devices", *toy).stdout and ZERO in listed

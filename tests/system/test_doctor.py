@@ -4,7 +4,7 @@ import json
 
 import pytest
 from samplers import as_nobody, as_on_an_old_kernel
-from support import CTPROF, run
+from support import CTPROF, ctprof, run
 
 
 def doctor(*prefix, status=0):
@@ -60,7 +60,7 @@ def test_where_nothing_can_record():
 
 @pytest.mark.unprivileged
 def test_the_text():
-    lines = run(CTPROF, "doctor", status=None).stdout.splitlines()
+    lines = ctprof("doctor", status=None).stdout.splitlines()
     assert "record here" in lines[-1] and all(len(line) <= 100 for line in lines)
     assert any(line.split()[:2] == ["ok", "pprof"] for line in lines)
-    assert "--colour" in run(CTPROF, "doctor", "--colour", status=2).stderr
+    assert "--colour" in ctprof("doctor", "--colour", status=2).stderr

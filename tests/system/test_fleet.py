@@ -7,7 +7,7 @@ import signal
 from pathlib import Path
 
 from agents import SERVING, agent
-from formats import ctprof, report, write
+from formats import report, write
 from support import (
     CHAIN,
     CTPROF,
@@ -15,6 +15,7 @@ from support import (
     OWN_PID_NAMESPACE,
     assert_chain,
     cgroup_mount,
+    ctprof,
     load,
     own_cgroup,
     run,

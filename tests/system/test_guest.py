@@ -13,20 +13,17 @@ from agents import windows
 from pytest import approx
 from support import (
     CTPROF,
-    WORKLOADS,
+    TOP,
     assert_device,
     assert_inferred,
     assert_share,
     build,
     count,
     load,
-    run,
+    run_vm,
 )
 
 pytestmark = pytest.mark.unprivileged
-
-TESTS = WORKLOADS.parent
-VM = TESTS.parent / "tools/vm"
 
 # The imitation numbers its nodes against the bus order.
 MINOR_0, MINOR_1 = "nvidia-1", "nvidia-0"
@@ -35,16 +32,10 @@ MINOR_0, MINOR_1 = "nvidia-1", "nvidia-0"
 @pytest.fixture(scope="module")
 def results(programs, accelerated):
     folder = programs / "guest"
-    shutil.copytree(TESTS / "module", folder / "module")
+    shutil.copytree(TOP / "tests/module", folder / "module")
     build("nvml.c", "-shared", "-fPIC", name=folder / "libnvidia-ml.so.1")
-    done = run(VM, "--build-module", "module", cwd=folder, status=None, timeout=400)
-    if done.returncode == 77:
-        pytest.skip(done.stderr)
-    assert done.returncode == 0, done.stderr
-    script = [TESTS / "system/in_guest.sh", CTPROF, accelerated]
-    done = run(VM, *script, cwd=folder, status=None, timeout=550)
-    logs = [log.read_text() for log in folder.glob("*.log")]
-    assert done.returncode == 0, (done.stdout, done.stderr, logs)
+    run_vm("--build-module", "module", folder=folder)
+    run_vm(TOP / "tests/system/in_guest.sh", CTPROF, accelerated, folder=folder)
     return folder
 
 

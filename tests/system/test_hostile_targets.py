@@ -10,7 +10,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from formats import ctprof
 from perf_files import zstd_frame
 from support import (
     CHAIN,
@@ -21,6 +20,7 @@ from support import (
     assert_share,
     build,
     build_id,
+    ctprof,
     load,
     record,
     run,

@@ -17,6 +17,7 @@ from support import (
     assert_lines,
     build,
     build_id,
+    ctprof,
     let_work,
     load,
     pprof_path,
@@ -44,7 +45,7 @@ def symbolize(*arguments, prefix=()):
 
 
 def archive(**options):
-    return run(CTPROF, "archive", "out.pb.gz", "--binary-cache", "cache", **options)
+    return ctprof("archive", "out.pb.gz", "--binary-cache", "cache", **options)
 
 
 def contents(profile):
@@ -105,8 +106,7 @@ def test_what_we_write_we_read_back_whole(chain):
     named = record("--timeline", "-e", "faults", "--", "sh", "-c", f"{chain}; {DD}")
     assert contents(symbolize()) == contents(named)
     assert contents(symbolize(prefix=elsewhere())) == contents(named)
-    piped = run(
-        CTPROF,
+    piped = ctprof(
         "symbolize",
         "-",
         "-o",
@@ -249,7 +249,7 @@ def test_the_first_released_cache_still_serves():
 def test_a_bad_profile_is_refused_by_name(make, said):
     Path("bad.pb.gz").write_bytes(make((DATA / "profile-1.pb.gz").read_bytes()))
     Path("kept").write_text("earlier")
-    message = run(CTPROF, "symbolize", "bad.pb.gz", "-o", "kept", status=1).stderr
+    message = ctprof("symbolize", "bad.pb.gz", "-o", "kept", status=1).stderr
     assert "bad.pb.gz" in message and said in message and Path("kept").read_text() == "earlier"
 
 
@@ -266,7 +266,7 @@ def test_a_bad_profile_is_refused_by_name(make, said):
     ],
 )
 def test_refusals(words, status, said):
-    assert said in run(CTPROF, *words.split(), status=status).stderr and not os.listdir()
+    assert said in ctprof(*words.split(), status=status).stderr and not os.listdir()
 
 
 @pytest.mark.parametrize("detach", [False, True])

@@ -14,18 +14,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from formats import ctprof, write
-from mock_agents import Fleet, addresses, after, endless, profile, silence, status, work
-from support import CTPROF, run, running, wait_until
+from formats import write
+from mock_agents import addresses, after, endless, profile, silence, status, work
+from support import CTPROF, ctprof, run, running, wait_until
 
 pytestmark = pytest.mark.unprivileged
 ENTER, LEAVE, CLEAR = "\x1b[?1049h", "\x1b[?1049l", "\x1b[H\x1b[J"
-
-
-@pytest.fixture
-def fleet():
-    with Fleet() as agents:
-        yield agents
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from formats import PERF, convert, ctprof, flame, folded, report, write
-from support import build, line_of, load, record, run
+from formats import PERF, convert, flame, folded, report, write
+from support import build, ctprof, line_of, load, record, run
 
 RECORDINGS = {
     "chains": "-e cpu-clock -g --sample-cpu -d",

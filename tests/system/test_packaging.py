@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from agents import agent, await_windows
 from shells import interactive
-from support import CTPROF, cgroup_mount, own_cgroup, run
+from support import CTPROF, cgroup_mount, ctprof, own_cgroup, run
 
 BUILD = Path(CTPROF).parent
 UNIT = "lib/systemd/system/ctprof-agent.service"
@@ -39,10 +39,10 @@ def complete(request, prefix):
 
 @functools.cache
 def helps():
-    listed = run(CTPROF, "--help").stdout.split("Commands:\n")[1].split("\n\n")[0]
+    listed = ctprof("--help").stdout.split("Commands:\n")[1].split("\n\n")[0]
     commands = [line.split()[0] for line in listed.splitlines()]
     assert "record" in commands
-    return {command: run(CTPROF, command, "--help").stdout for command in commands}
+    return {command: ctprof(command, "--help").stdout for command in commands}
 
 
 @pytest.mark.unprivileged
@@ -107,7 +107,7 @@ def test_cgroups_are_completed(complete):
 def test_the_unit_names_what_was_installed(prefix):
     started = f'ExecStart="{prefix}/bin/ctprof" agent --config "{prefix}/etc/ctprof/agent.conf"\n'
     assert started in (prefix / UNIT).read_text()
-    assert run(prefix / "bin/ctprof", "--version").stdout == run(CTPROF, "--version").stdout
+    assert run(prefix / "bin/ctprof", "--version").stdout == ctprof("--version").stdout
 
 
 @pytest.mark.unprivileged
@@ -133,7 +133,7 @@ def test_the_settings_in_its_comments_are_accepted(prefix):
     Path("all.conf").write_text(text)
     # The token is the first thing that it needs once the settings are found good.
     flags = ["--config", "all.conf", "--listen", "0", "--token-file", "missing"]
-    assert count and "secret from missing" in run(CTPROF, "agent", *flags, status=1).stderr
+    assert count and "secret from missing" in ctprof("agent", *flags, status=1).stderr
 
 
 @pytest.mark.unprivileged
@@ -151,4 +151,4 @@ def test_the_deb():
     assert 'ExecStart="/usr/bin/ctprof"' in Path("root/usr", UNIT).read_text()
     assert Path("root/usr/share/man/man1/ctprof.1.gz").is_file()
     assert Path("root/usr/share/zsh/vendor-completions/_ctprof").is_file()
-    assert run("root/usr/bin/ctprof", "--version").stdout == run(CTPROF, "--version").stdout
+    assert run("root/usr/bin/ctprof", "--version").stdout == ctprof("--version").stdout

@@ -10,7 +10,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from formats import PERF, convert, ctprof, report, write
+from formats import PERF, convert, report, write
 from pytest import approx
 from support import (
     CHAIN,
@@ -19,6 +19,7 @@ from support import (
     assert_share,
     build,
     build_id,
+    ctprof,
     let_work,
     run,
     running,

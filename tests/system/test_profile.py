@@ -16,6 +16,7 @@ from support import (
     assert_share,
     build,
     build_id,
+    ctprof,
     load,
     pprof,
     record,
@@ -151,7 +152,7 @@ def test_several_events(tasks):
 
 
 def test_a_hardware_event_works_or_is_refused_by_name(chain):
-    done = run(CTPROF, "record", "-e", "cycles", "--", chain, status=None)
+    done = ctprof("record", "-e", "cycles", "--", chain, status=None)
     if done.returncode == 0:
         assert load("ctprof.pb.gz").total(lambda s: s.has(*CHAIN), "cycles") > 1e7
     else:

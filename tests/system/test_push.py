@@ -1,6 +1,5 @@
 """Real agents push to a stand-in for Pyroscope. Their own files say what it must have got."""
 
-import base64
 import os
 import re
 import signal
@@ -9,22 +8,25 @@ import struct
 import time
 import zlib
 from collections import Counter
-from contextlib import contextmanager
 from pathlib import Path
 
+import agents
 import pytest
-from agents import Agent, windows
+from agents import SERVING, Agent, windows
 from pyroscope import MIB, HangUp, Pyroscope, Refusal
 from support import (
     CHAIN,
     CTPROF,
     NOBODY,
     OWN_PID_NAMESPACE,
+    basic_authorization,
     build,
     count,
+    ctprof,
     load,
+    make_certificate,
     run,
-    running,
+    under_sudo,
     wait_until,
 )
 
@@ -56,14 +58,11 @@ class PushingAgent(Agent):
         return (int(found[1]), int(found[2])) if found else (0, 0)
 
 
-@contextmanager
 def pushing(url, *options, work=(), folder=("--dir", "windows"), **popen):
     """An agent in a pid namespace that holds only it and the shell commands in `work`."""
     script = "".join(f"{command} & " for command in work) + 'exec "$@"'
-    flags = ["--interval", 1, "--listen", "127.0.0.1:0", "--no-auth", "--push", url, *folder]
-    command = [*OWN_PID_NAMESPACE, "sh", "-c", script, "sh", CTPROF, "agent", *flags, *options]
-    with open("log", "w") as log, running(*command, stderr=log, **popen) as process:
-        yield PushingAgent(process, Path("log"))
+    flags = ["--interval", 1, *SERVING, "--push", url, *folder, *options]
+    return agents.agent(*flags, prefix=["sh", "-c", script, "sh"], kind=PushingAgent, **popen)
 
 
 def spooled(folder="windows/spool"):
@@ -116,7 +115,7 @@ def test_series_by_service_and_device(server, chain, accelerated):
     assert any(sample.has(*CHAIN) and "mix" in sample.names for sample in pushed.samples)
     on_device = sum(w.total(lambda s: s.labels["device"] == "toy-0") for w in windows())
     assert count(server.samples(device="toy-0")) == on_device > 0
-    assert run(CTPROF, "report", "windows", "--json").stdout
+    assert ctprof("report", "windows", "--json").stdout
 
 
 @pytest.mark.parametrize("end", [signal.SIGTERM, signal.SIGKILL], ids=["SIGTERM", "SIGKILL"])
@@ -190,8 +189,9 @@ def test_a_refused_or_failing_series_holds_up_no_other(server, chain):
 
     server.intercept = intercept
     server.start()
-    work = [f"{chain} 99", "cat /dev/zero >/dev/null", "timeout 1.5 cat /dev/urandom >/dev/null"]
+    work = [f"{chain} 99", "cat /dev/zero >/dev/null"]
     with pushing(server.url, "--drivers", "toy.conf", "-F", 199, work=work) as agent:
+        agent.run("sh", "-c", "timeout 1.2 cat /dev/urandom >/dev/null || true")
         agent.wait_for('dropped_windows_total{reason="refused"}', 2)
         agent.stop()
     lost = sum(push.profile.total() for push in refused)
@@ -269,29 +269,23 @@ def test_a_profile_over_the_limits_arrives_whole(server, stacks):
 
 @pytest.fixture
 def tls(server):
-    run(
-        *["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=test"],
-        *["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", "key.pem", "-out", "ca.pem"],
-    )
-    server.use_tls("ca.pem", "key.pem")
-
-
-def basic(credentials):
-    return base64.b64encode(credentials.encode()).decode()
+    make_certificate()
+    server.use_tls("cert", "key")
 
 
 def test_tls_tenant_and_credentials_that_change(server, tls, chain):
     server.tenant, server.authorization = "team-a", "Bearer new-secret"
     server.start()
     Path("auth").write_text("me:old-secret\n")
-    Path("conf").write_text("push-tenant = team-a\npush-auth-file = auth\npush-ca-file = ca.pem\n")
+    Path("conf").write_text("push-tenant = team-a\npush-auth-file = auth\npush-ca-file = cert\n")
     with pushing(server.url, "--config", "conf", work=[f"{chain} 99"]) as agent:
         wait_until(lambda: "check --push-auth-file" in agent.log, "the complaint")
         Path("next").write_text("new-secret\n")
         Path("next").rename("auth")
         agent.wait_for("windows_total")
         agent.stop()
-    assert "secret" not in agent.log and basic("me:old-secret") not in agent.log
+    encoded = basic_authorization("me:old-secret").removeprefix("Basic ")
+    assert "secret" not in agent.log and encoded not in agent.log
     assert_has_all(server)
 
 
@@ -308,11 +302,12 @@ def test_an_unknown_authority_gets_nothing(server, tls, chain):
 
 
 def test_under_sudo_the_spool_is_the_callers(server, chain):
-    server.authorization = f"Basic {basic('me:a:b')}"
+    server.authorization = basic_authorization("me:a:b")
     os.chown(".", NOBODY, NOBODY)
     Path("auth").write_text("me:a:b")
-    sudo = os.environ | {"SUDO_UID": str(NOBODY), "SUDO_GID": str(NOBODY)}
-    with pushing(server.url, "--push-auth-file", "auth", work=[f"{chain} 99"], env=sudo) as agent:
+    with pushing(
+        server.url, "--push-auth-file", "auth", work=[f"{chain} 99"], env=under_sudo()
+    ) as agent:
         wait_until(spooled, "a window")
         assert spooled()[0].stat().st_uid == NOBODY
         server.start()

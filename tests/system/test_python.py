@@ -20,12 +20,13 @@ from python_checks import (
     python_lines,
 )
 from support import (
-    CTPROF,
     OWN_PID_NAMESPACE,
+    TOP,
     WORKLOADS,
     assert_share,
     build,
     count,
+    ctprof,
     line_of,
     load,
     pprof_path,
@@ -34,7 +35,6 @@ from support import (
     running,
 )
 
-TOP = WORKLOADS.parent.parent
 SYSTEM = Path(sys.executable).resolve()
 
 
@@ -118,9 +118,9 @@ def test_show_interpreter_frames():
 
 def test_named_later_and_in_reports():
     record_calls(SYSTEM, "callbacks", options=["--no-symbolize"])
-    run(CTPROF, "symbolize", "out.pb.gz", "-o", "named.pb.gz")
+    ctprof("symbolize", "out.pb.gz", "-o", "named.pb.gz")
     check_callbacks(load("named.pb.gz"), minor_of(SYSTEM))
-    flame = run(CTPROF, "report", "named.pb.gz", "--view", "flame").stdout
+    flame = ctprof("report", "named.pb.gz", "--view", "flame").stdout
     assert "callbacks  calls.py" in flame
     # pprof would take the name for a C++ template's arguments, if it had a system name.
     assert " <module>\n" in run(pprof_path(), "-top", "-nodefraction=0", "named.pb.gz").stdout

@@ -11,7 +11,6 @@ from formats import (
     PERF_STACKS,
     convert,
     cpuprofile,
-    ctprof,
     flame,
     folded,
     name_event,
@@ -22,7 +21,7 @@ from formats import (
     v8_node,
     write,
 )
-from support import DATA
+from support import DATA, ctprof
 
 pytestmark = pytest.mark.unprivileged
 

@@ -10,7 +10,6 @@ from formats import (
     MS,
     PERF_SCRIPT,
     cpuprofile,
-    ctprof,
     flame,
     name_event,
     paths,
@@ -21,7 +20,7 @@ from formats import (
     v8_node,
     write,
 )
-from support import CTPROF, running
+from support import CTPROF, ctprof, running
 
 pytestmark = pytest.mark.unprivileged
 ASCII = {"env": {"LANG": "C"}}

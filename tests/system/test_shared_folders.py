@@ -6,9 +6,9 @@ import stat
 from pathlib import Path
 
 import pytest
-from formats import ctprof, pprof_bytes, write
+from formats import pprof_bytes, write
 from mock_agents import Fleet, profile, work
-from support import CTPROF, NOBODY, OWN_PID_NAMESPACE, run
+from support import CTPROF, NOBODY, OWN_PID_NAMESPACE, ctprof, run
 
 WINDOW = "host-20231114T221320Z.pb.gz"
 

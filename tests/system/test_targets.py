@@ -14,6 +14,7 @@ from support import (
     assert_share,
     build,
     cgroup_mount,
+    ctprof,
     let_work,
     load,
     own_cgroup,
@@ -52,7 +53,7 @@ def test_it_ends_with_the_last_of_its_targets(chain):
 def test_a_thread_with_its_offspring_and_no_sibling(tasks):
     with running(tasks, "two_threads", 40) as target:
         tid = int(target.stdout.readline())
-        refused = run(CTPROF, "record", "-p", tid, status=1).stderr
+        refused = ctprof("record", "-p", tid, status=1).stderr
         profile = record("-t", tid)
         assert target.poll() is None
     assert f"-t {tid}" in refused and f"-p {target.pid}" in refused

@@ -1,6 +1,5 @@
 """The viewer's page with several runs or hosts in it."""
 
-import os
 import shlex
 
 import pytest
@@ -23,7 +22,7 @@ def test_a_base_file_with_other_ids_and_sample_types(page):
         page.click(page.with_text(".lane .name", "web"))
         assert page.state() == {"thread": "web"} and "base 10 s" in page.text("#status")
         assert "web 9 (100%, not in the base)" in page.texts("#thread option")
-        assert "rebuild" in pprof("-top", *command(), env=os.environ | {"PPROF_TMPDIR": "."})
+        assert "rebuild" in pprof("-top", *command())
 
         page.choose("#type", "off-CPU time")
         assert "the base has no off-CPU time" in page.text("#status")

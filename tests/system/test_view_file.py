@@ -7,7 +7,8 @@ import re
 from pathlib import Path
 
 import pytest
-from formats import EPOCH_NS, MS, cpuprofile, ctprof, random_samples, timed_profile, write
+from formats import EPOCH_NS, MS, cpuprofile, random_samples, timed_profile, write
+from support import ctprof
 from viewer import agent_folder, node_paths, serving, stalling_profile
 
 pytestmark = pytest.mark.unprivileged

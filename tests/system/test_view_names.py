@@ -3,7 +3,8 @@
 from pathlib import Path
 
 import pytest
-from formats import EPOCH_NS, MS, cpuprofile, ctprof, pprof_bytes, timed_profile, v8_node, write
+from formats import EPOCH_NS, MS, cpuprofile, pprof_bytes, timed_profile, v8_node, write
+from support import ctprof
 from viewer import serving
 
 pytestmark = pytest.mark.unprivileged

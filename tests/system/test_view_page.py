@@ -11,14 +11,13 @@ from formats import (
     MS,
     PERF_SCRIPT,
     cpuprofile,
-    ctprof,
     pprof_bytes,
     report,
     slice_event,
     timed_profile,
     write,
 )
-from support import build, count, load, pprof, record, wait_until
+from support import build, count, ctprof, load, pprof, record, wait_until
 from viewer import agent_folder, serving, stalling_profile
 
 Keys = pytest.importorskip("selenium.webdriver").Keys
@@ -227,7 +226,7 @@ def test_the_selection_goes_to_pprof(page, folder):
             os.remove("stall.4.1-4.4s.pb.gz")
         page.click("#open-pprof")
         address = shlex.split(page.text("#pprof-command"))[-1]
-        assert "samples = 300ms" in pprof("-top", address, env=os.environ | {"PPROF_TMPDIR": "."})
+        assert "samples = 300ms" in pprof("-top", address)
 
 
 @unprivileged

@@ -1,6 +1,5 @@
 """`ctprof view` without a browser: who gets in, the numbers, pprof, folders and the options."""
 
-import base64
 import ctypes
 import os
 import pty
@@ -20,7 +19,6 @@ from formats import (
     MS,
     PERF_SCRIPT,
     cpuprofile,
-    ctprof,
     flame,
     pprof_bytes,
     random_samples,
@@ -29,7 +27,17 @@ from formats import (
     write,
 )
 from pprof_file import message_class
-from support import CTPROF, count, load, pprof_path, run, running, wait_until
+from support import (
+    CTPROF,
+    basic_authorization,
+    count,
+    ctprof,
+    load,
+    pprof_path,
+    run,
+    running,
+    wait_until,
+)
 from viewer import (
     Server,
     agent_folder,
@@ -58,7 +66,7 @@ def test_the_token_is_needed_and_comes_three_ways():
                 assert refusal.status == 401
 
         def basic(password):
-            return {"Authorization": "Basic " + base64.b64encode(f"u:{password}".encode()).decode()}
+            return {"Authorization": basic_authorization(f"u:{password}")}
 
         assert not server.request(server.path("")).getheader("Set-Cookie")
         for token, status in ((server.token, 200), (other.token, 401)):
@@ -221,7 +229,7 @@ def test_bad_parameters_are_named():
 def test_pprof_fetches_a_selection():
     with serving(stalling_profile()) as server:
         address = server.address("profile.pb.gz", start=4.2, end=4.4, comm="app")
-        text = run(pprof_path(), "-top", address, env=os.environ | {"PPROF_TMPDIR": "."}).stdout
+        text = run(pprof_path(), "-top", address).stdout
         kept = server.get("profile.pb.gz", start=4.2, end=4.4, timeline=1)
     assert "Total samples = 200ms" in text and "rebuild" in text and "serve" not in text
     assert report(write("kept.pb.gz", kept), "--view=info")["has_times"]
@@ -235,7 +243,7 @@ def test_pprof_fetches_code_without_names():
     profile.sample.add(location_id=[1], value=[5])
     with serving(write("bare.pb", profile.SerializeToString())) as server:
         address = server.address("profile.pb.gz")
-        text = run(pprof_path(), "-top", address, env=os.environ | {"PPROF_TMPDIR": "."}).stdout
+        text = run(pprof_path(), "-top", address).stdout
     assert "of 5 total" in text
 
 

@@ -1,5 +1,4 @@
 /* pressure MODE [ARGUMENT...]: what makes sampling hard. */
-#include <dlfcn.h>
 #include <linux/bpf.h>
 #include <poll.h>
 #include <pthread.h>
@@ -9,13 +8,13 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "modes.h"
 #include "work.h"
 
 #define IDLE_THREADS 300
 #define LATE_THREADS 60
 #define VALUE_SIZE (1 << 20)
 
-static char **arguments;
 static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
 
 FRAME void *idle(void *unused)
@@ -117,15 +116,4 @@ FRAME void large_frame(void)
 		room[i] = 1;
 	below_large_frame();
 	room[0] = 0;
-}
-
-int main(int argc, char **argv)
-{
-	void (*mode)(void) = argc > 1 ? (void (*)(void))dlsym(RTLD_DEFAULT, argv[1]) : NULL;
-
-	if (!mode)
-		return 2;
-	arguments = argv + 2;
-	mode();
-	return 0;
 }

@@ -8,6 +8,7 @@
 #include <ucontext.h>
 #include <unistd.h>
 
+#include "modes.h"
 #include "work.h"
 
 #ifndef SECONDS
@@ -29,8 +30,6 @@ void without_cfi_or_return(callback *);
 void without_any_clue(callback *);
 void with_wrong_cfi(callback *, callback *pushed);
 void on_stack(callback *, void *top, uintptr_t return_address);
-
-static char **arguments;
 
 FRAME void leaf(void)
 {
@@ -318,15 +317,4 @@ FRAME void generated_code(void)
 	mprotect(page, 4096, PROT_READ | PROT_EXEC);
 	((void (*)(callback *))page)(leaf);
 	scratch++;
-}
-
-int main(int argc, char **argv)
-{
-	callback *mode = argc > 1 ? (callback *)dlsym(RTLD_DEFAULT, argv[1]) : NULL;
-
-	if (!mode)
-		return 2;
-	arguments = argv + 2;
-	mode();
-	return 0;
 }

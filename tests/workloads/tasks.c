@@ -1,5 +1,4 @@
 /* tasks MODE [ARGUMENT...]: threads and processes that come, go and change. */
-#include <dlfcn.h>
 #include <linux/bpf.h>
 #include <linux/sched.h>
 #include <pthread.h>
@@ -12,11 +11,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "modes.h"
 #include "work.h"
 
 #define FOR_EVER 600
 
-static char **arguments;
 static pthread_barrier_t all_started;
 
 static long number(int index)
@@ -240,15 +239,4 @@ FRAME void run_bpf_program(void)
 	while (clock_seconds(CLOCK_PROCESS_CPUTIME_ID) < 0.3)
 		if (syscall(SYS_bpf, BPF_PROG_TEST_RUN, &test, sizeof(test)) < 0)
 			exit(1);
-}
-
-int main(int argc, char **argv)
-{
-	void (*mode)(void) = argc > 1 ? (void (*)(void))dlsym(RTLD_DEFAULT, argv[1]) : NULL;
-
-	if (!mode)
-		return 2;
-	arguments = argv + 2;
-	mode();
-	return 0;
 }
