@@ -60,7 +60,7 @@ static void read_table(struct python_build *build, struct marks *marks, Elf *elf
 	}
 }
 
-/* As PY_VERSION_HEX. Where a version does not tell it, its new functions do. */
+/* As PY_VERSION_HEX. Py_Version came with 3.11, so older ones are told by their new functions. */
 static uint32_t version_of(const struct object *object, const struct marks *marks)
 {
 	uint32_t version = 0;
@@ -71,6 +71,7 @@ static uint32_t version_of(const struct object *object, const struct marks *mark
 	return version;
 }
 
+/* Returns NULL, or why there is none. The caller frees that. */
 static char *find_layout(struct python_build *build, const struct object *object, uint32_t version)
 {
 	unsigned major = version >> 24, minor = version >> 16 & 0xff;

@@ -1,7 +1,7 @@
 #include "python/codes.h"
 
 #define GENERATION_SIZE (8 << 20)
-#define SIZE_OF_A_KEY (4 * sizeof(struct intmap_slot))
+#define SIZE_OF_A_KEY (4 * sizeof(struct intmap_slot)) /* with the free slots around it */
 
 static void forget(struct python_generation *generation)
 {
@@ -40,9 +40,8 @@ const struct python_code *python_codes_find(const struct python_codes *codes, ui
 {
 	uint32_t recent = intmap_get(&codes->recent.ids, key);
 	uint32_t found = recent ?: intmap_get(&codes->older.ids, key);
+	const struct python_generation *holder = recent ? &codes->recent : &codes->older;
 
 	*id = (codes->generation - !recent) << 32 | found;
-	return found ? pool_get(&(recent ? &codes->recent : &codes->older)->descriptions, found)
-			       .bytes
-		     : NULL;
+	return found ? pool_get(&holder->descriptions, found).bytes : NULL;
 }

@@ -2,16 +2,14 @@
 
 #define MAX_EVALUATION_FRAME_SIZE (1 << 20)
 
-/* An evaluation frame that has no Python frame yet, or no more, calls nothing that calls on. */
+/* An evaluation frame has no Python frame while it starts or ends, this near the leaf. */
 #define HALF_ENTERED_DEPTH 2
 
-/* The Python frames that one native frame runs. It is `native_count` if that is not in the stack.
- */
-struct group {
-	uint32_t first, end, native;
-};
-
-typedef VEC(struct group) group_list;
+void python_mixed_deinit(struct python_mixed *mixed)
+{
+	vec_free(&mixed->frames);
+	vec_free(&mixed->groups);
+}
 
 static size_t next_evaluation(const struct python_mix *mix, size_t from)
 {
@@ -20,6 +18,7 @@ static size_t next_evaluation(const struct python_mix *mix, size_t from)
 	return from;
 }
 
+/* The next of the interpreter's native frames that has this stack address in it. */
 static size_t next_holding(const struct python_mix *mix, size_t from, uint32_t address)
 {
 	for (; from < mix->native_count; from++) {
@@ -33,7 +32,8 @@ static size_t next_holding(const struct python_mix *mix, size_t from, uint32_t a
 	return from;
 }
 
-static void group_by_addresses(const struct python_mix *mix, group_list *groups)
+/* From 3.11 on, an entry without code ends each group, and has an address in its native frame. */
+static void group_by_addresses(const struct python_mix *mix, python_groups *groups)
 {
 	const struct python_frame *frames = python_stack_frames(mix->python);
 	size_t count = mix->python->frame_count, first = 0, from = 0, placed = 0;
@@ -48,16 +48,17 @@ static void group_by_addresses(const struct python_mix *mix, group_list *groups)
 			groups->count = placed++;
 			from = native + 1;
 		}
-		vec_push(groups, (struct group){ first, i, native });
+		vec_push(groups, (struct python_group){ first, i, native });
 		first = i + 1;
 	}
 	if (mix->reaches_root || next_evaluation(mix, from) + 1 < mix->native_count)
 		groups->count = placed;
 	if (mix->python->end == PYTHON_TOO_DEEP && first < count && groups->count == placed)
-		vec_push(groups, (struct group){ first, count, next_evaluation(mix, from) });
+		vec_push(groups, (struct python_group){ first, count, next_evaluation(mix, from) });
 }
 
-static void group_by_count(const struct python_mix *mix, group_list *groups)
+/* Up to 3.10, each running Python frame has an evaluation frame of its own. */
+static void group_by_count(const struct python_mix *mix, python_groups *groups)
 {
 	const struct python_frame *frames = python_stack_frames(mix->python);
 	size_t count = mix->python->frame_count, native = next_evaluation(mix, 0);
@@ -79,7 +80,7 @@ static void group_by_count(const struct python_mix *mix, group_list *groups)
 	for (size_t i = 0; i < count; i++) {
 		if (frames[i].is_suspended)
 			continue;
-		vec_push(groups, (struct group){ i, i + 1, native });
+		vec_push(groups, (struct python_group){ i, i + 1, native });
 		native = next_evaluation(mix, native + (native < mix->native_count));
 	}
 }
@@ -88,7 +89,7 @@ static void group_by_count(const struct python_mix *mix, group_list *groups)
  * throw() is called from within the native frames that lie further in, so the generators that it
  * passes through belong to the next group inwards. Without one they are left out.
  */
-static void move_suspended(const struct python_mix *mix, group_list *groups)
+static void move_suspended(const struct python_mix *mix, python_groups *groups)
 {
 	const struct python_frame *frames = python_stack_frames(mix->python);
 	size_t count = mix->python->frame_count, taken = 0;
@@ -114,7 +115,10 @@ static bool is_plumbing(const struct python_mix *mix, size_t from, size_t to)
 	return true;
 }
 
-/* Returns whether an evaluation frame is among them that should have had Python frames. */
+/*
+ * Leaves out those whose role is `hidden` or a later one. Returns whether an evaluation frame is
+ * among them that should have had Python frames.
+ */
 static bool add_natives(const struct python_mix *mix, size_t from, size_t to,
 			enum python_role hidden, python_mixed_frames *frames)
 {
@@ -132,19 +136,20 @@ static bool add_natives(const struct python_mix *mix, size_t from, size_t to,
 	return lacks_python;
 }
 
-bool python_interleave(const struct python_mix *mix, python_mixed_frames *frames)
+bool python_interleave(const struct python_mix *mix, struct python_mixed *mixed)
 {
-	AUTO_VEC group_list groups = { 0 };
+	python_mixed_frames *frames = &mixed->frames;
+	python_groups *groups = &mixed->groups;
 	bool lacks_python = false;
 	size_t from = 0;
 
-	frames->count = 0;
+	frames->count = groups->count = 0;
 	if (mix->python)
-		(mix->chain == PYTHON_ONE_EACH ? group_by_count : group_by_addresses)(mix, &groups);
-	if (!groups.count)
+		(mix->chain == PYTHON_ONE_EACH ? group_by_count : group_by_addresses)(mix, groups);
+	if (!groups->count)
 		return add_natives(mix, 0, mix->native_count, PYTHON_ROLE_EVALUATION + 1, frames);
-	move_suspended(mix, &groups);
-	vec_for_each(group, &groups) {
+	move_suspended(mix, groups);
+	vec_for_each(group, groups) {
 		if (group->native == mix->native_count && mix->is_cut)
 			break;
 		bool hides_unnamed = from && is_plumbing(mix, from, group->native);

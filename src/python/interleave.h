@@ -7,7 +7,8 @@
 
 struct python_native {
 	enum python_role role;
-	uint32_t size, stack_pointer; /* the low half. The size is 0 if it is not known */
+	uint32_t size;		/* of its frame; 0 if that is not known */
+	uint32_t stack_pointer; /* its low half */
 };
 
 /* Both stacks are leaf first. */
@@ -29,11 +30,26 @@ struct python_mixed_frame {
 
 typedef VEC(struct python_mixed_frame) python_mixed_frames;
 
+/* The Python frames that one native frame runs. `native` is `native_count` if it is missing. */
+struct python_group {
+	uint32_t first, end, native;
+};
+
+typedef VEC(struct python_group) python_groups;
+
+/* All zeros is ready. It is reused from sample to sample. */
+struct python_mixed {
+	python_mixed_frames frames; /* leaf first */
+	python_groups groups;	    /* scratch */
+};
+
+void python_mixed_deinit(struct python_mixed *mixed);
+
 /*
- * Replaces `frames`, leaf first. An evaluation frame stays if its Python frames are not certain. If
+ * Replaces `mixed->frames`. An evaluation frame stays if its Python frames are not certain. If
  * the Python stack is too deep, the result ends where that does. Returns whether any stayed so.
  */
-bool python_interleave(const struct python_mix *mix, python_mixed_frames *frames);
+bool python_interleave(const struct python_mix *mix, struct python_mixed *mixed);
 
 static inline const struct python_frame *python_stack_frames(const struct python_stack *stack)
 {

@@ -5,6 +5,7 @@
 #define FIRST_SELF_DESCRIBING_MINOR 13
 #define DEBUG_COOKIE "xdebugpy"
 #define MAX_STRING_HEADER 72
+#define TYPE_BASIC_SIZE 16 /* from ob_size, past tp_name */
 
 #define ALL_VERSIONS                                                                               \
 	.thread_next = 8, .thread_interpreter = 16, .object_type = 8, .length = 16,                \
@@ -34,7 +35,7 @@ static const struct python_layout fixed_layouts[] = {
 	  .code_bytecode = 192, .ascii_data = 40 },
 };
 
-/* Reads the words of _Py_DebugOffsets in order. One that is out of range fails the cursor. */
+/* Reads a word of _Py_DebugOffsets, after `skipped` others. One out of range fails the cursor. */
 static uint64_t next_offset(struct cursor *c, size_t skipped, uint64_t limit)
 {
 	cursor_take(c, 8 * skipped);
@@ -119,11 +120,8 @@ bool python_layout_of(unsigned minor_version, struct bytes runtime, struct bytes
 		l = fixed_layouts[minor_version - PYTHON_OLDEST_MINOR];
 	else if (!read_debug_offsets(minor_version, runtime, &l))
 		return false;
-	/* tp_basicsize gives away builds with larger objects, such as those that trace references.
-	 */
-	struct cursor basic_size = cursor_at(code_type, l.length + 16);
-
-	if (cursor_u64(&basic_size) != l.code_bytecode)
+	/* tp_basicsize gives away builds with larger objects, as those that trace references. */
+	if (bytes_uint_at(code_type, l.length + TYPE_BASIC_SIZE, 8) != l.code_bytecode)
 		return false;
 	l.minor_version = minor_version;
 	l.thread_size =

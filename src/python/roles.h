@@ -3,11 +3,12 @@
 
 #define PYTHON_EVALUATION_FUNCTION "_PyEval_EvalFrameDefault"
 
+/* The later a role, the less its frames tell, and the sooner they are hidden. */
 enum python_role {
 	PYTHON_ROLE_FOREIGN, /* not the interpreter's */
 	PYTHON_ROLE_WORK,
-	PYTHON_ROLE_UNNAMED,
-	PYTHON_ROLE_CALL, /* it only passes a call on */
+	PYTHON_ROLE_UNNAMED, /* the interpreter's, but without a symbol */
+	PYTHON_ROLE_CALL,    /* it only passes a call on */
 	PYTHON_ROLE_EVALUATION,
 };
 

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/file.h"
 #include "base/hash.h"
 #include "profile/libtype.h"
 #include "python/code.h"
@@ -16,9 +17,13 @@ void python_frames_deinit(struct python_frames *frames)
 {
 	intmap_deinit(&frames->by_place);
 	intmap_deinit(&frames->by_line);
+	vec_for_each(tally, &frames->tallies) {
+		free(tally->path);
+		free(tally->problem);
+	}
 	vec_free(&frames->tallies);
 	vec_free(&frames->natives);
-	vec_free(&frames->mixed);
+	python_mixed_deinit(&frames->mixed);
 	vec_free(&frames->native_locations);
 }
 
@@ -95,31 +100,33 @@ static void describe_natives(struct python_frames *frames, const struct python_s
 	}
 }
 
-static bool runs_greenlets(const struct python_sample *sample)
+/* After describe_natives(). The module's file is _greenlet.*.so, or formerly greenlet.*.so. */
+static bool runs_greenlets(const struct python_frames *frames, const struct python_sample *sample)
 {
-	const struct region *last = NULL;
+	const struct region *region = NULL;
 
 	for (size_t i = 0; i < sample->frame_count; i++) {
-		const struct region *region =
-			process_region_at(sample->process, frame_lookup_address(sample->frames[i]));
+		uint64_t address = frame_lookup_address(sample->frames[i]);
 
-		if (region && region != last && strstr(region->backing->path, "greenlet"))
+		if (frames->natives.items[i].role != PYTHON_ROLE_FOREIGN ||
+		    (region && address >= region->start && address < region->end))
+			continue;
+		region = process_region_at(sample->process, address);
+		if (region && strstr(path_base(region->backing->path), "greenlet"))
 			return true;
-		last = region;
 	}
 	return false;
 }
 
 static struct python_tally *tally_of(struct python_frames *frames, const struct python_build *build)
 {
-	struct python_tally wanted = { profile_string(frames->profile, build->path),
-				       .problem = profile_string(frames->profile,
-								 build->problem ?: "") };
+	const char *problem = build->problem ?: "";
 
 	vec_for_each(tally, &frames->tallies)
-		if (tally->path == wanted.path && tally->problem == wanted.problem)
+		if (!strcmp(tally->path, build->path) && !strcmp(tally->problem, problem))
 			return tally;
-	vec_push(&frames->tallies, wanted);
+	vec_push(&frames->tallies, (struct python_tally){ .path = xstrdup(build->path),
+							  .problem = xstrdup(problem) });
 	return &frames->tallies.items[frames->tallies.count - 1];
 }
 
@@ -133,7 +140,7 @@ static bool rewrite(struct python_frames *frames, const struct python_sample *sa
 	frames->native_locations.count = 0;
 	for (size_t i = 0; i < sample->frame_count; i++)
 		vec_push(&frames->native_locations, locations->items[locations->count + i]);
-	vec_for_each(frame, &frames->mixed) {
+	vec_for_each(frame, &frames->mixed.frames) {
 		uint32_t location =
 			frame->is_python
 				? location_of(frames, &sample->watch->codes,
@@ -154,7 +161,7 @@ enum stack_end python_frames_add(struct python_frames *frames, const struct pyth
 	struct python_tally *tally = tally_of(frames, sample->interpreter->build);
 	const struct python_stack *stack = sample->stack;
 
-	if (tally->problem)
+	if (*tally->problem)
 		return end;
 	describe_natives(frames, sample);
 	struct python_mix mix = {
@@ -162,8 +169,8 @@ enum stack_end python_frames_add(struct python_frames *frames, const struct pyth
 		.native_count = frames->natives.count,
 		.reaches_root = end == STACK_WHOLE,
 		.is_cut = end == STACK_TOO_DEEP,
-		.switches_stacks =
-			process->layout.chain == PYTHON_ONE_EACH && runs_greenlets(sample),
+		.switches_stacks = stack && process->layout.chain == PYTHON_ONE_EACH &&
+				   runs_greenlets(frames, sample),
 		.python = stack && stack->runtime == process->runtime ? stack : NULL,
 		.chain = process->layout.chain,
 		.shows_interpreter = sample->shows_interpreter,
@@ -188,13 +195,13 @@ void python_frames_finish(struct python_frames *frames, struct recording *record
 	struct profile *profile = frames->profile;
 
 	vec_for_each(tally, &frames->tallies) {
-		const char *problem = profile_text(profile, tally->problem);
+		const char *problem = tally->problem;
 
 		if (!tally->with_python && tally->without_python >= LEAST_SAMPLES_TO_DOUBT)
 			problem = "its memory is not laid out as in CPython";
 		if (*problem)
 			vec_push(&recording->python_problems,
-				 xasprintf("%s: %s", profile_text(profile, tally->path), problem));
+				 xasprintf("%s: %s", tally->path, problem));
 	}
 	if (frames->lacking_samples)
 		profile_add_comment(profile, "# Samples that lack Python frames: %" PRIu64,

@@ -7,7 +7,7 @@
 
 /* Of the samples in which one interpreter was evaluating. */
 struct python_tally {
-	uint32_t path, problem; /* strings of the profile */
+	char *path, *problem; /* copies, since its build may be dropped; the problem may be "" */
 	uint64_t with_python, without_python;
 };
 
@@ -19,7 +19,7 @@ struct python_frames {
 
 	/* Scratch. */
 	VEC(struct python_native) natives;
-	python_mixed_frames mixed;
+	struct python_mixed mixed;
 	vec_u32 native_locations;
 };
 

@@ -56,6 +56,10 @@ static void complete_build(struct python_watch *watch, struct python_build *buil
 		python_build_add_evaluation(build, part->start, part->end);
 }
 
+/*
+ * NULL for an object without Python. The key goes by contents and owner, unlike an object's stamp:
+ * copies of one interpreter share a build, also after the store has closed the first.
+ */
 static struct python_build *build_of(struct python_watch *watch, const struct object *object)
 {
 	uint64_t key =
@@ -205,7 +209,10 @@ void python_watch_code(struct python_watch *watch, const struct python_code_reco
 		*watch->kernel->python_seed = python_new_seed();
 }
 
-/* Each object that a process runs is in a handed-over sample first. */
+/*
+ * For an interpreter whose file has another name. The kernel hands over the first sample in each
+ * object, so those are all that we need to search.
+ */
 static void search(struct python_watch *watch, struct process *process, uint32_t tid,
 		   const vec_u64 *frames)
 {

@@ -34,7 +34,7 @@ static void read_code(void *context, const struct python_code_record *record)
 static void place(const struct python_stack *stack, enum python_chain chain, struct cursor *c)
 {
 	struct python_native natives[NATIVE_COUNT];
-	AUTO_VEC python_mixed_frames frames = { 0 };
+	SCOPED(python_mixed_deinit) struct python_mixed mixed = { 0 };
 	unsigned flags = cursor_u8(c), pointer = 0;
 	struct python_mix mix = { natives,    flags % NATIVE_COUNT,
 				  flags & 8,  flags & 16,
@@ -51,8 +51,8 @@ static void place(const struct python_stack *stack, enum python_chain chain, str
 		natives[i] = (struct python_native){ byte % 5, byte, pointer - 128 };
 		pointer += byte;
 	}
-	python_interleave(&mix, &frames);
-	vec_for_each(frame, &frames) {
+	python_interleave(&mix, &mixed);
+	vec_for_each(frame, &mixed.frames) {
 		require(frame->index > last[frame->is_python]);
 		require(frame->index < (frame->is_python ? stack->frame_count : mix.native_count));
 		last[frame->is_python] = frame->index;

@@ -169,7 +169,7 @@ static char *mixed(const char *natives, const char *python, struct python_mix mi
 		struct python_stack stack;
 		struct python_frame frames[16];
 	} stack = { .stack.end = PYTHON_AT_ROOT };
-	AUTO_VEC python_mixed_frames frames = { 0 };
+	SCOPED(python_mixed_deinit) struct python_mixed result = { 0 };
 
 	mix.native_count = strspn(natives, roles);
 	mix.reaches_root = !natives[mix.native_count];
@@ -186,7 +186,8 @@ static char *mixed(const char *natives, const char *python, struct python_mix mi
 	}
 	mix.natives = described;
 	mix.python = &stack.stack;
-	python_interleave(&mix, &frames);
+	python_interleave(&mix, &result);
+	python_mixed_frames frames = result.frames;
 	char *text = xcalloc(frames.count + 1, 1);
 
 	for (size_t i = 0; i < frames.count; i++)
