@@ -2,6 +2,7 @@
 #pragma once
 
 #include "record/binaries.h"
+#include "record/object_notes.h"
 
 #define SYMBOL_OPTIONS_HELP                                                                        \
 	"      --debuginfod[=URL] download missing debug files, from URL or DEBUGINFOD_URLS\n"

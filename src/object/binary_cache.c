@@ -21,9 +21,11 @@
 #define SPLIT_FOLDER ".split"
 #define SUPPLEMENT_FOLDER ".dwz"
 
+#define PRIVATE_FOLDER "private"
+
 #define MAX_TEXT_SIZE ((size_t)256 << 20)
 
-/* Both come from profiles, and must not lead out of the cache. */
+/* Build ids and paths come from profiles, and must not lead out of the cache. */
 static bool is_build_id(const char *text)
 {
 	size_t length = strspn(text, "0123456789abcdef");
@@ -58,7 +60,7 @@ static char *path_by_key(const char *cache, const char *folder, const struct cac
 
 static char *private_entry(const char *cache, const struct cache_key *key)
 {
-	return path_by_key(cache, "private", key);
+	return path_by_key(cache, PRIVATE_FOLDER, key);
 }
 
 /*
@@ -74,7 +76,6 @@ int binary_cache_prepare(const char *cache, struct error *err)
 {
 	AUTO_FREE char *probe = xasprintf("%s/probe", cache);
 	AUTO(output_free) struct output *output = NULL;
-
 	int rc = output_make_folder(cache, err) ?: output_open(probe, &output, err);
 
 	return rc < 0 ? error_set(err, rc, "cannot write to the binary cache %s: %s", cache,
@@ -219,9 +220,9 @@ static void link_for_pprof(const char *cache, const struct cache_key *key, const
 	AUTO_FREE char *folder = path_folder(path);
 	AUTO_FREE char *top = xstrndup(key->path + 1, strcspn(key->path + 1, "/"));
 
-	/* Nor may that path plant a file where we would trust it. */
+	/* That path must not lead out of the cache, nor to a place in it that we trust. */
 	if (!is_plain_path(key->path) || !strchr(key->path + 1, '/') || !*top || *top == '.' ||
-	    (strlen(top) > 7 && is_build_id(top)) || !strcmp(top, "private") ||
+	    (strlen(top) > 7 && is_build_id(top)) || !strcmp(top, PRIVATE_FOLDER) ||
 	    text_ends_with(key->path, ".debug"))
 		return;
 	AUTO_CLOSE int folder_fd = folder_make(folder, &(struct error){ 0 });
@@ -314,8 +315,7 @@ static void list_from_index(const char *cache, const char *build_id, text_list *
 	}
 }
 
-/* Whether link_for_pprof() has left it. A copy of the cache may lack the link, so the size tells.
- */
+/* Whether link_for_pprof() made it. A copy of the cache may lose hard links, so the size tells. */
 static bool is_private_copy(const char *cache, const struct cache_key *key, const char *path)
 {
 	SCOPED(text_list_deinit) text_list entries = { 0 };
@@ -323,7 +323,7 @@ static bool is_private_copy(const char *cache, const struct cache_key *key, cons
 
 	if (stat(path, &linked) < 0)
 		return false;
-	list_files(cache, "private", &entries);
+	list_files(cache, PRIVATE_FOLDER, &entries);
 	vec_for_each(entry, &entries) {
 		AUTO_FREE char *file = xasprintf("%s/%s", *entry, file_name(key));
 
@@ -344,7 +344,7 @@ static bool is_in_entry(const char *entry, const struct object *object)
 	return false;
 }
 
-/* If so, a private entry with its key is another user's. */
+/* Whether the object is in a shared entry. If so, a private one with its key is another user's. */
 static bool is_shared(const char *cache, const struct cache_key *key, const struct object *known)
 {
 	AUTO_FREE char *mark = shared_mark(cache, key);

@@ -117,7 +117,7 @@ static int find_by_link(const struct object *object)
 	const char *name = cursor_text(&c);
 	int fd = -1;
 
-	cursor_take(&c, -c.at & 3);
+	cursor_take(&c, -c.at & 3); /* padding, before the checksum */
 	struct wanted wanted = { object, object->build_id, true, cursor_u32(&c) };
 
 	for (size_t i = 0; !c.failed && fd < 0 && i < ARRAY_SIZE(places); i++) {

@@ -3,8 +3,7 @@
 
 #include "object/object.h"
 
-/* Sets debug_fd, supplement_fd and package_fd, from the target's root or, by build id, from ours.
- */
+/* Sets debug_fd, supplement_fd and package_fd, from the target's root or by build id from ours. */
 void debug_files_find(struct object *object);
 
 /* Where distributions install the file for a build id of 2 digits or more. To be freed. */
@@ -18,8 +17,8 @@ char *debug_files_missing_supplement(const struct object *object);
 
 /*
  * Takes over a file from a source that the user has named, and keeps it if the object lacks it:
- * as its debug file or its supplement. With neither a build id nor code to show for it,
- * it must be vouched for.
+ * as its debug file or its supplement. A file with neither a build id nor code to compare is kept
+ * only if `is_vouched_for`.
  */
 void debug_files_offer(struct object *object, int fd, bool is_vouched_for);
 

@@ -8,7 +8,7 @@
 #define ELFCOMPRESS_ZSTD 2
 #endif
 
-/* CFI packs to about a fifth. */
+/* Against compression bombs. Real CFI packs to about a fifth. */
 #define MAX_RATIO 100
 #define RATIO_GRACE (1 << 20)
 
@@ -19,7 +19,7 @@ static bool read_header(Elf *elf, struct cursor *c, struct debug_section *sectio
 	uint32_t type = cursor_uint(c, word);
 
 	section->size = cursor_uint(c, word);
-	cursor_uint(c, word);
+	cursor_uint(c, word); /* its alignment */
 	section->compression = type == ELFCOMPRESS_ZSTD ? COMPRESSION_ZSTD : COMPRESSION_ZLIB;
 	return type == ELFCOMPRESS_ZSTD || type == ELFCOMPRESS_ZLIB;
 }

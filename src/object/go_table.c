@@ -34,7 +34,7 @@ static bool parse_header(struct bytes whole, struct go_table *table)
 		return false;
 	uint64_t count = cursor_u64(&c);
 
-	cursor_take(&c, 16);
+	cursor_take(&c, 16); /* the number of files, and the start of the text */
 	table->names = rest_from(whole, cursor_u64(&c));
 	table->units = rest_from(whole, cursor_u64(&c));
 	table->files = rest_from(whole, cursor_u64(&c));
@@ -49,7 +49,7 @@ static bool parse_header(struct bytes whole, struct go_table *table)
 	return true;
 }
 
-/* An outside linker merges it into another section, where it has to be sought. */
+/* An external linker merges it into another section, where it has to be sought. */
 static bool find_table(const struct object *object, Elf *elf, struct go_table *table)
 {
 	static const char *const sections[] = { ".gopclntab", ".data.rel.ro.gopclntab",
@@ -114,9 +114,7 @@ void go_table_deinit(struct go_table *table)
 
 static uint32_t word_at(struct bytes bytes, uint64_t offset)
 {
-	struct cursor c = cursor_at(bytes, offset);
-
-	return cursor_u32(&c);
+	return bytes_uint_at(bytes, offset, sizeof(uint32_t));
 }
 
 static uint64_t start_of(const struct go_table *table, uint32_t index)
@@ -155,9 +153,10 @@ bool go_function_get(const struct go_table *table, uint32_t index, struct go_fun
 		return false;
 	*function = (struct go_function){ .start = start_of(table, index),
 					  .end = start_of(table, index + 1) };
-	cursor_u32(&c);
+	/* This is runtime._func. */
+	cursor_u32(&c); /* entryOff */
 	function->name = go_name(table, cursor_u32(&c));
-	cursor_take(&c, 8);
+	cursor_take(&c, 8); /* args, deferreturn */
 	function->stack_sizes = cursor_u32(&c);
 	function->file_numbers = cursor_u32(&c);
 	function->lines = cursor_u32(&c);
@@ -165,9 +164,9 @@ bool go_function_get(const struct go_table *table, uint32_t index, struct go_fun
 
 	function->first_file = cursor_u32(&c);
 	function->start_line = table->has_start_lines ? cursor_u32(&c) : 0;
-	cursor_u8(&c);
+	cursor_u8(&c); /* funcID */
 	function->flags = cursor_u8(&c);
-	cursor_u8(&c);
+	cursor_u8(&c); /* padding */
 	uint64_t data_count = cursor_u8(&c);
 	struct bytes runs = cursor_take(&c, 4 * run_count), data = cursor_take(&c, 4 * data_count);
 

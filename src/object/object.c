@@ -31,7 +31,7 @@ static uint64_t hash_stretch(uint64_t hash, int fd, uint64_t offset, uint64_t si
 	return hash_u64(hash ^ size);
 }
 
-/* Of the code alone, which stripping leaves as it is. In old layouts it starts with the header. */
+/* Of what stripping leaves alone: the code, without the ELF header that may start its segment. */
 static uint64_t hash_code(const struct object *object)
 {
 	uint64_t hash = 0;

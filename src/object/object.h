@@ -22,7 +22,7 @@ struct object {
 	struct stat status;
 	uint64_t fingerprint; /* a hash of parts from all over the file */
 
-	bool is_clone;
+	bool is_clone; /* see object_clone() */
 
 	uint16_t machine;
 	bool is_64_bit;

@@ -11,6 +11,8 @@ struct pointers {
 
 void pointers_deinit(struct pointers *pointers);
 
-/* All addresses are ELF addresses. Both return 0 on failure. */
+/* The pointer at an address, or 0. All addresses are ELF addresses. */
 uint64_t pointers_read(const struct pointers *pointers, uint64_t elf_vaddr);
+
+/* The address of a section's first pointer to `target`, or 0. */
 uint64_t pointers_find(const struct pointers *pointers, const char *section, uint64_t target);

@@ -1,4 +1,4 @@
-/* Tells the very files that names came from, since a build id is only a claim. */
+/* Keys that change when a file is replaced or written to. A build id would be only a claim. */
 #pragma once
 
 #include "base/clock.h"
@@ -8,7 +8,7 @@ struct file_stamp {
 	uint64_t device, inode, size, modified_ns, changed_ns;
 };
 
-/* It has no padding. */
+/* Of all the files that an object's names come from. It has no padding. */
 struct object_stamp {
 	struct file_stamp object, debug, supplement, package;
 	uint64_t fingerprint;

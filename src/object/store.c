@@ -1,29 +1,18 @@
 #include "object/store.h"
 
-#include <dirent.h>
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
-#include <linux/magic.h>
 #include <sys/auxv.h>
-#include <sys/ioctl.h>
-#include <sys/statfs.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/file.h"
-#include "base/guarded.h"
 #include "base/hash.h"
 #include "base/intmap.h"
-#include "base/text.h"
 #include "object/debug_file.h"
+#include "object/stamp.h"
 
-/* <linux/fs.h> clashes with glibc's headers. */
-#define GET_INODE_GENERATION _IOR('v', 1, long)
-
-#define DELETED_SUFFIX " (deleted)"
 #define MAX_OBJECTS 16384
 #define MAX_KNOWN_FILES 65536
 #define RECENT_ROOTS 8
@@ -74,109 +63,6 @@ void object_store_set_finder(struct object_store *store, object_finder *finder, 
 bool object_store_is_live(const struct object_store *store)
 {
 	return !store->finder;
-}
-
-char *object_path_undeleted(const char *path)
-{
-	size_t cut = text_ends_with(path, DELETED_SUFFIX) ? strlen(DELETED_SUFFIX) : 0;
-
-	return xstrndup(path, strlen(path) - cut);
-}
-
-static bool has_inode(int fd, const struct file_id *id, struct stat *status)
-{
-	struct statfs filesystem;
-	long generation = 0;
-
-	if (fd < 0 || fstat(fd, status) < 0 || status->st_ino != id->inode)
-		return false;
-	if (id->generation && ioctl(fd, GET_INODE_GENERATION, &generation) == 0 && generation &&
-	    (uint32_t)generation != (uint32_t)id->generation)
-		return false;
-	if (major(status->st_dev) == id->major && minor(status->st_dev) == id->minor)
-		return true;
-	/* On these, stat() gives another device than the mapping has. */
-	return fstatfs(fd, &filesystem) == 0 && (filesystem.f_type == OVERLAYFS_SUPER_MAGIC ||
-						 filesystem.f_type == BTRFS_SUPER_MAGIC);
-}
-
-bool file_has_id(int fd, const struct file_id *id)
-{
-	return has_inode(fd, id, &(struct stat){ 0 });
-}
-
-static int open_mapping(const struct object_request *request, const char *range)
-{
-	AUTO_FREE char *path = xasprintf("/proc/%u/map_files/%s", request->tid, range);
-	AUTO_CLOSE int fd = file_open_regular(path);
-	struct stat status;
-
-	return has_inode(fd, &request->id, &status) ? take_fd(&fd) : -1;
-}
-
-static int open_exact_mapping(const struct object_request *request)
-{
-	AUTO_FREE char *range = xasprintf("%" PRIx64 "-%" PRIx64, request->start, request->end);
-
-	return open_mapping(request, range);
-}
-
-/* mprotect() splits and merges mappings, which changes their names here. */
-static int open_overlapping_mapping(const struct object_request *request)
-{
-	AUTO_FREE char *path = xasprintf("/proc/%u/map_files", request->tid);
-	AUTO(closedir) DIR *folder = opendir(path);
-	int fd = -1;
-
-	for (const struct dirent *entry; fd < 0 && folder && (entry = readdir(folder));) {
-		char *dash;
-		uint64_t start = strtoull(entry->d_name, &dash, 16);
-
-		if (*dash == '-' && start < request->end &&
-		    strtoull(dash + 1, NULL, 16) > request->start)
-			fd = open_mapping(request, entry->d_name);
-	}
-	return fd;
-}
-
-static int open_by_path(int root_fd, const struct object_request *request)
-{
-	AUTO_CLOSE int fd = root_fd < 0 ? -1 : file_open_in_root(root_fd, request->path);
-	struct stat status;
-
-	if (!has_inode(fd, &request->id, &status))
-		return -1;
-	/* chmod moves only one of these times, and a file server's clock only the other. */
-	if (timespec_ns(status.st_mtim) > request->mapped_epoch_ns &&
-	    timespec_ns(status.st_ctim) > request->mapped_epoch_ns)
-		return -1;
-	return take_fd(&fd);
-}
-
-/* Once the process has ended, any root will do in which the path leads to the same inode. */
-static int open_in_other_roots(const struct object_store *store,
-			       const struct object_request *request, int *root_fd)
-{
-	const uint32_t pids[] = { request->parent_pid, getpid() };
-	size_t recent = store->roots.count < RECENT_ROOTS ? store->roots.count : RECENT_ROOTS;
-
-	for (size_t i = 0; i < ARRAY_SIZE(pids) + recent; i++) {
-		AUTO_CLOSE int root = -1;
-
-		if (i < ARRAY_SIZE(pids))
-			root = folder_open_root_of(pids[i]);
-		else
-			root = fcntl(store->roots.items[store->roots.count + 1 - i].fd,
-				     F_DUPFD_CLOEXEC, 0);
-		int fd = open_by_path(root, request);
-
-		if (fd >= 0) {
-			close_fd_at(root_fd);
-			*root_fd = take_fd(&root);
-			return fd;
-		}
-	}
-	return -1;
 }
 
 /* Returns a descriptor of the same folder that lasts as long as an object has it. */
@@ -241,14 +127,6 @@ struct object *object_store_adopt_once(struct object_store *store, struct object
 	return adopt_unless_copy(store, object, &root_fd);
 }
 
-static char *path_for_display(const struct object_request *request, int root_fd)
-{
-	bool ambiguous = text_ends_with(request->path, DELETED_SUFFIX);
-	AUTO_CLOSE int really_so_named = ambiguous ? open_by_path(root_fd, request) : -1;
-
-	return really_so_named >= 0 ? xstrdup(request->path) : object_path_undeleted(request->path);
-}
-
 static void remember(struct intmap *map, uint64_t key, struct object *object)
 {
 	if (map->count >= MAX_KNOWN_FILES)
@@ -263,16 +141,15 @@ static int load(struct object_store *store, const struct object_request *request
 
 	if (fstat(*fd, &status) < 0)
 		return error_from_errno(err, "cannot examine it");
-	const uint64_t stamp[] = { status.st_dev, status.st_ino, status.st_size,
-				   timespec_ns(status.st_mtim), timespec_ns(status.st_ctim) };
-	uint64_t key = hash_bytes(0, stamp, sizeof(stamp));
+	struct file_stamp stamp = file_stamp_of(&status);
+	uint64_t key = hash_bytes(0, &stamp, sizeof(stamp));
 
 	*out = intmap_get_pointer(&store->by_status, key);
 	if (*out && object_is_intact(*out))
 		return 0;
 	if (store->objects.count - store->free_ids.count >= MAX_OBJECTS)
 		return error_set(err, -EMFILE, "%d other objects are open already", MAX_OBJECTS);
-	AUTO_FREE char *path = path_for_display(request, *root_fd);
+	AUTO_FREE char *path = mapped_file_path(request, *root_fd);
 	int rc = object_new(take_fd(fd), path, out, err);
 
 	if (rc < 0)
@@ -282,40 +159,23 @@ static int load(struct object_store *store, const struct object_request *request
 	return 0;
 }
 
-/* Unlike map_files, it takes no capability. */
-static int open_executable(const struct object_request *request)
-{
-	AUTO_FREE char *path = xasprintf("/proc/%u/exe", request->tid);
-	AUTO_CLOSE int fd = file_open_regular(path);
-
-	return file_has_id(fd, &request->id) ? take_fd(&fd) : -1;
-}
-
-/* `root_fd` is the target's, and becomes the one in which the file was found. */
 static int locate(const struct object_store *store, const struct object_request *request,
 		  int *root_fd)
 {
-	/* The path comes first, since it takes no lock of the target's. */
-	int fd = open_by_path(*root_fd, request), first_errno = ETIMEDOUT;
+	size_t count = store->roots.count < RECENT_ROOTS ? store->roots.count : RECENT_ROOTS;
+	int recent[RECENT_ROOTS] = { 0 };
 
-	if (fd < 0 && !guarded_memory_is_locked(request->pid, request->tid)) {
-		fd = open_exact_mapping(request);
-		first_errno = errno;
-		fd = fd < 0 ? open_overlapping_mapping(request) : fd;
-	}
-	if (fd < 0 && first_errno == EPERM)
-		fd = open_executable(request);
-	if (fd < 0)
-		fd = open_in_other_roots(store, request, root_fd);
-	errno = first_errno;
-	return fd;
+	for (size_t i = 0; i < count; i++)
+		recent[i] = store->roots.items[store->roots.count - 1 - i].fd;
+	return mapped_file_open(request, root_fd, recent, count);
 }
 
 int object_store_open_file(const struct object_store *store, const struct object_request *request)
 {
 	AUTO_CLOSE int root_fd = folder_open_root_of(request->tid);
+	int fd = store->finder ? -1 : locate(store, request, &root_fd);
 
-	return store->finder ? -1 : locate(store, request, &root_fd);
+	return fd < 0 ? -1 : fd;
 }
 
 int object_store_open(struct object_store *store, const struct object_request *request,
@@ -326,7 +186,6 @@ int object_store_open(struct object_store *store, const struct object_request *r
 	uint64_t id_key = hash_bytes(0, &request->id, sizeof(request->id));
 	AUTO_CLOSE int root_fd = folder_open_root_of(request->tid);
 	AUTO_CLOSE int fd = locate(store, request, &root_fd);
-	int first_errno = errno;
 
 	if (fd >= 0) {
 		int rc = load(store, request, &fd, &root_fd, out, err);
@@ -340,11 +199,11 @@ int object_store_open(struct object_store *store, const struct object_request *r
 	*out = intmap_get_pointer(&store->by_file_id, id_key);
 	if (*out && object_is_intact(*out))
 		return 0;
-	if (first_errno == EACCES || first_errno == EPERM)
-		return error_set(err, -first_errno, "cannot open it: %s (see `ctprof doctor`)",
-				 strerror(first_errno));
-	if (first_errno == EMFILE)
-		return error_set(err, -first_errno, "cannot open it: %s", strerror(first_errno));
+	if (fd == -EACCES || fd == -EPERM)
+		return error_set(err, fd, "cannot open it: %s (see `ctprof doctor`)",
+				 strerror(-fd));
+	if (fd == -EMFILE)
+		return error_set(err, fd, "cannot open it: %s", strerror(-fd));
 	return error_set(err, -ENOENT, "it was removed or rewritten before it could be opened");
 }
 
@@ -416,7 +275,7 @@ struct object *object_store_vdso(struct object_store *store)
 {
 	struct error err;
 
-	if (!store->vdso && object_new(object_open_own_vdso(), "[vdso]", &store->vdso, &err) == 0)
+	if (!store->vdso && object_new(object_open_own_vdso(), VDSO_PATH, &store->vdso, &err) == 0)
 		adopt(store, store->vdso);
 	return store->vdso;
 }

@@ -4,21 +4,8 @@
  */
 #pragma once
 
+#include "object/mapped_file.h"
 #include "object/object.h"
-
-/* A mapped file, as the kernel described it. */
-struct file_id {
-	uint32_t major, minor;
-	uint64_t inode, generation; /* the generation is 0 if unknown */
-};
-
-struct object_request {
-	const char *path; /* in the target's root, perhaps with " (deleted)" */
-	struct file_id id;
-	uint64_t start, end;	       /* of the mapping */
-	uint64_t mapped_epoch_ns;      /* a file written after this is another file */
-	uint32_t pid, tid, parent_pid; /* any may have ended */
-};
 
 struct object_store;
 
@@ -53,17 +40,13 @@ struct object *object_store_get(const struct object_store *store, uint32_t id);
 /* Closes those that are marked, by id. Nothing may refer to them any more: the ids are reused. */
 void object_store_drop(struct object_store *store, const bool *is_dropped);
 
-/* Whether an open file is the one that the kernel described so. */
-bool file_has_id(int fd, const struct file_id *id);
-
 /* Just finds the file. Returns a descriptor for the caller to close, or -1. */
 int object_store_open_file(const struct object_store *store, const struct object_request *request);
+
+#define VDSO_PATH "[vdso]"
 
 /* A copy of our own vdso, or -1. */
 int object_open_own_vdso(void);
 
 /* The kernel's vdso for 64-bit processes, or NULL. */
 struct object *object_store_vdso(struct object_store *store);
-
-/* A path without the kernel's " (deleted)". The caller frees it. */
-char *object_path_undeleted(const char *path);

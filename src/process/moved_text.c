@@ -35,7 +35,7 @@ static bool holds_segment(int memory_fd, const struct region *region, const stru
 	return true;
 }
 
-/* A page of the file can belong to two segments, so each is tried as the neighbour's. */
+/* The neighbour gives the object's bias. Its page can belong to two segments, so each is tried. */
 static bool find_offset(int memory_fd, const struct region *region, const struct object *object,
 			const struct mapping_facts *neighbour, uint64_t *file_offset)
 {

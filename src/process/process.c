@@ -35,7 +35,7 @@ static bool is_anonymous(const char *path, struct file_id id)
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
 		if (text_starts_with(path, names[i]))
 			return true;
-	return !id.inode && strcmp(path, "[vdso]") != 0;
+	return !id.inode && strcmp(path, VDSO_PATH) != 0;
 }
 
 static struct backing *backing_new(const struct mapping_facts *facts, uint64_t time_ns)

@@ -24,8 +24,7 @@ struct backing {
 	char *problem; /* why it is unreadable */
 	struct file_id id;
 	uint64_t time_ns;
-	uint64_t offset_shift; /* for text that was moved: from the mapping's offsets to the file's
-				*/
+	uint64_t offset_shift; /* for moved text: from the mapping's offsets to the file's */
 };
 
 struct region {
@@ -50,14 +49,15 @@ struct process {
 	uint64_t version;	    /* rises with each change, and is never shared or reused */
 	VEC(struct region) regions; /* sorted and apart */
 	struct intmap threads;
-	struct region executable; /* as first mapped; without backing if unknown */
-	bool awaits_executable, has_false_exit;
-	uint32_t moved_text_misses;
-	bool has_run; /* a sample has had its user address in this image */
+	struct region executable;   /* as first mapped; without backing if unknown */
+	bool awaits_executable;	    /* it began with an exec, so its first mapping is that */
+	bool has_false_exit;	    /* see process_end_thread() */
+	uint32_t moved_text_misses; /* anonymous regions that held no object's text */
+	bool has_run;		    /* a sample has had its user address in this image */
 	bool rank_is_read;
-	int32_t rank; /* then it may be NO_RANK */
+	int32_t rank; /* once it is read; it may be NO_RANK */
 
-	/* Unless it is, mappings may have been missed, and /proc must be read again. */
+	/* While it is not trusted, mappings may have been missed, and /proc must be read again. */
 	bool trusted;
 	uint64_t reread_ns;
 	bool seems_gone; /* though its end was not reported */
@@ -93,6 +93,7 @@ bool process_end_thread(struct process_table *table, struct process *process, ui
 bool process_map(struct process_table *table, struct process *process,
 		 const struct mapping_facts *facts, uint64_t time_ns);
 
+/* Or NULL. Valid until the process's next mapping. */
 const struct region *process_region_at(const struct process *process, uint64_t runtime_addr);
 
 /* Opens what backs a region, the first time. `tid` is a thread that is likely to be alive. */

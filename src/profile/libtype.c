@@ -13,7 +13,7 @@ enum frame_kind frame_kind_in(const char *mapping_file)
 	    text_starts_with(mapping_file, "[guest.kernel") || text_ends_with(base, ".ko") ||
 	    strstr(base, ".ko."))
 		return FRAME_KERNEL;
-	if (!strcmp(mapping_file, "[jit]") || text_starts_with(base, "jitted-") ||
+	if (!strcmp(mapping_file, JIT_MAPPING) || text_starts_with(base, "jitted-") ||
 	    (text_starts_with(base, "perf-") && text_ends_with(base, ".map")))
 		return FRAME_JIT;
 	if (text_starts_with(mapping_file, V8_MAPPING_PREFIX) ||

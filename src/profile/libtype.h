@@ -7,6 +7,7 @@
 
 #include "profile/profile.h"
 
+#define JIT_MAPPING "[jit]"
 #define PYTHON_MAPPING "[python]"
 #define V8_MAPPING_PREFIX "[v8:"
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "record/binaries.h"
+#include "record/object_notes.h"
 
 /*
  * Adds to `missing` what could not be had, and to `*count` the rest. Of split DWARF files, only

@@ -11,6 +11,9 @@
 
 #define BASE_SHIFT 32
 
+/* A profile's mappings are rounded to pages of this size, whatever the host's. */
+#define MAPPING_PAGE_MASK UINT64_C(4095)
+
 /* All zeros is an empty one. */
 struct bases {
 	struct intmap taken; /* 4 GiB slots */

@@ -5,21 +5,6 @@
 #include "object/elf_file.h"
 #include "record/bases.h"
 
-void object_notes_add(object_notes *notes, const char *path, const char *problem, int64_t samples)
-{
-	vec_push(notes,
-		 (struct object_note){ xstrdup(path), problem ? xstrdup(problem) : NULL, samples });
-}
-
-void object_notes_deinit(object_notes *notes)
-{
-	vec_for_each(note, notes) {
-		free(note->path);
-		free(note->problem);
-	}
-	vec_free(notes);
-}
-
 void binaries_deinit(struct binaries *binaries)
 {
 	vec_free(&binaries->by_mapping);
@@ -30,8 +15,7 @@ void binaries_deinit(struct binaries *binaries)
 
 void binaries_set(struct binaries *binaries, uint32_t mapping, struct object *object)
 {
-	vec_extend_to(&binaries->by_mapping, mapping + 1);
-	binaries->by_mapping.items[mapping] = object;
+	*vec_slot(&binaries->by_mapping, mapping) = object;
 }
 
 struct object *binaries_get(const struct binaries *binaries, uint32_t mapping)
@@ -94,7 +78,7 @@ bool mapping_has_object(const struct profile *profile, uint32_t mapping)
 	const char *file = profile_text(profile, m->file);
 
 	return m->start < m->limit && *file && !text_starts_with(file, "//anon") &&
-	       (file[0] != '[' || !strcmp(file, "[vdso]"));
+	       (file[0] != '[' || !strcmp(file, VDSO_PATH));
 }
 
 static void complete_from_cache(struct object *object, const char *cache,

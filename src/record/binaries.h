@@ -22,18 +22,6 @@ struct binary_sources {
 	struct debuginfod *debuginfod;
 };
 
-/* An object that lacks names for some of its frames, or that gave trouble. */
-struct object_note {
-	char *path;
-	char *problem;		 /* NULL if it is merely stripped */
-	int64_t unnamed_samples; /* with such a frame as their leaf, in the first sample type */
-};
-
-typedef VEC(struct object_note) object_notes;
-
-void object_notes_add(object_notes *notes, const char *path, const char *problem, int64_t samples);
-void object_notes_deinit(object_notes *notes);
-
 void binaries_deinit(struct binaries *binaries);
 void binaries_set(struct binaries *binaries, uint32_t mapping, struct object *object);
 struct object *binaries_get(const struct binaries *binaries, uint32_t mapping);
@@ -57,8 +45,7 @@ struct cache_key mapping_cache_key(const struct profile *profile, uint32_t mappi
 /* The module that a mapping is of: "" for the kernel itself, NULL for user space. To be freed. */
 char *mapping_kernel_module(const struct profile *profile, uint32_t mapping);
 
-/* Whether it stands for a file, unlike the mappings of generated code and of what was unreadable.
- */
+/* Whether it stands for a file, unlike those of generated code and of what was unreadable. */
 bool mapping_has_object(const struct profile *profile, uint32_t mapping);
 
 /* Finds the objects of a profile that was read from a file. None is used unless it matches. */

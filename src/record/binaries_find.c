@@ -6,8 +6,6 @@
 #include "object/elf_file.h"
 #include "record/bases.h"
 
-#define PAGE_MASK UINT64_C(4095)
-
 struct search {
 	const struct mapping *mapping;
 	struct cache_key key;
@@ -19,10 +17,10 @@ struct search {
 static uint64_t base_of(const struct mapping *mapping, const struct object *object)
 {
 	vec_for_each(segment, &object->segments) {
-		uint64_t start = segment->elf_vaddr & ~PAGE_MASK;
+		uint64_t start = segment->elf_vaddr & ~MAPPING_PAGE_MASK;
 
 		if (segment->executable &&
-		    (segment->file_offset & ~PAGE_MASK) == mapping->file_offset &&
+		    (segment->file_offset & ~MAPPING_PAGE_MASK) == mapping->file_offset &&
 		    segment->elf_vaddr + segment->size - start <= mapping->limit - mapping->start)
 			return mapping->start - start;
 	}
@@ -88,7 +86,7 @@ static struct object *find(struct search *search, uint32_t pid,
 		binary_cache_candidates(sources->cache, &search->key, NULL, &paths);
 	vec_for_each(path, &paths)
 		consider(search, file_open_regular(*path), true);
-	if (!strcmp(search->key.path, "[vdso]"))
+	if (!strcmp(search->key.path, VDSO_PATH))
 		consider(search, object_open_own_vdso(), false);
 	else if (!search->with_code)
 		search_machine(search, pid);
@@ -104,24 +102,14 @@ static struct object *find(struct search *search, uint32_t pid,
 	return search->with_code;
 }
 
-static uint32_t pid_of(const struct profile *profile, const struct sample *sample)
-{
-	size_t count;
-	const struct label *labels = profile_labels(profile, sample->labels, &count);
-
-	for (size_t i = 0; i < count; i++)
-		if (!strcmp(profile_text(profile, labels[i].key), "pid"))
-			return labels[i].number;
-	return 0;
-}
-
 /* For each mapping, by its id, the last process that was sampled in it. */
 static uint32_t *pids_by_mapping(const struct profile *profile)
 {
 	uint32_t *pids = xcalloc(profile->mappings.count + 1, sizeof(*pids));
 
 	vec_for_each(sample, &profile->samples) {
-		uint32_t pid = pid_of(profile, sample);
+		const struct label *label = profile_find_label(profile, sample->labels, "pid");
+		uint32_t pid = label ? label->number : 0;
 
 		for (uint32_t id = sample->stack; id; id = profile_stack(profile, id).caller)
 			pids[profile_location(profile, profile_stack(profile, id).location)

@@ -26,6 +26,18 @@ static bool reaches_start(const struct profile *profile, const vec_u32 *frames, 
 	       !strcmp(outer_name(profile, frames->items[frames->count - 3]), "main");
 }
 
+static void count_as_whole(struct recording *recording, const struct sample *sample)
+{
+	const struct profile *profile = recording->profile;
+
+	for (size_t counter = 0; samples_index(counter) < profile->sample_types.count; counter++) {
+		int64_t samples = profile_values(profile, sample)[samples_index(counter)];
+
+		recording->stats.stacks[STACK_CHAIN_ENDS] -= samples;
+		recording->stats.stacks[STACK_WHOLE] += samples;
+	}
+}
+
 void chain_roots_accept(struct recording *recording)
 {
 	struct profile *profile = recording->profile;
@@ -47,12 +59,8 @@ void chain_roots_accept(struct recording *recording)
 			for (size_t i = frames.count - 1; i-- > 0;)
 				*stack = profile_push_frame(profile, *stack, frames.items[i]);
 		*stack = *stack ?: sample->stack;
-		for (size_t i = 0; *stack != sample->stack && i < profile->sample_types.count;
-		     i += 2) {
-			recording->stats.stacks[STACK_CHAIN_ENDS] -=
-				profile_values(profile, sample)[i];
-			recording->stats.stacks[STACK_WHOLE] += profile_values(profile, sample)[i];
-		}
+		if (*stack != sample->stack)
+			count_as_whole(recording, sample);
 		sample->stack = *stack;
 	}
 	intmap_deinit(&profile->untimed_samples);

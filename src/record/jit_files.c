@@ -126,6 +126,7 @@ static uint64_t hash_tail(const struct jit_file *file)
 								     : 0;
 }
 
+/* Parses what the file has gained, up to `budget` bytes. At the last, a line needs no newline. */
 static void read_news(struct jit_files *files, struct jit_file *file, uint64_t budget, bool is_last)
 {
 	bool is_map = file == &files->map;
@@ -143,7 +144,6 @@ static void read_news(struct jit_files *files, struct jit_file *file, uint64_t b
 	size_t known = files->map_codes.codes.count;
 
 	written_ns = written_ns < clock_now_ns() ? written_ns : clock_now_ns();
-
 	for (uint64_t read = 0; read < budget; read += BLOCK_SIZE) {
 		ssize_t got = pread(file->fd, block, BLOCK_SIZE, (off_t)file->done);
 		struct bytes bytes = { block, got > 0 ? got : 0 };

@@ -5,8 +5,8 @@
 #include "symbol/jit.h"
 
 struct jit_file {
-	int fd; /* -1 until it is found */
-	uint64_t done;
+	int fd;		    /* -1 until it is found */
+	uint64_t done;	    /* bytes that have been parsed */
 	uint64_t tail_hash; /* of the bytes before `done`, to notice a rewrite */
 };
 
@@ -25,6 +25,7 @@ struct jit_files {
 
 /* `tid` is a thread of the process that is likely to be alive. */
 void jit_files_init(struct jit_files *files, const struct process *process, uint32_t tid);
+
 /* For a process in another tool's recording. With a pid of 0, nothing is sought. */
 void jit_files_init_gone(struct jit_files *files, uint32_t pid);
 void jit_files_deinit(struct jit_files *files);

@@ -1,8 +1,8 @@
 #include "record/jit_frames.h"
 
 #include "analysis/top.h"
+#include "profile/libtype.h"
 
-#define JIT_PATH "[jit]"
 #define UNNAMED "[anonymous code]"
 
 static void jit_process_free(struct jit_process *jit)
@@ -101,7 +101,7 @@ void jit_frames_finish(struct jit_frames *frames, object_notes *notes)
 		return;
 	/* Their addresses stay 0, since they would give ASLR away. */
 	uint32_t mapping = profile_add_mapping(
-		profile, (struct mapping){ .file = profile_string(profile, JIT_PATH),
+		profile, (struct mapping){ .file = profile_string(profile, JIT_MAPPING),
 					   .has_functions = true });
 
 	vec_for_each(location, &frames->locations)
@@ -113,7 +113,7 @@ void jit_frames_finish(struct jit_frames *frames, object_notes *notes)
 
 	vec_for_each(location, &frames->unnamed_locations)
 		samples += self[*location];
-	object_notes_add(notes, JIT_PATH,
+	object_notes_add(notes, JIT_MAPPING,
 			 frames->problem
 				 ?: "no perf map or jitdump names it (node: --perf-basic-prof; "
 				    "java: jcmd PID Compiler.perfmap)",

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "record/binaries.h"
+#include "record/object_notes.h"
 #include "symbol/symbolizer.h"
 
 /* The first half of naming_name_objects(); symbolize() is the second. */

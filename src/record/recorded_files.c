@@ -9,12 +9,11 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "object/elf_file.h"
+#include "profile/libtype.h"
 #include "source/simpleperf.h"
 #include "symbol/demangle.h"
 
-#define VDSO "[vdso]"
 #define CLOCK_SLACK_NS (200 * NS_PER_MS)
-#define PAGE_MASK UINT64_C(4095)
 
 /* Far beyond any file. The offsets of a damaged recording must not fill the address space. */
 #define MAX_FILE_OFFSET (UINT64_C(1) << 36)
@@ -51,10 +50,10 @@ static const char *text_of(const struct recorded_files *files, uint32_t text)
 void recorded_files_register(struct recorded_files *files, struct mapping_facts *map)
 {
 	struct perf_facts *facts = files->facts;
-	AUTO_FREE char *path = object_path_undeleted(map->path);
+	AUTO_FREE char *path = path_undeleted(map->path);
 	AUTO_FREE char *own_id = text_from_bytes_hex(map->build_id.data, map->build_id.size);
 	bool is_file = (*path && *path != '[' && !text_starts_with(path, "/memfd:")) ||
-		       !strcmp(path, VDSO);
+		       !strcmp(path, VDSO_PATH);
 
 	if (!is_file && !simpleperf_file(facts, path)) {
 		map->id = (struct file_id){ 0 };
@@ -103,7 +102,7 @@ static bool is_same_file(const struct recorded_files *files, const struct record
 	if (!recorded_here(files->facts))
 		return false;
 	uname(&here);
-	if (!strcmp(object->path, VDSO))
+	if (!strcmp(object->path, VDSO_PATH))
 		return !strcmp(files->facts->kernel_release ?: here.release, here.release);
 	return timespec_ns(object->status.st_mtim) <= sample_epoch_bound_ns(files) &&
 	       (!file->id.inode || file_has_id(object->fd, &file->id));
@@ -152,7 +151,8 @@ static void seek(const struct recorded_files *files, struct recorded_file *file)
 
 	file->problem = "no file that matches it was found";
 	consider(files, file,
-		 strcmp(key.path, VDSO) != 0 ? file_open_regular(key.path) : object_open_own_vdso(),
+		 strcmp(key.path, VDSO_PATH) != 0 ? file_open_regular(key.path)
+						  : object_open_own_vdso(),
 		 false);
 	if (files->cache)
 		binary_cache_candidates(files->cache, &key, NULL, &paths);
@@ -218,7 +218,8 @@ static uint32_t add_mapping(struct recorded_files *files, const struct recorded_
 			    struct profile *profile, struct bases *bases)
 {
 	const char *path = text_of(files, file->path), *build_id = build_id_of(files, file);
-	struct mapping mapping = { .file = profile_string(profile, file->is_jit ? "[jit]" : path) };
+	struct mapping mapping = { .file = profile_string(profile,
+							  file->is_jit ? JIT_MAPPING : path) };
 	uint64_t size = 0;
 
 	if (file->is_jit && files->jit_mapping)
@@ -230,7 +231,7 @@ static uint32_t add_mapping(struct recorded_files *files, const struct recorded_
 	}
 	intmap_for_each(slot, &file->locations)
 		if (slot->key >= size && slot->key < MAX_FILE_OFFSET)
-			size = (slot->key | PAGE_MASK) + 1;
+			size = (slot->key | MAPPING_PAGE_MASK) + 1;
 	mapping.build_id = profile_string(profile, build_id);
 	mapping.start = bases_take(bases, hash_text(*build_id ? build_id : path), 0, size ?: 1);
 	mapping.limit = mapping.start + size;

@@ -35,8 +35,7 @@ void recorded_files_deinit(struct recorded_files *files);
 /* Whether the recording was made on this machine, as far as it tells. */
 bool recorded_here(const struct perf_facts *facts);
 
-/* Gives a mapping, as its inode, the number by which the rest know its file; or 0 if it has none.
- */
+/* Replaces a mapping's inode with its file's number in `files`, from 1; or 0 if it has no file. */
 void recorded_files_register(struct recorded_files *files, struct mapping_facts *map);
 
 /* An object_finder, with the files as its context. */

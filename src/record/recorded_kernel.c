@@ -8,7 +8,6 @@
 #include "record/recorded_files.h"
 #include "source/simpleperf.h"
 
-#define PAGE_MASK UINT64_C(4095)
 #define RECORDED_PROGRAMS "__builtin__recorded" /* a module of generated code */
 
 /* As kallsyms has it, from [NAME] or from the path of its file. The caller frees it. */
@@ -71,7 +70,7 @@ static char *with_recorded_programs(const struct perf_facts *facts, char *text, 
 	size_t length = strlen(text), size;
 	FILE *out = xopen_memstream(&programs, &size);
 
-	/* A line whose address is no number is passed over. */
+	/* This spoils the addresses of the text's own programs, so that the parser skips them. */
 	for (char *at = text; (at = strstr(at, "\t[bpf]")); at++) {
 		char *before = memrchr(text, '\n', at - text);
 
@@ -96,7 +95,7 @@ static bool was_there(const struct perf_facts *facts, const struct kernel_module
 	const struct kernel_stretch *then = *module->name ? find_module(facts, module->name) : NULL;
 
 	return !*module->name || !strcmp(module->name, RECORDED_PROGRAMS) ||
-	       (then && (then->start & ~PAGE_MASK) == module->start);
+	       (then && (then->start & ~MODULE_PAGE_MASK) == module->start);
 }
 
 /* Takes over `text`, which has the symbols of the right build, from any boot. */
@@ -195,21 +194,32 @@ void recorded_kernel_deinit(struct recorded_kernel *kernel)
 	free(take_fetched(kernel));
 }
 
-void recorded_kernel_symbols(struct recorded_kernel *kernel, struct perf_facts *facts,
-			     const char *cache, struct kallsyms *table)
+/* From the first place that has the symbols of the kernel's build. */
+static bool find_by_build(struct recorded_kernel *kernel, struct perf_facts *facts,
+			  const char *cache, struct kallsyms *table)
 {
 	const char *id = module_build_id(facts, "");
 	AUTO_FREE char *perfs_own = perf_cache_folder();
+
+	if (is_running_kernel(facts, id) &&
+	    move_to_that_boot(facts, take_fetched(kernel) ?: read_running(NULL), table))
+		return true;
+	if (move_to_that_boot(facts, from_perf_cache(cache, id), table) ||
+	    move_to_that_boot(facts, from_perf_cache(perfs_own, id), table))
+		return true;
+	return cache && *id &&
+	       move_to_that_boot(facts, binary_cache_read_kallsyms(cache, id), table);
+}
+
+void recorded_kernel_symbols(struct recorded_kernel *kernel, struct perf_facts *facts,
+			     const char *cache, struct kallsyms *table)
+{
 	char *text = TAKE(facts->kallsyms) ?: from_dumped_symbols(facts);
 
-	if (!text &&
-	    ((is_running_kernel(facts, id) &&
-	      move_to_that_boot(facts, take_fetched(kernel) ?: read_running(NULL), table)) ||
-	     move_to_that_boot(facts, from_perf_cache(cache, id), table) ||
-	     move_to_that_boot(facts, from_perf_cache(perfs_own, id), table) ||
-	     (cache && *id &&
-	      move_to_that_boot(facts, binary_cache_read_kallsyms(cache, id), table))))
+	if (!text && find_by_build(kernel, facts, cache, table))
 		return;
-	/* This one has no build id, and is the user's word for that very boot. */
-	kallsyms_parse(text || !cache ? text : binary_cache_read_kallsyms(cache, ""), table);
+	/* simpleperf's file in a cache has no build id. We take it to be of that very boot. */
+	if (!text && cache)
+		text = binary_cache_read_kallsyms(cache, "");
+	kallsyms_parse(text, table);
 }

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "profile/profile.h"
 #include "record/binaries.h"
+#include "record/object_notes.h"
 #include "source/sampler.h"
 #include "unwind/unwinder.h"
 

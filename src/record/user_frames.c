@@ -3,8 +3,6 @@
 #include "analysis/top.h"
 #include "base/file.h"
 
-#define PAGE_MASK UINT64_C(4095)
-
 void user_frames_deinit(struct user_frames *frames)
 {
 	vec_for_each(entry, &frames->by_object_id)
@@ -38,7 +36,7 @@ uint32_t user_frames_in_object(struct user_frames *frames, struct object *object
 
 uint32_t user_frames_unreadable(struct user_frames *frames, const struct backing *backing)
 {
-	AUTO_FREE char *path = object_path_undeleted(backing->path);
+	AUTO_FREE char *path = path_undeleted(backing->path);
 	struct unreadable_file file = { .path = profile_string(frames->profile, path) };
 
 	file.location = intmap_get(&frames->unreadable_locations, file.path);
@@ -81,10 +79,10 @@ static uint32_t *add_mappings(struct profile *profile, const struct object *obje
 	for (size_t i = 0; i < object->segments.count; i++) {
 		const struct segment *segment = &object->segments.items[i];
 		struct mapping mapping = {
-			.start = base + (segment->elf_vaddr & ~PAGE_MASK),
-			.limit = base +
-				 ((segment->elf_vaddr + segment->size + PAGE_MASK) & ~PAGE_MASK),
-			.file_offset = segment->file_offset & ~PAGE_MASK,
+			.start = base + (segment->elf_vaddr & ~MAPPING_PAGE_MASK),
+			.limit = base + ((segment->elf_vaddr + segment->size + MAPPING_PAGE_MASK) &
+					 ~MAPPING_PAGE_MASK),
+			.file_offset = segment->file_offset & ~MAPPING_PAGE_MASK,
 		};
 
 		if (!segment->executable)

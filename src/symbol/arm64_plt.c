@@ -1,3 +1,4 @@
+/* The PLT stubs of arm64. */
 #include "symbol/plt.h"
 
 #include <elf.h>
@@ -34,8 +35,8 @@ static const char *stub_target(const struct relocations *relocations, struct byt
 		if ((page & 0x9f00001f) != 0x90000010 || (load & 0xffc003ff) != 0xf9400211)
 			continue;
 		int64_t pages = (int64_t)((int32_t)(page << 8) >> 13) * 4 + (page >> 29 & 3);
-		uint64_t slot = (((elf_vaddr + at) >> 12) + pages) << 12 | (load >> 10 & 0x1ff)
-										   << 3;
+		uint64_t offset = (uint64_t)(load >> 10 & 0x1ff) << 3;
+		uint64_t slot = (((elf_vaddr + at) >> 12) + pages) << 12 | offset;
 
 		return intmap_get_pointer(&relocations->by_slot, slot);
 	}

@@ -1,3 +1,4 @@
+/* Turns symbols into the names that people read. */
 #pragma once
 
 /*

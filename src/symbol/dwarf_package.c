@@ -43,40 +43,33 @@ void dwarf_package_close(struct dwarf_package *package)
 	elf_end(package->elf);
 }
 
-static uint64_t number_at(struct bytes bytes, uint64_t offset, size_t size)
-{
-	struct cursor c = cursor_at(bytes, offset);
-
-	return cursor_uint(&c, size);
-}
-
 /* The index has a header, a hash table of ids, their rows, and the offsets and sizes by row. */
 static bool find_parts(const struct dwarf_package *package, uint64_t unit_id,
 		       struct bytes parts[PACKAGE_COLUMNS])
 {
 	struct bytes index = package->sections[0];
-	uint64_t columns = number_at(index, 4, 4), rows = number_at(index, 8, 4);
-	uint64_t slots = number_at(index, 12, 4), mask = slots - 1, row = 0;
+	uint64_t columns = bytes_uint_at(index, 4, 4), rows = bytes_uint_at(index, 8, 4);
+	uint64_t slots = bytes_uint_at(index, 12, 4), mask = slots - 1, row = 0;
 	uint64_t slot = unit_id & mask, table = 16 + 12 * slots;
 
 	if (table > index.size || columns > PACKAGE_COLUMNS)
 		return false;
 	for (uint64_t tried = 0; tried < slots; tried++) {
-		row = number_at(index, 16 + 8 * slots + 4 * slot, 4);
-		if (!row || number_at(index, 16 + 8 * slot, 8) == unit_id)
+		row = bytes_uint_at(index, 16 + 8 * slots + 4 * slot, 4);
+		if (!row || bytes_uint_at(index, 16 + 8 * slot, 8) == unit_id)
 			break;
 		row = 0;
 		slot = (slot + ((unit_id >> 32 & mask) | 1)) & mask;
 	}
 	for (uint64_t i = 0; row && i < columns; i++) {
-		uint64_t kind = number_at(index, table + 4 * i, 4),
+		uint64_t kind = bytes_uint_at(index, table + 4 * i, 4),
 			 at = table + 4 * (row * columns + i);
 
 		if (!kind || kind >= PACKAGE_COLUMNS)
 			continue;
-		struct cursor c = cursor_at(package->sections[kind], number_at(index, at, 4));
+		struct cursor c = cursor_at(package->sections[kind], bytes_uint_at(index, at, 4));
 
-		parts[kind] = cursor_take(&c, number_at(index, at + 4 * rows * columns, 4));
+		parts[kind] = cursor_take(&c, bytes_uint_at(index, at + 4 * rows * columns, 4));
 	}
 	return row != 0;
 }

@@ -19,6 +19,8 @@ struct dwarf_package {
 
 /* `fd` need not be a package, or even a file. */
 void dwarf_package_open(int fd, struct dwarf_package *package);
+
+/* The worker keeps its package until it exits. The fuzz target opens many, and needs this. */
 void dwarf_package_close(struct dwarf_package *package);
 
 /* A split file with that unit, good until the next call. It stays the package's; -1 if none. */

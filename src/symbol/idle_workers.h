@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "symbol/object_stamp.h"
+#include "object/stamp.h"
 #include "symbol/worker_process.h"
 
 struct idle_worker {

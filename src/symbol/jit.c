@@ -9,7 +9,7 @@
 #define MAX_NAME_BYTES ((size_t)128 << 20)
 #define MAX_LINKS_SEARCHED 16384
 
-/* A link is a page of code. Otherwise a few short lines would cost each process 200 MB of ours. */
+/* Code takes a link for each page. Without this bound, a few short lines could cost us 200 MB. */
 #define FREE_LINKS (128 << 10)
 #define LINKS_PER_CODE 16
 
@@ -147,7 +147,7 @@ static void take_record(struct jit_table *table, uint32_t type, struct cursor *c
 
 	code.start = cursor_u64(c);
 	code.end = code.start + cursor_u64(c);
-	cursor_u64(c);
+	cursor_u64(c); /* the code's index */
 	if (c->failed)
 		return;
 	if (type == RECORD_LOAD) {
@@ -165,10 +165,10 @@ static uint64_t take_header(struct jitdump_state *state, struct bytes bytes)
 	struct cursor c = cursor_at(bytes, 0);
 	uint32_t magic = cursor_u32(&c);
 
-	cursor_u32(&c);
+	cursor_u32(&c); /* the version */
 	uint32_t size = cursor_u32(&c);
 
-	cursor_take(&c, 20);
+	cursor_take(&c, 20); /* the machine, padding, the pid and a time */
 	state->has_foreign_clock = cursor_u64(&c) & DUMP_FOREIGN_CLOCK;
 	if (c.failed)
 		return 0;

@@ -17,6 +17,7 @@ struct jit_code {
 	bool is_timed; /* else it may be older than that time says */
 };
 
+/* Each page of addresses has a list of the codes that have lain in it, newest first. */
 struct jit_link {
 	uint32_t code, older; /* both from 1 */
 };

@@ -11,7 +11,6 @@
  * kallsyms has no sizes, so a symbol reaches to the next. Past the last one of a module, or past
  * a BPF program, the next may be far away.
  */
-#define PAGE_MASK UINT64_C(4095)
 #define MAX_SYMBOL_SIZE (UINT64_C(1) << 20)
 
 static uint32_t module_index(struct kallsyms *kallsyms, const char *name)
@@ -114,10 +113,10 @@ static void set_extents(struct kallsyms *kallsyms)
 		if (!strcmp(symbol->name, "_etext") || !strcmp(symbol->name, "_einittext"))
 			size = 0;
 		else if (!module->is_generated && (ends_module || room > MAX_SYMBOL_SIZE))
-			size = PAGE_MASK + 1 + (-symbol->start & PAGE_MASK);
+			size = MODULE_PAGE_MASK + 1 + (-symbol->start & MODULE_PAGE_MASK);
 		symbol->end = symbol->start + (size < room ? size : room);
 		if (symbol->module && symbol->start < module->start)
-			module->start = symbol->start & ~PAGE_MASK;
+			module->start = symbol->start & ~MODULE_PAGE_MASK;
 		if (symbol->end > module->end)
 			module->end = symbol->end;
 	}

@@ -8,6 +8,9 @@
 /* Where the x86-64 kernel's text is linked, and so where it lies without KASLR. */
 #define KERNEL_LINK_ADDRESS UINT64_C(0xffffffff81000000)
 
+/* A module's start is rounded down to a page of this size. */
+#define MODULE_PAGE_MASK UINT64_C(4095)
+
 /* The names of mappings in a profile. */
 #define KERNEL_MAPPING_NAME "[kernel.kallsyms]"
 #define KERNEL_MODULE_PREFIX "[kernel.module."

@@ -3,7 +3,7 @@
 #include <pthread.h>
 
 #include "base/pool.h"
-#include "symbol/object_stamp.h"
+#include "object/stamp.h"
 
 #define GENERATION_BYTES ((size_t)12 << 20)
 #define BYTES_PER_ENTRY 48 /* in a pool or a map, beside its contents */

@@ -12,6 +12,7 @@ static const char *resolver_name(const struct symtab *symtab, uint64_t resolver)
 	return symbol && symbol->start == resolver ? symbol->name : NULL;
 }
 
+/* `in_order` ends up with those of the table that is read last. */
 static void read_relocations(const struct symtab *symtab, Elf *elf, const struct plt_kind *kind,
 			     const char *table, struct relocations *relocations)
 {

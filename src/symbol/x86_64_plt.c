@@ -1,14 +1,17 @@
+/* The PLT stubs of x86-64. */
 #include "symbol/plt.h"
 
 #include <elf.h>
 
 #define STUB_SIZE 16
-#define JUMP_SIZE 6 /* jmp *DISPLACEMENT(%rip) */
+#define JUMP 0x25ff /* jmp *DISPLACEMENT(%rip) */
+#define JUMP_SIZE 6
+#define PUSH 0x68
 
 static const char *stub_target(const struct relocations *relocations, struct bytes stub,
 			       uint64_t elf_vaddr)
 {
-	static const uint8_t lazy_half[] = { 0xf3, 0x0f, 0x1e, 0xfa, 0x68 }; /* endbr64; push */
+	static const uint8_t lazy_half[] = { 0xf3, 0x0f, 0x1e, 0xfa, PUSH }; /* endbr64; push */
 
 	if (stub.size > sizeof(lazy_half) && !memcmp(stub.data, lazy_half, sizeof(lazy_half))) {
 		struct cursor c = cursor_at(stub, sizeof(lazy_half));
@@ -20,7 +23,7 @@ static const char *stub_target(const struct relocations *relocations, struct byt
 	for (size_t at = 0; at + JUMP_SIZE <= stub.size; at++) {
 		struct cursor c = cursor_at(stub, at);
 
-		if (cursor_uint(&c, 2) != 0x25ff)
+		if (cursor_uint(&c, 2) != JUMP)
 			continue;
 		uint64_t slot = elf_vaddr + at + JUMP_SIZE + cursor_int(&c, 4);
 		const char *name = intmap_get_pointer(&relocations->by_slot, slot);
@@ -34,8 +37,8 @@ static const char *stub_target(const struct relocations *relocations, struct byt
 /* Stubs that only jump are half as long, and not every linker says so in the section header. */
 static size_t stub_size(struct bytes code, size_t at)
 {
-	bool only_jumps = code.size >= 8 && code.data[0] == 0xff && code.data[1] == 0x25 &&
-			  code.data[JUMP_SIZE] != 0x68;
+	bool only_jumps =
+		code.size >= 8 && bytes_uint_at(code, 0, 2) == JUMP && code.data[JUMP_SIZE] != PUSH;
 
 	(void)at;
 	return only_jumps ? STUB_SIZE / 2 : STUB_SIZE;

@@ -154,8 +154,7 @@ size_t code_entry_size(const struct object *object)
 	return at;
 }
 
-/* systemstack loads the running g through %fs, and then compares it with m.gsignal, m.g0 and
- * m.curg. */
+/* systemstack loads the running g through %fs, and compares it with m.gsignal, m.g0 and m.curg. */
 struct go_offsets code_find_go_offsets(const struct object *object, uint64_t systemstack,
 				       uint64_t morestack)
 {

@@ -188,8 +188,7 @@ TEST(reading_the_prologue_finds_what_the_cfi_says)
 			struct rule truth = rule_from_row(&reader.row);
 			struct rule rule = code_find_prologue(&view, reader.row.start);
 
-			/* A function's start can also be the return address of a call that ends the
-			 * last. */
+			/* That may also be where a call at the previous function's end returns. */
 			if (reader.row.start == functions.items[i].start)
 				continue;
 			found += rule.kind == RULE_SP && truth.kind == RULE_SP;
