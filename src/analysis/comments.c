@@ -6,9 +6,6 @@
 #include "base/text.h"
 #include "profile/measure.h"
 
-#define LOST "Lost samples"
-#define INCOMPLETE "Incomplete samples"
-
 /* Counts by heading, in the order in which the headings first came. */
 struct tallies {
 	struct pool headings;
@@ -41,7 +38,7 @@ int64_t comments_lost_samples(const struct profile *profile)
 	vec_for_each(comment, &profile->comments) {
 		const char *text = profile_text(profile, *comment), *colon = strrchr(text, ':');
 
-		if (colon && text_starts_with(text, LOST))
+		if (colon && text_starts_with(text, LOST_SAMPLES_COMMENT))
 			lost = value_sum(lost, strtoll(colon + 1, NULL, 10));
 	}
 	return lost;
@@ -78,8 +75,8 @@ static void tally_incomplete(const struct profile *profile, struct tallies *tall
 			continue;
 		const char *reason =
 			profile_text(profile, markers[sample->stack]) + strlen(INCOMPLETE_PREFIX);
-		AUTO_FREE char *heading =
-			xasprintf(INCOMPLETE " (%.*s)", (int)strcspn(reason, "]"), reason);
+		AUTO_FREE char *heading = xasprintf(INCOMPLETE_SAMPLES_COMMENT " (%.*s)",
+						    (int)strcspn(reason, "]"), reason);
 
 		tally(tallies, heading, strlen(heading), measure_all_counts(profile, sample));
 	}
@@ -110,23 +107,23 @@ static void recompute_counts(struct profile *profile)
 		const char *text = comment_body(profile_text(profile, *comment));
 		const char *colon = strrchr(text, ':');
 
-		if (colon && text_starts_with(text, LOST))
+		if (colon && text_starts_with(text, LOST_SAMPLES_COMMENT))
 			tally(&lost, text, colon - text, strtoll(colon + 1, NULL, 10));
-		else if (colon && text_starts_with(text, "Tasks not followed"))
+		else if (colon && text_starts_with(text, UNFOLLOWED_TASKS_COMMENT))
 			tally(&unfollowed, text, colon - text, strtoll(colon + 1, NULL, 10));
-		else if (colon && text_starts_with(text, INCOMPLETE))
+		else if (colon && text_starts_with(text, INCOMPLETE_SAMPLES_COMMENT))
 			tells_incomplete = true;
 		else if (!intmap_get(&seen, *comment))
 			profile->comments.items[kept++] = *comment;
 		intmap_put(&seen, *comment, 1);
 	}
 	profile->comments.count = kept;
-	add_tallies(profile, &lost, lost.counts.count ? LOST : NULL);
+	add_tallies(profile, &lost, lost.counts.count ? LOST_SAMPLES_COMMENT : NULL);
 	add_tallies(profile, &unfollowed, NULL);
 	if (!tells_incomplete)
 		return;
 	tally_incomplete(profile, &incomplete);
-	add_tallies(profile, &incomplete, INCOMPLETE);
+	add_tallies(profile, &incomplete, INCOMPLETE_SAMPLES_COMMENT);
 }
 
 void comments_recompute(struct profile *profile)

@@ -6,10 +6,15 @@
 /* The root of a broken stack is this, its reason, and "]". */
 #define INCOMPLETE_PREFIX "[incomplete: "
 
+/* How the comments start that count losses. A reason in parentheses may follow, and then ": N". */
+#define LOST_SAMPLES_COMMENT "Lost samples"
+#define INCOMPLETE_SAMPLES_COMMENT "Incomplete samples"
+#define UNFOLLOWED_TASKS_COMMENT "Tasks not followed"
+
 /* A comment without the "# " that hides it from pprof's header. */
 const char *comment_body(const char *comment);
 
-/* By its comments. */
+/* The sum of those that its comments tell of. */
 int64_t comments_lost_samples(const struct profile *profile);
 
 /*

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "cli/load.h"
+#include "cli/load_options.h"
 #include "fleet/ask.h"
 
 #define HOSTS_HELP                                                                                 \

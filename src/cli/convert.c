@@ -4,7 +4,7 @@
 
 #include "cli/amount.h"
 #include "cli/command.h"
-#include "cli/load.h"
+#include "cli/load_notes.h"
 #include "cli/per_device.h"
 #include "cli/profile_file.h"
 #include "format/folded.h"

@@ -20,8 +20,7 @@ static void *watch(__attribute__((unused)) void *context)
 {
 	struct pollfd signals = { signal_fd, POLLIN, 0 };
 
-	while (!signals_take(signal_fd).number)
-		poll(&signals, 1, -1);
+	signals_await(signal_fd);
 	eventfd_write(stop_fd, 1);
 	sleep(REPEAT_S);
 	while (signals_take(signal_fd).number)

@@ -7,80 +7,14 @@
 #include "analysis/comments.h"
 #include "analysis/prune.h"
 #include "base/file.h"
-#include "base/parse.h"
 #include "cli/command.h"
+#include "format/window_files.h"
 #include "profile/merge.h"
 #include "record/replay.h"
-
-void load_options_deinit(struct load_options *options)
-{
-	filter_deinit(&options->filter);
-	symbols_deinit(&options->symbols);
-}
-
-static int take_format(struct load_options *options, struct error *err)
-{
-	options->format = format_find(optarg);
-	if (options->format)
-		return 0;
-	error_format(err, "--from knows no format \"%s\". There are", optarg);
-	for (const struct format *format = formats; format->name; format++)
-		error_format(err, "%s%s %s", err->text, format == formats ? "" : ",", format->name);
-	return -EINVAL;
-}
-
-int load_take_option(struct load_options *options, int option, struct error *err)
-{
-	static const struct option known[] = { LOAD_OPTIONS };
-	uint64_t depth;
-
-	switch (option) {
-	case OPTION_FROM:
-		return take_format(options, err);
-	case OPTION_BINARY_CACHE:
-	case OPTION_DEBUGINFOD:
-		return symbols_take_option(&options->symbols, option, err);
-	case OPTION_INTERPRETER_FRAMES:
-		options->shows_interpreter_frames = true;
-		return 0;
-	case OPTION_IDLE:
-		options->keeps_idle = true;
-		return 0;
-	case OPTION_SINCE:
-		return when_set_since(&options->when, "--since", optarg, err);
-	case OPTION_UNTIL:
-		return when_set_until(&options->when, "--until", optarg, err);
-	case OPTION_KEEP_DEPTH:
-		if (!parse_number(optarg, 1, UINT32_MAX, &depth))
-			return error_set(err, -EINVAL,
-					 "--max-depth takes a whole number from 1 up, not \"%s\"",
-					 optarg);
-		options->max_depth = depth;
-		return 0;
-	default:
-		for (size_t i = 0; i < ARRAY_SIZE(known); i++)
-			if (known[i].val == option &&
-			    filter_set(&options->filter, known[i].name, optarg, err) < 0)
-				return error_set(err, -EINVAL, "--%s", err->text);
-		return 0;
-	}
-}
-
-int load_check_paths(char *const *paths, size_t count, struct error *err)
-{
-	size_t from_stdin = 0;
-
-	for (size_t i = 0; i < count; i++)
-		from_stdin += !strcmp(paths[i], "-");
-	if (!count)
-		return error_set(err, -EINVAL, "name a profile to read, or - for stdin");
-	return from_stdin > 1 ? error_set(err, -EINVAL, "stdin can be read only once") : 0;
-}
 
 void loaded_deinit(struct loaded *loaded)
 {
 	profile_free(loaded->profile);
-	vec_free(&loaded->formats);
 	vec_for_each(file, &loaded->files) {
 		free(file->name);
 		text_list_deinit(&file->types);
@@ -127,9 +61,12 @@ static int read_perf_data(struct import *import, struct load_options *options, s
 	return 0;
 }
 
-static struct loaded_file describe_file(const char *path, const struct profile *profile)
+static struct loaded_file describe_file(const struct source *source, const struct format *format,
+					const struct profile *profile)
 {
-	struct loaded_file file = { .name = xstrdup(input_name(path)),
+	struct loaded_file file = { .name = xstrdup(input_name(source->path)),
+				    .operand = source->operand,
+				    .format = format,
 				    .has_times = profile_timeline(profile).has_times };
 
 	for (size_t i = 0; i < profile->sample_types.count; i++)
@@ -158,33 +95,55 @@ static int read_file(const char *path, struct load_options *options, struct impo
 	return 0;
 }
 
-struct gathering {
+struct loader {
+	struct load_options *options;
+	struct loaded *loaded;
+	struct subject *subject; /* NULL unless the files are to be its windows */
 	struct sources sources;
 	struct merger merger;
 	VEC(struct clock_range) spans; /* of each file */
 };
 
-static void gathering_deinit(struct gathering *gathering)
+static void loader_deinit(struct loader *loader)
 {
-	sources_deinit(&gathering->sources);
-	merger_deinit(&gathering->merger);
-	vec_free(&gathering->spans);
+	sources_deinit(&loader->sources);
+	merger_deinit(&loader->merger);
+	vec_free(&loader->spans);
 }
 
-static int add_source(const struct source *source, struct load_options *options,
-		      struct gathering *gathering, struct loaded *loaded, struct error *err)
+static int merge_file(struct loader *loader, const char *path, const struct profile *profile,
+		      struct error *err)
 {
+	if (merger_add(&loader->merger, profile, err) < 0)
+		return error_set(err, -EINVAL, "cannot merge %s: %s", input_name(path), err->text);
+	return 0;
+}
+
+static int merge_window(struct loader *loader, const char *path, struct profile *profile,
+			struct error *err)
+{
+	SCOPED(window_file_deinit) struct window_file file = { 0 };
+	const char *host = window_file_parse(path_base(path), &file) ? file.host : path_base(path);
+	struct window window;
+	int rc = subject_make_window(loader->subject, profile, host, &window, err);
+
+	rc = rc ?: merger_add(&loader->merger, profile, err);
+	if (rc < 0)
+		return error_set(err, rc, "cannot put %s on the timeline: %s", path, err->text);
+	vec_push(&loader->subject->windows, window);
+	return 0;
+}
+
+/* A file that is not of the time asked for adds nothing, and is no failure. */
+static int add_source(struct loader *loader, const struct source *source, struct error *err)
+{
+	struct load_options *options = loader->options;
+	struct loaded *loaded = loader->loaded;
 	SCOPED(import_deinit)
 	struct import import = { .profile = profile_new(), .ordinal = loaded->files.count + 1 };
 	const struct format *format = options->format;
 	int rc = read_file(source->path, options, &import, &format, err);
 
-	if (rc < 0 && source->is_from_folder) {
-		/* One that the agent has deleted meanwhile is no news. */
-		if (rc != -ENOENT)
-			say("A window was left out: %s", err->text);
-		return 0;
-	}
 	if (rc < 0)
 		return rc;
 	if (options->when.is_given && !profile_timeline(import.profile).start_ns)
@@ -193,134 +152,91 @@ static int add_source(const struct source *source, struct load_options *options,
 				 input_name(source->path));
 	if (options->when.is_given && !clock_range_select(options->when.range, &import.profile))
 		return 0;
-	vec_push(&loaded->formats, format);
-	if (!options->keeps_idle && format->idle != IDLE_NONE)
-		loaded->idle_samples += prune_idle(import.profile, format->idle == IDLE_V8_TOO);
-	vec_push(&loaded->files, describe_file(source->path, import.profile));
-	vec_push(&gathering->spans, (struct clock_range){ import.profile->time_ns,
-							  value_sum(import.profile->time_ns,
-								    import.profile->duration_ns) });
-	if (gathering->sources.list.count == 1)
+	struct profile *profile = import.profile;
+	bool drops_idle = !options->keeps_idle && format->idle != IDLE_NONE;
+	int64_t idle_samples = drops_idle ? prune_idle(profile, format->idle == IDLE_V8_TOO) : 0;
+
+	if (loader->subject)
+		rc = merge_window(loader, source->path, profile, err);
+	else if (loader->sources.list.count > 1)
+		rc = merge_file(loader, source->path, profile, err);
+	else
 		loaded->profile = TAKE(import.profile);
-	else if (merger_add(&gathering->merger, import.profile, err) < 0)
-		return error_set(err, -EINVAL, "cannot merge %s: %s", input_name(source->path),
-				 err->text);
+	if (rc < 0)
+		return rc;
+	loaded->idle_samples += idle_samples;
+	vec_push(&loaded->files, describe_file(source, format, profile));
+	vec_push(&loader->spans,
+		 (struct clock_range){ profile->time_ns,
+				       value_sum(profile->time_ns, profile->duration_ns) });
+	return 0;
+}
+
+static void note_left_out(struct loader *loader, const struct error *cause)
+{
+	AUTO_FREE char *note = xasprintf("A window was left out: %s", cause->text);
+
+	say("%s", note);
+	if (loader->subject)
+		vec_push(&loader->subject->notes, TAKE(note));
+}
+
+static int add_sources(struct loader *loader, struct error *err)
+{
+	vec_for_each(source, &loader->sources.list) {
+		int rc = add_source(loader, source, err);
+
+		if (rc < 0 && !source->is_from_folder)
+			return rc;
+		/* One that the agent has deleted meanwhile is no news. */
+		if (rc < 0 && rc != -ENOENT)
+			note_left_out(loader, err);
+	}
+	return 0;
+}
+
+static int load(struct loader *loader, char *const *paths, size_t count, struct error *err)
+{
+	struct load_options *options = loader->options;
+	struct sources *sources = &loader->sources;
+	struct loaded *loaded = loader->loaded;
+
+	if (!options->symbols.sources.debuginfod && symbols_open(&options->symbols, false, err) < 0)
+		return -EINVAL;
+	int rc = sources_list(paths, count, &options->when, sources, err);
+
+	rc = rc ?: add_sources(loader, err);
+	if (rc < 0)
+		return rc;
+	if (!loaded->files.count)
+		return sources_explain_none(sources, &options->when, err);
+	if (sources->has_folder && !loader->subject)
+		sources_say_coverage(loader->spans.items, loader->spans.count);
+	bool is_merged = !loaded->profile;
+
+	if (is_merged)
+		loaded->profile = merger_finish(&loader->merger);
+	loaded->has_told_losses = !is_merged && !loaded->files.items[0].format->read;
+	loaded->has_orphans =
+		options->max_depth && prune_depth(loaded->profile, options->max_depth);
+	loaded->has_orphans |= loaded->idle_samples != 0;
+	if (is_merged || loaded->has_orphans)
+		comments_recompute(loaded->profile);
 	return 0;
 }
 
 int load_profiles(char *const *paths, size_t count, struct load_options *options,
 		  struct loaded *loaded, struct error *err)
 {
-	SCOPED(gathering_deinit) struct gathering gathering = { 0 };
-	struct sources *sources = &gathering.sources;
+	SCOPED(loader_deinit) struct loader loader = { options, .loaded = loaded };
 
-	if (!options->symbols.sources.debuginfod && symbols_open(&options->symbols, false, err) < 0)
-		return -EINVAL;
-	int rc = sources_list(paths, count, &options->when, sources, err);
-
-	for (size_t i = 0; rc == 0 && i < sources->list.count; i++)
-		rc = add_source(&sources->list.items[i], options, &gathering, loaded, err);
-	if (rc < 0)
-		return rc;
-	if (!loaded->files.count)
-		return sources_explain_none(sources, &options->when, err);
-	if (sources->has_folder)
-		sources_say_coverage(gathering.spans.items, gathering.spans.count);
-	loaded->profile = loaded->profile ?: merger_finish(&gathering.merger);
-	loaded->has_told_losses = sources->list.count == 1 && !loaded->formats.items[0]->read;
-	loaded->has_orphans =
-		options->max_depth && prune_depth(loaded->profile, options->max_depth);
-	loaded->has_orphans |= loaded->idle_samples != 0;
-	if (sources->list.count > 1 || loaded->has_orphans)
-		comments_recompute(loaded->profile);
-	return 0;
+	return load(&loader, paths, count, err);
 }
 
-void load_explain_emptiness(const struct loaded *loaded, const struct filter *filter)
+int load_windows(char *const *paths, size_t count, struct load_options *options,
+		 struct subject *subject, struct loaded *loaded, struct error *err)
 {
-	const struct profile *profile = loaded->profile;
-	struct timeline timeline = profile_timeline(profile);
+	SCOPED(loader_deinit) struct loader loader = { options, loaded, .subject = subject };
 
-	if (!profile->samples.count && profile->slices.list.count)
-		say("The trace has slices, but no samples. See `ctprof report --view events`.");
-	else if (profile->samples.count && (filter->range.has_start || filter->range.has_end))
-		say("No sample passes the filters. The profile runs from 0 to %.3f s.",
-		    (double)timeline_offset(&timeline, timeline.end_ns) / 1e9);
-	else if (profile->samples.count && !filter_is_empty(filter))
-		say("No sample passes the filters. See `ctprof report --view threads`.");
-	else
-		say("There are no samples%s.", profile->samples.count ? " of this type" : "");
-	load_mention_idle(loaded);
-}
-
-const char *load_idle_meaning(const struct loaded *loaded)
-{
-	bool has_perf = false, has_v8 = false;
-
-	vec_for_each(format, &loaded->formats) {
-		has_perf |= (*format)->idle == IDLE_PID_0;
-		has_v8 |= (*format)->idle == IDLE_V8_TOO;
-	}
-	if (!has_perf)
-		return "V8's (idle) and (program), or pid 0";
-	return has_v8 ? "V8's (idle) and (program), or pid 0: idle, or outside perf's pid namespace"
-		      : "pid 0: idle, or outside perf's pid namespace";
-}
-
-void load_mention_idle(const struct loaded *loaded)
-{
-	if (loaded->idle_samples)
-		say("Left out %" PRId64 " sample%s (%s); --idle keeps such samples.",
-		    loaded->idle_samples, text_plural(loaded->idle_samples),
-		    load_idle_meaning(loaded));
-}
-
-int load_name_untimed_file(const struct loaded *loaded, int rc, struct error *err)
-{
-	vec_for_each(file, &loaded->files)
-		if (rc == -ENODATA && !file->has_times)
-			return error_set(err, -EINVAL, "%s: %s", file->name, err->text);
-	return rc;
-}
-
-void load_mention_unused_files(const struct loaded *loaded, const struct measure *used)
-{
-	if (loaded->files.count < 2 || !loaded->profile->sample_types.count)
-		return;
-	const char *wanted = measure_at(loaded->profile, used->index).type;
-
-	vec_for_each(file, &loaded->files) {
-		struct error list = { "" };
-		bool has_it = false;
-
-		vec_for_each(type, &file->types) {
-			has_it |= !strcmp(*type, wanted);
-			error_format(&list, "%s%s%s", list.text, *list.text ? ", " : "", *type);
-		}
-		if (!has_it && file->types.count)
-			say("%s adds nothing to %s. Its sample types are %s.", file->name, wanted,
-			    list.text);
-	}
-}
-
-void load_mention_other_events(const struct profile *profile, const struct measure *used)
-{
-	struct error list = { "" };
-	size_t count = 0;
-
-	for (size_t i = 0; i < profile->sample_types.count; i++) {
-		struct measure other = measure_at(profile, i);
-
-		if (!measure_is_count(other.type) || !measure_is_used(profile, i))
-			continue;
-		int weight = measure_weight_index(profile, &other);
-
-		/* Who looks at one event's weight wants that of the others. */
-		if (!measure_is_count(used->type) && weight >= 0)
-			other = measure_at(profile, weight);
-		error_format(&list, "%s%s%s", list.text, count++ ? ", " : "", other.type);
-	}
-	if (count > 1)
-		say("This is %s only. The profile has %s; --sample-type chooses.", used->type,
-		    list.text);
+	return load(&loader, paths, count, err);
 }

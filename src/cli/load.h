@@ -1,103 +1,14 @@
-/* What the commands that read any format share: their options, and loading the files. */
+/* Reads the files and folders that a user names, of any format, into one profile. */
 #pragma once
 
-#include "analysis/filter.h"
-#include "cli/sources.h"
-#include "cli/symbols.h"
-#include "format/format.h"
+#include "cli/load_options.h"
+#include "web/subject.h"
 
-#define LOAD_OPTIONS_HELP                                                                          \
-	"      --from FORMAT      pprof, textproto, folded, nflxprofile, trace, cpuprofile,\n"     \
-	"                         perf-script or perf-data (told from the first bytes)\n"          \
-	"      --binary-cache DIR for perf.data: the recorded machine's objects and kallsyms\n"    \
-	"      --debuginfod[=URL] for perf.data: fetch missing debug files ($DEBUGINFOD_URLS)\n"   \
-	"      --show-interpreter-frames\n"                                                        \
-	"                         for simpleperf's perf.data: keep ART's own frames\n"
-
-/* These go by what is in a profile, so an agent can apply them too. */
-#define SAMPLE_FILTERS_HELP                                                                           \
-	"Filters, which must all hold. Lists are comma-separated or repeated:\n"                      \
-	"      --pid PID,...      processes\n"                                                        \
-	"      --tid TID,...      threads\n"                                                          \
-	"      --comm NAME,...    processes by name\n"                                                \
-	"      --thread NAME,...  threads by name\n"                                                  \
-	"      --dso FILE,...     the object of the innermost frame, by path or file name\n"          \
-	"      --device NAME,...  such as cpu or nvidia-0\n"                                          \
-	"      --label KEY=VALUE  such as cgroup=/system.slice, container=ID, pod=UID or host=NAME\n" \
-	"      --start TIME       from the profile's start, such as 10, 1.5s or 500ms\n"              \
-	"      --end TIME         likewise; a sample at this very time is left out\n"                 \
-	"      --max-depth N      keep the innermost N frames of each stack\n"                        \
-	"      --idle             keep idle samples: pid 0, and V8's (idle) and (program)\n"
-
-#define FILTERS_HELP                                                                               \
-	SAMPLE_FILTERS_HELP                                                                        \
-	"      --since WHEN       for an agent's folder: 03:12, 2026-12-25T03:12Z or 10m (ago)\n"  \
-	"      --until WHEN       likewise; a window that overlaps counts whole\n"
-
-/* The values of the long options; a command's own follow. */
-enum {
-	OPTION_FROM = OPTION_FIRST_FREE,
-	OPTION_INTERPRETER_FRAMES,
-	OPTION_IDLE,
-	OPTION_KEEP_DEPTH,
-	OPTION_SINCE,
-	OPTION_UNTIL,
-	OPTION_FILTER_PID,
-	OPTION_FILTER_TID,
-	OPTION_FILTER_COMM,
-	OPTION_FILTER_THREAD,
-	OPTION_FILTER_DSO,
-	OPTION_FILTER_DEVICE,
-	OPTION_FILTER_LABEL,
-	OPTION_FILTER_START,
-	OPTION_FILTER_END,
-	OPTION_AFTER_LOAD,
-};
-
-// clang-format off
-#define SAMPLE_FILTER_OPTIONS                                                                      \
-	{ "idle", no_argument, NULL, OPTION_IDLE },                                                \
-	{ "max-depth", required_argument, NULL, OPTION_KEEP_DEPTH },                               \
-	{ "pid", required_argument, NULL, OPTION_FILTER_PID },                                     \
-	{ "tid", required_argument, NULL, OPTION_FILTER_TID },                                     \
-	{ "comm", required_argument, NULL, OPTION_FILTER_COMM },                                   \
-	{ "thread", required_argument, NULL, OPTION_FILTER_THREAD },                               \
-	{ "dso", required_argument, NULL, OPTION_FILTER_DSO },                                     \
-	{ "device", required_argument, NULL, OPTION_FILTER_DEVICE },                               \
-	{ "label", required_argument, NULL, OPTION_FILTER_LABEL },                                 \
-	{ "start", required_argument, NULL, OPTION_FILTER_START },                                 \
-	{ "end", required_argument, NULL, OPTION_FILTER_END }
-
-#define LOAD_OPTIONS                                                                               \
-	{ "from", required_argument, NULL, OPTION_FROM },                                          \
-	SYMBOL_OPTIONS,                                                                            \
-	{ "show-interpreter-frames", no_argument, NULL, OPTION_INTERPRETER_FRAMES },               \
-	{ "since", required_argument, NULL, OPTION_SINCE },                                        \
-	{ "until", required_argument, NULL, OPTION_UNTIL },                                        \
-	SAMPLE_FILTER_OPTIONS
-// clang-format on
-
-/* All zeros is the defaults. */
-struct load_options {
-	const struct format *format; /* NULL: each file's own */
-	struct symbol_options symbols;
-	bool shows_interpreter_frames, keeps_idle;
-	uint32_t max_depth; /* 0 for no limit */
-	struct when when;
-	struct filter filter; /* for the command to apply; loading does not */
-};
-
-void load_options_deinit(struct load_options *options);
-
-/* For any of LOAD_OPTIONS; the value is in optarg. Fails for wrong usage. */
-int load_take_option(struct load_options *options, int option, struct error *err);
-
-/* Fails for wrong usage: no file, or stdin twice. */
-int load_check_paths(char *const *paths, size_t count, struct error *err);
-
-/* What a merge no longer tells of one file. */
+/* What is known of one file, and is no longer to be seen in the merged profile. */
 struct loaded_file {
 	char *name;
+	const char *operand; /* the path that the user gave: its own, or its folder's */
+	const struct format *format;
 	text_list types; /* that it has values of */
 	bool has_times;
 };
@@ -105,36 +16,29 @@ struct loaded_file {
 /* All zeros is an empty one. */
 struct loaded {
 	struct profile *profile;
-	VEC(const struct format *) formats; /* of each file */
-	VEC(struct loaded_file) files;
-	int64_t idle_samples; /* that were dropped */
-	bool has_told_losses; /* of its one file, which was perf.data */
+	VEC(struct loaded_file) files; /* those that are in it */
+	int64_t idle_samples;	       /* that were dropped */
+	bool has_told_losses;	       /* of its one file, which was perf.data */
 	bool has_orphans; /* functions and stacks of what was pruned; filter_apply() drops them */
 };
 
 void loaded_deinit(struct loaded *loaded);
 
+/* True for a file that was named itself, and for the first window of a folder. */
+static inline bool loaded_starts_operand(const struct loaded *loaded,
+					 const struct loaded_file *file)
+{
+	return file == loaded->files.items || file->operand != file[-1].operand;
+}
+
 /*
- * Reads and merges files of any format and agents' folders, drops idle samples and cuts stacks. It
- * says what the readers note. Errors name the file; it is -ERANGE if none is of the time asked for.
+ * Reads and merges files and agents' folders, drops idle samples and cuts stacks. It says what the
+ * readers note, and which windows of a folder it cannot use. Errors name the file. The paths must
+ * outlive `loaded`.
  */
 int load_profiles(char *const *paths, size_t count, struct load_options *options,
 		  struct loaded *loaded, struct error *err);
 
-/* Says why there may be no samples. */
-void load_explain_emptiness(const struct loaded *loaded, const struct filter *filter);
-
-/* Where samples of several events are there, says that only one kind was used. */
-void load_mention_other_events(const struct profile *profile, const struct measure *used);
-
-/* Names each file that has samples, but no value of this type. */
-void load_mention_unused_files(const struct loaded *loaded, const struct measure *used);
-
-/* Says how many samples were dropped as idle, if any were. */
-void load_mention_idle(const struct loaded *loaded);
-
-/* What the dropped samples were. */
-const char *load_idle_meaning(const struct loaded *loaded);
-
-/* If `rc` is timeline_require()'s failure, puts the name of the file before the error. */
-int load_name_untimed_file(const struct loaded *loaded, int rc, struct error *err);
+/* The same for the viewer: each file also becomes a window of `subject`, or else a note there. */
+int load_windows(char *const *paths, size_t count, struct load_options *options,
+		 struct subject *subject, struct loaded *loaded, struct error *err);

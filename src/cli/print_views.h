@@ -9,6 +9,7 @@
 #include "analysis/threads.h"
 #include "analysis/top.h"
 #include "cli/amount.h"
+#include "cli/load.h"
 #include "cli/terminal.h"
 
 #define CHANGE_NOTE ". A change is from the base's share of its total."
@@ -18,10 +19,8 @@ void print_threads(const struct terminal *terminal, const struct thread_table *t
 		   size_t max_rows);
 void print_events(const struct terminal *terminal, const struct event_list *list, size_t max_rows);
 void print_devices(const struct terminal *terminal, const struct device_table *table);
-void print_info(const struct terminal *terminal, const struct overview *overview);
-
-/* Starts a line of the info view. Only the first line of a heading shows it. */
-void print_heading(const struct terminal *terminal, const char *heading, bool is_first);
+void print_info(const struct terminal *terminal, const struct loaded *loaded,
+		const struct overview *overview);
 
 /* Shares are of `whole`. Nodes under `min_share` of the tree, from 0 to 1, are left out. */
 void print_flame(const struct terminal *terminal, const struct flame *flame, int64_t whole,

@@ -1,7 +1,7 @@
 /* `ctprof report`: one view of profiles, for a terminal or as JSON. */
-#include <errno.h>
-
+#include "analysis/comments.h"
 #include "cli/command.h"
+#include "cli/load_notes.h"
 #include "cli/print_views.h"
 #include "cli/report_options.h"
 #include "format/folded.h"
@@ -29,15 +29,16 @@ static size_t table_rows(const struct report *report)
 	return report->options.rows ?: (report->options.as_json ? SIZE_MAX : TABLE_ROWS);
 }
 
-/* Returns whether there is anything to print for people. */
-static bool is_for_terminal(const struct report *report, bool has_samples)
+/* Returns whether to print the view as text. If it is empty, this says why, also with --json. */
+static bool prints_text(const struct report *report, bool has_samples)
 {
 	if (!has_samples)
 		load_explain_emptiness(&report->loaded, &report->query.filter);
 	return has_samples && !report->options.as_json;
 }
 
-static int base_failed(const struct report *report, int rc, struct error *err)
+/* Passes `rc` on, and has its error say that it is of the base. */
+static int blame_base(const struct report *report, int rc, struct error *err)
 {
 	rc = load_name_untimed_file(&report->loaded_base, rc, err);
 	return rc < 0 ? error_set(err, rc, "in the base, %s", err->text) : 0;
@@ -55,15 +56,15 @@ static int show_top(const struct report *report, struct error *err)
 	int rc = top_build(report->profile, &report->query, &top, err);
 
 	if (!rc && report->base)
-		rc = base_failed(report, top_build(report->base, &report->base_query, &base, err),
-				 err);
+		rc = blame_base(report, top_build(report->base, &report->base_query, &base, err),
+				err);
 	if (rc < 0)
 		return rc;
 	if (report->base) {
 		warn_of_empty_base(base.total);
 		top_compare(&top, &base);
 	}
-	if (is_for_terminal(report, top.rows.count || top.total))
+	if (prints_text(report, top.rows.count || top.total))
 		print_top(&report->terminal, &top, table_rows(report));
 	else if (report->options.as_json)
 		top_write_json(&top, table_rows(report), stdout);
@@ -83,9 +84,9 @@ static int show_flame(const struct report *report, struct error *err)
 	int rc = flame_build(report->profile, &report->query, &shape, &flame, err);
 
 	if (!rc && report->base)
-		rc = base_failed(report,
-				 flame_build(report->base, &report->base_query, &shape, &base, err),
-				 err);
+		rc = blame_base(report,
+				flame_build(report->base, &report->base_query, &shape, &base, err),
+				err);
 	if (rc < 0)
 		return rc;
 	if (report->base)
@@ -94,7 +95,7 @@ static int show_flame(const struct report *report, struct error *err)
 		flame_elide(&base, &flame);
 	else if (report->base)
 		flame_differentiate(&flame, &base);
-	if (is_for_terminal(report, flame.nodes.count > 1 || flame_total(&flame)))
+	if (prints_text(report, flame.nodes.count > 1 || flame_total(&flame)))
 		print_flame(&report->terminal, shown, flame_total(&flame), min_share);
 	else if (options->as_json)
 		flame_write_json(shown, &(struct flame_json_options){ .min_share = min_share },
@@ -108,7 +109,7 @@ static int show_heatmap(const struct report *report, struct error *err)
 	int rc = heatmap_build(report->profile, &report->query,
 			       report->options.rows ?: HEATMAP_DEFAULT_ROWS, &map, err);
 
-	if (!rc && is_for_terminal(report, map.max))
+	if (!rc && prints_text(report, map.max))
 		print_heatmap(&report->terminal, &map);
 	else if (!rc && report->options.as_json)
 		heatmap_write_json(&map, stdout);
@@ -140,7 +141,7 @@ static int show_threads(const struct report *report, struct error *err)
 	SCOPED(threads_deinit) struct thread_table table = { 0 };
 	int rc = threads_build(report->profile, &report->query, &table, err);
 
-	if (!rc && is_for_terminal(report, table.rows.count))
+	if (!rc && prints_text(report, table.rows.count))
 		print_threads(&report->terminal, &table, table_rows(report));
 	else if (!rc && report->options.as_json)
 		threads_write_json(&table, table_rows(report), stdout);
@@ -156,7 +157,7 @@ static int show_devices(const struct report *report, struct error *err)
 	if (rc < 0)
 		return rc;
 	device_table_read(&table, part);
-	if (is_for_terminal(report, table.rows.count))
+	if (prints_text(report, table.rows.count))
 		print_devices(&report->terminal, &table);
 	else if (report->options.as_json)
 		device_table_write_json(&table, stdout);
@@ -170,10 +171,12 @@ static void write_info_json(const struct report *report, const struct overview *
 	json_init(&json, stdout, false);
 	json_begin_object(&json, NULL);
 	json_begin_array(&json, "files");
-	for (size_t i = 0; i < report->options.path_count; i++) {
+	vec_for_each(file, &report->loaded.files) {
+		if (!loaded_starts_operand(&report->loaded, file))
+			continue;
 		json_begin_object(&json, NULL);
-		json_text(&json, "path", report->options.paths[i]);
-		json_text(&json, "format", report->loaded.formats.items[i]->name);
+		json_text(&json, "path", file->operand);
+		json_text(&json, "format", file->format->name);
 		json_end_object(&json);
 	}
 	json_end_array(&json);
@@ -192,25 +195,10 @@ static int show_info(const struct report *report, struct error *err)
 	if (rc < 0)
 		return rc;
 	overview_build(part ?: report->profile, &overview);
-	if (report->options.as_json) {
+	if (report->options.as_json)
 		write_info_json(report, &overview);
-		return 0;
-	}
-	for (size_t i = 0; i < report->options.path_count; i++) {
-		print_heading(&report->terminal, "Files", !i);
-		terminal_print(&report->terminal, NULL, "%s (%s)",
-			       input_name(report->options.paths[i]),
-			       report->loaded.formats.items[i]->name);
-		putchar('\n');
-	}
-	print_info(&report->terminal, &overview);
-	if (report->loaded.idle_samples) {
-		print_heading(&report->terminal, "Left out", true);
-		printf("%s sample%s (%s); --idle keeps such samples\n",
-		       amount_of(report->loaded.idle_samples, "").text,
-		       text_plural(report->loaded.idle_samples),
-		       load_idle_meaning(&report->loaded));
-	}
+	else
+		print_info(&report->terminal, &report->loaded, &overview);
 	return 0;
 }
 
@@ -221,9 +209,10 @@ static int choose_base_measure(struct report *report, struct error *err)
 	int rc = measure_choose(report->base, ours->type, MEASURE_COUNT, theirs, err);
 
 	if (!rc || report->options.sample_type)
-		return base_failed(report, rc, err);
-	return measure_choose(report->profile, NULL, MEASURE_COUNT, ours, err)
-		       ?: measure_choose(report->base, NULL, MEASURE_COUNT, theirs, err);
+		return blame_base(report, rc, err);
+	*ours = measure_default(report->profile, MEASURE_COUNT);
+	*theirs = measure_default(report->base, MEASURE_COUNT);
+	return 0;
 }
 
 static int prepare_base(struct report *report, struct error *err)
@@ -275,10 +264,24 @@ static void say_losses(const struct profile *profile)
 	vec_for_each(comment, &profile->comments) {
 		const char *text = profile_text(profile, *comment);
 
-		if (text_starts_with(text, "Lost samples") ||
-		    text_starts_with(text, "Incomplete samples"))
+		if (text_starts_with(text, LOST_SAMPLES_COMMENT) ||
+		    text_starts_with(text, INCOMPLETE_SAMPLES_COMMENT))
 			say("%s, in the whole profile", text);
 	}
+}
+
+static void say_caveats(const struct report *report)
+{
+	const struct report_options *options = &report->options;
+
+	if (view_has_measure(options->view)) {
+		load_mention_unused_files(&report->loaded, &report->query.measure);
+		load_mention_unused_files(&report->loaded_base, &report->base_query.measure);
+	}
+	if (!options->sample_type && view_has_measure(options->view))
+		load_mention_other_events(report->profile, &report->query.measure);
+	if (options->view != VIEW_INFO && !report->loaded.has_told_losses)
+		say_losses(report->profile);
 }
 
 static int run_report(int argc, char **argv)
@@ -311,14 +314,7 @@ static int run_report(int argc, char **argv)
 		error_from_errno(&err, "cannot write to stdout");
 		return fail(&err);
 	}
-	if (view_has_measure(options->view)) {
-		load_mention_unused_files(&report.loaded, &report.query.measure);
-		load_mention_unused_files(&report.loaded_base, &report.base_query.measure);
-	}
-	if (!options->sample_type && view_has_measure(options->view))
-		load_mention_other_events(report.profile, &report.query.measure);
-	if (options->view != VIEW_INFO && !report.loaded.has_told_losses)
-		say_losses(report.profile);
+	say_caveats(&report);
 	return EXIT_OK;
 }
 

@@ -3,7 +3,7 @@
 
 #include "analysis/events.h"
 #include "analysis/flame.h"
-#include "cli/load.h"
+#include "cli/load_options.h"
 
 enum view {
 	VIEW_TOP,

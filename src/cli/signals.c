@@ -1,5 +1,6 @@
 #include "cli/signals.h"
 
+#include <poll.h>
 #include <signal.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
@@ -44,6 +45,12 @@ struct stop_request signals_take(int fd)
 		return (struct stop_request){ 0 };
 	return (struct stop_request){ (int)info.ssi_signo,
 				      info.ssi_signo == SIGINT && info.ssi_code == SI_KERNEL };
+}
+
+void signals_await(int fd)
+{
+	while (!signals_take(fd).number)
+		poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, -1);
 }
 
 void signals_restore(void)

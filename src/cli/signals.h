@@ -12,7 +12,12 @@ struct stop_request {
 
 /* Returns the descriptor. From here on, neither these nor a broken pipe end the process. */
 int signals_catch(struct error *err);
+
+/* The next request, without waiting. */
 struct stop_request signals_take(int fd);
+
+/* Waits for a request, and takes it. */
+void signals_await(int fd);
 
 /* For a child about to exec: puts back what we started with. */
 void signals_restore(void);

@@ -81,7 +81,8 @@ static int list_folder(const char *folder, const struct when *when, struct sourc
 		window_files_narrow(&files, when->range);
 	vec_for_each(file, &files)
 		vec_push(&sources->list,
-			 (struct source){ xasprintf("%s%s%s", folder, slash, file->name), true });
+			 (struct source){ xasprintf("%s%s%s", folder, slash, file->name), folder,
+					  true });
 	return 0;
 }
 
@@ -94,7 +95,8 @@ int sources_list(char *const *paths, size_t count, const struct when *when, stru
 		if (path_is_folder(paths[i]))
 			rc = list_folder(paths[i], when, sources, err);
 		else
-			vec_push(&sources->list, (struct source){ xstrdup(paths[i]), false });
+			vec_push(&sources->list,
+				 (struct source){ xstrdup(paths[i]), paths[i], false });
 	}
 	return rc;
 }

@@ -17,6 +17,7 @@ int when_set_until(struct when *when, const char *option, const char *text, stru
 
 struct source {
 	char *path;
+	const char *operand; /* the path that the user gave: its own, or its folder's */
 	bool is_from_folder;
 };
 

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <malloc.h>
-#include <poll.h>
 #include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -11,6 +10,8 @@
 #include "cli/child.h"
 #include "cli/command.h"
 #include "cli/pprof_tool.h"
+#include "format/pprof.h"
+#include "web/export.h"
 #include "web/site.h"
 
 #define KEPT_MEMORY (32 << 20)
@@ -42,7 +43,10 @@ static void end_now(__attribute__((unused)) int number)
 	_exit(EXIT_OK);
 }
 
-/* Stopping waits for the answers that are under way, and the user need not. */
+/*
+ * Stopping the server waits for the answers that are under way. Unlike in ending.h, nothing is left
+ * to be written, so a second signal may end the process at once, and successfully.
+ */
 static void end_at_next_signal(void)
 {
 	sigset_t ending;
@@ -58,8 +62,7 @@ static void end_at_next_signal(void)
 int view_launch_site(const struct subjects *subjects, const struct http_listener *listener,
 		     bool may_open_browser, struct error *err)
 {
-	/* Each redraw takes tens of megabytes. Fresh pages for them would be a fifth of its time.
-	 */
+	/* A redraw takes tens of megabytes. Fresh pages for them would cost a fifth of its time. */
 	mallopt(M_MMAP_THRESHOLD, KEPT_MEMORY);
 	mallopt(M_TRIM_THRESHOLD, KEPT_MEMORY);
 	/* First, so that the server's threads leave the signals to us. */
@@ -80,8 +83,7 @@ int view_launch_site(const struct subjects *subjects, const struct http_listener
 		    port, port);
 	if (may_open_browser && is_on_desktop())
 		open_browser(site.ticket_url);
-	while (!signals_take(signal_fd).number)
-		poll(&(struct pollfd){ signal_fd, POLLIN, 0 }, 1, -1);
+	signals_await(signal_fd);
 	end_at_next_signal();
 	return 0;
 }
@@ -111,8 +113,10 @@ static int export_to(const struct subjects *subjects, const struct subject *subj
 	if (fd < 0)
 		return error_from_errno(err, "cannot write %s", path);
 	struct export_options options = { .pair = subjects->base.profile ? subjects : NULL };
-	int rc = subject_export(subject, &(struct filter){ 0 }, &options, fd, err);
+	AUTO(profile_free) struct profile *part = NULL;
+	int rc = export_select(subject, &(struct filter){ 0 }, &options, &part, err);
 
+	rc = rc ?: pprof_write(part, fd, err);
 	return rc < 0 ? error_set(err, rc, "cannot hand %s to pprof: %s", subject->title, err->text)
 		      : 0;
 }

@@ -1,10 +1,25 @@
 #include "cli/view_load.h"
 
-#include <errno.h>
 #include <inttypes.h>
 
 #include "base/file.h"
-#include "cli/view_windows.h"
+#include "cli/load_notes.h"
+#include "format/window_files.h"
+
+/* Whether there is a folder among the paths, or they are several files named as an agent's are. */
+static bool are_windows(char *const *paths, size_t count)
+{
+	size_t named = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		SCOPED(window_file_deinit) struct window_file window = { 0 };
+
+		if (path_is_folder(paths[i]))
+			return true;
+		named += window_file_parse(path_base(paths[i]), &window);
+	}
+	return named == count && count > 1;
+}
 
 static char *title_of(char *const *paths, size_t count)
 {
@@ -31,8 +46,8 @@ int view_load(char *const *paths, size_t count, struct load_options *options,
 	      const struct filter *filter, struct subject *subject, struct error *err)
 {
 	SCOPED(loaded_deinit) struct loaded loaded = { 0 };
-	int rc = view_are_windows(paths, count)
-			 ? view_load_windows(paths, count, options, subject, &loaded, err)
+	int rc = are_windows(paths, count)
+			 ? load_windows(paths, count, options, subject, &loaded, err)
 			 : load_profiles(paths, count, options, &loaded, err);
 
 	if (rc < 0)

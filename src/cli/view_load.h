@@ -1,7 +1,7 @@
 /* Turns the operands of `ctprof view`, which may be an agent's folders, into what it shows. */
 #pragma once
 
-#include "cli/load.h"
+#include "cli/load_options.h"
 #include "web/subject.h"
 
 /* Fills a subject that is all zeros with what passes `filter`. */

@@ -237,6 +237,8 @@ struct profile *merger_finish(struct merger *merger)
 {
 	struct profile *merged = TAKE(merger->merged) ?: profile_new();
 
+	/* A profile that was refused may have added types, which then have no votes. */
+	vec_extend_to(&merger->votes, merged->sample_types.count);
 	add_derived_counts(merger, merged);
 	elect_default(merger, merged, MEASURE_WEIGHT, &merged->default_sample_type);
 	elect_default(merger, merged, MEASURE_COUNT, &merged->default_count_type);

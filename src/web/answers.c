@@ -2,7 +2,7 @@
 
 #include "analysis/threads.h"
 #include "analysis/top.h"
-#include "web/spool.h"
+#include "format/pprof.h"
 
 /* Otherwise a node with a small total may have wide ones under it. */
 static bool has_no_negative_values(const struct profile *profile)
@@ -116,14 +116,14 @@ int answer_heatmap(const struct question *question, FILE *to, struct error *err)
 
 int answer_pprof(const struct question *question, FILE *to, struct error *err)
 {
-	SCOPED(spool_deinit) struct spool spool;
-	int rc = spool_init(&spool, err);
+	AUTO(profile_free) struct profile *part = NULL;
+	AUTO_FREE char *bytes = NULL;
+	size_t size = 0;
+	int rc = export_select(question->subject, &question->query.filter, &question->export, &part,
+			       err);
 
-	rc = rc
-		     ?: subject_export(question->subject, &question->query.filter,
-				       &question->export, spool.fd, err);
-	rc = rc ?: spool_read(&spool, err);
+	rc = rc ?: pprof_encode(part, &bytes, &size, err);
 	if (!rc)
-		fwrite(spool.bytes, 1, spool.size, to);
+		fwrite(bytes, 1, size, to);
 	return rc;
 }

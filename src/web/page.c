@@ -4,12 +4,12 @@
  */
 #include "web/page.h"
 
+#include "base/file.h"
 #include "base/stream.h"
 #include "http/token.h"
 #include "web/assets.h"
 #include "web/base64.h"
 #include "web/snapshot.h"
-#include "web/spool.h"
 
 #define ASSETS_PLACE "<!-- src/web/page.c puts the assets here -->"
 
@@ -60,20 +60,18 @@ static void write_assets(const char *nonce, FILE *to)
 		nonce);
 }
 
-/* `snapshot` may be NULL. */
-static void write_page(const char *nonce, const struct spool *snapshot, FILE *to)
+/* `snapshot` is in base64, or NULL. */
+static void write_page(const char *nonce, const char *snapshot, FILE *to)
 {
 	const char *page = asset_find("index.html")->text, *place = strstr(page, ASSETS_PLACE);
 
 	fwrite(page, 1, place - page, to);
 	if (snapshot) {
-		AUTO_FREE char *encoded = base64_encode(snapshot->bytes, snapshot->size);
-
 		fprintf(to,
 			"<meta http-equiv=\"Content-Security-Policy\" content=\"" POLICY "\">\n",
 			nonce, nonce);
 		fputs("<script type=\"application/gzip\" id=\"snapshot\">", to);
-		fputs(encoded, to);
+		fputs(snapshot, to);
 		fputs("</script>\n", to);
 	}
 	write_assets(nonce, to);
@@ -88,29 +86,37 @@ char *page_write_served(FILE *to)
 	return xasprintf(POLICY "; connect-src 'self'; frame-ancestors 'none'", nonce, nonce);
 }
 
-static int compress_snapshot(const struct subjects *subjects, struct spool *spool,
-			     struct error *err)
+/* Gzipped, and then in base64. The caller frees it. */
+static int encode_snapshot(const struct subjects *subjects, char **out, struct error *err)
 {
+	AUTO_CLOSE int fd = file_from_memory("", 0);
 	struct stream stream;
-	int rc = stream_open(&stream, spool->fd, true, err);
+	size_t size;
+	int rc = fd < 0 ? error_from_errno(err, "cannot make a file in memory")
+			: stream_open(&stream, fd, true, err);
 
 	if (rc < 0)
 		return rc;
 	snapshot_write_json(subjects, stream.file);
-	return stream_close(&stream, err) ?: spool_read(spool, err);
+	rc = stream_close(&stream, err);
+	if (rc < 0)
+		return rc;
+	AUTO_FREE char *bytes = file_read_from_start(fd, SIZE_MAX, &size);
+
+	if (!bytes)
+		return error_from_errno(err, "cannot read a file in memory");
+	*out = base64_encode(bytes, size);
+	return 0;
 }
 
 int page_write_standalone(const struct subjects *subjects, int fd, struct error *err)
 {
-	AUTO_FREE char *nonce = http_token_new();
-	SCOPED(spool_deinit) struct spool snapshot;
+	AUTO_FREE char *nonce = http_token_new(), *snapshot = NULL;
 	struct stream out;
-	int rc = spool_init(&snapshot, err);
+	int rc = encode_snapshot(subjects, &snapshot, err) ?: stream_open(&out, fd, false, err);
 
-	rc = rc ?: compress_snapshot(subjects, &snapshot, err);
-	rc = rc ?: stream_open(&out, fd, false, err);
 	if (rc)
 		return rc;
-	write_page(nonce, &snapshot, out.file);
+	write_page(nonce, snapshot, out.file);
 	return stream_close(&out, err);
 }

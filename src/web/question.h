@@ -4,7 +4,7 @@
 #include "analysis/heatmap.h"
 #include "http/message.h"
 #include "web/excerpt.h"
-#include "web/subject.h"
+#include "web/export.h"
 
 enum comparison {
 	COMPARE_NOTHING,

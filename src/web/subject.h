@@ -37,22 +37,13 @@ static inline const struct subject *subjects_base(const struct subjects *subject
 }
 
 /*
- * Adds a window, and gives its profile's samples the host, and a time if they lack one. Fails for a
- * profile that does not say when it ran.
+ * Describes a profile as a window, for the caller to add once it has merged the profile. Its
+ * samples get the host, and a time if they lack one. Fails for a profile that does not say when it
+ * ran.
  */
-int subject_add_window(struct subject *subject, struct profile *profile, const char *host,
-		       struct error *err);
+int subject_make_window(struct subject *subject, struct profile *profile, const char *host,
+			struct window *window, struct error *err);
 
 /* The weight of the matching samples in each window without times. The caller frees it. */
 int subject_weigh_windows(const struct subject *subject, const struct view_query *query,
 			  int64_t **weights, struct error *err);
-
-struct export_options {
-	bool keeps_times; /* if all are real. Without them, pprof has far less to read */
-	/* If set, only the sample types that both have are kept: pprof compares no others. */
-	const struct subjects *pair;
-};
-
-/* Writes what matches as gzipped pprof. */
-int subject_export(const struct subject *subject, const struct filter *filter,
-		   const struct export_options *options, int fd, struct error *err);

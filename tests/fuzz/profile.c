@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "cli/command.h"
-#include "cli/load.h"
+#include "cli/load_options.h"
 #include "fleet/usage.h"
 #include "profile/merge.h"
 #include "record/replay.h"

@@ -107,6 +107,18 @@ def test_two_periods_of_one_folder_compare():
     assert list(flame("agent", *then, "--base", "old", "--elided"))[0].endswith("old")
 
 
+def test_info_names_what_was_read():
+    agent_folder(range(2), hosts=["web"])
+    write("later", pprof_bytes([(["f"], [1], {})], time_nanos=EPOCH_NS + 600_000 * MS))
+    ctprof("convert", "later", "-o", "later.textpb")
+    info = ["agent", "later.textpb", "--view", "info"]
+    later = {"path": "later.textpb", "format": "textproto"}
+    assert report(*info)["files"] == [{"path": "agent", "format": "pprof"}, later]
+    assert report(*info, "--since", EPOCH + 300)["files"] == [later]
+    shown = ctprof("report", *info, "--since", EPOCH + 300).stdout
+    assert shown.split()[:4] == ["Files", "later.textpb", "(textproto)", "Start"]
+
+
 def test_the_viewer_takes_clock_times():
     agent_folder(range(9))
     with serving("agent", "--since", EPOCH + 170, "--until", EPOCH + 200) as server:

@@ -1,0 +1,95 @@
+#include "cli/load_notes.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "cli/command.h"
+
+void load_explain_emptiness(const struct loaded *loaded, const struct filter *filter)
+{
+	const struct profile *profile = loaded->profile;
+	struct timeline timeline = profile_timeline(profile);
+
+	if (!profile->samples.count && profile->slices.list.count)
+		say("The trace has slices, but no samples. See `ctprof report --view events`.");
+	else if (profile->samples.count && (filter->range.has_start || filter->range.has_end))
+		say("No sample passes the filters. The profile runs from 0 to %.3f s.",
+		    (double)timeline_offset(&timeline, timeline.end_ns) / 1e9);
+	else if (profile->samples.count && !filter_is_empty(filter))
+		say("No sample passes the filters. See `ctprof report --view threads`.");
+	else
+		say("There are no samples%s.", profile->samples.count ? " of this type" : "");
+	load_mention_idle(loaded);
+}
+
+const char *load_idle_meaning(const struct loaded *loaded)
+{
+	bool has_perf = false, has_v8 = false;
+
+	vec_for_each(file, &loaded->files) {
+		has_perf |= file->format->idle == IDLE_PID_0;
+		has_v8 |= file->format->idle == IDLE_V8_TOO;
+	}
+	if (!has_perf)
+		return "V8's (idle) and (program), or pid 0";
+	return has_v8 ? "V8's (idle) and (program), or pid 0: idle, or outside perf's pid namespace"
+		      : "pid 0: idle, or outside perf's pid namespace";
+}
+
+void load_mention_idle(const struct loaded *loaded)
+{
+	if (loaded->idle_samples)
+		say("Left out %" PRId64 " sample%s (%s); --idle keeps such samples.",
+		    loaded->idle_samples, text_plural(loaded->idle_samples),
+		    load_idle_meaning(loaded));
+}
+
+int load_name_untimed_file(const struct loaded *loaded, int rc, struct error *err)
+{
+	vec_for_each(file, &loaded->files)
+		if (rc == -ENODATA && !file->has_times)
+			return error_set(err, -EINVAL, "%s: %s", file->name, err->text);
+	return rc;
+}
+
+void load_mention_unused_files(const struct loaded *loaded, const struct measure *used)
+{
+	if (loaded->files.count < 2 || !loaded->profile->sample_types.count)
+		return;
+	const char *wanted = measure_at(loaded->profile, used->index).type;
+
+	vec_for_each(file, &loaded->files) {
+		struct error list = { "" };
+		bool has_it = false;
+
+		vec_for_each(type, &file->types) {
+			has_it |= !strcmp(*type, wanted);
+			error_format(&list, "%s%s%s", list.text, *list.text ? ", " : "", *type);
+		}
+		if (!has_it && file->types.count)
+			say("%s adds nothing to %s. Its sample types are %s.", file->name, wanted,
+			    list.text);
+	}
+}
+
+void load_mention_other_events(const struct profile *profile, const struct measure *used)
+{
+	struct error list = { "" };
+	size_t count = 0;
+
+	for (size_t i = 0; i < profile->sample_types.count; i++) {
+		struct measure other = measure_at(profile, i);
+
+		if (!measure_is_count(other.type) || !measure_is_used(profile, i))
+			continue;
+		int weight = measure_weight_index(profile, &other);
+
+		/* Who looks at one event's weight wants that of the others. */
+		if (!measure_is_count(used->type) && weight >= 0)
+			other = measure_at(profile, weight);
+		error_format(&list, "%s%s%s", list.text, count++ ? ", " : "", other.type);
+	}
+	if (count > 1)
+		say("This is %s only. The profile has %s; --sample-type chooses.", used->type,
+		    list.text);
+}

@@ -1,0 +1,14 @@
+/* A part of what the viewer shows, as a profile to hand to pprof. */
+#pragma once
+
+#include "web/subject.h"
+
+struct export_options {
+	bool keeps_times; /* if all are real. Without them, pprof has far less to read */
+	/* If set, only the sample types that both have are kept: pprof compares no others. */
+	const struct subjects *pair;
+};
+
+/* A new profile of what matches. */
+int export_select(const struct subject *subject, const struct filter *filter,
+		  const struct export_options *options, struct profile **out, struct error *err);
