@@ -45,12 +45,12 @@ export function setPressed(button, isPressed) {
 }
 
 /**
- * Unlike `disabled`, this leaves it the focus. Its listener must check for itself.
+ * Unlike the `disabled` property, this leaves it the focus. Its listener must check for itself.
  * @param {Element} button
- * @param {boolean} isIdle
+ * @param {boolean} isDisabled
  */
-export function setIdle(button, isIdle) {
-  button.ariaDisabled = String(isIdle);
+export function setDisabled(button, isDisabled) {
+  button.ariaDisabled = String(isDisabled);
 }
 
 /**

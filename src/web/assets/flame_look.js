@@ -9,17 +9,16 @@ import { KINDS, changeColor, kindColor, matchColor } from "./palette.js";
 
 /** Smaller changes never get the full colour, or noise would look like news. */
 const MIN_FULL_CHANGE = 0.05;
+/** A change of a smaller share is shown in grey. */
+const MIN_SHOWN_CHANGE = 0.0005;
 
 /**
  * @param {number} change
  * @param {number} whole
  */
 export function changeClass(change, whole) {
-  return Math.abs(change) < Math.abs(whole) / 2000 || !change
-    ? "muted"
-    : change > 0
-      ? "more"
-      : "less";
+  if (!change || Math.abs(change) < MIN_SHOWN_CHANGE * Math.abs(whole)) return "muted";
+  return change > 0 ? "more" : "less";
 }
 
 /**

@@ -5,6 +5,7 @@ import { heatScaleFor, outlineOf, paintBackground, paintStrip } from "./heat_pai
 import { clamp, sum } from "./numbers.js";
 import { afterDrag, pickByDragging, shownTargets } from "./picker.js";
 import { filterQuery, spanQuery } from "./queries.js";
+import { FEW_LANES } from "./store.js";
 import { asProcess, asThread, choicesOf, isInForce, threadsByHost } from "./tasks.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 
@@ -18,10 +19,9 @@ import { hideTooltip, showTooltip } from "./tooltip.js";
  * @property {number[]} values
  */
 
-const FEW_THREADS = 6;
-const MANY_THREADS = 40;
+const MANY_LANES = 40;
 
-/** The filters that one lane's takes the place of. */
+/** Choosing a lane clears these filters before it sets its own. */
 const LANE_FILTERS = { tid: "", thread: "", device: "" };
 
 /**
@@ -32,7 +32,7 @@ const LANE_FILTERS = { tid: "", thread: "", device: "" };
 export function laneScope(subject, { host, pid, comm, lanes }) {
   const filters = filterQuery(subject.threads ? { host, pid, comm } : { host });
 
-  return { filters, taskCount: Math.min(lanes, MANY_THREADS) };
+  return { filters, taskCount: Math.min(lanes, MANY_LANES) };
 }
 
 /** @typedef {ReturnType<typeof laneScope>} Scope */
@@ -48,7 +48,7 @@ async function busiestTasks(backend, scene, scope) {
     ...query,
     limit: "5000",
   });
-  // A filter holds for a base file too, whose ids are others.
+  // A filter holds for a base file too. Its ids differ, so lanes then go by name.
   const byName = (/** @type {ThreadRow} */ row) =>
     asThread({ ...row, tid: null }) ?? asProcess({ ...row, pid: null });
 
@@ -72,7 +72,7 @@ export class Lanes {
 
     this.#app = app;
     byId("more-lanes").addEventListener("click", () =>
-      store.set({ lanes: store.state.lanes > FEW_THREADS ? FEW_THREADS : MANY_THREADS }),
+      store.set({ lanes: store.state.lanes > FEW_LANES ? FEW_LANES : MANY_LANES }),
     );
     store.watch(() => this.#markChoices());
   }
@@ -113,9 +113,9 @@ export class Lanes {
       };
     });
     this.#replaceRows();
-    byId("more-lanes").hidden = tasks.length <= FEW_THREADS;
+    byId("more-lanes").hidden = tasks.length <= FEW_LANES;
     byId("more-lanes").textContent =
-      scope.taskCount > FEW_THREADS
+      scope.taskCount > FEW_LANES
         ? "Fewer threads"
         : `More of the ${counted(tasks.length, "thread")}`;
     this.draw();

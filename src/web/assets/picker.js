@@ -63,7 +63,7 @@ export function afterPicking({ summary }) {
 
 let dragEnd = Promise.resolve();
 
-/** Resolves once no drag is under way. To replace its surface before would break it off. */
+/** Resolves once no drag is under way. Replacing its surface earlier would end the drag. */
 export function afterDrag() {
   return dragEnd;
 }

@@ -1,5 +1,5 @@
 // The selection and the base as numbers, and the buttons that say which a drag sets.
-import { byId, onKeys, setIdle, setPressed } from "./dom.js";
+import { byId, onKeys, setDisabled, setPressed } from "./dom.js";
 import { parseSeconds, seconds } from "./format.js";
 import { picked, targetOf } from "./picker.js";
 
@@ -41,7 +41,7 @@ function mountRange(app, target, subject) {
   );
   store.watch(({ [target]: span }) => {
     setPressed(choose, targetOf(app) === target);
-    setIdle(clear, !span);
+    setDisabled(clear, !span);
     if (span === shown) return;
     shown = span;
     [span?.start, span?.end].forEach((time, i) => {

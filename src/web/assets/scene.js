@@ -1,4 +1,4 @@
-// What the heat map and the lanes are of, and how times on them are told.
+// What the heat map and the lanes are of, and how times on them are written.
 import { element } from "./dom.js";
 import { SECOND, duration, quantity, seconds, timestamp } from "./format.js";
 import { gridFor } from "./grid.js";
@@ -75,10 +75,11 @@ export class Scene {
   }
 
   /**
+   * A time on the timeline, with as many digits as `precision` needs.
    * @param {number} time
    * @param {number} precision
    */
-  tell(time, precision) {
+  formatTime(time, precision) {
     if (this.clockOffset)
       return timestamp(this.clockOffset + time).slice(11, precision < SECOND ? 23 : 19);
     if (precision < 60 * SECOND) return `${seconds(time)} s`;
@@ -113,7 +114,7 @@ export class Scene {
         : "";
 
     return [
-      element("strong", {}, `${this.tell(span.start, length)}, for ${duration(length)}`),
+      element("strong", {}, `${this.formatTime(span.start, length)}, for ${duration(length)}`),
       element("div", {}, isGap ? "Not recorded" : quantity(value, type, unit) + load),
     ];
   }

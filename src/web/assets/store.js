@@ -2,6 +2,9 @@
 import { parseSeconds, seconds } from "./format.js";
 import { NO_FILTERS, defaultType, hasOwnBase } from "./queries.js";
 
+/** How many threads have a lane until the user asks for more. */
+export const FEW_LANES = 6;
+
 /** @type {Record<string, [string, string]>} */
 const SPAN_KEYS = {
   selection: ["start", "end"],
@@ -21,7 +24,7 @@ function defaultsFor(summary) {
     base: null,
     visible: null,
     picking: "selection",
-    lanes: 6,
+    lanes: FEW_LANES,
     collapsed: false,
     graph: hasOwnBase(summary) ? "differential" : "flame",
     flavor: "standard",

@@ -48,6 +48,9 @@ export function mountTheme() {
   system.addEventListener("change", settle);
   byId("theme").addEventListener("click", () => {
     apply(!isDark());
-    storage()?.setItem("theme", isDark() === system.matches ? "" : isDark() ? "dark" : "light");
+    const theme = isDark() ? "dark" : "light";
+
+    // Choosing the system's theme goes back to following the system.
+    storage()?.setItem("theme", isDark() === system.matches ? "" : theme);
   });
 }

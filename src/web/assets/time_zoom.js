@@ -1,5 +1,5 @@
 // Zooming and moving the timeline, for profiles that are too long to see a moment in.
-import { byId, onKeys, setIdle } from "./dom.js";
+import { byId, onKeys, setDisabled } from "./dom.js";
 import { MILLISECOND } from "./format.js";
 import { clamp, middle } from "./numbers.js";
 import { shownSubject, targetOf } from "./picker.js";
@@ -68,7 +68,7 @@ export function mountTimeZoom(app) {
 
     button.addEventListener("click", () => applies() && act());
     for (const key of keys) onKeys(document.body, { [key]: () => button.click() });
-    store.watch(() => setIdle(button, !applies()));
+    store.watch(() => setDisabled(button, !applies()));
   }
   byId("plots").addEventListener("wheel", (event) => {
     if (!event.ctrlKey && !event.metaKey) return;

@@ -23,14 +23,14 @@ function drawAxis(scene, width) {
   const least = ((grid.end - grid.start) * MIN_TICK_PIXELS) / width;
   const step =
     ROUND_TIMES.find((time) => time >= least && time % grid.columnTime === 0) ?? Infinity;
+  // Ticks are at round times of the clock, if the timeline has one.
+  const pastRound = ((clockOffset % step) + grid.start) % step;
+  const first = grid.start + ((step - pastRound) % step);
+  const lastPlace = 1 - MIN_TICK_PIXELS / 2 / width;
   const ticks = [];
 
-  for (
-    let time = grid.start + ((step - (((clockOffset % step) + grid.start) % step)) % step);
-    grid.across(time) < 1 - 45 / width;
-    time += step
-  ) {
-    const tick = element("span", {}, scene.tell(time, step));
+  for (let time = first; grid.across(time) < lastPlace; time += step) {
+    const tick = element("span", {}, scene.formatTime(time, step));
 
     tick.style.left = `${100 * grid.across(time)}%`;
     ticks.push(tick);
