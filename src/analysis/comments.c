@@ -21,9 +21,9 @@ static void tallies_deinit(struct tallies *tallies)
 static void tally(struct tallies *tallies, const char *heading, size_t length, int64_t count)
 {
 	uint32_t id = pool_intern(&tallies->headings, heading, length);
+	int64_t *sum = vec_slot(&tallies->counts, id);
 
-	vec_extend_to(&tallies->counts, id + 1);
-	tallies->counts.items[id] = value_sum(tallies->counts.items[id], count);
+	*sum = value_sum(*sum, count);
 }
 
 const char *comment_body(const char *comment)

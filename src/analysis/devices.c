@@ -65,7 +65,7 @@ void device_table_count(struct device_table *table, const struct profile *profil
 
 	/* Other tools' profiles may have no type of this name. */
 	if (measure_choose(profile, "samples", MEASURE_COUNT, &count, &unused) < 0)
-		measure_choose(profile, NULL, MEASURE_COUNT, &count, &unused);
+		count = measure_default(profile, MEASURE_COUNT);
 	int64_t cpu_unit = cpu < 0 ? 0 : unit_in_nanoseconds(measure_at(profile, cpu).unit);
 
 	table->has_cpu = cpu_unit && measure_is_used(profile, cpu);
@@ -154,20 +154,24 @@ static int cpu_first_shared_last(const void *left, const void *right)
 	return ORDER(!a->number, !b->number) ?: cpu_first ?: strverscmp(a->name, b->name);
 }
 
-/* The numbers of one host stay, also where some of its devices are left out. */
+/*
+ * The numbers in the comments stay if they fit one host, even with some of its devices left out.
+ * Those of several hosts may clash, and then the devices are numbered anew.
+ */
 static void settle_numbers(struct device_table *table, uint32_t stated_count)
 {
-	bool they_hold = stated_count >= table->device_count;
+	bool are_consistent = stated_count >= table->device_count;
 	uint32_t last = 0;
 
 	vec_sort(&table->rows, cpu_first_shared_last);
 	vec_for_each(row, &table->rows) {
-		they_hold &= !row->number || (row->number > last && row->number <= stated_count);
+		are_consistent &=
+			!row->number || (row->number > last && row->number <= stated_count);
 		last = row->number;
 	}
-	if (they_hold)
+	if (are_consistent)
 		table->device_count = stated_count;
-	for (uint32_t i = 0; !they_hold && i < table->device_count; i++)
+	for (uint32_t i = 0; !are_consistent && i < table->device_count; i++)
 		table->rows.items[i].number = i + 1;
 }
 

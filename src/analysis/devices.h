@@ -8,7 +8,6 @@
 #define DEVICE_SHARED_SUFFIX "-shared"
 
 #define OFF_CPU_TYPE "off_cpu"
-#define OFF_CPU_SAMPLES_TYPE "off_cpu_samples"
 
 struct device_row {
 	char *name;

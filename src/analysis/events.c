@@ -56,7 +56,7 @@ void events_deinit(struct event_list *list)
 	vec_free(&list->tracks);
 }
 
-const char *events_track_name(const struct event_list *list, const struct track *track)
+static const char *track_name(const struct event_list *list, const struct track *track)
 {
 	return track->name ? slices_text(list->source, track->name) : "Unknown";
 }
@@ -68,12 +68,12 @@ static void write_processes(const struct event_list *list, struct json *json)
 	for (size_t i = 0; i < list->tracks.count;) {
 		json_begin_object(json, NULL);
 		json_integer(json, "pid", tracks[i]->pid);
-		json_text(json, "name", events_track_name(list, tracks[i]));
+		json_text(json, "name", track_name(list, tracks[i]));
 		json_begin_array(json, "threads");
 		while (++i < list->tracks.count && tracks[i]->process) {
 			json_begin_object(json, NULL);
 			json_integer(json, "tid", tracks[i]->tid);
-			json_text(json, "name", events_track_name(list, tracks[i]));
+			json_text(json, "name", track_name(list, tracks[i]));
 			json_end_object(json);
 		}
 		json_end_array(json);

@@ -20,9 +20,6 @@ int events_build(const struct profile *profile, const struct filter *filter, enu
 		 struct event_list *list, struct error *err);
 void events_deinit(struct event_list *list);
 
-/* "Unknown" if it has none. */
-const char *events_track_name(const struct event_list *list, const struct track *track);
-
 /*
  * {events: [{name, pid, tid, start_us, duration_us}], processes: [{pid, name, threads: [{tid,
  * name}]}]}, with the first `max_rows` events.

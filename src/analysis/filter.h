@@ -58,9 +58,8 @@ static inline bool matcher_takes(const struct matcher *matcher, const struct sam
 		return false;
 	if (!matcher->mappings || !sample->stack)
 		return !matcher->mappings;
-	return matcher
-		->mappings[profile_location(profile, profile_stack(profile, sample->stack).location)
-				   ->mapping];
+	return matcher->mappings[profile_location(profile, profile_leaf(profile, sample->stack))
+					 ->mapping];
 }
 
 /* By the ids and names alone. A process is taken if any of its threads could be. */

@@ -143,12 +143,12 @@ static void add_js_facts(struct builder *builder, uint32_t node, uint32_t frame,
 struct walker {
 	const struct weighted_stack *entry;
 	uint32_t node;
-	bool is_adapted;
+	bool is_adapted; /* the last frame was V8's argument adaptor */
 
-	/* When it is inverted: what is left of the stack, and how much of that location is taken.
-	 */
-	uint32_t stack, taken;
-	bool has_ended;
+	/* For step_outwards(). */
+	uint32_t stack; /* what is left of it */
+	uint32_t taken; /* how many frames of that stack's leaf location */
+	bool has_taken_comm;
 };
 
 static void step(struct builder *builder, struct walker *walker, uint32_t frame)
@@ -202,8 +202,8 @@ static bool step_outwards(struct builder *builder, struct walker *walker)
 		}
 		step(builder, walker, frame);
 	}
-	if (walker->node == from && comm && !walker->has_ended) {
-		walker->has_ended = true;
+	if (walker->node == from && comm && !walker->has_taken_comm) {
+		walker->has_taken_comm = true;
 		step(builder, walker,
 		     frame_table_plain(table, profile_text(table->profile, comm), ""));
 	}

@@ -10,7 +10,7 @@ struct flame_options {
 	bool by_package_name; /* the parts of the leaf's name are the stack */
 
 	/*
-	 * What is under a node with less of the total, from 0 to 1, may count as that node's self.
+	 * From 0 to 1. A node with a smaller share of the total may take its callees as its self.
 	 * Leave it 0 for trees that are to be compared.
 	 */
 	double min_share;
@@ -22,7 +22,7 @@ struct flame_node {
 	uint32_t parent, first_child, last_child, next_sibling; /* children in first-seen order */
 	enum frame_kind kind;
 	int64_t self, total;
-	int64_t change, total_change; /* of `self` and `total`, after flame_differentiate() */
+	int64_t self_change, total_change; /* after flame_differentiate() */
 };
 
 /* What the nodejs flavor adds to a node. */
@@ -54,15 +54,8 @@ void flame_differentiate(struct flame *flame, const struct flame *base);
 /* Leaves weight only on the baseline's nodes that `flame` lacks, scaled to its total. */
 void flame_elide(struct flame *base, const struct flame *flame);
 
-/* All zeros gives FlameScope's JSON, whole. */
-struct flame_json_options {
-	double min_share; /* a node with less of the total, from 0 to 1, counts as its parent's self
-			   */
-	bool has_kinds;	  /* adds "kind": native, kernel, inlined, jit or interpreted */
-};
-
-void flame_write_json(const struct flame *flame, const struct flame_json_options *options,
-		      FILE *to);
+/* FlameScope's JSON. A node with under `min_share` of the total counts as its parent's self. */
+void flame_write_json(const struct flame *flame, double min_share, FILE *to);
 
 static inline int64_t flame_total(const struct flame *flame)
 {

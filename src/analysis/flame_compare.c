@@ -21,8 +21,9 @@ struct side {
 struct pairing {
 	struct side ours, base;
 	struct pool texts, keys;
-	vec_u32 waiting; /* by key: the first child of the base's node at hand that has no match */
-	uint32_t *next_waiting;
+	/* The unpaired children of the base's node at hand, in a linked list for each key. */
+	vec_u32 waiting;	/* by key */
+	uint32_t *next_waiting; /* by the base's node */
 	vec_u32 siblings;
 };
 
@@ -52,6 +53,7 @@ static void pairing_deinit(struct pairing *pairing)
 	free(pairing->next_waiting);
 }
 
+/* The head of the list of the base's unpaired children that have the same key as this node. */
 static uint32_t *waiting_like(struct pairing *pairing, struct side *side, uint32_t node,
 			      enum closeness closeness)
 {
@@ -130,7 +132,7 @@ void flame_differentiate(struct flame *flame, const struct flame *base)
 		struct flame_node before =
 			match == NO_MATCH ? (struct flame_node){ 0 } : base->nodes.items[match];
 
-		node->change = round_value((double)node->self - scale * (double)before.self);
+		node->self_change = round_value((double)node->self - scale * (double)before.self);
 		node->total_change =
 			round_value((double)node->total - scale * (double)before.total);
 	}

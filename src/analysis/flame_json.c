@@ -11,7 +11,6 @@ struct quoted_frame {
 
 struct writer {
 	const struct flame *flame;
-	const struct flame_json_options *options;
 	double min_total;
 	VEC(struct quoted_frame) frames;
 	text_list texts;
@@ -96,11 +95,6 @@ static uint32_t first_shown(const struct writer *writer, uint32_t id)
 
 static void open_node(struct writer *writer, uint32_t id)
 {
-	static const char *const kinds[] = {
-		[FRAME_NATIVE] = "native",	     [FRAME_KERNEL] = "kernel",
-		[FRAME_INLINED] = "inlined",	     [FRAME_JIT] = "jit",
-		[FRAME_INTERPRETED] = "interpreted",
-	};
 	const struct flame_node *nodes = writer->flame->nodes.items, *node = &nodes[id];
 	const struct quoted_frame *frame = quoted_frame(writer, node->frame);
 	int64_t value = node->self;
@@ -114,20 +108,18 @@ static void open_node(struct writer *writer, uint32_t id)
 	else
 		putc_unlocked('0', to);
 	if (writer->flame->has_changes)
-		fprintf(to, ",\"d\":%" PRId64, node->change);
-	if (writer->options->has_kinds)
-		fprintf(to, ",\"kind\":\"%s\"", kinds[node->kind]);
+		fprintf(to, ",\"d\":%" PRId64, node->self_change);
 	put_extras(writer, id, frame->file);
 	fputs_unlocked(",\"children\":[", to);
 }
 
-void flame_write_json(const struct flame *flame, const struct flame_json_options *options, FILE *to)
+void flame_write_json(const struct flame *flame, double min_share, FILE *to)
 {
 	const struct flame_node *nodes = flame->nodes.items;
 	SCOPED(writer_deinit)
-	struct writer writer = { flame, options, options->min_share * fabs((double)nodes->total),
-				 .to = to };
+	struct writer writer = { flame, min_share * fabs((double)nodes->total), .to = to };
 
+	/* Depth first, and without recursion, since a stack may be very deep. */
 	for (uint32_t id = 0, next;; id = next) {
 		open_node(&writer, id);
 		next = first_shown(&writer, nodes[id].first_child);

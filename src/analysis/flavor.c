@@ -9,17 +9,17 @@
 #define ADAPTOR "ArgumentsAdaptorTrampoline"
 #define MODULES "node_modules"
 
+const char *const flavor_names[FLAVOR_COUNT] = {
+	[FLAVOR_STANDARD] = "standard",
+	[FLAVOR_JAVA] = "java",
+	[FLAVOR_NODEJS] = "nodejs",
+	[FLAVOR_NODEJS_PACKAGE] = "nodejs-package",
+};
+
 bool flavor_find(const char *name, enum flavor *flavor)
 {
-	static const char *const names[] = {
-		[FLAVOR_STANDARD] = "standard",
-		[FLAVOR_JAVA] = "java",
-		[FLAVOR_NODEJS] = "nodejs",
-		[FLAVOR_NODEJS_PACKAGE] = "nodejs-package",
-	};
-
-	for (*flavor = 0; *flavor < ARRAY_SIZE(names); ++*flavor)
-		if (!strcmp(name, names[*flavor]))
+	for (*flavor = 0; *flavor < FLAVOR_COUNT; ++*flavor)
+		if (!strcmp(name, flavor_names[*flavor]))
 			return true;
 	return false;
 }

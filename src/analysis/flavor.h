@@ -10,8 +10,13 @@ enum flavor {
 	FLAVOR_NODEJS_PACKAGE,
 };
 
+/* For messages. */
 #define FLAVOR_NAMES "standard, java, nodejs or nodejs-package"
 #define NATIVE_PACKAGE "(native)"
+
+#define FLAVOR_COUNT (FLAVOR_NODEJS_PACKAGE + 1)
+
+extern const char *const flavor_names[FLAVOR_COUNT];
 
 bool flavor_find(const char *name, enum flavor *flavor);
 

@@ -11,13 +11,10 @@
 static uint64_t count_columns(const struct profile *profile, const struct timeline *timeline)
 {
 	uint64_t span_ns = timeline_offset(timeline, timeline->end_ns);
+	bool needs_more =
+		span_ns % NS_PER_S || !span_ns || timeline_ends_on_sample(timeline, profile);
 
-	if (span_ns % NS_PER_S || !span_ns)
-		return span_ns / NS_PER_S + 1;
-	vec_for_each(sample, &profile->samples)
-		if ((int64_t)sample->time_ns == timeline->end_ns)
-			return span_ns / NS_PER_S + 1;
-	return span_ns / NS_PER_S;
+	return span_ns / NS_PER_S + needs_more;
 }
 
 static void fill(const struct matcher *matcher, const struct measure *measure,

@@ -33,12 +33,10 @@ void overview_build(const struct profile *profile, struct overview *overview)
 {
 	AUTO_FREE bool *has_labels = xcalloc(pool_count(&profile->label_sets) + 1, sizeof(bool));
 	AUTO_FREE bool *has_stack = xcalloc(profile->stacks.count + 1, sizeof(bool));
-	struct measure measure;
-	struct error unused;
 
-	measure_choose(profile, NULL, MEASURE_WEIGHT, &measure, &unused);
-	*overview = (struct overview){ profile, profile_timeline(profile),
-				       .default_type = measure.type };
+	*overview =
+		(struct overview){ profile, profile_timeline(profile),
+				   .default_type = measure_default(profile, MEASURE_WEIGHT).type };
 	vec_extend_to(&overview->totals, profile->sample_types.count);
 	vec_for_each(sample, &profile->samples) {
 		const int64_t *value = profile_values(profile, sample);

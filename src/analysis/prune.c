@@ -12,8 +12,7 @@ static const char *leaf_name(const struct profile *profile, uint32_t stack)
 {
 	if (!stack)
 		return "";
-	return location_leaf_name(
-		profile, profile_location(profile, profile_stack(profile, stack).location));
+	return location_leaf_name(profile, profile_location(profile, profile_leaf(profile, stack)));
 }
 
 static bool is_v8_idle(const char *name)
@@ -28,12 +27,11 @@ int64_t prune_idle(struct profile *profile, bool has_v8_frames)
 	int64_t dropped = 0;
 
 	vec_for_each(sample, &profile->samples) {
-		if (tasks[sample->labels].pid &&
-		    !(has_v8_frames && is_v8_idle(leaf_name(profile, sample->stack)))) {
+		if (tasks[sample->labels].pid == 0 ||
+		    (has_v8_frames && is_v8_idle(leaf_name(profile, sample->stack))))
+			dropped = value_sum(dropped, measure_all_counts(profile, sample));
+		else
 			vec_push(&kept, sample - profile->samples.items);
-			continue;
-		}
-		dropped = value_sum(dropped, measure_all_counts(profile, sample));
 	}
 	if (kept.count < profile->samples.count)
 		profile_keep_samples(profile, &kept);
@@ -72,16 +70,13 @@ bool prune_depth(struct profile *profile, uint32_t depth)
 {
 	AUTO_FREE uint32_t *cut = xcalloc(profile->stacks.count + 1, sizeof(*cut));
 	struct cutter cutter = { .profile = profile, .depth = depth };
-	AUTO_VEC vec_u32 all = { 0 };
 
 	vec_for_each(sample, &profile->samples) {
 		cut[sample->stack] = cut[sample->stack] ?: cut_stack(&cutter, sample->stack);
 		sample->stack = cut[sample->stack];
-		vec_push(&all, sample - profile->samples.items);
 	}
 	vec_free(&cutter.locations);
-	/* Samples that are now equal become one. */
 	if (cutter.marker)
-		profile_keep_samples(profile, &all);
+		profile_merge_equal_samples(profile);
 	return cutter.marker;
 }

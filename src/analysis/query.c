@@ -76,6 +76,14 @@ void measure_write_json(const struct measure *measure, int64_t total, struct jso
 	json_integer(json, "total", total);
 }
 
+void task_id_write_json(const char *key, int64_t id, struct json *json)
+{
+	if (id == NO_ID)
+		json_text(json, key, NULL);
+	else
+		json_integer(json, key, id);
+}
+
 int64_t round_value(double value)
 {
 	if (fabs(value) >= 0x1p63)

@@ -19,8 +19,7 @@ struct weighted_stack {
 	int64_t weight;
 };
 
-/* The matching samples, summed by process name and stack, in the order in which those first came.
- */
+/* The matching samples, summed by process name and stack, in the order of their first ones. */
 struct stack_sums {
 	VEC(struct weighted_stack) stacks;
 	int64_t total;
@@ -33,6 +32,9 @@ void stack_sums_deinit(struct stack_sums *sums);
 
 /* Adds sample_type, unit and total to the object that is being written. */
 void measure_write_json(const struct measure *measure, int64_t total, struct json *json);
+
+/* Writes a pid or tid, or null for NO_ID. */
+void task_id_write_json(const char *key, int64_t id, struct json *json);
 
 /* What a baseline's values are multiplied by to compare with others; 0 for an empty one. */
 static inline double baseline_scale(int64_t total, int64_t base_total)

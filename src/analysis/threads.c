@@ -47,14 +47,6 @@ void threads_deinit(struct thread_table *table)
 	vec_free(&table->rows);
 }
 
-static void write_id(struct json *json, const char *key, int64_t id)
-{
-	if (id == NO_ID)
-		json_text(json, key, NULL);
-	else
-		json_integer(json, key, id);
-}
-
 void threads_write_json(const struct thread_table *table, size_t max_rows, FILE *to)
 {
 	SCOPED(json_deinit) struct json json;
@@ -67,8 +59,8 @@ void threads_write_json(const struct thread_table *table, size_t max_rows, FILE 
 		const struct thread_row *row = &table->rows.items[i];
 
 		json_begin_object(&json, NULL);
-		write_id(&json, "pid", row->pid);
-		write_id(&json, "tid", row->tid);
+		task_id_write_json("pid", row->pid, &json);
+		task_id_write_json("tid", row->tid, &json);
 		json_text(&json, "comm", *row->comm ? row->comm : NULL);
 		json_text(&json, "name", *row->name ? row->name : NULL);
 		json_integer(&json, "value", row->value);

@@ -21,6 +21,5 @@ int threads_build(const struct profile *profile, const struct view_query *query,
 		  struct thread_table *table, struct error *err);
 void threads_deinit(struct thread_table *table);
 
-/* {sample_type, unit, total, threads: [{pid, tid, comm, name, value}]}; null for what is unknown.
- */
+/* {sample_type, unit, total, threads: [{pid, tid, comm, name, value}]}; unknowns are null. */
 void threads_write_json(const struct thread_table *table, size_t max_rows, FILE *to);

@@ -26,6 +26,7 @@ static int heaviest_first(const void *left, const void *right)
 	return ORDER(b->self, a->self) ?: ORDER(b->total, a->total) ?: strcmp(a->text, b->text);
 }
 
+/* The profile's string for a frame of a location, counted from the outermost; 0 if it has none. */
 static uint32_t own_name(const struct profile *profile, uint32_t id, size_t depth)
 {
 	const struct location *location = profile_location(profile, id);
@@ -91,6 +92,7 @@ static void leave(struct counter *counter, uint32_t location)
 		tally_of(counter, list.ids[i])->open_calls--;
 }
 
+/* Walks the tree of stacks depth first. */
 static void tally_stacks(struct counter *counter, const struct stack_sums *sums)
 {
 	const struct profile *profile = counter->frames->profile;
@@ -156,7 +158,7 @@ void top_functions(const struct profile *profile, size_t value, struct top *top)
 	top->rows.count = kept;
 }
 
-static uint64_t size_of(int64_t value)
+static uint64_t magnitude(int64_t value)
 {
 	return value < 0 ? -(uint64_t)value : (uint64_t)value;
 }
@@ -165,7 +167,7 @@ static int most_changed_first(const void *left, const void *right)
 {
 	const struct top_row *a = left, *b = right;
 
-	return ORDER(size_of(b->self_change), size_of(a->self_change)) ?: heaviest_first(a, b);
+	return ORDER(magnitude(b->self_change), magnitude(a->self_change)) ?: heaviest_first(a, b);
 }
 
 void top_compare(struct top *top, const struct top *base)
@@ -225,9 +227,9 @@ int64_t *top_self_by_location(const struct profile *profile, size_t value)
 	int64_t *weights = xcalloc(profile->locations.count + 1, sizeof(*weights));
 
 	vec_for_each(sample, &profile->samples) {
-		uint32_t leaf = sample->stack ? profile_stack(profile, sample->stack).location : 0;
+		int64_t *weight = &weights[profile_leaf(profile, sample->stack)];
 
-		weights[leaf] += profile_values(profile, sample)[value];
+		*weight = value_sum(*weight, profile_values(profile, sample)[value]);
 	}
 	return weights;
 }

@@ -1,3 +1,4 @@
+/* The top table from a flame tree, for flavors that rename and drop frames. */
 #include "analysis/top.h"
 
 struct name_tally {

@@ -2,24 +2,24 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "profile/libtype.h"
 
 static bool is_in_c_library(const struct profile *profile, const struct location *location)
 {
-	uint32_t file = location->mapping ? profile_mapping(profile, location->mapping)->file : 0;
-	const char *name = path_base(profile_text(profile, file));
+	const char *name = path_base(location_mapping_name(profile, location));
 
 	return text_starts_with(name, "libc.") || text_starts_with(name, "libc-") ||
 	       text_starts_with(name, "libpthread") || text_starts_with(name, "ld-musl");
 }
 
+/* That of the function that holds any inlined ones, or 0. */
 static uint32_t name_of(const struct profile *profile, const struct location *location)
 {
-	return location->line_count
-		       ? profile_function(profile,
-					  profile_line(profile, location, location->line_count - 1)
-						  ->function)
-				 ->name
-		       : 0;
+	if (!location->line_count)
+		return 0;
+	const struct line *outermost = profile_line(profile, location, location->line_count - 1);
+
+	return profile_function(profile, outermost->function)->name;
 }
 
 static struct wait_site site_of(const struct profile *profile, uint32_t stack)
@@ -67,14 +67,10 @@ int64_t waits_by_site(const struct profile *profile, size_t value, wait_sites *s
 			continue;
 		struct wait_site site = site_of(profile, sample->stack);
 		uint64_t key = (uint64_t)site.caller << 32 | site.in_kernel;
-		size_t id = intmap_get(&ids, key);
+		struct wait_site *sum = vec_slot(sites, intmap_number(&ids, key) - 1);
 
-		if (!id || !sites->items) {
-			vec_push(sites, site);
-			id = sites->count;
-			intmap_put(&ids, key, id);
-		}
-		sites->items[id - 1].weight += weight;
+		site.weight = sum->weight + weight;
+		*sum = site;
 		total += weight;
 	}
 	vec_sort(sites, heaviest_first);

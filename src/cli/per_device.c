@@ -1,8 +1,8 @@
 #include "cli/per_device.h"
 
 #include <inttypes.h>
+#include <time.h>
 
-#include "base/clock.h"
 #include "base/file_name.h"
 #include "base/text.h"
 #include "cli/command.h"

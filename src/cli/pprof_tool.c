@@ -84,7 +84,6 @@ void pprof_print_command(const char *profile_path, const char *sample_type)
 	AUTO_FREE char *line = xstrdup(" ");
 
 	build_command(profile_path, NULL, sample_type, &words);
-
 	vec_for_each(word, &words) {
 		AUTO_FREE char *quoted = text_for_shell(*word);
 		AUTO_FREE char *before = line;

@@ -1,6 +1,6 @@
 /*
- * Heaviest first. A node's only shown child stays in its column, so that a deep stack does not run
- * off the right edge.
+ * The flame view: a tree, heaviest first. A node's only shown child stays in its column, so that a
+ * deep stack does not run off the right edge.
  */
 #include "cli/print_views.h"
 
@@ -8,6 +8,9 @@
 
 #include "base/file.h"
 
+/* In columns, with the gap that follows. */
+#define SHARE_WIDTH 8
+#define CHANGE_WIDTH 9
 #define BRANCH_WIDTH 3
 
 struct pending {
@@ -103,10 +106,11 @@ static void print_node(struct printer *printer, const struct pending *at)
 {
 	const struct flame *flame = printer->flame;
 	const struct flame_node *node = &flame->nodes.items[at->node];
-	size_t used = (flame->has_changes ? 34 : 16) + BRANCH_WIDTH * at->depth;
+	size_t used = 2 * (SHARE_WIDTH + (flame->has_changes ? CHANGE_WIDTH : 0)) +
+		      BRANCH_WIDTH * at->depth;
 
 	print_share(printer, node->total, node->total_change);
-	print_share(printer, node->self, node->change);
+	print_share(printer, node->self, node->self_change);
 	print_branches(printer, at);
 	used += terminal_name(printer->terminal,
 			      frame_table_text(&flame->frames, flame_frame(flame, at->node)->name),

@@ -1,4 +1,4 @@
-/* A terminal scrolls down, so each second is a line: FlameScope's map, turned on its side. */
+/* The heat map view. A terminal scrolls down, so each second is a line, not a column. */
 #include "cli/print_views.h"
 
 #include <math.h>

@@ -98,8 +98,7 @@ static int show_flame(const struct report *report, struct error *err)
 	if (prints_text(report, flame.nodes.count > 1 || flame_total(&flame)))
 		print_flame(&report->terminal, shown, flame_total(&flame), min_share);
 	else if (options->as_json)
-		flame_write_json(shown, &(struct flame_json_options){ .min_share = min_share },
-				 stdout);
+		flame_write_json(shown, min_share, stdout);
 	return 0;
 }
 

@@ -125,6 +125,7 @@ int v8_profile_add(struct v8_profile *v8, struct import *import, struct json_ref
 	struct v8_chunk chunk = { time_ns, v8->samples.count, .first_delta = v8->deltas.count };
 	struct json_ref head = json_member(part, "head"), nodes = json_member(part, "nodes");
 	struct json_ref timestamps = json_member(part, "timestamps");
+	/* The old form, with a head, has seconds here, and the new one microseconds. */
 	unsigned decimals = head.value ? 9 : 3;
 	int rc = head.value ? read_nested_nodes(v8, import, head, err) : 0;
 
@@ -237,7 +238,7 @@ static struct json_ref unwrap(struct json_ref top)
 	return json_member(top, "profile").value ? json_member(top, "profile") : top;
 }
 
-bool cpuprofile_is(struct json_ref top)
+static bool is_cpuprofile(struct json_ref top)
 {
 	return json_is(json_member(unwrap(top), "nodes"), JSON_ARRAY) ||
 	       json_is(json_member(unwrap(top), "head"), JSON_OBJECT);
@@ -249,7 +250,7 @@ int cpuprofile_from_json(struct import *import, struct json_ref top, struct erro
 	struct profile *profile = import->profile;
 	struct task task = UNKNOWN_TASK;
 
-	if (!cpuprofile_is(top))
+	if (!is_cpuprofile(top))
 		return error_set(err, -EBADMSG,
 				 "it is JSON, but has no traceEvents, nodes or head");
 	top = unwrap(top);

@@ -30,8 +30,7 @@ int v8_profile_add(struct v8_profile *v8, struct import *import, struct json_ref
 int v8_profile_finish(struct v8_profile *v8, struct import *import, const struct task *task,
 		      int64_t base_ns, struct error *err);
 
-/* For a document that is one V8 profile. */
-bool cpuprofile_is(struct json_ref top);
+/* For a document that should be one V8 profile. */
 int cpuprofile_from_json(struct import *import, struct json_ref top, struct error *err);
 
 bool cpuprofile_matches(struct bytes head);

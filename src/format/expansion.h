@@ -1,4 +1,6 @@
 /*
+ * Limits on what a profile spells out to.
+ *
  * A profile holds each text once, and its stacks share their callers. Views and writers spell them
  * out, so a small file could cost them any time and memory.
  */

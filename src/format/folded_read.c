@@ -10,6 +10,8 @@
 #define LINES_TO_DECIDE 10000
 #define BYTES_TO_DECIDE ((size_t)64 << 20)
 
+#define LINES_TO_MATCH 1000
+
 const struct folded_suffix folded_suffixes[] = {
 	{ "_[k]", "kernel" }, { "_[j]", "jit" }, { "_[i]", "inlined" }, { "_[w]", "waker" }, { 0 },
 };
@@ -25,8 +27,8 @@ struct held_line {
 
 struct reader {
 	struct import *import;
-	size_t columns; /* 0 until it is decided */
-	VEC(struct held_line) held;
+	size_t columns;		    /* how many counts end a line; 0 until it is decided */
+	VEC(struct held_line) held; /* the lines that came before that */
 	size_t held_size;
 	struct pool names;
 	vec_u32 locations;	   /* by name */
@@ -93,11 +95,11 @@ static uint32_t new_location(struct reader *reader, const char *text)
 static uint32_t location_of(struct reader *reader, const char *name, size_t length)
 {
 	uint32_t id = pool_intern(&reader->names, name, length);
+	uint32_t *location = vec_slot(&reader->locations, id);
 
-	vec_extend_to(&reader->locations, id + 1);
-	if (!reader->locations.items[id])
-		reader->locations.items[id] = new_location(reader, pool_text(&reader->names, id));
-	return reader->locations.items[id];
+	if (!*location)
+		*location = new_location(reader, pool_text(&reader->names, id));
+	return *location;
 }
 
 static int read_stack(struct reader *reader, const char *text, size_t length, uint32_t *stack)
@@ -139,7 +141,7 @@ static int read_sample(struct reader *reader, const char *text)
 	}
 	int rc = read_stack(reader, text, length, &sample.stack);
 	const int64_t *values = profile_add_sample(profile, sample);
-	size_t index = (values - profile->values.items) / profile->sample_types.count;
+	size_t index = profile_sample_index(profile, values);
 
 	vec_extend_to(&reader->totals, index + 1);
 	for (size_t i = 0; i < reader->columns; i++) {
@@ -174,7 +176,7 @@ static bool numbers_tell_stacks_apart(const struct reader *reader)
 	return pool_count(&without) < pool_count(&with);
 }
 
-static int decide(struct reader *reader, bool may_have_two)
+static int decide_columns(struct reader *reader, bool may_have_two)
 {
 	int rc = 0;
 
@@ -198,9 +200,9 @@ static int take_line(struct reader *reader, const struct input_line *line)
 	vec_push(&reader->held, (struct held_line){ xstrdup(line->text), line->number });
 	reader->held_size += line->length;
 	if (!last || !folded_find_count(line->text, last - line->text))
-		return decide(reader, false);
+		return decide_columns(reader, false);
 	if (reader->held.count == LINES_TO_DECIDE || reader->held_size > BYTES_TO_DECIDE)
-		return decide(reader, true);
+		return decide_columns(reader, true);
 	return 0;
 }
 
@@ -240,7 +242,7 @@ int folded_read(struct import *import, struct error *err)
 		if (!is_comment_or_blank(line.text))
 			rc = take_line(&reader, &line);
 	if (!rc && !reader.columns)
-		rc = reader.held.count ? decide(&reader, true)
+		rc = reader.held.count ? decide_columns(&reader, true)
 				       : error_set(err, -EBADMSG, "it is empty but for comments");
 	if (!rc)
 		store_totals(&reader);
@@ -251,7 +253,7 @@ bool folded_matches(struct bytes head)
 {
 	SCOPED(text_list_deinit) text_list lines = { 0 };
 
-	head_lines(head, 1000, &lines);
+	head_lines(head, LINES_TO_MATCH, &lines);
 	vec_for_each(line, &lines) {
 		size_t length = strlen(*line);
 

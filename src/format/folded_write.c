@@ -71,8 +71,7 @@ static const char *suffix_of(const struct writer *writer, const struct frame *fr
 {
 	const char *libtype = frame_table_text(&writer->frames, frame->libtype);
 
-	/* FlameScope takes Node's own scripts and unknown code for the kernel. FlameGraph does not.
-	 */
+	/* Only FlameScope takes Node's own scripts, and unknown code, for the kernel. */
 	if (frame->kind == FRAME_INTERPRETED || !strcmp(object, "[unknown]"))
 		return "";
 	for (const struct folded_suffix *known = folded_suffixes; known->suffix; known++)
@@ -102,9 +101,9 @@ static uint32_t push_location(struct writer *writer, uint32_t path, uint32_t loc
 	for (size_t i = 0; i < list.count; i++) {
 		uint32_t *word = &writer->word_ids.items[first + i];
 
-		*word = *word
-				?: word_of(writer, location,
-					   frame_table_get(&writer->frames, list.ids[i]));
+		if (!*word)
+			*word = word_of(writer, location,
+					frame_table_get(&writer->frames, list.ids[i]));
 		path = push_word(writer, path, *word);
 	}
 	return path;
@@ -119,9 +118,10 @@ static uint32_t path_of(struct writer *writer, uint32_t comm, uint32_t stack)
 	if (path)
 		return path;
 	if (comm || !stack)
-		path = push_word(
-			writer, 0,
-			intern_word(writer, comm ? profile_text(profile, comm) : "[no stack]", ""));
+		path = push_word(writer, 0,
+				 intern_word(writer,
+					     comm ? profile_text(profile, comm) : NO_STACK_NAME,
+					     ""));
 	for (; stack; stack = profile_stack(profile, stack).caller)
 		vec_push(&writer->pending, profile_stack(profile, stack).location);
 	while (writer->pending.count)
@@ -145,6 +145,7 @@ static char *spell(struct writer *writer, const struct path *path)
 					  writer->pending.items[--writer->pending.count]));
 		*at++ = writer->pending.count ? ';' : '\0';
 	}
+	/* It must not pass for a comment. */
 	if (*text == '#')
 		*text = '_';
 	return text;

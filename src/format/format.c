@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <strings.h>
+#include <sys/param.h>
 
 #include "base/stream.h"
 #include "format/cpuprofile.h"
@@ -16,6 +17,9 @@
 #include "profile/frames.h"
 
 #define MAX_COMMENT_HEADER ((size_t)16 << 20)
+
+/* An input is text if this many of its first bytes hold no NUL. */
+#define TEXT_TEST_SIZE 4096
 
 static bool perf_data_matches(struct bytes head)
 {
@@ -118,7 +122,7 @@ int format_detect(struct input *input, const struct format **format, struct erro
 	if (rc < 0)
 		return rc;
 	struct bytes head = input_peek(input);
-	bool is_text = !memchr(head.data, '\0', head.size < 4096 ? head.size : 4096);
+	bool is_text = !memchr(head.data, '\0', MIN(head.size, TEXT_TEST_SIZE));
 
 	for (*format = formats; (*format)->name; ++*format)
 		if ((is_text || (*format)->is_binary) && (*format)->matches(head))

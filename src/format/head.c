@@ -18,6 +18,7 @@ static struct bytes skip(struct bytes head, size_t size)
 
 void head_lines(struct bytes head, size_t max_count, text_list *lines)
 {
+	/* A byte order mark may have taken 3 bytes of a full head. */
 	bool may_go_on = head.size >= INPUT_HEAD_SIZE - 3;
 
 	for (size_t count = 0; head.size && count < max_count;) {

@@ -5,7 +5,6 @@
 #include "format/nflxprofile.h"
 
 #include <errno.h>
-#include <inttypes.h>
 
 #include "format/wire.h"
 #include "profile/frames.h"
@@ -162,6 +161,7 @@ static void emit(struct writer *writer, const Nflxprofile__Profile *part)
 	       writer->to);
 }
 
+/* A text of the frame table, as the UTF-8 that protobuf demands. */
 static char *valid_text(struct writer *writer, uint32_t text)
 {
 	vec_extend_to(&writer->valid_ids, text + 1);

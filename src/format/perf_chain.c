@@ -7,6 +7,7 @@
 #include "profile/measure.h"
 
 #define SEVERAL_OBJECTS UINT64_MAX
+#define MAX_INLINED_CALLS 256
 #define FIRST_KERNEL_ADDRESS 0xffff000000000000
 
 /* What a line says. Its spans are in the pool of lines. */
@@ -26,7 +27,7 @@ void perf_chain_deinit(struct perf_chain *chain)
 	intmap_deinit(&chain->lone_locations[0]);
 	intmap_deinit(&chain->lone_locations[1]);
 	vec_free(&chain->scratch);
-	intmap_deinit(&chain->homeless);
+	intmap_deinit(&chain->objectless);
 }
 
 bool perf_chain_add_frame(struct perf_chain *chain, const char *line, size_t length)
@@ -120,7 +121,8 @@ static void add_lines(struct perf_chain *chain, size_t index, bool is_java)
 	/* Without the sym field, the address is all there is. */
 	if (!*symbol && !source.file.length)
 		return;
-	for (char *arrow; chain->scratch.count < 256 && (arrow = last_inlining_arrow(symbol));) {
+	for (char *arrow;
+	     chain->scratch.count < MAX_INLINED_CALLS && (arrow = last_inlining_arrow(symbol));) {
 		add_line(chain, arrow + 2, &source, is_java);
 		source = (struct perf_source){ 0 };
 		*arrow = '\0';
@@ -140,15 +142,15 @@ static uint32_t new_location(struct perf_chain *chain, size_t first, size_t last
 	}
 	AUTO_FREE char *object = span_copy(named);
 	uint64_t address = frame_at(chain, last)->address;
-	bool is_homeless = !*object && is_inlined(chain, last);
-	uint32_t mapping = is_homeless && address >= FIRST_KERNEL_ADDRESS
+	bool is_objectless = !*object && is_inlined(chain, last);
+	uint32_t mapping = is_objectless && address >= FIRST_KERNEL_ADDRESS
 				   ? import_libtype(chain->import, "kernel")
 				   : import_mapping(chain->import, object);
 	uint32_t id = import_location(chain->import, mapping, address, chain->scratch.items,
 				      chain->scratch.count);
 
-	if (is_homeless)
-		intmap_put(&chain->homeless, id, chain->entries.items[last].frame);
+	if (is_objectless)
+		intmap_put(&chain->objectless, id, chain->entries.items[last].frame);
 	return id;
 }
 
@@ -221,14 +223,13 @@ static void find_objects(struct perf_chain *chain, struct pool *functions, struc
 	}
 }
 
-static void note_homeless_leaves(struct perf_chain *chain)
+static void note_objectless_leaves(struct perf_chain *chain)
 {
 	const struct profile *profile = chain->import->profile;
 	int64_t count = 0;
 
 	vec_for_each(sample, &profile->samples)
-		if (sample->stack &&
-		    intmap_get(&chain->homeless, profile_stack(profile, sample->stack).location))
+		if (intmap_get(&chain->objectless, profile_leaf(profile, sample->stack)))
 			count += measure_all_counts(profile, sample);
 	if (count)
 		import_note(chain->import,
@@ -244,11 +245,11 @@ void perf_chain_settle_objects(struct perf_chain *chain)
 	SCOPED(intmap_deinit) struct intmap objects = { 0 };
 	struct profile *profile = chain->import->profile;
 
-	if (!chain->homeless.count)
+	if (!chain->objectless.count)
 		return;
 	find_objects(chain, &functions, &objects);
 	for (uint32_t id = 1; id <= profile->locations.count; id++) {
-		uint32_t line = intmap_get(&chain->homeless, id);
+		uint32_t line = intmap_get(&chain->objectless, id);
 
 		if (!line)
 			continue;
@@ -260,7 +261,7 @@ void perf_chain_settle_objects(struct perf_chain *chain)
 			continue;
 		location->mapping = mapping;
 		location->kind = frame_kind_in(location_mapping_name(profile, location));
-		intmap_remove(&chain->homeless, id);
+		intmap_remove(&chain->objectless, id);
 	}
-	note_homeless_leaves(chain);
+	note_objectless_leaves(chain);
 }

@@ -14,9 +14,9 @@ struct perf_chain {
 
 	struct pool lines;
 	VEC(struct chain_line) facts;	 /* by line */
-	struct intmap lone_locations[2]; /* by an entry, for others and for Java */
+	struct intmap lone_locations[2]; /* those without inlined calls, by is_java and entry */
 	VEC(struct line) scratch;
-	struct intmap homeless; /* the line of each location whose object perf left out */
+	struct intmap objectless; /* the line of each location whose object perf left out */
 };
 
 void perf_chain_deinit(struct perf_chain *chain);

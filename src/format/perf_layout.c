@@ -97,7 +97,7 @@ static void take_frame(struct study *study, const char *line, const char *previo
 		study->headers.items[count - 1].has_chain = true;
 }
 
-/* Source lines, registers and instructions. */
+/* Whether it is a source line, registers or instructions. */
 static bool belongs_to_chain(const struct study *study, const char *line, const char *previous)
 {
 	struct perf_source source;
@@ -153,7 +153,7 @@ static void drop_strays(struct study *study)
 	study->headers.count = kept;
 }
 
-/* What only ever stands where a name could must be on every line. */
+/* Half of the headers are enough. A field that could always be part of a name needs them all. */
 static bool is_carried(struct vote vote, size_t total)
 {
 	return vote.is_sure ? 2 * vote.count >= total : vote.count == total;

@@ -363,7 +363,7 @@ bool perf_is_frame(const char *line)
 
 	if (*line != ' ')
 		return *line == '\t';
-	/* Editors turn tabs into spaces. Without call chains, perf indents its headers with them.
+	/* Spaces may be a frame's tab after an editor, or the indent of a header without a chain.
 	 */
 	split(line, &words);
 	if (!words.count || !is_hex(&words.at[0]) || find_time(&words) >= 0)

@@ -8,8 +8,10 @@
 #include "format/perf_layout.h"
 #include "profile/timeline.h"
 
+#define LINES_TO_MATCH 64
 #define LINES_FOR_LAYOUT 50000
 
+/* The indexes of the sample types that an event has. */
 struct event_columns {
 	size_t count, period;
 	bool is_known, has_period;
@@ -25,7 +27,8 @@ struct reader {
 	char *comment; /* the last line, if it is one and no sample is open */
 
 	/* The sample at hand. */
-	bool is_open, has_own_frame, is_java;
+	bool is_open, is_java;
+	bool has_own_frame; /* in its header, as without a call chain */
 	struct sample sample;
 	uint32_t event;
 	int64_t period;
@@ -44,7 +47,7 @@ static void reader_deinit(struct reader *reader)
 
 bool perf_script_matches(struct bytes head)
 {
-	return perf_study_layout(head, 64).is_surely_perf;
+	return perf_study_layout(head, LINES_TO_MATCH).is_surely_perf;
 }
 
 static bool is_event(struct span event, const char *name)

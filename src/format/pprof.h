@@ -7,7 +7,7 @@
 #define PPROF_TIME_LABEL "timestamp"
 #define PPROF_TIME_UNIT "nanoseconds"
 
-/* Gzipped. */
+/* Writes it gzipped. */
 int pprof_write(const struct profile *profile, int fd, struct error *err);
 
 /* The same, into memory. The caller frees the bytes. */

@@ -11,7 +11,7 @@
 #include "format/wire.h"
 #include "profile/libtype.h"
 
-/* Decoded, a byte may take 30. The deepest stack and the most inlined calls fit easily. */
+/* Decoding can take 30 times the size. The deepest stack and the most inlined calls fit easily. */
 #define MAX_ENTRY_SIZE (4 << 20)
 
 /* The numbers of proto/profile.proto. */
@@ -46,7 +46,7 @@ enum {
 	LABEL_UNIT
 };
 
-/* What some bytes of a sample stood for when they last came. */
+/* The id of the stack or label set that some encoded bytes gave before. */
 struct memo {
 	struct pool bytes;
 	vec_u32 ids;

@@ -81,6 +81,7 @@ static int64_t median_gap(const struct walk *walk)
 	return gaps.count ? median_of(gaps.items, gaps.count) : (int64_t)NS_PER_MS;
 }
 
+/* It stops at INT64_MAX. */
 static int64_t product(int64_t a, int64_t b)
 {
 	int64_t result;
@@ -161,7 +162,7 @@ static void walk_thread(struct walk *walk, const struct thread *thread)
 
 		frame_table_stack(walk->frames, 0, sample->stack, &walk->stack);
 		if (!walk->stack.count)
-			vec_push(&walk->stack, frame_table_plain(walk->frames, "[no stack]", ""));
+			vec_push(&walk->stack, frame_table_plain(walk->frames, NO_STACK_NAME, ""));
 		close_slices(walk, follows ? shared_depth(walk) : 0,
 			     end_ns < start_ns ? end_ns : start_ns);
 		open_slices(walk, start_ns);

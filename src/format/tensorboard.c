@@ -1,6 +1,5 @@
 #include "format/tensorboard.h"
 
-#include <dirent.h>
 #include <glob.h>
 #include <sys/utsname.h>
 

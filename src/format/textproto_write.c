@@ -1,5 +1,4 @@
-/* Each entry of the profile is one line. protobuf-c has no text format, but describes its messages.
- */
+/* One line for each entry. protobuf-c has no text format, but it describes its messages. */
 #include "format/textproto.h"
 
 #include "format/pprof_messages.h"

@@ -12,9 +12,10 @@
 /* PyTorch has names in place of some ids. They get numbers from here up, which no task has. */
 #define FIRST_NAMED_ID 1000000000
 
+/* How far back among the open slices an E event looks for its B. */
 #define MAX_INTERLEAVED 256
 
-/* A B or E event. */
+/* A B or E event: the beginning or the end of a slice. */
 struct edge {
 	struct slice slice; /* an E has a track only if its arguments name one */
 	int64_t pid, tid;
@@ -27,6 +28,7 @@ struct embedded_profile {
 	int64_t pid, tid;
 };
 
+/* An entry of the top-level "samples" array. */
 struct listed_sample {
 	int64_t time_ns, pid, tid, cpu, weight;
 	uint32_t frame;

@@ -116,15 +116,15 @@ static void take_slice(void *context, uint32_t id, int64_t start_ns, int64_t dur
 {
 	struct writer *writer = context;
 	const struct frame *frame = frame_table_get(&writer->frames, id);
+	char **start = vec_slot(&writer->openings, id);
 
-	vec_extend_to(&writer->openings, id + 1);
-	if (!writer->openings.items[id])
-		writer->openings.items[id] =
-			opening(frame_table_text(&writer->frames, frame->name),
-				frame->kind == FRAME_INTERPRETED
-					? "script"
-					: frame_table_text(&writer->frames, frame->libtype));
-	put_slice(writer, writer->openings.items[id], start_ns, duration_ns, "");
+	if (!*start) {
+		const char *libtype = frame_table_text(&writer->frames, frame->libtype);
+
+		*start = opening(frame_table_text(&writer->frames, frame->name),
+				 frame->kind == FRAME_INTERPRETED ? "script" : libtype);
+	}
+	put_slice(writer, *start, start_ns, duration_ns, "");
 }
 
 static void put_names(struct writer *writer)

@@ -8,7 +8,6 @@
 #include "base/file.h"
 #include "base/folder.h"
 #include "base/pool.h"
-#include "base/text.h"
 
 #define TIME_LAYOUT "%Y%m%dT%H%M%SZ"
 #define TIME_LENGTH (sizeof("YYYYMMDDTHHMMSSZ") - 1)

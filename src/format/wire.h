@@ -55,8 +55,7 @@ bool wire_add_numbers(const struct wire_field *field, vec_u64 *numbers);
 /* Whether a message is a run of whole fields of the right types. The error says where it is not. */
 int wire_check(struct bytes message, const ProtobufCMessageDescriptor *type, struct error *err);
 
-/* Whether these first bytes are binary, and are known fields of the right types as far as they go.
- */
+/* Whether these first bytes are binary, and are known fields of the right types so far. */
 bool wire_matches(struct bytes head, const ProtobufCMessageDescriptor *type);
 
 void wire_append(vec_u8 *to, const void *bytes, size_t size);

@@ -4,7 +4,10 @@
 #include <inttypes.h>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "profile/libtype.h"
+
+#define MAX_TOTAL_FRAMES 500000000
 
 void frame_table_deinit(struct frame_table *table)
 {
@@ -30,9 +33,10 @@ static uint32_t name_by_address(struct frame_table *table, const struct location
 	return pool_intern_text(&table->texts, name ?: "[unknown]");
 }
 
-static uint32_t from_one(int64_t number, bool lowers)
+/* A profile counts lines and columns from 1, and a frame of V8's from 0. */
+static uint32_t position_of(int64_t number, bool is_v8)
 {
-	return number > 0 && number <= UINT32_MAX ? number - lowers : 0;
+	return number > 0 && number <= UINT32_MAX ? number - is_v8 : 0;
 }
 
 static void describe(struct frame_table *table, const struct location *location, size_t index,
@@ -41,14 +45,13 @@ static void describe(struct frame_table *table, const struct location *location,
 	const struct profile *profile = table->profile;
 	const struct line *line = profile_line(profile, location, index);
 	const struct function *function = profile_function(profile, line->function);
-	bool is_v8 = !strncmp(location_mapping_name(profile, location), V8_MAPPING_PREFIX,
-			      strlen(V8_MAPPING_PREFIX));
+	bool is_v8 = text_starts_with(location_mapping_name(profile, location), V8_MAPPING_PREFIX);
 
 	frame->name = pool_intern_text(
 		&table->texts, profile_text(profile, function->name ?: function->system_name));
 	frame->file = pool_intern_text(&table->texts, profile_text(profile, function->file));
-	frame->line = from_one(function->start_line, is_v8);
-	frame->column = line->line == function->start_line ? from_one(line->column, is_v8) : 0;
+	frame->line = position_of(function->start_line, is_v8);
+	frame->column = line->line == function->start_line ? position_of(line->column, is_v8) : 0;
 }
 
 static void add_list(struct frame_table *table, const struct location *location)

@@ -7,8 +7,10 @@
 #include "base/error.h"
 #include "profile/profile.h"
 
-#define MAX_TOTAL_FRAMES 500000000
 #define MAX_TREE_NODES 30000000
+
+/* What stands for an empty stack where a format needs a frame. */
+#define NO_STACK_NAME "[no stack]"
 
 /* Interned by its bytes. Its texts are the table's own. */
 struct frame {
@@ -22,7 +24,7 @@ struct frame {
 struct frame_table {
 	const struct profile *profile;
 	struct pool texts, frames;
-	vec_u32 by_location; /* an index into `lists`, or 0 */
+	vec_u32 by_location; /* where its frame ids start in `lists`, or 0 */
 	vec_u32 lists;	     /* each is its length, and then frame ids */
 };
 
@@ -42,7 +44,7 @@ uint32_t frame_table_plain(struct frame_table *table, const char *name, const ch
 /* Replaces `ids` with a stack's frames, outermost first. `comm`, unless 0, leads them. */
 void frame_table_stack(struct frame_table *table, uint32_t comm, uint32_t stack, vec_u32 *ids);
 
-/* The frames of each stack, inlined ones too, by its id. The caller frees it. */
+/* How many frames each stack has, inlined ones too, by its id. The caller frees it. */
 uint32_t *stack_depths(const struct profile *profile);
 
 /*

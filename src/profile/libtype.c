@@ -22,6 +22,17 @@ enum frame_kind frame_kind_in(const char *mapping_file)
 	return strcmp(mapping_file, "[inlined]") != 0 ? FRAME_NATIVE : FRAME_INLINED;
 }
 
+const char *frame_kind_name(enum frame_kind kind)
+{
+	static const char *const names[] = {
+		[FRAME_NATIVE] = "native",	     [FRAME_KERNEL] = "kernel",
+		[FRAME_INLINED] = "inlined",	     [FRAME_JIT] = "jit",
+		[FRAME_INTERPRETED] = "interpreted",
+	};
+
+	return names[kind];
+}
+
 char *libtype_mapping_name(const char *libtype)
 {
 	if (!strcmp(libtype, "user"))

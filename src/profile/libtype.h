@@ -13,6 +13,9 @@
 
 enum frame_kind frame_kind_in(const char *mapping_file);
 
+/* native, kernel, inlined, jit or interpreted. */
+const char *frame_kind_name(enum frame_kind kind);
+
 /* The name of the mapping that stands for a libtype; "" for "user". The caller frees it. */
 char *libtype_mapping_name(const char *libtype);
 

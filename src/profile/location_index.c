@@ -20,12 +20,12 @@ uint32_t location_index_intern(struct location_index *index, struct profile *pro
 		vec_push(key, lines[i].line);
 		vec_push(key, lines[i].column);
 	}
-	uint32_t id = pool_intern(&index->keys, key->items, key->count * sizeof(*key->items));
+	uint32_t key_id = pool_intern(&index->keys, key->items, key->count * sizeof(*key->items));
+	uint32_t *id = vec_slot(&index->ids, key_id);
 
-	vec_extend_to(&index->ids, id + 1);
-	if (!index->ids.items[id]) {
-		index->ids.items[id] = profile_add_location(profile, location);
-		profile_set_lines(profile, index->ids.items[id], lines, count);
+	if (!*id) {
+		*id = profile_add_location(profile, location);
+		profile_set_lines(profile, *id, lines, count);
 	}
-	return index->ids.items[id];
+	return *id;
 }

@@ -73,6 +73,7 @@ static struct measure default_count(const struct profile *profile)
 	}
 	struct value_type type = profile->sample_types.items[best.index];
 
+	/* Without any count, one follows from the time and the sampling period. */
 	if (!best_rank && profile->period > 1 && unit_in_nanoseconds(best.unit) &&
 	    type.type == profile->period_type.type && type.unit == profile->period_type.unit)
 		return (struct measure){ best.index, profile->period, "samples", "count" };

@@ -36,6 +36,7 @@ int64_t measure_all_counts(const struct profile *profile, const struct sample *s
 /* For a count of samples, the type that has their weight: cpu for samples. Else -1. */
 int measure_weight_index(const struct profile *profile, const struct measure *measure);
 
+/* A sample's value. A count that is worked out from the period is rounded to the nearest. */
 static inline int64_t measure_of(const struct measure *measure, const struct profile *profile,
 				 const struct sample *sample)
 {
@@ -46,6 +47,6 @@ static inline int64_t measure_of(const struct measure *measure, const struct pro
 	return value / measure->divisor + value % measure->divisor / (measure->divisor / 2 + 1);
 }
 
-/* How many of the smallest unit of its kind a unit is, or 0: nanoseconds, or bytes. */
+/* These give the size of a unit, such as "ms" or "kilobytes", or 0 if it is of another kind. */
 int64_t unit_in_nanoseconds(const char *unit);
 int64_t unit_in_bytes(const char *unit);

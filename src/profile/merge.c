@@ -20,6 +20,7 @@ void merger_deinit(struct merger *merger)
 	vec_free(&merger->derived);
 }
 
+/* It wraps around, as value_sum() does. */
 static int64_t scaled(int64_t value, int64_t factor)
 {
 	return (int64_t)((uint64_t)value * (uint64_t)factor);
@@ -153,7 +154,7 @@ static void merge_samples(struct merger *merger, struct profile_copier *copier,
 							   scaled(values[i], columns[i].factor));
 		if (count.divisor <= 1)
 			continue;
-		size_t index = (sums - copier->to->values.items) / copier->to->sample_types.count;
+		size_t index = profile_sample_index(copier->to, sums);
 		int64_t *derived = vec_slot(&merger->derived, index);
 
 		*derived = value_sum(*derived, measure_of(&count, from, sample));

@@ -32,8 +32,9 @@ void merger_deinit(struct merger *merger);
 int merger_add(struct merger *merger, const struct profile *profile, struct error *err);
 
 /*
- * It starts with the earliest. If all samples have times, it ends with the latest, and they are in
- * order; else the durations add up. If any has `samples`, those with only a time and a period get
- * that count too. Its default types are ones that all have, or else the most. The caller frees it.
+ * The result starts when the earliest profile does. If all samples have times, it ends when the
+ * latest does, and they are in order; else the durations add up. If any profile has `samples`, one
+ * that has only CPU time and a period gets that count too. The default types are those that the
+ * most profiles have values of. The caller frees it.
  */
 struct profile *merger_finish(struct merger *merger);

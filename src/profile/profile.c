@@ -1,7 +1,9 @@
 #include "profile/profile.h"
 
 #include <stdarg.h>
-#include <stdio.h>
+
+/* Comments may quote what a file or a target says, so they are cut. */
+#define MAX_COMMENT_SIZE 1024
 
 struct profile *profile_new(void)
 {
@@ -54,7 +56,7 @@ size_t profile_add_sample_type(struct profile *profile, const char *type, const 
 
 void profile_add_comment(struct profile *profile, const char *format, ...)
 {
-	char text[1024];
+	char text[MAX_COMMENT_SIZE];
 	va_list arguments;
 
 	va_start(arguments, format);
@@ -149,6 +151,22 @@ void profile_keep_samples(struct profile *profile, const vec_u32 *indexes)
 	}
 }
 
+void profile_merge_equal_samples(struct profile *profile)
+{
+	AUTO_VEC vec_u32 all = { 0 };
+
+	for (uint32_t i = 0; i < profile->samples.count; i++)
+		vec_push(&all, i);
+	profile_keep_samples(profile, &all);
+}
+
+void profile_drop_times(struct profile *profile)
+{
+	vec_for_each(sample, &profile->samples)
+		sample->time_ns = 0;
+	profile_merge_equal_samples(profile);
+}
+
 int profile_find_type(const struct profile *profile, const char *name)
 {
 	for (size_t i = 0; i < profile->sample_types.count; i++)
@@ -220,15 +238,4 @@ void profile_set_label(struct profile *profile, const char *key, const char *tex
 		sample->labels = changed[sample->labels];
 	}
 	intmap_deinit(&profile->untimed_samples);
-}
-
-void profile_drop_times(struct profile *profile)
-{
-	AUTO_VEC vec_u32 all = { 0 };
-
-	vec_for_each(sample, &profile->samples) {
-		sample->time_ns = 0;
-		vec_push(&all, sample - profile->samples.items);
-	}
-	profile_keep_samples(profile, &all);
 }

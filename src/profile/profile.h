@@ -79,9 +79,11 @@ struct profile {
 	struct value_type period_type;
 	int64_t period, time_ns, duration_ns;
 	uint32_t default_sample_type, drop_frames, keep_frames, doc_url;
-	uint32_t default_count_type; /* after a merge: what stands for the count. No file has it */
+	/* The type that MEASURE_COUNT goes by. Only a merge sets it, and no file stores it. */
+	uint32_t default_count_type;
 
-	struct intmap stack_ids, untimed_samples;
+	struct intmap stack_ids;       /* by caller and location */
+	struct intmap untimed_samples; /* an index + 1, by stack and labels */
 };
 
 struct profile *profile_new(void);
@@ -99,6 +101,8 @@ uint32_t profile_add_mapping(struct profile *profile, struct mapping mapping);
 uint32_t profile_add_location(struct profile *profile, struct location location);
 uint32_t profile_intern_function(struct profile *profile, struct function function);
 uint32_t profile_intern_labels(struct profile *profile, const struct label *labels, size_t count);
+
+/* The stack that has this leaf on top of `caller_stack`. Its id is higher than the caller's. */
 uint32_t profile_push_frame(struct profile *profile, uint32_t caller_stack, uint32_t location);
 
 /* Replaces a location's lines; the innermost comes first. */
@@ -118,6 +122,9 @@ int64_t *profile_add_sample(struct profile *profile, struct sample sample);
 /* Keeps the samples with these indexes, in this order. */
 void profile_keep_samples(struct profile *profile, const vec_u32 *indexes);
 
+/* For after stacks or labels have changed: samples without a time that are now equal become one. */
+void profile_merge_equal_samples(struct profile *profile);
+
 /* Samples that differed only in their times become one. */
 void profile_drop_times(struct profile *profile);
 
@@ -128,7 +135,7 @@ int profile_find_type(const struct profile *profile, const char *name);
 const struct label *profile_find_label(const struct profile *profile, uint32_t labels,
 				       const char *key);
 
-/* In the labels with this key, puts each text that is a key of `changes` for its value. */
+/* Replaces texts in the labels with this key. `changes` maps old string ids to new ones. */
 void profile_change_labels(struct profile *profile, const char *key, const struct intmap *changes);
 
 /* Gives every sample this label, in place of any with its key. */
@@ -171,6 +178,12 @@ static inline struct stack_node profile_stack(const struct profile *profile, uin
 	return profile->stacks.items[id - 1];
 }
 
+/* The location of a stack's innermost frame; 0 for the empty stack. */
+static inline uint32_t profile_leaf(const struct profile *profile, uint32_t stack)
+{
+	return stack ? profile_stack(profile, stack).location : 0;
+}
+
 static inline const struct label *profile_labels(const struct profile *profile, uint32_t id,
 						 size_t *count)
 {
@@ -185,4 +198,10 @@ static inline int64_t *profile_values(const struct profile *profile, const struc
 	size_t index = sample - profile->samples.items;
 
 	return &profile->values.items[index * profile->sample_types.count];
+}
+
+/* The index of the sample whose values these are. */
+static inline size_t profile_sample_index(const struct profile *profile, const int64_t *values)
+{
+	return (values - profile->values.items) / profile->sample_types.count;
 }

@@ -34,6 +34,14 @@ int timeline_require(const struct timeline *timeline, const char *what, struct e
 		what);
 }
 
+bool timeline_ends_on_sample(const struct timeline *timeline, const struct profile *profile)
+{
+	vec_for_each(sample, &profile->samples)
+		if (sample->time_ns && (int64_t)sample->time_ns == timeline->end_ns)
+			return true;
+	return false;
+}
+
 static int earliest_first(const void *left, const void *right, void *samples)
 {
 	const struct sample *all = samples;

@@ -16,13 +16,16 @@ struct timeline profile_timeline(const struct profile *profile);
 /* Fails with -ENODATA unless there are times. `what` needs them, as in "a heat map". */
 int timeline_require(const struct timeline *timeline, const char *what, struct error *err);
 
+/* Whether a sample is at the very end, where a half-open range up to `end_ns` misses it. */
+bool timeline_ends_on_sample(const struct timeline *timeline, const struct profile *profile);
+
 /* Times from a file may be anything, so this wraps around. */
 static inline int64_t timeline_offset(const struct timeline *timeline, uint64_t time_ns)
 {
 	return (int64_t)(time_ns - (uint64_t)timeline->start_ns);
 }
 
-/* For a reader: a sample's time must be above 0, which stands for none. */
+/* For a reader. A sample's time of 0 stands for none, so a real one must be at least 1. */
 static inline uint64_t sample_time(int64_t time_ns)
 {
 	return time_ns > 0 ? time_ns : 1;

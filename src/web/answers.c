@@ -4,7 +4,7 @@
 #include "analysis/top.h"
 #include "format/pprof.h"
 
-/* Otherwise a node with a small total may have wide ones under it. */
+/* With negative values, a node with a small total may have wide ones under it. */
 static bool has_no_negative_values(const struct profile *profile)
 {
 	vec_for_each(value, &profile->values)
@@ -24,7 +24,10 @@ static struct flame_options shape_for(const struct question *question)
 	return shape;
 }
 
-/* What is gone is a part of the base, whatever the size of the selection, which may be empty. */
+/*
+ * The page shows what is gone in the base's own amounts, even for an empty selection. With equal
+ * totals, flame_elide() scales by 1.
+ */
 static void elide_unscaled(struct flame *base, struct flame *flame)
 {
 	flame->nodes.items->total = flame_total(base);

@@ -1,3 +1,4 @@
+/* For what the page carries inside itself. */
 #pragma once
 
 #include <stddef.h>

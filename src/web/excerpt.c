@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/hash.h"
+#include "profile/libtype.h"
 
 struct frame_facts {
 	uint64_t hash;
@@ -119,17 +120,6 @@ static void choose_nodes(struct excerpt *excerpt, uint32_t pixels)
 	}
 }
 
-const char *frame_kind_name(enum frame_kind kind)
-{
-	static const char *const names[] = {
-		[FRAME_NATIVE] = "native",	     [FRAME_KERNEL] = "kernel",
-		[FRAME_INLINED] = "inlined",	     [FRAME_JIT] = "jit",
-		[FRAME_INTERPRETED] = "interpreted",
-	};
-
-	return names[kind];
-}
-
 void frame_write_json(const struct frame_table *table, uint32_t id, struct json *json)
 {
 	const struct frame *frame = frame_table_get(table, id);
@@ -153,7 +143,7 @@ static void write_node(const struct excerpt *excerpt, uint32_t id, struct json *
 	json_integer(json, "total", node->total);
 	json_integer(json, "width", round_value(excerpt->nodes[id].width));
 	if (excerpt->flame->has_changes) {
-		json_integer(json, "self_change", node->change);
+		json_integer(json, "self_change", node->self_change);
 		json_integer(json, "total_change", node->total_change);
 	}
 	json_end_object(json);

@@ -20,4 +20,3 @@ void excerpt_write_json(const struct flame *flame, const struct excerpt_options 
 
 /* Adds a frame's name, libtype, file and line to the object that is being written. */
 void frame_write_json(const struct frame_table *table, uint32_t id, struct json *json);
-const char *frame_kind_name(enum frame_kind kind);

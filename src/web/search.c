@@ -2,12 +2,20 @@
 
 #include <string.h>
 
+#include "base/lock.h"
+
 #define DIGITS "0123456789abcdef"
 #define MARKS_PER_DIGIT 4
 
 void name_book_deinit(struct name_book *book)
 {
 	pool_deinit(&book->names);
+}
+
+static uint32_t number_of(struct name_book *book, const char *name)
+{
+	WITH_LOCK(&book->lock);
+	return pool_intern_text(&book->names, name);
 }
 
 bool search_is_valid(const struct search *search)
@@ -21,10 +29,8 @@ bool search_matches(const struct search *search, const char *name)
 {
 	if (!search->marks)
 		return false;
-	pthread_mutex_lock(&search->book->lock);
-	uint32_t number = pool_intern_text(&search->book->names, name);
+	uint32_t number = number_of(search->book, name);
 
-	pthread_mutex_unlock(&search->book->lock);
 	if (number >= search->known)
 		return false;
 	char digit = search->marks[number / MARKS_PER_DIGIT];
@@ -35,12 +41,11 @@ bool search_matches(const struct search *search, const char *name)
 
 void search_write_new_names(const struct search *search, struct json *json)
 {
+	WITH_LOCK(&search->book->lock);
 	const struct pool *names = &search->book->names;
 
 	json_begin_array(json, "new_names");
-	pthread_mutex_lock(&search->book->lock);
 	for (uint32_t number = search->known; number <= pool_count(names); number++)
 		json_text(json, NULL, pool_text(names, number));
-	pthread_mutex_unlock(&search->book->lock);
 	json_end_array(json);
 }

@@ -35,7 +35,7 @@ static void serve_view(struct site *site, const struct view *view,
 	}
 	int rc = view->answer(&question, response->body, &err);
 
-	/* The latter is for times that the profile lacks. */
+	/* -ENODATA is for a question about times that the profile lacks. */
 	if (rc == -EINVAL || rc == -ENODATA)
 		http_fail(response, HTTP_BAD_REQUEST, err.text);
 	else if (rc < 0)

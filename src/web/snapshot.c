@@ -1,6 +1,7 @@
 #include "web/snapshot.h"
 
 #include "format/pprof.h"
+#include "profile/libtype.h"
 #include "web/base64.h"
 #include "web/excerpt.h"
 #include "web/summary.h"
@@ -46,7 +47,7 @@ static void write_stacks(struct frame_table *frames, struct json *json)
 	json_end_array(json);
 	json_begin_array(json, "stack_locations");
 	for (uint32_t id = 0; id <= profile->stacks.count; id++)
-		json_integer(json, NULL, id ? profile_stack(profile, id).location : 0);
+		json_integer(json, NULL, profile_leaf(profile, id));
 	json_end_array(json);
 	json_begin_array(json, "location_frames");
 	for (uint32_t id = 0; id <= profile->locations.count; id++) {
@@ -59,14 +60,6 @@ static void write_stacks(struct frame_table *frames, struct json *json)
 		json_end_array(json);
 	}
 	json_end_array(json);
-}
-
-static void write_id(const char *key, int64_t id, struct json *json)
-{
-	if (id == NO_ID)
-		json_text(json, key, NULL);
-	else
-		json_integer(json, key, id);
 }
 
 /* As the fields of pprof's Label. */
@@ -97,8 +90,8 @@ static void write_tasks(struct frame_table *frames, struct json *json)
 		const char *comm = profile_text(profile, tasks[id].comm);
 
 		json_begin_object(json, NULL);
-		write_id("pid", tasks[id].pid, json);
-		write_id("tid", tasks[id].tid, json);
+		task_id_write_json("pid", tasks[id].pid, json);
+		task_id_write_json("tid", tasks[id].tid, json);
 		json_text(json, "comm", comm);
 		json_text(json, "thread", profile_text(profile, tasks[id].thread));
 		json_text(json, "device", profile_text(profile, tasks[id].device));
@@ -113,13 +106,11 @@ static void write_tasks(struct frame_table *frames, struct json *json)
 /* What each flavor makes of each frame so far. This adds frames. */
 static void write_flavors(struct frame_table *frames, struct json *json)
 {
-	static const char *const names[] = { "standard", "java", "nodejs", "nodejs-package" };
 	uint32_t count = pool_count(&frames->frames);
-	enum flavor flavor;
 
 	json_begin_object(json, "flavors");
-	for (size_t i = 0; i < ARRAY_SIZE(names) && flavor_find(names[i], &flavor); i++) {
-		json_begin_array(json, names[i]);
+	for (enum flavor flavor = 0; flavor < FLAVOR_COUNT; flavor++) {
+		json_begin_array(json, flavor_names[flavor]);
 		for (uint32_t id = 0; id <= count; id++)
 			json_integer(json, NULL, id ? flavor_apply(flavor, frames, id).frame : 0);
 		json_end_array(json);

@@ -49,12 +49,8 @@ static void write_windows(const struct subject *subject, const struct timeline *
 /* Ranges are half-open, so one that takes a sample at the very end must end after it. */
 static int64_t span_of(const struct profile *profile, const struct timeline *timeline)
 {
-	int64_t duration_ns = timeline_offset(timeline, timeline->end_ns);
-
-	vec_for_each(sample, &profile->samples)
-		if (sample->time_ns && (int64_t)sample->time_ns == timeline->end_ns)
-			return value_sum(duration_ns, 1);
-	return duration_ns;
+	return value_sum(timeline_offset(timeline, timeline->end_ns),
+			 timeline_ends_on_sample(timeline, profile));
 }
 
 static void write_subject(const struct subject *subject, const char *key, struct json *json)
