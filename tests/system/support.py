@@ -169,6 +169,10 @@ def assert_chain(profile, *chain, share=1.0, least=100):
     assert_share(profile.within(chain[-1]), lambda s: s.has(*chain) and s.is_whole, share, least)
 
 
+def assert_mostly_in_kernel(profile):
+    assert profile.stats["unwound_in_kernel"] > 0.5 * profile.stats["samples"]
+
+
 def with_user_stack(profile):
     return [sample for sample in profile.samples if sample.user_functions]
 

@@ -5,7 +5,15 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import WORKLOADS, assert_share, record, running, wait_until, with_user_stack
+from support import (
+    WORKLOADS,
+    assert_mostly_in_kernel,
+    assert_share,
+    record,
+    running,
+    wait_until,
+    with_user_stack,
+)
 
 QUERY = """
     with recursive n(i) as (select 1 union all select i + 1 from n where i < 400000)
@@ -33,7 +41,7 @@ def reaches_root(sample):
 def test_whole_stacks(command):
     profile = record("--", *command)
     assert_share(with_user_stack(profile), reaches_root, 0.995)
-    assert profile.stats["unwound_in_kernel"] > 0.5 * profile.stats["samples"]
+    assert_mostly_in_kernel(profile)
 
 
 def test_redis_under_load_by_pid():

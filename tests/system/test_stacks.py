@@ -3,11 +3,15 @@
 import os
 
 import pytest
-from support import CHAIN, assert_chain, assert_share, build, record, with_user_stack
-
-
-def assert_mostly_in_kernel(profile):
-    assert profile.stats["unwound_in_kernel"] > 0.5 * profile.stats["samples"]
+from support import (
+    CHAIN,
+    assert_chain,
+    assert_mostly_in_kernel,
+    assert_share,
+    build,
+    record,
+    with_user_stack,
+)
 
 
 def test_every_sample_is_whole_from_the_first(chain):

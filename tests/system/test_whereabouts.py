@@ -10,6 +10,7 @@ from support import (
     OWN_PID_NAMESPACE,
     assert_chain,
     assert_lines,
+    assert_mostly_in_kernel,
     assert_share,
     build,
     let_work,
@@ -121,4 +122,4 @@ def test_text_that_was_moved_to_anonymous_pages(places, way, attach):
     assert_share(
         profile.within("mix"), lambda s: s.locations[0].file in (str(places), "[kernel.kallsyms]")
     )
-    assert profile.stats["unwound_in_kernel"] > 0.5 * profile.stats["samples"]
+    assert_mostly_in_kernel(profile)
