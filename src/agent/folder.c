@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <sys/xattr.h>
@@ -11,7 +10,7 @@
 
 #include "base/caller.h"
 #include "base/file.h"
-#include "base/folder.h"
+#include "base/folder_lock.h"
 #include "format/window_files.h"
 
 #define HOSTS_ATTRIBUTE "user.ctprof.hosts"
@@ -19,13 +18,13 @@
 #define MAX_REPEATS 1000
 #define ZFS_MAGIC 0x2fc12fc1
 
-void folder_deinit(struct agent_folder *folder)
+void agent_folder_deinit(struct agent_folder *folder)
 {
 	close_fd_at(&folder->fd);
 	text_list_deinit(&folder->hosts);
 }
 
-bool folder_owns_host(const struct agent_folder *folder, const char *host)
+bool agent_folder_owns_host(const struct agent_folder *folder, const char *host)
 {
 	vec_for_each(owned, &folder->hosts)
 		if (!strcmp(*owned, host))
@@ -72,7 +71,7 @@ static void recall_hosts(struct agent_folder *folder)
 	fgetxattr(folder->fd, HOSTS_ATTRIBUTE, before, MAX_HOSTS_SIZE);
 	for (char *rest = text_starts_with(before, after) ? before + length : NULL, *host;
 	     (host = strsep(&rest, " "));)
-		if (*host && !folder_owns_host(folder, host))
+		if (*host && !agent_folder_owns_host(folder, host))
 			vec_push(&folder->hosts, xstrdup(host));
 	vec_for_each(host, &folder->hosts)
 		if (length + strlen(*host) + 1 < sizeof(after))
@@ -85,35 +84,27 @@ static char *hidden_name(const struct agent_folder *folder)
 	return xasprintf(".%s.unfinished", folder->host);
 }
 
-int folder_claim(struct agent_folder *folder, struct error *err)
+int agent_folder_claim(struct agent_folder *folder, struct error *err)
 {
 	WITH_CALLER_RIGHTS;
 
 	if (file_is_at_path(folder->fd, folder->path))
 		return 0;
-	AUTO_CLOSE int made_fd = folder_make(folder->path, err);
+	/* Names hold the host, so hosts can share a file system that has no locks. */
+	int fd = folder_lock(folder->path, FOLDER_LOCK_IF_POSSIBLE, err);
 
-	if (made_fd < 0)
-		return made_fd;
-	AUTO_CLOSE int fd = openat(made_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-
-	if (fd < 0 || faccessat(fd, ".", W_OK, AT_EACCESS) < 0)
-		return error_from_errno(err, "cannot write in %s", folder->path);
-	if (flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
-		return error_set(
-			err, -EBUSY,
-			"another agent is using %s. Stop it, or give this one another --dir",
-			folder->path);
+	if (fd < 0)
+		return fd;
 	AUTO_FREE char *leftover = hidden_name(folder);
 
 	close_fd_at(&folder->fd);
-	folder->fd = take_fd(&fd);
+	folder->fd = fd;
 	unlinkat(folder->fd, leftover, 0);
 	recall_hosts(folder);
 	return 0;
 }
 
-bool folder_has_window(const struct agent_folder *folder, int64_t start_ns)
+bool agent_folder_has_window(const struct agent_folder *folder, int64_t start_ns)
 {
 	AUTO_FREE char *name = window_file_name(folder->host, start_ns, 0);
 

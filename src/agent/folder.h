@@ -11,24 +11,29 @@ struct agent_folder {
 	text_list hosts; /* every name under which an agent has written here */
 };
 
-void folder_deinit(struct agent_folder *folder);
+void agent_folder_deinit(struct agent_folder *folder);
 
 /* Makes and locks it, unless that is done and it is still at its path. -EBUSY if it is taken. */
-int folder_claim(struct agent_folder *folder, struct error *err);
+int agent_folder_claim(struct agent_folder *folder, struct error *err);
 
-bool folder_owns_host(const struct agent_folder *folder, const char *host);
+bool agent_folder_owns_host(const struct agent_folder *folder, const char *host);
 
-bool folder_has_window(const struct agent_folder *folder, int64_t start_ns);
+bool agent_folder_has_window(const struct agent_folder *folder, int64_t start_ns);
 
-/* A file that is on the disk, but not yet in sight. Start with { .fd = -1 }. */
+/* A file that is on the disk, but not yet listed. Start with the folder and { .fd = -1 }. */
 struct pending_file {
 	const struct agent_folder *folder;
 	int fd;
-	bool has_name; /* a hidden one, where the file system cannot do without */
+	bool has_name; /* a hidden one, where the file system lacks O_TMPFILE */
 };
 
 void pending_file_deinit(struct pending_file *file);
+
+/* Makes the file, and waits until the disk has it. Returns 0 or a negative errno. */
 int pending_file_write(struct pending_file *file, const void *bytes, size_t size);
 
-/* It replaces nothing. The caller frees the name. Both return 0 or a negative errno. */
+/*
+ * Names it after its window, and replaces no other file. The caller frees `*name`. Returns 0 or a
+ * negative errno.
+ */
 int pending_file_publish(struct pending_file *file, int64_t start_ns, char **name);

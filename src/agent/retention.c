@@ -92,7 +92,7 @@ static void scan(struct retention *retention)
 		intmap_put_pointer(&known, file->inode, file);
 	vec_for_each(file, &found) {
 		struct kept_file *kept =
-			folder_owns_host(retention->folder, file->host)
+			agent_folder_owns_host(retention->folder, file->host)
 				? keep(retention, file->name, end_by_name(retention, file))
 				: NULL;
 		const struct kept_file *same =

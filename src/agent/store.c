@@ -37,7 +37,7 @@ static void publish_counts(struct store *store)
 
 bool store_has_window(const struct store *store, int64_t start_ns)
 {
-	return folder_has_window(&store->folder, start_ns);
+	return agent_folder_has_window(&store->folder, start_ns);
 }
 
 static int write_window(struct store *store, const struct waiting_window *window, struct error *err)
@@ -87,7 +87,7 @@ static void flush(struct store *store)
 {
 	struct waiting_window window;
 	struct error err;
-	int rc = folder_claim(&store->folder, &err);
+	int rc = agent_folder_claim(&store->folder, &err);
 
 	if (rc == 0)
 		retention_apply(&store->retention, 0);
@@ -134,7 +134,7 @@ int store_open(struct agent_state *state, struct store **out, struct error *err)
 		(struct retention){ &store->folder, options->retain_ns, options->max_disk,
 				    .window_ns = options->duration_ns };
 	sem_init(&store->news, 0, 0);
-	int rc = folder_claim(&store->folder, err);
+	int rc = agent_folder_claim(&store->folder, err);
 
 	if (rc < 0)
 		return rc;
@@ -181,7 +181,7 @@ void store_free(struct store *store)
 	sem_destroy(&store->news);
 	window_backlog_deinit(&store->backlog);
 	retention_deinit(&store->retention);
-	folder_deinit(&store->folder);
+	agent_folder_deinit(&store->folder);
 	free(store->host);
 	free(store);
 }

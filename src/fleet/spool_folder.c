@@ -4,13 +4,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/caller.h"
 #include "base/file.h"
 #include "base/folder.h"
+#include "base/folder_lock.h"
 #include "base/output.h"
 #include "base/text.h"
 
@@ -29,36 +29,19 @@ char *spool_folder_path_of(const struct spool_folder *folder, uint64_t number)
 	return xasprintf("%s/%s", folder->path, name);
 }
 
+/* Without the lock, two agents would number their files alike, and replace each other's. */
 static int lock(const char *path, struct error *err)
 {
-	WITH_CALLER_RIGHTS;
-	AUTO_CLOSE int made_fd = folder_make(path, err);
-
-	if (made_fd < 0)
-		return made_fd;
-	AUTO_CLOSE int fd = openat(made_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-
-	if (fd < 0)
-		return error_from_errno(err, "cannot open the spool %s", path);
-	if (flock(fd, LOCK_EX | LOCK_NB) == 0)
-		return take_fd(&fd);
-	if (errno != EWOULDBLOCK)
-		return error_from_errno(err, "cannot lock the spool %s", path);
-	return error_set(err, -EBUSY,
-			 "another agent is using %s. Stop it, or give this one another folder",
-			 path);
+	return folder_lock(path, FOLDER_LOCK_REQUIRED, err);
 }
 
 int spool_folder_open(struct spool_folder *folder, const char *path, struct error *err)
 {
-	WITH_CALLER_RIGHTS;
 	int fd = lock(path, err);
 
 	if (fd < 0)
 		return fd;
 	*folder = (struct spool_folder){ xstrdup(path), fd };
-	if (faccessat(fd, ".", W_OK | X_OK, AT_EACCESS) < 0)
-		return error_from_errno(err, "cannot write to the spool %s", path);
 	return 0;
 }
 
