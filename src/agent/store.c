@@ -6,6 +6,7 @@
 #include "agent/backlog.h"
 #include "base/file_name.h"
 #include "base/moment.h"
+#include "base/thread.h"
 
 #define MAX_HOST_LENGTH 200
 #define SLOW_END_S 3
@@ -136,11 +137,9 @@ int store_open(struct agent_state *state, struct store **out, struct error *err)
 	sem_init(&store->news, 0, 0);
 	int rc = agent_folder_claim(&store->folder, err);
 
-	if (rc < 0)
-		return rc;
-	rc = -pthread_create(&store->thread, NULL, run, store);
+	rc = rc ?: thread_start(&store->thread, run, store, err);
 	store->has_thread = rc == 0;
-	return rc < 0 ? error_set(err, rc, "cannot start a thread: %s", strerror(-rc)) : 0;
+	return rc;
 }
 
 void store_add(struct store *store, struct profile *window, uint64_t samples)

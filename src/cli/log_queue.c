@@ -2,12 +2,12 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <signal.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "base/lock.h"
 #include "base/text.h"
+#include "base/thread.h"
 
 #define MAX_WAITING_BYTES (256 << 10)
 #define FLUSH_PATIENCE_S 1
@@ -84,14 +84,11 @@ void log_queue_flush(void)
 void log_queue_start(void)
 {
 	WITH_LOCK(&queue.lock);
-	sigset_t all, before;
 	pthread_t writer;
+	struct error unused;
 
-	/* Signals are for the main thread's signalfd. */
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	queue.is_started = pthread_create(&writer, NULL, write_lines, NULL) == 0;
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	/* If it fails, say() goes on writing by itself. */
+	queue.is_started = thread_start_without_signals(&writer, write_lines, NULL, &unused) == 0;
 	if (queue.is_started) {
 		pthread_detach(writer);
 		atexit(log_queue_flush);

@@ -6,13 +6,13 @@
 #include "fleet/gather.h"
 
 #include <fcntl.h>
-#include <pthread.h>
 #include <sched.h>
 #include <sys/epoll.h>
 #include <sys/param.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/thread.h"
 #include "fleet/backlog.h"
 
 #define FIRST_PAUSE_NS (500 * NS_PER_MS)
@@ -237,13 +237,11 @@ static int start_readers(struct gathering *gathering, struct error *err)
 	while (!rc && gathering->readers.count < count) {
 		pthread_t reader;
 
-		rc = pthread_create(&reader, NULL, read_answers, gathering);
+		rc = thread_start(&reader, read_answers, gathering, err);
 		if (!rc)
 			vec_push(&gathering->readers, reader);
 	}
-	return gathering->readers.count
-		       ? 0
-		       : error_set(err, -rc, "cannot start a thread: %s", strerror(rc));
+	return gathering->readers.count ? 0 : rc;
 }
 
 int gather(const struct gather_options *options, struct gather_result *results, struct error *err)

@@ -1,13 +1,13 @@
 #include "fleet/push_sender.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
 #include <sys/param.h>
 #include <unistd.h>
 
 #include "base/hash.h"
+#include "base/thread.h"
 #include "fleet/push_answer.h"
 
 /*
@@ -259,20 +259,6 @@ static void *run(void *context)
 	return NULL;
 }
 
-/* Signals are for the thread that started us. */
-static int start_thread(struct push_sender *sender)
-{
-	sigset_t all, before;
-
-	sigfillset(&all);
-	pthread_sigmask(SIG_BLOCK, &all, &before);
-	int rc = -pthread_create(&sender->thread, NULL, run, sender);
-
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	sender->has_thread = rc == 0;
-	return rc;
-}
-
 DEFINE_AUTO(push_sender_free, struct push_sender *)
 
 int push_sender_start(struct push_target *target, struct spool *spool, struct push_report *report,
@@ -286,11 +272,10 @@ int push_sender_start(struct push_target *target, struct spool *spool, struct pu
 		return error_from_errno(err, "cannot start pushing");
 	int rc = http_client_new(&sender->client, err);
 
+	rc = rc ?: thread_start_without_signals(&sender->thread, run, sender, err);
 	if (rc < 0)
 		return rc;
-	rc = start_thread(sender);
-	if (rc < 0)
-		return error_set(err, rc, "cannot start pushing: %s", strerror(-rc));
+	sender->has_thread = true;
 	*out = TAKE(sender);
 	return 0;
 }
