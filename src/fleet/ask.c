@@ -70,7 +70,7 @@ static const char *remedy_for_status(const struct question *question, const stru
 
 static const char *remedy_for_failure(const struct host *host, const struct http_outcome *outcome)
 {
-	switch (outcome->status) {
+	switch (outcome->rc) {
 	case -EKEYREJECTED:
 		return ". Name its authority with --ca-file, and the host as its certificate does";
 	case -EFBIG:
@@ -90,13 +90,13 @@ int ask_check(const struct question *question, const struct host *host,
 	      const struct http_outcome *outcome, struct error *err)
 {
 	const struct http_answer *answer = &outcome->answer;
-	int failure = http_is_transient(outcome->status, answer) ? ASK_AGAIN : -EPROTO;
+	int failure = http_is_transient(outcome) ? ASK_AGAIN : -EPROTO;
 
-	if (outcome->status == -ETIMEDOUT)
+	if (outcome->rc == -ETIMEDOUT)
 		return error_set(err, failure, "timed out: %s within --timeout (%g s)",
 				 answer->status ? "the answer did not go on" : "no answer",
 				 (double)question->timeout_ns / 1e9);
-	if (outcome->status < 0)
+	if (outcome->rc < 0)
 		return error_set(err, failure, "%s%s", outcome->error.text,
 				 remedy_for_failure(host, outcome));
 	if (answer->status / 100 == 2)

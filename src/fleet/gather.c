@@ -46,8 +46,7 @@ struct gathering {
 
 static void gathering_deinit(struct gathering *gathering)
 {
-	if (gathering->client)
-		http_client_free(gathering->client);
+	http_client_free(gathering->client);
 	close_fd_at(&gathering->to_reader[1]);
 	vec_for_each(reader, &gathering->readers)
 		pthread_join(*reader, NULL);

@@ -51,10 +51,9 @@ static enum push_verdict judge_status(int status, const char *body)
 
 enum push_verdict push_judge(const struct http_outcome *outcome)
 {
-	if (outcome->status == 0)
+	if (outcome->rc == 0)
 		return judge_status(outcome->answer.status, outcome->answer.body);
-	return outcome->status == -EKEYREJECTED || outcome->status == -EPROTO ? PUSH_SET_UP
-									      : PUSH_OUTAGE;
+	return outcome->rc == -EKEYREJECTED || outcome->rc == -EPROTO ? PUSH_SET_UP : PUSH_OUTAGE;
 }
 
 static const char *member_text(yajl_val object, const char *key)
@@ -85,7 +84,7 @@ char *push_explain(const struct http_outcome *outcome, const char *secret)
 {
 	const struct http_answer *answer = &outcome->answer;
 
-	if (outcome->status < 0)
+	if (outcome->rc < 0)
 		return xstrdup(outcome->error.text);
 	if (is_page(answer->body))
 		return xasprintf("status %d, with a web page", answer->status);

@@ -115,7 +115,7 @@ static const char *remedy(const struct http_outcome *outcome)
 {
 	int status = outcome->answer.status;
 
-	if (outcome->status == -EKEYREJECTED)
+	if (outcome->rc == -EKEYREJECTED)
 		return "check --push-ca-file";
 	if (status == 401 || status == 403)
 		return "check --push-auth-file and --push-tenant";
@@ -189,9 +189,9 @@ static bool launch_one(struct push_sender *sender)
 	flight->round = sender->round;
 	sender->flight_count++;
 	sender->paced_ns = now_ns + flight->ticket.cost * NS_PER_S / BYTES_PER_SECOND;
-	failed.status = push_target_post(sender->target, sender->client, flight->ticket.body,
-					 flight->ticket.size, flight, &failed.error);
-	if (failed.status < 0)
+	failed.rc = push_target_post(sender->target, sender->client, flight->ticket.body,
+				     flight->ticket.size, flight, &failed.error);
+	if (failed.rc < 0)
 		land(sender, &failed);
 	return true;
 }
@@ -294,8 +294,7 @@ void push_sender_free(struct push_sender *sender)
 		push_sender_wake(sender);
 		pthread_join(sender->thread, NULL);
 	}
-	if (sender->client)
-		http_client_free(sender->client);
+	http_client_free(sender->client);
 	for (size_t i = 0; i < MAX_FLIGHTS; i++)
 		if (sender->flights[i].ticket.body)
 			spool_put_back(sender->spool, &sender->flights[i].ticket, 0);

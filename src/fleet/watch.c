@@ -39,6 +39,8 @@ int watch_new(const struct hosts *hosts, const struct question *question, bool w
 
 void watch_free(struct watch *watch)
 {
+	if (!watch)
+		return;
 	http_client_free(watch->client);
 	for (size_t i = 0; i < watch->hosts->list.count; i++)
 		usage_deinit(&watch->statuses[i].usage);

@@ -10,8 +10,11 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "http/client_library.h"
+#include "http/message.h"
 
 #define DEFAULT_MAX_SIZE ((size_t)1 << 20)
+#define DEFAULT_CONNECT_TIMEOUT_NS (10 * NS_PER_S)
+#define DEFAULT_TIMEOUT_NS (60 * NS_PER_S)
 #define MAX_FAILURE_SIZE ((size_t)64 << 10)
 #define MAX_REASON_LENGTH 200
 #define STALL_BYTES_PER_S 4096L
@@ -28,8 +31,8 @@ struct transfer {
 	VEC(char) body;
 	size_t size, max_size;
 	int (*sink)(void *tag, const void *bytes, size_t size);
-	int failure; /* ours, as a negative errno */
-	bool is_clipped;
+	int failure;	 /* ours, as a negative errno */
+	bool is_clipped; /* a failure's body was over MAX_FAILURE_SIZE */
 	char detail[CURL_ERROR_SIZE];
 };
 
@@ -57,11 +60,10 @@ static void keep(struct transfer *transfer, const char *bytes, size_t size)
 }
 
 /* Returning less than `size` ends the transfer. */
-static size_t receive(char *bytes, size_t one, size_t size, void *context)
+static size_t receive(char *bytes, __attribute__((unused)) size_t one, size_t size, void *context)
 {
 	struct transfer *transfer = context;
 
-	(void)one;
 	if (status_of(transfer) / 100 != 2) {
 		size_t room = MAX_FAILURE_SIZE - transfer->size;
 
@@ -119,9 +121,9 @@ static void set_trust(CURL *easy, const char *ca_file)
 		libcurl.easy_setopt(easy, CURLOPT_CAPATH, NULL);
 }
 
-static long to_ms(uint64_t ns, uint64_t fallback_s)
+static long to_ms(uint64_t ns)
 {
-	return (long)MIN(howmany(ns ?: fallback_s * NS_PER_S, NS_PER_MS), INT32_MAX);
+	return (long)MIN(howmany(ns, NS_PER_MS), INT32_MAX);
 }
 
 static void set_up(struct transfer *transfer, const struct http_call *call,
@@ -139,8 +141,10 @@ static void set_up(struct transfer *transfer, const struct http_call *call,
 	libcurl.easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
 	/* Or a call that ends during its name's lookup would wait for that, and all others too. */
 	libcurl.easy_setopt(easy, OPTION_QUICK_EXIT, 1L);
-	libcurl.easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, to_ms(call->connect_timeout_ns, 10));
-	libcurl.easy_setopt(easy, CURLOPT_TIMEOUT_MS, to_ms(call->timeout_ns, 60));
+	libcurl.easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS,
+			    to_ms(call->connect_timeout_ns ?: DEFAULT_CONNECT_TIMEOUT_NS));
+	libcurl.easy_setopt(easy, CURLOPT_TIMEOUT_MS,
+			    to_ms(call->timeout_ns ?: DEFAULT_TIMEOUT_NS));
 	if (call->stall_timeout_ns) {
 		libcurl.easy_setopt(easy, CURLOPT_LOW_SPEED_LIMIT, STALL_BYTES_PER_S);
 		libcurl.easy_setopt(easy, CURLOPT_LOW_SPEED_TIME,
@@ -174,10 +178,10 @@ int http_client_start(struct http_client *client, const struct http_call *call, 
 		      struct error *err)
 {
 	SCOPED(http_url_deinit) struct http_url url = { 0 };
-	int status = http_url_parse(call->url, &url, err);
+	int rc = http_url_parse(call->url, &url, err);
 
-	if (status < 0)
-		return status;
+	if (rc < 0)
+		return rc;
 	if (has_line_end(call))
 		return error_set(err, -EINVAL, "a header cannot hold a line end");
 	struct transfer *transfer = xcalloc(1, sizeof(*transfer));
@@ -273,7 +277,7 @@ static bool take_ended(struct http_client *client, struct http_outcome *outcome)
 			    .size = transfer->size,
 			    .retry_after_ns = MIN(MAX(pause_s, 0), MAX_RETRY_AFTER_S) * NS_PER_S },
 	};
-	outcome->status = explain(transfer, message->data.result, &outcome->error);
+	outcome->rc = explain(transfer, message->data.result, &outcome->error);
 	drop(client, transfer);
 	return true;
 }
@@ -297,16 +301,16 @@ int http_client_wait(struct http_client *client, int cancel_fd, uint64_t deadlin
 		if (now_ns >= deadline_ns)
 			return 0;
 		libcurl.multi_poll(client->multi, &cancel, cancel_fd >= 0,
-				   (int)to_ms(MIN(deadline_ns - now_ns, NS_PER_S), 0), NULL);
+				   (int)to_ms(MIN(deadline_ns - now_ns, NS_PER_S)), NULL);
 	}
 }
 
 int http_client_new(struct http_client **out, struct error *err)
 {
-	int status = libcurl_load(err);
+	int rc = libcurl_load(err);
 
-	if (status < 0)
-		return status;
+	if (rc < 0)
+		return rc;
 	CURLM *multi = libcurl.multi_init();
 
 	if (!multi)
@@ -318,6 +322,8 @@ int http_client_new(struct http_client **out, struct error *err)
 
 void http_client_free(struct http_client *client)
 {
+	if (!client)
+		return;
 	for (struct transfer *next, *at = LIST_FIRST(&client->transfers); at; at = next) {
 		next = LIST_NEXT(at, link);
 		drop(client, at);
@@ -326,30 +332,14 @@ void http_client_free(struct http_client *client)
 	free(client);
 }
 
-int http_fetch(const struct http_call *call, int cancel_fd, struct http_answer *answer,
-	       struct error *err)
+bool http_is_transient(const struct http_outcome *outcome)
 {
-	AUTO(http_client_free) struct http_client *client = NULL;
-	struct http_outcome outcome = { 0 };
-	int status = http_client_new(&client, err);
+	int rc = outcome->rc, status = outcome->answer.status;
 
-	if (status == 0)
-		status = http_client_start(client, call, NULL, err);
-	if (status == 0 && http_client_wait(client, cancel_fd, UINT64_MAX, &outcome) < 0)
-		status = error_set(err, -ECANCELED, "cancelled");
-	if (outcome.status < 0)
-		status = error_set(err, outcome.status, "%s", outcome.error.text);
-	*answer = outcome.answer;
-	answer->body = answer->body ?: xstrdup("");
-	return status;
-}
-
-bool http_is_transient(int status, const struct http_answer *answer)
-{
-	if (status == 0)
-		return answer->status == 408 || answer->status == 429 || answer->status >= 500;
-	return status == -ECONNREFUSED || status == -EHOSTUNREACH || status == -ETIMEDOUT ||
-	       status == -ECONNRESET;
+	if (rc == 0)
+		return status == HTTP_REQUEST_TIMEOUT || status == HTTP_TOO_MANY_REQUESTS ||
+		       status >= HTTP_SERVER_ERROR;
+	return rc == -ECONNREFUSED || rc == -EHOSTUNREACH || rc == -ETIMEDOUT || rc == -ECONNRESET;
 }
 
 void http_answer_deinit(struct http_answer *answer)

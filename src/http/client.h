@@ -24,8 +24,7 @@ struct http_call {
 	uint64_t stall_timeout_ns;   /* if set, how long it may stay below 4 KiB a second */
 	size_t max_size;	     /* of the answer's body; 1 MiB if 0 */
 
-	/* If set, it takes a 2xx answer's body, which is not kept. Returns 0 or a negative errno.
-	 */
+	/* If set, it gets a 2xx answer's body instead. Returns 0 or a negative errno. */
 	int (*sink)(void *tag, const void *bytes, size_t size);
 };
 
@@ -42,21 +41,24 @@ void http_answer_deinit(struct http_answer *answer);
 char *http_answer_reason(const struct http_answer *answer);
 
 /*
- * Returns 0 if a whole answer came, whatever its status. Otherwise:
+ * How a call has ended. `rc` is 0 if a whole answer came, whatever its status. Otherwise:
  *
  *   -ECONNREFUSED  no connection             -EKEYREJECTED  the certificate, or the CA file
  *   -EHOSTUNREACH  the name is unknown       -EPROTO        not HTTP, or TLS failed
  *   -ETIMEDOUT                               -EFBIG         more than `max_size`
- *   -ECONNRESET    the answer was cut        -ECANCELED     `cancel_fd` (-1 for none) is readable
+ *   -ECONNRESET    the answer was cut
  *
- * or the sink's errno, or that of a bad URL or a missing libcurl. The error does not name the URL.
- * `answer` is always set, and needs http_answer_deinit().
+ * or the sink's errno.
  */
-int http_fetch(const struct http_call *call, int cancel_fd, struct http_answer *answer,
-	       struct error *err);
+struct http_outcome {
+	void *tag;
+	int rc;
+	struct http_answer answer; /* always set, and needs http_answer_deinit() */
+	struct error error;	   /* it does not name the URL */
+};
 
-/* Whether the same call may succeed later, after http_fetch() has returned `status`. */
-bool http_is_transient(int status, const struct http_answer *answer);
+/* Whether the same call may succeed later. */
+bool http_is_transient(const struct http_outcome *outcome);
 
 /* Runs many calls at once, and keeps connections for later ones. */
 struct http_client;
@@ -67,16 +69,9 @@ int http_client_new(struct http_client **out, struct error *err);
 void http_client_free(struct http_client *client);
 DEFINE_AUTO(http_client_free, struct http_client *)
 
-/* The call makes progress only inside http_client_wait(). */
+/* The call makes progress only inside http_client_wait(), which gives `tag` back. */
 int http_client_start(struct http_client *client, const struct http_call *call, void *tag,
 		      struct error *err);
-
-struct http_outcome {
-	void *tag;
-	int status; /* these three as from http_fetch() */
-	struct http_answer answer;
-	struct error error;
-};
 
 /*
  * Returns 1 with a call that has ended, 0 at `deadline_ns` (of clock_now_ns(); UINT64_MAX for

@@ -9,7 +9,7 @@
 
 struct libcurl libcurl;
 
-static int status;
+static int load_rc;
 static struct error failure;
 
 static void load(void)
@@ -20,18 +20,18 @@ static void load(void)
 	if (!library)
 		library = dlopen("libcurl-gnutls.so.4", RTLD_NOW);
 	if (!library) {
-		status = error_set(&failure, -ELIBACC,
-				   "cannot load libcurl.so.4 or %s. Install it: sudo apt install "
-				   "libcurl4",
-				   dlerror());
+		load_rc = error_set(&failure, -ELIBACC,
+				    "cannot load libcurl.so.4 or %s. Install it: sudo apt install "
+				    "libcurl4",
+				    dlerror());
 		return;
 	}
 	CURL_FUNCTIONS(LOOK_UP)
 	if (!has_all)
-		status = error_set(&failure, -ELIBBAD,
-				   "libcurl is too old: 7.66 or later is needed");
+		load_rc = error_set(&failure, -ELIBBAD,
+				    "libcurl is too old: 7.66 or later is needed");
 	else if (libcurl.global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
-		status = error_set(&failure, -ELIBBAD, "libcurl could not start");
+		load_rc = error_set(&failure, -ELIBBAD, "libcurl could not start");
 }
 
 int libcurl_load(struct error *err)
@@ -39,5 +39,5 @@ int libcurl_load(struct error *err)
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
 	pthread_once(&once, load);
-	return status < 0 ? error_set(err, status, "%s", failure.text) : 0;
+	return load_rc < 0 ? error_set(err, load_rc, "%s", failure.text) : 0;
 }

@@ -1,4 +1,4 @@
-/* libcurl, loaded on request, for the same reasons as libmicrohttpd in library.h. */
+/* libcurl, loaded on request, for the reasons in server_library.h. */
 #pragma once
 
 #include <curl/curl.h>

@@ -3,8 +3,9 @@
 #include <arpa/inet.h>
 #include <ctype.h>
 #include <errno.h>
+#include <string.h>
 
-#include "base/text.h"
+#include "base/memory.h"
 #include "http/client_library.h"
 
 static void free_parsed(CURLU *parsed)
@@ -23,13 +24,6 @@ static char *get_part(CURLU *parsed, CURLUPart which, unsigned flags)
 
 	libcurl.free(part);
 	return copy;
-}
-
-static bool has_part(CURLU *parsed, CURLUPart which)
-{
-	AUTO_FREE char *part = get_part(parsed, which, 0);
-
-	return part != NULL;
 }
 
 static bool is_loopback(const char *host)
@@ -62,11 +56,11 @@ static void take_credentials(CURLU *parsed, struct http_url *url)
 
 int http_url_parse(const char *text, struct http_url *url, struct error *err)
 {
-	int status = libcurl_load(err);
+	int rc = libcurl_load(err);
 
 	*url = (struct http_url){ .is_tls = !strncasecmp(text, "https://", 8) };
-	if (status < 0)
-		return status;
+	if (rc < 0)
+		return rc;
 	if (!url->is_tls && strncasecmp(text, "http://", 7) != 0)
 		return error_set(err, -EINVAL, "a URL must start with http:// or https://");
 	AUTO(free_parsed) CURLU *parsed = libcurl.url();
@@ -81,12 +75,13 @@ int http_url_parse(const char *text, struct http_url *url, struct error *err)
 
 	if (!host)
 		return error_set(err, -EINVAL, "not a valid address");
+	AUTO_FREE char *port = get_part(parsed, CURLUPART_PORT, 0);
+
 	take_credentials(parsed, url);
 	libcurl.url_set(parsed, CURLUPART_FRAGMENT, NULL, 0);
 	url->text = get_part(parsed, CURLUPART_URL, 0);
 	url->is_loopback = is_loopback(host);
-	url->has_port = has_part(parsed, CURLUPART_PORT);
-	url->has_query = has_part(parsed, CURLUPART_QUERY);
+	url->has_port = port != NULL;
 	if (!url->text)
 		abort();
 	return 0;

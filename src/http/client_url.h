@@ -10,7 +10,7 @@ struct http_url {
 	char *user, *password; /* decoded; both NULL, or neither */
 	bool is_tls;
 	bool is_loopback; /* localhost, 127.0.0.0/8 or ::1. No name is looked up. */
-	bool has_port, has_query;
+	bool has_port;
 };
 
 /* The error does not repeat `text`, which may hold a password. It loads libcurl. */

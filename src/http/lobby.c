@@ -3,6 +3,8 @@
 #include <string.h>
 #include <sys/socket.h>
 
+#include "base/lock.h"
+
 static void remove_at(struct http_lobby *lobby, size_t index)
 {
 	lobby->count--;
@@ -12,23 +14,23 @@ static void remove_at(struct http_lobby *lobby, size_t index)
 
 void http_lobby_enter(struct http_lobby *lobby, int fd)
 {
-	pthread_mutex_lock(&lobby->lock);
+	WITH_LOCK(&lobby->lock);
+
 	if (lobby->count == HTTP_LOBBY_SIZE) {
 		shutdown(lobby->sockets[0], SHUT_RDWR);
 		remove_at(lobby, 0);
 	}
 	lobby->sockets[lobby->count++] = fd;
-	pthread_mutex_unlock(&lobby->lock);
 }
 
 void http_lobby_leave(struct http_lobby *lobby, int fd)
 {
-	pthread_mutex_lock(&lobby->lock);
+	WITH_LOCK(&lobby->lock);
+
 	for (size_t i = 0; i < lobby->count; i++) {
 		if (lobby->sockets[i] == fd) {
 			remove_at(lobby, i);
 			break;
 		}
 	}
-	pthread_mutex_unlock(&lobby->lock);
 }

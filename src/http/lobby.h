@@ -1,5 +1,5 @@
 /*
- * The connections that have yet to be admitted. There is room for only so many, and the oldest
+ * The connections that have yet to show the token. There is room for only so many, and the oldest
  * makes way, so that idle or slow strangers cannot take up all of a server's connections.
  */
 #pragma once

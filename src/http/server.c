@@ -3,14 +3,14 @@
 #include <errno.h>
 #include <fcntl.h>
 
-#include "http/library.h"
 #include "http/lobby.h"
+#include "http/server_library.h"
 #include "http/token.h"
 
 #define MAX_CONNECTIONS 256
 #define IDLE_TIMEOUT_S 60 /* with no byte read or written */
 #define STACK_SIZE (1 << 20)
-#define REQUEST_SIZE ((size_t)32 << 10)
+#define DEFAULT_REQUEST_SIZE ((size_t)32 << 10)
 #define TLS_PRIORITIES "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"
 #define TOKEN_PARAMETER "token"
 #define BEARER "Bearer "
@@ -44,7 +44,7 @@ static bool has_token_in_header(const char *token, struct MHD_Connection *connec
 }
 
 /* A cookie would not do: browsers send it to every port of the host. */
-static bool admit(const char *token, struct MHD_Connection *connection)
+static bool has_token(const char *token, struct MHD_Connection *connection)
 {
 	const char *in_query =
 		mhd.lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, TOKEN_PARAMETER);
@@ -87,7 +87,7 @@ static void dispatch(struct http_server *server, struct MHD_Connection *connecti
 	struct http_request request = { .path = path,
 					.is_head = !strcmp(method, "HEAD"),
 					.client_fd = socket_of(connection) };
-	bool is_admitted = admit(options->token, connection);
+	bool is_admitted = has_token(options->token, connection);
 
 	if (is_admitted)
 		http_lobby_leave(&server->lobby, request.client_fd);
@@ -217,8 +217,9 @@ static int start_daemon(struct http_server *server, struct error *err)
 		MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_NOTIFY_CONNECTION, on_connection, server,
 		MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT,
 		IDLE_TIMEOUT_S, MHD_OPTION_THREAD_STACK_SIZE, (size_t)STACK_SIZE,
-		MHD_OPTION_CONNECTION_MEMORY_LIMIT, options->max_request_size ?: REQUEST_SIZE,
-		MHD_OPTION_ARRAY, tls, MHD_OPTION_END);
+		MHD_OPTION_CONNECTION_MEMORY_LIMIT,
+		options->max_request_size ?: DEFAULT_REQUEST_SIZE, MHD_OPTION_ARRAY, tls,
+		MHD_OPTION_END);
 	start_failure = NULL;
 	if (server->daemon)
 		return 0;
@@ -262,6 +263,8 @@ int http_server_start(const struct http_listener *listener, const struct http_op
 
 void http_server_free(struct http_server *server)
 {
+	if (!server)
+		return;
 	if (server->daemon)
 		mhd.stop_daemon(server->daemon);
 	free(server);

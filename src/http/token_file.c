@@ -25,18 +25,18 @@ static int read_line(struct input *input, char **token, struct error *err)
 {
 	AUTO_FREE char *found = NULL;
 	struct input_line line = { 0 };
-	int status = 0;
+	int rc = 0;
 
-	while (status == 0 && input_next_line(input, &line)) {
+	while (rc == 0 && input_next_line(input, &line)) {
 		const char *text = text_trim(line.text);
 
-		if (*text && (status = check(text, !found, err)) == 0 && !found)
+		if (*text && (rc = check(text, !found, err)) == 0 && !found)
 			found = xstrdup(text);
 	}
-	if (status == 0)
-		status = input_status(input, err);
-	if (status < 0)
-		return status;
+	if (rc == 0)
+		rc = input_status(input, err);
+	if (rc < 0)
+		return rc;
 	if (!found)
 		return error_set(err, -EINVAL, "it is empty");
 	*token = TAKE(found);
@@ -46,12 +46,12 @@ static int read_line(struct input *input, char **token, struct error *err)
 int http_token_read(const char *path, char **token, struct error *err)
 {
 	AUTO(input_free) struct input *input = NULL;
-	int status = input_open(path, &input, err);
+	int rc = input_open(path, &input, err);
 
-	if (status == 0)
-		status = read_line(input, token, err);
-	if (status < 0)
-		return error_set(err, status, "cannot take a secret from %s: %s", input_name(path),
+	if (rc == 0)
+		rc = read_line(input, token, err);
+	if (rc < 0)
+		return error_set(err, rc, "cannot take a secret from %s: %s", input_name(path),
 				 err->text);
 	return 0;
 }

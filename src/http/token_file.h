@@ -1,4 +1,4 @@
-/* A secret that is kept in a file, and so out of the list of processes. */
+/* A secret that is kept in a file, since `ps` shows a command line to everyone. */
 #pragma once
 
 #include "base/error.h"

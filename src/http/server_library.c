@@ -1,4 +1,4 @@
-#include "http/library.h"
+#include "http/server_library.h"
 
 #include <dlfcn.h>
 #include <errno.h>
