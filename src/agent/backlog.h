@@ -1,5 +1,4 @@
-/* Encoded windows that wait for the disk, oldest first. It is bounded, and any thread may use it.
- */
+/* A bounded queue of encoded windows that wait for the disk. Any thread may use it. */
 #pragma once
 
 #include "agent/finish.h"
@@ -8,7 +7,8 @@ struct waiting_window {
 	struct encoded file;
 	int64_t start_ns;
 	uint64_t samples;
-	uint64_t tells_of_lost; /* the samples of earlier windows, in a comment */
+	uint64_t
+		tells_of_lost; /* how many samples of earlier windows its comment reports as lost */
 };
 
 /* Start with the state and the lock. */
@@ -18,12 +18,12 @@ struct window_backlog {
 	VEC(struct waiting_window) windows;
 	size_t size;
 	bool has_one_out, is_losing;
-	uint64_t told_of_lost; /* by the windows that are stored or wait */
+	uint64_t told_of_lost; /* the sum of that, over the windows that are stored or wait */
 };
 
 void window_backlog_deinit(struct window_backlog *backlog);
 
-/* The profile gains a comment if windows were lost that no other tells of. */
+/* Keeps it encoded. First it gains a comment on lost windows, unless another has told of them. */
 void window_backlog_add(struct window_backlog *backlog, struct profile *window, uint64_t samples);
 
 /* Lends the oldest, if there is any, until window_backlog_return(). */

@@ -37,15 +37,15 @@ static int read_window(const char *path, struct import *import, struct error *er
 static int add_window(struct gathering *gathering, const char *path, struct error *err)
 {
 	SCOPED(import_deinit) struct import import = { .profile = profile_new() };
-	struct agent_question early = *gathering->question;
+	struct agent_question per_window = *gathering->question;
 	int rc = read_window(path, &import, err);
 
 	/* It has expired since it was listed, or is outside the range. */
-	if (rc == -ENOENT || (rc == 0 && !clock_range_select(early.range, &import.profile)))
+	if (rc == -ENOENT || (rc == 0 && !clock_range_select(per_window.range, &import.profile)))
 		return 0;
-	/* A range counts from the start of the whole. */
-	early.filter.range = (struct time_range){ 0 };
-	rc = rc ?: agent_question_apply(&early, &import.profile, err);
+	/* `start` and `end` count from the start of the merged profile, so they come later. */
+	per_window.filter.range = (struct time_range){ 0 };
+	rc = rc ?: agent_question_apply(&per_window, &import.profile, err);
 	rc = rc ?: merger_add(&gathering->merger, import.profile, err);
 	if (rc != 0) {
 		if (!gathering->unreadable++)

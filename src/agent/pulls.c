@@ -7,7 +7,13 @@
 
 #include "base/clock.h"
 
+#define MAX_PULLS 32
+#define MAX_TOTAL_HZ 4000	 /* of all their different rates at once */
+#define MAX_PULLED_ITEMS 4000000 /* of window_item_count(), in all at once */
+
+/* For the clients that are there when the agent stops. */
 #define PATIENCE_NS (3 * NS_PER_S)
+#define CHECK_INTERVAL_US 20000
 #define SENDING_TIME_US 200000
 
 /* It lives on its client's stack. The sampling thread lets go of it by writing to `done_fd`. */
@@ -88,7 +94,7 @@ void pulls_leave(struct pulls *pulls)
 	pulls->served++;
 }
 
-/* With the lock held. */
+/* Wakes its client. With the lock held. */
 static void release(struct pulls *pulls, size_t index)
 {
 	struct pull **at = &pulls->waiting.items[index];
@@ -203,7 +209,7 @@ void pulls_await_clients(struct pulls *pulls)
 	uint64_t deadline_ns = clock_now_ns() + PATIENCE_NS;
 
 	while (count_clients(pulls) && clock_now_ns() < deadline_ns)
-		usleep(SENDING_TIME_US / 10);
+		usleep(CHECK_INTERVAL_US);
 	/* An answer is sent after its handler has returned. */
 	if (pulls->had_clients_at_end)
 		usleep(SENDING_TIME_US);

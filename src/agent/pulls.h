@@ -4,17 +4,12 @@
 #include "base/lock.h"
 #include "record/window.h"
 
-#define MAX_PULLS 32
-#define MAX_TOTAL_HZ 4000 /* of all their different rates at once */
-
-#define MAX_PULLED_ITEMS 4000000 /* of window_item_count(), in all at once */
-
 struct pull;
 
 /* Start with the lock, the descriptor and `regular_hz`. */
 struct pulls {
 	pthread_mutex_t lock;
-	int wake_fd;
+	int wake_fd; /* the sampling thread's eventfd */
 	uint32_t regular_hz;
 	VEC(struct pull *) waiting;
 	bool have_ended, had_clients_at_end;
@@ -37,8 +32,7 @@ void pulls_open_new(struct pulls *pulls, struct session *session);
 /* UINT64_MAX if there is none. */
 uint64_t pulls_earliest_end_ns(struct pulls *pulls);
 
-/* Closes those that have ended by `polled_ns`, or whose clients have left, or that are too large.
- */
+/* Closes those that have ended by `polled_ns`, have lost their clients, or are too large. */
 void pulls_close_due(struct pulls *pulls, uint64_t polled_ns);
 
 /* Cuts all short, and takes no more. */

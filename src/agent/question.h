@@ -1,4 +1,4 @@
-/* The parameters of a request for a profile. */
+/* The parameters of a request for a profile: of a new window (a "pull"), or of stored ones. */
 #pragma once
 
 #include "analysis/filter.h"

@@ -22,7 +22,8 @@ struct agent_counts {
 	struct recording_stats closed, open; /* of the regular windows */
 	uint64_t windows, stored_windows, store_errors;
 	uint64_t lost_windows[WINDOW_LOSS_COUNT], samples_of_lost[WINDOW_LOSS_COUNT];
-	uint64_t store_files, store_bytes, backlog;
+	uint64_t store_files, store_bytes;
+	uint64_t backlog;   /* windows that wait for the disk */
 	uint64_t polled_ns; /* when the sampling thread last came round, and could sample */
 	int64_t start_time_ns, last_stored_time_ns;
 };

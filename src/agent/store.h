@@ -6,6 +6,7 @@
 
 struct store;
 
+/* `*out` needs store_free() after a failure too. */
 int store_open(struct agent_state *state, struct store **out, struct error *err);
 void store_free(struct store *store);
 

@@ -41,7 +41,7 @@ struct agents {
 	VEC(const char *) lists; /* the values of --hosts */
 	const char *token_file;
 	bool is_insecure;
-	struct question question;
+	struct fleet_question question;
 
 	/* After agents_open(). */
 	struct hosts hosts;

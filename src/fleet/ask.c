@@ -29,8 +29,8 @@ int ask_make_room(size_t host_count, struct error *err)
 			 host_count, needed, (uintmax_t)limit.rlim_cur);
 }
 
-int ask_start(struct http_client *client, const struct question *question, const struct host *host,
-	      void *tag, struct error *err)
+int ask_start(struct http_client *client, const struct fleet_question *question,
+	      const struct host *host, void *tag, struct error *err)
 {
 	uint64_t patience_ns = question->duration_ns + question->timeout_ns;
 	AUTO_FREE char *url = xasprintf("%s" ASK_ROUTE "?seconds=%.9g&hz=%u%s", host->url.text,
@@ -52,7 +52,7 @@ int ask_start(struct http_client *client, const struct question *question, const
 	return http_client_start(client, &call, tag, err);
 }
 
-static const char *remedy_for_status(const struct question *question, const struct host *host,
+static const char *remedy_for_status(const struct fleet_question *question, const struct host *host,
 				     int status)
 {
 	if (status == HTTP_UNAUTHORIZED || status == HTTP_FORBIDDEN) {
@@ -86,7 +86,7 @@ static const char *remedy_for_failure(const struct host *host, const struct http
 	}
 }
 
-int ask_check(const struct question *question, const struct host *host,
+int ask_check(const struct fleet_question *question, const struct host *host,
 	      const struct http_outcome *outcome, struct error *err)
 {
 	const struct http_answer *answer = &outcome->answer;
@@ -108,7 +108,7 @@ int ask_check(const struct question *question, const struct host *host,
 			 remedy_for_status(question, host, answer->status));
 }
 
-static bool has_too_many_devices(const struct profile *profile)
+static bool has_too_many_devices_or_comments(const struct profile *profile)
 {
 	AUTO_FREE struct task *tasks = profile_tasks(profile);
 	SCOPED(intmap_deinit) struct intmap devices = { 0 };
@@ -127,7 +127,7 @@ static int check_profile(const struct profile *profile, struct error *err)
 	    (count >= 0 && strcmp(measure_at(profile, count).unit, "count") != 0) ||
 	    (cpu >= 0 && !unit_in_nanoseconds(measure_at(profile, cpu).unit)))
 		return error_set(err, -EBADMSG, "it does not count samples and CPU time");
-	if (has_too_many_devices(profile))
+	if (has_too_many_devices_or_comments(profile))
 		return error_set(err, -EFBIG, "it has over %d devices or %d comments", MAX_DEVICES,
 				 MAX_COMMENTS);
 	return format_check_frames(format_find("pprof"), profile, err);

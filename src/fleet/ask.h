@@ -10,12 +10,12 @@
 
 #define ASK_ROUTE "/debug/pprof/profile"
 
-/* What agents allow. */
+/* What agents allow, as in agent/question.h. */
 #define ASK_MAX_DURATION_NS (600 * NS_PER_S)
 #define ASK_MAX_HZ 1000
 
 /* What all hosts are asked. */
-struct question {
+struct fleet_question {
 	uint64_t duration_ns;
 	uint64_t timeout_ns; /* how long a host may be silent, beyond the duration */
 	uint32_t hz;
@@ -28,14 +28,14 @@ struct question {
 /* Raises our limit on descriptors, and fails if this many hosts still cannot be asked at once. */
 int ask_make_room(size_t host_count, struct error *err);
 
-int ask_start(struct http_client *client, const struct question *question, const struct host *host,
-	      void *tag, struct error *err);
+int ask_start(struct http_client *client, const struct fleet_question *question,
+	      const struct host *host, void *tag, struct error *err);
 
 /* The functions below fail with this where asking again may help, and with another where not. */
 #define ASK_AGAIN (-EAGAIN)
 
 /* Succeeds if the body should be a profile. The error has the remedy, and not the host's name. */
-int ask_check(const struct question *question, const struct host *host,
+int ask_check(const struct fleet_question *question, const struct host *host,
 	      const struct http_outcome *outcome, struct error *err);
 
 /* Reads a body that is in a file, and puts the host's name in every sample's `host` label. */

@@ -13,7 +13,7 @@
 
 #include "base/file.h"
 #include "base/thread.h"
-#include "fleet/backlog.h"
+#include "fleet/answer_file.h"
 
 #define FIRST_PAUSE_NS (500 * NS_PER_MS)
 #define MAX_DOUBLINGS 3
@@ -26,16 +26,16 @@ struct job {
 	struct gathering *gathering;
 	const struct host *host;
 	struct gather_result *result;
-	backlog_entry answer;
+	stored_answer answer;
 	uint64_t due_ns; /* when to ask, or NEVER */
 	int verdict;	 /* the reader's */
 };
 
 struct gathering {
 	const struct gather_options *options;
-	struct question question;
+	struct fleet_question question;
 	struct http_client *client;
-	struct backlog backlog;
+	struct answer_file answers;
 	VEC(struct job) jobs;
 	size_t jobs_left, jobs_with_readers;
 	VEC(pthread_t) readers;
@@ -59,7 +59,7 @@ static void gathering_deinit(struct gathering *gathering)
 		close_fd_at(&gathering->from_reader[end]);
 	}
 	close_fd_at(&gathering->wake_fd);
-	close_fd_at(&gathering->backlog.fd);
+	close_fd_at(&gathering->answers.fd);
 }
 
 static void send_job(int fd, const struct job *job)
@@ -84,9 +84,9 @@ static int read_answer(struct job *job, struct error *err)
 {
 	const struct gather_options *options = job->gathering->options;
 	AUTO(profile_free) struct profile *profile = NULL;
-	AUTO_CLOSE int fd = backlog_fetch(&job->gathering->backlog, &job->answer, err);
+	AUTO_CLOSE int fd = answer_file_fetch(&job->gathering->answers, &job->answer, err);
 
-	backlog_drop(&job->gathering->backlog, &job->answer);
+	answer_file_drop(&job->gathering->answers, &job->answer);
 	int rc = fd < 0 ? fd : ask_read(job->host, fd, &profile, err);
 
 	if (rc < 0)
@@ -123,7 +123,7 @@ static void end_attempt(struct job *job, int verdict, uint64_t retry_after_ns)
 	struct gather_result *result = job->result;
 	enum gather_end end = end_of(verdict);
 
-	backlog_drop(&gathering->backlog, &job->answer);
+	answer_file_drop(&gathering->answers, &job->answer);
 	if (end == GATHER_TAKEN || end == GATHER_FAILED || result->attempts == options->attempts) {
 		result->end = end;
 		gathering->jobs_left--;
@@ -144,7 +144,7 @@ static int keep_bytes(void *tag, const void *bytes, size_t size)
 {
 	struct job *job = tag;
 
-	return backlog_append(&job->gathering->backlog, &job->answer, bytes, size);
+	return answer_file_append(&job->gathering->answers, &job->answer, bytes, size);
 }
 
 /* Returns when the next is due. */
@@ -225,7 +225,7 @@ static int open_pipes(struct gathering *gathering, struct error *err)
 	return 0;
 }
 
-/* Compressing the files takes most of a capture's time. */
+/* One for each CPU, since compressing the files takes most of a capture's time. */
 static int start_readers(struct gathering *gathering, struct error *err)
 {
 	cpu_set_t cpus;
@@ -249,13 +249,13 @@ int gather(const struct gather_options *options, struct gather_result *results, 
 	struct gathering gathering = {
 		.options = options,
 		.question = options->question,
-		.backlog.fd = -1,
+		.answers.fd = -1,
 		.jobs_left = options->hosts->list.count,
 		.to_reader = { -1, -1 },
 		.from_reader = { -1, -1 },
 		.wake_fd = -1,
 	};
-	int rc = backlog_open(&gathering.backlog, options->folder, err);
+	int rc = answer_file_open(&gathering.answers, options->folder, err);
 
 	rc = rc ?: open_pipes(&gathering, err);
 	rc = rc ?: http_client_new(&gathering.client, err);

@@ -14,13 +14,12 @@ struct gather_retry {
 
 struct gather_options {
 	const struct hosts *hosts;
-	struct question question; /* without a sink */
+	struct fleet_question question; /* without a sink */
 	uint32_t attempts;
 	const char *folder; /* where answers wait */
 	int stop_fd;	    /* once it is readable, only the answers that have come are taken */
 
-	/* Has each profile with samples, on several threads at once. It may change it.
-	 */
+	/* Gets each profile with samples, and may change it. Several threads call it at once. */
 	int (*take)(void *context, const struct host *host, struct profile *profile,
 		    struct error *err);
 	void (*tell_retry)(void *context, const struct gather_retry *retry);
@@ -28,11 +27,11 @@ struct gather_options {
 };
 
 enum gather_end {
-	GATHER_STOPPED,
+	GATHER_STOPPED, /* by `stop_fd`, before any of the others */
 	GATHER_TAKEN,
-	GATHER_EMPTY,
-	GATHER_UNAVAILABLE,
-	GATHER_FAILED, /* in a way that further attempts would not mend */
+	GATHER_EMPTY,	    /* the last attempt had no samples */
+	GATHER_UNAVAILABLE, /* the last attempt failed in a way that may pass */
+	GATHER_FAILED,	    /* in a way that further attempts would not mend */
 };
 
 struct gather_result {

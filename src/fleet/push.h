@@ -9,7 +9,7 @@
 #define PUSH_DEFAULT_MAX_MEMORY ((uint64_t)32 << 20)
 #define PUSH_MAX_WINDOW_NS (1800 * NS_PER_S)
 
-/* Only `url` is needed. pusher_start() copies what it needs. */
+/* Only `url` is needed. None of it has to outlive pusher_start(), except `context`. */
 struct push_options {
 	const char *url; /* the server's, or that of its push method */
 	const char *tenant;
@@ -47,9 +47,10 @@ struct push_counts pusher_counts(struct pusher *pusher);
 
 /*
  * After a last try of at most three seconds, the rest stays in the spool. Returns how many samples
- * are lost with the memory. It can then only be asked for counts, and freed, which also stops it.
+ * waited only in memory, and are lost. Only pusher_counts() and pusher_free() may follow.
  */
 uint64_t pusher_stop(struct pusher *pusher);
 
+/* Stops it, unless that is done. */
 void pusher_free(struct pusher *pusher);
 DEFINE_AUTO(pusher_free, struct pusher *)

@@ -20,9 +20,11 @@
 #define BYTES_PER_SECOND (2u << 20)
 
 #define LAST_TRY_NS (3 * NS_PER_S)
+#define MAX_DOUBLINGS 16 /* of a pause */
 #define MAX_RETRY_AFTER_NS (600 * NS_PER_S)
 #define CHECK_INTERVAL_NS NS_PER_S
 
+/* What follows a failure that may pass. */
 struct policy {
 	enum push_trouble trouble;
 	unsigned blame; /* how likely it is that the part is the cause */
@@ -36,6 +38,7 @@ static const struct policy policies[] = {
 	[PUSH_SET_UP] = { PUSH_TROUBLE_SET_UP, 1, 4 * NS_PER_S, 120 * NS_PER_S },
 };
 
+/* A request that is under way. */
 struct flight {
 	struct spool_ticket ticket; /* without a body if the slot is free */
 	uint64_t round;
@@ -54,13 +57,18 @@ struct push_sender {
 	struct http_client *client;
 	struct flight flights[MAX_FLIGHTS];
 	size_t flight_count;
-	bool is_well; /* else one request at a time finds out */
+	bool is_well; /* until it is, requests go one at a time */
 	enum push_verdict last_failure;
 	unsigned failures; /* in a row */
 	uint64_t round;	   /* requests that were under way together fail as one */
 	uint64_t random;
-	uint64_t paced_ns, paused_ns, asked_ns; /* no request starts before any of these */
-	uint64_t check_ns, stop_ns;
+	uint64_t check_ns; /* when to expire windows and read the credentials again */
+	uint64_t stop_ns;  /* when the last try ends; 0 until it has begun */
+
+	/* No request starts before any of these. */
+	uint64_t paced_ns;  /* by BYTES_PER_SECOND */
+	uint64_t paused_ns; /* by backing off */
+	uint64_t asked_ns;  /* by the server's Retry-After */
 };
 
 /* Between half of it and all, so that the hosts of a fleet do not come back together. */
@@ -84,7 +92,7 @@ static void back_off(struct push_sender *sender, const struct flight *flight,
 	}
 	if (flight->round != sender->round)
 		return;
-	uint64_t pause_ns = policy->first_pause_ns << MIN(sender->failures, 16);
+	uint64_t pause_ns = policy->first_pause_ns << MIN(sender->failures, MAX_DOUBLINGS);
 
 	sender->paused_ns = now_ns + jitter(sender, MIN(pause_ns, policy->longest_pause_ns));
 	sender->last_failure = verdict;
@@ -140,7 +148,7 @@ static void say_failure(struct push_sender *sender, const struct http_outcome *o
 				    "cannot push to %s (%s); will try again", url, reason);
 }
 
-static void land(struct push_sender *sender, const struct http_outcome *outcome)
+static void end_flight(struct push_sender *sender, const struct http_outcome *outcome)
 {
 	struct flight *flight = outcome->tag;
 	enum push_verdict verdict = push_judge(outcome);
@@ -172,7 +180,7 @@ static uint64_t next_start_ns(const struct push_sender *sender)
 	return MAX(sender->paced_ns, MAX(sender->paused_ns, sender->asked_ns));
 }
 
-static bool launch_one(struct push_sender *sender)
+static bool start_flight(struct push_sender *sender)
 {
 	struct flight *flight = sender->flights;
 	uint64_t now_ns = clock_now_ns();
@@ -192,7 +200,7 @@ static bool launch_one(struct push_sender *sender)
 	failed.rc = push_target_post(sender->target, sender->client, flight->ticket.body,
 				     flight->ticket.size, flight, &failed.error);
 	if (failed.rc < 0)
-		land(sender, &failed);
+		end_flight(sender, &failed);
 	return true;
 }
 
@@ -241,7 +249,7 @@ static void *run(void *context)
 		struct http_outcome outcome;
 		eventfd_t wakes;
 
-		if (launch_one(sender))
+		if (start_flight(sender))
 			continue;
 		if (has_work && next_start_ns(sender) > began_ns)
 			until_ns = MIN(until_ns, next_start_ns(sender));
@@ -249,7 +257,7 @@ static void *run(void *context)
 					  MIN(until_ns, sender->stop_ns ?: UINT64_MAX), &outcome);
 
 		if (rc > 0) {
-			land(sender, &outcome);
+			end_flight(sender, &outcome);
 			http_answer_deinit(&outcome.answer);
 		} else if (rc < 0) {
 			eventfd_read(sender->wake_fd, &wakes);

@@ -8,6 +8,11 @@
 #include "profile/task.h"
 
 #define ACTIVE_NS (600 * NS_PER_S)
+
+/* A series with at least this many samples, and this share of all, may take a reserved place. */
+#define MIN_HEAVY_SAMPLES 10
+#define MIN_HEAVY_PERCENT 1
+
 #define SERVICE_LABEL "service_name"
 #define NAME_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
@@ -148,8 +153,8 @@ static bool starts_kernel_thread(const struct profile *window, const struct loca
 }
 
 /*
- * A process that is exiting has no user frames either. So it takes kthread() among them, or a name
- * such as kworker/0:1.
+ * Kernel frames alone do not tell, since an exiting process has no others either. So it also takes
+ * kthread() among them, or a name such as kworker/0:1.
  */
 static bool is_kernel_thread(const struct profile *window, const struct sample *sample)
 {
@@ -276,7 +281,8 @@ static void forget_idle_series(struct push_catalog *catalog, uint64_t now_ns)
 static bool admit(struct sorter *sorter, uint64_t hash, uint64_t samples)
 {
 	struct intmap *active = &sorter->catalog->last_seen_ns;
-	bool is_heavy = samples >= 10 && samples >= sorter->samples / 100;
+	bool is_heavy = samples >= MIN_HEAVY_SAMPLES &&
+			samples >= sorter->samples * MIN_HEAVY_PERCENT / 100;
 	size_t room = PUSH_MAX_SERIES - (is_heavy ? 0 : PUSH_RESERVED_SERIES);
 
 	if (!intmap_get(active, hash) && active->count >= room)

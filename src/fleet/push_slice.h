@@ -1,6 +1,9 @@
 /*
  * A profile made of some of a window's samples, without labels or times, and with only what they
  * refer to. It knows how large it can be as pprof, and is in the shape that Pyroscope shows whole.
+ *
+ * profile_copier would bring every mapping of the window, leave texts and stacks uncut, and take
+ * memory by the size of the window, for each of hundreds of slices.
  */
 #pragma once
 

@@ -15,7 +15,7 @@
 #include "format/tensorboard.h"
 #include "profile/timeline.h"
 
-/* Both, a number and an extension must fit in a file's name. */
+/* A file's name must hold both of these, a number and an extension. */
 #define MAX_HOST_LENGTH 160
 #define MAX_DEVICE_LENGTH 64
 
@@ -23,7 +23,7 @@
 #define FOLDER_MODE 0750
 #define FILE_MODE 0640
 
-/* Of an IPv6 address. */
+/* They stay in file names, around an IPv6 address. */
 #define BRACKETS "[]"
 
 /* A name that is taken gives way to that of the next second, so that names keep their form. */
@@ -50,6 +50,7 @@ static int make_run(struct run_folder *run, const char *parent, struct error *er
 	}
 }
 
+/* TensorBoard lists only folders that have an event file. A trial writes nothing. */
 static int write_events(const char *logdir, bool is_trial, struct error *err)
 {
 	time_t now = time(NULL);

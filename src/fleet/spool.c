@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "base/intmap.h"
+#include "base/lock.h"
 #include "base/text.h"
 #include "fleet/spool_folder.h"
 
@@ -26,7 +27,7 @@ struct spool {
 	pthread_mutex_t lock;	    /* for the rest */
 	VEC(struct window) windows; /* oldest first */
 	uint64_t disk_bytes, memory_bytes;
-	struct intmap busy_series;
+	struct intmap busy_series; /* those with a part under way */
 };
 
 static void count_size(struct spool *spool, const struct window *window, int sign)
@@ -220,18 +221,19 @@ void spool_add(struct spool *spool, uint64_t time_ns, spool_parts *parts)
 		return;
 	}
 	window.is_on_disk = store(spool, &window);
-	pthread_mutex_lock(&spool->lock);
+	WITH_LOCK(&spool->lock);
+
 	if (!window.is_on_disk)
 		make_room(spool, false, window.size,
 			  spool->folder.path ? MIN(spool->max_bytes, SPOOL_MAX_FALLBACK)
 					     : spool->max_bytes);
 	append(spool, window);
-	pthread_mutex_unlock(&spool->lock);
 }
 
 void spool_expire(struct spool *spool, uint64_t epoch_ns)
 {
-	pthread_mutex_lock(&spool->lock);
+	WITH_LOCK(&spool->lock);
+
 	vec_for_each(window, &spool->windows) {
 		if (window->is_dropped || window->time_ns + SPOOL_MAX_AGE_NS > epoch_ns)
 			continue;
@@ -241,9 +243,9 @@ void spool_expire(struct spool *spool, uint64_t epoch_ns)
 		drop_window(spool, window, PUSH_DROP_TOO_OLD);
 	}
 	sweep(spool);
-	pthread_mutex_unlock(&spool->lock);
 }
 
+/* The oldest part among those that have been sent behind the others least often. */
 static struct spool_part *choose(const struct spool *spool, struct window **owner)
 {
 	struct spool_part *best = NULL;
@@ -295,8 +297,8 @@ bool spool_take(struct spool *spool, struct spool_ticket *ticket)
 	struct window *window = NULL;
 	struct spool_part *part;
 	uint8_t *body = NULL;
+	WITH_LOCK(&spool->lock);
 
-	pthread_mutex_lock(&spool->lock);
 	while ((part = choose(spool, &window)) &&
 	       read_body(spool, window, part, &body) == -EBADMSG) {
 		say_damaged(spool, window->number);
@@ -313,7 +315,6 @@ bool spool_take(struct spool *spool, struct spool_ticket *ticket)
 						 .index = part - window->parts.items };
 	}
 	sweep(spool);
-	pthread_mutex_unlock(&spool->lock);
 	return body != NULL;
 }
 
@@ -334,7 +335,8 @@ enum ending {
 static void end_ticket(struct spool *spool, struct spool_ticket *ticket, enum ending ending,
 		       unsigned blame)
 {
-	pthread_mutex_lock(&spool->lock);
+	WITH_LOCK(&spool->lock);
+
 	vec_for_each(window, &spool->windows) {
 		if (window->number != ticket->window)
 			continue;
@@ -353,7 +355,6 @@ static void end_ticket(struct spool *spool, struct spool_ticket *ticket, enum en
 			mark_done(spool, window, part);
 	}
 	sweep(spool);
-	pthread_mutex_unlock(&spool->lock);
 	free(TAKE(ticket->body));
 }
 
@@ -392,9 +393,8 @@ static uint64_t waiting_samples(const struct spool *spool, bool is_on_disk)
 
 	vec_for_each(window, &spool->windows)
 		vec_for_each(part, &window->parts)
-			samples += part->is_done || window->is_on_disk != is_on_disk
-					   ? 0
-					   : part->samples;
+			if (!part->is_done && window->is_on_disk == is_on_disk)
+				samples += part->samples;
 	return samples;
 }
 

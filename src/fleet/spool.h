@@ -20,7 +20,7 @@ struct spool;
 int spool_open(const char *path, uint64_t max_bytes, struct push_report *report, struct spool **out,
 	       struct error *err);
 
-/* Says what stays behind and what is lost with the memory, and returns the samples so lost. */
+/* Says what stays on disk, and what is lost as it was only in memory. Returns the lost samples. */
 uint64_t spool_free(struct spool *spool);
 DEFINE_AUTO(spool_free, struct spool *)
 
@@ -47,7 +47,13 @@ struct spool_ticket {
 /* The oldest part that waits, of a series that has none under way. False if there is none. */
 bool spool_take(struct spool *spool, struct spool_ticket *ticket);
 
-/* One of these ends each ticket. The server took the part, will never take it, or may later. */
+/* One of these three ends each ticket, and frees its body. */
+
+/* The server took the part. */
 void spool_finish(struct spool *spool, struct spool_ticket *ticket);
+
+/* It will never take it. */
 void spool_refuse(struct spool *spool, struct spool_ticket *ticket);
+
+/* It may take it later. `blame` says how likely it is that the part itself was at fault. */
 void spool_put_back(struct spool *spool, struct spool_ticket *ticket, unsigned blame);

@@ -43,7 +43,7 @@ static int find_processes(const struct profile *profile, const struct view_query
 	AUTO_VEC VEC(struct thread_row) processes = { 0 };
 	int rc = threads_build(profile, query, &threads, err);
 
-	/* A process that ran several programs goes by the name of its heaviest thread's. */
+	/* A process that ran several programs takes its name from its heaviest thread. */
 	vec_for_each(thread, &threads.rows) {
 		struct thread_row *process =
 			vec_slot(&processes, intmap_number(&pids, thread->pid) - 1);

@@ -7,7 +7,7 @@
 
 struct watch {
 	const struct hosts *hosts;
-	const struct question *question;
+	const struct fleet_question *question;
 	bool wants_hot_spots;
 	struct http_client *client;
 	struct host_status *statuses;
@@ -17,8 +17,8 @@ struct watch {
 	bool has_answer;
 };
 
-int watch_new(const struct hosts *hosts, const struct question *question, bool wants_hot_spots,
-	      struct watch **out, struct error *err)
+int watch_new(const struct hosts *hosts, const struct fleet_question *question,
+	      bool wants_hot_spots, struct watch **out, struct error *err)
 {
 	struct http_client *client;
 	int rc = http_client_new(&client, err);

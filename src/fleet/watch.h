@@ -22,8 +22,8 @@ struct host_status {
 struct watch;
 
 /* `hosts` and `question` must outlive it. */
-int watch_new(const struct hosts *hosts, const struct question *question, bool wants_hot_spots,
-	      struct watch **out, struct error *err);
+int watch_new(const struct hosts *hosts, const struct fleet_question *question,
+	      bool wants_hot_spots, struct watch **out, struct error *err);
 void watch_free(struct watch *watch);
 DEFINE_AUTO(watch_free, struct watch *)
 

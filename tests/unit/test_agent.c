@@ -1,3 +1,4 @@
+/* What the agent builds on: clock times, names of windows and containers, and its backlog. */
 #include "agent/backlog.h"
 #include "analysis/comments.h"
 #include "base/clock.h"
