@@ -37,6 +37,12 @@ bool vec_u32_has(const vec_u32 *vec, uint32_t value)
 	return false;
 }
 
+void vec_u32_add_once(vec_u32 *vec, uint32_t value)
+{
+	if (!vec_u32_has(vec, value))
+		vec_push(vec, value);
+}
+
 void vec_u32_reverse(vec_u32 *vec)
 {
 	for (size_t low = 0, high = vec->count; low + 1 < high; low++) {

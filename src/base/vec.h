@@ -70,6 +70,7 @@ size_t sorted_rank(const void *items, size_t count, size_t item_size, size_t fie
 
 void vec_u32_reverse(vec_u32 *vec);
 bool vec_u32_has(const vec_u32 *vec, uint32_t value);
+void vec_u32_add_once(vec_u32 *vec, uint32_t value);
 
 /* Sorts at least one value, and returns the middle one, or the lower of two. */
 int64_t median_of(int64_t *values, size_t count);

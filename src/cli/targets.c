@@ -33,14 +33,6 @@ static int open_target(uint32_t id, struct targets *targets, uint32_t *pid, stru
 	return fd < 0 ? error_from_errno(err, "cannot watch %s %u", kind, id) : fd;
 }
 
-static void add_once(vec_u32 *pids, uint32_t pid)
-{
-	vec_for_each(listed, pids)
-		if (*listed == pid)
-			return;
-	vec_push(pids, pid);
-}
-
 int targets_open(const vec_u32 *ids, bool are_threads, struct targets *targets, vec_u32 *pids,
 		 struct error *err)
 {
@@ -55,7 +47,7 @@ int targets_open(const vec_u32 *ids, bool are_threads, struct targets *targets, 
 		if (fd < 0)
 			return fd;
 		vec_push(&targets->alive, fd);
-		add_once(pids, pid);
+		vec_u32_add_once(pids, pid);
 	}
 	return 0;
 }

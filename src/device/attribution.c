@@ -1,9 +1,12 @@
 #include "device/attribution.h"
 
-#include "device/scan.h"
+#include "device/sysfs.h"
 
 #define NO_ATTRIBUTION ((struct attribution){ .owner = NO_OWNER })
 
+#define VFIO_CONTAINER_NODE node_number(10, 196) /* /dev/vfio/vfio */
+
+/* How long a sample waits for a reading of what its process uses. */
 #define MAX_SETTLING_NS (3 * NS_PER_S)
 
 /* Workqueue names are cut to this before Linux 6.9. */
@@ -122,6 +125,7 @@ static struct attribution by_clue(struct device_watch *watch, const struct sampl
 								       : evidence_of[clue.kind] };
 }
 
+/* DRM has a thread such as card0-crtc1 for each display controller. */
 static struct attribution by_card(const struct inventory *inventory, const char *thread)
 {
 	long card;

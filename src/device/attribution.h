@@ -26,7 +26,7 @@ enum evidence {
 /* As the label has it. */
 const char *evidence_name(enum evidence evidence);
 
-/* In an interrupt, nothing of the interrupted task belongs here. Texts are never NULL. */
+/* What a sample shows. In an interrupt, leave out the interrupted task. No text is NULL. */
 struct sample_facts {
 	uint64_t time_ns;
 	struct clue clue;
@@ -43,7 +43,7 @@ struct sample_facts {
 struct attribution {
 	struct owner owner; /* NO_OWNER is the CPU */
 	enum evidence evidence;
-	bool awaits_reading; /* of what its process uses, from after the sample */
+	bool awaits_reading; /* a later reading of what its process uses may yet tell the device */
 };
 
 struct attribution attribute_sample(struct device_watch *watch, const struct sample_facts *facts);

@@ -28,7 +28,7 @@ struct driver {
 	text_list patterns[KEY_COUNT];
 };
 
-/* Rows are only added, so a driver is its index. */
+/* Rows are only added, so an index stands for a driver. */
 typedef VEC(struct driver) driver_table;
 
 /* A bit for each index. */

@@ -42,10 +42,10 @@ struct inventory {
 
 	/* The rest is as of the last scan. */
 	VEC(struct driverless) driverless;
-	driver_set present,
-		on_vfio; /* drivers that have a device; and that have one through vfio */
-	bool may_be_incomplete;
-	bool has_host_pids;			    /* which are the ones that drivers report */
+	driver_set present;	/* those that have a device */
+	driver_set on_vfio;	/* those that have one through vfio */
+	bool may_be_incomplete; /* the PCI bus is hidden, as in some sandboxes */
+	bool has_host_pids;	/* our pids are the host's, which drivers report */
 	struct intmap by_node, by_major, by_kfd_id; /* to an owner_code() */
 };
 
@@ -76,7 +76,7 @@ static inline struct owner inventory_owner(const struct inventory *inventory, in
 	return (struct owner){ inventory->devices.items[device].driver, device };
 }
 
-/* Never 0, except for NO_OWNER. */
+/* An owner as a value for an intmap. Only NO_OWNER gives 0. */
 static inline uint64_t owner_code(struct owner owner)
 {
 	return (uint64_t)(owner.driver + 1) << 32 | (uint32_t)(owner.device + 1);

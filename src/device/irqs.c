@@ -1,5 +1,7 @@
 #include "device/irqs.h"
 
+#include <sys/param.h>
+
 #include "device/scan.h"
 
 #define SCAN_INTERVAL_NS (50 * NS_PER_MS)
@@ -55,18 +57,19 @@ struct owner irq_owners_find(struct irq_owners *owners, const struct inventory *
 			     uint32_t irq, uint32_t thread, uint64_t time_ns)
 {
 	struct irq_history *history = history_of(owners, irq);
-	uint64_t now_ns = clock_now_ns() > time_ns ? clock_now_ns() : time_ns;
+	uint64_t now_ns = MAX(clock_now_ns(), time_ns);
 
 	/* A new owner comes with a new thread. */
 	if (thread > history->thread)
 		owners->pace.next_ns = 0;
-	history->thread = thread > history->thread ? thread : history->thread;
+	history->thread = MAX(thread, history->thread);
 	if (time_ns > owners->scanned_ns && pace_begin(&owners->pace, now_ns)) {
 		irq_owners_scan(owners, inventory, now_ns);
 		pace_end(&owners->pace, now_ns, SCAN_INTERVAL_NS);
 	}
 	if (time_ns >= history->changed_ns)
 		return history->now;
+	/* The sample is older than the scan that saw the change, so it may be of either owner. */
 	struct owner owner = history->now.driver >= 0 ? history->now : history->before;
 
 	if ((history->now.driver >= 0 && history->before.driver >= 0) ||

@@ -23,7 +23,6 @@ struct irq_owners {
 void irq_owners_deinit(struct irq_owners *owners);
 void irq_owners_scan(struct irq_owners *owners, const struct inventory *inventory, uint64_t now_ns);
 
-/* The owner at a sample's time. `thread` is the id of the interrupt's thread, if that was sampled.
- */
+/* The owner at a sample's time. `thread` is the interrupt's, if that was sampled, and else 0. */
 struct owner irq_owners_find(struct irq_owners *owners, const struct inventory *inventory,
 			     uint32_t irq, uint32_t thread, uint64_t time_ns);

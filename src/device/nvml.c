@@ -5,12 +5,14 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/lock.h"
 #include "device/pci.h"
 
 #define POLL_INTERVAL_US 250000
 #define MAX_GPUS 256
 #define MAX_PROCESSES 1024
 
+/* These mirror the library's binary interface, so that the build needs no header of NVIDIA's. */
 enum {
 	NVML_SUCCESS = 0,
 	NVML_NOT_FOUND = 6
@@ -53,7 +55,7 @@ struct api {
 
 struct nvml {
 	pthread_mutex_t lock; /* over `gpus` */
-	int references;
+	int references;	      /* the thread's and the owner's; the last to leave frees it */
 	nvml_gpus gpus;
 };
 
@@ -127,10 +129,8 @@ static void poll_gpu(struct nvml *nvml, const struct api *api, uint32_t index)
 		count = 0;
 	pci.id[sizeof(pci.id) - 1] = '\0';
 	uint64_t address = pci_parse_address(pci.id);
-
-	pthread_mutex_lock(&nvml->lock);
-	vec_extend_to(&nvml->gpus, index + 1);
-	struct nvml_gpu *gpu = &nvml->gpus.items[index];
+	WITH_LOCK(&nvml->lock);
+	struct nvml_gpu *gpu = vec_slot(&nvml->gpus, index);
 
 	gpu->pci_address =
 		address != NO_PCI_ADDRESS ? address : pci_address(pci.domain, pci.bus, pci.slot, 0);
@@ -139,7 +139,6 @@ static void poll_gpu(struct nvml *nvml, const struct api *api, uint32_t index)
 	gpu->pids.count = 0;
 	for (size_t i = 0; i < count && i < MAX_PROCESSES; i++)
 		vec_push(&gpu->pids, processes[i].pid);
-	pthread_mutex_unlock(&nvml->lock);
 }
 
 static bool is_wanted(struct nvml *nvml)
@@ -187,8 +186,9 @@ void nvml_stop(struct nvml *nvml)
 
 void nvml_read(struct nvml *nvml, nvml_gpus *gpus)
 {
+	WITH_LOCK(&nvml->lock);
+
 	nvml_gpus_deinit(gpus);
-	pthread_mutex_lock(&nvml->lock);
 	vec_for_each(gpu, &nvml->gpus) {
 		struct nvml_gpu copy = *gpu;
 
@@ -197,5 +197,4 @@ void nvml_read(struct nvml *nvml, nvml_gpus *gpus)
 			vec_push(&copy.pids, *pid);
 		vec_push(gpus, copy);
 	}
-	pthread_mutex_unlock(&nvml->lock);
 }

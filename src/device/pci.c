@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "device/sysfs.h"
 
-/* The first match counts. A row without a model has many. */
+/* The first match counts. A row without a model stands for many, which pci.ids names. */
 static const struct kind {
 	const char *identity, *vendor, *model;
 } accelerators[] = {
@@ -98,7 +98,7 @@ bool pci_is_accelerator(const struct pci_identity *identity)
 	return find_kind(identity) && !pci_is_excluded(identity);
 }
 
-/* There a vendor's line is followed by those of its devices, each after one tab. */
+/* In pci.ids, a vendor's line is followed by those of its devices, each after one tab. */
 static char *look_up_name(const struct pci_identity *identity)
 {
 	AUTO(fclose)
@@ -122,7 +122,7 @@ char *pci_model(const struct pci_identity *identity)
 
 	if (kind && kind->model)
 		return xasprintf("%s %s", kind->vendor, kind->model);
-	AUTO_FREE char *name = look_up_name(identity) ?: xstrndup(identity->text, 9);
+	AUTO_FREE char *name = look_up_name(identity) ?: xstrndup(identity->text, PCI_IDS_LENGTH);
 
 	return xasprintf("%s %s", kind ? kind->vendor : "PCI", name);
 }

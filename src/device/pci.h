@@ -13,6 +13,12 @@ static inline uint64_t pci_address(uint32_t domain, uint8_t bus, uint8_t slot, u
 	return (uint64_t)domain << 16 | bus << 8 | (slot & 31) << 3 | (function & 7);
 }
 
+/* The address of the first function in the same slot. */
+static inline uint64_t pci_slot_of(uint64_t address)
+{
+	return address & ~UINT64_C(7);
+}
+
 /* From DOMAIN:BUS:SLOT.FUNCTION, with a domain of any length; else NO_PCI_ADDRESS. */
 uint64_t pci_parse_address(const char *text);
 
@@ -21,6 +27,10 @@ struct pci_identity {
 	char text[20];
 };
 
+/* The length of its first part, VENDOR:DEVICE. */
+#define PCI_IDS_LENGTH 9
+
+/* `folder` is the function's in sysfs. */
 struct pci_identity pci_identify(const char *folder);
 
 /* Whether it is one by its ids, whatever driver it has. */

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "device/sysfs.h"
 
+/* The kernel gives its first pid namespace this number on every host. */
 #define HOST_PID_NAMESPACE "pid:[4026531836]"
 
 /* Where drivers put a name that is better than the PCI ids'. */
@@ -126,7 +127,7 @@ static int add_function(struct inventory *inventory, int driver, const char *fol
 
 	vec_for_each(device, &inventory->devices) {
 		if (joins && device->is_present && device->driver == driver &&
-		    device->pci_address >> 3 == address >> 3) {
+		    pci_slot_of(device->pci_address) == pci_slot_of(address)) {
 			vec_push(&device->functions, xstrdup(folder));
 			return (int)(device - inventory->devices.items);
 		}
@@ -137,7 +138,7 @@ static int add_function(struct inventory *inventory, int driver, const char *fol
 static void scan_function(struct inventory *inventory, const char *folder)
 {
 	struct pci_identity identity = pci_identify(folder);
-	AUTO_FREE char *ids = xstrndup(identity.text, strlen("vvvv:dddd"));
+	AUTO_FREE char *ids = xstrndup(identity.text, PCI_IDS_LENGTH);
 	int driver = drivers_match(&inventory->drivers, KEY_PCI_IDS, ids);
 	AUTO_FREE char *bound = sysfs_link_name(folder, "driver");
 

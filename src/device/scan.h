@@ -3,15 +3,14 @@
 
 #include "device/inventory.h"
 
-#define VFIO_CONTAINER_NODE (10u << 20 | 196)
-
+/* In inventory.c. */
 void inventory_clear_scan(struct inventory *inventory);
 void inventory_name_new(struct inventory *inventory);
 
-/* What two devices claim is their driver's. */
+/* Notes whose a node or an interrupt is. One that two devices claim is only their driver's. */
 void inventory_claim(struct intmap *owners, uint64_t key, struct owner owner);
 
-/* Marks the device with this key as present, making it if need be, and returns its index. */
+/* In scan.c. Marks the device with this key as present, made if need be, and returns its index. */
 int scan_add_device(struct inventory *inventory, int driver, const char *key, const char *folder);
 
 /* Counts the module behind a sysfs device's driver among the row's. */

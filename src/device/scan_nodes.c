@@ -11,8 +11,8 @@ struct node {
 	char *name;   /* relative to /dev */
 	char *folder; /* in sysfs, whether or not that is there */
 	uint32_t number;
-	int driver; /* whose row names it, or -1 */
-	bool is_placed;
+	int driver;	/* whose row names it, or -1 */
+	bool is_placed; /* it has its device, or needs none */
 };
 
 typedef VEC(struct node) node_list;
@@ -36,13 +36,11 @@ static void list_class(const struct inventory *inventory, const char *pattern, c
 	vec_for_each(folder, &folders) {
 		struct node node = { xasprintf("%s%s", prefix, path_base(*folder)),
 				     xstrdup(*folder), .driver = driver };
-
 		AUTO_FREE char *uevent = sysfs_text(node.folder, "uevent");
 		const char *told = uevent ? strstr(uevent, "DEVNAME=") : NULL;
 
 		node.number = scan_node_number(inventory, node.folder, node.name);
-		/* The TPU's driver has a class of this name too, and its nodes are in /dev itself.
-		 */
+		/* The TPU's driver has a class "accel" too, whose nodes are in /dev itself. */
 		if (!strcmp(prefix, "accel/") && node.number &&
 		    node_major(node.number) != ACCEL_MAJOR)
 			memmove(node.name, node.name + strlen(prefix),
@@ -206,8 +204,9 @@ static void place_control_node(struct inventory *inventory, struct node *node)
 }
 
 /*
- * Nodes that lead to no device. One of them is that of its driver's one device. Where there are
- * several, nodes tell samples apart and addresses do not, so the nodes stand for the devices.
+ * A driver's nodes that lead to no device. If it has one such node, and one device that lacks any,
+ * they belong together. Otherwise each node stands for a device, in place of the PCI functions
+ * without nodes: samples show nodes, and no addresses.
  */
 static void place_orphans(struct inventory *inventory, node_list *nodes, int driver)
 {

@@ -1,10 +1,10 @@
 #include "device/use.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 
+#include "base/file.h"
 #include "base/guarded.h"
 #include "device/sysfs.h"
 
@@ -17,26 +17,12 @@ void device_use_deinit(struct device_use *use)
 	vec_free(&use->clients);
 }
 
-bool device_list_has(const vec_u32 *devices, uint32_t device)
-{
-	vec_for_each(listed, devices)
-		if (*listed == device)
-			return true;
-	return false;
-}
-
-void device_list_add(vec_u32 *devices, uint32_t device)
-{
-	if (!device_list_has(devices, device))
-		vec_push(devices, device);
-}
-
 /* Paths would mislead in a container, and numbers do not. */
 static int read_descriptors(struct device_use *use, const struct inventory *inventory,
 			    const char *task)
 {
 	AUTO_FREE char *path = xasprintf("%s/fd", task);
-	DIR *folder = opendir(path);
+	AUTO(closedir) DIR *folder = opendir(path);
 	size_t count = 0;
 
 	for (const struct dirent *entry;
@@ -51,17 +37,16 @@ static int read_descriptors(struct device_use *use, const struct inventory *inve
 			use->drivers |= driver_bit(owner.driver);
 		if (owner.device < 0)
 			continue;
-		device_list_add(&use->opened, owner.device);
+		vec_u32_add_once(&use->opened, owner.device);
 		vec_push(&use->clients,
 			 (struct held_node){ strtoul(entry->d_name, NULL, 10), owner.device });
 	}
-	if (folder)
-		closedir(folder);
 	if (count > MAX_DESCRIPTORS)
 		return -E2BIG;
 	return count ? 0 : -ENOENT;
 }
 
+/* A line is START-END PERMISSIONS ... PATH. Only shared mappings count, with an "s" as in rw-s. */
 static int read_mappings(struct device_use *use, const struct inventory *inventory, uint32_t pid,
 			 uint32_t tid, const char *task)
 {
@@ -84,7 +69,7 @@ static int read_mappings(struct device_use *use, const struct inventory *invento
 
 		last_path = path;
 		if (owner.device >= 0)
-			device_list_add(&use->active, owner.device);
+			vec_u32_add_once(&use->active, owner.device);
 	}
 	return 0;
 }
@@ -100,7 +85,7 @@ static void read_kfd_queues(struct device_use *use, const struct inventory *inve
 		struct owner owner = owner_from_code(intmap_get(&inventory->by_kfd_id, id));
 
 		if (owner.device >= 0)
-			device_list_add(&use->active, owner.device);
+			vec_u32_add_once(&use->active, owner.device);
 	}
 }
 

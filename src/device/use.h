@@ -22,9 +22,6 @@ int device_use_read(struct device_use *use, const struct inventory *inventory, u
 		    uint32_t tid);
 void device_use_deinit(struct device_use *use);
 
-void device_list_add(vec_u32 *devices, uint32_t device);
-bool device_list_has(const vec_u32 *devices, uint32_t device);
-
 /* The list that speaks for a driver: `active` if it has any of its devices, else `opened`. */
 const vec_u32 *device_use_of(const struct device_use *use, const struct inventory *inventory,
 			     int driver);

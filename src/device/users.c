@@ -1,6 +1,7 @@
 #include "device/users.h"
 
 #include <errno.h>
+#include <sys/param.h>
 
 /* A process is read as its samples come, but less often the longer that takes. */
 #define MIN_INTERVAL_NS (10 * NS_PER_MS)
@@ -95,8 +96,8 @@ struct device_user *device_users_get(struct device_users *users, uint32_t pid, u
 
 static bool has_device(const struct device_use *use, const struct inventory *inventory, int device)
 {
-	return device_list_has(
-		device_use_of(use, inventory, inventory->devices.items[device].driver), device);
+	return vec_u32_has(device_use_of(use, inventory, inventory->devices.items[device].driver),
+			   device);
 }
 
 static void take_reading(struct device_users *users, struct device_user *user,
@@ -105,9 +106,8 @@ static void take_reading(struct device_users *users, struct device_user *user,
 	vec_for_each(gpu, &users->nvidia) {
 		int device = inventory_find_pci(inventory, gpu->pci_address);
 
-		if (inventory->has_host_pids && device >= 0 &&
-		    device_list_has(&gpu->pids, user->pid))
-			device_list_add(&use.active, device);
+		if (inventory->has_host_pids && device >= 0 && vec_u32_has(&gpu->pids, user->pid))
+			vec_u32_add_once(&use.active, device);
 	}
 	device_use_deinit(&user->earlier_use);
 	user->earlier_use = user->use;
@@ -118,7 +118,7 @@ static void take_reading(struct device_users *users, struct device_user *user,
 	users->drivers |= use.drivers;
 	for (int device = 0; device < (int)inventory->devices.count; device++)
 		if (has_device(&use, inventory, device))
-			device_list_add(&users->devices, device);
+			vec_u32_add_once(&users->devices, device);
 }
 
 static uint64_t rest_after(uint64_t work_ns)
@@ -126,16 +126,14 @@ static uint64_t rest_after(uint64_t work_ns)
 	uint64_t rest_ns = PACE_REST_PER_WORK * work_ns;
 
 	if (rest_ns > LONG_INTERVAL_NS)
-		rest_ns = LEAST_REST_PER_WORK * work_ns > LONG_INTERVAL_NS
-				  ? LEAST_REST_PER_WORK * work_ns
-				  : LONG_INTERVAL_NS;
-	return rest_ns > MIN_INTERVAL_NS ? rest_ns : MIN_INTERVAL_NS;
+		rest_ns = MAX(LEAST_REST_PER_WORK * work_ns, LONG_INTERVAL_NS);
+	return MAX(rest_ns, MIN_INTERVAL_NS);
 }
 
 void device_users_refresh(struct device_users *users, struct device_user *user,
 			  const struct inventory *inventory, uint64_t as_of_ns)
 {
-	uint64_t now_ns = clock_now_ns() > as_of_ns ? clock_now_ns() : as_of_ns;
+	uint64_t now_ns = MAX(clock_now_ns(), as_of_ns);
 	struct device_use use = { .time_ns = now_ns };
 
 	if (user->use.time_ns >= as_of_ns || now_ns < user->next_read_ns)
@@ -143,8 +141,10 @@ void device_users_refresh(struct device_users *users, struct device_user *user,
 	uint64_t began_ns = pace_cpu_ns();
 	int rc = device_use_read(&use, inventory, user->pid, user->tid);
 
-	if (rc == -ENOENT && user->tid != user->pid)
-		rc = device_use_read(&use, inventory, user->pid, user->tid = user->pid);
+	if (rc == -ENOENT && user->tid != user->pid) {
+		user->tid = user->pid;
+		rc = device_use_read(&use, inventory, user->pid, user->tid);
+	}
 	user->next_read_ns = now_ns + rest_after(pace_cpu_ns() - began_ns);
 	user->is_gone |= rc == -ENOENT;
 	if (rc == 0)
@@ -178,9 +178,8 @@ void device_users_note_call(struct device_users *users, struct device_user *user
 	intmap_put_pointer(&users->holders, user->pid, user);
 	users->drivers |= driver_bit(owner.driver);
 	if (owner.device >= 0)
-		device_list_add(&users->devices, owner.device);
-	vec_extend_to(times, index + 1);
-	times->items[index] = time_ns;
+		vec_u32_add_once(&users->devices, owner.device);
+	*vec_slot(times, index) = time_ns;
 }
 
 static bool was_called(const vec_u64 *times, size_t index, uint64_t time_ns)
@@ -196,8 +195,8 @@ static bool holds(const struct device_use *use, const struct inventory *inventor
 				 : use->drivers & driver_bit(owner.driver);
 }
 
-bool device_users_use(const struct device_users *users, const struct inventory *inventory,
-		      struct owner owner, uint64_t time_ns)
+bool device_users_any_uses(const struct device_users *users, const struct inventory *inventory,
+			   struct owner owner, uint64_t time_ns)
 {
 	intmap_for_each(slot, &users->holders) {
 		const struct device_user *user = intmap_slot_pointer(slot);

@@ -55,8 +55,8 @@ void device_users_note_call(struct device_users *users, struct device_user *user
 			    struct owner owner, uint64_t time_ns);
 
 /* Whether any of them uses the device at that time; or for a shared owner, the driver. */
-bool device_users_use(const struct device_users *users, const struct inventory *inventory,
-		      struct owner owner, uint64_t time_ns);
+bool device_users_any_uses(const struct device_users *users, const struct inventory *inventory,
+			   struct owner owner, uint64_t time_ns);
 
 /* The one device of a driver that it used at that time, as the readings around it agree; or -1. */
 int device_user_only_device(const struct device_user *user, const struct inventory *inventory,

@@ -9,6 +9,7 @@
 
 #define NVIDIA_MAJOR 195
 #define DRM_MAJOR 226
+#define NEURON_ASK_ADDRESS _IOR('N', 106, void *)
 
 /* Reading this asks the GPU's firmware, so it is done once for each. */
 static void read_nvidia_information(struct device *device, const char *folder)
@@ -78,8 +79,7 @@ void scan_kfd(struct inventory *inventory)
 		int device = inventory_node_owner(inventory, render_node).device;
 
 		device = device >= 0 ? device : inventory_find_pci(inventory, address);
-		device = device >= 0 ? device
-				     : inventory_find_pci(inventory, address & ~UINT64_C(7));
+		device = device >= 0 ? device : inventory_find_pci(inventory, pci_slot_of(address));
 		if (!id || device < 0)
 			continue;
 		AUTO_FREE char *name = xasprintf("dri/renderD%ld", minor);
@@ -91,8 +91,7 @@ void scan_kfd(struct inventory *inventory)
 	}
 }
 
-/* Neuron's nodes have no parent in sysfs. Opened for writing only, one takes queries and no more.
- */
+/* Neuron's nodes have no parent in sysfs. One that is opened write-only takes only queries. */
 uint64_t scan_ask_address(const struct inventory *inventory, int driver, const char *node_name)
 {
 	struct {
@@ -105,7 +104,7 @@ uint64_t scan_ask_address(const struct inventory *inventory, int driver, const c
 	AUTO_FREE char *path = xasprintf("%s/dev/%s", inventory->root, node_name);
 	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 
-	if (fd < 0 || ioctl(fd, _IOR('N', 106, void *), &answer) < 0)
+	if (fd < 0 || ioctl(fd, NEURON_ASK_ADDRESS, &answer) < 0)
 		return NO_PCI_ADDRESS;
 	return pci_address(answer.domain, answer.bus, answer.slot, answer.function);
 }

@@ -7,13 +7,17 @@
 /* Not every change is announced: a node made by hand is not, nor anything in some containers. */
 #define SCAN_INTERVAL_NS (2 * NS_PER_S)
 #define MEASURE_INTERVAL_NS (250 * NS_PER_MS)
+#define DOUBT_INTERVAL_NS (MEASURE_INTERVAL_NS / 10)
+
+/* Changes come in bursts, and samples are wrong meanwhile, so then scans come this much sooner. */
+#define HASTE_AFTER_CHANGE 40
 
 /* For looking through processes that hold no device, as far as is known. */
 #define SWEEP_NS (MEASURE_INTERVAL_NS / PACE_REST_PER_WORK)
 #define FIRST_SWEEP_NS (20 * NS_PER_MS)
 #define MAX_UEVENTS_AT_ONCE 4096
 
-/* What it says is only a reason to look, so it needs no trust. */
+/* The kernel's announcements of devices. They only prompt a scan, so they need not be trusted. */
 static int open_uevents(void)
 {
 	struct sockaddr_nl kernel = { .nl_family = AF_NETLINK, .nl_groups = 1 };
@@ -88,14 +92,17 @@ void device_watch_scan(struct device_watch *watch, uint64_t now_ns)
 	struct pace *pace = &watch->scan_pace;
 
 	read_uevents(watch);
-	if (watch->is_stale ? now_ns < watch->next_change_ns : !before || now_ns < pace->next_ns)
+	bool is_due = watch->is_stale ? now_ns >= watch->next_change_ns
+				      : inventory->present && now_ns >= pace->next_ns;
+
+	if (!is_due)
 		return;
 	pace->next_ns = 0;
 	pace_begin(pace, now_ns);
 	inventory_scan(inventory);
 	pace_end(pace, now_ns, SCAN_INTERVAL_NS);
-	/* Changes come in bursts, and samples are wrong meanwhile, so they get more of the CPU. */
-	watch->next_change_ns = watch->is_stale ? now_ns + (pace->next_ns - now_ns) / 40 : 0;
+	watch->next_change_ns =
+		watch->is_stale ? now_ns + (pace->next_ns - now_ns) / HASTE_AFTER_CHANGE : 0;
 	watch->is_stale = false;
 	watch->code_version += inventory->present != before;
 	irq_owners_scan(&watch->irqs, inventory, now_ns);
@@ -123,10 +130,10 @@ bool device_watch_is_used(struct device_watch *watch, struct owner owner, uint64
 {
 	struct device_users *users = &watch->users;
 
-	if (!device_users_use(users, &watch->inventory, owner, time_ns) &&
+	if (!device_users_any_uses(users, &watch->inventory, owner, time_ns) &&
 	    pace_begin(&watch->doubt_pace, time_ns)) {
 		device_users_sweep(users, &watch->inventory, time_ns, SWEEP_NS);
-		pace_end(&watch->doubt_pace, time_ns, MEASURE_INTERVAL_NS / 10);
+		pace_end(&watch->doubt_pace, time_ns, DOUBT_INTERVAL_NS);
 	}
-	return device_users_use(users, &watch->inventory, owner, time_ns);
+	return device_users_any_uses(users, &watch->inventory, owner, time_ns);
 }

@@ -11,11 +11,12 @@ struct device_watch {
 	struct busy_meter busy;
 
 	uint32_t code_version; /* rises when a driver's module may have come or gone */
-	bool saw_cpu_change;   /* one went on or off line; for whoever cares to clear */
+	bool saw_cpu_change;   /* a CPU went on or off line; whoever acts on it clears it */
 	int uevent_fd;
-	bool is_stale;
+	bool is_stale;		 /* a change was announced since the last scan */
 	uint64_t next_change_ns; /* before which a change gets no scan */
-	struct pace scan_pace, users_pace, busy_pace, doubt_pace;
+	struct pace scan_pace, users_pace, busy_pace;
+	struct pace doubt_pace; /* of the second looks of device_watch_is_used() */
 };
 
 /* The arguments are as for inventory_init(). */
@@ -30,5 +31,5 @@ void device_watch_scan(struct device_watch *watch, uint64_t now_ns);
 /* Reads what processes use, and how busy that is, if it is time to or if `at_once`. */
 void device_watch_measure(struct device_watch *watch, uint64_t now_ns, bool at_once);
 
-/* As device_users_use(), but it looks again before it says no. */
+/* As device_users_any_uses(), but it looks again before it says no. */
 bool device_watch_is_used(struct device_watch *watch, struct owner owner, uint64_t time_ns);
