@@ -78,7 +78,7 @@ static const char *read_time(const char *value, void *field)
 		       : "a time such as 10, 10s, 500ms, 1.5m, 2h or 7d";
 }
 
-/* Who writes 7 means days, and would lose all that is stored. */
+/* A bare 7 is probably meant as days. As seconds it would delete all: see fault_in(). */
 static const char *read_retention(const char *value, void *field)
 {
 	struct agent_settings *settings = field;
@@ -87,7 +87,7 @@ static const char *read_retention(const char *value, void *field)
 	return read_time(value, &settings->agent.retain_ns);
 }
 
-/* Likewise, who writes 500 means megabytes. */
+/* Likewise, a bare 500 is probably meant as megabytes. */
 static const char *read_size(const char *value, void *field)
 {
 	uint64_t least = parse_has_unit(value) ? 1 : LEAST_BARE_SIZE;
@@ -125,6 +125,7 @@ static void set_label(struct agent_options *options, struct agent_label label)
 	vec_push(&options->labels, label);
 }
 
+/* Of the KEY in a text that starts with KEY=, and else 0. */
 static size_t key_length(const char *text)
 {
 	size_t length = strspn(text, KEY_START) ? strspn(text, KEY_START "0123456789.-") : 0;
@@ -133,27 +134,38 @@ static size_t key_length(const char *text)
 }
 
 /* A comma parts two labels only where a key follows it. */
+static const char *end_of_label(const char *text)
+{
+	const char *end = strchrnul(text, ',');
+
+	while (*end && !key_length(end + 1))
+		end = strchrnul(end + 1, ',');
+	return end;
+}
+
 static const char *read_labels(const char *value, void *field)
 {
-	for (const char *end = value - 1; end < value || *end;) {
-		const char *start = end + 1, *text = start + key_length(start) + 1;
+	for (const char *start = value;;) {
+		size_t length = key_length(start);
 
-		if (!key_length(start))
+		if (!length)
 			return "KEY=VALUE, with a key of letters, digits and _";
-		for (end = strchrnul(text, ','); *end && !key_length(end + 1);)
-			end = strchrnul(end + 1, ',');
-		AUTO_FREE char *key = xstrndup(start, key_length(start));
+		const char *text = start + length + 1, *end = end_of_label(text);
+		AUTO_FREE char *key = xstrndup(start, length);
 
 		if (end == text)
 			return "KEY=VALUE, with a value";
 		if (agent_label_is_reserved(key) || text_starts_with(key, "__"))
 			return "a key that is not one of ctprof's own";
 		set_label(field, (struct agent_label){ TAKE(key), xstrndup(text, end - text) });
+		if (!*end)
+			return NULL;
+		start = end + 1;
 	}
-	return NULL;
 }
 
 #define FIELD(name) offsetof(struct agent_settings, name)
+#define ALL_FIELDS 0
 
 static const struct setting {
 	const char *name;
@@ -172,7 +184,7 @@ static const struct setting {
 	{ "no-python", read_switch, FIELD(agent.no_python), 0 },
 	{ "show-interpreter-frames", read_switch, FIELD(agent.shows_interpreter_frames), 0 },
 	{ "dir", read_text, FIELD(agent.folder), 0 },
-	{ "retain", read_retention, 0, 0 },
+	{ "retain", read_retention, ALL_FIELDS, 0 },
 	{ "max-disk", read_size, FIELD(agent.max_disk), 0 },
 	{ "as-root", read_switch, FIELD(as_root), 0 },
 	{ "listen", read_text, FIELD(listen), 0 },
@@ -235,7 +247,7 @@ static int take_flags(int argc, char **argv, struct agent_settings *settings, st
 					 settings_table[i].read == read_switch ? optional_argument
 									       : required_argument,
 					 NULL, option_of(i) };
-	optind = 0;
+	optind = 0; /* makes getopt start afresh, for the second pass */
 	while (rc == 0 && (option = next_option(argc, argv, ":F:h", options, err)) >= 0) {
 		rc = option == '?' ? -EINVAL : 0;
 		settings->help |= option == 'h';
@@ -247,9 +259,7 @@ static int take_flags(int argc, char **argv, struct agent_settings *settings, st
 			if (option == option_of(i))
 				rc = apply(settings, &settings_table[i], "--", optarg, err);
 	}
-	if (rc == 0 && optind < argc)
-		return error_set(err, -EINVAL, "it takes only options, not \"%s\"", argv[optind]);
-	return rc;
+	return rc ?: refuse_operands(argc, argv, err);
 }
 
 static const char *fault_in_serving(struct agent_settings *settings)

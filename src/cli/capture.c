@@ -1,8 +1,8 @@
 /* `ctprof capture`: profiles many hosts at the same moment, through their agents. */
 #include "analysis/comments.h"
 #include "cli/amount.h"
-#include "cli/capture_agents.h"
 #include "cli/pprof_tool.h"
+#include "cli/remote_agents.h"
 #include "cli/signals.h"
 #include "fleet/gather.h"
 #include "fleet/run_folder.h"
@@ -273,7 +273,7 @@ static int run_capture(int argc, char **argv)
 		if (take_option(&capture, option, &err) < 0)
 			return fail_usage(&capture_command, &err);
 	}
-	if (refuse_operands(argc, argv, &err) < 0 || check_options(&capture, &err) < 0)
+	if (agents_refuse_operands(argc, argv, &err) < 0 || check_options(&capture, &err) < 0)
 		return fail_usage(&capture_command, &err);
 	return agents_open(&capture.agents, &capture_command) ?: capture_hosts(&capture);
 }

@@ -19,6 +19,7 @@ struct child {
 	int gate_fd; /* -1 once it is released */
 };
 
+/* Forks. The child waits at a gate, and runs nothing until child_release(). */
 int child_prepare(const struct child_options *options, struct child *child, struct error *err);
 
 /* Returns once the program runs, or could not be run. */
@@ -37,5 +38,5 @@ struct child_end {
 /* Passes on signals until it ends. */
 struct child_end child_wait(struct child *child, int signal_fd);
 
-/* A child that was never released ends. One that was goes on. */
+/* A child that was never released ends. One that was released goes on. */
 void child_deinit(struct child *child);

@@ -1,8 +1,10 @@
 #include "cli/command.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/parse.h"
 #include "base/text.h"
 #include "cli/log_queue.h"
 
@@ -58,6 +60,36 @@ int next_option(int argc, char **argv, const char *letters, const struct option 
 	if (optopt)
 		return error_set(err, '?', "there is no option -%c", optopt);
 	return error_set(err, '?', "there is no option %s", word);
+}
+
+int refuse_value(const char *option, const char *wanted, struct error *err)
+{
+	return error_set(err, -EINVAL, "%s takes %s, not \"%s\"", option, wanted, optarg);
+}
+
+int take_count(const char *option, uint32_t max, uint32_t *count, struct error *err)
+{
+	AUTO_FREE char *wanted = xasprintf("a whole number from 1 to %u", max);
+	uint64_t number;
+
+	if (!parse_number(optarg, 1, max, &number))
+		return refuse_value(option, wanted, err);
+	*count = number;
+	return 0;
+}
+
+int refuse_operands(int argc, char **argv, struct error *err)
+{
+	if (optind == argc)
+		return 0;
+	return error_set(err, -EINVAL, "it takes only options, not \"%s\"", argv[optind]);
+}
+
+int flush_stdout(struct error *err)
+{
+	if (fflush(stdout) != 0 || ferror(stdout))
+		return error_from_errno(err, "cannot write to stdout");
+	return 0;
 }
 
 void say_log_line(__attribute__((unused)) void *context, const char *line)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <getopt.h>
+#include <stdint.h>
 
 #include "base/error.h"
 
@@ -37,6 +38,20 @@ int fail_usage(const struct command *command, const struct error *err);
  */
 int next_option(int argc, char **argv, const char *letters, const struct option *options,
 		struct error *err);
+
+/* These two are for the option that next_option() has just returned, whose value is in optarg. */
+
+/* Fails with "OPTION takes WANTED, not VALUE". */
+int refuse_value(const char *option, const char *wanted, struct error *err);
+
+/* A whole number from 1 to `max`. */
+int take_count(const char *option, uint32_t max, uint32_t *count, struct error *err);
+
+/* Fails if any word is left after the options. */
+int refuse_operands(int argc, char **argv, struct error *err);
+
+/* Fails unless all that was printed has been written. */
+int flush_stdout(struct error *err);
 
 /* The listener for what the agent and the pusher have to tell. */
 void say_log_line(void *context, const char *line);

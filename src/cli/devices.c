@@ -86,12 +86,12 @@ static void print_table(const struct inventory *inventory, const vec_u32 *order)
 static int list_devices(const char *root, const char *drivers_file, bool as_json)
 {
 	SCOPED(inventory_deinit) struct inventory inventory = { 0 };
-	AUTO_FREE char *classes = xasprintf("%s/sys", root);
+	AUTO_FREE char *sysfs = xasprintf("%s/sys", root);
 	AUTO_VEC vec_u32 order = { 0 };
 	struct error err;
 
-	if (access(classes, R_OK) < 0) {
-		error_from_errno(&err, "cannot read %s", classes);
+	if (access(sysfs, R_OK) < 0) {
+		error_from_errno(&err, "cannot read %s", sysfs);
 		return fail(&err);
 	}
 	if (inventory_init(&inventory, root, drivers_file, &err) < 0)
@@ -104,10 +104,8 @@ static int list_devices(const char *root, const char *drivers_file, bool as_json
 		print_table(&inventory, &order);
 	else
 		say("No accelerators. For a driver that ctprof does not know, see --drivers.");
-	if (fflush(stdout) != 0) {
-		error_from_errno(&err, "cannot write to stdout");
+	if (flush_stdout(&err) < 0)
 		return fail(&err);
-	}
 	vec_for_each(entry, &inventory.driverless) {
 		AUTO_FREE char *model = pci_model(&entry->identity);
 
@@ -139,10 +137,9 @@ static int devices(int argc, char **argv)
 		drivers_file = option == 'd' ? optarg : drivers_file;
 		root = option == 'r' ? optarg : root;
 	}
-	if (optind == argc)
-		return list_devices(root, drivers_file, as_json);
-	error_format(&err, "it takes no \"%s\"", argv[optind]);
-	return fail_usage(&devices_command, &err);
+	if (refuse_operands(argc, argv, &err) < 0)
+		return fail_usage(&devices_command, &err);
+	return list_devices(root, drivers_file, as_json);
 }
 
 const struct command devices_command = {

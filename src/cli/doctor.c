@@ -80,7 +80,7 @@ static void print_json(const result_list *results)
 	json_end_object(&json);
 }
 
-/* Never within backquotes, so that a command can be copied. */
+/* Where to wrap the text: never within backquotes, so that a command can be copied. */
 static size_t line_length(const char *text, size_t room)
 {
 	size_t length = 0, at = 0;
@@ -150,10 +150,9 @@ static int examine(bool as_json)
 		vec_push(&results, result);
 	}
 	(as_json ? print_json : print_text)(&results);
-	if (fflush(stdout) == 0)
-		return working_sampler(&results) ? EXIT_OK : EXIT_FAILED;
-	error_from_errno(&err, "cannot write to stdout");
-	return fail(&err);
+	if (flush_stdout(&err) < 0)
+		return fail(&err);
+	return working_sampler(&results) ? EXIT_OK : EXIT_FAILED;
 }
 
 static int doctor(int argc, char **argv)
@@ -174,10 +173,9 @@ static int doctor(int argc, char **argv)
 			return fail_usage(&doctor_command, &err);
 		as_json = true;
 	}
-	if (optind == argc)
-		return examine(as_json);
-	error_format(&err, "it takes no \"%s\"", argv[optind]);
-	return fail_usage(&doctor_command, &err);
+	if (refuse_operands(argc, argv, &err) < 0)
+		return fail_usage(&doctor_command, &err);
+	return examine(as_json);
 }
 
 const struct command doctor_command = {

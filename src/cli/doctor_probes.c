@@ -26,7 +26,7 @@
 #define lack(told, ...) error_set(told, FINDING_LACK, __VA_ARGS__)
 #define untried(told, ...) error_set(told, FINDING_UNTRIED, __VA_ARGS__)
 
-/* For a check that has already told its failure. */
+/* For a check that has put its failure in `told` already. */
 static enum finding outcome(int rc, struct error *told, const char *success)
 {
 	return rc < 0 ? FINDING_LACK : ok(told, "%s", success);
@@ -82,6 +82,7 @@ static enum finding bpf_features(struct error *told)
 	return outcome(bpf_check_features(told), told, "ring buffers, bpf_loop and kernel reads");
 }
 
+/* Kept for the next probe, since loading takes a while. */
 static bool bpf_sampler_loads;
 
 static enum finding bpf_sampler(struct error *told)

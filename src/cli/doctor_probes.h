@@ -19,5 +19,5 @@ struct probe {
 #define PROBE_PROC "/proc"
 #define PROBE_PERF_SAMPLER "perf sampler"
 
-/* An entry without a name comes last. */
+/* They must run in this order. An entry without a name comes last. */
 extern const struct probe probes[];

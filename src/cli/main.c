@@ -1,4 +1,6 @@
+/* Finds the command that the first word names, and runs it. */
 #include <fcntl.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -56,7 +58,7 @@ int main(int argc, char **argv)
 		puts("ctprof " CTPROF_VERSION);
 		return EXIT_OK;
 	}
-	int wants_help =
+	bool wants_help =
 		!strcmp(argv[1], "help") || !strcmp(argv[1], "--help") || !strcmp(argv[1], "-h");
 
 	if (wants_help && argc == 2) {

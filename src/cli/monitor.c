@@ -1,7 +1,7 @@
 /* `ctprof monitor`: a live table of what this host, or each of many, is busy with. */
-#include "cli/capture_agents.h"
 #include "cli/monitor_local.h"
 #include "cli/monitor_screen.h"
+#include "cli/remote_agents.h"
 #include "cli/signals.h"
 
 #define DEFAULT_HZ 99
@@ -221,7 +221,7 @@ static int run_monitor(int argc, char **argv)
 		if (take_option(&monitor, option, &err) < 0)
 			return fail_usage(&monitor_command, &err);
 	}
-	if (refuse_operands(argc, argv, &err) < 0 || check_options(&monitor, &err) < 0)
+	if (agents_refuse_operands(argc, argv, &err) < 0 || check_options(&monitor, &err) < 0)
 		return fail_usage(&monitor_command, &err);
 	bool is_remote = monitor.agents.lists.count;
 	int status = is_remote ? agents_open(&monitor.agents, &monitor_command) : EXIT_OK;

@@ -18,11 +18,10 @@ static void put_now(const char *text)
 }
 
 /* Ctrl-Z. The shell gets its screen back until we go on. */
-static void suspend(int number)
+static void suspend(__attribute__((unused)) int number)
 {
 	int saved = errno;
 
-	(void)number;
 	put_now(LEAVE_OWN_SCREEN);
 	raise(SIGSTOP);
 	put_now(ENTER_OWN_SCREEN);
@@ -84,9 +83,7 @@ static char *draw(const struct screen *screen, const struct monitor_round *round
 	FILE *real = stdout;
 	char *text;
 
-	stdout = open_memstream(&text, size);
-	if (!stdout)
-		abort();
+	stdout = xopen_memstream(&text, size);
 	fputs(screen->redraws ? CLEAR : "", stdout);
 	monitor_table_print(&terminal, screen->redraws ? usable_height() : SIZE_MAX, round);
 	fclose(stdout);
@@ -103,7 +100,7 @@ int screen_show(struct screen *screen, const struct monitor_round *round, bool i
 		screen_close(screen);
 	screen->rounds++;
 	AUTO_FREE char *text = draw(screen, round, &size);
+	int rc = needs_gap ? write_unless_stopped(screen, "\n", 1) : 0;
 
-	return write_unless_stopped(screen, "\n", needs_gap)
-		       ?: write_unless_stopped(screen, text, size);
+	return rc ?: write_unless_stopped(screen, text, size);
 }

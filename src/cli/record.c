@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/output.h"
 #include "cli/child.h"
 #include "cli/command.h"
@@ -54,7 +53,6 @@ static int check_cpus(const vec_u32 *chosen, struct error *err)
 static int open_outputs(struct run *run, struct error *err)
 {
 	const struct record_options *options = &run->options;
-
 	int rc = profile_file_open(options->output, &run->output, err);
 
 	if (rc == 0 && options->per_device)
@@ -240,7 +238,6 @@ static int write_stats(const struct run *run, const struct recording *recording,
 static void say_how_to_open(const struct record_options *options)
 {
 	const struct sampler_options *sampler = &options->session.sampler;
-
 	struct error err;
 
 	if (output_is_stdout(options->output))

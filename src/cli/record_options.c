@@ -125,12 +125,6 @@ struct parser {
 	struct error *err;
 };
 
-static int bad_value(struct parser *parser, const char *option, const char *value,
-		     const char *wanted)
-{
-	return error_set(parser->err, -EINVAL, "%s takes %s, not \"%s\"", option, wanted, value);
-}
-
 static int set_target(struct parser *parser, const char *target, enum selection selection)
 {
 	if (parser->target && (strcmp(parser->target, target) != 0 || selection == SELECT_CGROUP))
@@ -150,7 +144,7 @@ static int add_ids(struct parser *parser, const char *option, enum selection sel
 
 	for (char *rest = list, *item; (item = strsep(&rest, ", \n"));) {
 		if (!parse_number(item, 1, INT32_MAX, &id))
-			return bad_value(parser, option, optarg, "ids such as 1234 or 1234,1240");
+			return refuse_value(option, "ids such as 1234 or 1234,1240", parser->err);
 		vec_push(ids, id);
 	}
 	return set_target(parser, option, selection);
@@ -188,22 +182,11 @@ static int add_counters(struct parser *parser)
 	return 0;
 }
 
-static int set_number(struct parser *parser, const char *option, uint32_t max, uint32_t *field)
-{
-	AUTO_FREE char *wanted = xasprintf("a whole number from 1 to %u", max);
-	uint64_t number;
-
-	if (!parse_number(optarg, 1, max, &number))
-		return bad_value(parser, option, optarg, wanted);
-	*field = number;
-	return 0;
-}
-
 static int set_time(struct parser *parser, const char *option, uint64_t min_ns, uint64_t *field)
 {
 	if (parse_duration(optarg, field) && *field >= min_ns)
 		return 0;
-	return bad_value(parser, option, optarg, "a time such as 10, 10s, 500ms, 1.5m or 2h");
+	return refuse_value(option, "a time such as 10, 10s, 500ms, 1.5m or 2h", parser->err);
 }
 
 static int set_buffer_size(struct parser *parser)
@@ -211,8 +194,8 @@ static int set_buffer_size(struct parser *parser)
 	uint64_t wanted, size = MIN_BUFFER_SIZE;
 
 	if (!parse_size(optarg, &wanted) || wanted < MIN_BUFFER_SIZE || wanted > MAX_BUFFER_SIZE)
-		return bad_value(parser, "--buffer-size", optarg,
-				 "a size from 4K to 1G, such as 16M");
+		return refuse_value("--buffer-size", "a size from 4K to 1G, such as 16M",
+				    parser->err);
 	while (size < wanted)
 		size *= 2;
 	parser->options->session.sampler.ring_size = size;
@@ -224,7 +207,7 @@ static int set_stack_size(struct parser *parser)
 	uint64_t size;
 
 	if (!parse_size(optarg, &size) || size < MIN_STACK_COPY || size > MAX_STACK_COPY)
-		return bad_value(parser, "--stack-size", optarg, "a size from 1K to 60K");
+		return refuse_value("--stack-size", "a size from 1K to 60K", parser->err);
 	parser->options->session.sampler.stack_size = size;
 	return 0;
 }
@@ -232,7 +215,7 @@ static int set_stack_size(struct parser *parser)
 static int set_path(struct parser *parser, const char *option, const char **field)
 {
 	*field = optarg;
-	return *optarg ? 0 : bad_value(parser, option, optarg, "a path");
+	return *optarg ? 0 : refuse_value(option, "a path", parser->err);
 }
 
 static int take_option(struct parser *parser, int option)
@@ -259,15 +242,15 @@ static int take_option(struct parser *parser, int option)
 	case OPTION_DELAY:
 		return set_time(parser, "--delay", 0, &options->delay_ns);
 	case 'F':
-		return set_number(parser, "-F", MAX_HZ, &sampler->hz);
+		return take_count("-F", MAX_HZ, &sampler->hz, parser->err);
 	case OPTION_MAX_DEPTH:
-		return set_number(parser, "--max-depth", MAX_USER_FRAMES, &sampler->max_depth);
+		return take_count("--max-depth", MAX_USER_FRAMES, &sampler->max_depth, parser->err);
 	case 'e':
 		return add_counters(parser);
 	case OPTION_CPU:
 		return parse_cpu_list(optarg, &sampler->cpus)
 			       ? 0
-			       : bad_value(parser, "--cpu", optarg, "a list such as 0,4-7");
+			       : refuse_value("--cpu", "a list such as 0,4-7", parser->err);
 	case OPTION_BUFFER_SIZE:
 		return set_buffer_size(parser);
 	case OPTION_STACK_SIZE:
@@ -275,7 +258,7 @@ static int take_option(struct parser *parser, int option)
 	case OPTION_SAMPLER:
 		return sampler_kind_parse(optarg, &sampler->kind)
 			       ? 0
-			       : bad_value(parser, "--sampler", optarg, SAMPLER_NAMES);
+			       : refuse_value("--sampler", SAMPLER_NAMES, parser->err);
 	case OPTION_TIMELINE:
 		options->session.timeline = true;
 		return 0;
@@ -295,7 +278,7 @@ static int take_option(struct parser *parser, int option)
 		options->off_cpu = true;
 		return 0;
 	case OPTION_ATTEMPTS:
-		return set_number(parser, "--attempts", MAX_ATTEMPTS, &options->attempts);
+		return take_count("--attempts", MAX_ATTEMPTS, &options->attempts, parser->err);
 	case OPTION_PER_DEVICE:
 		return set_path(parser, "--per-device", &options->per_device);
 	case OPTION_NO_DRIVER_THREADS:

@@ -309,10 +309,8 @@ static int run_report(int argc, char **argv)
 		return fail(&err);
 	if (options->as_json)
 		putchar('\n');
-	if (fflush(stdout) != 0 || ferror(stdout)) {
-		error_from_errno(&err, "cannot write to stdout");
+	if (flush_stdout(&err) < 0)
 		return fail(&err);
-	}
 	say_caveats(&report);
 	return EXIT_OK;
 }

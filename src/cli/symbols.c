@@ -15,7 +15,7 @@ int symbols_take_option(struct symbol_options *options, int option, struct error
 		return 0;
 	}
 	options->sources.cache = optarg;
-	return *optarg ? 0 : error_set(err, -EINVAL, "--binary-cache takes a folder, not \"\"");
+	return *optarg ? 0 : refuse_value("--binary-cache", "a folder", err);
 }
 
 int symbols_open(struct symbol_options *options, bool writes_cache, struct error *err)

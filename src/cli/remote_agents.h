@@ -1,4 +1,4 @@
-/* The options that say which agents to ask, and how. `monitor` has them too. */
+/* The options of `capture` and `monitor` that say which agents to ask, and how. */
 #pragma once
 
 #include "cli/command.h"
@@ -55,11 +55,8 @@ void agents_deinit(struct agents *agents);
 /* For any of AGENTS_OPTIONS; the value is in optarg. Fails for wrong usage. */
 int agents_take_option(struct agents *agents, int option, struct error *err);
 
-/* For an option whose value, in optarg, is a number from 1 to `max`. */
-int take_count(const char *option, uint32_t max, uint32_t *count, struct error *err);
-
-/* Fails if any word is left after the options. */
-int refuse_operands(int argc, char **argv, struct error *err);
+/* As refuse_operands(), but it takes the word for an address, and shows no password. */
+int agents_refuse_operands(int argc, char **argv, struct error *err);
 
 /* Reads the lists and the token, and says what is wrong. Returns the exit status. */
 int agents_open(struct agents *agents, const struct command *command);

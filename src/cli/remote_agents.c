@@ -1,4 +1,4 @@
-#include "cli/capture_agents.h"
+#include "cli/remote_agents.h"
 
 #include <unistd.h>
 
@@ -22,24 +22,11 @@ void agents_deinit(struct agents *agents)
 	free(agents->token);
 }
 
-int take_count(const char *option, uint32_t max, uint32_t *count, struct error *err)
-{
-	uint64_t number;
-
-	if (!parse_number(optarg, 1, max, &number))
-		return error_set(err, -EINVAL, "%s takes a whole number from 1 to %u, not \"%s\"",
-				 option, max, optarg);
-	*count = number;
-	return 0;
-}
-
 static int take_time(const char *option, uint64_t *ns, struct error *err)
 {
 	if (parse_duration(optarg, ns) && *ns >= MIN_TIME_NS && *ns <= ASK_MAX_DURATION_NS)
 		return 0;
-	return error_set(err, -EINVAL,
-			 "%s takes a time from 10ms to 10m, such as 2, 2s or 500ms, not \"%s\"",
-			 option, optarg);
+	return refuse_value(option, "a time from 10ms to 10m, such as 2, 2s or 500ms", err);
 }
 
 int agents_take_option(struct agents *agents, int option, struct error *err)
@@ -68,7 +55,7 @@ int agents_take_option(struct agents *agents, int option, struct error *err)
 	}
 }
 
-int refuse_operands(int argc, char **argv, struct error *err)
+int agents_refuse_operands(int argc, char **argv, struct error *err)
 {
 	if (optind == argc)
 		return 0;
