@@ -11,6 +11,7 @@
 #include "cli/pprof_tool.h"
 #include "cli/profile_file.h"
 #include "cli/record_options.h"
+#include "cli/record_stats.h"
 #include "cli/summary.h"
 #include "cli/targets.h"
 #include "record/naming.h"
@@ -230,7 +231,7 @@ static void rescue_profile(const struct profile *profile)
 
 static int write_stats(const struct run *run, const struct recording *recording, struct error *err)
 {
-	AUTO_FREE char *json = summary_json(recording, &run->options.session.sampler);
+	AUTO_FREE char *json = record_stats_json(recording, &run->options.session.sampler);
 
 	return output_commit_bytes(run->stats_output, json, strlen(json), err);
 }

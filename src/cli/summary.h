@@ -1,4 +1,4 @@
-/* What `record` tells of a recording: while it runs, at its end, and as JSON. */
+/* What `record` tells of a recording on stderr: while it runs, and at its end. */
 #pragma once
 
 #include "record/session.h"
@@ -9,6 +9,3 @@ void summary_show_progress(uint64_t elapsed_ns, uint64_t duration_ns,
 void summary_clear_progress(void);
 
 void summary_print(const struct recording *recording, const struct session_options *options);
-
-/* The caller frees it. */
-char *summary_json(const struct recording *recording, const struct sampler_options *sampler);
