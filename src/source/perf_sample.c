@@ -64,6 +64,20 @@ static uint64_t context_of(uint16_t misc)
 	}
 }
 
+/* The limit is for the frames of both sides together. With one of 0, the chain is empty. */
+static void note_chain_limit(struct perf_sample *sample, const struct perf_event_attr *attr,
+			     uint64_t context)
+{
+	size_t count = sample->kernel_frames.count + sample->user_frames.count;
+	bool is_cut = count ? count >= (size_t)(attr->sample_max_stack ?: PERF_MAX_STACK_DEPTH)
+			    : context == PERF_CONTEXT_KERNEL && !attr->exclude_callchain_kernel;
+
+	if (is_cut && sample->user_frames.count)
+		sample->event.sample.known_end = STACK_KERNEL_TOO_DEEP;
+	else
+		sample->event.sample.kernel_cut = is_cut;
+}
+
 static void read_chain(struct perf_sample *sample, const struct perf_sample_format *format,
 		       struct cursor *c, uint64_t context)
 {
@@ -75,10 +89,8 @@ static void read_chain(struct perf_sample *sample, const struct perf_sample_form
 		else
 			add_frame(sample, format, context, entry);
 	}
-	if (!format->is_simpleperf &&
-	    sample->kernel_frames.count + sample->user_frames.count >=
-		    (size_t)(format->attr->sample_max_stack ?: PERF_MAX_STACK_DEPTH))
-		sample->event.sample.known_end = STACK_KERNEL_TOO_DEEP;
+	if (!format->is_simpleperf)
+		note_chain_limit(sample, format->attr, context);
 	if (context == CONTEXT_USER_DEFERRED)
 		sample->event.sample.known_end = STACK_NO_CHAIN;
 }
@@ -148,6 +160,9 @@ static void read_user_state(struct perf_sample *sample, const struct perf_sample
 	if (!registers_get(registers, REGISTER_IP, &ip) || !ip ||
 	    !registers_get(registers, REGISTER_SP, &sp))
 		return;
+	/* Without its callers, the sampled kernel function would seem to be called from here. */
+	if (attr->exclude_callchain_kernel)
+		sample->kernel_frames.count = 0;
 	sample->user_frames.count = 0;
 	add_frame(sample, format, PERF_CONTEXT_USER, ip);
 	out->known_end = abi == PERF_SAMPLE_REGS_ABI_32 ? STACK_32_BIT : STACK_WHOLE;

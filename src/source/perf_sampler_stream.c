@@ -248,7 +248,6 @@ bool perf_stream_decode(const struct perf_stream *stream, const struct stream_re
 	if (!perf_sample_decode(sample, &format, bytes))
 		return false;
 	out->counter = record->trigger;
-	out->kernel_cut = out->kernel_count && out->kernel_count >= stream->attr.sample_max_stack;
 	/* It is the last field of those that we ask for. */
 	if (stream->options.tells_cgroups)
 		out->cgroup_id = bytes_uint_at(bytes, bytes.size - 8, 8);

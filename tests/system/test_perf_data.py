@@ -143,6 +143,16 @@ def test_kernel_frames():
     assert "[unknown kernel code]" not in profile.within("vfs_read")[0].names
 
 
+def test_copied_stacks_are_not_joined_to_part_of_a_kernel_chain():
+    dd = "dd if=/dev/urandom of=/dev/null bs=1M count=20".split()
+    perf("-e cpu-clock/max-stack=2,call-graph=dwarf/ --call-graph dwarf", *dd)
+    cut = [s for s in convert("perf.data").samples if s.locations[0].file.startswith("[kernel")]
+    assert_share(cut, lambda s: s.names[-1] == "[incomplete: kernel stack too deep]", 0.9, 10)
+    perf(f"{DWARF} --user-callchains", *dd)
+    in_dd = convert("perf.data").within("__libc_start_main")
+    assert_share(in_dd, lambda s: not s.locations[0].file.startswith("[kernel"), least=5)
+
+
 @pytest.mark.parametrize("has_ids", [True, False])
 def test_a_rebuilt_program_names_nothing_unless_it_is_cached(chain, has_ids):
     shutil.copy(chain, "program")
