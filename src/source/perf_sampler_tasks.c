@@ -114,6 +114,16 @@ static bool may_be_of_selected_thread(struct perf_tasks *tasks, uint32_t pid, ui
 	       (!procfs_task_origin(pid, tid, &origin) || is_young(tasks, &origin));
 }
 
+/* For one whose fork we did not see. By the time we look, its id may be a later one's. */
+static uint64_t start_of_process(const struct perf_tasks *tasks, uint32_t pid)
+{
+	struct task_origin origin;
+
+	if (!procfs_task_origin(pid, pid, &origin) || origin.start_ns > tasks->now_ns)
+		return tasks->now_ns;
+	return origin.start_ns ?: 1; /* 0 would mean unknown */
+}
+
 static struct task *get_task(struct perf_tasks *tasks, uint32_t pid, uint32_t tid)
 {
 	struct task *task = known_task(tasks, pid, tid);
@@ -121,6 +131,8 @@ static struct task *get_task(struct perf_tasks *tasks, uint32_t pid, uint32_t ti
 	if (task)
 		return task;
 	task = begin_task(tasks, pid, tid);
+	if (pid == tid)
+		task->image.start_time = start_of_process(tasks, pid);
 	if (!tasks->gaps)
 		return task;
 	/* It may have begun at any time until now. */

@@ -2,6 +2,7 @@
 
 import os
 import re
+from pathlib import Path
 
 import pytest
 from support import (
@@ -136,6 +137,22 @@ def test_a_stale_perf_map_is_not_used(stacks):
     os.link(stacks, "program")
     script = "touch -d 2020-01-01 /tmp/perf-1.map; exec ./program generated_code"
     assert "older than its process" in record("--", *contained(script)).stderr
+
+
+@pytest.mark.parametrize("sampler", ["bpf", "perf"])
+def test_a_perf_map_from_before_the_recording_is_used(stacks, sampler):
+    with running(stacks, "generated_code") as target:
+        let_work(target.pid, 0.02)
+        maps = Path(f"/proc/{target.pid}/maps").read_text()
+        start = re.search(r"^(\w+)-\w+ r-xp \w+ 00:00 0 *$", maps, re.MULTILINE)[1]
+        perf_map = Path(f"/tmp/perf-{target.pid}.map")
+        perf_map.write_text(f"{start} 100 compiled_early\n")
+        try:
+            let_work(target.pid, 0.04)
+            profile = record("--sampler", sampler, "-p", target.pid, "-d", 0.1)
+        finally:
+            perf_map.unlink()
+    assert profile.within("compiled_early")
 
 
 @pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])
