@@ -18,6 +18,9 @@
 /* Far beyond any file. The offsets of a damaged recording must not fill the address space. */
 #define MAX_FILE_OFFSET (UINT64_C(1) << 36)
 
+/* A 32-bit process maps another file as [vdso]. perf has its build id under this name. */
+#define VDSO_32_PATH "[vdso32]"
+
 void recorded_files_deinit(struct recorded_files *files)
 {
 	vec_for_each(file, &files->files)
@@ -52,15 +55,16 @@ void recorded_files_register(struct recorded_files *files, struct mapping_facts 
 	struct perf_facts *facts = files->facts;
 	AUTO_FREE char *path = path_undeleted(map->path);
 	AUTO_FREE char *own_id = text_from_bytes_hex(map->build_id.data, map->build_id.size);
-	bool is_file = (*path && *path != '[' && !text_starts_with(path, "/memfd:")) ||
-		       !strcmp(path, VDSO_PATH);
+	bool is_vdso = !strcmp(path, VDSO_PATH);
+	bool is_file = is_vdso || (*path && *path != '[' && !text_starts_with(path, "/memfd:"));
 
 	if (!is_file && !simpleperf_file(facts, path)) {
 		map->id = (struct file_id){ 0 };
 		return;
 	}
 	struct recorded_file file = {
-		.path = pool_intern_text(&facts->texts, path),
+		.path = pool_intern_text(&facts->texts,
+					 is_vdso && map->start <= UINT32_MAX ? VDSO_32_PATH : path),
 		.build_id = pool_intern_text(&facts->texts, own_id),
 		.id = map->id,
 		.first_offset = map->file_offset,
@@ -150,10 +154,10 @@ static void seek(const struct recorded_files *files, struct recorded_file *file)
 	AUTO_FREE char *perfs_own = perf_cache_folder();
 
 	file->problem = "no file that matches it was found";
-	consider(files, file,
-		 strcmp(key.path, VDSO_PATH) != 0 ? file_open_regular(key.path)
-						  : object_open_own_vdso(),
-		 false);
+	if (!strcmp(key.path, VDSO_PATH))
+		consider(files, file, object_open_own_vdso(), false);
+	else if (*key.path != '[')
+		consider(files, file, file_open_regular(key.path), false);
 	if (files->cache)
 		binary_cache_candidates(files->cache, &key, NULL, &paths);
 	vec_for_each(path, &paths)

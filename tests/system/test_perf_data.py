@@ -171,6 +171,15 @@ def test_a_rebuilt_program_names_nothing_unless_it_is_cached(chain, has_ids):
         assert convert("later.pb.gz").total(lambda s: "inner" in s.names) > 0.9 * bare.total()
 
 
+def test_a_32_bit_process_does_not_get_our_vdso():
+    loop = "int main(void) { for (int i = 0; i < 200000; i++) getppid(); }"
+    program = build(write("calls.c", f"#include <unistd.h>\n{loop}"), "-m32")
+    for options in "", "-B":
+        perf(f"-e cpu-clock -F 9999 -g {options}", program)
+        profile = convert("perf.data")
+        assert {at.file for at in profile.locations if "vdso" in at.file} == {"[vdso32]"}
+
+
 def test_perfs_own_cache(chain):
     shutil.copy(chain, "program")
     run(PERF, "record", "-o", "perf.data", "-e", "cpu-clock", "./program")
