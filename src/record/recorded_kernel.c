@@ -132,19 +132,28 @@ static char *from_dumped_symbols(struct perf_facts *facts)
 {
 	const struct dumped_file *kernel = simpleperf_file(facts, KERNEL_MAPPING_NAME);
 	char *text = NULL;
+	uint64_t end = 0;
 	size_t size;
 
 	if (!kernel || !kernel->symbols.count)
 		return NULL;
 	FILE *out = xopen_memstream(&text, &size);
 
-	fprintf(out, "%" PRIx64 " T _text\n", kernel->symbols.items[0].start);
 	vec_for_each(symbol, &kernel->symbols) {
 		const char *name = pool_text(&facts->texts, symbol->name);
 
-		fprintf(out, "%" PRIx64 " T %.*s\n%" PRIx64 " T _etext\n", symbol->start,
-			(int)strcspn(name, "\t\n"), name, symbol->start + symbol->size);
+		if (!symbol->size)
+			continue;
+		if (!end)
+			fprintf(out, "%" PRIx64 " T _text\n", symbol->start);
+		/* Only a gap gets the mark of an end, which would hide a function there. */
+		if (end && end < symbol->start)
+			fprintf(out, "%" PRIx64 " T _etext\n", end);
+		fprintf(out, "%" PRIx64 " T %.*s\n", symbol->start, (int)strcspn(name, "\t\n"),
+			name);
+		end = symbol->start + symbol->size;
 	}
+	fprintf(out, "%" PRIx64 " T _etext\n", end);
 	fclose(out);
 	return text;
 }

@@ -28,13 +28,14 @@ static uint32_t module_index(struct kallsyms *kallsyms, const char *name)
 static uint32_t rank_alias(const char *name, char type)
 {
 	/* Section marks share their address with a real function, and __pfx_ is padding. */
+	bool is_start = !strcmp(name, "_text") || !strcmp(name, "_stext");
 	bool is_mark =
-		!strcmp(name, "_text") || !strcmp(name, "_stext") ||
-		(name[0] == '_' && (strstr(name, "_text_") || text_starts_with(name, "__pfx_")));
+		name[0] == '_' && (strstr(name, "_text_") || text_starts_with(name, "__pfx_"));
 	/* A system call without arguments is one function under all its ABIs' names. */
 	bool is_foreign = text_starts_with(name, "__ia32_");
 
-	return is_mark << 12 | is_foreign << 11 | (strspn(name, "_") & 7) << 8 | (type != 'T');
+	return is_start << 13 | is_mark << 12 | is_foreign << 11 | (strspn(name, "_") & 7) << 8 |
+	       (type != 'T');
 }
 
 static void parse_line(struct kallsyms *kallsyms, char *line)

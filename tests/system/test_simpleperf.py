@@ -138,6 +138,15 @@ def test_names_come_from_the_file_itself(as_message, kallsyms):
     assert profile.samples[0].locations[0].file == "/system/lib64/libc.so"
 
 
+def test_adjacent_kernel_functions_keep_their_names():
+    names = ["__text_poke", "_raw_spin_unlock_irq", "__schedule", "schedule"]
+    files = dumped("[kernel.kallsyms]", KERNEL, TEXT, 0, names, False)
+    end = TEXT + 0x100 * len(names)
+    samples = [sample(1, [], [at]) for at in range(TEXT, end + 1, 0x100)]
+    profile = convert(perf_data(samples, {128: files}))
+    assert [s.names[0] for s in profile.samples] == [*names, "[unknown kernel code]"]
+
+
 def test_arts_frames_are_hidden_beside_java_frames():
     run, hot, jni = "com.app.Main.run", "com.app.Main.hot", "art_jni_trampoline"
     cases = [
