@@ -212,7 +212,8 @@ static const char *dumped_name(const struct recorded_files *files, const struct 
 
 static bool is_java(const char *path, const struct dumped_file *dumped)
 {
-	return (dumped && dumped->kind == DUMPED_DEX) || text_ends_with(path, "dex") ||
+	return (dumped && dumped->kind == DUMPED_DEX) || text_ends_with(path, ".dex") ||
+	       text_ends_with(path, ".odex") || text_ends_with(path, ".vdex") ||
 	       strstr(path, "_jit_app_cache") || strstr(path, "_jit_zygote_cache") ||
 	       text_starts_with(path_base(path), "TemporaryFile");
 }
@@ -251,19 +252,20 @@ static void finish_file(struct recorded_files *files, const struct recorded_file
 	AUTO_FREE char *unnamed = xasprintf(*path == '[' ? "%s" : "[%s]", path_base(path));
 	uint32_t mapping = add_mapping(files, file, profile, bases);
 	int64_t unnamed_samples = 0;
-	bool lacks_names = false;
+	bool has_java = file->is_jit || is_java(path, dumped), lacks_names = false;
 
 	intmap_for_each(slot, &file->locations) {
 		struct location *location = profile_location(profile, slot->value);
 		const char *symbol = dumped_name(files, file, dumped, slot->key);
-		AUTO_FREE char *name = demangle_for_display(symbol ?: unnamed);
+		AUTO_FREE char *name = symbol && !has_java ? demangle_for_display(symbol)
+							   : xstrdup(symbol ?: unnamed);
 
 		location->mapping = mapping;
 		location->kind = file->is_jit ? FRAME_JIT : FRAME_NATIVE;
 		if (!file->is_jit && slot->key < MAX_FILE_OFFSET)
 			location->address = profile_mapping(profile, mapping)->start + slot->key;
 		profile_set_name(profile, slot->value, name, symbol ?: unnamed);
-		if (file->is_jit || is_java(path, dumped))
+		if (has_java)
 			vec_push(&files->java_locations, slot->value);
 		lacks_names |= !symbol;
 		unnamed_samples += symbol ? 0 : self[slot->value];

@@ -147,6 +147,15 @@ def test_adjacent_kernel_functions_keep_their_names():
     assert [s.names[0] for s in profile.samples] == [*names, "[unknown kernel code]"]
 
 
+def test_only_native_symbols_are_demangled():
+    paths = ["/vendor/audio@2.0.so", "/data/system@services.odex", "/bin/index"]
+    files = dumped(paths[1], ELF, 0, 0, ["com.app.Tap.cold"], False)
+    files += dumped(paths[2], ELF, 0, 0, ["_ZN3app4workEi.cold"], False)
+    records = [mapping(path, 0x10000 * n, 0, 5) for n, path in enumerate(paths, 1)]
+    data = perf_data([*records, sample(1, [0x10008, 0x20008, 0x30008])], {128: files})
+    assert convert(data).samples[0].names == ["[audio@2.0.so]", "com.app.Tap.cold", "app::work"]
+
+
 def test_arts_frames_are_hidden_beside_java_frames():
     run, hot, jni = "com.app.Main.run", "com.app.Main.hot", "art_jni_trampoline"
     cases = [
