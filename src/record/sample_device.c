@@ -90,31 +90,34 @@ static uint32_t intern_name(const struct sample_devices *devices, struct owner o
 	return profile_string(devices->profile, name);
 }
 
-uint32_t sample_devices_name(struct sample_devices *devices, struct owner owner)
-{
-	uint32_t name = intmap_get(&devices->names, owner_code(owner));
-
-	if (!name) {
-		name = intern_name(devices, owner);
-		intmap_put(&devices->names, owner_code(owner), name);
-	}
-	return name;
-}
-
-/* A device that appeared during the run may belong before others. */
-static void settle_names(struct sample_devices *devices)
+/* Brings the labels so far up to date with the inventory's numbers. */
+static void follow_renumbering(struct sample_devices *devices)
 {
 	SCOPED(intmap_deinit) struct intmap changes = { 0 };
 
-	inventory_renumber(&devices->watch->inventory);
 	intmap_for_each(slot, &devices->names) {
 		uint32_t name = intern_name(devices, owner_from_code(slot->key));
 
 		if (name != slot->value)
 			intmap_put(&changes, slot->value, name);
+		slot->value = name;
 	}
 	if (changes.count)
 		profile_change_labels(devices->profile, DEVICE_LABEL, &changes);
+}
+
+uint32_t sample_devices_name(struct sample_devices *devices, struct owner owner)
+{
+	uint32_t name = intmap_get(&devices->names, owner_code(owner));
+
+	if (!name) {
+		/* Since the end of another sheet, this name may be one that we gave another device.
+		 */
+		follow_renumbering(devices);
+		name = intern_name(devices, owner);
+		intmap_put(&devices->names, owner_code(owner), name);
+	}
+	return name;
 }
 
 /* Only the first CPU's entry is read: on a large host, the whole file is slow to make. */
@@ -154,7 +157,9 @@ void sample_devices_finish(struct sample_devices *devices)
 
 	if (!devices->watch)
 		return;
-	settle_names(devices);
+	/* A device that appeared during the run may belong before others. */
+	inventory_renumber(&devices->watch->inventory);
+	follow_renumbering(devices);
 	device_table_add(&table, DEVICE_CPU, model);
 	add_accelerators(devices, &table);
 	device_table_count(&table, devices->profile);

@@ -193,6 +193,41 @@ TEST(nvidia)
 	assert_charged("cpu", .frames = { IN_DRM });
 }
 
+TEST(a_new_device_renumbers_overlapping_sheets)
+{
+	static const struct counter *const used[] = { counters };
+	static const char *const expected[] = { "nvidia-1", "nvidia-0", "nvidia-1" };
+	const struct sheet_options options = { used, 1, .period_ns = 1000, .timeline = true };
+	SCOPED(recording_deinit) struct recording first, second;
+	struct kallsyms none;
+
+	put_nvidia("0000:a0:00.0", "Device Minor: \t 0");
+	look("nvidia");
+	AUTO(recorder_free)
+	struct recorder *recorder =
+		recorder_new(&(struct recorder_options){ 1024, .devices = watch, .marks = &marks });
+	struct sheet *shorter = recorder_add_sheet(recorder, &options);
+	struct sheet *longer = recorder_add_sheet(recorder, &options);
+
+	kallsyms_parse(NULL, &none);
+	send_sample(recorder, &(struct shape){ IOCTL(195, 0) });
+	put_nvidia("0000:3b:00.0", "Device Minor: \t 1");
+	inventory_scan(&watch->inventory);
+	recorder_close_sheet(recorder, shorter, &none, &first);
+	send_sample(recorder, &(struct shape){ IOCTL(195, 1) });
+	send_sample(recorder, &(struct shape){ IOCTL(195, 0) });
+	recorder_finish(recorder, longer, none, &second);
+	const struct profile *profile = second.profile;
+
+	assert_int_equal(profile->samples.count, ARRAY_SIZE(expected));
+	for (size_t i = 0; i < ARRAY_SIZE(expected); i++) {
+		const struct label *device =
+			profile_find_label(profile, profile->samples.items[i].labels, "device");
+
+		assert_string_equal(profile_text(profile, device->text), expected[i]);
+	}
+}
+
 TEST(interrupts_and_faults_need_their_frames)
 {
 	put_nvidia("0000:3b:00.0", "Device Minor: 0");
@@ -557,6 +592,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		IN_TREE(nvidia),
+		IN_TREE(a_new_device_renumbers_overlapping_sheets),
 		IN_TREE(interrupts_and_faults_need_their_frames),
 		IN_TREE(an_interrupt_that_changes_hands),
 		IN_TREE(amd),
