@@ -13,21 +13,28 @@ void kernel_frames_deinit(struct kernel_frames *frames)
 {
 	vec_free(&frames->frames);
 	intmap_deinit(&frames->by_address);
+	kernel_programs_deinit(&frames->recorded);
 }
 
 uint32_t kernel_frames_location(struct kernel_frames *frames, uint64_t address)
 {
+	const struct kernel_program *program = kernel_programs_at(&frames->recorded, address);
 	size_t id = intmap_get(&frames->by_address, address);
+	const struct kernel_frame *known = id ? &frames->frames.items[id - 1] : NULL;
+	struct kernel_frame frame = { .address = address };
 
-	if (id)
-		return frames->frames.items[id - 1].location;
-	uint32_t location =
+	if (program) {
+		frame.is_gone = true;
+		frame.name = profile_string(frames->profile, program->name);
+		frame.code_start = program->start;
+	}
+	if (known && known->name == frame.name && known->code_start == frame.code_start)
+		return known->location;
+	frame.location =
 		profile_add_location(frames->profile, (struct location){ .kind = FRAME_KERNEL });
-
-	vec_push(&frames->frames,
-		 (struct kernel_frame){ .address = address, .location = location });
+	vec_push(&frames->frames, frame);
 	intmap_put(&frames->by_address, address, frames->frames.count);
-	return location;
+	return frame.location;
 }
 
 /* Whether the code comes or goes, what was sampled there so far is not what will be. */

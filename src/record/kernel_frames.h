@@ -3,13 +3,13 @@
 
 #include "profile/profile.h"
 #include "record/bases.h"
-#include "source/event.h"
+#include "record/kernel_programs.h"
 #include "symbol/kallsyms.h"
 
 struct kernel_frame {
 	uint64_t address;
 	uint32_t location;
-	bool is_gone;	     /* its code was unloaded, so kallsyms cannot tell */
+	bool is_gone;	     /* its code is not loaded now, so kallsyms cannot tell */
 	uint32_t name;	     /* then: a string of the profile, if known */
 	uint64_t code_start; /* likewise */
 };
@@ -17,7 +17,8 @@ struct kernel_frame {
 struct kernel_frames {
 	struct profile *profile;
 	VEC(struct kernel_frame) frames;
-	struct intmap by_address; /* to a frame, from 1 */
+	struct intmap by_address;	 /* to a frame, from 1 */
+	struct kernel_programs recorded; /* stays empty for live events */
 };
 
 void kernel_frames_deinit(struct kernel_frames *frames);

@@ -8,8 +8,6 @@
 #include "record/recorded_files.h"
 #include "source/simpleperf.h"
 
-#define RECORDED_PROGRAMS "__builtin__recorded" /* a module of generated code */
-
 /* As kallsyms has it, from [NAME] or from the path of its file. The caller frees it. */
 static char *module_name(const char *mapped)
 {
@@ -21,20 +19,20 @@ static char *module_name(const char *mapped)
 	return name;
 }
 
-static const struct kernel_stretch *find_module(const struct perf_facts *facts, const char *wanted)
+static const struct recorded_module *find_module(const struct perf_facts *facts, const char *wanted)
 {
-	vec_for_each(stretch, &facts->kernel_stretches) {
-		AUTO_FREE char *name = module_name(pool_text(&facts->texts, stretch->name));
+	vec_for_each(module, &facts->modules) {
+		AUTO_FREE char *name = module_name(pool_text(&facts->texts, module->name));
 
-		if (!stretch->is_generated && !strcmp(name, wanted))
-			return stretch;
+		if (!strcmp(name, wanted))
+			return module;
 	}
 	return NULL;
 }
 
 static const char *module_build_id(struct perf_facts *facts, const char *name)
 {
-	const struct kernel_stretch *module = *name ? find_module(facts, name) : NULL;
+	const struct recorded_module *module = *name ? find_module(facts, name) : NULL;
 
 	if (!*name)
 		return perf_facts_build_id(facts, KERNEL_MAPPING_NAME);
@@ -63,39 +61,13 @@ static uint64_t address_of(const char *text, const char *symbol)
 	return at ? strtoull(at, NULL, 16) : 0;
 }
 
-/* Takes over `text`. BPF programs come and go, so only the recording can tell of them. */
-static char *with_recorded_programs(const struct perf_facts *facts, char *text, uint64_t slide)
-{
-	AUTO_FREE char *programs = NULL;
-	size_t length = strlen(text), size;
-	FILE *out = xopen_memstream(&programs, &size);
-
-	/* This spoils the addresses of the text's own programs, so that the parser skips them. */
-	for (char *at = text; (at = strstr(at, "\t[bpf]")); at++) {
-		char *before = memrchr(text, '\n', at - text);
-
-		*(before ? before + 1 : text) = 'x';
-	}
-	vec_for_each(stretch, &facts->kernel_stretches) {
-		const char *name = pool_text(&facts->texts, stretch->name);
-
-		if (stretch->is_generated)
-			fprintf(out, "\n%" PRIx64 " t %.*s\t[" RECORDED_PROGRAMS "]",
-				stretch->start - slide, (int)strcspn(name, "\t\n"), name);
-	}
-	fclose(out);
-	text = xreallocarray(text, length + size + 1, 1);
-	memcpy(text + length, programs, size + 1);
-	return text;
-}
-
 /* A module is named only where it lay then. */
 static bool was_there(const struct perf_facts *facts, const struct kernel_module *module)
 {
-	const struct kernel_stretch *then = *module->name ? find_module(facts, module->name) : NULL;
+	const struct recorded_module *then =
+		*module->name ? find_module(facts, module->name) : NULL;
 
-	return !*module->name || !strcmp(module->name, RECORDED_PROGRAMS) ||
-	       (then && (then->start & ~MODULE_PAGE_MASK) == module->start);
+	return !*module->name || (then && (then->start & ~MODULE_PAGE_MASK) == module->start);
 }
 
 /* Takes over `text`, which has the symbols of the right build, from any boot. */
@@ -109,7 +81,7 @@ static bool move_to_that_boot(const struct perf_facts *facts, char *text, struct
 		free(text);
 		return false;
 	}
-	kallsyms_parse(with_recorded_programs(facts, text, slide), table);
+	kallsyms_parse(text, table);
 	AUTO_FREE bool *is_kept = xcalloc(table->modules.count, sizeof(*is_kept));
 
 	vec_for_each(module, &table->modules) {
@@ -220,6 +192,14 @@ static bool find_by_build(struct recorded_kernel *kernel, struct perf_facts *fac
 	       move_to_that_boot(facts, binary_cache_read_kallsyms(cache, id), table);
 }
 
+/* BPF programs come and go, so only perf's own records can tell of them. */
+static void drop_programs(struct kallsyms *table)
+{
+	vec_for_each(symbol, &table->symbols)
+		if (table->modules.items[symbol->module].is_generated)
+			symbol->end = symbol->start;
+}
+
 void recorded_kernel_symbols(struct recorded_kernel *kernel, struct perf_facts *facts,
 			     const char *cache, struct kallsyms *table)
 {
@@ -231,4 +211,6 @@ void recorded_kernel_symbols(struct recorded_kernel *kernel, struct perf_facts *
 	if (!text && cache)
 		text = binary_cache_read_kallsyms(cache, "");
 	kallsyms_parse(text, table);
+	if (!facts->is_simpleperf)
+		drop_programs(table);
 }

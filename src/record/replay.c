@@ -103,6 +103,10 @@ static void handle(void *context, const struct event *given)
 
 	if (!replay->recorder)
 		start_recorder(replay);
+	if (event.kind == EVENT_KERNEL_CODE) {
+		kernel_programs_note(&replay->sheet->kernel_frames.recorded, &event.kernel_code);
+		return;
+	}
 	if (event.kind == EVENT_MAP)
 		recorded_files_register(&replay->files, &event.map);
 	if (event.kind == EVENT_SAMPLE) {

@@ -119,6 +119,8 @@ static void deliver(void *context, const struct event *queued)
 	case EVENT_MAP:
 		event.map.is_executable_file = count_mapping(player, &event);
 		break;
+	case EVENT_KERNEL_CODE:
+		break;
 	default:
 		return;
 	}
@@ -209,12 +211,6 @@ static void take_sample(struct player *player)
 	}
 }
 
-static void add_stretch(struct perf_facts *facts, struct kernel_stretch stretch, const char *name)
-{
-	stretch.name = pool_intern_text(&facts->texts, name);
-	vec_push(&facts->kernel_stretches, stretch);
-}
-
 /* The kernel's own mapping is named after a symbol, whose address it has for a file offset. */
 static void take_kernel_map(struct perf_facts *facts, const struct mapping_facts *map)
 {
@@ -225,9 +221,9 @@ static void take_kernel_map(struct perf_facts *facts, const struct mapping_facts
 		perf_facts_set_build_id(facts, is_kernel ? KERNEL_MAPPING_NAME : map->path,
 					map->build_id);
 	if (!is_kernel) {
-		add_stretch(facts,
-			    (struct kernel_stretch){ map->start, map->end - map->start, 0, false },
-			    map->path);
+		vec_push(&facts->modules,
+			 (struct recorded_module){ map->start,
+						   pool_intern_text(&facts->texts, map->path) });
 	} else if (*symbol) {
 		free(facts->kernel_symbol);
 		facts->kernel_symbol = xstrdup(symbol);
@@ -254,16 +250,11 @@ static void take_map(struct player *player, struct event *event, uint16_t misc)
 
 static void take_other(struct player *player, struct event *event, uint16_t misc)
 {
-	const struct kernel_code_event *code = &event->kernel_code;
-
 	if (event->kind == EVENT_MAP)
 		take_map(player, event, misc);
-	else if (event->kind == EVENT_KERNEL_CODE && !code->is_removed)
-		add_stretch(player->facts,
-			    (struct kernel_stretch){ code->start, code->size, 0, true },
-			    code->name);
 	/* perf makes up a fork for each running process, and marks it with FORK_EXEC. */
 	else if (event->kind == EVENT_NAME || event->kind == EVENT_EXEC ||
+		 event->kind == EVENT_KERNEL_CODE ||
 		 (event->kind == EVENT_FORK && !(misc & PERF_RECORD_MISC_FORK_EXEC)))
 		enqueue(player, event);
 }

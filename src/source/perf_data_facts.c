@@ -27,7 +27,7 @@ void perf_facts_deinit(struct perf_facts *facts)
 		vec_free(&file->symbols);
 	vec_free(&facts->events);
 	vec_free(&facts->dumped_files);
-	vec_free(&facts->kernel_stretches);
+	vec_free(&facts->modules);
 	intmap_deinit(&facts->event_by_id);
 	intmap_deinit(&facts->build_ids);
 	intmap_deinit(&facts->dumped_by_path);

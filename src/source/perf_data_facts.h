@@ -33,11 +33,10 @@ struct dumped_file {
 	VEC(struct dumped_symbol) symbols;  /* sorted */
 };
 
-/* A stretch of the kernel's code. Its name is a module's, a path, or a BPF program's. */
-struct kernel_stretch {
-	uint64_t start, size;
-	uint32_t name;
-	bool is_generated;
+/* One of the kernel's. */
+struct recorded_module {
+	uint64_t start;
+	uint32_t name; /* in `texts`: [NAME], or the path of its file */
 };
 
 /* All zeros is an empty one. Texts are NULL where the file does not tell. */
@@ -54,7 +53,7 @@ struct perf_facts {
 
 	uint64_t kernel_start; /* where `kernel_symbol` lay; 0 if that was hidden */
 	char *kernel_symbol;   /* _text or _stext */
-	VEC(struct kernel_stretch) kernel_stretches;
+	VEC(struct recorded_module) modules;
 
 	bool is_split_in_files; /* by perf record --threads */
 

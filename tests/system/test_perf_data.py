@@ -4,6 +4,7 @@ import gzip
 import random
 import shutil
 import signal
+import struct
 import subprocess
 import time
 from collections import Counter
@@ -11,6 +12,7 @@ from pathlib import Path
 
 import pytest
 from formats import PERF, convert, report, write
+from perf_files import KERNEL_CONTEXT, padded, record
 from pytest import approx
 from support import (
     CHAIN,
@@ -151,6 +153,29 @@ def test_copied_stacks_are_not_joined_to_part_of_a_kernel_chain():
     perf(f"{DWARF} --user-callchains", *dd)
     in_dd = convert("perf.data").within("__libc_start_main")
     assert_share(in_dd, lambda s: not s.locations[0].file.startswith("[kernel"), least=5)
+
+
+def test_bpf_frames_are_named_by_what_was_loaded_at_the_time():
+    text, start, unknown = 0xFFFFFFFF81000000, 0xFFFFFFFFC0001000, "[unknown kernel code]"
+
+    def program(time, name, offset=0, is_removed=False):
+        fields = struct.pack("<QIHH", start + offset, 0x100, 1, is_removed)
+        return record(17, 1, fields + padded(name) + struct.pack("<IIQ", 7, 7, time))
+
+    def sample(time, offset):
+        at = start + offset
+        return record(9, 1, struct.pack("<QIIQQQQ", at, 7, 7, time, 2, KERNEL_CONTEXT, at))
+
+    # cpu-clock, with ip, tid, time and chain, and with sample_id_all.
+    attr = struct.pack("<IIQQQQQ16x", 1, 64, 0, 1000, 0x27, 0, 1 << 18)
+    records = [sample(time, 0x90) for time in (1, 3, 5, 7, 9)] + [sample(10, 0x180)]
+    records += [program(2, "first"), program(4, "first", is_removed=True), program(6, "second")]
+    records += [program(8, "third", 0x80)]
+    write("perf.data", b"".join([b"PERFILE2", struct.pack("<Q", 16), record(64, 0, attr), *records]))
+    Path("cache").mkdir()
+    write("cache/kallsyms", f"{text:x} T _text\n{start:x} t later\t[bpf]\n")
+    names = [s.names[0] for s in convert("perf.data", "--binary-cache", "cache").samples]
+    assert names == [unknown, "first", unknown, "second", "third", unknown]
 
 
 @pytest.mark.parametrize("has_ids", [True, False])
