@@ -34,9 +34,9 @@ bool binaries_is_first(const struct binaries *binaries, uint32_t mapping)
 const struct kernel_module *binaries_running_module(struct binaries *binaries, const char *name,
 						    const char *build_id)
 {
-	AUTO_FREE char *running = strchr(name, '/') ? NULL : kernel_build_id(name);
+	AUTO_FREE char *running = kernel_build_id(name);
 
-	if (!running || !*running || !build_ids_match(running, build_id))
+	if (!*running || !build_ids_match(running, build_id))
 		return NULL;
 	if (!binaries->running_kernel.modules.count)
 		kallsyms_parse(file_read_text("/proc/kallsyms"), &binaries->running_kernel);

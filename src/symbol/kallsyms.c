@@ -181,6 +181,9 @@ char *kallsyms_export(const struct kallsyms *kallsyms, const struct kernel_modul
 
 char *kernel_build_id(const char *module)
 {
+	/* The name may be from a recording or a profile. */
+	if (strchr(module, '/'))
+		return xstrdup("");
 	AUTO_FREE char *path =
 		*module ? xasprintf("/sys/module/%s/notes/.note.gnu.build-id", module)
 			: xstrdup("/sys/kernel/notes");

@@ -1,6 +1,7 @@
-#include "unit.h"
+#include "tree.h"
 
 #include <ctype.h>
+#include <fcntl.h>
 
 #include "symbol/demangle.h"
 #include "symbol/kallsyms.h"
@@ -79,6 +80,17 @@ TEST(a_modules_last_symbol_does_not_reach_far)
 	assert_null(kallsyms_find(&kallsyms, 0xffffffffc0050000));
 }
 
+TEST(a_modules_name_is_no_path)
+{
+	static const char note[] = "\4\0\0\0\4\0\0\0\3\0\0\0GNU\0abcd";
+	AUTO_FREE char *path = tree_path(xstrdup("notes/.note.gnu.build-id"));
+	AUTO_FREE char *name = xasprintf("../..%s", tree_root);
+	AUTO_CLOSE int fd = creat(path, 0600);
+
+	assert_int_equal(file_write_all(fd, note, sizeof(note) - 1), 0);
+	assert_made(kernel_build_id(name), "");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -86,6 +98,8 @@ int main(void)
 		cmocka_unit_test(a_name_that_spells_out_to_terabytes_is_cut),
 		cmocka_unit_test(hidden_kernel_addresses_give_no_symbols),
 		cmocka_unit_test(a_modules_last_symbol_does_not_reach_far),
+		cmocka_unit_test_setup_teardown(a_modules_name_is_no_path, tree_set_up,
+						tree_tear_down),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
