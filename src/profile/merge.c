@@ -42,21 +42,39 @@ static bool compare_units(const char *a, const char *b, int64_t *size_a, int64_t
 	return *size_a && *size_b;
 }
 
-static int find_column(struct profile *merged, const char *type, const char *unit,
-		       struct column *column, struct error *err)
+static const char *unit_at(const struct profile *profile, size_t index)
+{
+	return profile_text(profile, profile->sample_types.items[index].unit);
+}
+
+/* A profile can also be at odds with itself, by having a type twice. */
+static int check_units(const struct profile *merged, const struct profile *profile,
+		       struct error *err)
+{
+	for (size_t i = 0; i < profile->sample_types.count; i++) {
+		const char *type = profile_text(profile, profile->sample_types.items[i].type);
+		const struct profile *first =
+			profile_find_type(merged, type) < 0 ? profile : merged;
+		const char *first_unit = unit_at(first, profile_find_type(first, type));
+		int64_t ours, theirs;
+
+		if (!compare_units(first_unit, unit_at(profile, i), &ours, &theirs))
+			return error_set(err, -EINVAL, "it has %s in %s, and %s in %s", type,
+					 unit_at(profile, i),
+					 first == merged ? "an earlier file" : "also", first_unit);
+	}
+	return 0;
+}
+
+/* For a type that has passed check_units(). */
+static struct column make_column(struct profile *merged, const char *type, const char *unit)
 {
 	int index = profile_find_type(merged, type);
 	int64_t ours, theirs;
 
-	if (index < 0) {
-		*column = (struct column){ profile_add_sample_type(merged, type, unit), 1 };
-		return 0;
-	}
-	const char *our_unit = profile_text(merged, merged->sample_types.items[index].unit);
-
-	if (!compare_units(our_unit, unit, &ours, &theirs))
-		return error_set(err, -EINVAL, "it has %s in %s, and an earlier file in %s", type,
-				 unit, our_unit);
+	if (index < 0)
+		return (struct column){ profile_add_sample_type(merged, type, unit), 1 };
+	compare_units(unit_at(merged, index), unit, &ours, &theirs);
 	if (theirs < ours) {
 		merged->sample_types.items[index].unit = profile_string(merged, unit);
 		vec_for_each(sample, &merged->samples) {
@@ -65,8 +83,7 @@ static int find_column(struct profile *merged, const char *type, const char *uni
 			*value = scaled(*value, ours / theirs);
 		}
 	}
-	*column = (struct column){ index, theirs > ours ? theirs / ours : 1 };
-	return 0;
+	return (struct column){ index, theirs > ours ? theirs / ours : 1 };
 }
 
 static void merge_period(struct profile_copier *copier)
@@ -165,15 +182,14 @@ int merger_add(struct merger *merger, const struct profile *profile, struct erro
 {
 	AUTO_FREE struct column *columns = xcalloc(profile->sample_types.count, sizeof(*columns));
 	struct profile *merged = merger->merged = merger->merged ?: profile_new();
+	int rc = check_units(merged, profile, err);
 
-	for (size_t i = 0; i < profile->sample_types.count; i++) {
-		struct value_type type = profile->sample_types.items[i];
-		int rc = find_column(merged, profile_text(profile, type.type),
-				     profile_text(profile, type.unit), &columns[i], err);
-
-		if (rc < 0)
-			return rc;
-	}
+	if (rc < 0)
+		return rc;
+	for (size_t i = 0; i < profile->sample_types.count; i++)
+		columns[i] = make_column(merged,
+					 profile_text(profile, profile->sample_types.items[i].type),
+					 unit_at(profile, i));
 	SCOPED(profile_copier_deinit) struct profile_copier copier;
 
 	profile_copier_init(&copier, merged, profile);
@@ -238,8 +254,6 @@ struct profile *merger_finish(struct merger *merger)
 {
 	struct profile *merged = TAKE(merger->merged) ?: profile_new();
 
-	/* A profile that was refused may have added types, which then have no votes. */
-	vec_extend_to(&merger->votes, merged->sample_types.count);
 	add_derived_counts(merger, merged);
 	elect_default(merger, merged, MEASURE_WEIGHT, &merged->default_sample_type);
 	elect_default(merger, merged, MEASURE_COUNT, &merged->default_count_type);

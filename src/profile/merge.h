@@ -27,7 +27,8 @@ void merger_deinit(struct merger *merger);
 
 /*
  * The result has the sample types of all. Where one name has two units, the finer is used, and it
- * fails if they measure different things. Comments are all kept, repeats included.
+ * fails if they measure different things; nothing of the profile is then added. Comments are all
+ * kept, repeats included.
  */
 int merger_add(struct merger *merger, const struct profile *profile, struct error *err);
 

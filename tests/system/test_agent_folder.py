@@ -90,6 +90,20 @@ def test_a_damaged_window_is_named_and_costs_only_itself():
     assert minutes_in() == 2 and cut.name in ctprof("report", "agent").stderr
 
 
+def make_odd(path):
+    """Puts a window with CPU time in bytes in its place."""
+    types = (("extra", "count"), ("cpu", "bytes"))
+    header = {"time_nanos": EPOCH_NS, "duration_nanos": 60_000 * MS}
+    write(path, pprof_bytes([(["odd"], [1, 1], {})], types, **header))
+
+
+def test_a_window_in_other_units_adds_nothing():
+    agent_folder(range(3), hosts=["web"])
+    make_odd(max(Path("agent").iterdir()))
+    assert convert("agent").types == [("samples", "count"), ("cpu", "nanoseconds")]
+    assert minutes_in() == 2
+
+
 def test_samples_with_times_are_cut_exactly():
     samples = [(["f"], [1], {"timestamp": EPOCH_NS + i * 100 * MS + 1}) for i in range(30)]
     write("timed", pprof_bytes(samples, time_nanos=EPOCH_NS, duration_nanos=3000 * MS))
