@@ -99,6 +99,8 @@ static int merge(const char *folder, const struct agent_question *question, int 
 		return error_set(err, -EIO, "cannot read %s", gathering.first_damage.text);
 	if (!gathering.windows)
 		return error_set(err, -ENOENT, "no stored window covers that time. %s", span.text);
+	if (merger_check_majority(&gathering.merger, err) < 0)
+		return -EIO;
 	*out = merger_finish(&gathering.merger);
 	comments_recompute(*out);
 	if (gathering.unreadable)

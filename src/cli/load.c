@@ -206,6 +206,7 @@ static int load(struct loader *loader, char *const *paths, size_t count, struct 
 	int rc = sources_list(paths, count, &options->when, sources, err);
 
 	rc = rc ?: add_sources(loader, err);
+	rc = rc ?: merger_check_majority(&loader->merger, err);
 	if (rc < 0)
 		return rc;
 	if (!loaded->files.count)

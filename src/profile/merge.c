@@ -184,8 +184,11 @@ int merger_add(struct merger *merger, const struct profile *profile, struct erro
 	struct profile *merged = merger->merged = merger->merged ?: profile_new();
 	int rc = check_units(merged, profile, err);
 
-	if (rc < 0)
+	if (rc < 0) {
+		merger->refused++;
 		return rc;
+	}
+	merger->added++;
 	for (size_t i = 0; i < profile->sample_types.count; i++)
 		columns[i] = make_column(merged,
 					 profile_text(profile, profile->sample_types.items[i].type),
@@ -203,6 +206,16 @@ int merger_add(struct merger *merger, const struct profile *profile, struct erro
 	vec_for_each(slice, &profile->slices.list)
 		slices_copy(&merged->slices, &profile->slices, slice);
 	return 0;
+}
+
+int merger_check_majority(const struct merger *merger, struct error *err)
+{
+	if (!merger->refused || merger->refused < merger->added)
+		return 0;
+	return error_set(err, -EINVAL,
+			 "%zu of %zu profiles cannot be merged, since their units are not those of "
+			 "an earlier one. Remove the odd ones, or choose a time without them",
+			 merger->refused, merger->refused + merger->added);
 }
 
 static void add_derived_counts(struct merger *merger, struct profile *merged)

@@ -16,6 +16,7 @@ struct merger {
 	struct location_index locations;
 	int64_t start_ns, end_ns, summed_ns;
 	bool has_start, lacks_times;
+	size_t added, refused;	      /* profiles */
 	VEC(struct type_votes) votes; /* by the merged type */
 
 	/* Counts that were worked out from a period, by the merged sample. */
@@ -31,6 +32,12 @@ void merger_deinit(struct merger *merger);
  * kept, repeats included.
  */
 int merger_add(struct merger *merger, const struct profile *profile, struct error *err);
+
+/*
+ * For a caller that goes on without the profiles that were refused. Fails unless they are the
+ * fewer: the first to have a type decides its unit, and may be the odd one itself.
+ */
+int merger_check_majority(const struct merger *merger, struct error *err);
 
 /*
  * The result starts when the earliest profile does. If all samples have times, it ends when the

@@ -104,6 +104,14 @@ def test_a_window_in_other_units_adds_nothing():
     assert minutes_in() == 2
 
 
+def test_an_odd_first_window_does_not_stand_for_the_folder():
+    agent_folder(range(3), hosts=["web"])
+    make_odd(min(Path("agent").iterdir()))
+    said = ctprof("convert", "agent", "-o", "x", status=1).stderr
+    assert "2 of 3 profiles cannot be merged" in said and not Path("x").exists()
+    assert minutes_in("--since", EPOCH + 61) == 2
+
+
 def test_samples_with_times_are_cut_exactly():
     samples = [(["f"], [1], {"timestamp": EPOCH_NS + i * 100 * MS + 1}) for i in range(30)]
     write("timed", pprof_bytes(samples, time_nanos=EPOCH_NS, duration_nanos=3000 * MS))
