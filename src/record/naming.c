@@ -3,7 +3,7 @@
 #include "analysis/top.h"
 #include "symbol/demangle.h"
 
-/* What is wrong, and how much of the first sample type it costs, by mapping id. */
+/* How many locations lack names or lines, and their own values of the first sample type. */
 struct shortfall {
 	size_t locations;
 	int64_t samples;

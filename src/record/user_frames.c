@@ -16,9 +16,10 @@ void user_frames_deinit(struct user_frames *frames)
 
 static struct object_frames *entry_of(struct user_frames *frames, struct object *object)
 {
-	vec_extend_to(&frames->by_object_id, object->id + 1);
-	frames->by_object_id.items[object->id].object = object;
-	return &frames->by_object_id.items[object->id];
+	struct object_frames *entry = vec_slot(&frames->by_object_id, object->id);
+
+	entry->object = object;
+	return entry;
 }
 
 uint32_t user_frames_in_object(struct user_frames *frames, struct object *object,

@@ -4,7 +4,10 @@
 #include "base/error.h"
 #include "source/perf_data_facts.h"
 
-/* perf empties its rings in rounds. No later record is older than those of the round before. */
+/*
+ * perf empties its rings in rounds. No record after the end of one is older than the newest of the
+ * round before it.
+ */
 #define PERF_RECORD_END_OF_ROUND 68
 
 /* `record` starts at its perf_event_header. Fails with the reason; the position is added. */

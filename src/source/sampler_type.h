@@ -6,7 +6,10 @@
 #include "source/sampler.h"
 #include "source/sideband.h"
 
-/* sampler.c calls these, with the lock held, for the functions of the same names. */
+/*
+ * sampler.c calls these for the functions of the same names. It holds the lock, except for init(),
+ * deinit() and those that may be NULL.
+ */
 struct sampler_type {
 	size_t size; /* of its own struct, which starts with a struct sampler */
 

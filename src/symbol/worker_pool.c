@@ -101,9 +101,7 @@ static void finish(struct worker_pool *pool, struct running *worker, enum cause 
 		idle_workers_add(pool->idle, pool->tasks[worker->task].object, worker->process);
 	else
 		status = worker_process_end(&worker->process);
-	lseek(worker->answers_fd, 0, SEEK_SET);
-	AUTO_FREE char *answers = file_read_fd(worker->answers_fd, MAX_ANSWER_BYTES, &size);
-
+	AUTO_FREE char *answers = file_read_from_start(worker->answers_fd, MAX_ANSWER_BYTES, &size);
 	AUTO_FREE char *failure = describe_end(status, cause);
 	struct worker_result result = { answers, size,
 					cause == IN_A_HURRY ? WORKER_HURRIED : WORKER_DONE,
