@@ -30,19 +30,36 @@ static const void *store(struct pool *pool, const void *bytes, size_t size)
 	return memcpy(copy, bytes, size);
 }
 
-uint32_t pool_intern(struct pool *pool, const void *bytes, size_t size)
+/* Returns their id; or 0, and then `*key` is the one to put them under. */
+static inline uint32_t find(const struct pool *pool, const void *bytes, size_t size, uint64_t *key)
 {
-	if (!size)
-		return 0;
-	uint64_t key = hash_bytes(0, bytes, size);
-
+	*key = hash_bytes(0, bytes, size);
 	/* Strings whose hashes collide take the next free key. */
-	for (uint32_t id; (id = intmap_get(&pool->ids, key)); key++) {
+	for (uint32_t id; (id = intmap_get(&pool->ids, *key)); ++*key) {
 		struct pool_entry entry = pool_get(pool, id);
 
 		if (entry.size == size && !memcmp(entry.bytes, bytes, size))
 			return id;
 	}
+	return 0;
+}
+
+uint32_t pool_find_text(const struct pool *pool, const char *text)
+{
+	uint64_t key;
+
+	return find(pool, text, strlen(text), &key);
+}
+
+uint32_t pool_intern(struct pool *pool, const void *bytes, size_t size)
+{
+	if (!size)
+		return 0;
+	uint64_t key;
+	uint32_t id = find(pool, bytes, size, &key);
+
+	if (id)
+		return id;
 	vec_push(&pool->entries, (struct pool_entry){ store(pool, bytes, size), size });
 	intmap_put(&pool->ids, key, pool->entries.count);
 	return pool->entries.count;

@@ -23,6 +23,9 @@ void pool_deinit(struct pool *pool);
 uint32_t pool_intern(struct pool *pool, const void *bytes, size_t size);
 uint32_t pool_intern_text(struct pool *pool, const char *text);
 
+/* 0 if it is not there, as for the empty text. */
+uint32_t pool_find_text(const struct pool *pool, const char *text);
+
 /*
  * In a large pool, a lookup waits for memory three times in a row. A caller that knows what it will
  * look up can announce it POOL_FORECAST_LEAD lookups earlier, and the waits then overlap.

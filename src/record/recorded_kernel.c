@@ -30,7 +30,7 @@ static const struct recorded_module *find_module(const struct perf_facts *facts,
 	return NULL;
 }
 
-static const char *module_build_id(struct perf_facts *facts, const char *name)
+static const char *module_build_id(const struct perf_facts *facts, const char *name)
 {
 	const struct recorded_module *module = *name ? find_module(facts, name) : NULL;
 
@@ -39,7 +39,7 @@ static const char *module_build_id(struct perf_facts *facts, const char *name)
 	return module ? perf_facts_build_id(facts, pool_text(&facts->texts, module->name)) : "";
 }
 
-void recorded_kernel_set_build_ids(struct perf_facts *facts, struct profile *profile)
+void recorded_kernel_set_build_ids(const struct perf_facts *facts, struct profile *profile)
 {
 	for (uint32_t id = 1; id <= profile->mappings.count; id++) {
 		AUTO_FREE char *name = mapping_kernel_module(profile, id);
@@ -100,7 +100,7 @@ static bool move_to_that_boot(const struct perf_facts *facts, char *text, struct
 }
 
 /* simpleperf keeps just the functions that were sampled. */
-static char *from_dumped_symbols(struct perf_facts *facts)
+static char *from_dumped_symbols(const struct perf_facts *facts)
 {
 	const struct dumped_file *kernel = simpleperf_file(facts, KERNEL_MAPPING_NAME);
 	char *text = NULL;
@@ -154,7 +154,7 @@ static void *read_running(void *unused)
 	return file_read_text("/proc/kallsyms");
 }
 
-void recorded_kernel_prefetch(struct recorded_kernel *kernel, struct perf_facts *facts)
+void recorded_kernel_prefetch(struct recorded_kernel *kernel, const struct perf_facts *facts)
 {
 	kernel->is_fetching = is_running_kernel(facts, module_build_id(facts, "")) &&
 			      pthread_create(&kernel->fetcher, NULL, read_running, NULL) == 0;
@@ -176,7 +176,7 @@ void recorded_kernel_deinit(struct recorded_kernel *kernel)
 }
 
 /* From the first place that has the symbols of the kernel's build. */
-static bool find_by_build(struct recorded_kernel *kernel, struct perf_facts *facts,
+static bool find_by_build(struct recorded_kernel *kernel, const struct perf_facts *facts,
 			  const char *cache, struct kallsyms *table)
 {
 	const char *id = module_build_id(facts, "");

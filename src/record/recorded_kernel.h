@@ -14,7 +14,7 @@ struct recorded_kernel {
 };
 
 /* The running kernel takes as long to list its symbols as thousands of stacks take to unwind. */
-void recorded_kernel_prefetch(struct recorded_kernel *kernel, struct perf_facts *facts);
+void recorded_kernel_prefetch(struct recorded_kernel *kernel, const struct perf_facts *facts);
 void recorded_kernel_deinit(struct recorded_kernel *kernel);
 
 /*
@@ -25,4 +25,4 @@ void recorded_kernel_symbols(struct recorded_kernel *kernel, struct perf_facts *
 			     const char *cache, struct kallsyms *table);
 
 /* Gives the kernel's mappings the recording's build ids, in place of the running kernel's. */
-void recorded_kernel_set_build_ids(struct perf_facts *facts, struct profile *profile);
+void recorded_kernel_set_build_ids(const struct perf_facts *facts, struct profile *profile);

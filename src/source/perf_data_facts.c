@@ -158,10 +158,11 @@ bool perf_facts_add_build_ids(struct perf_facts *facts, struct bytes records)
 	return true;
 }
 
-const char *perf_facts_build_id(struct perf_facts *facts, const char *path)
+const char *perf_facts_build_id(const struct perf_facts *facts, const char *path)
 {
-	return pool_text(&facts->texts,
-			 intmap_get(&facts->build_ids, pool_intern_text(&facts->texts, path)));
+	uint32_t text = pool_find_text(&facts->texts, path);
+
+	return pool_text(&facts->texts, text ? intmap_get(&facts->build_ids, text) : 0);
 }
 
 char *perf_event_name(const struct perf_event *event)

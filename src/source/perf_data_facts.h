@@ -80,7 +80,7 @@ bool perf_facts_add_feature(struct perf_facts *facts, uint64_t feature, struct b
 bool perf_facts_add_build_ids(struct perf_facts *facts, struct bytes records);
 
 /* Hex digits, without perf's padding; or "". */
-const char *perf_facts_build_id(struct perf_facts *facts, const char *path);
+const char *perf_facts_build_id(const struct perf_facts *facts, const char *path);
 void perf_facts_set_build_id(struct perf_facts *facts, const char *path, struct bytes id);
 
 /* As perf would name it. The caller frees it. */

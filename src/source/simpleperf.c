@@ -152,9 +152,10 @@ bool simpleperf_add_record(struct perf_facts *facts, uint32_t type, struct bytes
 	return !c.failed;
 }
 
-const struct dumped_file *simpleperf_file(struct perf_facts *facts, const char *path)
+const struct dumped_file *simpleperf_file(const struct perf_facts *facts, const char *path)
 {
-	size_t id = intmap_get(&facts->dumped_by_path, pool_intern_text(&facts->texts, path));
+	uint32_t text = pool_find_text(&facts->texts, path);
+	size_t id = text ? intmap_get(&facts->dumped_by_path, text) : 0;
 
 	return id ? &facts->dumped_files.items[id - 1] : NULL;
 }

@@ -22,5 +22,5 @@ bool simpleperf_add_feature(struct perf_facts *facts, uint64_t feature, struct b
 bool simpleperf_add_record(struct perf_facts *facts, uint32_t type, struct bytes body);
 
 /* NULL if there is none. */
-const struct dumped_file *simpleperf_file(struct perf_facts *facts, const char *path);
+const struct dumped_file *simpleperf_file(const struct perf_facts *facts, const char *path);
 const struct dumped_symbol *simpleperf_symbol(const struct dumped_file *file, uint64_t vaddr);
