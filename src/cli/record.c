@@ -16,6 +16,7 @@
 #include "cli/targets.h"
 #include "record/naming.h"
 #include "source/cgroup.h"
+#include "source/cpus.h"
 #include "source/procfs.h"
 
 #define PROGRESS_INTERVAL_NS (200 * NS_PER_MS)

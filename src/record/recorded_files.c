@@ -4,12 +4,12 @@
 #include <sys/utsname.h>
 
 #include "analysis/top.h"
-#include "base/caller.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/hash.h"
 #include "object/elf_file.h"
 #include "profile/libtype.h"
+#include "record/perf_cache.h"
 #include "source/simpleperf.h"
 #include "symbol/demangle.h"
 
@@ -28,21 +28,6 @@ void recorded_files_deinit(struct recorded_files *files)
 	vec_free(&files->files);
 	vec_free(&files->java_locations);
 	pool_deinit(&files->keys);
-}
-
-bool recorded_here(const struct perf_facts *facts)
-{
-	struct utsname here = { 0 };
-
-	uname(&here);
-	return facts->host ? !strcmp(facts->host, here.nodename) : !facts->is_simpleperf;
-}
-
-char *perf_cache_folder(void)
-{
-	const char *set = getenv("PERF_BUILDID_DIR");
-
-	return set ? xstrdup(set) : xasprintf("%s/.debug", getenv("HOME") ?: caller_home() ?: "");
 }
 
 static const char *text_of(const struct recorded_files *files, uint32_t text)
@@ -103,7 +88,7 @@ static bool is_same_file(const struct recorded_files *files, const struct record
 {
 	struct utsname here = { 0 };
 
-	if (!recorded_here(files->facts))
+	if (!perf_facts_is_from_here(files->facts))
 		return false;
 	uname(&here);
 	if (!strcmp(object->path, VDSO_PATH))
@@ -133,20 +118,6 @@ static void consider(const struct recorded_files *files, struct recorded_file *f
 		file->problem = "the file here is not the one that was recorded";
 }
 
-static void consider_perf_cache(const struct recorded_files *files, struct recorded_file *file,
-				const char *folder)
-{
-	static const char *const names[] = { "", "/elf", "/vdso" };
-	const char *id = build_id_of(files, file);
-
-	for (size_t i = 0; folder && strlen(id) > 2 && i < ARRAY_SIZE(names); i++) {
-		AUTO_FREE char *path =
-			xasprintf("%s/.build-id/%.2s/%s%s", folder, id, id + 2, names[i]);
-
-		consider(files, file, file_open_regular(path), true);
-	}
-}
-
 static void seek(const struct recorded_files *files, struct recorded_file *file)
 {
 	struct cache_key key = { text_of(files, file->path), build_id_of(files, file), 0 };
@@ -160,10 +131,10 @@ static void seek(const struct recorded_files *files, struct recorded_file *file)
 		consider(files, file, file_open_regular(key.path), false);
 	if (files->cache)
 		binary_cache_candidates(files->cache, &key, NULL, &paths);
+	perf_cache_candidates(files->cache, key.build_id, &paths);
+	perf_cache_candidates(perfs_own, key.build_id, &paths);
 	vec_for_each(path, &paths)
 		consider(files, file, file_open_regular(*path), true);
-	consider_perf_cache(files, file, files->cache);
-	consider_perf_cache(files, file, perfs_own);
 }
 
 int recorded_files_find(void *context, struct object_store *store,

@@ -32,9 +32,6 @@ struct recorded_files {
 
 void recorded_files_deinit(struct recorded_files *files);
 
-/* Whether the recording was made on this machine, as far as it tells. */
-bool recorded_here(const struct perf_facts *facts);
-
 /* Replaces a mapping's inode with its file's number in `files`, from 1; or 0 if it has no file. */
 void recorded_files_register(struct recorded_files *files, struct mapping_facts *map);
 
@@ -50,6 +47,3 @@ uint32_t recorded_files_location(struct recorded_files *files, struct profile *p
 /* Gives those frames their mappings and names. */
 void recorded_files_finish(struct recorded_files *files, struct bases *bases,
 			   struct recording *recording);
-
-/* Where perf keeps the files that it has seen. The caller frees it. */
-char *perf_cache_folder(void);

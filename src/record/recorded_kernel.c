@@ -5,7 +5,8 @@
 
 #include "base/file.h"
 #include "object/elf_file.h"
-#include "record/recorded_files.h"
+#include "record/binaries.h"
+#include "record/perf_cache.h"
 #include "source/simpleperf.h"
 
 /* As kallsyms has it, from [NAME] or from the path of its file. The caller frees it. */
@@ -136,16 +137,9 @@ static bool is_running_kernel(const struct perf_facts *facts, const char *build_
 	struct utsname here = { 0 };
 
 	uname(&here);
-	return *build_id
-		       ? build_ids_match(running, build_id)
-		       : recorded_here(facts) && !strcmp(facts->kernel_release ?: "", here.release);
-}
-
-static char *from_perf_cache(const char *folder, const char *build_id)
-{
-	AUTO_FREE char *entry = xasprintf("%s/" KERNEL_MAPPING_NAME, folder ?: "");
-
-	return folder && *build_id ? binary_cache_read_kallsyms(entry, build_id) : NULL;
+	return *build_id ? build_ids_match(running, build_id)
+			 : perf_facts_is_from_here(facts) &&
+				   !strcmp(facts->kernel_release ?: "", here.release);
 }
 
 static void *read_running(void *unused)
@@ -185,8 +179,8 @@ static bool find_by_build(struct recorded_kernel *kernel, const struct perf_fact
 	if (is_running_kernel(facts, id) &&
 	    move_to_that_boot(facts, take_fetched(kernel) ?: read_running(NULL), table))
 		return true;
-	if (move_to_that_boot(facts, from_perf_cache(cache, id), table) ||
-	    move_to_that_boot(facts, from_perf_cache(perfs_own, id), table))
+	if (move_to_that_boot(facts, perf_cache_read_kallsyms(cache, id), table) ||
+	    move_to_that_boot(facts, perf_cache_read_kallsyms(perfs_own, id), table))
 		return true;
 	return cache && *id &&
 	       move_to_that_boot(facts, binary_cache_read_kallsyms(cache, id), table);

@@ -43,7 +43,7 @@ struct recorder *recorder_new(const struct recorder_options *options)
 	if (options->files) {
 		object_store_set_finder(recorder->user_stacks.objects, recorded_files_find,
 					options->files);
-		recorder->jits.trusts_old_maps = recorded_here(options->files->facts);
+		recorder->jits.trusts_old_maps = perf_facts_is_from_here(options->files->facts);
 	}
 	return recorder;
 }

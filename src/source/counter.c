@@ -5,7 +5,6 @@
 #include "analysis/devices.h"
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/parse.h"
 #include "bpf/records.h"
 
 #define SOFTWARE(id) PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##id
@@ -118,23 +117,4 @@ int counter_check_rate(const char *option, uint32_t hz, struct error *err)
 			 "%s %u is above this kernel's limit of %ld. Lower it, or raise the sysctl "
 			 "kernel.perf_event_max_sample_rate",
 			 option, hz, limit);
-}
-
-bool cpu_is_online(uint32_t cpu)
-{
-	AUTO_VEC vec_u32 online = { 0 };
-	struct error err;
-
-	return cpus_online(&online, &err) < 0 || vec_u32_has(&online, cpu);
-}
-
-int cpus_online(vec_u32 *cpus, struct error *err)
-{
-	static const char path[] = "/sys/devices/system/cpu/online";
-	AUTO_FREE char *list = file_read_text(path);
-
-	if (!list)
-		return error_from_errno(err, "cannot read %s (is /sys mounted?)", path);
-	list[strcspn(list, "\n")] = '\0';
-	return parse_cpu_list(list, cpus) ? 0 : error_set(err, -EINVAL, "%s is no CPU list", path);
 }

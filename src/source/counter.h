@@ -43,6 +43,3 @@ uint64_t counter_tick_ns(void);
 
 /* Above its limit the kernel throttles, and samples would vanish. `option` set the rate. */
 int counter_check_rate(const char *option, uint32_t hz, struct error *err);
-
-int cpus_online(vec_u32 *cpus, struct error *err);
-bool cpu_is_online(uint32_t cpu);

@@ -1,5 +1,7 @@
 #include "source/perf_data_facts.h"
 
+#include <sys/utsname.h>
+
 #include "base/text.h"
 #include "bpf/architecture.h"
 #include "source/counter.h"
@@ -178,4 +180,12 @@ char *perf_event_name(const struct perf_event *event)
 bool perf_facts_is_native(const struct perf_facts *facts)
 {
 	return !facts->architecture || !strcmp(facts->architecture, ARCHITECTURE_NAME);
+}
+
+bool perf_facts_is_from_here(const struct perf_facts *facts)
+{
+	struct utsname here = { 0 };
+
+	uname(&here);
+	return facts->host ? !strcmp(facts->host, here.nodename) : !facts->is_simpleperf;
 }

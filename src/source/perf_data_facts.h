@@ -87,3 +87,6 @@ void perf_facts_set_build_id(struct perf_facts *facts, const char *path, struct 
 char *perf_event_name(const struct perf_event *event);
 
 bool perf_facts_is_native(const struct perf_facts *facts);
+
+/* Whether the recording was made on this machine, as far as it tells. */
+bool perf_facts_is_from_here(const struct perf_facts *facts);

@@ -7,6 +7,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "source/cpus.h"
+
 #define MIN_RING_SIZE (64u << 10)
 #define MIN_USUAL_COPY (16u << 10)
 #define RECORD_OVERHEAD (4u << 10) /* at most, with its kernel frames */

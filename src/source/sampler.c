@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/lock.h"
+#include "source/cpus.h"
 #include "source/priority.h"
 #include "source/sampler_type.h"
 

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "source/counter.h"
+#include "source/cpus.h"
 #include "source/perf_record.h"
 #include "source/perf_ring.h"
 

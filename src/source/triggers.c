@@ -5,6 +5,7 @@
 #include <sys/ioctl.h>
 
 #include "base/clock.h"
+#include "source/cpus.h"
 #include "source/perf_open.h"
 
 void triggers_detach(struct triggers *triggers, uint32_t index, uint32_t cpu)

@@ -27,6 +27,9 @@ enum worker_fd {
 #define WORKER_AT_DWARF "\1" /* only the DWARF is left to read */
 #define WORKER_IDLE "\2"     /* the answers are complete, and it awaits another request */
 
+/* Where libdw takes the object to be, so a path under this is from the object's folder. */
+#define WORKER_FOLDER "/proc/self/fd/"
+
 /* Sorted by address. */
 struct query {
 	uint64_t elf_vaddr;

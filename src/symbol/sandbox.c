@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
-#include <limits.h>
 #include <linux/audit.h>
 #include <linux/capability.h>
 #include <linux/filter.h>
@@ -21,7 +20,6 @@
 #include "symbol/protocol.h"
 
 #define NOBODY 65534
-#define WORKER_FOLDER "/proc/self/fd/"
 #define MAX_HEAP_SIZE ((rlim_t)6 << 30)
 
 /* Where a trapped system call has its second argument and its result. */
@@ -34,20 +32,6 @@
 #define SECOND_ARGUMENT(context) ((context)->uc_mcontext.gregs[REG_RSI])
 #define RESULT(context) ((context)->uc_mcontext.gregs[REG_RAX])
 #endif
-
-char *sandbox_receive_request(int broker_fd)
-{
-	char path[PATH_MAX];
-	ssize_t length = recv(broker_fd, path, sizeof(path), MSG_DONTWAIT);
-
-	size_t skip = strlen(WORKER_FOLDER);
-
-	if (length <= 0)
-		return NULL;
-	if ((size_t)length <= skip || memcmp(path, WORKER_FOLDER, skip) != 0)
-		skip = 0;
-	return xstrndup(path + skip, length - skip);
-}
 
 static volatile sig_atomic_t substitute_fd = -1;
 

@@ -11,7 +11,6 @@
 #include "base/fd_message.h"
 #include "base/file.h"
 #include "object/debug_file.h"
-#include "symbol/sandbox.h"
 
 #define MAX_WORKERS 8
 #define MAX_SPLIT_FILES 65536
@@ -121,7 +120,7 @@ static void finish(struct worker_pool *pool, struct running *worker, enum cause 
 /* Returns false if the worker is gone. */
 static bool serve(const struct worker_pool *pool, struct running *worker)
 {
-	AUTO_FREE char *path = sandbox_receive_request(worker->process.broker_fd);
+	AUTO_FREE char *path = worker_process_receive(&worker->process);
 	struct object *object = pool->tasks[worker->task].object;
 
 	if (!path)

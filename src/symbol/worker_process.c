@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/socket.h>
@@ -83,6 +84,19 @@ int worker_process_start(const struct object *object, struct worker_process *wor
 	if (rc == 0)
 		*worker = (struct worker_process){ pid, .broker_fd = take_fd(&ours) };
 	return rc;
+}
+
+char *worker_process_receive(const struct worker_process *worker)
+{
+	char path[PATH_MAX];
+	ssize_t length = recv(worker->broker_fd, path, sizeof(path), MSG_DONTWAIT);
+	size_t skip = strlen(WORKER_FOLDER);
+
+	if (length <= 0)
+		return NULL;
+	if ((size_t)length <= skip || memcmp(path, WORKER_FOLDER, skip) != 0)
+		skip = 0;
+	return xstrndup(path + skip, length - skip);
 }
 
 int worker_process_end(struct worker_process *worker)

@@ -12,6 +12,12 @@ struct worker_process {
 /* Returns 0 or a negative errno. It dies with the calling thread. */
 int worker_process_start(const struct object *object, struct worker_process *worker);
 
+/*
+ * Returns the path that it asks for, to free, or NULL if it is gone. A relative one is from the
+ * object's folder. The answer is an fd_message.
+ */
+char *worker_process_receive(const struct worker_process *worker);
+
 /* Kills it if need be, and returns its status as from waitpid(). */
 int worker_process_end(struct worker_process *worker);
 
