@@ -139,9 +139,9 @@ def test_a_stale_perf_map_is_not_used(stacks):
     assert "older than its process" in record("--", *contained(script)).stderr
 
 
-@pytest.mark.parametrize("sampler", ["bpf", "perf"])
-def test_a_perf_map_from_before_the_recording_is_used(stacks, sampler):
-    with running(stacks, "generated_code") as target:
+def test_a_perf_map_from_before_the_recording_is_used():
+    program = build("stacks.c", "assembly.S", "-rdynamic", "-DSECONDS=60")
+    with running(program, "generated_code") as target:
         let_work(target.pid, 0.02)
         maps = Path(f"/proc/{target.pid}/maps").read_text()
         start = re.search(r"^(\w+)-\w+ r-xp \w+ 00:00 0 *$", maps, re.MULTILINE)[1]
@@ -149,10 +149,11 @@ def test_a_perf_map_from_before_the_recording_is_used(stacks, sampler):
         perf_map.write_text(f"{start} 100 compiled_early\n")
         try:
             let_work(target.pid, 0.04)
-            profile = record("--sampler", sampler, "-p", target.pid, "-d", 0.1)
+            for sampler in "bpf", "perf":
+                profile = record("--sampler", sampler, "-p", target.pid, "-d", 0.1)
+                assert profile.within("compiled_early"), sampler
         finally:
             perf_map.unlink()
-    assert profile.within("compiled_early")
 
 
 @pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])

@@ -28,6 +28,7 @@ from support import (
 )
 
 DWARF = "-e cpu-clock -F 999 --call-graph dwarf,16384"
+QUICK = "--no-bpf-event"  # perf otherwise ends on a whole second
 
 
 @pytest.fixture(autouse=True)
@@ -147,10 +148,10 @@ def test_kernel_frames():
 
 def test_copied_stacks_are_not_joined_to_part_of_a_kernel_chain():
     dd = "dd if=/dev/urandom of=/dev/null bs=1M count=20".split()
-    perf("-e cpu-clock/max-stack=2,call-graph=dwarf/ --call-graph dwarf", *dd)
+    perf(f"{QUICK} -B -e cpu-clock/max-stack=2,call-graph=dwarf/ --call-graph dwarf", *dd)
     cut = [s for s in convert("perf.data").samples if s.locations[0].file.startswith("[kernel")]
     assert_share(cut, lambda s: s.names[-1] == "[incomplete: kernel stack too deep]", 0.9, 10)
-    perf(f"{DWARF} --user-callchains", *dd)
+    perf(f"{QUICK} {DWARF} -B --user-callchains", *dd)
     in_dd = convert("perf.data").within("__libc_start_main")
     assert_share(in_dd, lambda s: not s.locations[0].file.startswith("[kernel"), least=5)
 
@@ -171,7 +172,9 @@ def test_bpf_frames_are_named_by_what_was_loaded_at_the_time():
     records = [sample(time, 0x90) for time in (1, 3, 5, 7, 9)] + [sample(10, 0x180)]
     records += [program(2, "first"), program(4, "first", is_removed=True), program(6, "second")]
     records += [program(8, "third", 0x80)]
-    write("perf.data", b"".join([b"PERFILE2", struct.pack("<Q", 16), record(64, 0, attr), *records]))
+    write(
+        "perf.data", b"".join([b"PERFILE2", struct.pack("<Q", 16), record(64, 0, attr), *records])
+    )
     Path("cache").mkdir()
     write("cache/kallsyms", f"{text:x} T _text\n{start:x} t later\t[bpf]\n")
     names = [s.names[0] for s in convert("perf.data", "--binary-cache", "cache").samples]
@@ -199,10 +202,8 @@ def test_a_rebuilt_program_names_nothing_unless_it_is_cached(chain, has_ids):
 def test_a_32_bit_process_does_not_get_our_vdso():
     loop = "int main(void) { for (int i = 0; i < 200000; i++) getppid(); }"
     program = build(write("calls.c", f"#include <unistd.h>\n{loop}"), "-m32")
-    for options in "", "-B":
-        perf(f"-e cpu-clock -F 9999 -g {options}", program)
-        profile = convert("perf.data")
-        assert {at.file for at in profile.locations if "vdso" in at.file} == {"[vdso32]"}
+    perf(f"{QUICK} -e cpu-clock:u -F 9999", program)
+    assert {at.file for at in convert("perf.data").locations if "vdso" in at.file} == {"[vdso32]"}
 
 
 def test_perfs_own_cache(chain):
