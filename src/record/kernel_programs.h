@@ -16,7 +16,9 @@ struct kernel_programs {
 };
 
 void kernel_programs_deinit(struct kernel_programs *programs);
-void kernel_programs_note(struct kernel_programs *programs, const struct kernel_code_event *event);
+
+/* For an EVENT_KERNEL_CODE. */
+void kernel_programs_note(struct kernel_programs *programs, const struct event *event);
 
 /* NULL if there is none. Valid until the next event. */
 const struct kernel_program *kernel_programs_at(const struct kernel_programs *programs,

@@ -104,7 +104,7 @@ static void handle(void *context, const struct event *given)
 	if (!replay->recorder)
 		start_recorder(replay);
 	if (event.kind == EVENT_KERNEL_CODE) {
-		kernel_programs_note(&replay->sheet->kernel_frames.recorded, &event.kernel_code);
+		kernel_programs_note(&replay->sheet->kernel_frames.recorded, &event);
 		return;
 	}
 	if (event.kind == EVENT_MAP)

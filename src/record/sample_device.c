@@ -109,8 +109,7 @@ uint32_t sample_devices_name(struct sample_devices *devices, struct owner owner)
 	uint32_t name = intmap_get(&devices->names, owner_code(owner));
 
 	if (!name) {
-		/* Since the end of another sheet, this name may be one that we gave another device.
-		 */
+		/* After another sheet's end, one of our devices may have had this name. */
 		follow_renumbering(devices);
 		name = intern_name(devices, owner);
 		intmap_put(&devices->names, owner_code(owner), name);

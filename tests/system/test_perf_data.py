@@ -171,14 +171,15 @@ def test_bpf_frames_are_named_by_what_was_loaded_at_the_time():
     attr = struct.pack("<IIQQQQQ16x", 1, 64, 0, 1000, 0x27, 0, 1 << 18)
     records = [sample(time, 0x90) for time in (1, 3, 5, 7, 9)] + [sample(10, 0x180)]
     records += [program(2, "first"), program(4, "first", is_removed=True), program(6, "second")]
-    records += [program(8, "third", 0x80)]
+    records += [program(8, "third", 0x80), sample(11, 0x410), sample(12, 0x450)]
+    records += [program(0, "packed", 0x440), program(0, "trampoline", 0x400)]
     write(
         "perf.data", b"".join([b"PERFILE2", struct.pack("<Q", 16), record(64, 0, attr), *records])
     )
     Path("cache").mkdir()
     write("cache/kallsyms", f"{text:x} T _text\n{start:x} t later\t[bpf]\n")
     names = [s.names[0] for s in convert("perf.data", "--binary-cache", "cache").samples]
-    assert names == [unknown, "first", unknown, "second", "third", unknown]
+    assert names == [unknown, "first", unknown, "second", "third", unknown, "trampoline", "packed"]
 
 
 @pytest.mark.parametrize("has_ids", [True, False])
