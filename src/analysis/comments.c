@@ -98,19 +98,20 @@ static void add_tallies(struct profile *profile, const struct tallies *tallies, 
 
 static void recompute_counts(struct profile *profile)
 {
-	SCOPED(tallies_deinit) struct tallies lost = { 0 }, unfollowed = { 0 }, incomplete = { 0 };
+	SCOPED(tallies_deinit) struct tallies lost = { 0 }, others = { 0 }, incomplete = { 0 };
 	SCOPED(intmap_deinit) struct intmap seen = { 0 };
 	bool tells_incomplete = false;
 	size_t kept = 0;
 
 	vec_for_each(comment, &profile->comments) {
-		const char *text = comment_body(profile_text(profile, *comment));
+		const char *whole = profile_text(profile, *comment), *text = comment_body(whole);
 		const char *colon = strrchr(text, ':');
 
 		if (colon && text_starts_with(text, LOST_SAMPLES_COMMENT))
 			tally(&lost, text, colon - text, strtoll(colon + 1, NULL, 10));
-		else if (colon && text_starts_with(text, UNFOLLOWED_TASKS_COMMENT))
-			tally(&unfollowed, text, colon - text, strtoll(colon + 1, NULL, 10));
+		else if (colon && (text_starts_with(whole, UNFOLLOWED_TASKS_COMMENT) ||
+				   text_starts_with(whole, LACKING_PYTHON_COMMENT)))
+			tally(&others, whole, colon - whole, strtoll(colon + 1, NULL, 10));
 		else if (colon && text_starts_with(text, INCOMPLETE_SAMPLES_COMMENT))
 			tells_incomplete = true;
 		else if (!intmap_get(&seen, *comment))
@@ -119,7 +120,7 @@ static void recompute_counts(struct profile *profile)
 	}
 	profile->comments.count = kept;
 	add_tallies(profile, &lost, lost.counts.count ? LOST_SAMPLES_COMMENT : NULL);
-	add_tallies(profile, &unfollowed, NULL);
+	add_tallies(profile, &others, NULL);
 	if (!tells_incomplete)
 		return;
 	tally_incomplete(profile, &incomplete);

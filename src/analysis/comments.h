@@ -10,6 +10,7 @@
 #define LOST_SAMPLES_COMMENT "Lost samples"
 #define INCOMPLETE_SAMPLES_COMMENT "Incomplete samples"
 #define UNFOLLOWED_TASKS_COMMENT "Tasks not followed"
+#define LACKING_PYTHON_COMMENT "# Samples that lack Python frames"
 
 /* A comment without the "# " that hides it from pprof's header. */
 const char *comment_body(const char *comment);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "analysis/comments.h"
 #include "base/file.h"
 #include "base/hash.h"
 #include "profile/libtype.h"
@@ -204,7 +205,7 @@ void python_frames_finish(struct python_frames *frames, struct recording *record
 				 xasprintf("%s: %s", tally->path, problem));
 	}
 	if (frames->lacking_samples)
-		profile_add_comment(profile, "# Samples that lack Python frames: %" PRIu64,
+		profile_add_comment(profile, LACKING_PYTHON_COMMENT ": %" PRIu64,
 				    frames->lacking_samples);
 	if (!frames->by_line.count)
 		return;

@@ -222,6 +222,15 @@ def test_a_failure_leaves_no_folder():
         assert not Path("parts").exists()
 
 
+def test_samples_that_lack_python_frames_add_up():
+    heading = "# Samples that lack Python frames"
+    sources = [
+        timed_profile(f"in{number}", [(["f"], [9, MS], {})], comments=[f"{heading}: {lacking}"])
+        for number, lacking in enumerate([3, 3, 4])
+    ]
+    assert convert(*sources).comments == [f"{heading}: 10"]
+
+
 def test_devices_are_counted_anew_and_split():
     comments = [
         "Device 1 of 2: cpu (X): 1 samples, 0.001 s",
