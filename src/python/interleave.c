@@ -69,7 +69,7 @@ static void group_by_count(const struct python_mix *mix, python_groups *groups)
 	for (size_t i = 0; i < count; i++)
 		surplus -= !frames[i].is_suspended;
 	/* In 3.9, a suspended generator ends the chain. */
-	bool has_all = count && mix->python->end == PYTHON_AT_ROOT && !mix->switches_stacks &&
+	bool has_all = count && mix->python->end == PYTHON_AT_ROOT && !mix->has_other_chains &&
 		       !frames[count - 1].is_suspended;
 
 	if (mix->reaches_root && has_all && surplus == 1 && native < HALF_ENTERED_DEPTH)

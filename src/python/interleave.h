@@ -16,8 +16,8 @@ struct python_mix {
 	const struct python_native *natives;
 	size_t native_count;
 	bool reaches_root;
-	bool is_cut;	      /* at the limit of depth, so that nothing further out is wanted */
-	bool switches_stacks; /* so evaluation frames further out can be leftovers: greenlet */
+	bool is_cut;	       /* at the limit of depth, so that nothing further out is wanted */
+	bool has_other_chains; /* a parent greenlet's, or another interpreter's, further out */
 	const struct python_stack *python;
 	enum python_chain chain;
 	bool shows_interpreter;

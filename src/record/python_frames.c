@@ -101,8 +101,14 @@ static void describe_natives(struct python_frames *frames, const struct python_s
 	}
 }
 
-/* After describe_natives(). The module's file is _greenlet.*.so, or formerly greenlet.*.so. */
-static bool runs_greenlets(const struct python_frames *frames, const struct python_sample *sample)
+/* These modules start a new chain of Python frames on top of the thread's evaluation frames. */
+static bool starts_own_chain(const char *path)
+{
+	return strstr(path_base(path), "greenlet") || strstr(path_base(path), "subinterpreters");
+}
+
+/* After describe_natives(). */
+static bool has_other_chains(const struct python_frames *frames, const struct python_sample *sample)
 {
 	const struct region *region = NULL;
 
@@ -113,7 +119,7 @@ static bool runs_greenlets(const struct python_frames *frames, const struct pyth
 		    (region && address >= region->start && address < region->end))
 			continue;
 		region = process_region_at(sample->process, address);
-		if (region && strstr(path_base(region->backing->path), "greenlet"))
+		if (region && starts_own_chain(region->backing->path))
 			return true;
 	}
 	return false;
@@ -170,8 +176,8 @@ enum stack_end python_frames_add(struct python_frames *frames, const struct pyth
 		.native_count = frames->natives.count,
 		.reaches_root = end == STACK_WHOLE,
 		.is_cut = end == STACK_TOO_DEEP,
-		.switches_stacks = stack && process->layout.chain == PYTHON_ONE_EACH &&
-				   runs_greenlets(frames, sample),
+		.has_other_chains = stack && process->layout.chain == PYTHON_ONE_EACH &&
+				    has_other_chains(frames, sample),
 		.python = stack && stack->runtime == process->runtime ? stack : NULL,
 		.chain = process->layout.chain,
 		.shows_interpreter = sample->shows_interpreter,

@@ -201,6 +201,14 @@ def test_an_unknown_interpreter_has_native_frames_and_one_notice(version, proble
     assert_share(profile.within(EVALUATION), lambda s: s.is_whole and not python_lines(s), 0.95)
 
 
+def test_a_subinterpreters_frames_do_not_take_its_callers_place():
+    python = next((p for p in PYTHONS.values() if minor_of(p) == 10), None)
+    script = "import _xxsubinterpreters as sub, sys; sub.run_string(sub.create(), sys.argv[1])"
+    inner = "def inner():\n for _ in range(10**7): pass\ninner()"
+    profile = record("--", python or pytest.skip("no Python 3.10"), "-c", script, inner)
+    assert_share(profile.within("inner"), lambda s: s.has("<module>", "inner"), least=20)
+
+
 def test_greenlets():
     profile = record("--", SYSTEM, WORKLOADS / "python/greenlets.py")
     assert count(profile.within("compare")) > 100

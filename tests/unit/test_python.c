@@ -226,7 +226,7 @@ TEST(frames_without_addresses_are_counted)
 	assert_made(mixed("efew", "ASSB", mix), "ASSfBw");
 	assert_made(mixed("efewew", "AS", mix), "ASfewew"); /* 3.9 leaves the chain open there */
 	assert_made(mixed("ewefew", "A", mix), "ewefew");   /* another interpreter's, maybe */
-	mix.switches_stacks = true;
+	mix.has_other_chains = true;
 	assert_made(mixed("ewefew", "AB", mix), "AwBfew");
 }
 
