@@ -448,6 +448,9 @@ static int finish(struct reader *reader, struct json_ref top, struct error *err)
 	if (!reader->has_base)
 		reader->has_base =
 			tensorboard_time_base(input_path(import->input), &reader->base_ns);
+	/* PyTorch's can be months before the trace, so the profile does not start there. */
+	if (!reader->has_base)
+		json_as_fixed(json_member(top, "baseTimeNanoseconds"), 0, &reader->base_ns);
 	import_type(import, "samples", "count");
 	import->profile->default_sample_type = profile_string(import->profile, "samples");
 	pair_edges(reader);

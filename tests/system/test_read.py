@@ -293,6 +293,14 @@ def test_time_bases():
     assert start(write("based", [slice_event("a", 0.001, 1), base])) == 0.001
 
 
+def test_a_pytorch_trace_is_on_the_clock_of_the_epoch():
+    events = [slice_event("a", 7_000_000_000_000.125, 10), slice_event("b", 7_000_000_000_005, 1)]
+    source = write("torch", {"traceEvents": events, "baseTimeNanoseconds": 1759300074000000000})
+    info = report(source, "--view", "info")
+    assert (info["start_ns"], info["duration_ns"]) == (1766300074000000125, 10000)
+    assert [e["start_us"] for e in report(source, "--view", "events")["events"]] == [0, 4.875]
+
+
 def node(name, **fields):
     return {"function_name": name, "hit_count": 0, **fields}
 
