@@ -40,6 +40,20 @@ static void walk_deinit(struct walk *walk)
 	vec_free(&walk->stack);
 }
 
+/* The idle task runs on all CPUs at once. Without a tid, all else that is known stands in. */
+static uint32_t intern_thread(struct pool *ids, const struct task *task)
+{
+	bool has_tid = task->tid != NO_ID;
+	int64_t key[] = { task->host,
+			  task->pid,
+			  task->tid,
+			  has_tid && task->tid ? 0 : task->cpu,
+			  has_tid ? 0 : task->comm,
+			  has_tid ? 0 : task->thread };
+
+	return pool_intern(ids, key, sizeof(key));
+}
+
 static void group_by_thread(struct walk *walk)
 {
 	const struct profile *profile = walk->profile;
@@ -51,13 +65,10 @@ static void group_by_thread(struct walk *walk)
 	vec_for_each(index, &order) {
 		const struct sample *sample = &profile->samples.items[*index];
 		const struct task *task = &tasks[sample->labels];
-		/* The idle task runs on all CPUs at once. */
-		int64_t key[] = { task->pid, task->tid, task->tid ? 0 : task->cpu };
 
 		if (measure_of(walk->measure, profile, sample) <= 0)
 			continue;
-		uint32_t id = pool_intern(&ids, key, sizeof(key));
-		struct thread *thread = vec_slot(&walk->threads, id - 1);
+		struct thread *thread = vec_slot(&walk->threads, intern_thread(&ids, task) - 1);
 
 		thread->task = *task;
 		vec_push(&thread->samples, *index);

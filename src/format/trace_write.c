@@ -7,16 +7,20 @@
 #include "format/sample_slices.h"
 #include "profile/timeline.h"
 
-/* Slices must nest, so samples whose thread is taken get one from here up. */
-#define FIRST_SPARE_TID 2000000000
+/* Slices must nest, so samples whose process or thread is taken get an id from here up. */
+#define FIRST_SPARE_ID 2000000000
 
 struct writer {
 	const struct profile *profile;
 	struct frame_table frames;
-	text_list openings;   /* by frame: its event, up to the ids */
-	struct slices tracks; /* the names to write */
-	struct intmap taken;  /* the tracks that have slices */
-	int64_t spare_tid, base_ns;
+	text_list openings;    /* by frame: its event, up to the ids */
+	struct slices tracks;  /* the names to write */
+	struct intmap taken;   /* the tracks that have slices */
+	struct pool processes; /* of the samples */
+	VEC(int64_t) pids;     /* by process, less one: as it is written */
+	struct intmap taken_pids;
+	bool names_hosts;
+	int64_t spare_id, base_ns;
 	char ids[64]; /* of the thread at hand */
 	FILE *to;
 };
@@ -27,6 +31,9 @@ static void writer_deinit(struct writer *writer)
 	text_list_deinit(&writer->openings);
 	slices_deinit(&writer->tracks);
 	intmap_deinit(&writer->taken);
+	pool_deinit(&writer->processes);
+	vec_free(&writer->pids);
+	intmap_deinit(&writer->taken_pids);
 }
 
 static char *opening(const char *name, const char *category)
@@ -91,24 +98,58 @@ static void name_track(struct writer *writer, uint32_t id, const char *name)
 	track->name = track->name ?: pool_intern_text(&writer->tracks.strings, name);
 }
 
+static bool has_several_hosts(const struct profile *profile)
+{
+	AUTO_FREE struct task *tasks = profile_tasks(profile);
+
+	vec_for_each(sample, &profile->samples)
+		if (tasks[sample->labels].host != tasks[profile->samples.items->labels].host)
+			return true;
+	return false;
+}
+
+/* A pid means something only on its host. Without one, the name tells processes apart. */
+static int64_t pid_for(struct writer *writer, const struct task *task)
+{
+	int64_t key[] = { task->host, task->pid, task->pid == NO_ID ? task->comm : 0 };
+	uint32_t process = pool_intern(&writer->processes, key, sizeof(key));
+	int64_t pid = task->pid != NO_ID ? task->pid : 0;
+
+	if (process > writer->pids.count) {
+		vec_push(&writer->pids,
+			 intmap_get(&writer->taken_pids, pid) ? writer->spare_id++ : pid);
+		intmap_put(&writer->taken_pids, pid, 1);
+	}
+	return writer->pids.items[process - 1];
+}
+
+static void name_process(struct writer *writer, uint32_t id, const struct task *task)
+{
+	const char *comm = profile_text(writer->profile, task->comm);
+	AUTO_FREE char *longer = writer->names_hosts && task->host
+					 ? xasprintf("%s on %s", *comm ? comm : "process",
+						     profile_text(writer->profile, task->host))
+					 : NULL;
+
+	name_track(writer, id, longer ?: comm);
+}
+
 static void begin_thread(void *context, const struct task *task)
 {
 	struct writer *writer = context;
-	const char *comm = profile_text(writer->profile, task->comm);
-	const char *name = task->thread ? profile_text(writer->profile, task->thread) : comm;
-	int64_t pid = task->pid != NO_ID ? task->pid : 0,
-		tid = task->tid != NO_ID ? task->tid : pid;
+	const char *name = profile_text(writer->profile, task->thread ?: task->comm);
+	int64_t pid = pid_for(writer, task), tid = task->tid != NO_ID ? task->tid : pid;
 	uint32_t id = slices_intern_track(&writer->tracks, pid, tid);
 
 	if (intmap_get(&writer->taken, id)) {
 		AUTO_FREE char *longer = xasprintf("%s (samples)", name);
 
-		id = slices_intern_track(&writer->tracks, pid, writer->spare_tid++);
+		id = slices_intern_track(&writer->tracks, pid, writer->spare_id++);
 		name_track(writer, id, longer);
 	}
 	intmap_put(&writer->taken, id, 1);
 	name_track(writer, id, name);
-	name_track(writer, slices_track(&writer->tracks, id)->process, comm);
+	name_process(writer, slices_track(&writer->tracks, id)->process, task);
 	set_ids(writer, slices_track(&writer->tracks, id));
 }
 
@@ -160,8 +201,9 @@ int trace_write(const struct profile *profile, const struct measure *measure, FI
 		struct error *err)
 {
 	SCOPED(writer_deinit)
-	struct writer writer = { profile, .frames.profile = profile, .spare_tid = FIRST_SPARE_TID,
-				 .to = to };
+	struct writer writer = { profile, .frames.profile = profile,
+				 .names_hosts = has_several_hosts(profile),
+				 .spare_id = FIRST_SPARE_ID, .to = to };
 	struct timeline timeline = profile_timeline(profile);
 	char number[JSON_THOUSANDTHS_SIZE];
 	int rc = timeline_require(&timeline, "a trace", err);

@@ -121,6 +121,30 @@ def test_trace_round_trip(seed):
     }
 
 
+@pytest.mark.parametrize(
+    "tasks, names",
+    [
+        ([{"pid": 1, "tid": 1, "comm": "p", "host": host} for host in "ab"], ["p on a", "p on b"]),
+        ([{"pid": 1, "tid": 1, "comm": "p", "host": "a"}], ["p"]),
+        ([{"comm": "p"}, {"comm": "q"}], ["p", "q"]),
+        ([{"pid": 1, "comm": "p", "thread": name} for name in "st"], ["p", "p"]),
+        ([{"pid": 1, "comm": "p", "cpu": cpu} for cpu in (2, 3)], ["p", "p"]),
+    ],
+)
+def test_threads_that_ids_do_not_tell_apart_have_their_own_tracks(tasks, names):
+    samples = [
+        ([f"f{number}"], [1, MS], task | {"timestamp": EPOCH_NS + tick * MS + 1000 * number})
+        for tick in range(1, 6)
+        for number, task in enumerate(tasks)
+    ]
+    ctprof("convert", timed_profile("in", samples), "-o", "p.trace.json")
+    found = report("p.trace.json", "--view", "events")
+    processes = {process["pid"]: process["name"] for process in found["processes"]}
+    assert [(e["name"], e["duration_us"], processes[e["pid"]]) for e in found["events"]] == [
+        (f"f{number}", 5000, name) for number, name in enumerate(names)
+    ]
+
+
 def test_a_wait_lasts_as_long_as_it_took():
     kinds = [("samples", "count"), ("off_cpu_samples", "count"), ("off_cpu", "nanoseconds")]
     samples = [
