@@ -1,11 +1,32 @@
 #include "analysis/overview.h"
 
+struct task_sets {
+	struct pool processes, threads;
+};
+
+static void task_sets_deinit(struct task_sets *sets)
+{
+	pool_deinit(&sets->processes);
+	pool_deinit(&sets->threads);
+}
+
+static void add_task(struct task_sets *sets, uint32_t host, int64_t pid, int64_t tid)
+{
+	int64_t key[] = { host, pid, tid };
+
+	if (pid != NO_ID)
+		pool_intern(&sets->processes, key, 2 * sizeof(*key));
+	if (tid != NO_ID)
+		pool_intern(&sets->threads, key, sizeof(key));
+}
+
 static void count_tasks(const struct profile *profile, const bool *is_used,
 			struct overview *overview)
 {
 	AUTO_FREE struct task *tasks = profile_tasks(profile);
 	SCOPED(intmap_deinit) struct intmap keys = { 0 };
-	SCOPED(slices_deinit) struct slices tracks = { 0 };
+	SCOPED(task_sets_deinit) struct task_sets sets = { 0 };
+	uint32_t host = 0; /* slices have none, and most likely come from that of the samples */
 
 	for (uint32_t id = 1; id <= pool_count(&profile->label_sets); id++) {
 		size_t count;
@@ -18,15 +39,13 @@ static void count_tasks(const struct profile *profile, const bool *is_used,
 				vec_push(&overview->label_keys, labels[i].key);
 			intmap_put(&keys, labels[i].key, 1);
 		}
-		slices_intern_track(&tracks, tasks[id].pid,
-				    tasks[id].tid == NO_ID ? TRACK_OF_PROCESS : tasks[id].tid);
+		add_task(&sets, tasks[id].host, tasks[id].pid, tasks[id].tid);
+		host = tasks[id].host ?: host;
 	}
 	vec_for_each(track, &profile->slices.tracks)
-		slices_intern_track(&tracks, track->pid, track->tid);
-	vec_for_each(track, &tracks.tracks) {
-		overview->threads += track->process != 0;
-		overview->processes += !track->process && track->pid != NO_ID;
-	}
+		add_task(&sets, host, track->pid, track->process ? track->tid : NO_ID);
+	overview->processes = pool_count(&sets.processes);
+	overview->threads = pool_count(&sets.threads);
 }
 
 void overview_build(const struct profile *profile, struct overview *overview)

@@ -13,6 +13,7 @@ from formats import (
     flame,
     name_event,
     paths,
+    pprof_bytes,
     random_samples,
     report,
     slice_event,
@@ -209,6 +210,13 @@ def test_threads_and_info():
     info = report("perf", "--view", "info")
     assert (info["processes"], info["threads"], info["idle_samples_dropped"]) == (2, 3, 1)
     assert info["sample_types"][1] == {"type": "cpu", "unit": "nanoseconds", "total": 3 * MS}
+
+
+def test_an_id_means_something_only_on_its_host():
+    task = {"pid": 1, "tid": 1, "comm": "p"}
+    samples = [(["f"], [1], task | {"host": "a"}), (["f"], [2], task | {"host": "b"})]
+    info = report(write("hosts", pprof_bytes(samples)), "--view", "info")
+    assert (info["processes"], info["threads"]) == (2, 2)
 
 
 def test_trees_and_tables_for_people():
