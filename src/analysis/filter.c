@@ -172,8 +172,9 @@ static void narrow_times(const struct matcher *matcher, struct profile *part)
 	if (!range->has_start && !range->has_end)
 		return;
 	end_ns = range->has_end && range->end_ns < end_ns ? range->end_ns : end_ns;
-	int64_t start_ns = range->start_ns < end_ns ? range->start_ns : end_ns;
+	int64_t start_ns = range->has_start ? range->start_ns : 0;
 
+	start_ns = start_ns < end_ns ? start_ns : end_ns;
 	part->time_ns = value_sum(matcher->timeline.start_ns, start_ns);
 	part->duration_ns = end_ns - start_ns;
 }

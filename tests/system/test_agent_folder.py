@@ -5,7 +5,7 @@ import tarfile
 from pathlib import Path
 
 import pytest
-from formats import EPOCH_NS, MS, convert, flame, folded, pprof_bytes, report, write
+from formats import EPOCH_NS, MS, convert, flame, folded, pprof_bytes, report, slice_event, write
 from support import CHAIN, DATA, assert_chain, ctprof
 from viewer import agent_folder, serving
 
@@ -112,11 +112,24 @@ def test_an_odd_first_window_does_not_stand_for_the_folder():
     assert minutes_in("--since", EPOCH + 61) == 2
 
 
-def test_samples_with_times_are_cut_exactly():
+@pytest.mark.parametrize(
+    "since, until, start_ms, end_ms",
+    [(1, 1.5, 1000, 1500), (None, 1.5, 0, 1500), (-60, 1.5, 0, 1500), (1, 60, 1000, 3000)],
+)
+def test_samples_with_times_are_cut_exactly(since, until, start_ms, end_ms):
     samples = [(["f"], [1], {"timestamp": EPOCH_NS + i * 100 * MS + 1}) for i in range(30)]
     write("timed", pprof_bytes(samples, time_nanos=EPOCH_NS, duration_nanos=3000 * MS))
-    part = convert("timed", "--since", EPOCH + 1, "--until", EPOCH + 1.5)
-    assert (part.total(), part.message.time_nanos) == (5, EPOCH_NS + 1000 * MS)
+    part = convert("timed", "--until", EPOCH + until, *([f"--since={EPOCH + since}"] if since else []))
+    assert part.total() == (end_ms - start_ms) / 100
+    assert part.message.time_nanos == EPOCH_NS + start_ms * MS
+    assert part.message.duration_nanos == (end_ms - start_ms) * MS
+
+
+def test_slices_are_chosen_by_clock_times_too():
+    events = [slice_event(name, (EPOCH + at) * 10**6, 5) for at, name in enumerate("abc")]
+    when = ["--since", EPOCH + 0.5, "--until", EPOCH + 1.5]
+    (event,) = report(write("trace", events), "--view", "events", *when)["events"]
+    assert event["name"] == "b"
 
 
 def test_two_periods_of_one_folder_compare():
