@@ -292,6 +292,9 @@ int flame_build(const struct profile *profile, const struct view_query *query,
 		rc = check_frames(profile, &sums, err);
 	if (rc < 0)
 		return rc;
+	if (options->omits_processes)
+		vec_for_each(entry, &sums.stacks)
+			entry->comm = 0;
 	if (options->flavor == FLAVOR_NODEJS_PACKAGE && sums.stacks.count)
 		builder.top =
 			descend(&builder, 0, frame_table_plain(&flame->frames, NATIVE_PACKAGE, ""));

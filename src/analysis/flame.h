@@ -14,6 +14,8 @@ struct flame_options {
 	 * Leave it 0 for trees that are to be compared.
 	 */
 	double min_share;
+
+	bool omits_processes; /* stacks do not start with their process's name */
 };
 
 /* Node 0 is the root, and as a link means none. A node comes after its parent. */

@@ -10,15 +10,11 @@ struct tree_counter {
 	const struct flame *flame;
 	struct top *top;
 	struct name_tally *by_name;
-	bool skips_processes;
 };
 
-/* NULL for a node that is no function. */
 static struct name_tally *tally_for(const struct tree_counter *counter, uint32_t node)
 {
-	const struct frame *frame = flame_frame(counter->flame, node);
-
-	return counter->skips_processes && !frame->libtype ? NULL : &counter->by_name[frame->name];
+	return &counter->by_name[flame_frame(counter->flame, node)->name];
 }
 
 static void enter_node(struct tree_counter *counter, uint32_t id)
@@ -27,8 +23,6 @@ static void enter_node(struct tree_counter *counter, uint32_t id)
 	struct name_tally *tally = tally_for(counter, id);
 	struct top *top = counter->top;
 
-	if (!tally)
-		return;
 	if (!tally->row) {
 		uint32_t text = pool_intern_text(
 			&top->frames.texts,
@@ -51,10 +45,7 @@ static uint32_t leave_leaf(struct tree_counter *counter, uint32_t id)
 	const struct flame_node *nodes = counter->flame->nodes.items;
 
 	for (; id; id = nodes[id].parent) {
-		struct name_tally *tally = tally_for(counter, id);
-
-		if (tally)
-			tally->open_calls--;
+		tally_for(counter, id)->open_calls--;
 		if (nodes[id].next_sibling)
 			return nodes[id].next_sibling;
 	}
@@ -65,7 +56,8 @@ int top_build_flavored(const struct profile *profile, const struct view_query *q
 		       const struct flame_options *options, struct top *top, struct error *err)
 {
 	struct flame_options upright = { options->flavor,
-					 .by_package_name = options->by_package_name };
+					 .by_package_name = options->by_package_name,
+					 .omits_processes = !options->by_package_name };
 
 	if (upright.flavor == FLAVOR_STANDARD && !upright.by_package_name)
 		return top_build(profile, query, top, err);
@@ -76,9 +68,7 @@ int top_build_flavored(const struct profile *profile, const struct view_query *q
 		return rc;
 	AUTO_FREE struct name_tally *by_name =
 		xcalloc(pool_count(&flame.frames.texts) + 1, sizeof(*by_name));
-	struct tree_counter counter = { &flame, top, by_name,
-					!upright.by_package_name &&
-						upright.flavor != FLAVOR_NODEJS_PACKAGE };
+	struct tree_counter counter = { &flame, top, by_name };
 
 	*top = (struct top){ .total = flame_total(&flame), .measure = query->measure };
 	for (uint32_t id = flame.nodes.items->first_child; id;

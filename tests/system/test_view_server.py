@@ -20,6 +20,7 @@ from formats import (
     PERF_SCRIPT,
     cpuprofile,
     flame,
+    nflxprofile,
     pprof_bytes,
     random_samples,
     report,
@@ -395,3 +396,11 @@ def test_errors(arguments, status, said):
 def test_other_commands_do_not_load_the_http_library():
     libraries = run("ldd", CTPROF).stdout
     assert "libc.so" in libraries and "microhttpd" not in libraries and "gnutls" not in libraries
+
+
+def test_a_flavored_table_has_frames_without_a_libtype():
+    nodes = {1: {"function_name": "vm", "hit_count": 1, "stack": [{"function_name": "a/B;::run"}]}}
+    source = nflxprofile(nodes=nodes, params=["has_node_stack"], samples=[1], time_deltas=[0])
+    with serving(write("in", source)) as server:
+        (row,) = server.api("top", flavor="java")["functions"]
+    assert (row["name"], row["self"]) == ("a.B::run", 1)

@@ -66,7 +66,8 @@ static char *write_bytes(const struct profile *profile, const struct format *for
 static void assert_views_agree(const struct profile *profile, uint64_t *seed)
 {
 	struct flame_options options = { next_random(seed) % 4, next_random(seed) % 2,
-					 next_random(seed) % 2, next_random(seed) % 2 ? 0.4 : 0 };
+					 next_random(seed) % 2,
+					 .min_share = next_random(seed) % 2 ? 0.4 : 0 };
 	SCOPED(flame_deinit) struct flame flame = { 0 };
 	SCOPED(top_deinit) struct top top = { 0 };
 	struct view_query query = { 0 };
