@@ -1,5 +1,6 @@
 #include "format/cpuprofile.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 
@@ -26,20 +27,35 @@ static int64_t position_of(struct json_ref frame, const char *key)
 	return json_as_fixed(json_member(frame, key), 0, &number) && number >= 0 ? number + 1 : 0;
 }
 
+/* Undoes a URL's %XX. The caller frees it. */
+static char *path_in_url(const char *at)
+{
+	char *path = xcalloc(strlen(at) + 1, 1);
+
+	for (char *to = path; *at; to++) {
+		bool is_escape = *at == '%' && isxdigit((unsigned char)at[1]) &&
+				 isxdigit((unsigned char)at[2]) && !text_starts_with(at, "%00");
+
+		*to = (char)(is_escape ? strtol((char[]){ at[1], at[2], '\0' }, NULL, 16) : *at);
+		at += is_escape ? 3 : 1;
+	}
+	return path;
+}
+
 static uint32_t read_frame(struct import *import, struct json_ref frame)
 {
 	const char *name = json_as_text(json_member(frame, "functionName"));
 	const char *url = json_as_text(json_member(frame, "url"));
 	const char *mapping = V8_MAPPING_PREFIX "kernel]";
+	AUTO_FREE char *path =
+		text_starts_with(url, FILE_URL) ? path_in_url(url + strlen(FILE_URL)) : NULL;
 
 	/* These are the libtypes that FlameScope gives. */
-	if (text_starts_with(url, FILE_URL)) {
-		url += strlen(FILE_URL);
-		mapping = strstr(url, "node_modules") ? V8_MAPPING_PREFIX "user]"
-						      : V8_MAPPING_PREFIX "jit]";
-	}
+	if (path)
+		mapping = strstr(path, "node_modules") ? V8_MAPPING_PREFIX "user]"
+						       : V8_MAPPING_PREFIX "jit]";
 	return import_frame(import, import_mapping(import, mapping),
-			    (struct source_place){ *name ? name : "(anonymous)", url,
+			    (struct source_place){ *name ? name : "(anonymous)", path ?: url,
 						   position_of(frame, "lineNumber"),
 						   position_of(frame, "columnNumber") });
 }

@@ -219,6 +219,15 @@ def test_v8_profiles_merge_by_time_with_their_own_pids():
     assert convert(early, "--idle").total() == 4
 
 
+@pytest.mark.parametrize(
+    "url, file",
+    [("file:///a%20b/%C3%bc%2541%00%4", "/a b/ü%41%00%4"), ("http://h/a%20b", "http://h/a%20b")],
+)
+def test_a_file_url_becomes_a_path(url, file):
+    profile = convert(write("in", {"nodes": [v8_node(1, "f", url)], "samples": [1]}))
+    assert profile.samples[0].locations[0].lines[0].file == file
+
+
 def test_the_old_v8_form():
     leaf = {"id": 2, "functionName": "f", "url": "", "hitCount": 5, "children": []}
     old = {"head": {"id": 1, "functionName": "(root)", "children": [leaf]}, "startTime": 7}
