@@ -119,7 +119,9 @@ def test_an_odd_first_window_does_not_stand_for_the_folder():
 def test_samples_with_times_are_cut_exactly(since, until, start_ms, end_ms):
     samples = [(["f"], [1], {"timestamp": EPOCH_NS + i * 100 * MS + 1}) for i in range(30)]
     write("timed", pprof_bytes(samples, time_nanos=EPOCH_NS, duration_nanos=3000 * MS))
-    part = convert("timed", "--until", EPOCH + until, *([f"--since={EPOCH + since}"] if since else []))
+    part = convert(
+        "timed", "--until", EPOCH + until, *([f"--since={EPOCH + since}"] if since else [])
+    )
     assert part.total() == (end_ms - start_ms) / 100
     assert part.message.time_nanos == EPOCH_NS + start_ms * MS
     assert part.message.duration_nanos == (end_ms - start_ms) * MS
