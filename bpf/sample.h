@@ -21,13 +21,8 @@ static __always_inline int should_wake(struct scratch *s, void *ring, __u64 size
 	return bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) > ring_size / 4;
 }
 
-__noinline int submit(__u32 level, __u64 python_size)
+static __always_inline void submit(struct scratch *s, __u64 python_size)
 {
-	struct scratch *s = own_scratch(level);
-	struct cpu_counters *counts = own_counters();
-
-	if (!s || !counts)
-		return 0;
 	void *ring = ring_of(s->sample.header.cpu);
 	__u64 size = sizeof(s->sample) + python_size +
 		     8 * ((__u64)s->sample.kernel_frames + s->sample.user_frames);
@@ -42,10 +37,13 @@ __noinline int submit(__u32 level, __u64 python_size)
 		s->woke_ns = s->sample.header.time_ns;
 	}
 	OPAQUE(size);
-	if (!ring || size > sizeof(s->sample) + sizeof(s->words) ||
-	    bpf_ringbuf_output(ring, &s->sample, size, flags))
+	if (ring && size <= sizeof(s->sample) + sizeof(s->words) &&
+	    bpf_ringbuf_output(ring, &s->sample, size, flags) == 0)
+		return;
+	struct cpu_counters *counts = own_counters();
+
+	if (counts)
 		counts->lost_ring_full[s->sample.event & (MAX_EVENTS - 1)]++;
-	return 0;
 }
 
 static __always_inline void begin_sample(struct sample_record *sample, struct task_struct *task,
@@ -65,18 +63,12 @@ static __always_inline void begin_sample(struct sample_record *sample, struct ta
 	__builtin_memcpy(sample->thread_name, task->comm, COMM_SIZE);
 }
 
-enum caught {
-	CAUGHT_IN_USER_MODE,
-	CAUGHT_IN_KERNEL,
-	CAUGHT_IN_INTERRUPT,
-};
-
-static __always_inline void add_clues(struct scratch *s, struct task_struct *task,
-				      enum caught caught, int has_regs)
+static __always_inline void add_clues(struct scratch *s, struct task_struct *task, int in_interrupt,
+				      int has_regs)
 {
 	struct sample_record *sample = &s->sample;
 
-	sample->in_interrupt = clue_of_handler(&sample->clue) || caught == CAUGHT_IN_INTERRUPT;
+	sample->in_interrupt = clue_of_handler(&sample->clue) || in_interrupt;
 	if (sample->in_interrupt)
 		return;
 	if (has_regs)
@@ -93,25 +85,33 @@ static __always_inline void add_clues(struct scratch *s, struct task_struct *tas
 			bpf_probe_read_kernel_str(&s->words[index], WORKQUEUE_NAME_SIZE, name) > 0;
 }
 
-static __always_inline void finish_sample(void *context, struct scratch *s,
-					  struct task_struct *task, enum caught caught, __u32 level)
+/* For a task that is in the kernel. Returns whether it has user registers, which it then reads. */
+static __always_inline int add_kernel_side(void *context, struct scratch *s,
+					   struct task_struct *task, int in_interrupt)
 {
+	long size = bpf_get_stack(context, s->words, 8 * MAX_KERNEL_FRAMES, 0);
+	int has_regs = has_user_stack(task) && read_user_regs(&s->regs, task);
+
+	s->sample.kernel_frames = size > 0 ? (__u64)size / 8 : 0;
+	if (gathers_clues)
+		add_clues(s, task, in_interrupt, has_regs);
+	return has_regs;
+}
+
+/* Adds the user stack, if `s->regs` is set, and sends the sample. It is verified only once. */
+__noinline int finish_sample(__u32 level, int has_regs)
+{
+	struct scratch *s = own_scratch(level);
+
+	if (!s)
+		return 0;
 	if (!follows_tasks())
 		s->sample.cgroup_id = bpf_get_current_cgroup_id();
-	if (caught != CAUGHT_IN_USER_MODE) {
-		long size = bpf_get_stack(context, s->words, 8 * MAX_KERNEL_FRAMES, 0);
-
-		s->sample.kernel_frames = size > 0 ? (__u64)size / 8 : 0;
-	}
-	int has_regs = has_user_stack(task, caught == CAUGHT_IN_USER_MODE) &&
-		       read_user_regs(&s->regs, task);
-
-	if (caught != CAUGHT_IN_USER_MODE && gathers_clues)
-		add_clues(s, task, caught, has_regs);
 	s->walk.notes_stack_pointers = has_regs && interpreter_of(s->sample.pid);
 	if (has_regs)
-		take_user_stack(s, task, level);
+		take_user_stack(s, bpf_get_current_task_btf(), level);
 	int has_python = walks_python && s->walk.notes_stack_pointers && s->sample.user_frames;
 
-	submit(level, has_python ? add_python_stack(level) : 0);
+	submit(s, has_python ? add_python_stack(level) : 0);
+	return 0;
 }

@@ -37,10 +37,9 @@ static __always_inline int sample_current_task(struct bpf_perf_event_data *conte
 {
 	if (!is_sampling)
 		return 0;
-	/* User space keeps those samples of a kernel thread in which it serves a target's device.
-	 */
 	int is_target = is_selected(task) && local_id(task->group_leader);
 
+	/* User space keeps a kernel thread's sample if it was serving a target's device. */
 	if (!is_target && !(samples_kernel_threads && is_kernel_thread(task) && task->pid))
 		return is_target;
 	struct scratch *s = own_scratch(LEVEL_EVENT);
@@ -59,13 +58,14 @@ static __always_inline int sample_current_task(struct bpf_perf_event_data *conte
 	s->sample.weight = weight;
 	s->sample.event = event;
 	s->sample.is_bystander = !is_target;
-	if (interrupted_user_mode(context))
-		finish_sample(context, s, task, CAUGHT_IN_USER_MODE, LEVEL_EVENT);
-	else
-		finish_sample(context, s, task,
-			      is_on_task_stack(task, context->regs.sp) ? CAUGHT_IN_KERNEL
-								       : CAUGHT_IN_INTERRUPT,
-			      LEVEL_EVENT);
+	if (interrupted_user_mode(context)) {
+		copy_interrupted_regs(&s->regs, context);
+		finish_sample(LEVEL_EVENT, 1);
+	} else {
+		int in_interrupt = !is_on_task_stack(task, context->regs.sp);
+
+		finish_sample(LEVEL_EVENT, add_kernel_side(context, s, task, in_interrupt));
+	}
 	return is_target;
 }
 
@@ -74,8 +74,9 @@ int take_sample(struct bpf_perf_event_data *context)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	__u64 cookie = bpf_get_attach_cookie(context);
+	int is_target = sample_current_task(context, task, cookie);
 
-	note_firing(context, task, cookie, sample_current_task(context, task, cookie));
+	note_firing(context, task, cookie, is_target);
 	return 0;
 }
 

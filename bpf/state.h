@@ -46,11 +46,15 @@ struct scratch {
 	struct thinning thinning[MAX_EVENTS];
 	struct wait_thinning wait_thinning;
 	__u32 running_id; /* of the thread that was last switched in */
-};
+} __attribute__((aligned(STACK_PAGE_SIZE)));
 
-/* Indexed by CPU and level: a per-CPU map's values may not be this large. */
+/*
+ * Indexed by CPU and level: a per-CPU map's values may not be this large. Nobody maps it, but that
+ * flag starts it on a page.
+ */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
 	__uint(max_entries, 1); /* set at load */
 	__type(key, __u32);
 	__type(value, struct scratch);

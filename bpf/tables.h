@@ -43,13 +43,6 @@ struct go_offsets {
 	__u16 goroutine; /* of `curg`, in its `m` */
 };
 
-/* Offsets in Go's `g`. */
-#define GO_STACK_LOW 0
-#define GO_STACK_HIGH 8
-#define GO_THREAD 48 /* its `m`, whose first word is the thread's own `g` */
-#define GO_SAVED_SP 56
-#define GO_SAVED_IP 64
-
 /* arm64's form of RULE_SP and RULE_FP, where the return address has no fixed place. */
 struct link_frame {
 	__u32 words : 22; /* from the base register to the CFA */
@@ -80,7 +73,8 @@ union cell {
 	} region;
 	struct {
 		__u32 first_row;
-		__u32 row_count; /* 0 until the page is compiled */
+		__u16 row_count; /* 0 until the page is compiled */
+		__u16 has_lessons;
 	} page;
 	struct rule row;
 };

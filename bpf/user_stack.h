@@ -66,6 +66,12 @@ static __always_inline __u32 depth_limit(const struct scratch *s)
 	return max_depth + (s->sample.wait_start_ns ? MAX_HOOK_FRAMES : 0);
 }
 
+/* The C library keeps a thread's record just above its stack. */
+static __always_inline __u64 own_stack_top(const struct task_struct *task)
+{
+	return task->pid == task->tgid ? task->mm->start_stack : thread_pointer(task);
+}
+
 static __always_inline void keep_leaf_only(struct scratch *s)
 {
 	__u64 index = s->sample.kernel_frames;
@@ -80,6 +86,7 @@ static __always_inline enum walk_end walk_user_stack(struct scratch *s, struct t
 	const struct layout *layout = bpf_map_lookup_elem(&layouts, &s->sample.pid);
 	struct loop loop = { s };
 
+	walk_fetch_rules(&s->walk, s->words);
 	keep_leaf_only(s);
 	if (is_32_bit(&s->regs))
 		return WALK_32_BIT;
@@ -91,6 +98,7 @@ static __always_inline enum walk_end walk_user_stack(struct scratch *s, struct t
 		return WALK_NO_LAYOUT;
 	s->walk.layout = layout->id;
 	s->walk.max_count = depth_limit(s);
+	s->walk.stack_top = own_stack_top(task) & ~7ull;
 	prepare_walk(&s->walk, &s->regs, task);
 	walk_start(&s->walk, s->regs.ip, s->regs.sp, s->regs.fp, s->sample.kernel_frames);
 	bpf_loop(MAX_USER_FRAMES, walk_some_frames, &loop, 0);
@@ -103,8 +111,7 @@ static __always_inline enum walk_end walk_user_stack(struct scratch *s, struct t
 	return s->walk.end;
 }
 
-/* Returns 1 if sent, 0 for a hole, and -1 without room. A quarter of the ring is kept for samples.
- */
+/* Returns 1 if sent, 0 for a hole, and -1 without room. Samples keep a quarter of the ring. */
 static __always_inline int send_page(struct scratch *s, __u64 address)
 {
 	void *ring = ring_of(s->sample.header.cpu);
@@ -164,8 +171,7 @@ static __always_inline void refill_budget(struct scratch *s)
 static __always_inline struct stack_extent find_extent(struct task_struct *task, __u64 sp,
 						       __u64 reached)
 {
-	__u64 main_top = task->mm->start_stack, thread_top = thread_pointer(task);
-	__u64 top = task->pid == task->tgid ? main_top : thread_top;
+	__u64 top = own_stack_top(task), thread_top = thread_pointer(task);
 
 	/* The child of a thread's fork is a main thread on that thread's stack. */
 	if (top - sp > MAX_STACK_SIZE && thread_top - sp <= USUAL_THREAD_STACK_SIZE)
@@ -177,7 +183,7 @@ static __always_inline struct stack_extent find_extent(struct task_struct *task,
 	else if (top - sp > MAX_STACK_SIZE)
 		end = reached + (__u64)FOREIGN_STACK_PAGES * STACK_PAGE_SIZE;
 	if (task->pid == task->tgid && end != top)
-		top = main_top;
+		top = own_stack_top(task);
 	return (struct stack_extent){ page_of(sp - RED_ZONE_SIZE), end, top };
 }
 
@@ -229,10 +235,23 @@ __noinline int hand_over(__u32 level)
 	return 0;
 }
 
-static __always_inline int has_user_stack(struct task_struct *task, int in_user_mode)
+/* For a task that is in the kernel. */
+static __always_inline int has_user_stack(struct task_struct *task)
 {
-	return in_user_mode || (task->mm && !(task->flags & (PF_KTHREAD | PF_EXITING)) &&
-				!BPF_CORE_READ_BITFIELD_PROBED(task, in_execve));
+	return task->mm && !(task->flags & (PF_KTHREAD | PF_EXITING)) &&
+	       !BPF_CORE_READ_BITFIELD_PROBED(task, in_execve);
+}
+
+/* For a task in user mode. It leaves out those registers that only a system call needs. */
+static __always_inline void copy_interrupted_regs(struct user_regs *regs,
+						  const struct bpf_perf_event_data *context)
+{
+	/* The context allows only whole-word loads, at fixed offsets. */
+	const volatile __u64 *words = (const volatile __u64 *)&context->regs;
+
+#pragma unroll
+	for (__u32 i = 0; i < sizeof(context->regs) / 8; i++)
+		((__u64 *)regs)[i] = words[i];
 }
 
 /* Returns 0 for io_uring's workers, which belong to a process but never run its code. */
@@ -246,9 +265,8 @@ static __always_inline void describe_user_memory(struct sample_record *sample,
 						 struct task_struct *task, __u64 sp)
 {
 	sample->code_pages = task->mm->exec_vm;
-	sample->on_own_stack = task->pid == task->tgid
-				       ? task->mm->start_stack - sp <= MAX_STACK_SIZE
-				       : thread_pointer(task) - sp <= USUAL_THREAD_STACK_SIZE;
+	sample->on_own_stack = own_stack_top(task) - sp <=
+			       (task->pid == task->tgid ? MAX_STACK_SIZE : USUAL_THREAD_STACK_SIZE);
 }
 
 static __always_inline void take_user_stack(struct scratch *s, struct task_struct *task,

@@ -205,7 +205,7 @@ static __always_inline int switch_in(void *context)
 	s->sample.weight = weight;
 	s->sample.event = wait_event;
 	s->sample.wait_start_ns = since_ns;
-	finish_sample(context, s, task, CAUGHT_IN_KERNEL, LEVEL_WAIT);
+	finish_sample(LEVEL_WAIT, add_kernel_side(context, s, task, 0));
 	return 0;
 }
 
@@ -286,7 +286,7 @@ static __always_inline void describe_user_side(struct task_struct *task)
 	struct sample_record *sample = &open_wait.sample;
 	struct user_regs regs;
 
-	if (!has_user_stack(task, 0) || !read_user_regs(&regs, task))
+	if (!has_user_stack(task) || !read_user_regs(&regs, task))
 		return;
 	describe_user_memory(sample, task, regs.sp);
 	store_registers(&open_wait.registers, &regs);

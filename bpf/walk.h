@@ -9,21 +9,13 @@
 #include WALK_STEPS
 
 #define PLAIN_FRAMES_PER_TURN 32
+#define MAX_RULES_FETCHED 96
 
 static inline const union cell *walk_cell(__u32 index);
 static inline const struct rule *walk_lesson(__u64 key);
 
 /* Calls walk_search_tables(). In BPF it is a function that is verified once, on its own. */
 int walk_find_rule(struct walk *walk);
-
-/* All ones if a <= b, for values below 2^63. A branch would double the verifier's paths. */
-WALK_INLINE __u64 mask_if_at_most(__u64 a, __u64 b)
-{
-	__s64 difference = (__s64)(a - b - 1);
-
-	OPAQUE(difference);
-	return difference >> 63;
-}
 
 /* The directory cell for an address, one of enum directory_mark, or -1 outside all regions. */
 WALK_INLINE __s64 walk_find_page(const struct layout_id *layout, __u64 address)
@@ -52,13 +44,9 @@ WALK_INLINE __s64 walk_find_page(const struct layout_id *layout, __u64 address)
 	return (__s64)(rest->region.directory + page);
 }
 
-WALK_INLINE enum walk_end walk_find_row(__u32 page_cell, __u64 address, struct rule *rule)
+WALK_INLINE enum walk_end walk_find_row(union cell page, __u64 address, struct rule *rule)
 {
-	const union cell *cell = walk_cell(page_cell);
-
-	if (!cell)
-		return WALK_NO_ROWS;
-	union cell page = { .bits = *(const volatile __u64 *)&cell->bits };
+	const union cell *cell;
 	__u32 first = page.page.first_row, count = page.page.row_count;
 
 	for (int i = 0; i < TABLE_PAGE_SHIFT && count > 1; i++) {
@@ -97,14 +85,21 @@ WALK_INLINE enum walk_end walk_search_tables(struct walk *walk)
 	default:
 		break;
 	}
+	const union cell *cell = walk_cell(page);
+
+	if (!cell)
+		return WALK_NO_ROWS;
+	union cell entry = { .bits = *(const volatile __u64 *)&cell->bits };
 	const struct rule *lesson =
-		walk_lesson(lesson_key(walk->layout.epoch, page, address, is_return));
+		entry.page.has_lessons
+			? walk_lesson(lesson_key(walk->layout.epoch, page, address, is_return))
+			: NULL;
 
 	if (lesson) {
 		walk->found = *lesson;
 		return WALK_GOES_ON;
 	}
-	enum walk_end end = walk_find_row(page, address, &walk->found);
+	enum walk_end end = walk_find_row(entry, address, &walk->found);
 
 	return end == WALK_GOES_ON && (walk->frame & FRAME_GUESSED) &&
 			       is_doubtful_after_guess(walk->found)
@@ -126,7 +121,22 @@ WALK_INLINE void walk_start(struct walk *walk, __u64 ip, __u64 sp, __u64 fp, __u
 
 WALK_INLINE struct cached_rule *walk_cache_slot(struct walk *walk, __u64 tag)
 {
-	return &walk->cache[(tag ^ tag >> 12) & (RULE_CACHE_SIZE - 1)];
+	return &walk->cache[tag & (RULE_CACHE_SIZE - 1)];
+}
+
+/*
+ * Call it before walk_start(), while `frames` has the last stack, which the next is likely to
+ * resemble. The target has pushed their rules out of the CPU's caches since. A walk would wait for
+ * each in turn, and here the CPU fetches them side by side.
+ */
+WALK_INLINE void walk_fetch_rules(struct walk *walk, const __u64 frames[MAX_FRAMES])
+{
+	__u64 salt = walk->salt, count = walk->count;
+
+	for (__u64 i = 0; i < MAX_RULES_FETCHED && i < count; i += 8)
+		for (__u64 j = 0; j < 8; j++)
+			(void)*(const volatile __u64 *)&walk_cache_slot(walk, frames[i + j] ^ salt)
+				->tag;
 }
 
 /*
@@ -139,7 +149,8 @@ WALK_INLINE void walk_plain_frames(struct walk *walk, __u64 frames[MAX_FRAMES])
 	__u64 frame = walk->frame, sp = walk->sp, first = walk->count;
 	int i;
 
-	if (first + PLAIN_FRAMES_PER_TURN >= walk->max_count)
+	if (first + PLAIN_FRAMES_PER_TURN >= walk->max_count || (sp & 7) ||
+	    sp < walk->window_start || sp > walk->window_end)
 		return;
 	/* Only now, since Linux 6.12 forgets a bound where a sum with it is compared. */
 	OPAQUE(first);
@@ -153,13 +164,11 @@ WALK_INLINE void walk_plain_frames(struct walk *walk, __u64 frames[MAX_FRAMES])
 		OPAQUE(cached);
 		if (cached->tag != tag)
 			break;
-		__u64 cfa, ip = walk_plain_step(walk, &cached->rule, sp, &cfa);
+		__u64 callee = frame;
 
-		if (!ip)
+		if (!walk_plain_step(walk, &cached->rule, &frame, &sp))
 			break;
-		frames[i] = frame;
-		frame = ip | cached->rule.guessed * FRAME_GUESSED;
-		sp = cfa;
+		frames[i] = callee;
 	}
 	walk->frame = frame;
 	walk->sp = sp;

@@ -1,7 +1,7 @@
 /* The step from a frame to its caller on arm64, where the return address may be in a register. */
 #pragma once
 
-#include "walk_state.h"
+#include "walk_special.h"
 
 WALK_INLINE enum walk_end walk_leave_signal_frame(struct walk *walk)
 {
@@ -31,23 +31,22 @@ WALK_INLINE int walk_find_goroutine(__u64 g, struct rule rule, __u64 *goroutine)
 
 WALK_INLINE enum walk_end walk_to_goroutine(struct walk *walk, struct rule rule)
 {
-	__u64 pointer, g[GO_SAVED_IP / 8 + 1], sp = walk->sp, ip, link = 0;
+	__u64 pointer, ip, link = 0;
+	struct goroutine g;
 
-	/* C code has other uses for the register, so Go leaves the `g` on the stack as it calls C.
-	 */
+	/* C has other uses for the register, so Go leaves the `g` on the stack as it calls C. */
 	if (!walk_find_goroutine(walk->go_anchor, rule, &pointer) &&
-	    !(walk_peek(sp, &pointer) && walk_find_goroutine(pointer, rule, &pointer)))
+	    !(walk_peek(walk->sp, &pointer) && walk_find_goroutine(pointer, rule, &pointer)))
 		return WALK_STOPPED;
 	if (!pointer)
 		return WALK_AT_ROOT;
-	if (walk_read_memory(g, sizeof(g), pointer))
+	if (walk_read_memory(&g, sizeof(g), pointer))
 		return WALK_STOPPED;
-	int has_switched = sp < g[GO_STACK_LOW / 8] || sp >= g[GO_STACK_HIGH / 8];
+	int has_switched = walk_is_off_goroutine(walk, &g);
+	__u64 sp = has_switched ? g.saved_sp : walk->sp;
 
-	if (has_switched)
-		sp = g[GO_SAVED_SP / 8];
 	if (rule.kind == RULE_GO_GROW) {
-		ip = g[GO_SAVED_IP / 8];
+		ip = g.saved_ip;
 		if (!has_switched || !walk_peek(pointer + rule.go.saved_link, &link))
 			return WALK_STOPPED;
 	} else {
@@ -55,23 +54,11 @@ WALK_INLINE enum walk_end walk_to_goroutine(struct walk *walk, struct rule rule)
 			return WALK_STOPPED;
 		sp += 8 * (__u64)rule.fp_slot;
 	}
-	if (sp <= g[GO_STACK_LOW / 8] || sp > g[GO_STACK_HIGH / 8] || ip - 1 >= FRAME_ADDRESS)
-		return WALK_STOPPED;
-	walk->frame = ip;
-	walk->sp = sp;
-	walk->link = link;
-	walk->needs_more_than_stack = 1;
-	return WALK_GOES_ON;
-}
+	enum walk_end end = walk_enter_goroutine(walk, &g, ip, sp);
 
-/* For the rules that give no CFA. */
-WALK_INLINE enum walk_end walk_apply_special(struct walk *walk, struct rule rule)
-{
-	if (rule.kind == RULE_SIGNAL)
-		return walk_leave_signal_frame(walk);
-	if (rule.kind == RULE_GO_CALL || rule.kind == RULE_GO_GROW)
-		return walk_to_goroutine(walk, rule);
-	return rule.kind == RULE_STOP ? WALK_STOPPED : WALK_COMPLEX_RULE;
+	if (end == WALK_GOES_ON)
+		walk->link = link;
+	return end;
 }
 
 WALK_INLINE __u64 walk_link_slot(struct link_frame link, __u64 base)
@@ -112,15 +99,17 @@ WALK_INLINE int walk_is_plain(struct rule rule)
 	return (rule.kind == RULE_SP || rule.kind == RULE_FP) && rule.link.saves_link;
 }
 
-/* Returns the return address, or 0 and changes nothing unless all is as usual and in the window. */
-WALK_INLINE __u64 walk_plain_step(struct walk *walk, const struct rule *rule, __u64 sp,
-				  __u64 *caller_sp)
+/*
+ * Moves `frame` and `sp` to the caller, if all is as usual and in the window. Else it returns 0 and
+ * changes nothing.
+ */
+WALK_INLINE int walk_plain_step(struct walk *walk, const struct rule *rule, __u64 *frame, __u64 *sp)
 {
 	struct link_frame link = rule->link;
-	__u64 base = rule->kind == RULE_SP ? sp : walk->fp, cfa = base + 8 * (__u64)link.words;
+	__u64 base = rule->kind == RULE_SP ? *sp : walk->fp, cfa = base + 8 * (__u64)link.words;
 	__u64 slot = walk_link_slot(link, base);
 
-	if ((base & 7) || cfa <= sp || slot >= walk->window_end || slot <= walk->window_start)
+	if ((base & 7) || cfa <= *sp || slot >= walk->window_end || slot <= walk->window_start)
 		return 0;
 	__u64 ip = walk_window_word(walk, slot) & ~walk->signature_bits;
 
@@ -129,6 +118,7 @@ WALK_INLINE __u64 walk_plain_step(struct walk *walk, const struct rule *rule, __
 	if (link.saves_fp)
 		walk->fp = walk_window_word(walk, slot - 8);
 	walk->link = 0;
-	*caller_sp = cfa;
-	return ip;
+	*frame = ip | rule->guessed * FRAME_GUESSED;
+	*sp = cfa;
+	return 1;
 }

@@ -29,9 +29,15 @@ struct walk {
 	struct rule found;    /* by walk_find_rule() */
 	__u64 notes_stack_pointers;
 
-	/* The stack from window_start to the end of that page, at its offset in the page. */
+	__u64 stack_top; /* where the stack is likely to end; a multiple of 8 */
+
+	/*
+	 * A part of one page of the stack, at its offset in the page. It is doubled for the
+	 * verifier's range arithmetic. A copy takes a third less where both sides lie alike in
+	 * their cache lines.
+	 */
 	__u64 window_start, window_end;
-	__u8 window[2 * STACK_PAGE_SIZE]; /* doubled for the verifier's range arithmetic */
+	__u8 window[2 * STACK_PAGE_SIZE] __attribute__((aligned(64)));
 	struct cached_rule cache[RULE_CACHE_SIZE];
 	__u32 stack_pointers[MAX_STACK_POINTERS]; /* their low halves, at the frames' indexes */
 };
@@ -48,7 +54,10 @@ WALK_INLINE __u64 walk_window_word(const struct walk *walk, __u64 address)
 	return *(const __u64 *)(walk->window + (address & (STACK_PAGE_SIZE - 8)));
 }
 
-/* One read of user memory costs as much as copying a kilobyte, so read up to the page's end. */
+/*
+ * One read of user memory costs as much as copying a kilobyte, so this reads on to the end of the
+ * page, or of the stack.
+ */
 WALK_INLINE int walk_read_word(struct walk *walk, __u64 address, __u64 *word)
 {
 	__u64 offset = address & (STACK_PAGE_SIZE - 8);
@@ -56,11 +65,19 @@ WALK_INLINE int walk_read_word(struct walk *walk, __u64 address, __u64 *word)
 	if (address & 7)
 		return walk_peek(address, word);
 	if (address < walk->window_start || address >= walk->window_end) {
+		__u64 last = STACK_PAGE_SIZE - 8 - offset,
+		      last_of_stack = walk->stack_top - 8 - address;
+
+		last ^= (last ^ last_of_stack) &
+			mask_if_at_most(last_of_stack & FRAME_ADDRESS, last);
+		OPAQUE(last);
+		__u64 size = (last & (STACK_PAGE_SIZE - 8)) + 8;
+
 		walk->window_end = 0;
-		if (walk_read_memory(walk->window + offset, STACK_PAGE_SIZE - offset, address))
+		if (walk_read_memory(walk->window + offset, size, address))
 			return 0;
 		walk->window_start = address;
-		walk->window_end = address - offset + STACK_PAGE_SIZE;
+		walk->window_end = address + size;
 	}
 	*word = walk_window_word(walk, address);
 	return 1;

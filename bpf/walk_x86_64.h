@@ -1,7 +1,7 @@
 /* The step from a frame to its caller on x86-64, where the return address lies below the CFA. */
 #pragma once
 
-#include "walk_state.h"
+#include "walk_special.h"
 
 WALK_INLINE enum walk_end walk_leave_signal_frame(struct walk *walk)
 {
@@ -19,7 +19,8 @@ WALK_INLINE enum walk_end walk_leave_signal_frame(struct walk *walk)
 
 WALK_INLINE enum walk_end walk_to_goroutine(struct walk *walk, struct rule rule)
 {
-	__u64 pointer, g[GO_SAVED_IP / 8 + 1], sp = walk->sp, ip;
+	__u64 pointer, ip;
+	struct goroutine g;
 
 	if (!walk_peek(walk->go_anchor + rule.go.current, &pointer) ||
 	    !walk_peek(pointer + GO_THREAD, &pointer) ||
@@ -27,34 +28,15 @@ WALK_INLINE enum walk_end walk_to_goroutine(struct walk *walk, struct rule rule)
 		return WALK_STOPPED;
 	if (!pointer)
 		return WALK_AT_ROOT;
-	if (walk_read_memory(g, sizeof(g), pointer))
+	if (walk_read_memory(&g, sizeof(g), pointer))
 		return WALK_STOPPED;
-	int has_switched = sp < g[GO_STACK_LOW / 8] || sp >= g[GO_STACK_HIGH / 8];
+	int has_switched = walk_is_off_goroutine(walk, &g);
 
-	if (has_switched && rule.kind == RULE_GO_GROW) {
-		sp = g[GO_SAVED_SP / 8];
-		ip = g[GO_SAVED_IP / 8];
-	} else {
-		sp = (has_switched ? g[GO_SAVED_SP / 8] : sp) + 8 * (__u64)rule.fp_slot + 8;
-		if (!walk_peek(sp - 8, &ip))
-			return WALK_STOPPED;
-	}
-	if (sp <= g[GO_STACK_LOW / 8] || sp > g[GO_STACK_HIGH / 8] || ip - 1 >= FRAME_ADDRESS)
-		return WALK_STOPPED;
-	walk->frame = ip;
-	walk->sp = sp;
-	walk->needs_more_than_stack = 1;
-	return WALK_GOES_ON;
-}
+	if (has_switched && rule.kind == RULE_GO_GROW)
+		return walk_enter_goroutine(walk, &g, g.saved_ip, g.saved_sp);
+	__u64 sp = (has_switched ? g.saved_sp : walk->sp) + 8 * (__u64)rule.fp_slot + 8;
 
-/* For the rules that give no CFA. */
-WALK_INLINE enum walk_end walk_apply_special(struct walk *walk, struct rule rule)
-{
-	if (rule.kind == RULE_SIGNAL)
-		return walk_leave_signal_frame(walk);
-	if (rule.kind == RULE_GO_CALL || rule.kind == RULE_GO_GROW)
-		return walk_to_goroutine(walk, rule);
-	return rule.kind == RULE_STOP ? WALK_STOPPED : WALK_COMPLEX_RULE;
+	return walk_peek(sp - 8, &ip) ? walk_enter_goroutine(walk, &g, ip, sp) : WALK_STOPPED;
 }
 
 /* Moves to the caller. On failure the registers stay, for user space to go on from. */
@@ -93,30 +75,38 @@ WALK_INLINE enum walk_end walk_apply(struct walk *walk, struct rule rule)
 	return WALK_GOES_ON;
 }
 
+/* Such a rule reads only whole words, between its base register and the CFA. */
 WALK_INLINE int walk_is_plain(struct rule rule)
 {
-	return rule.kind == RULE_SP || rule.kind == RULE_FP;
+	return ((rule.kind == RULE_SP && !rule.guessed) || rule.kind == RULE_FP) &&
+	       rule.offset > 0 && rule.offset % 8 == 0 && rule.offset >= 8 * rule.fp_slot;
 }
 
-/* Returns the return address, or 0 and changes nothing unless all is as usual and in the window. */
-WALK_INLINE __u64 walk_plain_step(struct walk *walk, const struct rule *rule, __u64 sp,
-				  __u64 *caller_sp)
+/*
+ * Moves `frame` and `sp` to the caller, if all is as usual and in the window. Else it returns 0 and
+ * changes nothing. `sp` is aligned and in the window, and stays so.
+ */
+WALK_INLINE int walk_plain_step(struct walk *walk, const struct rule *rule, __u64 *frame, __u64 *sp)
 {
-	__u64 cfa = (rule->kind == RULE_SP ? sp : walk->fp) + rule->offset;
+	__u64 base = *sp, flags = 0;
 
-	if ((cfa & 7) || cfa <= sp || cfa > walk->window_end || cfa <= walk->window_start)
+	if (rule->kind != RULE_SP) {
+		base = walk->fp;
+		flags = rule->guessed * FRAME_GUESSED;
+		if ((base & 7) || base - *sp > STACK_PAGE_SIZE)
+			return 0;
+	}
+	__u64 cfa = base + (__u32)rule->offset;
+
+	if (cfa > walk->window_end)
 		return 0;
 	__u64 ip = walk_window_word(walk, cfa - 8);
 
-	if (ip - 1 >= FRAME_ADDRESS)
+	if (!ip || ip > FRAME_ADDRESS)
 		return 0;
-	if (rule->fp_slot) {
-		__u64 fp_address = cfa - 8 * (__u64)rule->fp_slot;
-
-		if (fp_address < walk->window_start)
-			return 0;
-		walk->fp = walk_window_word(walk, fp_address);
-	}
-	*caller_sp = cfa;
-	return ip;
+	if (rule->fp_slot)
+		walk->fp = walk_window_word(walk, cfa - 8 * (__u64)rule->fp_slot);
+	*frame = ip | flags;
+	*sp = cfa;
+	return 1;
 }

@@ -181,11 +181,12 @@ static void compile_chunk(struct tables *tables, struct unwind_info *info,
 
 	/* The program may be reading: each page appears in one store, after its rows. */
 	for (uint32_t i = 0; base && i < count; i++) {
+		union cell *cell = &tables->memory.cells[directory.first_cell + first_index + i];
 		union cell page = { .page = { base + first_rows[i],
-					      first_rows[i + 1] - first_rows[i] } };
+					      first_rows[i + 1] - first_rows[i],
+					      cell->page.has_lessons } };
 
-		__atomic_store_n(&tables->memory.cells[directory.first_cell + first_index + i].bits,
-				 page.bits, __ATOMIC_RELEASE);
+		__atomic_store_n(&cell->bits, page.bits, __ATOMIC_RELEASE);
 	}
 }
 
@@ -210,9 +211,11 @@ void tables_teach(struct tables *tables, const struct object *object, uint64_t f
 	struct table_memory *memory = &tables->memory;
 	uint32_t cell = page_cell(directory_of(tables, object), file_offset);
 
-	if (cell)
-		memory->set_lesson(memory->context,
-				   lesson_key(*memory->epoch, cell, file_offset, is_return), rule);
+	if (!cell)
+		return;
+	memory->set_lesson(memory->context,
+			   lesson_key(*memory->epoch, cell, file_offset, is_return), rule);
+	memory->cells[cell].page.has_lessons = true;
 }
 
 static void mark_pending(struct tables *tables, uint32_t pid, struct publication *publication)
@@ -285,8 +288,7 @@ static void describe_region(const struct tables *tables, const struct region *re
 	pair[1] = (union cell){ .region = { pages < UINT32_MAX ? pages : UINT32_MAX, first } };
 }
 
-/* What a pair of region cells gives for an address: a page's cell, or one of enum directory_mark.
- */
+/* What a region's two cells give for an address: a page's cell, or an enum directory_mark. */
 static uint64_t resolve(const union cell pair[2], uint64_t runtime_addr)
 {
 	uint64_t page = (runtime_addr - pair[0].region_start) >> TABLE_PAGE_SHIFT;
