@@ -5,6 +5,26 @@
 
 #define PARTS_PER_SAMPLE 1024
 
+/* The trigger that may rest. CPU time is always sampled, and comes first. */
+#define CLOCK_TRIGGER 0
+
+enum rest_state {
+	REST_NONE,
+	REST_ALLOWED, /* by the program, which takes that back if a target comes */
+	REST_TAKEN,   /* user space has stopped the event */
+	REST_ENDING,  /* a target has come, and user space must start it again */
+};
+
+/* See rest.h. */
+struct rest {
+	__u32 state;	    /* enum rest_state */
+	__u32 vain_firings; /* in a row, that found no target */
+	__u32 patience;	    /* how many of them allow a rest; 0 for never */
+	__u32 unused;
+	/* The targets' time on the CPU while the rest is ending, and when the present one came. */
+	__u64 unseen_ns, unseen_since_ns;
+};
+
 /* Of one trigger on one CPU. User space sets the first group before the event starts. */
 struct firings {
 	__u32 period_ns; /* 0 for an event that is never throttled */
@@ -19,6 +39,7 @@ struct firings {
 	__u32 skipper_id; /* the last target that had a firing skipped while it kept the CPU */
 	__u32 unused;
 	__u64 throttled_parts, skipped;
-	__u64 padding[7]; /* to whole cache lines */
+	struct rest rest;
+	__u64 padding[3]; /* to whole cache lines */
 };
 _Static_assert(sizeof(struct firings) == 128, "shared with BPF");

@@ -45,6 +45,13 @@ struct {
 	__type(value, struct firings);
 } firings SEC(".maps");
 
+static __always_inline struct firings *own_firings(__u32 trigger)
+{
+	__u32 index = bpf_get_smp_processor_id() * MAX_EVENTS + trigger;
+
+	return bpf_map_lookup_elem(&firings, &index);
+}
+
 /*
  * A timer that is merely late, as when the host preempts a virtual CPU, is still due at the first
  * step after its last firing. It is due whole steps later only if it has fired without us.
@@ -79,8 +86,7 @@ static __always_inline void note_skipped(struct firings *last, __u64 count, int 
 static __always_inline void note_firing(void *context, struct task_struct *task, __u64 cookie,
 					int is_target)
 {
-	__u32 index = bpf_get_smp_processor_id() * MAX_EVENTS + (cookie & (MAX_EVENTS - 1));
-	struct firings *last = bpf_map_lookup_elem(&firings, &index);
+	struct firings *last = own_firings(cookie & (MAX_EVENTS - 1));
 	__u64 period_ns = last ? last->period_ns : 0;
 
 	if (!period_ns)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* Takes a sample at each perf event, and follows the targets through fork and exec. */
 #include "missed.h"
+#include "rest.h"
 #include "sample.h"
 #include "waits.h"
 
@@ -76,6 +77,8 @@ int take_sample(struct bpf_perf_event_data *context)
 	__u64 cookie = bpf_get_attach_cookie(context);
 	int is_target = sample_current_task(context, task, cookie);
 
+	if (cookie == CLOCK_TRIGGER)
+		consider_rest(is_target);
 	note_firing(context, task, cookie, is_target);
 	return 0;
 }
@@ -127,7 +130,7 @@ int follow_fork(const __u64 *arguments)
 	forget_earlier_task(child);
 	if (selection == SELECT_PROCESSES && child->pid != child->tgid)
 		return 0;
-	if (is_target_or_descendant(parent) && follow(child) && counts)
+	if (is_target_or_descendant(parent, AFTER_EXEC_ONLY) && follow(child) && counts)
 		__sync_fetch_and_add(&counts->unfollowed_tasks, 1);
 	return 0;
 }

@@ -24,10 +24,9 @@ void stats_add(struct recording_stats *sum, const struct recording_stats *more)
 const char *loss_reason(enum loss loss)
 {
 	static const char *const reasons[LOSS_COUNT] = {
-		[LOSS_RING_FULL] = "buffer full",
-		[LOSS_WAIT_MISSED] = "wait not followed",
-		[LOSS_THROTTLED] = "throttled",
-		[LOSS_BPF_BUSY] = "BPF busy",
+		[LOSS_RING_FULL] = "buffer full",	[LOSS_WAIT_MISSED] = "wait not followed",
+		[LOSS_THROTTLED] = "throttled",		[LOSS_BPF_BUSY] = "BPF busy",
+		[LOSS_CLOCK_AT_REST] = "clock at rest",
 	};
 
 	return reasons[loss];

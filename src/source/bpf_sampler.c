@@ -11,6 +11,7 @@
 #include "source/bpf_program.h"
 #include "source/bpf_rings.h"
 #include "source/bpf_waits.h"
+#include "source/priority.h"
 #include "source/privileges.h"
 #include "source/sampler_type.h"
 #include "source/triggers.h"
@@ -21,7 +22,7 @@
 #define MAX_LESSONS 16384
 #define THINNING_WINDOWS_PER_S 20
 
-/* A ring holds half a second of samples of this size, and at least this much. */
+/* A ring holds a second of samples of this size, and at least this much. */
 #define TYPICAL_SAMPLE_SIZE 512
 #define MIN_RING_SIZE (4u << 20)
 #define MAX_RING_SIZE (64u << 20)
@@ -96,6 +97,16 @@ static uint64_t choose_ring_size(const struct sampler_options *options, size_t c
 			&(part).start_work, &(part).queue_work, &(part).note_fault                 \
 	}
 
+/*
+ * A second hook at each switch would put the sampling of waits over its budget. At an ordinary
+ * priority we could not end a rest in time.
+ */
+static bool may_rest(const struct sampler_options *options)
+{
+	return sampler_follows_tasks(options) && !sampler_samples_waits(options) &&
+	       priority_is_raised();
+}
+
 static void configure(struct bpf_sampler *sampler, const struct sampler_options *options)
 {
 	struct sampler_bpf *program = sampler->program;
@@ -130,6 +141,7 @@ static void configure(struct bpf_sampler *sampler, const struct sampler_options 
 	bpf_map__set_max_entries(program->maps.first_ring, ring_size);
 	bpf_map__set_max_entries(program->maps.further_rings, (cpus - 1) / cpus_per_ring() + 1);
 
+	bpf_program__set_autoload(program->progs.end_rest, may_rest(options));
 	bpf_program__set_autoload(program->progs.unfollow, follows);
 	bpf_program__set_autoload(program->progs.follow_exec, options->selection == SELECT_THREADS);
 	bpf_program__set_autoattach(program->progs.take_sample, false);
@@ -244,7 +256,7 @@ static int init(struct sampler *base, struct error *err)
 	sampler->waits = map_array(sampler->program->maps.waits, 0);
 	sampler->triggers = (struct triggers){ sampler->program->progs.take_sample,
 					       map_array(sampler->program->maps.firings, 0),
-					       .cpu_count = sampler->cpu_count };
+					       sampler->cpu_count, .may_rest = may_rest(options) };
 	if (!sampler->cells || !sampler->counters || !sampler->waits || !sampler->triggers.firings)
 		return error_from_errno(err, "cannot map the unwind tables");
 	rc = open_rings(sampler, base->epoll_fd, err);
@@ -340,6 +352,7 @@ static void take_open_waits(struct sampler *base, event_handler *handler, void *
 
 static void drain(struct sampler *base, struct event_queue *queue)
 {
+	triggers_follow_rests(&self(base)->triggers);
 	bpf_rings_drain(self(base)->rings, queue);
 	sideband_drain(base->sideband, queue);
 }

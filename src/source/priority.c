@@ -1,6 +1,5 @@
 #include "source/priority.h"
 
-#include <stdbool.h>
 #include <sys/resource.h>
 
 /* Whoever starts us under nice or chrt has chosen already. */
@@ -23,6 +22,11 @@ int priority_raise(void)
 void priority_restore(int nice)
 {
 	setpriority(PRIO_PROCESS, 0, nice);
+}
+
+bool priority_is_raised(void)
+{
+	return getpriority(PRIO_PROCESS, 0) < 0;
 }
 
 void priority_make_urgent(void)

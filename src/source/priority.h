@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <stdbool.h>
 
 /*
  * Gives the calling thread the highest ordinary priority that we may have, unless we were started
@@ -10,6 +11,7 @@
  */
 int priority_raise(void);
 void priority_restore(int nice);
+bool priority_is_raised(void);
 
 /*
  * For a thread whose work is short and bounded: the lowest real-time priority, or else as above.

@@ -8,6 +8,10 @@
 #include "source/cpus.h"
 #include "source/perf_open.h"
 
+/* A CPU's first rest comes after both this long and this many firings without a target. */
+#define PATIENCE_NS (50 * NS_PER_MS)
+#define LEAST_PATIENCE 16
+
 void triggers_detach(struct triggers *triggers, uint32_t index, uint32_t cpu)
 {
 	size_t kept = 0;
@@ -28,14 +32,18 @@ void triggers_deinit(struct triggers *triggers)
 	vec_free(&triggers->attachments);
 }
 
-/* Time in which an event was off is no loss. */
-static volatile struct firings *restart_firings(struct triggers *triggers, uint32_t index,
-						uint32_t cpu)
+static volatile struct firings *firings_of(const struct triggers *triggers, uint32_t index,
+					   uint32_t cpu)
 {
-	volatile struct firings *firings = &triggers->firings[cpu * MAX_EVENTS + index];
+	return &triggers->firings[cpu * MAX_EVENTS + index];
+}
 
+/* For an event that is off. That time is no loss, and any rest is over. */
+static void restart_firings(volatile struct firings *firings)
+{
 	firings->due_ns = firings->is_throttled_target = firings->skipper_id = 0;
-	return firings;
+	firings->rest.vain_firings = 0;
+	firings->rest.state = REST_NONE;
 }
 
 static struct perf_event_attr attr_for(struct trigger trigger)
@@ -65,8 +73,12 @@ int triggers_attach(struct triggers *triggers, uint32_t index, struct trigger tr
 		return rc == -ENODEV && !cpu_is_online(cpu)
 			       ? 0
 			       : counter_explain(counter, cpu, rc, err);
-	volatile struct firings *firings = restart_firings(triggers, index, cpu);
+	volatile struct firings *firings = firings_of(triggers, index, cpu);
+	uint32_t patience = trigger.hz * PATIENCE_NS / NS_PER_S;
 
+	restart_firings(firings);
+	if (triggers->may_rest && index == CLOCK_TRIGGER)
+		firings->rest.patience = patience > LEAST_PATIENCE ? patience : LEAST_PATIENCE;
 	firings->period_ns = counter_fires_each_time(counter) ? 0 : NS_PER_S / trigger.hz;
 	firings->tick_ns = counter_tick_ns();
 	firings->has_timer = counter_is_clock(counter);
@@ -82,13 +94,52 @@ int triggers_attach(struct triggers *triggers, uint32_t index, struct trigger tr
 	return 0;
 }
 
+static void start(struct triggers *triggers, struct attachment *attachment)
+{
+	restart_firings(firings_of(triggers, attachment->trigger, attachment->cpu));
+	ioctl(attachment->fd, PERF_EVENT_IOC_ENABLE, 0);
+}
+
+/* Less than a period is no loss: the clock's phase is arbitrary anyway. */
+static void count_unseen(struct triggers *triggers, const volatile struct firings *firings)
+{
+	uint64_t unseen_ns = firings->rest.unseen_ns, since_ns = firings->rest.unseen_since_ns;
+
+	unseen_ns += since_ns ? clock_now_ns() - since_ns : 0;
+	triggers->lost_to_rests += unseen_ns / firings->period_ns;
+}
+
+static void follow_rest(struct triggers *triggers, struct attachment *attachment)
+{
+	volatile struct firings *firings =
+		firings_of(triggers, attachment->trigger, attachment->cpu);
+
+	if (firings->rest.state == REST_ENDING) {
+		count_unseen(triggers, firings);
+		start(triggers, attachment);
+	} else if (firings->rest.state == REST_ALLOWED &&
+		   __sync_bool_compare_and_swap(&firings->rest.state, REST_ALLOWED, REST_TAKEN)) {
+		ioctl(attachment->fd, PERF_EVENT_IOC_DISABLE, 0);
+	}
+}
+
+void triggers_follow_rests(struct triggers *triggers)
+{
+	if (!triggers->may_rest || !triggers->are_enabled)
+		return;
+	vec_for_each(attachment, &triggers->attachments)
+		follow_rest(triggers, attachment);
+}
+
 void triggers_enable(struct triggers *triggers, bool enabled)
 {
+	triggers_follow_rests(triggers);
 	triggers->are_enabled = enabled;
 	vec_for_each(attachment, &triggers->attachments) {
 		if (enabled)
-			restart_firings(triggers, attachment->trigger, attachment->cpu);
-		ioctl(attachment->fd, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+			start(triggers, attachment);
+		else
+			ioctl(attachment->fd, PERF_EVENT_IOC_DISABLE, 0);
 	}
 }
 
@@ -98,11 +149,11 @@ void triggers_add_losses(const struct triggers *triggers, uint32_t index,
 	uint64_t throttled_parts = 0;
 
 	for (uint32_t cpu = 0; cpu < triggers->cpu_count; cpu++) {
-		const volatile struct firings *firings =
-			&triggers->firings[cpu * MAX_EVENTS + index];
+		const volatile struct firings *firings = firings_of(triggers, index, cpu);
 
 		throttled_parts += firings->throttled_parts;
 		sum->samples[LOSS_BPF_BUSY] += firings->skipped;
 	}
+	sum->samples[LOSS_CLOCK_AT_REST] += index == CLOCK_TRIGGER ? triggers->lost_to_rests : 0;
 	sum->samples[LOSS_THROTTLED] += throttled_parts / PARTS_PER_SAMPLE;
 }

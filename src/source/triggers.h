@@ -12,12 +12,14 @@ struct attachment {
 	struct bpf_link *link; /* owns the descriptor */
 };
 
-/* Start with the first three, and the rest zeros. */
+/* Start with the first four, and the rest zeros. */
 struct triggers {
 	struct bpf_program *program;
 	volatile struct firings *firings; /* MAX_EVENTS for each possible CPU */
 	uint32_t cpu_count;
+	bool may_rest; /* see bpf/rest.h */
 	VEC(struct attachment) attachments;
+	uint64_t lost_to_rests;
 	bool are_enabled;
 };
 
@@ -31,6 +33,9 @@ int triggers_attach(struct triggers *triggers, uint32_t index, struct trigger tr
 		    struct error *err);
 void triggers_detach(struct triggers *triggers, uint32_t index, uint32_t cpu);
 void triggers_enable(struct triggers *triggers, bool enabled);
+
+/* Stops and starts the clock on each CPU, as the program has asked. */
+void triggers_follow_rests(struct triggers *triggers);
 
 /* The samples for which the program never ran. */
 void triggers_add_losses(const struct triggers *triggers, uint32_t index,
