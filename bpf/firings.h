@@ -36,8 +36,8 @@ struct firings {
 
 	__u64 ended_ns;
 	__u32 task_id, task_switches;
-	__u32 skipper_id; /* the last target that had a firing skipped while it kept the CPU */
-	__u32 unused;
+	__u32 skipper_id;      /* the last target that had a firing skipped while it kept the CPU */
+	__u32 was_slow_sample; /* it took longer than the timer was late */
 	__u64 throttled_parts, skipped;
 	struct rest rest;
 	__u64 padding[3]; /* to whole cache lines */

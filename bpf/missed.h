@@ -1,7 +1,7 @@
 /*
- * Counts the samples for which the kernel never runs us. It reports neither kind: it stops an event
- * that fires too often until the next tick, and passes over a firing while a tracing program or a
- * bpf() call is under way on the CPU.
+ * Counts the samples for which the kernel never runs us. It reports none of them: it stops an event
+ * that fires too often until the next tick, leaves out a timer's steps after a slow sample, and
+ * passes over a firing while a tracing program or a bpf() call is under way on the CPU.
  */
 #pragma once
 
@@ -10,6 +10,7 @@
 #include "records.h"
 
 #define THROTTLED (~0ull)
+#define LONGEST_SAMPLE_NS 1000000 /* one that takes longer had its virtual CPU preempted */
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -53,20 +54,6 @@ static __always_inline struct firings *own_firings(__u32 trigger)
 }
 
 /*
- * A timer that is merely late, as when the host preempts a virtual CPU, is still due at the first
- * step after its last firing. It is due whole steps later only if it has fired without us.
- */
-static __always_inline __u64 count_skipped(const struct firings *last, __u64 due_ns,
-					   __u64 period_ns)
-{
-	__u64 steps = (due_ns - last->due_ns) / period_ns;
-	__u64 expected = (last->ended_ns - last->due_ns) / period_ns + 1;
-
-	return last->due_ns + steps * period_ns == due_ns && steps > expected ? steps - expected
-									      : 0;
-}
-
-/*
  * Where tasks have changed since the last firing, a single skipped one most likely fell in a call
  * of some other task, such as our own to update a table. Unless a neighbour is known to skip.
  */
@@ -82,9 +69,27 @@ static __always_inline void note_skipped(struct firings *last, __u64 count, int 
 		last->skipped += count;
 }
 
+/*
+ * Returns at how many of its steps the timer fired without us. It also leaves steps out after a
+ * firing that ends late: in a later period, or on Linux 7.3 in the second half of its own. Those
+ * are lost if our sample was slow. Else the host has preempted a virtual CPU.
+ */
+static __always_inline __u64 count_skipped(struct firings *last, __u64 due_ns, __u64 period_ns)
+{
+	__u64 missed = (due_ns - last->due_ns) / period_ns - 1;
+
+	if (last->due_ns + (missed + 1) * period_ns != due_ns)
+		return 0;
+	if (last->ended_ns - last->due_ns < period_ns / 3)
+		return missed;
+	if (last->was_slow_sample)
+		last->throttled_parts += missed * PARTS_PER_SAMPLE;
+	return 0;
+}
+
 /* Call it last. */
 static __always_inline void note_firing(void *context, struct task_struct *task, __u64 cookie,
-					int is_target)
+					int is_target, __u64 began_ns)
 {
 	struct firings *last = own_firings(cookie & (MAX_EVENTS - 1));
 	__u64 period_ns = last ? last->period_ns : 0;
@@ -112,6 +117,8 @@ static __always_inline void note_firing(void *context, struct task_struct *task,
 			     switches);
 	}
 	last->is_throttled_target = is_throttled && is_target;
+	last->was_slow_sample = is_target && now_ns - began_ns > began_ns - due_ns &&
+				now_ns - began_ns < LONGEST_SAMPLE_NS;
 	last->due_ns = is_throttled ? 0 : due_ns;
 	last->task_id = task->pid;
 	last->task_switches = switches;

@@ -3,9 +3,8 @@
 
 #include "records.h"
 
-#define PYTHON_MAX_STRUCT_SIZE                                                                     \
-	256 /* of what is read of a thread state, a frame or a code object                         \
-	     */
+/* Of what is read of a thread state, a frame or a code object. */
+#define PYTHON_MAX_STRUCT_SIZE 256
 #define PYTHON_MAX_TEXT_SIZE 1024
 #define PYTHON_MAX_LINE_TABLE_SIZE 16384
 

@@ -34,7 +34,7 @@ static __always_inline __u32 thin_out(struct thinning *t, __u64 now_ns)
 
 /* Returns whether it is a target. */
 static __always_inline int sample_current_task(struct bpf_perf_event_data *context,
-					       struct task_struct *task, __u64 cookie)
+					       struct task_struct *task, __u64 cookie, __u64 now_ns)
 {
 	if (!is_sampling)
 		return 0;
@@ -47,8 +47,7 @@ static __always_inline int sample_current_task(struct bpf_perf_event_data *conte
 
 	if (!s)
 		return is_target;
-	__u64 event = cookie & (MAX_EVENTS - 1);
-	__u64 now_ns = bpf_ktime_get_ns(), weight = context->sample_period;
+	__u64 event = cookie & (MAX_EVENTS - 1), weight = context->sample_period;
 
 	if (cookie & COOKIE_THIN_OUT) {
 		weight = thin_out(&s->thinning[event], now_ns);
@@ -74,12 +73,12 @@ SEC("perf_event")
 int take_sample(struct bpf_perf_event_data *context)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	__u64 cookie = bpf_get_attach_cookie(context);
-	int is_target = sample_current_task(context, task, cookie);
+	__u64 cookie = bpf_get_attach_cookie(context), now_ns = bpf_ktime_get_ns();
+	int is_target = sample_current_task(context, task, cookie, now_ns);
 
 	if (cookie == CLOCK_TRIGGER)
 		consider_rest(is_target);
-	note_firing(context, task, cookie, is_target);
+	note_firing(context, task, cookie, is_target, now_ns);
 	return 0;
 }
 

@@ -128,7 +128,7 @@ static const char *loss_remedy(enum loss loss)
 	static const char *const remedies[LOSS_COUNT] = {
 		[LOSS_RING_FULL] = " Raise --buffer-size, or lower -F.",
 		[LOSS_THROTTLED] =
-			" Lower -F, or raise the sysctl kernel.perf_event_max_sample_rate.",
+			" Lower -F. The kernel allows neither samples that take most of a period, nor more than the sysctl kernel.perf_event_max_sample_rate.",
 		[LOSS_CLOCK_AT_REST] =
 			" ctprof was late to start a CPU's clock when the target moved there.",
 		[LOSS_BPF_BUSY] = " The kernel skips them during bpf() calls and tracing programs; "

@@ -36,14 +36,15 @@ static uint32_t trigger_for(const struct session *session, uint32_t hz)
 	return unused;
 }
 
-struct rates windows_rates(const struct session *session, uint32_t further_hz, uint32_t free_hz)
+struct rates windows_rates(const struct session *session, uint32_t further_hz,
+			   uint32_t uncounted_hz)
 {
 	struct rates rates = { 1, further_hz };
 
 	for (uint32_t i = 0; i < MAX_EVENTS; i++) {
 		uint32_t hz = sampler_trigger(session->sampler, i).hz;
 
-		if (session->trigger_users[i] && hz != further_hz && hz != free_hz) {
+		if (session->trigger_users[i] && hz != further_hz && hz != uncounted_hz) {
 			rates.count++;
 			rates.total_hz += hz;
 		}

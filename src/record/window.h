@@ -55,4 +55,5 @@ struct rates {
 };
 
 /* The rates that would be sampled at with one more window, apart from one rate. */
-struct rates windows_rates(const struct session *session, uint32_t further_hz, uint32_t free_hz);
+struct rates windows_rates(const struct session *session, uint32_t further_hz,
+			   uint32_t uncounted_hz);

@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <sys/epoll.h>
 
-#include "base/file.h"
+#include "source/counter.h"
 
 /* The pages that have arrived for the next sample of a CPU's level. */
 struct partial_copy {
@@ -54,10 +54,8 @@ static uint32_t kernel_frame_limit(void)
 {
 	static long limit;
 
-	limit = limit
-			?: file_read_number("/proc/sys/kernel/perf_event_max_stack",
-					    MAX_KERNEL_FRAMES);
-	return limit < MAX_KERNEL_FRAMES ? limit : MAX_KERNEL_FRAMES;
+	limit = limit ?: counter_max_stack();
+	return limit;
 }
 
 struct event bpf_sample_event(const struct sample_record *record, const void *frames)

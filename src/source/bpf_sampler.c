@@ -78,13 +78,11 @@ static uint32_t cpus_per_ring(void)
 static uint64_t choose_ring_size(const struct sampler_options *options, size_t cpu_count)
 {
 	uint64_t cpus = cpu_count < CPUS_PER_RING ? cpu_count : CPUS_PER_RING;
-	uint64_t wanted =
-		cpus * (options->counter_count ?: 1) * options->hz * TYPICAL_SAMPLE_SIZE / 2;
+	uint64_t wanted = cpus * (options->counter_count ?: 1) * options->hz * TYPICAL_SAMPLE_SIZE;
 	/* Many threads can wake at once, before there are tables for their stacks. */
 	uint64_t size = sampler_samples_waits(options) ? 4 * MIN_RING_SIZE : MIN_RING_SIZE;
 
-	/* Stack copies need room too. */
-	while (size < 2 * wanted && size < MAX_RING_SIZE)
+	while (size < wanted && size < MAX_RING_SIZE)
 		size *= 2;
 	size = options->ring_size ?: size;
 	return size > (uint64_t)getpagesize() ? size : (uint64_t)getpagesize();

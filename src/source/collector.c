@@ -5,6 +5,7 @@
 #include <sys/eventfd.h>
 
 #include "base/clock.h"
+#include "base/thread.h"
 #include "source/priority.h"
 
 /* Past this the rings are left to fill, and the kernel counts what it has to drop. */
@@ -56,11 +57,9 @@ int collector_open(const struct sampler_options *options, struct collector **out
 		return error_from_errno(err, "cannot set up to wait for samples");
 	int rc = sampler_open(options, collector->epoll_fd, &collector->sampler, err);
 
+	rc = rc ?: thread_start(&collector->thread, run, collector, err);
 	if (rc < 0)
 		return rc;
-	rc = pthread_create(&collector->thread, NULL, run, collector);
-	if (rc != 0)
-		return error_set(err, -rc, "cannot start a thread: %s", strerror(rc));
 	collector->has_thread = true;
 	*out = TAKE(collector);
 	return 0;

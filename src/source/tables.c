@@ -114,8 +114,7 @@ static struct directory make_directory(struct tables *tables, const struct objec
 		return (struct directory){ 0 };
 	memset(&tables->memory.cells[directory.first_cell], 0,
 	       directory.page_count * sizeof(union cell));
-	vec_extend_to(&tables->directories, object->id + 1);
-	tables->directories.items[object->id] = directory;
+	*vec_slot(&tables->directories, object->id) = directory;
 	return directory;
 }
 
