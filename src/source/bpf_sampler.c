@@ -348,10 +348,20 @@ static void take_open_waits(struct sampler *base, event_handler *handler, void *
 	bpf_waits_take_open(self(base)->program, self(base)->waits, handler, context);
 }
 
-static void drain(struct sampler *base, struct event_queue *queue)
+static void attend(struct sampler *base)
 {
 	triggers_follow_rests(&self(base)->triggers);
-	bpf_rings_drain(self(base)->rings, queue);
+}
+
+static void attend_meanwhile(void *base)
+{
+	attend(base);
+}
+
+static void drain(struct sampler *base, struct event_queue *queue)
+{
+	attend(base);
+	bpf_rings_drain(self(base)->rings, queue, attend_meanwhile, base);
 	sideband_drain(base->sideband, queue);
 }
 
@@ -422,6 +432,7 @@ const struct sampler_type bpf_sampler_type = {
 	.renew_cpu = renew_cpu,
 	.renew_cgroup = select_cgroup,
 	.enable = enable,
+	.attend = attend,
 	.drain = drain,
 	.add_losses = add_losses,
 	.table_memory = table_memory,

@@ -32,6 +32,7 @@ static void *run(void *context)
 	priority_make_urgent();
 	while (eventfd_read(collector->quit_fd, &quit) < 0) {
 		epoll_wait(collector->epoll_fd, woken, ARRAY_SIZE(woken), -1);
+		sampler_attend(collector->sampler);
 		pthread_mutex_lock(&collector->lock);
 		if (collector->waiting.bytes < MAX_WAITING_BYTES)
 			sampler_drain(collector->sampler, &collector->waiting);

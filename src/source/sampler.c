@@ -171,6 +171,14 @@ uint64_t sampler_enable(struct sampler *sampler, bool enabled)
 	return sampler->type->enable(sampler, enabled);
 }
 
+void sampler_attend(struct sampler *sampler)
+{
+	WITH_LOCK(&sampler->lock);
+
+	if (sampler->type->attend)
+		sampler->type->attend(sampler);
+}
+
 void sampler_drain(struct sampler *sampler, struct event_queue *queue)
 {
 	WITH_LOCK(&sampler->lock);

@@ -86,7 +86,7 @@ struct sampler;
 
 /*
  * From here on new tasks are followed. Adds to `epoll_fd` what wakes it when there is work.
- * `options` must outlive it. Only sampler_drain() may be called on another thread than this one.
+ * `options` must outlive it. Only sampler_attend() and sampler_drain() are for other threads too.
  */
 int sampler_open(const struct sampler_options *options, int epoll_fd, struct sampler **out,
 		 struct error *err);
@@ -112,6 +112,9 @@ void sampler_follow_cpus(struct sampler *sampler);
 
 /* Returns the time of the change. */
 uint64_t sampler_enable(struct sampler *sampler, bool enabled);
+
+/* Does what cannot wait for the next drain. Call it at each wake. */
+void sampler_attend(struct sampler *sampler);
 
 /* Queues at least all the events from before the call. */
 void sampler_drain(struct sampler *sampler, struct event_queue *queue);

@@ -8,7 +8,7 @@
 
 /*
  * sampler.c calls these for the functions of the same names. It holds the lock, except for init(),
- * deinit() and those that may be NULL.
+ * deinit() and the last three.
  */
 struct sampler_type {
 	size_t size; /* of its own struct, which starts with a struct sampler */
@@ -31,6 +31,7 @@ struct sampler_type {
 	void (*add_losses)(struct sampler *sampler, uint32_t index, struct sampler_losses *sum);
 
 	/* These may be NULL. */
+	void (*attend)(struct sampler *sampler);
 	struct table_memory (*table_memory)(struct sampler *sampler);
 	int (*gather_clues)(struct sampler *sampler, bool kernel_threads, struct error *err);
 	void (*take_open_waits)(struct sampler *sampler, event_handler *handler, void *context);
