@@ -17,6 +17,13 @@ def test_samples_that_the_kernel_skips_are_counted():
     assert (profile.total() + skipped) / 999 == approx(float(profile.stdout), rel=0.25)
 
 
+def test_ticks_that_slow_samples_displace_are_counted(stacks):
+    stats = record("-F", 19997, "--", stacks, "deep", 900).stats
+    ticks = stats["samples"] + stats["lost"]
+    assert ticks > 0.75 * 0.3 * 19997
+    assert stats["lost_by_reason"].get("BPF busy", 0) < 0.05 * ticks
+
+
 def test_nothing_stays_in_the_kernel_after_sigkill(chain):
     bpftool = shutil.which("bpftool", path=f"{os.environ['PATH']}:/usr/sbin")
 
