@@ -5,7 +5,7 @@ static int heaviest_first(const void *left, const void *right)
 	const struct thread_row *a = left, *b = right;
 	int order = ORDER(b->value, a->value) ?: ORDER(a->pid, b->pid);
 
-	return order ?: ORDER(a->tid, b->tid) ?: strcmp(a->name, b->name);
+	return order ?: ORDER(a->tid, b->tid) ?: strcmp(a->name, b->name) ?: strcmp(a->host, b->host);
 }
 
 int threads_build(const struct profile *profile, const struct view_query *query,
@@ -22,7 +22,7 @@ int threads_build(const struct profile *profile, const struct view_query *query,
 	vec_for_each(sample, &profile->samples) {
 		const struct task *task = &matcher.tasks[sample->labels];
 		int64_t value = measure_of(&query->measure, profile, sample);
-		int64_t key[] = { task->pid, task->tid, task->comm, task->thread };
+		int64_t key[] = { task->pid, task->tid, task->comm, task->thread, task->host };
 		uint32_t *number = &row_of[sample->labels];
 
 		if (!value || !matcher_takes(&matcher, sample))
@@ -30,13 +30,15 @@ int threads_build(const struct profile *profile, const struct view_query *query,
 		*number = *number ?: pool_intern(&keys, key, sizeof(key));
 		if (*number > table->rows.count)
 			vec_push(&table->rows,
-				 (struct thread_row){
-					 task->pid, task->tid, profile_text(profile, task->comm),
-					 .name = profile_text(profile, task->thread) });
+				 (struct thread_row){ task->pid, task->tid,
+						      profile_text(profile, task->comm),
+						      profile_text(profile, task->thread),
+						      .host = profile_text(profile, task->host) });
 		struct thread_row *row = &table->rows.items[*number - 1];
 
 		row->value = value_sum(row->value, value);
 		table->total = value_sum(table->total, value);
+		table->has_several_hosts |= row->host != table->rows.items->host;
 	}
 	vec_sort(&table->rows, heaviest_first);
 	return 0;
@@ -63,6 +65,8 @@ void threads_write_json(const struct thread_table *table, size_t max_rows, FILE 
 		task_id_write_json("tid", row->tid, &json);
 		json_text(&json, "comm", *row->comm ? row->comm : NULL);
 		json_text(&json, "name", *row->name ? row->name : NULL);
+		if (table->has_several_hosts)
+			json_text(&json, "host", *row->host ? row->host : NULL);
 		json_integer(&json, "value", row->value);
 		json_end_object(&json);
 	}

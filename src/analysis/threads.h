@@ -6,7 +6,7 @@
 /* A thread that was renamed, or ran another program, has a row for each name. */
 struct thread_row {
 	int64_t pid, tid; /* or NO_ID */
-	const char *comm, *name;
+	const char *comm, *name, *host;
 	int64_t value;
 };
 
@@ -15,11 +15,15 @@ struct thread_table {
 	VEC(struct thread_row) rows; /* heaviest first */
 	int64_t total;
 	struct measure measure;
+	bool has_several_hosts;
 };
 
 int threads_build(const struct profile *profile, const struct view_query *query,
 		  struct thread_table *table, struct error *err);
 void threads_deinit(struct thread_table *table);
 
-/* {sample_type, unit, total, threads: [{pid, tid, comm, name, value}]}; unknowns are null. */
+/*
+ * {sample_type, unit, total, threads: [{pid, tid, comm, name, value}]}; unknowns are null. With
+ * several hosts, each thread has its `host` too.
+ */
 void threads_write_json(const struct thread_table *table, size_t max_rows, FILE *to);

@@ -78,24 +78,32 @@ void print_threads(const struct terminal *terminal, const struct thread_table *t
 {
 	int width = value_width(&table->measure, table->total);
 	size_t shown = MIN(table->rows.count, max_rows), comm_width = strlen("process");
+	size_t host_width = strlen("host");
 
-	for (size_t i = 0; i < shown; i++)
+	for (size_t i = 0; i < shown; i++) {
 		comm_width = MAX(comm_width, terminal_width_of(table->rows.items[i].comm));
+		host_width = MAX(host_width, terminal_width_of(table->rows.items[i].host));
+	}
 	comm_width = MIN(comm_width, MAX_COLUMN_WIDTH);
+	/* With its gap. It has no limit, since the names of hosts often differ only at the end. */
+	host_width = table->has_several_hosts ? host_width + 2 : 0;
 	print_title(terminal, &table->measure, table->total, "");
-	terminal_print(terminal, STYLE_BOLD, "%*s %6s  %7s  %7s  %-*s  thread", width, "total", "%",
-		       "pid", "tid", (int)comm_width, "process");
+	terminal_print(terminal, STYLE_BOLD, "%*s %6s  %-*s%7s  %7s  %-*s  thread", width, "total",
+		       "%", (int)host_width, host_width ? "host" : "", "pid", "tid",
+		       (int)comm_width, "process");
 	putchar('\n');
 	for (size_t i = 0; i < shown; i++) {
 		const struct thread_row *row = &table->rows.items[i];
 
-		printf("%*s %6s  %7s  %7s  ", width,
-		       amount_of(row->value, shown_unit(&table->measure)).text,
-		       percent_of(row->value, table->total, false).text, id_text(row->pid).text,
-		       id_text(row->tid).text);
+		printf("%*s %6s  ", width, amount_of(row->value, shown_unit(&table->measure)).text,
+		       percent_of(row->value, table->total, false).text);
+		if (host_width)
+			terminal_cell(terminal, *row->host ? row->host : "-", host_width);
+		printf("%7s  %7s  ", id_text(row->pid).text, id_text(row->tid).text);
 		terminal_cell(terminal, *row->comm ? row->comm : "-", comm_width);
 		fputs("  ", stdout);
-		terminal_name(terminal, *row->name ? row->name : "-", width + comm_width + 29);
+		terminal_name(terminal, *row->name ? row->name : "-",
+			      width + host_width + comm_width + 29);
 		putchar('\n');
 	}
 	print_rest(terminal, table->rows.count, max_rows, "thread");

@@ -217,6 +217,13 @@ def test_an_id_means_something_only_on_its_host():
     samples = [(["f"], [1], task | {"host": "a"}), (["f"], [2], task | {"host": "b"})]
     info = report(write("hosts", pprof_bytes(samples)), "--view", "info")
     assert (info["processes"], info["threads"]) == (2, 2)
+    rows = report("hosts", "--view", "threads")["threads"]
+    assert [(row["host"], row["value"]) for row in rows] == [("b", 2), ("a", 1)]
+    assert ctprof("report", "hosts", "--view", "threads").stdout.splitlines()[2:4] == [
+        "total      %  host      pid      tid  process  thread",
+        "    2  66.7%  b           1        1  p        -",
+    ]
+    assert "host" not in ctprof("report", "hosts", "--view", "threads", "--label=host=a").stdout
 
 
 def test_trees_and_tables_for_people():

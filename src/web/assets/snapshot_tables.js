@@ -101,15 +101,18 @@ export function threadsOf(selection, query) {
     if (selection.weights[i])
       weights[taskIds[i]] = (weights[taskIds[i]] ?? 0) + selection.weights[i];
   });
+  const hosts = new Set(weights.flatMap((_, id) => [tasks[id].host]));
+
   weights.forEach((weight, id) => {
-    const { pid, tid, comm, thread } = tasks[id];
-    const key = JSON.stringify([pid, tid, comm, thread]);
+    const { pid, tid, comm, thread, host } = tasks[id];
+    const key = JSON.stringify([pid, tid, comm, thread, host]);
 
     rows.set(key, {
       pid,
       tid,
       comm: comm || null,
       name: thread || null,
+      ...(hosts.size > 1 && { host: host || null }),
       value: (rows.get(key)?.value ?? 0) + weight,
     });
   });

@@ -28,7 +28,7 @@ export async function threadsByHost(backend, hosts, query) {
 }
 
 /**
- * @param {string | undefined} host
+ * @param {ThreadRow["host"]} host
  * @param {string} label
  * @param {Partial<Filters>} filter
  */

@@ -153,8 +153,8 @@ interface ThreadRow {
   tid: number | null;
   comm: string | null;
   name: string | null;
-  /** Where the page has asked for each of several. */
-  host?: string;
+  /** Where there are several. */
+  host?: string | null;
   value: number;
 }
 
