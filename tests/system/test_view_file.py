@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 
 import pytest
-from formats import EPOCH_NS, MS, cpuprofile, random_samples, timed_profile, write
+from formats import EPOCH_NS, MS, cpuprofile, nflxprofile, random_samples, timed_profile, write
 from support import ctprof
 from viewer import agent_folder, node_paths, serving, stalling_profile
 
@@ -111,6 +111,12 @@ def test_so_are_those_of_folders_and_of_v8(page):
     assert_same_answers(
         page, [write("v8", cpuprofile())], list(questions_about(selections[:1], comparisons, grid))
     )
+
+
+def test_so_are_those_of_frames_without_a_libtype(page):
+    nodes = {1: {"function_name": "vm", "hit_count": 1, "stack": [{"function_name": "a/B;::run"}]}}
+    source = nflxprofile(nodes=nodes, params=["has_node_stack"], samples=[1], time_deltas=[0])
+    assert_same_answers(page, [write("in", source)], [("top", shape) for shape in SHAPES])
 
 
 def test_the_file_works_by_itself(page):

@@ -92,8 +92,9 @@ function walkerByFlavor(tree, profile, query) {
 /**
  * @param {Selection} selection
  * @param {Query} query
+ * @param {boolean} omitsProcesses Whether stacks do not start with their process's name.
  */
-export function buildTree(selection, query) {
+export function buildTree(selection, query, omitsProcesses = false) {
   /** @type {Tree} */
   const tree = [{ frame: ROOT, kind: "native", parent: 0, children: null, self: 0, total: 0 }];
   const walk = (query.package_name === "1" ? walkerByPackageName : walkerByFlavor)(
@@ -105,7 +106,7 @@ export function buildTree(selection, query) {
   for (const { comm, stack, weight } of selection.sumStacks()) {
     const frames = selection.framesOf(stack);
 
-    if (comm) frames.push(comm);
+    if (comm && !omitsProcesses) frames.push(comm);
     tree[walk(frames, comm)].self += weight;
   }
   return addUp(tree);

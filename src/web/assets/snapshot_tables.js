@@ -21,14 +21,13 @@ function forEachStack(selection, query, visit) {
       );
     return;
   }
-  const tree = buildTree(selection, { ...query, inverted: "0" });
+  const tree = buildTree(selection, { ...query, inverted: "0" }, query.package_name !== "1");
 
   tree.forEach((leaf, start) => {
     const names = [];
 
     if (leaf.children && !leaf.self) return;
-    for (let id = start; id; id = tree[id].parent)
-      if (tree[id].frame.libtype || isByPackage(query)) names.push(tree[id].frame.name);
+    for (let id = start; id; id = tree[id].parent) names.push(tree[id].frame.name);
     visit(names, leaf.self);
   });
 }
