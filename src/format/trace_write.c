@@ -7,9 +7,6 @@
 #include "format/sample_slices.h"
 #include "profile/timeline.h"
 
-/* Slices must nest, so samples whose process or thread is taken get an id from here up. */
-#define FIRST_SPARE_ID 2000000000
-
 struct writer {
 	const struct profile *profile;
 	struct frame_table frames;
@@ -20,7 +17,7 @@ struct writer {
 	VEC(int64_t) pids;     /* by process, less one: as it is written */
 	struct intmap taken_pids;
 	bool names_hosts;
-	int64_t spare_id, base_ns;
+	int64_t base_ns;
 	char ids[64]; /* of the thread at hand */
 	FILE *to;
 };
@@ -114,10 +111,12 @@ static int64_t pid_for(struct writer *writer, const struct task *task)
 	int64_t key[] = { task->host, task->pid, task->pid == NO_ID ? task->comm : 0 };
 	uint32_t process = pool_intern(&writer->processes, key, sizeof(key));
 	int64_t pid = task->pid != NO_ID ? task->pid : 0;
+	struct slices *tracks = &writer->tracks;
 
 	if (process > writer->pids.count) {
-		vec_push(&writer->pids,
-			 intmap_get(&writer->taken_pids, pid) ? writer->spare_id++ : pid);
+		if (intmap_get(&writer->taken_pids, pid))
+			pid = slices_track(tracks, slices_add_spare_track(tracks, 0))->pid;
+		vec_push(&writer->pids, pid);
 		intmap_put(&writer->taken_pids, pid, 1);
 	}
 	return writer->pids.items[process - 1];
@@ -141,10 +140,12 @@ static void begin_thread(void *context, const struct task *task)
 	int64_t pid = pid_for(writer, task), tid = task->tid != NO_ID ? task->tid : pid;
 	uint32_t id = slices_intern_track(&writer->tracks, pid, tid);
 
+	/* Slices must nest, so samples cannot share a track. */
 	if (intmap_get(&writer->taken, id)) {
 		AUTO_FREE char *longer = xasprintf("%s (samples)", name);
 
-		id = slices_intern_track(&writer->tracks, pid, writer->spare_id++);
+		id = slices_add_spare_track(&writer->tracks,
+					    slices_track(&writer->tracks, id)->process);
 		name_track(writer, id, longer);
 	}
 	intmap_put(&writer->taken, id, 1);
@@ -202,8 +203,7 @@ int trace_write(const struct profile *profile, const struct measure *measure, FI
 {
 	SCOPED(writer_deinit)
 	struct writer writer = { profile, .frames.profile = profile,
-				 .names_hosts = has_several_hosts(profile),
-				 .spare_id = FIRST_SPARE_ID, .to = to };
+				 .names_hosts = has_several_hosts(profile), .to = to };
 	struct timeline timeline = profile_timeline(profile);
 	char number[JSON_THOUSANDTHS_SIZE];
 	int rc = timeline_require(&timeline, "a trace", err);

@@ -201,10 +201,7 @@ int merger_add(struct merger *merger, const struct profile *profile, struct erro
 	merge_times(merger, profile);
 	merge_samples(merger, &copier, columns);
 	take_votes(merger, profile, columns);
-	for (uint32_t id = 1; id <= profile->slices.tracks.count; id++)
-		slices_copy_track(&merged->slices, &profile->slices, id);
-	vec_for_each(slice, &profile->slices.list)
-		slices_copy(&merged->slices, &profile->slices, slice);
+	slices_merge(&merged->slices, &profile->slices);
 	return 0;
 }
 

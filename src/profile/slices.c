@@ -4,6 +4,7 @@ void slices_deinit(struct slices *slices)
 {
 	pool_deinit(&slices->strings);
 	pool_deinit(&slices->track_ids);
+	intmap_deinit(&slices->stand_ins);
 	vec_free(&slices->list);
 	vec_free(&slices->tracks);
 }
@@ -20,9 +21,34 @@ uint32_t slices_intern_track(struct slices *slices, int64_t pid, int64_t tid)
 	return id;
 }
 
+/* `id` is a tid of this process, or with 0 a pid. */
+static uint32_t intern_within(struct slices *slices, uint32_t process, int64_t id)
+{
+	return process ? slices_intern_track(slices, slices_track(slices, process)->pid, id)
+		       : slices_intern_track(slices, id, TRACK_OF_PROCESS);
+}
+
+uint32_t slices_add_spare_track(struct slices *slices, uint32_t process)
+{
+	size_t before = slices->tracks.count;
+
+	while (slices->tracks.count == before)
+		intern_within(slices, process, (int64_t)FIRST_SPARE_ID + slices->spare_ids++);
+	return slices->tracks.count;
+}
+
 static uint32_t copy_text(struct slices *to, const struct slices *from, uint32_t string)
 {
 	return pool_intern_text(&to->strings, slices_text(from, string));
+}
+
+static void fill_in(struct track *copy, const struct track *track, uint32_t name)
+{
+	copy->name = copy->name ?: name;
+	if (!copy->has_sort_index) {
+		copy->sort_index = track->sort_index;
+		copy->has_sort_index = track->has_sort_index;
+	}
 }
 
 uint32_t slices_copy_track(struct slices *to, const struct slices *from, uint32_t id)
@@ -32,23 +58,54 @@ uint32_t slices_copy_track(struct slices *to, const struct slices *from, uint32_
 	if (track->process)
 		slices_copy_track(to, from, track->process);
 	uint32_t copied = slices_intern_track(to, track->pid, track->tid);
-	struct track *copy = slices_track(to, copied);
 
-	copy->name = copy->name ?: copy_text(to, from, track->name);
-	if (!copy->has_sort_index) {
-		copy->sort_index = track->sort_index;
-		copy->has_sort_index = track->has_sort_index;
-	}
+	fill_in(slices_track(to, copied), track, copy_text(to, from, track->name));
 	return copied;
 }
 
-void slices_copy(struct slices *to, const struct slices *from, const struct slice *slice)
+static void copy_onto(struct slices *to, uint32_t track, const struct slices *from,
+		      const struct slice *slice)
 {
 	struct slice copy = *slice;
 
-	copy.track = slices_copy_track(to, from, slice->track);
+	copy.track = track;
 	copy.name = copy_text(to, from, slice->name);
 	copy.category = copy_text(to, from, slice->category);
 	copy.arguments = copy_text(to, from, slice->arguments);
 	vec_push(&to->list, copy);
+}
+
+void slices_copy(struct slices *to, const struct slices *from, const struct slice *slice)
+{
+	copy_onto(to, slices_copy_track(to, from, slice->track), from, slice);
+}
+
+/* The track itself, unless it has another name. */
+static uint32_t track_for_name(struct slices *slices, uint32_t id, uint32_t name)
+{
+	struct track track = *slices_track(slices, id);
+	uint64_t key = (uint64_t)id << 32 | name;
+
+	if (!name || !track.name || track.name == name)
+		return id;
+	if (!intmap_get(&slices->stand_ins, key))
+		intmap_put(&slices->stand_ins, key, slices_add_spare_track(slices, track.process));
+	return intmap_get(&slices->stand_ins, key);
+}
+
+void slices_merge(struct slices *to, const struct slices *from)
+{
+	AUTO_FREE uint32_t *ids = xcalloc(from->tracks.count + 1, sizeof(*ids));
+
+	for (uint32_t id = 1; id <= from->tracks.count; id++) {
+		const struct track *track = slices_track(from, id);
+		uint32_t name = copy_text(to, from, track->name);
+		uint32_t wanted = intern_within(to, ids[track->process],
+						track->process ? track->tid : track->pid);
+
+		ids[id] = track_for_name(to, wanted, name);
+		fill_in(slices_track(to, ids[id]), track, name);
+	}
+	vec_for_each(slice, &from->list)
+		copy_onto(to, ids[slice->track], from, slice);
 }

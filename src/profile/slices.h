@@ -3,9 +3,13 @@
 
 #include <stdbool.h>
 
+#include "base/intmap.h"
 #include "base/pool.h"
 
 #define TRACK_OF_PROCESS INT64_MIN
+
+/* A process or thread whose own id is taken gets one from here up. */
+#define FIRST_SPARE_ID 2000000000
 
 /* A thread, or with TRACK_OF_PROCESS as its tid, a process. */
 struct track {
@@ -27,6 +31,8 @@ struct slices {
 	VEC(struct slice) list;
 	VEC(struct track) tracks; /* a process comes before its threads */
 	struct pool track_ids;
+	struct intmap stand_ins; /* tracks with spare ids, by the track that was taken and a name */
+	uint32_t spare_ids;	 /* how many have been tried */
 };
 
 void slices_deinit(struct slices *slices);
@@ -34,9 +40,15 @@ void slices_deinit(struct slices *slices);
 /* Finds or adds a track, and returns its id. They count from 1. */
 uint32_t slices_intern_track(struct slices *slices, int64_t pid, int64_t tid);
 
+/* Adds a track with an id that none has: a thread of this process, or with 0 a process. */
+uint32_t slices_add_spare_track(struct slices *slices, uint32_t process);
+
 /* Returns the id that a track of `from` has in `to`, where it is added with its process. */
 uint32_t slices_copy_track(struct slices *to, const struct slices *from, uint32_t id);
 void slices_copy(struct slices *to, const struct slices *from, const struct slice *slice);
+
+/* Adds all of `from`. A track whose id is taken under another name gets a spare one. */
+void slices_merge(struct slices *to, const struct slices *from);
 
 static inline struct track *slices_track(const struct slices *slices, uint32_t id)
 {

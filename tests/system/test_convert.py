@@ -145,6 +145,28 @@ def test_threads_that_ids_do_not_tell_apart_have_their_own_tracks(tasks, names):
     ]
 
 
+def test_merged_traces_share_a_track_only_under_one_name():
+    def trace(number, process, thread):
+        names = [name_event("process", process, pid=1), name_event("thread", thread, pid=1, tid=1)]
+        return write(f"in{number}", [*names, slice_event(f"{process}/{thread}", number, 1)])
+
+    def tracks(*files):
+        found = report(*files, "--view", "events")
+        names = {
+            (process["pid"], thread["tid"]): f"{process['name']}/{thread['name']}"
+            for process in found["processes"]
+            for thread in process["threads"]
+        }
+        assert all(names[e["pid"], e["tid"]] == e["name"] for e in found["events"])
+        return sorted(names.values())
+
+    given = [("rank0", "a"), ("rank1", "a"), ("rank0", "b"), ("rank1", "a"), ("rank0", "a")]
+    files = [trace(number, *names) for number, names in enumerate(given)]
+    assert tracks(*files) == ["rank0/a", "rank0/b", "rank1/a"]
+    ctprof("convert", *files, "-o", "all.trace.json")
+    assert tracks("all.trace.json", trace(9, "rank2", "a"))[2:] == ["rank1/a", "rank2/a"]
+
+
 def test_a_wait_lasts_as_long_as_it_took():
     kinds = [("samples", "count"), ("off_cpu_samples", "count"), ("off_cpu", "nanoseconds")]
     samples = [
