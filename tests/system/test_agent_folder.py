@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from formats import EPOCH_NS, MS, convert, flame, folded, pprof_bytes, report, slice_event, write
 from support import CHAIN, DATA, assert_chain, ctprof
-from viewer import agent_folder, serving
+from viewer import agent_folder, make_odd, serving
 
 pytestmark = pytest.mark.unprivileged
 
@@ -90,13 +90,6 @@ def test_a_damaged_window_is_named_and_costs_only_itself():
     assert minutes_in() == 2 and cut.name in ctprof("report", "agent").stderr
 
 
-def make_odd(path):
-    """Puts a window with CPU time in bytes in its place."""
-    types = (("extra", "count"), ("cpu", "bytes"))
-    header = {"time_nanos": EPOCH_NS, "duration_nanos": 60_000 * MS}
-    write(path, pprof_bytes([(["odd"], [1, 1], {})], types, **header))
-
-
 def test_a_window_in_other_units_adds_nothing():
     agent_folder(range(3), hosts=["web"])
     make_odd(max(Path("agent").iterdir()))
@@ -110,6 +103,8 @@ def test_an_odd_first_window_does_not_stand_for_the_folder():
     said = ctprof("convert", "agent", "-o", "x", status=1).stderr
     assert "2 of 3 profiles cannot be merged" in said and not Path("x").exists()
     assert minutes_in("--since", EPOCH + 61) == 2
+    said = ctprof("view", "agent", "--html=x", status=1).stderr
+    assert "2 of 3 profiles cannot be merged" in said and not Path("x").exists()
 
 
 @pytest.mark.parametrize(

@@ -32,6 +32,7 @@ from support import (
     run,
     wait_until,
 )
+from viewer import agent_folder, make_odd
 
 PULL = "/debug/pprof/profile"
 
@@ -176,6 +177,20 @@ def test_sigterm_answers_an_open_pull_with_what_it_has(chain):
         assert running.stop() == 0
         assert_chain(pull.result(), *CHAIN)
         assert pull.result().message.duration_nanos < 60 * 10**9
+
+
+def test_history_needs_a_majority_of_its_windows():
+    agent_folder(range(3), hosts=["other"], folder="windows")
+    first, _, last = stored()
+    kept = first.read_bytes()
+    make_odd(first)
+    with storing(*SERVING) as running:
+        status, body, _ = running.get("/history?to=2024-01-01")
+        assert status == 500 and b"2 of 3 profiles cannot be merged" in body
+        first.write_bytes(kept)
+        make_odd(last)
+        rest = running.profile("/history?to=2024-01-01")
+    assert rest.total() == 200 and any(last.name in comment for comment in rest.comments)
 
 
 def test_history_and_metrics(chain, tasks):

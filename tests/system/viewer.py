@@ -120,3 +120,10 @@ def agent_folder(minutes, hosts=("db-1", "web"), folder="agent"):
             contents = pprof_bytes([(stack, [100, 2000 * MS], labels)], types, comments, **header)
             write(f"{folder}/{host}-{stamp}.pb.gz", contents)
     return folder
+
+
+def make_odd(path):
+    """Puts a window with CPU time in bytes in its place."""
+    types = (("extra", "count"), ("cpu", "bytes"))
+    header = {"time_nanos": EPOCH_NS, "duration_nanos": 60_000 * MS}
+    write(path, pprof_bytes([(["odd"], [1, 1], {})], types, **header))
