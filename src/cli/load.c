@@ -102,6 +102,7 @@ struct loader {
 	struct sources sources;
 	struct merger merger;
 	VEC(struct clock_range) spans; /* of each file */
+	bool has_left_out;
 };
 
 static void loader_deinit(struct loader *loader)
@@ -177,6 +178,7 @@ static void note_left_out(struct loader *loader, const struct error *cause)
 	AUTO_FREE char *note = xasprintf("A window was left out: %s", cause->text);
 
 	say("%s", note);
+	loader->has_left_out = true;
 	if (loader->subject)
 		vec_push(&loader->subject->notes, TAKE(note));
 }
@@ -209,6 +211,8 @@ static int load(struct loader *loader, char *const *paths, size_t count, struct 
 	rc = rc ?: merger_check_majority(&loader->merger, err);
 	if (rc < 0)
 		return rc;
+	if (!loaded->files.count && loader->has_left_out && options->when.is_given)
+		return error_set(err, -EIO, "no window of that time could be read");
 	if (!loaded->files.count)
 		return sources_explain_none(sources, &options->when, err);
 	if (sources->has_folder && !loader->subject)

@@ -90,6 +90,13 @@ def test_a_damaged_window_is_named_and_costs_only_itself():
     assert minutes_in() == 2 and cut.name in ctprof("report", "agent").stderr
 
 
+def test_damaged_windows_are_not_taken_for_a_wrong_time():
+    agent_folder(range(3), hosts=["web"])
+    write(max(Path("agent").iterdir()), "junk")
+    said = ctprof("report", "agent", "--since", EPOCH + 130, status=1).stderr
+    assert said.endswith("ctprof: no window of that time could be read\n")
+
+
 def test_a_window_in_other_units_adds_nothing():
     agent_folder(range(3), hosts=["web"])
     make_odd(max(Path("agent").iterdir()))
