@@ -217,6 +217,8 @@ static int load(struct loader *loader, char *const *paths, size_t count, struct 
 		return sources_explain_none(sources, &options->when, err);
 	if (sources->has_folder && !loader->subject)
 		sources_say_coverage(loader->spans.items, loader->spans.count);
+	if (loader->subject)
+		subject_settle_windows(loader->subject);
 	bool is_merged = !loaded->profile;
 
 	if (is_merged)

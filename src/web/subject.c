@@ -32,11 +32,25 @@ int subject_make_window(struct subject *subject, struct profile *profile, const 
 		return error_set(err, -EINVAL, "it has no start time, or no duration");
 	*window = (struct window){ timeline.start_ns, timeline.end_ns,
 				   pool_intern_text(&subject->hosts, host),
-				   timeline.has_times && profile->samples.count };
+				   timeline.has_times && profile->samples.count,
+				   !profile->samples.count };
 	profile_set_label(profile, HOST_LABEL, host);
 	vec_for_each(sample, &profile->samples)
 		sample->time_ns = window->has_times ? sample->time_ns : middle_of(window);
 	return 0;
+}
+
+void subject_settle_windows(struct subject *subject)
+{
+	bool has_times = false;
+
+	vec_for_each(window, &subject->windows) {
+		if (!window->has_times && !window->is_empty)
+			return;
+		has_times |= window->has_times;
+	}
+	vec_for_each(window, &subject->windows)
+		window->has_times = has_times;
 }
 
 int subject_weigh_windows(const struct subject *subject, const struct view_query *query,

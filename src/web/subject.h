@@ -10,7 +10,7 @@
 struct window {
 	int64_t start_ns, end_ns; /* since the epoch */
 	uint32_t host;		  /* a text of the subject's `hosts` */
-	bool has_times;
+	bool has_times, is_empty;
 };
 
 /* All zeros is an empty one. */
@@ -43,6 +43,9 @@ static inline const struct subject *subjects_base(const struct subjects *subject
  */
 int subject_make_window(struct subject *subject, struct profile *profile, const char *host,
 			struct window *window, struct error *err);
+
+/* After the last window. Empty ones count as having times if all the others have. */
+void subject_settle_windows(struct subject *subject);
 
 /* The weight of the matching samples in each window without times. The caller frees it. */
 int subject_weigh_windows(const struct subject *subject, const struct view_query *query,

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from formats import EPOCH_NS, MS, convert, flame, folded, pprof_bytes, report, slice_event, write
+from pprof_file import Profile
 from support import CHAIN, DATA, assert_chain, ctprof
 from viewer import agent_folder, make_odd, serving
 
@@ -188,3 +189,18 @@ def test_the_first_released_folder_still_opens():
     profile = convert("agent-1")
     assert_chain(profile, *CHAIN)
     assert (profile.labels("host"), profile.total()) == ({"example"}, 223)
+
+
+@pytest.mark.parametrize("is_timed", [True, False])
+def test_an_empty_window_is_timed_as_the_others_are(is_timed):
+    agent_folder(range(2), hosts=["web"])
+    first, second = sorted(Path("agent").iterdir())
+    samples = [(["f"], [1], {"timestamp": EPOCH_NS + i * MS} if is_timed else {}) for i in (1, 2)]
+    minute = 60_000 * MS
+    write(first, pprof_bytes(samples, time_nanos=EPOCH_NS, duration_nanos=minute))
+    write(second, pprof_bytes([], time_nanos=EPOCH_NS + minute, duration_nanos=minute))
+    with serving("agent") as server:
+        windows = server.api("summary")["main"]["windows"]
+        download = Profile(server.get("profile.pb.gz", timeline=1))
+    assert len(download.samples) == 1 + is_timed
+    assert [window["has_times"] for window in windows] == [is_timed] * 2
