@@ -8,7 +8,6 @@
 #include "analysis/prune.h"
 #include "base/file.h"
 #include "cli/command.h"
-#include "format/window_files.h"
 #include "profile/merge.h"
 #include "record/replay.h"
 
@@ -123,15 +122,13 @@ static int merge_file(struct loader *loader, const char *path, const struct prof
 static int merge_window(struct loader *loader, const char *path, struct profile *profile,
 			struct error *err)
 {
-	SCOPED(window_file_deinit) struct window_file file = { 0 };
-	const char *host = window_file_parse(path_base(path), &file) ? file.host : path_base(path);
 	struct window window;
-	int rc = subject_make_window(loader->subject, profile, host, &window, err);
+	int rc = subject_make_window(profile, path_base(path), &window, err);
 
 	rc = rc ?: merger_add(&loader->merger, profile, err);
 	if (rc < 0)
 		return error_set(err, rc, "cannot put %s on the timeline: %s", path, err->text);
-	vec_push(&loader->subject->windows, window);
+	subject_add_window(loader->subject, profile, path_base(path), window);
 	return 0;
 }
 

@@ -225,7 +225,7 @@ static uint32_t with_label(struct profile *profile, uint32_t labels, struct labe
 	return profile_intern_labels(profile, copy.items, copy.count);
 }
 
-void profile_set_label(struct profile *profile, const char *key, const char *text)
+static void put_label(struct profile *profile, const char *key, const char *text, bool replaces)
 {
 	AUTO_FREE uint32_t *changed =
 		xcalloc(pool_count(&profile->label_sets) + 1, sizeof(*changed));
@@ -233,9 +233,24 @@ void profile_set_label(struct profile *profile, const char *key, const char *tex
 
 	label.text = profile_string(profile, text);
 	vec_for_each(sample, &profile->samples) {
+		const struct label *own =
+			replaces ? NULL : profile_find_label(profile, sample->labels, key);
+
+		if (own && own->text)
+			continue;
 		if (!changed[sample->labels])
 			changed[sample->labels] = with_label(profile, sample->labels, label);
 		sample->labels = changed[sample->labels];
 	}
 	intmap_deinit(&profile->untimed_samples);
+}
+
+void profile_set_label(struct profile *profile, const char *key, const char *text)
+{
+	put_label(profile, key, text, true);
+}
+
+void profile_fill_in_label(struct profile *profile, const char *key, const char *text)
+{
+	put_label(profile, key, text, false);
 }

@@ -141,6 +141,9 @@ void profile_change_labels(struct profile *profile, const char *key, const struc
 /* Gives every sample this label, in place of any with its key. */
 void profile_set_label(struct profile *profile, const char *key, const char *text);
 
+/* Likewise, for the samples that have no text under its key. */
+void profile_fill_in_label(struct profile *profile, const char *key, const char *text);
+
 /* Values from a file may be anything, so sums wrap around. */
 static inline int64_t value_sum(int64_t a, int64_t b)
 {

@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#include "format/window_files.h"
+
 static void subject_deinit(struct subject *subject)
 {
 	profile_free(subject->profile);
@@ -23,21 +25,50 @@ static uint64_t middle_of(const struct window *window)
 	return window->start_ns + (window->end_ns - window->start_ns) / 2;
 }
 
-int subject_make_window(struct subject *subject, struct profile *profile, const char *host,
-			struct window *window, struct error *err)
+int subject_make_window(struct profile *profile, const char *file_name, struct window *window,
+			struct error *err)
 {
+	SCOPED(window_file_deinit) struct window_file file = { 0 };
 	struct timeline timeline = profile_timeline(profile);
 
 	if (timeline.start_ns <= 0 || timeline.end_ns <= timeline.start_ns)
 		return error_set(err, -EINVAL, "it has no start time, or no duration");
 	*window = (struct window){ timeline.start_ns, timeline.end_ns,
-				   pool_intern_text(&subject->hosts, host),
-				   timeline.has_times && profile->samples.count,
-				   !profile->samples.count };
-	profile_set_label(profile, HOST_LABEL, host);
+				   .has_times = timeline.has_times && profile->samples.count,
+				   .is_empty = !profile->samples.count };
+	if (window_file_parse(file_name, &file))
+		profile_set_label(profile, HOST_LABEL, file.host);
+	else
+		profile_fill_in_label(profile, HOST_LABEL, file_name);
 	vec_for_each(sample, &profile->samples)
 		sample->time_ns = window->has_times ? sample->time_ns : middle_of(window);
 	return 0;
+}
+
+static void add_for_host(struct subject *subject, struct window window, const char *host)
+{
+	window.host = pool_intern_text(&subject->hosts, host);
+	vec_push(&subject->windows, window);
+}
+
+void subject_add_window(struct subject *subject, const struct profile *profile,
+			const char *file_name, struct window window)
+{
+	SCOPED(window_file_deinit) struct window_file file = { 0 };
+	SCOPED(intmap_deinit) struct intmap seen = { 0 };
+	bool is_agents = window_file_parse(file_name, &file);
+
+	if (is_agents || window.is_empty)
+		return add_for_host(subject, window, is_agents ? file.host : file_name);
+	AUTO_FREE struct task *tasks = profile_tasks(profile);
+
+	vec_for_each(sample, &profile->samples) {
+		uint32_t host = tasks[sample->labels].host;
+
+		if (!intmap_get(&seen, host))
+			add_for_host(subject, window, profile_text(profile, host));
+		intmap_put(&seen, host, 1);
+	}
 }
 
 void subject_settle_windows(struct subject *subject)

@@ -37,12 +37,16 @@ static inline const struct subject *subjects_base(const struct subjects *subject
 }
 
 /*
- * Describes a profile as a window, for the caller to add once it has merged the profile. Its
- * samples get the host, and a time if they lack one. Fails for a profile that does not say when it
- * ran.
+ * Readies a profile to be merged as a window: its samples get a host, and a time if they lack one.
+ * The host is the one in the file's name; where that has none, the sample's own, or else the whole
+ * name. Fails for a profile that does not say when it ran.
  */
-int subject_make_window(struct subject *subject, struct profile *profile, const char *host,
-			struct window *window, struct error *err);
+int subject_make_window(struct profile *profile, const char *file_name, struct window *window,
+			struct error *err);
+
+/* Once that profile is merged, this adds its window, for each of its hosts. */
+void subject_add_window(struct subject *subject, const struct profile *profile,
+			const char *file_name, struct window window);
 
 /* After the last window. Empty ones count as having times if all the others have. */
 void subject_settle_windows(struct subject *subject);

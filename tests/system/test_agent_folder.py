@@ -204,3 +204,15 @@ def test_an_empty_window_is_timed_as_the_others_are(is_timed):
         download = Profile(server.get("profile.pb.gz", timeline=1))
     assert len(download.samples) == 1 + is_timed
     assert [window["has_times"] for window in windows] == [is_timed] * 2
+
+
+def test_a_file_beside_a_folder_keeps_its_hosts():
+    agent_folder([0], hosts=["web"])
+    samples = [(["f"], [1], {"host": "a"}), (["f"], [2], {"host": "b"}), (["f"], [3], {})]
+    write("merged", pprof_bytes(samples, time_nanos=EPOCH_NS, duration_nanos=1000 * MS))
+    with serving("agent", "merged") as server:
+        windows = server.api("summary")["main"]["windows"]
+        rows = server.api("threads", type="samples")["threads"]
+    weights = {"web": 100, "a": 1, "b": 2, "merged": 3}
+    assert {row["host"]: row["value"] for row in rows} == weights
+    assert [window["host"] for window in windows] == list(weights)
