@@ -145,9 +145,15 @@ static void say_result(const struct convert_options *options, const struct loade
 	int64_t total = 0;
 
 	if (!profile->samples.count && !slices) {
-		load_explain_emptiness(loaded, &options->load.filter);
+		if (format->holds_slices && loaded->profile->slices.list.count)
+			say("No slice or sample passes the filters. See `ctprof report --view events`.");
+		else
+			load_explain_emptiness(loaded, &options->load.filter);
 		return;
 	}
+	if (!format->holds_slices && profile->slices.list.count)
+		say("Left out %zu slice%s, which only a trace can hold.",
+		    profile->slices.list.count, text_plural((int64_t)profile->slices.list.count));
 	measure_choose(profile, options->request.sample_type, MEASURE_COUNT, &measure, &unused);
 	load_mention_unused_files(loaded, format->holds_all_types ? &shown : &measure);
 	if (!format->holds_all_types && !options->request.sample_type) {
@@ -186,6 +192,8 @@ static int write_outputs(const struct convert_options *options, const struct loa
 		rc = output_commit(output, err);
 	if (!rc && output)
 		say_result(options, loaded, profile);
+	else if (!rc && !profile->samples.count)
+		load_explain_emptiness(loaded, &options->load.filter);
 	return !rc && folder ? per_device_write(profile, folder, err) : rc;
 }
 

@@ -167,6 +167,15 @@ def test_merged_traces_share_a_track_only_under_one_name():
     assert tracks("all.trace.json", trace(9, "rank2", "a"))[2:] == ["rank1/a", "rank2/a"]
 
 
+def test_what_is_not_written_is_explained():
+    trace = write("trace", [slice_event("a", 0, 10)])
+    samples = timed_profile("samples", random_samples(1))
+    assert "No slice" in ctprof("convert", trace, "--pid=9", "-o", "x.trace.json").stderr
+    assert "Left out 1 slice," in ctprof("convert", samples, trace, "-o", "x").stderr
+    assert "Left out" not in ctprof("convert", samples, trace, "-o", "x.trace.json").stderr
+    assert "No sample passes" in ctprof("convert", samples, "--pid=9", "--per-device=d").stderr
+
+
 def test_a_wait_lasts_as_long_as_it_took():
     kinds = [("samples", "count"), ("off_cpu_samples", "count"), ("off_cpu", "nanoseconds")]
     samples = [
