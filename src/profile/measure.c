@@ -97,7 +97,8 @@ int measure_choose(const struct profile *profile, const char *name, enum measure
 		*measure = measure_at(profile, index);
 		return 0;
 	}
-	*measure = measure_default(profile, fallback);
+	/* The count that follows from a period is no type of the profile's, but has a name. */
+	*measure = measure_default(profile, name ? MEASURE_COUNT : fallback);
 	if (!name || !strcmp(name, measure->type))
 		return 0;
 	error_format(err, "there is no sample type \"%s\". The profile has", name);

@@ -226,6 +226,12 @@ def test_an_id_means_something_only_on_its_host():
     assert "host" not in ctprof("report", "hosts", "--view", "threads", "--label=host=a").stdout
 
 
+@pytest.mark.parametrize("view", ["top", "threads"])
+def test_a_count_that_follows_from_the_period_can_be_chosen(view):
+    write("in", pprof_bytes([(["f"], [50], {})], [("cpu", "milliseconds")], period=10))
+    assert report("in", "--view", view, "--sample-type=samples")["total"] == 5
+
+
 def test_trees_and_tables_for_people():
     name = write("in", "main;a;b 6000\nmain;c_[k] 3000\nmain 1000\nmain;tiny 1\n")
     assert ctprof("report", name, "--view", "flame", **ASCII).stdout.splitlines() == [
