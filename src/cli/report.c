@@ -258,14 +258,18 @@ static int prepare(struct report *report, struct error *err)
 }
 
 /* Shares mislead if samples were lost or stacks are broken, so the views of weight say so. */
-static void say_losses(const struct profile *profile)
+static void say_losses(const struct loaded *loaded, const char *what)
 {
+	const struct profile *profile = loaded->profile;
+
+	if (!profile || loaded->has_told_losses)
+		return;
 	vec_for_each(comment, &profile->comments) {
 		const char *text = profile_text(profile, *comment);
 
 		if (text_starts_with(text, LOST_SAMPLES_COMMENT) ||
 		    text_starts_with(text, INCOMPLETE_SAMPLES_COMMENT))
-			say("%s, in the whole profile", text);
+			say("%s, in the whole %s", text, what);
 	}
 }
 
@@ -279,8 +283,9 @@ static void say_caveats(const struct report *report)
 	}
 	if (!options->sample_type && view_has_measure(options->view))
 		load_mention_other_events(report->profile, &report->query.measure);
-	if (options->view != VIEW_INFO && !report->loaded.has_told_losses)
-		say_losses(report->profile);
+	if (options->view != VIEW_INFO)
+		say_losses(&report->loaded, "profile");
+	say_losses(&report->loaded_base, "base");
 }
 
 static int run_report(int argc, char **argv)

@@ -232,6 +232,12 @@ def test_a_count_that_follows_from_the_period_can_be_chosen(view):
     assert report("in", "--view", view, "--sample-type=samples")["total"] == 5
 
 
+def test_the_losses_of_a_base_are_told():
+    write("base", pprof_bytes([(["f"], [5], {})], comments=["Lost samples (x): 50"]))
+    said = ctprof("report", write("now", "f 1\n"), "--base=base").stderr
+    assert said == "Lost samples (x): 50, in the whole base\n"
+
+
 def test_trees_and_tables_for_people():
     name = write("in", "main;a;b 6000\nmain;c_[k] 3000\nmain 1000\nmain;tiny 1\n")
     assert ctprof("report", name, "--view", "flame", **ASCII).stdout.splitlines() == [
