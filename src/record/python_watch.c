@@ -1,6 +1,7 @@
 #include "record/python_watch.h"
 
 #include "base/clock.h"
+#include "base/guarded.h"
 #include "base/hash.h"
 #include "python/reader.h"
 #include "unwind/split_parts.h"
@@ -141,15 +142,16 @@ static void set_interpreter(struct python_watch *watch, uint32_t pid,
 	publish(watch, pid, kept);
 }
 
-static void adopt(struct python_watch *watch, struct process *process, const struct region *region,
-		  uint32_t tid)
+/* Its build is NULL unless the region has an interpreter. One in the program itself comes first. */
+static struct python_interpreter interpreter_in(struct python_watch *watch, struct process *process,
+						const struct region *region, uint32_t tid)
 {
 	if (watch->builds.count >= MAX_BUILDS + watch->interpreters.count)
 		drop_unused_builds(watch);
 	struct python_interpreter found = examine(watch, process, region, tid);
 
 	if (!found.build || !found.build->is_interpreter)
-		return;
+		return (struct python_interpreter){ 0 };
 	struct python_interpreter program = examine(watch, process, &process->executable, tid);
 
 	if (program.build && program.build->is_interpreter) {
@@ -161,14 +163,58 @@ static void adopt(struct python_watch *watch, struct process *process, const str
 		if (program.build->code_type)
 			found.process.code_type = program.process.code_type;
 	}
-	set_interpreter(watch, process->pid, found);
+	return found;
 }
 
+static void adopt(struct python_watch *watch, uint32_t pid, struct python_interpreter found)
+{
+	const struct python_interpreter *present = intmap_get_pointer(&watch->interpreters, pid);
+
+	found.has_rival = present && (present->has_rival ||
+				      present->process.text_start != found.process.text_start);
+	set_interpreter(watch, pid, found);
+}
+
+/* Until Py_Initialize(), the runtime's list of interpreters is empty. */
+static bool has_started(const struct python_interpreter *interpreter, uint32_t pid, uint32_t tid)
+{
+	const struct python_process *p = &interpreter->process;
+
+	if (interpreter->build->problem)
+		return false;
+	AUTO_FREE uint64_t *first = guarded_read_memory(
+		pid, tid, p->runtime + p->layout.runtime_interpreters, sizeof(*first));
+
+	return first && *first;
+}
+
+static bool overlap(const struct python_process *a, const struct python_process *b)
+{
+	return a->text_start < b->text_end && b->text_start < a->text_end;
+}
+
+/*
+ * A second libpython is mostly idle, and /proc does not list the two in the order of their loading.
+ * Samples correct a wrong choice, but a job that hangs has none until the end.
+ */
 void python_watch_map(struct python_watch *watch, struct process *process,
 		      const struct event *event)
 {
-	if (python_is_likely_path(event->map.path))
-		adopt(watch, process, process_region_at(process, event->map.start), event->tid);
+	uint32_t pid = process->pid, tid = event->tid;
+
+	if (!python_is_likely_path(event->map.path))
+		return;
+	struct python_interpreter found =
+		interpreter_in(watch, process, process_region_at(process, event->map.start), tid);
+	struct python_interpreter *present = intmap_get_pointer(&watch->interpreters, pid);
+
+	if (!found.build)
+		return;
+	if (!present || overlap(&present->process, &found.process) ||
+	    (has_started(&found, pid, tid) && !has_started(present, pid, tid)))
+		adopt(watch, pid, found);
+	else
+		present->has_rival = true;
 }
 
 void python_watch_fork(struct python_watch *watch, uint32_t parent_pid, uint32_t pid)
@@ -209,21 +255,45 @@ void python_watch_code(struct python_watch *watch, const struct python_code_reco
 		*watch->kernel->python_seed = python_new_seed();
 }
 
+static bool runs_in(const struct python_process *p, const vec_u64 *frames)
+{
+	vec_for_each(frame, frames)
+		if (frame_lookup_address(*frame) - p->text_start < p->text_end - p->text_start)
+			return true;
+	return false;
+}
+
 /*
- * For an interpreter whose file has another name. The kernel hands over the first sample in each
- * object, so those are all that we need to search.
+ * An interpreter's file can have another name. The kernel hands over the first sample in each
+ * object, so those are all that we need to search, unless the process is known to have several.
  */
+static bool needs_search(const struct python_interpreter *present, const struct event *event,
+			 const vec_u64 *frames)
+{
+	if (!present)
+		return event->sample.registers;
+	return (event->sample.registers || present->has_rival) &&
+	       !runs_in(&present->process, frames);
+}
+
+/* Takes the outermost interpreter that has any of the frames. */
 static void search(struct python_watch *watch, struct process *process, uint32_t tid,
 		   const vec_u64 *frames)
 {
 	const struct region *last = NULL;
 
-	vec_for_each(frame, frames) {
+	for (size_t i = frames->count; i-- > 0;) {
 		const struct region *region =
-			process_region_at(process, frame_lookup_address(*frame));
+			process_region_at(process, frame_lookup_address(frames->items[i]));
 
-		if (region != last)
-			adopt(watch, process, region, tid);
+		if (region == last)
+			continue;
+		struct python_interpreter found = interpreter_in(watch, process, region, tid);
+
+		if (found.build) {
+			adopt(watch, process->pid, found);
+			return;
+		}
 		last = region;
 	}
 }
@@ -235,7 +305,7 @@ const struct python_interpreter *python_watch_sample(struct python_watch *watch,
 {
 	const struct python_stack *stack = event->sample.python;
 
-	if (event->sample.registers && !intmap_get(&watch->interpreters, process->pid))
+	if (needs_search(intmap_get_pointer(&watch->interpreters, process->pid), event, frames))
 		search(watch, process, event->tid, frames);
 	struct python_interpreter *interpreter =
 		intmap_get_pointer(&watch->interpreters, process->pid);

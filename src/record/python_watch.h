@@ -10,6 +10,7 @@ struct python_interpreter {
 	uint64_t bias;		       /* from the build's addresses to the process's */
 	struct python_process process; /* of no use if the build has a problem */
 	uint64_t published_ns;
+	bool has_rival; /* its process has mapped another too */
 };
 
 /* Set the first three, and the rest to zeros. */

@@ -161,6 +161,31 @@ def test_a_program_that_has_copies_of_the_librarys_data():
     check_callbacks(profile, minor_of(SYSTEM))
 
 
+@pytest.fixture
+def loader():
+    """Loads two copies of libpython, and runs the one whose index is its first argument."""
+    library = run("gcc", f"-print-file-name=lib{SYSTEM.name}.so").stdout.strip()
+    for name in ("libpython-a.so", "libpython-b.so"):
+        shutil.copy(library, name)
+    return build("python/two_libraries.c")
+
+
+@pytest.mark.parametrize("index", [0, 1])
+def test_an_idle_libpython_does_not_displace_the_running_one(loader, index):
+    script = "def work():\n for _ in range(10**7 // 2): pass\nwork()"
+    profile = record("-F", 1999, "--", loader, index, "-Sc", script)
+    assert count(profile.within("work")) > 20
+
+
+@pytest.mark.parametrize("index", [0, 1])
+def test_a_hung_job_with_an_idle_libpython(loader, index):
+    script = "import time\ndef hang(): print(flush=True); time.sleep(60)\nhang()"
+    with running(loader, index, "-Sc", script) as target:
+        target.stdout.readline()
+        profile = record("-p", target.pid, "-d", "0.1", "--off-cpu")
+    assert any(sample.has("<module>", "hang") for sample in profile.samples)
+
+
 def test_exec_of_another_program(chain):
     script = f"import os; sum(range(2000000)); os.execv({str(chain)!r}, ['chain', '0.2'])"
     profile = record("--", SYSTEM, "-c", script)
