@@ -23,8 +23,8 @@ enum query_state {
 };
 
 struct search {
-	const struct dwarf_file *file;
 	const struct dwarf_lookup *lookup;
+	struct bytes lines; /* the section */
 	struct dwarf_names names;
 	uint32_t *innermost; /* by query: a link, from 1 */
 	uint8_t *states;     /* by query */
@@ -49,16 +49,8 @@ static size_t queries_below(const struct dwarf_lookup *lookup, uint64_t elf_vadd
 	return sorted_rank(lookup->queries, lookup->count, sizeof(struct query), 0, elf_vaddr - 1);
 }
 
-/* Linkers move discarded code to 0, where it lies over the start of the real. */
-static bool is_discarded(uint64_t start, uint64_t code_start)
+static bool next_hit(const struct dwarf_lookup *lookup, struct hits *hits, size_t *index)
 {
-	return start < code_start || !start;
-}
-
-static bool next_hit(struct search *search, struct hits *hits, size_t *index)
-{
-	const struct dwarf_lookup *lookup = search->lookup;
-
 	while (hits->next >= lookup->count || lookup->queries[hits->next].elf_vaddr >= hits->end) {
 		Dwarf_Addr start;
 
@@ -67,8 +59,6 @@ static bool next_hit(struct search *search, struct hits *hits, size_t *index)
 		if (hits->position <= 0)
 			return false;
 		if (is_discarded(start, lookup->code_start)) {
-			if (hits->end > search->discarded_end)
-				search->discarded_end = hits->end;
 			hits->end = 0;
 			continue;
 		}
@@ -85,7 +75,7 @@ static bool link_entry(struct search *search, Dwarf_Die *die, uint32_t *outer)
 	bool is_function = dwarf_tag(die) == DW_TAG_subprogram;
 	uint32_t link = 0;
 
-	for (size_t index; next_hit(search, &hits, &index);) {
+	for (size_t index; next_hit(search->lookup, &hits, &index);) {
 		/* Where the linker folded equal functions into one, the first has the address. */
 		if (search->states[index] != QUERY_IN_UNIT ||
 		    search->innermost[index] != (is_function ? 0 : *outer))
@@ -152,11 +142,10 @@ static void walk_unit(struct search *search, Dwarf_Die *unit)
 static const char *line_among_discarded(const struct search *search, Dwarf_Die *unit,
 					uint64_t elf_vaddr, int *line)
 {
-	struct bytes section = elf_section_bytes(search->file->elf, ".debug_line", SIZE_MAX);
 	struct line_row row = { 0 };
 	Dwarf_Files *files;
 
-	if (!line_program_find(section, dwarf_number(unit, DW_AT_stmt_list),
+	if (!line_program_find(search->lines, dwarf_number(unit, DW_AT_stmt_list),
 			       search->lookup->code_start, elf_vaddr, &row) ||
 	    dwarf_getsrcfiles(unit, &files, NULL) != 0)
 		return NULL;
@@ -240,8 +229,8 @@ static bool search_unit(struct search *search, Dwarf_CU *cu, Dwarf_Die *unit, ui
 	struct hits hits = { .die = unit };
 	Dwarf_Die entries = *unit;
 
-	search->wanted.count = search->links.count = search->discarded_end = 0;
-	for (size_t index; next_hit(search, &hits, &index);) {
+	search->wanted.count = search->links.count = 0;
+	for (size_t index; next_hit(search->lookup, &hits, &index);) {
 		if (search->states[index] != QUERY_OPEN)
 			continue;
 		search->states[index] = QUERY_IN_UNIT;
@@ -263,6 +252,9 @@ static bool search_unit(struct search *search, Dwarf_CU *cu, Dwarf_Die *unit, ui
 		search->is_thorough = pass;
 		walk_unit(search, &entries);
 	}
+	/* The entries do not tell: in DWARF 4, linkers wipe out the ranges of what they discard. */
+	search->discarded_end = line_program_discarded_end(
+		search->lines, dwarf_number(unit, DW_AT_stmt_list), search->lookup->code_start);
 	vec_for_each(index, &search->wanted)
 		answer(search, unit, *index);
 	return true;
@@ -305,7 +297,12 @@ int dwarf_look_up(const struct dwarf_file *file, struct dwarf_units *units,
 {
 	AUTO_FREE uint32_t *innermost = xcalloc(lookup->count, sizeof(*innermost));
 	AUTO_FREE uint8_t *states = xcalloc(lookup->count, sizeof(*states));
-	struct search search = { file, lookup, .innermost = innermost, .states = states };
+	struct search search = {
+		.lookup = lookup,
+		.lines = elf_section_bytes(file->elf, ".debug_line", SIZE_MAX),
+		.innermost = innermost,
+		.states = states,
+	};
 	size_t searched = 0;
 	int rc = 0;
 

@@ -2,18 +2,20 @@
 
 #include <dwarf.h>
 
+enum effect {
+	EFFECT_NONE,
+	EFFECT_ROW,
+	EFFECT_LAST_ROW
+};
+
 struct program {
 	struct cursor code;
 	uint8_t instruction_size, line_range, first_special;
 	int8_t line_base;
 	struct bytes operand_counts;
 	struct line_row row;
-};
-
-enum effect {
-	EFFECT_NONE,
-	EFFECT_ROW,
-	EFFECT_LAST_ROW
+	enum effect last_effect;
+	uint64_t sequence_start;
 };
 
 static const struct line_row first_row = { .file = 1, .line = 1 };
@@ -89,28 +91,50 @@ static enum effect run_one(struct program *program)
 	return EFFECT_NONE;
 }
 
+/* Moves to the next row that ends a run of instructions. `*from` is the row that began it. */
+static bool next_run(struct program *program, struct line_row *from)
+{
+	while (cursor_left(&program->code)) {
+		enum effect last = program->last_effect, effect;
+
+		*from = program->row;
+		if (last == EFFECT_LAST_ROW)
+			program->row = first_row;
+		do
+			effect = run_one(program);
+		while (effect == EFFECT_NONE && cursor_left(&program->code));
+		program->last_effect = effect;
+		if (last == EFFECT_ROW)
+			return effect != EFFECT_NONE;
+		program->sequence_start = program->row.elf_vaddr;
+	}
+	return false;
+}
+
 bool line_program_find(struct bytes section, uint64_t offset, uint64_t code_start,
 		       uint64_t elf_vaddr, struct line_row *found)
 {
-	bool in_sequence = false, is_live = false;
 	struct program program;
 
 	if (!read_header(section, offset, &program))
 		return false;
-	while (cursor_left(&program.code)) {
-		enum effect effect = run_one(&program);
-		uint64_t reached = program.row.elf_vaddr;
-
-		if (effect == EFFECT_NONE)
-			continue;
-		if (!in_sequence)
-			is_live = reached && reached >= code_start;
-		else if (is_live && found->elf_vaddr <= elf_vaddr && elf_vaddr < reached)
+	while (next_run(&program, found))
+		if (!is_discarded(program.sequence_start, code_start) &&
+		    found->elf_vaddr <= elf_vaddr && elf_vaddr < program.row.elf_vaddr)
 			return true;
-		*found = program.row;
-		in_sequence = effect == EFFECT_ROW;
-		if (!in_sequence)
-			program.row = first_row;
-	}
 	return false;
+}
+
+uint64_t line_program_discarded_end(struct bytes section, uint64_t offset, uint64_t code_start)
+{
+	struct program program;
+	struct line_row from;
+	uint64_t end = 0;
+
+	if (!read_header(section, offset, &program))
+		return 0;
+	while (next_run(&program, &from))
+		if (is_discarded(program.sequence_start, code_start) && program.row.elf_vaddr > end)
+			end = program.row.elf_vaddr;
+	return end;
 }

@@ -10,6 +10,15 @@ struct line_row {
 	uint64_t elf_vaddr, file, line;
 };
 
-/* Passes over the sequences that start below `code_start`, or at 0. */
+/* Linkers move discarded code to 0, where it lies over the start of the real. */
+static inline bool is_discarded(uint64_t start, uint64_t code_start)
+{
+	return start < code_start || !start;
+}
+
+/* Passes over the sequences of discarded code. */
 bool line_program_find(struct bytes section, uint64_t offset, uint64_t code_start,
 		       uint64_t elf_vaddr, struct line_row *found);
+
+/* How far those reach; 0 if there are none. */
+uint64_t line_program_discarded_end(struct bytes section, uint64_t offset, uint64_t code_start);

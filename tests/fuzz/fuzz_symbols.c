@@ -16,6 +16,7 @@ static void find_lines(struct bytes section, uint64_t elf_vaddr)
 {
 	struct line_row row;
 
+	line_program_discarded_end(section, 0, 1);
 	for (uint64_t at = elf_vaddr; at != elf_vaddr + 64; at += 16)
 		if (line_program_find(section, 0, 1, at, &row))
 			require(row.elf_vaddr <= at);

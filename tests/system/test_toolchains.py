@@ -82,13 +82,16 @@ def test_no_section_headers():
     assert_share(inside, lambda s: not s.is_marked and "__libc_start_main" in s.names, 0.99)
 
 
-def test_discarded_code_lends_no_name_or_line():
+@pytest.mark.parametrize("version", [4, 5])
+def test_discarded_code_lends_no_name_or_line(version):
     with open("unused.c", "w") as source:
         lines = "\n".join(f"sink = {n};" for n in range(3000))
-        source.write(f"volatile int sink; void discarded(void) {{ {lines} }}")
+        # With a cold part it has a list of ranges, which a linker wipes out in DWARF 4.
+        cold = "if (sink) __builtin_abort();"
+        source.write(f"volatile int sink; void discarded(void) {{ {cold} {lines} }}")
     # In one unit, so that the rows of both lie in one line table.
-    program = build("-include", "unused.c", "chain.c", "-ffunction-sections", "-Wl,--gc-sections")
-    profile = record("--", program)
+    flags = [f"-gdwarf-{version}", "-ffunction-sections", "-Wl,--gc-sections"]
+    profile = record("-F", 1999, "--", build("-include", "unused.c", "chain.c", *flags), 0.15)
     assert_chain(profile, *CHAIN)
     assert_lines(profile)
 
