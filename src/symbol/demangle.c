@@ -8,6 +8,8 @@
 #include "base/text.h"
 #include "symbol/protocol.h"
 
+#define MAX_TEMPLATE_COPIES 32768 /* of up to 64 bytes each */
+
 /* Whether all of `text` is suffixes such as ".isra.0.cold". Go's "pkg.part" is none. */
 static bool is_clone_suffix(const char *text)
 {
@@ -69,6 +71,22 @@ static void spell(const char *text, size_t length, void *context)
 	spelling->length += length;
 }
 
+/*
+ * libiberty refuses C++ names of over 1,024 bytes, which expression templates often have, to spare
+ * its stack. Most of that can go to a table of each template (I) for each reference to a template's
+ * parameter (R or O, then T or S).
+ */
+static bool fits_stack(const char *symbol)
+{
+	size_t templates = 0, references = 0, length = 0;
+
+	for (const char *at = symbol; *at; at++, length++) {
+		templates += *at == 'I';
+		references += (*at == 'R' || *at == 'O') && (at[1] == 'T' || at[1] == 'S');
+	}
+	return length <= MAX_NAME_LENGTH && templates * references <= MAX_TEMPLATE_COPIES;
+}
+
 /* NULL if it is not mangled. What is too long is cut. */
 static char *demangle(const char *symbol, struct spelling *spelling)
 {
@@ -79,7 +97,9 @@ static char *demangle(const char *symbol, struct spelling *spelling)
 	if (rust_demangle_callback(symbol, 0, spell, spelling))
 		return xstrndup(spelling->text, spelling->length);
 	spelling->length = 0;
-	if (cplus_demangle_v3_callback(symbol, DMGL_ANSI, spell, spelling))
+	int options = DMGL_ANSI | (fits_stack(symbol) ? DMGL_NO_RECURSE_LIMIT : 0);
+
+	if (cplus_demangle_v3_callback(symbol, options, spell, spelling))
 		return xstrndup(spelling->text, spelling->length);
 	return NULL;
 }

@@ -57,6 +57,39 @@ TEST(a_name_that_spells_out_to_terabytes_is_cut)
 	assert_memory_equal(from_rust, "a::f::<((), ()), (((), ()), ", 28);
 }
 
+static char *repeated(const char *start, const char *part, size_t count, const char *end)
+{
+	char *text = xmalloc(strlen(start) + count * strlen(part) + strlen(end) + 1);
+	char *at = stpcpy(text, start);
+
+	while (count--)
+		at = stpcpy(at, part);
+	stpcpy(at, end);
+	return text;
+}
+
+TEST(a_long_name_is_demangled)
+{
+	AUTO_FREE char *symbol = repeated("_Z1fI", "4NodeIiE", 500, "iEvRKT_");
+	AUTO_FREE char *name = repeated("f<", "Node<int>, ", 500, "int>");
+
+	assert_made(demangle_for_display(symbol), name);
+}
+
+TEST(no_name_overflows_the_stack)
+{
+	static const char *const parts[] = { "P", "1AI", "F", "J", "Xng", "A_", "Z1fI", "1AIRT_E" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+		for (size_t size = 1000; size < 100 * MAX_NAME_LENGTH; size *= 2) {
+			AUTO_FREE char *symbol =
+				repeated("_Z1fI", parts[i], size / strlen(parts[i]), "iEvv");
+
+			free(demangle_for_display(symbol));
+		}
+	}
+}
+
 TEST(hidden_kernel_addresses_give_no_symbols)
 {
 	SCOPED(kallsyms_deinit) struct kallsyms kallsyms = { 0 };
@@ -96,6 +129,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(names_for_display),
 		cmocka_unit_test(a_name_that_spells_out_to_terabytes_is_cut),
+		cmocka_unit_test(a_long_name_is_demangled),
+		cmocka_unit_test(no_name_overflows_the_stack),
 		cmocka_unit_test(hidden_kernel_addresses_give_no_symbols),
 		cmocka_unit_test(a_modules_last_symbol_does_not_reach_far),
 		cmocka_unit_test_setup_teardown(a_modules_name_is_no_path, tree_set_up,
