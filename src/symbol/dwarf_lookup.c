@@ -28,6 +28,7 @@ struct search {
 	struct dwarf_names names;
 	uint32_t *innermost; /* by query: a link, from 1 */
 	uint8_t *states;     /* by query */
+	bool *starts_right;  /* by query: its function starts where the CFI says */
 
 	/* Of the unit in hand. */
 	vec_u32 wanted;
@@ -40,7 +41,7 @@ struct search {
 struct hits {
 	Dwarf_Die *die;
 	ptrdiff_t position;
-	Dwarf_Addr base, end;
+	Dwarf_Addr base, start, end;
 	size_t next;
 };
 
@@ -52,19 +53,31 @@ static size_t queries_below(const struct dwarf_lookup *lookup, uint64_t elf_vadd
 static bool next_hit(const struct dwarf_lookup *lookup, struct hits *hits, size_t *index)
 {
 	while (hits->next >= lookup->count || lookup->queries[hits->next].elf_vaddr >= hits->end) {
-		Dwarf_Addr start;
-
-		hits->position =
-			dwarf_ranges(hits->die, hits->position, &hits->base, &start, &hits->end);
+		hits->position = dwarf_ranges(hits->die, hits->position, &hits->base, &hits->start,
+					      &hits->end);
 		if (hits->position <= 0)
 			return false;
-		if (is_discarded(start, lookup->code_start)) {
+		if (is_discarded(hits->start, lookup->code_start)) {
 			hits->end = 0;
 			continue;
 		}
-		hits->next = queries_below(lookup, start);
+		hits->next = queries_below(lookup, hits->start);
 	}
 	*index = hits->next++;
+	return true;
+}
+
+/*
+ * Where the linker folded equal functions into one, the first has the address. But gold leaves a
+ * discarded function at its offset in its section, and that must yield to the real one there.
+ */
+static bool claim_for_function(struct search *search, size_t index, uint64_t start)
+{
+	bool starts_right = start == search->lookup->queries[index].function_start;
+
+	if (search->innermost[index] && (search->starts_right[index] || !starts_right))
+		return false;
+	search->starts_right[index] = starts_right;
 	return true;
 }
 
@@ -76,9 +89,9 @@ static bool link_entry(struct search *search, Dwarf_Die *die, uint32_t *outer)
 	uint32_t link = 0;
 
 	for (size_t index; next_hit(search->lookup, &hits, &index);) {
-		/* Where the linker folded equal functions into one, the first has the address. */
 		if (search->states[index] != QUERY_IN_UNIT ||
-		    search->innermost[index] != (is_function ? 0 : *outer))
+		    !(is_function ? claim_for_function(search, index, hits.start)
+				  : search->innermost[index] == *outer))
 			continue;
 		if (!link) {
 			vec_push(&search->links, (struct link){ *die, is_function ? 0 : *outer });
@@ -297,11 +310,13 @@ int dwarf_look_up(const struct dwarf_file *file, struct dwarf_units *units,
 {
 	AUTO_FREE uint32_t *innermost = xcalloc(lookup->count, sizeof(*innermost));
 	AUTO_FREE uint8_t *states = xcalloc(lookup->count, sizeof(*states));
+	AUTO_FREE bool *starts_right = xcalloc(lookup->count, sizeof(*starts_right));
 	struct search search = {
 		.lookup = lookup,
 		.lines = elf_section_bytes(file->elf, ".debug_line", SIZE_MAX),
 		.innermost = innermost,
 		.states = states,
+		.starts_right = starts_right,
 	};
 	size_t searched = 0;
 	int rc = 0;

@@ -4,7 +4,17 @@ import json
 import sys
 
 import pytest
-from support import CHAIN, assert_chain, assert_lines, assert_share, build, record, run, shell
+from support import (
+    CHAIN,
+    WORKLOADS,
+    assert_chain,
+    assert_lines,
+    assert_share,
+    build,
+    record,
+    run,
+    shell,
+)
 
 SCRIPT = """
 import decimal, json, re, time
@@ -94,6 +104,17 @@ def test_discarded_code_lends_no_name_or_line(version):
     profile = record("-F", 1999, "--", build("-include", "unused.c", "chain.c", *flags), 0.15)
     assert_chain(profile, *CHAIN)
     assert_lines(profile)
+
+
+def test_discarded_code_that_gold_leaves_at_its_offset():
+    with open("program.c", "w") as source:
+        source.write(f'#include "{WORKLOADS}/work.h"\nint main(void) {{ work_for(0.1); }}\n')
+        for n in range(200):
+            source.write(f"void unused{n}(void) {{ scratch = {n}; scratch = 0; }}\n")
+    # main has a section of its own, and all of .text is discarded.
+    program = build("program.c", "-fuse-ld=gold", "-Wl,--gc-sections")
+    profile = record("-F", 1999, "--", program)
+    assert_share(profile.within("main"), lambda s: "work_for" in s.names, 0.95, least=50)
 
 
 def test_thousands_of_addresses_agree_with_llvm():
