@@ -140,24 +140,54 @@ static bool has_namespaces(Dwarf_Die *die)
 	       language == DW_LANG_C_plus_plus_14;
 }
 
+/*
+ * The names of the scopes around a declaration, each with "::"; NULL if it cannot be reached. They
+ * go out only as far as a function that is declared elsewhere, as a method is in its class. Then
+ * `*declaration` becomes that one's, and otherwise all zeros.
+ */
+static char *scopes_around(Dwarf_Die *declaration, Dwarf_Die *function)
+{
+	Dwarf_Die target = *declaration, scope;
+	AUTO_FREE char *prefix = xstrdup("");
+
+	*declaration = (Dwarf_Die){ 0 };
+	if (!dwarf_diecu(&target, &scope, NULL, NULL))
+		return NULL;
+	for (int i = 0; i < MAX_SCOPES && descend(&scope, &target); i++) {
+		if (scope.addr == target.addr)
+			return TAKE(prefix);
+		AUTO_FREE char *outer = scope_name(&scope, function);
+		AUTO_FREE char *before = outer ? prefix : NULL;
+		bool is_apart = outer && dwarf_tag(&scope) == DW_TAG_subprogram &&
+				declaration_of(scope).addr != scope.addr;
+
+		if (is_apart)
+			*declaration = declaration_of(scope);
+		if (outer)
+			prefix = xasprintf("%s%s::", is_apart ? "" : before, outer);
+	}
+	return NULL;
+}
+
 /* gcc gives no linkage name to what is static, in an anonymous namespace, or a lambda. */
 static char *qualified_name(Dwarf_Die *die, const char *name)
 {
-	Dwarf_Die declaration = declaration_of(*die), scope;
-	AUTO_FREE char *prefix = xstrdup("");
+	Dwarf_Die declaration = declaration_of(*die);
 
-	if (!has_namespaces(&declaration) || !dwarf_diecu(&declaration, &scope, NULL, NULL))
+	if (!has_namespaces(&declaration))
 		return demangle_for_display(name);
-	for (int i = 0; i < MAX_SCOPES && descend(&scope, &declaration); i++) {
-		if (scope.addr == declaration.addr)
-			return xasprintf("%s%s", prefix, name);
-		AUTO_FREE char *outer = scope_name(&scope, die);
-		AUTO_FREE char *before = outer ? prefix : NULL;
+	char *whole = xstrdup(name);
 
-		if (outer)
-			prefix = xasprintf("%s%s::", before, outer);
+	for (int i = 0; i < MAX_REFERENCES && declaration.addr; i++) {
+		AUTO_FREE char *prefix = scopes_around(&declaration, die);
+
+		if (!prefix)
+			break;
+		AUTO_FREE char *inner = whole;
+
+		whole = xasprintf("%s%s", prefix, inner);
 	}
-	return xstrdup(name);
+	return whole;
 }
 
 static struct dwarf_function describe(struct dwarf_names *names, Dwarf_Die *die)

@@ -59,6 +59,17 @@ def test_cpp_names_have_no_parameters_types_or_suffixes(cc):
     assert raw == {"_ZN3geo6smoothIdEET_S1_"}
 
 
+def test_a_lambda_has_the_scopes_of_its_method():
+    with open("lambda.cc", "w") as source:
+        source.write(f'#include "{WORKLOADS}/work.h"\n')
+        source.write("namespace geo { struct Grid { FRAME void fill(); }; }\n")
+        source.write("void geo::Grid::fill() { [] { work_for(0.1); }(); }\n")
+        source.write("int main() { geo::Grid().fill(); }\n")
+    profile = record("--", build("lambda.cc", cc="g++"))
+    name = "geo::Grid::fill::{lambda:3}::operator()"
+    assert_share(profile.within("mix"), lambda s: name in s.names, least=20)
+
+
 def test_a_debug_file_by_build_id_in_the_targets_own_root():
     program = build("chain.c")
     identifier = build_id(program)
