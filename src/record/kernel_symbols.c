@@ -2,9 +2,19 @@
 
 #include "base/file.h"
 #include "base/hash.h"
+#include "base/thread.h"
+#include "source/priority.h"
+
+static void await_reader(struct kernel_symbols *symbols)
+{
+	if (symbols->has_reader)
+		pthread_join(symbols->reader, NULL);
+	symbols->has_reader = false;
+}
 
 void kernel_symbols_deinit(struct kernel_symbols *symbols)
 {
+	await_reader(symbols);
 	kallsyms_deinit(&symbols->table);
 }
 
@@ -20,6 +30,27 @@ static uint64_t hash_modules(void)
 		hash = hash_bytes(hash ^ hash_text(address), line, strcspn(line, " "));
 	}
 	return hash;
+}
+
+static void *read_first(void *context)
+{
+	struct kernel_symbols *symbols = context;
+
+	priority_restore(symbols->reader_nice);
+	symbols->modules_hash = hash_modules();
+	kallsyms_parse(file_read_text("/proc/kallsyms"), &symbols->table);
+	return NULL;
+}
+
+void kernel_symbols_read_ahead(struct kernel_symbols *symbols, uint64_t code_changes, int nice)
+{
+	struct error unused;
+
+	if (symbols->has_reader || symbols->table.modules.count)
+		return;
+	symbols->code_changes = code_changes;
+	symbols->reader_nice = nice;
+	symbols->has_reader = thread_start(&symbols->reader, read_first, symbols, &unused) == 0;
 }
 
 static bool are_all_in_the_image(const struct kernel_frames *frames, const struct kallsyms *table)
@@ -50,6 +81,7 @@ static void mark_replaced(struct kernel_frames *frames, const struct kallsyms *b
 void kernel_symbols_update(struct kernel_symbols *symbols, struct kernel_frames *frames,
 			   uint64_t code_changes)
 {
+	await_reader(symbols);
 	bool is_read = symbols->table.modules.count;
 
 	if (is_read && are_all_in_the_image(frames, &symbols->table))

@@ -10,6 +10,7 @@
 #define MAX_BATCHES_AT_ONCE 4
 #define CPU_CHECK_INTERVAL_NS (5 * NS_PER_S)
 #define SWEEP_INTERVAL_NS (10 * NS_PER_S)
+#define READ_AHEAD_AFTER_NS NS_PER_S /* when the work on the first samples is done */
 
 static void read_marks(struct session *session)
 {
@@ -60,6 +61,11 @@ static void follow_cpus(struct session *session, uint64_t now_ns)
 	sampler_follow_cpus(session->sampler);
 }
 
+static bool has_kernel_frames(const struct session *session)
+{
+	return session->sheet && session->sheet->kernel_frames.frames.count;
+}
+
 uint64_t session_poll_until(struct session *session, uint64_t limit_ns)
 {
 	uint64_t reached_ns = 0;
@@ -71,6 +77,10 @@ uint64_t session_poll_until(struct session *session, uint64_t limit_ns)
 		return reached_ns;
 	device_watch_measure(session->devices, clock_now_ns(), false);
 	follow_cpus(session, reached_ns);
+	if (has_kernel_frames(session) && reached_ns > session->start_ns + READ_AHEAD_AFTER_NS)
+		kernel_symbols_read_ahead(&session->kernel_symbols,
+					  recorder_kernel_code_changes(session->recorder),
+					  session->usual_nice);
 	if (!session->sheet && reached_ns >= session->next_sweep_ns) {
 		recorder_sweep(session->recorder, true);
 		session->next_sweep_ns = clock_now_ns() + SWEEP_INTERVAL_NS;
@@ -221,13 +231,17 @@ void session_finish(struct session *session, struct recording *recording)
 {
 	struct sampler_losses losses = sampler_losses(session->sampler);
 	struct sampler_facts facts = sampler_facts(session->sampler);
-	bool needs_kallsyms = session->sheet->kernel_frames.frames.count;
-	struct kallsyms kallsyms;
+	struct kernel_symbols *kernel = &session->kernel_symbols;
 
 	/* Our own programs can be in the stacks, so they stay loaded until this is read. */
-	kallsyms_parse(needs_kallsyms ? file_read_text("/proc/kallsyms") : NULL, &kallsyms);
+	if (has_kernel_frames(session))
+		kernel_symbols_update(kernel, &session->sheet->kernel_frames,
+				      recorder_kernel_code_changes(session->recorder));
+	else
+		kallsyms_parse(NULL, &kernel->table);
 	collector_free(TAKE(session->collector));
-	recorder_finish(session->recorder, session->sheet, kallsyms, recording);
+	recorder_finish(session->recorder, session->sheet, kernel->table, recording);
+	kernel->table = (struct kallsyms){ 0 };
 	recording->stats.losses = losses;
 	recording->sampler = facts;
 	recording->device_problem = session->device_problem;

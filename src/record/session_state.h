@@ -23,9 +23,8 @@ struct session {
 	uint64_t next_cpu_check_ns, next_sweep_ns;
 	int usual_nice;
 
-	struct sheet *sheet; /* its one profile, unless it is cut into windows */
-
-	/* For windows. */
-	uint32_t trigger_users[MAX_EVENTS];
 	struct kernel_symbols kernel_symbols;
+
+	struct sheet *sheet;		    /* its one profile, unless it is cut into windows */
+	uint32_t trigger_users[MAX_EVENTS]; /* windows */
 };
