@@ -31,9 +31,9 @@ struct search {
 	bool *starts_right;  /* by query: its function starts where the CFI says */
 
 	/* Of the unit in hand. */
+	struct dwarf_unit *unit;
 	vec_u32 wanted;
 	VEC(struct link) links;
-	uint64_t discarded_end;
 	bool is_thorough;
 };
 
@@ -103,11 +103,18 @@ static bool link_entry(struct search *search, Dwarf_Die *die, uint32_t *outer)
 	return link != 0;
 }
 
+static bool has_code(Dwarf_Die *die)
+{
+	return dwarf_hasattr(die, DW_AT_low_pc) || dwarf_hasattr(die, DW_AT_ranges);
+}
+
 /* Whether to look at the entry's children, and if so, within which link. */
 static bool visit(struct search *search, Dwarf_Die *die, uint32_t *outer)
 {
 	switch (dwarf_tag(die)) {
 	case DW_TAG_subprogram:
+		if (!search->unit->was_searched && !*outer && has_code(die))
+			vec_push(&search->unit->functions, *die);
 		return link_entry(search, die, outer) || search->is_thorough;
 	case DW_TAG_inlined_subroutine:
 		return *outer && link_entry(search, die, outer);
@@ -127,7 +134,7 @@ static bool visit(struct search *search, Dwarf_Die *die, uint32_t *outer)
 	}
 }
 
-static void walk_unit(struct search *search, Dwarf_Die *unit)
+static void walk_below(struct search *search, Dwarf_Die *top, uint32_t top_link)
 {
 	struct {
 		Dwarf_Die die;
@@ -135,9 +142,9 @@ static void walk_unit(struct search *search, Dwarf_Die *unit)
 	} path[MAX_NESTING];
 	size_t depth = 0;
 
-	if (dwarf_child(unit, &path[0].die) != 0)
+	if (dwarf_child(top, &path[0].die) != 0)
 		return;
-	path[0].outer = 0;
+	path[0].outer = top_link;
 	for (;;) {
 		uint32_t outer = path[depth].outer;
 
@@ -171,7 +178,7 @@ static struct source_frame position_of(struct search *search, Dwarf_Die *unit, u
 	const char *file = NULL;
 	int line = 0;
 
-	if (elf_vaddr < search->discarded_end) {
+	if (elf_vaddr < search->unit->discarded_end) {
 		file = line_among_discarded(search, unit, elf_vaddr, &line);
 	} else {
 		Dwarf_Line *row = dwarf_getsrc_die(unit, elf_vaddr);
@@ -236,12 +243,38 @@ static Dwarf_Die split_half(const struct dwarf_lookup *lookup, Dwarf_CU *skeleto
 	return half;
 }
 
-/* Returns false if the unit is a skeleton whose split half cannot be had. */
-static bool search_unit(struct search *search, Dwarf_CU *cu, Dwarf_Die *unit, uint8_t type)
+static void link_wanted(struct search *search, Dwarf_Die *entries)
 {
-	struct hits hits = { .die = unit };
-	Dwarf_Die entries = *unit;
+	struct dwarf_unit *unit = search->unit;
 
+	search->is_thorough = false;
+	vec_for_each(function, &unit->functions) {
+		uint32_t link = 0;
+
+		if (link_entry(search, function, &link))
+			walk_below(search, function, link);
+	}
+	if (!unit->was_searched) {
+		walk_below(search, entries, 0);
+		/* No entry tells: in DWARF 4, linkers wipe out the ranges of what they discard. */
+		unit->discarded_end = line_program_discarded_end(
+			search->lines, dwarf_number(&unit->die, DW_AT_stmt_list),
+			search->lookup->code_start);
+		unit->was_searched = true;
+	}
+	/* Functions nested in types or in other functions are rare, and dear to look for. */
+	search->is_thorough = true;
+	if (!all_linked(search))
+		walk_below(search, entries, 0);
+}
+
+/* Returns false if the unit is a skeleton whose split half cannot be had. */
+static bool search_unit(struct search *search, struct dwarf_unit *unit)
+{
+	struct hits hits = { .die = &unit->die };
+	Dwarf_Die entries = unit->die;
+
+	search->unit = unit;
 	search->wanted.count = search->links.count = 0;
 	for (size_t index; next_hit(search->lookup, &hits, &index);) {
 		if (search->states[index] != QUERY_OPEN)
@@ -251,25 +284,17 @@ static bool search_unit(struct search *search, Dwarf_CU *cu, Dwarf_Die *unit, ui
 	}
 	if (!search->wanted.count)
 		return true;
-	if (type == DW_UT_skeleton)
-		entries = split_half(search->lookup, cu);
+	if (unit->type == DW_UT_skeleton)
+		entries = split_half(search->lookup, unit->cu);
 	/* Its lines alone could be an inlined function's, and so wrong under the symbol's name. */
 	if (!entries.addr) {
 		vec_for_each(index, &search->wanted)
 			search->states[*index] = QUERY_ANSWERED;
 		return false;
 	}
-
-	/* Functions nested in types or in other functions are rare, and dear to look for. */
-	for (int pass = 0; pass < 2 && !all_linked(search); pass++) {
-		search->is_thorough = pass;
-		walk_unit(search, &entries);
-	}
-	/* The entries do not tell: in DWARF 4, linkers wipe out the ranges of what they discard. */
-	search->discarded_end = line_program_discarded_end(
-		search->lines, dwarf_number(unit, DW_AT_stmt_list), search->lookup->code_start);
+	link_wanted(search, &entries);
 	vec_for_each(index, &search->wanted)
-		answer(search, unit, *index);
+		answer(search, &unit->die, *index);
 	return true;
 }
 
@@ -326,7 +351,7 @@ int dwarf_look_up(const struct dwarf_file *file, struct dwarf_units *units,
 	vec_for_each(unit, &units->list) {
 		if (queries_below(lookup, unit->start) == queries_below(lookup, unit->end))
 			continue;
-		if (!search_unit(&search, unit->cu, &unit->die, unit->type))
+		if (!search_unit(&search, unit))
 			rc = error_set(
 				err, -ENOENT,
 				"a split DWARF file (.dwo or .dwp) is missing or does not match");

@@ -31,6 +31,11 @@ struct dwarf_unit {
 	Dwarf_Die die;
 	uint8_t type;
 	uint64_t start, end; /* around all its code */
+
+	/* The first search finds these, which spares later ones most of the unit. */
+	bool was_searched;
+	VEC(Dwarf_Die) functions; /* those with code, outside of types and other functions */
+	uint64_t discarded_end;
 };
 
 /* A file's units with code. It starts as all zeros, and the first lookup fills it in. */
