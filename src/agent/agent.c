@@ -19,6 +19,7 @@
 #include "source/procfs.h"
 
 #define POLL_INTERVAL_NS (100 * NS_PER_MS)
+#define SLOW_POLL_INTERVAL_NS (400 * NS_PER_MS)
 #define GRACE_NS (5 * NS_PER_MS) /* for a sample that is being taken to reach its ring */
 #define MAX_DEPTH 1024
 
@@ -242,6 +243,16 @@ static uint64_t catch_up(struct agent *agent)
 	}
 }
 
+/* Only a poll notices that the cgroup was replaced, or that a client has left. */
+static uint64_t poll_interval_ns(struct agent *agent)
+{
+	bool can_wait = session_wakes_when_urgent(agent->session) &&
+			!agent->state.options->cgroup &&
+			pulls_earliest_end_ns(&agent->state.pulls) == UINT64_MAX;
+
+	return can_wait ? SLOW_POLL_INTERVAL_NS : POLL_INTERVAL_NS;
+}
+
 /* Returns false once it is time to stop. */
 static bool await_work(struct agent *agent, int stop_fd)
 {
@@ -249,7 +260,7 @@ static bool await_work(struct agent *agent, int stop_fd)
 				   { agent->state.wake_fd, POLLIN, 0 },
 				   { session_fd(agent->session), POLLIN, 0 } };
 	uint64_t now_ns = clock_now_ns(), end_ns = earliest_end_ns(agent);
-	uint64_t wake_ns = now_ns + POLL_INTERVAL_NS;
+	uint64_t wake_ns = now_ns + poll_interval_ns(agent);
 	eventfd_t unused;
 
 	if (end_ns < wake_ns)

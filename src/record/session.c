@@ -77,7 +77,9 @@ uint64_t session_poll_until(struct session *session, uint64_t limit_ns)
 		return reached_ns;
 	device_watch_measure(session->devices, clock_now_ns(), false);
 	follow_cpus(session, reached_ns);
-	if (has_kernel_frames(session) && reached_ns > session->start_ns + READ_AHEAD_AFTER_NS)
+	/* Events on single threads do not hear of new kernel code, so theirs is read at the end. */
+	if (has_kernel_frames(session) && reached_ns > session->start_ns + READ_AHEAD_AFTER_NS &&
+	    !sampler_facts(session->sampler).is_per_thread)
 		kernel_symbols_read_ahead(&session->kernel_symbols,
 					  recorder_kernel_code_changes(session->recorder),
 					  session->usual_nice);
@@ -86,6 +88,13 @@ uint64_t session_poll_until(struct session *session, uint64_t limit_ns)
 		session->next_sweep_ns = clock_now_ns() + SWEEP_INTERVAL_NS;
 	}
 	return reached_ns;
+}
+
+/* Perf's samples need files that may soon be gone, and devices are measured by the clock. */
+bool session_wakes_when_urgent(const struct session *session)
+{
+	return sampler_facts(session->sampler).kind == SAMPLER_BPF &&
+	       !session->devices->inventory.present;
 }
 
 void session_poll(struct session *session)

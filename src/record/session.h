@@ -31,6 +31,9 @@ const text_list *session_notices(const struct session *session);
 int session_renew_cgroup(struct session *session, struct error *err);
 
 int session_fd(const struct session *session);
+/* Whether session_fd() tells of all that cannot wait. If not, poll about ten times a second. */
+bool session_wakes_when_urgent(const struct session *session);
+
 /* It may be started again after a stop. The profile then has the time of the last run. */
 void session_start(struct session *session);
 
