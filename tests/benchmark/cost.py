@@ -209,7 +209,7 @@ def growth_of(what, command_of, size):
 
 def growth():
     loop = "for i in $(seq {}); do sort /etc/passwd; done"
-    growth_of("samples: 200,000", lambda n: (["-F", 9973], [PYTHON, "-c", BUSY, n]), 2)
+    growth_of("samples: 100,000", lambda n: (["-F", 4999], [PYTHON, "-c", BUSY, n]), 2)
     growth_of("processes: 10,000", lambda n: ([], ["sh", "-c", loop.format(n)]), 1000)
     growth_of("rows of CFI: 3,000,000", lambda n: ([], [program_with_rows(n)]), 300_000)
 

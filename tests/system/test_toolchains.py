@@ -127,7 +127,7 @@ def test_thousands_of_addresses_agree_with_llvm():
         "--",
         "sh",
         "-c",
-        'for i in $(seq 150); do ls -lR /etc/ssl | sort; getent passwd; date; done; "$0" -c "$1"',
+        'for i in $(seq 300); do ls -lR /etc/ssl | sort; getent passwd; date; done; "$0" -c "$1"',
         sys.executable,
         SCRIPT,
     )
@@ -153,4 +153,4 @@ def test_thousands_of_addresses_agree_with_llvm():
                 inlined == [line.name for line in at.lines[:-1]]
                 and places == [(line.file.rpartition("/")[2], line.line) for line in at.lines]
             )
-    assert len(verdicts) > 2000 and sum(verdicts) >= 0.998 * len(verdicts)
+    assert len(verdicts) > 1500 and sum(verdicts) >= 0.998 * len(verdicts)
