@@ -170,13 +170,12 @@ static __always_inline __u32 count_stack_pointers(const struct sample_record *sa
 }
 
 /* Puts a struct python_stack after the user frames. Returns its size. */
-__noinline __u64 add_python_stack(__u32 level)
+static __always_inline __u64 add_python_stack(struct scratch *s, __u32 level)
 {
 	__u32 index = bpf_get_smp_processor_id() * level_count + level;
 	struct python_scratch *own = bpf_map_lookup_elem(&python_scratches, &index);
-	struct scratch *s = own_scratch(level);
 
-	if (!own || !s)
+	if (!own)
 		return 0;
 	const struct python_process *process = interpreter_of(s->sample.pid);
 	struct python_walk *walk = &own->walk;

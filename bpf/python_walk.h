@@ -206,7 +206,7 @@ WALK_INLINE __u64 python_hash_more_inline(struct python_walk *walk, __u64 done)
 	if (size > PYTHON_MAX_TEXT_SIZE ||
 	    python_read(walk, walk->text_words, size, walk->text.address + done))
 		return 0;
-	return python_hash_text_inline(walk, 0, size); /* this is the eighth frame, and 6.1's last */
+	return python_hash_text_inline(walk, 0, size); /* a call would take a scarce BPF frame */
 }
 
 /* Sets `text`. */

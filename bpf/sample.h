@@ -98,8 +98,8 @@ static __always_inline int add_kernel_side(void *context, struct scratch *s,
 	return has_regs;
 }
 
-/* Adds the user stack, if `s->regs` is set, and sends the sample. It is verified only once. */
-__noinline int finish_sample(__u32 level, int has_regs)
+/* Returns 1, and sends nothing, if Python frames must follow. */
+__noinline int finish_native_sample(__u32 level, int has_regs)
 {
 	struct scratch *s = own_scratch(level);
 
@@ -110,8 +110,27 @@ __noinline int finish_sample(__u32 level, int has_regs)
 	s->walk.notes_stack_pointers = has_regs && interpreter_of(s->sample.pid);
 	if (has_regs)
 		take_user_stack(s, bpf_get_current_task_btf(), level);
-	int has_python = walks_python && s->walk.notes_stack_pointers && s->sample.user_frames;
-
-	submit(s, has_python ? add_python_stack(level) : 0);
+	if (walks_python && s->walk.notes_stack_pointers && s->sample.user_frames)
+		return 1;
+	submit(s, 0);
 	return 0;
+}
+
+__noinline int finish_python_sample(__u32 level)
+{
+	struct scratch *s = own_scratch(level);
+
+	if (s && walks_python)
+		submit(s, add_python_stack(s, level));
+	return 0;
+}
+
+/*
+ * Adds the user stack, if `s->regs` is set, and sends the sample. The two halves are verified once
+ * each. Neither calls the other: Linux 6.1 allows 8 frames with 512 bytes, and Python needs most.
+ */
+static __always_inline void finish_sample(__u32 level, int has_regs)
+{
+	if (finish_native_sample(level, has_regs))
+		finish_python_sample(level);
 }
