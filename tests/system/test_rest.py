@@ -1,4 +1,4 @@
-"""The clock stops on a CPU where no target runs, and what a target does there is kept or counted."""
+"""The clock stops on a CPU where no target runs. What a target does there is kept or counted."""
 
 import json
 import os

@@ -11,13 +11,13 @@
 #define DEPTH 100
 
 static struct kernel {
-	union cell *cells;
-	uint32_t cell_count, epoch;
-	struct layout layout;
-	struct intmap lessons;
 	struct walk walk;
-	__u64 frames[MAX_FRAMES];
+	union cell *cells;
 	size_t reads;
+	struct intmap lessons;
+	struct layout layout;
+	__u64 frames[MAX_FRAMES];
+	uint32_t cell_count, epoch;
 } kernel;
 
 static struct self_sample self;
