@@ -10,6 +10,7 @@
 #include "records.h"
 
 #define THROTTLED (~0ull)
+#define LONGEST_TURN_NS 20000000  /* of a task that preempts a busy target */
 #define LONGEST_SAMPLE_NS 1000000 /* one that takes longer had its virtual CPU preempted */
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
@@ -31,8 +32,9 @@ struct bpf_perf_event_data_kern {
 	struct perf_event *event;
 };
 
-struct task_struct___preempted {
+struct task_struct___accounts {
 	unsigned long nivcsw;
+	__u64 utime, stime;
 };
 
 #pragma clang attribute pop
@@ -53,18 +55,30 @@ static __always_inline struct firings *own_firings(__u32 trigger)
 	return bpf_map_lookup_elem(&firings, &index);
 }
 
-/*
- * Where tasks have changed since the last firing, a single skipped one most likely fell in a call
- * of some other task, such as our own to update a table. Unless a neighbour is known to skip.
- */
-static __always_inline void note_skipped(struct firings *last, __u64 count, int is_target, __u32 id,
-					 __u32 switches)
+/* Whether firings that were skipped while tasks changed are likely to be this one's. */
+static __always_inline int explains_gap(const struct task_struct *task, __u64 count,
+					__u64 period_ns)
 {
+	const struct task_struct___accounts *times = (const void *)task;
+
+	return count * period_ns > LONGEST_TURN_NS ||
+	       (count > 1 && times->stime > times->utime + LONGEST_TURN_NS);
+}
+
+/*
+ * Where tasks have changed since the last firing, a short gap most likely fell in the turn of some
+ * other task, such as our own to update a table. Unless a neighbour is known to skip.
+ */
+static __always_inline void note_skipped(struct firings *last, __u64 count, int is_target,
+					 const struct task_struct *task, __u32 switches)
+{
+	__u32 id = task->pid;
+
 	if (!count)
 		return;
 	if (is_target && last->task_id == id && last->task_switches == switches)
 		last->skipper_id = id;
-	if ((is_target && count > 1) ||
+	if ((is_target && explains_gap(task, count, last->period_ns)) ||
 	    (last->skipper_id && (last->skipper_id == id || last->skipper_id == last->task_id)))
 		last->skipped += count;
 }
@@ -105,7 +119,7 @@ static __always_inline void note_firing(void *context, struct task_struct *task,
 	__u64 due_ns = last->has_timer ? BPF_CORE_READ(event, hw.hrtimer._softexpires) : 0;
 	int is_throttled = BPF_CORE_READ(event, hw.interrupts) == THROTTLED;
 
-	__u32 switches = task->nvcsw + ((struct task_struct___preempted *)task)->nivcsw;
+	__u32 switches = task->nvcsw + ((struct task_struct___accounts *)task)->nivcsw;
 	__u64 now_ns = bpf_ktime_get_ns(), since_ns = now_ns - last->ended_ns;
 
 	if (last->is_throttled_target && since_ns > period_ns) {
@@ -113,7 +127,7 @@ static __always_inline void note_firing(void *context, struct task_struct *task,
 		last->throttled_parts += (since_ns < last->tick_ns ? since_ns : last->tick_ns) *
 					 PARTS_PER_SAMPLE / period_ns;
 	} else if (last->due_ns && due_ns > last->due_ns + period_ns) {
-		note_skipped(last, count_skipped(last, due_ns, period_ns), is_target, task->pid,
+		note_skipped(last, count_skipped(last, due_ns, period_ns), is_target, task,
 			     switches);
 	}
 	last->is_throttled_target = is_throttled && is_target;
