@@ -60,7 +60,7 @@ stop "$other"
 start timer:/dev/nvidia1 kthread:/dev/nvidia1 nap:/dev/nvidia1 hang:/dev/nvidia1 nap:/dev/nvidiactl
 "$workload" 600 interrupt:/dev/nvidia0 &
 other=$!
-record process -p "$job" -d 4s --off-cpu
+record process -p "$job" -d 7s --off-cpu
 record alone -p "$job" -d 1s --no-driver-threads
 stop "$other"
 
@@ -68,7 +68,7 @@ start open:/dev/nvidia0 map:/dev/nvidia1 burn:/dev/nvidiactl library
 NVML_OLD=1 LD_LIBRARY_PATH=. record mapped -p "$job" -d 2s
 
 start open:/dev/nvidia0 open:/dev/nvidia1 burn:/dev/nvidiactl
-NVML_PID=$job LD_LIBRARY_PATH=. record context -p "$job" -d 8s
+NVML_PID=$job LD_LIBRARY_PATH=. record context -p "$job" -d 12s
 NVML_HANG=1 LD_LIBRARY_PATH=. record hung -p "$job" -d 1s
 
 start stall:/dev/nvidia0 plain
