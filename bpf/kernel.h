@@ -127,7 +127,8 @@ struct task_struct {
 	struct thread_info thread_info;
 	unsigned int __state;
 	int on_cpu;
-	unsigned long nvcsw;
+	unsigned long nvcsw, nivcsw;
+	__u64 utime, stime;
 	void *stack;
 	unsigned int flags;
 	void *worker_private;

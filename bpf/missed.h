@@ -32,11 +32,6 @@ struct bpf_perf_event_data_kern {
 	struct perf_event *event;
 };
 
-struct task_struct___accounts {
-	unsigned long nivcsw;
-	__u64 utime, stime;
-};
-
 #pragma clang attribute pop
 
 /* By CPU and trigger. */
@@ -59,10 +54,8 @@ static __always_inline struct firings *own_firings(__u32 trigger)
 static __always_inline int explains_gap(const struct task_struct *task, __u64 count,
 					__u64 period_ns)
 {
-	const struct task_struct___accounts *times = (const void *)task;
-
 	return count * period_ns > LONGEST_TURN_NS ||
-	       (count > 1 && times->stime > times->utime + LONGEST_TURN_NS);
+	       (count > 1 && task->stime > task->utime + LONGEST_TURN_NS);
 }
 
 /*
@@ -119,7 +112,7 @@ static __always_inline void note_firing(void *context, struct task_struct *task,
 	__u64 due_ns = last->has_timer ? BPF_CORE_READ(event, hw.hrtimer._softexpires) : 0;
 	int is_throttled = BPF_CORE_READ(event, hw.interrupts) == THROTTLED;
 
-	__u32 switches = task->nvcsw + ((struct task_struct___accounts *)task)->nivcsw;
+	__u32 switches = task->nvcsw + task->nivcsw;
 	__u64 now_ns = bpf_ktime_get_ns(), since_ns = now_ns - last->ended_ns;
 
 	if (last->is_throttled_target && since_ns > period_ns) {
