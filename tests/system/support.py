@@ -4,6 +4,7 @@ import base64
 import functools
 import json
 import os
+import shutil
 import signal
 import subprocess
 import time
@@ -21,6 +22,16 @@ FLAGS = ["-O2", "-g", "-D_GNU_SOURCE", "-fomit-frame-pointer", "-fno-optimize-si
 CHAIN = ("main", "outer", "middle", "inner")
 OWN_PID_NAMESPACE = ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc"]
 NOBODY = 65534
+FIRST_ENVIRONMENT = dict(os.environ)  # before any test changes it
+GO = os.environ.get("CTPROF_TEST_GO", "go")
+# The distribution's pprof is years older than a current Go's, and users have either.
+EVERY_GO = sorted(
+    {
+        os.path.realpath(path)
+        for path in map(shutil.which, (GO, "/usr/bin/go", "/usr/local/go/bin/go"))
+        if path
+    }
+)
 
 
 def run(*command, status=0, **options):
@@ -75,8 +86,9 @@ def build(*sources_and_flags, cc="gcc", name="program"):
 
 
 @functools.cache
-def pprof_path():
-    return run("go", "tool", "-n", "pprof").stdout.strip()
+def pprof_path(go=GO):
+    """A current Go builds pprof on first use, into a cache under the HOME that it is given."""
+    return run(go, "tool", "-n", "pprof", env=FIRST_ENVIRONMENT, timeout=550).stdout.strip()
 
 
 def pprof(*arguments, **options):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from support import (
+    GO,
     NOBODY,
     OWN_PID_NAMESPACE,
     WORKLOADS,
@@ -55,15 +56,7 @@ def test_rust(flags, smooth, drive):
 
 
 def build_go(source, *flags):
-    run(
-        os.environ.get("CTPROF_TEST_GO", "go"),
-        "build",
-        *flags,
-        "-o",
-        "program",
-        WORKLOADS / source,
-        timeout=400,
-    )
+    run(GO, "build", *flags, "-o", "program", WORKLOADS / source, timeout=400)
     return "./program"
 
 
