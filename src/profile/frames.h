@@ -66,7 +66,7 @@ static inline uint32_t frame_table_intern(struct frame_table *table, struct fram
 
 static inline const struct frame *frame_table_get(const struct frame_table *table, uint32_t id)
 {
-	return pool_get(&table->frames, id).bytes;
+	return table->frames.entries.items[id - 1].bytes;
 }
 
 static inline const char *frame_table_text(const struct frame_table *table, uint32_t text)
