@@ -50,6 +50,7 @@ static int archive(int argc, char **argv)
 						  : "say where to, with --binary-cache DIR");
 		return fail_usage(&archive_command, &err);
 	}
+	profile_files_protect(argv + optind, argc - optind);
 	if (symbols_open(&symbols, true, &err) < 0)
 		return fail(&err);
 	for (int i = optind; i < argc; i++)

@@ -1,5 +1,6 @@
 /* `ctprof capture`: profiles many hosts at the same moment, through their agents. */
 #include "analysis/comments.h"
+#include "base/output.h"
 #include "cli/amount.h"
 #include "cli/pprof_tool.h"
 #include "cli/remote_agents.h"
@@ -223,6 +224,9 @@ static int capture_hosts(struct capture *capture)
 
 	if (stop_fd < 0)
 		return fail(&err);
+	/* Whoever may not ask the agents may not read their answers. */
+	if (capture->agents.token_file)
+		output_inherit(capture->agents.token_file);
 	if (run_folder_open(&capture->run, capture->logdir, hosts, &err) < 0) {
 		error_format(&err, "%s. Name another folder with --logdir", err.text);
 		return fail(&err);

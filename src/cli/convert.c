@@ -197,6 +197,14 @@ static int write_outputs(const struct convert_options *options, const struct loa
 	return !rc && folder ? per_device_write(profile, folder, err) : rc;
 }
 
+static bool has_perf_data(const struct loaded *loaded)
+{
+	vec_for_each(file, &loaded->files)
+		if (!file->format->read)
+			return true;
+	return false;
+}
+
 static int convert_files(char *const *paths, size_t count, struct convert_options *options)
 {
 	AUTO(output_free) struct output *output = NULL;
@@ -208,6 +216,8 @@ static int convert_files(char *const *paths, size_t count, struct convert_option
 
 	rc = rc ?: load_profiles(paths, count, &options->load, &loaded, &err);
 	rc = rc ?: check_has_samples(options, &loaded, &err);
+	if (!rc && has_perf_data(&loaded))
+		profile_file_spare_objects(loaded.profile);
 	if (!rc && (loaded.has_orphans || !filter_is_empty(filter)))
 		rc = load_name_untimed_file(
 			&loaded, filter_apply(loaded.profile, filter, &filtered, &err), &err);
@@ -239,6 +249,11 @@ static int convert(int argc, char **argv)
 	if (load_check_paths(argv + optind, argc - optind, &err) < 0 ||
 	    settle_output(&options, &err) < 0)
 		return fail_usage(&convert_command, &err);
+	profile_files_protect(argv + optind, argc - optind);
+	if (options.output && output_check_spared(options.output, &err) < 0) {
+		error_format(&err, "%s. Name another file with -o", err.text);
+		return fail_usage(&convert_command, &err);
+	}
 	return convert_files(argv + optind, argc - optind, &options);
 }
 

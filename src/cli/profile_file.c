@@ -3,7 +3,29 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "cli/sources.h"
 #include "format/pprof.h"
+
+void profile_files_protect(char *const *paths, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		SCOPED(sources_deinit) struct sources sources = { 0 };
+
+		/* Loading them tells of what cannot be listed. */
+		sources_list(&paths[i], 1, &(struct when){ 0 }, &sources, &(struct error){ 0 });
+		vec_for_each(source, &sources.list) {
+			output_inherit(source->path);
+			output_spare(source->path);
+		}
+	}
+}
+
+void profile_file_spare_objects(const struct profile *profile)
+{
+	vec_for_each(mapping, &profile->mappings)
+		if (*profile_text(profile, mapping->file) == '/')
+			output_spare(profile_text(profile, mapping->file));
+}
 
 int profile_file_read(const char *path, struct profile **out, struct error *err)
 {

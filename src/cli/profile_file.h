@@ -4,6 +4,12 @@
 #include "base/output.h"
 #include "profile/profile.h"
 
+/* No output may replace these files, or those of these folders, or be more open than they are. */
+void profile_files_protect(char *const *paths, size_t count);
+
+/* No output may replace the binaries that are read to name its frames. */
+void profile_file_spare_objects(const struct profile *profile);
+
 /* "-" is stdin. */
 int profile_file_read(const char *path, struct profile **out, struct error *err);
 

@@ -28,8 +28,12 @@ static int symbolize_file(const char *path, const char *output_path, struct symb
 	AUTO(output_free) struct output *output = NULL;
 	struct error err;
 
-	if (symbols_open(symbols, false, &err) < 0 || profile_file_read(path, &profile, &err) < 0 ||
-	    profile_file_open(output_path, &output, &err) < 0)
+	/* It is not spared: the output holds all of it, and may take its place. */
+	output_inherit(path);
+	if (symbols_open(symbols, false, &err) < 0 || profile_file_read(path, &profile, &err) < 0)
+		return fail(&err);
+	profile_file_spare_objects(profile);
+	if (profile_file_open(output_path, &output, &err) < 0)
 		return fail(&err);
 	binaries_find(&binaries, profile, &symbols->sources);
 	symbols_complete(symbols, &binaries, profile);

@@ -2,9 +2,9 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "base/output.h"
 #include "cli/command.h"
 #include "cli/pprof_tool.h"
+#include "cli/profile_file.h"
 #include "cli/view_launch.h"
 #include "cli/view_load.h"
 #include "cli/view_output.h"
@@ -89,7 +89,8 @@ static int check_options(const struct view_options *options, struct error *err)
 		return error_set(err, -EINVAL, "give only one of --listen, --html and --pprof");
 	if (options->wants_pprof && options->shuns_browser)
 		return error_set(err, -EINVAL, "--no-browser does not apply to --pprof");
-	if (options->html && view_check_output(options->html, options->paths.items, count, err) < 0)
+	profile_files_protect(options->paths.items, count);
+	if (options->html && view_check_output(options->html, err) < 0)
 		return -EINVAL;
 	return load_check_paths(options->paths.items, count > options->base_count ? count : 0, err);
 }

@@ -7,20 +7,11 @@
 #include <unistd.h>
 
 #include "base/caller.h"
-#include "base/file.h"
 #include "base/output.h"
 #include "base/text.h"
 
 #define PAGE_START "<!doctype"
 #define USAGE "--html takes the page to write, such as out.html"
-
-static bool is_input(const struct stat *file, const char *input)
-{
-	struct stat other;
-	int rc = strcmp(input, "-") != 0 ? stat(input, &other) : fstat(STDIN_FILENO, &other);
-
-	return rc == 0 && file_is_same(&other, file);
-}
 
 static bool is_page(const char *path)
 {
@@ -33,7 +24,7 @@ static bool is_page(const char *path)
 	return fd >= 0 && read(fd, start, sizeof(start) - 1) > 0 && !strcasecmp(start, PAGE_START);
 }
 
-int view_check_output(const char *out, char *const *inputs, size_t count, struct error *err)
+int view_check_output(const char *out, struct error *err)
 {
 	WITH_CALLER_RIGHTS;
 	struct stat file;
@@ -42,9 +33,8 @@ int view_check_output(const char *out, char *const *inputs, size_t count, struct
 		return error_set(err, -EINVAL, USAGE ", not \"%s\"", out);
 	if (output_is_stdout(out) || stat(out, &file) < 0 || !S_ISREG(file.st_mode))
 		return 0;
-	for (size_t i = 0; i < count; i++)
-		if (is_input(&file, inputs[i]))
-			return error_set(err, -EINVAL, USAGE ", and %s is an input", out);
+	if (output_check_spared(out, err) < 0)
+		return error_set(err, -EINVAL, USAGE ", and %s is an input", out);
 	if (file.st_size && !is_page(out))
 		return error_set(err, -EINVAL, USAGE ", and %s holds something else", out);
 	return 0;

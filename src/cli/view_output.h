@@ -1,9 +1,7 @@
 /* Keeps `view --html` from destroying a profile, as `view --html *.folded` would. */
 #pragma once
 
-#include <stddef.h>
-
 #include "base/error.h"
 
 /* Fails, as wrong usage, if `out` is one of the inputs, or holds something other than a page. */
-int view_check_output(const char *out, char *const *inputs, size_t count, struct error *err);
+int view_check_output(const char *out, struct error *err);

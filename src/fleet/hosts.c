@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "base/input.h"
+#include "base/output.h"
 #include "base/text.h"
 #include "fleet/ask.h"
 
@@ -154,6 +155,9 @@ static int add_file(struct hosts *hosts, const char *path, struct error *err)
 	while (!rc && input_next_line(input, &line)) {
 		bool may_hold_secrets = strchr(line.text, '@');
 
+		/* It is then a token file too. */
+		if (may_hold_secrets)
+			output_inherit(path);
 		cut_comment(line.text);
 		rc = add_words(hosts, line.text, may_hold_secrets, err);
 		if (rc < 0)
