@@ -12,6 +12,10 @@
 #define UNFOLLOWED_TASKS_COMMENT "Tasks not followed"
 #define LACKING_PYTHON_COMMENT "# Samples that lack Python frames"
 
+/* What a profile is of, which decides how it compares with another. See analysis/comparison.h. */
+#define WHOLE_RUN_COMMENT "# A whole run of a command"
+#define TIME_SPAN_COMMENT "# A span of time"
+
 /* A comment without the "# " that hides it from pprof's header. */
 const char *comment_body(const char *comment);
 

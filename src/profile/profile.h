@@ -26,6 +26,7 @@ struct mapping {
 	uint64_t start, limit, file_offset;
 	uint32_t file, build_id;
 	bool has_functions, has_filenames, has_line_numbers, has_inline_frames;
+	bool is_executable; /* a file has its link-time addresses; see format/pprof_executable.h */
 };
 
 /* Interned by its bytes, like struct label: neither may have padding. */
