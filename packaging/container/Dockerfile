@@ -15,7 +15,7 @@ RUN apt-get update \
 	&& DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
 		/tmp/ctprof_*.deb libmicrohttpd12 libcurl4 libdebuginfod1 ca-certificates pci.ids \
 	&& rm -rf /tmp/*.deb /var/lib/apt/lists/*
-# With this, NVIDIA's container runtime adds NVML. It gets no GPU unless NVIDIA_VISIBLE_DEVICES is set.
+# With this, NVIDIA's container runtime adds NVML. Without that runtime, ctprof loads the host's.
 ENV NVIDIA_DRIVER_CAPABILITIES=utility
 ENTRYPOINT ["ctprof"]
 CMD ["agent", "--config", "/etc/ctprof/agent.conf"]

@@ -28,7 +28,9 @@ spec:
       labels:
         app.kubernetes.io/name: ctprof
     spec:
-      # The agent samples its own pid namespace and those below it.
+      # The agent samples its own pid namespace and those below it. It also loads the node's own
+      # NVML, through the root of pid 1. NVIDIA_VISIBLE_DEVICES or a runtime class would bring that
+      # library too, but can keep the pod from starting on a node that has no NVIDIA driver.
       hostPID: true
       automountServiceAccountToken: false
       enableServiceLinks: false

@@ -120,7 +120,9 @@ static struct attribution by_clue(struct device_watch *watch, const struct sampl
 	if (owner.driver < 0)
 		return NO_ATTRIBUTION;
 	if (facts->user)
-		device_users_note_call(&watch->users, facts->user, owner, facts->time_ns);
+		device_users_note_call(&watch->users, facts->user, owner,
+				       clue.kind == CLUE_MMAP || clue.kind == CLUE_FAULT,
+				       facts->time_ns);
 	return (struct attribution){ owner, .evidence = clue.work_hops ? EVIDENCE_WORK_ITEM
 								       : evidence_of[clue.kind] };
 }
@@ -176,6 +178,11 @@ static struct attribution by_code(struct device_watch *watch, const struct sampl
 			watch, facts,
 			match_drivers(inventory, KEY_LIBRARIES, facts->library, SIZE_MAX, NULL),
 			EVIDENCE_LIBRARY);
+	if (found.owner.driver < 0)
+		found = by_drivers(watch, facts,
+				   match_drivers(inventory, KEY_THREAD_LIBRARIES,
+						 facts->thread_library, SIZE_MAX, NULL),
+				   EVIDENCE_THREAD);
 	if (found.owner.driver >= 0)
 		return found;
 	/* Any program can give a thread such a name. */

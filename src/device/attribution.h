@@ -38,6 +38,7 @@ struct sample_facts {
 	struct device_user *user; /* NULL for a kernel thread */
 	const char *user_thread;
 	const char *library; /* the file name of the innermost frame outside helper libraries */
+	const char *thread_library; /* likewise, of the outermost */
 };
 
 struct attribution {

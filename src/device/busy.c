@@ -1,25 +1,20 @@
 #include "device/busy.h"
 
-#include <unistd.h>
-
 #include "base/hash.h"
 #include "device/sysfs.h"
 
-#define NVML_LINGER_NS (60 * NS_PER_S)
-
 void busy_meter_deinit(struct busy_meter *meter)
 {
-	nvml_stop(meter->nvml);
 	engine_times_deinit(&meter->engines);
 	vec_free(&meter->gauges);
-	vec_free(&meter->before_nvml);
+	vec_free(&meter->nvml_counted);
 	*meter = (struct busy_meter){ 0 };
 }
 
 static void poll_clients(struct busy_meter *meter, const struct inventory *inventory,
 			 struct device_user *user, uint64_t now_ns)
 {
-	AUTO_FREE char *task = xasprintf("%s/proc/%u/fdinfo", inventory->root, user->tid);
+	AUTO_FREE char *task = xasprintf("%s/proc/%u/fdinfo", inventory->root, user->ids.tid);
 	/* A client that was there at the first poll has a past that is not ours to count. */
 	uint64_t absent_ns = meter->last_ns ? user->metered_ns ?: meter->last_ns : 0;
 
@@ -39,50 +34,24 @@ static void poll_clients(struct busy_meter *meter, const struct inventory *inven
 	user->metered_ns = user->use.time_ns;
 }
 
-/* Through NVML, we hold the driver too. */
-static bool others_hold(const struct device_users *users, driver_set driver)
-{
-	intmap_for_each(slot, &users->holders)
-		if (slot->key != (uint64_t)getpid() &&
-		    ((const struct device_user *)intmap_slot_pointer(slot))->use.drivers & driver)
-			return true;
-	return false;
-}
-
-/*
- * NVML opens and wakes every GPU, and keeps it from being reset. So it runs only from when a target
- * does the like, until a while after the last one.
- */
+/* Its sums begin anew when it does, and what they held at our first poll is not ours to count. */
 static void poll_nvml(struct busy_meter *meter, const struct inventory *inventory,
-		      struct device_users *users, uint64_t now_ns)
+		      struct device_users *users)
 {
-	driver_set nvidia = driver_bit(drivers_find(&inventory->drivers, "nvidia"));
-
-	if (!(users->drivers & nvidia))
-		return;
-	if (!meter->nvidia_used_ns || others_hold(users, nvidia))
-		meter->nvidia_used_ns = now_ns;
-	if (now_ns - meter->nvidia_used_ns > NVML_LINGER_NS) {
-		nvml_stop(TAKE(meter->nvml));
-		nvml_gpus_deinit(&users->nvidia);
-		return;
-	}
-	if (!meter->nvml) {
-		meter->nvml = nvml_start();
-		meter->before_nvml.count = 0;
-		vec_for_each(gauge, &meter->gauges)
-			vec_push(&meter->before_nvml, *gauge);
-	}
-	nvml_read(meter->nvml, &users->nvidia);
-	vec_for_each(gpu, &users->nvidia) {
+	nvml_read(users->nvml, &users->nvidia);
+	vec_for_each(gpu, &users->nvidia.gpus) {
 		int device = inventory_find_pci(inventory, gpu->pci_address);
 
-		if (device < 0 || !gpu->readings)
+		if (device < 0)
 			continue;
-		struct gauge before = *vec_slot(&meter->before_nvml, device);
+		struct gauge *counted = vec_slot(&meter->nvml_counted, device);
 
-		meter->gauges.items[device] = (struct gauge){ before.percent_sum + gpu->percent_sum,
-							      before.readings + gpu->readings };
+		if (meter->last_ns && gpu->readings > counted->readings) {
+			meter->gauges.items[device].percent_sum +=
+				gpu->percent_sum - counted->percent_sum;
+			meter->gauges.items[device].readings += gpu->readings - counted->readings;
+		}
+		*counted = (struct gauge){ gpu->percent_sum, gpu->readings };
 	}
 }
 
@@ -112,7 +81,7 @@ void busy_meter_poll(struct busy_meter *meter, const struct inventory *inventory
 	intmap_for_each(slot, &users->holders)
 		poll_clients(meter, inventory, intmap_slot_pointer(slot), now_ns);
 	poll_gauges(meter, inventory, users);
-	poll_nvml(meter, inventory, users, now_ns);
+	poll_nvml(meter, inventory, users);
 	meter->start_ns = meter->start_ns ?: now_ns;
 	meter->last_ns = now_ns;
 }

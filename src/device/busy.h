@@ -13,16 +13,14 @@ struct gauge {
 struct busy_meter {
 	uint64_t start_ns, last_ns;
 	struct engine_times engines;
-	VEC(struct gauge) gauges; /* by device */
-	struct nvml *nvml;
-	VEC(struct gauge) before_nvml; /* the gauges when it was last started */
-	uint64_t nvidia_used_ns;
+	VEC(struct gauge) gauges;	/* by device */
+	VEC(struct gauge) nvml_counted; /* of NVML's sums, by device */
 };
 
 /* It can begin anew afterwards. */
 void busy_meter_deinit(struct busy_meter *meter);
 
-/* The first call begins the measurement. It also gives `users` what NVML knows of processes. */
+/* The first call begins the measurement. */
 void busy_meter_poll(struct busy_meter *meter, const struct inventory *inventory,
 		     struct device_users *users, uint64_t now_ns);
 

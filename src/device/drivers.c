@@ -9,7 +9,11 @@
 #define MAX_FILE_SIZE (1 << 20)
 
 #define HEX "[0-9a-f]"
-#define NCCL_THREADS "NCCL *"
+#define NCCL_THREADS "NCCL *" /* only with NCCL_SET_THREAD_NAME=1 */
+/* A wheel may add a hash to the name. libnccl-net and its like are plugins, which serve RCCL too.
+ */
+#define NCCL_LIBRARIES "libnccl.so*, libnccl-" HEX HEX HEX HEX "*"
+#define RCCL_LIBRARIES "librccl*"
 #define INTEL_LIBRARIES "libze_intel_gpu*, libigdrcl*, libigdgmm*, libdrm_intel*, iHD_drv_video*"
 
 /* A driver with a DRM render node or an accel node needs no row, and gets one when it is met. */
@@ -29,10 +33,11 @@ static const struct {
 						"nv_remove_numa_*, nv_mem_pool_scr*, UVM *, "
 						"vidmem lazy fre*, irq/*-nvidia"),
 			[KEY_LIBRARIES] = ("libcuda.so*, libnvidia-*, libnvcuvid*, libnvoptix*, "
-					   "lib*_nvidia.so*"),
+					   "lib*_nvidia.so*, " NCCL_LIBRARIES),
 			[KEY_THREADS] =
 				("cuda-EvtHandlr, cuda" HEX HEX HEX HEX HEX HEX HEX HEX HEX HEX HEX
 				 ", " NCCL_THREADS),
+			[KEY_THREAD_LIBRARIES] = NCCL_LIBRARIES,
 		},
 	},
 	{
@@ -48,8 +53,9 @@ static const struct {
 					    "sdma[0-9]*, vcn_*, jpeg_dec*"),
 			[KEY_LIBRARIES] =
 				("libhsa-runtime64*, libhsakmt*, libamdhip64*, libamdocl64*, "
-				 "libdrm_amdgpu*, libvulkan_radeon*"),
+				 "libdrm_amdgpu*, libvulkan_radeon*, " RCCL_LIBRARIES),
 			[KEY_THREADS] = NCCL_THREADS,
+			[KEY_THREAD_LIBRARIES] = RCCL_LIBRARIES,
 		},
 	},
 	{ "amdxdna", { [KEY_WORKQUEUES] = "xdna_*", [KEY_LIBRARIES] = "libxrt_*" } },

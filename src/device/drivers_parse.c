@@ -15,7 +15,7 @@ static const char *const key_names[KEY_COUNT] = {
 	[KEY_SHARED_NODES] = "shared-nodes", [KEY_MAJORS] = "majors",
 	[KEY_MODULES] = "modules",	     [KEY_KERNEL_THREADS] = "kernel-threads",
 	[KEY_WORKQUEUES] = "workqueues",     [KEY_LIBRARIES] = "libraries",
-	[KEY_THREADS] = "threads",
+	[KEY_THREADS] = "threads",	     [KEY_THREAD_LIBRARIES] = "thread-libraries",
 };
 
 /* Returns the row's index. */

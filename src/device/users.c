@@ -33,7 +33,8 @@ void device_users_deinit(struct device_users *users)
 		user_free(intmap_slot_pointer(slot));
 	intmap_deinit(&users->by_pid);
 	intmap_deinit(&users->holders);
-	nvml_gpus_deinit(&users->nvidia);
+	nvml_stop(users->nvml);
+	nvml_answer_deinit(&users->nvidia);
 	vec_free(&users->to_visit);
 	vec_free(&users->devices);
 }
@@ -85,40 +86,41 @@ struct device_user *device_users_get(struct device_users *users, uint32_t pid, u
 	if (!user) {
 		forget(users, pid);
 		user = xcalloc(1, sizeof(*user));
-		user->pid = pid;
+		user->ids.pid = pid;
 		intmap_put_pointer(&users->by_pid, pid, user);
 	}
-	user->tid = tid;
+	user->ids.tid = tid;
 	if (image.start_time)
 		user->image = image;
 	return user;
 }
 
-static bool has_device(const struct device_use *use, const struct inventory *inventory, int device)
-{
-	return vec_u32_has(device_use_of(use, inventory, inventory->devices.items[device].driver),
-			   device);
-}
-
 static void take_reading(struct device_users *users, struct device_user *user,
-			 const struct inventory *inventory, struct device_use use)
+			 struct device_use use)
 {
-	vec_for_each(gpu, &users->nvidia) {
-		int device = inventory_find_pci(inventory, gpu->pci_address);
-
-		if (inventory->has_host_pids && device >= 0 && vec_u32_has(&gpu->pids, user->pid))
-			vec_u32_add_once(&use.active, device);
-	}
 	device_use_deinit(&user->earlier_use);
 	user->earlier_use = user->use;
 	user->use = use;
+	/* NVML's answer can be older than the last reading of /proc, which it overrules. */
+	if (user->earlier_use.time_ns > use.time_ns) {
+		device_use_deinit(&user->earlier_use);
+		user->earlier_use = (struct device_use){ 0 };
+	}
 	if (!use.drivers)
 		return;
-	intmap_put_pointer(&users->holders, user->pid, user);
+	intmap_put_pointer(&users->holders, user->ids.pid, user);
 	users->drivers |= use.drivers;
-	for (int device = 0; device < (int)inventory->devices.count; device++)
-		if (has_device(&use, inventory, device))
-			vec_u32_add_once(&users->devices, device);
+	vec_for_each(device, &use.devices)
+		vec_u32_add_once(&users->devices, *device);
+}
+
+/* NVML may hang, and its last answer must not stand for ever. */
+static const struct nvml_answer *recent_answer(struct device_users *users, uint64_t now_ns)
+{
+	static const struct nvml_answer none;
+
+	nvml_read(users->nvml, &users->nvidia);
+	return now_ns < users->nvidia.time_ns + MAX_BRACKET_NS ? &users->nvidia : &none;
 }
 
 static uint64_t rest_after(uint64_t work_ns)
@@ -138,17 +140,21 @@ void device_users_refresh(struct device_users *users, struct device_user *user,
 
 	if (user->use.time_ns >= as_of_ns || now_ns < user->next_read_ns)
 		return;
-	uint64_t began_ns = pace_cpu_ns();
-	int rc = device_use_read(&use, inventory, user->pid, user->tid);
+	const struct nvml_answer *nvidia = recent_answer(users, now_ns);
 
-	if (rc == -ENOENT && user->tid != user->pid) {
-		user->tid = user->pid;
-		rc = device_use_read(&use, inventory, user->pid, user->tid);
+	if (user->use.rests_on_nvml && user->use.time_ns == nvidia->time_ns)
+		return;
+	uint64_t began_ns = pace_cpu_ns();
+	int rc = device_use_read(&use, inventory, user->ids, nvidia);
+
+	if (rc == -ENOENT && user->ids.tid != user->ids.pid) {
+		user->ids.tid = user->ids.pid;
+		rc = device_use_read(&use, inventory, user->ids, nvidia);
 	}
 	user->next_read_ns = now_ns + rest_after(pace_cpu_ns() - began_ns);
 	user->is_gone |= rc == -ENOENT;
 	if (rc == 0)
-		take_reading(users, user, inventory, use);
+		take_reading(users, user, use);
 }
 
 void device_users_sweep(struct device_users *users, const struct inventory *inventory,
@@ -169,13 +175,27 @@ void device_users_sweep(struct device_users *users, const struct inventory *inve
 	}
 }
 
+void device_users_take_answer(struct device_users *users, const struct inventory *inventory)
+{
+	nvml_read(users->nvml, &users->nvidia);
+	intmap_for_each(slot, &users->holders) {
+		struct device_user *user = intmap_slot_pointer(slot);
+
+		user->next_read_ns = 0;
+		device_users_refresh(users, user, inventory, users->nvidia.time_ns);
+	}
+}
+
 void device_users_note_call(struct device_users *users, struct device_user *user,
-			    struct owner owner, uint64_t time_ns)
+			    struct owner owner, bool is_mapping, uint64_t time_ns)
 {
 	vec_u64 *times = owner.device >= 0 ? &user->call_ns : &user->shared_call_ns;
 	size_t index = owner.device >= 0 ? owner.device : owner.driver;
 
-	intmap_put_pointer(&users->holders, user->pid, user);
+	/* Runtimes map devices that they do not use, and the driver knows better. */
+	if (is_mapping && user->use.told & driver_bit(owner.driver))
+		return;
+	intmap_put_pointer(&users->holders, user->ids.pid, user);
 	users->drivers |= driver_bit(owner.driver);
 	if (owner.device >= 0)
 		vec_u32_add_once(&users->devices, owner.device);
@@ -188,21 +208,19 @@ static bool was_called(const vec_u64 *times, size_t index, uint64_t time_ns)
 	       time_ns < times->items[index] + CALL_MEMORY_NS;
 }
 
-static bool holds(const struct device_use *use, const struct inventory *inventory,
-		  struct owner owner)
+static bool holds(const struct device_use *use, struct owner owner)
 {
-	return owner.device >= 0 ? has_device(use, inventory, owner.device)
+	return owner.device >= 0 ? vec_u32_has(&use->devices, owner.device)
 				 : use->drivers & driver_bit(owner.driver);
 }
 
-bool device_users_any_uses(const struct device_users *users, const struct inventory *inventory,
-			   struct owner owner, uint64_t time_ns)
+bool device_users_any_uses(const struct device_users *users, struct owner owner, uint64_t time_ns)
 {
 	intmap_for_each(slot, &users->holders) {
 		const struct device_user *user = intmap_slot_pointer(slot);
 
-		if (holds(&user->use, inventory, owner) ||
-		    (time_ns < user->use.time_ns && holds(&user->earlier_use, inventory, owner)) ||
+		if (holds(&user->use, owner) ||
+		    (time_ns < user->use.time_ns && holds(&user->earlier_use, owner)) ||
 		    (owner.device >= 0 ? was_called(&user->call_ns, owner.device, time_ns)
 				       : was_called(&user->shared_call_ns, owner.driver, time_ns)))
 			return true;
@@ -214,7 +232,7 @@ static int device_in(const struct device_use *use, const struct inventory *inven
 {
 	int only = NO_DEVICE;
 
-	vec_for_each(device, device_use_of(use, inventory, driver))
+	vec_for_each(device, &use->devices)
 		if (inventory->devices.items[*device].driver == driver)
 			only = only == NO_DEVICE ? (int)*device : SEVERAL_DEVICES;
 	return only;

@@ -3,11 +3,10 @@
 
 #include "base/pace.h"
 #include "bpf/tables.h"
-#include "device/nvml.h"
 #include "device/use.h"
 
 struct device_user {
-	uint32_t pid, tid; /* of a thread that was alive lately */
+	struct process_ids ids; /* with a thread that was alive lately */
 	struct image_id image;
 	bool is_gone;
 
@@ -24,7 +23,9 @@ struct device_users {
 	struct intmap by_pid;
 	struct intmap holders; /* those of them that have had to do with a driver */
 	vec_u32 to_visit;      /* the pids of the others, in this round */
-	nvml_gpus nvidia;      /* as last told */
+
+	struct nvml *nvml;	   /* NULL while it is not needed */
+	struct nvml_answer nvidia; /* the last that was read */
 
 	/* What any of them has used at any time. */
 	vec_u32 devices;
@@ -51,12 +52,15 @@ void device_users_refresh(struct device_users *users, struct device_user *user,
 void device_users_sweep(struct device_users *users, const struct inventory *inventory,
 			uint64_t now_ns, uint64_t budget_ns);
 
+/* Reads NVML's latest answer, and again those that it may be about. */
+void device_users_take_answer(struct device_users *users, const struct inventory *inventory);
+
+/* `is_mapping` is for an mmap or a page fault. */
 void device_users_note_call(struct device_users *users, struct device_user *user,
-			    struct owner owner, uint64_t time_ns);
+			    struct owner owner, bool is_mapping, uint64_t time_ns);
 
 /* Whether any of them uses the device at that time; or for a shared owner, the driver. */
-bool device_users_any_uses(const struct device_users *users, const struct inventory *inventory,
-			   struct owner owner, uint64_t time_ns);
+bool device_users_any_uses(const struct device_users *users, struct owner owner, uint64_t time_ns);
 
 /* The one device of a driver that it used at that time, as the readings around it agree; or -1. */
 int device_user_only_device(const struct device_user *user, const struct inventory *inventory,

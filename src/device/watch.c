@@ -3,9 +3,14 @@
 #include <errno.h>
 #include <linux/netlink.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "device/sysfs.h"
 
 /* Not every change is announced: a node made by hand is not, nor anything in some containers. */
 #define SCAN_INTERVAL_NS (2 * NS_PER_S)
+#define QUIET_SCAN_INTERVAL_NS (60 * NS_PER_S) /* with no accelerator, and no sign of one */
 #define MEASURE_INTERVAL_NS (250 * NS_PER_MS)
 #define DOUBT_INTERVAL_NS (MEASURE_INTERVAL_NS / 10)
 
@@ -16,6 +21,10 @@
 #define SWEEP_NS (MEASURE_INTERVAL_NS / PACE_REST_PER_WORK)
 #define FIRST_SWEEP_NS (20 * NS_PER_MS)
 #define MAX_UEVENTS_AT_ONCE 4096
+
+#define NVML_LINGER_NS (60 * NS_PER_S)
+#define NVML_START_PATIENCE_NS (2 * NS_PER_S)
+#define NVML_PATIENCE_NS (100 * NS_PER_MS)
 
 /* The kernel's announcements of devices. They only prompt a scan, so they need not be trusted. */
 static int open_uevents(void)
@@ -85,6 +94,27 @@ static void read_uevents(struct device_watch *watch)
 	}
 }
 
+/* It changes with each uevent, whether or not that reaches us, and with each node made in /dev. */
+static uint64_t read_change_mark(const char *root)
+{
+	AUTO_FREE char *dev = xasprintf("%s/dev", root);
+	struct stat status = { 0 };
+
+	stat(dev, &status);
+	return timespec_ns(status.st_mtim) + sysfs_number(root, "sys/kernel/uevent_seqnum", 10, 0);
+}
+
+static bool is_scan_due(struct device_watch *watch, uint64_t now_ns)
+{
+	if (watch->is_stale)
+		return now_ns >= watch->next_change_ns;
+	if (now_ns < watch->scan_pace.next_ns)
+		return false;
+	watch->scan_pace.next_ns = now_ns + MEASURE_INTERVAL_NS;
+	return watch->inventory.present || now_ns >= watch->scanned_ns + QUIET_SCAN_INTERVAL_NS ||
+	       read_change_mark(watch->inventory.root) != watch->change_mark;
+}
+
 void device_watch_scan(struct device_watch *watch, uint64_t now_ns)
 {
 	struct inventory *inventory = &watch->inventory;
@@ -92,11 +122,10 @@ void device_watch_scan(struct device_watch *watch, uint64_t now_ns)
 	struct pace *pace = &watch->scan_pace;
 
 	read_uevents(watch);
-	bool is_due = watch->is_stale ? now_ns >= watch->next_change_ns
-				      : inventory->present && now_ns >= pace->next_ns;
-
-	if (!is_due)
+	if (!is_scan_due(watch, now_ns))
 		return;
+	watch->scanned_ns = now_ns;
+	watch->change_mark = read_change_mark(inventory->root);
 	pace->next_ns = 0;
 	pace_begin(pace, now_ns);
 	inventory_scan(inventory);
@@ -108,6 +137,49 @@ void device_watch_scan(struct device_watch *watch, uint64_t now_ns)
 	irq_owners_scan(&watch->irqs, inventory, now_ns);
 }
 
+/* Through NVML, we hold the driver too. */
+static bool others_hold(const struct device_users *users, int driver)
+{
+	intmap_for_each(slot, &users->holders) {
+		const struct device_user *user = intmap_slot_pointer(slot);
+
+		if (user->ids.pid != (uint32_t)getpid() && user->use.drivers & driver_bit(driver))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * NVML opens and wakes every GPU, and keeps it from being reset. So it runs only from when a target
+ * does the like, until a while after the last one.
+ */
+static void follow_nvidia(struct device_watch *watch, uint64_t now_ns, bool at_once)
+{
+	const struct inventory *inventory = &watch->inventory;
+	struct device_users *users = &watch->users;
+	int nvidia = drivers_find(&inventory->drivers, "nvidia");
+
+	if (!(users->drivers & driver_bit(nvidia)))
+		return;
+	if (!watch->nvidia_used_ns || others_hold(users, nvidia))
+		watch->nvidia_used_ns = now_ns;
+	if (now_ns - watch->nvidia_used_ns > NVML_LINGER_NS) {
+		nvml_stop(TAKE(users->nvml));
+		nvml_answer_deinit(&users->nvidia);
+		return;
+	}
+	users->nvml = users->nvml ?: nvml_start(inventory);
+	if (!at_once ||
+	    (!inventory->may_be_incomplete && inventory_only_device(inventory, nvidia) >= 0))
+		return;
+	/* The first samples need an answer from before them, and the last need one from after. */
+	bool is_start = !watch->busy.last_ns;
+
+	nvml_ask(users->nvml, is_start ? NVML_START_PATIENCE_NS : NVML_PATIENCE_NS);
+	if (is_start)
+		device_users_take_answer(users, inventory);
+}
+
 void device_watch_measure(struct device_watch *watch, uint64_t now_ns, bool at_once)
 {
 	struct inventory *inventory = &watch->inventory;
@@ -117,6 +189,7 @@ void device_watch_measure(struct device_watch *watch, uint64_t now_ns, bool at_o
 	if (inventory->present && pace_begin(&watch->users_pace, now_ns)) {
 		device_users_sweep(&watch->users, inventory, now_ns,
 				   at_once ? FIRST_SWEEP_NS : SWEEP_NS);
+		follow_nvidia(watch, now_ns, at_once);
 		watch->users_pace.next_ns = now_ns + MEASURE_INTERVAL_NS;
 	}
 	if (inventory->present && pace_begin(&watch->busy_pace, now_ns)) {
@@ -130,10 +203,10 @@ bool device_watch_is_used(struct device_watch *watch, struct owner owner, uint64
 {
 	struct device_users *users = &watch->users;
 
-	if (!device_users_any_uses(users, &watch->inventory, owner, time_ns) &&
+	if (!device_users_any_uses(users, owner, time_ns) &&
 	    pace_begin(&watch->doubt_pace, time_ns)) {
 		device_users_sweep(users, &watch->inventory, time_ns, SWEEP_NS);
 		pace_end(&watch->doubt_pace, time_ns, DOUBT_INTERVAL_NS);
 	}
-	return device_users_any_uses(users, &watch->inventory, owner, time_ns);
+	return device_users_any_uses(users, owner, time_ns);
 }

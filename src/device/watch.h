@@ -13,8 +13,10 @@ struct device_watch {
 	uint32_t code_version; /* rises when a driver's module may have come or gone */
 	bool saw_cpu_change;   /* a CPU went on or off line; whoever acts on it clears it */
 	int uevent_fd;
-	bool is_stale;		 /* a change was announced since the last scan */
-	uint64_t next_change_ns; /* before which a change gets no scan */
+	bool is_stale;			  /* a change was announced since the last scan */
+	uint64_t next_change_ns;	  /* before which a change gets no scan */
+	uint64_t scanned_ns, change_mark; /* at the last scan */
+	uint64_t nvidia_used_ns;
 	struct pace scan_pace, users_pace, busy_pace;
 	struct pace doubt_pace; /* of the second looks of device_watch_is_used() */
 };
@@ -25,10 +27,13 @@ int device_watch_open(const char *root, const char *drivers_file, struct device_
 void device_watch_free(struct device_watch *watch);
 DEFINE_AUTO(device_watch_free, struct device_watch *)
 
-/* Call it before each run of samples. Without accelerators it is one read of a socket. */
+/* Call it before each run of samples. Without accelerators it is mostly one read of a socket. */
 void device_watch_scan(struct device_watch *watch, uint64_t now_ns);
 
-/* Reads what processes use, and how busy that is, if it is time to or if `at_once`. */
+/*
+ * Reads what processes use, and how busy that is, if it is time to or if `at_once`. Then it may
+ * wait for NVML: for up to 2 s if the busy meter has not begun, and else for a moment.
+ */
 void device_watch_measure(struct device_watch *watch, uint64_t now_ns, bool at_once);
 
 /* As device_users_any_uses(), but it looks again before it says no. */

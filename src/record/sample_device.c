@@ -11,15 +11,19 @@ void sample_devices_deinit(struct sample_devices *devices)
 	busy_meter_deinit(&devices->busy_mark);
 }
 
-/* A driver's library can call the application back, and that is not the driver's time. */
-static const char *deciding_library(const struct process *process, const uint64_t *frames,
-				    size_t count)
+/*
+ * The first library that is no helper. From the leaf, since a driver's library can call the
+ * application back, and that is not the driver's time; or from the root, for who began the thread.
+ */
+static const char *first_library(const struct process *process, const uint64_t *frames,
+				 size_t count, bool from_root)
 {
 	const struct region *last = NULL;
 
 	for (size_t i = 0; process && i < count; i++) {
+		uint64_t frame = frames[from_root ? count - 1 - i : i];
 		const struct region *region =
-			process_region_at(process, frame_lookup_address(frames[i]));
+			process_region_at(process, frame_lookup_address(frame));
 
 		if (!region)
 			break;
@@ -48,6 +52,7 @@ struct attribution sample_devices_attribute(struct sample_devices *devices,
 		.workqueue = "",
 		.user_thread = "",
 		.library = "",
+		.thread_library = "",
 	};
 
 	/* Where the kernel saw an interrupt, its clue is that of the handler. */
@@ -61,7 +66,8 @@ struct attribution sample_devices_attribute(struct sample_devices *devices,
 	} else if (!context.in_interrupt) {
 		facts.user = device_users_get(&watch->users, event->pid, event->tid, sample->image);
 		facts.user_thread = sample->thread_name;
-		facts.library = deciding_library(process, user_frames, user_count);
+		facts.library = first_library(process, user_frames, user_count, false);
+		facts.thread_library = first_library(process, user_frames, user_count, true);
 	}
 	return attribute_sample(watch, &facts);
 }

@@ -67,8 +67,10 @@ stop "$other"
 start open:/dev/nvidia0 map:/dev/nvidia1 burn:/dev/nvidiactl library
 NVML_OLD=1 LD_LIBRARY_PATH=. record mapped -p "$job" -d 2s
 
-start open:/dev/nvidia0 open:/dev/nvidia1 burn:/dev/nvidiactl
-NVML_PID=$job LD_LIBRARY_PATH=. record context -p "$job" -d 12s
+# A rank maps every GPU.
+start map:/dev/nvidia0 map:/dev/nvidia1 burn:/dev/nvidiactl
+echo "Compute 0 $job $job" >contexts
+LD_LIBRARY_PATH=. record context -p "$job" -d 12s
 NVML_HANG=1 LD_LIBRARY_PATH=. record hung -p "$job" -d 1s
 
 start stall:/dev/nvidia0 plain

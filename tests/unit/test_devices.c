@@ -287,6 +287,34 @@ static void put_two_amd(void)
 	put_link("pid:[4026531836]", "proc/self/ns/pid");
 }
 
+/* The device that the process had at a time, in seconds, by the readings so far. */
+static int device_then(const struct device_user *user, double seconds)
+{
+	return device_user_only_device(user, &watch->inventory,
+				       watch->inventory.devices.items[0].driver,
+				       FAR_FUTURE_NS + (uint64_t)(seconds * 1e9));
+}
+
+static struct device_user *read_at(double seconds)
+{
+	struct device_user *user =
+		device_users_get(&watch->users, PID, PID, (struct image_id){ 0 });
+
+	user->next_read_ns = 0;
+	device_users_refresh(&watch->users, user, &watch->inventory,
+			     FAR_FUTURE_NS + (uint64_t)(seconds * 1e9));
+	return user;
+}
+
+/* The nodes that the process has mapped. The second may be NULL. */
+static void put_mappings(const char *first, const char *second)
+{
+	put("1000-2000 rw-s 0 00:05 7 /dev/a\n2000-3000 rw-s 0 00:05 8 /dev/b", "proc/%d/maps",
+	    PID);
+	put_link(first, "proc/%d/map_files/1000-2000", PID);
+	put_link(second ?: "/dev/full", "proc/%d/map_files/2000-3000", PID);
+}
+
 TEST(amd)
 {
 	put_two_amd();
@@ -306,17 +334,133 @@ TEST(amd)
 	put("222", "sys/class/kfd/kfd/proc/%d/queues/0/gpuid", PID);
 	assert_charged("amdgpu-1 process-device", .library = "/opt/libhsa-runtime64.so.1");
 	assert_charged("cpu", .library = "/app");
-	put("1000-2000 rw-s 0 00:05 7 /dev/dri/any", "proc/%d/maps", PID);
-	put_link("/dev/null", "proc/%d/map_files/1000-2000", PID);
+	/* It also maps the first GPU, whichever it uses. */
+	put_mappings("/dev/null", NULL);
+	assert_charged("amdgpu-1 process-device", IOCTL(240, 0));
+	assert_charged("amdgpu-1 process-device", .library = "/opt/librccl.so.1");
+	put("111", "sys/class/kfd/kfd/proc/%d/queues/1/gpuid", PID);
 	assert_charged("amdgpu-shared ioctl", IOCTL(240, 0));
 }
 
-/* The device that the process had at a time, in seconds, by the readings so far. */
-static int device_then(const struct device_user *user, double seconds)
+TEST(without_queues_rocms_first_mapping_tells_nothing)
 {
-	return device_user_only_device(user, &watch->inventory,
-				       watch->inventory.devices.items[0].driver,
-				       FAR_FUTURE_NS + (uint64_t)(seconds * 1e9));
+	put_two_amd();
+	put_link("/dev/random", "dev/kfd");
+	look("amdgpu");
+	put_link("/dev/null", "proc/%d/fd/3", PID);
+	put_link("/dev/zero", "proc/%d/fd/4", PID);
+	put_mappings("/dev/null", NULL);
+	assert_charged("amdgpu-0 process-device", .library = "/libvulkan_radeon.so");
+	put_link("/dev/random", "proc/%d/fd/5", PID);
+	assert_charged("amdgpu-shared library", .library = "/libamdhip64.so.6");
+}
+
+TEST(a_mapping_call_does_not_outweigh_a_queue)
+{
+	put_two_amd();
+	look("amdgpu");
+	put_link("/dev/null", "proc/%d/fd/3", PID);
+	put("222", "sys/class/kfd/kfd/proc/%d/queues/0/gpuid", PID);
+	struct device_user *user = read_at(0);
+
+	device_users_note_call(&watch->users, user, inventory_owner(&watch->inventory, 0), true,
+			       FAR_FUTURE_NS);
+	assert_int_equal(device_then(user, 0.1), 1);
+	device_users_note_call(&watch->users, user, inventory_owner(&watch->inventory, 0), false,
+			       FAR_FUTURE_NS);
+	assert_int_equal(device_then(user, 0.1), -1);
+}
+
+/* A rank, which has both GPUs open and mapped. */
+static void put_nvidia_rank(void)
+{
+	put_function("0000:3b:00.0", "0x10de", "0x2330", "0x030200", "nvidia");
+	put_function("0000:5e:00.0", "0x10de", "0x2330", "0x030200", "nvidia");
+	put_node("drm/renderD128", "1:3", PCI "0000:3b:00.0");
+	put_node("drm/renderD129", "1:5", PCI "0000:5e:00.0");
+	look("nvidia");
+	put_link("/dev/null", "proc/%d/fd/3", PID);
+	put_link("/dev/zero", "proc/%d/fd/4", PID);
+	put_mappings("/dev/null", "/dev/zero");
+}
+
+/* For each GPU, `contexts` has y or n, or ? if NVML refuses to tell. */
+static void answer_at(double seconds, const char *contexts)
+{
+	struct nvml_answer *answer = &watch->users.nvidia;
+
+	nvml_answer_deinit(answer);
+	*answer = (struct nvml_answer){ FAR_FUTURE_NS + (uint64_t)(seconds * 1e9),
+					.has_our_pids = true };
+	for (size_t i = 0; contexts[i]; i++) {
+		struct nvml_gpu gpu = { watch->inventory.devices.items[i].pci_address,
+					.has_pids = contexts[i] != '?' };
+
+		if (contexts[i] == 'y')
+			vec_push(&gpu.pids, PID);
+		vec_push(&answer->gpus, gpu);
+	}
+}
+
+TEST(contexts_come_before_mappings)
+{
+	const struct {
+		const char *contexts, *first_mapped, *second_mapped;
+		int expected;
+	} cases[] = {
+		{ "ny", "/dev/null", "/dev/zero", 1 },	{ "yn", "/dev/null", "/dev/zero", 0 },
+		{ "ny", "/dev/null", NULL, 1 },		{ "yy", "/dev/zero", NULL, -1 },
+		{ "nn", "/dev/zero", NULL, 1 },		{ "nn", "/dev/null", "/dev/zero", -1 },
+		{ "y?", "/dev/null", "/dev/zero", -1 }, { "y", "/dev/null", "/dev/zero", -1 },
+		{ "y?", "/dev/null", NULL, 0 },		{ "??", "/dev/zero", NULL, 1 },
+	};
+
+	put_nvidia_rank();
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		double seconds = 10 * (double)i;
+
+		answer_at(seconds, cases[i].contexts);
+		put_mappings(cases[i].first_mapped, cases[i].second_mapped);
+		assert_int_equal(device_then(read_at(seconds), seconds), cases[i].expected);
+	}
+}
+
+TEST(an_answer_speaks_only_for_its_own_time)
+{
+	put_nvidia_rank();
+	answer_at(0, "yn");
+	read_at(0.1);
+	answer_at(1, "yn");
+	read_at(1.1);
+	/* The process has changed GPUs, and NVML is late to tell. */
+	read_at(1.4);
+	const struct device_user *user = read_at(1.6);
+
+	assert_int_equal(device_then(user, 0.5), 0);
+	assert_int_equal(device_then(user, 1.5), -1);
+	answer_at(2, "ny");
+	assert_int_equal(device_then(read_at(2.1), 1.5), -1);
+	answer_at(3, "ny");
+	assert_int_equal(device_then(read_at(3.1), 2.5), 1);
+	/* It hangs, and then the mappings count again. */
+	put_mappings("/dev/null", NULL);
+	assert_int_equal(device_then(read_at(9), 9), 0);
+}
+
+TEST(a_process_with_too_many_descriptors_is_judged_by_its_mappings)
+{
+	put_nvidia_rank();
+	put_mappings("/dev/zero", NULL);
+	AUTO_FREE char *first = xasprintf("%s/proc/%d/fd/3", tree_root, PID);
+
+	for (int fd = 5; fd < 16400; fd++) {
+		AUTO_FREE char *path = xasprintf("%s/proc/%d/fd/%d", tree_root, PID, fd);
+
+		assert_int_equal(link(first, path), 0);
+	}
+	assert_charged("nvidia-1 process-device", .library = "/libcuda.so.1");
+	put("", "proc/%d/maps", PID);
+	assert_charged("nvidia-shared library", .library = "/libcuda.so.1");
 }
 
 TEST(a_process_is_judged_by_readings_on_both_sides)
@@ -333,16 +477,12 @@ TEST(a_process_is_judged_by_readings_on_both_sides)
 
 	put_two_amd();
 	look("amdgpu");
-	struct device_user *user =
-		device_users_get(&watch->users, PID, PID, (struct image_id){ 0 });
-
 	for (size_t i = 0; i < ARRAY_SIZE(readings); i++) {
 		int second = readings[i].second;
 
 		put_link(readings[i].node, "proc/%d/fd/3", PID);
-		user->next_read_ns = 0;
-		device_users_refresh(&watch->users, user, &watch->inventory,
-				     FAR_FUTURE_NS + second * NS_PER_S);
+		const struct device_user *user = read_at(second);
+
 		assert_int_equal(device_then(user, second - 0.01), readings[i].just_before);
 		assert_int_equal(device_then(user, second - 0.5), readings[i].halfway);
 		assert_int_equal(device_then(user, second + 0.01), readings[i].just_after);
@@ -516,6 +656,23 @@ TEST(no_only_device_where_the_bus_is_hidden)
 	assert_charged("nvidia-shared kernel-thread", .kernel_thread = "nv_queue");
 }
 
+TEST(the_first_device_is_seen_without_its_uevent)
+{
+	uint64_t now_ns = FAR_FUTURE_NS;
+
+	put("7", "sys/kernel/uevent_seqnum");
+	look("nvidia");
+	close_fd_at(&watch->uevent_fd);
+	device_watch_scan(watch, now_ns);
+	put_nvidia("0000:3b:00.0", "Device Minor: 0");
+	/* A host where nothing happens is seldom searched. */
+	device_watch_scan(watch, now_ns += 20 * NS_PER_S);
+	assert_made(listing(), "");
+	put("8", "sys/kernel/uevent_seqnum");
+	device_watch_scan(watch, now_ns + NS_PER_S);
+	assert_made(listing(), "nvidia-0 0000:3b:00.0 (NVIDIA H100) nvidia0\n");
+}
+
 TEST(patterns_and_cut_names)
 {
 	SCOPED(text_list_deinit) text_list patterns = { 0 };
@@ -596,6 +753,12 @@ int main(void)
 		IN_TREE(interrupts_and_faults_need_their_frames),
 		IN_TREE(an_interrupt_that_changes_hands),
 		IN_TREE(amd),
+		IN_TREE(without_queues_rocms_first_mapping_tells_nothing),
+		IN_TREE(a_mapping_call_does_not_outweigh_a_queue),
+		IN_TREE(contexts_come_before_mappings),
+		IN_TREE(an_answer_speaks_only_for_its_own_time),
+		IN_TREE(a_process_with_too_many_descriptors_is_judged_by_its_mappings),
+		IN_TREE(the_first_device_is_seen_without_its_uevent),
 		IN_TREE(kernel_threads_count_if_they_serve_a_target),
 		IN_TREE(a_process_is_judged_by_readings_on_both_sides),
 		IN_TREE(a_sweep_reads_every_holder),

@@ -130,6 +130,17 @@ FRAME static void call_library(const struct job *job)
 		function(called_back);
 }
 
+/* The library starts a thread, which has no name of its own and works in code of ours. */
+FRAME static void communicate(const struct job *job)
+{
+	void (*start)(void (*)(void)) = dlsym(RTLD_DEFAULT, "vendor_start");
+
+	check(!start, job->name);
+	if (start)
+		start(called_back);
+	pause();
+}
+
 FRAME static void hold(const struct job *job)
 {
 	(void)job;
@@ -164,6 +175,7 @@ static const struct job kinds[] = {
 	{ "plain", .step = plain },
 	{ "cuda-EvtHandlr", .step = plain },
 	{ "library", .step = call_library },
+	{ "communicate", .step = communicate },
 	{ "stall", .step = stall },
 	{ "open", .step = hold },
 	{ "map", .step = hold_mapped },

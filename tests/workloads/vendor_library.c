@@ -1,4 +1,5 @@
 /* Stands in for a driver's library: it works itself, has libc work, and calls its caller back. */
+#include <pthread.h>
 #include <string.h>
 
 #include "work.h"
@@ -23,4 +24,18 @@ FRAME void vendor_call(void (*callback)(void))
 	vendor_spin();
 	vendor_clear();
 	callback();
+}
+
+FRAME static void *vendor_thread(void *callback)
+{
+	for (;;)
+		vendor_call((void (*)(void))callback);
+	return NULL;
+}
+
+void vendor_start(void (*callback)(void))
+{
+	pthread_t thread;
+
+	pthread_create(&thread, NULL, vendor_thread, (void *)callback);
 }
