@@ -9,7 +9,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import assert_device, assert_inferred, build, record
+from agents import windows
+from support import CTPROF, assert_device, assert_inferred, build, record, run
 
 JOB = ["open:/dev/zero", "open:/dev/urandom"]
 # NVML numbers them against the bus order.
@@ -25,7 +26,7 @@ mkfifo ready
 job=$!
 read line <ready
 {setup}
-unshare --mount sh -ec 'mount -t tmpfs none /run; {disguise} exec "$@" -p $0' $job "$@"
+unshare --mount sh -ec 'mount -t tmpfs none /run; {disguise} exec "$@"' - "$@"
 """
 AS_HOST = "mount --bind ns /proc/$$/ns;"
 
@@ -48,20 +49,16 @@ def make_host(driver):
     os.symlink("pid:[4026531836]", "ns/pid")
 
 
+def beside(job, setup="", is_host=False):
+    """The words that run a command beside the job."""
+    script = SCRIPT.format(
+        job=" ".join(map(str, job)), setup=setup, disguise=AS_HOST if is_host else ""
+    )
+    return ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc", "sh", "-ec", script, "-"]
+
+
 def record_job(job, setup="", is_host=False, seconds=0.6, **variables):
-    job = " ".join(map(str, job))
-    script = SCRIPT.format(job=job, setup=setup, disguise=AS_HOST if is_host else "")
-    prefix = [
-        "unshare",
-        "--pid",
-        "--fork",
-        "--kill-child",
-        "--mount-proc",
-        "sh",
-        "-ec",
-        script,
-        "-",
-    ]
+    prefix = beside(job, f'set -- "$@" -p $job; {setup}', is_host)
     return record("-d", f"{seconds}s", prefix=prefix, env=os.environ | variables)
 
 
@@ -152,6 +149,19 @@ def test_a_job_that_changes_gpus_is_never_put_on_the_wrong_one(rank, nvml, progr
     for name, device in (("0", NVML_0), ("1", NVML_1)):
         samples = [s for s in in_library(profile) if s.labels["thread"] == name]
         assert_inferred(samples, device, share=0.3)
+
+
+def test_the_agent_tells_two_ranks_apart(rank, nvml):
+    setup = f"{' '.join(map(str, rank))} >/dev/null & "
+    setup += contexts("Compute 0 $job 77", "Compute 1 $! 78") + "echo $job $! >pids;"
+    setup += "(until [ $(ls windows 2>/dev/null | grep -c gz$) -ge 4 ]; do sleep 0.1; done; "
+    setup += "kill $(cat agent)) &"
+    agent = ["sh", "-c", 'echo $$ >agent; exec "$@"', "-", CTPROF, "agent", "--dir", "windows"]
+    variables = os.environ | {"LD_LIBRARY_PATH": nvml["all"]}
+    run(*beside(rank, setup), *agent, "--interval", "1s", "-F", 499, env=variables)
+    samples = [s for profile in windows(Path("windows")) for s in in_library(profile)]
+    for pid, device in zip(Path("pids").read_text().split(), (NVML_0, NVML_1)):
+        assert_inferred([s for s in samples if s.labels["pid"] == int(pid)], device)
 
 
 OPERATORS = "run/nvidia/driver/usr/lib64/libnvidia-ml.so.580.95.05"
