@@ -94,8 +94,10 @@ void symbols_print_notes(const object_notes *notes, const struct profile *profil
 	vec_for_each(note, notes)
 		vec_push(&sorted, *note);
 	vec_sort(&sorted, most_telling_first);
-	vec_for_each(sample, &profile->samples)
-		total += (double)profile_values(profile, sample)[0];
+	AUTO_FREE int64_t *self = object_notes_self(profile);
+
+	for (size_t id = 0; id <= profile->locations.count; id++)
+		total += (double)self[id];
 	say("%s", "");
 	say("Objects that lack symbols, with the share of samples in their unnamed code:");
 	for (size_t i = 0; i < sorted.count; i++) {

@@ -7,6 +7,15 @@
 #define PPROF_TIME_LABEL "timestamp"
 #define PPROF_TIME_UNIT "nanoseconds"
 
+/*
+ * This label is text in memory, and a number in a file: pprof compares a filter of digits, such as
+ * -tagfocus=rank=1, with numbers only. Its unit is its key, since a 0 without a unit is lost.
+ */
+#define PPROF_RANK_LABEL "rank"
+
+/* A label as a file has it. */
+struct label pprof_stored_label(const struct profile *profile, struct label label);
+
 /* Writes it gzipped. */
 int pprof_write(const struct profile *profile, int fd, struct error *err);
 

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "format/pprof_executable.h"
 #include "format/pprof_messages.h"
 #include "format/wire.h"
 #include "profile/libtype.h"
@@ -320,6 +321,17 @@ static bool take_time(struct reader *reader, struct bytes bytes, struct sample *
 	return sample->time_ns;
 }
 
+/* Undoes pprof_stored_label(). */
+static struct label restore_label(struct profile *profile, struct label label)
+{
+	if (label.text || label.unit != label.key ||
+	    strcmp(profile_text(profile, label.key), PPROF_RANK_LABEL) != 0)
+		return label;
+	AUTO_FREE char *digits = xasprintf("%" PRId64, label.number);
+
+	return (struct label){ .key = label.key, .text = profile_string(profile, digits) };
+}
+
 static uint32_t decode_labels(struct reader *reader)
 {
 	struct cursor c = cursor_at(
@@ -327,7 +339,8 @@ static uint32_t decode_labels(struct reader *reader)
 
 	reader->labels.count = 0;
 	for (struct wire_field field; wire_next(&c, &field);)
-		vec_push(&reader->labels, decode_label(reader, field.bytes));
+		vec_push(&reader->labels,
+			 restore_label(reader->profile, decode_label(reader, field.bytes)));
 	return profile_intern_labels(reader->profile, reader->labels.items, reader->labels.count);
 }
 
@@ -446,6 +459,7 @@ int pprof_parse(struct import *import, struct bytes message, struct error *err)
 		return error_set(err, -EBADMSG, "it is cut short: it ends before its string_table");
 	rc = rc ?: read_fields(&reader, message, 0, read_header_field);
 	rc = rc ?: read_fields(&reader, message, FIELD_LOCATION, read_location);
+	pprof_executable_restore(reader.profile);
 	reader.scout = cursor_at(message, 0);
 	for (size_t i = 0; i < POOL_FORECAST_LEAD; i++)
 		forecast_next_stack(&reader);

@@ -5,7 +5,9 @@
 #include "format/pprof.h"
 
 #include "base/file.h"
+#include "base/parse.h"
 #include "base/text.h"
+#include "format/pprof_executable.h"
 #include "format/pprof_messages.h"
 #include "format/wire.h"
 
@@ -25,6 +27,7 @@ struct writer {
 	const struct profile *profile;
 	void (*take)(const Profile *part, void *context);
 	void *context;
+	struct pprof_executable executable;
 	vec_u64 location_ids;
 	VEC(Label) labels;
 	VEC(Label *) label_pointers;
@@ -67,12 +70,25 @@ static void write_header(struct writer *writer)
 	emit(writer, &header);
 	vec_for_each(comment, &profile->comments)
 		EMIT(writer, comment, (int64_t)*comment);
+	if (writer->executable.base)
+		EMIT(writer, comment, (int64_t)pool_count(&profile->strings) + 1);
 }
 
-/* The time label's key and unit follow the profile's own strings. */
+struct label pprof_stored_label(const struct profile *profile, struct label label)
+{
+	const char *text = profile_text(profile, label.text);
+	uint64_t number;
+
+	if (!parse_number(text, 0, INT32_MAX, &number) || (text[0] == '0' && text[1]) ||
+	    strcmp(profile_text(profile, label.key), PPROF_RANK_LABEL) != 0)
+		return label;
+	return (struct label){ .key = label.key, .unit = label.key, .number = (int64_t)number };
+}
+
+/* Its key and unit follow the profile's own strings, and the executable's comment. */
 static struct label time_label(struct writer *writer, const struct sample *sample)
 {
-	uint32_t last = pool_count(&writer->profile->strings);
+	uint32_t last = pool_count(&writer->profile->strings) + (writer->executable.base != 0);
 
 	writer->has_times = true;
 	return (struct label){ .key = last + 1,
@@ -92,7 +108,8 @@ static void write_sample(struct writer *writer, const struct sample *sample)
 	Label **pointers = vec_reserve(&writer->label_pointers, message.n_label);
 
 	for (size_t i = 0; i < message.n_label; i++) {
-		struct label label = i < count ? labels[i] : time_label(writer, sample);
+		struct label label = i < count ? pprof_stored_label(profile, labels[i])
+					       : time_label(writer, sample);
 
 		entries[i] = (Label)EMPTY(LABEL);
 		entries[i].key = label.key;
@@ -115,11 +132,12 @@ static void write_sample(struct writer *writer, const struct sample *sample)
 static void write_mapping(struct writer *writer, uint32_t id)
 {
 	const struct mapping *mapping = profile_mapping(writer->profile, id);
+	uint64_t base = pprof_executable_base(&writer->executable, id);
 	Mapping message = EMPTY(MAPPING);
 
 	message.id = id;
-	message.memory_start = mapping->start;
-	message.memory_limit = mapping->limit;
+	message.memory_start = mapping->start - base;
+	message.memory_limit = mapping->limit - base;
 	message.file_offset = mapping->file_offset;
 	message.filename = mapping->file;
 	message.build_id = mapping->build_id;
@@ -148,11 +166,27 @@ static void write_location(struct writer *writer, uint32_t id)
 	}
 	message.id = id;
 	message.mapping_id = location->mapping;
-	message.address = location->address;
+	message.address =
+		location->address - pprof_executable_base(&writer->executable, location->mapping);
 	message.n_line = location->line_count;
 	message.line = pointers;
 	message.is_folded = location->is_folded;
 	EMIT(writer, location, &message);
+}
+
+/*
+ * Where a function's two names are equal, pprof demangles it. What is not mangled loses its (...)
+ * and <...> that way, so that <module> has no name left and overloads merge.
+ */
+static uint32_t stored_system_name(const struct profile *profile, const struct function *function)
+{
+	const char *name = profile_text(profile, function->name);
+	bool is_mangled = text_starts_with(name, "_Z") || text_starts_with(name, "__Z") ||
+			  text_starts_with(name, "_R");
+
+	return function->system_name != function->name || (is_mangled && !strpbrk(name, " (<["))
+		       ? function->system_name
+		       : 0;
 }
 
 static void write_function(struct writer *writer, uint32_t id)
@@ -162,7 +196,7 @@ static void write_function(struct writer *writer, uint32_t id)
 
 	message.id = id;
 	message.name = function->name;
-	message.system_name = function->system_name;
+	message.system_name = stored_system_name(writer->profile, function);
 	message.filename = function->file;
 	message.start_line = function->start_line;
 	EMIT(writer, function, &message);
@@ -190,6 +224,11 @@ static void write_profile(struct writer *writer)
 		write_function(writer, id);
 	for (uint32_t id = 0; id <= pool_count(&profile->strings); id++)
 		write_string(writer, profile_text(profile, id));
+	if (writer->executable.base) {
+		AUTO_FREE char *comment = pprof_executable_comment(&writer->executable, profile);
+
+		write_string(writer, comment);
+	}
 	if (writer->has_times) {
 		write_string(writer, PPROF_TIME_LABEL);
 		write_string(writer, PPROF_TIME_UNIT);
@@ -201,6 +240,7 @@ void pprof_emit(const struct profile *profile, void (*take)(const Profile *part,
 {
 	struct writer writer = { .profile = profile, .take = take, .context = context };
 
+	writer.executable = pprof_executable_choose(profile);
 	write_profile(&writer);
 	vec_free(&writer.location_ids);
 	vec_free(&writer.labels);

@@ -31,6 +31,20 @@ bool binaries_is_first(const struct binaries *binaries, uint32_t mapping)
 	return object && object != binaries_get(binaries, mapping - 1);
 }
 
+void binaries_mark_executable(const struct binaries *binaries, struct profile *profile)
+{
+	const struct object *object = binaries_get(binaries, 1);
+
+	if (!object)
+		return;
+	/* Above 4 GiB, it could overlap another object on its base. */
+	vec_for_each(segment, &object->segments)
+		if (segment->executable && (segment->elf_vaddr + segment->size) >> BASE_SHIFT)
+			return;
+	for (uint32_t id = 1; binaries_get(binaries, id) == object; id++)
+		profile_mapping(profile, id)->is_executable = true;
+}
+
 const struct kernel_module *binaries_running_module(struct binaries *binaries, const char *name,
 						    const char *build_id)
 {

@@ -29,6 +29,9 @@ struct object *binaries_get(const struct binaries *binaries, uint32_t mapping);
 /* Whether a mapping is the first of its object's. */
 bool binaries_is_first(const struct binaries *binaries, uint32_t mapping);
 
+/* Takes the first object for the executable, which a file has at its link-time addresses. */
+void binaries_mark_executable(const struct binaries *binaries, struct profile *profile);
+
 /* The running kernel's module (or itself) of that build id, or NULL. Reads kallsyms once. */
 const struct kernel_module *binaries_running_module(struct binaries *binaries, const char *name,
 						    const char *build_id);

@@ -1,6 +1,5 @@
 #include "record/jit_frames.h"
 
-#include "analysis/top.h"
 #include "profile/libtype.h"
 
 #define UNNAMED "[anonymous code]"
@@ -108,7 +107,7 @@ void jit_frames_finish(struct jit_frames *frames, object_notes *notes)
 		profile_location(profile, *location)->mapping = mapping;
 	if (!frames->unnamed_locations.count)
 		return;
-	AUTO_FREE int64_t *self = top_self_by_location(profile, samples_index(0));
+	AUTO_FREE int64_t *self = object_notes_self(profile);
 	int64_t samples = 0;
 
 	vec_for_each(location, &frames->unnamed_locations)

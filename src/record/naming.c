@@ -1,9 +1,8 @@
 #include "record/naming.h"
 
-#include "analysis/top.h"
 #include "symbol/demangle.h"
 
-/* How many locations lack names or lines, and their own values of the first sample type. */
+/* How many locations lack names or lines, and their own samples. */
 struct shortfall {
 	size_t locations;
 	int64_t samples;
@@ -27,7 +26,7 @@ static void note_bare_mappings(const struct profile *profile, const bool *is_con
 			       const char *problem, object_notes *notes)
 {
 	AUTO_FREE struct shortfall *bare = xcalloc(profile->mappings.count + 1, sizeof(*bare));
-	AUTO_FREE int64_t *self = top_self_by_location(profile, 0);
+	AUTO_FREE int64_t *self = object_notes_self(profile);
 
 	for (uint32_t id = 1; id <= profile->locations.count; id++) {
 		const struct location *location = profile_location(profile, id);
@@ -74,7 +73,7 @@ void naming_name_objects(struct profile *profile, struct binaries *binaries, obj
 {
 	SCOPED(symbol_jobs_deinit) symbol_jobs jobs = { 0 };
 	AUTO_FREE bool *is_missing = xcalloc(profile->mappings.count + 1, sizeof(*is_missing));
-	AUTO_FREE int64_t *self = top_self_by_location(profile, 0);
+	AUTO_FREE int64_t *self = object_notes_self(profile);
 
 	naming_list_jobs(profile, binaries, binaries->unwind, &jobs);
 	symbolize(profile, jobs.items, jobs.count, &(struct symbolize_options){ 0 });

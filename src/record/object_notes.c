@@ -1,5 +1,16 @@
 #include "record/object_notes.h"
 
+#include "analysis/top.h"
+
+int64_t *object_notes_self(const struct profile *profile)
+{
+	size_t index = 0;
+
+	while (index + 1 < profile->sample_types.count && !measure_is_used(profile, index))
+		index++;
+	return top_self_by_location(profile, index);
+}
+
 void object_notes_add(object_notes *notes, const char *path, const char *problem, int64_t samples)
 {
 	vec_push(notes,

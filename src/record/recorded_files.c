@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <sys/utsname.h>
 
-#include "analysis/top.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/hash.h"
@@ -249,7 +248,7 @@ static void finish_file(struct recorded_files *files, const struct recorded_file
 void recorded_files_finish(struct recorded_files *files, struct bases *bases,
 			   struct recording *recording)
 {
-	AUTO_FREE int64_t *self = top_self_by_location(recording->profile, samples_index(0));
+	AUTO_FREE int64_t *self = object_notes_self(recording->profile);
 
 	vec_for_each(file, &files->files)
 		if (file->locations.count)

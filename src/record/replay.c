@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "analysis/comments.h"
 #include "analysis/devices.h"
 #include "base/clock.h"
 #include "format/import.h"
@@ -155,6 +156,15 @@ static void drop_cpu_columns(struct profile *profile)
 	profile->default_sample_type = profile->period_type.type;
 }
 
+/* perf waits for an exec only where it samples a command of its own, from its start. */
+static bool is_whole_run(const struct perf_facts *facts)
+{
+	vec_for_each(event, &facts->events)
+		if (event->attr.enable_on_exec && !is_software(event, PERF_COUNT_SW_DUMMY))
+			return true;
+	return false;
+}
+
 static void add_comments(const struct perf_facts *facts, struct recording *recording)
 {
 	SCOPED(device_table_deinit) struct device_table devices = { 0 };
@@ -172,6 +182,8 @@ static void add_comments(const struct perf_facts *facts, struct recording *recor
 	/* Not VERSION_COMMENT: a file that was not found has no link-time addresses. */
 	profile_add_comment(profile, "# From %s, by ctprof " CTPROF_VERSION,
 			    facts->is_simpleperf ? "simpleperf" : "perf");
+	if (is_whole_run(facts))
+		profile_add_comment(profile, WHOLE_RUN_COMMENT);
 	recording->stats.losses.samples[LOSS_RING_FULL] = facts->lost_records > facts->lost_samples
 								  ? facts->lost_records
 								  : facts->lost_samples;
@@ -210,6 +222,7 @@ int replay_perf_data(int fd, const struct replay_options *options, struct record
 	if (!replay.has_cpu_clock && pool_count(&replay.names))
 		drop_cpu_columns(profile);
 	recorded_kernel_set_build_ids(&replay.facts, profile);
+	binaries_mark_executable(&recording->binaries, profile);
 	binaries_complete(&recording->binaries, profile, options->sources);
 	naming_name_objects(profile, &recording->binaries, &recording->notes);
 	chain_roots_accept(recording);

@@ -1,7 +1,8 @@
 #include "record/user_frames.h"
 
-#include "analysis/top.h"
 #include "base/file.h"
+
+#define LAUNCHER_RATIO 10
 
 void user_frames_deinit(struct user_frames *frames)
 {
@@ -124,16 +125,20 @@ static void place_object(struct recording *recording, const struct object_frames
 	}
 }
 
+/* A launcher, such as a shell or make, gives way to the program that does the work. */
 static const struct object_frames *main_entry(struct user_frames *frames)
 {
 	const struct object_frames *busiest = NULL;
+	const struct object_frames *named =
+		frames->main_executable ? entry_of(frames, frames->main_executable) : NULL;
 
-	if (frames->main_executable)
-		return entry_of(frames, frames->main_executable);
 	vec_for_each(entry, &frames->by_object_id)
 		if (entry->samples_as_executable > (busiest ? busiest->samples_as_executable : 0))
 			busiest = entry;
-	return busiest;
+	if (named && busiest &&
+	    busiest->samples_as_executable > LAUNCHER_RATIO * named->samples_as_executable)
+		return busiest;
+	return named ?: busiest;
 }
 
 void user_frames_finish(struct user_frames *frames, struct bases *bases,
@@ -141,10 +146,13 @@ void user_frames_finish(struct user_frames *frames, struct bases *bases,
 {
 	struct profile *profile = frames->profile;
 	const struct object_frames *first = main_entry(frames);
-	AUTO_FREE int64_t *self = top_self_by_location(profile, samples_index(0));
+	AUTO_FREE int64_t *self = object_notes_self(profile);
 
 	if (first)
 		place_object(recording, first, bases);
+	/* A host's busiest changes, and pprof would add up two that it merges at one address. */
+	if (frames->main_executable)
+		binaries_mark_executable(&recording->binaries, profile);
 	vec_for_each(entry, &frames->by_object_id)
 		if (entry != first && entry->locations.count)
 			place_object(recording, entry, bases);

@@ -23,7 +23,7 @@ struct user_frames {
 	VEC(struct unreadable_file) unreadable;
 	struct intmap unreadable_locations; /* by path */
 
-	/* Its mapping comes first. If it is NULL, that of the busiest executable does. */
+	/* Its mapping comes first. If it is NULL or nearly idle, the busiest executable's does. */
 	struct object *main_executable;
 };
 

@@ -3,6 +3,7 @@
 import glob
 import json
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -138,10 +139,15 @@ func main() {
 
 
 def test_go_profiles_keep_everything():
+    def frame(at):
+        lines = (replace(line, system_name=line.system_name or line.name) for line in at.lines)
+        return replace(at, lines=tuple(lines))
+
     def totals(profile):
         found = Counter()
         for s in profile.samples:
-            found.update({(*s.locations, *s.labels.items(), k): v for k, v in s.values.items()})
+            key = (*map(frame, s.locations), *s.labels.items())
+            found.update({(*key, k): v for k, v in s.values.items()})
         return found
 
     run("go", "run", write("main.go", GO))
