@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "base/text.h"
+#include "source/perf_data_deferred.h"
 #include "source/perf_data_file.h"
 #include "source/perf_record.h"
 #include "source/perf_sample.h"
@@ -23,6 +24,10 @@ struct player {
 	struct perf_facts *facts;
 	event_handler *handler;
 	void *context;
+	int fd;
+
+	struct deferred_chains deferred;
+	bool has_read_deferred;
 
 	struct perf_sample sample;
 	struct intmap totals; /* by an event's id: its last reading, plus 1 */
@@ -36,6 +41,7 @@ struct player {
 
 static void player_deinit(struct player *player)
 {
+	deferred_chains_deinit(&player->deferred);
 	perf_sample_deinit(&player->sample);
 	event_queue_deinit(&player->queue);
 	intmap_deinit(&player->totals);
@@ -179,6 +185,38 @@ static uint64_t time_of_record(const struct perf_facts *facts, struct bytes reco
 								      after_id));
 }
 
+struct deferred_pass {
+	struct perf_facts facts;
+	struct deferred_chains *deferred;
+};
+
+static int take_deferred(void *context, struct bytes record,
+			 __attribute__((unused)) struct error *err)
+{
+	struct deferred_pass *pass = context;
+	uint32_t type = bytes_uint_at(record, 0, sizeof(type));
+
+	if (type == PERF_RECORD_COMM || type == PERF_RECORD_DEFERRED_CHAIN)
+		deferred_chains_add(pass->deferred, record, time_of_record(&pass->facts, record));
+	return 0;
+}
+
+static struct bytes find_deferred(struct player *player)
+{
+	if (!player->has_read_deferred) {
+		struct deferred_pass pass = { .deferred = &player->deferred };
+
+		/* The main pass comes to the same damage, and reports it. */
+		perf_data_read_records(player->fd, &pass.facts, take_deferred, &pass,
+				       &(struct error){ 0 });
+		perf_facts_deinit(&pass.facts);
+		deferred_chains_finish(&player->deferred);
+		player->has_read_deferred = true;
+	}
+	return deferred_chains_find(&player->deferred, player->sample.cookie,
+				    &player->sample.event);
+}
+
 static bool decode_sample(struct player *player, struct bytes record)
 {
 	const struct perf_facts *facts = player->facts;
@@ -188,6 +226,8 @@ static bool decode_sample(struct player *player, struct bytes record)
 
 	if (!perf_sample_decode(&player->sample, &format, record))
 		return false;
+	if (player->sample.cookie)
+		perf_sample_set_deferred(&player->sample, find_deferred(player));
 	player->sample.event.sample.counter = source - facts->events.items;
 	return true;
 }
@@ -289,7 +329,7 @@ static int take_record(void *context, struct bytes record, struct error *err)
 int perf_data_replay(int fd, struct perf_facts *facts, event_handler *handler, void *context,
 		     struct error *err)
 {
-	SCOPED(player_deinit) struct player player = { facts, handler, .context = context };
+	SCOPED(player_deinit) struct player player = { facts, handler, context, .fd = fd };
 	int rc = perf_data_read_records(fd, facts, take_record, &player, err);
 
 	if (rc == 0)

@@ -86,6 +86,8 @@ static void read_chain(struct perf_sample *sample, const struct perf_sample_form
 
 		if (entry >= PERF_CONTEXT_MAX)
 			context = entry;
+		else if (context == CONTEXT_USER_DEFERRED)
+			sample->cookie = entry;
 		else
 			add_frame(sample, format, context, entry);
 	}
@@ -214,6 +216,7 @@ bool perf_sample_decode(struct perf_sample *sample, const struct perf_sample_for
 	sample->event = (struct event){ .kind = EVENT_SAMPLE };
 	sample->readings.count = sample->kernel_frames.count = sample->user_frames.count = 0;
 	sample->registers.known = 0;
+	sample->cookie = 0;
 	uint64_t ip = read_numbers(sample, &c, attr);
 
 	if (attr->sample_type & PERF_SAMPLE_READ)
@@ -238,4 +241,21 @@ bool perf_sample_decode(struct perf_sample *sample, const struct perf_sample_for
 	out->end = out->user_count ? WALK_AT_ROOT : WALK_NO_USER_STACK;
 	out->is_by_frame_pointers = !out->registers && !format->is_simpleperf;
 	return !c.failed;
+}
+
+void perf_sample_set_deferred(struct perf_sample *sample, struct bytes addresses)
+{
+	struct sample_event *out = &sample->event.sample;
+	struct cursor c = cursor_at(addresses, 0);
+
+	if (!addresses.size || out->registers)
+		return;
+	sample->user_frames.count = 0;
+	while (cursor_left(&c))
+		add_frame(sample, &(struct perf_sample_format){ 0 }, PERF_CONTEXT_USER,
+			  cursor_u64(&c));
+	out->user_frames = sample->user_frames.items;
+	out->user_count = sample->user_frames.count;
+	out->end = WALK_AT_ROOT;
+	out->known_end = STACK_WHOLE;
 }

@@ -20,6 +20,7 @@ struct perf_reading {
 struct perf_sample {
 	struct event event; /* without names, and without `counter` */
 	VEC(struct perf_reading) readings;
+	uint64_t cookie; /* of user frames that were deferred; else 0 */
 
 	vec_u64 kernel_frames, user_frames;
 	struct registers registers;
@@ -31,6 +32,9 @@ void perf_sample_deinit(struct perf_sample *sample);
 /* Returns false if it is damaged. */
 bool perf_sample_decode(struct perf_sample *sample, const struct perf_sample_format *format,
 			struct bytes record);
+
+/* Gives a sample with a cookie its user frames. */
+void perf_sample_set_deferred(struct perf_sample *sample, struct bytes addresses);
 
 /* The size of those of the one-word `fields` that `present` has. Both are masks. */
 static inline size_t perf_fields_size(uint64_t present, uint64_t fields)

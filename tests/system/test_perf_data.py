@@ -2,6 +2,7 @@
 
 import gzip
 import random
+import re
 import shutil
 import signal
 import struct
@@ -12,7 +13,7 @@ from pathlib import Path
 
 import pytest
 from formats import PERF, convert, report, write
-from perf_files import KERNEL_CONTEXT, padded, record
+from perf_files import KERNEL_CONTEXT, USER_CONTEXT, padded, record
 from pytest import approx
 from support import (
     CHAIN,
@@ -261,3 +262,54 @@ def test_damage_is_refused_or_survived(chain, options):
             data[chance.randrange(len(data))] = chance.choice([0, 1, 0x7F, 0xFF])
         done = ctprof("convert", write("bad.data", bytes(data)), "-o", "any", status=None)
         assert done.returncode == 0 or (done.returncode == 1 and "bad.data" in done.stderr)
+
+
+def deferred(data, lose_every):
+    """A piped recording of `-c N -g`, as Linux 6.19 makes it with defer_callchain."""
+    at, samples, chains = 16, [], []
+    while at < len(data):
+        kind, misc, size = struct.unpack_from("<IHH", data, at)
+        body, at = data[at + 8 : at + size], at + size
+        if kind == 9:
+            words = list(struct.unpack(f"<{len(body) // 8}Q", body))
+            count_at = next(i for i in range(3, len(words)) if words[i] == len(words) - i - 1)
+            head, entries = body[: 8 * count_at], words[count_at + 1 :]
+        if kind == 9 and USER_CONTEXT in entries:
+            split, cookie = entries.index(USER_CONTEXT), 2**32 * len(samples) + 1
+            user, entries[split:] = entries[split + 1 :], [2**64 - 640, cookie]
+            body = head + struct.pack(f"<{len(entries) + 1}Q", len(entries), *entries)
+            fields = struct.pack(f"<{len(user) + 2}Q", cookie, len(user), *user)
+            chains.append(record(22, 2, fields + head[8:]))
+        samples.append(record(kind, misc, body))
+    del chains[::lose_every]
+    return data[:16] + b"".join(samples + chains)
+
+
+def test_deferred_chains_join_their_samples():
+    program = build("chain.c", "-fno-omit-frame-pointer")
+    options = (
+        f"record -N {QUICK} --buildid-mmap -e cpu-clock -c 1000000 --no-period -g -o - --".split()
+    )
+    data = run(PERF, *options, program, 0.3, text=False, errors=None).stdout
+    plain = convert(write("plain", data)).samples
+    joined = convert(write("deferred", deferred(data, lose_every=10))).samples
+    assert len(joined) == len(plain) and sum(s.has(*CHAIN) for s in joined) > 200
+    lost = [ours for ours, theirs in zip(joined, plain) if ours.names != theirs.names]
+    assert len(lost) == approx(len(plain) / 10, abs=3) and all(s.is_marked for s in lost)
+
+
+@pytest.mark.parametrize("event", ["cpu-clock", "task-clock"])
+def test_a_missing_program_has_its_share_under_any_event(event):
+    program = build("chain.c")
+    perf(f"{QUICK} -e {event} -F 999", program, 0.3)
+    program.unlink()
+    said = ctprof("convert", "perf.data", "-o", "p.pb.gz").stderr
+    assert float(re.search(rf"([\d.]+)%  {program}: no file", said)[1]) > 80
+
+
+def test_a_command_of_perfs_own_is_compared_by_amount(chain):
+    perf(f"{QUICK} -e cpu-clock", chain, 0.1)
+    whole = set(convert("perf.data").comments)
+    with running(chain, 60) as target:
+        perf(f"{QUICK} -e cpu-clock -p {target.pid}", "sleep", 0.1)
+    assert [c for c in whole - set(convert("perf.data").comments) if "hole run" in c]
