@@ -16,6 +16,7 @@
 #include "base/fd_message.h"
 #include "base/file.h"
 #include "base/parse.h"
+#include "base/text.h"
 
 /* Loaded only on request: it brings libcurl and a TLS library, which take long to start. */
 #define LIBRARY "libdebuginfod.so.1"
@@ -28,28 +29,36 @@
 /* A reply is 0 with a file, a negative errno, or this while data is coming in. */
 #define REPLY_PROGRESS 1
 
-/* sudo drops the variable that login shells make from these files. */
-static char *system_urls(void)
+/* sudo drops the variables that login shells make from the lines of these files. */
+static char *system_list(const char *pattern, char separator)
 {
-	char *urls = xstrdup("");
+	char *list = xstrdup("");
 	glob_t files;
 
-	if (glob("/etc/debuginfod/*.urls", 0, NULL, &files) != 0)
-		return urls;
+	if (glob(pattern, 0, NULL, &files) != 0)
+		return list;
 	for (size_t i = 0; i < files.gl_pathc; i++) {
 		AUTO_FREE char *listed = file_read_text(files.gl_pathv[i]);
-		AUTO_FREE char *before = urls;
 
-		urls = xasprintf("%s %s", before, listed ?: "");
+		for (char *rest = listed, *line; (line = strsep(&rest, "\n"));) {
+			if (!*(line = text_trim(line)))
+				continue;
+			AUTO_FREE char *before = list;
+
+			list = *before ? xasprintf("%s%c%s", before, separator, line)
+				       : xstrdup(line);
+		}
 	}
 	globfree(&files);
-	return urls;
+	return list;
 }
 
 int debuginfod_init(struct debuginfod *client, const char *urls, struct error *err)
 {
 	urls = urls ?: getenv("DEBUGINFOD_URLS");
-	*client = (struct debuginfod){ urls ? xstrdup(urls) : system_urls(), -1, .socket_fd = -1 };
+	*client = (struct debuginfod){ urls ? xstrdup(urls)
+					    : system_list("/etc/debuginfod/*.urls", ' '),
+				       -1, .socket_fd = -1 };
 	for (char *at = client->urls; (at = strpbrk(at, ",\n"));)
 		*at = ' ';
 	if (client->urls[strspn(client->urls, " ")])
@@ -98,6 +107,12 @@ static _Noreturn void serve(const char *urls, int socket_fd)
 
 	parent_fd = dup2(socket_fd, STDERR_FILENO + 1);
 	closefrom(parent_fd + 1);
+	/* Fedora's URLs ask for signatures. The library reads this as it starts. */
+	char *certificates = system_list("/etc/debuginfod/*.certpath", ':');
+
+	if (*certificates)
+		setenv("DEBUGINFOD_IMA_CERT_PATH", certificates, 0);
+	free(certificates);
 	void *library = caller_become() == 0 ? dlopen(LIBRARY, RTLD_NOW) : NULL;
 	debuginfod_client *client = library ? LOOK_UP(library, debuginfod_begin)() : NULL;
 

@@ -318,3 +318,31 @@ def test_a_bad_debuginfod_costs_nothing(behaviour, said):
 def test_debuginfod_without_a_server_is_refused():
     done = ctprof("record", "--debuginfod=", "--", "touch", "ran", status=1)
     assert "DEBUGINFOD_URLS" in done.stderr and not os.listdir()
+
+
+# Debian's libdebuginfod is too old to check signatures. This one tells what it would go by.
+TELLING_LIBRARY = """
+#include <stdio.h>
+#include <stdlib.h>
+void *debuginfod_begin(void)
+{
+    dprintf(2, "certificates: %s\\n", getenv("DEBUGINFOD_IMA_CERT_PATH"));
+    return NULL;
+}
+"""
+
+
+@pytest.mark.parametrize("given, wanted", [(None, "/etc/keys/ima:/more"), ("/own", "/own")])
+def test_debuginfod_gets_the_certificates_that_sudo_drops(given, wanted):
+    Path("library.c").write_text(TELLING_LIBRARY)
+    run("gcc", "-shared", "-fPIC", "library.c", "-o", "libdebuginfod.so.1")
+    script = f"""
+        mount -t tmpfs none /etc/debuginfod
+        echo 'ima:enforcing http://127.0.0.1:9/' > /etc/debuginfod/a.urls
+        echo /etc/keys/ima > /etc/debuginfod/a.certpath
+        echo /more > /etc/debuginfod/b.certpath
+        unset DEBUGINFOD_IMA_CERT_PATH
+        {f"export DEBUGINFOD_IMA_CERT_PATH={given}" if given else ""}
+        LD_LIBRARY_PATH=$PWD {CTPROF} record --debuginfod -- {build("chain.c", "-s")} 0.1
+    """
+    assert f"certificates: {wanted}\n" in run("unshare", "-mn", "sh", "-ec", script).stderr
