@@ -134,12 +134,61 @@ bool text_ends_with(const char *text, const char *suffix)
 	return length >= suffix_length && !strcmp(text + length - suffix_length, suffix);
 }
 
+/* The length in bytes of the Unicode space that a text starts with, or 0. */
+static size_t unicode_space_at(const char *text, bool *has_width)
+{
+	static const struct {
+		char first[4], last[4];
+		bool has_width;
+	} ranges[] = {
+		{ "\u00a0", "\u00a0", true },  { "\u2000", "\u200a", true },
+		{ "\u202f", "\u202f", true },  { "\u3000", "\u3000", true },
+		{ "\u200b", "\u200b", false }, { "\u2060", "\u2060", false },
+		{ "\ufeff", "\ufeff", false },
+	};
+
+	for (size_t i = 0; (*text & 0x80) && i < ARRAY_SIZE(ranges); i++) {
+		size_t size = strlen(ranges[i].first);
+
+		*has_width = ranges[i].has_width;
+		if (strncmp(text, ranges[i].first, size) >= 0 &&
+		    strncmp(text, ranges[i].last, size) <= 0)
+			return size;
+	}
+	return 0;
+}
+
+size_t text_plain_spaces(char *text, size_t length)
+{
+	char *to = strpbrk(text, "\xc2\xe2\xe3\xef");
+	bool has_width;
+
+	if (!to)
+		return length;
+	for (const char *at = to; *at;) {
+		size_t size = unicode_space_at(at, &has_width);
+
+		if (!size || has_width)
+			*to++ = (char)(size ? ' ' : *at);
+		at += size ?: 1;
+	}
+	*to = '\0';
+	return to - text;
+}
+
+static size_t space_at(const char *text)
+{
+	return *text && strchr(" \t\r\n", *text) ? 1 : unicode_space_at(text, &(bool){ 0 });
+}
+
 char *text_trim(char *text)
 {
-	static const char blanks[] = " \t\r\n";
-	size_t length = strlen(text);
+	while (space_at(text))
+		text += space_at(text);
+	char *end = text;
 
-	while (length && strchr(blanks, text[length - 1]))
-		text[--length] = '\0';
-	return text + strspn(text, blanks);
+	for (char *at = text; *at; at += space_at(at) ?: 1)
+		end = space_at(at) ? end : at + 1;
+	*end = '\0';
+	return text;
 }

@@ -38,5 +38,11 @@ static inline const char *text_plural(int64_t count)
 	return count == 1 ? "" : "s";
 }
 
+/*
+ * Text from a web page or a word processor has no-break and other spaces. This makes them plain
+ * ones, in place, and removes those of no width. Returns the new length.
+ */
+size_t text_plain_spaces(char *text, size_t length);
+
 /* Cuts the white space off both ends, in place, and returns the new start. */
 char *text_trim(char *text);

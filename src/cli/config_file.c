@@ -8,17 +8,25 @@
 #define BLANKS " \t"
 #define COMMENT_SIGNS "#;"
 
+static const struct quotes {
+	const char *open, *close;
+} all_quotes[] = { { "\"", "\"" }, { "'", "'" }, { "\u201c", "\u201d" }, { "\u2018", "\u2019" } };
+
 /* Takes off its quotes or its comment, in place. NULL if a quote is not closed. */
 static char *bare_value(char *text)
 {
-	if (*text == '"' || *text == '\'') {
-		char *end = strchr(text + 1, *text);
-		const char *rest = end ? end + 1 + strspn(end + 1, BLANKS) : NULL;
+	for (const struct quotes *quotes = all_quotes; quotes < all_quotes + ARRAY_SIZE(all_quotes);
+	     quotes++) {
+		if (!text_starts_with(text, quotes->open))
+			continue;
+		text += strlen(quotes->open);
+		char *end = strstr(text, quotes->close);
+		const char *rest = end ? text_trim(end + strlen(quotes->close)) : NULL;
 
 		if (!rest || (*rest && !strchr(COMMENT_SIGNS, *rest)))
 			return NULL;
 		*end = '\0';
-		return text + 1;
+		return text;
 	}
 	for (char *at = text; *at; at++) {
 		if (strchr(COMMENT_SIGNS, *at) && (at == text || strchr(BLANKS, at[-1]))) {
@@ -31,6 +39,7 @@ static char *bare_value(char *text)
 
 static int take_line(char *line, config_handler *handle, void *context, struct error *err)
 {
+	text_plain_spaces(line, strlen(line));
 	char *key = text_trim(line);
 
 	if (!*key || strchr(COMMENT_SIGNS, *key))

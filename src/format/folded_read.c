@@ -238,9 +238,11 @@ int folded_read(struct import *import, struct error *err)
 
 	import_type(import, "samples", "count");
 	import->profile->default_sample_type = profile_string(import->profile, "samples");
-	while (!rc && input_next_line(import->input, &line))
+	while (!rc && input_next_line(import->input, &line)) {
+		line.length = text_plain_spaces(line.text, line.length);
 		if (!is_comment_or_blank(line.text))
 			rc = take_line(&reader, &line);
+	}
 	if (!rc && !reader.columns)
 		rc = reader.held.count ? decide_columns(&reader, true)
 				       : error_set(err, -EBADMSG, "it is empty but for comments");

@@ -31,6 +31,7 @@ void head_lines(struct bytes head, size_t max_count, text_list *lines)
 			return;
 		char *line = xstrndup((const char *)head.data, length);
 
+		text_plain_spaces(line, length);
 		vec_push(lines, line);
 		count += *skip_blanks(line) != '#';
 		head = skip(head, end);

@@ -8,7 +8,6 @@
 
 #define SEVERAL_OBJECTS UINT64_MAX
 #define MAX_INLINED_CALLS 256
-#define FIRST_KERNEL_ADDRESS 0xffff000000000000
 
 /* What a line says. Its spans are in the pool of lines. */
 struct chain_line {
@@ -51,7 +50,7 @@ bool perf_chain_add_source(struct perf_chain *chain, const char *line)
 	if (!chain->entries.count || chain->entries.items[chain->entries.count - 1].source ||
 	    !perf_parse_source(line, &source))
 		return false;
-	/* It keeps its indent, so no frame's line is equal to it. */
+	/* It keeps its indent, or else is no frame, so no frame's line is equal to it. */
 	uint32_t id = pool_intern_text(&chain->lines, line);
 
 	vec_extend_to(&chain->facts, id + 1);

@@ -14,7 +14,7 @@ struct candidate {
 struct study {
 	VEC(struct candidate) headers;
 	size_t headless_chains;
-	bool has_sure_frame;
+	bool has_sure_frame, has_chains;
 };
 
 /* How many headers may have a field, and whether any has it where no name could reach. */
@@ -119,7 +119,9 @@ static void find_headers(const text_list *lines, struct study *study)
 		}
 		if (is_blank(line))
 			line = "";
-		else if ((*previous || comment || *line == '\t') && perf_is_frame(line))
+		else if ((*previous || comment || *line == '\t' ||
+			  (study->has_chains && perf_is_unindented_frame(line))) &&
+			 perf_is_frame(line))
 			take_frame(study, line, previous, comment);
 		else if (!perf_is_aside(line) && !belongs_to_chain(study, line, previous))
 			vec_push(&study->headers, (struct candidate){ .line = line });
@@ -200,14 +202,28 @@ static bool is_surely_perf(const char *first_header)
 	return has_fields(&header) || header.frame;
 }
 
+static bool has_blank_between_samples(const text_list *lines)
+{
+	bool has_ended_one = false;
+
+	for (size_t i = 1; i < lines->count; i++) {
+		if (has_ended_one && !is_blank(lines->items[i]))
+			return true;
+		has_ended_one |= is_blank(lines->items[i]) && perf_is_frame(lines->items[i - 1]);
+	}
+	return false;
+}
+
 struct perf_layout perf_study_layout(struct bytes head, size_t max_lines)
 {
 	SCOPED(text_list_deinit) text_list lines = { 0 };
 	struct study study = { 0 };
 
 	head_lines(head, max_lines, &lines);
+	study.has_chains = has_blank_between_samples(&lines);
 	find_headers(&lines, &study);
-	struct perf_layout layout = { .is_surely_perf = study.has_sure_frame };
+	struct perf_layout layout = { .is_surely_perf = study.has_sure_frame,
+				      .has_chains = study.has_chains };
 
 	if (study.headers.count) {
 		layout.is_surely_perf |= is_surely_perf(study.headers.items->line);

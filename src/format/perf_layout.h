@@ -9,6 +9,7 @@
 struct perf_layout {
 	struct perf_fields fields;
 	bool is_surely_perf;
+	bool has_chains; /* as the blank lines between samples tell */
 };
 
 /* One line alone can be read in several ways, so the headers of the first lines vote. */

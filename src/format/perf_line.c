@@ -280,6 +280,10 @@ void perf_parse_header(const char *line, struct perf_fields fields, struct perf_
 	*header = (struct perf_header){
 		.pid = NO_ID, .tid = NO_ID, .cpu = NO_ID, .time_ns = NO_ID, .period = NO_ID
 	};
+	if (perf_is_unindented_frame(line)) {
+		header->frame = line;
+		return;
+	}
 	split(line, &words);
 	int time = find_time(&words);
 
@@ -361,22 +365,33 @@ bool perf_is_frame(const char *line)
 {
 	struct words words;
 
-	if (*line != ' ')
+	if (*line != ' ' && !isxdigit((unsigned char)*line))
 		return *line == '\t';
-	/* Spaces may be a frame's tab after an editor, or the indent of a header without a chain.
+	/* An editor turns a frame's tab into spaces, or drops it. A header may start with either.
 	 */
 	split(line, &words);
 	if (!words.count || !is_hex(&words.at[0]) || find_time(&words) >= 0)
 		return false;
 	if (words.count == 1)
-		return words.at[0].width > ADDRESS_WIDTH;
+		return *line == ' ' ? words.at[0].width > ADDRESS_WIDTH : words.at[0].length > 2;
 	return !is_ids_or_cpu(&words.at[1]) && !is_address(&words.at[1]) &&
 	       !(is_event(&words.at[1]) && !text_ends_with(line, ")"));
 }
 
+bool perf_is_unindented_frame(const char *line)
+{
+	struct perf_frame frame;
+
+	return isxdigit((unsigned char)*line) && perf_parse_frame(line, &frame) &&
+	       (frame.object.length || frame.is_inlined) && perf_is_frame(line);
+}
+
 bool perf_parse_source(const char *line, struct perf_source *source)
 {
-	if (!text_starts_with(line, "  ") || !line[2] || line[2] == ' ')
+	bool is_indented = isblank((unsigned char)*line);
+
+	if (is_indented ? !text_starts_with(line, "  ") || !line[2] || line[2] == ' '
+			: !*line || perf_is_frame(line))
 		return false;
 	struct span rest = trim(line, line + strlen(line));
 	struct words words;
@@ -386,7 +401,8 @@ bool perf_parse_source(const char *line, struct perf_source *source)
 		return true;
 	rest.length -= source->is_inlined ? strlen(INLINED) : 0;
 	split(line, &words);
-	if (!rest.length || find_time(&words) >= 0 || find_frame(&words, 1))
+	if (!rest.length || find_time(&words) >= 0 || find_frame(&words, 1) ||
+	    (!is_indented && words.count > 1 + source->is_inlined))
 		return false;
 	const char *end = rest.text + rest.length, *colon = memrchr(rest.text, ':', rest.length);
 

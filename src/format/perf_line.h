@@ -41,6 +41,9 @@ bool perf_parse_frame(const char *line, struct perf_frame *frame);
 /* Whether a line that follows a header or a frame is a frame, and not the next header. */
 bool perf_is_frame(const char *line);
 
+/* Whether it is a frame that has lost its indent, as in pasted text, and names its object. */
+bool perf_is_unindented_frame(const char *line);
+
 struct perf_source {
 	struct span file; /* empty if perf does not know */
 	int64_t line;

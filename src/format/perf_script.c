@@ -206,9 +206,12 @@ static int read_line(struct reader *reader, const struct input_line *line)
 		reader->comment = reader->is_open ? NULL : xstrdup(text);
 		return 0;
 	}
-	if (*text == ' ' && perf_chain_add_source(&reader->chain, text))
+	if ((*text == ' ' || (is_in_chain && *text != '\t')) &&
+	    perf_chain_add_source(&reader->chain, text))
 		return 0;
-	if ((is_in_chain || *text == '\t') && perf_is_frame(text))
+	if (is_in_chain || *text == '\t'
+		    ? perf_is_frame(text)
+		    : reader->layout.has_chains && perf_is_unindented_frame(text))
 		return read_frame(reader, line, comment);
 	if (!perf_is_aside(text))
 		return read_header(reader, text);
@@ -239,8 +242,10 @@ int perf_script_read(struct import *import, struct error *err)
 	    !reader.layout.fields.has_events)
 		return error_set(err, -EBADMSG,
 				 "its first lines are not what `perf script` prints");
-	while (!rc && input_next_line(import->input, &line))
+	while (!rc && input_next_line(import->input, &line)) {
+		line.length = text_plain_spaces(line.text, line.length);
 		rc = read_line(&reader, &line);
+	}
 	if (!rc && is_cut(&reader, &line))
 		rc = error_set(err, -EBADMSG, "it is cut short");
 	rc = rc ?: close_sample(&reader);

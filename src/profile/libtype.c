@@ -5,6 +5,33 @@
 
 #define TYPE_MAPPING_PREFIX "[type:"
 
+/* By the names that perf, simpleperf and Android's runtime give to generated code. */
+static bool is_jit(const char *mapping_file)
+{
+	const char *base = path_base(mapping_file);
+
+	return !strcmp(mapping_file, JIT_MAPPING) || text_starts_with(mapping_file, "[JIT") ||
+	       text_starts_with(base, "jitted-") || text_starts_with(base, "memfd:jit-") ||
+	       (*mapping_file == '[' && strstr(mapping_file, "jit-code-cache")) ||
+	       (text_starts_with(base, "perf-") && text_ends_with(base, ".map"));
+}
+
+/* perf script prints a module as [NAME], and so it does some memory of a process. */
+static bool is_module(const char *name)
+{
+	static const char *const of_process[] = {
+		"[anon]",    "[heap]", "[stack]",  "[sigpage]", "[unknown]",  "[uprobes]",
+		"[vectors]", "[vdso]", "[vdso32]", "[vdsox32]", "[vsyscall]", "[vvar]",
+	};
+	size_t length = strspn(name + 1,
+			       "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-");
+
+	for (size_t i = 0; i < ARRAY_SIZE(of_process); i++)
+		if (!strcmp(name, of_process[i]))
+			return false;
+	return !strcmp(name + 1 + length, "]");
+}
+
 enum frame_kind frame_kind_in(const char *mapping_file)
 {
 	const char *base = path_base(mapping_file);
@@ -13,8 +40,7 @@ enum frame_kind frame_kind_in(const char *mapping_file)
 	    text_starts_with(mapping_file, "[guest.kernel") || text_ends_with(base, ".ko") ||
 	    strstr(base, ".ko."))
 		return FRAME_KERNEL;
-	if (!strcmp(mapping_file, JIT_MAPPING) || text_starts_with(base, "jitted-") ||
-	    (text_starts_with(base, "perf-") && text_ends_with(base, ".map")))
+	if (is_jit(mapping_file))
 		return FRAME_JIT;
 	if (text_starts_with(mapping_file, V8_MAPPING_PREFIX) ||
 	    !strcmp(mapping_file, PYTHON_MAPPING))
@@ -73,9 +99,10 @@ char *location_libtype(const struct profile *profile, const struct location *loc
 
 		return xstrndup(type, strlen(type) - 1);
 	}
-	/* perf script prints a module as [NAME], and FlameScope takes all such for the kernel. */
 	if (location->kind == FRAME_NATIVE && *name == '[' &&
-	    !profile_mapping(profile, location->mapping)->limit)
+	    !profile_mapping(profile, location->mapping)->limit &&
+	    (strcmp(name, "[unknown]") != 0 ? is_module(name)
+					    : location->address >= FIRST_KERNEL_ADDRESS))
 		return xstrdup("kernel");
 	return xstrdup(by_kind[location->kind]);
 }

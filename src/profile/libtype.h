@@ -11,6 +11,8 @@
 #define PYTHON_MAPPING "[python]"
 #define V8_MAPPING_PREFIX "[v8:"
 
+#define FIRST_KERNEL_ADDRESS 0xffff000000000000
+
 enum frame_kind frame_kind_in(const char *mapping_file);
 
 /* native, kernel, inlined, jit or interpreted. */
