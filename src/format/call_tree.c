@@ -3,6 +3,13 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "profile/libtype.h"
+
+#define LOST_CALLERS "[incomplete: missing node]"
+
+/* No file's ids reach this far. */
+#define LOST_CALLERS_ID INT64_MIN
+
 void call_tree_deinit(struct call_tree *tree)
 {
 	vec_free(&tree->nodes);
@@ -46,6 +53,53 @@ int call_tree_link(struct call_tree *tree, int64_t parent, int64_t child, struct
 				 child, node_at(tree, node->parent)->id, parent);
 	node->parent = above;
 	return 0;
+}
+
+void call_tree_expect(struct call_tree *tree, int64_t id)
+{
+	intern_node(tree, id);
+}
+
+static uint32_t marker(struct import *import, const char *name)
+{
+	return import_frame(import, 0, (struct source_place){ .name = name });
+}
+
+/* Where parents list their children, those of a missing node look like roots. */
+static void adopt_orphans(struct call_tree *tree, struct import *import, const char *root)
+{
+	const struct profile *profile = import->profile;
+	uint32_t lost = intern_node(tree, LOST_CALLERS_ID);
+
+	node_at(tree, lost)->is_defined = true;
+	node_at(tree, lost)->location = marker(import, LOST_CALLERS);
+	vec_for_each(node, &tree->nodes)
+		if (!node->parent && node->location &&
+		    node->location != node_at(tree, lost)->location &&
+		    strcmp(location_leaf_name(profile, profile_location(profile, node->location)),
+			   root) != 0)
+			node->parent = lost;
+}
+
+void call_tree_fill_gaps(struct call_tree *tree, struct import *import, const char *root)
+{
+	int64_t count = 0, first = 0;
+
+	vec_for_each(node, &tree->nodes) {
+		if (node->is_defined)
+			continue;
+		first = count++ ? first : node->id;
+		node->is_defined = true;
+		node->location = marker(import, node->parent ? "[missing node]" : LOST_CALLERS);
+	}
+	if (!count)
+		return;
+	if (root)
+		adopt_orphans(tree, import, root);
+	import_note(import,
+		    "it lacks %" PRId64 " node%s of its call tree, such as %" PRId64
+		    ". All samples are kept, and stacks say where a node is missing",
+		    count, text_plural(count), first);
 }
 
 static int resolve_node(struct call_tree *tree, uint32_t number, vec_u32 *path,

@@ -1,8 +1,7 @@
 /* Stacks as a file's tree of numbered nodes, which may come in any order. All zeros is empty. */
 #pragma once
 
-#include "base/error.h"
-#include "profile/profile.h"
+#include "format/import.h"
 
 struct call_node {
 	int64_t id;
@@ -21,6 +20,15 @@ void call_tree_deinit(struct call_tree *tree);
 /* A node with location 0 adds no frame. */
 int call_tree_define(struct call_tree *tree, int64_t id, uint32_t location, struct error *err);
 int call_tree_link(struct call_tree *tree, int64_t parent, int64_t child, struct error *err);
+
+/* Notes that a sample has this node, which may be missing. */
+void call_tree_expect(struct call_tree *tree, int64_t id);
+
+/*
+ * Gives each missing node a frame that says so, and tells the user. `root` is the name of the one
+ * node that should have no parent, or NULL if any may.
+ */
+void call_tree_fill_gaps(struct call_tree *tree, struct import *import, const char *root);
 
 /* Gives each node its stack. Fails for a cycle, and for a node that is linked but not defined. */
 int call_tree_resolve(struct call_tree *tree, struct profile *profile, struct error *err);

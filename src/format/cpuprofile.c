@@ -203,6 +203,10 @@ int v8_profile_finish(struct v8_profile *v8, struct import *import, const struct
 	struct sample sample = { .labels = profile_intern_task(profile, task) };
 	size_t count = import_type(import, "samples", "count");
 	int64_t time_ns = v8->start_ns + base_ns;
+
+	vec_for_each(id, &v8->samples)
+		call_tree_expect(&v8->tree, *id);
+	call_tree_fill_gaps(&v8->tree, import, ROOT);
 	int rc = call_tree_resolve(&v8->tree, profile, err);
 
 	if (rc < 0)
@@ -213,17 +217,11 @@ int v8_profile_finish(struct v8_profile *v8, struct import *import, const struct
 	if (v8->chunks.count > 1)
 		order_chunks(v8);
 	for (size_t i = 0; i < v8->samples.count; i++) {
-		const struct call_node *node = call_tree_find(&v8->tree, v8->samples.items[i]);
-
-		if (!node)
-			return error_set(err, -EBADMSG,
-					 "sample %zu has node %" PRId64 ", which is missing", i + 1,
-					 v8->samples.items[i]);
 		if (v8->deltas.count) {
 			time_ns = value_sum(time_ns, v8->deltas.items[i]);
 			sample.time_ns = sample_time(time_ns);
 		}
-		sample.stack = node->stack;
+		sample.stack = call_tree_find(&v8->tree, v8->samples.items[i])->stack;
 		profile_add_sample(profile, sample)[count]++;
 	}
 	guess_period(v8, profile);

@@ -15,12 +15,16 @@
 /* How far back among the open slices an E event looks for its B. */
 #define MAX_INTERLEAVED 256
 
+/* How far into the arguments of a B its E looks for its own. */
+#define MAX_SEARCHED 4096
+
 /* A B or E event: the beginning or the end of a slice. */
 struct edge {
 	struct slice slice; /* an E has a track only if its arguments name one */
 	int64_t pid, tid;
 	uint32_t order;
-	bool is_end;
+	uint32_t more_arguments; /* of an E: JSON members, each after a newline */
+	bool is_end, is_paired;
 };
 
 struct embedded_profile {
@@ -99,7 +103,8 @@ static void note_time(struct reader *reader, int64_t start_ns, int64_t end_ns)
 	reader->last_ns = end_ns > reader->last_ns ? end_ns : reader->last_ns;
 }
 
-static void read_metadata(struct reader *reader, struct json_ref event)
+/* Returns whether the event has no more to say than the time base, or a track's name or place. */
+static bool read_metadata(struct reader *reader, struct json_ref event)
 {
 	const char *name = json_as_text(json_member(event, "name"));
 	struct json_ref arguments = json_member(event, "args");
@@ -108,9 +113,11 @@ static void read_metadata(struct reader *reader, struct json_ref event)
 	if (!reader->has_base)
 		reader->has_base =
 			json_as_fixed(json_member(arguments, TRACE_BASE_KEY), 3, &reader->base_ns);
+	if (json_member(arguments, TRACE_BASE_KEY).value && !json_member(arguments, "name").value)
+		return true;
 	if ((!is_of_thread && !text_starts_with(name, "process_")) ||
 	    (!json_member(arguments, "name").value && !json_member(arguments, "sort_index").value))
-		return;
+		return false;
 	int64_t pid = id_of(reader, json_member(event, "pid"), 0);
 	int64_t tid = is_of_thread ? id_of(reader, json_member(event, "tid"), 0) : TRACK_OF_PROCESS;
 	struct track *track = slices_track(reader->slices, intern_track(reader, pid, tid));
@@ -119,20 +126,104 @@ static void read_metadata(struct reader *reader, struct json_ref event)
 		track->name = intern(reader, json_member(arguments, "name"));
 	else if (json_as_fixed(json_member(arguments, "sort_index"), 0, &track->sort_index))
 		track->has_sort_index = true;
+	return true;
+}
+
+static void put_value(struct reader *reader, struct json_ref value)
+{
+	struct json json;
+
+	json_init(&json, reader->scratch, false);
+	json_copy(&json, NULL, value);
+	json_deinit(&json);
+}
+
+static void put_member(struct reader *reader, const char *separator, struct json_ref member)
+{
+	AUTO_FREE char *key = json_quote(json_key(member));
+
+	fprintf(reader->scratch, "%s%s:", separator, key);
+	put_value(reader, member);
+}
+
+/* Interns what was put, and starts anew. */
+static uint32_t take_scratch(struct reader *reader)
+{
+	fflush(reader->scratch);
+	uint32_t id =
+		pool_intern(&reader->slices->strings, reader->scratch_text, reader->scratch_size);
+
+	rewind(reader->scratch);
+	return id;
 }
 
 static uint32_t read_arguments(struct reader *reader, struct json_ref arguments)
 {
-	struct json json;
-
 	if (!json_is(arguments, JSON_OBJECT) || arguments.value->size == 1)
 		return 0;
-	rewind(reader->scratch);
-	json_init(&json, reader->scratch, false);
-	json_copy(&json, NULL, arguments);
-	json_deinit(&json);
-	fflush(reader->scratch);
-	return pool_intern(&reader->slices->strings, reader->scratch_text, reader->scratch_size);
+	put_value(reader, arguments);
+	return take_scratch(reader);
+}
+
+/* The last two point into stackFrames, which is not written. */
+static bool is_written_from_field(const char *key)
+{
+	static const char *const keys[] = { "ph", "name", "cat",  "pid", "tid",
+					    "ts", "dur",  "args", "sf",	 "esf" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
+		if (!strcmp(key, keys[i]))
+			return true;
+	return false;
+}
+
+/* Fills in all but the track, the times and the phase. The key of its flow ends its `members`. */
+static void read_contents(struct reader *reader, struct json_ref event, struct slice *slice)
+{
+	const char *phase = json_as_text(json_member(event, "ph"));
+	struct json_ref flow =
+		json_member(event, *phase && strchr("stf", *phase) ? "id" : "bind_id");
+
+	json_for_each(member, event)
+		if (member.value != flow.value &&
+		    (!is_written_from_field(json_key(member)) ||
+		     (slice->is_other && !strcmp(json_key(member), "dur"))))
+			put_member(reader, ",", member);
+	if (flow.value)
+		fprintf(reader->scratch, ",\"%s\":", json_key(flow));
+	slice->members = take_scratch(reader);
+	if (flow.value) {
+		put_value(reader, flow);
+		slice->flow = take_scratch(reader);
+	}
+	slice->name = intern(reader, json_member(event, "name"));
+	slice->category = intern(reader, json_member(event, "cat"));
+	slice->arguments = read_arguments(reader, json_member(event, "args"));
+}
+
+/* For trace output only. Its phase starts its `members`. */
+static void keep_other(struct reader *reader, struct slice event, const char *phase)
+{
+	AUTO_FREE char *quoted = json_quote(phase);
+
+	fprintf(reader->scratch, "\"ph\":%s%s", quoted, slices_text(reader->slices, event.members));
+	event.members = take_scratch(reader);
+	event.is_other = true;
+	event.duration_ns = 0;
+	vec_push(&reader->slices->others, event);
+}
+
+static void read_other(struct reader *reader, struct json_ref event)
+{
+	const char *phase = json_as_text(json_member(event, "ph"));
+	struct slice other = { .is_other = true };
+
+	other.has_no_time =
+		*phase == 'M' || !json_as_fixed(json_member(event, "ts"), 3, &other.start_ns);
+	other.track = intern_track(reader, id_of(reader, json_member(event, "pid"), 0),
+				   id_of(reader, json_member(event, "tid"), TRACK_OF_PROCESS));
+	read_contents(reader, event, &other);
+	keep_other(reader, other, phase);
 }
 
 static struct slice read_slice(struct reader *reader, struct json_ref event, int64_t time_ns)
@@ -146,9 +237,7 @@ static struct slice read_slice(struct reader *reader, struct json_ref event, int
 	json_as_fixed(json_member(arguments, "pid"), 0, &pid);
 	json_as_fixed(json_member(arguments, "thread_id"), 0, &tid);
 	slice.track = intern_track(reader, pid, tid);
-	slice.name = intern(reader, json_member(event, "name"));
-	slice.category = intern(reader, json_member(event, "cat"));
-	slice.arguments = read_arguments(reader, arguments);
+	read_contents(reader, event, &slice);
 	return slice;
 }
 
@@ -158,6 +247,7 @@ static void read_whole_slice(struct reader *reader, struct json_ref event, int64
 
 	if (!json_as_fixed(json_member(event, "dur"), 3, &duration_ns) || duration_ns < 0) {
 		reader->unfinished++;
+		read_other(reader, event);
 		return;
 	}
 	struct slice slice = read_slice(reader, event, time_ns);
@@ -178,8 +268,12 @@ static void read_edge(struct reader *reader, struct json_ref event, int64_t time
 	if (!is_end || json_member(arguments, "thread_id").value)
 		edge.slice = read_slice(reader, event, time_ns);
 	else
-		edge.slice.arguments = read_arguments(reader, arguments);
-	edge.slice.duration_ns = -1;
+		read_contents(reader, event, &edge.slice);
+	if (is_end && json_is(arguments, JSON_OBJECT)) {
+		json_for_each(argument, arguments)
+			put_member(reader, "\n", argument);
+		edge.more_arguments = take_scratch(reader);
+	}
 	vec_push(&reader->edges, edge);
 }
 
@@ -232,14 +326,16 @@ static int read_event(struct reader *reader, struct json_ref event, struct error
 	reader->has_phases |= phase || event.value->size == 1;
 	if (phase && phase != 'M' && has_time)
 		note_time(reader, time_ns, time_ns);
-	if (phase == 'M')
-		read_metadata(reader, event);
-	else if (phase == 'X')
+	if (phase == 'M' && read_metadata(reader, event))
+		return 0;
+	if (phase == 'X')
 		read_whole_slice(reader, event, time_ns);
 	else if (phase == 'B' || phase == 'E')
 		read_edge(reader, event, time_ns, phase == 'E');
 	else if (is_profile_part(phase, name))
 		return read_profile_part(reader, event, name, time_ns, err);
+	else if (phase)
+		read_other(reader, event);
 	return 0;
 }
 
@@ -305,10 +401,28 @@ static struct edge *take_beginning(edge_stack *open, uint32_t track)
 	return found;
 }
 
+/* A slice has the arguments of its B, and those of its E that have other names. */
+static uint32_t join_arguments(struct reader *reader, uint32_t first, const struct edge *end)
+{
+	if (!first || !end->slice.arguments || first == end->slice.arguments)
+		return first ?: end->slice.arguments;
+	const char *own = slices_text(reader->slices, first);
+	AUTO_FREE char *more = xstrdup(slices_text(reader->slices, end->more_arguments));
+
+	fwrite(own, 1, strlen(own) - 1, reader->scratch);
+	for (char *rest = more + 1, *member; (member = strsep(&rest, "\n"));) {
+		size_t key_length = strstr(member, "\":") + 2 - member;
+
+		if (!memmem(own, strnlen(own, MAX_SEARCHED), member, key_length))
+			fprintf(reader->scratch, ",%s", member);
+	}
+	fputc('}', reader->scratch);
+	return take_scratch(reader);
+}
+
 static void pair_edges(struct reader *reader)
 {
 	AUTO_VEC edge_stack open = { 0 };
-	size_t pairs = 0;
 
 	vec_sort(&reader->edges, by_thread_and_time);
 	vec_for_each(edge, &reader->edges) {
@@ -318,17 +432,23 @@ static void pair_edges(struct reader *reader)
 		if (!edge->is_end) {
 			vec_push(&open, edge);
 		} else if (open.count) {
-			struct slice *begin = &take_beginning(&open, edge->slice.track)->slice;
+			struct edge *begin = take_beginning(&open, edge->slice.track);
 
-			begin->duration_ns = edge->slice.start_ns - begin->start_ns;
-			begin->arguments = begin->arguments ?: edge->slice.arguments;
-			pairs++;
+			begin->slice.duration_ns = edge->slice.start_ns - begin->slice.start_ns;
+			begin->slice.arguments =
+				join_arguments(reader, begin->slice.arguments, edge);
+			begin->is_paired = edge->is_paired = true;
 		}
 	}
-	vec_for_each(edge, &reader->edges)
-		if (edge->slice.duration_ns >= 0)
+	vec_for_each(edge, &reader->edges) {
+		if (edge->is_paired && !edge->is_end)
 			vec_push(&reader->slices->list, edge->slice);
-	reader->unfinished += reader->edges.count - 2 * pairs;
+		if (edge->is_paired)
+			continue;
+		edge->slice.track = edge->slice.track ?: intern_track(reader, edge->pid, edge->tid);
+		keep_other(reader, edge->slice, edge->is_end ? "E" : "B");
+		reader->unfinished++;
+	}
 }
 
 static uint32_t name_of(struct reader *reader, int64_t pid, int64_t tid)
@@ -375,6 +495,11 @@ static int read_stack_frames(struct reader *reader, struct json_ref frames, stru
 		if (*parent)
 			rc = rc ?: call_tree_link(tree, frame_number(reader, parent), id, err);
 	}
+	vec_for_each(listed, &reader->samples)
+		if (*pool_text(&reader->frame_ids, listed->frame))
+			call_tree_expect(tree, frame_number(reader, pool_text(&reader->frame_ids,
+									      listed->frame)));
+	call_tree_fill_gaps(tree, reader->import, NULL);
 	rc = rc ?: call_tree_resolve(tree, reader->import->profile, err);
 	return rc < 0 ? error_set(err, rc, "in stackFrames, %s", err->text) : 0;
 }
@@ -395,10 +520,6 @@ static int add_listed_samples(struct reader *reader, struct json_ref frames, str
 		const char *frame = pool_text(&reader->frame_ids, listed->frame);
 		const struct call_node *node = call_tree_find(&tree, frame_number(reader, frame));
 		struct task task = task_of(reader, listed->pid, listed->tid, listed->cpu);
-
-		if (!node && *frame)
-			return error_set(err, -EBADMSG, "sample %td has frame %s, which is missing",
-					 listed - reader->samples.items + 1, frame);
 		int64_t *values = profile_add_sample(
 			profile, (struct sample){ node ? node->stack : 0,
 						  profile_intern_task(profile, &task),
@@ -437,6 +558,8 @@ static void settle_times(struct reader *reader)
 		reader->last_ns > start_ns ? value_sum(reader->last_ns, -start_ns) : 0;
 	vec_for_each(slice, &reader->slices->list)
 		slice->start_ns += reader->base_ns;
+	vec_for_each(event, &reader->slices->others)
+		event->start_ns += reader->base_ns;
 	profile_sort_by_time(profile);
 	import_clamp_to_start(reader->import);
 }
@@ -455,7 +578,7 @@ static int finish(struct reader *reader, struct json_ref top, struct error *err)
 	import->profile->default_sample_type = profile_string(import->profile, "samples");
 	pair_edges(reader);
 	if (reader->unfinished)
-		import_note(import, "left out %zu slice%s without a beginning or an end",
+		import_note(import, "views leave out %zu slice%s without a beginning or an end",
 			    reader->unfinished, text_plural((int64_t)reader->unfinished));
 	int rc = add_listed_samples(reader, json_member(top, "stackFrames"), err);
 

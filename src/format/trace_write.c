@@ -1,4 +1,4 @@
-/* Only X slices and names, one on each line: that is what both Perfetto and speedscope show. */
+/* One event on each line. Slices are X events, which both Perfetto and speedscope show. */
 #include "format/trace.h"
 
 #include <inttypes.h>
@@ -16,6 +16,7 @@ struct writer {
 	struct pool processes; /* of the samples */
 	VEC(int64_t) pids;     /* by process, less one: as it is written */
 	struct intmap taken_pids;
+	struct intmap flows; /* new ids, by input and old id */
 	bool names_hosts;
 	int64_t base_ns;
 	char ids[64]; /* of the thread at hand */
@@ -31,6 +32,7 @@ static void writer_deinit(struct writer *writer)
 	pool_deinit(&writer->processes);
 	vec_free(&writer->pids);
 	intmap_deinit(&writer->taken_pids);
+	intmap_deinit(&writer->flows);
 }
 
 static char *opening(const char *name, const char *category)
@@ -46,23 +48,63 @@ static void set_ids(struct writer *writer, const struct track *track)
 		 track->pid, track->process ? track->tid : 0);
 }
 
-static void put_slice(struct writer *writer, const char *start, int64_t start_ns,
-		      int64_t duration_ns, const char *arguments)
+static void put_time(struct writer *writer, const char *key, uint64_t ns)
 {
 	char number[JSON_THOUSANDTHS_SIZE];
-	FILE *to = writer->to;
 
-	fputs_unlocked(start, to);
-	fputs_unlocked(writer->ids, to);
-	fputs_unlocked(",\"ts\":", to);
-	fputs_unlocked(
-		json_spell_thousandths((int64_t)((uint64_t)start_ns - writer->base_ns), number),
-		to);
-	fputs_unlocked(",\"dur\":", to);
-	fputs_unlocked(json_spell_thousandths(duration_ns, number), to);
-	if (*arguments)
-		fprintf(to, ",\"args\":%s", arguments);
-	putc_unlocked('}', to);
+	fputs_unlocked(key, writer->to);
+	fputs_unlocked(json_spell_thousandths((int64_t)ns, number), writer->to);
+}
+
+/* Leaves the event open. */
+static void put_slice(struct writer *writer, const char *start, int64_t start_ns,
+		      int64_t duration_ns)
+{
+	fputs_unlocked(start, writer->to);
+	fputs_unlocked(writer->ids, writer->to);
+	put_time(writer, ",\"ts\":", (uint64_t)start_ns - writer->base_ns);
+	put_time(writer, ",\"dur\":", duration_ns);
+}
+
+/* Flows of several traces are numbered anew, or arrows would join one trace's to another's. */
+static void put_members(struct writer *writer, const struct slice *slice)
+{
+	const struct slices *slices = &writer->profile->slices;
+
+	fputs_unlocked(slices_text(slices, slice->members), writer->to);
+	if (slice->flow && slices->next_input > 1)
+		fprintf(writer->to, "%" PRIu64,
+			(uint64_t)intmap_number(&writer->flows,
+						(uint64_t)slice->input << 32 | slice->flow));
+	else
+		fputs_unlocked(slices_text(slices, slice->flow), writer->to);
+	if (slice->arguments)
+		fprintf(writer->to, ",\"args\":%s", slices_text(slices, slice->arguments));
+}
+
+static void put_text(struct writer *writer, const char *key, uint32_t text)
+{
+	AUTO_FREE char *quoted = json_quote(slices_text(&writer->profile->slices, text));
+
+	if (text)
+		fprintf(writer->to, ",\"%s\":%s", key, quoted);
+}
+
+static void put_other_events(struct writer *writer)
+{
+	const struct slices *slices = &writer->profile->slices;
+
+	vec_for_each(event, &slices->others) {
+		fputs_unlocked(",\n{", writer->to);
+		put_members(writer, event);
+		put_text(writer, "name", event->name);
+		put_text(writer, "cat", event->category);
+		set_ids(writer, slices_track(slices, event->track));
+		fputs_unlocked(writer->ids, writer->to);
+		if (!event->has_no_time)
+			put_time(writer, ",\"ts\":", (uint64_t)event->start_ns - writer->base_ns);
+		putc_unlocked('}', writer->to);
+	}
 }
 
 static void put_own_slices(struct writer *writer)
@@ -84,7 +126,9 @@ static void put_own_slices(struct writer *writer)
 		intmap_put(&writer->taken, slice->track, 1);
 		set_ids(writer, slices_track(slices, slice->track));
 		put_slice(writer, intmap_get_pointer(&known, key), slice->start_ns,
-			  slice->duration_ns, slices_text(slices, slice->arguments));
+			  slice->duration_ns);
+		put_members(writer, slice);
+		putc_unlocked('}', writer->to);
 	}
 }
 
@@ -166,7 +210,8 @@ static void take_slice(void *context, uint32_t id, int64_t start_ns, int64_t dur
 		*start = opening(frame_table_text(&writer->frames, frame->name),
 				 frame->kind == FRAME_INTERPRETED ? "script" : libtype);
 	}
-	put_slice(writer, *start, start_ns, duration_ns, "");
+	put_slice(writer, *start, start_ns, duration_ns);
+	putc_unlocked('}', writer->to);
 }
 
 static void put_names(struct writer *writer)
@@ -195,6 +240,9 @@ static int64_t earliest_time(const struct profile *profile, int64_t time_ns)
 		time_ns = (int64_t)sample->time_ns < time_ns ? (int64_t)sample->time_ns : time_ns;
 	vec_for_each(slice, &profile->slices.list)
 		time_ns = slice->start_ns < time_ns ? slice->start_ns : time_ns;
+	vec_for_each(event, &profile->slices.others)
+		time_ns = !event->has_no_time && event->start_ns < time_ns ? event->start_ns
+									   : time_ns;
 	return time_ns;
 }
 
@@ -216,6 +264,7 @@ int trace_write(const struct profile *profile, const struct measure *measure, FI
 		"\"args\":{\"" TRACE_BASE_KEY "\":%s}}",
 		json_spell_thousandths(writer.base_ns, number));
 	put_own_slices(&writer);
+	put_other_events(&writer);
 	slice_samples(&writer.frames, measure,
 		      &(struct sample_slicer){ begin_thread, take_slice, &writer });
 	put_names(&writer);

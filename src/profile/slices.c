@@ -6,6 +6,7 @@ void slices_deinit(struct slices *slices)
 	pool_deinit(&slices->track_ids);
 	intmap_deinit(&slices->stand_ins);
 	vec_free(&slices->list);
+	vec_free(&slices->others);
 	vec_free(&slices->tracks);
 }
 
@@ -63,8 +64,8 @@ uint32_t slices_copy_track(struct slices *to, const struct slices *from, uint32_
 	return copied;
 }
 
-static void copy_onto(struct slices *to, uint32_t track, const struct slices *from,
-		      const struct slice *slice)
+static void copy_onto(struct slices *to, uint32_t track, uint32_t first_input,
+		      const struct slices *from, const struct slice *slice)
 {
 	struct slice copy = *slice;
 
@@ -72,12 +73,20 @@ static void copy_onto(struct slices *to, uint32_t track, const struct slices *fr
 	copy.name = copy_text(to, from, slice->name);
 	copy.category = copy_text(to, from, slice->category);
 	copy.arguments = copy_text(to, from, slice->arguments);
-	vec_push(&to->list, copy);
+	copy.members = copy_text(to, from, slice->members);
+	copy.flow = copy_text(to, from, slice->flow);
+	copy.input += first_input;
+	if (copy.flow && copy.input >= to->next_input)
+		to->next_input = copy.input + 1;
+	if (copy.is_other)
+		vec_push(&to->others, copy);
+	else
+		vec_push(&to->list, copy);
 }
 
 void slices_copy(struct slices *to, const struct slices *from, const struct slice *slice)
 {
-	copy_onto(to, slices_copy_track(to, from, slice->track), from, slice);
+	copy_onto(to, slices_copy_track(to, from, slice->track), 0, from, slice);
 }
 
 /* The track itself, unless it has another name. */
@@ -96,6 +105,7 @@ static uint32_t track_for_name(struct slices *slices, uint32_t id, uint32_t name
 void slices_merge(struct slices *to, const struct slices *from)
 {
 	AUTO_FREE uint32_t *ids = xcalloc(from->tracks.count + 1, sizeof(*ids));
+	uint32_t input = to->next_input;
 
 	for (uint32_t id = 1; id <= from->tracks.count; id++) {
 		const struct track *track = slices_track(from, id);
@@ -107,5 +117,7 @@ void slices_merge(struct slices *to, const struct slices *from)
 		fill_in(slices_track(to, ids[id]), track, name);
 	}
 	vec_for_each(slice, &from->list)
-		copy_onto(to, ids[slice->track], from, slice);
+		copy_onto(to, ids[slice->track], input, from, slice);
+	vec_for_each(event, &from->others)
+		copy_onto(to, ids[event->track], input, from, event);
 }

@@ -1,4 +1,5 @@
-/* What a trace holds besides samples: spans of time on named threads. All zeros is none. */
+/* What a trace holds besides samples: spans of time and other events, on named threads. All zeros
+ * is none. */
 #pragma once
 
 #include <stdbool.h>
@@ -24,15 +25,23 @@ struct slice {
 	int64_t start_ns, duration_ns; /* on the clock of the profile's time_ns */
 	uint32_t track, name, category;
 	uint32_t arguments; /* a JSON object */
+
+	/* Only for writing it as a trace again. */
+	uint32_t members; /* JSON: what has no field here. It ends in the key of `flow` */
+	uint32_t flow;	  /* the id of the flow that it is on, as JSON */
+	uint32_t input;	  /* among merged traces, whose flows may have the same ids */
+	bool is_other, has_no_time;
 };
 
 struct slices {
 	struct pool strings;
 	VEC(struct slice) list;
+	VEC(struct slice) others; /* flows, instants, counters and so on, with no duration */
 	VEC(struct track) tracks; /* a process comes before its threads */
 	struct pool track_ids;
 	struct intmap stand_ins; /* tracks with spare ids, by the track that was taken and a name */
 	uint32_t spare_ids;	 /* how many have been tried */
+	uint32_t next_input;
 };
 
 void slices_deinit(struct slices *slices);

@@ -371,7 +371,6 @@ def damaged_files():
         "other array": ('[{"name": "x"}]', "trace event"),
         "nested": ('{"traceEvents":' + "[" * 200000, "limit of 100000"),
         "own child": (v8_with(nodes=[v8_node(1, "a", children=[1])]), "cycle"),
-        "no such node": (v8_with(samples=[9]), "sample 1 has node 9"),
         "few times": (v8_with(timeDeltas=[1]), "4 samples, but only 1"),
         "frame cycle": (TRACE | {"stackFrames": loop}, "cycle"),
         "parent cycle": (nflxprofile(nodes=cycle, params=["has_parent"]), "cycle"),
