@@ -82,13 +82,20 @@ static enum finding bpf_features(struct error *told)
 	return outcome(bpf_check_features(told), told, "ring buffers, bpf_loop and kernel reads");
 }
 
+static enum finding kernel_bugs(struct error *told)
+{
+	if (bpf_check_btf(told) < 0)
+		return untried(told, "telling them takes BTF");
+	return outcome(bpf_check_deadlock(told), told, "none that is known to lock up the host");
+}
+
 /* Kept for the next probe, since loading takes a while. */
 static bool bpf_sampler_loads;
 
 static enum finding bpf_sampler(struct error *told)
 {
 	if (check_bpf_privileges(told) < 0 || bpf_check_btf(told) < 0 ||
-	    bpf_check_features(told) < 0)
+	    bpf_check_features(told) < 0 || bpf_check_deadlock(told) < 0)
 		return untried(told, "it needs all of the above");
 	bpf_sampler_loads = try_sampler(SAMPLER_BPF, false, told) == 0;
 	return bpf_sampler_loads ? ok(told, "it loads and attaches") : FINDING_LACK;
@@ -320,6 +327,7 @@ const struct probe probes[] = {
 	{ "BPF", "BTF", btf },
 	{ "BPF", "lockdown", lockdown },
 	{ "BPF", "features", bpf_features },
+	{ "BPF", "kernel bugs", kernel_bugs },
 	{ "BPF", PROBE_BPF_SAMPLER, bpf_sampler },
 	{ "BPF", "--off-cpu", off_cpu },
 	{ "perf events", "own processes", own_processes },

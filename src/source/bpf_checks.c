@@ -1,13 +1,16 @@
 #include "source/bpf_checks.h"
 
 #include <bpf/bpf.h>
+#include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <limits.h>
 #include <linux/capability.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/vec.h"
+#include "base/text.h"
 #include "source/privileges.h"
 
 int bpf_check_capabilities(struct error *err)
@@ -81,4 +84,63 @@ int bpf_check_features(struct error *err)
 			err, -ENOPKG,
 			"the kernel's lockdown keeps BPF from reading its memory. " LOCKDOWN_REMEDY);
 	return 0;
+}
+
+bool kernel_has_type(const char *name, unsigned kind)
+{
+	struct btf *types = btf__load_vmlinux_btf();
+	bool found = types && btf__find_by_name_kind(types, name, kind) > 0;
+
+	btf__free(types);
+	return found;
+}
+
+/*
+ * With CONFIG_HARDENED_USERCOPY, these kernels take vmap_area_lock to check a copy from user memory
+ * into vmalloc memory, such as our maps. A sample can interrupt the holder of that lock.
+ */
+static const struct {
+	const char *series;
+	unsigned long fixed_in;
+} deadlocking[] = {
+	{ "5.19.", ULONG_MAX }, { "6.0.", ULONG_MAX }, { "6.1.", 36 },
+	{ "6.2.", ULONG_MAX },	{ "6.3.", 10 },
+};
+
+/* Debian and Ubuntu keep the release's own at 0, and give the real one as a word elsewhere. */
+static unsigned long patch_level(const char *series, const char *release, const char *other_texts)
+{
+	unsigned long level = strtoul(release + strlen(series), NULL, 10);
+
+	for (const char *at = other_texts; !level && (at = strstr(at, series)); at++)
+		if (at > other_texts && strchr(" :", at[-1]))
+			level = strtoul(at + strlen(series), NULL, 10);
+	return level;
+}
+
+bool kernel_has_usercopy_deadlock(const char *release, const char *other_texts)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(deadlocking); i++)
+		if (text_starts_with(release, deadlocking[i].series))
+			return patch_level(deadlocking[i].series, release, other_texts) <
+			       deadlocking[i].fixed_in;
+	return false;
+}
+
+int bpf_check_deadlock(struct error *err)
+{
+	AUTO_FREE char *ubuntus = file_read_text("/proc/version_signature");
+	struct utsname host = { 0 };
+
+	uname(&host);
+	AUTO_FREE char *texts = xasprintf("%s %s", host.version, ubuntus ?: "");
+
+	if (!kernel_has_usercopy_deadlock(host.release, texts) ||
+	    !kernel_has_type("__check_object_size", BTF_KIND_FUNC))
+		return 0;
+	return error_set(
+		err, -ENOPKG,
+		"Linux %s can lock up the host when BPF reads a stack (a bug with "
+		"CONFIG_HARDENED_USERCOPY). For BPF, update to Linux 6.1.36, 6.3.10, or 6.4 and later",
+		host.release);
 }

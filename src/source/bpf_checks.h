@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <stdbool.h>
+
 #include "base/error.h"
 
 int bpf_check_capabilities(struct error *err);
@@ -14,6 +16,15 @@ int bpf_check_permission(struct error *err);
 
 /* Only with that permission can it tell. */
 int bpf_check_features(struct error *err);
+
+/* Whether its BTF has this name, of a BTF_KIND_. */
+bool kernel_has_type(const char *name, unsigned kind);
+
+/* Fails on a kernel that the program could lock up. */
+int bpf_check_deadlock(struct error *err);
+
+/* The same by the kernel's release, and by other texts in which it may tell its patch level. */
+bool kernel_has_usercopy_deadlock(const char *release, const char *other_texts);
 
 #define LOCKDOWN_REMEDY "Boot with lockdown=integrity, which is enough for Secure Boot"
 

@@ -235,6 +235,12 @@ static int init(struct sampler *base, struct error *err)
 
 	if (rc < 0)
 		return rc;
+	rc = bpf_check_deadlock(err);
+	if (rc < 0 && options->kind == SAMPLER_AUTO)
+		return rc;
+	/* Whoever insists may know of a fix in their vendor's kernel. */
+	if (rc < 0)
+		vec_push(&base->notices, xasprintf("Warning: %s.", err->text));
 	if (perf_access_check(PERF_ACCESS_ALL_TASKS, err) < 0)
 		return error_set(err, -EPERM, "BPF needs a perf event on each CPU: %s", err->text);
 	rc = libbpf_num_possible_cpus();

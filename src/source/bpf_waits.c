@@ -7,26 +7,18 @@
 
 #include "base/guarded.h"
 #include "python/reader.h"
+#include "source/bpf_checks.h"
 #include "source/bpf_program.h"
 #include "source/bpf_rings.h"
 
 /* Of the stack in use. No ring has to hold it, so it is more than the kernel copies. */
 #define MAX_OPEN_WAIT_PAGES 2048
 
-static bool has_switch_in_tracepoint(void)
-{
-	struct btf *types = btf__load_vmlinux_btf();
-	bool found = types &&
-		     btf__find_by_name_kind(types, "btf_trace_sched_exit_tp", BTF_KIND_TYPEDEF) > 0;
-
-	btf__free(types);
-	return found;
-}
-
 void bpf_waits_configure(struct sampler_bpf *program, const struct sampler_options *options)
 {
 	bool wanted = sampler_samples_waits(options);
-	bool has_tracepoint = wanted && has_switch_in_tracepoint();
+	bool has_tracepoint =
+		wanted && kernel_has_type("btf_trace_sched_exit_tp", BTF_KIND_TYPEDEF);
 	struct stat cgroup = { 0 };
 
 	fstat(options->cgroup_fd, &cgroup);

@@ -46,3 +46,10 @@ def build_pressure(folder=Path()):
 
 def as_on_an_old_kernel():
     return ["env", f"LD_PRELOAD={build('old_kernel.c', '-shared', '-fPIC', name='old.so')}"]
+
+
+def as_on_debian_12(version):
+    """A prefix under which the kernel says that it is this version of Debian 12's."""
+    library = build("other_release.c", "-shared", "-fPIC", name="release.so")
+    said = f"VERSION=#1 SMP PREEMPT_DYNAMIC Debian {version}"
+    return ["env", f"LD_PRELOAD={library}", "RELEASE=6.1.0-9-amd64", said]

@@ -7,12 +7,14 @@ import signal
 from collections import Counter
 from pathlib import Path
 
+import pytest
 from agents import agent, await_windows, seconds_in, windows
 from pytest import approx
 from samplers import (
     AS_NOBODY,
     as_nobody,
     as_on_an_old_kernel,
+    as_on_debian_12,
     build_pressure,
     container,
     require_perf_cgroups,
@@ -206,6 +208,20 @@ def test_an_old_kernel(chain):
         script = f'{chain} 60 & "$@"'
         profile = record("-a", "-d", "0.5", prefix=[*prefix, "sh", "-c", script, "sh"])
         assert_chain(profile, *CHAIN, least=30)
+
+
+def test_bpf_is_not_loaded_where_it_can_lock_up_the_host(chain):
+    if "__check_object_size" not in Path("/proc/kallsyms").read_text():
+        pytest.skip("this needs a kernel with CONFIG_HARDENED_USERCOPY")
+    with container() as inside:
+        prefix = [*inside, *as_on_debian_12("6.1.27-1")]
+        profile = record("--", chain, prefix=prefix)
+        assert profile.stats["sampler"] == "perf" and "can lock up the host" in profile.stderr
+        assert_chain(profile, *CHAIN)
+        assert "6.1.36" in run(*prefix, CTPROF, "record", "--off-cpu", "true", status=1).stderr
+        assert json.loads(run(*prefix, CTPROF, "doctor", "--json").stdout)["sampler"] == "perf"
+        assert "Warning: Linux" in record("--sampler", "bpf", "true", prefix=prefix).stderr
+    assert record("true", prefix=as_on_debian_12("6.1.37-1")).stats["sampler"] == "bpf"
 
 
 def test_without_pidfds_it_ends_with_its_target(chain):
