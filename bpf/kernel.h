@@ -147,4 +147,17 @@ struct task_struct {
 	struct thread_struct thread;
 };
 
+/* Before Linux 5.16, and in RHEL 9, whose thread_info has one too that stays 0. */
+struct task_struct___with_cpu {
+	unsigned int cpu;
+};
+
 #pragma clang attribute pop
+
+static __always_inline __u32 cpu_of(const struct task_struct *task)
+{
+	const struct task_struct___with_cpu *older = (const void *)task;
+
+	return bpf_core_field_exists(older->cpu) ? BPF_CORE_READ(older, cpu)
+						 : task->thread_info.cpu;
+}

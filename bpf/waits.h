@@ -264,7 +264,7 @@ int find_blocked(struct bpf_iter__task *context)
 
 	if (!task || find_slot(task->pid) || !needs_slot(task))
 		return 0;
-	__u32 index = task->thread_info.cpu * level_count + LEVEL_WAIT;
+	__u32 index = cpu_of(task) * level_count + LEVEL_WAIT;
 	struct scratch *s = bpf_map_lookup_elem(&scratches, &index);
 	struct wait_slot *slot = claim_slot(task->pid);
 	__u32 blockings = task->nvcsw, is_on_cpu = BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
