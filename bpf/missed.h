@@ -85,8 +85,9 @@ static __always_inline __u64 count_skipped(struct firings *last, __u64 due_ns, _
 {
 	__u64 missed = (due_ns - last->due_ns) / period_ns - 1;
 
+	/* A restart of the clock leaves a longer step. */
 	if (last->due_ns + (missed + 1) * period_ns != due_ns)
-		return 0;
+		missed -= missed > 0;
 	if (last->ended_ns - last->due_ns < period_ns / 3)
 		return missed;
 	if (last->was_slow_sample)

@@ -165,6 +165,8 @@ enum target_state {
 
 /* A perf event's cookie is its index, with this set if it fires at each occurrence. */
 #define COOKIE_THIN_OUT 0x100
+/* A clock's also has the weight of its samples, since its period varies. */
+#define COOKIE_WEIGHT_SHIFT 32
 
 struct cpu_counters {
 	__u64 lost_ring_full[MAX_EVENTS];

@@ -13,7 +13,7 @@ static __always_inline int should_wake(struct scratch *s, void *ring, __u64 size
 	s->unchecked_bytes += size;
 	if (s->sample.header.time_ns - s->woke_ns < WAKE_INTERVAL_NS)
 		return 0;
-	if (s->sample.end >= WALK_NO_RULE)
+	if (s->sample.end >= WALK_NO_RULE && !is_polled)
 		return 1;
 	if (!s->sample.handed_over && s->unchecked_bytes < ring_size / 8 / CPUS_PER_RING)
 		return 0;
@@ -38,8 +38,11 @@ static __always_inline void submit(struct scratch *s, __u64 python_size)
 	}
 	OPAQUE(size);
 	if (ring && size <= sizeof(s->sample) + sizeof(s->words) &&
-	    bpf_ringbuf_output(ring, &s->sample, size, flags) == 0)
+	    bpf_ringbuf_output(ring, &s->sample, size, flags) == 0) {
+		if (s->sample.end >= WALK_NO_RULE)
+			needs_tables = 1;
 		return;
+	}
 	struct cpu_counters *counts = own_counters();
 
 	if (counts)

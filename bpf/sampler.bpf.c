@@ -47,7 +47,8 @@ static __always_inline int sample_current_task(struct bpf_perf_event_data *conte
 
 	if (!s)
 		return is_target;
-	__u64 event = cookie & (MAX_EVENTS - 1), weight = context->sample_period;
+	__u64 event = cookie & (MAX_EVENTS - 1);
+	__u64 weight = (cookie >> COOKIE_WEIGHT_SHIFT) ?: context->sample_period;
 
 	if (cookie & COOKIE_THIN_OUT) {
 		weight = thin_out(&s->thinning[event], now_ns);
@@ -76,7 +77,7 @@ int take_sample(struct bpf_perf_event_data *context)
 	__u64 cookie = bpf_get_attach_cookie(context), now_ns = bpf_ktime_get_ns();
 	int is_target = sample_current_task(context, task, cookie, now_ns);
 
-	if (cookie == CLOCK_TRIGGER)
+	if ((__u32)cookie == CLOCK_TRIGGER)
 		consider_rest(is_target);
 	note_firing(context, task, cookie, is_target, now_ns);
 	return 0;

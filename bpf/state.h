@@ -14,6 +14,9 @@ const volatile __u32 level_count;
 
 volatile __u32 tables_epoch, is_sampling;
 
+/* While user space polls, a sample that it can make tables for sets a flag and wakes nobody. */
+volatile __u32 is_polled, needs_tables;
+
 struct thinning {
 	__u64 window_start_ns;
 	__u32 seen, taken; /* in this window */

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <linux/capability.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -27,6 +28,11 @@
 #define MIN_RING_SIZE (4u << 20)
 #define MAX_RING_SIZE (64u << 20)
 
+/* See follow_polls(). */
+#define LEAST_POLL_INTERVAL_NS (2 * NS_PER_MS)
+#define MAX_POLLED_PERIOD_NS (11 * NS_PER_MS)
+#define POLL_FOR_NS NS_PER_S
+
 struct bpf_sampler {
 	struct sampler base;
 	struct sampler_bpf *program;
@@ -37,6 +43,7 @@ struct bpf_sampler {
 	struct bpf_rings *rings;
 	VEC(int) further_ring_fds;
 	struct triggers triggers;
+	uint64_t polls_until_ns;
 };
 
 static struct bpf_sampler *self(struct sampler *base)
@@ -354,20 +361,58 @@ static void take_open_waits(struct sampler *base, event_handler *handler, void *
 	bpf_waits_take_open(self(base)->program, self(base)->waits, handler, context);
 }
 
-static void attend(struct sampler *base)
+static bool set_period(struct sampler *base, uint32_t index, uint64_t period_ns)
+{
+	triggers_set_period(&self(base)->triggers, index, period_ns);
+	return true;
+}
+
+/* Whole periods of the fastest clock, so that the wait after a sample has no phase. 0 for none. */
+static uint64_t poll_interval_ns(const struct sampler *base)
+{
+	uint64_t period_ns = UINT64_MAX;
+
+	for (uint32_t index = 0; index < MAX_EVENTS; index++)
+		if (base->jitters[index].nominal_ns)
+			period_ns = MIN(period_ns, base->jitters[index].nominal_ns);
+	return period_ns > MAX_POLLED_PERIOD_NS ? 0 : roundup(LEAST_POLL_INTERVAL_NS, period_ns);
+}
+
+/*
+ * A sample that woke us would have its task preempted right after it, every time. On a busy CPU,
+ * short processes would then seem to run a quarter longer than they do. So while samples need
+ * tables, we look for them at times of our own. A slow clock's next tick is too far off to care.
+ */
+static bool follow_polls(struct bpf_sampler *sampler)
+{
+	__auto_type shared = sampler->program->bss;
+	uint64_t now_ns = clock_now_ns(), interval_ns = poll_interval_ns(&sampler->base);
+	bool needs_tables = shared->needs_tables;
+
+	if (needs_tables) {
+		shared->needs_tables = false;
+		sampler->polls_until_ns = now_ns + POLL_FOR_NS;
+	}
+	shared->is_polled = interval_ns && now_ns < sampler->polls_until_ns;
+	sampler->base.next_poll_ns = shared->is_polled ? roundup(now_ns + 1, interval_ns) : 0;
+	return needs_tables;
+}
+
+static void follow_rests(void *base)
 {
 	triggers_follow_rests(&self(base)->triggers);
 }
 
-static void attend_meanwhile(void *base)
+static bool attend(struct sampler *base)
 {
-	attend(base);
+	follow_rests(base);
+	return follow_polls(self(base));
 }
 
 static void drain(struct sampler *base, struct event_queue *queue)
 {
-	attend(base);
-	bpf_rings_drain(self(base)->rings, queue, attend_meanwhile, base);
+	follow_rests(base);
+	bpf_rings_drain(self(base)->rings, queue, follow_rests, base);
 	sideband_drain(base->sideband, queue);
 }
 
@@ -438,6 +483,7 @@ const struct sampler_type bpf_sampler_type = {
 	.renew_cpu = renew_cpu,
 	.renew_cgroup = select_cgroup,
 	.enable = enable,
+	.set_period = set_period,
 	.attend = attend,
 	.drain = drain,
 	.add_losses = add_losses,

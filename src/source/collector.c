@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/thread.h"
 #include "source/priority.h"
+#include "source/timer.h"
 
 /* Past this the rings are left to fill, and the kernel counts what it has to drop. */
 #define MAX_WAITING_BYTES ((size_t)48 << 20)
@@ -31,8 +32,13 @@ static void *run(void *context)
 
 	priority_make_urgent();
 	while (eventfd_read(collector->quit_fd, &quit) < 0) {
-		epoll_wait(collector->epoll_fd, woken, ARRAY_SIZE(woken), -1);
-		sampler_attend(collector->sampler);
+		int count = epoll_wait(collector->epoll_fd, woken, ARRAY_SIZE(woken), -1);
+		bool is_urgent = sampler_attend(collector->sampler);
+
+		for (int i = 0; i < count; i++)
+			is_urgent |= woken[i].data.u32 != WOKEN_BY_TIMER;
+		if (!is_urgent)
+			continue;
 		pthread_mutex_lock(&collector->lock);
 		if (collector->waiting.bytes < MAX_WAITING_BYTES)
 			sampler_drain(collector->sampler, &collector->waiting);

@@ -343,6 +343,11 @@ static uint64_t enable(struct sampler *base, bool enabled)
 	return enabled ? start_ns : clock_now_ns();
 }
 
+static bool set_period(struct sampler *base, uint32_t index, uint64_t period_ns)
+{
+	return perf_stream_set_period(self(base)->streams[index], period_ns);
+}
+
 /* An event is throttled until the next tick, though one of a thread may tell so much later. */
 static void count_throttling(struct perf_sampler *sampler, const struct stream_record *record)
 {
@@ -460,6 +465,7 @@ const struct sampler_type perf_sampler_type = {
 	.renew_cpu = renew_cpu,
 	.renew_cgroup = renew_cgroup,
 	.enable = enable,
+	.set_period = set_period,
 	.drain = drain,
 	.add_losses = add_losses,
 };

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "source/cpus.h"
+#include "source/jitter.h"
 
 #define MIN_RING_SIZE (64u << 10)
 #define MIN_USUAL_COPY (16u << 10)
@@ -143,6 +144,10 @@ int perf_stream_cover(struct perf_stream *stream, struct perf_scope scope, struc
 	struct perf_event_attr *attr = &stream->attr;
 
 	attr->inherit = stream->is_per_thread = scope.kind == SCOPE_THREAD;
+	stream->goes_by_wall_time = scope.kind == SCOPE_ALL;
+	if (!attr->freq && !stream->goes_by_wall_time && !stream->has_own_period)
+		attr->sample_period = jitter_fixed_period(attr->sample_period);
+	stream->has_own_period = true;
 	vec_for_each(ring, &stream->rings) {
 		int rc = perf_ring_add_feed(&ring->ring, attr, scope);
 
@@ -164,6 +169,16 @@ void perf_stream_enable(struct perf_stream *stream, bool enabled)
 	vec_for_each(ring, &stream->rings)
 		vec_for_each(fd, &ring->ring.feeds)
 			ioctl(*fd, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+bool perf_stream_set_period(struct perf_stream *stream, uint64_t period_ns)
+{
+	if (!stream->goes_by_wall_time)
+		return false;
+	vec_for_each(ring, &stream->rings)
+		vec_for_each(fd, &ring->ring.feeds)
+			ioctl(*fd, PERF_EVENT_IOC_PERIOD, &period_ns);
+	return true;
 }
 
 /* Returns false for a record that is of no task. */
@@ -250,6 +265,8 @@ bool perf_stream_decode(const struct perf_stream *stream, const struct stream_re
 	if (!perf_sample_decode(sample, &format, bytes))
 		return false;
 	out->counter = record->trigger;
+	if (!stream->attr.freq)
+		out->weight = stream->attr.sample_period;
 	/* It is the last field of those that we ask for. */
 	if (stream->options.tells_cgroups)
 		out->cgroup_id = bytes_uint_at(bytes, bytes.size - 8, 8);

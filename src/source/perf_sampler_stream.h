@@ -29,7 +29,7 @@ struct perf_stream {
 	struct perf_event_attr attr; /* of its sampling events */
 	VEC(struct stream_ring) rings;
 	pid_t owner_tid;
-	bool is_per_thread;
+	bool is_per_thread, goes_by_wall_time, has_own_period;
 	bool may_lack_count; /* of a CPU that we may not run on */
 	bool may_overlap;    /* a thread may have inherited events, and got its own too */
 };
@@ -47,6 +47,9 @@ void perf_stream_uncover(struct perf_stream *stream);
 int perf_stream_add_cpu(struct perf_stream *stream, uint32_t cpu, struct error *err);
 
 void perf_stream_enable(struct perf_stream *stream, bool enabled);
+
+/* As a sampler_type's set_period(). Its samples keep the weight of the nominal period. */
+bool perf_stream_set_period(struct perf_stream *stream, uint64_t period_ns);
 
 /* A record that is still in its ring. */
 struct stream_record {

@@ -2,10 +2,12 @@
 
 #include <errno.h>
 
+#include "base/clock.h"
 #include "base/lock.h"
 #include "source/cpus.h"
 #include "source/priority.h"
 #include "source/sampler_type.h"
+#include "source/timer.h"
 
 static const char *const kind_names[] = {
 	[SAMPLER_AUTO] = "auto",
@@ -29,9 +31,13 @@ bool sampler_kind_parse(const char *name, enum sampler_kind *kind)
 static int open_type(const struct sampler_type *type, const struct sampler_options *options,
 		     int epoll_fd, struct sampler **out, struct error *err)
 {
+	int timer = timer_open(epoll_fd, err);
+
+	if (timer < 0)
+		return timer;
 	AUTO(sampler_free) struct sampler *sampler = xcalloc(1, type->size);
 
-	*sampler = (struct sampler){ type, options, .epoll_fd = epoll_fd };
+	*sampler = (struct sampler){ type, options, .epoll_fd = epoll_fd, .timer = timer };
 	priority_init_lock(&sampler->lock);
 	vec_for_each(cpu, &options->cpus)
 		vec_push(&sampler->cpus, *cpu);
@@ -86,6 +92,7 @@ void sampler_free(struct sampler *sampler)
 	sideband_free(sampler->sideband);
 	text_list_deinit(&sampler->notices);
 	vec_free(&sampler->cpus);
+	close_fd_at(&sampler->timer);
 	free(sampler);
 }
 
@@ -99,10 +106,52 @@ const text_list *sampler_notices(const struct sampler *sampler)
 	return &sampler->notices;
 }
 
+/* Returns when the next one is due. */
+static uint64_t advance_jitters(struct sampler *sampler)
+{
+	uint64_t next_ns = UINT64_MAX;
+
+	for (uint32_t index = 0; index < MAX_EVENTS; index++) {
+		struct jitter *jitter = &sampler->jitters[index];
+		uint64_t now_ns = jitter->nominal_ns ? clock_now_ns() : 0;
+
+		if (now_ns && now_ns >= jitter->ends_ns) {
+			jitter_advance(jitter, now_ns, sampler->cpus.count);
+			if (!sampler->type->set_period(sampler, index, jitter->period_ns))
+				*jitter = (struct jitter){ 0 };
+		}
+		if (jitter->nominal_ns && jitter->ends_ns < next_ns)
+			next_ns = jitter->ends_ns;
+	}
+	return next_ns;
+}
+
+static void follow_time(struct sampler *sampler)
+{
+	uint64_t next_ns = advance_jitters(sampler);
+
+	if (sampler->next_poll_ns && sampler->next_poll_ns < next_ns)
+		next_ns = sampler->next_poll_ns;
+	if (next_ns != sampler->timer_ns)
+		timer_set(sampler->timer, next_ns);
+	sampler->timer_ns = next_ns;
+}
+
+static void reset_jitter(struct sampler *sampler, uint32_t index)
+{
+	struct trigger trigger = sampler->triggers[index];
+	bool has_one = sampler->is_enabled && trigger.counter && counter_is_clock(trigger.counter);
+
+	sampler->jitters[index] =
+		(struct jitter){ .nominal_ns = has_one ? NS_PER_S / trigger.hz : 0 };
+	follow_time(sampler);
+}
+
 static void remove_trigger(struct sampler *sampler, uint32_t index)
 {
 	sampler->type->remove_trigger(sampler, index);
 	sampler->triggers[index].counter = NULL;
+	reset_jitter(sampler, index);
 }
 
 int sampler_add_trigger(struct sampler *sampler, uint32_t index, struct trigger trigger,
@@ -115,6 +164,8 @@ int sampler_add_trigger(struct sampler *sampler, uint32_t index, struct trigger 
 
 	if (rc < 0)
 		remove_trigger(sampler, index);
+	else
+		reset_jitter(sampler, index);
 	return rc;
 }
 
@@ -168,15 +219,20 @@ uint64_t sampler_enable(struct sampler *sampler, bool enabled)
 	WITH_LOCK(&sampler->lock);
 
 	sampler->is_enabled = enabled;
-	return sampler->type->enable(sampler, enabled);
+	uint64_t time_ns = sampler->type->enable(sampler, enabled);
+
+	for (uint32_t index = 0; index < MAX_EVENTS; index++)
+		reset_jitter(sampler, index);
+	return time_ns;
 }
 
-void sampler_attend(struct sampler *sampler)
+bool sampler_attend(struct sampler *sampler)
 {
 	WITH_LOCK(&sampler->lock);
+	bool is_urgent = sampler->type->attend && sampler->type->attend(sampler);
 
-	if (sampler->type->attend)
-		sampler->type->attend(sampler);
+	follow_time(sampler);
+	return is_urgent;
 }
 
 void sampler_drain(struct sampler *sampler, struct event_queue *queue)

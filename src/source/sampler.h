@@ -113,8 +113,8 @@ void sampler_follow_cpus(struct sampler *sampler);
 /* Returns the time of the change. */
 uint64_t sampler_enable(struct sampler *sampler, bool enabled);
 
-/* Does what cannot wait for the next drain. Call it at each wake. */
-void sampler_attend(struct sampler *sampler);
+/* Call it at each wake. Returns whether a drain is urgent, even if no ring has asked for one. */
+bool sampler_attend(struct sampler *sampler);
 
 /* Queues at least all the events from before the call. */
 void sampler_drain(struct sampler *sampler, struct event_queue *queue);

@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 
+#include "source/jitter.h"
 #include "source/sampler.h"
 #include "source/sideband.h"
 
@@ -25,13 +26,15 @@ struct sampler_type {
 	int (*renew_cpu)(struct sampler *sampler, uint32_t cpu, struct error *err);
 	int (*renew_cgroup)(struct sampler *sampler, struct error *err);
 	uint64_t (*enable)(struct sampler *sampler, bool enabled);
+	/* Restarts a trigger's clocks that go by wall time. Returns whether there are any. */
+	bool (*set_period)(struct sampler *sampler, uint32_t index, uint64_t period_ns);
 	void (*drain)(struct sampler *sampler, struct event_queue *queue);
 
 	/* Those of one trigger. Those of none go with the first. */
 	void (*add_losses)(struct sampler *sampler, uint32_t index, struct sampler_losses *sum);
 
 	/* These may be NULL. */
-	void (*attend)(struct sampler *sampler);
+	bool (*attend)(struct sampler *sampler);
 	struct table_memory (*table_memory)(struct sampler *sampler);
 	int (*gather_clues)(struct sampler *sampler, bool kernel_threads, struct error *err);
 	void (*take_open_waits)(struct sampler *sampler, event_handler *handler, void *context);
@@ -50,6 +53,11 @@ struct sampler {
 	vec_u32 cpus; /* that are sampled */
 	struct trigger triggers[MAX_EVENTS];
 	bool is_enabled;
+
+	struct jitter jitters[MAX_EVENTS]; /* zeros unless the trigger has one, and is enabled */
+	uint64_t next_poll_ns;		   /* when its attend() wants to be called again; or 0 */
+	int timer;
+	uint64_t timer_ns; /* that it is set to */
 };
 
 extern const struct sampler_type bpf_sampler_type, perf_sampler_type;

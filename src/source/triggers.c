@@ -63,8 +63,10 @@ int triggers_attach(struct triggers *triggers, uint32_t index, struct trigger tr
 		    struct error *err)
 {
 	const struct counter *counter = trigger.counter;
+	uint64_t weight = counter_is_clock(counter) ? NS_PER_S / trigger.hz : 0;
 	LIBBPF_OPTS(bpf_perf_event_opts, how,
-		    .bpf_cookie = index | (counter_fires_each_time(counter) ? COOKIE_THIN_OUT : 0));
+		    .bpf_cookie = index | (counter_fires_each_time(counter) ? COOKIE_THIN_OUT : 0) |
+				  weight << COOKIE_WEIGHT_SHIFT);
 	struct perf_event_attr attr = attr_for(trigger);
 	AUTO_CLOSE int fd = perf_event_open(&attr, ALL_TASKS, (int)cpu);
 	int rc = fd < 0 ? -errno : 0;
@@ -140,6 +142,18 @@ void triggers_enable(struct triggers *triggers, bool enabled)
 			start(triggers, attachment);
 		else
 			ioctl(attachment->fd, PERF_EVENT_IOC_DISABLE, 0);
+	}
+}
+
+void triggers_set_period(struct triggers *triggers, uint32_t index, uint64_t period_ns)
+{
+	vec_for_each(attachment, &triggers->attachments) {
+		volatile struct firings *firings = firings_of(triggers, index, attachment->cpu);
+
+		/* The call would wake a CPU whose clock rests. */
+		if (attachment->trigger == index && firings->rest.state != REST_TAKEN &&
+		    ioctl(attachment->fd, PERF_EVENT_IOC_PERIOD, &period_ns) == 0)
+			firings->period_ns = period_ns;
 	}
 }
 

@@ -33,6 +33,7 @@ int triggers_attach(struct triggers *triggers, uint32_t index, struct trigger tr
 		    struct error *err);
 void triggers_detach(struct triggers *triggers, uint32_t index, uint32_t cpu);
 void triggers_enable(struct triggers *triggers, bool enabled);
+void triggers_set_period(struct triggers *triggers, uint32_t index, uint64_t period_ns);
 
 /* Stops and starts the clock on each CPU, as the program has asked. */
 void triggers_follow_rests(struct triggers *triggers);

@@ -1,6 +1,8 @@
 #include "unit.h"
 
+#include "base/clock.h"
 #include "source/bpf_checks.h"
+#include "source/jitter.h"
 
 TEST(kernels_that_bpf_can_lock_up)
 {
@@ -32,10 +34,36 @@ TEST(kernels_that_bpf_can_lock_up)
 			fail_msg("%s is misjudged", kernels[i].release);
 }
 
+/* As the kernel's timer, whose first tick comes a whole period after a restart. */
+TEST(a_jittered_clock_keeps_its_rate_and_has_no_phase)
+{
+	enum {
+		PHASES = 10
+	};
+	struct jitter jitter = { .nominal_ns = NS_PER_S / 49 };
+	uint64_t now_ns = 0, ticks = 0, by_phase[PHASES] = { 0 }, seed = 1;
+
+	for (int stretch = 0; stretch < 1000; stretch++) {
+		jitter_advance(&jitter, now_ns, 8);
+		uint64_t end_ns = jitter.ends_ns + next_random(&seed) % NS_PER_MS;
+
+		while ((now_ns += jitter.period_ns) <= end_ns) {
+			by_phase[now_ns % jitter.nominal_ns * PHASES / jitter.nominal_ns]++;
+			ticks++;
+		}
+		now_ns = end_ns;
+		assert_in_range(ticks, now_ns / jitter.nominal_ns - 2,
+				now_ns / jitter.nominal_ns + 2);
+	}
+	for (int phase = 0; phase < PHASES; phase++)
+		assert_in_range(by_phase[phase] * PHASES, ticks * 0.95, ticks * 1.05);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(kernels_that_bpf_can_lock_up),
+		cmocka_unit_test(a_jittered_clock_keeps_its_rate_and_has_no_phase),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
