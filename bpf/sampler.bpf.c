@@ -128,7 +128,7 @@ int follow_fork(const __u64 *arguments)
 	if (!follows_tasks())
 		return 0;
 	forget_earlier_task(child);
-	if (selection == SELECT_PROCESSES && child->pid != child->tgid)
+	if (child->pid == child->tgid ? no_children : selection == SELECT_PROCESSES)
 		return 0;
 	if (is_target_or_descendant(parent, AFTER_EXEC_ONLY) && follow(child) && counts)
 		__sync_fetch_and_add(&counts->unfollowed_tasks, 1);

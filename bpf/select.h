@@ -4,7 +4,7 @@
 #include "kernel.h"
 #include "records.h"
 
-const volatile __u32 selection;
+const volatile __u32 selection, no_children;
 
 /* Set while a kernel thread may be serving an accelerator for the targets. */
 volatile __u32 samples_kernel_threads;
@@ -14,7 +14,7 @@ __u32 own_level;
 __u64 own_namespace;
 __u64 own_exec_count;
 
-/* The ids that the user named, in our pid namespace, with their enum target_state. */
+/* The tasks that were selected at the start, by our pid namespace's ids: an enum target_state. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, 1); /* set at load */
@@ -23,8 +23,8 @@ struct {
 } targets SEC(".maps");
 
 /*
- * Their descendants with their start times. These go by global id, since a task has no other by
- * the time that it is freed.
+ * Their later descendants with their start times. These go by global id, since a task has no other
+ * by the time that it is freed.
  */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);

@@ -38,6 +38,7 @@ static int try_sampler(enum sampler_kind kind, bool with_waits, struct error *er
 	struct sampler_options options = {
 		.kind = kind,
 		.targets = { &(uint32_t){ getpid() }, .count = 1 },
+		.no_children = true,
 		.counters = { &counters[0], &off_cpu_counter },
 		.counter_count = 1 + with_waits,
 		.hz = DEFAULT_HZ,

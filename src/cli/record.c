@@ -89,9 +89,10 @@ static int find_target(struct run *run, struct error *err)
 	struct session_options *session = &run->options.session;
 	struct sampler_options *sampler = &session->sampler;
 
+	if (run->options.tasks.count)
+		return targets_open(&run->options.tasks, &run->targets, session, err);
 	if (!run->options.cgroup)
-		return targets_open(&sampler->targets, sampler->selection == SELECT_THREADS,
-				    &run->targets, &session->pids, err);
+		return 0;
 	sampler->cgroup_fd = cgroup_open(run->options.cgroup, err);
 	return sampler->cgroup_fd < 0 ? sampler->cgroup_fd : 0;
 }

@@ -7,6 +7,8 @@
 #include "cli/command.h"
 #include "device/drivers.h"
 
+#define SPACE " \t\r\n"
+
 #define MAX_HZ 100000
 #define MAX_ATTEMPTS 1000000
 #define MIN_STACK_COPY 1024
@@ -20,12 +22,12 @@ const char record_help[] =
 	"\n"
 	"Without sudo it samples your own processes, with the limits that `ctprof doctor` tells.\n"
 	"\n"
-	"Target, with the threads and processes that it starts:\n"
-	"  -p, --pid PID,...      running processes\n"
-	"  -t, --tid TID,...      running threads\n"
+	"Target:\n"
+	"  -p, --pid PID,...      running processes, by id or name, and their descendants\n"
+	"  -t, --tid TID,...      running threads, and what they start\n"
 	"  -a, --all              every task in this pid namespace and those below it\n"
 	"      --cgroup PATH      a cgroup (v2) and those below it\n"
-	"  -- COMMAND...          a command to run; ctprof exits with its status\n"
+	"  -- COMMAND...          a command and its descendants; ctprof exits with its status\n"
 	"\n"
 	"Options:\n"
 	"  -o, --output FILE      where to write; - is stdout (ctprof.pb.gz)\n"
@@ -37,6 +39,7 @@ const char record_help[] =
 	"  -e, --event EVENT,...  sample these as well as CPU time: page-faults, major-faults,\n"
 	"                         context-switches, cycles, instructions, cache-misses, ...\n"
 	"      --off-cpu          sample blocked time as well: what the threads wait for\n"
+	"      --no-children      leave out the processes that the target has started, or starts\n"
 	"      --cpu LIST         sample only on these CPUs, such as 0,4-7\n"
 	"      --max-depth N      keep this many frames of a stack, up to 8192 (1024)\n"
 	"      --timeline         keep each sample's time and CPU\n"
@@ -59,7 +62,7 @@ const char record_help[] =
 	"  -h, --help\n"
 	"\n"
 	"Examples:\n"
-	"  sudo ctprof record -p $(pgrep -o redis-server) -d 30s --web\n"
+	"  sudo ctprof record -p redis-server -d 30s --web\n"
 	"  sudo ctprof record -o build.pb.gz -- make -j8\n"
 	"  sudo ctprof record -a -F 99 -d 1m\n"
 	"  sudo ctprof record -p 1234 -d 10s --off-cpu --per-device devices\n"
@@ -83,6 +86,7 @@ enum long_option {
 	OPTION_PER_DEVICE,
 	OPTION_NO_DRIVER_THREADS,
 	OPTION_DRIVERS,
+	OPTION_NO_CHILDREN,
 	OPTION_NO_PYTHON,
 	OPTION_SHOW_INTERPRETER_FRAMES,
 };
@@ -112,6 +116,7 @@ static const struct option long_options[] = {
 	{ "per-device", required_argument, NULL, OPTION_PER_DEVICE },
 	{ "no-driver-threads", no_argument, NULL, OPTION_NO_DRIVER_THREADS },
 	{ "drivers", required_argument, NULL, OPTION_DRIVERS },
+	{ "no-children", no_argument, NULL, OPTION_NO_CHILDREN },
 	{ "no-python", no_argument, NULL, OPTION_NO_PYTHON },
 	{ "show-interpreter-frames", no_argument, NULL, OPTION_SHOW_INTERPRETER_FRAMES },
 	SYMBOL_OPTIONS,
@@ -135,18 +140,32 @@ static int set_target(struct parser *parser, const char *target, enum selection 
 	return 0;
 }
 
-/* Commas or white space may part them, so that "$(pidof x)" works. */
-static int add_ids(struct parser *parser, const char *option, enum selection selection)
+/* Commas part them. White space parts ids too, so that "$(pidof x)" works; a name may have some. */
+static int add_tasks(struct parser *parser, const char *option, enum selection selection)
 {
-	vec_u32 *ids = &parser->options->session.sampler.targets;
+	text_list *tasks = &parser->options->tasks;
+	bool takes_names = selection == SELECT_PROCESSES, is_valid = true;
 	AUTO_FREE char *list = xstrdup(optarg);
 	uint64_t id;
 
-	for (char *rest = list, *item; (item = strsep(&rest, ", \n"));) {
-		if (!parse_number(item, 1, INT32_MAX, &id))
-			return refuse_value(option, "ids such as 1234 or 1234,1240", parser->err);
-		vec_push(ids, id);
+	for (char *rest = list, *item; (item = strsep(&rest, ","));) {
+		item += strspn(item, SPACE);
+		is_valid &= *item != '\0';
+		if (item[strspn(item, "0123456789" SPACE)]) {
+			is_valid &= takes_names && *item != '-';
+			vec_push(tasks, xstrdup(item));
+			continue;
+		}
+		for (char *word; (word = strtok_r(item, SPACE, &item));) {
+			is_valid &= parse_number(word, 1, INT32_MAX, &id);
+			vec_push(tasks, xstrdup(word));
+		}
 	}
+	if (!is_valid)
+		return refuse_value(option,
+				    takes_names ? "ids or names such as 1234, 1234,1240 or nginx"
+						: "ids such as 1234 or 1234,1240",
+				    parser->err);
 	return set_target(parser, option, selection);
 }
 
@@ -225,9 +244,9 @@ static int take_option(struct parser *parser, int option)
 
 	switch (option) {
 	case 'p':
-		return add_ids(parser, "-p", SELECT_PROCESSES);
+		return add_tasks(parser, "-p", SELECT_PROCESSES);
 	case 't':
-		return add_ids(parser, "-t", SELECT_THREADS);
+		return add_tasks(parser, "-t", SELECT_THREADS);
 	case 'a':
 		return set_target(parser, "-a", SELECT_NAMESPACE);
 	case OPTION_CGROUP:
@@ -268,6 +287,9 @@ static int take_option(struct parser *parser, int option)
 	case OPTION_BINARY_CACHE:
 	case OPTION_DEBUGINFOD:
 		return symbols_take_option(&options->symbols, option, parser->err);
+	case OPTION_NO_CHILDREN:
+		sampler->no_children = true;
+		return 0;
 	case OPTION_NO_PYTHON:
 		sampler->no_python = true;
 		return 0;
@@ -326,6 +348,11 @@ static int check_together(const struct parser *parser)
 		return error_set(
 			parser->err, -EINVAL,
 			"say what to profile: -p PID, -t TID, -a, --cgroup PATH or -- COMMAND");
+	if (options->session.sampler.no_children &&
+	    !sampler_follows_tasks(&options->session.sampler))
+		return error_set(parser->err, -EINVAL,
+				 "--no-children is for -p, -t or a command, and not for %s",
+				 parser->target);
 	if (options->attempts > 1 && !options->duration_ns)
 		return error_set(parser->err, -EINVAL,
 				 "--attempts repeats a timed recording. Give its length with -d");
@@ -383,6 +410,7 @@ int record_options_parse(int argc, char **argv, struct record_options *options, 
 
 void record_options_deinit(struct record_options *options)
 {
+	text_list_deinit(&options->tasks);
 	vec_free(&options->session.sampler.targets);
 	vec_free(&options->session.sampler.cpus);
 	vec_free(&options->session.pids);

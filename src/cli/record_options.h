@@ -10,7 +10,8 @@
 struct record_options {
 	struct session_options session;
 	struct symbol_options symbols;
-	char **command; /* NULL unless that is the target */
+	char **command;	 /* NULL unless that is the target */
+	text_list tasks; /* the ids and names of -p or -t */
 	const char *cgroup;
 	const char *output, *stats, *per_device;
 	uint32_t attempts;

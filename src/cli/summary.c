@@ -162,8 +162,9 @@ static void print_losses(const struct recording *recording)
 		say("A buffer was full on a CPU that ctprof may not run on. What it lost since "
 		    "cannot be counted.");
 	if (stats->losses.unfollowed_tasks && recording->sampler.is_per_thread)
-		say("%" PRIu64 " tasks ran a program that is setuid or not readable, and were not "
-		    "sampled from then on. Use sudo.",
+		say("%" PRIu64
+		    " tasks were not sampled: they are another user's, or ran a program that "
+		    "is setuid or not readable. Use sudo.",
 		    stats->losses.unfollowed_tasks);
 	else if (stats->losses.unfollowed_tasks && recording->sampler.kind == SAMPLER_PERF)
 		say("%" PRIu64 " tasks began while records were lost, and may be missing.",

@@ -6,49 +6,111 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/guarded.h"
+#include "base/parse.h"
+#include "cli/command.h"
 #include "source/procfs.h"
 
-static int open_target(uint32_t id, struct targets *targets, uint32_t *pid, struct error *err)
+#define MAX_COMMAND_LINE (8 << 20)
+
+/* Fails with -ESRCH if it has ended. */
+static int add_id(uint32_t id, struct targets *targets, struct session_options *session,
+		  struct error *err)
 {
 	bool is_thread = targets->are_threads;
 	const char *kind = is_thread ? "thread" : "process";
 	struct task_status status;
 
+	if (vec_u32_has(&session->sampler.targets, id))
+		return 0;
 	if (!procfs_task_status(id, &status))
-		return error_set(err, -ESRCH, "there is no %s %u. `%s` lists those that there are",
-				 kind, id, is_thread ? "ps -eL" : "ps -e");
+		return error_set(err, -ESRCH, "there is no %s %u", kind, id);
 	if (!is_thread && status.pid != id)
 		return error_set(
-			err, -ESRCH,
+			err, -EINVAL,
 			"%u is a thread of process %u. Use -t %u for the thread, or -p %u for "
 			"the process",
 			id, status.pid, id, status.pid);
-	if (status.is_zombie && (is_thread || status.threads <= 1))
-		return error_set(err, -ESRCH, "%s %u has already ended", kind, id);
 	AUTO_FREE char *path = xasprintf("/proc/%u/task/%u/stat", status.pid, id);
-	int fd = targets->are_pidfds ? (int)syscall(SYS_pidfd_open, id, 0)
-				     : open(path, O_RDONLY | O_CLOEXEC);
+	AUTO_CLOSE int fd = targets->are_pidfds ? (int)syscall(SYS_pidfd_open, id, 0)
+						: open(path, O_RDONLY | O_CLOEXEC);
 
-	*pid = status.pid;
-	return fd < 0 ? error_from_errno(err, "cannot watch %s %u", kind, id) : fd;
+	if (fd < 0 && errno != ESRCH && errno != ENOENT)
+		return error_from_errno(err, "cannot watch %s %u", kind, id);
+	if (fd < 0 || (status.is_zombie && (is_thread || status.threads <= 1)))
+		return error_set(err, -ESRCH, "%s %u has already ended", kind, id);
+	vec_push(&targets->alive, take_fd(&fd));
+	vec_push(&session->sampler.targets, id);
+	vec_u32_add_once(&session->pids, status.pid);
+	return 0;
 }
 
-int targets_open(const vec_u32 *ids, bool are_threads, struct targets *targets, vec_u32 *pids,
+/* The kernel keeps 15 bytes of a name. The rest is in the path of the program, or of its script. */
+static bool has_name(uint32_t pid, const char *name)
+{
+	char comm[COMM_SIZE + 1] = "";
+
+	procfs_task_name(pid, pid, comm);
+	if (strncmp(comm, name, COMM_SIZE - 1) != 0)
+		return false;
+	if (!strcmp(comm, name))
+		return true;
+	size_t size = 0;
+	AUTO_FREE char *path = xasprintf("/proc/%u/cmdline", pid);
+	AUTO_FREE char *words = guarded_read(pid, path, MAX_COMMAND_LINE, &size);
+
+	for (size_t at = 0; words && at < size; at += strlen(words + at) + 1)
+		if (!strcmp(path_base(words + at), name))
+			return true;
+	return false;
+}
+
+static int add_name(const char *name, struct targets *targets, struct session_options *session,
+		    struct error *err)
+{
+	AUTO_VEC vec_u32 pids = { 0 };
+	bool is_found = false;
+
+	procfs_list_ids("/proc", &pids);
+	vec_for_each(pid, &pids) {
+		if (*pid == (uint32_t)getpid() || !has_name(*pid, name))
+			continue;
+		int rc = add_id(*pid, targets, session, err);
+
+		if (rc < 0 && rc != -ESRCH)
+			return rc;
+		is_found |= rc == 0;
+	}
+	return is_found ? 0 : error_set(err, -ESRCH, "there is no process named \"%s\"", name);
+}
+
+int targets_open(const text_list *words, struct targets *targets, struct session_options *session,
 		 struct error *err)
 {
 	AUTO_CLOSE int own_pidfd = (int)syscall(SYS_pidfd_open, getpid(), 0); /* since Linux 5.3 */
+	SCOPED(text_list_deinit) text_list missing = { 0 };
+	uint64_t id;
 
-	targets->are_threads = are_threads;
-	targets->are_pidfds = !are_threads && own_pidfd >= 0;
-	vec_for_each(id, ids) {
-		uint32_t pid = 0;
-		int fd = open_target(*id, targets, &pid, err);
+	targets->are_threads = session->sampler.selection == SELECT_THREADS;
+	targets->are_pidfds = !targets->are_threads && own_pidfd >= 0;
+	file_allow_many();
+	vec_for_each(word, words) {
+		int rc = parse_number(*word, 1, INT32_MAX, &id)
+				 ? add_id(id, targets, session, err)
+				 : add_name(*word, targets, session, err);
 
-		if (fd < 0)
-			return fd;
-		vec_push(&targets->alive, fd);
-		vec_u32_add_once(pids, pid);
+		if (rc == -ESRCH)
+			vec_push(&missing, xstrdup(err->text));
+		else if (rc < 0)
+			return rc;
 	}
+	if (!targets->alive.count)
+		return error_set(err, -ESRCH, "%s%s. `%s` lists those that there are",
+				 missing.items[0],
+				 missing.count > 1 ? ", and no other target is left" : "",
+				 targets->are_threads ? "ps -eL" : "ps -e");
+	vec_for_each(reason, &missing)
+		say("Leaving out one target: %s.", *reason);
 	return 0;
 }
 

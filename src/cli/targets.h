@@ -1,18 +1,18 @@
 /* The running processes or threads that the user named. */
 #pragma once
 
-#include <stdbool.h>
-
-#include "base/error.h"
-#include "base/vec.h"
+#include "record/session.h"
 
 struct targets {
 	VEC(int) alive; /* pidfds, or tasks' `stat` files: a reused id fools neither */
 	bool are_threads, are_pidfds;
 };
 
-/* Refuses an id that cannot be sampled. Appends the processes of the others to `pids`. */
-int targets_open(const vec_u32 *ids, bool are_threads, struct targets *targets, vec_u32 *pids,
+/*
+ * Finds the tasks that the words name, and makes them the session's. One that has ended gets a
+ * note, and is a failure only if none is left.
+ */
+int targets_open(const text_list *words, struct targets *targets, struct session_options *session,
 		 struct error *err);
 void targets_deinit(struct targets *targets);
 

@@ -110,7 +110,9 @@ static void describe_targets(struct session *session, const struct session_optio
 		procfs_list_ids("/proc", &pids);
 	else if (options->sampler.selection == SELECT_CGROUP)
 		cgroup_list_processes(options->sampler.cgroup_fd, &pids);
-	vec_for_each(pid, &options->pids)
+	vec_for_each(pid, options->sampler.selection == SELECT_PROCESSES
+				  ? sampler_targets(session->sampler)
+				  : &options->pids)
 		vec_push(&pids, *pid);
 	vec_for_each(pid, &pids) {
 		procfs_describe(*pid, &session->queue);

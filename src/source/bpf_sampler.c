@@ -19,6 +19,7 @@
 
 #define TABLE_CELLS (2u << 20)
 #define MAX_FOLLOWED_TASKS 32768
+#define MAX_LATE_TARGETS 1024 /* that begin while the program is loaded */
 #define MAX_LAYOUTS 4096
 #define MAX_LESSONS 16384
 #define THINNING_WINDOWS_PER_S 20
@@ -43,6 +44,7 @@ struct bpf_sampler {
 	struct bpf_rings *rings;
 	VEC(int) further_ring_fds;
 	struct triggers triggers;
+	uint64_t unfollowed; /* of the descendants that there were at the start */
 	uint64_t polls_until_ns;
 };
 
@@ -123,13 +125,15 @@ static void configure(struct bpf_sampler *sampler, const struct sampler_options 
 
 	bpf_waits_configure(program, options);
 	program->rodata->selection = options->selection;
+	program->rodata->no_children = options->no_children;
 	program->rodata->max_depth = options->max_depth;
 	program->rodata->samples_per_window = options->hz / THINNING_WINDOWS_PER_S + 1;
 	program->rodata->ring_size = ring_size;
 	program->rodata->walks_python = !options->no_python;
 	program->rodata->cpus_per_ring = cpus_per_ring();
 
-	bpf_map__set_max_entries(program->maps.targets, options->targets.count ?: 1);
+	bpf_map__set_max_entries(program->maps.targets,
+				 follows ? sampler->base.targets.count + MAX_LATE_TARGETS : 1);
 	bpf_map__set_max_entries(program->maps.followed, follows ? MAX_FOLLOWED_TASKS : 1);
 	bpf_map__set_max_entries(program->maps.scratches, cpus * program->rodata->level_count);
 	bpf_map__set_max_entries(program->maps.counters, cpus);
@@ -214,20 +218,39 @@ static int select_cgroup(struct sampler *base, struct error *err)
 	return 0;
 }
 
-static int select_targets(struct sampler_bpf *program, const struct sampler_options *options,
-			  struct error *err)
+/* Returns how many of the targets from `first` on the map had no room for. */
+static size_t add_targets(struct bpf_sampler *sampler, size_t first)
 {
-	uint32_t state = options->targets_await_exec ? TARGET_AFTER_EXEC : TARGET_ACTIVE;
+	const vec_u32 *ids = &sampler->base.targets;
+	uint32_t state =
+		sampler->base.options->targets_await_exec ? TARGET_AFTER_EXEC : TARGET_ACTIVE;
+	size_t refused = 0;
+
+	for (size_t i = first; i < ids->count; i++)
+		refused += bpf_map_update_elem(bpf_map__fd(sampler->program->maps.targets),
+					       &ids->items[i], &state, 0) < 0;
+	return refused;
+}
+
+static int select_targets(struct bpf_sampler *sampler, struct error *err)
+{
+	struct sampler_bpf *program = sampler->program;
 	LIBBPF_OPTS(bpf_test_run_opts, here);
 
 	if (bpf_prog_test_run_opts(bpf_program__fd(program->progs.locate_self), &here) < 0)
 		return error_from_errno(err, "cannot find our own pid namespace");
-	vec_for_each(id, &options->targets)
-		if (bpf_map_update_elem(bpf_map__fd(program->maps.targets), id, &state, 0) < 0)
-			return error_from_errno(err, "cannot select task %u", *id);
+	if (add_targets(sampler, 0))
+		return error_from_errno(err, "cannot select the targets");
 	if (sampler_bpf__attach(program) < 0)
 		return error_set(err, -ENOPKG, "BPF cannot attach to the kernel's tracepoints: %s",
 				 strerror(errno));
+	for (int round = 0; round < MAX_ATTACH_ROUNDS; round++) {
+		size_t known = sampler->base.targets.count;
+
+		if (!sampler_find_descendants(&sampler->base))
+			break;
+		sampler->unfollowed += add_targets(sampler, known);
+	}
 	return bpf_waits_attach(program, err);
 }
 
@@ -274,7 +297,7 @@ static int init(struct sampler *base, struct error *err)
 	if (rc == 0 && options->selection == SELECT_CGROUP)
 		rc = select_cgroup(base, err);
 	if (rc == 0)
-		rc = select_targets(sampler->program, options, err);
+		rc = select_targets(sampler, err);
 	return rc ?: sideband_open(true, SIDEBAND_RING_SIZE, base->epoll_fd, &base->sideband, err);
 }
 
@@ -462,6 +485,7 @@ static void add_losses(struct sampler *base, uint32_t index, struct sampler_loss
 	const struct bpf_sampler *sampler = self(base);
 
 	triggers_add_losses(&sampler->triggers, index, sum);
+	sum->unfollowed_tasks += index ? 0 : sampler->unfollowed;
 	for (uint32_t cpu = 0; cpu < sampler->cpu_count; cpu++) {
 		const volatile struct cpu_counters *counts = &sampler->counters[cpu];
 

@@ -19,8 +19,6 @@
 #define MAX_BYTES_OF_RINGS (256u << 20)
 #define SMALLEST_RING_SIZE (64u << 10)
 
-#define MAX_ATTACH_ROUNDS 4
-
 struct perf_sampler {
 	struct sampler base;
 	struct perf_scope scope; /* of the events that are not a thread's */
@@ -29,6 +27,7 @@ struct perf_sampler {
 
 	struct perf_stream *streams[MAX_EVENTS];
 	struct perf_tasks *tasks;
+	uint64_t refused_threads;
 	uint64_t lost[MAX_EVENTS];
 	double throttled[MAX_EVENTS];
 
@@ -71,7 +70,7 @@ static void narrow_to_enclosing_cgroup(struct perf_sampler *sampler)
 
 	if (options->selection == SELECT_NAMESPACE)
 		procfs_list_ids("/proc", &all);
-	AUTO_CLOSE int fd = cgroup_open_enclosing(all.count ? &all : &options->targets);
+	AUTO_CLOSE int fd = cgroup_open_enclosing(all.count ? &all : &sampler->base.targets);
 
 	sampler->has_enclosing_cgroup = knows_cgroup(fd);
 	if (sampler->has_enclosing_cgroup)
@@ -84,7 +83,7 @@ static enum task_filter choose_scope(struct perf_sampler *sampler)
 
 	sampler->scope = ALL_TASKS;
 	if (sampler->base.facts.is_per_thread)
-		return FILTER_NONE;
+		return options->no_children ? FILTER_DESCENDANTS : FILTER_NONE;
 	/* The ids are of the controller's hierarchy, and came with Linux 5.7. */
 	sampler->tells_cgroups = !sampler_follows_tasks(options) && cgroup_v2_has_perf() &&
 				 accepts(OWN_THREAD, PERF_SAMPLE_CGROUP);
@@ -121,38 +120,67 @@ static int explain_attach_failure(const struct sampler *base, uint32_t tid, int 
 	return error_set(err, code, "cannot sample task %u: %s", tid, strerror(-code));
 }
 
+static int attach_to_thread(struct sampler *base, struct perf_stream *stream, uint32_t tid,
+			    bool is_named, struct error *err)
+{
+	int rc = stream ? perf_stream_cover(stream, (struct perf_scope){ SCOPE_THREAD, (int)tid },
+					    err)
+			: sideband_add_thread(base->sideband, tid);
+
+	/* A descendant may be another user's, such as a command under sudo. */
+	if (!is_named && (rc == -EACCES || rc == -EPERM)) {
+		self(base)->refused_threads += !stream;
+		return 0;
+	}
+	if (rc == 0 || rc == -ESRCH)
+		return 0;
+	return stream && rc != -EMFILE ? rc : explain_attach_failure(base, tid, rc, err);
+}
+
+/* Passes over the threads that are in `seen`, and adds the others. */
+static int attach_to_new_threads(struct sampler *base, struct perf_stream *stream,
+				 struct intmap *seen, struct error *err)
+{
+	int rc = 0;
+
+	for (size_t i = 0; rc == 0 && i < base->targets.count; i++) {
+		AUTO_VEC vec_u32 tids = { 0 };
+
+		if (base->options->selection == SELECT_THREADS)
+			vec_push(&tids, base->targets.items[i]);
+		else
+			procfs_list_threads(base->targets.items[i], &tids);
+		for (size_t at = 0; rc == 0 && at < tids.count; at++) {
+			if (!intmap_get(seen, tids.items[at]))
+				rc = attach_to_thread(base, stream, tids.items[at],
+						      i < base->options->targets.count, err);
+			intmap_put(seen, tids.items[at], 1);
+		}
+	}
+	return rc;
+}
+
 /*
- * Gives each target thread the events of a stream, or with NULL those of the side band. A thread
- * that is born meanwhile may or may not have inherited them, and gets its own in the next round.
+ * Gives each target thread the events of a stream, or with NULL those of the side band. A task that
+ * is born meanwhile may or may not have inherited them, and gets its own in the next round.
  */
 static int attach_to_threads(struct sampler *base, struct perf_stream *stream, struct error *err)
 {
 	SCOPED(intmap_deinit) struct intmap seen = { 0 };
-	AUTO_VEC vec_u32 tids = { 0 };
 
 	for (size_t round = 0, before = SIZE_MAX; round < MAX_ATTACH_ROUNDS && seen.count != before;
 	     round++) {
 		before = seen.count;
-		tids.count = 0;
-		perf_tasks_list_targets(base->options, &tids);
-		vec_for_each(tid, &tids) {
-			struct perf_scope scope = { SCOPE_THREAD, (int)*tid };
+		if (round)
+			sampler_find_descendants(base);
+		int rc = attach_to_new_threads(base, stream, &seen, err);
 
-			if (intmap_get(&seen, *tid))
-				continue;
-			intmap_put(&seen, *tid, 1);
-			int rc = stream ? perf_stream_cover(stream, scope, err)
-					: sideband_add_thread(base->sideband, *tid);
-
-			if (rc < 0 && rc != -ESRCH)
-				return stream && rc != -EMFILE
-					       ? rc
-					       : explain_attach_failure(base, *tid, rc, err);
-		}
+		if (rc < 0)
+			return rc;
 		/* One target may also descend from another. */
 		if (stream)
 			stream->may_overlap |=
-				(round && seen.count != before) || base->options->targets.count > 1;
+				(round && seen.count != before) || base->targets.count > 1;
 	}
 	return 0;
 }
@@ -223,8 +251,11 @@ static int init(struct sampler *base, struct error *err)
 	/* Before any stream, so that a child that inherits one has all of the side band too. */
 	if (rc == 0 && base->facts.is_per_thread)
 		rc = attach_to_threads(base, NULL, err);
+	else if (rc == 0)
+		sampler_find_descendants(base);
 	if (rc == 0)
-		sampler->tasks = perf_tasks_new(options, filter);
+		sampler->tasks =
+			perf_tasks_new(options, &base->targets, filter, base->facts.is_per_thread);
 	return rc;
 }
 
@@ -453,7 +484,8 @@ static void add_losses(struct sampler *base, uint32_t index, struct sampler_loss
 	sum->samples[LOSS_RING_FULL] += sampler->lost[index];
 	sum->samples[LOSS_THROTTLED] += (uint64_t)sampler->throttled[index];
 	if (!index)
-		sum->unfollowed_tasks += perf_tasks_unfollowed(sampler->tasks);
+		sum->unfollowed_tasks +=
+			perf_tasks_unfollowed(sampler->tasks) + sampler->refused_threads;
 }
 
 const struct sampler_type perf_sampler_type = {

@@ -31,6 +31,7 @@ struct task {
 struct perf_tasks {
 	const struct sampler_options *options;
 	enum task_filter filter;
+	bool is_per_thread;
 	struct intmap by_tid;
 	uint64_t start_ns, now_ns, next_sweep_ns;
 	uint32_t gaps, swept_gaps, sweeps;
@@ -138,7 +139,8 @@ static struct task *get_task(struct perf_tasks *tasks, uint32_t pid, uint32_t ti
 	/* It may have begun at any time until now. */
 	task->known_since_ns = clock_now_ns();
 	if (tasks->filter == FILTER_DESCENDANTS && pid == tid)
-		task->is_all_selected = descends_from_target(tasks, pid);
+		task->is_all_selected =
+			!tasks->options->no_children && descends_from_target(tasks, pid);
 	else if (tasks->filter == FILTER_DESCENDANTS)
 		tasks->unfollowed += may_be_of_selected_thread(tasks, pid, tid);
 	return task;
@@ -203,14 +205,16 @@ static void read_members(struct perf_tasks *tasks)
 	}
 }
 
-struct perf_tasks *perf_tasks_new(const struct sampler_options *options, enum task_filter filter)
+struct perf_tasks *perf_tasks_new(const struct sampler_options *options, const vec_u32 *targets,
+				  enum task_filter filter, bool is_per_thread)
 {
 	struct perf_tasks *tasks = xmalloc(sizeof(*tasks));
 	AUTO_VEC vec_u32 pids = { 0 };
 	uint64_t now_ns = clock_now_ns();
 
-	*tasks = (struct perf_tasks){ options, filter, .start_ns = now_ns, .now_ns = now_ns };
-	vec_for_each(id, &options->targets)
+	*tasks = (struct perf_tasks){ options, filter, is_per_thread, .start_ns = now_ns,
+				      .now_ns = now_ns };
+	vec_for_each(id, targets)
 		select_target(tasks, *id);
 	if (options->selection == SELECT_NAMESPACE)
 		procfs_list_ids("/proc", &pids);
@@ -245,7 +249,8 @@ bool perf_tasks_select(struct perf_tasks *tasks, uint32_t pid, uint32_t tid)
 
 static void note_fork(struct perf_tasks *tasks, const struct event *event)
 {
-	bool is_selected = perf_tasks_select(tasks, event->parent_pid, event->parent_tid);
+	bool is_selected = perf_tasks_select(tasks, event->parent_pid, event->parent_tid) &&
+			   !(tasks->options->no_children && event->pid == event->tid);
 	struct task *task = begin_task(tasks, event->pid, event->tid);
 
 	task->is_selected = is_selected && tasks->filter == FILTER_DESCENDANTS;
@@ -296,10 +301,10 @@ static void note_name(struct task *task, const struct event *event)
 static void note_map_or_exit(struct perf_tasks *tasks, const struct event *event)
 {
 	struct task *task = get_task(tasks, event->pid, event->tid);
-	bool is_per_thread = tasks->filter == FILTER_NONE && sampler_follows_tasks(tasks->options);
 
 	task->has_exited = event->kind == EVENT_EXIT;
-	tasks->unfollowed += task->has_exited && task->awaits_map && is_per_thread;
+	tasks->unfollowed += task->has_exited && task->awaits_map && tasks->is_per_thread &&
+			     (tasks->filter == FILTER_NONE || task->is_selected);
 	task->awaits_map = false;
 }
 
@@ -379,14 +384,4 @@ void perf_tasks_end_batch(struct perf_tasks *tasks, uint64_t time_ns)
 uint64_t perf_tasks_unfollowed(const struct perf_tasks *tasks)
 {
 	return tasks->unfollowed;
-}
-
-void perf_tasks_list_targets(const struct sampler_options *options, vec_u32 *tids)
-{
-	vec_for_each(id, &options->targets) {
-		if (options->selection == SELECT_THREADS)
-			vec_push(tids, *id);
-		else
-			procfs_list_threads(*id, tids);
-	}
 }

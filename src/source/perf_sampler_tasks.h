@@ -15,7 +15,8 @@ enum task_filter {
 struct perf_tasks;
 
 /* Once the side band is open. `options` must outlive it. */
-struct perf_tasks *perf_tasks_new(const struct sampler_options *options, enum task_filter filter);
+struct perf_tasks *perf_tasks_new(const struct sampler_options *options, const vec_u32 *targets,
+				  enum task_filter filter, bool is_per_thread);
 void perf_tasks_free(struct perf_tasks *tasks);
 
 void perf_tasks_note(struct perf_tasks *tasks, const struct event *event);
@@ -30,6 +31,3 @@ void perf_tasks_end_batch(struct perf_tasks *tasks, uint64_t time_ns);
 
 /* Tasks that may be targets and are not sampled: they began unseen, or ran a guarded program. */
 uint64_t perf_tasks_unfollowed(const struct perf_tasks *tasks);
-
-/* Appends the threads that the options name, or that their processes have now. */
-void perf_tasks_list_targets(const struct sampler_options *options, vec_u32 *tids);

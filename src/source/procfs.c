@@ -66,6 +66,7 @@ bool procfs_task_status(uint32_t tid, struct task_status *status)
 
 	status->pid = strtoul(status_field(text, "\nTgid:\t"), NULL, 10);
 	status->own_pid = last_number(status_field(text, "\nNStgid:\t")) ?: status->pid;
+	status->parent_pid = strtoul(status_field(text, "\nPPid:\t"), NULL, 10);
 	status->owner = last_number(status_field(text, "\nUid:\t"));
 	status->threads = strtoul(status_field(text, "\nThreads:\t"), NULL, 10);
 	status->is_zombie = state == 'Z' || state == 'X';
@@ -132,6 +133,41 @@ void procfs_list_ids(const char *folder, vec_u32 *ids)
 	for (const struct dirent *entry; (entry = readdir(entries));)
 		if (parse_number(entry->d_name, 1, INT32_MAX, &id))
 			vec_push(ids, id);
+}
+
+struct kinship {
+	uint64_t parent, child;
+};
+
+static int by_parent(const void *left, const void *right)
+{
+	return ORDER(((const struct kinship *)left)->parent,
+		     ((const struct kinship *)right)->parent);
+}
+
+/* Not every kernel lists a task's children. And unlike `stat`, `status` waits for no exec. */
+void procfs_add_descendants(vec_u32 *pids)
+{
+	SCOPED(intmap_deinit) struct intmap known = { 0 };
+	AUTO_VEC VEC(struct kinship) kinships = { 0 };
+	AUTO_VEC vec_u32 all = { 0 };
+	struct task_status status;
+
+	intmap_put(&known, getpid(), 1);
+	vec_for_each(pid, pids)
+		intmap_put(&known, *pid, 1);
+	procfs_list_ids("/proc", &all);
+	vec_for_each(pid, &all)
+		if (!intmap_get(&known, *pid) && procfs_task_status(*pid, &status))
+			vec_push(&kinships, (struct kinship){ status.parent_pid, *pid });
+	vec_sort(&kinships, by_parent);
+	for (size_t i = 0; i < pids->count; i++) {
+		uint32_t parent = pids->items[i];
+
+		for (size_t at = vec_rank(&kinships, parent, parent - 1);
+		     at < kinships.count && kinships.items[at].parent == parent; at++)
+			vec_push(pids, kinships.items[at].child);
+	}
 }
 
 /* `maps` writes a newline as \012, and those four characters as they are. */

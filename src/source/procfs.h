@@ -10,7 +10,8 @@ int procfs_check(struct error *err);
 struct task_status {
 	uint32_t pid;	  /* of its process */
 	uint32_t own_pid; /* the same, in its own pid namespace */
-	uid_t owner;	  /* of the files that it makes */
+	uint32_t parent_pid;
+	uid_t owner; /* of the files that it makes */
 	uint32_t threads;
 	bool is_zombie;
 };
@@ -45,6 +46,9 @@ void procfs_list_threads(uint32_t pid, vec_u32 *tids);
 
 /* Appends the numbers in a folder such as /proc or /proc/PID/task. */
 void procfs_list_ids(const char *folder, vec_u32 *ids);
+
+/* Appends the descendants of these processes that are not among them yet, short of ourselves. */
+void procfs_add_descendants(vec_u32 *pids);
 
 /* Queues EVENT_PROCESS, then its threads and executable mappings; nothing if it has ended. */
 void procfs_describe(uint32_t pid, struct event_queue *queue);

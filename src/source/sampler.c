@@ -6,6 +6,7 @@
 #include "base/lock.h"
 #include "source/cpus.h"
 #include "source/priority.h"
+#include "source/procfs.h"
 #include "source/sampler_type.h"
 #include "source/timer.h"
 
@@ -28,6 +29,17 @@ bool sampler_kind_parse(const char *name, enum sampler_kind *kind)
 	return false;
 }
 
+bool sampler_find_descendants(struct sampler *sampler)
+{
+	const struct sampler_options *options = sampler->options;
+	size_t known = sampler->targets.count;
+
+	if (options->selection == SELECT_PROCESSES && !options->no_children &&
+	    !options->targets_await_exec)
+		procfs_add_descendants(&sampler->targets);
+	return sampler->targets.count > known;
+}
+
 static int open_type(const struct sampler_type *type, const struct sampler_options *options,
 		     int epoll_fd, struct sampler **out, struct error *err)
 {
@@ -41,6 +53,9 @@ static int open_type(const struct sampler_type *type, const struct sampler_optio
 	priority_init_lock(&sampler->lock);
 	vec_for_each(cpu, &options->cpus)
 		vec_push(&sampler->cpus, *cpu);
+	vec_for_each(id, &options->targets)
+		vec_push(&sampler->targets, *id);
+	sampler_find_descendants(sampler);
 	int rc = options->cpus.count ? 0 : cpus_online(&sampler->cpus, err);
 
 	rc = rc ?: type->init(sampler, err);
@@ -92,6 +107,7 @@ void sampler_free(struct sampler *sampler)
 	sideband_free(sampler->sideband);
 	text_list_deinit(&sampler->notices);
 	vec_free(&sampler->cpus);
+	vec_free(&sampler->targets);
 	close_fd_at(&sampler->timer);
 	free(sampler);
 }
@@ -99,6 +115,11 @@ void sampler_free(struct sampler *sampler)
 struct sampler_facts sampler_facts(const struct sampler *sampler)
 {
 	return sampler->facts;
+}
+
+const vec_u32 *sampler_targets(const struct sampler *sampler)
+{
+	return &sampler->targets;
 }
 
 const text_list *sampler_notices(const struct sampler *sampler)

@@ -24,6 +24,7 @@ struct sampler_options {
 	enum selection selection;
 	vec_u32 targets; /* pids or tids, by the selection */
 	bool targets_await_exec;
+	bool no_children; /* else the targets' descendants are sampled too */
 	int cgroup_fd;
 
 	const struct counter *counters[MAX_EVENTS]; /* off_cpu_counter can only be the last */
@@ -94,6 +95,9 @@ void sampler_free(struct sampler *sampler);
 DEFINE_AUTO(sampler_free, struct sampler *)
 
 struct sampler_facts sampler_facts(const struct sampler *sampler);
+
+/* The ids that it selected at its start: the targets, and the descendants that they had by then. */
+const vec_u32 *sampler_targets(const struct sampler *sampler);
 
 /* Sentences for the user: why this sampler was chosen, and what it misses. */
 const text_list *sampler_notices(const struct sampler *sampler);

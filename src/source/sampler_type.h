@@ -50,7 +50,8 @@ struct sampler {
 	text_list notices;
 
 	struct sideband *sideband;
-	vec_u32 cpus; /* that are sampled */
+	vec_u32 targets; /* see sampler_targets() */
+	vec_u32 cpus;	 /* that are sampled */
 	struct trigger triggers[MAX_EVENTS];
 	bool is_enabled;
 
@@ -59,5 +60,14 @@ struct sampler {
 	int timer;
 	uint64_t timer_ns; /* that it is set to */
 };
+
+/*
+ * Adds to its targets the descendants that they have by now. A type calls it again once it follows
+ * forks, so that no child falls in between. Returns whether it found any.
+ */
+bool sampler_find_descendants(struct sampler *sampler);
+
+/* Under a flood of forks, the search would never come to an end. */
+#define MAX_ATTACH_ROUNDS 4
 
 extern const struct sampler_type bpf_sampler_type, perf_sampler_type;
