@@ -118,6 +118,12 @@ struct bpf_iter__task {
 	struct task_struct *task;
 };
 
+struct cred {
+	struct {
+		__u32 val;
+	} euid;
+};
+
 struct thread_info {
 	__u32 cpu;
 	__u32 status; /* x86-64 */
@@ -132,6 +138,7 @@ struct task_struct {
 	void *stack;
 	unsigned int flags;
 	void *worker_private;
+	const struct cred *real_cred;
 	struct files_struct *files;
 	struct css_set *cgroups;
 	struct mm_struct *mm;

@@ -99,6 +99,8 @@ struct clue {
 struct sample_record {
 	struct record_header header;
 	__u32 pid, tid;
+	__u32 host_pid; /* in the first pid namespace */
+	__u32 uid;	/* effective */
 	struct image_id image;
 	struct layout_id layout; /* that the walk used; zeros if none */
 	__u64 code_pages;
@@ -120,7 +122,7 @@ struct sample_record {
 	__u8 in_work_item : 1;
 	__u8 has_python : 1;
 };
-_Static_assert(sizeof(struct sample_record) == 144, "shared with BPF");
+_Static_assert(sizeof(struct sample_record) == 152, "shared with BPF");
 
 /* The user stack in use goes up to `end`. If that is not `top`, it is not the thread's own. */
 struct stack_extent {

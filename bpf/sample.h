@@ -58,6 +58,8 @@ static __always_inline void begin_sample(struct sample_record *sample, struct ta
 		.header = { RECORD_SAMPLE, level, bpf_get_smp_processor_id(), now_ns },
 		.pid = local_id(leader),
 		.tid = local_id(task),
+		.host_pid = task->tgid,
+		.uid = task->real_cred->euid.val,
 		.image = { leader->start_time, task->self_exec_id },
 		.end = WALK_NO_USER_STACK,
 		.is_kernel_thread = is_kernel_thread(task),

@@ -80,6 +80,8 @@ struct event bpf_sample_event(const struct sample_record *record, const void *fr
 		.counter = record->event,
 		.weight = record->weight,
 		.wait_start_ns = record->wait_start_ns,
+		.uid = record->uid,
+		.host_pid = record->host_pid,
 		.image = record->image,
 		.cgroup_id = record->cgroup_id,
 		.kernel_frames = words,

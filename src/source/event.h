@@ -26,6 +26,7 @@ struct sample_event {
 	uint64_t weight;
 	uint64_t wait_start_ns; /* 0 unless this is a wait */
 	char process_name[COMM_SIZE + 1], thread_name[COMM_SIZE + 1];
+	uint32_t uid;	       /* of a live sample's task */
 	struct image_id image; /* zeros if the source cannot tell */
 	uint64_t cgroup_id;    /* likewise */
 
@@ -54,6 +55,7 @@ struct sample_event {
 
 	/* For device attribution. A bystander is no target, and may have 0 for its ids. */
 	struct clue clue;
+	uint32_t host_pid; /* in the first pid namespace; 0 if the source cannot tell */
 	char workqueue[WORKQUEUE_NAME_SIZE]; /* "" outside a work item */
 	bool is_kernel_thread, is_bystander, in_interrupt;
 };
