@@ -1,5 +1,7 @@
 #include "analysis/clock_range.h"
 
+#include <sys/param.h>
+
 #include "analysis/filter.h"
 
 bool clock_range_select(struct clock_range range, struct profile **profile)
@@ -24,4 +26,33 @@ bool clock_range_select(struct clock_range range, struct profile **profile)
 		*profile = part;
 	}
 	return true;
+}
+
+struct clock_range clock_range_of(const struct profile *profile)
+{
+	return (struct clock_range){ profile->time_ns,
+				     value_sum(profile->time_ns, profile->duration_ns) };
+}
+
+/* The share of a period that lies in a window, or -1 if it does not cut the window. */
+static double share_within(struct clock_range period, struct clock_range window)
+{
+	double common = (double)MIN(period.until_ns, window.until_ns) -
+			(double)MAX(period.since_ns, window.since_ns);
+
+	if (period.since_ns >= window.until_ns || period.until_ns <= window.since_ns ||
+	    (period.since_ns <= window.since_ns && period.until_ns >= window.until_ns))
+		return -1;
+	if (period.since_ns >= window.since_ns && period.until_ns <= window.until_ns)
+		return 1;
+	return common / ((double)period.until_ns - (double)period.since_ns);
+}
+
+bool clock_range_cedes(struct clock_range ours, struct clock_range rival,
+		       const struct profile *profile)
+{
+	double share = share_within(ours, clock_range_of(profile));
+
+	return !profile_timeline(profile).has_times && share >= 0 &&
+	       share <= share_within(rival, clock_range_of(profile));
 }

@@ -1,8 +1,10 @@
 #include "analysis/comments.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "analysis/devices.h"
+#include "analysis/query.h"
 #include "base/text.h"
 #include "profile/measure.h"
 
@@ -42,6 +44,53 @@ int64_t comments_lost_samples(const struct profile *profile)
 			lost = value_sum(lost, strtoll(colon + 1, NULL, 10));
 	}
 	return lost;
+}
+
+/* Reads "812 ms" and the space that follows. */
+static int64_t take_time(const char **text)
+{
+	char *end;
+	double number = strtod(*text, &end);
+	size_t length = *end == ' ' ? strcspn(++end, " ") : 0;
+	AUTO_FREE char *unit = xstrndup(end, length);
+
+	*text = end + length + (end[length] == ' ');
+	return number > 0 ? round_value(fmin(number, 1e18) * (double)unit_in_nanoseconds(unit)) : 0;
+}
+
+struct unsampled comments_unsampled(const struct profile *profile)
+{
+	struct unsampled sum = { 0 };
+
+	vec_for_each(comment, &profile->comments) {
+		const char *text = profile_text(profile, *comment);
+
+		if (!text_starts_with(text, UNSAMPLED_COMMENT))
+			continue;
+		text += strlen(UNSAMPLED_COMMENT);
+		sum.missed_ns = value_sum(sum.missed_ns, take_time(&text));
+		text += text_starts_with(text, "of ") ? strlen("of ") : 0;
+		sum.used_ns = value_sum(sum.used_ns, take_time(&text));
+	}
+	return sum;
+}
+
+void comments_add_unsampled(struct profile *profile, struct unsampled unsampled)
+{
+	double missed_ms = (double)unsampled.missed_ns / 1e6;
+	double used_ms = (double)unsampled.used_ns / 1e6;
+
+	if (used_ms > 0)
+		profile_add_comment(profile, UNSAMPLED_COMMENT "%.0f ms of %.0f ms (%.0f%%)",
+				    missed_ms, used_ms, 100 * missed_ms / used_ms);
+}
+
+void unsampled_write_json(struct unsampled unsampled, struct json *json)
+{
+	if (!unsampled.missed_ns)
+		return;
+	json_integer(json, "unsampled_cpu_ns", unsampled.missed_ns);
+	json_integer(json, "used_cpu_ns", unsampled.used_ns);
 }
 
 /* The reason of each stack that is broken, as the name of its root; else 0. */
@@ -100,6 +149,7 @@ static void recompute_counts(struct profile *profile)
 {
 	SCOPED(tallies_deinit) struct tallies lost = { 0 }, others = { 0 }, incomplete = { 0 };
 	SCOPED(intmap_deinit) struct intmap seen = { 0 };
+	struct unsampled unsampled = comments_unsampled(profile);
 	bool tells_incomplete = false;
 	size_t kept = 0;
 
@@ -114,13 +164,15 @@ static void recompute_counts(struct profile *profile)
 			tally(&others, whole, colon - whole, strtoll(colon + 1, NULL, 10));
 		else if (colon && text_starts_with(text, INCOMPLETE_SAMPLES_COMMENT))
 			tells_incomplete = true;
-		else if (!intmap_get(&seen, *comment))
+		else if (!intmap_get(&seen, *comment) &&
+			 !text_starts_with(whole, UNSAMPLED_COMMENT))
 			profile->comments.items[kept++] = *comment;
 		intmap_put(&seen, *comment, 1);
 	}
 	profile->comments.count = kept;
 	add_tallies(profile, &lost, lost.counts.count ? LOST_SAMPLES_COMMENT : NULL);
 	add_tallies(profile, &others, NULL);
+	comments_add_unsampled(profile, unsampled);
 	if (!tells_incomplete)
 		return;
 	tally_incomplete(profile, &incomplete);

@@ -1,13 +1,11 @@
 /* A profile's time by device, and the comments that tell it. */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/measure.h"
 
 #define DEVICE_LABEL "device"
 #define DEVICE_CPU "cpu"
 #define DEVICE_SHARED_SUFFIX "-shared"
-
-#define OFF_CPU_TYPE "off_cpu"
 
 struct device_row {
 	char *name;

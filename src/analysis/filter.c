@@ -1,11 +1,14 @@
 #include "analysis/filter.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "analysis/comments.h"
+#include "analysis/comparison.h"
 #include "analysis/devices.h"
 #include "base/file.h"
 #include "profile/copy.h"
+#include "profile/spans.h"
 
 void filter_deinit(struct filter *filter)
 {
@@ -107,6 +110,51 @@ static bool *match_mappings(const struct profile *profile, const text_list *dsos
 	return matches;
 }
 
+static int64_t sum_or_max(int64_t a, int64_t positive)
+{
+	int64_t sum;
+
+	return __builtin_add_overflow(a, positive, &sum) ? INT64_MAX : sum;
+}
+
+struct time_span time_range_span(const struct time_range *range, const struct timeline *timeline)
+{
+	return (struct time_span){
+		.start_ns = range->has_start ? sum_or_max(timeline->start_ns, range->start_ns)
+					     : INT64_MIN,
+		.end_ns =
+			range->has_end ? sum_or_max(timeline->start_ns, range->end_ns) : INT64_MAX,
+	};
+}
+
+static void find_waits(struct matcher *matcher)
+{
+	const struct profile *profile = matcher->profile;
+	int index = profile_find_type(profile, OFF_CPU_TYPE);
+	bool has_waits = index >= 0 && matcher->timeline.has_times &&
+			 unit_in_nanoseconds(measure_at(profile, index).unit) == 1;
+
+	matcher->wait_index = has_waits ? index : -1;
+	vec_for_each(span, &profile->spans)
+		if (has_waits && span->is_whole)
+			intmap_put(&matcher->middles, span_middle(span), 1);
+}
+
+struct stretch matcher_cut_wait(const struct matcher *matcher, const struct sample *sample)
+{
+	int64_t start_ns = timeline_offset(&matcher->timeline, sample->time_ns);
+	int64_t length_ns = matcher->wait_index < 0
+				    ? 0
+				    : profile_values(matcher->profile, sample)[matcher->wait_index];
+
+	if (length_ns <= 0 || intmap_get(&matcher->middles, sample->time_ns))
+		return (struct stretch){ start_ns, 0 };
+	int64_t last_ns = MIN(sum_or_max(start_ns, length_ns - 1), matcher->last_ns);
+
+	start_ns = MAX(start_ns, matcher->first_ns);
+	return (struct stretch){ start_ns, last_ns < start_ns ? 0 : last_ns - start_ns + 1 };
+}
+
 int matcher_init(struct matcher *matcher, const struct profile *profile,
 		 const struct filter *filter, struct error *err)
 {
@@ -123,6 +171,7 @@ int matcher_init(struct matcher *matcher, const struct profile *profile,
 		.first_ns = range->has_start ? range->start_ns : INT64_MIN,
 		.last_ns = range->has_end ? range->end_ns - 1 : INT64_MAX,
 	};
+	find_waits(matcher);
 	for (uint32_t id = 0; id < set_count; id++)
 		matcher->label_sets[id] = allows_task(filter, profile, &matcher->tasks[id]) &&
 					  allows_labels(&filter->labels, profile, id);
@@ -136,6 +185,7 @@ void matcher_deinit(struct matcher *matcher)
 	free(matcher->tasks);
 	free(matcher->label_sets);
 	free(matcher->mappings);
+	intmap_deinit(&matcher->middles);
 }
 
 bool matcher_takes_track(const struct matcher *matcher, uint32_t id)
@@ -177,6 +227,29 @@ static void narrow_times(const struct matcher *matcher, struct profile *part)
 	start_ns = start_ns < end_ns ? start_ns : end_ns;
 	part->time_ns = value_sum(matcher->timeline.start_ns, start_ns);
 	part->duration_ns = end_ns - start_ns;
+	if (profile_is_whole_run(part))
+		profile_add_comment(part, TIME_SPAN_COMMENT);
+	struct time_span within = time_range_span(range, &matcher->timeline);
+	size_t kept = 0;
+
+	vec_for_each(span, &part->spans)
+		if (span_cut(span, within.start_ns, within.end_ns))
+			part->spans.items[kept++] = *span;
+	part->spans.count = kept;
+}
+
+static void copy_sample(const struct matcher *matcher, struct profile_copier *copier,
+			const struct sample *sample)
+{
+	struct stretch wait = matcher_cut_wait(matcher, sample);
+
+	profile_copy_sample(copier, sample);
+	if (!wait.length_ns)
+		return;
+	struct sample *copy = &copier->to->samples.items[copier->to->samples.count - 1];
+
+	copy->time_ns = value_sum(matcher->timeline.start_ns, wait.start_ns);
+	profile_values(copier->to, copy)[matcher->wait_index] = wait.length_ns;
 }
 
 int filter_apply(const struct profile *profile, const struct filter *filter, struct profile **out,
@@ -194,7 +267,7 @@ int filter_apply(const struct profile *profile, const struct filter *filter, str
 	profile_copy_header(&copier);
 	vec_for_each(sample, &profile->samples)
 		if (matcher_takes(&matcher, sample))
-			profile_copy_sample(&copier, sample);
+			copy_sample(&matcher, &copier, sample);
 	for (uint32_t id = 1; id <= profile->slices.tracks.count; id++)
 		if (matcher_takes_track(&matcher, id))
 			slices_copy_track(&part->slices, &profile->slices, id);

@@ -2,10 +2,11 @@
 #pragma once
 
 #include "base/text.h"
+#include "profile/measure.h"
 #include "profile/task.h"
 #include "profile/timeline.h"
 
-/* From the profile's start. Half-open for samples; a slice only has to touch it. */
+/* From the profile's start. Half-open for samples and waits; a slice only has to touch it. */
 struct time_range {
 	int64_t start_ns, end_ns;
 	bool has_start, has_end;
@@ -33,6 +34,9 @@ int filter_set(struct filter *filter, const char *name, const char *value, struc
 int time_range_set(struct time_range *range, const char *name, const char *value,
 		   struct error *err);
 
+/* The same on the profile's own clock. An open end is INT64_MIN or INT64_MAX. */
+struct time_span time_range_span(const struct time_range *range, const struct timeline *timeline);
+
 /* A filter that is prepared for one profile. Both must outlive it. */
 struct matcher {
 	const struct profile *profile;
@@ -41,6 +45,8 @@ struct matcher {
 	struct task *tasks;	     /* by label set */
 	bool *label_sets, *mappings; /* whether each matches; `mappings` is NULL if all do */
 	int64_t first_ns, last_ns;   /* offsets, inclusive */
+	int wait_index;		     /* the type that tells how long a sample lasts, or -1 */
+	struct intmap middles;	     /* the times that stand for whole windows */
 };
 
 /* Fails for a time range on samples without times. It needs its deinit even then. */
@@ -48,18 +54,43 @@ int matcher_init(struct matcher *matcher, const struct profile *profile,
 		 const struct filter *filter, struct error *err);
 void matcher_deinit(struct matcher *matcher);
 
+/* When a sample was, as an offset. Only a wait has a length. */
+struct stretch {
+	int64_t start_ns, length_ns;
+};
+
+/* The part of a wait that is within the range. Any other sample, or wait, has no length. */
+struct stretch matcher_cut_wait(const struct matcher *matcher, const struct sample *sample);
+
 static inline bool matcher_takes(const struct matcher *matcher, const struct sample *sample)
 {
 	const struct profile *profile = matcher->profile;
 	int64_t offset = timeline_offset(&matcher->timeline, sample->time_ns);
 
-	if (offset < matcher->first_ns || offset > matcher->last_ns ||
-	    !matcher->label_sets[sample->labels])
+	if (offset > matcher->last_ns || !matcher->label_sets[sample->labels])
+		return false;
+	if (offset < matcher->first_ns &&
+	    (matcher->wait_index < 0 || !matcher_cut_wait(matcher, sample).length_ns))
 		return false;
 	if (!matcher->mappings || !sample->stack)
 		return !matcher->mappings;
 	return matcher->mappings[profile_location(profile, profile_leaf(profile, sample->stack))
 					 ->mapping];
+}
+
+/* What a sample adds to a view: nothing unless it is taken, and of a wait the part in the range. */
+static inline int64_t matcher_value(const struct matcher *matcher, const struct measure *measure,
+				    const struct sample *sample)
+{
+	int64_t value = measure_of(measure, matcher->profile, sample);
+
+	if (!value || !matcher_takes(matcher, sample))
+		return 0;
+	if ((int)measure->index != matcher->wait_index)
+		return value;
+	int64_t length_ns = matcher_cut_wait(matcher, sample).length_ns;
+
+	return length_ns ? measure_apply(measure, length_ns) : value;
 }
 
 /* By the ids and names alone. A process is taken if any of its threads could be. */
@@ -68,7 +99,7 @@ bool matcher_takes_slice(const struct matcher *matcher, const struct slice *slic
 
 /*
  * A new profile of what matches, with nothing in it of the rest, and its comments recomputed.
- * Unless it has slices, its start and duration narrow to the range.
+ * Waits are cut to the range. Unless it has slices, its start and duration narrow to the range.
  */
 int filter_apply(const struct profile *profile, const struct filter *filter, struct profile **out,
 		 struct error *err);

@@ -318,5 +318,6 @@ void flame_deinit(struct flame *flame)
 {
 	vec_free(&flame->nodes);
 	vec_free(&flame->js);
+	vec_free(&flame->base);
 	frame_table_deinit(&flame->frames);
 }

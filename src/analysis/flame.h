@@ -34,10 +34,16 @@ struct flame_js {
 	int64_t optimized, adapted;
 };
 
+/* What the matching node of the base has, not scaled. */
+struct flame_base {
+	int64_t self, total;
+};
+
 /* All zeros is an empty one. */
 struct flame {
 	VEC(struct flame_node) nodes;
-	VEC(struct flame_js) js; /* in step with the nodes, or empty */
+	VEC(struct flame_js) js;     /* in step with the nodes, or empty */
+	VEC(struct flame_base) base; /* likewise, after flame_differentiate() */
 	struct frame_table frames;
 	struct measure measure;
 	bool has_changes, is_elided;
@@ -50,11 +56,14 @@ void flame_deinit(struct flame *flame);
 /* Sets each node's total from the selves. */
 void flame_add_up(struct flame *flame);
 
-/* Sets each node's change from a baseline that is scaled to the same total. */
-void flame_differentiate(struct flame *flame, const struct flame *base);
+/* Sets each node's change from a base whose values are multiplied by `scale`. */
+void flame_differentiate(struct flame *flame, const struct flame *base, double scale);
 
-/* Leaves weight only on the baseline's nodes that `flame` lacks, scaled to its total. */
-void flame_elide(struct flame *base, const struct flame *flame);
+/* Leaves weight only on the base's nodes that `flame` lacks, multiplied by `scale`. */
+void flame_elide(struct flame *base, const struct flame *flame, double scale);
+
+/* A name as folded stacks would have it, by which it pairs with theirs. The caller frees it. */
+char *flame_pairing_name(const char *name);
 
 /* FlameScope's JSON. A node with under `min_share` of the total counts as its parent's self. */
 void flame_write_json(const struct flame *flame, double min_share, FILE *to);

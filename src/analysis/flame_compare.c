@@ -1,6 +1,7 @@
 /*
  * Children match on name and libtype, since lines move from one build to the next. Where siblings
  * share those, as anonymous functions do, the ones with equal files and lines are paired first.
+ * Those that are left match on the name alone, since folded stacks lack most libtypes.
  */
 #include "analysis/flame.h"
 
@@ -8,14 +9,16 @@
 
 enum closeness {
 	SAME_PLACE,
+	SAME_LIBTYPE,
 	SAME_NAME,
+	CLOSENESS_COUNT,
 };
 
 /* Keys that are equal for the matching frames of two trees. */
 struct side {
 	const struct flame *flame;
-	vec_u32 keys[2];   /* by closeness and frame */
-	uint32_t *matches; /* by node: the other tree's, or NO_MATCH */
+	vec_u32 keys[CLOSENESS_COUNT]; /* by closeness and frame */
+	uint32_t *matches;	       /* by node: the other tree's, or NO_MATCH */
 };
 
 struct pairing {
@@ -37,8 +40,8 @@ static void side_init(struct side *side, const struct flame *flame)
 
 static void side_deinit(struct side *side)
 {
-	vec_free(&side->keys[SAME_PLACE]);
-	vec_free(&side->keys[SAME_NAME]);
+	for (enum closeness closeness = 0; closeness < CLOSENESS_COUNT; closeness++)
+		vec_free(&side->keys[closeness]);
 	free(side->matches);
 }
 
@@ -53,23 +56,36 @@ static void pairing_deinit(struct pairing *pairing)
 	free(pairing->next_waiting);
 }
 
+char *flame_pairing_name(const char *name)
+{
+	char *folded = xstrdup(name);
+
+	for (char *at = folded; (at = strchr(at, ';'));)
+		*at = ':';
+	return folded;
+}
+
 /* The head of the list of the base's unpaired children that have the same key as this node. */
 static uint32_t *waiting_like(struct pairing *pairing, struct side *side, uint32_t node,
 			      enum closeness closeness)
 {
+	static const size_t part_counts[] = {
+		[SAME_PLACE] = 4, [SAME_LIBTYPE] = 2, [SAME_NAME] = 1
+	};
 	const struct frame_table *table = &side->flame->frames;
 	uint32_t id = side->flame->nodes.items[node].frame;
 	uint32_t *key = vec_slot(&side->keys[closeness], id);
 
 	if (!*key) {
 		const struct frame *frame = frame_table_get(table, id);
-		uint32_t parts[4] = { frame->name, frame->libtype, frame->file, frame->line };
+		uint32_t parts[4] = { 0, frame->libtype, frame->file, frame->line };
+		AUTO_FREE char *name = flame_pairing_name(frame_table_text(table, frame->name));
 
-		for (size_t i = 0; i < 3; i++)
+		parts[0] = pool_intern_text(&pairing->texts, name);
+		for (size_t i = 1; i < 3; i++)
 			parts[i] = pool_intern_text(&pairing->texts,
 						    frame_table_text(table, parts[i]));
-		*key = pool_intern(&pairing->keys, parts,
-				   (closeness == SAME_PLACE ? 4 : 2) * sizeof(*parts));
+		*key = pool_intern(&pairing->keys, parts, part_counts[closeness] * sizeof(*parts));
 		vec_extend_to(&pairing->waiting, *key + 1);
 	}
 	return &pairing->waiting.items[*key];
@@ -86,6 +102,8 @@ static void pair_children(struct pairing *pairing, uint32_t parent, enum closene
 	     id = base_nodes[id].next_sibling)
 		if (base->matches[id] == NO_MATCH)
 			vec_push(&pairing->siblings, id);
+	if (!pairing->siblings.count)
+		return;
 	vec_u32_reverse(&pairing->siblings);
 	vec_for_each(id, &pairing->siblings) {
 		uint32_t *first = waiting_like(pairing, base, *id, closeness);
@@ -114,15 +132,14 @@ static void pair_nodes(struct pairing *pairing, const struct flame *flame, const
 	for (uint32_t id = 0; id < flame->nodes.count; id++) {
 		if (pairing->ours.matches[id] == NO_MATCH)
 			continue;
-		pair_children(pairing, id, SAME_PLACE);
-		pair_children(pairing, id, SAME_NAME);
+		for (enum closeness closeness = 0; closeness < CLOSENESS_COUNT; closeness++)
+			pair_children(pairing, id, closeness);
 	}
 }
 
-void flame_differentiate(struct flame *flame, const struct flame *base)
+void flame_differentiate(struct flame *flame, const struct flame *base, double scale)
 {
 	SCOPED(pairing_deinit) struct pairing pairing = { 0 };
-	double scale = baseline_scale(flame_total(flame), flame_total(base));
 
 	pair_nodes(&pairing, flame, base);
 	flame->has_changes = true;
@@ -132,16 +149,16 @@ void flame_differentiate(struct flame *flame, const struct flame *base)
 		struct flame_node before =
 			match == NO_MATCH ? (struct flame_node){ 0 } : base->nodes.items[match];
 
+		vec_push(&flame->base, (struct flame_base){ before.self, before.total });
 		node->self_change = round_value((double)node->self - scale * (double)before.self);
 		node->total_change =
 			round_value((double)node->total - scale * (double)before.total);
 	}
 }
 
-void flame_elide(struct flame *base, const struct flame *flame)
+void flame_elide(struct flame *base, const struct flame *flame, double scale)
 {
 	SCOPED(pairing_deinit) struct pairing pairing = { 0 };
-	double scale = baseline_scale(flame_total(flame), flame_total(base));
 
 	pair_nodes(&pairing, flame, base);
 	for (uint32_t id = 0; id < base->nodes.count; id++) {

@@ -108,7 +108,9 @@ static void open_node(struct writer *writer, uint32_t id)
 	else
 		putc_unlocked('0', to);
 	if (writer->flame->has_changes)
-		fprintf(to, ",\"d\":%" PRId64, node->self_change);
+		fprintf(to, ",\"d\":%" PRId64 ",\"base_self\":%" PRId64 ",\"base_total\":%" PRId64,
+			node->self_change, writer->flame->base.items[id].self,
+			writer->flame->base.items[id].total);
 	put_extras(writer, id, frame->file);
 	fputs_unlocked(",\"children\":[", to);
 }

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "base/clock.h"
 
@@ -17,29 +18,80 @@ static uint64_t count_columns(const struct profile *profile, const struct timeli
 	return span_ns / NS_PER_S + needs_more;
 }
 
+/* The index of the cell of an offset that is not before the grid. Past its end, their number. */
+static size_t cell_at(const struct heatmap_grid *grid, uint64_t offset)
+{
+	uint64_t column = (offset - grid->start_ns) / grid->column_ns;
+	uint64_t within = (offset - grid->start_ns) % grid->column_ns;
+
+	return column < grid->columns ? column * grid->rows + within * grid->rows / grid->column_ns
+				      : grid->columns * grid->rows;
+}
+
+static uint64_t cell_start(const struct heatmap_grid *grid, size_t cell)
+{
+	uint64_t part = cell % grid->rows * grid->column_ns;
+
+	return grid->start_ns + cell / grid->rows * grid->column_ns + part / grid->rows +
+	       (part % grid->rows != 0);
+}
+
+static void add_to(int64_t *cell, uint64_t value)
+{
+	*cell = value_sum(*cell, (int64_t)value);
+}
+
+/*
+ * Waits may span millions of cells. So each adds only to its first and last one, and `steps` tells
+ * by how many the number of waits that fill a cell differs from that of the cell before.
+ */
+static void add_wait(const struct heatmap_grid *grid, struct stretch wait, int64_t *cells,
+		     int64_t *steps)
+{
+	int64_t end_ns = value_sum(wait.start_ns, wait.length_ns);
+	uint64_t start = MAX(wait.start_ns, (int64_t)grid->start_ns), end = MAX(end_ns, 0);
+	size_t count = grid->columns * grid->rows, first = cell_at(grid, start);
+
+	if (end <= start || first == count)
+		return;
+	size_t last = cell_at(grid, end);
+
+	steps[first]++;
+	add_to(&cells[first], cell_start(grid, first) - start);
+	if (last == count)
+		return;
+	steps[last]--;
+	add_to(&cells[last], end - cell_start(grid, last));
+}
+
 static void fill(const struct matcher *matcher, const struct measure *measure,
 		 const struct heatmap_grid *grid, struct heatmap *map)
 {
 	size_t count = grid->columns * grid->rows;
+	bool spreads = (int)measure->index == matcher->wait_index && measure->divisor <= 1;
+	AUTO_FREE int64_t *steps = spreads ? xcalloc(count, sizeof(*steps)) : NULL;
 
 	*map = (struct heatmap){ grid->columns, grid->rows, xcalloc(count, sizeof(int64_t)),
 				 .measure = *measure };
 	vec_for_each(sample, &matcher->profile->samples) {
-		if (!matcher_takes(matcher, sample))
+		int64_t value = matcher_value(matcher, measure, sample);
+
+		if (!value)
 			continue;
+		struct stretch when = matcher_cut_wait(matcher, sample);
 		/* V8 may take a sample just before the start of its trace. */
 		bool is_early = (int64_t)sample->time_ns < matcher->timeline.start_ns;
-		uint64_t offset =
-			is_early ? 0 : timeline_offset(&matcher->timeline, sample->time_ns);
-		uint64_t column = (offset - grid->start_ns) / grid->column_ns;
-		uint64_t within = (offset - grid->start_ns) % grid->column_ns;
+		uint64_t offset = is_early && !when.length_ns ? 0 : when.start_ns;
+		size_t cell = offset < grid->start_ns ? count : cell_at(grid, offset);
 
-		if (offset < grid->start_ns || column >= grid->columns)
-			continue;
-		int64_t *cell =
-			&map->cells[column * grid->rows + within * grid->rows / grid->column_ns];
-
-		*cell = value_sum(*cell, measure_of(measure, matcher->profile, sample));
+		if (spreads && when.length_ns)
+			add_wait(grid, when, map->cells, steps);
+		else if (cell < count)
+			add_to(&map->cells[cell], value);
+	}
+	for (uint64_t i = 0, waits = 0; spreads && i < count; i++) {
+		waits += steps[i];
+		add_to(&map->cells[i], waits * (cell_start(grid, i + 1) - cell_start(grid, i)));
 	}
 	for (size_t i = 0; i < count; i++) {
 		map->max = map->cells[i] > map->max ? map->cells[i] : map->max;

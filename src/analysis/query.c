@@ -48,9 +48,9 @@ int stack_sums_build(const struct profile *profile, const struct view_query *que
 	struct summer summer = { .sums = sums, .by_stack = by_stack };
 
 	vec_for_each(sample, &profile->samples) {
-		int64_t weight = measure_of(&query->measure, profile, sample);
+		int64_t weight = matcher_value(&matcher, &query->measure, sample);
 
-		if (!weight || !matcher_takes(&matcher, sample))
+		if (!weight)
 			continue;
 		int64_t *sum = sum_for(&summer, matcher.tasks[sample->labels].comm, sample->stack);
 

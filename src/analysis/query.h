@@ -36,11 +36,5 @@ void measure_write_json(const struct measure *measure, int64_t total, struct jso
 /* Writes a pid or tid, or null for NO_ID. */
 void task_id_write_json(const char *key, int64_t id, struct json *json);
 
-/* What a baseline's values are multiplied by to compare with others; 0 for an empty one. */
-static inline double baseline_scale(int64_t total, int64_t base_total)
-{
-	return base_total ? (double)total / (double)base_total : 0;
-}
-
 /* To the nearest whole number, and a half to the even one. */
 int64_t round_value(double value);

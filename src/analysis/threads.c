@@ -19,13 +19,14 @@ int threads_build(const struct profile *profile, const struct view_query *query,
 	if (rc < 0)
 		return rc;
 	table->measure = query->measure;
+	table->unsampled = comments_unsampled(profile);
 	vec_for_each(sample, &profile->samples) {
 		const struct task *task = &matcher.tasks[sample->labels];
-		int64_t value = measure_of(&query->measure, profile, sample);
+		int64_t value = matcher_value(&matcher, &query->measure, sample);
 		int64_t key[] = { task->pid, task->tid, task->comm, task->thread, task->host };
 		uint32_t *number = &row_of[sample->labels];
 
-		if (!value || !matcher_takes(&matcher, sample))
+		if (!value)
 			continue;
 		*number = *number ?: pool_intern(&keys, key, sizeof(key));
 		if (*number > table->rows.count)
@@ -56,6 +57,7 @@ void threads_write_json(const struct thread_table *table, size_t max_rows, FILE 
 	json_init(&json, to, false);
 	json_begin_object(&json, NULL);
 	measure_write_json(&table->measure, table->total, &json);
+	unsampled_write_json(table->unsampled, &json);
 	json_begin_array(&json, "threads");
 	for (size_t i = 0; i < table->rows.count && i < max_rows; i++) {
 		const struct thread_row *row = &table->rows.items[i];

@@ -1,6 +1,7 @@
 /* A profile's weight by thread. */
 #pragma once
 
+#include "analysis/comments.h"
 #include "analysis/query.h"
 
 /* A thread that was renamed, or ran another program, has a row for each name. */
@@ -15,6 +16,7 @@ struct thread_table {
 	VEC(struct thread_row) rows; /* heaviest first */
 	int64_t total;
 	struct measure measure;
+	struct unsampled unsampled;
 	bool has_several_hosts;
 };
 

@@ -121,6 +121,7 @@ int top_build(const struct profile *profile, const struct view_query *query, str
 
 	*top = (struct top){ .total = sums.total,
 			     .measure = query->measure,
+			     .unsampled = comments_unsampled(profile),
 			     .frames.profile = profile };
 	tally_stacks(&counter, &sums);
 	vec_for_each(tally, &counter.by_text)
@@ -170,29 +171,37 @@ static int most_changed_first(const void *left, const void *right)
 	return ORDER(magnitude(b->self_change), magnitude(a->self_change)) ?: heaviest_first(a, b);
 }
 
-void top_compare(struct top *top, const struct top *base)
+static uint32_t pairing_key(struct top *top, const char *name)
 {
-	SCOPED(intmap_deinit) struct intmap by_text = { 0 };
-	double scale = baseline_scale(top->total, base->total);
+	AUTO_FREE char *key = flame_pairing_name(name);
+
+	return pool_intern_text(&top->frames.texts, key);
+}
+
+void top_compare(struct top *top, const struct top *base, double scale)
+{
+	SCOPED(intmap_deinit) struct intmap by_key = { 0 };
 
 	top->has_changes = true;
-	vec_for_each(row, &top->rows) {
-		row->self_change = row->self;
-		row->total_change = row->total;
-		intmap_put(&by_text, pool_intern_text(&top->frames.texts, row->text),
-			   row - top->rows.items + 1);
-	}
+	top->base_total = base->total;
+	vec_for_each(row, &top->rows)
+		intmap_put(&by_key, pairing_key(top, row->text), row - top->rows.items + 1);
 	vec_for_each(before, &base->rows) {
 		uint32_t text = pool_intern_text(&top->frames.texts, before->text);
-		size_t number = intmap_get(&by_text, text);
+		size_t number = intmap_get(&by_key, pairing_key(top, before->text));
 
 		if (!number)
 			vec_push(&top->rows,
 				 (struct top_row){ .text = frame_table_text(&top->frames, text) });
 		struct top_row *row = &top->rows.items[(number ?: top->rows.count) - 1];
 
-		row->self_change = round_value((double)row->self - scale * (double)before->self);
-		row->total_change = round_value((double)row->total - scale * (double)before->total);
+		row->base_self = value_sum(row->base_self, before->self);
+		row->base_total = value_sum(row->base_total, before->total);
+	}
+	vec_for_each(row, &top->rows) {
+		row->self_change = round_value((double)row->self - scale * (double)row->base_self);
+		row->total_change =
+			round_value((double)row->total - scale * (double)row->base_total);
 	}
 	vec_sort(&top->rows, most_changed_first);
 }
@@ -204,6 +213,9 @@ void top_write_json(const struct top *top, size_t max_rows, FILE *to)
 	json_init(&json, to, false);
 	json_begin_object(&json, NULL);
 	measure_write_json(&top->measure, top->total, &json);
+	if (top->has_changes)
+		json_integer(&json, "base_total", top->base_total);
+	unsampled_write_json(top->unsampled, &json);
 	json_begin_array(&json, "functions");
 	for (size_t i = 0; i < top->rows.count && i < max_rows; i++) {
 		const struct top_row *row = &top->rows.items[i];
@@ -215,6 +227,8 @@ void top_write_json(const struct top *top, size_t max_rows, FILE *to)
 		if (top->has_changes) {
 			json_integer(&json, "self_change", row->self_change);
 			json_integer(&json, "total_change", row->total_change);
+			json_integer(&json, "base_self", row->base_self);
+			json_integer(&json, "base_total", row->base_total);
 		}
 		json_end_object(&json);
 	}

@@ -1,6 +1,7 @@
 /* Where a profile's weight lies. */
 #pragma once
 
+#include "analysis/comments.h"
 #include "analysis/flame.h"
 
 struct top_row {
@@ -8,14 +9,17 @@ struct top_row {
 	uint32_t name;	  /* the same as a string of the profile; 0 for a made one */
 	int64_t self;	  /* in samples whose leaf it is */
 	int64_t total;	  /* in samples that have it anywhere, counted once each */
-	int64_t self_change, total_change; /* after top_compare() */
+
+	/* After top_compare(). The base's values are not scaled. */
+	int64_t self_change, total_change, base_self, base_total;
 };
 
 /* All zeros is an empty one. */
 struct top {
 	VEC(struct top_row) rows; /* by self, then by total, heaviest first */
-	int64_t total;
+	int64_t total, base_total;
 	struct measure measure;
+	struct unsampled unsampled;
 	bool has_changes;
 	struct frame_table frames;
 };
@@ -36,10 +40,10 @@ void top_sort(struct top *top);
 void top_functions(const struct profile *profile, size_t value, struct top *top);
 
 /*
- * Sets each row's change from a baseline that is scaled to the same total, and adds the functions
- * that only the baseline has. The largest changes then come first.
+ * Sets each row's change from a base whose values are multiplied by `scale`, and adds the functions
+ * that only the base has. The largest changes then come first.
  */
-void top_compare(struct top *top, const struct top *base);
+void top_compare(struct top *top, const struct top *base, double scale);
 
 /* {sample_type, unit, total, functions: [{name, self, total}]}, with the first `max_rows`. */
 void top_write_json(const struct top *top, size_t max_rows, FILE *to);

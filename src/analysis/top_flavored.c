@@ -70,7 +70,9 @@ int top_build_flavored(const struct profile *profile, const struct view_query *q
 		xcalloc(pool_count(&flame.frames.texts) + 1, sizeof(*by_name));
 	struct tree_counter counter = { &flame, top, by_name };
 
-	*top = (struct top){ .total = flame_total(&flame), .measure = query->measure };
+	*top = (struct top){ .total = flame_total(&flame),
+			     .measure = query->measure,
+			     .unsampled = comments_unsampled(profile) };
 	for (uint32_t id = flame.nodes.items->first_child; id;
 	     id = flame.nodes.items[id].first_child ?: leave_leaf(&counter, id))
 		enter_node(&counter, id);

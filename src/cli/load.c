@@ -2,13 +2,17 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <sys/stat.h>
 
 #include "analysis/clock_range.h"
 #include "analysis/comments.h"
 #include "analysis/prune.h"
 #include "base/file.h"
 #include "cli/command.h"
+#include "cli/load_notes.h"
+#include "format/window_files.h"
 #include "profile/merge.h"
+#include "profile/repeats.h"
 #include "record/replay.h"
 
 void loaded_deinit(struct loaded *loaded)
@@ -19,6 +23,19 @@ void loaded_deinit(struct loaded *loaded)
 		text_list_deinit(&file->types);
 	}
 	vec_free(&loaded->files);
+	text_list_deinit(&loaded->notes);
+}
+
+bool load_paths_meet(char *const *paths, size_t count, char *const *others, size_t other_count)
+{
+	struct stat ours, theirs;
+
+	for (size_t i = 0; i < count; i++)
+		for (size_t j = 0; j < other_count; j++)
+			if (stat(paths[i], &ours) == 0 && stat(others[j], &theirs) == 0 &&
+			    file_is_same(&ours, &theirs))
+				return true;
+	return false;
 }
 
 static void note_shortfalls(struct import *import, const struct recording *recording)
@@ -71,8 +88,10 @@ static struct loaded_file describe_file(const struct source *source, const struc
 	for (size_t i = 0; i < profile->sample_types.count; i++)
 		if (measure_is_used(profile, i))
 			vec_push(&file.types, xstrdup(measure_at(profile, i).type));
-	if (file.types.count && measure_default(profile, MEASURE_COUNT).divisor > 1)
+	if (file.types.count && measure_plain_count(profile).divisor > 1)
 		vec_push(&file.types, xstrdup("samples"));
+	if (file.types.count && merger_implied_time(profile))
+		vec_push(&file.types, xstrdup("cpu"));
 	return file;
 }
 
@@ -102,6 +121,12 @@ struct loader {
 	struct merger merger;
 	VEC(struct clock_range) spans; /* of each file */
 	bool has_left_out;
+
+	struct pool inodes;
+	struct repeats repeats;
+	vec_u64 comment_counts;	  /* how many of the merged comments each file brought */
+	int64_t sampled_ns;	  /* the CPU time of the files that missed none */
+	struct clock_range ceded; /* the last file that went to the rival period */
 };
 
 static void loader_deinit(struct loader *loader)
@@ -109,6 +134,9 @@ static void loader_deinit(struct loader *loader)
 	sources_deinit(&loader->sources);
 	merger_deinit(&loader->merger);
 	vec_free(&loader->spans);
+	pool_deinit(&loader->inodes);
+	repeats_deinit(&loader->repeats);
+	vec_free(&loader->comment_counts);
 }
 
 static int merge_file(struct loader *loader, const char *path, const struct profile *profile,
@@ -132,6 +160,92 @@ static int merge_window(struct loader *loader, const char *path, struct profile 
 	return 0;
 }
 
+static void note(struct loader *loader, char *text)
+{
+	say("%s", text);
+	vec_push(&loader->loaded->notes, text);
+}
+
+static bool was_read(struct loader *loader, const char *path)
+{
+	uint32_t before = pool_count(&loader->inodes);
+	struct stat status;
+
+	if (!strcmp(path, "-") || stat(path, &status) < 0 || !S_ISREG(status.st_mode))
+		return false;
+	uint64_t key[] = { status.st_dev, status.st_ino };
+
+	if (pool_intern(&loader->inodes, key, sizeof(key)) > before)
+		return false;
+	note(loader, xasprintf("Repeated samples count once: %s was given twice.", path));
+	return true;
+}
+
+/* One folder holds each window once, so it takes several operands for samples to come twice. */
+static bool may_repeat(const struct loader *loader)
+{
+	const __auto_type list = &loader->sources.list;
+
+	return list->items[0].operand != list->items[list->count - 1].operand;
+}
+
+/* Drops the samples that an earlier file has. Returns whether that was all. */
+static bool drop_repeats(struct loader *loader, const char *path, struct profile *profile)
+{
+	SCOPED(window_file_deinit) struct window_file window = { 0 };
+	size_t other = 0;
+
+	window_file_parse(path_base(path), &window);
+	enum repetition found = repeats_drop(&loader->repeats, profile, window.host, &other);
+
+	if (found != REPEATS_NOTHING)
+		note(loader,
+		     xasprintf("Repeated samples count once: %s those of %s are also in %s.",
+			       found == REPEATS_ALL ? "all" : "some of", input_name(path),
+			       loader->loaded->files.items[other].name));
+	return found == REPEATS_ALL;
+}
+
+/* A file that holds all of an earlier one also has its comments, and so its losses. */
+static void drop_repeated_comments(const struct loader *loader, struct profile *merged)
+{
+	size_t next = 0, kept = 0;
+
+	for (size_t i = 0; i < loader->repeats.earlier.count; i++)
+		for (uint64_t left = loader->comment_counts.items[i]; left; left--, next++)
+			if (!loader->repeats.earlier.items[i].is_covered)
+				merged->comments.items[kept++] = merged->comments.items[next];
+	while (next < merged->comments.count)
+		merged->comments.items[kept++] = merged->comments.items[next++];
+	merged->comments.count = kept;
+}
+
+/* A file that tells of no unsampled time used as much as it has. */
+static int64_t sampled_time(const struct profile *profile)
+{
+	int index = comments_unsampled(profile).used_ns ? -1 : profile_find_type(profile, "cpu");
+	int64_t sum = 0;
+
+	if (index < 0 || unit_in_nanoseconds(measure_at(profile, index).unit) != 1)
+		return 0;
+	vec_for_each(sample, &profile->samples)
+		sum = value_sum(sum, profile_values(profile, sample)[index]);
+	return sum;
+}
+
+static struct profile *finish_merge(struct loader *loader)
+{
+	struct profile *merged = merger_finish(&loader->merger);
+
+	drop_repeated_comments(loader, merged);
+	if (comments_unsampled(merged).used_ns)
+		comments_add_unsampled(merged, (struct unsampled){ .used_ns = loader->sampled_ns });
+	if (loader->merger.levels.has_superseded)
+		say("Of one process's successive profiles, the last counts for what is a level or a "
+		    "running total, such as inuse_space.");
+	return merged;
+}
+
 /* A file that is not of the time asked for adds nothing, and is no failure. */
 static int add_source(struct loader *loader, const struct source *source, struct error *err)
 {
@@ -140,6 +254,9 @@ static int add_source(struct loader *loader, const struct source *source, struct
 	SCOPED(import_deinit)
 	struct import import = { .profile = profile_new(), .ordinal = loaded->files.count + 1 };
 	const struct format *format = options->format;
+
+	if (was_read(loader, source->path))
+		return 0;
 	int rc = read_file(source->path, options, &import, &format, err);
 
 	if (rc < 0)
@@ -151,9 +268,17 @@ static int add_source(struct loader *loader, const struct source *source, struct
 	if (options->when.is_given && !clock_range_select(options->when.range, &import.profile))
 		return 0;
 	struct profile *profile = import.profile;
+
+	if (options->when.is_given && options->rival.is_given &&
+	    clock_range_cedes(options->when.range, options->rival.range, profile)) {
+		loader->ceded = clock_range_of(profile);
+		return 0;
+	}
 	bool drops_idle = !options->keeps_idle && format->idle != IDLE_NONE;
 	int64_t idle_samples = drops_idle ? prune_idle(profile, format->idle == IDLE_V8_TOO) : 0;
 
+	if (may_repeat(loader) && drop_repeats(loader, source->path, profile))
+		return 0;
 	if (loader->subject)
 		rc = merge_window(loader, source->path, profile, err);
 	else if (loader->sources.list.count > 1)
@@ -164,20 +289,18 @@ static int add_source(struct loader *loader, const struct source *source, struct
 		return rc;
 	loaded->idle_samples += idle_samples;
 	vec_push(&loaded->files, describe_file(source, format, profile));
-	vec_push(&loader->spans,
-		 (struct clock_range){ profile->time_ns,
-				       value_sum(profile->time_ns, profile->duration_ns) });
+	vec_push(&loader->spans, clock_range_of(profile));
+	vec_push(&loader->comment_counts, profile->comments.count);
+	loader->sampled_ns = value_sum(loader->sampled_ns, sampled_time(profile));
+	if (may_repeat(loader))
+		repeats_add(&loader->repeats);
 	return 0;
 }
 
 static void note_left_out(struct loader *loader, const struct error *cause)
 {
-	AUTO_FREE char *note = xasprintf("A window was left out: %s", cause->text);
-
-	say("%s", note);
+	note(loader, xasprintf("A window was left out: %s", cause->text));
 	loader->has_left_out = true;
-	if (loader->subject)
-		vec_push(&loader->subject->notes, TAKE(note));
 }
 
 static int add_sources(struct loader *loader, struct error *err)
@@ -210,16 +333,19 @@ static int load(struct loader *loader, char *const *paths, size_t count, struct 
 		return rc;
 	if (!loaded->files.count && loader->has_left_out && options->when.is_given)
 		return error_set(err, -EIO, "no window of that time could be read");
+	if (!loaded->files.count && loader->ceded.until_ns)
+		return load_refuse_one_window(loader->ceded, err);
 	if (!loaded->files.count)
 		return sources_explain_none(sources, &options->when, err);
-	if (sources->has_folder && !loader->subject)
+	if (!loader->subject &&
+	    (sources->has_folder || (options->when.is_given && !loaded->files.items->has_times)))
 		sources_say_coverage(loader->spans.items, loader->spans.count);
 	if (loader->subject)
 		subject_settle_windows(loader->subject);
 	bool is_merged = !loaded->profile;
 
 	if (is_merged)
-		loaded->profile = merger_finish(&loader->merger);
+		loaded->profile = finish_merge(loader);
 	loaded->has_told_losses = !is_merged && !loaded->files.items[0].format->read;
 	loaded->has_orphans =
 		options->max_depth && prune_depth(loaded->profile, options->max_depth);

@@ -17,8 +17,9 @@ struct loaded_file {
 struct loaded {
 	struct profile *profile;
 	VEC(struct loaded_file) files; /* those that are in it */
-	int64_t idle_samples;	       /* that were dropped */
-	bool has_told_losses;	       /* of its one file, which was perf.data */
+	text_list notes;      /* on what counts only once, or not at all. They have been said */
+	int64_t idle_samples; /* that were dropped */
+	bool has_told_losses; /* of its one file, which was perf.data */
 	bool has_orphans; /* functions and stacks of what was pruned; filter_apply() drops them */
 };
 
@@ -33,12 +34,16 @@ static inline bool loaded_starts_operand(const struct loaded *loaded,
 
 /*
  * Reads and merges files and agents' folders, drops idle samples and cuts stacks. It says what the
- * readers note, and which windows of a folder it cannot use. Errors name the file. The paths must
- * outlive `loaded`.
+ * readers note, and which windows of a folder it cannot use. Samples that several files have count
+ * once. Errors name the file. The paths must outlive `loaded`.
  */
 int load_profiles(char *const *paths, size_t count, struct load_options *options,
 		  struct loaded *loaded, struct error *err);
 
-/* The same for the viewer: each file also becomes a window of `subject`, or else a note there. */
+/* Whether any file or folder is in both lists. */
+bool load_paths_meet(char *const *paths, size_t count, char *const *others, size_t other_count);
+
+/* The same as load_profiles() for the viewer: each file also becomes a window of `subject`, or else
+ * a note there. */
 int load_windows(char *const *paths, size_t count, struct load_options *options,
 		 struct subject *subject, struct loaded *loaded, struct error *err);

@@ -89,7 +89,24 @@ void load_mention_other_events(const struct profile *profile, const struct measu
 			other = measure_at(profile, weight);
 		error_format(&list, "%s%s%s", list.text, count++ ? ", " : "", other.type);
 	}
+	if (used->per_sample)
+		say("The samples differ in weight, so this goes by %s (%s), and not by their number.",
+		    used->type, used->unit);
+	else if (measure_is_count(used->type) && profile_find_comment(profile, MIXED_RATES_COMMENT))
+		say("The samples were taken at different rates, and some tell no time. So their "
+		    "number is no measure of it.");
 	if (count > 1)
 		say("This is %s only. The profile has %s; --sample-type chooses.", used->type,
 		    list.text);
+}
+
+int load_refuse_one_window(struct clock_range window, struct error *err)
+{
+	AUTO_FREE char *from = moment_format(window.since_ns), *to = moment_format(window.until_ns);
+
+	return error_set(err, -ERANGE,
+			 "both periods lie in the window from %s to %s. Its samples have no times, "
+			 "so the periods cannot be told apart. Compare with another window, or "
+			 "record with --timeline",
+			 from, to);
 }

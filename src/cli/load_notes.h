@@ -6,7 +6,8 @@
 /* Says why there may be no samples. */
 void load_explain_emptiness(const struct loaded *loaded, const struct filter *filter);
 
-/* Where samples of several events are there, says that only one kind was used. */
+/* Says what the default type leaves out: other events, or the count of samples of unequal weight.
+ */
 void load_mention_other_events(const struct profile *profile, const struct measure *used);
 
 /* Names each file that has samples, but no value of this type. */
@@ -20,3 +21,6 @@ const char *load_idle_meaning(const struct loaded *loaded);
 
 /* If `rc` is timeline_require()'s failure, puts the name of the file before the error. */
 int load_name_untimed_file(const struct loaded *loaded, int rc, struct error *err);
+
+/* Fails, for two periods that are to be compared and have only this window. */
+int load_refuse_one_window(struct clock_range window, struct error *err);

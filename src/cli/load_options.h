@@ -84,6 +84,7 @@ struct load_options {
 	bool shows_interpreter_frames, keeps_idle;
 	uint32_t max_depth; /* 0 for no limit */
 	struct when when;
+	struct when rival;    /* the other period, where two of the same files are compared */
 	struct filter filter; /* for the command to apply; loading does not */
 };
 

@@ -10,7 +10,6 @@
 
 /* In columns, with the gap that follows. */
 #define SHARE_WIDTH 8
-#define CHANGE_WIDTH 9
 #define BRANCH_WIDTH 3
 
 struct pending {
@@ -22,6 +21,7 @@ struct pending {
 struct printer {
 	const struct terminal *terminal;
 	const struct flame *flame;
+	const struct comparison *comparison;
 	int64_t whole;
 	double min_total;
 	VEC(struct pending) pending;
@@ -98,15 +98,14 @@ static void print_share(const struct printer *printer, int64_t value, int64_t ch
 {
 	printf("%6s  ", percent_of(value, printer->whole, false).text);
 	if (printer->flame->has_changes)
-		terminal_print(printer->terminal, style_of_change(change), "%7s  ",
-			       percent_of(change, printer->whole, true).text);
+		print_change(printer->terminal, printer->comparison, change);
 }
 
 static void print_node(struct printer *printer, const struct pending *at)
 {
 	const struct flame *flame = printer->flame;
 	const struct flame_node *node = &flame->nodes.items[at->node];
-	size_t used = 2 * (SHARE_WIDTH + (flame->has_changes ? CHANGE_WIDTH : 0)) +
+	size_t used = 2 * (SHARE_WIDTH + (flame->has_changes ? CHANGE_WIDTH + 2 : 0)) +
 		      BRANCH_WIDTH * at->depth;
 
 	print_share(printer, node->total, node->total_change);
@@ -119,23 +118,38 @@ static void print_node(struct printer *printer, const struct pending *at)
 	putchar('\n');
 }
 
-void print_flame(const struct terminal *terminal, const struct flame *flame, int64_t whole,
-		 double min_share)
+static void print_heading(struct printer *printer)
 {
+	const struct flame *flame = printer->flame;
 	AUTO_FREE char *total = describe_total(&flame->measure, flame_total(flame));
-	struct printer printer = { .terminal = terminal,
-				   .flame = flame,
-				   .whole = whole,
-				   .min_total = min_share * fabs((double)flame_total(flame)) };
-	const char *change = flame->has_changes ? " change  " : "";
+	int width = flame->has_changes ? CHANGE_WIDTH + 2 : 0;
+	const char *change = flame->has_changes ? "change  " : "";
 
-	terminal_print(
-		terminal, NULL, "Total: %s%s%s", total, flame->has_changes ? CHANGE_NOTE : "",
-		flame->is_elided ? " in stacks that only the base has, scaled to this profile"
-				 : "");
-	fputs("\n\n", stdout);
-	terminal_print(terminal, STYLE_BOLD, " total  %s  self  %sfunction", change, change);
+	if (printer->comparison)
+		print_comparison(printer->terminal, printer->comparison);
+	if (!flame->has_changes) {
+		terminal_print(printer->terminal, NULL, "%s: %s",
+			       flame->is_elided ? "In stacks that only the base has" : "Total",
+			       total);
+		putchar('\n');
+	}
 	putchar('\n');
+	terminal_print(printer->terminal, STYLE_BOLD, " total  %*s  self  %*sfunction", width,
+		       change, width, change);
+	putchar('\n');
+}
+
+void print_flame(const struct terminal *terminal, const struct flame *flame,
+		 const struct comparison *comparison, double min_share)
+{
+	struct printer printer = { terminal, flame, comparison, flame_total(flame),
+				   .min_total = min_share * fabs((double)flame_total(flame)) };
+
+	/* What is gone is shown as a share of the base. */
+	if (comparison && flame->is_elided)
+		printer.whole =
+			round_value(comparison_scale(comparison) * (double)comparison->base.total);
+	print_heading(&printer);
 	vec_push(&printer.pending, (struct pending){ 0 });
 	while (printer.pending.count) {
 		struct pending at = printer.pending.items[--printer.pending.count];

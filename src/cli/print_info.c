@@ -10,9 +10,6 @@
 #define HEADING_WIDTH 14
 #define MAX_MAPPINGS 10
 
-/* Clocks that count from boot stay far below this, and the wall clock passed it in 2001. */
-#define EARLIEST_DATE_S 1000000000
-
 /* Starts a line. Only the first line of a heading shows it. */
 static void print_heading(const struct terminal *terminal, const char *heading, bool is_first)
 {
@@ -26,7 +23,7 @@ static void print_times(const struct terminal *terminal, const struct overview *
 	time_t seconds = timeline->start_ns / (int64_t)NS_PER_S;
 	char date[64] = "unknown";
 
-	if (seconds >= EARLIEST_DATE_S)
+	if (timeline->start_ns >= EARLIEST_DATE_NS)
 		strftime(date, sizeof(date), "%F %T %Z", localtime_r(&seconds, &(struct tm){ 0 }));
 	else if (timeline->start_ns || timeline->has_times)
 		snprintf(date, sizeof(date), "%.6f s on its own clock",

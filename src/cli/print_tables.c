@@ -18,11 +18,11 @@ static void print_rest(const struct terminal *terminal, size_t count, size_t sho
 }
 
 static void print_title(const struct terminal *terminal, const struct measure *measure,
-			int64_t total, const char *more)
+			int64_t total)
 {
 	AUTO_FREE char *text = describe_total(measure, total);
 
-	terminal_print(terminal, NULL, "Total: %s%s", text, more);
+	terminal_print(terminal, NULL, "Total: %s", text);
 	fputs("\n\n", stdout);
 }
 
@@ -34,31 +34,38 @@ static int value_width(const struct measure *measure, int64_t total)
 	return (int)MAX(strlen(amount_of(total, unit).text), is_scaled ? 9 : 5);
 }
 
-static void print_weight(const struct terminal *terminal, const struct top *top, int width,
-			 int64_t value, int64_t change)
+static void print_weight(const struct top *top, int width, int64_t value)
 {
 	printf("%*s %6s  ", width, amount_of(value, shown_unit(&top->measure)).text,
 	       percent_of(value, top->total, false).text);
-	if (top->has_changes)
-		terminal_print(terminal, style_of_change(change), "%7s  ",
-			       percent_of(change, top->total, true).text);
 }
 
-void print_top(const struct terminal *terminal, const struct top *top, size_t max_rows)
+void print_top(const struct terminal *terminal, const struct top *top,
+	       const struct comparison *comparison, size_t max_rows)
 {
 	int width = value_width(&top->measure, top->total);
-	const char *change = top->has_changes ? " change  " : "";
+	int change_width = comparison ? CHANGE_WIDTH + 2 : 0;
+	const char *change = comparison ? "change  " : "";
 
-	print_title(terminal, &top->measure, top->total, top->has_changes ? CHANGE_NOTE : "");
-	terminal_print(terminal, STYLE_BOLD, "%*s %6s  %s%*s %6s  %sfunction", width, "self", "%",
-		       change, width, "total", "%", change);
+	if (comparison) {
+		print_comparison(terminal, comparison);
+		putchar('\n');
+	} else {
+		print_title(terminal, &top->measure, top->total);
+	}
+	terminal_print(terminal, STYLE_BOLD, "%*s %6s  %*s%*s %6s  %*sfunction", width, "self", "%",
+		       change_width, change, width, "total", "%", change_width, change);
 	putchar('\n');
 	for (size_t i = 0; i < top->rows.count && i < max_rows; i++) {
 		const struct top_row *row = &top->rows.items[i];
 
-		print_weight(terminal, top, width, row->self, row->self_change);
-		print_weight(terminal, top, width, row->total, row->total_change);
-		terminal_name(terminal, row->text, 2 * (width + 9 + strlen(change)));
+		print_weight(top, width, row->self);
+		if (comparison)
+			print_change(terminal, comparison, row->self_change);
+		print_weight(top, width, row->total);
+		if (comparison)
+			print_change(terminal, comparison, row->total_change);
+		terminal_name(terminal, row->text, 2 * (size_t)(width + 9 + change_width));
 		putchar('\n');
 	}
 	print_rest(terminal, top->rows.count, max_rows, "function");
@@ -87,7 +94,7 @@ void print_threads(const struct terminal *terminal, const struct thread_table *t
 	comm_width = MIN(comm_width, MAX_COLUMN_WIDTH);
 	/* With its gap. It has no limit, since the names of hosts often differ only at the end. */
 	host_width = table->has_several_hosts ? host_width + 2 : 0;
-	print_title(terminal, &table->measure, table->total, "");
+	print_title(terminal, &table->measure, table->total);
 	terminal_print(terminal, STYLE_BOLD, "%*s %6s  %-*s%7s  %7s  %-*s  thread", width, "total",
 		       "%", (int)host_width, host_width ? "host" : "", "pid", "tid",
 		       (int)comm_width, "process");
@@ -152,9 +159,12 @@ void print_events(const struct terminal *terminal, const struct event_list *list
 void print_devices(const struct terminal *terminal, const struct device_table *table)
 {
 	size_t width = strlen("device");
-	int64_t total = 0;
+	int64_t total = 0, total_ns = 0;
+	bool goes_by_time = table->has_cpu; /* samples may have been taken at different rates */
 
 	vec_for_each(row, &table->rows) {
+		goes_by_time &= row->cpu_ns || !row->samples;
+		total_ns = value_sum(total_ns, row->cpu_ns);
 		width = MIN(MAX(width, terminal_width_of(row->name)), MAX_COLUMN_WIDTH);
 		total = value_sum(total, row->samples);
 	}
@@ -166,7 +176,8 @@ void print_devices(const struct terminal *terminal, const struct device_table *t
 
 		terminal_cell(terminal, row->name, width);
 		printf("  %11s %6s  %9s  ", amount_of(row->samples, "").text,
-		       percent_of(row->samples, total, false).text,
+		       goes_by_time ? percent_of(row->cpu_ns, total_ns, false).text
+				    : percent_of(row->samples, total, false).text,
 		       lacks_time ? "-" : amount_of(row->cpu_ns, "ns").text);
 		if (table->has_off_cpu)
 			printf("%9s  ", amount_of(row->off_cpu_ns, "ns").text);

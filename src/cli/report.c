@@ -1,8 +1,14 @@
 /* `ctprof report`: one view of profiles, for a terminal or as JSON. */
+#include <errno.h>
+#include <inttypes.h>
+
+#include "analysis/align.h"
+#include "analysis/clock_range.h"
 #include "analysis/comments.h"
 #include "cli/command.h"
 #include "cli/load_notes.h"
 #include "cli/print_views.h"
+#include "cli/profile_file.h"
 #include "cli/report_options.h"
 #include "format/folded.h"
 
@@ -15,6 +21,7 @@ struct report {
 	struct loaded loaded, loaded_base;
 	const struct profile *profile, *base; /* `base` is NULL if nothing is compared */
 	struct view_query query, base_query;
+	bool has_told_idle;
 };
 
 static void report_deinit(struct report *report)
@@ -30,10 +37,11 @@ static size_t table_rows(const struct report *report)
 }
 
 /* Returns whether to print the view as text. If it is empty, this says why, also with --json. */
-static bool prints_text(const struct report *report, bool has_samples)
+static bool prints_text(struct report *report, bool has_samples)
 {
 	if (!has_samples)
 		load_explain_emptiness(&report->loaded, &report->query.filter);
+	report->has_told_idle = !has_samples;
 	return has_samples && !report->options.as_json;
 }
 
@@ -44,34 +52,97 @@ static int blame_base(const struct report *report, int rc, struct error *err)
 	return rc < 0 ? error_set(err, rc, "in the base, %s", err->text) : 0;
 }
 
-static void warn_of_empty_base(int64_t total)
+/* Nothing against something would read as no change, or as all new. */
+static int refuse_empty_side(const struct report *report, bool has_samples, bool base_has_samples,
+			     struct error *err)
 {
-	if (!total)
-		say("The base has no samples, so everything counts as new.");
+	if (has_samples && base_has_samples)
+		return 0;
+	const struct view_query *query = has_samples ? &report->base_query : &report->query;
+	bool has_own_base = has_samples && report->loaded_base.profile;
+
+	load_explain_emptiness(has_own_base ? &report->loaded_base : &report->loaded,
+			       &query->filter);
+	return error_set(err, -ERANGE, "the %s has no %s, so there is nothing to compare",
+			 has_samples ? "base" : "selection", query->measure.type);
 }
 
-static int show_top(const struct report *report, struct error *err)
+static int settle_comparison(const struct report *report, int64_t total, int64_t base_total,
+			     struct comparison *comparison, struct error *err)
 {
-	SCOPED(top_deinit) struct top top = { 0 }, base = { 0 };
+	const struct report_options *options = &report->options;
+
+	*comparison = (struct comparison){
+		comparison_side_of(report->profile, &report->query, total),
+		comparison_side_of(report->base, &report->base_query, base_total),
+		options->compare_by,
+	};
+	/* Scripts that read the JSON go on getting shares. */
+	if (!options->has_compare_by)
+		comparison->by =
+			options->as_json ? COMPARE_BY_SHARE : comparison_default(comparison);
+	return comparison_check(comparison, err);
+}
+
+static int compare_top(const struct report *report, struct top *top, struct comparison *comparison,
+		       struct error *err)
+{
+	SCOPED(top_deinit) struct top base = { 0 };
+	int rc = blame_base(report, top_build(report->base, &report->base_query, &base, err), err);
+
+	rc = rc
+		     ?: refuse_empty_side(report, top->rows.count || top->total,
+					  base.rows.count || base.total, err);
+	rc = rc ?: settle_comparison(report, top->total, base.total, comparison, err);
+	if (!rc)
+		top_compare(top, &base, comparison_scale(comparison));
+	return rc;
+}
+
+static int show_top(struct report *report, struct error *err)
+{
+	SCOPED(top_deinit) struct top top = { 0 };
+	struct comparison comparison;
 	int rc = top_build(report->profile, &report->query, &top, err);
 
 	if (!rc && report->base)
-		rc = blame_base(report, top_build(report->base, &report->base_query, &base, err),
-				err);
+		rc = compare_top(report, &top, &comparison, err);
 	if (rc < 0)
 		return rc;
-	if (report->base) {
-		warn_of_empty_base(base.total);
-		top_compare(&top, &base);
-	}
 	if (prints_text(report, top.rows.count || top.total))
-		print_top(&report->terminal, &top, table_rows(report));
+		print_top(&report->terminal, &top, report->base ? &comparison : NULL,
+			  table_rows(report));
 	else if (report->options.as_json)
 		top_write_json(&top, table_rows(report), stdout);
 	return 0;
 }
 
-static int show_flame(const struct report *report, struct error *err)
+static bool flame_has_samples(const struct flame *flame)
+{
+	return flame->nodes.count > 1 || flame_total(flame);
+}
+
+static int compare_flame(const struct report *report, const struct flame_options *shape,
+			 struct flame *flame, struct flame *base, struct comparison *comparison,
+			 struct error *err)
+{
+	int rc = flame_build(report->base, &report->base_query, shape, base, err);
+
+	rc = blame_base(report, rc, err);
+	rc = rc
+		     ?: refuse_empty_side(report, flame_has_samples(flame), flame_has_samples(base),
+					  err);
+	rc = rc
+		     ?: settle_comparison(report, flame_total(flame), flame_total(base), comparison,
+					  err);
+	if (!rc && report->options.is_elided)
+		flame_elide(base, flame, comparison_scale(comparison));
+	else if (!rc)
+		flame_differentiate(flame, base, comparison_scale(comparison));
+	return rc;
+}
+
+static int show_flame(struct report *report, struct error *err)
 {
 	const struct report_options *options = &report->options;
 	SCOPED(flame_deinit) struct flame flame = { 0 }, base = { 0 };
@@ -79,30 +150,25 @@ static int show_flame(const struct report *report, struct error *err)
 	double min_share =
 		options->min_share < 0 && !options->as_json ? MIN_SHARE : options->min_share;
 	struct flame_options shape = options->flame;
+	struct comparison comparison;
 
 	shape.min_share = report->base ? 0 : min_share;
+	shape.omits_processes = report->base && profile_names_processes(report->profile) !=
+							profile_names_processes(report->base);
 	int rc = flame_build(report->profile, &report->query, &shape, &flame, err);
 
 	if (!rc && report->base)
-		rc = blame_base(report,
-				flame_build(report->base, &report->base_query, &shape, &base, err),
-				err);
+		rc = compare_flame(report, &shape, &flame, &base, &comparison, err);
 	if (rc < 0)
 		return rc;
-	if (report->base)
-		warn_of_empty_base(flame_total(&base));
-	if (options->is_elided)
-		flame_elide(&base, &flame);
-	else if (report->base)
-		flame_differentiate(&flame, &base);
-	if (prints_text(report, flame.nodes.count > 1 || flame_total(&flame)))
-		print_flame(&report->terminal, shown, flame_total(&flame), min_share);
+	if (prints_text(report, flame_has_samples(&flame)))
+		print_flame(&report->terminal, shown, report->base ? &comparison : NULL, min_share);
 	else if (options->as_json)
 		flame_write_json(shown, min_share, stdout);
 	return 0;
 }
 
-static int show_heatmap(const struct report *report, struct error *err)
+static int show_heatmap(struct report *report, struct error *err)
 {
 	SCOPED(heatmap_deinit) struct heatmap map = { 0 };
 	int rc = heatmap_build(report->profile, &report->query,
@@ -115,7 +181,7 @@ static int show_heatmap(const struct report *report, struct error *err)
 	return rc;
 }
 
-static int show_events(const struct report *report, struct error *err)
+static int show_events(struct report *report, struct error *err)
 {
 	SCOPED(events_deinit) struct event_list list = { 0 };
 	int rc = events_build(report->profile, &report->query.filter, report->options.order, &list,
@@ -135,7 +201,7 @@ static int show_events(const struct report *report, struct error *err)
 	return 0;
 }
 
-static int show_threads(const struct report *report, struct error *err)
+static int show_threads(struct report *report, struct error *err)
 {
 	SCOPED(threads_deinit) struct thread_table table = { 0 };
 	int rc = threads_build(report->profile, &report->query, &table, err);
@@ -147,7 +213,7 @@ static int show_threads(const struct report *report, struct error *err)
 	return rc;
 }
 
-static int show_devices(const struct report *report, struct error *err)
+static int show_devices(struct report *report, struct error *err)
 {
 	SCOPED(device_table_deinit) struct device_table table = { 0 };
 	AUTO(profile_free) struct profile *part = NULL;
@@ -184,7 +250,7 @@ static void write_info_json(const struct report *report, const struct overview *
 	json_end_object(&json);
 }
 
-static int show_info(const struct report *report, struct error *err)
+static int show_info(struct report *report, struct error *err)
 {
 	SCOPED(overview_deinit) struct overview overview = { 0 };
 	AUTO(profile_free) struct profile *part = NULL;
@@ -201,49 +267,99 @@ static int show_info(const struct report *report, struct error *err)
 	return 0;
 }
 
-/* Both sides go by one type. Where the base lacks ours, both go by their counts. */
+static int choose_measure(struct report *report, struct error *err)
+{
+	const struct report_options *options = &report->options;
+	bool counts = options->view == VIEW_FLAME || options->view == VIEW_HEATMAP;
+
+	return measure_choose(report->profile, options->sample_type,
+			      counts ? MEASURE_COUNT : MEASURE_WEIGHT, &report->query.measure, err);
+}
+
+/*
+ * Both sides go by one type. Where the base lacks ours, both go by their counts. Where their
+ * samples do not weigh alike, both go by that weight.
+ */
 static int choose_base_measure(struct report *report, struct error *err)
 {
 	struct measure *ours = &report->query.measure, *theirs = &report->base_query.measure;
 	int rc = measure_choose(report->base, ours->type, MEASURE_COUNT, theirs, err);
 
-	if (!rc || report->options.sample_type)
+	if (report->options.sample_type)
 		return blame_base(report, rc, err);
-	*ours = measure_default(report->profile, MEASURE_COUNT);
-	*theirs = measure_default(report->base, MEASURE_COUNT);
+	if (rc < 0) {
+		*ours = measure_plain_count(report->profile);
+		*theirs = measure_plain_count(report->base);
+	}
+	int weight = measure_weight_index(report->profile, ours);
+	int base_weight = measure_weight_index(report->base, theirs);
+	bool is_mixed = measure_default(report->profile, MEASURE_COUNT).per_sample;
+	bool is_base_mixed = measure_default(report->base, MEASURE_COUNT).per_sample;
+	bool both_switch = weight >= 0 && base_weight >= 0 &&
+			   (is_base_mixed ||
+			    sample_weights_differ(measure_sample_weight(report->profile, ours),
+						  measure_sample_weight(report->base, theirs)));
+
+	if (weight >= 0 && (both_switch || is_mixed))
+		*ours = measure_at(report->profile, weight);
+	if (base_weight >= 0 && (both_switch || is_base_mixed))
+		*theirs = measure_at(report->base, base_weight);
 	return 0;
 }
 
-static int prepare_base(struct report *report, struct error *err)
+static bool are_same_windows(const struct profile *a, const struct profile *b)
+{
+	return a->time_ns == b->time_ns && a->duration_ns == b->duration_ns &&
+	       a->samples.count == b->samples.count && !profile_timeline(a).has_times;
+}
+
+static int load_base(struct report *report, bool is_other_period, struct error *err)
 {
 	struct report_options *options = &report->options;
+	SCOPED(text_list_deinit) text_list notes = { 0 };
+	bool has_period = options->load.when.is_given || options->base_when.is_given;
+
+	options->load.rival = is_other_period ? options->load.when : (struct when){ 0 };
+	options->load.when = options->base_when;
+	int rc = load_profiles(options->base_paths.items, options->base_paths.count, &options->load,
+			       &report->loaded_base, err);
+
+	if (rc < 0)
+		return rc;
+	report->base = report->loaded_base.profile;
+	if (is_other_period && has_period && are_same_windows(report->profile, report->base))
+		return load_refuse_one_window(clock_range_of(report->base), err);
+	if (!is_other_period)
+		align_profiles(report->loaded.profile, report->loaded_base.profile, &notes);
+	vec_for_each(note, &notes)
+		say("%s", *note);
+	return choose_measure(report, err) ?: choose_base_measure(report, err);
+}
+
+static void find_own_base(struct report *report)
+{
+	const struct report_options *options = &report->options;
 	bool has_range = options->base_range.has_start || options->base_range.has_end;
-
-	report->base_query = report->query;
-	report->base_query.filter.range = options->base_range;
-	if (options->base_paths.count) {
-		options->load.when = options->base_when;
-		int rc = load_profiles(options->base_paths.items, options->base_paths.count,
-				       &options->load, &report->loaded_base, err);
-
-		report->base = report->loaded_base.profile;
-		return rc ?: choose_base_measure(report, err);
-	}
+	struct error unused;
 	/* Folded stacks with two counts bring their own base. */
 	bool has_own = !has_range && !options->sample_type &&
 		       !measure_choose(report->profile, FOLDED_BEFORE_TYPE, MEASURE_COUNT,
-				       &report->base_query.measure, err);
+				       &report->base_query.measure, &unused);
 
 	if (!has_own)
 		report->base_query.measure = report->query.measure;
 	report->base = has_range || has_own ? report->profile : NULL;
-	return 0;
 }
 
 static int prepare(struct report *report, struct error *err)
 {
 	struct report_options *options = &report->options;
-	bool counts = options->view == VIEW_FLAME || options->view == VIEW_HEATMAP;
+	bool is_other_period =
+		load_paths_meet(options->paths, options->path_count, options->base_paths.items,
+				options->base_paths.count);
+
+	if (is_other_period)
+		options->load.rival = options->base_when;
 	int rc = load_profiles(options->paths, options->path_count, &options->load, &report->loaded,
 			       err);
 
@@ -252,9 +368,30 @@ static int prepare(struct report *report, struct error *err)
 	report->profile = report->loaded.profile;
 	report->query.filter = options->load.filter;
 	report->terminal = terminal_open();
-	rc = measure_choose(report->profile, options->sample_type,
-			    counts ? MEASURE_COUNT : MEASURE_WEIGHT, &report->query.measure, err);
-	return rc ?: prepare_base(report, err);
+	report->base_query.filter = report->query.filter;
+	report->base_query.filter.range = options->base_range;
+	if (options->base_paths.count)
+		return load_base(report, is_other_period, err);
+	rc = choose_measure(report, err);
+	if (!rc)
+		find_own_base(report);
+	return rc;
+}
+
+/* This goes with the view, so that no one takes a small part of the time for all of it. */
+static void print_unsampled(const struct report *report, const struct profile *profile,
+			    const char *what)
+{
+	struct unsampled unsampled =
+		profile ? comments_unsampled(profile) : (struct unsampled){ 0 };
+
+	if (!unsampled.missed_ns || report->options.as_json || report->options.view == VIEW_INFO)
+		return;
+	putchar('\n');
+	terminal_print(&report->terminal, STYLE_BOLD,
+		       "The %s lacks %s of the CPU time that its tasks used.", what,
+		       percent_of(unsampled.missed_ns, unsampled.used_ns, false).text);
+	putchar('\n');
 }
 
 /* Shares mislead if samples were lost or stacks are broken, so the views of weight say so. */
@@ -268,7 +405,8 @@ static void say_losses(const struct loaded *loaded, const char *what)
 		const char *text = profile_text(profile, *comment);
 
 		if (text_starts_with(text, LOST_SAMPLES_COMMENT) ||
-		    text_starts_with(text, INCOMPLETE_SAMPLES_COMMENT))
+		    text_starts_with(text, INCOMPLETE_SAMPLES_COMMENT) ||
+		    text_starts_with(text, UNSAMPLED_COMMENT))
 			say("%s, in the whole %s", text, what);
 	}
 }
@@ -283,6 +421,12 @@ static void say_caveats(const struct report *report)
 	}
 	if (!options->sample_type && view_has_measure(options->view))
 		load_mention_other_events(report->profile, &report->query.measure);
+	if (!report->has_told_idle && options->view != VIEW_INFO)
+		load_mention_idle(&report->loaded);
+	if (report->loaded_base.idle_samples)
+		say("Left out of the base: %" PRId64 " sample%s (%s).",
+		    report->loaded_base.idle_samples, text_plural(report->loaded_base.idle_samples),
+		    load_idle_meaning(&report->loaded_base));
 	if (options->view != VIEW_INFO)
 		say_losses(&report->loaded, "profile");
 	say_losses(&report->loaded_base, "base");
@@ -290,7 +434,7 @@ static void say_caveats(const struct report *report)
 
 static int run_report(int argc, char **argv)
 {
-	static int (*const views[])(const struct report *, struct error *) = {
+	static int (*const views[])(struct report *, struct error *) = {
 		[VIEW_TOP] = show_top,	       [VIEW_FLAME] = show_flame,
 		[VIEW_HEATMAP] = show_heatmap, [VIEW_EVENTS] = show_events,
 		[VIEW_THREADS] = show_threads, [VIEW_DEVICES] = show_devices,
@@ -304,16 +448,24 @@ static int run_report(int argc, char **argv)
 		return fail_usage(&report_command, &err);
 	if (options->wants_help)
 		return print_help(&report_command);
+	profile_files_protect(options->paths, options->path_count);
+	profile_files_protect(options->base_paths.items, options->base_paths.count);
+	if (output_check_spared("-", &err) < 0)
+		return fail(&err);
+	output_narrow_stdout();
 	if (prepare(&report, &err) < 0)
 		return fail(&err);
-	if (options->is_elided && !report.base) {
-		error_format(&err, "--elided needs --base FILE, or --base-start and --base-end");
+	if ((options->is_elided || options->has_compare_by) && !report.base) {
+		error_format(&err, "--%s needs --base FILE, or --base-start and --base-end",
+			     options->is_elided ? "elided" : "compare");
 		return fail_usage(&report_command, &err);
 	}
 	if (load_name_untimed_file(&report.loaded, views[options->view](&report, &err), &err) < 0)
 		return fail(&err);
 	if (options->as_json)
 		putchar('\n');
+	print_unsampled(&report, report.profile, "profile");
+	print_unsampled(&report, report.loaded_base.profile, "base");
 	if (flush_stdout(&err) < 0)
 		return fail(&err);
 	say_caveats(&report);

@@ -31,12 +31,15 @@ const char report_help[] =
 	"      --inverted         start from the leaves\n"
 	"      --min-percent P    leave out smaller frames (0.5, or 0 as JSON)\n"
 	"\n"
-	"Comparing, in the flame and top views. The base is scaled to the same total:\n"
+	"Comparing, in the flame and top views:\n"
 	"      --base FILE        the profile to compare with (the same one)\n"
 	"      --base-start TIME  its range; --start and --end do not apply to it\n"
 	"      --base-end TIME\n"
 	"      --base-since WHEN  its clock times; --since and --until do not apply to it\n"
 	"      --base-until WHEN\n"
+	"      --compare amount|rate|share\n"
+	"                         what a change means (amount between whole runs of a command, rate\n"
+	"                         between spans of time, and share for bare counts)\n"
 	"      --elided           show the stacks that only the base has\n"
 	"\n" FILTERS_HELP "\n"
 	"Examples:\n"
@@ -61,6 +64,7 @@ enum {
 	OPTION_BASE_END,
 	OPTION_BASE_SINCE,
 	OPTION_BASE_UNTIL,
+	OPTION_COMPARE,
 	OPTION_ELIDED,
 };
 
@@ -80,6 +84,7 @@ static const struct option long_options[] = {
 	{ "base-end", required_argument, NULL, OPTION_BASE_END },
 	{ "base-since", required_argument, NULL, OPTION_BASE_SINCE },
 	{ "base-until", required_argument, NULL, OPTION_BASE_UNTIL },
+	{ "compare", required_argument, NULL, OPTION_COMPARE },
 	{ "elided", no_argument, NULL, OPTION_ELIDED },
 	{ "help", no_argument, NULL, 'h' },
 	{ 0 },
@@ -111,6 +116,7 @@ static const struct {
 	{ OPTION_BASE_END, IN(TOP) | IN(FLAME), VIEW_TOP },
 	{ OPTION_BASE_SINCE, IN(TOP) | IN(FLAME), VIEW_TOP },
 	{ OPTION_BASE_UNTIL, IN(TOP) | IN(FLAME), VIEW_TOP },
+	{ OPTION_COMPARE, IN(TOP) | IN(FLAME), VIEW_TOP },
 	{ OPTION_ELIDED, IN(FLAME), VIEW_FLAME },
 };
 
@@ -160,6 +166,10 @@ static int take_value(struct report_options *options, int option, struct error *
 		parse_fixed(optarg, strlen(optarg), 6, &number);
 		options->min_share = (double)number / 1e8;
 		return require(number >= 0 && options->min_share <= 1, option, "0 to 100", err);
+	case OPTION_COMPARE:
+		options->has_compare_by = true;
+		return require(compare_by_find(optarg, &options->compare_by), option,
+			       "amount, rate or share", err);
 	case OPTION_BASE_SINCE:
 		return when_set_since(&options->base_when, "--base-since", optarg, err);
 	case OPTION_BASE_UNTIL:

@@ -1,6 +1,7 @@
 /* The command line of `ctprof report`. */
 #pragma once
 
+#include "analysis/comparison.h"
 #include "analysis/events.h"
 #include "analysis/flame.h"
 #include "cli/load_options.h"
@@ -36,7 +37,8 @@ struct report_options {
 	VEC(char *) base_paths;
 	struct time_range base_range;
 	struct when base_when;
-	bool is_elided;
+	enum compare_by compare_by;
+	bool has_compare_by, is_elided;
 };
 
 extern const char report_help[];

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "analysis/align.h"
 #include "base/file.h"
 #include "cli/load_notes.h"
 #include "format/window_files.h"
@@ -42,30 +43,72 @@ static void note_untimed_files(const struct loaded *loaded, struct subject *subj
 			vec_push(&subject->untimed_files, xstrdup(path_base(file->name)));
 }
 
+static int load_subject(char *const *paths, size_t count, struct load_options *options,
+			struct subject *subject, struct loaded *loaded, struct error *err)
+{
+	int rc = are_windows(paths, count)
+			 ? load_windows(paths, count, options, subject, loaded, err)
+			 : load_profiles(paths, count, options, loaded, err);
+
+	if (rc < 0)
+		return rc;
+	subject->title = title_of(paths, count);
+	vec_for_each(note, &loaded->notes)
+		vec_push(&subject->notes, xstrdup(*note));
+	if (loaded->idle_samples)
+		vec_push(&subject->notes,
+			 xasprintf("%" PRId64 " idle %s left out; --idle keeps such samples.",
+				   loaded->idle_samples,
+				   loaded->idle_samples == 1 ? "sample was" : "samples were"));
+	note_untimed_files(loaded, subject);
+	return 0;
+}
+
+static int take_profile(struct loaded *loaded, const struct filter *filter, struct subject *subject,
+			struct error *err)
+{
+	int rc = 0;
+
+	/* A copy has nothing of what was left out, which matters in a file that is passed on. */
+	if (loaded->has_orphans || !filter_is_empty(filter))
+		rc = filter_apply(loaded->profile, filter, &subject->profile, err);
+	if (rc < 0)
+		return load_name_untimed_file(loaded, rc, err);
+	if (!(subject->profile ?: loaded->profile)->samples.count)
+		load_explain_emptiness(loaded, filter);
+	subject->profile = subject->profile ?: TAKE(loaded->profile);
+	return 0;
+}
+
 int view_load(char *const *paths, size_t count, struct load_options *options,
 	      const struct filter *filter, struct subject *subject, struct error *err)
 {
 	SCOPED(loaded_deinit) struct loaded loaded = { 0 };
-	int rc = are_windows(paths, count)
-			 ? load_windows(paths, count, options, subject, &loaded, err)
-			 : load_profiles(paths, count, options, &loaded, err);
 
+	return load_subject(paths, count, options, subject, &loaded, err)
+		       ?: take_profile(&loaded, filter, subject, err);
+}
+
+int view_load_subjects(char *const *paths, size_t count, size_t base_count,
+		       struct load_options *options, struct subjects *subjects, struct error *err)
+{
+	SCOPED(loaded_deinit) struct loaded loaded = { 0 }, base = { 0 };
+	struct filter base_filter = options->filter;
+	int rc = load_subject(paths + base_count, count - base_count, options, &subjects->main,
+			      &loaded, err);
+
+	if (rc < 0 || !base_count)
+		return rc ?: take_profile(&loaded, &options->filter, &subjects->main, err);
+	/* The base has a clock of its own. */
+	base_filter.range = (struct time_range){ 0 };
+	options->when = (struct when){ 0 };
+	rc = load_subject(paths, base_count, options, &subjects->base, &base, err);
 	if (rc < 0)
 		return rc;
-	/* A copy has nothing of what was left out, which matters in a file that is passed on. */
-	if (loaded.has_orphans || !filter_is_empty(filter))
-		rc = filter_apply(loaded.profile, filter, &subject->profile, err);
-	if (rc < 0)
-		return load_name_untimed_file(&loaded, rc, err);
-	if (!(subject->profile ?: loaded.profile)->samples.count)
-		load_explain_emptiness(&loaded, filter);
-	subject->profile = subject->profile ?: TAKE(loaded.profile);
-	subject->title = title_of(paths, count);
-	if (loaded.idle_samples)
-		vec_push(&subject->notes,
-			 xasprintf("%" PRId64 " idle %s left out; --idle keeps such samples.",
-				   loaded.idle_samples,
-				   loaded.idle_samples == 1 ? "sample was" : "samples were"));
-	note_untimed_files(&loaded, subject);
-	return 0;
+	if (!load_paths_meet(paths, base_count, paths + base_count, count - base_count))
+		align_profiles(loaded.profile, base.profile, &subjects->main.notes);
+	subjects->omits_processes =
+		profile_names_processes(loaded.profile) != profile_names_processes(base.profile);
+	return take_profile(&loaded, &options->filter, &subjects->main, err)
+		       ?: take_profile(&base, &base_filter, &subjects->base, err);
 }

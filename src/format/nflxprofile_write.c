@@ -19,6 +19,7 @@ struct node {
 	uint32_t comm, stack;	/* with has_node_stack */
 	uint32_t parent, frame; /* without */
 	uint32_t hits, first_child, next_sibling;
+	int64_t rest; /* the weight that its entries so far fall short by */
 };
 
 struct writer {
@@ -107,9 +108,10 @@ static int check_counts(const struct profile *profile, const struct measure *mea
 	int64_t total = 0;
 
 	vec_for_each(sample, &profile->samples) {
-		int64_t count = measure_of(measure, profile, sample);
+		int64_t value = measure_of(measure, profile, sample);
+		int64_t count = value / (measure->per_sample ?: 1);
 
-		if (count < 0)
+		if (value < 0)
 			return error_set(err, -ERANGE,
 					 "nflxprofile cannot hold the negative values of %s. Write "
 					 "pprof or folded stacks",
@@ -123,6 +125,18 @@ static int check_counts(const struct profile *profile, const struct measure *mea
 		total += count;
 	}
 	return 0;
+}
+
+/* Samples of unequal weight get entries in proportion, and each stack carries its rest forward. */
+static int64_t count_entries(const struct measure *measure, int64_t value, struct node *node)
+{
+	int64_t unit = measure->per_sample ?: 1;
+
+	node->rest += value % unit;
+	bool gets_one_more = node->rest > unit / 2;
+
+	node->rest -= gets_one_more ? unit : 0;
+	return value / unit + gets_one_more;
 }
 
 /* `start` is as the file has it, so that its rounding does not shift the samples. */
@@ -140,10 +154,12 @@ static int collect(struct writer *writer, const struct measure *measure, bool ha
 		const struct sample *sample = &profile->samples.items[*index];
 		const struct task *task = &tasks[sample->labels];
 		long double time_ns = has_times ? sample->time_ns : 0;
+		int64_t value = measure_of(measure, profile, sample);
+		uint32_t node = value ? node_of(writer, task->comm, sample->stack) : 0;
 
-		for (int64_t left = measure_of(measure, profile, sample); left > 0; left--) {
-			add_entry(writer, node_of(writer, task->comm, sample->stack), task,
-				  (double)((time_ns - last_ns) / 1e9L));
+		for (int64_t left = count_entries(measure, value, &writer->nodes.items[node]);
+		     left > 0; left--) {
+			add_entry(writer, node, task, (double)((time_ns - last_ns) / 1e9L));
 			writer->has_comms |= task->comm;
 			last_ns = time_ns;
 		}

@@ -112,7 +112,8 @@ static void choose_durations(struct walk *walk)
 	if (walk->weight_index >= 0)
 		walk->weight_unit_ns = unit_in_nanoseconds(profile_text(
 			profile, profile->sample_types.items[walk->weight_index].unit));
-	if (unit_ns && profile->period > 0 && !strcmp(measure->type, "samples"))
+	if (unit_ns && profile->period > 0 &&
+	    (!strcmp(measure->type, "samples") || measure->per_sample))
 		walk->period_ns = product(profile->period, unit_ns);
 	else
 		walk->period_ns = median_gap(walk);

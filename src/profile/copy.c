@@ -151,6 +151,8 @@ void profile_copy_header(struct profile_copier *copier)
 		vec_push(&to->sample_types, copy_value_type(copier, *type));
 	vec_for_each(comment, &from->comments)
 		vec_push(&to->comments, profile_copy_string(copier, *comment));
+	vec_for_each(span, &from->spans)
+		vec_push(&to->spans, *span);
 	to->period_type = copy_value_type(copier, from->period_type);
 	to->period = from->period;
 	to->time_ns = from->time_ns;

@@ -1,18 +1,23 @@
 #include "profile/measure.h"
 
 #include <errno.h>
+#include <math.h>
 #include <strings.h>
 
 #include "base/text.h"
 
 #define COUNT_SUFFIX "_samples"
 
+/* How much samples may differ in weight and count as alike. A period may be guessed, as V8's is. */
+#define EXACT_TOLERANCE 1.02
+#define AVERAGE_TOLERANCE 1.1
+
 struct measure measure_at(const struct profile *profile, size_t index)
 {
 	struct value_type type = profile->sample_types.items[index];
 
 	return (struct measure){ index, 1, profile_text(profile, type.type),
-				 profile_text(profile, type.unit) };
+				 .unit = profile_text(profile, type.unit) };
 }
 
 bool measure_is_used(const struct profile *profile, size_t index)
@@ -56,8 +61,11 @@ static struct measure default_weight(const struct profile *profile)
 	return measure_at(profile, named < 0 ? profile->sample_types.count - 1 : (size_t)named);
 }
 
-static struct measure default_count(const struct profile *profile)
+struct measure measure_plain_count(const struct profile *profile)
 {
+	/* Without types there are no samples to measure. */
+	if (!profile->sample_types.count)
+		return (struct measure){ 0, 1, "samples", .unit = "count" };
 	struct measure best = default_weight(profile);
 	int best_rank = 0;
 
@@ -76,16 +84,91 @@ static struct measure default_count(const struct profile *profile)
 	/* Without any count, one follows from the time and the sampling period. */
 	if (!best_rank && profile->period > 1 && unit_in_nanoseconds(best.unit) &&
 	    type.type == profile->period_type.type && type.unit == profile->period_type.unit)
-		return (struct measure){ best.index, profile->period, "samples", "count" };
+		return (struct measure){ best.index, profile->period, "samples", .unit = "count" };
 	return best;
+}
+
+/* What the samples of a count weigh. All zeros if any of them has no weight. */
+struct weighing {
+	struct measure weight;
+	double least, most, mean;
+};
+
+static struct weighing weigh(const struct profile *profile, const struct measure *count)
+{
+	int index = count->divisor > 1 ? (int)count->index : measure_weight_index(profile, count);
+	double samples = 0, sum = 0;
+
+	if (index < 0 || !profile->sample_types.count)
+		return (struct weighing){ 0 };
+	struct weighing found = { measure_at(profile, index), .least = INFINITY };
+
+	vec_for_each(sample, &profile->samples) {
+		double number = (double)measure_of(count, profile, sample);
+		double weight = (double)measure_of(&found.weight, profile, sample);
+
+		if (number > 0 && weight <= 0)
+			return (struct weighing){ 0 };
+		if (weight <= 0)
+			continue;
+		number = fmax(number, 1);
+		found.least = fmin(found.least, weight / number);
+		found.most = fmax(found.most, weight / number);
+		samples += number;
+		sum += weight;
+	}
+	found.mean = samples > 0 ? sum / samples : 0;
+	return found;
+}
+
+int64_t profile_period_ns(const struct profile *profile)
+{
+	int64_t unit = unit_in_nanoseconds(profile_text(profile, profile->period_type.unit)),
+		period;
+
+	return profile->period > 0 && !__builtin_mul_overflow(profile->period, unit, &period)
+		       ? period
+		       : 0;
+}
+
+double measure_sample_weight(const struct profile *profile, const struct measure *count)
+{
+	struct weighing found = weigh(profile, count);
+
+	if (found.mean > 0)
+		return found.mean * (double)(unit_in_nanoseconds(found.weight.unit) ?: 1);
+	return strcmp(count->type, "samples") != 0 ? 0 : (double)profile_period_ns(profile);
+}
+
+bool sample_weights_differ(double a, double b)
+{
+	return a > 0 && b > 0 && fmax(a, b) > AVERAGE_TOLERANCE * fmin(a, b);
+}
+
+/*
+ * perf varies the period of an event to keep up its rate, so there unequal weights are no sign of
+ * unequal rates. Only a merge knows of those.
+ */
+static struct measure fair_count(const struct profile *profile)
+{
+	struct measure count = measure_plain_count(profile);
+	struct weighing found = weigh(profile, &count);
+	bool is_time = found.mean > 0 && unit_in_nanoseconds(found.weight.unit);
+	bool is_mixed = profile_find_comment(profile, MIXED_RATES_COMMENT);
+
+	if (is_time && count.divisor <= 1)
+		is_mixed = found.most > EXACT_TOLERANCE * found.least;
+	if (!is_mixed || found.mean <= 0)
+		return count;
+	found.weight.per_sample = llrint(fmin(fmax(is_time ? found.least : found.mean, 1), 0x1p62));
+	return found.weight;
 }
 
 struct measure measure_default(const struct profile *profile, enum measure_default kind)
 {
-	/* Without types there are no samples to measure. */
-	if (!profile->sample_types.count)
-		return (struct measure){ 0, 1, "samples", "count" };
-	return (kind == MEASURE_COUNT ? default_count : default_weight)(profile);
+	if (kind == MEASURE_COUNT || !profile->sample_types.count)
+		return fair_count(profile);
+	return default_weight(profile);
 }
 
 int measure_choose(const struct profile *profile, const char *name, enum measure_default fallback,
@@ -98,7 +181,7 @@ int measure_choose(const struct profile *profile, const char *name, enum measure
 		return 0;
 	}
 	/* The count that follows from a period is no type of the profile's, but has a name. */
-	*measure = measure_default(profile, name ? MEASURE_COUNT : fallback);
+	*measure = name ? measure_plain_count(profile) : measure_default(profile, fallback);
 	if (!name || !strcmp(name, measure->type))
 		return 0;
 	error_format(err, "there is no sample type \"%s\". The profile has", name);
@@ -159,4 +242,28 @@ int64_t unit_in_bytes(const char *unit)
 	};
 
 	return find_unit(units, ARRAY_SIZE(units), unit);
+}
+
+void profile_refine_unit(struct profile *profile, size_t index, const char *unit)
+{
+	__auto_type size_of = unit_in_nanoseconds(unit) ? unit_in_nanoseconds : unit_in_bytes;
+	int64_t size = size_of(unit);
+	uint64_t factor = size ? size_of(measure_at(profile, index).unit) / size : 0;
+
+	if (factor <= 1)
+		return;
+	struct value_type *type = &profile->sample_types.items[index];
+	bool is_of_period =
+		type->type == profile->period_type.type && type->unit == profile->period_type.unit;
+
+	type->unit = profile_string(profile, unit);
+	vec_for_each(sample, &profile->samples) {
+		int64_t *value = &profile_values(profile, sample)[index];
+
+		*value = (int64_t)((uint64_t)*value * factor);
+	}
+	if (!is_of_period)
+		return;
+	profile->period_type = *type;
+	profile->period = (int64_t)((uint64_t)profile->period * factor);
 }

@@ -1,9 +1,13 @@
 #include "profile/merge.h"
 
 #include <errno.h>
+#include <math.h>
+#include <sys/param.h>
 
+#include "base/text.h"
 #include "profile/copy.h"
 #include "profile/measure.h"
+#include "profile/spans.h"
 #include "profile/timeline.h"
 
 /* Where the values of one type of a source go. */
@@ -17,7 +21,10 @@ void merger_deinit(struct merger *merger)
 	profile_free(merger->merged);
 	location_index_deinit(&merger->locations);
 	vec_free(&merger->votes);
-	vec_free(&merger->derived);
+	vec_free(&merger->counts.values);
+	vec_free(&merger->times.values);
+	vec_free(&merger->spans);
+	levels_deinit(&merger->levels);
 }
 
 /* It wraps around, as value_sum() does. */
@@ -75,14 +82,7 @@ static struct column make_column(struct profile *merged, const char *type, const
 	if (index < 0)
 		return (struct column){ profile_add_sample_type(merged, type, unit), 1 };
 	compare_units(unit_at(merged, index), unit, &ours, &theirs);
-	if (theirs < ours) {
-		merged->sample_types.items[index].unit = profile_string(merged, unit);
-		vec_for_each(sample, &merged->samples) {
-			int64_t *value = &profile_values(merged, sample)[index];
-
-			*value = scaled(*value, ours / theirs);
-		}
-	}
+	profile_refine_unit(merged, index, unit);
 	return (struct column){ index, theirs > ours ? theirs / ours : 1 };
 }
 
@@ -125,8 +125,11 @@ static void merge_times(struct merger *merger, const struct profile *profile)
 
 	merger->lacks_times |= !timeline.has_times;
 	merger->summed_ns = value_sum(merger->summed_ns, profile->duration_ns);
-	if (!timeline.start_ns && (!timeline.has_times || !timeline.end_ns))
+	if (!timeline.start_ns && (!timeline.has_times || !timeline.end_ns)) {
+		merger->lacks_start |= profile->samples.count || profile->duration_ns;
 		return;
+	}
+	profile_list_spans(profile, &merger->spans);
 	if (!merger->has_start || timeline.start_ns < merger->start_ns)
 		merger->start_ns = timeline.start_ns;
 	if (!merger->has_start || timeline.end_ns > merger->end_ns)
@@ -134,12 +137,30 @@ static void merge_times(struct merger *merger, const struct profile *profile)
 	merger->has_start = true;
 }
 
+int64_t merger_implied_time(const struct profile *profile)
+{
+	bool is_bare = !strcmp(measure_plain_count(profile).type, "samples") &&
+		       profile_find_type(profile, "samples") >= 0 &&
+		       profile_find_type(profile, "cpu") < 0;
+
+	return is_bare && !strcmp(profile_text(profile, profile->period_type.type), "cpu")
+		       ? profile_period_ns(profile)
+		       : 0;
+}
+
 static void take_votes(struct merger *merger, const struct profile *profile,
 		       const struct column *columns)
 {
-	struct measure count = measure_default(profile, MEASURE_COUNT);
+	struct measure count = measure_plain_count(profile);
 	struct measure weight = measure_default(profile, MEASURE_WEIGHT);
+	double sample_weight = profile->samples.count ? measure_sample_weight(profile, &count) : 0;
 
+	/* Waits have lengths of their own, which tell nothing of a rate. */
+	if (sample_weight > 0 && !text_starts_with(count.type, OFF_CPU_TYPE)) {
+		merger->least_weight = fmin(
+			merger->most_weight > 0 ? merger->least_weight : INFINITY, sample_weight);
+		merger->most_weight = fmax(merger->most_weight, sample_weight);
+	}
 	for (size_t i = 0; i < profile->sample_types.count; i++) {
 		struct type_votes *votes = vec_slot(&merger->votes, columns[i].index);
 
@@ -148,15 +169,28 @@ static void take_votes(struct merger *merger, const struct profile *profile,
 		votes->users++;
 		votes->defaults[MEASURE_COUNT] += i == count.index;
 		votes->defaults[MEASURE_WEIGHT] += i == weight.index;
-		merger->derived_inputs += i == count.index && count.divisor > 1;
+		merger->counts.inputs += i == count.index && count.divisor > 1;
+		merger->times.inputs += i == count.index && merger_implied_time(profile);
 	}
+}
+
+static void derive(struct derived *derived, size_t index, int64_t value)
+{
+	int64_t *sum = vec_slot(&derived->values, index);
+
+	*sum = value_sum(*sum, value);
 }
 
 static void merge_samples(struct merger *merger, struct profile_copier *copier,
 			  const struct column *columns)
 {
 	const struct profile *from = copier->from;
-	struct measure count = measure_default(from, MEASURE_COUNT);
+	struct measure count = measure_plain_count(from);
+	int64_t time_ns = merger_implied_time(from);
+	AUTO_FREE bool *is_level = levels_find(from);
+	bool has_levels = memchr(is_level, true, from->sample_types.count);
+	bool has_others = memchr(is_level, false, from->sample_types.count);
+	AUTO_VEC VEC(struct sample) copies = { 0 };
 
 	vec_for_each(sample, &from->samples) {
 		const int64_t *values = profile_values(from, sample);
@@ -164,18 +198,27 @@ static void merge_samples(struct merger *merger, struct profile_copier *copier,
 
 		copy.stack = profile_copy_stack(copier, sample->stack);
 		copy.labels = profile_copy_labels(copier, sample->labels);
+		if (has_levels)
+			vec_push(&copies, copy);
+		if (!has_others)
+			continue;
 		int64_t *sums = profile_add_sample(copier->to, copy);
+		size_t index = profile_sample_index(copier->to, sums);
 
 		for (size_t i = 0; i < from->sample_types.count; i++)
-			sums[columns[i].index] = value_sum(sums[columns[i].index],
-							   scaled(values[i], columns[i].factor));
-		if (count.divisor <= 1)
-			continue;
-		size_t index = profile_sample_index(copier->to, sums);
-		int64_t *derived = vec_slot(&merger->derived, index);
-
-		*derived = value_sum(*derived, measure_of(&count, from, sample));
+			if (!is_level[i])
+				sums[columns[i].index] =
+					value_sum(sums[columns[i].index],
+						  scaled(values[i], columns[i].factor));
+		if (count.divisor > 1)
+			derive(&merger->counts, index, measure_of(&count, from, sample));
+		if (time_ns)
+			derive(&merger->times, index, scaled(values[count.index], time_ns));
 	}
+	for (size_t i = 0; i < from->sample_types.count; i++)
+		if (is_level[i])
+			levels_add(&merger->levels, copier->to, from, i, copies.items,
+				   merger->added);
 }
 
 int merger_add(struct merger *merger, const struct profile *profile, struct error *err)
@@ -215,21 +258,48 @@ int merger_check_majority(const struct merger *merger, struct error *err)
 			 merger->refused, merger->refused + merger->added);
 }
 
-static void add_derived_counts(struct merger *merger, struct profile *merged)
+/* Only where the merged profile has that type, in a unit of that kind. */
+static void add_derived(struct merger *merger, struct profile *merged,
+			const struct derived *derived, const char *type, const char *unit,
+			enum measure_default kind)
 {
-	int index = profile_find_type(merged, "samples");
+	int index = profile_find_type(merged, type);
+	int64_t ours, theirs;
 
-	if (index < 0)
+	if (index < 0 || !derived->inputs ||
+	    !compare_units(unit_at(merged, index), unit, &ours, &theirs))
 		return;
-	for (size_t i = 0; i < merger->derived.count; i++) {
-		int64_t *count = &profile_values(merged, &merged->samples.items[i])[index];
+	make_column(merged, type, unit);
+	for (size_t i = 0; i < derived->values.count && i < merged->samples.count; i++) {
+		int64_t *sum = &profile_values(merged, &merged->samples.items[i])[index];
 
-		*count = value_sum(*count, merger->derived.items[i]);
+		*sum = value_sum(*sum, derived->values.items[i]);
 	}
 	struct type_votes *votes = vec_slot(&merger->votes, index);
 
-	votes->users += merger->derived_inputs;
-	votes->defaults[MEASURE_COUNT] += merger->derived_inputs;
+	votes->users += derived->inputs;
+	votes->defaults[kind] += derived->inputs;
+	/* Those profiles voted for their count as the weight only because they had nothing else. */
+	if (kind == MEASURE_WEIGHT && profile_find_type(merged, "samples") >= 0) {
+		size_t *others =
+			&merger->votes.items[profile_find_type(merged, "samples")].defaults[kind];
+
+		*others -= MIN(*others, derived->inputs);
+	}
+}
+
+static void add_levels(const struct merger *merger, struct profile *merged)
+{
+	vec_for_each(level, &merger->levels.list) {
+		struct column column = make_column(merged, profile_text(merged, level->type),
+						   profile_text(merged, level->unit));
+
+		vec_for_each(entry, &level->values) {
+			int64_t *sum = &profile_add_sample(merged, entry->sample)[column.index];
+
+			*sum = value_sum(*sum, scaled(entry->value, column.factor));
+		}
+	}
 }
 
 /* Above 0 if `a` makes the better default. The order of the profiles plays no part. */
@@ -249,7 +319,9 @@ static int compare_types(const struct merger *merger, enum measure_default kind,
 static void elect_default(const struct merger *merger, struct profile *merged,
 			  enum measure_default kind, uint32_t *type)
 {
-	size_t usual = measure_default(merged, kind).index, best = usual;
+	size_t usual = kind == MEASURE_COUNT ? measure_plain_count(merged).index
+					     : measure_default(merged, kind).index;
+	size_t best = usual;
 
 	for (size_t i = 0; i < merger->votes.count; i++)
 		if (merger->votes.items[i].users &&
@@ -264,11 +336,26 @@ struct profile *merger_finish(struct merger *merger)
 {
 	struct profile *merged = TAKE(merger->merged) ?: profile_new();
 
-	add_derived_counts(merger, merged);
+	bool has_mixed_rates = sample_weights_differ(merger->least_weight, merger->most_weight);
+
+	if (has_mixed_rates)
+		profile_add_comment(merged, MIXED_RATES_COMMENT);
+	if (has_mixed_rates && merger->times.inputs && profile_find_type(merged, "cpu") < 0) {
+		merged->default_sample_type = profile_string(merged, "cpu");
+		profile_add_sample_type(merged, "cpu", "nanoseconds");
+	}
+	add_derived(merger, merged, &merger->counts, "samples", "count", MEASURE_COUNT);
+	add_derived(merger, merged, &merger->times, "cpu", "nanoseconds", MEASURE_WEIGHT);
+	add_levels(merger, merged);
 	elect_default(merger, merged, MEASURE_WEIGHT, &merged->default_sample_type);
 	elect_default(merger, merged, MEASURE_COUNT, &merged->default_count_type);
 	merged->time_ns = merger->start_ns;
 	merged->duration_ns = merger->summed_ns;
+	if (!merger->lacks_start) {
+		merged->duration_ns = spans_cover(&merger->spans, INT64_MIN, INT64_MAX);
+		merged->spans = merger->spans;
+		merger->spans = (span_list){ 0 };
+	}
 	if (!merger->lacks_times) {
 		merged->duration_ns = (int64_t)((uint64_t)merger->end_ns - merger->start_ns);
 		profile_sort_by_time(merged);

@@ -2,6 +2,8 @@
 
 #include <stdarg.h>
 
+#include "base/text.h"
+
 /* Comments may quote what a file or a target says, so they are cut. */
 #define MAX_COMMENT_SIZE 1024
 
@@ -25,6 +27,7 @@ void profile_free(struct profile *profile)
 	vec_free(&profile->samples);
 	vec_free(&profile->values);
 	vec_free(&profile->comments);
+	vec_free(&profile->spans);
 	slices_deinit(&profile->slices);
 	intmap_deinit(&profile->stack_ids);
 	intmap_deinit(&profile->untimed_samples);
@@ -63,6 +66,14 @@ void profile_add_comment(struct profile *profile, const char *format, ...)
 	vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
 	vec_push(&profile->comments, profile_string(profile, text));
+}
+
+const char *profile_find_comment(const struct profile *profile, const char *start)
+{
+	vec_for_each(comment, &profile->comments)
+		if (text_starts_with(profile_text(profile, *comment), start))
+			return profile_text(profile, *comment);
+	return NULL;
 }
 
 uint32_t profile_add_mapping(struct profile *profile, struct mapping mapping)

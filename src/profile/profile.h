@@ -65,6 +65,17 @@ struct sample {
 	uint64_t time_ns; /* since the epoch, and at most INT64_MAX; 0 if unknown */
 };
 
+struct time_span {
+	int64_t start_ns, end_ns;
+	bool is_whole; /* its samples came without times, and were all given that of its middle */
+};
+
+typedef VEC(struct time_span) span_list;
+
+/* How the comments start that tell where a profile is from. */
+#define HOST_COMMENT "# Host: "
+#define OWN_PROFILE_COMMENT "# ctprof "
+
 struct profile {
 	struct pool strings, functions, label_sets;
 	VEC(struct value_type) sample_types;
@@ -82,6 +93,7 @@ struct profile {
 	uint32_t default_sample_type, drop_frames, keep_frames, doc_url;
 	/* The type that MEASURE_COUNT goes by. Only a merge sets it, and no file stores it. */
 	uint32_t default_count_type;
+	span_list spans; /* of a merge, and in no file either; see spans.h */
 
 	struct intmap stack_ids;       /* by caller and location */
 	struct intmap untimed_samples; /* an index + 1, by stack and labels */
@@ -97,6 +109,9 @@ uint32_t profile_string(struct profile *profile, const char *text);
 size_t profile_add_sample_type(struct profile *profile, const char *type, const char *unit);
 void profile_add_comment(struct profile *profile, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
+
+/* The first comment that starts like this, or NULL. */
+const char *profile_find_comment(const struct profile *profile, const char *start);
 
 uint32_t profile_add_mapping(struct profile *profile, struct mapping mapping);
 uint32_t profile_add_location(struct profile *profile, struct location location);

@@ -4,6 +4,9 @@
 #include "base/error.h"
 #include "profile/profile.h"
 
+/* Clocks that count from boot stay far below this, and the wall clock passed it in 2001. */
+#define EARLIEST_DATE_NS 1000000000000000000
+
 struct timeline {
 	int64_t start_ns; /* what ranges and heat maps count from */
 	int64_t end_ns;	  /* no sample or slice is later */

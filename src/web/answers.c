@@ -24,25 +24,33 @@ static struct flame_options shape_for(const struct question *question)
 	return shape;
 }
 
-/*
- * The page shows what is gone in the base's own amounts, even for an empty selection. With equal
- * totals, flame_elide() scales by 1.
- */
-static void elide_unscaled(struct flame *base, struct flame *flame)
+/* What the base's values are multiplied by. The page compares nothing if a side is empty. */
+static int find_scale(const struct question *question, int64_t total, int64_t base_total,
+		      double *scale, struct error *err)
 {
-	flame->nodes.items->total = flame_total(base);
-	flame_elide(base, flame);
+	struct comparison comparison = {
+		comparison_side_of(question->subject->profile, &question->query, total),
+		comparison_side_of(question->base->profile, &question->base_query, base_total),
+		question->compare_by,
+	};
+	int rc = total && base_total ? comparison_check(&comparison, err) : 0;
+
+	*scale = !rc && total && base_total ? comparison_scale(&comparison) : 0;
+	return rc;
 }
 
 int answer_flame(const struct question *question, FILE *to, struct error *err)
 {
 	SCOPED(flame_deinit) struct flame flame = { 0 }, base = { 0 };
 	struct flame_options shape = shape_for(question);
+	double scale = 0;
 	int rc = flame_build(question->subject->profile, &question->query, &shape, &flame, err);
 
 	if (!rc && question->comparison)
 		rc = flame_build(question->base->profile, &question->base_query, &shape, &base,
 				 err);
+	if (!rc && question->comparison)
+		rc = find_scale(question, flame_total(&flame), flame_total(&base), &scale, err);
 	if (rc < 0)
 		return rc;
 	SCOPED(json_deinit) struct json json;
@@ -53,9 +61,10 @@ int answer_flame(const struct question *question, FILE *to, struct error *err)
 	if (question->comparison)
 		json_integer(&json, "base_total", flame_total(&base));
 	if (question->comparison == COMPARE_DIFFERENTIAL)
-		flame_differentiate(&flame, &base);
-	else if (question->comparison == COMPARE_ELIDED)
-		elide_unscaled(&base, &flame);
+		flame_differentiate(&flame, &base, scale);
+	/* The page shows what is gone in the base's own amounts. */
+	if (question->comparison == COMPARE_ELIDED)
+		flame_elide(&base, &flame, 1);
 	excerpt_write_json(base.is_elided ? &base : &flame, &question->excerpt, &json);
 	json_end_object(&json);
 	return 0;
@@ -64,16 +73,19 @@ int answer_flame(const struct question *question, FILE *to, struct error *err)
 int answer_top(const struct question *question, FILE *to, struct error *err)
 {
 	SCOPED(top_deinit) struct top top = { 0 }, base = { 0 };
+	double scale = 0;
 	int rc = top_build_flavored(question->subject->profile, &question->query, &question->flame,
 				    &top, err);
 
 	if (!rc && question->comparison)
 		rc = top_build_flavored(question->base->profile, &question->base_query,
 					&question->flame, &base, err);
+	if (!rc && question->comparison)
+		rc = find_scale(question, top.total, base.total, &scale, err);
 	if (rc < 0)
 		return rc;
 	if (question->comparison)
-		top_compare(&top, &base);
+		top_compare(&top, &base, scale);
 	top_write_json(&top, question->limit, to);
 	return 0;
 }

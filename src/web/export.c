@@ -68,6 +68,24 @@ static int keep_common(struct profile *part, const struct subjects *pair, struct
 	return 0;
 }
 
+/* What is rounded off is carried forward, so that small counts keep their total. */
+static void scale_values(struct profile *profile, double scale)
+{
+	for (size_t type = 0; type < profile->sample_types.count; type++) {
+		double rest = 0;
+
+		vec_for_each(sample, &profile->samples) {
+			int64_t *value = &profile_values(profile, sample)[type];
+
+			if (!*value)
+				continue;
+			rest += scale * (double)*value;
+			*value = round_value(rest);
+			rest -= (double)*value;
+		}
+	}
+}
+
 int export_select(const struct subject *subject, const struct filter *filter,
 		  const struct export_options *options, struct profile **out, struct error *err)
 {
@@ -78,6 +96,8 @@ int export_select(const struct subject *subject, const struct filter *filter,
 		return rc;
 	if (!options->keeps_times || has_made_up_times(subject))
 		profile_drop_times(part);
+	if (options->scale > 0 && options->scale != 1)
+		scale_values(part, options->scale);
 	if (options->pair)
 		rc = keep_common(part, options->pair, err);
 	if (rc == 0)

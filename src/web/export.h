@@ -7,6 +7,7 @@ struct export_options {
 	bool keeps_times; /* if all are real. Without them, pprof has far less to read */
 	/* If set, only the sample types that both have are kept: pprof compares no others. */
 	const struct subjects *pair;
+	double scale; /* for the values, unless it is 0. pprof itself cannot compare by rate */
 };
 
 /* A new profile of what matches. */

@@ -42,6 +42,18 @@ static uint64_t take_number(struct reader *reader, const char *name, uint64_t ma
 	return number;
 }
 
+static double take_factor(struct reader *reader, const char *name)
+{
+	const char *text = take_text(reader, name);
+	char *end = NULL;
+	double factor = text ? strtod(text, &end) : 0;
+
+	if (text && (*end || !(factor > 0 && factor < 1e18)))
+		reader->rc = error_set(reader->err, -EINVAL,
+				       "%s takes a number above 0, not \"%s\"", name, text);
+	return factor;
+}
+
 static bool take_flag(struct reader *reader, const char *name)
 {
 	return take_number(reader, name, 1, 0);
@@ -150,14 +162,17 @@ int question_parse(const struct subjects *subjects, struct name_book *names,
 	if (question->comparison)
 		choose_measure(&reader, question->base, base_type ?: question->query.measure.type,
 			       &question->base_query.measure);
+	question->compare_by = take_word(&reader, "by", COMPARE_BY_NAMES);
 	take_time(&reader, "base_start", &base_range);
 	take_time(&reader, "base_end", &base_range);
 	take_flame(&reader, question);
+	question->flame.omits_processes = question->comparison && subjects->omits_processes;
 	take_search(&reader, names, &question->excerpt.search);
 	take_grid(&reader, &question->grid);
 	question->limit = take_number(&reader, "limit", SIZE_MAX, SIZE_MAX);
 	question->export.keeps_times = take_flag(&reader, "timeline");
 	question->export.pair = take_flag(&reader, "common") ? subjects : NULL;
+	question->export.scale = take_factor(&reader, "scale");
 	if (take_flag(&reader, "exact"))
 		take_exact_names(&reader, &question->query.filter);
 	take_text(&reader, "seconds"); /* from `pprof -seconds` */

@@ -1,12 +1,13 @@
 /* A request's parameters. docs/viewer.md lists them. */
 #pragma once
 
+#include "analysis/comparison.h"
 #include "analysis/heatmap.h"
 #include "http/message.h"
 #include "web/excerpt.h"
 #include "web/export.h"
 
-enum comparison {
+enum graph {
 	COMPARE_NOTHING,
 	COMPARE_DIFFERENTIAL,
 	COMPARE_ELIDED,
@@ -17,7 +18,8 @@ struct question {
 	const struct subject *subject, *base;
 	struct view_query query;
 	struct view_query base_query; /* it shares the lists of `query` */
-	enum comparison comparison;
+	enum graph comparison;
+	enum compare_by compare_by;
 
 	struct flame_options flame;
 	struct excerpt_options excerpt;

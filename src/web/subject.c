@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "analysis/comparison.h"
 #include "format/window_files.h"
 
 static void subject_deinit(struct subject *subject)
@@ -18,6 +19,25 @@ void subjects_deinit(struct subjects *subjects)
 {
 	subject_deinit(&subjects->main);
 	subject_deinit(&subjects->base);
+}
+
+double subjects_base_scale(const struct subjects *subjects)
+{
+	const struct profile *profile = subjects->main.profile,
+			     *base = subjects_base(subjects)->profile;
+	struct view_query query = { .measure = measure_default(profile, MEASURE_WEIGHT) };
+	struct view_query base_query = { 0 };
+	struct error unused;
+
+	if (measure_choose(base, query.measure.type, MEASURE_WEIGHT, &base_query.measure, &unused) <
+		    0 ||
+	    strcmp(query.measure.unit, base_query.measure.unit) != 0)
+		return 0;
+	struct comparison comparison = { .ours = comparison_side_of(profile, &query, 0),
+					 .base = comparison_side_of(base, &base_query, 0) };
+
+	comparison.by = comparison_default(&comparison);
+	return comparison_scale(&comparison);
 }
 
 static uint64_t middle_of(const struct window *window)
@@ -40,6 +60,10 @@ int subject_make_window(struct profile *profile, const char *file_name, struct w
 		profile_set_label(profile, HOST_LABEL, file.host);
 	else
 		profile_fill_in_label(profile, HOST_LABEL, file_name);
+	profile->spans.count = 0;
+	vec_push(&profile->spans,
+		 (struct time_span){ window->start_ns, window->end_ns,
+				     .is_whole = !window->has_times && !window->is_empty });
 	vec_for_each(sample, &profile->samples)
 		sample->time_ns = window->has_times ? sample->time_ns : middle_of(window);
 	return 0;

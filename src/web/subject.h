@@ -26,7 +26,8 @@ struct subject {
 /* All zeros is an empty one. */
 struct subjects {
 	struct subject main;
-	struct subject base; /* without a profile, the main one is compared with itself */
+	struct subject base;  /* without a profile, the main one is compared with itself */
+	bool omits_processes; /* from trees that are compared, since only one side names them */
 };
 
 void subjects_deinit(struct subjects *subjects);
@@ -35,6 +36,9 @@ static inline const struct subject *subjects_base(const struct subjects *subject
 {
 	return subjects->base.profile ? &subjects->base : &subjects->main;
 }
+
+/* What the base is multiplied by where both are compared whole. It is 0 if that is by share. */
+double subjects_base_scale(const struct subjects *subjects);
 
 /*
  * Readies a profile to be merged as a window: its samples get a host, and a time if they lack one.

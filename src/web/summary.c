@@ -1,6 +1,9 @@
 #include "web/summary.h"
 
+#include "analysis/comparison.h"
 #include "analysis/overview.h"
+#include "profile/levels.h"
+#include "profile/spans.h"
 
 static void write_texts(const char *key, const struct pool *texts, struct json *json)
 {
@@ -46,6 +49,39 @@ static void write_windows(const struct subject *subject, const struct timeline *
 	json_end_array(json);
 }
 
+static void write_spans(const struct profile *profile, const struct timeline *timeline,
+			struct json *json)
+{
+	AUTO_VEC span_list spans = { 0 };
+
+	profile_list_spans(profile, &spans);
+	json_begin_array(json, "spans");
+	vec_for_each(span, &spans) {
+		json_begin_object(json, NULL);
+		json_integer(json, "start", timeline_offset(timeline, span->start_ns));
+		json_integer(json, "end", timeline_offset(timeline, span->end_ns));
+		json_bool(json, "is_whole", span->is_whole);
+		json_end_object(json);
+	}
+	json_end_array(json);
+}
+
+/* What the page needs to choose how to compare. It is in step with the sample types. */
+static void write_facts_of_types(const struct profile *profile, struct json *json)
+{
+	json_begin_array(json, "type_facts");
+	for (size_t i = 0; i < profile->sample_types.count; i++) {
+		struct measure measure = measure_at(profile, i);
+
+		json_begin_object(json, NULL);
+		json_bool(json, "is_count", measure_is_count(measure.type));
+		json_bool(json, "is_level", type_is_level(measure.type));
+		json_number(json, "sample_weight", measure_sample_weight(profile, &measure));
+		json_end_object(json);
+	}
+	json_end_array(json);
+}
+
 /* Ranges are half-open, so one that takes a sample at the very end must end after it. */
 static int64_t span_of(const struct profile *profile, const struct timeline *timeline)
 {
@@ -64,6 +100,9 @@ static void write_subject(const struct subject *subject, const char *key, struct
 	json_integer(json, "span_ns", span_of(subject->profile, &overview.timeline));
 	write_places(subject->profile, json);
 	write_windows(subject, &overview.timeline, json);
+	write_spans(subject->profile, &overview.timeline, json);
+	json_bool(json, "is_whole_run", profile_is_whole_run(subject->profile));
+	write_facts_of_types(subject->profile, json);
 	write_list("notes", &subject->notes, json);
 	write_list("untimed_files", &subject->untimed_files, json);
 	json_end_object(json);
@@ -72,6 +111,7 @@ static void write_subject(const struct subject *subject, const char *key, struct
 void summary_write_json(const struct subjects *subjects, struct json *json)
 {
 	write_subject(&subjects->main, "main", json);
+	json_bool(json, "omits_processes", subjects->omits_processes);
 	if (subjects->base.profile)
 		write_subject(&subjects->base, "base", json);
 }

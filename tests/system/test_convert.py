@@ -245,7 +245,8 @@ def test_merging_unites_types_and_scales_units():
 
     one = part("1", [("cpu", "milliseconds")], [2], time_nanos=9, duration_nanos=10, period=1)
     two = part("2", [("x", "bytes"), ("cpu", "nanoseconds")], [7, 5], time_nanos=4, period=50)
-    profile = convert(one, two, one)
+    three = part("3", [("cpu", "milliseconds")], [2], time_nanos=19, duration_nanos=10, period=1)
+    profile = convert(one, two, three)
     assert profile.types == [("cpu", "nanoseconds"), ("x", "bytes")]
     assert [sample.values for sample in profile.samples] == [{"cpu": 4 * MS + 5, "x": 7}]
     assert (profile.message.time_nanos, profile.message.duration_nanos) == (4, 20)
@@ -280,7 +281,9 @@ def test_a_failure_leaves_no_folder():
 def test_samples_that_lack_python_frames_add_up():
     heading = "# Samples that lack Python frames"
     sources = [
-        timed_profile(f"in{number}", [(["f"], [9, MS], {})], comments=[f"{heading}: {lacking}"])
+        timed_profile(
+            f"in{number}", [([f"f{number}"], [9, MS], {})], comments=[f"{heading}: {lacking}"]
+        )
         for number, lacking in enumerate([3, 3, 4])
     ]
     assert convert(*sources).comments == [f"{heading}: 10"]
@@ -294,7 +297,8 @@ def test_devices_are_counted_anew_and_split():
     ]
     samples = [(["f"], [1, MS], {"device": "cpu"}), (["g"], [2, 2 * MS], {"device": "gpu-0"})]
     source = timed_profile("in", samples, comments=comments)
-    assert convert(source, source, "--device", "gpu-0").comments == [
+    later = timed_profile("later", samples, comments=comments, time_nanos=EPOCH_NS + 4000 * MS)
+    assert convert(source, later, "--device", "gpu-0").comments == [
         "# Device 1 of 2: cpu (X): 0 samples, 0.000 s",
         "Device 2 of 2: gpu-0 (Y, 0:1): 4 samples, 0.004 s",
         "Lost samples (buffer full): 8",

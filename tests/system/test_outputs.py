@@ -23,6 +23,7 @@ WRITERS = {
     "html": "view in/a --html out/x",
     "base": "view public --base in/a --html out/x",
     "folder": "convert in -o out/x",
+    "report": "report in/a > out/x",
 }
 
 

@@ -36,7 +36,7 @@ def test_top_counts_recursion_once():
         ("a", 1, 4),
     ]
     (row,) = report("in", "--base", write("old", "c 1\ngone 11\n"), "--rows", 1)["functions"]
-    assert row == {"name": "gone", "self": 0, "total": 0, "self_change": -6, "total_change": -6}
+    assert list(row.values()) == ["gone", 0, 0, -6, -6, 11, 11]
 
 
 def test_flame_has_long_keys_and_first_seen_order():
@@ -140,7 +140,6 @@ def test_differential_and_elided_trees():
     old = write("old", "a;b 1\na;c 3\na;c_[k] 3\ng;o 5\n")
     assert flame(new, "--base", old, key="d") == {"a;b": 2, "n;e;w": 1}
     assert flame(new, "--base", old, "--elided") == {"a;c": 2, "g;o": 2}
-    assert flame(new, "--base", write("zero", "a 0\n"), key="d") == flame(new)
 
 
 def test_a_callers_change_includes_the_stacks_that_are_gone():

@@ -105,6 +105,37 @@ def waiting_profile(name="waits.pb.gz"):
     return write(name, pprof_bytes(samples, types, time_nanos=EPOCH_NS, duration_nanos=4000 * MS))
 
 
+def run_of(name, seconds, comm="app", hz=100, comments=("# ctprof 0.1.0",), busy=1.0):
+    """A recording of a command, which spends 60% of its time in `sixty` and the rest in `forty`."""
+    period, count = 10**9 // hz, round(seconds * busy * hz)
+    task = {"pid": 1, "tid": 1, "comm": comm, "thread": comm}
+    samples = [
+        (
+            ["main", "sixty" if i % 5 < 3 else "forty"],
+            [1, period],
+            task | {"timestamp": EPOCH_NS + 123 + round(i * period / busy)},
+        )
+        for i in range(count)
+    ]
+    duration = round(seconds * 10**9)
+    return timed_profile(name, samples, comments=comments, duration_nanos=duration, period=period)
+
+
+def stalled_profile(name="stalled.pb.gz"):
+    """Four seconds. One thread waits from 0.5 to 2.5 s in `lock`, another from 1 to 1.1 s in `read`."""
+    types = [("samples", "count"), ("cpu", "nanoseconds")]
+    types += [("off_cpu_samples", "count"), ("off_cpu", "nanoseconds")]
+    samples = [
+        (["main", leaf], values, {"pid": 1, "tid": tid, "timestamp": EPOCH_NS + 123 + at * MS})
+        for leaf, values, tid, at in [
+            ("work", [1, MS, 0, 0], 1, 400),
+            ("lock", [0, 0, 1, 2000 * MS], 1, 500),
+            ("read", [0, 0, 1, 100 * MS], 2, 1000),
+        ]
+    ]
+    return timed_profile(name, samples, types=types, default_sample_type=3)
+
+
 def agent_folder(minutes, hosts=("db-1", "web"), folder="agent"):
     """A window without times for each of these minutes. Minute 3 alone has `compact`."""
     Path(folder).mkdir()

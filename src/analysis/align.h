@@ -1,0 +1,17 @@
+/* Makes a profile and its base alike in all that should not count as a change. */
+#pragma once
+
+#include "base/text.h"
+#include "profile/profile.h"
+
+/*
+ * A sample type that they have in two units gets the finer one.
+ *
+ * Folded stacks have a process's name as their first frame, or have none. Where it proves to be
+ * one, it becomes the label `comm`. Then each process of the base that is one of ours under another
+ * name gets that name, and `notes` gets a sentence on it.
+ */
+void align_profiles(struct profile *profile, struct profile *base, text_list *notes);
+
+/* Whether any sample has a `comm`. If only one side does, trees are compared without them. */
+bool profile_names_processes(const struct profile *profile);

@@ -1,0 +1,127 @@
+#include "analysis/comparison.h"
+
+#include <errno.h>
+
+#include "analysis/comments.h"
+#include "profile/levels.h"
+#include "profile/spans.h"
+
+static const char *const names[] = {
+	[COMPARE_BY_SHARE] = "share",
+	[COMPARE_BY_AMOUNT] = "amount",
+	[COMPARE_BY_RATE] = "rate",
+};
+
+bool compare_by_find(const char *name, enum compare_by *by)
+{
+	for (*by = 0; *by < ARRAY_SIZE(names); ++*by)
+		if (!strcmp(name, names[*by]))
+			return true;
+	return false;
+}
+
+const char *compare_by_name(enum compare_by by)
+{
+	return names[by];
+}
+
+/* Only the agent, -a and --cgroup give these labels. */
+static bool is_of_a_host(const struct profile *profile)
+{
+	for (uint32_t id = 1; id <= pool_count(&profile->label_sets); id++)
+		if (profile_find_label(profile, id, HOST_LABEL) ||
+		    profile_find_label(profile, id, "cgroup"))
+			return true;
+	return false;
+}
+
+bool profile_is_whole_run(const struct profile *profile)
+{
+	return (profile_find_comment(profile, OWN_PROFILE_COMMENT) ||
+		profile_find_comment(profile, WHOLE_RUN_COMMENT)) &&
+	       !profile_find_comment(profile, TIME_SPAN_COMMENT) && !is_of_a_host(profile);
+}
+
+struct comparison_side comparison_side_of(const struct profile *profile,
+					  const struct view_query *query, int64_t total)
+{
+	struct timeline timeline = profile_timeline(profile);
+	struct time_span range = time_range_span(&query->filter.range, &timeline);
+	AUTO_VEC span_list spans = { 0 };
+
+	profile_list_spans(profile, &spans);
+	return (struct comparison_side){ profile, query, total,
+					 spans_cover(&spans, range.start_ns, range.end_ns) };
+}
+
+static bool is_whole_run(const struct comparison_side *side)
+{
+	const struct time_range *range = &side->query->filter.range;
+
+	return !range->has_start && !range->has_end && profile_is_whole_run(side->profile);
+}
+
+static bool measure_the_same(const struct comparison *comparison)
+{
+	const struct measure *ours = &comparison->ours.query->measure;
+	const struct measure *base = &comparison->base.query->measure;
+
+	/* Folded stacks with two counts have their base as another type. */
+	return (!strcmp(ours->unit, base->unit) || measure_is_count(ours->type)) &&
+	       (!strcmp(ours->type, base->type) ||
+		comparison->ours.profile == comparison->base.profile);
+}
+
+/* A count of samples means an amount only if a sample is known to weigh the same on both sides. */
+static bool are_bare_counts(const struct comparison *comparison)
+{
+	const struct comparison_side *ours = &comparison->ours, *base = &comparison->base;
+
+	if (!measure_is_count(ours->query->measure.type))
+		return false;
+	if (ours->profile == base->profile)
+		return ours->query->measure.index != base->query->measure.index;
+	double weight = measure_sample_weight(ours->profile, &ours->query->measure);
+	double base_weight = measure_sample_weight(base->profile, &base->query->measure);
+
+	return weight <= 0 || base_weight <= 0 || sample_weights_differ(weight, base_weight);
+}
+
+enum compare_by comparison_default(const struct comparison *comparison)
+{
+	const struct comparison_side *ours = &comparison->ours, *base = &comparison->base;
+
+	if (!measure_the_same(comparison) || are_bare_counts(comparison))
+		return COMPARE_BY_SHARE;
+	if (type_is_level(ours->query->measure.type) || (is_whole_run(ours) && is_whole_run(base)))
+		return COMPARE_BY_AMOUNT;
+	if (ours->recorded_ns && base->recorded_ns)
+		return COMPARE_BY_RATE;
+	return measure_is_count(ours->query->measure.type) ? COMPARE_BY_SHARE : COMPARE_BY_AMOUNT;
+}
+
+int comparison_check(const struct comparison *comparison, struct error *err)
+{
+	const struct measure *ours = &comparison->ours.query->measure;
+	const struct measure *base = &comparison->base.query->measure;
+
+	if (comparison->by != COMPARE_BY_SHARE && !measure_the_same(comparison))
+		return error_set(err, -EINVAL, "%s/%s and the base's %s/%s compare only by share",
+				 ours->type, ours->unit, base->type, base->unit);
+	if (comparison->by != COMPARE_BY_RATE ||
+	    (comparison->ours.recorded_ns && comparison->base.recorded_ns))
+		return 0;
+	return error_set(err, -EINVAL, "a rate needs a duration, and the %s has none",
+			 comparison->ours.recorded_ns ? "base" : "profile");
+}
+
+double comparison_scale(const struct comparison *comparison)
+{
+	const struct comparison_side *ours = &comparison->ours, *base = &comparison->base;
+
+	if (comparison->by == COMPARE_BY_SHARE)
+		return base->total ? (double)ours->total / (double)base->total : 0;
+	if (comparison->by == COMPARE_BY_AMOUNT)
+		return 1;
+	return (double)ours->recorded_ns / (double)base->recorded_ns;
+}

@@ -1,0 +1,133 @@
+#include "profile/levels.h"
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "profile/measure.h"
+#include "profile/task.h"
+
+static const char *const level_types[] = { "inuse_space", "inuse_objects", "goroutine",
+					   "goroutines",  "goroutineleak", NULL };
+
+/* Go's runtime counts these from the start of the process, so each profile holds the earlier ones.
+ */
+static const char *const go_totals[] = { "alloc_space", "alloc_objects", "contentions",
+					 "delay",	"threadcreate",	 NULL };
+
+void levels_deinit(struct levels *levels)
+{
+	vec_for_each(level, &levels->list)
+		vec_free(&level->values);
+	vec_free(&levels->list);
+	pool_deinit(&levels->keys);
+}
+
+static bool is_among(const char *const *types, const char *type)
+{
+	while (*types && strcmp(*types, type) != 0)
+		types++;
+	return *types;
+}
+
+bool type_is_level(const char *type)
+{
+	return is_among(level_types, type);
+}
+
+static bool is_from_go(const struct profile *profile)
+{
+	for (uint32_t id = 1; id <= pool_count(&profile->functions); id++) {
+		const struct function *function = profile_function(profile, id);
+
+		if (text_ends_with(profile_text(profile, function->file), ".go"))
+			return !profile_find_comment(profile, OWN_PROFILE_COMMENT);
+	}
+	return false;
+}
+
+bool *levels_find(const struct profile *profile)
+{
+	bool *found = xcalloc(profile->sample_types.count, sizeof(*found));
+
+	for (size_t i = 0; i < profile->sample_types.count; i++) {
+		const char *type = measure_at(profile, i).type;
+
+		if (!type_is_level(type) && !is_among(go_totals, type))
+			continue;
+		/* With ?seconds=N, Go gives a duration, and the difference over it. Those add up.
+		 */
+		found[i] = is_from_go(profile) ? !profile->duration_ns : type_is_level(type);
+	}
+	return found;
+}
+
+/* Go names no pid. But the kernel puts the vDSO of each process at an address of its own. */
+static uint64_t hash_address_space(const struct profile *profile)
+{
+	uint64_t hash = 0;
+
+	vec_for_each(mapping, &profile->mappings) {
+		const char *file = profile_text(profile, mapping->file);
+
+		if (mapping == profile->mappings.items || !strcmp(file, "[vdso]"))
+			hash = hash_u64(hash ^ mapping->start) ^ hash_text(file) ^
+			       hash_u64(hash_text(profile_text(profile, mapping->build_id)));
+	}
+	return hash;
+}
+
+static uint64_t hash_process(const struct profile *profile, uint32_t labels,
+			     const struct task *task, uint64_t address_space)
+{
+	static const char *const places[] = { HOST_LABEL, "pod", "container" };
+	uint64_t hash = task->pid != NO_ID
+				? (uint64_t)task->pid
+				: address_space ^ hash_text(profile_text(profile, task->comm));
+
+	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
+		const struct label *label = profile_find_label(profile, labels, places[i]);
+
+		hash = hash_u64(hash) ^ hash_text(profile_text(profile, label ? label->text : 0));
+	}
+	return hash;
+}
+
+/* Makes a level this input's. Returns false if it belongs to a later one. */
+static bool claim(struct levels *levels, struct level_reading *level, struct level_reading wanted)
+{
+	if (level->input == wanted.input)
+		return true;
+	levels->has_superseded |= level->input != 0;
+	if (level->input && level->time_ns > wanted.time_ns)
+		return false;
+	vec_free(&level->values);
+	*level = wanted;
+	return true;
+}
+
+void levels_add(struct levels *levels, struct profile *merged, const struct profile *profile,
+		size_t type, const struct sample *copies, size_t input)
+{
+	struct measure measure = measure_at(profile, type);
+	struct level_reading wanted = { value_sum(profile->time_ns, profile->duration_ns), input,
+					.type = profile_string(merged, measure.type) };
+	uint64_t host = hash_text(profile_find_comment(profile, HOST_COMMENT) ?: "");
+	uint64_t address_space = hash_address_space(profile);
+	AUTO_FREE struct task *tasks = profile_tasks(profile);
+
+	wanted.unit = profile_string(merged, measure.unit);
+	/* A profile without samples counts too: it tells that nothing is left. */
+	for (size_t i = 0; i < (profile->samples.count ?: 1); i++) {
+		const struct sample *sample =
+			profile->samples.count ? &profile->samples.items[i] : NULL;
+		uint32_t labels = sample ? sample->labels : 0;
+		uint64_t key[] = { wanted.type, host,
+				   hash_process(profile, labels, &tasks[labels], address_space) };
+		struct level_reading *level =
+			vec_slot(&levels->list, pool_intern(&levels->keys, key, sizeof(key)) - 1);
+
+		if (claim(levels, level, wanted) && sample)
+			vec_push(&level->values,
+				 (struct level_value){ copies[i],
+						       measure_of(&measure, profile, sample) });
+	}
+}

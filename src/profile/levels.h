@@ -1,0 +1,42 @@
+/*
+ * Sample types that tell a state, such as the memory in use, and not what happened over a time.
+ * In a merge, only the last profile of each process counts for them.
+ */
+#pragma once
+
+#include "profile/profile.h"
+
+struct level_value {
+	struct sample sample; /* of the merged profile */
+	int64_t value;
+};
+
+/* The latest values of one type, of one process. */
+struct level_reading {
+	int64_t time_ns;
+	size_t input;
+	uint32_t type, unit; /* strings of the merged profile */
+	VEC(struct level_value) values;
+};
+
+/* All zeros is an empty one. */
+struct levels {
+	struct pool keys;
+	VEC(struct level_reading) list; /* by key, from 0 */
+	bool has_superseded;
+};
+
+void levels_deinit(struct levels *levels);
+
+/* Whether a type is one whatever profile has it. */
+bool type_is_level(const char *type);
+
+/* For each of the profile's types, whether its last value counts. The caller frees it. */
+bool *levels_find(const struct profile *profile);
+
+/*
+ * Takes the values of one such type, unless a later profile of their process has come. `copies`
+ * has each sample as it is in `merged`, and `input` numbers the profiles from 1.
+ */
+void levels_add(struct levels *levels, struct profile *merged, const struct profile *profile,
+		size_t type, const struct sample *copies, size_t input);

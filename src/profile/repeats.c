@@ -1,0 +1,263 @@
+#include "profile/repeats.h"
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "profile/libtype.h"
+#include "profile/measure.h"
+#include "profile/task.h"
+#include "profile/timeline.h"
+
+/* A thread can do the same few samples twice. It takes this many to rule that out. */
+#define CONVINCING_COUNT 50
+
+/* Each sample's hashes. They are 0 where it lacks a thread or a time. */
+struct sample_hashes {
+	uint64_t thread, moment;
+};
+
+static void fingerprint_deinit(struct fingerprint *print)
+{
+	vec_free(&print->threads);
+	vec_free(&print->moments);
+}
+
+void repeats_deinit(struct repeats *repeats)
+{
+	vec_for_each(print, &repeats->earlier)
+		fingerprint_deinit(print);
+	vec_free(&repeats->earlier);
+	fingerprint_deinit(&repeats->last);
+}
+
+static uint64_t mix(uint64_t hash, uint64_t more)
+{
+	return hash_u64(hash_u64(hash + 1) ^ more);
+}
+
+static uint64_t mix_text(uint64_t hash, const struct profile *profile, uint32_t string)
+{
+	return mix(hash, hash_text(profile_text(profile, string)));
+}
+
+static uint64_t *hash_stacks(const struct profile *profile)
+{
+	uint64_t *hashes = xcalloc(profile->stacks.count + 1, sizeof(*hashes));
+
+	for (uint32_t id = 1; id <= profile->stacks.count; id++) {
+		struct stack_node node = profile_stack(profile, id);
+		const struct location *location = profile_location(profile, node.location);
+
+		hashes[id] =
+			mix(hashes[node.caller], hash_text(location_leaf_name(profile, location)));
+	}
+	return hashes;
+}
+
+/* By label set. A thread counts as another on each device, since files are split by that. */
+static uint64_t *hash_threads(const struct profile *profile, const char *window_host,
+			      uint64_t *only_host)
+{
+	AUTO_FREE struct task *tasks = profile_tasks(profile);
+	uint64_t *hashes = xcalloc(pool_count(&profile->label_sets) + 1, sizeof(*hashes));
+	bool has_several = false;
+
+	for (uint32_t id = 1; id <= pool_count(&profile->label_sets); id++) {
+		const struct task *task = &tasks[id];
+		uint64_t host = hash_text(task->host ? profile_text(profile, task->host)
+						     : window_host ?: "");
+
+		has_several |= id > 1 && host != *only_host;
+		*only_host = host;
+		if (task->pid != NO_ID || task->tid != NO_ID)
+			hashes[id] = mix_text(mix(mix(host, task->pid), task->tid), profile,
+					      task->device);
+	}
+	*only_host = has_several ? 0 : *only_host;
+	return hashes;
+}
+
+static void hash_header(const struct profile *profile, struct fingerprint *print)
+{
+	size_t hosts = 0;
+
+	print->whole = mix(mix(print->whole, print->start_ns), print->end_ns);
+	vec_for_each(comment, &profile->comments) {
+		print->whole = mix_text(print->whole, profile, *comment);
+		if (text_starts_with(profile_text(profile, *comment), HOST_COMMENT))
+			print->origin = hosts++ ? 0 : mix_text(0, profile, *comment);
+	}
+	vec_for_each(mapping, &profile->mappings)
+		print->whole = mix(print->whole, mapping->start);
+	vec_for_each(slice, &profile->slices.list) {
+		const struct track *track = slices_track(&profile->slices, slice->track);
+
+		print->whole = mix(mix(print->whole, slice->start_ns), slice->duration_ns);
+		print->whole = mix(mix(print->whole, track->pid), track->tid);
+		print->whole =
+			mix(print->whole, hash_text(slices_text(&profile->slices, slice->name)));
+	}
+}
+
+static uint64_t hash_labels(const struct profile *profile, uint32_t set)
+{
+	size_t count;
+	const struct label *labels = profile_labels(profile, set, &count);
+	uint64_t hash = 0;
+
+	for (size_t i = 0; labels && i < count; i++)
+		hash = mix_text(mix(hash, labels[i].number), profile, labels[i].text);
+	return hash;
+}
+
+/* A thread's hash is linear in the values, so it stays the same when samples lose their times. */
+static struct sample_hashes *take_fingerprint(const struct profile *profile,
+					      const char *window_host, struct fingerprint *print)
+{
+	struct timeline timeline = profile_timeline(profile);
+	struct sample_hashes *hashes = xcalloc(profile->samples.count, sizeof(*hashes));
+	AUTO_FREE uint64_t *stacks = hash_stacks(profile);
+	AUTO_VEC vec_u64 types = { 0 }, sums = { 0 };
+	SCOPED(intmap_deinit) struct intmap numbers = { 0 };
+	bool has_threads = !profile->slices.list.count;
+
+	*print = (struct fingerprint){ timeline.start_ns, timeline.end_ns,
+				       hash_text(window_host ?: ""), .is_window = window_host };
+	AUTO_FREE uint64_t *threads = hash_threads(profile, window_host, &print->host);
+
+	hash_header(profile, print);
+	for (uint32_t id = 1; id <= pool_count(&profile->label_sets); id++)
+		print->whole = mix(print->whole, hash_labels(profile, id));
+	vec_for_each(type, &profile->sample_types)
+		vec_push(&types, mix_text(0, profile, type->type));
+	vec_for_each(sample, &profile->samples) {
+		const int64_t *value = profile_values(profile, sample);
+		uint64_t thread = threads[sample->labels], weight = 0;
+		uint64_t place = mix(thread, stacks[sample->stack]);
+
+		vec_for_each(type, &types)
+			weight += mix(place, *type) * (uint64_t)*value++;
+		hashes[sample - profile->samples.items] =
+			(struct sample_hashes){ thread, mix(weight, sample->time_ns) };
+		*vec_slot(&sums, intmap_number(&numbers, thread)) += weight;
+		print->whole = mix(mix(print->whole, weight), sample->time_ns);
+		print->count = value_sum(print->count, measure_all_counts(profile, sample));
+		has_threads &= thread != 0;
+	}
+	for (size_t i = 0; has_threads && i < profile->samples.count; i++) {
+		hashes[i].thread = sums.items[intmap_number(&numbers, hashes[i].thread)];
+		if (timeline.has_times)
+			vec_push(&print->moments, hashes[i].moment);
+	}
+	for (size_t i = 1; has_threads && i < sums.count; i++)
+		vec_push(&print->threads, sums.items[i]);
+	return hashes;
+}
+
+static int ascending(const void *left, const void *right)
+{
+	return ORDER(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+static void sort_once(struct fingerprint *print)
+{
+	if (print->is_sorted)
+		return;
+	vec_sort(&print->threads, ascending);
+	vec_sort(&print->moments, ascending);
+	print->is_sorted = true;
+}
+
+static bool has(const vec_u64 *sorted, uint64_t hash)
+{
+	return sorted->count &&
+	       bsearch(&hash, sorted->items, sorted->count, sizeof(hash), ascending);
+}
+
+static bool overlap(const struct fingerprint *a, const struct fingerprint *b)
+{
+	return a->start_ns < b->end_ns && b->start_ns < a->end_ns;
+}
+
+static bool may_share(const struct fingerprint *a, const struct fingerprint *b)
+{
+	return (!a->host || !b->host || a->host == b->host) &&
+	       (!a->origin || !b->origin || a->origin == b->origin) &&
+	       (overlap(a, b) || !a->is_window || !b->is_window);
+}
+
+/* A merge without times has no gaps in its duration, so a part may seem to lie after its end. */
+static bool holds_threads(const struct fingerprint *whole, const struct fingerprint *part)
+{
+	bool may_be_merged = part->start_ns >= whole->start_ns && part->count >= CONVINCING_COUNT &&
+			     part->threads.count < whole->threads.count && !whole->is_window;
+
+	if (!part->threads.count || !(overlap(whole, part) || may_be_merged))
+		return false;
+	vec_for_each(hash, &part->threads)
+		if (!has(&whole->threads, *hash))
+			return false;
+	return true;
+}
+
+/* Marks the samples of the last profile that an earlier one has too. Returns how many they are. */
+static size_t mark_repeats(const struct fingerprint *last, struct fingerprint *earlier,
+			   const struct sample_hashes *hashes, size_t count, bool *is_repeated)
+{
+	bool by_moments = last->moments.count && earlier->moments.count;
+	size_t found = 0;
+
+	if (by_moments ? !overlap(last, earlier)
+		       : !holds_threads(earlier, last) && !holds_threads(last, earlier))
+		return 0;
+	for (size_t i = 0; i < count; i++) {
+		bool is_there = by_moments ? has(&earlier->moments, hashes[i].moment)
+					   : has(&earlier->threads, hashes[i].thread);
+
+		is_repeated[i] |= is_there;
+		found += is_there;
+	}
+	if (found < count)
+		earlier->is_covered |= !by_moments || found >= earlier->moments.count;
+	return found;
+}
+
+enum repetition repeats_drop(struct repeats *repeats, struct profile *profile,
+			     const char *window_host, size_t *other)
+{
+	struct fingerprint *last = &repeats->last;
+	size_t count = profile->samples.count;
+	AUTO_FREE bool *is_repeated = xcalloc(count, sizeof(*is_repeated));
+	AUTO_VEC vec_u32 kept = { 0 };
+
+	fingerprint_deinit(last);
+	AUTO_FREE struct sample_hashes *hashes = take_fingerprint(profile, window_host, last);
+
+	/* Without a start, nothing tells a copy from a second run that came out the same. */
+	vec_for_each(earlier, &repeats->earlier) {
+		if (!last->start_ns || !may_share(last, earlier))
+			continue;
+		sort_once(last);
+		sort_once(earlier);
+		bool is_copy = last->whole == earlier->whole;
+		size_t found =
+			is_copy ? 0 : mark_repeats(last, earlier, hashes, count, is_repeated);
+
+		if (is_copy || found)
+			*other = earlier - repeats->earlier.items;
+		if (is_copy || (found && found == count))
+			return REPEATS_ALL;
+	}
+	for (uint32_t i = 0; i < count; i++)
+		if (!is_repeated[i])
+			vec_push(&kept, i);
+	if (kept.count == count)
+		return REPEATS_NOTHING;
+	profile_keep_samples(profile, &kept);
+	return REPEATS_SOME;
+}
+
+void repeats_add(struct repeats *repeats)
+{
+	vec_push(&repeats->earlier, repeats->last);
+	repeats->last = (struct fingerprint){ 0 };
+}

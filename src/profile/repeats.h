@@ -1,0 +1,44 @@
+/*
+ * Finds the samples that several files have, as a merged file and its parts do, so that they count
+ * once. Two samples are the same if they are of one thread of one host, with one stack and time.
+ * Without times, all that one file has of each of its threads must be in the other.
+ */
+#pragma once
+
+#include "profile/profile.h"
+
+/* What is remembered of a profile. */
+struct fingerprint {
+	int64_t start_ns, end_ns;
+	uint64_t whole;	 /* of all that it holds */
+	uint64_t origin; /* of its one comment on the host; else 0 */
+	uint64_t host;	 /* of the host label of all its samples; else 0 */
+	int64_t count;	 /* of its samples */
+	bool is_window, is_sorted;
+	bool is_covered;	  /* a later profile has all of it */
+	vec_u64 threads, moments; /* hashes. Either is empty if the samples do not allow it */
+};
+
+/* All zeros is an empty one. */
+struct repeats {
+	VEC(struct fingerprint) earlier; /* of the profiles that were added */
+	struct fingerprint last;
+};
+
+void repeats_deinit(struct repeats *repeats);
+
+enum repetition {
+	REPEATS_NOTHING,
+	REPEATS_SOME, /* those samples have been dropped */
+	REPEATS_ALL,
+};
+
+/*
+ * Compares a profile with the earlier ones, and gives the index of one that it repeats in `other`.
+ * `window_host` is the host that the name of an agent's file tells, and else NULL.
+ */
+enum repetition repeats_drop(struct repeats *repeats, struct profile *profile,
+			     const char *window_host, size_t *other);
+
+/* Makes the profile that was compared last one of the earlier ones. */
+void repeats_add(struct repeats *repeats);
