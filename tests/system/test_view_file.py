@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from formats import EPOCH_NS, MS, cpuprofile, nflxprofile, random_samples, timed_profile, write
 from support import ctprof
-from viewer import agent_folder, node_paths, serving, stalling_profile
+from viewer import agent_folder, node_paths, serving, stalled_profile, stalling_profile
 
 pytestmark = pytest.mark.unprivileged
 
@@ -97,6 +97,7 @@ def test_the_numbers_are_the_servers(page, has_base_file):
         {"type": "samples", "thread": "nobody"},
     ]
     comparisons = [{}, {"compare": "differential", "base_start": "3.05"}, {"compare": "elided"}]
+    comparisons += [{"compare": "differential", "base_end": "3.05", "by": "rate"}]
     grid = {"from_ns": str(2900 * MS), "column_ns": str(100 * MS), "columns": "3", "rows": "25"}
     assert_same_answers(page, arguments, list(questions_about(selections, comparisons, grid)))
 
@@ -113,6 +114,15 @@ def test_so_are_those_of_folders_and_of_v8(page):
     )
 
 
+def test_so_are_those_of_waits(page):
+    grid = {"from_ns": str(600 * MS), "column_ns": str(700 * MS), "columns": "3", "rows": "3"}
+    ranges = [{}, {"start": "1.05", "end": "1.7"}, {"start": "2.5"}]
+    selections = [{"type": t} | span for t in ("off_cpu", "off_cpu_samples") for span in ranges]
+    comparisons = [{"compare": "differential", "base_start": "2", "by": "amount"}]
+    questions = list(questions_about(selections, comparisons, grid))
+    assert_same_answers(page, [stalled_profile()], questions)
+
+
 def test_so_are_those_of_frames_without_a_libtype(page):
     nodes = {1: {"function_name": "vm", "hit_count": 1, "stack": [{"function_name": "a/B;::run"}]}}
     source = nflxprofile(nodes=nodes, params=["has_node_stack"], samples=[1], time_deltas=[0])
@@ -125,7 +135,7 @@ def test_the_file_works_by_itself(page):
     page.open(Path("out.html").resolve().as_uri())
     page.drag(page.cell(4.21, 10), page.cell(4.39, 10))
     page.drag(page.cell(1.01, 10), page.cell(2.99, 10), shift=True)
-    assert page.functions()[:2] == ["hash", "parse"] and "+80.0%" in page.hover("rebuild")
+    assert page.functions()[:2] == ["hash", "parse"] and "+200 ms" in page.hover("rebuild")
     page.zoom_to("rebuild")
     page.driver.refresh()
     page.settle()

@@ -64,7 +64,7 @@ def test_a_stall_in_a_real_recording(page):
 
         page.open(server.url)
         page.choose("#type", "off-CPU time")
-        assert "usleep" in page.frames() and "began" in page.text("#note")
+        assert "usleep" in page.frames()
 
 
 @unprivileged

@@ -1,4 +1,5 @@
 // What a flame graph's colours mean, and what its tooltip says.
+import { changeText } from "./comparison.js";
 import { element } from "./dom.js";
 import { amount, percent, printable, signedPercent } from "./format.js";
 import { peak } from "./numbers.js";
@@ -25,7 +26,8 @@ export function changeClass(change, whole) {
  * @param {Weights} weights
  * @param {Measured} measured
  */
-export function describeWeights(weights, { total, unit }) {
+export function describeWeights(weights, measured) {
+  const { total, unit, by = "share" } = measured;
   const cells = (/** @type {(Node | string)[]} */ ...contents) =>
     element("tr", {}, ...contents.map((content) => element("td", {}, content)));
   const rows = /** @type {const} */ (["total", "self"]).map((key) => {
@@ -33,14 +35,22 @@ export function describeWeights(weights, { total, unit }) {
     const own = [key === "self" ? "Self" : "Total", amount(value, unit), percent(value, total)];
 
     if (change === undefined) return cells(...own);
+    const before = value - change;
+    const growth = by !== "share" && before && change ? ` (${signedPercent(change, before)})` : "";
+
     return cells(
       ...own,
-      percent(value - change, total),
-      element("b", { className: changeClass(change, total) }, signedPercent(change, total)),
+      by === "share" ? percent(before, total) : amount(before, unit),
+      element(
+        "b",
+        { className: changeClass(change, total) },
+        changeText(change, measured) + growth,
+      ),
     );
   });
 
-  if (weights.self_change !== undefined) rows.unshift(cells("", "", "Now", "Base", "Change"));
+  if (weights.self_change !== undefined)
+    rows.unshift(cells("", "", "Now", by === "rate" ? "Base, in as long" : "Base", "Change"));
   return element("table", {}, ...rows);
 }
 
@@ -103,7 +113,7 @@ function swatch(label, color) {
 export function legendOf(answer, { rows }) {
   if (answer.nodes[0].total_change !== undefined)
     return [
-      swatch("Smaller share than in the base", changeColor(-0.8)),
+      swatch(`Smaller ${answer.by} than in the base`, changeColor(-0.8)),
       swatch("Same", changeColor(0)),
       swatch("Larger", changeColor(0.8)),
     ];

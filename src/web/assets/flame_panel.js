@@ -1,17 +1,30 @@
 // The flame graph of the selection, with the words around it.
+import { recordedTime } from "./comparison.js";
 import { byId, onResize } from "./dom.js";
 import { FlameGraph } from "./flame_graph.js";
 import { layOut } from "./flame_layout.js";
 import { legendOf, lookOf } from "./flame_look.js";
 import { follow } from "./follow.js";
-import { amount, counted, percent, quantity, timestamp, typeName } from "./format.js";
 import {
+  amount,
+  counted,
+  duration,
+  percent,
+  quantity,
+  signedPercent,
+  timestamp,
+  typeName,
+} from "./format.js";
+import {
+  areSameWindows,
   baseLacksType,
+  baseScale,
   baseType,
   filterQuery,
   flameQuery,
   isByPackage,
   sampleTypeIn,
+  sidesOf,
 } from "./queries.js";
 import { toggledMark } from "./search.js";
 import { onThemeChange } from "./theme.js";
@@ -19,6 +32,52 @@ import { windowsIn } from "./windows.js";
 
 /** Widths are rounded up to this, so that resizing seldom asks for the graph again. */
 const WIDTH_STEP = 500;
+
+/** @param {FlameAnswer} answer */
+function isCompared(answer) {
+  return Boolean(answer.total && answer.base_total);
+}
+
+/**
+ * How the two sides are compared, and how their totals then differ.
+ * @param {Summary} summary
+ * @param {State} state
+ * @param {FlameAnswer} answer
+ */
+function meaningOf(summary, state, { total, base_total: baseTotal = 0, by }) {
+  const before = (baseScale(summary, state) ?? 0) * baseTotal;
+  const times = sidesOf(summary, state).map((side) => duration(recordedTime(side)));
+
+  if (by === "share") return "compared by share";
+  return `${signedPercent(total - before, before)} by ${by}${by === "rate" ? `, in ${times.join(" and ")}` : ""}`;
+}
+
+/**
+ * The parts of the status that tell of the base.
+ * @param {Summary} summary
+ * @param {State} state
+ * @param {FlameAnswer} answer
+ * @param {Query} query
+ */
+function comparisonOf(summary, state, answer, query) {
+  const base = baseType(summary, state);
+
+  return [
+    answer.base_total !== undefined &&
+      `base ${base.type === answer.sample_type ? amount(answer.base_total, base.unit) : quantity(answer.base_total, base.type, base.unit)}`,
+    isCompared(answer) && meaningOf(summary, state, answer),
+    query.compare === "elided" &&
+      answer.base_total &&
+      isCompared(answer) &&
+      `${percent(answer.nodes[0].total, answer.base_total)} of it is gone`,
+    state.graph !== "flame" &&
+      baseLacksType(summary, state) &&
+      `the base has no ${typeName(state.type)}, so nothing is compared`,
+    state.graph !== "flame" &&
+      areSameWindows(summary, state) &&
+      "the base is the same window, whose samples have no times, so nothing is compared",
+  ];
+}
 
 /**
  * @param {App} app
@@ -28,22 +87,13 @@ const WIDTH_STEP = 500;
 function statusOf({ summary, store: { state } }, answer, query) {
   const whole = sampleTypeIn(summary.main, answer.sample_type).total;
   const windows = state.selection && windowsIn(summary.main, state.selection, state.host).length;
-  const base = baseType(summary, state);
   const parts = [
     quantity(answer.total, answer.sample_type, answer.unit),
     answer.total !== whole && `${percent(answer.total, whole)} of the profile`,
     windows &&
       state.selection &&
       `${counted(windows, "window")} from ${timestamp(summary.main.start_ns + state.selection.start).slice(0, 19)} UTC`,
-    answer.base_total !== undefined &&
-      `base ${base.type === answer.sample_type ? amount(answer.base_total, base.unit) : quantity(answer.base_total, base.type, base.unit)}`,
-    answer.base_total === 0 && "so everything counts as new",
-    query.compare === "elided" &&
-      answer.base_total &&
-      `${percent(answer.nodes[0].total, answer.base_total)} of it is gone`,
-    state.graph !== "flame" &&
-      baseLacksType(summary, state) &&
-      `the base has no ${typeName(state.type)}, so nothing is compared`,
+    ...comparisonOf(summary, state, answer, query),
     query.zoom !== "0" && !answer.zoom && "the zoomed frame is not here",
   ];
 
@@ -61,10 +111,9 @@ function whyEmpty({ summary: { main }, store }, answer, query) {
   if (!main.stacks && main.events)
     return "This trace has slices, but no samples. ctprof report --view events lists them.";
   if (!main.stacks) return "This profile has no samples.";
-  if (query.compare === "elided")
-    return answer.base_total
-      ? "No stack of the base is gone from the selection."
-      : "The base has no samples.";
+  if (query.compare && !isCompared(answer))
+    return `The ${answer.total ? "base" : "selection"} has no ${typeName(answer.sample_type)}${hasFilters ? " within the filters" : ""}, so there is nothing to compare.`;
+  if (query.compare === "elided") return "No stack of the base is gone from the selection.";
   if (query.start)
     return `This range has no ${typeName(answer.sample_type)}${hasFilters ? " within the filters" : ""}.`;
   return hasFilters ? "No sample passes the filters." : "No sample is of this type.";
@@ -104,10 +153,10 @@ export function mountFlamePanel(app) {
 
   /** @param {Query} query */
   async function update(query) {
-    const answer = await backend.flame(query);
+    const answer = { ...(await backend.flame(query)), by: query.by };
     const drawn = asDrawn(app, answer, query);
     const layout = layOut(answer, isByPackage(query));
-    const isEmpty = !answer.nodes[0].width;
+    const isEmpty = !answer.nodes[0].width || Boolean(query.compare && !isCompared(answer));
 
     showLegend = () => byId("legend").replaceChildren(...legendOf(answer, layout));
     showLegend();
@@ -123,7 +172,11 @@ export function mountFlamePanel(app) {
   const check = follow(
     store,
     // The graph that was asked for shows in the status, even where it cannot be had.
-    (state) => ({ query: { ...flameQuery(summary, state), pixels: pixels() }, graph: state.graph }),
+    (state) => ({
+      query: { ...flameQuery(summary, state), pixels: pixels() },
+      graph: state.graph,
+      base: state.base,
+    }),
     ({ query }) => update(query),
   );
 

@@ -1,6 +1,7 @@
 // The controls above the flame graph.
+import { waysToCompare } from "./comparison.js";
 import { byId, onKeys, setHidden, setPressed } from "./dom.js";
-import { compares, hasOwnBase } from "./queries.js";
+import { compareBy, compares, hasOwnBase, sidesOf } from "./queries.js";
 
 /** @param {App} app */
 function mountGraphChoice({ store, summary }) {
@@ -35,6 +36,20 @@ function mountGraphChoice({ store, summary }) {
 }
 
 /** @param {App} app */
+function mountCompareBy({ store, summary }) {
+  const menu = byId("by", HTMLSelectElement);
+
+  menu.addEventListener("change", () => store.set({ by: menu.value }));
+  store.watch((state) => {
+    const ways = waysToCompare(...sidesOf(summary, state));
+
+    byId("by-label").hidden = !compares(summary, state);
+    for (const option of menu.options) option.disabled = !ways.includes(option.value);
+    menu.value = compareBy(summary, state);
+  });
+}
+
+/** @param {App} app */
 function mountSearch({ store }) {
   const field = byId("search", HTMLInputElement);
   const isRegex = () => store.state.match === "regex";
@@ -63,6 +78,7 @@ export function mountGraphOptions(app) {
   const invert = () => store.set({ inverted: !store.state.inverted, zoom: 0 });
 
   mountGraphChoice(app);
+  mountCompareBy(app);
   mountSearch(app);
   byId("inverted").addEventListener("click", invert);
   onKeys(document.body, { i: invert });

@@ -1,6 +1,15 @@
 // What the profile is, what it lacks, and the dialogs that say more.
 import { byId, definitions, element, onKeys } from "./dom.js";
-import { amount, counted, duration, printable, quantity, timestamp, typeName } from "./format.js";
+import {
+  amount,
+  counted,
+  duration,
+  percent,
+  printable,
+  quantity,
+  timestamp,
+  typeName,
+} from "./format.js";
 import { sum } from "./numbers.js";
 
 /** Earlier starts are those of a clock that counts from boot. */
@@ -28,7 +37,9 @@ function factsOf(subject) {
     samples && counted(samples.total, "sample"),
     subject.processes > 1 && counted(subject.processes, "process", "processes"),
     subject.threads > 1 && counted(subject.threads, "thread"),
-    subject.comments.includes("# Lost samples: 0") && "no samples lost",
+    subject.comments.includes("# Lost samples: 0") &&
+      !subject.unsampled_cpu_ns &&
+      "no samples lost",
   ];
 
   return facts.filter(Boolean).join(" · ") || "Details";
@@ -53,6 +64,13 @@ function warningsOf(subject, suffix) {
     }),
   );
 
+  const { unsampled_cpu_ns: missed, used_cpu_ns: used = 0 } = subject;
+
+  if (missed)
+    losses.unshift({
+      text: `${percent(missed, used)} of the CPU time is missing`,
+      reasons: [`The sampler missed ${duration(missed)} of the ${duration(used)} that was used.`],
+    });
   return [...losses, ...notes].map(({ text, reasons }) =>
     element("button", { className: "warning", title: reasons.join("\n") }, text + suffix),
   );

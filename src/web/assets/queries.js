@@ -1,5 +1,7 @@
 // What to ask the backend, for a state.
+import { fixedScale, waysToCompare } from "./comparison.js";
 import { seconds } from "./format.js";
+import { windowsIn } from "./windows.js";
 
 /** Folded stacks with two counts bring their own base, as this sample type. */
 const BEFORE_TYPE = "before";
@@ -52,13 +54,69 @@ export function compares(summary, state) {
   return (
     state.graph !== "flame" &&
     (hasOwnBase(summary) || Boolean(state.base)) &&
-    !baseLacksType(summary, state)
+    !baseLacksType(summary, state) &&
+    !areSameWindows(summary, state)
   );
 }
 
 /**
- * Only shares are compared, so one measure of CPU time can stand for another, and bare samples for
- * anything but waits.
+ * Whether two ranges have the same samples, since they lie in the same windows without times.
+ * @param {Summary} summary
+ * @param {State} state
+ */
+export function areSameWindows({ main, base }, state) {
+  if (base || !state.base) return false;
+  const [ours, theirs] = [state.selection ?? { start: 0, end: Infinity }, state.base].map((span) =>
+    windowsIn(main, span, state.host),
+  );
+
+  return (
+    ours.length > 0 &&
+    ours.length === theirs.length &&
+    ours.every((window, i) => !window.has_times && window === theirs[i])
+  );
+}
+
+/**
+ * @param {Summary} summary
+ * @param {State} state
+ * @returns {[import("./comparison.js").Side, import("./comparison.js").Side]}
+ */
+export function sidesOf(summary, state) {
+  const { main, base = main } = summary;
+
+  return [
+    {
+      subject: main,
+      type: sampleTypeIn(main, state.type),
+      span: main.has_times ? state.selection : null,
+    },
+    { subject: base, type: baseType(summary, state), span: base.has_times ? state.base : null },
+  ];
+}
+
+/**
+ * amount, rate or share.
+ * @param {Summary} summary
+ * @param {State} state
+ */
+export function compareBy(summary, state) {
+  const ways = waysToCompare(...sidesOf(summary, state));
+
+  return ways.includes(state.by) ? state.by : ways[0];
+}
+
+/**
+ * What the base is multiplied by. It is undefined where shares are compared.
+ * @param {Summary} summary
+ * @param {State} state
+ */
+export function baseScale(summary, state) {
+  return fixedScale(compareBy(summary, state), ...sidesOf(summary, state));
+}
+
+/**
+ * By share, one measure of CPU time can stand for another, and bare samples for anything but waits.
  * @param {Summary} summary
  * @param {State} state
  */
@@ -71,7 +129,7 @@ export function baseLacksType({ base }, { type }) {
 }
 
 /** @param {string} type */
-export function isWait(type) {
+function isWait(type) {
   return type.startsWith("off_cpu");
 }
 
@@ -131,6 +189,7 @@ export function topQuery(summary, state) {
     ...query,
     ...spanQuery(summary.base ?? summary.main, state.base, "base_"),
     compare: state.graph,
+    by: compareBy(summary, state),
     base_type: baseType(summary, state).type,
   };
 }

@@ -1,5 +1,6 @@
 // The backend of a page that `ctprof view --html` wrote. It answers from the samples in the page,
 // with the numbers that the server would give.
+import { fixedScale } from "./comparison.js";
 import { excerptOf } from "./snapshot_excerpt.js";
 import { buildTree, differentiate, elide } from "./snapshot_flame.js";
 import { pprofOf } from "./snapshot_pprof.js";
@@ -28,26 +29,44 @@ export async function openSnapshot(text) {
       end: query.base_end,
     });
 
+  /**
+   * @param {Query} query
+   * @param {number} total
+   * @param {number} baseTotal
+   */
+  function scaleOf(query, total, baseTotal) {
+    if (!total || !baseTotal) return 0;
+    return fixedScale(query.by, selectionOf(query).side, baseOf(query).side) ?? total / baseTotal;
+  }
+
   return {
     summary,
     async flame(query) {
       const selection = selectionOf(query);
-      const tree = buildTree(selection, query);
+      const omitsProcesses = Boolean(query.compare) && summary.omits_processes;
+      const tree = buildTree(selection, query, omitsProcesses);
       const measured = selection.measured(tree[0].total);
 
       if (!query.compare) return { ...measured, ...excerptOf(tree, query) };
-      const before = buildTree(baseOf(query), query);
+      const before = buildTree(baseOf(query), query, omitsProcesses);
       const totals = { ...measured, base_total: before[0].total };
+      const scale = scaleOf(query, totals.total, totals.base_total);
 
       return {
         ...totals,
-        ...excerptOf((query.compare === "elided" ? elide : differentiate)(tree, before), query),
+        ...excerptOf(
+          (query.compare === "elided" ? elide : differentiate)(tree, before, scale),
+          query,
+        ),
       };
     },
     async top(query) {
       const top = topOf(selectionOf(query), query);
 
-      return query.compare ? compareTops(top, topOf(baseOf(query), query)) : top;
+      if (!query.compare) return top;
+      const before = topOf(baseOf(query), query);
+
+      return compareTops(top, before, scaleOf(query, top.total, before.total));
     },
     threads: async (query) => threadsOf(selectionOf(query), query),
     heatmap: async (query) => heatmapOf(selectionOf(query), query),

@@ -1,5 +1,5 @@
 // Flame trees from a snapshot, as src/analysis/flame.c and flame_compare.c make them.
-import { baseScale, roundValue } from "./snapshot_samples.js";
+import { pairingName, roundValue } from "./snapshot_samples.js";
 
 /** @typedef {import("./snapshot_samples.js").Selection} Selection */
 
@@ -107,15 +107,17 @@ export function buildTree(selection, query, omitsProcesses = false) {
     const frames = selection.framesOf(stack);
 
     if (comm && !omitsProcesses) frames.push(comm);
-    tree[walk(frames, comm)].self += weight;
+    tree[walk(frames, omitsProcesses ? 0 : comm)].self += weight;
   }
   return addUp(tree);
 }
 
-/** Children match on their names. Where siblings share one, those at the same place go first. */
+/** Children match on their names. Where siblings share one, those that are most alike go first. */
 const PAIRING_KEYS = [
-  (/** @type {Frame} */ { name, libtype, file, line }) => `${name}\0${libtype}\0${file}\0${line}`,
-  (/** @type {Frame} */ { name, libtype }) => `${name}\0${libtype}`,
+  (/** @type {Frame} */ { name, libtype, file, line }) =>
+    `${pairingName(name)}\0${libtype}\0${file}\0${line}`,
+  (/** @type {Frame} */ { name, libtype }) => `${pairingName(name)}\0${libtype}`,
+  (/** @type {Frame} */ { name }) => pairingName(name),
 ];
 
 /**
@@ -146,13 +148,13 @@ function pairNodes(tree, base) {
 }
 
 /**
- * Gives the tree, with each node's changes from a base that is scaled to the same total.
+ * Gives the tree, with each node's changes from a base whose values are multiplied by `scale`.
  * @param {Tree} tree
  * @param {Tree} base
+ * @param {number} scale
  */
-export function differentiate(tree, base) {
+export function differentiate(tree, base, scale) {
   const pairs = pairNodes(tree, base);
-  const scale = baseScale(tree[0].total, base[0].total);
 
   tree.forEach((node, id) => {
     const before = base[pairs.get(id) ?? -1] ?? { self: 0, total: 0 };

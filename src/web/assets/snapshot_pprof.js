@@ -56,7 +56,7 @@ function mergeSamples(selection) {
       sums: values.map(() => 0),
     };
 
-    values.forEach((column, type) => (sample.sums[type] += column[i]));
+    values.forEach((_, type) => (sample.sums[type] += selection.weightOf(i, type)));
     merged.set(key, sample);
   });
   return [...merged.values()];

@@ -1,5 +1,6 @@
 // Choosing a snapshot's samples, as src/analysis/filter.c and query.c do.
 import { parseSeconds } from "./format.js";
+import { middle } from "./numbers.js";
 import { sampleTypeIn } from "./queries.js";
 
 /** @param {string} text */
@@ -12,12 +13,11 @@ export function decodeBase64(text) {
 }
 
 /**
- * What a base's values are multiplied by to compare with others.
- * @param {number} total
- * @param {number} baseTotal
+ * As folded stacks would have it, by which it pairs with theirs.
+ * @param {string} name
  */
-export function baseScale(total, baseTotal) {
-  return baseTotal ? total / baseTotal : 0;
+export function pairingName(name) {
+  return name.replaceAll(";", ":");
 }
 
 /**
@@ -56,6 +56,17 @@ export class Samples {
     this.subject = subject;
     this.times = new Float64Array(profile.sample_stacks.length);
     profile.time_steps.forEach((step, i) => (this.times[i] = time += step));
+    this.waitType = subject.has_times
+      ? subject.sample_types.findIndex(
+          ({ type, unit }) => type === "off_cpu" && unit === "nanoseconds",
+        )
+      : -1;
+    // The time of a whole window tells nothing of when its waits were.
+    const middles = new Set(subject.spans.filter((span) => span.is_whole).map(middle));
+
+    this.lengths = (profile.values[this.waitType] ?? []).map((length, i) =>
+      length > 0 && !middles.has(this.times[i]) ? length : 0,
+    );
   }
 
   /** @param {Query} query */
@@ -66,17 +77,22 @@ export class Samples {
 
 export class Selection {
   #takesTasks;
+  #lengths;
+  #waitType;
 
   /**
    * @param {Samples} samples
    * @param {Query} query
    */
-  constructor({ profile, subject, times }, query) {
+  constructor({ profile, subject, times, lengths, waitType }, query) {
     this.profile = profile;
     this.subject = subject;
     this.times = times;
     this.type = sampleTypeIn(subject, query.type);
-    this.weights = profile.values[subject.sample_types.indexOf(this.type)] ?? [];
+    this.typeIndex = subject.sample_types.indexOf(this.type);
+    this.measuresWaits = this.typeIndex === waitType;
+    this.#lengths = lengths;
+    this.#waitType = waitType;
     this.start = parseSeconds(query.start) ?? -Infinity;
     this.end = parseSeconds(query.end) ?? Infinity;
     this.#takesTasks = profile.tasks.map((task) => takesTask(task, query));
@@ -88,7 +104,33 @@ export class Selection {
     const tasks = this.profile.sample_tasks;
 
     for (let i = 0; i < times.length; i++)
-      if (times[i] >= start && times[i] < end && this.#takesTasks[tasks[i]]) visit(i);
+      if (times[i] < end && this.#takesTasks[tasks[i]] && (times[i] >= start || this.waitOf(i)))
+        visit(i);
+  }
+
+  /**
+   * The part of a wait that is within the range. It is null for any other sample.
+   * @param {number} sample
+   * @returns {Span | null}
+   */
+  waitOf(sample) {
+    if (!this.#lengths[sample]) return null;
+    const start = Math.max(this.times[sample], this.start);
+    const end = Math.min(this.times[sample] + this.#lengths[sample], this.end);
+
+    return start < end ? { start, end } : null;
+  }
+
+  /** @param {number} sample */
+  weightOf(sample, type = this.typeIndex) {
+    const wait = type === this.#waitType && this.waitOf(sample);
+
+    return wait ? wait.end - wait.start : (this.profile.values[type]?.[sample] ?? 0);
+  }
+
+  /** @returns {import("./comparison.js").Side} */
+  get side() {
+    return { subject: this.subject, type: this.type, span: { start: this.start, end: this.end } };
   }
 
   /**
@@ -97,6 +139,13 @@ export class Selection {
    */
   measured(total) {
     return { sample_type: this.type.type, unit: this.type.unit, total };
+  }
+
+  /** What the tables tell of the time that the sampler missed. */
+  get unsampled() {
+    const { unsampled_cpu_ns, used_cpu_ns } = this.subject;
+
+    return unsampled_cpu_ns ? { unsampled_cpu_ns, used_cpu_ns } : {};
   }
 
   /** The weights by process name and stack, in the order in which those first came. */
@@ -111,13 +160,15 @@ export class Selection {
     const sums = new Map();
 
     this.forEach((i) => {
-      if (!this.weights[i]) return;
+      const weight = this.weightOf(i);
+
+      if (!weight) return;
       const comm = tasks[taskIds[i]].frame;
       const key = comm * callers.length + stacks[i];
       const entry = sums.get(key);
 
-      if (entry) entry.weight += this.weights[i];
-      else sums.set(key, { comm, stack: stacks[i], weight: this.weights[i] });
+      if (entry) entry.weight += weight;
+      else sums.set(key, { comm, stack: stacks[i], weight });
     });
     return [...sums.values()];
   }

@@ -1,8 +1,8 @@
 // Functions, threads and heat from a snapshot, as top.c, threads.c and heatmap.c count them.
-import { middle, sum } from "./numbers.js";
+import { middle, overlap, sum } from "./numbers.js";
 import { isByPackage } from "./queries.js";
 import { buildTree } from "./snapshot_flame.js";
-import { baseScale, roundValue } from "./snapshot_samples.js";
+import { pairingName, roundValue } from "./snapshot_samples.js";
 
 /** @typedef {import("./snapshot_samples.js").Selection} Selection */
 
@@ -55,6 +55,7 @@ export function topOf(selection, query) {
   });
   return {
     ...selection.measured(total),
+    ...selection.unsampled,
     functions: [...rows.values()].sort((a, b) => b.self - a.self || b.total - a.total),
   };
 }
@@ -62,26 +63,27 @@ export function topOf(selection, query) {
 /**
  * @param {TopAnswer} top
  * @param {TopAnswer} base
+ * @param {number} scale
  * @returns {TopAnswer}
  */
-export function compareTops(top, base) {
-  const scale = baseScale(top.total, base.total);
-  const [ours, theirs] = [top, base].map(
-    ({ functions }) => new Map(functions.map((row) => [row.name, row])),
-  );
-  const functions = [...new Set([...ours.keys(), ...theirs.keys()])].map((name) => {
-    const [now, before] = [ours, theirs].map(
-      (rows) => rows.get(name) ?? { name, self: 0, total: 0 },
-    );
+export function compareTops(top, base, scale) {
+  const rows = top.functions.map((row) => ({ ...row, base_self: 0, base_total: 0 }));
+  const byName = new Map(rows.map((row) => [pairingName(row.name), row]));
 
-    return {
-      ...now,
-      self_change: roundValue(now.self - scale * before.self),
-      total_change: roundValue(now.total - scale * before.total),
-    };
-  });
+  for (const { name, self, total } of base.functions) {
+    const row = byName.get(pairingName(name));
 
-  return { ...top, functions };
+    if (row)
+      Object.assign(row, { base_self: row.base_self + self, base_total: row.base_total + total });
+    else rows.push({ name, self: 0, total: 0, base_self: self, base_total: total });
+  }
+  const functions = rows.map((row) => ({
+    ...row,
+    self_change: roundValue(row.self - scale * row.base_self),
+    total_change: roundValue(row.total - scale * row.base_total),
+  }));
+
+  return { ...top, base_total: base.total, functions };
 }
 
 /**
@@ -97,8 +99,9 @@ export function threadsOf(selection, query) {
   const rows = new Map();
 
   selection.forEach((i) => {
-    if (selection.weights[i])
-      weights[taskIds[i]] = (weights[taskIds[i]] ?? 0) + selection.weights[i];
+    const weight = selection.weightOf(i);
+
+    if (weight) weights[taskIds[i]] = (weights[taskIds[i]] ?? 0) + weight;
   });
   const hosts = new Set(weights.flatMap((_, id) => [tasks[id].host]));
 
@@ -121,6 +124,7 @@ export function threadsOf(selection, query) {
 
   return {
     ...selection.measured(sum(weights)),
+    ...selection.unsampled,
     threads: threads.slice(0, Number(query.limit ?? Infinity)),
   };
 }
@@ -131,7 +135,7 @@ export function threadsOf(selection, query) {
  * @returns {HeatmapAnswer}
  */
 export function heatmapOf(selection, query) {
-  const { times, weights, subject } = selection;
+  const { times, subject } = selection;
   const [from, columnTime, columns, rows] = [
     query.from_ns,
     query.column_ns,
@@ -144,12 +148,25 @@ export function heatmapOf(selection, query) {
     subject.windows.flatMap((window, i) => (window.has_times ? [] : [[middle(window), i]])),
   );
 
+  const cellAt = (/** @type {number} */ time) => Math.floor((time - from) / (columnTime / rows));
+  const startOf = (/** @type {number} */ cell) => from + Math.ceil((cell * columnTime) / rows);
+
+  /** @param {Span} wait */
+  function spread(wait) {
+    const last = Math.min(cellAt(wait.end), cells.length - 1);
+
+    for (let cell = Math.max(0, cellAt(wait.start)); cell <= last; cell++)
+      cells[cell] += overlap(wait, { start: startOf(cell), end: startOf(cell + 1) });
+  }
+
   selection.forEach((i) => {
-    const cell = Math.floor((Math.max(0, times[i]) - from) / (columnTime / rows));
+    const [wait, weight] = [selection.waitOf(i), selection.weightOf(i)];
+    const cell = cellAt(wait?.start ?? Math.max(0, times[i]));
     const window = windowAt.size ? windowAt.get(times[i]) : undefined;
 
-    if (cell >= 0 && cell < cells.length) cells[cell] += weights[i];
-    if (window !== undefined) windows[window] += weights[i];
+    if (wait && selection.measuresWaits) spread(wait);
+    else if (cell >= 0 && cell < cells.length) cells[cell] += weight;
+    if (window !== undefined) windows[window] += weight;
   });
   return { cells, windows };
 }

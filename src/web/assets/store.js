@@ -27,6 +27,7 @@ function defaultsFor(summary) {
     lanes: FEW_LANES,
     collapsed: false,
     graph: hasOwnBase(summary) ? "differential" : "flame",
+    by: "",
     flavor: "standard",
     inverted: false,
     zoom: 0,
@@ -45,6 +46,7 @@ function choicesFor(summary) {
     type: summary.main.sample_types.map(({ type }) => type),
     picking: ["selection", "base"],
     graph: ["flame", "differential", "elided"],
+    by: ["amount", "rate", "share"],
     flavor: ["standard", "java", "java-packages", "nodejs", "nodejs-package"],
     match: ["text", "regex", "name"],
   };

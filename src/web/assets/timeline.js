@@ -6,7 +6,7 @@ import { ROUND_TIMES } from "./grid.js";
 import { HeatMap } from "./heat_map.js";
 import { Lanes, laneScope } from "./lanes.js";
 import { shownSubject, targetOf } from "./picker.js";
-import { filterQuery, isWait, sampleTypeIn } from "./queries.js";
+import { filterQuery } from "./queries.js";
 import { mountRangeFields } from "./range_fields.js";
 import { Scene } from "./scene.js";
 import { onThemeChange } from "./theme.js";
@@ -44,9 +44,8 @@ function drawAxis(scene, width) {
 /**
  * How far the times can be trusted.
  * @param {Subject} subject
- * @param {State} state
  */
-function noteOn(subject, { type }) {
+function noteOn(subject) {
   const { has_times: hasTimes, windows, stacks, untimed_files: untimed } = subject;
   const lengths = windows
     .filter((window) => !window.has_times)
@@ -60,10 +59,8 @@ function noteOn(subject, { type }) {
   }
   if (!hasTimes)
     return stacks ? "Its samples have no times. For a heat map, record with --timeline." : "";
-  if (typical)
-    return `Times are known to the window only (${duration(typical)}), so ranges take whole windows.`;
-  return isWait(sampleTypeIn(subject, type).type)
-    ? "A wait counts, whole, at the moment when it began."
+  return typical
+    ? `Times are known to the window only (${duration(typical)}), so ranges take whole windows.`
     : "";
 }
 
@@ -122,7 +119,7 @@ function mountPlots(app) {
 export function mountTimeline(app) {
   const { store, summary } = app;
 
-  store.watch((state) => (byId("note").textContent = noteOn(shownSubject(summary, state), state)));
+  store.watch((state) => (byId("note").textContent = noteOn(shownSubject(summary, state))));
   if (![summary.main, summary.base].some((subject) => subject?.has_times && subject.stacks)) return;
   byId("timeline").hidden = false;
   byId("collapse").addEventListener("click", () =>

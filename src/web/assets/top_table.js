@@ -1,9 +1,10 @@
 // The functions of the selection, as a table that sorts.
+import { changeText } from "./comparison.js";
 import { byId, element, onKeys, setPressed } from "./dom.js";
 import { INCOMPLETE_PREFIX } from "./flame_layout.js";
 import { changeClass, describeWeights } from "./flame_look.js";
 import { follow } from "./follow.js";
-import { amount, percent, printable, signedPercent } from "./format.js";
+import { amount, percent, printable } from "./format.js";
 import { fitName } from "./names.js";
 import { sum } from "./numbers.js";
 import { topQuery } from "./queries.js";
@@ -94,11 +95,7 @@ function rowOf(row, answer, state, room) {
     element("td", {}, name),
     ...[row.self, row.total].map((value) => weightCell(value, answer, !changes.length)),
     ...changes.map((change) =>
-      element(
-        "td",
-        { className: changeClass(change, answer.total) },
-        signedPercent(change, answer.total),
-      ),
+      element("td", { className: changeClass(change, answer.total) }, changeText(change, answer)),
     ),
   );
 
@@ -222,8 +219,14 @@ export function mountTopTable({ store, backend, summary }) {
   /** @param {Query} query */
   async function update(query) {
     const answer = await backend.top(query);
+    const compares = Boolean(answer.total && answer.base_total);
+    const functions = compares
+      ? answer.functions
+      : answer.functions.flatMap(({ name, self, total }) =>
+          self || total || !query.compare ? [{ name, self, total }] : [],
+        );
 
-    table.show(answer, Boolean(query.compare));
+    table.show({ ...answer, functions, by: query.by }, compares);
     showIncompleteShare(answer);
   }
 

@@ -34,6 +34,8 @@ interface State extends Filters {
   collapsed: boolean;
   /** flame, differential or elided. */
   graph: string;
+  /** amount, rate or share. Empty for the usual one. */
+  by: string;
   flavor: string;
   inverted: boolean;
   zoom: number;
@@ -64,6 +66,8 @@ interface Backend {
 interface Summary {
   main: Subject;
   base?: Subject;
+  /** Whether trees are compared without them, since only one side names them. */
+  omits_processes: boolean;
 }
 
 interface SampleType {
@@ -94,6 +98,14 @@ interface Subject {
   devices: string[];
   hosts: string[];
   windows: AgentWindow[];
+  /** When it was being recorded. A range takes a whole one by its middle. */
+  spans: (Span & { is_whole: boolean })[];
+  is_whole_run: boolean;
+  /** In step with the sample types. An unknown weight is 0. */
+  type_facts: { is_count: boolean; is_level: boolean; sample_weight: number }[];
+  /** If the sampler missed any. */
+  unsampled_cpu_ns?: number;
+  used_cpu_ns?: number;
   notes: string[];
   /** Those that cost a merge its times. */
   untimed_files: string[];
@@ -103,6 +115,9 @@ interface Measured {
   sample_type: string;
   unit: string;
   total: number;
+  base_total?: number;
+  /** The page adds how it is compared. */
+  by?: string;
 }
 
 interface Frame {
@@ -136,12 +151,12 @@ interface Excerpt {
   nodes: FlameNode[];
 }
 
-interface FlameAnswer extends Measured, Excerpt {
-  base_total?: number;
-}
+type FlameAnswer = Measured & Excerpt;
 
 interface TopRow extends Weights {
   name: string;
+  base_self?: number;
+  base_total?: number;
 }
 
 interface TopAnswer extends Measured {
