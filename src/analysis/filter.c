@@ -274,6 +274,10 @@ int filter_apply(const struct profile *profile, const struct filter *filter, str
 	vec_for_each(slice, &profile->slices.list)
 		if (matcher_takes_slice(&matcher, slice))
 			slices_copy(&part->slices, &profile->slices, slice);
+	vec_for_each(event, &profile->slices.others)
+		if (event->has_no_time ? matcher_takes_track(&matcher, event->track)
+				       : matcher_takes_slice(&matcher, event))
+			slices_copy(&part->slices, &profile->slices, event);
 	if (!profile->slices.list.count)
 		narrow_times(&matcher, part);
 	comments_recompute(part);

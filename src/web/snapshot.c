@@ -70,11 +70,13 @@ static void write_labels(const struct profile *profile, uint32_t set, struct jso
 
 	json_begin_array(json, "labels");
 	for (size_t i = 0; i < count; i++) {
+		struct label label = pprof_stored_label(profile, labels[i]);
+
 		json_begin_array(json, NULL);
-		json_integer(json, NULL, labels[i].key);
-		json_integer(json, NULL, labels[i].text);
-		json_integer(json, NULL, labels[i].number);
-		json_integer(json, NULL, labels[i].unit);
+		json_integer(json, NULL, label.key);
+		json_integer(json, NULL, label.text);
+		json_integer(json, NULL, label.number);
+		json_integer(json, NULL, label.unit);
 		json_end_array(json);
 	}
 	json_end_array(json);
