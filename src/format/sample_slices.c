@@ -1,6 +1,7 @@
 #include "format/sample_slices.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "profile/timeline.h"
 
 struct thread {
@@ -162,6 +163,7 @@ static size_t shared_depth(const struct walk *walk)
 
 static void walk_thread(struct walk *walk, const struct thread *thread)
 {
+	bool is_wait = text_starts_with(walk->measure->type, OFF_CPU_TYPE);
 	int64_t end_ns = 0, slack_ns = 0;
 
 	walk->slice_count = 0;
@@ -169,7 +171,7 @@ static void walk_thread(struct walk *walk, const struct thread *thread)
 		const struct sample *sample = &walk->profile->samples.items[*index];
 		int64_t start_ns = (int64_t)sample->time_ns,
 			duration_ns = duration_of(walk, sample);
-		/* Timers jitter, so a sample that is a little late still follows on. */
+		/* The clock varies its phase, so a sample follows on unless a tick was skipped. */
 		bool follows = start_ns - end_ns <= slack_ns;
 
 		frame_table_stack(walk->frames, 0, sample->stack, &walk->stack);
@@ -179,7 +181,8 @@ static void walk_thread(struct walk *walk, const struct thread *thread)
 			     end_ns < start_ns ? end_ns : start_ns);
 		open_slices(walk, start_ns);
 		end_ns = duration_ns < INT64_MAX - start_ns ? start_ns + duration_ns : INT64_MAX;
-		slack_ns = (duration_ns < walk->period_ns ? duration_ns : walk->period_ns) / 2;
+		slack_ns = duration_ns < walk->period_ns ? duration_ns : walk->period_ns;
+		slack_ns -= slack_ns / (is_wait ? 2 : 20);
 	}
 	close_slices(walk, 0, end_ns);
 }

@@ -122,7 +122,7 @@ def run_of(name, seconds, comm="app", hz=100, comments=("# ctprof 0.1.0",), busy
 
 
 def stalled_profile(name="stalled.pb.gz"):
-    """Four seconds. One thread waits from 0.5 to 2.5 s in `lock`, another from 1 to 1.1 s in `read`."""
+    """One thread waits from 0.5 to 2.5 s in `lock`, and another from 1 to 1.1 s in `read`."""
     types = [("samples", "count"), ("cpu", "nanoseconds")]
     types += [("off_cpu_samples", "count"), ("off_cpu", "nanoseconds")]
     samples = [
