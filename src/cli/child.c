@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -16,6 +17,15 @@
 #define STATUS_SIGNALLED 128
 #define POLL_INTERVAL_MS 50
 
+/* A change of user clears the death signal, so this comes after it. */
+static void become_servant(int messages_fd)
+{
+	setsid();
+	prctl(PR_SET_PDEATHSIG, SIGTERM);
+	dup2(messages_fd, STDOUT_FILENO);
+	dup2(messages_fd, STDERR_FILENO);
+}
+
 /* Waits for one byte through the gate. If it cannot run the program, it sends back the errno. */
 static _Noreturn void run(const struct child_options *options, int gate_fd)
 {
@@ -23,9 +33,12 @@ static _Noreturn void run(const struct child_options *options, int gate_fd)
 
 	if (read(gate_fd, &go, 1) != 1)
 		_exit(STATUS_NOT_RUN);
-	int failure = options->as_root ? 0 : -caller_become();
+	int failure = options->enter ? -options->enter(options->context) : 0;
 
+	failure = failure ?: options->as_root ? 0 : -caller_become();
 	if (!failure) {
+		if (options->is_servant)
+			become_servant(options->messages_fd);
 		if (options->stdout_to_stderr)
 			dup2(STDERR_FILENO, STDOUT_FILENO);
 		signals_restore();

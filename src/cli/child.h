@@ -9,6 +9,15 @@ struct child_options {
 	char *const *argv;
 	bool as_root;	       /* else as the user behind sudo */
 	bool stdout_to_stderr; /* where stdout carries our own result */
+
+	/* It has a session of its own, writes to `messages_fd`, and ends with the calling thread.
+	 */
+	bool is_servant;
+	int messages_fd;
+
+	/* Runs in the child, while that still has our rights. Returns 0 or a negative errno. */
+	int (*enter)(void *context);
+	void *context;
 };
 
 /* All zeros is no child. */

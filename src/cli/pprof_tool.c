@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 #include "base/caller.h"
-#include "base/text.h"
-#include "cli/child.h"
 #include "cli/command.h"
+#include "cli/private_port.h"
+#include "http/server_library.h"
 
 static bool is_program(const char *folder, const char *name)
 {
@@ -44,20 +44,26 @@ static bool add_tool(text_list *words)
 	return pprof || go;
 }
 
-static void build_command(const char *profile_path, const char *base_path, const char *sample_type,
-			  text_list *words)
+static char *path_as_operand(const char *path)
+{
+	return xasprintf("%s%s", *path == '-' ? "./" : "", path);
+}
+
+void pprof_build_command(const struct pprof_subject *subject, const char *address, text_list *words)
 {
 	add_tool(words);
-	vec_push(words, xstrdup("-http=:"));
+	vec_push(words, xasprintf("-http=%s", address ?: ":"));
+	if (address)
+		vec_push(words, xstrdup("-no_browser"));
 	/* Label boxes would crowd the functions out of the graph. */
 	vec_push(words, xstrdup("-taghide=."));
-	if (base_path) {
+	if (subject->base_path) {
 		vec_push(words, xstrdup("-normalize"));
-		vec_push(words, xasprintf("-diff_base=%s", base_path));
+		vec_push(words, xasprintf("-diff_base=%s", subject->base_path));
 	}
-	if (sample_type)
-		vec_push(words, xasprintf("-sample_index=%s", sample_type));
-	vec_push(words, xasprintf("%s%s", profile_path[0] == '-' ? "./" : "", profile_path));
+	if (subject->sample_type)
+		vec_push(words, xasprintf("-sample_index=%s", subject->sample_type));
+	vec_push(words, path_as_operand(subject->path));
 }
 
 int pprof_check_installed(struct error *err)
@@ -71,6 +77,18 @@ int pprof_check_installed(struct error *err)
 		"neither pprof nor go is on PATH. Go brings a pprof: sudo apt install golang-go graphviz");
 }
 
+int pprof_check_servable(struct error *err)
+{
+	int rc = pprof_check_installed(err) ?: mhd_load(err);
+
+	if (rc == 0 && private_port_check(err) < 0)
+		return error_set(err, -EPERM,
+				 "pprof's web UI would be open to every user of this host: %s. "
+				 "`ctprof view FILE` needs neither",
+				 err->text);
+	return rc;
+}
+
 bool pprof_has_graphviz(void)
 {
 	AUTO_FREE char *dot = find_program("dot", "/usr/bin");
@@ -82,37 +100,25 @@ void pprof_print_command(const char *profile_path, const char *sample_type)
 {
 	SCOPED(text_list_deinit) text_list words = { 0 };
 	AUTO_FREE char *line = xstrdup(" ");
+	struct stat status;
 
-	build_command(profile_path, NULL, sample_type, &words);
+	/* pprof by itself would serve a private file to every user. */
+	if (stat(profile_path, &status) < 0 || (status.st_mode & S_IROTH)) {
+		pprof_build_command(
+			&(struct pprof_subject){ profile_path, .sample_type = sample_type }, NULL,
+			&words);
+	} else if (!sample_type) {
+		vec_push(&words, xstrdup("ctprof"));
+		vec_push(&words, xstrdup("view"));
+		vec_push(&words, xstrdup("--pprof"));
+		vec_push(&words, path_as_operand(profile_path));
+	}
 	vec_for_each(word, &words) {
 		AUTO_FREE char *quoted = text_for_shell(*word);
 		AUTO_FREE char *before = line;
 
 		line = xasprintf("%s %s", before, quoted);
 	}
-	say("%s", line);
-}
-
-int pprof_serve(const char *profile_path, const char *base_path, int signal_fd, struct error *err)
-{
-	SCOPED(text_list_deinit) text_list words = { 0 };
-	SCOPED(child_deinit) struct child pprof = { 0 };
-
-	build_command(profile_path, base_path, NULL, &words);
-	vec_push(&words, NULL);
-	if (!pprof_has_graphviz())
-		say("pprof's Graph view needs Graphviz. Its flame graph, /ui/flamegraph, does not.");
-	int rc = child_prepare(&(struct child_options){ .argv = words.items }, &pprof, err);
-
-	if (rc == 0)
-		rc = child_release(&pprof, err);
-	if (rc < 0)
-		return rc;
-	say("Starting pprof. Press Ctrl-C to end it.");
-	say("It asks for no token, so every user of this host can see the profile meanwhile.");
-	struct child_end end = child_wait(&pprof, signal_fd);
-
-	if (end.status && !end.was_asked)
-		return error_set(err, -ECHILD, "pprof failed with status %d", end.status);
-	return 0;
+	if (words.count)
+		say("%s", line);
 }

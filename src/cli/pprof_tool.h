@@ -1,17 +1,33 @@
 /* Finds the user's pprof, and starts its web UI or says how to. */
 #pragma once
 
-#include <stdbool.h>
+#include "base/text.h"
+#include "cli/browser.h"
 
-#include "base/error.h"
+/* Only the path is needed. */
+struct pprof_subject {
+	const char *path, *base_path, *sample_type;
+};
 
 /* Fails, with how to get one, if there is no pprof. */
 int pprof_check_installed(struct error *err);
 
+/* The same, and also if its web UI cannot be kept from other users here. */
+int pprof_check_servable(struct error *err);
+
 bool pprof_has_graphviz(void);
+
+/* For its web UI on `address`, without a browser. NULL leaves both to pprof. */
+void pprof_build_command(const struct pprof_subject *subject, const char *address,
+			 text_list *words);
 
 /* Prints the command line. `sample_type` is NULL for the default one. */
 void pprof_print_command(const char *profile_path, const char *sample_type);
 
-/* Runs it, as the user behind sudo, until it ends or a signal ends it. `base_path` may be NULL. */
+/* These two are in pprof_site.c. They serve it behind a token, until it ends or a signal comes. */
+
+int pprof_serve_on(const struct pprof_subject *subject, const struct invitation *invitation,
+		   int signal_fd, struct error *err);
+
+/* On any free port of loopback, whose address goes to stderr. `base_path` may be NULL. */
 int pprof_serve(const char *profile_path, const char *base_path, int signal_fd, struct error *err);

@@ -3,11 +3,11 @@
 #include <unistd.h>
 
 #include "cli/command.h"
-#include "cli/pprof_tool.h"
 #include "cli/profile_file.h"
 #include "cli/view_launch.h"
 #include "cli/view_load.h"
 #include "cli/view_output.h"
+#include "cli/view_pprof.h"
 #include "web/page.h"
 
 static const char help[] =
@@ -21,7 +21,7 @@ static const char help[] =
 	"      --listen ADDR      PORT or HOST:PORT (127.0.0.1, on any free port)\n"
 	"      --no-browser       only print the address\n"
 	"      --html OUT         write one file that works without a server, and end\n"
-	"      --pprof            open pprof's web UI instead\n" LOAD_OPTIONS_HELP "  -h, --help\n"
+	"      --pprof            serve pprof's web UI instead\n" LOAD_OPTIONS_HELP "  -h, --help\n"
 	"\n" FILTERS_HELP "\n"
 	"Examples:\n"
 	"  sudo ctprof record --timeline -p 1234 -d 1m && ctprof view ctprof.pb.gz\n"
@@ -85,10 +85,9 @@ static int check_options(const struct view_options *options, struct error *err)
 {
 	size_t count = options->paths.count;
 
-	if (options->has_address + !!options->html + options->wants_pprof > 1)
-		return error_set(err, -EINVAL, "give only one of --listen, --html and --pprof");
-	if (options->wants_pprof && options->shuns_browser)
-		return error_set(err, -EINVAL, "--no-browser does not apply to --pprof");
+	if (options->html && (options->has_address || options->wants_pprof))
+		return error_set(err, -EINVAL, "give only one of --html and %s",
+				 options->has_address ? "--listen" : "--pprof");
 	profile_files_protect(options->paths.items, count);
 	if (options->html && view_check_output(options->html, err) < 0)
 		return -EINVAL;
@@ -128,13 +127,6 @@ static int write_html(struct view_options *options, struct subjects *subjects, s
 	return rc;
 }
 
-static int run_pprof(struct view_options *options, struct subjects *subjects, struct error *err)
-{
-	int rc = pprof_check_installed(err) ?: load_subjects(options, subjects, err);
-
-	return rc ?: view_launch_pprof(subjects, err);
-}
-
 static int serve(struct view_options *options, struct subjects *subjects, struct error *err)
 {
 	SCOPED(http_listener_deinit) struct http_listener listener = { .fd = -1 };
@@ -142,8 +134,12 @@ static int serve(struct view_options *options, struct subjects *subjects, struct
 
 	if (rc < 0)
 		return error_set(err, rc, "%s. Name another address with --listen", err->text);
-	rc = load_subjects(options, subjects, err);
-	return rc ?: view_launch_site(subjects, &listener, !options->shuns_browser, err);
+	struct invitation invitation = { &listener, stdout, !options->shuns_browser };
+	__auto_type launch = options->wants_pprof ? view_pprof_serve : view_launch_site;
+
+	rc = options->wants_pprof ? pprof_check_servable(err) : 0;
+	rc = rc ?: load_subjects(options, subjects, err);
+	return rc ?: launch(subjects, &invitation, err);
 }
 
 static int view(int argc, char **argv)
@@ -174,7 +170,7 @@ static int view(int argc, char **argv)
 		vec_push(&options.paths, argv[i]);
 	if (check_options(&options, &err) < 0)
 		return fail_usage(&view_command, &err);
-	__auto_type run = options.html ? write_html : options.wants_pprof ? run_pprof : serve;
+	__auto_type run = options.html ? write_html : serve;
 
 	return run(&options, &subjects, &err) < 0 ? fail(&err) : EXIT_OK;
 }

@@ -1,12 +1,8 @@
-/* The two ways in which `ctprof view` stays running. Each returns when a signal asks it to. */
+/* Keeps `ctprof view` serving its page, until a signal asks it to end. */
 #pragma once
 
-#include "http/listener.h"
+#include "cli/browser.h"
 #include "web/subject.h"
 
-/* Prints the page's address, and on a desktop may open it. */
-int view_launch_site(const struct subjects *subjects, const struct http_listener *listener,
-		     bool may_open_browser, struct error *err);
-
-/* pprof's web UI, on temporary files. */
-int view_launch_pprof(const struct subjects *subjects, struct error *err);
+int view_launch_site(const struct subjects *subjects, const struct invitation *invitation,
+		     struct error *err);

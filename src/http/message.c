@@ -13,6 +13,13 @@ void http_add_header(struct http_response *response, const char *name, const cha
 	vec_push(&response->headers, (struct http_header){ name, xstrdup(value) });
 }
 
+void http_redirect(struct http_response *response, const char *prefix, const char *path)
+{
+	response->status = HTTP_SEE_OTHER;
+	vec_push(&response->headers,
+		 (struct http_header){ "Location", xasprintf("%s%s", prefix, path) });
+}
+
 void http_fail(struct http_response *response, enum http_status status, const char *text)
 {
 	AUTO_FREE char *safe = text_for_terminal(text);

@@ -14,6 +14,7 @@ enum http_status {
 	HTTP_REQUEST_TIMEOUT = 408,
 	HTTP_TOO_MANY_REQUESTS = 429,
 	HTTP_SERVER_ERROR = 500,
+	HTTP_BAD_GATEWAY = 502,
 	HTTP_UNAVAILABLE = 503,
 };
 
@@ -37,7 +38,7 @@ struct http_header {
 /* It starts as an empty 200. */
 struct http_response {
 	enum http_status status;
-	const char *content_type;
+	const char *content_type; /* NULL if it is among the headers */
 	VEC(struct http_header) headers;
 	FILE *body;
 };
@@ -47,6 +48,9 @@ const char *http_parameter(const struct http_request *request, const char *name)
 
 /* `name` must outlive the response. */
 void http_add_header(struct http_response *response, const char *name, const char *value);
+
+/* Sends the client to `path` below `prefix`. */
+void http_redirect(struct http_response *response, const char *prefix, const char *path);
 
 /* Puts a line of text, which pprof too will show, in place of the body. */
 void http_fail(struct http_response *response, enum http_status status, const char *text);

@@ -53,6 +53,23 @@ static bool has_token(const char *token, struct MHD_Connection *connection)
 	       has_token_in_header(token, connection);
 }
 
+static const char *path_after_token(const struct http_options *options, const char *path)
+{
+	const char *rest = *path ? strchr(path + 1, '/') : NULL;
+
+	if (!options->serves_browsers || !rest)
+		return path;
+	AUTO_FREE char *first = xstrndup(path + 1, rest - path - 1);
+
+	return http_token_matches(options->token, first) ? rest : path;
+}
+
+static bool takes_path(const struct http_route *route, const char *path)
+{
+	return !route->path || (route->is_folder ? text_starts_with(path, route->path)
+						 : !strcmp(path, route->path));
+}
+
 static enum MHD_Result add_parameter(void *context, __attribute__((unused)) enum MHD_ValueKind kind,
 				     const char *name, const char *value)
 {
@@ -66,7 +83,8 @@ static enum MHD_Result add_parameter(void *context, __attribute__((unused)) enum
 static bool allows_method(const struct http_route *route, const char *method)
 {
 	return !strcmp(method, "GET") || !strcmp(method, "HEAD") ||
-	       (route->takes_post && !strcmp(method, "POST"));
+	       (route->takes_post && !strcmp(method, "POST")) ||
+	       (route->takes_delete && !strcmp(method, "DELETE"));
 }
 
 static void ask_for_token(const struct http_options *options, struct http_response *response)
@@ -84,14 +102,14 @@ static void dispatch(struct http_server *server, struct MHD_Connection *connecti
 	const struct http_options *options = &server->options;
 	const char *host = mhd.lookup_connection_value(connection, MHD_HEADER_KIND, "Host");
 	const struct http_route *route = options->routes;
-	struct http_request request = { .path = path,
+	struct http_request request = { .path = path_after_token(options, path),
 					.is_head = !strcmp(method, "HEAD"),
 					.client_fd = socket_of(connection) };
-	bool is_admitted = has_token(options->token, connection);
+	bool is_admitted = request.path != path || has_token(options->token, connection);
 
 	if (is_admitted)
 		http_lobby_leave(&server->lobby, request.client_fd);
-	while (route->path && strcmp(route->path, path) != 0)
+	while (!takes_path(route, request.path))
 		route++;
 	if (options->serves_browsers && !http_listener_is_named(server->listener, host)) {
 		http_fail(response, HTTP_FORBIDDEN,
@@ -134,7 +152,8 @@ static enum MHD_Result respond(struct http_server *server, struct MHD_Connection
 	dispatch(server, connection, path, method, &response);
 	mhd.set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, IDLE_TIMEOUT_S);
 	fclose(response.body);
-	http_add_header(&response, "Content-Type", response.content_type);
+	if (response.content_type)
+		http_add_header(&response, "Content-Type", response.content_type);
 	http_add_header(&response, "X-Content-Type-Options", "nosniff");
 	http_add_header(&response, "Cache-Control", "no-store");
 	/* Or the token in an address would travel on. */

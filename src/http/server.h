@@ -11,8 +11,10 @@ typedef void http_handler(void *context, const struct http_request *request,
 struct http_route {
 	const char *path; /* NULL takes any path, and ends a table */
 	http_handler *handle;
+	bool is_folder;	 /* it also takes the paths that start with `path` */
 	bool is_open;	 /* it needs no token */
 	bool takes_post; /* besides GET and HEAD; the body is dropped */
+	bool takes_delete;
 };
 
 /* What these point to must outlive the server. */
@@ -24,7 +26,10 @@ struct http_options {
 	const char *token;
 	const char *token_hint; /* what a client without it is told */
 
-	/* For pages: Host must name us, and a refusal brings up no password dialog. */
+	/*
+	 * For pages: Host must name us, and a refusal brings up no password dialog. The token may
+	 * also be the path's first part, where relative links keep it. Routes do not see it.
+	 */
 	bool serves_browsers;
 
 	/* PEM text, for TLS 1.2 or later. NULL for plain HTTP. */

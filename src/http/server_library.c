@@ -11,12 +11,17 @@ struct mhd mhd;
 
 int mhd_load(struct error *err)
 {
+	static bool has_all;
+
+	/* A server's threads may be using the table. */
+	if (has_all)
+		return 0;
 	void *library = dlopen(LIBRARY, RTLD_NOW);
-	bool has_all = true;
 
 	if (!library)
 		return error_set(err, -ELIBACC, "%s. Install it: sudo apt install libmicrohttpd12",
 				 dlerror());
+	has_all = true;
 	MHD_FUNCTIONS(LOOK_UP)
 	return has_all ? 0 : error_set(err, -ELIBBAD, LIBRARY " is too old");
 }

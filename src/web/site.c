@@ -2,14 +2,12 @@
 
 #include <errno.h>
 
-#include "http/token.h"
 #include "web/answers.h"
 #include "web/page.h"
 #include "web/summary.h"
 
 #define JSON_TYPE "application/json"
 #define MAX_REQUEST_SIZE (1 << 20) /* for long names, and the marks of millions */
-#define TOKEN_HINT "Open the address that `ctprof view` printed, with its token."
 
 static const struct view {
 	const char *path, *content_type;
@@ -77,18 +75,16 @@ static void serve_summary(void *context, __attribute__((unused)) const struct ht
 	json_end_object(&json);
 }
 
-static void redeem_ticket(void *context, const struct http_request *request,
+static void redeem_ticket(void *site, const struct http_request *request,
 			  struct http_response *response)
 {
-	struct site *site = context;
+	http_entrance_redeem(&((struct site *)site)->entrance, request, response);
+}
 
-	if (!http_token_matches(site->ticket, http_parameter(request, "ticket")) ||
-	    atomic_exchange(&site->is_ticket_spent, true)) {
-		http_fail(response, HTTP_UNAUTHORIZED, TOKEN_HINT);
-		return;
-	}
-	response->status = HTTP_SEE_OTHER;
-	http_add_header(response, "Location", site->url);
+static void serve_pprof(void *site, const struct http_request *request,
+			struct http_response *response)
+{
+	((struct site *)site)->serve_pprof(site, request, response);
 }
 
 /* pprof asks here, without the token, about code that has no names, and gives up on a refusal. */
@@ -101,26 +97,23 @@ static void name_no_symbols(__attribute__((unused)) void *site,
 static const struct http_route routes[] = {
 	{ .path = "/", .handle = serve_page },
 	{ .path = "/api/summary", .handle = serve_summary },
-	{ .path = "/open", .handle = redeem_ticket, .is_open = true },
+	{ .path = HTTP_TICKET_PATH, .handle = redeem_ticket, .is_open = true },
 	{ .path = "/symbolz", .handle = name_no_symbols, .is_open = true, .takes_post = true },
+	{ SITE_PPROF_PATH, .is_folder = true, .handle = serve_pprof, .takes_post = true,
+	  .takes_delete = true },
 	{ .handle = find_view },
 };
 
 int site_start(struct site *site, const struct subjects *subjects,
 	       const struct http_listener *listener, struct error *err)
 {
-	AUTO_FREE char *origin = http_listener_url(listener);
-
 	site->subjects = subjects;
 	site->names = (struct name_book){ .lock = PTHREAD_MUTEX_INITIALIZER };
-	site->token = http_token_new();
-	site->ticket = http_token_new();
-	site->url = xasprintf("%s/?token=%s", origin, site->token);
-	site->ticket_url = xasprintf("%s/open?ticket=%s", origin, site->ticket);
+	http_entrance_init(&site->entrance, listener);
 	struct http_options options = { routes,
 					site,
-					site->token,
-					TOKEN_HINT,
+					site->entrance.token,
+					HTTP_TOKEN_HINT,
 					.serves_browsers = true,
 					.max_request_size = MAX_REQUEST_SIZE };
 
@@ -132,8 +125,5 @@ void site_deinit(struct site *site)
 	if (site->server)
 		http_server_free(site->server);
 	name_book_deinit(&site->names);
-	free(site->token);
-	free(site->ticket);
-	free(site->url);
-	free(site->ticket_url);
+	http_entrance_deinit(&site->entrance);
 }

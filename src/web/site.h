@@ -1,23 +1,22 @@
 /* The viewer's server: the page, and the answers to its questions. */
 #pragma once
 
-#include <stdatomic.h>
-
+#include "http/entrance.h"
 #include "http/server.h"
 #include "web/search.h"
 #include "web/subject.h"
 
-/* All zeros is one that is not running. It must not move while it runs. */
+#define SITE_PPROF_PATH "/pprof/"
+
+/* Start with the first two, and zeros. It must not move while it runs. */
 struct site {
+	http_handler *serve_pprof; /* for SITE_PPROF_PATH and below; it gets the site */
+	void *pprofs;
+
 	const struct subjects *subjects;
 	struct http_server *server;
 	struct name_book names;
-	char *token, *ticket;
-	atomic_bool is_ticket_spent;
-
-	char *url; /* of the page, with the token */
-	/* Leads there once. It is for a browser's command line, which all users can read. */
-	char *ticket_url;
+	struct http_entrance entrance;
 };
 
 /* The subjects and the listener must outlive it. */

@@ -22,6 +22,7 @@ from support import (
     ctprof,
     load,
     make_certificate,
+    pprof,
     run,
     running,
     under_sudo,
@@ -94,7 +95,8 @@ def test_the_folder(fleet):
     assert (whole.message.time_nanos, whole.message.duration_nanos) == (EPOCH_NS, 1001 * MS)
     assert re.match(r"Device 1 of 3: cpu .*: 37 samples, 0.370 s", whole.comments[0])
     assert comments[0] in whole.comments
-    assert "spin" in run("sh", "-c", said.splitlines()[-1].replace("-http=:", "-top")).stdout
+    command = said.splitlines()[-1].split()
+    assert command[:3] == ["ctprof", "view", "--pprof"] and "spin" in pprof("-top", command[3])
 
 
 @unprivileged

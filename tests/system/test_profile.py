@@ -4,13 +4,11 @@ import os
 import re
 import socket
 import time
-import urllib.request
 from pathlib import Path
 
 import pytest
 from support import (
     CHAIN,
-    CTPROF,
     DATA,
     assert_chain,
     assert_share,
@@ -21,9 +19,7 @@ from support import (
     pprof,
     record,
     run,
-    running,
     symbol_range,
-    wait_until,
 )
 
 
@@ -166,32 +162,6 @@ def test_pprof_shows_it(chain):
     assert "Type: cpu" in top and "Device 1 of 1: cpu" in top and "Host:" not in top
     assert re.search(r"\d\d(\.\d+)?%.* mix \(inline\)", top)
     assert "the hot line" in pprof("-list=mix", "out.pb.gz")
-
-
-def test_web_serves_pprofs_ui(chain):
-    environment = os.environ | {"BROWSER": "/bin/true"}
-    with open("log", "w") as log, running(
-        CTPROF, "record", "--web", "--", chain, stderr=log, env=environment
-    ) as tool:
-        wait_until(lambda: re.search(r"http://localhost:\d+\n", Path("log").read_text()), "pprof")
-        address = re.search(r"http://localhost:\d+", Path("log").read_text())[0]
-        pages = []
-
-        def fetch():
-            try:
-                pages.append(
-                    urllib.request.build_opener(urllib.request.ProxyHandler({}))
-                    .open(f"{address}/ui/top")
-                    .read()
-                )
-            except OSError:
-                pass
-            return pages
-
-        wait_until(fetch, "pprof's page")
-        tool.terminate()
-        assert tool.wait(30) == 0
-    assert b"middle" in pages[0]
 
 
 def test_the_first_released_format_still_opens():

@@ -1,34 +1,41 @@
 """The viewer's page with several runs or hosts in it."""
 
-import shlex
 from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 from formats import write
-from support import ctprof, pprof
-from viewer import agent_folder, run_of, serving, stalled_profile, stalling_profile, waiting_profile
+from support import ctprof
+from viewer import (
+    agent_folder,
+    pprof_page,
+    run_of,
+    serving,
+    stalled_profile,
+    stalling_profile,
+    waiting_profile,
+)
 
 pytestmark = pytest.mark.unprivileged
 
 
 def test_a_base_file_with_other_ids_and_sample_types(page):
-    def command():
+    def pprofs_top():
         page.click("#open-pprof")
-        words = shlex.split(page.text("#pprof-command"))
+        address = page.script("return document.getElementById('pprof-address').href")
         page.click("#pprof form button")
-        return words[4:]
+        return pprof_page(address, "top")
 
     with serving(waiting_profile(), "--base", stalling_profile()) as server:
         page.open(server.url)
         page.click(page.with_text(".lane .name", "web"))
         assert page.state() == {"thread": "web"} and "base 10 s" in page.text("#status")
         assert "web 9 (100%, not in the base)" in page.texts("#thread option")
-        assert "rebuild" in pprof("-top", *command())
+        assert "rebuild" in pprofs_top()
 
         page.choose("#type", "off-CPU time")
         assert "the base has no off-CPU time" in page.text("#status")
-        assert "Larger" not in page.text("#legend") and "-normalize" not in command()
+        assert "Larger" not in page.text("#legend") and "rebuild" not in pprofs_top()
 
 
 def test_the_elided_graph_is_in_shares_of_the_base(page):

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 from pathlib import Path
 
 import pytest
@@ -17,8 +16,8 @@ from formats import (
     timed_profile,
     write,
 )
-from support import build, count, ctprof, load, pprof, record, wait_until
-from viewer import agent_folder, serving, stalling_profile
+from support import build, count, ctprof, load, record, wait_until
+from viewer import agent_folder, pprof_page, serving, stalling_profile
 
 Keys = pytest.importorskip("selenium.webdriver").Keys
 unprivileged = pytest.mark.unprivileged
@@ -191,7 +190,8 @@ def test_hostile_names_stay_text(page, as_file):
         page.settle()
         assert page.frames() == ["root", HOSTILE[2], HOSTILE[2]]
         page.click("#open-pprof")
-        assert "-sample_index=0" in shlex.split(page.text("#pprof-command"))
+        address = page.script("return document.getElementById('pprof-address').href")
+        assert "sample_index=0" in (page.text("#pprof-command") or address)
         assert HOSTILE[1] in page.texts("#details")[0]
         assert (
             page.script("return [window.owned, document.querySelector('img, svg')]") == [None] * 2
@@ -225,8 +225,9 @@ def test_the_selection_goes_to_pprof(page, folder):
             assert {sample.labels["thread"] for sample in got.samples} == {"web"}
             os.remove("stall.4.1-4.4s.pb.gz")
         page.click("#open-pprof")
-        address = shlex.split(page.text("#pprof-command"))[-1]
-        assert "samples = 300ms" in pprof("-top", address)
+        assert not page.text("#pprof-command")
+        address = page.script("return document.getElementById('pprof-address').href")
+        assert "of 300ms total" in pprof_page(address, "top")
 
 
 @unprivileged

@@ -256,13 +256,13 @@ def test_the_pprof_option_hands_over_any_format_and_cleans_up():
         "view", write("perf.txt", PERF_SCRIPT), "--pprof", "--pid=10", "--base=perf.txt", env=env
     )
     words = Path("words").read_text().split()
-    assert words[:3] == ["-http=:", "-taghide=.", "-normalize"]
-    assert words[3].startswith("-diff_base=scratch/") and "no token" in done.stderr
+    assert words[1:4] == ["-no_browser", "-taghide=.", "-normalize"]
+    assert words[4].startswith("-diff_base=scratch/") and not done.stdout
     assert count(load("given.pb.gz").samples) == 2 and not os.listdir("scratch")
 
 
 def test_pprof_compares_with_a_base_of_other_sample_types():
-    env = fake_program("pprof", f'shift; exec {pprof_path()} -symbolize=none -top "$@" >top')
+    env = fake_program("pprof", f'shift 2; exec {pprof_path()} -symbolize=none -top "$@" >top')
     for base in (stalling_profile(), write("b.folded", "main;launch 6")):
         ctprof("view", waiting_profile(), "--pprof", "--base", base, env=env)
         assert "launch" in Path("top").read_text()

@@ -7,10 +7,12 @@ import time
 from contextlib import contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
-from urllib.parse import parse_qs, urlencode, urlsplit
+from urllib.error import HTTPError
+from urllib.parse import parse_qs, urlencode, urljoin, urlsplit
+from urllib.request import ProxyHandler, Request, build_opener
 
 from formats import EPOCH_NS, MS, pprof_bytes, timed_profile, write
-from support import CTPROF, running
+from support import CTPROF, pprof_path, running
 
 
 class Server:
@@ -64,6 +66,25 @@ def serving(*arguments, **options):
         process.send_signal(signal.SIGTERM)
         server.stderr = process.communicate(timeout=30)[1]
         assert process.returncode == 0, server.stderr
+
+
+def fetch(address, method="GET"):
+    """Follows redirects, and returns the last response."""
+    try:
+        return build_opener(ProxyHandler({})).open(Request(address, method=method), timeout=120)
+    except HTTPError as refusal:
+        return refusal
+
+
+def pprof_page(address, view):
+    """Enters pprof's web UI, waits for it as a browser would, and follows a link to a view."""
+    pprof_path()
+    response = fetch(address)
+    while response.headers["Refresh"]:
+        time.sleep(0.05)
+        response = fetch(response.url)
+    assert response.status == 200, response.read()
+    return fetch(urljoin(response.url, f"./{view}")).read().decode()
 
 
 def node_paths(answer):

@@ -1,4 +1,4 @@
-// Taking the selection to pprof: as a file, or as an address that pprof fetches.
+// Taking the selection to pprof: as a file, or to a pprof that the server starts.
 import { byId, element } from "./dom.js";
 import { showWhileBusy } from "./follow.js";
 import { seconds, typeName } from "./format.js";
@@ -56,61 +56,67 @@ function comparedType(summary, state) {
  * takes a type's number.
  * @param {SampleType[]} types
  * @param {string} wanted
+ * @returns {Query}
  */
 function sampleIndex(types, wanted) {
   const index = types.findIndex(({ type }) => type === wanted);
 
-  if (index < 0) return [];
-  return [`-sample_index=${/^(?!-?\d+$)[\w.:-]+$/.test(wanted) ? wanted : index}`];
+  if (index < 0) return {};
+  return { sample_index: /^(?!-?\d+$)[\w.:-]+$/.test(wanted) ? wanted : String(index) };
 }
 
 /**
- * Addresses and the file's name are plain ASCII already.
+ * The file's name is plain ASCII already.
  * @param {App} app
  */
 function commandOf(app) {
-  const { backend, summary, store } = app;
-  const { state } = store;
-  const start = ["go", "tool", "pprof", "-http=:", "-taghide=."];
+  const type = sampleIndex(app.summary.main.sample_types, app.store.state.type);
+  const flags = Object.entries(type).map(([name, value]) => `-${name}=${value}`);
+
+  return ["go", "tool", "pprof", "-http=:", "-taghide=.", ...flags, fileName(app)];
+}
+
+/**
+ * What the server's pprof is to show. The parameters of the base have a prefix.
+ * @param {App} app
+ * @returns {Query}
+ */
+function pprofQuery({ summary, store: { state } }) {
   const selection = selectionQuery(summary, state);
   const type = comparedType(summary, state);
 
-  if (!backend.pprofAddress || type === undefined)
-    return [
-      ...start,
-      ...sampleIndex(summary.main.sample_types, state.type),
-      backend.pprofAddress?.(selection) ?? fileName(app),
-    ];
+  if (type === undefined)
+    return { ...selection, ...sampleIndex(summary.main.sample_types, state.type) };
   const base = {
     of: "base",
+    common: "1",
     ...filterQuery(state),
     ...spanQuery(summary.base ?? summary.main, state.base),
   };
 
-  return [
-    ...start,
+  return {
+    ...selection,
+    common: "1",
     ...sampleIndex(commonTypes(summary), type),
-    "-normalize",
-    `-diff_base=${backend.pprofAddress({ ...base, common: "1" })}`,
-    backend.pprofAddress({ ...selection, common: "1" }),
-  ];
+    ...Object.fromEntries(Object.entries(base).map(([name, value]) => [`base.${name}`, value])),
+  };
 }
 
 /** @param {App} app */
 function explain(app) {
   const { backend, summary, store } = app;
   const { state } = store;
-  const address = backend.pprofAddress?.(selectionQuery(summary, state));
-  const words = commandOf(app);
+  const address = backend.pprofAddress?.(pprofQuery(app));
   const lacksBase =
     summary.base && state.graph !== "flame" && comparedType(summary, state) === undefined;
   const caveat = lacksBase ? `The base has no ${typeName(state.type)}, so it is left out. ` : "";
 
   byId("pprof-how").textContent = address
-    ? `${caveat}pprof fetches the selection from here, with its range and filters, for as long as ctprof runs:`
-    : "Download the selection, and then run:";
-  byId("pprof-command").textContent = words.map(forShell).join(" ");
+    ? `${caveat}ctprof runs pprof on the selection, with its range and filters. Like this page, it needs the token.`
+    : "Download the selection, and then run this. On a host that others use, run ctprof view --pprof on the file instead, which keeps them out.";
+  byId("pprof-command").textContent = address ? "" : commandOf(app).map(forShell).join(" ");
   byId("copy-command").textContent = "Copy the command";
+  byId("pprof-command").hidden = byId("copy-command").hidden = Boolean(address);
   Object.assign(byId("pprof-address"), { href: address ?? "", hidden: !address });
   byId("pprof", HTMLDialogElement).showModal();
 }

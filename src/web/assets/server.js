@@ -45,6 +45,6 @@ export async function connectToServer() {
     threads: view("threads"),
     heatmap: view("heatmap"),
     pprofFile: async (query) => (await get("profile.pb.gz", { ...query, timeline: "1" })).blob(),
-    pprofAddress: (query) => addressOf("profile.pb.gz", { token, ...query }),
+    pprofAddress: (query) => addressOf("pprof/", { token, ...query }),
   };
 }
