@@ -2,7 +2,14 @@
 import { byId, element } from "./dom.js";
 import { showWhileBusy } from "./follow.js";
 import { seconds, typeName } from "./format.js";
-import { baseType, compares, filterQuery, selectionQuery, spanQuery } from "./queries.js";
+import {
+  baseScale,
+  baseType,
+  compares,
+  filterQuery,
+  selectionQuery,
+  spanQuery,
+} from "./queries.js";
 
 /** @param {string} word */
 function forShell(word) {
@@ -87,9 +94,11 @@ function pprofQuery({ summary, store: { state } }) {
 
   if (type === undefined)
     return { ...selection, ...sampleIndex(summary.main.sample_types, state.type) };
+  const scale = baseScale(summary, state);
   const base = {
     of: "base",
     common: "1",
+    ...(scale !== undefined && { scale: String(scale) }),
     ...filterQuery(state),
     ...spanQuery(summary.base ?? summary.main, state.base),
   };
