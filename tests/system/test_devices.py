@@ -145,9 +145,9 @@ def test_nothing_is_hooked_without_an_accelerator(toy, chain):
 @pytest.mark.parametrize(
     "variables, rank",
     [
-        ({"SLURM_PROCID": "0"}, "0"),
-        ({"SLURM_PROCID": "1", "OMPI_COMM_WORLD_RANK": "12"}, "12"),
-        ({"SLURM_PROCID": "1", "RANK": "7", "LOCAL_RANK": "3"}, "7"),
+        ({"SLURM_PROCID": "0"}, 0),
+        ({"SLURM_PROCID": "1", "OMPI_COMM_WORLD_RANK": "12"}, 12),
+        ({"SLURM_PROCID": "1", "RANK": "7", "LOCAL_RANK": "3"}, 7),
         ({"RANK": "hunter2", "MY_RANK": "4"}, None),
     ],
 )
