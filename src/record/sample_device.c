@@ -65,6 +65,7 @@ struct attribution sample_devices_attribute(struct sample_devices *devices,
 		facts.workqueue = sample->workqueue;
 	} else if (!context.in_interrupt) {
 		facts.user = device_users_get(&watch->users, event->pid, event->tid, sample->image);
+		facts.user->ids.host_pid = sample->host_pid;
 		facts.user_thread = sample->thread_name;
 		facts.library = first_library(process, user_frames, user_count, false);
 		facts.thread_library = first_library(process, user_frames, user_count, true);

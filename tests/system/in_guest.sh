@@ -67,10 +67,20 @@ stop "$other"
 start open:/dev/nvidia0 map:/dev/nvidia1 burn:/dev/nvidiactl library
 NVML_OLD=1 LD_LIBRARY_PATH=. record mapped -p "$job" -d 2s
 
-# A rank maps every GPU.
-start map:/dev/nvidia0 map:/dev/nvidia1 burn:/dev/nvidiactl
-echo "Compute 0 $job $job" >contexts
-LD_LIBRARY_PATH=. record context -p "$job" -d 12s
+# A rank maps every GPU. It is pid 1 of a container, and this driver tells the host's pids.
+start
+unshare --pid --fork --mount-proc --kill-child \
+	"$workload" 600 map:/dev/nvidia0 map:/dev/nvidia1 burn:/dev/nvidiactl >/run/said &
+other=$!
+read -r </run/said
+read -r rank </proc/"$other"/task/"$other"/children || true
+printf 'Compute 1 9 1\nCompute 0 9 9\nCompute 0 1 %s\n' "$rank" >contexts
+NVML_DRIVER=535.54.03 LD_LIBRARY_PATH=. nsenter --target "$rank" --pid --mount --root --wd \
+	"$ctprof" record -F 499 -o context.pb.gz -p 1 -d 12s 2>context.log
+kill -KILL "$rank"
+wait "$other" || true
+
+start open:/dev/nvidia0 open:/dev/nvidia1 burn:/dev/nvidiactl
 NVML_HANG=1 LD_LIBRARY_PATH=. record hung -p "$job" -d 1s
 
 start stall:/dev/nvidia0 plain

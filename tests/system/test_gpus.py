@@ -69,8 +69,8 @@ def in_library(profile):
 
 
 def contexts(*lines):
-    """Each is KIND GPU PID HOST_PID. Another process comes first in every list."""
-    others = ["Compute 0 9001 9001", "Compute 1 9002 9002"]
+    """Each is KIND GPU PID HOST_PID. Others come first in the lists. No real pid is so high."""
+    others = ["Compute 0 5000001 5000001", "Compute 1 5000002 5000002"]
     return "".join(f'echo "{line}" >>contexts;' for line in [*others, *lines])
 
 
@@ -92,11 +92,11 @@ def rank(accelerated):
 @pytest.mark.parametrize(
     "lines, expected",
     [
-        (["Compute 1 $job 77"], NVML_1),
-        (["Graphics 0 $job 77"], NVML_0),
-        (["MPSCompute 1 $job 77"], NVML_1),
-        (["Compute 0 $job 77", "Compute 1 $job 77"], None),
-        (["Compute 0 $job 77", "Graphics 1 $job 77"], None),
+        (["Compute 1 $job 5000077"], NVML_1),
+        (["Graphics 0 $job 5000077"], NVML_0),
+        (["MPSCompute 1 $job 5000077"], NVML_1),
+        (["Compute 0 $job 5000077", "Compute 1 $job 5000077"], None),
+        (["Compute 0 $job 5000077", "Graphics 1 $job 5000077"], None),
     ],
 )
 def test_contexts_in_a_container(rank, nvml, lines, expected):
@@ -109,7 +109,7 @@ def test_contexts_in_a_container(rank, nvml, lines, expected):
 
 @pytest.mark.parametrize("driver, expected", [("535.104.12", None), ("535.113.01", NVML_1)])
 def test_a_pid_of_the_host_is_not_taken_for_ours(rank, nvml, driver, expected):
-    setup = contexts("Compute 1 $job 77", "Compute 0 77 $job")
+    setup = contexts("Compute 1 $job 5000077", "Compute 0 5000077 $job")
     profile = record_job(rank, setup, LD_LIBRARY_PATH=nvml["all"], NVML_DRIVER=driver)
     if expected:
         assert_inferred(in_library(profile), expected)
@@ -135,7 +135,7 @@ def test_a_job_that_changes_gpus_is_never_put_on_the_wrong_one(rank, nvml, progr
         while True:
             for gpu in "01":
                 with open("next", "w") as file:
-                    print("Compute", gpu, os.getpid(), 77, file=file)
+                    print("Compute", gpu, os.getpid(), 5000077, file=file)
                 os.rename("next", "contexts")
                 with open("/proc/self/comm", "wb", 0) as comm:
                     comm.write(gpu.encode())
@@ -153,7 +153,7 @@ def test_a_job_that_changes_gpus_is_never_put_on_the_wrong_one(rank, nvml, progr
 
 def test_the_agent_tells_two_ranks_apart(rank, nvml):
     setup = f"{' '.join(map(str, rank))} >/dev/null & "
-    setup += contexts("Compute 0 $job 77", "Compute 1 $! 78") + "echo $job $! >pids;"
+    setup += contexts("Compute 0 $job 5000077", "Compute 1 $! 5000078") + "echo $job $! >pids;"
     setup += "(until [ $(ls windows 2>/dev/null | grep -c gz$) -ge 4 ]; do sleep 0.1; done; "
     setup += "kill $(cat agent)) &"
     agent = ["sh", "-c", 'echo $$ >agent; exec "$@"', "-", CTPROF, "agent", "--dir", "windows"]

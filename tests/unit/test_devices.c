@@ -9,6 +9,7 @@
 #include "record/recorder.h"
 
 #define PID 4194400 /* above any real pid */
+#define HOST_PID 4194500
 #define FAR_FUTURE_NS (UINT64_C(1) << 62)
 #define IN_MODULE 0xffffffffc0102010
 #define IN_DRM 0xffffffffc0202010
@@ -99,6 +100,7 @@ static void send_sample(struct recorder *recorder, const struct shape *shape)
 		.user_frames = &leaf,
 		.user_count = !shape->kernel_thread,
 		.end = shape->kernel_thread ? WALK_NO_USER_STACK : WALK_AT_ROOT,
+		.host_pid = HOST_PID,
 		.clue = shape->clue,
 		.is_kernel_thread = shape->kernel_thread,
 		.is_bystander = shape->is_bystander,
@@ -340,6 +342,19 @@ TEST(amd)
 	assert_charged("amdgpu-1 process-device", .library = "/opt/librccl.so.1");
 	put("111", "sys/class/kfd/kfd/proc/%d/queues/1/gpuid", PID);
 	assert_charged("amdgpu-shared ioctl", IOCTL(240, 0));
+}
+
+TEST(kfd_knows_a_process_in_a_container_by_the_hosts_pid)
+{
+	put_two_amd();
+	put_link("pid:[4026532000]", "proc/self/ns/pid");
+	look("amdgpu");
+	put_link("/dev/null", "proc/%d/fd/3", PID);
+	put_link("/dev/zero", "proc/%d/fd/4", PID);
+	put("111", "sys/class/kfd/kfd/proc/%d/queues/0/gpuid", PID);
+	assert_charged("amdgpu-shared ioctl", IOCTL(240, 0));
+	put("222", "sys/class/kfd/kfd/proc/%d/queues/0/gpuid", HOST_PID);
+	assert_charged("amdgpu-1 process-device", IOCTL(240, 0));
 }
 
 TEST(without_queues_rocms_first_mapping_tells_nothing)
@@ -753,6 +768,7 @@ int main(void)
 		IN_TREE(interrupts_and_faults_need_their_frames),
 		IN_TREE(an_interrupt_that_changes_hands),
 		IN_TREE(amd),
+		IN_TREE(kfd_knows_a_process_in_a_container_by_the_hosts_pid),
 		IN_TREE(without_queues_rocms_first_mapping_tells_nothing),
 		IN_TREE(a_mapping_call_does_not_outweigh_a_queue),
 		IN_TREE(contexts_come_before_mappings),
