@@ -1,5 +1,6 @@
 #include "record/naming.h"
 
+#include "object/debug_file.h"
 #include "symbol/demangle.h"
 
 /* How many locations lack names or lines, and their own samples. */
@@ -60,6 +61,12 @@ void naming_list_jobs(const struct profile *profile, const struct binaries *bina
 			vec_push(&vec_slot(jobs, job_of[location->mapping])->sites, site);
 	}
 	vec_for_each(job, jobs) {
+		/*
+		 * One may have been installed since an agent opened the object. Without a build id,
+		 * each look could take a checksum of a whole file, and hold up the sampling.
+		 */
+		if (*job->object->build_id)
+			debug_files_find(job->object);
 		struct unwind_info *info = unwind_cache_get(unwind, job->object);
 
 		vec_for_each(site, &job->sites)

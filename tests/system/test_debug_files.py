@@ -7,6 +7,7 @@ import struct
 from pathlib import Path
 
 import pytest
+from agents import agent, windows
 from support import (
     CHAIN,
     CTPROF,
@@ -346,3 +347,13 @@ def test_debuginfod_gets_the_certificates_that_sudo_drops(given, wanted):
         LD_LIBRARY_PATH=$PWD {CTPROF} record --debuginfod -- {build("chain.c", "-s")} 0.1
     """
     assert f"certificates: {wanted}\n" in run("unshare", "-mn", "sh", "-ec", script).stderr
+
+
+def test_a_debug_file_that_is_installed_while_the_agent_runs():
+    program = build("chain.c")
+    shell(DETACH + LINK + "mv program.debug later")
+    with agent("--dir", "windows", "--interval", "1s") as tool, running(*tool.inside, program, 99):
+        wait_until(lambda: any("program" in p.labels("comm") for p in windows()), "a window")
+        assert not any(profile.within("inner") for profile in windows())
+        os.rename("later", "program.debug")
+        wait_until(lambda: any(profile.within("mix") for profile in windows()), "names")
