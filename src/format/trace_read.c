@@ -220,8 +220,12 @@ static void read_other(struct reader *reader, struct json_ref event)
 
 	other.has_no_time =
 		*phase == 'M' || !json_as_fixed(json_member(event, "ts"), 3, &other.start_ns);
-	other.track = intern_track(reader, id_of(reader, json_member(event, "pid"), 0),
-				   id_of(reader, json_member(event, "tid"), TRACK_OF_PROCESS));
+	bool is_of_process = *phase == 'M' &&
+			     !text_starts_with(json_as_text(json_member(event, "name")), "thread_");
+	int64_t tid = is_of_process ? TRACK_OF_PROCESS
+				    : id_of(reader, json_member(event, "tid"), TRACK_OF_PROCESS);
+
+	other.track = intern_track(reader, id_of(reader, json_member(event, "pid"), 0), tid);
 	read_contents(reader, event, &other);
 	keep_other(reader, other, phase);
 }
