@@ -21,7 +21,8 @@ static const char help[] =
 	"Usage: ctprof capture --hosts ADDR,... --logdir DIR [OPTION...] [FILTER...]\n"
 	"\n"
 	"It writes a profile and a trace for each host, a profile for each accelerator, and\n"
-	"merged.pb.gz to DIR/plugins/profile/RUN/. If a host is missing, it keeps the rest and exits 1.\n"
+	"merged.pb.gz to DIR/plugins/profile/RUN/. If a host is missing or was cut short, it keeps\n"
+	"the rest and exits 1.\n"
 	"\n"
 	"Options:\n" HOSTS_HELP "      --logdir DIR       where to write; it is made if need be\n"
 	"  -d, --duration TIME    how long to sample, such as 2, 2s or 500ms (1s)\n"
@@ -54,6 +55,7 @@ struct capture {
 	struct load_options filters; /* only checked here: the agents apply them */
 	char *parameters;
 	struct run_folder run;
+	_Atomic size_t short_hosts;
 	vec_u32 retries_told; /* by the attempts left */
 };
 
@@ -108,8 +110,8 @@ static int check_options(const struct capture *capture, struct error *err)
 	return 0;
 }
 
-static void say_shortfalls(const struct capture *capture, const struct host *host,
-			   const struct profile *profile)
+static void note_shortfalls(struct capture *capture, const struct host *host,
+			    const struct profile *profile)
 {
 	const struct time_range *range = &capture->filters.filter.range;
 	int64_t end_ns = (int64_t)capture->agents.question.duration_ns;
@@ -117,10 +119,12 @@ static void say_shortfalls(const struct capture *capture, const struct host *hos
 			   range->start_ns;
 	int64_t lost = comments_lost_samples(profile);
 
-	if (profile->duration_ns > 0 && profile->duration_ns < asked_ns - asked_ns / 10)
+	if (profile->duration_ns > 0 && profile->duration_ns < asked_ns - asked_ns / 100) {
+		capture->short_hosts++;
 		say("%s: its profile covers only %s of %s. Its agent ended, or was short of memory.",
 		    host->name, amount_of(profile->duration_ns, "nanoseconds").text,
 		    amount_of(asked_ns, "nanoseconds").text);
+	}
 	if (lost > 0)
 		say("%s: its agent lost %s sample%s. Try a lower -F.", host->name,
 		    amount_of(lost, "").text, text_plural(lost));
@@ -131,7 +135,7 @@ static int take_profile(void *context, const struct host *host, struct profile *
 {
 	struct capture *capture = context;
 
-	say_shortfalls(capture, host, profile);
+	note_shortfalls(capture, host, profile);
 	return run_folder_add(&capture->run, host, profile, err);
 }
 
@@ -259,7 +263,10 @@ static int capture_hosts(struct capture *capture)
 	say_if_apart(&capture->run, options.question.duration_ns);
 	if (capture->run.host_count)
 		say_written(&capture->run);
-	return lacks_hosts ? EXIT_FAILED : EXIT_OK;
+	if (capture->short_hosts)
+		say("ctprof: the capture was cut short on %zu host%s", (size_t)capture->short_hosts,
+		    text_plural((int64_t)capture->short_hosts));
+	return lacks_hosts || capture->short_hosts ? EXIT_FAILED : EXIT_OK;
 }
 
 static int run_capture(int argc, char **argv)

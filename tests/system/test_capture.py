@@ -259,7 +259,7 @@ def test_profiles_of_different_moments_are_pointed_out(fleet, good):
 def test_a_short_profile_and_lost_samples_are_told(fleet, good):
     assert "covers only" not in capture(fleet.agent(good).address)
     lossy = fleet.agent(profile(work(3), comments=["Lost samples (buffer full): 12"]))
-    said = capture(lossy.address, "-d", "30s")
+    said = capture(lossy.address, "-d", "30s", status=1)
     assert "covers only 1.00 s of 30.0 s" in said and "its agent lost 12 samples" in said
     assert "; 12 lost" in ctprof("monitor", "--hosts", lossy.address, "--count", 1).stdout
 
