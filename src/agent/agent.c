@@ -119,6 +119,12 @@ int agent_open(const struct agent_options *options, struct agent **out, struct e
 	return rc;
 }
 
+void agent_limits(const struct agent *agent, uint64_t *retain_ns, uint64_t *max_disk)
+{
+	*retain_ns = store_retention(agent->store)->retain_ns;
+	*max_disk = store_retention(agent->store)->max_size;
+}
+
 void agent_free(struct agent *agent)
 {
 	if (!agent)

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "http/listener.h"
+#include "http/token_file.h"
 #include "profile/profile.h"
 #include "source/sampler.h"
 
@@ -22,10 +23,11 @@ struct agent_options {
 	VEC(struct agent_label) labels; /* `host` is the host's name unless it is among them */
 
 	const char *folder;
-	uint64_t retain_ns, max_disk;
+	uint64_t retain_ns, max_disk; /* 0 for what the folder remembers */
 
 	const struct http_listener *listener;
 	const char *token, *tls_cert, *tls_key; /* as in struct http_options */
+	struct http_secret_files secret_files;
 
 	/* Gets each window with its names, on a thread of the agent's. Returns false to stop it. */
 	bool (*take_window)(void *context, const struct profile *window);
@@ -48,6 +50,9 @@ int agent_open(const struct agent_options *options, struct agent **out, struct e
  * could not store in the end. It can only be freed afterwards.
  */
 size_t agent_run(struct agent *agent, int stop_fd);
+
+/* For an agent with a folder: how long it keeps windows there, and how many bytes of them. */
+void agent_limits(const struct agent *agent, uint64_t *retain_ns, uint64_t *max_disk);
 
 void agent_free(struct agent *agent);
 DEFINE_AUTO(agent_free, struct agent *)

@@ -79,6 +79,12 @@ static void recall_hosts(struct agent_folder *folder)
 	fsetxattr(folder->fd, HOSTS_ATTRIBUTE, after, length, 0);
 }
 
+/* Hosts that share a file system each have their own. */
+char *agent_folder_setting_name(const struct agent_folder *folder, const char *setting)
+{
+	return is_local(folder->fd) ? xstrdup(setting) : xasprintf("%s.%s", setting, folder->host);
+}
+
 static char *hidden_name(const struct agent_folder *folder)
 {
 	return xasprintf(".%s.unfinished", folder->host);

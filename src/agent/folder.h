@@ -18,6 +18,9 @@ int agent_folder_claim(struct agent_folder *folder, struct error *err);
 
 bool agent_folder_owns_host(const struct agent_folder *folder, const char *host);
 
+/* The name under which it remembers one of our settings. The caller frees it. */
+char *agent_folder_setting_name(const struct agent_folder *folder, const char *setting);
+
 bool agent_folder_has_window(const struct agent_folder *folder, int64_t start_ns);
 
 /* A file that is on the disk, but not yet listed. Start with the folder and { .fd = -1 }. */

@@ -7,11 +7,21 @@
 
 #include "base/caller.h"
 #include "base/clock.h"
+#include "base/folder_setting.h"
 #include "base/intmap.h"
 #include "format/window_files.h"
 
 /* To notice what others have deleted or put back. */
 #define SCAN_INTERVAL_NS (60 * (int64_t)NS_PER_S)
+
+#define USUAL_RETAIN_NS (NS_PER_S * 24 * 3600)
+#define USUAL_MAX_SIZE ((uint64_t)1 << 30)
+
+/* The oldest window is this much overdue after a restart, even with the usual limit. */
+#define RESTART_NS (600 * (int64_t)NS_PER_S)
+
+#define RETAIN_SETTING "retain-ns"
+#define SIZE_SETTING "max-disk"
 
 static int64_t boot_time_ns(void)
 {
@@ -102,6 +112,52 @@ static void scan(struct retention *retention)
 			kept->end_ns = same->end_ns;
 	}
 	vec_sort(&retention->files, oldest_first);
+}
+
+static uint64_t recall(const struct retention *retention, const char *setting)
+{
+	AUTO_FREE char *name = agent_folder_setting_name(retention->folder, setting);
+
+	return folder_setting_read(retention->folder->fd, name);
+}
+
+bool retention_settle(struct retention *retention)
+{
+	WITH_CALLER_RIGHTS;
+	bool takes_more = false;
+
+	retention->retain_ns = retention->retain_ns ?: recall(retention, RETAIN_SETTING);
+	retention->max_size = retention->max_size ?: recall(retention, SIZE_SETTING);
+	if (!retention->retain_ns || !retention->max_size)
+		scan(retention);
+	if (!retention->retain_ns) {
+		int64_t age_ns = retention->files.count
+					 ? boot_time_ns() - retention->files.items->end_ns
+					 : 0;
+
+		takes_more = age_ns - RESTART_NS > (int64_t)USUAL_RETAIN_NS;
+		retention->retain_ns =
+			folder_limit_for(takes_more ? age_ns + RESTART_NS : 0, USUAL_RETAIN_NS);
+	}
+	if (!retention->max_size) {
+		retention->max_size = folder_limit_for(retention->total_size, USUAL_MAX_SIZE);
+		takes_more |= retention->max_size > USUAL_MAX_SIZE;
+	}
+	return takes_more;
+}
+
+static int remember(const struct retention *retention, const char *setting, uint64_t value)
+{
+	AUTO_FREE char *name = agent_folder_setting_name(retention->folder, setting);
+
+	return folder_setting_write(retention->folder->fd, name, value);
+}
+
+int retention_remember(const struct retention *retention)
+{
+	int rc = remember(retention, RETAIN_SETTING, retention->retain_ns);
+
+	return remember(retention, SIZE_SETTING, retention->max_size) ?: rc;
 }
 
 void retention_apply(struct retention *retention, uint64_t coming_size)

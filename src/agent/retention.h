@@ -21,6 +21,15 @@ struct retention {
 
 void retention_deinit(struct retention *retention);
 
+/*
+ * Fills in a limit that is 0: with the one that the folder remembers, or else the default, or more
+ * if that would delete what is there. Returns whether it took more.
+ */
+bool retention_settle(struct retention *retention);
+
+/* Has the folder remember the limits. Returns 0 or a negative errno. */
+int retention_remember(const struct retention *retention);
+
 /* Deletes what is too old, and what leaves no room for `coming_size` more bytes. */
 void retention_apply(struct retention *retention, uint64_t coming_size);
 

@@ -155,6 +155,7 @@ int routes_serve(struct agent_state *state, struct http_server **out, struct err
 				      "password in http://me:TOKEN@HOST/.",
 			.tls_cert = options->tls_cert,
 			.tls_key = options->tls_key,
+			.files = options->secret_files,
 		},
 		out, err);
 }

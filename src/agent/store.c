@@ -24,7 +24,7 @@ struct store {
 	struct agent_folder folder;
 	struct retention retention;
 	struct error trouble; /* the last that was told; or "" */
-	bool has_told_of_size;
+	bool has_told_of_size, has_told_of_memory;
 };
 
 static void publish_counts(struct store *store)
@@ -34,6 +34,11 @@ static void publish_counts(struct store *store)
 
 	counts->store_files = store->retention.files.count;
 	counts->store_bytes = store->retention.total_size;
+}
+
+const struct retention *store_retention(const struct store *store)
+{
+	return &store->retention;
 }
 
 bool store_has_window(const struct store *store, int64_t start_ns)
@@ -84,14 +89,27 @@ static void tell_trouble(struct store *store, const struct error *err)
 	store->trouble = *err;
 }
 
+/* Before each deletion too, since the folder may be a new one, or the disk may have been full. */
+static void remember_limits(struct store *store)
+{
+	int rc = retention_remember(&store->retention);
+
+	if (rc < 0 && !store->has_told_of_memory)
+		agent_log(store->state, "%s cannot remember --retain and --max-disk: %s.",
+			  store->folder.path, strerror(-rc));
+	store->has_told_of_memory = rc < 0;
+}
+
 static void flush(struct store *store)
 {
 	struct waiting_window window;
 	struct error err;
 	int rc = agent_folder_claim(&store->folder, &err);
 
-	if (rc == 0)
+	if (rc == 0) {
+		remember_limits(store);
 		retention_apply(&store->retention, 0);
+	}
 	while (rc == 0 && window_backlog_lend(&store->backlog, &window)) {
 		rc = write_window(store, &window, &err);
 		window_backlog_return(&store->backlog, window, rc == 0);
@@ -137,7 +155,15 @@ int store_open(struct agent_state *state, struct store **out, struct error *err)
 	sem_init(&store->news, 0, 0);
 	int rc = agent_folder_claim(&store->folder, err);
 
-	rc = rc ?: thread_start(&store->thread, run, store, err);
+	if (rc < 0)
+		return rc;
+	if (retention_settle(&store->retention))
+		agent_log(state,
+			  "%s holds more than the default limits allow, and remembers no others. "
+			  "They are raised, to keep it. --retain and --max-disk set them.",
+			  options->folder);
+	remember_limits(store);
+	rc = thread_start(&store->thread, run, store, err);
 	store->has_thread = rc == 0;
 	return rc;
 }

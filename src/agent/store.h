@@ -10,6 +10,9 @@ struct store;
 int store_open(struct agent_state *state, struct store **out, struct error *err);
 void store_free(struct store *store);
 
+/* Only its limits, which do not change, may be read. */
+const struct retention *store_retention(const struct store *store);
+
 /* Before the first is added: whether the name of a window that started then is taken. */
 bool store_has_window(const struct store *store, int64_t start_ns);
 

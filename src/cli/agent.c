@@ -44,6 +44,26 @@ static int read_pem(const char *path, char **text, struct error *err)
 	return 0;
 }
 
+/* A pipe can be read only once. */
+static bool is_renewable(const char *path)
+{
+	struct stat status;
+
+	return path && strcmp(path, "-") != 0 && stat(path, &status) == 0 &&
+	       S_ISREG(status.st_mode);
+}
+
+static struct http_secret_files secret_files(const struct agent_settings *settings)
+{
+	bool has_pair =
+		is_renewable(settings->tls_cert_file) && is_renewable(settings->tls_key_file);
+
+	return (struct http_secret_files){ is_renewable(settings->token_file) ? settings->token_file
+									      : NULL,
+					   has_pair ? settings->tls_cert_file : NULL,
+					   settings->tls_key_file, .log = say_log_line };
+}
+
 static int read_secrets(struct service *service, struct error *err)
 {
 	struct agent_settings *settings = &service->settings;
@@ -59,6 +79,7 @@ static int read_secrets(struct service *service, struct error *err)
 	settings->agent.token = service->token;
 	settings->agent.tls_cert = service->tls_cert;
 	settings->agent.tls_key = service->tls_key;
+	settings->agent.secret_files = secret_files(settings);
 	return rc;
 }
 
@@ -115,6 +136,16 @@ static int start(struct service *service, struct error *err)
 	return rc;
 }
 
+static void say_limits(const struct service *service)
+{
+	uint64_t retain_ns, max_disk;
+
+	agent_limits(service->agent, &retain_ns, &max_disk);
+	say("Storing the windows in %s, for %.6g h or up to %.6g MiB.",
+	    service->settings.agent.folder, (double)retain_ns / 3600e9,
+	    (double)max_disk / (1 << 20));
+}
+
 static void say_what_it_does(const struct service *service)
 {
 	const struct agent_options *options = &service->settings.agent;
@@ -127,8 +158,7 @@ static void say_what_it_does(const struct service *service)
 		say("Sampling %s at %u Hz, for %g s in every %g s.", target, options->hz, duration,
 		    (double)options->interval_ns / 1e9);
 	if (options->folder)
-		say("Storing the windows in %s, for %.4g h or up to %.6g MiB.", options->folder,
-		    (double)options->retain_ns / 3600e9, (double)options->max_disk / (1 << 20));
+		say_limits(service);
 	if (service->pusher)
 		say("Pushing the windows to %s.", pusher_address(service->pusher));
 	if (!options->listener)

@@ -37,6 +37,7 @@ const char agent_help[] =
 	"      --dir DIR          write DIR/HOST-YYYYMMDDTHHMMSSZ.pb.gz\n"
 	"      --retain TIME      delete its own files at this age, such as 90m or 7d (24h)\n"
 	"      --max-disk SIZE    and the oldest, past this size in all (1G)\n"
+	"                         DIR remembers both, for a start that leaves them out\n"
 	"      --as-root          write as root, and not as the user behind sudo\n"
 	"\n"
 	"Serving /debug/pprof/profile, /history, /metrics and /healthz:\n"
@@ -53,7 +54,7 @@ const char agent_help[] =
 	"Examples:\n"
 	"  sudo ctprof agent --dir profiles --listen 7071 --token-file token\n"
 	"  ctprof report profiles --since 03:10 --until 03:15\n"
-	"  pprof -http=: \"http://me:$(cat token)@localhost:7071/debug/pprof/profile?seconds=10\"\n";
+	"  ctprof capture --hosts localhost:7071 --token-file token --logdir logs -d 10s\n";
 
 /* Each returns NULL, or what the value should have been. */
 typedef const char *value_reader(const char *value, void *field);
@@ -299,10 +300,7 @@ int agent_settings_parse(int argc, char **argv, struct agent_settings *settings,
 {
 	struct agent_options *options = &settings->agent;
 
-	*settings = (struct agent_settings){ .agent = { .hz = 49,
-							.interval_ns = 60 * NS_PER_S,
-							.retain_ns = NS_PER_S * 24 * 3600,
-							.max_disk = 1 << 30 } };
+	*settings = (struct agent_settings){ .agent = { .hz = 49, .interval_ns = 60 * NS_PER_S } };
 	int rc = take_flags(argc, argv, settings, err);
 
 	if (rc < 0 || settings->help)

@@ -14,7 +14,8 @@
 	"      --push-ca-file FILE\n"                                                              \
 	"                         trust these authorities, and not the system's\n"                 \
 	"      --spool DIR        where windows wait (in --dir; without that, in memory)\n"        \
-	"      --max-spool SIZE   drop the oldest of them past this size (256M; in memory 32M)\n"
+	"      --max-spool SIZE   drop the oldest of them past this size (256M; in memory 32M);\n" \
+	"                         the spool remembers it\n"
 
 struct push_settings {
 	struct push_options options;

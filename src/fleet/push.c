@@ -47,14 +47,13 @@ int push_options_check(const struct push_options *options, struct error *err)
 int pusher_start(const struct push_options *options, struct pusher **out, struct error *err)
 {
 	AUTO(pusher_free) struct pusher *pusher = pusher_new(options);
-	uint64_t usual_bytes = options->spool ? PUSH_DEFAULT_MAX_SPOOL : PUSH_DEFAULT_MAX_MEMORY;
 	int rc = take_options(pusher, options, err);
 
 	if (rc == 0)
 		rc = push_target_load(&pusher->target, err);
 	if (rc == 0)
-		rc = spool_open(options->spool, options->max_spool ?: usual_bytes, &pusher->report,
-				&pusher->spool, err);
+		rc = spool_open(options->spool, options->max_spool, &pusher->report, &pusher->spool,
+				err);
 	if (rc == 0)
 		rc = push_sender_start(&pusher->target, pusher->spool, &pusher->report,
 				       &pusher->sender, err);

@@ -5,8 +5,6 @@
 #include "fleet/push_report.h"
 #include "fleet/push_series.h"
 
-#define PUSH_DEFAULT_MAX_SPOOL ((uint64_t)256 << 20)
-#define PUSH_DEFAULT_MAX_MEMORY ((uint64_t)32 << 20)
 #define PUSH_MAX_WINDOW_NS (1800 * NS_PER_S)
 
 /* Only `url` is needed. None of it has to outlive pusher_start(), except `context`. */
@@ -18,7 +16,7 @@ struct push_options {
 	bool is_insecure; /* credentials may go in clear off loopback */
 
 	const char *spool;  /* a folder; NULL for memory */
-	uint64_t max_spool; /* 0 for the default */
+	uint64_t max_spool; /* 0 for what the spool remembers, or the default */
 
 	uint64_t window_ns; /* how long the windows will be */
 	const struct push_label *labels;

@@ -4,10 +4,13 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "base/folder_setting.h"
 #include "base/intmap.h"
 #include "base/lock.h"
 #include "base/text.h"
 #include "fleet/spool_folder.h"
+
+#define BOUND_SETTING "max-spool"
 
 struct window {
 	uint64_t number, time_ns, size;
@@ -156,6 +159,19 @@ static void load_file(struct spool *spool, uint64_t number)
 					       : strerror(-rc));
 }
 
+static void settle_bound(struct spool *spool)
+{
+	if (!spool->folder.path) {
+		spool->max_bytes = spool->max_bytes ?: SPOOL_USUAL_MEMORY;
+		return;
+	}
+	spool->max_bytes = spool->max_bytes ?: folder_setting_read(spool->folder.fd, BOUND_SETTING);
+	spool->max_bytes =
+		spool->max_bytes ?: folder_limit_for(spool->disk_bytes, SPOOL_USUAL_DISK);
+	/* Should it fail, the next start still keeps what it finds. */
+	folder_setting_write(spool->folder.fd, BOUND_SETTING, spool->max_bytes);
+}
+
 int spool_open(const char *path, uint64_t max_bytes, struct push_report *report, struct spool **out,
 	       struct error *err)
 {
@@ -179,7 +195,8 @@ int spool_open(const char *path, uint64_t max_bytes, struct push_report *report,
 		spool->next_number = *number + 1;
 	}
 	sweep(spool);
-	make_room(spool, true, 0, max_bytes);
+	settle_bound(spool);
+	make_room(spool, true, 0, spool->max_bytes);
 	*out = TAKE(spool);
 	return 0;
 }

@@ -11,12 +11,18 @@
 /* Pyroscope refuses a window that began an hour ago. The rest is for the trip and the clocks. */
 #define SPOOL_MAX_AGE_NS (3570 * NS_PER_S)
 
+#define SPOOL_USUAL_DISK ((uint64_t)256 << 20)
+#define SPOOL_USUAL_MEMORY ((uint64_t)32 << 20)
+
 /* The most that is kept in memory because the disk failed. */
 #define SPOOL_MAX_FALLBACK ((uint64_t)16 << 20)
 
 struct spool;
 
-/* With a NULL `path`, it is all in memory. It takes up what an earlier agent has left. */
+/*
+ * With a NULL `path`, it is all in memory. It takes up what an earlier agent has left, and with a
+ * `max_bytes` of 0 that agent's bound too.
+ */
 int spool_open(const char *path, uint64_t max_bytes, struct push_report *report, struct spool **out,
 	       struct error *err);
 

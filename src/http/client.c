@@ -113,6 +113,11 @@ static void set_trust(CURL *easy, const char *ca_file)
 
 	if (ca_file)
 		libcurl.easy_setopt(easy, CURLOPT_CAINFO, ca_file);
+#if CURL_AT_LEAST_VERSION(7, 87, 0)
+	/* Or libcurl would trust what the file once held, for a day after it is replaced. */
+	if (ca_file)
+		libcurl.easy_setopt(easy, CURLOPT_CA_CACHE_TIMEOUT, 0L);
+#endif
 #if CURL_AT_LEAST_VERSION(7, 84, 0)
 	libcurl.easy_getinfo(easy, CURLINFO_CAINFO, &bundle);
 #endif

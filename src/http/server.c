@@ -4,7 +4,7 @@
 #include <fcntl.h>
 
 #include "http/lobby.h"
-#include "http/server_library.h"
+#include "http/renewal.h"
 #include "http/token.h"
 
 #define MAX_CONNECTIONS 256
@@ -20,6 +20,7 @@ struct http_server {
 	struct http_options options;
 	struct MHD_Daemon *daemon;
 	struct http_lobby lobby;
+	struct http_renewal renewal;
 };
 
 static int socket_of(struct MHD_Connection *connection)
@@ -44,13 +45,18 @@ static bool has_token_in_header(const char *token, struct MHD_Connection *connec
 }
 
 /* A cookie would not do: browsers send it to every port of the host. */
-static bool has_token(const char *token, struct MHD_Connection *connection)
+static bool has_token(struct http_server *server, struct MHD_Connection *connection)
 {
 	const char *in_query =
 		mhd.lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, TOKEN_PARAMETER);
 
-	return !token || http_token_matches(token, in_query) ||
-	       has_token_in_header(token, connection);
+	if (!server->options.token)
+		return true;
+	AUTO_FREE char *token = server->options.files.token ? http_renewal_token(&server->renewal)
+							    : xstrdup(server->options.token);
+
+	return token &&
+	       (http_token_matches(token, in_query) || has_token_in_header(token, connection));
 }
 
 static const char *path_after_token(const struct http_options *options, const char *path)
@@ -105,7 +111,7 @@ static void dispatch(struct http_server *server, struct MHD_Connection *connecti
 	struct http_request request = { .path = path_after_token(options, path),
 					.is_head = !strcmp(method, "HEAD"),
 					.client_fd = socket_of(connection) };
-	bool is_admitted = request.path != path || has_token(options->token, connection);
+	bool is_admitted = request.path != path || has_token(server, connection);
 
 	if (is_admitted)
 		http_lobby_leave(&server->lobby, request.client_fd);
@@ -194,10 +200,16 @@ static void on_connection(void *context, struct MHD_Connection *connection,
 {
 	struct http_server *server = context;
 
-	if (event == MHD_CONNECTION_NOTIFY_STARTED)
-		http_lobby_enter(&server->lobby, socket_of(connection));
-	else
+	if (event != MHD_CONNECTION_NOTIFY_STARTED) {
 		http_lobby_leave(&server->lobby, socket_of(connection));
+		return;
+	}
+	const union MHD_ConnectionInfo *tls =
+		mhd.get_connection_info(connection, MHD_CONNECTION_INFO_GNUTLS_SESSION);
+
+	http_lobby_enter(&server->lobby, socket_of(connection));
+	if (tls && server->options.files.tls_cert)
+		http_renewal_certify(&server->renewal, tls->tls_session);
 }
 
 /* Only the library's log says why it did not start. What it says of clients is of no use. */
@@ -272,8 +284,8 @@ int http_server_start(const struct http_listener *listener, const struct http_op
 		return rc;
 	AUTO(http_server_free) struct http_server *server = xmalloc(sizeof(*server));
 
-	*server =
-		(struct http_server){ listener, *options, .lobby.lock = PTHREAD_MUTEX_INITIALIZER };
+	*server = (struct http_server){ listener, *options, .lobby.lock = PTHREAD_MUTEX_INITIALIZER,
+					.renewal.files = options->files };
 	rc = start_daemon(server, err);
 	if (rc == 0)
 		*out = TAKE(server);
@@ -286,5 +298,6 @@ void http_server_free(struct http_server *server)
 		return;
 	if (server->daemon)
 		mhd.stop_daemon(server->daemon);
+	http_renewal_deinit(&server->renewal);
 	free(server);
 }

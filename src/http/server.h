@@ -3,6 +3,7 @@
 
 #include "http/listener.h"
 #include "http/message.h"
+#include "http/token_file.h"
 
 /* Each connection has a thread with 1 MiB of stack. Handlers run side by side, for any time. */
 typedef void http_handler(void *context, const struct http_request *request,
@@ -34,6 +35,9 @@ struct http_options {
 
 	/* PEM text, for TLS 1.2 or later. NULL for plain HTTP. */
 	const char *tls_cert, *tls_key;
+
+	/* The token is read anew for each request, and the certificate for each connection. */
+	struct http_secret_files files;
 
 	size_t max_request_size; /* of the address and the headers; 0 for 32 KiB */
 };

@@ -6,6 +6,7 @@
 
 #define LIBRARY "libmicrohttpd.so.12"
 #define LOOK_UP(name) has_all &= (mhd.name = dlsym(library, "MHD_" #name)) != NULL;
+#define LOOK_UP_TLS(name) mhd.name = dlsym(library, #name);
 
 struct mhd mhd;
 
@@ -23,5 +24,6 @@ int mhd_load(struct error *err)
 				 dlerror());
 	has_all = true;
 	MHD_FUNCTIONS(LOOK_UP)
+	TLS_FUNCTIONS(LOOK_UP_TLS)
 	return has_all ? 0 : error_set(err, -ELIBBAD, LIBRARY " is too old");
 }

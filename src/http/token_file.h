@@ -8,3 +8,10 @@
  * lines and control characters are errors, which name the file. The caller frees `*token`.
  */
 int http_token_read(const char *path, char **token, struct error *err);
+
+/* Where a server finds newer secrets. A NULL path is of one that stays as it is. */
+struct http_secret_files {
+	const char *token, *tls_cert, *tls_key;
+	void (*log)(void *context, const char *line); /* on any thread */
+	void *context;
+};

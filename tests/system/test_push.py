@@ -289,6 +289,25 @@ def test_tls_tenant_and_credentials_that_change(server, tls, chain):
     assert_has_all(server)
 
 
+def test_a_replaced_authority_counts_without_a_restart(server, tls, chain):
+    os.rename("cert", "right")
+    make_certificate()
+    server.start()
+    with pushing(server.url, "--push-ca-file", "cert", work=[f"{chain} 99"]) as agent:
+        wait_until(lambda: "check --push-ca-file" in agent.log, "the complaint")
+        os.rename("right", "cert")
+        agent.stop()
+    assert_has_all(server)
+
+
+def test_the_spool_remembers_its_bound(server, chain):
+    with pushing(server.url, "--max-spool", "4K") as agent:
+        agent.stop(signal.SIGKILL)
+    with pushing(server.url, work=[f"{chain} 99"]) as agent:
+        agent.wait_for('dropped_windows_total{reason="spool full"}')
+        assert sum(path.stat().st_size for path in spooled()) <= 4096
+
+
 def test_an_unknown_authority_gets_nothing(server, tls, chain):
     server.authorization = "Basic other"
     server.start()

@@ -1,0 +1,94 @@
+#include "http/renewal.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+#include "base/file.h"
+
+#define MAX_PEM_SIZE (1 << 20)
+
+void http_renewal_deinit(struct http_renewal *renewal)
+{
+	vec_for_each(credentials, &renewal->credentials)
+		mhd.gnutls_certificate_free_credentials(*credentials);
+	vec_free(&renewal->credentials);
+	free(renewal->tried_cert);
+	free(renewal->tried_key);
+}
+
+/* Removing the file is a way to revoke the token, so the old one does not stand in. */
+char *http_renewal_token(struct http_renewal *renewal)
+{
+	const struct http_secret_files *files = &renewal->files;
+	char *token = NULL;
+	struct error line;
+	bool lacks_token = http_token_read(files->token, &token, &line) < 0;
+
+	if (atomic_exchange(&renewal->lacks_token, lacks_token) == lacks_token)
+		return token;
+	if (lacks_token)
+		error_format(&line, "%s. No client gets in until that is mended.", line.text);
+	else
+		error_format(&line, "%s holds a token again.", files->token);
+	files->log(files->context, line.text);
+	return token;
+}
+
+static char *read_pem(const char *path)
+{
+	AUTO_CLOSE int fd = file_open_regular(path);
+
+	return (fd < 0 ? NULL : file_read_fd(fd, MAX_PEM_SIZE, NULL)) ?: xstrdup("");
+}
+
+static gnutls_datum_t datum_of(char *text)
+{
+	return (gnutls_datum_t){ (unsigned char *)text, strlen(text) };
+}
+
+/* The two files are replaced one after the other, and GnuTLS refuses a pair that does not match. */
+static void load_pair(struct http_renewal *renewal, bool is_first)
+{
+	const struct http_secret_files *files = &renewal->files;
+	gnutls_datum_t cert = datum_of(renewal->tried_cert), key = datum_of(renewal->tried_key);
+	gnutls_certificate_credentials_t credentials;
+	struct error line;
+
+	if (mhd.gnutls_certificate_allocate_credentials(&credentials) < 0)
+		abort();
+	int rc = mhd.gnutls_certificate_set_x509_key_mem(credentials, &cert, &key,
+							 GNUTLS_X509_FMT_PEM);
+
+	if (rc < 0) {
+		mhd.gnutls_certificate_free_credentials(credentials);
+		error_format(
+			&line,
+			"The earlier certificate stays in use, since %s and %s are no pair: %s",
+			files->tls_cert, files->tls_key, mhd.gnutls_strerror(rc));
+	} else {
+		vec_push(&renewal->credentials, credentials);
+		error_format(&line, "The new certificate in %s is in use.", files->tls_cert);
+	}
+	if (rc < 0 || !is_first)
+		files->log(files->context, line.text);
+}
+
+void http_renewal_certify(struct http_renewal *renewal, gnutls_session_t session)
+{
+	AUTO_FREE char *cert = read_pem(renewal->files.tls_cert);
+	AUTO_FREE char *key = read_pem(renewal->files.tls_key);
+	bool is_first = !renewal->tried_cert;
+
+	if (is_first || strcmp(cert, renewal->tried_cert) != 0 ||
+	    strcmp(key, renewal->tried_key) != 0) {
+		free(renewal->tried_cert);
+		free(renewal->tried_key);
+		renewal->tried_cert = TAKE(cert);
+		renewal->tried_key = TAKE(key);
+		load_pair(renewal, is_first);
+	}
+	if (renewal->credentials.count)
+		mhd.gnutls_credentials_set(
+			session, GNUTLS_CRD_CERTIFICATE,
+			renewal->credentials.items[renewal->credentials.count - 1]);
+}
