@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <time.h>
 
+#include "base/file.h"
 #include "base/file_name.h"
 #include "base/text.h"
 #include "cli/command.h"
@@ -50,14 +51,36 @@ static int write_part(const struct profile *part, const char *path, struct error
 	return output_open(path, &output, err) ?: profile_file_write(part, output, path, err);
 }
 
+static bool has_ending(const char *folder, const char *ending)
+{
+	AUTO(closedir) DIR *listing = opendir(folder);
+
+	for (const struct dirent *entry; listing && (entry = readdir(listing));)
+		if (text_ends_with(entry->d_name, ending))
+			return true;
+	return false;
+}
+
+/* A time that an earlier run has taken gives way to the next second, so that names keep their form.
+ */
+static char *free_ending(const char *folder)
+{
+	for (time_t when = time(NULL);; when++) {
+		char ending[32];
+
+		strftime(ending, sizeof(ending), "_%Y%m%d%H%M%S.pb.gz",
+			 localtime_r(&when, &(struct tm){ 0 }));
+		if (!has_ending(folder, ending))
+			return xstrdup(ending);
+	}
+}
+
 int per_device_write(const struct profile *profile, const char *folder, struct error *err)
 {
 	SCOPED(device_table_deinit) struct device_table devices = { 0 };
 	SCOPED(pool_deinit) struct pool stems = { 0 };
-	time_t now = time(NULL);
-	char stamp[32];
+	AUTO_FREE char *ending = free_ending(folder);
 
-	strftime(stamp, sizeof(stamp), "%Y%m%d%H%M%S", localtime_r(&now, &(struct tm){ 0 }));
 	device_table_read(&devices, profile);
 	vec_for_each(row, &devices.rows) {
 		if (!row->has_samples) {
@@ -69,7 +92,7 @@ int per_device_write(const struct profile *profile, const char *folder, struct e
 		AUTO_FREE char *name =
 			xstrndup(row->name + strspn(row->name, "/"), MAX_NAME_LENGTH);
 		AUTO_FREE char *stem = file_name_claim(&stems, name, "");
-		AUTO_FREE char *path = xasprintf("%s/%s_%s.pb.gz", folder, stem, stamp);
+		AUTO_FREE char *path = xasprintf("%s/%s%s", folder, stem, ending);
 		int rc = write_part(part, path, err);
 
 		if (rc < 0)

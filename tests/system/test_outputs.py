@@ -180,6 +180,11 @@ def test_convert_spares_its_inputs(arguments):
     assert {path.read_bytes() for path in Path("in").iterdir()} == {before}
 
 
+def test_runs_in_one_second_keep_each_others_files():
+    shell(f"for run in 1 2 3 4; do {CTPROF} convert in/a --per-device out; done")
+    assert len(os.listdir("out")) == 4
+
+
 def test_a_page_spares_the_windows_of_a_folder():
     os.rename(f"in/{WINDOW}", "page.html")
     os.symlink("../page.html", f"in/{WINDOW}")
