@@ -20,7 +20,8 @@ static const char help[] =
 	"                         .textpb, .folded, .nflxprofile, .trace.json, each also with .gz;\n"
 	"                         else pprof)\n" LOAD_OPTIONS_HELP
 	"      --sample-type TYPE what folded stacks, nflxprofile and traces hold, such as\n"
-	"                         off_cpu or page-faults_samples (samples)\n"
+	"                         off_cpu or page-faults_samples (samples, or their time\n"
+	"                         if their rates differ)\n"
 	"      --per-device DIR   write one pprof file for each device there, too\n"
 	"  -h, --help\n"
 	"\n" FILTERS_HELP "\n"
@@ -102,21 +103,33 @@ static int open_output(const struct convert_options *options, struct output **ou
 						   : output_open)(options->output, output, err);
 }
 
+/* What only a trace can hold: slices, and flows, instants and counters. */
+static int64_t count_events(const struct profile *profile)
+{
+	return (int64_t)(profile->slices.list.count + profile->slices.others.count);
+}
+
+static const char *event_word(const struct profile *profile)
+{
+	return profile->slices.others.count ? "trace event" : "slice";
+}
+
 /* An empty pprof file is still one, but the other formats would come out unreadable. */
 static int check_has_samples(const struct convert_options *options, const struct loaded *loaded,
 			     struct error *err)
 {
 	const struct profile *profile = loaded->profile;
 
-	if (profile->samples.count || !profile->slices.list.count ||
+	if (profile->samples.count || !count_events(profile) ||
 	    (options->output &&
 	     (options->request.format->holds_slices || options->request.format->holds_all_types)))
 		return 0;
 	load_mention_idle(loaded);
 	return error_set(err, -EINVAL,
-			 "%s has slices but no samples, and only a trace can hold slices. Use --to "
+			 "%s has %ss but no samples, and only a trace can hold those. Use --to "
 			 "trace, or `ctprof report --view events`",
-			 loaded->files.count == 1 ? loaded->files.items->name : "the input");
+			 loaded->files.count == 1 ? loaded->files.items->name : "the input",
+			 event_word(profile));
 }
 
 static void mention_first_column(const struct profile *profile, const struct measure *used)
@@ -138,38 +151,40 @@ static void say_result(const struct convert_options *options, const struct loade
 		       const struct profile *profile)
 {
 	const struct format *format = options->request.format;
-	int64_t slices = format->holds_slices ? (int64_t)profile->slices.list.count : 0;
+	int64_t slices = format->holds_slices ? count_events(profile) : 0;
 	struct measure measure, shown = measure_default(profile, MEASURE_WEIGHT);
 	struct error unused;
 	char more[48] = "";
 	int64_t total = 0;
 
 	if (!profile->samples.count && !slices) {
-		if (format->holds_slices && loaded->profile->slices.list.count)
+		if (format->holds_slices && count_events(loaded->profile))
 			say("No slice or sample passes the filters. See `ctprof report --view events`.");
 		else
 			load_explain_emptiness(loaded, &options->load.filter);
 		return;
 	}
-	if (!format->holds_slices && profile->slices.list.count)
-		say("Left out %zu slice%s, which only a trace can hold.",
-		    profile->slices.list.count, text_plural((int64_t)profile->slices.list.count));
+	if (!format->holds_slices && count_events(profile))
+		say("Left out %" PRId64 " %s%s, which only a trace can hold.",
+		    count_events(profile), event_word(profile), text_plural(count_events(profile)));
 	measure_choose(profile, options->request.sample_type, MEASURE_COUNT, &measure, &unused);
 	load_mention_unused_files(loaded, format->holds_all_types ? &shown : &measure);
 	if (!format->holds_all_types && !options->request.sample_type) {
 		load_mention_other_events(profile, &measure);
 		mention_first_column(profile, &measure);
 	}
+	load_mention_idle(loaded);
 	if (output_is_stdout(options->output))
 		return;
+	if (measure.per_sample)
+		measure = measure_plain_count(profile);
 	vec_for_each(sample, &profile->samples)
 		total = value_sum(total, measure_of(&measure, profile, sample));
 	if (slices)
-		snprintf(more, sizeof(more), " and %" PRId64 " slice%s", slices,
+		snprintf(more, sizeof(more), " and %" PRId64 " %s%s", slices, event_word(profile),
 			 text_plural(slices));
 	say("Wrote %s, as %s: %" PRId64 " %s%s.", options->output, format->name, total,
 	    type_after_number(measure.type, total), more);
-	load_mention_idle(loaded);
 }
 
 /* The folder is made, and the output put in place, only once nothing is left to refuse. */
