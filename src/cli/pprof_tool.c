@@ -57,10 +57,10 @@ void pprof_build_command(const struct pprof_subject *subject, const char *addres
 		vec_push(words, xstrdup("-no_browser"));
 	/* Label boxes would crowd the functions out of the graph. */
 	vec_push(words, xstrdup("-taghide=."));
-	if (subject->base_path) {
+	if (subject->base_path && !subject->is_base_scaled)
 		vec_push(words, xstrdup("-normalize"));
+	if (subject->base_path)
 		vec_push(words, xasprintf("-diff_base=%s", subject->base_path));
-	}
 	if (subject->sample_type)
 		vec_push(words, xasprintf("-sample_index=%s", subject->sample_type));
 	vec_push(words, path_as_operand(subject->path));

@@ -7,6 +7,7 @@
 /* Only the path is needed. */
 struct pprof_subject {
 	const char *path, *base_path, *sample_type;
+	bool is_base_scaled; /* else pprof compares shares */
 };
 
 /* Fails, with how to get one, if there is no pprof. */

@@ -96,17 +96,8 @@ static int check_options(const struct view_options *options, struct error *err)
 
 static int load_subjects(struct view_options *options, struct subjects *subjects, struct error *err)
 {
-	char *const *paths = options->paths.items;
-	struct filter filter = options->load.filter;
-	int rc = view_load(paths + options->base_count, options->paths.count - options->base_count,
-			   &options->load, &filter, &subjects->main, err);
-
-	if (rc < 0 || !options->base_count)
-		return rc;
-	/* The base has a clock of its own. */
-	filter.range = (struct time_range){ 0 };
-	options->load.when = (struct when){ 0 };
-	return view_load(paths, options->base_count, &options->load, &filter, &subjects->base, err);
+	return view_load_subjects(options->paths.items, options->paths.count, options->base_count,
+				  &options->load, subjects, err);
 }
 
 /* Each of these fails before the loading, which may be long, if it can. */

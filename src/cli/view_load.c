@@ -80,15 +80,6 @@ static int take_profile(struct loaded *loaded, const struct filter *filter, stru
 	return 0;
 }
 
-int view_load(char *const *paths, size_t count, struct load_options *options,
-	      const struct filter *filter, struct subject *subject, struct error *err)
-{
-	SCOPED(loaded_deinit) struct loaded loaded = { 0 };
-
-	return load_subject(paths, count, options, subject, &loaded, err)
-		       ?: take_profile(&loaded, filter, subject, err);
-}
-
 int view_load_subjects(char *const *paths, size_t count, size_t base_count,
 		       struct load_options *options, struct subjects *subjects, struct error *err)
 {

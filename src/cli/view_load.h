@@ -4,10 +4,6 @@
 #include "cli/load_options.h"
 #include "web/subject.h"
 
-/* Fills a subject that is all zeros with what passes `filter`. */
-int view_load(char *const *paths, size_t count, struct load_options *options,
-	      const struct filter *filter, struct subject *subject, struct error *err);
-
 /* Fills subjects that are all zeros. The first `base_count` of the paths are the base's. */
 int view_load_subjects(char *const *paths, size_t count, size_t base_count,
 		       struct load_options *options, struct subjects *subjects, struct error *err);

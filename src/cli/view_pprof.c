@@ -68,11 +68,14 @@ int view_pprof_serve(const struct subjects *subjects, const struct invitation *i
 {
 	const struct subjects *pair = subjects->base.profile ? subjects : NULL;
 	struct question main = { &subjects->main, .export.pair = pair };
-	struct question base = { pair ? &subjects->base : NULL, .export.pair = pair };
+	struct question base = { pair ? &subjects->base : NULL,
+				 .export = { .pair = pair,
+					     .scale = pair ? subjects_base_scale(subjects) : 0 } };
 	AUTO_CLOSE int signal_fd = signals_catch(err);
 	SCOPED(scratch_deinit) struct scratch scratch = { 0 };
 	int rc = signal_fd < 0 ? signal_fd : scratch_fill(&scratch, &main, &base, err);
-	struct pprof_subject subject = { scratch.profile, .base_path = scratch.base };
+	struct pprof_subject subject = { scratch.profile, .base_path = scratch.base,
+					 .is_base_scaled = base.export.scale > 0 };
 
 	return rc ?: pprof_serve_on(&subject, invitation, signal_fd, err);
 }
@@ -126,7 +129,8 @@ static int open_another(struct site *site, const struct http_request *request, s
 	rc = rc ?: pprof_check_servable(err);
 	rc = rc ?: scratch_fill(&made.scratch, &main, &base, err);
 	struct pprof_subject subject = { made.scratch.profile, made.scratch.base,
-					 http_parameter(request, INDEX_PARAMETER) };
+					 http_parameter(request, INDEX_PARAMETER),
+					 .is_base_scaled = base.export.scale > 0 };
 
 	rc = rc ?: pprof_ui_start(&subject, &made.ui, err);
 	if (rc < 0)

@@ -256,8 +256,8 @@ def test_the_pprof_option_hands_over_any_format_and_cleans_up():
         "view", write("perf.txt", PERF_SCRIPT), "--pprof", "--pid=10", "--base=perf.txt", env=env
     )
     words = Path("words").read_text().split()
-    assert words[1:4] == ["-no_browser", "-taghide=.", "-normalize"]
-    assert words[4].startswith("-diff_base=scratch/") and not done.stdout
+    assert words[1:3] == ["-no_browser", "-taghide=."]
+    assert words[3].startswith("-diff_base=scratch/") and not done.stdout
     assert count(load("given.pb.gz").samples) == 2 and not os.listdir("scratch")
 
 
