@@ -248,7 +248,7 @@ static void copy_sample(const struct matcher *matcher, struct profile_copier *co
 		return;
 	struct sample *copy = &copier->to->samples.items[copier->to->samples.count - 1];
 
-	copy->time_ns = value_sum(matcher->timeline.start_ns, wait.start_ns);
+	copy->time_ns = sample_time(value_sum(matcher->timeline.start_ns, wait.start_ns));
 	profile_values(copier->to, copy)[matcher->wait_index] = wait.length_ns;
 }
 

@@ -199,10 +199,8 @@ static bool drop_repeats(struct loader *loader, const char *path, struct profile
 	enum repetition found = repeats_drop(&loader->repeats, profile, window.host, &other);
 
 	if (found != REPEATS_NOTHING)
-		note(loader,
-		     xasprintf("Repeated samples count once: %s those of %s are also in %s.",
-			       found == REPEATS_ALL ? "all" : "some of", input_name(path),
-			       loader->loaded->files.items[other].name));
+		note(loader, xasprintf("Repeated samples count once: %s shares some with %s.",
+				       input_name(path), loader->loaded->files.items[other].name));
 	return found == REPEATS_ALL;
 }
 

@@ -329,7 +329,8 @@ static int load_base(struct report *report, bool is_other_period, struct error *
 	report->base = report->loaded_base.profile;
 	if (is_other_period && has_period && are_same_windows(report->profile, report->base))
 		return load_refuse_one_window(clock_range_of(report->base), err);
-	if (!is_other_period)
+	/* Between two periods of the same files, another name is another program. */
+	if (!is_other_period || !has_period)
 		align_profiles(report->loaded.profile, report->loaded_base.profile, &notes);
 	vec_for_each(note, &notes)
 		say("%s", *note);

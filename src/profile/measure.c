@@ -9,7 +9,7 @@
 #define COUNT_SUFFIX "_samples"
 
 /* How much samples may differ in weight and count as alike. A period may be guessed, as V8's is. */
-#define EXACT_TOLERANCE 1.02
+#define EXACT_TOLERANCE 1.05
 #define AVERAGE_TOLERANCE 1.1
 
 struct measure measure_at(const struct profile *profile, size_t index)

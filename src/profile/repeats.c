@@ -55,7 +55,7 @@ static uint64_t *hash_stacks(const struct profile *profile)
 
 /* By label set. A thread counts as another on each device, since files are split by that. */
 static uint64_t *hash_threads(const struct profile *profile, const char *window_host,
-			      uint64_t *only_host)
+			      struct fingerprint *print)
 {
 	AUTO_FREE struct task *tasks = profile_tasks(profile);
 	uint64_t *hashes = xcalloc(pool_count(&profile->label_sets) + 1, sizeof(*hashes));
@@ -66,13 +66,14 @@ static uint64_t *hash_threads(const struct profile *profile, const char *window_
 		uint64_t host = hash_text(task->host ? profile_text(profile, task->host)
 						     : window_host ?: "");
 
-		has_several |= id > 1 && host != *only_host;
-		*only_host = host;
+		print->pids |= (uint64_t)1 << hash_u64(task->pid) % 64;
+		has_several |= id > 1 && host != print->host;
+		print->host = host;
 		if (task->pid != NO_ID || task->tid != NO_ID)
 			hashes[id] = mix_text(mix(mix(host, task->pid), task->tid), profile,
 					      task->device);
 	}
-	*only_host = has_several ? 0 : *only_host;
+	print->host = has_several ? 0 : print->host;
 	return hashes;
 }
 
@@ -122,7 +123,7 @@ static struct sample_hashes *take_fingerprint(const struct profile *profile,
 
 	*print = (struct fingerprint){ timeline.start_ns, timeline.end_ns,
 				       hash_text(window_host ?: ""), .is_window = window_host };
-	AUTO_FREE uint64_t *threads = hash_threads(profile, window_host, &print->host);
+	AUTO_FREE uint64_t *threads = hash_threads(profile, window_host, print);
 
 	hash_header(profile, print);
 	for (uint32_t id = 1; id <= pool_count(&profile->label_sets); id++)
@@ -180,7 +181,7 @@ static bool overlap(const struct fingerprint *a, const struct fingerprint *b)
 
 static bool may_share(const struct fingerprint *a, const struct fingerprint *b)
 {
-	return (!a->host || !b->host || a->host == b->host) &&
+	return (a->pids & b->pids || !a->pids) && (!a->host || !b->host || a->host == b->host) &&
 	       (!a->origin || !b->origin || a->origin == b->origin) &&
 	       (overlap(a, b) || !a->is_window || !b->is_window);
 }
@@ -200,8 +201,9 @@ static bool holds_threads(const struct fingerprint *whole, const struct fingerpr
 }
 
 /* Marks the samples of the last profile that an earlier one has too. Returns how many they are. */
-static size_t mark_repeats(const struct fingerprint *last, struct fingerprint *earlier,
-			   const struct sample_hashes *hashes, size_t count, bool *is_repeated)
+static size_t mark_repeats(const struct fingerprint *last, const struct fingerprint *earlier,
+			   const struct sample_hashes *hashes, size_t count, bool *is_repeated,
+			   bool *is_covered)
 {
 	bool by_moments = last->moments.count && earlier->moments.count;
 	size_t found = 0;
@@ -216,8 +218,7 @@ static size_t mark_repeats(const struct fingerprint *last, struct fingerprint *e
 		is_repeated[i] |= is_there;
 		found += is_there;
 	}
-	if (found < count)
-		earlier->is_covered |= !by_moments || found >= earlier->moments.count;
+	*is_covered = !by_moments || found >= earlier->moments.count;
 	return found;
 }
 
@@ -227,7 +228,7 @@ enum repetition repeats_drop(struct repeats *repeats, struct profile *profile,
 	struct fingerprint *last = &repeats->last;
 	size_t count = profile->samples.count;
 	AUTO_FREE bool *is_repeated = xcalloc(count, sizeof(*is_repeated));
-	AUTO_VEC vec_u32 kept = { 0 };
+	AUTO_VEC vec_u32 kept = { 0 }, covered = { 0 };
 
 	fingerprint_deinit(last);
 	AUTO_FREE struct sample_hashes *hashes = take_fingerprint(profile, window_host, last);
@@ -238,20 +239,27 @@ enum repetition repeats_drop(struct repeats *repeats, struct profile *profile,
 			continue;
 		sort_once(last);
 		sort_once(earlier);
-		bool is_copy = last->whole == earlier->whole;
-		size_t found =
-			is_copy ? 0 : mark_repeats(last, earlier, hashes, count, is_repeated);
+		bool is_copy = last->whole == earlier->whole, is_covered = false;
+		size_t found = is_copy ? 0
+				       : mark_repeats(last, earlier, hashes, count, is_repeated,
+						      &is_covered);
 
 		if (is_copy || found)
 			*other = earlier - repeats->earlier.items;
 		if (is_copy || (found && found == count))
 			return REPEATS_ALL;
+		if (is_covered)
+			vec_push(&covered, earlier - repeats->earlier.items);
 	}
 	for (uint32_t i = 0; i < count; i++)
 		if (!is_repeated[i])
 			vec_push(&kept, i);
 	if (kept.count == count)
 		return REPEATS_NOTHING;
+	if (!kept.count)
+		return REPEATS_ALL;
+	vec_for_each(index, &covered)
+		repeats->earlier.items[*index].is_covered = true;
 	profile_keep_samples(profile, &kept);
 	return REPEATS_SOME;
 }

@@ -13,6 +13,7 @@ struct fingerprint {
 	uint64_t whole;	 /* of all that it holds */
 	uint64_t origin; /* of its one comment on the host; else 0 */
 	uint64_t host;	 /* of the host label of all its samples; else 0 */
+	uint64_t pids;	 /* a bit for each, by its hash, which spares most comparisons */
 	int64_t count;	 /* of its samples */
 	bool is_window, is_sorted;
 	bool is_covered;	  /* a later profile has all of it */

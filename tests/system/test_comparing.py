@@ -4,7 +4,7 @@ import gzip
 import json
 
 import pytest
-from formats import EPOCH_NS, MS, convert, flame, folded, pprof_bytes, report, write
+from formats import EPOCH_NS, MS, convert, flame, folded, pprof_bytes, report, timed_profile, write
 from support import ctprof
 from viewer import agent_folder, run_of, stalled_profile
 
@@ -192,3 +192,14 @@ def test_a_wait_fills_the_cells_and_the_slice_of_its_time():
     with gzip.open("part.trace.json.gz") as trace:
         (lock,) = [event for event in json.load(trace)["traceEvents"] if event["name"] == "lock"]
     assert (lock["ts"], lock["dur"]) == (0, 200_000)
+
+
+def test_a_trace_bridges_a_change_of_phase_but_no_skipped_tick():
+    times = [0, 980, 2880, 4880]
+    samples = [(["f"], [1, MS], {"tid": 1, "timestamp": EPOCH_NS + 123 + t * 1000}) for t in times]
+    ctprof("convert", timed_profile("in", samples), "-o", "p.trace.json")
+    events = report("p.trace.json", "--view=events")["events"]
+    assert [(event["start_us"], event["duration_us"]) for event in events] == [
+        (0, 3880),
+        (4880, 1000),
+    ]

@@ -20,6 +20,7 @@ from formats import (
     timed_profile,
     write,
 )
+from mock_agents import addresses, profile, work
 from pprof_file import Profile
 from support import EVERY_GO, FIRST_ENVIRONMENT, WORKLOADS, ctprof, run
 from viewer import agent_folder
@@ -194,3 +195,12 @@ def test_unsampled_time_adds_up_and_is_shown():
 def test_idle_samples_are_not_dropped_silently(view):
     done = ctprof("report", write("perf", PERF_SCRIPT), "--view", view, "--json")
     assert json.loads(done.stdout) and done.stderr.count("Left out 1 sample (pid 0") == 1
+
+
+def test_a_glob_over_a_capture(fleet):
+    hosts = [fleet.agent(profile(work(30) + work(5, device="gpu-0"))) for _ in range(2)]
+    ctprof("capture", "--hosts", addresses(*hosts), "--logdir", "logs")
+    (folder,) = glob.glob("logs/plugins/profile/*")
+    once = folded(f"{folder}/merged.pb.gz")
+    for order in (1, -1):
+        assert folded(*sorted(glob.glob(f"{folder}/*"))[::order]) == once

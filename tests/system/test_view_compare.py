@@ -1,11 +1,12 @@
 """The viewer's page with several runs or hosts in it."""
 
+import re
 from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-from formats import write
-from support import ctprof
+from formats import MS, write
+from support import CTPROF, ctprof, running
 from viewer import (
     agent_folder,
     pprof_page,
@@ -133,3 +134,28 @@ def test_a_range_inside_a_wait(page, show):
 def test_unsampled_time_is_in_the_header(page, show):
     show(run_of("p", 1, comments=["Unsampled CPU time: 9000 ms of 10000 ms (90%)"]))
     assert page.text("#losses") == "90.0% of the CPU time is missing"
+
+
+@pytest.mark.parametrize(
+    "comment, fragment, change_ms",
+    [
+        ("# ctprof 0.1.0", "", -600),
+        ("# A span of time", "", 300),
+        ("# ctprof 0.1.0", "#by=share", 0),
+    ],
+)
+def test_pprof_shows_the_same_change(page, comment, fragment, change_ms):
+    def change_in(address):
+        found = re.search(r'"Name":"sixty".*?"Flat":(-?\d+)', pprof_page(address, "top"))
+        return int(found[1]) // MS if found else 0
+
+    files = run_of("new", 1, comments=[comment]), run_of("old", 4, comments=[comment], busy=0.5)
+    with serving(files[0], "--base", files[1]) as server:
+        page.open(server.url + fragment)
+        page.click("#open-pprof")
+        assert change_in(page.find("#pprof-address").get_attribute("href")) == change_ms
+    if not fragment:
+        with running(CTPROF, "view", files[0], "--base", files[1], "--pprof") as process:
+            assert change_in(process.stdout.readline().strip()) == change_ms
+            process.terminate()
+            process.wait()
