@@ -8,6 +8,7 @@
 #include <sys/sendfile.h>
 #include <unistd.h>
 
+#include "base/audience.h"
 #include "base/caller.h"
 #include "base/file.h"
 #include "base/folder.h"
@@ -95,14 +96,13 @@ static bool is_public(int fd, const struct stat *source)
 {
 	AUTO_FREE char *link = fd_path(fd);
 	char path[PATH_MAX] = "";
-	struct stat folder;
 
-	if (!(source->st_mode & S_IROTH) || readlink(link, path, sizeof(path) - 1) < 0 ||
+	if (!(audience_of(link).bits & S_IROTH) || readlink(link, path, sizeof(path) - 1) < 0 ||
 	    (source->st_nlink && !file_is_at_path(fd, path)))
 		return false;
 	for (char *slash; (slash = strrchr(path, '/')) && slash > path;) {
 		*slash = '\0';
-		if (stat(path, &folder) < 0 || !(folder.st_mode & S_IXOTH))
+		if (!(audience_of(path).bits & S_IXOTH))
 			return false;
 	}
 	return true;

@@ -323,3 +323,12 @@ def test_another_kernels_kallsyms_is_not_used():
     )
     assert symbolize("--binary-cache", "cache").within("vfs_read")
     assert not symbolize("--binary-cache", "cache", prefix=elsewhere()).within("other")
+
+
+@pytest.mark.parametrize("mode, is_public", [(0o755, True), (0o705, False)])
+def test_a_copy_lets_in_no_group_that_its_original_shuts_out(mode, is_public):
+    program = build("chain.c")
+    program.chmod(mode)
+    profile = record("--binary-cache", "cache", "--", program, 0.05)
+    copy = Path("cache", profile.mappings[0].build_id, "program")
+    assert bool(copy.stat().st_mode & 0o004) == is_public
