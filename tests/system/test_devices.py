@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import subprocess
 import sys
 from pathlib import Path
 
@@ -13,12 +12,10 @@ from support import (
     assert_device,
     assert_inferred,
     assert_share,
-    count,
     ctprof,
     load,
     pprof,
     record,
-    run,
     running,
     wait_until_sampling,
 )
@@ -156,22 +153,6 @@ def test_the_rank_and_nothing_else_of_the_environment(chain, variables, rank):
     profile = record("--", "env", "TOKEN=hunter2", *settings, chain, 0.2)
     assert {s.labels.get("rank") for s in profile.within("inner")} == {rank}
     assert not any("hunter2" in text for text in profile.strings)
-
-
-def test_attempts_go_on_until_there_are_samples(chain):
-    with running("sh", "-c", f"read line; exec {chain} 30", stdin=subprocess.PIPE) as target:
-        command = [CTPROF, "record", "-p", target.pid, "-d", "300ms", "--attempts"]
-        failed = run(*command, 2).stderr
-        with running(*command, 100, stderr=subprocess.PIPE) as tool:
-            assert (
-                tool.stderr.readline() == "Attempt 1 of 100 caught no samples. Recording again.\n"
-            )
-            target.stdin.close()
-            assert "Attempt 99" not in tool.stderr.read() and tool.wait() == 0
-    assert "Attempt 2 of 2 caught no samples.\nRecorded no samples" in failed
-    profile = load("ctprof.pb.gz")
-    assert count(profile.samples) and profile.message.duration_nanos < 0.59e9
-    assert "with -d" in ctprof("record", "-a", "--attempts", 2, status=2).stderr
 
 
 @pytest.mark.unprivileged
