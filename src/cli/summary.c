@@ -9,6 +9,7 @@
 #include "cli/command.h"
 #include "cli/per_device.h"
 #include "cli/symbols.h"
+#include "record/own_hooks.h"
 
 #define TOP_ROWS 10
 #define TOP_ROWS_OF_EVENT 5
@@ -79,6 +80,12 @@ static void print_top(const struct profile *profile, size_t counter, size_t max_
 		    percent((double)row->total, (double)top.total), length, name,
 		    name[length] ? "..." : "");
 	}
+	vec_for_each(row, &top.rows)
+		if (!strcmp(profile_text(profile, row->name), OWN_HOOKS_ROOT) &&
+		    100 * row->total >= top.total)
+			say("%.1f%% of it is in ctprof's own hooks, under the root " OWN_HOOKS_ROOT
+			    ".",
+			    percent((double)row->total, (double)top.total));
 }
 
 static void print_waits(const struct recording *recording, size_t counter)

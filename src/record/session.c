@@ -144,6 +144,7 @@ static void start_recorder(struct session *session)
 						    .counters = sampler->counters,
 						    .counter_count = sampler->counter_count,
 						    .period_ns = NS_PER_S / sampler->hz,
+						    .hooks = sampler_hooks(session->sampler),
 						    .timeline = options->timeline,
 						    .defers_names = options->defers_names,
 						    .epoch_offset_ns = session->epoch_offset_ns,
@@ -250,7 +251,6 @@ void session_finish(struct session *session, struct recording *recording)
 				      recorder_kernel_code_changes(session->recorder));
 	else
 		kallsyms_parse(NULL, &kernel->table);
-	collector_free(TAKE(session->collector));
 	recorder_finish(session->recorder, session->sheet, kernel->table, recording);
 	kernel->table = (struct kallsyms){ 0 };
 	recording->stats.losses = losses;

@@ -1,6 +1,7 @@
 #include "record/sheet.h"
 
 #include "analysis/comments.h"
+#include "record/own_hooks.h"
 
 static void describe_values(struct profile *profile, const struct sheet_options *options)
 {
@@ -138,5 +139,7 @@ void sheet_finish(struct sheet *sheet, const struct kallsyms *kernel, struct rec
 		recorded_files_finish(files, &bases, recording);
 	jit_frames_finish(&sheet->jit_frames, &recording->notes);
 	python_frames_finish(&sheet->python_frames, recording);
+	if (sheet->options.hooks)
+		own_hooks_set_apart(sheet->options.hooks, &sheet->kernel_frames, kernel);
 	kernel_frames_finish(&sheet->kernel_frames, kernel, &bases, sheet->options.defers_names);
 }

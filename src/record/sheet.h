@@ -15,6 +15,7 @@ struct sheet_options {
 	uint32_t first_counter;	   /* the number by which events know counters[0] */
 	uint64_t start_ns, end_ns; /* of the samples that it takes; 0 for no limit */
 
+	const struct own_hooks *hooks; /* borrowed; NULL for another tool's samples */
 	bool timeline;
 	bool defers_names;	  /* of kernel frames too, where they can be had later */
 	uint64_t epoch_offset_ns; /* see clock_epoch_offset_ns() */

@@ -78,6 +78,7 @@ static void add_sheet(struct window *window, uint64_t first_sample_ns)
 						   .first_counter = window->trigger,
 						   .start_ns = first_sample_ns,
 						   .end_ns = window->end_ns,
+						   .hooks = sampler_hooks(session->sampler),
 						   .timeline = window->options.timeline,
 						   .epoch_offset_ns = session->epoch_offset_ns,
 					   });

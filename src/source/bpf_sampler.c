@@ -20,6 +20,7 @@
 #define TABLE_CELLS (2u << 20)
 #define MAX_FOLLOWED_TASKS 32768
 #define MAX_LATE_TARGETS 1024 /* that begin while the program is loaded */
+#define MAX_FUNCTIONS 256     /* of one program, by the kernel's limit */
 #define MAX_LAYOUTS 4096
 #define MAX_LESSONS 16384
 #define THINNING_WINDOWS_PER_S 20
@@ -218,6 +219,30 @@ static int select_cgroup(struct sampler *base, struct error *err)
 	return 0;
 }
 
+static void locate_hooks(struct bpf_sampler *sampler)
+{
+	struct own_hooks *hooks = &sampler->base.hooks;
+	struct bpf_program *program;
+
+	hooks->has_one_in_scheduler = sampler_samples_waits(sampler->base.options);
+	bpf_object__for_each_program(program, sampler->program->obj)
+	{
+		uint64_t starts[MAX_FUNCTIONS] = { 0 };
+		uint32_t sizes[MAX_FUNCTIONS] = { 0 }, info_size = sizeof(struct bpf_prog_info);
+		struct bpf_prog_info info = {
+			.nr_jited_ksyms = MAX_FUNCTIONS,
+			.nr_jited_func_lens = MAX_FUNCTIONS,
+			.jited_ksyms = (uintptr_t)starts,
+			.jited_func_lens = (uintptr_t)sizes,
+		};
+
+		if (bpf_program__autoload(program))
+			bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &info_size);
+		for (size_t i = 0; i < MAX_FUNCTIONS && starts[i]; i++)
+			vec_push(&hooks->programs, (struct code_range){ starts[i], sizes[i] });
+	}
+}
+
 /* Returns how many of the targets from `first` on the map had no room for. */
 static size_t add_targets(struct bpf_sampler *sampler, size_t first)
 {
@@ -284,6 +309,7 @@ static int init(struct sampler *base, struct error *err)
 	rc = create_further_rings(sampler) ?: sampler_bpf__load(sampler->program);
 	if (rc < 0)
 		return explain_load_failure(rc, err);
+	locate_hooks(sampler);
 	sampler->cells = map_array(sampler->program->maps.cells,
 				   options->counts_tables_at_once ? MAP_POPULATE : 0);
 	sampler->counters = map_array(sampler->program->maps.counters, 0);

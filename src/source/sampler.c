@@ -106,6 +106,7 @@ void sampler_free(struct sampler *sampler)
 	sampler->type->deinit(sampler);
 	sideband_free(sampler->sideband);
 	text_list_deinit(&sampler->notices);
+	vec_free(&sampler->hooks.programs);
 	vec_free(&sampler->cpus);
 	vec_free(&sampler->targets);
 	close_fd_at(&sampler->timer);
@@ -120,6 +121,11 @@ struct sampler_facts sampler_facts(const struct sampler *sampler)
 const vec_u32 *sampler_targets(const struct sampler *sampler)
 {
 	return &sampler->targets;
+}
+
+const struct own_hooks *sampler_hooks(const struct sampler *sampler)
+{
+	return &sampler->hooks;
 }
 
 const text_list *sampler_notices(const struct sampler *sampler)

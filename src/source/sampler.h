@@ -83,6 +83,16 @@ struct sampler_facts {
 	bool counts_others_losses, may_lack_losses;
 };
 
+struct code_range {
+	uint64_t start, size;
+};
+
+/* What a sampler has put into the kernel. */
+struct own_hooks {
+	VEC(struct code_range) programs; /* empty where the kernel hides its addresses */
+	bool has_one_in_scheduler;
+};
+
 struct sampler;
 
 /*
@@ -98,6 +108,8 @@ struct sampler_facts sampler_facts(const struct sampler *sampler);
 
 /* The ids that it selected at its start: the targets, and the descendants that they had by then. */
 const vec_u32 *sampler_targets(const struct sampler *sampler);
+
+const struct own_hooks *sampler_hooks(const struct sampler *sampler);
 
 /* Sentences for the user: why this sampler was chosen, and what it misses. */
 const text_list *sampler_notices(const struct sampler *sampler);

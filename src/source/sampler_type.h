@@ -48,6 +48,7 @@ struct sampler {
 
 	struct sampler_facts facts;
 	text_list notices;
+	struct own_hooks hooks;
 
 	struct sideband *sideband;
 	vec_u32 targets; /* see sampler_targets() */

@@ -71,6 +71,11 @@ def tasks(programs):
 
 
 @pytest.fixture(scope="session")
+def timers(programs):
+    return build("timers.c", "-rdynamic", "-pthread", name=programs / "timers")
+
+
+@pytest.fixture(scope="session")
 def accelerated(programs):
     """It is linked with a stand-in for libcuda."""
     library = build("vendor_library.c", "-shared", "-fPIC", name=programs / "libcuda.so.1")

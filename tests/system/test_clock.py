@@ -6,7 +6,7 @@ from contextlib import nullcontext
 import pytest
 from pytest import approx
 from samplers import as_nobody, container
-from support import build, record, running
+from support import record, running
 
 # The options, and what gives the prefix.
 SAMPLERS = {
@@ -14,11 +14,6 @@ SAMPLERS = {
     "perf on a cgroup": (["--sampler", "perf"], container),
     "perf on each thread": ([], lambda: nullcontext(as_nobody())),
 }
-
-
-@pytest.fixture(scope="module")
-def timers(programs):
-    return build("timers.c", "-rdynamic", "-pthread", name=programs / "timers")
 
 
 def cpu_seconds_in(samples):

@@ -188,3 +188,14 @@ def test_waiting_for_a_cpu_is_not_blocking(waits):
     profile = record("--off-cpu", "--", "taskset", "-c", "0", waits, "contend", 0.3)
     assert profile.total(lambda s: "mix" in s.names) > 300
     assert blocked(profile, "spin") < 0.02
+
+
+def test_time_in_our_hooks_is_not_the_targets(timers):
+    profile = record("--off-cpu", "-F", 9999, "--", timers, "job", 2, 200_000)
+    ours = [sample for sample in profile.samples if sample.names[-1:] == ["[ctprof]"]]
+    assert sum(sample.values["samples"] for sample in ours) >= 5
+    assert all(sample.user_functions == ["[ctprof]"] for sample in ours)
+    assert not any("__schedule" in sample.names for sample in ours)
+    rest = {name for sample in profile.within("main") for name in sample.names}
+    assert "__schedule" in rest
+    assert not [name for name in rest if name.startswith(("bpf_prog_", "bpf_trace_", "kprobe_"))]

@@ -1,0 +1,131 @@
+#include "record/own_hooks.h"
+
+enum role {
+	ROLE_NONE = 0,
+	ROLE_OWN_PROGRAM = 1,
+	ROLE_OTHER_PROGRAM = 2,
+	ROLE_DISPATCH = 4, /* leads from a tracepoint or kprobe to its programs */
+	ROLE_OWN_SITE = 8, /* where the kernel enters a hook of ours */
+};
+
+#define HOOK_ROLES (ROLE_OWN_PROGRAM | ROLE_OTHER_PROGRAM | ROLE_DISPATCH)
+
+static const struct {
+	const char *prefix;
+	enum role role;
+} known_names[] = {
+	{ "bpf_prog_", ROLE_OTHER_PROGRAM },
+	{ "bpf_trace_run", ROLE_DISPATCH },
+	{ "__bpf_trace_", ROLE_DISPATCH },
+	{ "__traceiter_", ROLE_DISPATCH },
+	{ "trace_call_bpf", ROLE_DISPATCH },
+	{ "kprobe_", ROLE_DISPATCH },
+	{ "ftrace_", ROLE_DISPATCH },
+	{ "optimized_callback", ROLE_DISPATCH },
+	{ "opt_pre_handler", ROLE_DISPATCH },
+	/* No sample is taken inside a kprobe's program, so nothing else would tell these. */
+	{ "__schedule", ROLE_OWN_SITE },
+	{ "schedule_tail", ROLE_OWN_SITE },
+	{ "finish_task_switch", ROLE_OWN_SITE },
+};
+
+static enum role role_of(const struct own_hooks *hooks, const struct kernel_frame *frame,
+			 const struct kallsyms *kallsyms)
+{
+	if (frame->is_gone)
+		return ROLE_OTHER_PROGRAM;
+	vec_for_each(code, &hooks->programs)
+		if (frame->address - code->start < code->size)
+			return ROLE_OWN_PROGRAM;
+	const struct kernel_symbol *symbol = kallsyms_find(kallsyms, frame->address);
+
+	for (size_t i = 0; symbol && i < ARRAY_SIZE(known_names); i++)
+		if (text_starts_with(symbol->name, known_names[i].prefix) &&
+		    (known_names[i].role != ROLE_OWN_SITE || hooks->has_one_in_scheduler))
+			return known_names[i].role;
+	return ROLE_NONE;
+}
+
+/* The frames of a stack from its leaf to the outermost one that is part of a hook. */
+struct hook {
+	size_t depth;
+	unsigned roles;
+	uint32_t site; /* the location beyond them */
+};
+
+static struct hook hook_in(const struct profile *profile, const uint8_t *roles, uint32_t stack)
+{
+	struct hook hook = { 0 };
+
+	for (size_t depth = 1; stack; depth++) {
+		struct stack_node node = profile_stack(profile, stack);
+
+		if (profile_location(profile, node.location)->kind != FRAME_KERNEL)
+			break;
+		if (roles[node.location] & HOOK_ROLES)
+			hook = (struct hook){ depth, hook.roles | roles[node.location],
+					      profile_leaf(profile, node.caller) };
+		stack = node.caller;
+	}
+	return hook;
+}
+
+static bool is_ours(struct hook hook, const uint8_t *roles)
+{
+	return (hook.roles & ROLE_OWN_PROGRAM) ||
+	       (hook.roles == ROLE_DISPATCH && (roles[hook.site] & ROLE_OWN_SITE));
+}
+
+/* The innermost `depth` frames of `stack`, on top of `base`. */
+static uint32_t move_frames(struct profile *profile, uint32_t stack, size_t depth, uint32_t base)
+{
+	uint32_t locations[MAX_KERNEL_FRAMES];
+	size_t count = 0;
+
+	for (; count < depth && count < MAX_KERNEL_FRAMES; count++) {
+		locations[count] = profile_stack(profile, stack).location;
+		stack = profile_stack(profile, stack).caller;
+	}
+	while (count)
+		base = profile_push_frame(profile, base, locations[--count]);
+	return base;
+}
+
+static uint32_t add_root(struct profile *profile)
+{
+	uint32_t location = profile_add_location(profile, (struct location){ 0 });
+
+	profile_set_name(profile, location, OWN_HOOKS_ROOT, OWN_HOOKS_ROOT);
+	return profile_push_frame(profile, 0, location);
+}
+
+void own_hooks_set_apart(const struct own_hooks *hooks, const struct kernel_frames *frames,
+			 const struct kallsyms *kallsyms)
+{
+	struct profile *profile = frames->profile;
+	AUTO_FREE uint8_t *roles = xcalloc(profile->locations.count + 1, sizeof(*roles));
+	unsigned seen = 0;
+	uint32_t root = 0;
+
+	vec_for_each(frame, &frames->frames)
+		seen |= roles[frame->location] = role_of(hooks, frame, kallsyms);
+	if (!(seen & (ROLE_OWN_PROGRAM | ROLE_DISPATCH)))
+		return;
+	/* A sample on the way to a program shows whose it is only by where the way began. */
+	vec_for_each(sample, &profile->samples) {
+		struct hook hook = hook_in(profile, roles, sample->stack);
+
+		if (hook.roles & ROLE_OWN_PROGRAM)
+			roles[hook.site] |= ROLE_OWN_SITE;
+	}
+	vec_for_each(sample, &profile->samples) {
+		struct hook hook = hook_in(profile, roles, sample->stack);
+
+		if (!is_ours(hook, roles))
+			continue;
+		root = root ?: add_root(profile);
+		sample->stack = move_frames(profile, sample->stack, hook.depth, root);
+	}
+	if (root)
+		profile_merge_equal_samples(profile);
+}
