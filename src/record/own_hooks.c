@@ -1,28 +1,30 @@
 #include "record/own_hooks.h"
 
+/* What a location is, as bits. */
 enum role {
 	ROLE_NONE = 0,
 	ROLE_OWN_PROGRAM = 1,
 	ROLE_OTHER_PROGRAM = 2,
-	ROLE_DISPATCH = 4, /* leads from a tracepoint or kprobe to its programs */
-	ROLE_OWN_SITE = 8, /* where the kernel enters a hook of ours */
+	ROLE_TRACEPOINT = 4, /* on the way from one to its programs */
+	ROLE_KPROBE = 8,     /* likewise */
+	ROLE_OWN_SITE = 16,  /* where such a way to a program of ours begins */
+	ROLE_OTHER_SITE = 32,
 };
 
-#define HOOK_ROLES (ROLE_OWN_PROGRAM | ROLE_OTHER_PROGRAM | ROLE_DISPATCH)
+#define HOOK_ROLES (ROLE_OWN_PROGRAM | ROLE_OTHER_PROGRAM | ROLE_TRACEPOINT | ROLE_KPROBE)
 
 static const struct {
 	const char *prefix;
 	enum role role;
 } known_names[] = {
 	{ "bpf_prog_", ROLE_OTHER_PROGRAM },
-	{ "bpf_trace_run", ROLE_DISPATCH },
-	{ "__bpf_trace_", ROLE_DISPATCH },
-	{ "__traceiter_", ROLE_DISPATCH },
-	{ "trace_call_bpf", ROLE_DISPATCH },
-	{ "kprobe_", ROLE_DISPATCH },
-	{ "ftrace_", ROLE_DISPATCH },
-	{ "optimized_callback", ROLE_DISPATCH },
-	{ "opt_pre_handler", ROLE_DISPATCH },
+	{ "bpf_trace_run", ROLE_TRACEPOINT },
+	{ "__bpf_trace_", ROLE_TRACEPOINT },
+	{ "trace_call_bpf", ROLE_KPROBE },
+	{ "kprobe_", ROLE_KPROBE },
+	{ "ftrace_", ROLE_KPROBE },
+	{ "optimized_callback", ROLE_KPROBE },
+	{ "opt_pre_handler", ROLE_KPROBE },
 	/* No sample is taken inside a kprobe's program, so nothing else would tell these. */
 	{ "__schedule", ROLE_OWN_SITE },
 	{ "schedule_tail", ROLE_OWN_SITE },
@@ -70,10 +72,13 @@ static struct hook hook_in(const struct profile *profile, const uint8_t *roles, 
 	return hook;
 }
 
+/* A tracepoint that another tool keeps busy is soon caught in that tool's program. */
 static bool is_ours(struct hook hook, const uint8_t *roles)
 {
-	return (hook.roles & ROLE_OWN_PROGRAM) ||
-	       (hook.roles == ROLE_DISPATCH && (roles[hook.site] & ROLE_OWN_SITE));
+	if (hook.roles & (ROLE_OWN_PROGRAM | ROLE_OTHER_PROGRAM))
+		return hook.roles & ROLE_OWN_PROGRAM;
+	return (hook.roles && (roles[hook.site] & ROLE_OWN_SITE)) ||
+	       (hook.roles == ROLE_TRACEPOINT && !(roles[hook.site] & ROLE_OTHER_SITE));
 }
 
 /* The innermost `depth` frames of `stack`, on top of `base`. */
@@ -109,7 +114,7 @@ void own_hooks_set_apart(const struct own_hooks *hooks, const struct kernel_fram
 
 	vec_for_each(frame, &frames->frames)
 		seen |= roles[frame->location] = role_of(hooks, frame, kallsyms);
-	if (!(seen & (ROLE_OWN_PROGRAM | ROLE_DISPATCH)))
+	if (!(seen & HOOK_ROLES))
 		return;
 	/* A sample on the way to a program shows whose it is only by where the way began. */
 	vec_for_each(sample, &profile->samples) {
@@ -117,6 +122,8 @@ void own_hooks_set_apart(const struct own_hooks *hooks, const struct kernel_fram
 
 		if (hook.roles & ROLE_OWN_PROGRAM)
 			roles[hook.site] |= ROLE_OWN_SITE;
+		else if (hook.roles & ROLE_OTHER_PROGRAM)
+			roles[hook.site] |= ROLE_OTHER_SITE;
 	}
 	vec_for_each(sample, &profile->samples) {
 		struct hook hook = hook_in(profile, roles, sample->stack);
