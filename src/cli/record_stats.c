@@ -30,6 +30,7 @@ char *record_stats_json(const struct recording *recording, const struct sampler_
 		{ "unwound_in_kernel", stats->samples - stats->unwound_in_user_space },
 		{ "unwound_in_user_space", stats->unwound_in_user_space },
 		{ "unfollowed_tasks", stats->losses.unfollowed_tasks },
+		{ "unsampled_cpu_ns", stats_unsampled_ns(stats, recording->profile->period) },
 		{ "skipped_waits", stats->losses.skipped_waits },
 		{ "mapping_gaps", stats->mapping_gaps },
 	};

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <sys/utsname.h>
 
+#include "analysis/comments.h"
+
 void recording_deinit(struct recording *recording)
 {
 	profile_free(TAKE(recording->profile));
@@ -19,6 +21,14 @@ void stats_add(struct recording_stats *sum, const struct recording_stats *more)
 		sum->stacks[end] += more->stacks[end];
 	for (enum loss loss = 0; loss < LOSS_COUNT; loss++)
 		sum->losses.samples[loss] += more->losses.samples[loss];
+}
+
+uint64_t stats_unsampled_ns(const struct recording_stats *stats, uint64_t period_ns)
+{
+	uint64_t used_ns = stats->losses.used_cpu_ns;
+	uint64_t unsampled_ns = used_ns > stats->cpu_ns ? used_ns - stats->cpu_ns : 0;
+
+	return unsampled_ns > used_ns / 20 && unsampled_ns > 4 * period_ns ? unsampled_ns : 0;
 }
 
 const char *loss_reason(enum loss loss)
@@ -48,6 +58,12 @@ void recording_add_comments(struct recording *recording)
 			recording->sampler.is_per_thread ? ", short tasks undercounted" : "",
 			recording->sampler.estimates_events ? ", events unreliable for short tasks"
 							    : "");
+	uint64_t used_ns = recording->stats.losses.used_cpu_ns;
+	uint64_t unsampled_ns = stats_unsampled_ns(&recording->stats, profile->period);
+
+	if (unsampled_ns)
+		comments_add_unsampled(
+			profile, (struct unsampled){ (int64_t)unsampled_ns, (int64_t)used_ns });
 	if (recording->sampler.may_lack_losses)
 		profile_add_comment(profile,
 				    "Further samples may be lost, and could not be counted");

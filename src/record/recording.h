@@ -10,9 +10,11 @@
 
 struct recording_stats {
 	uint64_t samples, samples_by_counter[MAX_EVENTS];
+	uint64_t cpu_ns;
 	uint64_t stacks[STACK_END_COUNT];
 	uint64_t unwound_in_user_space;
 	uint64_t mapping_gaps; /* times that side-band records were lost */
+	bool has_other_users;  /* than the caller */
 	struct sampler_losses losses;
 };
 
@@ -42,6 +44,9 @@ static inline uint64_t stats_lost(const struct recording_stats *stats)
 		sum += stats->losses.samples[loss];
 	return sum;
 }
+
+/* CPU time that the targets used and no sample stands for; 0 if it is within the usual error. */
+uint64_t stats_unsampled_ns(const struct recording_stats *stats, uint64_t period_ns);
 
 /* Adds the counts of samples, stacks and lost samples. */
 void stats_add(struct recording_stats *sum, const struct recording_stats *more);

@@ -22,12 +22,13 @@
 struct perf_sampler {
 	struct sampler base;
 	struct perf_scope scope; /* of the events that are not a thread's */
-	bool has_enclosing_cgroup, tells_cgroups;
+	bool has_enclosing_cgroup, tells_cgroups, skips_forks;
 	uint64_t ring_allowance; /* for each stream and CPU */
 
 	struct perf_stream *streams[MAX_EVENTS];
 	struct perf_tasks *tasks;
 	uint64_t refused_threads;
+	uint64_t counted_ns, doubled_ns; /* by the clocks on threads; and of that, by second ones */
 	uint64_t lost[MAX_EVENTS];
 	double throttled[MAX_EVENTS];
 
@@ -45,12 +46,13 @@ static struct perf_sampler *self(struct sampler *base)
 }
 
 /* Whether the kernel opens such an event. */
-static bool accepts(struct perf_scope scope, uint64_t sample_type)
+static bool accepts(struct perf_scope scope, uint64_t sample_type, bool skips_forks)
 {
 	struct perf_event_attr attr = perf_dummy_attr();
 
 	attr.disabled = 1;
 	attr.sample_type = sample_type;
+	attr.inherit = attr.inherit_thread = skips_forks;
 	AUTO_CLOSE int fd = perf_event_open(&attr, scope, sched_getcpu());
 
 	return fd >= 0;
@@ -59,7 +61,7 @@ static bool accepts(struct perf_scope scope, uint64_t sample_type)
 /* Perf knows no cgroup of v2 while its controller is mounted as v1. */
 static bool knows_cgroup(int fd)
 {
-	return fd >= 0 && accepts((struct perf_scope){ SCOPE_CGROUP, fd }, 0);
+	return fd >= 0 && accepts((struct perf_scope){ SCOPE_CGROUP, fd }, 0, false);
 }
 
 /* In a container, the kernel need not copy the stacks of the rest of the host. */
@@ -82,11 +84,12 @@ static enum task_filter choose_scope(struct perf_sampler *sampler)
 	const struct sampler_options *options = sampler->base.options;
 
 	sampler->scope = ALL_TASKS;
+	sampler->skips_forks = options->no_children && accepts(OWN_THREAD, 0, true);
 	if (sampler->base.facts.is_per_thread)
 		return options->no_children ? FILTER_DESCENDANTS : FILTER_NONE;
 	/* The ids are of the controller's hierarchy, and came with Linux 5.7. */
 	sampler->tells_cgroups = !sampler_follows_tasks(options) && cgroup_v2_has_perf() &&
-				 accepts(OWN_THREAD, PERF_SAMPLE_CGROUP);
+				 accepts(OWN_THREAD, PERF_SAMPLE_CGROUP, false);
 	if (options->selection != SELECT_CGROUP) {
 		narrow_to_enclosing_cgroup(sampler);
 		return sampler_follows_tasks(options) ? FILTER_DESCENDANTS : FILTER_NONE;
@@ -305,6 +308,7 @@ static int add_trigger(struct sampler *base, uint32_t index, struct error *err)
 		.stack_size = base->options->stack_size,
 		.omits_kernel = base->facts.omits_kernel,
 		.tells_cgroups = sampler->tells_cgroups,
+		.skips_forks = sampler->skips_forks,
 		.epoll_fd = base->epoll_fd,
 	};
 
@@ -366,12 +370,18 @@ static int renew_cgroup(struct sampler *base, struct error *err)
 
 static uint64_t enable(struct sampler *base, bool enabled)
 {
+	struct perf_sampler *sampler = self(base);
 	uint64_t start_ns = clock_now_ns();
 
 	for (uint32_t index = 0; index < MAX_EVENTS; index++)
-		if (self(base)->streams[index])
-			perf_stream_enable(self(base)->streams[index], enabled);
-	return enabled ? start_ns : clock_now_ns();
+		if (sampler->streams[index])
+			perf_stream_enable(sampler->streams[index], enabled);
+	uint64_t end_ns = clock_now_ns();
+
+	if (!enabled && base->facts.is_per_thread && sampler->streams[0] &&
+	    base->options->no_children == sampler->skips_forks)
+		sampler->counted_ns = perf_stream_count(sampler->streams[0]);
+	return enabled ? start_ns : end_ns;
 }
 
 static bool set_period(struct sampler *base, uint32_t index, uint64_t period_ns)
@@ -404,8 +414,10 @@ static void take_record(struct perf_sampler *sampler, const struct stream_record
 
 	if (record->type == PERF_RECORD_THROTTLE)
 		record->ring->throttled_ns = is_selected ? record->time_ns : 0;
-	else if (!is_selected || perf_stream_is_double(stream, record))
+	else if (!is_selected)
 		return;
+	else if (perf_stream_is_double(stream, record))
+		sampler->doubled_ns += record->trigger ? 0 : stream->attr.sample_period;
 	else if (perf_stream_decode(stream, record, sampler->spare, &sampler->sample))
 		perf_tasks_add_sample(sampler->tasks, &sampler->sample.event, sampler->out);
 	else
@@ -483,9 +495,11 @@ static void add_losses(struct sampler *base, uint32_t index, struct sampler_loss
 
 	sum->samples[LOSS_RING_FULL] += sampler->lost[index];
 	sum->samples[LOSS_THROTTLED] += (uint64_t)sampler->throttled[index];
-	if (!index)
-		sum->unfollowed_tasks +=
-			perf_tasks_unfollowed(sampler->tasks) + sampler->refused_threads;
+	if (index)
+		return;
+	if (sampler->counted_ns > sampler->doubled_ns)
+		sum->used_cpu_ns += sampler->counted_ns - sampler->doubled_ns;
+	sum->unfollowed_tasks += perf_tasks_unfollowed(sampler->tasks) + sampler->refused_threads;
 }
 
 const struct sampler_type perf_sampler_type = {

@@ -144,6 +144,7 @@ int perf_stream_cover(struct perf_stream *stream, struct perf_scope scope, struc
 	struct perf_event_attr *attr = &stream->attr;
 
 	attr->inherit = stream->is_per_thread = scope.kind == SCOPE_THREAD;
+	attr->inherit_thread = attr->inherit && stream->options.skips_forks;
 	stream->goes_by_wall_time = scope.kind == SCOPE_ALL;
 	if (!attr->freq && !stream->goes_by_wall_time && !stream->has_own_period)
 		attr->sample_period = jitter_fixed_period(attr->sample_period);
@@ -179,6 +180,17 @@ bool perf_stream_set_period(struct perf_stream *stream, uint64_t period_ns)
 		vec_for_each(fd, &ring->ring.feeds)
 			ioctl(*fd, PERF_EVENT_IOC_PERIOD, &period_ns);
 	return true;
+}
+
+/* A clock counts on in the kernel, and in tasks that end before its period does. */
+uint64_t perf_stream_count(const struct perf_stream *stream)
+{
+	uint64_t sum = 0, count;
+
+	vec_for_each(ring, &stream->rings)
+		vec_for_each(fd, &ring->ring.feeds)
+			sum += read(*fd, &count, sizeof(count)) == sizeof(count) ? count : 0;
+	return sum;
 }
 
 /* Returns false for a record that is of no task. */

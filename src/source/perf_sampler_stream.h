@@ -11,6 +11,7 @@ struct stream_options {
 	bool is_size_fixed;  /* else the rings shrink to what we may lock */
 	uint32_t stack_size; /* 0 to choose one */
 	bool omits_kernel, tells_cgroups;
+	bool skips_forks; /* a thread's events pass on to new threads only; since Linux 5.13 */
 	int epoll_fd;
 };
 
@@ -50,6 +51,9 @@ void perf_stream_enable(struct perf_stream *stream, bool enabled);
 
 /* As a sampler_type's set_period(). Its samples keep the weight of the nominal period. */
 bool perf_stream_set_period(struct perf_stream *stream, uint64_t period_ns);
+
+/* What its events have counted, with those that tasks have inherited. */
+uint64_t perf_stream_count(const struct perf_stream *stream);
 
 /* A record that is still in its ring. */
 struct stream_record {

@@ -65,7 +65,8 @@ enum loss {
 struct sampler_losses {
 	uint64_t samples[LOSS_COUNT];
 	uint64_t unfollowed_tasks; /* whose samples nobody can count */
-	uint64_t skipped_waits;	   /* no loss: those that were kept stand for them */
+	uint64_t used_cpu_ns; /* by the targets, where the sampler may miss much of that; else 0 */
+	uint64_t skipped_waits; /* no loss: those that were kept stand for them */
 };
 
 /* What fires samples, on each sampled CPU. They carry its index. */
