@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -18,6 +19,14 @@ char *xasprintf(const char *format, ...) __attribute__((format(printf, 1, 2)));
 char *xvasprintf(const char *format, va_list arguments) __attribute__((format(printf, 1, 0)));
 
 FILE *xopen_memstream(char **text, size_t *size);
+
+/*
+ * For a command with work to save: the first allocation that fails gets this reserve, and from then
+ * on memory is short. Releasing returns whether the reserve was still there.
+ */
+void memory_keep_reserve(size_t size);
+bool memory_release_reserve(void);
+bool memory_is_short(void);
 
 /* DEFINE_AUTO(thing_free, struct thing *) allows `AUTO(thing_free) struct thing *t = ...`. */
 #define DEFINE_AUTO(release, type)                                                                 \

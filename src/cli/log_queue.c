@@ -95,18 +95,40 @@ void log_queue_start(void)
 	}
 }
 
+void log_queue_stop(void)
+{
+	WITH_LOCK(&queue.lock);
+
+	while (queue.lines.count || queue.is_writing)
+		pthread_cond_wait(&queue.change, &queue.lock);
+	queue.is_started = false;
+}
+
+/* Takes over the text. */
+static void push(char *text)
+{
+	queue.bytes += strlen(text);
+	vec_push(&queue.lines, text);
+	pthread_cond_broadcast(&queue.change);
+}
+
+void log_queue_add_status(const char *text, bool may_skip)
+{
+	WITH_LOCK(&queue.lock);
+
+	if (queue.is_started && !(may_skip && (queue.lines.count || queue.is_writing)))
+		push(xstrdup(text));
+}
+
 bool log_queue_add(const char *line)
 {
 	WITH_LOCK(&queue.lock);
 
 	if (!queue.is_started)
 		return false;
-	if (queue.bytes > MAX_WAITING_BYTES) {
+	if (queue.bytes > MAX_WAITING_BYTES)
 		queue.dropped++;
-		return true;
-	}
-	queue.bytes += strlen(line) + 1;
-	vec_push(&queue.lines, xasprintf("%s\n", line));
-	pthread_cond_broadcast(&queue.change);
+	else
+		push(xasprintf("%s\n", line));
 	return true;
 }

@@ -3,10 +3,12 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include "analysis/comments.h"
 #include "base/clock.h"
 #include "base/output.h"
 #include "cli/child.h"
 #include "cli/command.h"
+#include "cli/log_queue.h"
 #include "cli/per_device.h"
 #include "cli/pprof_tool.h"
 #include "cli/profile_file.h"
@@ -19,6 +21,7 @@
 #include "source/cpus.h"
 #include "source/procfs.h"
 
+#define MEMORY_RESERVE (32 << 20)
 #define PROGRESS_INTERVAL_NS (200 * NS_PER_MS)
 
 struct run {
@@ -28,7 +31,8 @@ struct run {
 	struct child command;
 	int signal_fd;
 	struct session *session;
-	bool ended_in_delay;
+	bool ended_in_delay, ended_with_command, stayed_empty;
+	const char *why_full; /* if that cut it short */
 };
 
 static void run_deinit(struct run *run)
@@ -52,11 +56,30 @@ static int check_cpus(const vec_u32 *chosen, struct error *err)
 	return 0;
 }
 
+static void spare_inputs(const struct record_options *options)
+{
+	if (options->command && strchr(options->command[0], '/'))
+		output_spare(options->command[0]);
+	if (options->session.drivers_file)
+		output_spare(options->session.drivers_file);
+	vec_for_each(pid, &options->session.pids) {
+		AUTO_FREE char *executable = xasprintf("/proc/%u/exe", *pid);
+
+		output_spare(executable);
+	}
+}
+
 static int open_outputs(struct run *run, struct error *err)
 {
 	const struct record_options *options = &run->options;
+
+	if (!sampler_follows_tasks(&options->session.sampler))
+		output_keep_private();
+	spare_inputs(options);
 	int rc = profile_file_open(options->output, &run->output, err);
 
+	if (rc == 0 && !options->has_output)
+		rc = output_keep_earlier(run->output, err);
 	if (rc == 0 && options->per_device)
 		rc = per_device_prepare(options->per_device, err);
 	if (rc < 0 || !options->stats)
@@ -157,7 +180,10 @@ static bool attend(struct run *run, uint64_t duration_ns, bool is_sampling)
 		uint64_t now_ns = clock_now_ns();
 
 		child_pass_on(&run->command, request);
-		if (request.number || target_has_ended(run))
+		bool has_ended = target_has_ended(run);
+
+		run->ended_with_command = has_ended && run->options.command && !request.number;
+		if (request.number || has_ended)
 			return false;
 		if (now_ns >= deadline_ns)
 			return true;
@@ -167,7 +193,10 @@ static bool attend(struct run *run, uint64_t duration_ns, bool is_sampling)
 
 			summary_show_progress(now_ns - start_ns, duration_ns, &stats);
 			shown_ns = now_ns;
+			run->why_full = session_why_full(run->session);
 		}
+		if (run->why_full)
+			return false;
 	}
 }
 
@@ -183,6 +212,7 @@ static void make_attempts(struct run *run)
 		summary_clear_progress();
 		struct recording_stats stats = session_stats(run->session);
 
+		run->stayed_empty = options->attempts > 1 && !stats.samples;
 		if (!ran_its_time || stats.samples || stats_lost(&stats) || options->attempts == 1)
 			return;
 		say("Attempt %u of %u caught no samples.%s", attempt, options->attempts,
@@ -197,6 +227,10 @@ static int sample(struct run *run, struct error *err)
 {
 	const struct record_options *options = &run->options;
 
+	/* A terminal that is stopped, or a pipe that nobody reads, must not hold up the sampling.
+	 */
+	log_queue_start();
+	memory_keep_reserve(MEMORY_RESERVE);
 	if (!options->delay_ns)
 		session_start(run->session);
 	int rc = options->command ? child_release(&run->command, err) : 0;
@@ -238,7 +272,7 @@ static int write_stats(const struct run *run, const struct recording *recording,
 	return output_commit_bytes(run->stats_output, json, strlen(json), err);
 }
 
-static void say_how_to_open(const struct record_options *options)
+static void say_how_to_open(const struct record_options *options, bool replaces)
 {
 	const struct sampler_options *sampler = &options->session.sampler;
 	struct error err;
@@ -246,7 +280,8 @@ static void say_how_to_open(const struct record_options *options)
 	if (output_is_stdout(options->output))
 		return;
 	say("%s", "");
-	say("Wrote %s. Open it with:", options->output);
+	say("Wrote %s%s. Open it with:", options->output,
+	    replaces ? ", and kept the earlier one as ctprof.pb.gz.old" : "");
 	for (size_t i = 0; i < sampler->counter_count; i++)
 		pprof_print_command(options->output, i ? sampler->counters[i]->name : NULL);
 	if (pprof_check_installed(&err) < 0)
@@ -277,20 +312,47 @@ static void name_frames(struct run *run, struct recording *recording)
 		naming_name_objects(recording->profile, &recording->binaries, &recording->notes);
 }
 
+static void add_comments(const struct run *run, struct profile *profile)
+{
+	if (!run->ended_with_command || run->options.delay_ns)
+		profile_add_comment(profile, TIME_SPAN_COMMENT);
+	if (run->why_full)
+		profile_add_comment(profile, "Cut short: %s", run->why_full);
+}
+
+/* A script must not take these for the recording that it asked for. */
+static int status_of_sampling(const struct run *run)
+{
+	if (run->why_full)
+		say("ctprof: the recording was cut short: %s. Lower -F%s", run->why_full,
+		    run->options.session.timeline ? ", or leave out --timeline"
+						  : " or --max-depth");
+	else if (run->stayed_empty)
+		say("ctprof: no attempt caught a sample");
+	return run->why_full || run->stayed_empty ? EXIT_FAILED : EXIT_OK;
+}
+
 static int deliver(struct run *run)
 {
 	const struct record_options *options = &run->options;
 	SCOPED(recording_deinit) struct recording recording = { 0 };
 	struct error err, stats_err;
 
+	memory_release_reserve();
 	session_finish(run->session, &recording);
 	session_free(TAKE(run->session));
+	add_comments(run, recording.profile);
+	if (recording.stats.has_other_users)
+		output_keep_private();
+	profile_file_spare_objects(recording.profile);
 	name_frames(run, &recording);
+	bool replaces = !options->has_output && access(options->output, F_OK) == 0;
 	int rc = profile_file_write(recording.profile, run->output, options->output, &err);
 	int stats_rc = run->stats_output ? write_stats(run, &recording, &stats_err) : 0;
 
 	/* A reader of a pipe must see its end now, and not when the command has ended. */
 	output_free(TAKE(run->output));
+	log_queue_stop();
 	if (run->ended_in_delay)
 		say("Recorded no samples: it ended during --delay.");
 	else
@@ -313,7 +375,7 @@ static int deliver(struct run *run)
 	if (options->session.defers_names)
 		say_how_to_name(options);
 	else
-		say_how_to_open(options);
+		say_how_to_open(options, replaces);
 	return stats_rc < 0 ? fail(&stats_err) : status;
 }
 
@@ -336,7 +398,7 @@ static int record(int argc, char **argv)
 		return print_help(&record_command);
 	if (prepare(&run, &err) < 0 || sample(&run, &err) < 0)
 		return fail(&err);
-	int status = deliver(&run);
+	int status = deliver(&run), sampling_status = status_of_sampling(&run);
 
 	if (status == EXIT_OK && run.options.web) {
 		/* An impatient second Ctrl-C was meant for the recording. */
@@ -347,7 +409,7 @@ static int record(int argc, char **argv)
 	}
 	int command_status = run.options.command ? await_command(&run) : EXIT_OK;
 
-	return status ?: command_status;
+	return status ?: sampling_status ?: command_status;
 }
 
 const struct command record_command = {

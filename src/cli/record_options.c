@@ -30,7 +30,8 @@ const char record_help[] =
 	"  -- COMMAND...          a command and its descendants; ctprof exits with its status\n"
 	"\n"
 	"Options:\n"
-	"  -o, --output FILE      where to write; - is stdout (ctprof.pb.gz)\n"
+	"  -o, --output FILE      where to write; - is stdout (ctprof.pb.gz, and an earlier\n"
+	"                         one is kept as ctprof.pb.gz.old)\n"
 	"  -d, --duration TIME    stop after 10, 10s, 500ms, 1.5m or 2h\n"
 	"                         (at Ctrl-C, or when the target ends)\n"
 	"      --delay TIME       wait before sampling\n"
@@ -253,6 +254,7 @@ static int take_option(struct parser *parser, int option)
 		return set_path(parser, "--cgroup", &options->cgroup)
 			       ?: set_target(parser, "--cgroup", SELECT_CGROUP);
 	case 'o':
+		options->has_output = true;
 		return set_path(parser, "-o", &options->output);
 	case OPTION_STATS:
 		return set_path(parser, "--stats", &options->stats);

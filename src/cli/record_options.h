@@ -16,6 +16,7 @@ struct record_options {
 	const char *output, *stats, *per_device;
 	uint32_t attempts;
 	uint64_t duration_ns, delay_ns; /* 0 for none */
+	bool has_output;		/* that the user named */
 	bool off_cpu, web, as_root, help;
 };
 

@@ -7,6 +7,7 @@
 #include "analysis/top.h"
 #include "analysis/waits.h"
 #include "cli/command.h"
+#include "cli/log_queue.h"
 #include "cli/per_device.h"
 #include "cli/symbols.h"
 #include "record/own_hooks.h"
@@ -30,14 +31,17 @@ void summary_show_progress(uint64_t elapsed_ns, uint64_t duration_ns,
 	if (duration_ns)
 		snprintf(limit, sizeof(limit), " of %g", (double)duration_ns / 1e9);
 	/* The cursor waits at the start, so that a command's output replaces this line. */
-	fprintf(stderr, "\r%.1f%s s, %" PRIu64 " samples, %" PRIu64 " lost. Ctrl-C stops.\033[K\r",
-		(double)elapsed_ns / 1e9, limit, stats->samples, stats_lost(stats));
+	AUTO_FREE char *line = xasprintf(
+		"\r%.1f%s s, %" PRIu64 " samples, %" PRIu64 " lost. Ctrl-C stops.\033[K\r",
+		(double)elapsed_ns / 1e9, limit, stats->samples_by_counter[0], stats_lost(stats));
+
+	log_queue_add_status(line, true);
 }
 
 void summary_clear_progress(void)
 {
 	if (owns_terminal())
-		fputs("\033[K", stderr);
+		log_queue_add_status("\033[K", false);
 }
 
 static double percent(double part, double whole)
@@ -157,8 +161,16 @@ static void print_losses(const struct recording *recording)
 		if (stats->stacks[end])
 			say("  %6" PRIu64 "  %s%s", stats->stacks[end], stack_end_reason(end),
 			    stack_end_remedy(end));
-	if (stats_lost(stats) || stats->losses.unfollowed_tasks || stats->mapping_gaps)
+	uint64_t unsampled_ns = stats_unsampled_ns(stats, recording->profile->period);
+
+	if (stats_lost(stats) || stats->losses.unfollowed_tasks || stats->mapping_gaps ||
+	    unsampled_ns)
 		say("%s", "");
+	if (unsampled_ns)
+		say("The profile lacks %.0f%% of the %.2f s of CPU time that the target used: time in %sshort tasks. Use sudo.",
+		    percent((double)unsampled_ns, (double)stats->losses.used_cpu_ns),
+		    (double)stats->losses.used_cpu_ns / 1e9,
+		    recording->sampler.omits_kernel ? "the kernel or in " : "");
 	for (enum loss loss = 0; loss < LOSS_COUNT; loss++)
 		if (stats->losses.samples[loss])
 			say("Lost %" PRIu64 " samples: %s.%s", stats->losses.samples[loss],
@@ -184,11 +196,33 @@ static void print_losses(const struct recording *recording)
 		say("Records of mappings were lost, and /proc was read again: ctprof fell behind.");
 }
 
+/* Plain "samples" are those of CPU time, as in the profile. */
+static char *list_counts(const struct recording_stats *stats, const struct sampler_options *sampler)
+{
+	char *list = xasprintf("%" PRIu64 " samples", stats->samples_by_counter[0]);
+
+	for (size_t i = 1; i < sampler->counter_count; i++) {
+		AUTO_FREE char *before = list;
+		bool is_wait = sampler->counters[i] == &off_cpu_counter;
+
+		list = xasprintf("%s%s %" PRIu64 " %s%s", before,
+				 i + 1 < sampler->counter_count ? "," : " and",
+				 stats->samples_by_counter[i], is_wait ? "" : "of ",
+				 is_wait ? "waits" : sampler->counters[i]->name);
+	}
+	return list;
+}
+
 void summary_print(const struct recording *recording, const struct session_options *options)
 {
 	const struct recording_stats *stats = &recording->stats;
 	double seconds = (double)recording->profile->duration_ns / 1e9;
 
+	if (!stats->samples && stats_unsampled_ns(stats, recording->profile->period)) {
+		say("Recorded no samples in %.1f s.", seconds);
+		print_losses(recording);
+		return;
+	}
 	if (!stats->samples) {
 		say("Recorded no samples in %.1f s: the target did not run on a sampled CPU for long "
 		    "enough.",
@@ -203,8 +237,10 @@ void summary_print(const struct recording *recording, const struct session_optio
 	/* Rounded down, so that 100% means all. */
 	uint64_t whole = 10000 * stats->stacks[STACK_WHOLE] / stats->samples;
 
-	say("Recorded %" PRIu64 " samples in %.1f s: %g%% whole stacks, %" PRIu64 " lost.",
-	    stats->samples, seconds, (double)whole / 100, stats_lost(stats));
+	AUTO_FREE char *counts = list_counts(stats, &options->sampler);
+
+	say("Recorded %s in %.1f s: %g%% whole stacks, %" PRIu64 " lost.", counts, seconds,
+	    (double)whole / 100, stats_lost(stats));
 	for (size_t i = 0; !options->defers_names && i < options->sampler.counter_count; i++) {
 		if (options->sampler.counters[i] == &off_cpu_counter)
 			print_waits(recording, i);

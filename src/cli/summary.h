@@ -3,7 +3,7 @@
 
 #include "record/session.h"
 
-/* Both do nothing unless stderr is our terminal. */
+/* Both do nothing unless stderr is our terminal, and the log queue is started. */
 void summary_show_progress(uint64_t elapsed_ns, uint64_t duration_ns,
 			   const struct recording_stats *stats);
 void summary_clear_progress(void);

@@ -4,10 +4,13 @@
 #include "base/file.h"
 #include "record/session_state.h"
 #include "source/cgroup.h"
+#include "source/headroom.h"
 #include "source/priority.h"
 #include "source/procfs.h"
 
 #define MAX_BATCHES_AT_ONCE 4
+#define MAX_TIMED_SAMPLES 10000000
+#define NEGLIGIBLE_SIZE (1 << 20)
 #define CPU_CHECK_INTERVAL_NS (5 * NS_PER_S)
 #define SWEEP_INTERVAL_NS (10 * NS_PER_S)
 #define READ_AHEAD_AFTER_NS NS_PER_S /* when the work on the first samples is done */
@@ -225,6 +228,29 @@ struct recording_stats session_stats(const struct session *session)
 
 	stats.losses = sampler_losses(session->sampler);
 	return stats;
+}
+
+static uint64_t bytes_of(const struct profile *profile)
+{
+	return profile->samples.count * sizeof(struct sample) +
+	       profile->values.count * sizeof(int64_t) +
+	       profile->stacks.count * sizeof(struct stack_node) +
+	       profile->locations.count * sizeof(struct location) +
+	       (profile->stack_ids.capacity + profile->untimed_samples.capacity) *
+		       sizeof(struct intmap_slot);
+}
+
+const char *session_why_full(const struct session *session)
+{
+	const struct profile *profile = session->sheet->profile;
+	uint64_t size = bytes_of(profile);
+
+	if (session->options->timeline && profile->samples.count >= MAX_TIMED_SAMPLES)
+		return "a timeline holds at most 10 million samples";
+	/* Its tables grow by doubling, and it takes some memory to finish. */
+	if (memory_is_short() || (size > NEGLIGIBLE_SIZE && memory_headroom() < 3 * size))
+		return "memory ran short";
+	return NULL;
 }
 
 void session_stop(struct session *session)

@@ -45,6 +45,9 @@ uint64_t session_poll_until(struct session *session, uint64_t limit_ns);
 /* The rest is for a session with counters, which makes one profile. For others, see window.h. */
 struct recording_stats session_stats(const struct session *session);
 
+/* Why its profile must not grow any further, or NULL. Ask a few times a second. */
+const char *session_why_full(const struct session *session);
+
 void session_stop(struct session *session);
 
 /* After session_stop(); see recorder_finish(). The session can only be freed afterwards. */

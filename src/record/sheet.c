@@ -1,6 +1,7 @@
 #include "record/sheet.h"
 
 #include "analysis/comments.h"
+#include "base/caller.h"
 #include "record/own_hooks.h"
 
 static void describe_values(struct profile *profile, const struct sheet_options *options)
@@ -94,6 +95,8 @@ void sheet_add(struct sheet *sheet, const struct event *event, struct draft draf
 	stats->samples++;
 	if (draft.counter < MAX_EVENTS)
 		stats->samples_by_counter[draft.counter]++;
+	stats->cpu_ns += draft.counter ? 0 : sample->weight;
+	stats->has_other_users |= !sample->is_bystander && sample->uid != caller_uid();
 	stats->stacks[end]++;
 	stats->unwound_in_user_space += sample->registers != NULL;
 }
@@ -139,7 +142,7 @@ void sheet_finish(struct sheet *sheet, const struct kallsyms *kernel, struct rec
 		recorded_files_finish(files, &bases, recording);
 	jit_frames_finish(&sheet->jit_frames, &recording->notes);
 	python_frames_finish(&sheet->python_frames, recording);
-	if (sheet->options.hooks)
+	if (sheet->options.hooks && sheet->options.hooks->programs.count)
 		own_hooks_set_apart(sheet->options.hooks, &sheet->kernel_frames, kernel);
 	kernel_frames_finish(&sheet->kernel_frames, kernel, &bases, sheet->options.defers_names);
 }

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/pace.h"
@@ -25,6 +26,8 @@ struct task {
 
 	/* These are of the process. */
 	struct image_id image;
+	uint32_t uid;
+	bool has_uid;
 	bool is_all_selected, has_selected_thread, awaits_exec;
 };
 
@@ -289,7 +292,7 @@ static void note_name(struct task *task, const struct event *event)
 		return;
 	/* If the main thread has exited, another has now taken its id. */
 	task->is_selected &= !task->has_exited;
-	task->has_exited = task->awaits_exec = false;
+	task->has_exited = task->awaits_exec = task->has_uid = false;
 	task->is_in_exec = task->awaits_map = task->has_user_side = true;
 	task->image.exec_count++;
 }
@@ -323,6 +326,20 @@ void perf_tasks_note(struct perf_tasks *tasks, const struct event *event)
 		note_map_or_exit(tasks, event);
 }
 
+/* Once a process has ended, nothing says that it was not another user's. */
+static uint32_t uid_of(const struct perf_tasks *tasks, struct task *process)
+{
+	struct task_status status;
+
+	if (!process->has_uid && tasks->is_per_thread)
+		process->uid = getuid();
+	else if (!process->has_uid)
+		process->uid =
+			procfs_task_status(process->pid, &status) ? status.owner : UINT32_MAX;
+	process->has_uid = true;
+	return process->uid;
+}
+
 void perf_tasks_add_sample(struct perf_tasks *tasks, struct event *event, struct event_queue *queue)
 {
 	struct task *process = get_task(tasks, event->pid, event->pid);
@@ -333,6 +350,7 @@ void perf_tasks_add_sample(struct perf_tasks *tasks, struct event *event, struct
 	memcpy(sample->process_name, name_of(process), sizeof(sample->process_name));
 	memcpy(sample->thread_name, name_of(task), sizeof(sample->thread_name));
 	sample->image = process->image;
+	sample->uid = uid_of(tasks, process);
 	task->has_user_side |= sample->user_count > 0;
 	sample->is_kernel_thread = !task->has_user_side && !task->has_exited;
 	task->is_in_exec &= sample->kernel_count && !sample->stack.count;
