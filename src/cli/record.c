@@ -129,7 +129,7 @@ static int prepare(struct run *run, struct error *err)
 	rc = rc ?: find_target(run, err);
 	rc = rc ?: check_cpus(&sampler->cpus, err);
 	rc = rc ?: counter_check_rate("-F", sampler->hz, err);
-	if (rc == 0 && options->web && pprof_check_installed(err) < 0)
+	if (rc == 0 && options->web && pprof_check_servable(err) < 0)
 		return error_set(err, -ENOENT, "--web: %s", err->text);
 	rc = rc ?: open_outputs(run, err);
 	rc = rc ?: symbols_open(&options->symbols, true, err);
