@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
-# samplers_in_guest.sh CTPROF CHAIN PRESSURE throttle|settings: run by samplers_on_kernel.py.
+# samplers_in_guest.sh CTPROF CHAIN PRESSURE throttle|settings TIMERS: run by samplers_on_kernel.py.
 set -eux
 cp "$1" /run/ctprof
 cp "$2" /run/chain
 cp "$2" /run/bystander
 cp "$3" /run/pressure
+cp "$5" /run/timers
 here=$PWD
 cd /run
 chmod 777 .
@@ -28,6 +29,8 @@ if [ "$4" = throttle ]; then
 	while read -r <ask; do echo 100 >"$limit" && echo >answer; done &
 	throttled=(sh -c 'echo >ask; read -r _ <answer; exec ./chain 1')
 	for sampler in bpf perf; do
+		./ctprof record -o "$sampler-split.pb.gz" --sampler "$sampler" -F 199 -- \
+			./timers split 2 $((1000000000 / 199)) >"$sampler-split.out.log" 2>"$sampler-split.log"
 		record "$sampler" --sampler "$sampler" -- "${throttled[@]}"
 		echo 100000 >"$limit"
 	done

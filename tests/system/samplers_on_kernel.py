@@ -14,23 +14,30 @@ from support import CTPROF, count, load, run_vm
 pytestmark = pytest.mark.unprivileged
 
 
-def boot(programs, chain, part, *options):
+def boot(programs, chain, timers, part, *options):
     folder = programs / part
     folder.mkdir()
     pressure = build_pressure(folder)
-    script = [Path(__file__).with_name("samplers_in_guest.sh"), CTPROF, chain, pressure, part]
+    script = [
+        Path(__file__).with_name("samplers_in_guest.sh"),
+        CTPROF,
+        chain,
+        pressure,
+        part,
+        timers,
+    ]
     run_vm(*options, *script, folder=folder, seconds=1500)
     return folder
 
 
 @pytest.fixture(scope="module")
-def throttled(programs, chain):
-    return boot(programs, chain, "throttle", "--steady")
+def throttled(programs, chain, timers):
+    return boot(programs, chain, timers, "throttle", "--steady")
 
 
 @pytest.fixture(scope="module")
-def results(programs, chain):
-    return boot(programs, chain, "settings")
+def results(programs, chain, timers):
+    return boot(programs, chain, timers, "settings")
 
 
 def read_json(results, name):
@@ -43,6 +50,15 @@ def test_throttled_samples_are_counted(throttled, name):
     assert stats["lost_by_reason"]["throttled"] > stats["samples"]
     assert (stats["samples"] + stats["lost"]) / 999 == approx(used, rel=0.1)
     assert "kernel.perf_event_max_sample_rate" in (throttled / f"{name}.log").read_text()
+
+
+@pytest.mark.parametrize("name", ["bpf", "perf"])
+def test_a_clock_on_each_cpu_does_not_beat_with_a_timer(throttled, name):
+    profile = load(throttled / f"{name}-split.pb.gz")
+    major, minor = (count(profile.within(f"{part}_part")) for part in ("major", "minor"))
+    assert major / (major + minor) == approx(0.7, abs=0.05)
+    used = float((throttled / f"{name}-split.out.log").read_text())
+    assert profile.total(of="cpu") / 1e9 == approx(used, rel=0.03)
 
 
 def test_a_cgroup_that_perf_cannot_select_and_a_late_cpu(results):
