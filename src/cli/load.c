@@ -113,6 +113,9 @@ static int read_file(const char *path, struct load_options *options, struct impo
 	return 0;
 }
 
+/* A try's result if a file that it has merged turns out to repeat others. */
+#define LOAD_AGAIN 1
+
 struct loader {
 	struct load_options *options;
 	struct loaded *loaded;
@@ -122,6 +125,8 @@ struct loader {
 	VEC(struct clock_range) spans; /* of each file */
 	bool has_left_out;
 
+	text_list *merges; /* the files that an earlier try has found to be merges of others */
+	bool has_stream;   /* which cannot be read again */
 	struct pool inodes;
 	struct repeats repeats;
 	vec_u64 comment_counts;	  /* how many of the merged comments each file brought */
@@ -171,8 +176,18 @@ static bool was_read(struct loader *loader, const char *path)
 	uint32_t before = pool_count(&loader->inodes);
 	struct stat status;
 
-	if (!strcmp(path, "-") || stat(path, &status) < 0 || !S_ISREG(status.st_mode))
+	vec_for_each(merge, loader->merges) {
+		if (strcmp(*merge, path) != 0)
+			continue;
+		note(loader,
+		     xasprintf("Repeated samples count once: %s is a merge of other inputs.",
+			       path));
+		return true;
+	}
+	if (!strcmp(path, "-") || stat(path, &status) < 0 || !S_ISREG(status.st_mode)) {
+		loader->has_stream = true;
 		return false;
+	}
 	uint64_t key[] = { status.st_dev, status.st_ino };
 
 	if (pool_intern(&loader->inodes, key, sizeof(key)) > before)
@@ -320,6 +335,7 @@ static int load(struct loader *loader, char *const *paths, size_t count, struct 
 	struct load_options *options = loader->options;
 	struct sources *sources = &loader->sources;
 	struct loaded *loaded = loader->loaded;
+	size_t merge;
 
 	if (!options->symbols.sources.debuginfod && symbols_open(&options->symbols, false, err) < 0)
 		return -EINVAL;
@@ -329,6 +345,10 @@ static int load(struct loader *loader, char *const *paths, size_t count, struct 
 	rc = rc ?: merger_check_majority(&loader->merger, err);
 	if (rc < 0)
 		return rc;
+	if (!loader->has_stream && repeats_find_merge(&loader->repeats, &merge)) {
+		vec_push(loader->merges, xstrdup(loaded->files.items[merge].name));
+		return LOAD_AGAIN;
+	}
 	if (!loaded->files.count && loader->has_left_out && options->when.is_given)
 		return error_set(err, -EIO, "no window of that time could be read");
 	if (!loaded->files.count && loader->ceded.until_ns)
@@ -353,18 +373,27 @@ static int load(struct loader *loader, char *const *paths, size_t count, struct 
 	return 0;
 }
 
-int load_profiles(char *const *paths, size_t count, struct load_options *options,
-		  struct loaded *loaded, struct error *err)
-{
-	SCOPED(loader_deinit) struct loader loader = { options, .loaded = loaded };
-
-	return load(&loader, paths, count, err);
-}
-
 int load_windows(char *const *paths, size_t count, struct load_options *options,
 		 struct subject *subject, struct loaded *loaded, struct error *err)
 {
-	SCOPED(loader_deinit) struct loader loader = { options, loaded, .subject = subject };
+	SCOPED(text_list_deinit) text_list merges = { 0 };
 
-	return load(&loader, paths, count, err);
+	for (;;) {
+		SCOPED(loader_deinit)
+		struct loader loader = { options, loaded, subject, .merges = &merges };
+		int rc = load(&loader, paths, count, err);
+
+		if (rc != LOAD_AGAIN)
+			return rc;
+		loaded_deinit(loaded);
+		*loaded = (struct loaded){ 0 };
+		if (subject)
+			subject->windows.count = 0;
+	}
+}
+
+int load_profiles(char *const *paths, size_t count, struct load_options *options,
+		  struct loaded *loaded, struct error *err)
+{
+	return load_windows(paths, count, options, NULL, loaded, err);
 }

@@ -60,6 +60,11 @@ static int load_subject(char *const *paths, size_t count, struct load_options *o
 			 xasprintf("%" PRId64 " idle %s left out; --idle keeps such samples.",
 				   loaded->idle_samples,
 				   loaded->idle_samples == 1 ? "sample was" : "samples were"));
+	if (profile_find_comment(loaded->profile, MIXED_RATES_COMMENT) &&
+	    measure_is_count(measure_default(loaded->profile, MEASURE_WEIGHT).type))
+		vec_push(
+			&subject->notes,
+			xstrdup("Sampled at different rates; the number of samples is no measure of time."));
 	note_untimed_files(loaded, subject);
 	return 0;
 }

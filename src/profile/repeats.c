@@ -141,6 +141,7 @@ static struct sample_hashes *take_fingerprint(const struct profile *profile,
 			(struct sample_hashes){ thread, mix(weight, sample->time_ns) };
 		*vec_slot(&sums, intmap_number(&numbers, thread)) += weight;
 		print->whole = mix(mix(print->whole, weight), sample->time_ns);
+		print->sum += weight;
 		print->count = value_sum(print->count, measure_all_counts(profile, sample));
 		has_threads &= thread != 0;
 	}
@@ -268,4 +269,37 @@ void repeats_add(struct repeats *repeats)
 {
 	vec_push(&repeats->earlier, repeats->last);
 	repeats->last = (struct fingerprint){ 0 };
+}
+
+static int earliest_first(const void *left, const void *right)
+{
+	return ORDER((*(const struct fingerprint *const *)left)->start_ns,
+		     (*(const struct fingerprint *const *)right)->start_ns);
+}
+
+bool repeats_find_merge(const struct repeats *repeats, size_t *index)
+{
+	AUTO_VEC VEC(const struct fingerprint *) by_start = { 0 };
+
+	vec_for_each(print, &repeats->earlier)
+		if (print->start_ns && print->sum)
+			vec_push(&by_start, print);
+	vec_sort(&by_start, earliest_first);
+	vec_for_each(merge, &repeats->earlier) {
+		uint64_t sum = 0, parts = 0;
+
+		for (size_t i = 0; !merge->is_window && i < by_start.count; i++) {
+			const struct fingerprint *part = by_start.items[i];
+
+			if (part == merge || part->start_ns < merge->start_ns)
+				continue;
+			if (!parts++ && part->start_ns != merge->start_ns)
+				break;
+			sum += part->sum;
+			*index = merge - repeats->earlier.items;
+			if (sum == merge->sum && parts > 1)
+				return true;
+		}
+	}
+	return false;
 }

@@ -1,7 +1,8 @@
 /*
  * Finds the samples that several files have, as a merged file and its parts do, so that they count
  * once. Two samples are the same if they are of one thread of one host, with one stack and time.
- * Without times, all that one file has of each of its threads must be in the other.
+ * Without times, all that one file has of each of its threads must be in the other, or else the
+ * one must be the exact sum of several others.
  */
 #pragma once
 
@@ -11,6 +12,7 @@
 struct fingerprint {
 	int64_t start_ns, end_ns;
 	uint64_t whole;	 /* of all that it holds */
+	uint64_t sum;	 /* of its samples. That of a merge is the sum of its parts' */
 	uint64_t origin; /* of its one comment on the host; else 0 */
 	uint64_t host;	 /* of the host label of all its samples; else 0 */
 	uint64_t pids;	 /* a bit for each, by its hash, which spares most comparisons */
@@ -43,3 +45,6 @@ enum repetition repeats_drop(struct repeats *repeats, struct profile *profile,
 
 /* Makes the profile that was compared last one of the earlier ones. */
 void repeats_add(struct repeats *repeats);
+
+/* After the last one: finds a profile that is a merge of others that follow one another in time. */
+bool repeats_find_merge(const struct repeats *repeats, size_t *index);

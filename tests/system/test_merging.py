@@ -204,3 +204,13 @@ def test_a_glob_over_a_capture(fleet):
     once = folded(f"{folder}/merged.pb.gz")
     for order in (1, -1):
         assert folded(*sorted(glob.glob(f"{folder}/*"))[::order]) == once
+
+
+@pytest.mark.parametrize("name", ["all", "whole"])
+def test_a_merge_of_successive_recordings_beside_them(name):
+    for second in range(3):
+        samples = [(["f"], [1 + second, MS], {"pid": 1, "tid": 1})]
+        timed_profile(f"part{second}", samples, time_nanos=EPOCH_NS + second * 9000 * MS)
+    ctprof("convert", "part0", "part1", "-o", name)
+    assert folded(*sorted(glob.glob("*"))) == {"f": 6}
+    assert convert(*sorted(glob.glob("*"))).message.duration_nanos == 12_000 * MS
