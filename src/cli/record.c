@@ -69,12 +69,21 @@ static void spare_inputs(const struct record_options *options)
 	}
 }
 
+static void keep_private(const struct record_options *options)
+{
+	output_keep_private();
+	/* After `sudo -s`, the shell's file is root's, and the caller could not change it. */
+	if (output_is_stdout(options->output) ||
+	    (options->stats && output_is_stdout(options->stats)))
+		output_narrow_stdout();
+}
+
 static int open_outputs(struct run *run, struct error *err)
 {
 	const struct record_options *options = &run->options;
 
-	if (!sampler_follows_tasks(&options->session.sampler))
-		output_keep_private();
+	if (!sampler_follows_tasks(&options->session.sampler) || run->targets.has_other_users)
+		keep_private(options);
 	spare_inputs(options);
 	int rc = profile_file_open(options->output, &run->output, err);
 
@@ -212,8 +221,8 @@ static void make_attempts(struct run *run)
 		summary_clear_progress();
 		struct recording_stats stats = session_stats(run->session);
 
-		run->stayed_empty = options->attempts > 1 && !stats.samples;
-		if (!ran_its_time || stats.samples || stats_lost(&stats) || options->attempts == 1)
+		run->stayed_empty = options->attempts && !stats.samples;
+		if (!ran_its_time || stats.samples || stats_lost(&stats) || options->attempts <= 1)
 			return;
 		say("Attempt %u of %u caught no samples.%s", attempt, options->attempts,
 		    attempt < options->attempts ? " Recording again." : "");
@@ -343,7 +352,7 @@ static int deliver(struct run *run)
 	session_free(TAKE(run->session));
 	add_comments(run, recording.profile);
 	if (recording.stats.has_other_users)
-		output_keep_private();
+		keep_private(options);
 	profile_file_spare_objects(recording.profile);
 	name_frames(run, &recording);
 	bool replaces = !options->has_output && access(options->output, F_OK) == 0;

@@ -35,7 +35,7 @@ const char record_help[] =
 	"  -d, --duration TIME    stop after 10, 10s, 500ms, 1.5m or 2h\n"
 	"                         (at Ctrl-C, or when the target ends)\n"
 	"      --delay TIME       wait before sampling\n"
-	"      --attempts N       with -d: record up to N times, until there are samples (1)\n"
+	"      --attempts N       with -d: record up to N times, until there are samples\n"
 	"  -F, --frequency HZ     samples a second on each CPU (999)\n"
 	"  -e, --event EVENT,...  sample these as well as CPU time: page-faults, major-faults,\n"
 	"                         context-switches, cycles, instructions, cache-misses, ...\n"
@@ -390,7 +390,7 @@ int record_options_parse(int argc, char **argv, struct record_options *options, 
 	struct parser parser = { .options = options, .err = err };
 	int option, rc = 0;
 
-	*options = (struct record_options){ .output = "ctprof.pb.gz", .attempts = 1 };
+	*options = (struct record_options){ .output = "ctprof.pb.gz" };
 	options->session.sampler = (struct sampler_options){
 		.cgroup_fd = -1,
 		.counters = { &counters[0] },

@@ -14,7 +14,7 @@ struct record_options {
 	text_list tasks; /* the ids and names of -p or -t */
 	const char *cgroup;
 	const char *output, *stats, *per_device;
-	uint32_t attempts;
+	uint32_t attempts;		/* 0 if not given: one, which may stay empty */
 	uint64_t duration_ns, delay_ns; /* 0 for none */
 	bool has_output;		/* that the user named */
 	bool off_cpu, web, as_root, help;

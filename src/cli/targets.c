@@ -5,10 +5,12 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/caller.h"
 #include "base/file.h"
 #include "base/guarded.h"
 #include "base/parse.h"
 #include "cli/command.h"
+#include "source/privileges.h"
 #include "source/procfs.h"
 
 #define MAX_COMMAND_LINE (8 << 20)
@@ -39,6 +41,7 @@ static int add_id(uint32_t id, struct targets *targets, struct session_options *
 		return error_from_errno(err, "cannot watch %s %u", kind, id);
 	if (fd < 0 || (status.is_zombie && (is_thread || status.threads <= 1)))
 		return error_set(err, -ESRCH, "%s %u has already ended", kind, id);
+	targets->has_other_users |= status.owner != caller_uid();
 	vec_push(&targets->alive, take_fd(&fd));
 	vec_push(&session->sampler.targets, id);
 	vec_u32_add_once(&session->pids, status.pid);
@@ -69,18 +72,28 @@ static int add_name(const char *name, struct targets *targets, struct session_op
 		    struct error *err)
 {
 	AUTO_VEC vec_u32 pids = { 0 };
-	bool is_found = false;
+	bool sees_all = perf_access_check(PERF_ACCESS_ALL_TASKS, err) == 0, is_found = false;
+	struct task_status status;
+	size_t others = 0;
 
 	procfs_list_ids("/proc", &pids);
 	vec_for_each(pid, &pids) {
 		if (*pid == (uint32_t)getpid() || !has_name(*pid, name))
 			continue;
+		if (!sees_all && procfs_task_status(*pid, &status) && status.owner != getuid()) {
+			others++;
+			continue;
+		}
 		int rc = add_id(*pid, targets, session, err);
 
 		if (rc < 0 && rc != -ESRCH)
 			return rc;
 		is_found |= rc == 0;
 	}
+	if (others && !is_found)
+		return error_set(err, -EPERM, "\"%s\" is another user's process. Use sudo", name);
+	if (others)
+		say("Leaving out other users' \"%s\", which takes sudo.", name);
 	return is_found ? 0 : error_set(err, -ESRCH, "there is no process named \"%s\"", name);
 }
 

@@ -6,6 +6,7 @@
 struct targets {
 	VEC(int) alive; /* pidfds, or tasks' `stat` files: a reused id fools neither */
 	bool are_threads, are_pidfds;
+	bool has_other_users; /* than the caller */
 };
 
 /*

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "base/caller.h"
 #include "base/clock.h"
 #include "base/pace.h"
 #include "source/cgroup.h"
@@ -52,6 +53,7 @@ static struct task *begin_task(struct perf_tasks *tasks, uint32_t pid, uint32_t 
 		.tid = tid,
 		.known_since_ns = tasks->now_ns,
 		.gaps = tasks->gaps,
+		.uid = UINT32_MAX,
 		.image.start_time = tasks->now_ns,
 	};
 	intmap_put_pointer(&tasks->by_tid, tid, task);
@@ -179,6 +181,7 @@ static void select_target(struct perf_tasks *tasks, uint32_t id)
 	task->is_selected = true;
 	task->is_all_selected = tasks->options->selection == SELECT_PROCESSES;
 	task->awaits_exec = tasks->options->targets_await_exec;
+	task->uid = task->awaits_exec ? caller_uid() : status.owner;
 	get_task(tasks, status.pid, status.pid)->has_selected_thread = !task->is_all_selected;
 }
 
@@ -250,6 +253,19 @@ bool perf_tasks_select(struct perf_tasks *tasks, uint32_t pid, uint32_t tid)
 					 get_task(tasks, pid, tid)->is_selected);
 }
 
+/* One that has ended keeps the user that it was born with. */
+static uint32_t uid_of(const struct perf_tasks *tasks, struct task *process)
+{
+	struct task_status status;
+
+	if (tasks->is_per_thread)
+		return getuid();
+	if (!process->has_uid && procfs_task_status(process->pid, &status))
+		process->uid = status.owner;
+	process->has_uid = true;
+	return process->uid;
+}
+
 static void note_fork(struct perf_tasks *tasks, const struct event *event)
 {
 	bool is_selected = perf_tasks_select(tasks, event->parent_pid, event->parent_tid) &&
@@ -265,6 +281,7 @@ static void note_fork(struct perf_tasks *tasks, const struct event *event)
 	memcpy(task->name, name_of(parent), sizeof(task->name));
 	task->has_name = true;
 	task->has_user_side = parent->has_user_side;
+	task->uid = uid_of(tasks, get_task(tasks, event->parent_pid, event->parent_pid));
 }
 
 static void drop_user_stack(struct sample_event *sample)
@@ -324,20 +341,6 @@ void perf_tasks_note(struct perf_tasks *tasks, const struct event *event)
 		note_name(get_task(tasks, event->pid, event->tid), event);
 	else if (event->kind == EVENT_EXIT || event->kind == EVENT_MAP)
 		note_map_or_exit(tasks, event);
-}
-
-/* Once a process has ended, nothing says that it was not another user's. */
-static uint32_t uid_of(const struct perf_tasks *tasks, struct task *process)
-{
-	struct task_status status;
-
-	if (!process->has_uid && tasks->is_per_thread)
-		process->uid = getuid();
-	else if (!process->has_uid)
-		process->uid =
-			procfs_task_status(process->pid, &status) ? status.owner : UINT32_MAX;
-	process->has_uid = true;
-	return process->uid;
 }
 
 void perf_tasks_add_sample(struct perf_tasks *tasks, struct event *event, struct event_queue *queue)

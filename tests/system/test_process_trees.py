@@ -124,6 +124,18 @@ def test_names(chain):
     assert 'no process named "no such"' in ctprof("record", "-p", "no such", status=1).stderr
 
 
+def test_an_ordinary_users_name_leaves_out_other_users(chain):
+    prefix, name = as_nobody(), f"./two{os.getpid()}"
+    shutil.copy(chain, name)
+    command = ["record", "-p", name[2:], "-d", 0.2]
+    with running(name, 60):
+        assert "Use sudo" in run(*prefix, CTPROF, *command, status=1).stderr
+        with running(*AS_NOBODY, name, 60) as own:
+            await_name(name[2:], own)
+            profile = record(*command[1:], prefix=prefix)
+    assert profile.labels("pid") == {own.pid} and "Leaving out other users'" in profile.stderr
+
+
 def test_a_target_that_has_ended_gets_a_note():
     with running("true") as gone, running("true") as zombie, running("./old", 60) as target:
         gone.wait()

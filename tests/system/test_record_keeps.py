@@ -70,12 +70,26 @@ def test_only_a_profile_of_the_callers_own_processes_is_open_to_others(chain):
     assert modes("-a", "-d", 0.05, prefix=OWN_PID_NAMESPACE) == {0o600}
     with container() as inside:
         assert modes("--sampler", "perf", "--", *AS_NOBODY, chain, 0.5, prefix=inside) == {0o600}
+        script = "for i in $(seq 200); do /bin/true; done"
+        assert modes("--sampler", "perf", "--", "sh", "-c", script, prefix=inside) == {0o644}
+
+
+def test_another_users_process_is_private_also_when_idle_or_on_stdout():
+    with running(*AS_NOBODY, "sh", "-c", "echo; exec sleep 60") as target:
+        target.stdout.readline()
+        record("-p", target.pid, "-d", 0.05, "--per-device", "devices", umask=0o022)
+    assert (mode("out.pb.gz"), mode("devices")) == (0o600, 0o700)
+    with running("sleep", 60) as target:
+        script = f"umask 022; {CTPROF} record -p {target.pid} -d 0.05 -o - >piped.pb.gz"
+        run("sh", "-c", script, env=under_sudo())
+    assert mode("piped.pb.gz") == 0o600
 
 
 def test_attempts_go_on_until_there_are_samples_or_fail(chain):
     with running("sh", "-c", f"read line; exec {chain} 30", stdin=subprocess.PIPE) as target:
         command = [CTPROF, "record", "-p", target.pid, "-d", "300ms", "--attempts"]
         failed = run(*command, 2, status=1).stderr
+        run(*command, 1, status=1)
         with running(*command, 100, stderr=subprocess.PIPE) as tool:
             said = tool.stderr.readline()
             assert said == "Attempt 1 of 100 caught no samples. Recording again.\n"

@@ -59,11 +59,26 @@ TEST(a_jittered_clock_keeps_its_rate_and_has_no_phase)
 		assert_in_range(by_phase[phase] * PHASES, ticks * 0.95, ticks * 1.05);
 }
 
+TEST(a_fixed_period_stays_clear_of_round_ones)
+{
+	static const uint64_t rates[] = { 19, 49, 97, 99, 100, 199, 249, 499, 997, 999, 1000 };
+
+	for (size_t i = 0; i < 100 * ARRAY_SIZE(rates); i++) {
+		uint64_t nominal_ns = NS_PER_S / rates[i % ARRAY_SIZE(rates)];
+		uint64_t period_ns = jitter_fixed_period(nominal_ns);
+
+		assert_in_range(period_ns, nominal_ns * 0.97, nominal_ns * 0.991);
+		assert_in_range(period_ns % NS_PER_MS, NS_PER_MS * 0.009, NS_PER_MS * 0.991);
+		assert_not_in_range(period_ns, 9.91 * NS_PER_MS, 10.09 * NS_PER_MS);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(kernels_that_bpf_can_lock_up),
 		cmocka_unit_test(a_jittered_clock_keeps_its_rate_and_has_no_phase),
+		cmocka_unit_test(a_fixed_period_stays_clear_of_round_ones),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
