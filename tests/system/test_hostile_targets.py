@@ -187,7 +187,7 @@ def test_no_command_prints_what_could_act_on_a_terminal(program):
         ["symbolize", path, "-o", f"{evil}.named"],
     ]
     for words in commands:
-        done = ctprof(*words, text=False, errors=None)
+        done = ctprof(*words, text=False, errors=None, status=int("--base" in words))
         printed = (done.stdout + done.stderr).decode()
         assert not set(printed) & set(evil) - set("[2J"), words
     assert f"f{evil}" in {name for sample in load(path).samples for name in sample.names}
