@@ -54,11 +54,14 @@ struct comparison_side comparison_side_of(const struct profile *profile,
 					 spans_cover(&spans, range.start_ns, range.end_ns) };
 }
 
+static bool has_range(const struct comparison_side *side)
+{
+	return side->query->filter.range.has_start || side->query->filter.range.has_end;
+}
+
 static bool is_whole_run(const struct comparison_side *side)
 {
-	const struct time_range *range = &side->query->filter.range;
-
-	return !range->has_start && !range->has_end && profile_is_whole_run(side->profile);
+	return !has_range(side) && profile_is_whole_run(side->profile);
 }
 
 static bool measure_the_same(const struct comparison *comparison)
@@ -79,6 +82,10 @@ static bool are_bare_counts(const struct comparison *comparison)
 
 	if (!measure_is_count(ours->query->measure.type))
 		return false;
+	/* A wait that a range cuts counts as one, however long the range is. */
+	if (!strcmp(ours->query->measure.type, OFF_CPU_TYPE "_samples") &&
+	    ours->recorded_ns != base->recorded_ns && (has_range(ours) || has_range(base)))
+		return true;
 	if (ours->profile == base->profile)
 		return ours->query->measure.index != base->query->measure.index;
 	double weight = measure_sample_weight(ours->profile, &ours->query->measure);

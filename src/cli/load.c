@@ -125,7 +125,7 @@ struct loader {
 	VEC(struct clock_range) spans; /* of each file */
 	bool has_left_out;
 
-	text_list *merges; /* the files that an earlier try has found to be merges of others */
+	text_list *merges; /* the files that an earlier try has found to repeat others */
 	bool has_stream;   /* which cannot be read again */
 	struct pool inodes;
 	struct repeats repeats;
@@ -180,8 +180,7 @@ static bool was_read(struct loader *loader, const char *path)
 		if (strcmp(*merge, path) != 0)
 			continue;
 		note(loader,
-		     xasprintf("Repeated samples count once: %s is a merge of other inputs.",
-			       path));
+		     xasprintf("Repeated samples count once: other inputs have all of %s.", path));
 		return true;
 	}
 	if (!strcmp(path, "-") || stat(path, &status) < 0 || !S_ISREG(status.st_mode)) {
@@ -251,8 +250,11 @@ static struct profile *finish_merge(struct loader *loader)
 	struct profile *merged = merger_finish(&loader->merger);
 
 	drop_repeated_comments(loader, merged);
+	repeats_name_parts(&loader->repeats, merged);
 	if (comments_unsampled(merged).used_ns)
 		comments_add_unsampled(merged, (struct unsampled){ .used_ns = loader->sampled_ns });
+	if (loader->merger.levels.has_unknown && loader->merger.added > 1)
+		say("Levels such as inuse_space were added up where a file does not tell its process, as after a merge or once pprof has saved it. Give only the last file of each process.");
 	if (loader->merger.levels.has_superseded)
 		say("Of one process's successive profiles, the last counts for what is a level or a "
 		    "running total, such as inuse_space.");
@@ -335,6 +337,7 @@ static int load(struct loader *loader, char *const *paths, size_t count, struct 
 	struct load_options *options = loader->options;
 	struct sources *sources = &loader->sources;
 	struct loaded *loaded = loader->loaded;
+	AUTO_VEC vec_u32 repeated = { 0 };
 	size_t merge;
 
 	if (!options->symbols.sources.debuginfod && symbols_open(&options->symbols, false, err) < 0)
@@ -345,10 +348,22 @@ static int load(struct loader *loader, char *const *paths, size_t count, struct 
 	rc = rc ?: merger_check_majority(&loader->merger, err);
 	if (rc < 0)
 		return rc;
-	if (!loader->has_stream && repeats_find_merge(&loader->repeats, &merge)) {
-		vec_push(loader->merges, xstrdup(loaded->files.items[merge].name));
-		return LOAD_AGAIN;
+	repeats_find_parts(&loader->repeats, &repeated);
+	if (!repeated.count && repeats_find_merge(&loader->repeats, &merge))
+		vec_push(&repeated, merge);
+	vec_for_each(index, &repeated) {
+		const char *name = loaded->files.items[*index].name;
+
+		if (loader->has_stream)
+			note(loader,
+			     xasprintf(
+				     "%s counts twice, since other inputs have all of it. Leave it out.",
+				     name));
+		else
+			vec_push(loader->merges, xstrdup(name));
 	}
+	if (repeated.count && !loader->has_stream)
+		return LOAD_AGAIN;
 	if (!loaded->files.count && loader->has_left_out && options->when.is_given)
 		return error_set(err, -EIO, "no window of that time could be read");
 	if (!loaded->files.count && loader->ceded.until_ns)

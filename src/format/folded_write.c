@@ -191,6 +191,9 @@ int folded_write(const struct profile *profile, const struct measure *measure, F
 	SCOPED(writer_deinit) struct writer writer = { profile, .frames.profile = profile };
 	AUTO_FREE struct task *tasks = profile_tasks(profile);
 	AUTO_VEC line_list lines = { 0 };
+	/* The file has no unit, and nanoseconds would read back as that many samples. */
+	struct measure scale = { .divisor =
+					 !strcmp(measure->type, "cpu") ? measure->per_sample : 1 };
 
 	vec_push(&writer.paths, (struct path){ 0 });
 	vec_for_each(sample, &profile->samples) {
@@ -209,7 +212,7 @@ int folded_write(const struct profile *profile, const struct measure *measure, F
 	vec_sort(&lines, by_text);
 	keep_one_column(&lines);
 	vec_for_each(line, &lines) {
-		fprintf(to, "%s %" PRId64 "\n", line->text, line->count);
+		fprintf(to, "%s %" PRId64 "\n", line->text, measure_apply(&scale, line->count));
 		free(line->text);
 	}
 	return 0;

@@ -60,19 +60,41 @@ bool *levels_find(const struct profile *profile)
 	return found;
 }
 
-/* Go names no pid. But the kernel puts the vDSO of each process at an address of its own. */
-static uint64_t hash_address_space(const struct profile *profile)
+static uint64_t hash_mapping(const struct profile *profile, const struct mapping *mapping)
 {
-	uint64_t hash = 0;
+	return hash_u64(mapping->start) ^ hash_text(profile_text(profile, mapping->file)) ^
+	       hash_u64(hash_text(profile_text(profile, mapping->build_id)));
+}
 
+/*
+ * Go names no pid. But the kernel gives each process's vDSO a random address, and its executable
+ * too unless that is linked to a low one. Returns false if the addresses tell no one process.
+ */
+static bool hash_address_space(const struct profile *profile, uint64_t *hash)
+{
+	const struct mapping *program = profile->mappings.items, *vdso = NULL;
+
+	if (profile_find_comment(profile, UNKNOWN_LEVELS_COMMENT))
+		return false;
+	if (!profile->mappings.count)
+		return true;
 	vec_for_each(mapping, &profile->mappings) {
-		const char *file = profile_text(profile, mapping->file);
+		bool is_vdso = !strcmp(profile_text(profile, mapping->file), "[vdso]");
 
-		if (mapping == profile->mappings.items || !strcmp(file, "[vdso]"))
-			hash = hash_u64(hash ^ mapping->start) ^ hash_text(file) ^
-			       hash_u64(hash_text(profile_text(profile, mapping->build_id)));
+		/* A merge has the mappings of all its processes. */
+		if (is_vdso ? vdso != NULL
+			    : mapping->start != program->start && mapping->file == program->file &&
+				      mapping->file_offset == program->file_offset)
+			return false;
+		vdso = is_vdso ? mapping : vdso;
 	}
-	return hash;
+	*hash = hash_mapping(profile, program);
+	if (program->start > UINT32_MAX)
+		return true;
+	*hash ^= vdso ? hash_u64(vdso->start) : 0;
+	/* pprof strips the vDSO from what it saves, and then all replicas of a service look alike.
+	 */
+	return vdso || !program->start || !is_from_go(profile);
 }
 
 static uint64_t hash_process(const struct profile *profile, uint32_t labels,
@@ -111,7 +133,8 @@ void levels_add(struct levels *levels, struct profile *merged, const struct prof
 	struct level_reading wanted = { value_sum(profile->time_ns, profile->duration_ns), input,
 					.type = profile_string(merged, measure.type) };
 	uint64_t host = hash_text(profile_find_comment(profile, HOST_COMMENT) ?: "");
-	uint64_t address_space = hash_address_space(profile);
+	uint64_t address_space = 0;
+	bool is_known = hash_address_space(profile, &address_space);
 	AUTO_FREE struct task *tasks = profile_tasks(profile);
 
 	wanted.unit = profile_string(merged, measure.unit);
@@ -120,11 +143,13 @@ void levels_add(struct levels *levels, struct profile *merged, const struct prof
 		const struct sample *sample =
 			profile->samples.count ? &profile->samples.items[i] : NULL;
 		uint32_t labels = sample ? sample->labels : 0;
-		uint64_t key[] = { wanted.type, host,
+		bool stands_alone = !is_known && tasks[labels].pid == NO_ID;
+		uint64_t key[] = { wanted.type, host, stands_alone ? input : 0,
 				   hash_process(profile, labels, &tasks[labels], address_space) };
 		struct level_reading *level =
 			vec_slot(&levels->list, pool_intern(&levels->keys, key, sizeof(key)) - 1);
 
+		levels->has_unknown |= stands_alone && sample;
 		if (claim(levels, level, wanted) && sample)
 			vec_push(&level->values,
 				 (struct level_value){ copies[i],

@@ -6,6 +6,9 @@
 
 #include "profile/profile.h"
 
+/* A merge has this if it has added up levels without knowing their processes. */
+#define UNKNOWN_LEVELS_COMMENT "# Levels of unknown processes were added up"
+
 struct level_value {
 	struct sample sample; /* of the merged profile */
 	int64_t value;
@@ -24,6 +27,7 @@ struct levels {
 	struct pool keys;
 	VEC(struct level_reading) list; /* by key, from 0 */
 	bool has_superseded;
+	bool has_unknown; /* of some values it is not known which process has them */
 };
 
 void levels_deinit(struct levels *levels);

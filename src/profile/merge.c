@@ -347,6 +347,8 @@ struct profile *merger_finish(struct merger *merger)
 	add_derived(merger, merged, &merger->counts, "samples", "count", MEASURE_COUNT);
 	add_derived(merger, merged, &merger->times, "cpu", "nanoseconds", MEASURE_WEIGHT);
 	add_levels(merger, merged);
+	if (merger->levels.has_unknown && merger->added > 1)
+		profile_add_comment(merged, UNKNOWN_LEVELS_COMMENT);
 	elect_default(merger, merged, MEASURE_WEIGHT, &merged->default_sample_type);
 	elect_default(merger, merged, MEASURE_COUNT, &merged->default_count_type);
 	merged->time_ns = merger->start_ns;

@@ -1,14 +1,17 @@
 #include "profile/repeats.h"
 
+#include <inttypes.h>
+
 #include "base/hash.h"
 #include "base/text.h"
 #include "profile/libtype.h"
 #include "profile/measure.h"
+#include "profile/spans.h"
 #include "profile/task.h"
 #include "profile/timeline.h"
 
-/* A thread can do the same few samples twice. It takes this many to rule that out. */
-#define CONVINCING_COUNT 50
+#define PARTS_COMMENT "# Merged from: "
+#define MAX_PARTS 256
 
 /* Each sample's hashes. They are 0 where it lacks a thread or a time. */
 struct sample_hashes {
@@ -19,6 +22,8 @@ static void fingerprint_deinit(struct fingerprint *print)
 {
 	vec_free(&print->threads);
 	vec_free(&print->moments);
+	vec_free(&print->parts);
+	vec_free(&print->waits);
 }
 
 void repeats_deinit(struct repeats *repeats)
@@ -53,6 +58,12 @@ static uint64_t *hash_stacks(const struct profile *profile)
 	return hashes;
 }
 
+/* A V8 profile's pid is only its place on the command line. */
+static bool has_made_up_pid(const struct profile *profile, const struct task *task)
+{
+	return !strcmp(profile_text(profile, task->comm), "(root)");
+}
+
 /* By label set. A thread counts as another on each device, since files are split by that. */
 static uint64_t *hash_threads(const struct profile *profile, const char *window_host,
 			      struct fingerprint *print)
@@ -66,7 +77,9 @@ static uint64_t *hash_threads(const struct profile *profile, const char *window_
 		uint64_t host = hash_text(task->host ? profile_text(profile, task->host)
 						     : window_host ?: "");
 
-		print->pids |= (uint64_t)1 << hash_u64(task->pid) % 64;
+		print->has_made_up_pids |= has_made_up_pid(profile, task);
+		print->pids |= print->has_made_up_pids ? UINT64_MAX
+						       : (uint64_t)1 << hash_u64(task->pid) % 64;
 		has_several |= id > 1 && host != print->host;
 		print->host = host;
 		if (task->pid != NO_ID || task->tid != NO_ID)
@@ -99,15 +112,39 @@ static void hash_header(const struct profile *profile, struct fingerprint *print
 	}
 }
 
-static uint64_t hash_labels(const struct profile *profile, uint32_t set)
+/* By label set. */
+static uint64_t *hash_labels(const struct profile *profile)
 {
-	size_t count;
-	const struct label *labels = profile_labels(profile, set, &count);
-	uint64_t hash = 0;
+	AUTO_FREE struct task *tasks = profile_tasks(profile);
+	uint64_t *hashes = xcalloc(pool_count(&profile->label_sets) + 1, sizeof(*hashes));
 
-	for (size_t i = 0; labels && i < count; i++)
-		hash = mix_text(mix(hash, labels[i].number), profile, labels[i].text);
-	return hash;
+	for (uint32_t id = 1; id <= pool_count(&profile->label_sets); id++) {
+		size_t count;
+		const struct label *labels = profile_labels(profile, id, &count);
+
+		for (size_t i = 0; labels && i < count && !has_made_up_pid(profile, &tasks[id]);
+		     i++)
+			hashes[id] = mix_text(mix(hashes[id], labels[i].number), profile,
+					      labels[i].text);
+	}
+	return hashes;
+}
+
+static void read_parts(const struct profile *profile, struct fingerprint *print)
+{
+	vec_for_each(comment, &profile->comments) {
+		const char *text = profile_text(profile, *comment);
+		char *at;
+
+		if (!text_starts_with(text, PARTS_COMMENT) ||
+		    strtoull(text + strlen(PARTS_COMMENT), &at, 16) != print->sum)
+			continue;
+		while (*at == ' ' && print->parts.count < MAX_PARTS) {
+			uint64_t part = strtoull(at, &at, 16);
+
+			vec_push(&print->parts, part);
+		}
+	}
 }
 
 /* A thread's hash is linear in the values, so it stays the same when samples lose their times. */
@@ -119,6 +156,8 @@ static struct sample_hashes *take_fingerprint(const struct profile *profile,
 	AUTO_FREE uint64_t *stacks = hash_stacks(profile);
 	AUTO_VEC vec_u64 types = { 0 }, sums = { 0 };
 	SCOPED(intmap_deinit) struct intmap numbers = { 0 };
+	AUTO_FREE uint64_t *labels = hash_labels(profile);
+	int wait = timeline.has_times ? profile_find_type(profile, OFF_CPU_TYPE) : -1;
 	bool has_threads = !profile->slices.list.count;
 
 	*print = (struct fingerprint){ timeline.start_ns, timeline.end_ns,
@@ -126,8 +165,8 @@ static struct sample_hashes *take_fingerprint(const struct profile *profile,
 	AUTO_FREE uint64_t *threads = hash_threads(profile, window_host, print);
 
 	hash_header(profile, print);
-	for (uint32_t id = 1; id <= pool_count(&profile->label_sets); id++)
-		print->whole = mix(print->whole, hash_labels(profile, id));
+	if (wait >= 0 && unit_in_nanoseconds(measure_at(profile, wait).unit) != 1)
+		wait = -1;
 	vec_for_each(type, &profile->sample_types)
 		vec_push(&types, mix_text(0, profile, type->type));
 	vec_for_each(sample, &profile->samples) {
@@ -135,14 +174,25 @@ static struct sample_hashes *take_fingerprint(const struct profile *profile,
 		uint64_t thread = threads[sample->labels], weight = 0;
 		uint64_t place = mix(thread, stacks[sample->stack]);
 
-		vec_for_each(type, &types)
+		if (thread && wait >= 0 && value[wait] > 0)
+			vec_push(
+				&print->waits,
+				(struct wait_print){ place,
+						     { .start_ns = (int64_t)sample->time_ns,
+						       .end_ns = value_sum((int64_t)sample->time_ns,
+									   value[wait]) },
+						     sample - profile->samples.items });
+		vec_for_each(type, &types) {
+			print->whole = mix(print->whole ^ *type, *value);
 			weight += mix(place, *type) * (uint64_t)*value++;
+		}
 		hashes[sample - profile->samples.items] =
 			(struct sample_hashes){ thread, mix(weight, sample->time_ns) };
 		*vec_slot(&sums, intmap_number(&numbers, thread)) += weight;
-		print->whole = mix(mix(print->whole, weight), sample->time_ns);
+		print->whole =
+			mix(mix(print->whole ^ labels[sample->labels], stacks[sample->stack]),
+			    sample->time_ns);
 		print->sum += weight;
-		print->count = value_sum(print->count, measure_all_counts(profile, sample));
 		has_threads &= thread != 0;
 	}
 	for (size_t i = 0; has_threads && i < profile->samples.count; i++) {
@@ -152,6 +202,7 @@ static struct sample_hashes *take_fingerprint(const struct profile *profile,
 	}
 	for (size_t i = 1; has_threads && i < sums.count; i++)
 		vec_push(&print->threads, sums.items[i]);
+	read_parts(profile, print);
 	return hashes;
 }
 
@@ -160,12 +211,20 @@ static int ascending(const void *left, const void *right)
 	return ORDER(*(const uint64_t *)left, *(const uint64_t *)right);
 }
 
+static int by_place_and_time(const void *left, const void *right)
+{
+	const struct wait_print *a = left, *b = right;
+
+	return ORDER(a->place, b->place) ?: ORDER(a->span.start_ns, b->span.start_ns);
+}
+
 static void sort_once(struct fingerprint *print)
 {
 	if (print->is_sorted)
 		return;
 	vec_sort(&print->threads, ascending);
 	vec_sort(&print->moments, ascending);
+	vec_sort(&print->waits, by_place_and_time);
 	print->is_sorted = true;
 }
 
@@ -187,13 +246,17 @@ static bool may_share(const struct fingerprint *a, const struct fingerprint *b)
 	       (overlap(a, b) || !a->is_window || !b->is_window);
 }
 
-/* A merge without times has no gaps in its duration, so a part may seem to lie after its end. */
+static bool names_part(const struct fingerprint *merge, const struct fingerprint *part)
+{
+	vec_for_each(whole, &merge->parts)
+		if (*whole == part->whole)
+			return true;
+	return false;
+}
+
 static bool holds_threads(const struct fingerprint *whole, const struct fingerprint *part)
 {
-	bool may_be_merged = part->start_ns >= whole->start_ns && part->count >= CONVINCING_COUNT &&
-			     part->threads.count < whole->threads.count && !whole->is_window;
-
-	if (!part->threads.count || !(overlap(whole, part) || may_be_merged))
+	if (!part->threads.count || !overlap(whole, part))
 		return false;
 	vec_for_each(hash, &part->threads)
 		if (!has(&whole->threads, *hash))
@@ -223,6 +286,66 @@ static size_t mark_repeats(const struct fingerprint *last, const struct fingerpr
 	return found;
 }
 
+typedef VEC(span_list) span_lists;
+
+/* Adds to each wait of the last profile what an earlier one has of it. Returns if there is any. */
+static bool find_shared_waits(const struct fingerprint *last, const struct fingerprint *earlier,
+			      span_lists *shared)
+{
+	const struct wait_print *theirs = earlier->waits.items;
+	size_t next = 0, count = overlap(last, earlier) ? earlier->waits.count : 0;
+	bool found = false;
+
+	for (size_t i = 0; count && i < last->waits.count; i++) {
+		const struct wait_print *wait = &last->waits.items[i];
+
+		while (next < count &&
+		       (ORDER(theirs[next].place, wait->place)
+				?: ORDER(theirs[next].span.end_ns, wait->span.start_ns)) <= 0)
+			next++;
+		for (size_t j = next; j < count && theirs[j].place == wait->place &&
+				      theirs[j].span.start_ns < wait->span.end_ns;
+		     j++) {
+			span_list *spans = vec_slot(shared, i);
+
+			vec_push(spans, theirs[j].span);
+			found = true;
+		}
+	}
+	return found;
+}
+
+/* A time range cuts a wait, so files may share a piece of one. It keeps what is new. */
+static void shorten_waits(struct profile *profile, const struct fingerprint *last,
+			  span_lists *shared, bool *is_repeated)
+{
+	int length = profile_find_type(profile, OFF_CPU_TYPE);
+	int count = profile_find_type(profile, OFF_CPU_TYPE "_samples");
+
+	vec_for_each(spans, shared) {
+		const struct wait_print *wait = &last->waits.items[spans - shared->items];
+		struct sample *sample = &profile->samples.items[wait->sample];
+		int64_t *values = profile_values(profile, sample);
+		int64_t start_ns = wait->span.start_ns;
+
+		values[length] -= spans_cover(spans, start_ns, wait->span.end_ns);
+		is_repeated[wait->sample] |= values[length] <= 0;
+		if (spans->count && count >= 0)
+			values[count] = 0;
+		vec_for_each(span, spans)
+			if (span->start_ns <= start_ns && span->end_ns > start_ns)
+				start_ns = span->end_ns;
+		sample->time_ns = sample_time(start_ns);
+	}
+}
+
+static void span_lists_deinit(span_lists *lists)
+{
+	vec_for_each(spans, lists)
+		vec_free(spans);
+	vec_free(lists);
+}
+
 enum repetition repeats_drop(struct repeats *repeats, struct profile *profile,
 			     const char *window_host, size_t *other)
 {
@@ -230,6 +353,7 @@ enum repetition repeats_drop(struct repeats *repeats, struct profile *profile,
 	size_t count = profile->samples.count;
 	AUTO_FREE bool *is_repeated = xcalloc(count, sizeof(*is_repeated));
 	AUTO_VEC vec_u32 kept = { 0 }, covered = { 0 };
+	SCOPED(span_lists_deinit) span_lists shared = { 0 };
 
 	fingerprint_deinit(last);
 	AUTO_FREE struct sample_hashes *hashes = take_fingerprint(profile, window_host, last);
@@ -240,22 +364,24 @@ enum repetition repeats_drop(struct repeats *repeats, struct profile *profile,
 			continue;
 		sort_once(last);
 		sort_once(earlier);
-		bool is_copy = last->whole == earlier->whole, is_covered = false;
+		bool is_copy = last->whole == earlier->whole || names_part(earlier, last);
+		bool is_covered = false;
 		size_t found = is_copy ? 0
 				       : mark_repeats(last, earlier, hashes, count, is_repeated,
 						      &is_covered);
 
-		if (is_copy || found)
+		if (find_shared_waits(last, earlier, &shared) || is_copy || found)
 			*other = earlier - repeats->earlier.items;
 		if (is_copy || (found && found == count))
 			return REPEATS_ALL;
 		if (is_covered)
 			vec_push(&covered, earlier - repeats->earlier.items);
 	}
+	shorten_waits(profile, last, &shared, is_repeated);
 	for (uint32_t i = 0; i < count; i++)
 		if (!is_repeated[i])
 			vec_push(&kept, i);
-	if (kept.count == count)
+	if (kept.count == count && !shared.count)
 		return REPEATS_NOTHING;
 	if (!kept.count)
 		return REPEATS_ALL;
@@ -269,6 +395,43 @@ void repeats_add(struct repeats *repeats)
 {
 	vec_push(&repeats->earlier, repeats->last);
 	repeats->last = (struct fingerprint){ 0 };
+}
+
+void repeats_name_parts(const struct repeats *repeats, struct profile *merged)
+{
+	SCOPED(fingerprint_deinit) struct fingerprint print = { 0 };
+	AUTO_VEC vec_u64 parts = { 0 };
+	char text[17 * MAX_PARTS + 1] = "";
+	size_t kept = 0;
+
+	vec_for_each(comment, &merged->comments)
+		if (!text_starts_with(profile_text(merged, *comment), PARTS_COMMENT))
+			merged->comments.items[kept++] = *comment;
+	merged->comments.count = kept;
+	vec_for_each(part, &repeats->earlier) {
+		if (part->start_ns)
+			vec_push(&parts, part->whole);
+		vec_for_each(whole, &part->parts)
+			vec_push(&parts, *whole);
+	}
+	if (parts.count < 2)
+		return;
+	vec_sort(&parts, ascending);
+	for (size_t i = 0; i < parts.count && i < MAX_PARTS; i++)
+		snprintf(text + 17 * i, 18, " %016" PRIx64, parts.items[i]);
+	free(take_fingerprint(merged, NULL, &print));
+	/* Samples with times and real ids are compared one by one. */
+	if (!print.moments.count || print.has_made_up_pids)
+		profile_add_comment(merged, PARTS_COMMENT "%016" PRIx64 "%s", print.sum, text);
+}
+
+void repeats_find_parts(const struct repeats *repeats, vec_u32 *indexes)
+{
+	vec_for_each(merge, &repeats->earlier)
+		for (uint32_t i = 0; merge->parts.count && i < merge - repeats->earlier.items; i++)
+			if (!repeats->earlier.items[i].is_covered &&
+			    names_part(merge, &repeats->earlier.items[i]))
+				vec_push(indexes, i);
 }
 
 static int earliest_first(const void *left, const void *right)

@@ -2,11 +2,17 @@
  * Finds the samples that several files have, as a merged file and its parts do, so that they count
  * once. Two samples are the same if they are of one thread of one host, with one stack and time.
  * Without times, all that one file has of each of its threads must be in the other, or else the
- * one must be the exact sum of several others.
+ * one must be the exact sum of several others, or name the other as its part.
  */
 #pragma once
 
 #include "profile/profile.h"
+
+struct wait_print {
+	uint64_t place; /* a hash of its thread and stack */
+	struct time_span span;
+	size_t sample;
+};
 
 /* What is remembered of a profile. */
 struct fingerprint {
@@ -16,10 +22,11 @@ struct fingerprint {
 	uint64_t origin; /* of its one comment on the host; else 0 */
 	uint64_t host;	 /* of the host label of all its samples; else 0 */
 	uint64_t pids;	 /* a bit for each, by its hash, which spares most comparisons */
-	int64_t count;	 /* of its samples */
-	bool is_window, is_sorted;
+	bool is_window, is_sorted, has_made_up_pids;
 	bool is_covered;	  /* a later profile has all of it */
 	vec_u64 threads, moments; /* hashes. Either is empty if the samples do not allow it */
+	vec_u64 parts;		  /* the `whole` of each profile that was merged into it */
+	VEC(struct wait_print) waits;
 };
 
 /* All zeros is an empty one. */
@@ -45,6 +52,15 @@ enum repetition repeats_drop(struct repeats *repeats, struct profile *profile,
 
 /* Makes the profile that was compared last one of the earlier ones. */
 void repeats_add(struct repeats *repeats);
+
+/*
+ * Names the profiles in a comment of their merge, with its sum. A filter changes that, and so voids
+ * the claim to hold them whole.
+ */
+void repeats_name_parts(const struct repeats *repeats, struct profile *merged);
+
+/* After the last one: finds the profiles that a later one names as its parts. */
+void repeats_find_parts(const struct repeats *repeats, vec_u32 *indexes);
 
 /* After the last one: finds a profile that is a merge of others that follow one another in time. */
 bool repeats_find_merge(const struct repeats *repeats, size_t *index);

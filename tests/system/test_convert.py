@@ -278,6 +278,10 @@ def test_a_failure_leaves_no_folder():
         assert not Path("parts").exists()
 
 
+def counts_in(merged):
+    return [text for text in merged.comments if not text.startswith("# Merged from: ")]
+
+
 def test_samples_that_lack_python_frames_add_up():
     heading = "# Samples that lack Python frames"
     sources = [
@@ -286,7 +290,7 @@ def test_samples_that_lack_python_frames_add_up():
         )
         for number, lacking in enumerate([3, 3, 4])
     ]
-    assert convert(*sources).comments == [f"{heading}: 10"]
+    assert counts_in(convert(*sources)) == [f"{heading}: 10"]
 
 
 def test_devices_are_counted_anew_and_split():
@@ -298,7 +302,7 @@ def test_devices_are_counted_anew_and_split():
     samples = [(["f"], [1, MS], {"device": "cpu"}), (["g"], [2, 2 * MS], {"device": "gpu-0"})]
     source = timed_profile("in", samples, comments=comments)
     later = timed_profile("later", samples, comments=comments, time_nanos=EPOCH_NS + 4000 * MS)
-    assert convert(source, later, "--device", "gpu-0").comments == [
+    assert counts_in(convert(source, later, "--device", "gpu-0")) == [
         "# Device 1 of 2: cpu (X): 0 samples, 0.000 s",
         "Device 2 of 2: gpu-0 (Y, 0:1): 4 samples, 0.004 s",
         "Lost samples (buffer full): 8",

@@ -147,7 +147,8 @@ def test_a_merge_beside_its_parts_counts_once(order, keeps_times):
     write("merged", once.message.SerializeToString())
     assert report("merged", "--view=info")["has_times"] == keeps_times
     assert folded(*order.split()) == folded("a", "z")
-    assert convert(*order.split()).comments == ["Lost samples (buffer full): 3"]
+    losses = [text for text in convert(*order.split()).comments if text[0] != "#"]
+    assert losses == ["Lost samples (buffer full): 3"]
     assert "count once" in ctprof("report", *order.split()).stderr
 
 
@@ -181,8 +182,8 @@ def test_unsampled_time_adds_up_and_is_shown():
 
     part("a", 88, "Unsampled CPU time: 812 ms of 900 ms (90%)"), part("whole", 100)
     part("b", 88, "Unsampled CPU time: 812 ms of 900 ms (90%)")
-    assert convert("a", "b").comments == ["Unsampled CPU time: 1624 ms of 1800 ms (90%)"]
-    assert convert("a", "whole").comments == ["Unsampled CPU time: 812 ms of 1000 ms (81%)"]
+    assert convert("a", "b").comments[-1:] == ["Unsampled CPU time: 1624 ms of 1800 ms (90%)"]
+    assert convert("a", "whole").comments[-1:] == ["Unsampled CPU time: 812 ms of 1000 ms (81%)"]
     for view in "top", "threads", "info":
         found = report("a", "--view", view)
         assert (found["unsampled_cpu_ns"], found["used_cpu_ns"]) == (812 * MS, 900 * MS)
@@ -214,3 +215,73 @@ def test_a_merge_of_successive_recordings_beside_them(name):
     ctprof("convert", "part0", "part1", "-o", name)
     assert folded(*sorted(glob.glob("*"))) == {"f": 6}
     assert convert(*sorted(glob.glob("*"))).message.duration_nanos == 12_000 * MS
+
+
+def heap(name, second, *mappings):
+    """As Go writes it, with 10 bytes in use."""
+    types = (("inuse_space", "bytes"),)
+    message = Profile(
+        pprof_bytes([(["f"], [10], {})], types, time_nanos=EPOCH_NS + second * 10**9)
+    ).message
+    message.function[0].filename = len(message.string_table)
+    message.string_table.extend(["main.go", "/server", "[vdso]"])
+    del message.mapping[:]
+    for index, start in enumerate(mappings):
+        file = len(message.string_table) - 2 + index
+        message.mapping.add(
+            id=index + 1, memory_start=start, memory_limit=start + 4096, filename=file
+        )
+    return write(name, message.SerializeToString())
+
+
+def test_levels_of_unknown_processes_add_up_with_a_note():
+    def found(*files):
+        return report(*files)["total"], "were added up" in ctprof("report", *files).stderr
+
+    low, high = 0x400000, 0x7F00 << 32
+    assert found(heap("a", 1, low), heap("b", 2, low)) == (20, True)
+    assert found(heap("a", 1, high), heap("b", 2, high, high + 2**20)) == (10, False)
+    assert found(heap("a", 1, low, high), heap("b", 2, low, high + 2**20)) == (20, False)
+    ctprof("convert", "a", "b", "-o", "merged")
+    assert found("merged", heap("c", 3, low, high)) == (30, True)
+
+
+def run_of(name, second, *threads):
+    samples = [([name[0]], [count, count * MS], {"pid": 1, "tid": tid}) for tid, count in threads]
+    header = {"time_nanos": EPOCH_NS + second * 10**9, "duration_nanos": 10**9}
+    return write(name, pprof_bytes(samples, (COUNT, CPU), **header))
+
+
+def test_a_thread_that_does_the_same_an_hour_later_counts_again():
+    assert folded(run_of("f1", 0, (1, 99), (2, 1)), run_of("f2", 3600, (1, 99))) == {"f": 199}
+
+
+def test_a_merge_beside_some_of_its_parts():
+    ctprof("convert", run_of("f", 0, (1, 3)), run_of("g", 9, (1, 4), (2, 1)), "-o", "merged")
+    for files in "f merged", "merged f", "g merged", "merged g":
+        assert folded(*files.split()) == {"f": 3, "g": 5}
+        assert "count once" in ctprof("report", *files.split()).stderr
+    ctprof("convert", "f", "g", "--tid=1", "-o", "filtered")
+    assert folded("filtered", "g")["g"] >= 5
+
+
+@pytest.mark.parametrize("files", ["whole early late", "early whole", "late whole", "late early"])
+def test_pieces_of_a_wait_count_once(files):
+    types = (("off_cpu_samples", "count"), ("off_cpu", "nanoseconds"))
+    samples = [(["f"], [1, 1000 * MS], {"pid": 1, "tid": 1, "timestamp": EPOCH_NS})]
+    write("whole", pprof_bytes(samples, types, time_nanos=EPOCH_NS, duration_nanos=1000 * MS))
+    ctprof("convert", "whole", "--end=0.6", "-o", "early")
+    ctprof("convert", "whole", "--start=0.4", "-o", "late")
+    assert report(*files.split(), "--sample-type=off_cpu")["total"] == 1000 * MS
+    ranges = "--start=0.2", "--end=0.6", "--base-start=0", "--base-end=0.2"
+    found = report("whole", *ranges, "--sample-type=off_cpu_samples")
+    assert found["functions"][0]["total_change"] == 0
+
+
+def test_a_copy_of_a_v8_profile_counts_once():
+    shutil.copy(write("first", cpuprofile()), "copy")
+    assert folded("first", "copy") == folded("first")
+
+
+def test_folded_stacks_of_mixed_rates_count_in_the_shortest_period():
+    assert folded(busy_second("fast", 999), busy_second("slow", 49)) == {"fast": 999, "slow": 999}
