@@ -117,7 +117,7 @@ int targets_open(const text_list *words, struct targets *targets, struct session
 		else if (rc < 0)
 			return rc;
 	}
-	if (!targets->alive.count)
+	if (missing.count && !targets->alive.count)
 		return error_set(err, -ESRCH, "%s%s. `%s` lists those that there are",
 				 missing.items[0],
 				 missing.count > 1 ? ", and no other target is left" : "",

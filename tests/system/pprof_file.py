@@ -75,7 +75,9 @@ class Sample:
 
     @functools.cached_property
     def user_functions(self):
-        """Root first, without the inlined functions."""
+        """Root first, without the inlined functions. A sample in ctprof's hooks has none."""
+        if self.names[-1:] == ["[ctprof]"]:
+            return []
         return [
             at.lines[-1].name for at in reversed(self.locations) if at.lines and not at.in_kernel
         ]

@@ -62,6 +62,8 @@ def test_the_pprof_command_has_no_control_characters(page):
     odd = "a\x15b\nc"
     types = [("samples", "count"), (odd, "count")]
     for url in both_pages(write(odd, pprof_bytes([(["main"], [1, 1], {"comm": odd})], types))):
+        if url.startswith("http"):  # a server opens pprof itself
+            continue
         page.open(url)
         page.choose("#process", "a")
         page.click("#open-pprof")

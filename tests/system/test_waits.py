@@ -194,7 +194,7 @@ def test_time_in_our_hooks_is_not_the_targets(timers):
     profile = record("--off-cpu", "-F", 9999, "--", timers, "job", 2, 200_000)
     ours = [sample for sample in profile.samples if sample.names[-1:] == ["[ctprof]"]]
     assert sum(sample.values["samples"] for sample in ours) >= 5
-    assert all(sample.user_functions == ["[ctprof]"] for sample in ours)
+    assert all(at.in_kernel for sample in ours for at in sample.locations[:-1])
     assert not any("__schedule" in sample.names for sample in ours)
     rest = {name for sample in profile.within("main") for name in sample.names}
     assert "__schedule" in rest
