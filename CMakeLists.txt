@@ -48,14 +48,14 @@ endif()
 set(GENERATED ${CMAKE_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${GENERATED})
 
-file(GLOB BPF_SOURCES CONFIGURE_DEPENDS bpf/*)
+file(GLOB_RECURSE BPF_SOURCES CONFIGURE_DEPENDS bpf/*)
 add_custom_command(
   OUTPUT ${GENERATED}/sampler.skel.h
   COMMAND ${CLANG} -target bpf -mcpu=v3 -O2 -g ${WARNINGS}
-          -D__TARGET_ARCH_${BPF_TARGET_ARCH} --sysroot=${CMAKE_SYSROOT}/
+          -iquote ${CMAKE_SOURCE_DIR} -D__TARGET_ARCH_${BPF_TARGET_ARCH} --sysroot=${CMAKE_SYSROOT}/
           -idirafter ${CMAKE_SYSROOT}/usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
           "$<$<BOOL:${LIBRARIES_INCLUDE_DIRS}>:-I$<JOIN:${LIBRARIES_INCLUDE_DIRS},;-I>>"
-          -c ${CMAKE_SOURCE_DIR}/bpf/sampler.bpf.c -o unlinked.o
+          -c ${CMAKE_SOURCE_DIR}/bpf/programs/sampler.bpf.c -o unlinked.o
   # Linking leaves out the DWARF, and keeps the BTF.
   COMMAND ${BPFTOOL} gen object sampler.bpf.o unlinked.o
   COMMAND ${BPFTOOL} gen skeleton sampler.bpf.o name sampler_bpf > skeleton.tmp
@@ -83,7 +83,7 @@ set_source_files_properties(src/web/assets.c PROPERTIES OBJECT_DEPENDS "${ASSETS
 
 add_custom_target(generated DEPENDS ${GENERATED}/sampler.skel.h ${GENERATED}/profile.pb-c.h)
 
-file(GLOB SOURCES CONFIGURE_DEPENDS src/*/*.c)
+file(GLOB_RECURSE SOURCES CONFIGURE_DEPENDS src/*.c)
 list(FILTER SOURCES EXCLUDE REGEX "/cli/main\\.c$")
 list(FILTER SOURCES EXCLUDE REGEX "/unwind/${OTHER_ARCHITECTURE}_[a-z_]+\\.c$")
 add_library(ctprof_core STATIC ${SOURCES} ${MESSAGES})

@@ -11,12 +11,12 @@
 
 #include "agent/routes.h"
 #include "agent/writer.h"
-#include "base/caller.h"
 #include "base/clock.h"
+#include "os/caller.h"
+#include "os/cgroup.h"
+#include "os/procfs.h"
 #include "profile/task.h"
-#include "source/cgroup.h"
-#include "source/privileges.h"
-#include "source/procfs.h"
+#include "sampler/privileges.h"
 
 #define POLL_INTERVAL_NS (100 * NS_PER_MS)
 #define SLOW_POLL_INTERVAL_NS (400 * NS_PER_MS)

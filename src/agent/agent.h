@@ -5,7 +5,7 @@
 #include "http/listener.h"
 #include "http/token_file.h"
 #include "profile/profile.h"
-#include "source/sampler.h"
+#include "sampler/sampler.h"
 
 struct agent_label {
 	char *key, *value;

@@ -8,10 +8,10 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include "base/caller.h"
 #include "base/file.h"
-#include "base/folder_lock.h"
 #include "format/window_files.h"
+#include "os/caller.h"
+#include "os/folder_lock.h"
 
 #define HOSTS_ATTRIBUTE "user.ctprof.hosts"
 #define MAX_HOSTS_SIZE 2048

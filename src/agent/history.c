@@ -5,10 +5,10 @@
 
 #include "analysis/clock_range.h"
 #include "analysis/comments.h"
-#include "base/caller.h"
 #include "base/file.h"
 #include "format/format.h"
 #include "format/window_files.h"
+#include "os/caller.h"
 #include "profile/merge.h"
 
 #define MAX_WAITING 16

@@ -7,8 +7,8 @@
 #include "agent/state.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "source/procfs.h"
-#include "symbol/worker_process.h"
+#include "os/procfs.h"
+#include "symbol/worker/process.h"
 
 static const char *const window_loss_reasons[WINDOW_LOSS_COUNT] = {
 	[WINDOW_WRITER_BEHIND] = "writer behind",

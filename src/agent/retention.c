@@ -5,11 +5,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/caller.h"
 #include "base/clock.h"
-#include "base/folder_setting.h"
 #include "base/intmap.h"
 #include "format/window_files.h"
+#include "os/caller.h"
+#include "os/folder_setting.h"
 
 /* To notice what others have deleted or put back. */
 #define SCAN_INTERVAL_NS (60 * (int64_t)NS_PER_S)

@@ -4,9 +4,9 @@
 #include <semaphore.h>
 
 #include "agent/backlog.h"
-#include "base/file_name.h"
 #include "base/moment.h"
 #include "base/thread.h"
+#include "os/file_name.h"
 
 #define MAX_HOST_LENGTH 200
 #define SLOW_END_S 3

@@ -25,7 +25,7 @@ bool flavor_find(const char *name, enum flavor *flavor)
 }
 
 /* A frame while it is being changed. */
-struct draft {
+struct pending_sample {
 	char *name;
 	const char *libtype, *file;
 	uint32_t line;
@@ -33,10 +33,10 @@ struct draft {
 	struct flavored_frame facts;
 };
 
-static void rename_to(struct draft *draft, char *name)
+static void rename_to(struct pending_sample *pending, char *name)
 {
-	free(draft->name);
-	draft->name = name;
+	free(pending->name);
+	pending->name = name;
 }
 
 static void cut_at(char *text, const char *mark)
@@ -47,24 +47,25 @@ static void cut_at(char *text, const char *mark)
 		*found = '\0';
 }
 
-static void apply_java(struct draft *draft)
+static void apply_java(struct pending_sample *pending)
 {
-	char *type = draft->name, *method = strstr(type, "::");
+	char *type = pending->name, *method = strstr(type, "::");
 
-	draft->is_dropped = strstr(type, "Interpreter");
+	pending->is_dropped = strstr(type, "Interpreter");
 	if (method) {
 		*method = '\0';
 		method += 2;
 		cut_at(method, "::");
 	}
 	cut_at(type, "$$");
-	if (*type == 'L' && (!strcmp(draft->libtype, "jit") || !strcmp(draft->libtype, "inlined")))
+	if (*type == 'L' &&
+	    (!strcmp(pending->libtype, "jit") || !strcmp(pending->libtype, "inlined")))
 		type++;
 	if (text_ends_with(type, ";"))
 		type[strlen(type) - 1] = '\0';
 	for (char *slash = type; (slash = strchr(slash, '/'));)
 		*slash = '.';
-	rename_to(draft, xasprintf("%s%s%s", type, method ? "::" : "", method ?: ""));
+	rename_to(pending, xasprintf("%s%s%s", type, method ? "::" : "", method ?: ""));
 }
 
 /*
@@ -96,28 +97,28 @@ static const char *find_file(const char *name)
 	return mark;
 }
 
-static void apply_nodejs(struct draft *draft, struct pool *texts)
+static void apply_nodejs(struct pending_sample *pending, struct pool *texts)
 {
-	const char *tier = find_tier(draft->name);
+	const char *tier = find_tier(pending->name);
 
-	draft->is_dropped = draft->facts.is_adaptor = strstr(draft->name, ADAPTOR);
-	draft->facts.is_javascript =
-		is_javascript(draft->name) || (draft->is_script && *draft->file);
-	draft->facts.is_optimized =
-		text_starts_with(draft->name, OPTIMIZED) || (tier && strchr("*+", *tier));
-	if (!is_javascript(draft->name))
+	pending->is_dropped = pending->facts.is_adaptor = strstr(pending->name, ADAPTOR);
+	pending->facts.is_javascript =
+		is_javascript(pending->name) || (pending->is_script && *pending->file);
+	pending->facts.is_optimized =
+		text_starts_with(pending->name, OPTIMIZED) || (tier && strchr("*+", *tier));
+	if (!is_javascript(pending->name))
 		return;
-	const char *name = strchr(draft->name, ':') + 1;
+	const char *name = strchr(pending->name, ':') + 1;
 
 	name += tier || *name == '*';
 	const char *file = find_file(name);
 	size_t length = file ? (size_t)(file - name) : strlen(name);
 
 	if (file) {
-		draft->file = pool_text(texts, pool_intern_text(texts, file));
-		draft->line = 0;
+		pending->file = pool_text(texts, pool_intern_text(texts, file));
+		pending->line = 0;
 	}
-	rename_to(draft,
+	rename_to(pending,
 		  strspn(name, " ") < length ? xstrndup(name, length) : xstrdup("(anonymous)"));
 }
 
@@ -150,21 +151,21 @@ static char *package_of(const char *path)
 	return xstrndup(package, length);
 }
 
-static void apply_nodejs_package(struct draft *draft)
+static void apply_nodejs_package(struct pending_sample *pending)
 {
-	char *space = strchr(draft->name, ' '), *colon = space ? strrchr(space, ':') : NULL;
-	bool is_kernel = !strcmp(draft->libtype, "kernel") && !draft->is_script;
+	char *space = strchr(pending->name, ' '), *colon = space ? strrchr(space, ':') : NULL;
+	bool is_kernel = !strcmp(pending->libtype, "kernel") && !pending->is_script;
 
-	draft->is_dropped = is_plumbing(draft->name);
+	pending->is_dropped = is_plumbing(pending->name);
 	if (colon)
 		*colon = '\0';
-	if (is_javascript(draft->name))
-		rename_to(draft, package_of(space ? space + 1 : ""));
-	else if (draft->is_script && *draft->file)
-		rename_to(draft, package_of(draft->file));
+	if (is_javascript(pending->name))
+		rename_to(pending, package_of(space ? space + 1 : ""));
+	else if (pending->is_script && *pending->file)
+		rename_to(pending, package_of(pending->file));
 	else
-		rename_to(draft, xstrdup(is_kernel ? "(kernel)" : NATIVE_PACKAGE));
-	draft->libtype = draft->file = "";
+		rename_to(pending, xstrdup(is_kernel ? "(kernel)" : NATIVE_PACKAGE));
+	pending->libtype = pending->file = "";
 }
 
 static uint32_t intern_trimmed(struct pool *texts, const char *text)
@@ -181,7 +182,7 @@ static uint32_t intern_trimmed(struct pool *texts, const char *text)
 struct flavored_frame flavor_apply(enum flavor flavor, struct frame_table *frames, uint32_t id)
 {
 	const struct frame *frame = frame_table_get(frames, id);
-	struct draft draft = {
+	struct pending_sample pending = {
 		.name = xstrdup(frame_table_text(frames, frame->name)),
 		.libtype = frame_table_text(frames, frame->libtype),
 		.file = frame_table_text(frames, frame->file),
@@ -190,17 +191,17 @@ struct flavored_frame flavor_apply(enum flavor flavor, struct frame_table *frame
 	};
 
 	if (flavor == FLAVOR_JAVA)
-		apply_java(&draft);
+		apply_java(&pending);
 	else if (flavor == FLAVOR_NODEJS)
-		apply_nodejs(&draft, &frames->texts);
+		apply_nodejs(&pending, &frames->texts);
 	else if (flavor == FLAVOR_NODEJS_PACKAGE)
-		apply_nodejs_package(&draft);
-	struct frame shown = { .name = intern_trimmed(&frames->texts, draft.name) };
+		apply_nodejs_package(&pending);
+	struct frame shown = { .name = intern_trimmed(&frames->texts, pending.name) };
 
-	shown.libtype = pool_intern_text(&frames->texts, draft.libtype);
-	shown.file = pool_intern_text(&frames->texts, draft.file);
-	shown.line = shown.file ? draft.line : 0;
-	draft.facts.frame = draft.is_dropped ? 0 : frame_table_intern(frames, shown);
-	free(draft.name);
-	return draft.facts;
+	shown.libtype = pool_intern_text(&frames->texts, pending.libtype);
+	shown.file = pool_intern_text(&frames->texts, pending.file);
+	shown.line = shown.file ? pending.line : 0;
+	pending.facts.frame = pending.is_dropped ? 0 : frame_table_intern(frames, shown);
+	free(pending.name);
+	return pending.facts;
 }

@@ -4,13 +4,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/caller.h"
 #include "base/file.h"
 #include "cli/agent_options.h"
 #include "cli/command.h"
 #include "cli/ending.h"
 #include "cli/push_metrics.h"
 #include "http/token_file.h"
+#include "os/caller.h"
 
 #define MAX_PEM_SIZE (1 << 20)
 

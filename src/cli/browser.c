@@ -3,9 +3,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/output.h"
 #include "cli/child.h"
 #include "cli/command.h"
+#include "os/output.h"
 
 /*
  * NULL if there is none. Without a display, xdg-open would start a browser in this terminal. A

@@ -1,12 +1,12 @@
 /* `ctprof capture`: profiles many hosts at the same moment, through their agents. */
 #include "analysis/comments.h"
-#include "base/output.h"
 #include "cli/amount.h"
 #include "cli/pprof_tool.h"
 #include "cli/remote_agents.h"
 #include "cli/signals.h"
 #include "fleet/gather.h"
 #include "fleet/run_folder.h"
+#include "os/output.h"
 
 #define MAX_ANSWER_SIZE ((size_t)256 << 20)
 #define MAX_ATTEMPTS 1000

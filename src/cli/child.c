@@ -10,8 +10,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/caller.h"
 #include "base/memory.h"
+#include "os/caller.h"
 
 #define STATUS_NOT_RUN 127
 #define STATUS_SIGNALLED 128

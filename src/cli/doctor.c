@@ -6,7 +6,7 @@
 #include "cli/command.h"
 #include "cli/doctor_probes.h"
 #include "cli/terminal.h"
-#include "source/sampler.h"
+#include "sampler/sampler.h"
 
 #define FINDING_WIDTH 7
 #define NAME_WIDTH 20

@@ -11,12 +11,12 @@
 #include "cli/pprof_tool.h"
 #include "cli/record_options.h"
 #include "device/inventory.h"
-#include "source/bpf_checks.h"
-#include "source/cgroup.h"
-#include "source/perf_ring.h"
-#include "source/priority.h"
-#include "source/privileges.h"
-#include "source/procfs.h"
+#include "os/cgroup.h"
+#include "os/priority.h"
+#include "os/procfs.h"
+#include "sampler/bpf/checks.h"
+#include "sampler/perf_ring.h"
+#include "sampler/privileges.h"
 #include "symbol/kallsyms.h"
 
 #define ROOMY_ALLOWANCE (2u << 20)

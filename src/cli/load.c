@@ -11,9 +11,9 @@
 #include "cli/command.h"
 #include "cli/load_notes.h"
 #include "format/window_files.h"
+#include "perfdata/replay.h"
 #include "profile/merge.h"
 #include "profile/repeats.h"
-#include "record/replay.h"
 
 void loaded_deinit(struct loaded *loaded)
 {

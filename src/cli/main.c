@@ -7,7 +7,7 @@
 
 #include "base/memory.h"
 #include "cli/command.h"
-#include "symbol/worker.h"
+#include "symbol/worker/worker.h"
 
 static const struct command *const commands[] = {
 	&record_command,  &view_command,    &report_command,  &convert_command,

@@ -4,10 +4,10 @@
 #include <time.h>
 
 #include "base/file.h"
-#include "base/file_name.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/profile_file.h"
+#include "os/file_name.h"
 
 #define MAX_NAME_LENGTH 128
 

@@ -4,10 +4,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/caller.h"
 #include "cli/command.h"
 #include "cli/private_port.h"
 #include "http/server_library.h"
+#include "os/caller.h"
 
 static bool is_program(const char *folder, const char *name)
 {

@@ -16,9 +16,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/caller.h"
-#include "base/fd_message.h"
 #include "base/file.h"
+#include "os/caller.h"
+#include "os/fd_message.h"
 
 #define NAMESPACE_PORT 8080
 #define NAMESPACE_ADDRESS "127.0.0.1:8080"

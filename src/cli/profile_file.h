@@ -1,7 +1,7 @@
 /* Profiles by the paths that the user gave. Errors name the file. */
 #pragma once
 
-#include "base/output.h"
+#include "os/output.h"
 #include "profile/profile.h"
 
 /* No output may replace these files, or those of these folders, or be more open than they are. */

@@ -5,7 +5,6 @@
 
 #include "analysis/comments.h"
 #include "base/clock.h"
-#include "base/output.h"
 #include "cli/child.h"
 #include "cli/command.h"
 #include "cli/log_queue.h"
@@ -16,10 +15,11 @@
 #include "cli/record_stats.h"
 #include "cli/summary.h"
 #include "cli/targets.h"
-#include "record/naming.h"
-#include "source/cgroup.h"
-#include "source/cpus.h"
-#include "source/procfs.h"
+#include "os/cgroup.h"
+#include "os/cpus.h"
+#include "os/output.h"
+#include "os/procfs.h"
+#include "symbol/symbolize.h"
 
 #define MEMORY_RESERVE (32 << 20)
 #define PROGRESS_INTERVAL_NS (200 * NS_PER_MS)
@@ -318,7 +318,7 @@ static void name_frames(struct run *run, struct recording *recording)
 	symbols->debuginfod.cancel_fd = run->signal_fd;
 	symbols_complete(symbols, &recording->binaries, recording->profile);
 	if (!run->options.session.defers_names)
-		naming_name_objects(recording->profile, &recording->binaries, &recording->notes);
+		symbolize_objects(recording->profile, &recording->binaries, &recording->notes);
 }
 
 static void add_comments(const struct run *run, struct profile *profile)

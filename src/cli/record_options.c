@@ -2,10 +2,10 @@
 
 #include <errno.h>
 
-#include "base/output.h"
 #include "base/parse.h"
 #include "cli/command.h"
 #include "device/drivers.h"
+#include "os/output.h"
 
 #define SPACE " \t\r\n"
 

@@ -1,8 +1,8 @@
 /* `ctprof symbolize`: names the frames of a stored profile. */
+#include "symbol/symbolize.h"
 #include "cli/command.h"
 #include "cli/profile_file.h"
 #include "cli/symbols.h"
-#include "record/naming.h"
 
 static const char help[] =
 	"Gives names and lines to a profile that was recorded with --no-symbolize, or whose objects\n"
@@ -37,8 +37,8 @@ static int symbolize_file(const char *path, const char *output_path, struct symb
 		return fail(&err);
 	binaries_find(&binaries, profile, &symbols->sources);
 	symbols_complete(symbols, &binaries, profile);
-	naming_name_objects(profile, &binaries, &notes);
-	naming_name_kernel(profile, &binaries, symbols->sources.cache, &notes);
+	symbolize_objects(profile, &binaries, &notes);
+	symbolize_kernel(profile, &binaries, symbols->sources.cache, &notes);
 	if (profile_file_write(profile, output, output_path, &err) < 0)
 		return fail(&err);
 	if (!output_is_stdout(output_path))

@@ -3,7 +3,7 @@
 #include <errno.h>
 
 #include "cli/command.h"
-#include "record/archive.h"
+#include "symbol/archive.h"
 
 #define MAX_NOTES 8
 

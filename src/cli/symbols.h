@@ -1,8 +1,8 @@
 /* What the commands that deal in names share: where symbols come from, and what is said of them. */
 #pragma once
 
-#include "record/binaries.h"
-#include "record/object_notes.h"
+#include "symbol/binaries.h"
+#include "symbol/object_notes.h"
 
 #define SYMBOL_OPTIONS_HELP                                                                        \
 	"      --debuginfod[=URL] download missing debug files, from URL or DEBUGINFOD_URLS\n"

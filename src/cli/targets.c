@@ -5,13 +5,13 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/caller.h"
 #include "base/file.h"
-#include "base/guarded.h"
 #include "base/parse.h"
 #include "cli/command.h"
-#include "source/privileges.h"
-#include "source/procfs.h"
+#include "os/caller.h"
+#include "os/guarded.h"
+#include "os/procfs.h"
+#include "sampler/privileges.h"
 
 #define MAX_COMMAND_LINE (8 << 20)
 

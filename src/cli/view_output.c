@@ -6,9 +6,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/caller.h"
-#include "base/output.h"
 #include "base/text.h"
+#include "os/caller.h"
+#include "os/output.h"
 
 #define PAGE_START "<!doctype"
 #define USAGE "--html takes the page to write, such as out.html"

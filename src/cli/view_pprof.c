@@ -5,10 +5,10 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "base/caller.h"
 #include "base/lock.h"
 #include "cli/signals.h"
 #include "format/pprof.h"
+#include "os/caller.h"
 #include "web/question.h"
 
 #define BASE_PREFIX "base."

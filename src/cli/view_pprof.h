@@ -27,7 +27,7 @@ struct open_pprofs {
 /* The site must have stopped. */
 void open_pprofs_deinit(struct open_pprofs *pprofs);
 
-/* The site's `serve_pprof`, whose `pprofs` are these. */
+/* The site's `serve_pprof`, attribution `pprofs` are these. */
 void open_pprofs_answer(void *context, const struct http_request *request,
 			struct http_response *response);
 

@@ -100,31 +100,31 @@ static struct attribution by_drivers(struct device_watch *watch, const struct sa
 			  : (struct attribution){ { driver, -1 }, .evidence = evidence };
 }
 
-static struct attribution by_clue(struct device_watch *watch, const struct sample_facts *facts)
+static struct attribution by_hint(struct device_watch *watch, const struct sample_facts *facts)
 {
 	static const enum evidence evidence_of[] = {
-		[CLUE_IRQ] = EVIDENCE_IRQ,     [CLUE_IOCTL] = EVIDENCE_IOCTL,
-		[CLUE_MMAP] = EVIDENCE_MMAP,   [CLUE_READ_WRITE] = EVIDENCE_READ_WRITE,
-		[CLUE_FAULT] = EVIDENCE_FAULT,
+		[HINT_IRQ] = EVIDENCE_IRQ,     [HINT_IOCTL] = EVIDENCE_IOCTL,
+		[HINT_MMAP] = EVIDENCE_MMAP,   [HINT_READ_WRITE] = EVIDENCE_READ_WRITE,
+		[HINT_FAULT] = EVIDENCE_FAULT,
 	};
-	struct clue clue = facts->clue;
+	struct device_hint hint = facts->hint;
 	struct owner owner = NO_OWNER;
 
-	if (clue.kind == CLUE_IRQ)
-		owner = irq_owners_find(&watch->irqs, &watch->inventory, clue.number,
-					clue.work_hops ? 0 : facts->kernel_tid, facts->time_ns);
-	else if (clue.kind && clue.number == VFIO_CONTAINER_NODE) /* network cards use it too */
+	if (hint.kind == HINT_IRQ)
+		owner = irq_owners_find(&watch->irqs, &watch->inventory, hint.number,
+					hint.work_hops ? 0 : facts->kernel_tid, facts->time_ns);
+	else if (hint.kind && hint.number == VFIO_CONTAINER_NODE) /* network cards use it too */
 		owner.driver = driver_in_use(watch, facts, watch->inventory.on_vfio);
-	else if (clue.kind)
-		owner = inventory_node_owner(&watch->inventory, clue.number);
+	else if (hint.kind)
+		owner = inventory_node_owner(&watch->inventory, hint.number);
 	if (owner.driver < 0)
 		return NO_ATTRIBUTION;
 	if (facts->user)
 		device_users_note_call(&watch->users, facts->user, owner,
-				       clue.kind == CLUE_MMAP || clue.kind == CLUE_FAULT,
+				       hint.kind == HINT_MMAP || hint.kind == HINT_FAULT,
 				       facts->time_ns);
-	return (struct attribution){ owner, .evidence = clue.work_hops ? EVIDENCE_WORK_ITEM
-								       : evidence_of[clue.kind] };
+	return (struct attribution){ owner, .evidence = hint.work_hops ? EVIDENCE_WORK_ITEM
+								       : evidence_of[hint.kind] };
 }
 
 /* DRM has a thread such as card0-crtc1 for each display controller. */
@@ -227,7 +227,7 @@ void attribution_settle(struct device_watch *watch, struct attribution *attribut
 
 struct attribution attribute_sample(struct device_watch *watch, const struct sample_facts *facts)
 {
-	struct attribution traced = by_clue(watch, facts);
+	struct attribution traced = by_hint(watch, facts);
 
 	if (traced.owner.device >= 0 && traced.evidence != EVIDENCE_WORK_ITEM)
 		return traced;

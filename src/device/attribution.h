@@ -1,7 +1,7 @@
 /* Decides whose a sample's time is, by ranked evidence. docs/devices.md has the ranks. */
 #pragma once
 
-#include "bpf/records.h"
+#include "bpf/shared/records.h"
 #include "device/watch.h"
 
 enum evidence {
@@ -29,7 +29,7 @@ const char *evidence_name(enum evidence evidence);
 /* What a sample shows. In an interrupt, leave out the interrupted task. No text is NULL. */
 struct sample_facts {
 	uint64_t time_ns;
-	struct clue clue;
+	struct device_hint hint;
 	driver_set module_drivers; /* of the innermost frame that is in any driver's module */
 
 	uint32_t kernel_tid;

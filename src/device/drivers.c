@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <fcntl.h>
 
-#include "base/caller.h"
 #include "base/file.h"
+#include "os/caller.h"
 
 #define MAX_FILE_SIZE (1 << 20)
 

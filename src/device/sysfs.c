@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/guarded.h"
+#include "os/guarded.h"
 
 #define MAX_TEXT_SIZE ((size_t)256 << 20)
 

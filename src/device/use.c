@@ -5,8 +5,8 @@
 #include <inttypes.h>
 
 #include "base/file.h"
-#include "base/guarded.h"
 #include "device/sysfs.h"
+#include "os/guarded.h"
 
 #define MAX_DESCRIPTORS 16384
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/pace.h"
-#include "bpf/tables.h"
+#include "bpf/shared/tables.h"
 #include "device/use.h"
 
 struct device_user {

@@ -6,8 +6,8 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "base/caller.h"
 #include "base/file.h"
+#include "os/caller.h"
 
 int answer_file_open(struct answer_file *file, const char *folder, struct error *err)
 {

@@ -4,9 +4,9 @@
 #include <errno.h>
 
 #include "base/input.h"
-#include "base/output.h"
 #include "base/text.h"
 #include "fleet/ask.h"
+#include "os/output.h"
 
 #define MAX_ADDRESS_LENGTH 2048
 #define FORMS "Write HOST:PORT, [IPV6]:PORT or a URL"

@@ -6,13 +6,13 @@
 
 #include "analysis/comments.h"
 #include "analysis/devices.h"
-#include "base/caller.h"
-#include "base/file_name.h"
-#include "base/folder.h"
 #include "base/lock.h"
-#include "base/output.h"
 #include "format/format.h"
 #include "format/tensorboard.h"
+#include "os/caller.h"
+#include "os/file_name.h"
+#include "os/folder.h"
+#include "os/output.h"
 #include "profile/timeline.h"
 
 /* A file's name must hold both of these, a number and an extension. */

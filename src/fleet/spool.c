@@ -4,11 +4,11 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-#include "base/folder_setting.h"
 #include "base/intmap.h"
 #include "base/lock.h"
 #include "base/text.h"
 #include "fleet/spool_folder.h"
+#include "os/folder_setting.h"
 
 #define BOUND_SETTING "max-spool"
 

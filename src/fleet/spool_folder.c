@@ -7,12 +7,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/caller.h"
 #include "base/file.h"
-#include "base/folder.h"
-#include "base/folder_lock.h"
-#include "base/output.h"
 #include "base/text.h"
+#include "os/caller.h"
+#include "os/folder.h"
+#include "os/folder_lock.h"
+#include "os/output.h"
 
 #define PREFIX "ctprof-"
 #define MAX_NUMBER (UINT64_MAX / 2)

@@ -1,6 +1,6 @@
 /*
  * pprof up to Go 1.19 finds source and instructions only at link-time addresses. So a file has its
- * executable there, and a comment has the base that record/bases.h gave it. In memory every object
+ * executable there, and a comment has the base that symbol/bases.h gave it. In memory every object
  * is on its base, which tells it from others where profiles merge and in a binary cache.
  */
 #pragma once

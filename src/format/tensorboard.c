@@ -4,9 +4,9 @@
 #include <sys/utsname.h>
 
 #include "base/file.h"
-#include "base/file_name.h"
 #include "base/parse.h"
 #include "base/text.h"
+#include "os/file_name.h"
 
 #define EVENT_SUFFIX ".profile-empty"
 

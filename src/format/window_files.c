@@ -6,8 +6,8 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/folder.h"
 #include "base/pool.h"
+#include "os/folder.h"
 
 #define TIME_LAYOUT "%Y%m%dT%H%M%SZ"
 #define TIME_LENGTH (sizeof("YYYYMMDDTHHMMSSZ") - 1)

@@ -2,9 +2,9 @@
 
 #include <netinet/in.h>
 
-#include "base/caller.h"
 #include "base/file.h"
 #include "http/token.h"
+#include "os/caller.h"
 
 void http_entrance_init(struct http_entrance *entrance, const struct http_listener *listener)
 {

@@ -8,14 +8,14 @@
 #include <sys/sendfile.h>
 #include <unistd.h>
 
-#include "base/audience.h"
-#include "base/caller.h"
 #include "base/file.h"
-#include "base/folder.h"
 #include "base/hash.h"
-#include "base/output.h"
 #include "object/debug_file.h"
 #include "object/elf_file.h"
+#include "os/audience.h"
+#include "os/caller.h"
+#include "os/folder.h"
+#include "os/output.h"
 
 /* Within an entry. pprof takes the first file that it sees, which must be the one with names. */
 #define STRIPPED_FOLDER ".stripped"

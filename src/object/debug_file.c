@@ -6,10 +6,10 @@
 #include <zlib.h>
 
 #include "base/file.h"
-#include "base/folder.h"
 #include "base/hash.h"
 #include "base/text.h"
 #include "object/elf_file.h"
+#include "os/folder.h"
 
 #define DEBUG_FOLDER "/usr/lib/debug"
 #define MAX_LINK_SIZE (PATH_MAX + 128)

@@ -11,12 +11,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/caller.h"
 #include "base/clock.h"
-#include "base/fd_message.h"
 #include "base/file.h"
 #include "base/parse.h"
 #include "base/text.h"
+#include "os/caller.h"
+#include "os/fd_message.h"
 
 /* Loaded only on request: it brings libcurl and a TLS library, which take long to start. */
 #define LIBRARY "libdebuginfod.so.1"

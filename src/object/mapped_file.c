@@ -11,8 +11,8 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/guarded.h"
 #include "base/text.h"
+#include "os/guarded.h"
 
 /* <linux/fs.h> clashes with glibc's headers. */
 #define GET_INODE_GENERATION _IOR('v', 1, long)

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/guarded.h"
+#include "os/guarded.h"
 #include "process/maps.h"
 
 #define MAX_DISTANCE (UINT64_C(2) << 30)

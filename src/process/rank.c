@@ -1,8 +1,8 @@
 #include "process/rank.h"
 
-#include "base/guarded.h"
 #include "base/parse.h"
 #include "base/text.h"
+#include "os/guarded.h"
 
 #define MAX_ENVIRONMENT_SIZE (8 << 20)
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "profile/profile.h"
-#include "record/bases.h"
 #include "record/kernel_programs.h"
+#include "symbol/bases.h"
 #include "symbol/kallsyms.h"
 
 struct kernel_frame {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/pool.h"
-#include "source/event.h"
+#include "event/event.h"
 
 struct kernel_program {
 	uint64_t start, end;

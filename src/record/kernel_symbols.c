@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/thread.h"
-#include "source/priority.h"
+#include "os/priority.h"
 
 static void await_reader(struct kernel_symbols *symbols)
 {

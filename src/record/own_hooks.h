@@ -2,7 +2,7 @@
 #pragma once
 
 #include "record/kernel_frames.h"
-#include "source/sampler.h"
+#include "sampler/sampler.h"
 
 #define OWN_HOOKS_ROOT "[ctprof]"
 

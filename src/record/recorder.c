@@ -11,7 +11,7 @@
 
 struct recorder {
 	struct recorder_options options;
-	VEC(struct sheet *) sheets;
+	VEC(struct profile_builder *) builders;
 
 	struct process_table processes;
 	vec_u32 unknown_pids;
@@ -52,8 +52,8 @@ void recorder_free(struct recorder *recorder)
 {
 	if (!recorder)
 		return;
-	vec_for_each(sheet, &recorder->sheets)
-		sheet_free(*sheet);
+	vec_for_each(builder, &recorder->builders)
+		builder_free(*builder);
 	jit_watch_deinit(&recorder->jits);
 	python_watch_deinit(&recorder->python);
 	eviction_deinit(&recorder->eviction);
@@ -63,18 +63,19 @@ void recorder_free(struct recorder *recorder)
 	vec_free(&recorder->user_stacks.walked);
 	vec_free(&recorder->user_stacks.stack_pointers);
 	vec_free(&recorder->unknown_pids);
-	vec_free(&recorder->sheets);
+	vec_free(&recorder->builders);
 	vec_free(&recorder->locations);
 	free(recorder);
 }
 
-struct sheet *recorder_add_sheet(struct recorder *recorder, const struct sheet_options *options)
+struct profile_builder *recorder_add_builder(struct recorder *recorder,
+					     const struct builder_options *options)
 {
-	struct sheet *sheet =
-		sheet_new(options, recorder->options.devices, recorder->options.marks);
+	struct profile_builder *builder =
+		builder_new(options, recorder->options.devices, recorder->options.ranges);
 
-	vec_push(&recorder->sheets, sheet);
-	return sheet;
+	vec_push(&recorder->builders, builder);
+	return builder;
 }
 
 static struct object *open_executable(struct recorder *recorder, struct process *process,
@@ -110,7 +111,7 @@ static struct process *trusted_process(struct recorder *recorder, const struct e
 	return NULL;
 }
 
-static enum stack_end add_python(struct recorder *recorder, struct sheet *sheet,
+static enum stack_end add_python(struct recorder *recorder, struct profile_builder *builder,
 				 struct process *process, const struct event *event,
 				 size_t user_count, enum stack_end end)
 {
@@ -127,24 +128,24 @@ static enum stack_end add_python(struct recorder *recorder, struct sheet *sheet,
 		.shows_interpreter = recorder->options.shows_interpreter_frames,
 	};
 
-	return sample.interpreter ? python_frames_add(&sheet->python_frames, &sample,
+	return sample.interpreter ? python_frames_add(&builder->python_frames, &sample,
 						      &recorder->locations, end)
 				  : end;
 }
 
 /* Sets `*user_count` to how many native user frames it kept. */
-static enum stack_end collect_locations(struct recorder *recorder, struct sheet *sheet,
+static enum stack_end collect_locations(struct recorder *recorder, struct profile_builder *builder,
 					const struct event *event, size_t *user_count)
 {
 	const struct sample_event *sample = &event->sample;
 	size_t max_depth = recorder->options.max_depth;
-	size_t first = sample->wait_start_ns && recorder->options.marks
-			       ? kernel_marks_hook_frames(recorder->options.marks, sample)
+	size_t first = sample->wait_start_ns && recorder->options.ranges
+			       ? kernel_ranges_hook_frames(recorder->options.ranges, sample)
 			       : 0;
 
 	for (size_t i = first; i < sample->kernel_count && i - first < max_depth; i++)
 		vec_push(&recorder->locations,
-			 kernel_frames_location(&sheet->kernel_frames,
+			 kernel_frames_location(&builder->kernel_frames,
 						sample->kernel_frames[i] - (i > 0)));
 	if (sample->kernel_count - first + (sample->end != WALK_NO_USER_STACK) > max_depth)
 		return STACK_TOO_DEEP;
@@ -165,16 +166,16 @@ static enum stack_end collect_locations(struct recorder *recorder, struct sheet 
 	struct object *executable = open_executable(recorder, process, event->tid);
 
 	if (executable)
-		user_frames_count_executable(&sheet->user_frames, executable);
-	recorder->user_stacks.frames = &sheet->user_frames;
-	recorder->user_stacks.jit_frames = &sheet->jit_frames;
+		user_frames_count_executable(&builder->user_frames, executable);
+	recorder->user_stacks.frames = &builder->user_frames;
+	recorder->user_stacks.jit_frames = &builder->jit_frames;
 	size_t kernel_count = recorder->locations.count;
 	enum stack_end end = user_stack_resolve(&recorder->user_stacks, process, event,
 						max_depth - kernel_count, &recorder->locations);
 
 	*user_count = recorder->locations.count - kernel_count;
 	return recorder->options.names_python_frames
-		       ? add_python(recorder, sheet, process, event, *user_count, end)
+		       ? add_python(recorder, builder, process, event, *user_count, end)
 		       : end;
 }
 
@@ -190,39 +191,40 @@ static int32_t rank_of(const struct recorder *recorder, struct process *process,
 	return process && process->rank_is_read ? process->rank : NO_RANK;
 }
 
-static void add_sample(struct recorder *recorder, struct sheet *sheet, const struct event *event)
+static void add_sample(struct recorder *recorder, struct profile_builder *builder,
+		       const struct event *event)
 {
 	const struct sample_event *sample = &event->sample;
 	size_t user_count = 0;
 
-	if (sample->is_bystander && !sample_devices_serves_targets(&sheet->devices, event))
+	if (sample->is_bystander && !sample_devices_serves_targets(&builder->devices, event))
 		return;
 	recorder->locations.count = 0;
-	enum stack_end end = collect_locations(recorder, sheet, event, &user_count);
+	enum stack_end end = collect_locations(recorder, builder, event, &user_count);
 	struct process *process = process_find(&recorder->processes, event->pid);
-	struct draft draft = draft_of(sheet->profile, event);
+	struct pending_sample pending = pending_sample_of(builder->profile, event);
 
-	draft.rank = rank_of(recorder, process, event);
+	pending.rank = rank_of(recorder, process, event);
 	if (recorder->options.cgroups)
-		draft_set_cgroup(&draft, sheet->profile,
-				 cgroups_find(recorder->options.cgroups, event));
-	draft.whose = sample_devices_attribute(&sheet->devices, event, process,
-					       recorder->user_stacks.walked.items, user_count);
-	sheet_add(sheet, event, draft, &recorder->locations, end);
+		pending_sample_set_cgroup(&pending, builder->profile,
+					  cgroups_find(recorder->options.cgroups, event));
+	pending.attribution = sample_devices_attribute(
+		&builder->devices, event, process, recorder->user_stacks.walked.items, user_count);
+	builder_add(builder, event, pending, &recorder->locations, end);
 }
 
 static void offer_sample(struct recorder *recorder, const struct event *event)
 {
-	vec_for_each(sheet, &recorder->sheets)
-		if (sheet_takes(*sheet, event))
-			add_sample(recorder, *sheet, event);
+	vec_for_each(builder, &recorder->builders)
+		if (builder_takes(*builder, event))
+			add_sample(recorder, *builder, event);
 }
 
 static void note_kernel_code(struct recorder *recorder, const struct kernel_code_event *event)
 {
 	recorder->kernel_code_changes++;
-	vec_for_each(sheet, &recorder->sheets)
-		kernel_frames_note_code(&(*sheet)->kernel_frames, event);
+	vec_for_each(builder, &recorder->builders)
+		kernel_frames_note_code(&(*builder)->kernel_frames, event);
 }
 
 static void forget_layout(struct recorder *recorder, uint32_t pid)
@@ -256,8 +258,8 @@ static void add_mapping(struct recorder *recorder, struct process *process,
 		python_watch_map(&recorder->python, process, event);
 	if (had_executable || process->pid != recorder->options.main_pid)
 		return;
-	vec_for_each(sheet, &recorder->sheets)
-		(*sheet)->user_frames.main_executable =
+	vec_for_each(builder, &recorder->builders)
+		(*builder)->user_frames.main_executable =
 			open_executable(recorder, process, event->tid);
 }
 
@@ -285,8 +287,8 @@ static void start_afresh(struct recorder *recorder)
 	process_table_deinit(&recorder->processes);
 	recorder->options.tracks_all = true;
 	recorder->kernel_code_changes++;
-	vec_for_each(sheet, &recorder->sheets)
-		(*sheet)->stats.mapping_gaps++;
+	vec_for_each(builder, &recorder->builders)
+		(*builder)->stats.mapping_gaps++;
 }
 
 void recorder_handle(void *context, const struct event *event)
@@ -338,8 +340,8 @@ bool recorder_end_batch(struct recorder *recorder, vec_u32 *unknown_pids)
 		vec_push(unknown_pids, *pid);
 	recorder->unknown_pids.count = 0;
 	jit_watch_end_batch(&recorder->jits, &recorder->processes);
-	vec_for_each(sheet, &recorder->sheets)
-		sheet_end_batch(*sheet);
+	vec_for_each(builder, &recorder->builders)
+		builder_end_batch(*builder);
 	jit_watch_sweep(&recorder->jits, clock_now_ns());
 	unwind_cache_trim(recorder->user_stacks.unwind);
 	return recorder->options.tables &&
@@ -351,21 +353,21 @@ uint64_t recorder_kernel_code_changes(const struct recorder *recorder)
 	return recorder->kernel_code_changes;
 }
 
-void recorder_close_sheet(struct recorder *recorder, struct sheet *sheet,
-			  const struct kallsyms *kernel, struct recording *recording)
+void recorder_close_builder(struct recorder *recorder, struct profile_builder *builder,
+			    const struct kallsyms *kernel, struct recording *recording)
 {
 	size_t kept = 0;
 
-	vec_for_each(jit, &sheet->jit_frames.processes)
+	vec_for_each(jit, &builder->jit_frames.processes)
 		jit_watch_refresh((*jit)->watched, &recorder->processes,
 				  recorder->user_stacks.objects);
-	eviction_note_use(&recorder->eviction, &sheet->user_frames, clock_now_ns() - 1);
-	sheet_finish(sheet, kernel, recorder->options.files, recording);
-	vec_for_each(other, &recorder->sheets)
-		if (*other != sheet)
-			recorder->sheets.items[kept++] = *other;
-	recorder->sheets.count = kept;
-	sheet_free(sheet);
+	eviction_note_use(&recorder->eviction, &builder->user_frames, clock_now_ns() - 1);
+	builder_finish(builder, kernel, recorder->options.files, recording);
+	vec_for_each(other, &recorder->builders)
+		if (*other != builder)
+			recorder->builders.items[kept++] = *other;
+	recorder->builders.count = kept;
+	builder_free(builder);
 }
 
 struct unwind_cache *recorder_unwind_cache(const struct recorder *recorder)
@@ -373,11 +375,11 @@ struct unwind_cache *recorder_unwind_cache(const struct recorder *recorder)
 	return recorder->user_stacks.unwind;
 }
 
-void recorder_finish(struct recorder *recorder, struct sheet *sheet, struct kallsyms kernel,
-		     struct recording *recording)
+void recorder_finish(struct recorder *recorder, struct profile_builder *builder,
+		     struct kallsyms kernel, struct recording *recording)
 {
 	process_table_deinit(&recorder->processes);
-	recorder_close_sheet(recorder, sheet, &kernel, recording);
+	recorder_close_builder(recorder, builder, &kernel, recording);
 	recording->binaries.store = TAKE(recorder->user_stacks.objects);
 	recording->binaries.unwind = TAKE(recorder->user_stacks.unwind);
 	recording->binaries.running_kernel = kernel;
@@ -409,8 +411,8 @@ void recorder_sweep(struct recorder *recorder, bool checks_processes)
 
 	if (checks_processes)
 		remove_the_dead(recorder);
-	vec_for_each(sheet, &recorder->sheets)
-		eviction_note_use(&recorder->eviction, &(*sheet)->user_frames, now_ns);
+	vec_for_each(builder, &recorder->builders)
+		eviction_note_use(&recorder->eviction, &(*builder)->user_frames, now_ns);
 	eviction_run(&recorder->eviction, &recorder->user_stacks, &recorder->processes, now_ns);
 	jit_watch_sweep(&recorder->jits, now_ns);
 }

@@ -1,8 +1,8 @@
 /* Builds profiles from events in the order of their times, whether live or replayed. */
 #pragma once
 
-#include "record/sheet.h"
-#include "source/cgroup_names.h"
+#include "record/builder.h"
+#include "record/cgroup_names.h"
 
 struct recorder_options {
 	uint32_t max_depth;
@@ -14,7 +14,7 @@ struct recorder_options {
 
 	/* Borrowed. Without them all time is the CPU's, and no comment says so. */
 	struct device_watch *devices;
-	const kernel_marks *marks;
+	const kernel_ranges *ranges;
 	struct cgroups *cgroups;      /* borrowed; NULL for no such labels */
 	struct recorded_files *files; /* borrowed; NULL unless the events are another tool's */
 };
@@ -26,7 +26,8 @@ void recorder_free(struct recorder *recorder);
 DEFINE_AUTO(recorder_free, struct recorder *)
 
 /* The recorder owns it. */
-struct sheet *recorder_add_sheet(struct recorder *recorder, const struct sheet_options *options);
+struct profile_builder *recorder_add_builder(struct recorder *recorder,
+					     const struct builder_options *options);
 
 /* An event_handler, with the recorder as its context. */
 void recorder_handle(void *context, const struct event *event);
@@ -38,17 +39,17 @@ void recorder_handle(void *context, const struct event *event);
 bool recorder_end_batch(struct recorder *recorder, vec_u32 *unknown_pids);
 
 /*
- * Ends its only sheet as by sheet_finish(), and hands over the binaries too. It takes over
+ * Ends its only builder as by builder_finish(), and hands over the binaries too. It takes over
  * `kernel`, which is parsed, perhaps from nothing. The recorder can only be freed afterwards.
  */
-void recorder_finish(struct recorder *recorder, struct sheet *sheet, struct kallsyms kernel,
-		     struct recording *recording);
+void recorder_finish(struct recorder *recorder, struct profile_builder *builder,
+		     struct kallsyms kernel, struct recording *recording);
 
 /* The rest is for a live recorder that goes on. */
 
-/* As sheet_finish(), and frees the sheet. The recording's objects last until the next sweep. */
-void recorder_close_sheet(struct recorder *recorder, struct sheet *sheet,
-			  const struct kallsyms *kernel, struct recording *recording);
+/* As builder_finish(), and frees the builder. The recording's objects last until the next sweep. */
+void recorder_close_builder(struct recorder *recorder, struct profile_builder *builder,
+			    const struct kallsyms *kernel, struct recording *recording);
 
 /* Lets go of what is no longer needed. Checks of the processes must lie seconds apart. */
 void recorder_sweep(struct recorder *recorder, bool checks_processes);

@@ -3,9 +3,9 @@
 
 #include "base/text.h"
 #include "profile/profile.h"
-#include "record/binaries.h"
-#include "record/object_notes.h"
-#include "source/sampler.h"
+#include "sampler/sampler.h"
+#include "symbol/binaries.h"
+#include "symbol/object_notes.h"
 #include "unwind/unwinder.h"
 
 struct recording_stats {

@@ -44,7 +44,7 @@ struct attribution sample_devices_attribute(struct sample_devices *devices,
 
 	if (!watch || !watch->inventory.present)
 		return (struct attribution){ .owner = NO_OWNER };
-	struct kernel_context context = kernel_marks_context(devices->marks, sample);
+	struct kernel_context context = kernel_ranges_context(devices->ranges, sample);
 	struct sample_facts facts = {
 		.time_ns = event->time_ns,
 		.module_drivers = context.drivers,
@@ -55,10 +55,10 @@ struct attribution sample_devices_attribute(struct sample_devices *devices,
 		.thread_library = "",
 	};
 
-	/* Where the kernel saw an interrupt, its clue is that of the handler. */
+	/* Where the kernel saw an interrupt, its hint is that of the handler. */
 	if (sample->in_interrupt ||
-	    (!context.in_interrupt && (sample->clue.kind != CLUE_FAULT || context.in_fault)))
-		facts.clue = sample->clue;
+	    (!context.in_interrupt && (sample->hint.kind != HINT_FAULT || context.in_fault)))
+		facts.hint = sample->hint;
 	if (!context.in_interrupt && sample->is_kernel_thread) {
 		facts.kernel_tid = event->tid;
 		facts.kernel_thread = sample->thread_name;
@@ -116,7 +116,7 @@ uint32_t sample_devices_name(struct sample_devices *devices, struct owner owner)
 	uint32_t name = intmap_get(&devices->names, owner_code(owner));
 
 	if (!name) {
-		/* After another sheet's end, one of our devices may have had this name. */
+		/* After another builder's end, one of our devices may have had this name. */
 		follow_renumbering(devices);
 		name = intern_name(devices, owner);
 		intmap_put(&devices->names, owner_code(owner), name);

@@ -3,11 +3,11 @@
 
 #include "device/attribution.h"
 #include "profile/profile.h"
-#include "record/kernel_marks.h"
+#include "record/kernel_ranges.h"
 
 struct sample_devices {
-	struct device_watch *watch; /* borrowed; NULL where all time is the CPU's */
-	const kernel_marks *marks;  /* likewise */
+	struct device_watch *watch;  /* borrowed; NULL where all time is the CPU's */
+	const kernel_ranges *ranges; /* likewise */
 	struct profile *profile;
 	struct busy_meter busy_mark; /* at the profile's start */
 	struct intmap names;	     /* strings of the profile, by owner_code() */

@@ -2,11 +2,12 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "event/describe.h"
+#include "os/cgroup.h"
+#include "os/headroom.h"
+#include "os/priority.h"
+#include "os/procfs.h"
 #include "record/session_state.h"
-#include "source/cgroup.h"
-#include "source/headroom.h"
-#include "source/priority.h"
-#include "source/procfs.h"
 
 #define MAX_BATCHES_AT_ONCE 4
 #define MAX_TIMED_SAMPLES 10000000
@@ -15,11 +16,11 @@
 #define SWEEP_INTERVAL_NS (10 * NS_PER_S)
 #define READ_AHEAD_AFTER_NS NS_PER_S /* when the work on the first samples is done */
 
-static void read_marks(struct session *session)
+static void read_kernel_ranges(struct session *session)
 {
-	kernel_marks_read(&session->marks, file_read_text("/proc/kallsyms"),
-			  &session->devices->inventory);
-	session->marks_version = session->devices->code_version;
+	kernel_ranges_read(&session->ranges, file_read_text("/proc/kallsyms"),
+			   &session->devices->inventory);
+	session->ranges_version = session->devices->code_version;
 }
 
 /* Until the host has an accelerator, nothing is hooked for them and no symbol is read. */
@@ -29,13 +30,13 @@ static void follow_devices(struct session *session, uint64_t now_ns)
 
 	device_watch_scan(session->devices, now_ns);
 	if (!session->devices->inventory.present ||
-	    session->marks_version == session->devices->code_version)
+	    session->ranges_version == session->devices->code_version)
 		return;
-	sampler_gather_clues(session->sampler,
+	sampler_gather_hints(session->sampler,
 			     !options->no_driver_threads &&
 				     options->sampler.selection != SELECT_NAMESPACE,
 			     &session->device_problem);
-	read_marks(session);
+	read_kernel_ranges(session);
 }
 
 /* Returns whether the kernel's tables changed, or processes were described. */
@@ -50,7 +51,7 @@ static bool take_batch(struct session *session, uint64_t limit_ns, uint64_t *rea
 	bool published = recorder_end_batch(session->recorder, &unknown_pids);
 
 	vec_for_each(pid, &unknown_pids)
-		procfs_describe(*pid, &session->queue);
+		describe_process(*pid, &session->queue);
 	return *reached_ns < limit_ns && (published || unknown_pids.count);
 }
 
@@ -66,7 +67,7 @@ static void follow_cpus(struct session *session, uint64_t now_ns)
 
 static bool has_kernel_frames(const struct session *session)
 {
-	return session->sheet && session->sheet->kernel_frames.frames.count;
+	return session->builder && session->builder->kernel_frames.frames.count;
 }
 
 uint64_t session_poll_until(struct session *session, uint64_t limit_ns)
@@ -86,7 +87,7 @@ uint64_t session_poll_until(struct session *session, uint64_t limit_ns)
 		kernel_symbols_read_ahead(&session->kernel_symbols,
 					  recorder_kernel_code_changes(session->recorder),
 					  session->usual_nice);
-	if (!session->sheet && reached_ns >= session->next_sweep_ns) {
+	if (!session->builder && reached_ns >= session->next_sweep_ns) {
 		recorder_sweep(session->recorder, true);
 		session->next_sweep_ns = clock_now_ns() + SWEEP_INTERVAL_NS;
 	}
@@ -118,7 +119,7 @@ static void describe_targets(struct session *session, const struct session_optio
 				  : &options->pids)
 		vec_push(&pids, *pid);
 	vec_for_each(pid, &pids) {
-		procfs_describe(*pid, &session->queue);
+		describe_process(*pid, &session->queue);
 		device_users_get(&session->devices->users, *pid, *pid, (struct image_id){ 0 });
 	}
 }
@@ -137,21 +138,21 @@ static void start_recorder(struct session *session)
 		.names_python_frames = !sampler->no_python,
 		.shows_interpreter_frames = options->shows_interpreter_frames,
 		.devices = session->devices,
-		.marks = &session->marks,
+		.ranges = &session->ranges,
 		.cgroups = session->cgroups,
 	});
 	if (!sampler->counter_count)
 		return;
-	session->sheet = recorder_add_sheet(session->recorder,
-					    &(struct sheet_options){
-						    .counters = sampler->counters,
-						    .counter_count = sampler->counter_count,
-						    .period_ns = NS_PER_S / sampler->hz,
-						    .hooks = sampler_hooks(session->sampler),
-						    .timeline = options->timeline,
-						    .defers_names = options->defers_names,
-						    .epoch_offset_ns = session->epoch_offset_ns,
-					    });
+	session->builder = recorder_add_builder(session->recorder,
+						&(struct builder_options){
+							.counters = sampler->counters,
+							.counter_count = sampler->counter_count,
+							.period_ns = NS_PER_S / sampler->hz,
+							.hooks = sampler_hooks(session->sampler),
+							.timeline = options->timeline,
+							.defers_names = options->defers_names,
+							.epoch_offset_ns = session->epoch_offset_ns,
+						});
 }
 
 int session_open(const struct session_options *options, struct session **out, struct error *err)
@@ -171,7 +172,7 @@ int session_open(const struct session_options *options, struct session **out, st
 		return rc;
 	session->sampler = collector_sampler(session->collector);
 	if (sampler_samples_waits(&options->sampler) && !session->devices->inventory.present)
-		read_marks(session);
+		read_kernel_ranges(session);
 	session->tables = sampler_new_tables(session->sampler);
 	start_recorder(session);
 	describe_targets(session, options);
@@ -191,7 +192,7 @@ void session_free(struct session *session)
 	collector_free(session->collector);
 	event_queue_deinit(&session->queue);
 	device_watch_free(session->devices);
-	vec_free(&session->marks);
+	vec_free(&session->ranges);
 	priority_restore(session->usual_nice);
 	free(session);
 }
@@ -224,7 +225,7 @@ void session_start(struct session *session)
 
 struct recording_stats session_stats(const struct session *session)
 {
-	struct recording_stats stats = session->sheet->stats;
+	struct recording_stats stats = session->builder->stats;
 
 	stats.losses = sampler_losses(session->sampler);
 	return stats;
@@ -242,7 +243,7 @@ static uint64_t bytes_of(const struct profile *profile)
 
 const char *session_why_full(const struct session *session)
 {
-	const struct profile *profile = session->sheet->profile;
+	const struct profile *profile = session->builder->profile;
 	uint64_t size = bytes_of(profile);
 
 	if (session->options->timeline && profile->samples.count >= MAX_TIMED_SAMPLES)
@@ -273,11 +274,11 @@ void session_finish(struct session *session, struct recording *recording)
 
 	/* Our own programs can be in the stacks, so they stay loaded until this is read. */
 	if (has_kernel_frames(session))
-		kernel_symbols_update(kernel, &session->sheet->kernel_frames,
+		kernel_symbols_update(kernel, &session->builder->kernel_frames,
 				      recorder_kernel_code_changes(session->recorder));
 	else
 		kallsyms_parse(NULL, &kernel->table);
-	recorder_finish(session->recorder, session->sheet, kernel->table, recording);
+	recorder_finish(session->recorder, session->builder, kernel->table, recording);
 	kernel->table = (struct kallsyms){ 0 };
 	recording->stats.losses = losses;
 	recording->sampler = facts;

@@ -4,13 +4,13 @@
 #include "record/kernel_symbols.h"
 #include "record/recorder.h"
 #include "record/session.h"
-#include "source/collector.h"
+#include "sampler/collector.h"
 
 struct session {
 	const struct session_options *options;
 	struct device_watch *devices;
-	kernel_marks marks;
-	uint32_t marks_version; /* the devices' code_version when they were read */
+	kernel_ranges ranges;
+	uint32_t ranges_version; /* the devices' code_version when they were read */
 	struct error device_problem;
 
 	struct collector *collector;
@@ -25,6 +25,6 @@ struct session {
 
 	struct kernel_symbols kernel_symbols;
 
-	struct sheet *sheet;		    /* its one profile, unless it is cut into windows */
+	struct profile_builder *builder;    /* its one profile, unless it is cut into windows */
 	uint32_t trigger_users[MAX_EVENTS]; /* windows */
 };

@@ -1,8 +1,8 @@
 /* The user-space addresses of a recording, which get their mappings at its end. */
 #pragma once
 
-#include "record/bases.h"
 #include "record/recording.h"
+#include "symbol/bases.h"
 
 struct object_frames {
 	struct object *object;	 /* NULL in unused entries */

@@ -1,6 +1,6 @@
 #include "record/user_stack.h"
 
-#include "python/interleave.h"
+#include "runtime/python/interleave.h"
 #include "unwind/code.h"
 
 struct resolver {
@@ -8,7 +8,7 @@ struct resolver {
 	struct process *process;
 	const struct event *event;
 	const struct region *last_region;
-	bool has_taught;
+	bool has_overridden;
 };
 
 /* An address, as far as it can be traced. */
@@ -53,7 +53,7 @@ static struct code_place locate(void *context, uint64_t runtime_addr)
 	return find_spot(context, runtime_addr).place;
 }
 
-static void learn(void *context, uint64_t frame, struct rule rule)
+static void override(void *context, uint64_t frame, struct rule rule)
 {
 	struct resolver *resolver = context;
 	struct tables *tables = resolver->stacks->tables;
@@ -62,14 +62,14 @@ static void learn(void *context, uint64_t frame, struct rule rule)
 	if (!tables || !spot.object)
 		return;
 	tables_require(tables, spot.place.info, spot.file_offset);
-	tables_teach(tables, spot.object, spot.file_offset, !(frame & FRAME_EXACT), rule);
+	tables_override(tables, spot.object, spot.file_offset, !(frame & FRAME_EXACT), rule);
 }
 
 /* For a frame at which the kernel may have a wrong rule in its cache. */
 static void correct(struct resolver *resolver, uint64_t frame, enum rule_kind kind)
 {
-	learn(resolver, frame, (struct rule){ .kind = kind });
-	resolver->has_taught = true;
+	override(resolver, frame, (struct rule){ .kind = kind });
+	resolver->has_overridden = true;
 }
 
 static enum stack_end end_in_kernel(const struct sample_event *sample)
@@ -124,7 +124,7 @@ static void take_stack_pointers(const struct sample_event *sample, vec_u32 *poin
 static enum stack_end finish_walk(struct resolver *resolver, size_t max_frames, vec_u64 *frames)
 {
 	const struct sample_event *sample = &resolver->event->sample;
-	struct address_space space = { locate, learn, resolver };
+	struct address_space space = { locate, override, resolver };
 	vec_u32 *pointers = &resolver->stacks->stack_pointers;
 
 	frames->count = 0;
@@ -258,8 +258,9 @@ enum stack_end user_stack_resolve(struct user_stacks *stacks, struct process *pr
 		}
 	}
 	if (stacks->tables &&
-	    (sample->registers || resolver.has_taught || end == STACK_MAPPINGS_CHANGED)) {
-		tables_note_sample(stacks->tables, event->pid, sample, resolver.has_taught);
+	    (sample->registers || resolver.has_overridden || end == STACK_MAPPINGS_CHANGED)) {
+		tables_note_sample(stacks->tables, event->pid, sample->code_pages,
+				   resolver.has_overridden || sample->end == WALK_NO_LAYOUT);
 		/* What was opened for a forked child serves its parent's later children too. */
 		tables_note_change(stacks->tables, process->parent_pid);
 	}

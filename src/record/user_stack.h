@@ -4,10 +4,11 @@
  */
 #pragma once
 
-#include "record/jit_frames.h"
-#include "record/recorded_files.h"
+#include "event/event.h"
+#include "perfdata/recorded_files.h"
 #include "record/user_frames.h"
-#include "source/tables.h"
+#include "runtime/jit/frames.h"
+#include "unwind/tables.h"
 
 struct user_stacks {
 	struct object_store *objects;

@@ -3,8 +3,8 @@
 #include <errno.h>
 
 #include "base/clock.h"
-#include "record/naming.h"
 #include "record/session_state.h"
+#include "symbol/symbolize.h"
 
 /* A smaller difference is the time between two readings of the clocks. */
 #define LEAST_CLOCK_STEP_NS (50 * NS_PER_MS)
@@ -15,7 +15,7 @@ struct window {
 	struct session *session;
 	struct window_options options;
 	uint32_t trigger;
-	struct sheet *sheet;
+	struct profile_builder *builder;
 	uint64_t start_ns, end_ns;
 	struct sampler_losses lost_before;
 };
@@ -65,24 +65,24 @@ static struct sampler_losses lost_so_far(const struct window *window)
 	return sampler_losses_of(window->session->sampler, window->trigger);
 }
 
-static void add_sheet(struct window *window, uint64_t first_sample_ns)
+static void add_builder(struct window *window, uint64_t first_sample_ns)
 {
 	struct session *session = window->session;
 
 	follow_clock(session);
-	window->sheet = recorder_add_sheet(session->recorder,
-					   &(struct sheet_options){
-						   .counters = cpu_clock,
-						   .counter_count = 1,
-						   .period_ns = NS_PER_S / window->options.hz,
-						   .first_counter = window->trigger,
-						   .start_ns = first_sample_ns,
-						   .end_ns = window->end_ns,
-						   .hooks = sampler_hooks(session->sampler),
-						   .timeline = window->options.timeline,
-						   .epoch_offset_ns = session->epoch_offset_ns,
-					   });
-	window->sheet->devices.busy_mark = busy_meter_mark(&session->devices->busy);
+	window->builder = recorder_add_builder(session->recorder,
+					       &(struct builder_options){
+						       .counters = cpu_clock,
+						       .counter_count = 1,
+						       .period_ns = NS_PER_S / window->options.hz,
+						       .first_counter = window->trigger,
+						       .start_ns = first_sample_ns,
+						       .end_ns = window->end_ns,
+						       .hooks = sampler_hooks(session->sampler),
+						       .timeline = window->options.timeline,
+						       .epoch_offset_ns = session->epoch_offset_ns,
+					       });
+	window->builder->devices.busy_mark = busy_meter_mark(&session->devices->busy);
 }
 
 int window_open(struct session *session, const struct window_options *options, struct window **out,
@@ -104,7 +104,7 @@ int window_open(struct session *session, const struct window_options *options, s
 	*window = (struct window){ session, *options, trigger, .start_ns = clock_now_ns() };
 	window->end_ns = window->start_ns + options->duration_ns;
 	window->lost_before = lost_so_far(window);
-	add_sheet(window, window->start_ns);
+	add_builder(window, window->start_ns);
 	return 0;
 }
 
@@ -115,14 +115,14 @@ uint64_t window_end_ns(const struct window *window)
 
 size_t window_item_count(const struct window *window)
 {
-	const struct profile *profile = window->sheet->profile;
+	const struct profile *profile = window->builder->profile;
 
 	return profile->samples.count + profile->stacks.count + profile->locations.count;
 }
 
 struct recording_stats window_stats(const struct window *window)
 {
-	struct recording_stats stats = window->sheet->stats;
+	struct recording_stats stats = window->builder->stats;
 	struct sampler_losses lost = lost_so_far(window);
 
 	for (enum loss loss = 0; loss < LOSS_COUNT; loss++)
@@ -130,30 +130,30 @@ struct recording_stats window_stats(const struct window *window)
 	return stats;
 }
 
-static struct closed_window *close_sheet(struct window *window, uint64_t end_ns)
+static struct closed_window *close_builder(struct window *window, uint64_t end_ns)
 {
 	struct session *session = window->session;
 	struct closed_window *closed = xcalloc(1, sizeof(*closed));
 	SCOPED(recording_deinit) struct recording recording = { 0 };
-	uint64_t time_ns = window->start_ns + window->sheet->options.epoch_offset_ns;
+	uint64_t time_ns = window->start_ns + window->builder->options.epoch_offset_ns;
 
 	closed->stats = window_stats(window);
 	for (enum loss loss = 0; loss < LOSS_COUNT; loss++)
 		window->lost_before.samples[loss] += closed->stats.losses.samples[loss];
-	if (window->sheet->unsettled.count)
+	if (window->builder->unsettled.count)
 		device_watch_measure(session->devices, clock_now_ns(), true);
-	kernel_symbols_update(&session->kernel_symbols, &window->sheet->kernel_frames,
+	kernel_symbols_update(&session->kernel_symbols, &window->builder->kernel_frames,
 			      recorder_kernel_code_changes(session->recorder));
-	recorder_close_sheet(session->recorder, window->sheet, &session->kernel_symbols.table,
-			     &recording);
+	recorder_close_builder(session->recorder, window->builder, &session->kernel_symbols.table,
+			       &recording);
 	recording.stats = closed->stats;
 	recording.sampler = sampler_facts(session->sampler);
 	recording.profile->time_ns = (int64_t)time_ns;
 	recording.profile->duration_ns =
 		end_ns > window->start_ns ? (int64_t)(end_ns - window->start_ns) : 0;
 	recording_add_comments(&recording);
-	naming_list_jobs(recording.profile, &recording.binaries,
-			 recorder_unwind_cache(session->recorder), &closed->jobs);
+	symbolize_list_jobs(recording.profile, &recording.binaries,
+			    recorder_unwind_cache(session->recorder), &closed->jobs);
 	vec_for_each(job, &closed->jobs)
 		job->object = object_clone(job->object);
 	closed->profile = TAKE(recording.profile);
@@ -167,7 +167,7 @@ struct closed_window *window_close(struct window *window, uint64_t polled_ns)
 {
 	struct session *session = window->session;
 	struct closed_window *closed =
-		close_sheet(window, polled_ns < window->end_ns ? polled_ns : window->end_ns);
+		close_builder(window, polled_ns < window->end_ns ? polled_ns : window->end_ns);
 
 	if (!--session->trigger_users[window->trigger])
 		sampler_remove_trigger(session->sampler, window->trigger);
@@ -177,14 +177,14 @@ struct closed_window *window_close(struct window *window, uint64_t polled_ns)
 
 struct closed_window *window_roll(struct window *window)
 {
-	struct closed_window *closed = close_sheet(window, window->end_ns);
+	struct closed_window *closed = close_builder(window, window->end_ns);
 	uint64_t duration_ns = window->options.duration_ns;
 	uint64_t missed = (clock_now_ns() - window->end_ns) / duration_ns;
 
 	window->start_ns = window->end_ns;
 	window->end_ns += duration_ns * (missed > MAX_WINDOWS_CAUGHT_UP ? missed : 1);
 	/* A sample can reach its ring after the window of its time has been closed. */
-	add_sheet(window, 0);
+	add_builder(window, 0);
 	return closed;
 }
 

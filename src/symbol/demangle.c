@@ -6,7 +6,7 @@
 
 #undef ARRAY_SIZE /* libiberty's */
 #include "base/text.h"
-#include "symbol/protocol.h"
+#include "symbol/worker/protocol.h"
 
 #define MAX_TEMPLATE_COPIES 32768 /* of up to 64 bytes each */
 

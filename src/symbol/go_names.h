@@ -2,7 +2,7 @@
 #pragma once
 
 #include "object/go_table.h"
-#include "symbol/protocol.h"
+#include "symbol/worker/protocol.h"
 
 struct go_names {
 	const struct object *object;

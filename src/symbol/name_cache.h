@@ -2,7 +2,7 @@
 #pragma once
 
 #include "object/object.h"
-#include "symbol/protocol.h"
+#include "symbol/worker/protocol.h"
 
 struct name_cache;
 

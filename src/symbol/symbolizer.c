@@ -5,7 +5,7 @@
 #include "base/cursor.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "symbol/worker_pool.h"
+#include "symbol/worker/pool.h"
 
 /* What a worker is asked. */
 struct open_job {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "profile/profile.h"
-#include "symbol/idle_workers.h"
 #include "symbol/name_cache.h"
+#include "symbol/worker/idle.h"
 
 struct symbol_site {
 	struct query query;

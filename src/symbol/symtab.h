@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "object/elf_file.h"
-#include "symbol/protocol.h"
+#include "symbol/worker/protocol.h"
 
 struct symbol {
 	uint64_t start, end;

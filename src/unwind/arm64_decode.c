@@ -1,6 +1,6 @@
 #include "unwind/arm64_decode.h"
 
-#include "bpf/architecture.h"
+#include "bpf/shared/architecture.h"
 
 #define NONE ARM64_NO_REGISTER
 

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "bpf/tables.h"
+#include "bpf/shared/tables.h"
 
 /* In bytes. The places are offsets from the CFA, and count only where the register is saved. */
 struct frame_shape {

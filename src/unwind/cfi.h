@@ -3,7 +3,7 @@
 
 #include "base/cursor.h"
 #include "base/vec.h"
-#include "bpf/architecture.h"
+#include "bpf/shared/architecture.h"
 
 #define CFI_MAX_REMEMBERED 8
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "bpf/architecture.h"
+#include "bpf/shared/architecture.h"
 #include "object/object.h"
 #include "unwind/cfi.h"
 #include "unwind/machine.h"

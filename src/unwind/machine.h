@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "bpf/records.h"
+#include "bpf/shared/records.h"
 
 struct stack_page {
 	uint64_t address;

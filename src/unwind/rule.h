@@ -1,7 +1,7 @@
 /* Converts between full CFI rows and the compact rules that the kernel side follows. */
 #pragma once
 
-#include "bpf/tables.h"
+#include "bpf/shared/tables.h"
 #include "unwind/cfi.h"
 
 /* RULE_COMPLEX if the row has no compact form. */

@@ -116,8 +116,8 @@ static struct step apply_row(const struct walker *walker, const struct cfi_row *
 	if (ip > FRAME_ADDRESS)
 		return ends(STACK_BAD_RETURN);
 	if (!ip && !row->is_signal_frame && is_start_of_process(walker, cfa)) {
-		walker->space->learn(walker->space->context, walker->frame,
-				     (struct rule){ .kind = RULE_ROOT });
+		walker->space->override(walker->space->context, walker->frame,
+					(struct rule){ .kind = RULE_ROOT });
 		return (struct step){ .end = STACK_WHOLE, .is_start_of_process = true };
 	}
 	if (!ip && !row->is_signal_frame)
@@ -171,7 +171,7 @@ static struct step try_guess(const struct walker *walker, struct rule rule, enum
 static struct step learned(const struct walker *walker, struct step step, struct rule rule)
 {
 	if (step.frame)
-		walker->space->learn(walker->space->context, walker->frame, rule);
+		walker->space->override(walker->space->context, walker->frame, rule);
 	return step;
 }
 
@@ -216,7 +216,7 @@ static struct step step_without_cfi(const struct walker *walker, struct code_pla
 	struct rule rule = unwind_info_guess(place.info, place.elf_vaddr + !is_exact, &certain);
 
 	if (rule.kind == RULE_ROOT) {
-		walker->space->learn(walker->space->context, walker->frame, rule);
+		walker->space->override(walker->space->context, walker->frame, rule);
 		return ends(STACK_WHOLE);
 	}
 	struct step step = rule.kind == RULE_NONE
@@ -248,7 +248,7 @@ static struct step step_after_guess(const struct walker *walker, struct code_pla
 	if (function)
 		code_prefer_frame_pointer(unwind_info_object(place.info), function, place.elf_vaddr,
 					  row);
-	walker->space->learn(walker->space->context, walker->frame, rule_from_row(row));
+	walker->space->override(walker->space->context, walker->frame, rule_from_row(row));
 	return apply_row(walker, row);
 }
 

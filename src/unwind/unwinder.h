@@ -26,7 +26,7 @@ struct code_place {
 struct address_space {
 	struct code_place (*locate)(void *context, uint64_t runtime_addr);
 	/* Told of each rule that was found without CFI and led to a plausible caller. */
-	void (*learn)(void *context, uint64_t frame, struct rule rule);
+	void (*override)(void *context, uint64_t frame, struct rule rule);
 	void *context;
 };
 

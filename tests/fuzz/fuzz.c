@@ -6,7 +6,7 @@
 #include "base/input.h"
 #include "base/vec.h"
 #include "cli/command.h"
-#include "symbol/worker_pool.h"
+#include "symbol/worker/pool.h"
 
 struct bytes fuzz_sought_file, fuzz_worker_answers;
 

@@ -1,7 +1,7 @@
 /* Perf maps and jitdump files, which come in pieces as they grow. */
 #include "fuzz.h"
 
-#include "symbol/jit.h"
+#include "runtime/jit/table.h"
 
 #define MAX_LOOKUPS 64
 

@@ -4,10 +4,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "python/build.h"
-#include "python/code.h"
-#include "python/interleave.h"
-#include "python/reader.h"
+#include "runtime/python/build.h"
+#include "runtime/python/code.h"
+#include "runtime/python/interleave.h"
+#include "runtime/python/reader.h"
 #include "tests/unit/fake_python.h"
 
 #define MEMORY_SIZE (64 << 10)

@@ -5,8 +5,8 @@
 #include "fuzz.h"
 
 #include "object/debug_file.h"
-#include "symbol/dwarf_package.h"
-#include "symbol/line_program.h"
+#include "symbol/dwarf/line_program.h"
+#include "symbol/dwarf/package.h"
 #include "symbol/symtab.h"
 
 #define MAX_SECTION_SIZE (1 << 20)

@@ -14,7 +14,7 @@
 #include "format/window_files.h"
 #include "process/maps.h"
 #include "process/rank.h"
-#include "source/cgroup_names.h"
+#include "record/cgroup_names.h"
 #include "symbol/kallsyms.h"
 #include "symbol/symbolizer.h"
 

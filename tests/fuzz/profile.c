@@ -5,8 +5,8 @@
 #include "cli/command.h"
 #include "cli/load_options.h"
 #include "fleet/usage.h"
+#include "perfdata/replay.h"
 #include "profile/merge.h"
-#include "record/replay.h"
 #include "web/snapshot.h"
 
 /*

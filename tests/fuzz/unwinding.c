@@ -16,8 +16,8 @@ static struct code_place locate(void *info, uint64_t runtime_addr)
 	return (struct code_place){ PLACE_OBJECT, info, runtime_addr };
 }
 
-static void learn(__attribute__((unused)) void *info, __attribute__((unused)) uint64_t frame,
-		  __attribute__((unused)) struct rule rule)
+static void override(__attribute__((unused)) void *info, __attribute__((unused)) uint64_t frame,
+		     __attribute__((unused)) struct rule rule)
 {
 }
 
@@ -45,7 +45,7 @@ __attribute__((no_sanitize("coverage"))) static void fill_stack(struct stack_pag
 
 static void walk(struct unwind_info *info, uint64_t start, uint64_t size)
 {
-	struct address_space space = { locate, learn, info };
+	struct address_space space = { locate, override, info };
 	struct stack_page page = { .address = STACK_ADDRESS };
 	struct stack_copy stack = { .pages = &page, .count = 1, .is_threads_own = true };
 

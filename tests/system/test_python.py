@@ -90,7 +90,9 @@ def test_waits_that_end_and_waits_that_do_not(python):
 
 @pytest.fixture(scope="session")
 def decoder(programs):
-    sources = [TOP / "src" / name for name in ("python/code.c", "base/cursor.c", "base/memory.c")]
+    sources = [
+        TOP / "src" / name for name in ("runtime/python/code.c", "base/cursor.c", "base/memory.c")
+    ]
     flags = ["-shared", "-fPIC", "-iquote", TOP, "-iquote", TOP / "src"]
     run("gcc", "-O1", "-D_GNU_SOURCE", *flags, *sources, "-o", programs / "decoder.so")
     return programs / "decoder.so"

@@ -4,7 +4,7 @@
 #include <stddef.h>
 #include <string.h>
 
-#include "python/layout.h"
+#include "runtime/python/layout.h"
 
 #define FAKE_THREAD_POINTER 0x7000
 #define FAKE_CODE_TYPE 0xc0de

@@ -4,7 +4,8 @@
 #include <ucontext.h>
 #include <unistd.h>
 
-#include "source/procfs.h"
+#include "event/describe.h"
+#include "os/procfs.h"
 
 #define SELF_STACK_PAGES 64
 
@@ -75,6 +76,6 @@ static inline void describe_self(event_handler *handler, void *context)
 {
 	SCOPED(event_queue_deinit) struct event_queue queue = { 0 };
 
-	procfs_describe(getpid(), &queue);
+	describe_process(getpid(), &queue);
 	event_queue_deliver(&queue, UINT64_MAX, handler, context);
 }

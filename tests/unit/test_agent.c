@@ -3,7 +3,7 @@
 #include "analysis/comments.h"
 #include "base/clock.h"
 #include "format/window_files.h"
-#include "source/cgroup_names.h"
+#include "record/cgroup_names.h"
 #include "unit.h"
 
 #define S ((int64_t)NS_PER_S)

@@ -17,7 +17,7 @@
 #define IN_FAULT 0xffffffff9a000210
 
 static struct device_watch *watch;
-static kernel_marks marks;
+static kernel_ranges ranges;
 
 /* Scans the tree. `module` is the one that IN_MODULE lies in. */
 static void look(const char *module)
@@ -30,8 +30,8 @@ static void look(const char *module)
 	AUTO_FREE char *file = xasprintf("%s/none.conf", tree_root);
 
 	assert_int_equal(device_watch_open(tree_root, file, &watch, &err), 0);
-	kernel_marks_read(
-		&marks,
+	kernel_ranges_read(
+		&ranges,
 		xasprintf("ffffffff9a000000 T _text\nffffffff9a000100 t handle_softirqs\n"
 			  "ffffffff9a000200 T handle_mm_fault\nffffffff9a000300 T _etext\n"
 			  "ffffffffc0102000 t f\t[%s]\nffffffffc0202000 t g\t[drm]\n",
@@ -42,7 +42,7 @@ static void look(const char *module)
 static int tear_down(void **state)
 {
 	device_watch_free(TAKE(watch));
-	vec_free(&marks);
+	vec_free(&ranges);
 	return tree_tear_down(state);
 }
 
@@ -68,16 +68,16 @@ static char *listing(void)
 }
 
 struct shape {
-	struct clue clue;
+	struct device_hint hint;
 	const char *kernel_thread, *workqueue, *thread, *library;
 	uint64_t frames[3];
 	bool is_bystander, in_interrupt;
 };
 
-#define IOCTL(major, minor) .clue = { node_number(major, minor), .kind = CLUE_IOCTL }
-#define IRQ(number) .clue = { number, .kind = CLUE_IRQ }
+#define IOCTL(major, minor) .hint = { node_number(major, minor), .kind = HINT_IOCTL }
+#define IRQ(number) .hint = { number, .kind = HINT_IRQ }
 #define WORK_OF_IRQ(number)                                                                        \
-	.clue = { number, CLUE_IRQ, .work_hops = 1 }, .kernel_thread = "kworker/0:1"
+	.hint = { number, HINT_IRQ, .work_hops = 1 }, .kernel_thread = "kworker/0:1"
 #define WORK(queue) .kernel_thread = "kworker/0:1", .workqueue = (queue)
 
 static void send_sample(struct recorder *recorder, const struct shape *shape)
@@ -101,7 +101,7 @@ static void send_sample(struct recorder *recorder, const struct shape *shape)
 		.user_count = !shape->kernel_thread,
 		.end = shape->kernel_thread ? WALK_NO_USER_STACK : WALK_AT_ROOT,
 		.host_pid = HOST_PID,
-		.clue = shape->clue,
+		.hint = shape->hint,
 		.is_kernel_thread = shape->kernel_thread,
 		.is_bystander = shape->is_bystander,
 		.in_interrupt = shape->in_interrupt,
@@ -117,16 +117,16 @@ static char *replay(struct shape shape)
 {
 	static const struct counter *const used[] = { counters };
 	AUTO(recorder_free)
-	struct recorder *recorder =
-		recorder_new(&(struct recorder_options){ 1024, .devices = watch, .marks = &marks });
-	struct sheet *sheet =
-		recorder_add_sheet(recorder, &(struct sheet_options){ used, 1, .period_ns = 1000 });
+	struct recorder *recorder = recorder_new(
+		&(struct recorder_options){ 1024, .devices = watch, .ranges = &ranges });
+	struct profile_builder *builder = recorder_add_builder(
+		recorder, &(struct builder_options){ used, 1, .period_ns = 1000 });
 	SCOPED(recording_deinit) struct recording recording;
 	struct kallsyms none;
 
 	send_sample(recorder, &shape);
 	kallsyms_parse(NULL, &none);
-	recorder_finish(recorder, sheet, none, &recording);
+	recorder_finish(recorder, builder, none, &recording);
 	const struct profile *profile = recording.profile;
 
 	if (!profile->samples.count)
@@ -195,27 +195,27 @@ TEST(nvidia)
 	assert_charged("cpu", .frames = { IN_DRM });
 }
 
-TEST(a_new_device_renumbers_overlapping_sheets)
+TEST(a_new_device_renumbers_overlapping_builders)
 {
 	static const struct counter *const used[] = { counters };
 	static const char *const expected[] = { "nvidia-1", "nvidia-0", "nvidia-1" };
-	const struct sheet_options options = { used, 1, .period_ns = 1000, .timeline = true };
+	const struct builder_options options = { used, 1, .period_ns = 1000, .timeline = true };
 	SCOPED(recording_deinit) struct recording first, second;
 	struct kallsyms none;
 
 	put_nvidia("0000:a0:00.0", "Device Minor: \t 0");
 	look("nvidia");
 	AUTO(recorder_free)
-	struct recorder *recorder =
-		recorder_new(&(struct recorder_options){ 1024, .devices = watch, .marks = &marks });
-	struct sheet *shorter = recorder_add_sheet(recorder, &options);
-	struct sheet *longer = recorder_add_sheet(recorder, &options);
+	struct recorder *recorder = recorder_new(
+		&(struct recorder_options){ 1024, .devices = watch, .ranges = &ranges });
+	struct profile_builder *shorter = recorder_add_builder(recorder, &options);
+	struct profile_builder *longer = recorder_add_builder(recorder, &options);
 
 	kallsyms_parse(NULL, &none);
 	send_sample(recorder, &(struct shape){ IOCTL(195, 0) });
 	put_nvidia("0000:3b:00.0", "Device Minor: \t 1");
 	inventory_scan(&watch->inventory);
-	recorder_close_sheet(recorder, shorter, &none, &first);
+	recorder_close_builder(recorder, shorter, &none, &first);
 	send_sample(recorder, &(struct shape){ IOCTL(195, 1) });
 	send_sample(recorder, &(struct shape){ IOCTL(195, 0) });
 	recorder_finish(recorder, longer, none, &second);
@@ -242,9 +242,9 @@ TEST(interrupts_and_faults_need_their_frames)
 	assert_charged("cpu", .in_interrupt = true, .frames = { IN_DRM, IN_MODULE });
 	assert_charged("nvidia-shared module", IOCTL(195, 0), .frames = { IN_MODULE, IN_SOFTIRQ });
 	assert_charged("nvidia-1 irq", IRQ(9), .in_interrupt = true, .thread = "other");
-	assert_charged("nvidia-0 fault", .clue = { 195 << 20, .kind = CLUE_FAULT },
+	assert_charged("nvidia-0 fault", .hint = { 195 << 20, .kind = HINT_FAULT },
 		       .frames = { IN_FAULT });
-	assert_charged("cpu", .clue = { 195 << 20, .kind = CLUE_FAULT }, .frames = { IN_DRM });
+	assert_charged("cpu", .hint = { 195 << 20, .kind = HINT_FAULT }, .frames = { IN_DRM });
 }
 
 TEST(an_interrupt_that_changes_hands)
@@ -764,7 +764,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		IN_TREE(nvidia),
-		IN_TREE(a_new_device_renumbers_overlapping_sheets),
+		IN_TREE(a_new_device_renumbers_overlapping_builders),
 		IN_TREE(interrupts_and_faults_need_their_frames),
 		IN_TREE(an_interrupt_that_changes_hands),
 		IN_TREE(amd),

@@ -7,8 +7,8 @@
 
 #include "base/file.h"
 #include "format/wire.h"
-#include "source/perf_data.h"
-#include "symbol/jit.h"
+#include "perfdata/events.h"
+#include "runtime/jit/table.h"
 #include "unwind/cfi.h"
 
 /* It is padded with DW_CFA_nop. */

@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "symbol/jit.h"
+#include "runtime/jit/table.h"
 
 static size_t add(struct jit_table *table, const char *text, uint64_t from_ns, uint64_t surely_ns)
 {

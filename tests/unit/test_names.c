@@ -5,7 +5,7 @@
 
 #include "symbol/demangle.h"
 #include "symbol/kallsyms.h"
-#include "symbol/protocol.h"
+#include "symbol/worker/protocol.h"
 
 TEST(names_for_display)
 {

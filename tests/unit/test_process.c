@@ -1,7 +1,7 @@
 #include "unit.h"
 
+#include "event/event.h"
 #include "process/maps.h"
-#include "source/event.h"
 
 #define PAGES 64
 

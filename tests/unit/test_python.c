@@ -5,10 +5,10 @@
 #include <unistd.h>
 
 #include "fake_python.h"
-#include "python/code.h"
-#include "python/codes.h"
-#include "python/interleave.h"
-#include "python/reader.h"
+#include "runtime/python/code.h"
+#include "runtime/python/codes.h"
+#include "runtime/python/interleave.h"
+#include "runtime/python/reader.h"
 
 #define MAX_DEPTH 100
 #define FRAME_SIZE 0x100

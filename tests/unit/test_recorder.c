@@ -5,11 +5,11 @@
 
 #include "analysis/top.h"
 #include "format/pprof.h"
-#include "record/bases.h"
-#include "record/naming.h"
 #include "record/recorder.h"
 #include "self.h"
-#include "symbol/worker.h"
+#include "symbol/bases.h"
+#include "symbol/symbolize.h"
+#include "symbol/worker/worker.h"
 
 #define CHILD 4194400 /* above any real pid */
 
@@ -31,7 +31,7 @@ __attribute__((noinline)) static void sampled_function(void)
 	sample_self(&self);
 }
 
-static struct sheet *sheet;
+static struct profile_builder *builder;
 
 static struct recorder *start(void)
 {
@@ -39,7 +39,8 @@ static struct recorder *start(void)
 	struct recorder *recorder =
 		recorder_new(&(struct recorder_options){ 1024, .main_pid = getpid() });
 
-	sheet = recorder_add_sheet(recorder, &(struct sheet_options){ used, 1, .period_ns = 1000 });
+	builder = recorder_add_builder(recorder,
+				       &(struct builder_options){ used, 1, .period_ns = 1000 });
 
 	describe_self(recorder_handle, recorder);
 	return recorder;
@@ -51,9 +52,9 @@ static struct recording finish(struct recorder *recorder)
 	struct kallsyms kernel;
 
 	kallsyms_parse(xstrdup(kernel_symbols), &kernel);
-	recorder_finish(recorder, sheet, kernel, &recording);
+	recorder_finish(recorder, builder, kernel, &recording);
 	recorder_free(recorder);
-	naming_name_objects(recording.profile, &recording.binaries, &recording.notes);
+	symbolize_objects(recording.profile, &recording.binaries, &recording.notes);
 	return recording;
 }
 
@@ -91,14 +92,14 @@ static void send(struct recorder *recorder, enum event_kind kind, uint32_t tid, 
 /* Returns how the stack of a sample in the child ends. */
 static enum stack_end sample_child(struct recorder *recorder, uint64_t exec_count)
 {
-	struct recording_stats before = sheet->stats;
+	struct recording_stats before = builder->stats;
 	struct event event = self.event;
 	enum stack_end end = STACK_WHOLE;
 
 	event.pid = event.tid = CHILD;
 	event.sample.image.exec_count = exec_count;
 	recorder_handle(recorder, &event);
-	while (sheet->stats.stacks[end] == before.stacks[end])
+	while (builder->stats.stacks[end] == before.stacks[end])
 		end++;
 	return end;
 }

@@ -1,8 +1,8 @@
 #include "unit.h"
 
 #include "base/clock.h"
-#include "source/bpf_checks.h"
-#include "source/jitter.h"
+#include "sampler/bpf/checks.h"
+#include "sampler/jitter.h"
 
 TEST(kernels_that_bpf_can_lock_up)
 {

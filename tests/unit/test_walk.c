@@ -3,7 +3,7 @@
 
 #include <execinfo.h>
 
-#include "bpf/walk.h"
+#include "bpf/unwind/walk.h"
 #include "record/recorder.h"
 #include "self.h"
 #include "unwind/rule.h"
@@ -14,7 +14,7 @@ static struct kernel {
 	struct walk walk;
 	union cell *cells;
 	size_t reads;
-	struct intmap lessons;
+	struct intmap overrides;
 	struct layout layout;
 	__u64 frames[MAX_FRAMES];
 	uint32_t cell_count, epoch;
@@ -29,11 +29,11 @@ static const union cell *walk_cell(__u32 index)
 	return index < kernel.cell_count ? &kernel.cells[index] : NULL;
 }
 
-static const struct rule *walk_lesson(__u64 key)
+static const struct rule *walk_override(__u64 key)
 {
 	static struct rule rule;
 
-	rule = rule_from_bits(intmap_get(&kernel.lessons, key));
+	rule = rule_from_bits(intmap_get(&kernel.overrides, key));
 	return rule.kind ? &rule : NULL;
 }
 
@@ -61,9 +61,9 @@ static void set_layout(void *context, uint32_t pid, const struct layout *layout)
 	kernel.layout = *layout;
 }
 
-static void set_lesson(void *context, uint64_t key, struct rule rule)
+static void set_override(void *context, uint64_t key, struct rule rule)
 {
-	intmap_put(&((struct kernel *)context)->lessons, key, rule_to_bits(rule));
+	intmap_put(&((struct kernel *)context)->overrides, key, rule_to_bits(rule));
 }
 
 static enum walk_end walk(uint32_t max_count)
@@ -96,7 +96,7 @@ __attribute__((noinline)) static int descend(int depth)
 struct fixture {
 	struct tables *tables;
 	struct recorder *recorder;
-	struct sheet *sheet;
+	struct profile_builder *builder;
 };
 
 static struct fixture set_up(uint32_t cell_count)
@@ -108,11 +108,11 @@ static struct fixture set_up(uint32_t cell_count)
 	kernel.cell_count = cell_count;
 	struct tables *tables =
 		tables_new((struct table_memory){ kernel.cells, cell_count, &kernel.epoch,
-						  set_layout, set_lesson, .context = &kernel });
+						  set_layout, set_override, .context = &kernel });
 	struct recorder *recorder =
 		recorder_new(&(struct recorder_options){ 1024, .tables = tables });
-	struct sheet_options options = { used, 1, .period_ns = 1000 };
-	struct fixture fixture = { tables, recorder, recorder_add_sheet(recorder, &options) };
+	struct builder_options options = { used, 1, .period_ns = 1000 };
+	struct fixture fixture = { tables, recorder, recorder_add_builder(recorder, &options) };
 
 	describe_self(recorder_handle, fixture.recorder);
 	descend(DEPTH);
@@ -123,7 +123,7 @@ static void tear_down(struct fixture *fixture)
 {
 	recorder_free(fixture->recorder);
 	tables_free(fixture->tables);
-	intmap_deinit(&kernel.lessons);
+	intmap_deinit(&kernel.overrides);
 	free(kernel.cells);
 }
 
@@ -170,7 +170,7 @@ TEST(the_depth_limit_is_exact)
 TEST(a_walk_with_outdated_mappings_is_cut_and_marked)
 {
 	SCOPED(tear_down) struct fixture fixture = set_up(1 << 18);
-	const struct recording_stats *stats = &fixture.sheet->stats;
+	const struct recording_stats *stats = &fixture.builder->stats;
 
 	submit(&fixture, &self.event);
 	walk(1024);
@@ -204,7 +204,7 @@ TEST(full_tables_start_afresh_and_cost_no_stack)
 	for (int i = 0; i < 3; i++)
 		submit(&fixture, &self.event);
 	assert_int_equal(kernel.epoch, 1);
-	assert_int_equal(fixture.sheet->stats.stacks[STACK_WHOLE], 3);
+	assert_int_equal(fixture.builder->stats.stacks[STACK_WHOLE], 3);
 }
 
 int main(void)

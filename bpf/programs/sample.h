@@ -1,0 +1,141 @@
+/* Fills in a sample of the current task, and sends it. */
+#pragma once
+
+#include "bpf/programs/device_hints.h"
+#include "bpf/programs/select.h"
+#include "bpf/runtime/python/walker.h"
+
+#define WAKE_INTERVAL_NS (NS_PER_MS / 2)
+
+/* Asking how full the ring is touches cache lines that other CPUs write, so it is done seldom. */
+static __always_inline int should_wake(struct scratch *s, void *ring, __u64 size)
+{
+	s->unchecked_bytes += size;
+	if (s->sample.header.time_ns - s->woke_ns < WAKE_INTERVAL_NS)
+		return 0;
+	if (s->sample.end >= WALK_NO_RULE && !is_polled)
+		return 1;
+	if (!s->sample.handed_over && s->unchecked_bytes < ring_size / 8 / CPUS_PER_RING)
+		return 0;
+	s->unchecked_bytes = 0;
+	return bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) > ring_size / 4;
+}
+
+static __always_inline void submit(struct scratch *s, __u64 python_size)
+{
+	void *ring = ring_of(s->sample.header.cpu);
+	__u64 size = sizeof(s->sample) + python_size +
+		     8 * ((__u64)s->sample.kernel_frames + s->sample.user_frames);
+	__u64 flags = BPF_RB_NO_WAKEUP;
+
+	if (s->sample.handed_over)
+		size += sizeof(struct registers);
+	if (s->sample.in_work_item)
+		size += WORKQUEUE_NAME_SIZE;
+	if (ring && should_wake(s, ring, size)) {
+		flags = BPF_RB_FORCE_WAKEUP;
+		s->woke_ns = s->sample.header.time_ns;
+	}
+	OPAQUE(size);
+	if (ring && size <= sizeof(s->sample) + sizeof(s->words) &&
+	    bpf_ringbuf_output(ring, &s->sample, size, flags) == 0) {
+		if (s->sample.end >= WALK_NO_RULE)
+			needs_tables = 1;
+		return;
+	}
+	struct cpu_counters *counts = own_counters();
+
+	if (counts)
+		counts->lost_ring_full[s->sample.event & (MAX_EVENTS - 1)]++;
+}
+
+static __always_inline void begin_sample(struct sample_record *sample, struct task_struct *task,
+					 __u32 context, __u64 now_ns)
+{
+	struct task_struct *leader = task->group_leader;
+
+	*sample = (struct sample_record){
+		.header = { RECORD_SAMPLE, context, bpf_get_smp_processor_id(), now_ns },
+		.pid = local_id(leader),
+		.tid = local_id(task),
+		.host_pid = task->tgid,
+		.uid = task->real_cred->euid.val,
+		.image = { leader->start_time, task->self_exec_id },
+		.end = WALK_NO_USER_STACK,
+		.is_kernel_thread = is_kernel_thread(task),
+	};
+	__builtin_memcpy(sample->process_name, leader->comm, COMM_SIZE);
+	__builtin_memcpy(sample->thread_name, task->comm, COMM_SIZE);
+}
+
+static __always_inline void add_hints(struct scratch *s, struct task_struct *task, int in_interrupt,
+				      int has_regs)
+{
+	struct sample_record *sample = &s->sample;
+
+	sample->in_interrupt = hint_of_handler(&sample->hint) || in_interrupt;
+	if (sample->in_interrupt)
+		return;
+	if (has_regs)
+		sample->hint = hint_of_entry(task, &s->regs);
+	if (!sample->is_kernel_thread)
+		return;
+	sample->hint = hint_of_kernel_thread(task);
+	const char *name = workqueue_name(task);
+	__u64 index = sample->kernel_frames;
+
+	OPAQUE(index);
+	if (name && index <= MAX_KERNEL_FRAMES)
+		sample->in_work_item =
+			bpf_probe_read_kernel_str(&s->words[index], WORKQUEUE_NAME_SIZE, name) > 0;
+}
+
+/* For a task that is in the kernel. Returns whether it has user registers, which it then reads. */
+static __always_inline int add_kernel_side(void *ctx, struct scratch *s, struct task_struct *task,
+					   int in_interrupt)
+{
+	long size = bpf_get_stack(ctx, s->words, 8 * MAX_KERNEL_FRAMES, 0);
+	int has_regs = has_user_stack(task) && read_user_regs(&s->regs, task);
+
+	s->sample.kernel_frames = size > 0 ? (__u64)size / 8 : 0;
+	if (gathers_hints)
+		add_hints(s, task, in_interrupt, has_regs);
+	return has_regs;
+}
+
+/* Returns 1, and sends nothing, if Python frames must follow. */
+__noinline int finish_native_sample(__u32 context, int has_regs)
+{
+	struct scratch *s = own_scratch(context);
+
+	if (!s)
+		return 0;
+	if (!follows_tasks())
+		s->sample.cgroup_id = bpf_get_current_cgroup_id();
+	s->walk.notes_stack_pointers = has_regs && interpreter_of(s->sample.pid);
+	if (has_regs)
+		take_user_stack(s, bpf_get_current_task_btf(), context);
+	if (walks_python && s->walk.notes_stack_pointers && s->sample.user_frames)
+		return 1;
+	submit(s, 0);
+	return 0;
+}
+
+__noinline int finish_python_sample(__u32 context)
+{
+	struct scratch *s = own_scratch(context);
+
+	if (s && walks_python)
+		submit(s, add_python_stack(s, context));
+	return 0;
+}
+
+/*
+ * Adds the user stack, if `s->regs` is set, and sends the sample. The two halves are verified once
+ * each. Neither calls the other: Linux 6.1 allows 8 frames with 512 bytes, and Python needs most.
+ */
+static __always_inline void finish_sample(__u32 context, int has_regs)
+{
+	if (finish_native_sample(context, has_regs))
+		finish_python_sample(context);
+}

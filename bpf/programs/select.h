@@ -1,0 +1,118 @@
+/* Which tasks are sampled, and under which ids. */
+#pragma once
+
+#include "bpf/programs/kernel.h"
+#include "bpf/shared/records.h"
+
+const volatile __u32 selection, no_children;
+
+/* Set while a kernel thread may be serving an accelerator for the targets. */
+volatile __u32 samples_kernel_threads;
+
+/* Ourselves, as found by locate_self(). */
+__u32 own_level;
+__u64 own_namespace;
+__u64 own_exec_count;
+
+/* The tasks that were selected at the start, by our pid namespace's ids: an enum target_state. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1); /* set at load */
+	__type(key, __u32);
+	__type(value, __u32);
+} targets SEC(".maps");
+
+/*
+ * Their later descendants with their start times. These go by global id, since a task has no other
+ * by the time that it is freed.
+ */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1); /* set at load */
+	__type(key, __u32);
+	__type(value, __u64);
+} followed SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_CGROUP_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u32);
+} cgroup SEC(".maps");
+
+static __always_inline const struct upid *upid_at(const struct task_struct *task, __u32 level)
+{
+	const struct pid *pid = BPF_CORE_READ(task, thread_pid);
+
+	if (!pid || BPF_CORE_READ(pid, level) < level)
+		return NULL;
+	return (const void *)pid + bpf_core_field_offset(pid->numbers) +
+	       (__u64)level * bpf_core_type_size(struct upid);
+}
+
+/*
+ * A task's id in our pid namespace, or 0 if it has none there. bpf_get_ns_current_pid_tgid() would
+ * fail for namespaces below ours.
+ */
+static __always_inline __u32 local_id(const struct task_struct *task)
+{
+	if (!own_level)
+		return task->pid;
+	const struct upid *upid = upid_at(task, own_level);
+
+	return upid && (__u64)BPF_CORE_READ(upid, ns) == own_namespace ? BPF_CORE_READ(upid, nr)
+								       : 0;
+}
+
+static __always_inline int follows_tasks(void)
+{
+	return selection == SELECT_PROCESSES || selection == SELECT_THREADS;
+}
+
+/* Whether our own child counts while it is not the command yet. */
+enum own_child {
+	AFTER_EXEC_ONLY,
+	BEFORE_EXEC_TOO,
+};
+
+static __always_inline int is_target_or_descendant(const struct task_struct *task,
+						   enum own_child own_child)
+{
+	const struct task_struct *unit = selection == SELECT_THREADS ? task : task->group_leader;
+	__u32 id = local_id(unit);
+	const __u32 *state = bpf_map_lookup_elem(&targets, &id);
+
+	if (state)
+		return own_child == BEFORE_EXEC_TOO || *state == TARGET_ACTIVE ||
+		       task->self_exec_id != own_exec_count;
+	id = unit->pid;
+	return bpf_map_lookup_elem(&followed, &id) != NULL;
+}
+
+/* The caller still has to check that the task has a local id. */
+static __always_inline int is_selected(const struct task_struct *current)
+{
+	if (follows_tasks())
+		return is_target_or_descendant(current, AFTER_EXEC_ONLY);
+	return selection == SELECT_NAMESPACE || bpf_current_task_under_cgroup(&cgroup, 0) == 1;
+}
+
+/* Returns non-zero if the map is full. */
+static __always_inline long follow(const struct task_struct *task)
+{
+	__u32 id = task->pid;
+	__u64 start_time = task->start_time;
+
+	return bpf_map_update_elem(&followed, &id, &start_time, BPF_ANY);
+}
+
+/* A new task must not inherit the selection of a dead one with its id. */
+static __always_inline void forget_earlier_task(const struct task_struct *task)
+{
+	__u32 global = task->pid, local = local_id(task);
+
+	if (bpf_map_lookup_elem(&followed, &global))
+		bpf_map_delete_elem(&followed, &global);
+	if (bpf_map_lookup_elem(&targets, &local))
+		bpf_map_delete_elem(&targets, &local);
+}

@@ -1,0 +1,131 @@
+/* The settings, maps and working memory that the sampling programs share. */
+#pragma once
+
+#include "bpf/unwind/walk.h"
+#include KERNEL_FACTS
+
+#define NS_PER_MS 1000000ull
+#define THINNING_WINDOW_NS (50 * NS_PER_MS)
+
+const volatile __u32 max_depth;
+const volatile __u32 samples_per_window; /* of a thinned event */
+const volatile __u64 ring_size;
+const volatile __u32 context_count;
+
+volatile __u32 tables_epoch, is_sampling;
+
+/* While user space polls, a sample that it can make tables for sets a flag and wakes nobody. */
+volatile __u32 is_polled, needs_tables;
+
+struct thinning {
+	__u64 window_start_ns;
+	__u32 seen, taken; /* in this window */
+	__u32 period;
+};
+
+struct wait_thinning {
+	__u64 window_start_ns;
+	__u64 threshold_ns;
+	__u64 taken; /* in this window */
+	__u64 random;
+	__u64 burst_until_ns; /* by when the long waits that were let through are paid off */
+};
+
+struct stack_copy {
+	__u64 next, stop; /* page addresses */
+	__u32 pages_left;
+};
+
+/* The kernel never nests the programs of one context on a CPU, so one of these each will do. */
+struct scratch {
+	struct walk walk; /* first, where an instruction's 16-bit offset reaches its fields */
+	struct user_regs regs;
+	struct stack_copy copy;
+	__u64 budget_time_ns, budget_pages;
+	__u64 woke_ns, unchecked_bytes;
+	struct sample_record sample;
+	__u64 words[MAX_FRAMES + sizeof(struct registers) / 8];
+	struct stack_page_record page;
+	struct thinning thinning[MAX_EVENTS];
+	struct wait_thinning wait_thinning;
+	__u32 running_id; /* of the thread that was last switched in */
+} __attribute__((aligned(STACK_PAGE_SIZE)));
+
+/*
+ * Indexed by CPU and context: a per-CPU map's values may not be this large. Nobody maps it, but
+ * that flag starts it on a page.
+ */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1); /* set at load */
+	__type(key, __u32);
+	__type(value, struct scratch);
+} scratches SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1); /* set at load */
+	__type(key, __u32);
+	__type(value, struct cpu_counters);
+} counters SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1); /* set at load */
+	__type(key, __u32);
+	__type(value, __u64);
+} cells SEC(".maps");
+
+/* By local pid. An evicted layout or override costs one hand-over, which restores it. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 1); /* set at load */
+	__type(key, __u32);
+	__type(value, struct layout);
+} layouts SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 1); /* set at load */
+	__type(key, __u64);
+	__type(value, __u64);
+} overrides SEC(".maps");
+
+/* The first CPUs' ring is apart, since filling a map of maps waits for an RCU grace period. */
+struct ring {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 4096); /* set at load */
+} first_ring SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+	__uint(max_entries, 1); /* set at load */
+	__type(key, __u32);
+	__array(values, struct ring);
+} further_rings SEC(".maps");
+
+const volatile __u32 cpus_per_ring;
+
+static __always_inline void *ring_of(__u32 cpu)
+{
+	__u32 index = cpu / cpus_per_ring;
+
+	return index ? bpf_map_lookup_elem(&further_rings, &index) : &first_ring;
+}
+
+static __always_inline struct scratch *own_scratch(__u32 context)
+{
+	__u32 index = bpf_get_smp_processor_id() * context_count + context;
+
+	return bpf_map_lookup_elem(&scratches, &index);
+}
+
+static __always_inline struct cpu_counters *own_counters(void)
+{
+	__u32 cpu = bpf_get_smp_processor_id();
+
+	return bpf_map_lookup_elem(&counters, &cpu);
+}

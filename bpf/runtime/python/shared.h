@@ -1,0 +1,113 @@
+/* What the BPF program and user space exchange about Python. */
+#pragma once
+
+#include "bpf/shared/records.h"
+
+/* Of what is read of a thread state, a frame or a code object. */
+#define PYTHON_MAX_STRUCT_SIZE 256
+#define PYTHON_MAX_TEXT_SIZE 1024
+#define PYTHON_MAX_LINE_TABLE_SIZE 16384
+
+/* What tells which native frame runs a Python frame. */
+enum python_chain {
+	PYTHON_ONE_EACH,	/* up to 3.10: each call of the evaluation function runs one */
+	PYTHON_BY_C_FRAMES,	/* 3.11: each has a _PyCFrame on the C stack */
+	PYTHON_BY_ENTRY_FRAMES, /* each has a frame without code there */
+};
+
+/* Offsets of fields in one build of CPython. Those that are bytes lie within what is read. */
+struct python_layout {
+	__u8 minor_version;
+	__u8 chain; /* enum python_chain */
+	__u16 runtime_interpreters, interpreter_next, interpreter_threads;
+
+	__u8 thread_size, thread_next, thread_interpreter, thread_id;
+	__u8 thread_frame;		  /* or its _PyCFrame */
+	__u8 has_c_frames, c_frame_frame; /* which `previous` follows */
+
+	__u8 frame_size, frame_previous, frame_code, frame_instruction, frame_owner;
+	__u8 frame_copy; /* which copy of the bytecode it runs; 0 unless threads have their own */
+
+	__u8 object_type;
+	__u8 code_size, code_name, code_file, code_first_line, code_line_table, code_copies;
+	__u16 code_bytecode;
+
+	__u8 length; /* of a str or a bytes */
+	__u8 bytes_data, ascii_data, text_state;
+	__u8 text_kind_shift;
+	/* Up to 3.10: a frame's generator, and that one's link to the outer exception state. */
+	__u8 frame_generator, generator_link;
+	__u8 unused[3];
+};
+
+/* The interpreter in one process. */
+struct python_process {
+	__u64 runtime, code_type;
+	__u64 text_start, text_end;
+	struct python_layout layout;
+};
+_Static_assert(sizeof(struct python_process) == 72, "shared with BPF");
+
+/*
+ * A function's frame or, where `code` is 0, the end of those that one native frame runs. `place` is
+ * then the low half of an address in that frame, and otherwise that of the running instruction.
+ */
+struct python_frame {
+	__u64 code; /* the key of a struct python_code */
+	__s32 place;
+	__u32 is_suspended; /* a generator that only passes a throw() on: no native frame runs it */
+};
+
+enum python_end {
+	PYTHON_GOES_ON,
+	PYTHON_AT_ROOT,
+	PYTHON_TOO_DEEP,
+	PYTHON_BROKEN, /* a frame was being pushed, or its memory was not at hand */
+};
+
+/* Followed by the frames, leaf first, and then by stack pointers for the first user frames. */
+struct python_stack {
+	__u64 runtime; /* of the interpreter that the walk took the process to have */
+	__u16 frame_count, pointer_count;
+	__u32 end; /* enum python_end */
+};
+
+static inline __u64 python_stack_size(const struct python_stack *stack)
+{
+	return sizeof(*stack) + stack->frame_count * sizeof(struct python_frame) +
+	       (stack->pointer_count + 1ull) / 2 * 8;
+}
+
+/* Followed by the function's name, its file and its line table. */
+struct python_code {
+	__s32 first_line;
+	__u16 name_size, file_size, line_table_size; /* in bytes */
+	__u8 name_width, file_width;		     /* of a character */
+	__u8 minor_version;
+	__u8 unused[3];
+};
+
+static inline __u64 python_code_size(const struct python_code *code)
+{
+	return sizeof(*code) + code->name_size + code->file_size + code->line_table_size;
+}
+
+/*
+ * It precedes the first sample of a CPU that has its key. A key is a hash of what the code object
+ * held at that moment, so another one at the same address has another key.
+ */
+struct python_code_record {
+	struct record_header header;
+	__u64 key;
+	__u32 pid, tid;
+
+	/* The kernel cannot read pages that are not mapped in. Then these let user space try. */
+	__u64 address, fingerprint;
+
+	struct python_code code; /* all zeros in that case */
+};
+
+static inline __u64 python_record_size(const struct python_code_record *record)
+{
+	return sizeof(*record) - sizeof(record->code) + python_code_size(&record->code);
+}

@@ -1,0 +1,112 @@
+/* The step from a frame to its caller on x86-64, where the return address lies below the CFA. */
+#pragma once
+
+#include "bpf/unwind/walk_special.h"
+
+WALK_INLINE enum walk_end walk_leave_signal_frame(struct walk *walk)
+{
+	__u64 fp, sp, ip;
+
+	if (!walk_read_word(walk, walk->sp + SIGNAL_CONTEXT_FP, &fp) ||
+	    !walk_read_word(walk, walk->sp + SIGNAL_CONTEXT_SP, &sp) ||
+	    !walk_read_word(walk, walk->sp + SIGNAL_CONTEXT_IP, &ip) || ip > FRAME_ADDRESS)
+		return WALK_BAD_STACK;
+	walk->frame = ip | FRAME_EXACT;
+	walk->sp = sp;
+	walk->fp = fp;
+	return WALK_GOES_ON;
+}
+
+WALK_INLINE enum walk_end walk_to_goroutine(struct walk *walk, struct rule rule)
+{
+	__u64 pointer, ip;
+	struct goroutine g;
+
+	if (!walk_peek(walk->go_anchor + rule.go.current, &pointer) ||
+	    !walk_peek(pointer + GO_THREAD, &pointer) ||
+	    !walk_peek(pointer + rule.go.goroutine, &pointer))
+		return WALK_STOPPED;
+	if (!pointer)
+		return WALK_AT_ROOT;
+	if (walk_read_memory(&g, sizeof(g), pointer))
+		return WALK_STOPPED;
+	int has_switched = walk_is_off_goroutine(walk, &g);
+
+	if (has_switched && rule.kind == RULE_GO_GROW)
+		return walk_enter_goroutine(walk, &g, g.saved_ip, g.saved_sp);
+	__u64 sp = (has_switched ? g.saved_sp : walk->sp) + 8 * (__u64)rule.fp_slot + 8;
+
+	return walk_peek(sp - 8, &ip) ? walk_enter_goroutine(walk, &g, ip, sp) : WALK_STOPPED;
+}
+
+/* Moves to the caller. On failure the registers stay, for user space to go on from. */
+WALK_INLINE enum walk_end walk_apply(struct walk *walk, struct rule rule)
+{
+	__u64 cfa, ip, fp = walk->fp, fp_address = 0;
+	__u64 flags = rule.guessed ? FRAME_GUESSED : 0;
+
+	if (rule.kind == RULE_SP) {
+		cfa = walk->sp + rule.offset;
+	} else if (rule.kind == RULE_FP) {
+		cfa = fp + rule.offset;
+	} else if (rule.kind == RULE_PLT) {
+		cfa = walk->sp + ((__s32)(walk->frame & 15) >= rule.offset ? 16 : 8);
+	} else if (rule.kind == RULE_AT_SP) {
+		if (!walk_read_word(walk, walk->sp + rule.offset, &cfa))
+			return WALK_BAD_STACK;
+		cfa += 8;
+	} else if (rule.kind == RULE_AT_FP) {
+		if (!walk_read_word(walk, fp + rule.offset, &cfa))
+			return WALK_BAD_STACK;
+		fp_address = fp;
+	} else {
+		return walk_apply_special(walk, rule);
+	}
+	if (rule.fp_slot)
+		fp_address = cfa - 8 * (__u64)rule.fp_slot;
+	if ((flags && cfa <= walk->sp) || (fp_address && !walk_read_word(walk, fp_address, &fp)) ||
+	    !walk_read_word(walk, cfa - 8, &ip) || ip > FRAME_ADDRESS)
+		return WALK_BAD_STACK;
+	if (!ip)
+		return flags ? WALK_BAD_STACK : WALK_AT_ZERO;
+	walk->frame = ip | flags;
+	walk->sp = cfa;
+	walk->fp = fp;
+	return WALK_GOES_ON;
+}
+
+/* Such a rule reads only whole words, between its base register and the CFA. */
+WALK_INLINE int walk_is_plain(struct rule rule)
+{
+	return ((rule.kind == RULE_SP && !rule.guessed) || rule.kind == RULE_FP) &&
+	       rule.offset > 0 && rule.offset % 8 == 0 && rule.offset >= 8 * rule.fp_slot;
+}
+
+/*
+ * Moves `frame` and `sp` to the caller, if all is as usual and in the window. Else it returns 0 and
+ * changes nothing. `sp` is aligned and in the window, and stays so.
+ */
+WALK_INLINE int walk_plain_step(struct walk *walk, const struct rule *rule, __u64 *frame, __u64 *sp)
+{
+	__u64 base = *sp, flags = 0;
+
+	if (rule->kind != RULE_SP) {
+		base = walk->fp;
+		flags = rule->guessed * FRAME_GUESSED;
+		if ((base & 7) || base - *sp > STACK_PAGE_SIZE)
+			return 0;
+	}
+	__u64 cfa = base + (__u32)rule->offset;
+
+	if (cfa > walk->window_end)
+		return 0;
+	__u64 ip = walk_window_word(walk, cfa - 8);
+
+	if (!ip || ip > FRAME_ADDRESS)
+		return 0;
+	if (rule->fp_slot)
+		walk->fp = walk_window_word(walk, cfa - 8 * (__u64)rule->fp_slot);
+	*frame = ip | flags;
+	*sp = cfa;
+	return 1;
+}

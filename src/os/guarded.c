@@ -1,0 +1,197 @@
+#include "os/guarded.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/vec.h"
+
+#define CHECK_INTERVAL_NS (100 * NS_PER_MS)
+#define MAX_STUCK 1024
+
+/* It belongs to its thread from `asked` until `answered`. */
+struct reader {
+	pthread_t thread;
+	pid_t tid;
+	sem_t asked, answered;
+
+	uint64_t key;
+	char *(*read)(struct reader *reader); /* NULL ends the thread */
+	char *path;
+	pid_t target;
+	uint64_t address;
+	size_t limit, size;
+	char *text;
+	int error;
+};
+
+static struct reader *ready; /* the one that takes the next read */
+static VEC(struct reader *) stuck;
+
+static char *read_path(struct reader *reader)
+{
+	AUTO_CLOSE int fd = open(reader->path, O_RDONLY | O_CLOEXEC);
+	char *text = fd < 0 ? NULL : file_read_fd(fd, reader->limit, &reader->size);
+
+	reader->error = errno;
+	free(TAKE(reader->path));
+	return text;
+}
+
+static char *read_memory(struct reader *reader)
+{
+	AUTO_FREE char *bytes = xmalloc(reader->size);
+	struct iovec to = { bytes, reader->size }, from = { (void *)reader->address, reader->size };
+	ssize_t got = process_vm_readv(reader->target, &to, 1, &from, 1, 0);
+
+	reader->error = errno;
+	return got == (ssize_t)reader->size ? TAKE(bytes) : NULL;
+}
+
+static void *serve(void *context)
+{
+	struct reader *reader = context;
+
+	__atomic_store_n(&reader->tid, gettid(), __ATOMIC_RELAXED);
+	for (;;) {
+		while (sem_wait(&reader->asked) < 0)
+			continue;
+		if (!reader->read)
+			return NULL;
+		reader->text = reader->read(reader);
+		reader->read = NULL;
+		sem_post(&reader->answered);
+	}
+}
+
+static struct reader *reader_new(void)
+{
+	AUTO_FREE struct reader *reader = xcalloc(1, sizeof(*reader));
+
+	sem_init(&reader->asked, 0, 0);
+	sem_init(&reader->answered, 0, 0);
+	errno = pthread_create(&reader->thread, NULL, serve, reader);
+	return errno ? NULL : TAKE(reader);
+}
+
+/* Also ends the threads that have come free. */
+static bool is_stuck_on(uint64_t key)
+{
+	bool found = stuck.count >= MAX_STUCK;
+
+	for (size_t i = stuck.count; i-- > 0;) {
+		struct reader *reader = stuck.items[i];
+
+		if (sem_trywait(&reader->answered) < 0) {
+			found |= reader->key == key;
+			continue;
+		}
+		sem_post(&reader->asked);
+		pthread_join(reader->thread, NULL);
+		free(reader->text);
+		free(reader);
+		stuck.items[i] = stuck.items[--stuck.count];
+	}
+	return found;
+}
+
+/* How often a thread has slept, if it sleeps now; else -1. */
+static long sleeps_so_far(const struct reader *reader)
+{
+	static const char field[] = "\nvoluntary_ctxt_switches:";
+	AUTO_FREE char *path = xasprintf("/proc/self/task/%d/status",
+					 __atomic_load_n(&reader->tid, __ATOMIC_RELAXED));
+	AUTO_FREE char *status = file_read_text(path);
+	const char *count = status ? strstr(status, field) : NULL;
+
+	return count && !strstr(status, "\nState:\tR") ? strtol(count + strlen(field), NULL, 10)
+						       : -1;
+}
+
+/*
+ * Returns false if the thread is stuck: it has slept without a break from one check to the next.
+ * One that is merely slow, or short of a CPU, is waited for.
+ */
+static bool await_answer(struct reader *reader)
+{
+	for (long before = -1, now;; before = now) {
+		struct timespec until;
+
+		clock_gettime(CLOCK_MONOTONIC, &until);
+		until.tv_nsec += CHECK_INTERVAL_NS;
+		until = (struct timespec){ until.tv_sec + until.tv_nsec / NS_PER_S,
+					   until.tv_nsec % NS_PER_S };
+		if (sem_clockwait(&reader->answered, CLOCK_MONOTONIC, &until) == 0)
+			return true;
+		now = sleeps_so_far(reader);
+		if (now >= 0 && now == before)
+			return sem_trywait(&reader->answered) == 0;
+	}
+}
+
+static bool make_ready(uint64_t key)
+{
+	if (is_stuck_on(key)) {
+		errno = ETIMEDOUT;
+		return false;
+	}
+	ready = ready ?: reader_new();
+	if (ready)
+		ready->key = key;
+	return ready;
+}
+
+static char *ask(size_t *size)
+{
+	sem_post(&ready->asked);
+	if (!await_answer(ready)) {
+		vec_push(&stuck, TAKE(ready));
+		errno = ETIMEDOUT;
+		return NULL;
+	}
+	if (size && ready->text)
+		*size = ready->size;
+	errno = ready->error;
+	return TAKE(ready->text);
+}
+
+char *guarded_read(uint64_t key, const char *path, size_t limit, size_t *size)
+{
+	if (!make_ready(key))
+		return NULL;
+	ready->read = read_path;
+	ready->path = xstrdup(path);
+	ready->limit = limit;
+	return ask(size);
+}
+
+void *guarded_read_memory(uint32_t pid, uint32_t tid, uint64_t address, size_t size)
+{
+	if (!make_ready(pid))
+		return NULL;
+	ready->read = read_memory;
+	ready->target = (pid_t)tid;
+	ready->address = address;
+	ready->size = size;
+	return ask(NULL);
+}
+
+char *guarded_read_of_task(uint32_t pid, uint32_t tid, const char *name)
+{
+	AUTO_FREE char *path = xasprintf("/proc/%u/%s", tid, name);
+
+	return guarded_read(pid, path, FILE_MAX_TEXT, NULL);
+}
+
+bool guarded_memory_is_locked(uint32_t pid, uint32_t tid)
+{
+	AUTO_FREE char *path = xasprintf("/proc/%u/cmdline", tid);
+	AUTO_FREE char *text = guarded_read(pid, path, 0, NULL);
+
+	return !text && errno == ETIMEDOUT;
+}

@@ -1,0 +1,109 @@
+#include "record/pending_sample.h"
+
+#include "analysis/devices.h"
+#include "record/recording.h"
+
+#define MAX_LABELS 11
+
+struct label_keys label_keys_in(struct profile *profile)
+{
+	return (struct label_keys){
+		.pid = profile_string(profile, "pid"),
+		.tid = profile_string(profile, "tid"),
+		.cpu = profile_string(profile, "cpu"),
+		.comm = profile_string(profile, "comm"),
+		.thread = profile_string(profile, "thread"),
+		.device = profile_string(profile, DEVICE_LABEL),
+		.evidence = profile_string(profile, "device_evidence"),
+		.rank = profile_string(profile, "rank"),
+		.cgroup = profile_string(profile, "cgroup"),
+		.container = profile_string(profile, "container"),
+		.pod = profile_string(profile, "pod"),
+		.id = profile_string(profile, "id"),
+	};
+}
+
+struct pending_sample pending_sample_of(struct profile *profile, const struct event *event)
+{
+	const struct sample_event *sample = &event->sample;
+
+	return (struct pending_sample){
+		.time_ns = event->time_ns,
+		.pid = event->pid,
+		.tid = event->tid,
+		.cpu = sample->cpu,
+		/* Outside our pid namespace a thread has no id, and 0 would make it the idle task.
+		 */
+		.has_ids = event->pid || !sample->is_bystander,
+		.image = sample->image,
+		.process_name = profile_string(profile, sample->process_name),
+		.thread_name = profile_string(profile, sample->thread_name),
+		.counter = sample->counter,
+		.weight = sample->weight,
+	};
+}
+
+void pending_sample_set_cgroup(struct pending_sample *pending, struct profile *profile,
+			       struct cgroup_names names)
+{
+	pending->cgroup = profile_string(profile, names.path);
+	pending->container = profile_string(profile, names.container);
+	pending->pod = profile_string(profile, names.pod);
+}
+
+static struct label text_label(uint32_t key, uint32_t text)
+{
+	return (struct label){ .key = key, .text = text };
+}
+
+static struct label id_label(const struct label_keys *keys, uint32_t key, uint32_t id)
+{
+	return (struct label){ .key = key, .number = id, .unit = keys->id };
+}
+
+static uint32_t intern_labels(const struct pending_sample *pending, const struct label_keys *keys,
+			      struct sample_devices *devices)
+{
+	struct profile *profile = devices->profile;
+	struct label labels[MAX_LABELS];
+	size_t count = 0;
+	char digits[16];
+
+	if (pending->has_ids) {
+		labels[count++] = id_label(keys, keys->pid, pending->pid);
+		labels[count++] = id_label(keys, keys->tid, pending->tid);
+	}
+	labels[count++] = text_label(keys->comm, pending->process_name);
+	labels[count++] = text_label(keys->thread, pending->thread_name);
+	labels[count++] =
+		text_label(keys->device, sample_devices_name(devices, pending->attribution.owner));
+	if (pending->attribution.evidence)
+		labels[count++] = text_label(
+			keys->evidence,
+			profile_string(profile, evidence_name(pending->attribution.evidence)));
+	if (pending->rank >= 0) {
+		snprintf(digits, sizeof(digits), "%d", pending->rank);
+		labels[count++] = text_label(keys->rank, profile_string(profile, digits));
+	}
+	if (pending->cgroup)
+		labels[count++] = text_label(keys->cgroup, pending->cgroup);
+	if (pending->container)
+		labels[count++] = text_label(keys->container, pending->container);
+	if (pending->pod)
+		labels[count++] = text_label(keys->pod, pending->pod);
+	if (pending->epoch_ns && pending->cpu != UNKNOWN_CPU)
+		labels[count++] = id_label(keys, keys->cpu, pending->cpu);
+	return profile_intern_labels(profile, labels, count);
+}
+
+void pending_sample_commit(const struct pending_sample *pending, const struct label_keys *keys,
+			   struct sample_devices *devices)
+{
+	struct sample sample = { pending->stack, intern_labels(pending, keys, devices),
+				 pending->epoch_ns };
+	int64_t *values = profile_add_sample(devices->profile, sample);
+	int64_t *weight = &values[weight_index(pending->counter)];
+
+	values[samples_index(pending->counter)]++;
+	*weight = value_sum(*weight, (int64_t)pending->weight);
+}

@@ -1,0 +1,163 @@
+#include "runtime/python/build.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "object/elf_file.h"
+
+#define MAX_TABLE_SIZE (256 << 20)
+#define RELEASE_CANDIDATE 0xc /* before which layouts still change */
+
+/* The symbols that tell of the version, beside those in the build. */
+struct marks {
+	uint64_t version;
+	bool since_3_9, since_3_10;
+};
+
+static void note_symbol(struct python_build *build, struct marks *marks, const char *name,
+			const Elf64_Sym *symbol)
+{
+	struct python_function function = { symbol->st_value,
+					    .end = symbol->st_value + symbol->st_size };
+
+	if (ELF64_ST_TYPE(symbol->st_info) == STT_FUNC && symbol->st_size) {
+		function.role = python_role_of(name);
+		vec_push(&build->functions, function);
+	}
+	if (!strcmp(name, "_PyRuntime"))
+		build->runtime = symbol->st_value;
+	else if (!strcmp(name, "PyCode_Type"))
+		build->code_type = symbol->st_value;
+	else if (!strcmp(name, "Py_Version"))
+		marks->version = symbol->st_value;
+	else if (!strcmp(name, PYTHON_EVALUATION_FUNCTION))
+		build->evaluation = function;
+	build->is_interpreter |= build->evaluation.end || !strcmp(name, "PyEval_EvalCode");
+	marks->since_3_9 |= !strcmp(name, "PyFrame_GetCode");
+	marks->since_3_10 |= !strcmp(name, "Py_NewRef");
+}
+
+static bool mentions(struct bytes names, const char *name)
+{
+	return names.size && memmem(names.data, names.size, name, strlen(name) + 1);
+}
+
+static void read_table(struct python_build *build, struct marks *marks, Elf *elf, bool is_dynamic)
+{
+	struct bytes names =
+		elf_section_bytes(elf, is_dynamic ? ".dynstr" : ".strtab", MAX_TABLE_SIZE);
+
+	if ((!mentions(names, "PyCode_Type") && !mentions(names, "_PyRuntime")) ||
+	    names.data[names.size - 1])
+		return;
+	struct cursor c = cursor_at(
+		elf_section_bytes(elf, is_dynamic ? ".dynsym" : ".symtab", MAX_TABLE_SIZE), 0);
+
+	for (Elf64_Sym symbol; cursor_left(&c) >= sizeof(symbol);) {
+		memcpy(&symbol, cursor_take(&c, sizeof(symbol)).data, sizeof(symbol));
+		if (symbol.st_shndx != SHN_UNDEF && symbol.st_name < names.size)
+			note_symbol(build, marks, (const char *)names.data + symbol.st_name,
+				    &symbol);
+	}
+}
+
+/* As PY_VERSION_HEX. Py_Version came with 3.11, so older ones are told by their new functions. */
+static uint32_t version_of(const struct object *object, const struct marks *marks)
+{
+	uint32_t version = 0;
+
+	if (!marks->version)
+		return marks->since_3_10 ? 0x030a00f0 : marks->since_3_9 ? 0x030900f0 : 0;
+	object_read(object, marks->version, &version, sizeof(version));
+	return version;
+}
+
+/* Returns NULL, or why there is none. The caller frees that. */
+static char *find_layout(struct python_build *build, const struct object *object, uint32_t version)
+{
+	unsigned major = version >> 24, minor = version >> 16 & 0xff;
+	uint8_t runtime[PYTHON_DEBUG_OFFSETS_SIZE], type[PYTHON_MAX_STRUCT_SIZE];
+
+	if (!version)
+		return xasprintf("it is older than CPython 3.%d", PYTHON_OLDEST_MINOR);
+	if (major != 3 || minor < PYTHON_OLDEST_MINOR || minor > PYTHON_NEWEST_MINOR)
+		return xasprintf("it is CPython %u.%u, and this ctprof knows 3.%d to 3.%d", major,
+				 minor, PYTHON_OLDEST_MINOR, PYTHON_NEWEST_MINOR);
+	if ((version >> 4 & 0xf) < RELEASE_CANDIDATE)
+		return xasprintf("it is an alpha or beta of CPython 3.%u", minor);
+	size_t runtime_size = object_read(object, build->runtime, runtime, sizeof(runtime));
+	size_t type_size = object_read(object, build->code_type, type, sizeof(type));
+
+	if (!build->runtime || !build->code_type || !build->evaluation.end ||
+	    !python_layout_of(minor, (struct bytes){ runtime, runtime_size },
+			      (struct bytes){ type, type_size }, &build->layout))
+		return xasprintf("it is a build of CPython 3.%u with an unknown layout", minor);
+	return NULL;
+}
+
+/* Of aliases, the last is found. */
+static int by_start(const void *left, const void *right)
+{
+	const struct python_function *a = left, *b = right;
+
+	return ORDER(a->start, b->start) ?: ORDER(a->role, b->role);
+}
+
+DEFINE_AUTO(python_build_free, struct python_build *)
+
+struct python_build *python_build_read(const struct object *object)
+{
+	AUTO(python_build_free) struct python_build *build = xcalloc(1, sizeof(*build));
+	AUTO(elf_end) Elf *elf = elf_open(object->fd);
+	struct marks marks = { 0 };
+	bool has_runtime = elf_section_header(elf, ".PyRuntime", &(GElf_Shdr){ 0 });
+
+	if (object->is_64_bit)
+		read_table(build, &marks, elf, true);
+	/* Other objects' tables can be huge, and are not read. */
+	if (object->is_64_bit &&
+	    (build->is_interpreter || has_runtime || python_is_likely_path(object->path)))
+		read_table(build, &marks, elf, false);
+	build->path = xstrdup(object->path);
+	if (build->is_interpreter) {
+		build->problem = find_layout(build, object, version_of(object, &marks));
+	} else if (has_runtime) {
+		build->is_interpreter = true;
+		build->problem = xstrdup(object->is_64_bit ? "it has no symbols of the interpreter"
+							   : "it is a 32-bit build");
+	}
+	if (!build->is_interpreter || build->problem)
+		vec_free(&build->functions);
+	vec_sort(&build->functions, by_start);
+	return build->is_interpreter || build->runtime || build->code_type ? TAKE(build) : NULL;
+}
+
+void python_build_free(struct python_build *build)
+{
+	if (!build)
+		return;
+	vec_free(&build->functions);
+	free(build->problem);
+	free(build->path);
+	free(build);
+}
+
+void python_build_add_evaluation(struct python_build *build, uint64_t start, uint64_t end)
+{
+	vec_push(&build->functions, (struct python_function){ start, end, PYTHON_ROLE_EVALUATION });
+	vec_sort(&build->functions, by_start);
+}
+
+enum python_role python_build_role(const struct python_build *build, uint64_t elf_vaddr)
+{
+	size_t rank = vec_rank(&build->functions, start, elf_vaddr);
+
+	return rank && elf_vaddr < build->functions.items[rank - 1].end
+		       ? build->functions.items[rank - 1].role
+		       : PYTHON_ROLE_UNNAMED;
+}
+
+bool python_is_likely_path(const char *path)
+{
+	return text_starts_with(path_base(path), "python") ||
+	       text_starts_with(path_base(path), "libpython");
+}

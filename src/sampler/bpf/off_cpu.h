@@ -1,0 +1,17 @@
+/* The BPF sampler's part for blocked time: its hooks, and the waits that span a start or an end. */
+#pragma once
+
+#include "sampler/sampler.h"
+
+struct sampler_bpf;
+
+/* Before the load. Without `off_cpu` among the counters, none of this part is loaded. */
+void bpf_off_cpu_configure(struct sampler_bpf *program, const struct sampler_options *options);
+int bpf_off_cpu_attach(struct sampler_bpf *program, struct error *err);
+
+void bpf_off_cpu_begin(struct sampler_bpf *program, uint64_t now_ns);
+void bpf_off_cpu_end(struct sampler_bpf *program, uint64_t now_ns);
+
+/* After the end: a sample for each thread that is still blocked. Others come through the rings. */
+void bpf_off_cpu_take_open(struct sampler_bpf *program, struct wait_bucket *buckets,
+			   event_handler *handler, void *context);

@@ -1,0 +1,542 @@
+/* The sampler that unwinds in the kernel: loads and runs the BPF program. */
+#include <errno.h>
+#include <linux/capability.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/parse.h"
+#include "os/priority.h"
+#include "sampler/bpf/checks.h"
+#include "sampler/bpf/off_cpu.h"
+#include "sampler/bpf/program.h"
+#include "sampler/bpf/rings.h"
+#include "sampler/bpf/triggers.h"
+#include "sampler/privileges.h"
+#include "sampler/sampler_type.h"
+
+#define TABLE_CELLS (2u << 20)
+#define MAX_FOLLOWED_TASKS 32768
+#define MAX_LATE_TARGETS 1024 /* that begin while the program is loaded */
+#define MAX_FUNCTIONS 256     /* of one program, by the kernel's limit */
+#define MAX_LAYOUTS 4096
+#define MAX_OVERRIDES 16384
+#define THINNING_WINDOWS_PER_S 20
+
+/* A ring holds a second of samples of this size, and at least this much. */
+#define TYPICAL_SAMPLE_SIZE 512
+#define MIN_RING_SIZE (4u << 20)
+#define MAX_RING_SIZE (64u << 20)
+
+/* See follow_polls(). */
+#define LEAST_POLL_INTERVAL_NS (2 * NS_PER_MS)
+#define MAX_POLLED_PERIOD_NS (11 * NS_PER_MS)
+#define POLL_FOR_NS NS_PER_S
+
+struct bpf_sampler {
+	struct sampler base;
+	struct sampler_bpf *program;
+	uint32_t cpu_count; /* possible ones */
+	union cell *cells;
+	struct cpu_counters *counters;
+	struct wait_bucket *waits;
+	struct bpf_rings *rings;
+	VEC(int) further_ring_fds;
+	struct triggers triggers;
+	uint64_t unfollowed; /* of the descendants that there were at the start */
+	uint64_t polls_until_ns;
+};
+
+static struct bpf_sampler *self(struct sampler *base)
+{
+	return (struct bpf_sampler *)base;
+}
+
+static int print_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
+{
+	return getenv("CTPROF_DEBUG") && level != LIBBPF_DEBUG ? vfprintf(stderr, format, arguments)
+							       : 0;
+}
+
+static int explain_load_failure(int code, struct error *err)
+{
+	if (code == -ENOMEM)
+		return error_set(err, code,
+				 "the kernel has no memory for our buffers. Try a smaller "
+				 "--buffer-size");
+	int rc = bpf_check_permission(err) ?: bpf_check_features(err);
+
+	return rc
+		       ?: error_set(
+				  err, -ENOPKG,
+				  "the kernel refused our BPF program: %s. Set CTPROF_DEBUG=1 for its "
+				  "reasons",
+				  strerror(-code));
+}
+
+/* Tests set the variable, to try several rings on a small machine. */
+static uint32_t cpus_per_ring(void)
+{
+	uint64_t count;
+
+	return parse_number(getenv("CTPROF_CPUS_PER_RING") ?: "", 1, 4096, &count) ? count
+										   : CPUS_PER_RING;
+}
+
+static uint64_t choose_ring_size(const struct sampler_options *options, size_t cpu_count)
+{
+	uint64_t cpus = cpu_count < CPUS_PER_RING ? cpu_count : CPUS_PER_RING;
+	uint64_t wanted = cpus * (options->counter_count ?: 1) * options->hz * TYPICAL_SAMPLE_SIZE;
+	/* Many threads can wake at once, before there are tables for their stacks. */
+	uint64_t size = sampler_samples_waits(options) ? 4 * MIN_RING_SIZE : MIN_RING_SIZE;
+
+	while (size < wanted && size < MAX_RING_SIZE)
+		size *= 2;
+	size = options->ring_size ?: size;
+	return size > (uint64_t)getpagesize() ? size : (uint64_t)getpagesize();
+}
+
+/* In the order of attaching: each before the one whose notes it must clear. */
+#define HINT_HOOKS(part)                                                                           \
+	{                                                                                          \
+		&(part).leave_handler, &(part).enter_handler, &(part).end_work,                    \
+			&(part).start_work, &(part).queue_work, &(part).note_fault                 \
+	}
+
+/*
+ * A second hook at each switch would put the sampling of waits over its budget. At an ordinary
+ * priority we could not end a rest in time.
+ */
+static bool may_rest(const struct sampler_options *options)
+{
+	return sampler_follows_tasks(options) && !sampler_samples_waits(options) &&
+	       priority_is_raised();
+}
+
+static void configure(struct bpf_sampler *sampler, const struct sampler_options *options)
+{
+	struct sampler_bpf *program = sampler->program;
+	bool follows = sampler_follows_tasks(options);
+	uint32_t ring_size = choose_ring_size(options, sampler->base.cpus.count);
+	uint32_t cpus = sampler->cpu_count;
+
+	struct bpf_program **hooks[] = HINT_HOOKS(program->progs);
+
+	bpf_off_cpu_configure(program, options);
+	program->rodata->selection = options->selection;
+	program->rodata->no_children = options->no_children;
+	program->rodata->max_depth = options->max_depth;
+	program->rodata->samples_per_window = options->hz / THINNING_WINDOWS_PER_S + 1;
+	program->rodata->ring_size = ring_size;
+	program->rodata->walks_python = !options->no_python;
+	program->rodata->cpus_per_ring = cpus_per_ring();
+
+	bpf_map__set_max_entries(program->maps.targets,
+				 follows ? sampler->base.targets.count + MAX_LATE_TARGETS : 1);
+	bpf_map__set_max_entries(program->maps.followed, follows ? MAX_FOLLOWED_TASKS : 1);
+	bpf_map__set_max_entries(program->maps.scratches, cpus * program->rodata->context_count);
+	bpf_map__set_max_entries(program->maps.counters, cpus);
+	bpf_map__set_max_entries(program->maps.ticks, cpus * MAX_EVENTS);
+	bpf_map__set_max_entries(program->maps.cells, TABLE_CELLS);
+	/* Each CPU keeps up to 128 free entries of an LRU map for itself. */
+	bpf_map__set_max_entries(program->maps.layouts, MAX_LAYOUTS + 128 * cpus);
+	bpf_map__set_max_entries(program->maps.overrides, MAX_OVERRIDES + 128 * cpus);
+	if (program->rodata->walks_python) {
+		bpf_map__set_max_entries(program->maps.interpreters, MAX_LAYOUTS + 128 * cpus);
+		bpf_map__set_max_entries(program->maps.python_scratches,
+					 cpus * program->rodata->context_count);
+	}
+	bpf_map__set_max_entries(program->maps.first_ring, ring_size);
+	bpf_map__set_max_entries(program->maps.further_rings, (cpus - 1) / cpus_per_ring() + 1);
+
+	bpf_program__set_autoload(program->progs.end_rest, may_rest(options));
+	bpf_program__set_autoload(program->progs.unfollow, follows);
+	bpf_program__set_autoload(program->progs.follow_exec, options->selection == SELECT_THREADS);
+	bpf_program__set_autoattach(program->progs.take_sample, false);
+	bpf_program__set_autoattach(program->progs.locate_self, false);
+	for (size_t i = 0; i < ARRAY_SIZE(hooks); i++)
+		bpf_program__set_autoattach(*hooks[i], false);
+}
+
+static size_t array_bytes(const struct bpf_map *map)
+{
+	return (size_t)bpf_map__max_entries(map) * bpf_map__value_size(map);
+}
+
+static void *map_array(const struct bpf_map *map, int flags)
+{
+	void *memory = mmap(NULL, array_bytes(map), PROT_READ | PROT_WRITE, MAP_SHARED | flags,
+			    bpf_map__fd(map), 0);
+
+	return memory == MAP_FAILED ? NULL : memory;
+}
+
+/* Before the load, since older kernels take the size of such rings from a template. */
+static int create_further_rings(struct bpf_sampler *sampler)
+{
+	struct sampler_bpf *program = sampler->program;
+
+	for (uint32_t i = 1; i < bpf_map__max_entries(program->maps.further_rings); i++) {
+		int fd = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "ring", 0, 0,
+					program->rodata->ring_size, NULL);
+
+		if (fd < 0)
+			return fd;
+		vec_push(&sampler->further_ring_fds, fd);
+		if (i == 1)
+			bpf_map__set_inner_map_fd(program->maps.further_rings, fd);
+	}
+	return 0;
+}
+
+static int open_rings(struct bpf_sampler *sampler, int epoll_fd, struct error *err)
+{
+	struct sampler_bpf *program = sampler->program;
+
+	sampler->rings = bpf_rings_new(sampler->cpu_count, program->rodata->ring_size);
+	int rc =
+		bpf_rings_add(sampler->rings, bpf_map__fd(program->maps.first_ring), epoll_fd, err);
+
+	for (uint32_t i = 1; rc == 0 && i <= sampler->further_ring_fds.count; i++) {
+		int fd = sampler->further_ring_fds.items[i - 1];
+
+		if (bpf_map_update_elem(bpf_map__fd(program->maps.further_rings), &i, &fd, 0) < 0)
+			return error_from_errno(err, "cannot install a sample buffer");
+		rc = bpf_rings_add(sampler->rings, fd, epoll_fd, err);
+	}
+	return rc;
+}
+
+static int select_cgroup(struct sampler *base, struct error *err)
+{
+	uint32_t zero = 0;
+	int fd = base->options->cgroup_fd;
+
+	if (bpf_map_update_elem(bpf_map__fd(self(base)->program->maps.cgroup), &zero, &fd, 0) < 0)
+		return error_from_errno(err, "cannot select the cgroup");
+	return 0;
+}
+
+static void locate_hooks(struct bpf_sampler *sampler)
+{
+	struct own_hooks *hooks = &sampler->base.hooks;
+	struct bpf_program *program;
+
+	hooks->has_one_in_scheduler = sampler_samples_waits(sampler->base.options);
+	bpf_object__for_each_program(program, sampler->program->obj)
+	{
+		uint64_t starts[MAX_FUNCTIONS] = { 0 };
+		uint32_t sizes[MAX_FUNCTIONS] = { 0 }, info_size = sizeof(struct bpf_prog_info);
+		struct bpf_prog_info info = {
+			.nr_jited_ksyms = MAX_FUNCTIONS,
+			.nr_jited_func_lens = MAX_FUNCTIONS,
+			.jited_ksyms = (uintptr_t)starts,
+			.jited_func_lens = (uintptr_t)sizes,
+		};
+
+		if (bpf_program__autoload(program))
+			bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &info_size);
+		for (size_t i = 0; i < MAX_FUNCTIONS && starts[i]; i++)
+			vec_push(&hooks->programs, (struct code_range){ starts[i], sizes[i] });
+	}
+}
+
+/* Returns how many of the targets from `first` on the map had no room for. */
+static size_t add_targets(struct bpf_sampler *sampler, size_t first)
+{
+	const vec_u32 *ids = &sampler->base.targets;
+	uint32_t state =
+		sampler->base.options->targets_await_exec ? TARGET_AFTER_EXEC : TARGET_ACTIVE;
+	size_t refused = 0;
+
+	for (size_t i = first; i < ids->count; i++)
+		refused += bpf_map_update_elem(bpf_map__fd(sampler->program->maps.targets),
+					       &ids->items[i], &state, 0) < 0;
+	return refused;
+}
+
+static int select_targets(struct bpf_sampler *sampler, struct error *err)
+{
+	struct sampler_bpf *program = sampler->program;
+	LIBBPF_OPTS(bpf_test_run_opts, here);
+
+	if (bpf_prog_test_run_opts(bpf_program__fd(program->progs.locate_self), &here) < 0)
+		return error_from_errno(err, "cannot find our own pid namespace");
+	if (add_targets(sampler, 0))
+		return error_from_errno(err, "cannot select the targets");
+	if (sampler_bpf__attach(program) < 0)
+		return error_set(err, -ENOPKG, "BPF cannot attach to the kernel's tracepoints: %s",
+				 strerror(errno));
+	for (int round = 0; round < MAX_ATTACH_ROUNDS; round++) {
+		size_t known = sampler->base.targets.count;
+
+		if (!sampler_find_descendants(&sampler->base))
+			break;
+		sampler->unfollowed += add_targets(sampler, known);
+	}
+	return bpf_off_cpu_attach(program, err);
+}
+
+static int init(struct sampler *base, struct error *err)
+{
+	struct bpf_sampler *sampler = self(base);
+	const struct sampler_options *options = base->options;
+
+	base->facts.kind = SAMPLER_BPF;
+	libbpf_set_print(print_libbpf);
+	int rc = bpf_check_capabilities(err) ?: bpf_check_btf(err);
+
+	if (rc < 0)
+		return rc;
+	rc = bpf_check_deadlock(err);
+	if (rc < 0 && options->kind == SAMPLER_AUTO)
+		return rc;
+	/* Whoever insists may know of a fix in their vendor's kernel. */
+	if (rc < 0)
+		vec_push(&base->notices, xasprintf("Warning: %s.", err->text));
+	if (perf_access_check(PERF_ACCESS_ALL_TASKS, err) < 0)
+		return error_set(err, -EPERM, "BPF needs a perf event on each CPU: %s", err->text);
+	rc = libbpf_num_possible_cpus();
+	if (rc <= 0)
+		return error_set(err, -ENOENT, "cannot count the CPUs (is /sys mounted?)");
+	sampler->cpu_count = rc;
+	sampler->program = sampler_bpf__open();
+	if (!sampler->program)
+		return error_from_errno(err, "cannot open our BPF program");
+	configure(sampler, options);
+	rc = create_further_rings(sampler) ?: sampler_bpf__load(sampler->program);
+	if (rc < 0)
+		return explain_load_failure(rc, err);
+	locate_hooks(sampler);
+	sampler->cells = map_array(sampler->program->maps.cells,
+				   options->counts_tables_at_once ? MAP_POPULATE : 0);
+	sampler->counters = map_array(sampler->program->maps.counters, 0);
+	sampler->waits = map_array(sampler->program->maps.waits, 0);
+	sampler->triggers = (struct triggers){ sampler->program->progs.take_sample,
+					       map_array(sampler->program->maps.ticks, 0),
+					       sampler->cpu_count, .may_rest = may_rest(options) };
+	if (!sampler->cells || !sampler->counters || !sampler->waits || !sampler->triggers.ticks)
+		return error_from_errno(err, "cannot map the unwind tables");
+	rc = open_rings(sampler, base->epoll_fd, err);
+	if (rc == 0 && options->selection == SELECT_CGROUP)
+		rc = select_cgroup(base, err);
+	if (rc == 0)
+		rc = select_targets(sampler, err);
+	return rc ?: sideband_open(true, SIDEBAND_RING_SIZE, base->epoll_fd, &base->sideband, err);
+}
+
+static void deinit(struct sampler *base)
+{
+	struct bpf_sampler *sampler = self(base);
+
+	triggers_deinit(&sampler->triggers);
+	bpf_rings_free(sampler->rings);
+	vec_for_each(fd, &sampler->further_ring_fds)
+		close(*fd);
+	if (sampler->cells)
+		munmap(sampler->cells, array_bytes(sampler->program->maps.cells));
+	if (sampler->counters)
+		munmap(sampler->counters, array_bytes(sampler->program->maps.counters));
+	if (sampler->waits)
+		munmap(sampler->waits, array_bytes(sampler->program->maps.waits));
+	if (sampler->triggers.ticks)
+		munmap((void *)sampler->triggers.ticks, array_bytes(sampler->program->maps.ticks));
+	sampler_bpf__destroy(sampler->program);
+	vec_free(&sampler->further_ring_fds);
+}
+
+static int add_trigger(struct sampler *base, uint32_t index, struct error *err)
+{
+	int rc = 0;
+
+	for (size_t i = 0; rc == 0 && i < base->cpus.count; i++)
+		rc = triggers_attach(&self(base)->triggers, index, base->triggers[index],
+				     base->cpus.items[i], err);
+	return rc;
+}
+
+static void remove_trigger(struct sampler *base, uint32_t index)
+{
+	triggers_detach(&self(base)->triggers, index, ANY_CPU);
+}
+
+static int renew_cpu(struct sampler *base, uint32_t cpu, struct error *err)
+{
+	int rc = 0;
+
+	triggers_detach(&self(base)->triggers, ANY_TRIGGER, cpu);
+	for (uint32_t index = 0; rc == 0 && index < MAX_EVENTS; index++)
+		if (base->triggers[index].counter)
+			rc = triggers_attach(&self(base)->triggers, index, base->triggers[index],
+					     cpu, err);
+	return rc;
+}
+
+static uint64_t enable(struct sampler *base, bool enabled)
+{
+	struct bpf_sampler *sampler = self(base);
+	uint64_t start_ns = clock_now_ns();
+
+	sampler->program->bss->is_sampling = enabled;
+	uint64_t now_ns = enabled ? start_ns : clock_now_ns();
+
+	(enabled ? bpf_off_cpu_begin : bpf_off_cpu_end)(sampler->program, now_ns);
+	triggers_enable(&sampler->triggers, enabled);
+	return now_ns;
+}
+
+static int gather_hints(struct sampler *base, bool kernel_threads, struct error *err)
+{
+	struct sampler_bpf *program = self(base)->program;
+	struct bpf_program **hooks[] = HINT_HOOKS(program->progs);
+	struct bpf_link **links[] = HINT_HOOKS(program->links);
+
+	program->bss->gathers_hints = true;
+	program->bss->samples_kernel_threads = kernel_threads;
+	for (size_t i = 0; i < ARRAY_SIZE(hooks); i++) {
+		*links[i] = *links[i] ?: bpf_program__attach(*hooks[i]);
+		if (!*links[i])
+			return error_from_errno(err, "cannot attach to %s",
+						bpf_program__section_name(*hooks[i]));
+	}
+	return 0;
+}
+
+static void take_open_waits(struct sampler *base, event_handler *handler, void *context)
+{
+	bpf_off_cpu_take_open(self(base)->program, self(base)->waits, handler, context);
+}
+
+static bool set_period(struct sampler *base, uint32_t index, uint64_t period_ns)
+{
+	triggers_set_period(&self(base)->triggers, index, period_ns);
+	return true;
+}
+
+/* Whole periods of the fastest clock, so that the wait after a sample has no phase. 0 for none. */
+static uint64_t poll_interval_ns(const struct sampler *base)
+{
+	uint64_t period_ns = UINT64_MAX;
+
+	for (uint32_t index = 0; index < MAX_EVENTS; index++)
+		if (base->jitters[index].nominal_ns)
+			period_ns = MIN(period_ns, base->jitters[index].nominal_ns);
+	return period_ns > MAX_POLLED_PERIOD_NS ? 0 : roundup(LEAST_POLL_INTERVAL_NS, period_ns);
+}
+
+/*
+ * A sample that woke us would have its task preempted right after it, every time. On a busy CPU,
+ * short processes would then seem to run a quarter longer than they do. So while samples need
+ * tables, we look for them at times of our own. A slow clock's next tick is too far off to care.
+ */
+static bool follow_polls(struct bpf_sampler *sampler)
+{
+	__auto_type shared = sampler->program->bss;
+	uint64_t now_ns = clock_now_ns(), interval_ns = poll_interval_ns(&sampler->base);
+	bool needs_tables = shared->needs_tables;
+
+	if (needs_tables) {
+		shared->needs_tables = false;
+		sampler->polls_until_ns = now_ns + POLL_FOR_NS;
+	}
+	shared->is_polled = interval_ns && now_ns < sampler->polls_until_ns;
+	sampler->base.next_poll_ns = shared->is_polled ? roundup(now_ns + 1, interval_ns) : 0;
+	return needs_tables;
+}
+
+static void follow_rests(void *base)
+{
+	triggers_follow_rests(&self(base)->triggers);
+}
+
+static bool attend(struct sampler *base)
+{
+	follow_rests(base);
+	return follow_polls(self(base));
+}
+
+static void drain(struct sampler *base, struct event_queue *queue)
+{
+	follow_rests(base);
+	bpf_rings_drain(self(base)->rings, queue, follow_rests, base);
+	sideband_drain(base->sideband, queue);
+}
+
+/* If either update fails, the next sample is handed over and brings us back here. */
+static void set_layout(void *context, uint32_t pid, const struct layout *layout)
+{
+	const struct sampler_bpf *program = context;
+
+	bpf_map_update_elem(bpf_map__fd(program->maps.layouts), &pid, layout, BPF_ANY);
+}
+
+static void set_override(void *context, uint64_t key, struct rule rule)
+{
+	const struct sampler_bpf *program = context;
+
+	bpf_map_update_elem(bpf_map__fd(program->maps.overrides), &key, &rule, BPF_ANY);
+}
+
+static void set_interpreter(void *context, uint32_t pid, const struct python_process *process)
+{
+	int fd = bpf_map__fd(((const struct sampler_bpf *)context)->maps.interpreters);
+
+	if (process)
+		bpf_map_update_elem(fd, &pid, process, BPF_ANY);
+	else
+		bpf_map_delete_elem(fd, &pid);
+}
+
+static struct table_memory table_memory(struct sampler *base)
+{
+	struct bpf_sampler *sampler = self(base);
+
+	return (struct table_memory){
+		.cells = sampler->cells,
+		.cell_count = TABLE_CELLS,
+		.epoch = &sampler->program->bss->tables_epoch,
+		.set_layout = set_layout,
+		.set_override = set_override,
+		.set_interpreter = set_interpreter,
+		.python_seed = &sampler->program->bss->python_seed,
+		.context = sampler->program,
+	};
+}
+
+static void add_losses(struct sampler *base, uint32_t index, struct sampler_losses *sum)
+{
+	const struct bpf_sampler *sampler = self(base);
+
+	triggers_add_losses(&sampler->triggers, index, sum);
+	sum->unfollowed_tasks += index ? 0 : sampler->unfollowed;
+	for (uint32_t cpu = 0; cpu < sampler->cpu_count; cpu++) {
+		const volatile struct cpu_counters *counts = &sampler->counters[cpu];
+
+		sum->samples[LOSS_RING_FULL] += counts->lost_ring_full[index];
+		if (index)
+			continue;
+		sum->samples[LOSS_WAIT_MISSED] += counts->lost_waits;
+		sum->skipped_waits += counts->skipped_waits;
+		sum->unfollowed_tasks += counts->unfollowed_tasks;
+	}
+}
+
+const struct sampler_type bpf_sampler_type = {
+	.size = sizeof(struct bpf_sampler),
+	.init = init,
+	.deinit = deinit,
+	.add_trigger = add_trigger,
+	.remove_trigger = remove_trigger,
+	.renew_cpu = renew_cpu,
+	.renew_cgroup = select_cgroup,
+	.enable = enable,
+	.set_period = set_period,
+	.attend = attend,
+	.drain = drain,
+	.add_losses = add_losses,
+	.table_memory = table_memory,
+	.gather_hints = gather_hints,
+	.take_open_waits = take_open_waits,
+};

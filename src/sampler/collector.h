@@ -1,0 +1,22 @@
+/*
+ * Empties the kernel's rings. Reading a large object's CFI keeps the recorder busy for longer than
+ * a ring of copied stacks lasts, so a thread of its own does it whenever the kernel asks.
+ */
+#pragma once
+
+#include "sampler/sampler.h"
+
+struct collector;
+
+int collector_open(const struct sampler_options *options, struct collector **out,
+		   struct error *err);
+void collector_free(struct collector *collector);
+
+/* For control only: the collector drains it. */
+struct sampler *collector_sampler(const struct collector *collector);
+
+/* Readable when there is work that should not wait for the next regular collector_take(). */
+int collector_fd(const struct collector *collector);
+
+/* Moves all events into `queue`. Returns the time up to which none is missing. */
+uint64_t collector_take(struct collector *collector, struct event_queue *queue);

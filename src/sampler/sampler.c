@@ -1,0 +1,309 @@
+#include "sampler/sampler.h"
+
+#include <errno.h>
+
+#include "base/clock.h"
+#include "base/lock.h"
+#include "os/cpus.h"
+#include "os/priority.h"
+#include "os/procfs.h"
+#include "sampler/sampler_type.h"
+#include "sampler/timer.h"
+
+static const char *const kind_names[] = {
+	[SAMPLER_AUTO] = "auto",
+	[SAMPLER_BPF] = "bpf",
+	[SAMPLER_PERF] = "perf",
+};
+
+const char *sampler_kind_name(enum sampler_kind kind)
+{
+	return kind_names[kind];
+}
+
+bool sampler_kind_parse(const char *name, enum sampler_kind *kind)
+{
+	for (*kind = 0; *kind < ARRAY_SIZE(kind_names); ++*kind)
+		if (!strcmp(name, kind_names[*kind]))
+			return true;
+	return false;
+}
+
+bool sampler_find_descendants(struct sampler *sampler)
+{
+	const struct sampler_options *options = sampler->options;
+	size_t known = sampler->targets.count;
+
+	if (options->selection == SELECT_PROCESSES && !options->no_children &&
+	    !options->targets_await_exec)
+		procfs_add_descendants(&sampler->targets);
+	return sampler->targets.count > known;
+}
+
+static int open_type(const struct sampler_type *type, const struct sampler_options *options,
+		     int epoll_fd, struct sampler **out, struct error *err)
+{
+	int timer = timer_open(epoll_fd, err);
+
+	if (timer < 0)
+		return timer;
+	AUTO(sampler_free) struct sampler *sampler = xcalloc(1, type->size);
+
+	*sampler = (struct sampler){ type, options, .epoll_fd = epoll_fd, .timer = timer };
+	priority_init_lock(&sampler->lock);
+	vec_for_each(cpu, &options->cpus)
+		vec_push(&sampler->cpus, *cpu);
+	vec_for_each(id, &options->targets)
+		vec_push(&sampler->targets, *id);
+	sampler_find_descendants(sampler);
+	int rc = options->cpus.count ? 0 : cpus_online(&sampler->cpus, err);
+
+	rc = rc ?: type->init(sampler, err);
+	for (size_t i = 0; rc == 0 && i < options->counter_count - sampler_samples_waits(options);
+	     i++)
+		rc = sampler_add_trigger(
+			sampler, i, (struct trigger){ options->counters[i], options->hz }, err);
+	if (rc == 0)
+		*out = TAKE(sampler);
+	return rc;
+}
+
+static void tell_of_fallback(struct sampler *sampler, const char *reason)
+{
+	text_list *notices = &sampler->notices;
+
+	vec_push(notices, NULL);
+	memmove(notices->items + 1, notices->items, (notices->count - 1) * vec_item_size(notices));
+	notices->items[0] = xasprintf("Using the perf sampler: %s.", reason);
+}
+
+int sampler_open(const struct sampler_options *options, int epoll_fd, struct sampler **out,
+		 struct error *err)
+{
+	if (options->kind == SAMPLER_PERF)
+		return open_type(&perf_sampler_type, options, epoll_fd, out, err);
+	int bpf_rc = open_type(&bpf_sampler_type, options, epoll_fd, out, err);
+
+	if (options->kind == SAMPLER_BPF || (bpf_rc != -EPERM && bpf_rc != -ENOPKG))
+		return bpf_rc;
+	if (sampler_samples_waits(options))
+		return error_set(err, bpf_rc, "--off-cpu needs BPF, and %s", err->text);
+	struct error no_bpf = *err;
+	int rc = open_type(&perf_sampler_type, options, epoll_fd, out, err);
+
+	if (rc == 0)
+		tell_of_fallback(*out, no_bpf.text);
+	else if (bpf_rc == -ENOPKG)
+		error_format(err, "%s. That is for the perf sampler, since %s", err->text,
+			     no_bpf.text);
+	return rc;
+}
+
+void sampler_free(struct sampler *sampler)
+{
+	if (!sampler)
+		return;
+	sampler->type->deinit(sampler);
+	sideband_free(sampler->sideband);
+	text_list_deinit(&sampler->notices);
+	vec_free(&sampler->hooks.programs);
+	vec_free(&sampler->cpus);
+	vec_free(&sampler->targets);
+	close_fd_at(&sampler->timer);
+	free(sampler);
+}
+
+struct sampler_facts sampler_facts(const struct sampler *sampler)
+{
+	return sampler->facts;
+}
+
+const vec_u32 *sampler_targets(const struct sampler *sampler)
+{
+	return &sampler->targets;
+}
+
+const struct own_hooks *sampler_hooks(const struct sampler *sampler)
+{
+	return &sampler->hooks;
+}
+
+const text_list *sampler_notices(const struct sampler *sampler)
+{
+	return &sampler->notices;
+}
+
+/* Returns when the next one is due. */
+static uint64_t advance_jitters(struct sampler *sampler)
+{
+	uint64_t next_ns = UINT64_MAX;
+
+	for (uint32_t index = 0; index < MAX_EVENTS; index++) {
+		struct jitter *jitter = &sampler->jitters[index];
+		uint64_t now_ns = jitter->nominal_ns ? clock_now_ns() : 0;
+
+		if (now_ns && now_ns >= jitter->ends_ns) {
+			jitter_advance(jitter, now_ns, sampler->cpus.count);
+			if (!sampler->type->set_period(sampler, index, jitter->period_ns))
+				*jitter = (struct jitter){ 0 };
+		}
+		if (jitter->nominal_ns && jitter->ends_ns < next_ns)
+			next_ns = jitter->ends_ns;
+	}
+	return next_ns;
+}
+
+static void follow_time(struct sampler *sampler)
+{
+	uint64_t next_ns = advance_jitters(sampler);
+
+	if (sampler->next_poll_ns && sampler->next_poll_ns < next_ns)
+		next_ns = sampler->next_poll_ns;
+	if (next_ns != sampler->timer_ns)
+		timer_set(sampler->timer, next_ns);
+	sampler->timer_ns = next_ns;
+}
+
+static void reset_jitter(struct sampler *sampler, uint32_t index)
+{
+	struct trigger trigger = sampler->triggers[index];
+	bool has_one = sampler->is_enabled && trigger.counter && counter_is_clock(trigger.counter);
+
+	sampler->jitters[index] =
+		(struct jitter){ .nominal_ns = has_one ? NS_PER_S / trigger.hz : 0 };
+	follow_time(sampler);
+}
+
+static void remove_trigger(struct sampler *sampler, uint32_t index)
+{
+	sampler->type->remove_trigger(sampler, index);
+	sampler->triggers[index].counter = NULL;
+	reset_jitter(sampler, index);
+}
+
+int sampler_add_trigger(struct sampler *sampler, uint32_t index, struct trigger trigger,
+			struct error *err)
+{
+	WITH_LOCK(&sampler->lock);
+
+	sampler->triggers[index] = trigger;
+	int rc = sampler->type->add_trigger(sampler, index, err);
+
+	if (rc < 0)
+		remove_trigger(sampler, index);
+	else
+		reset_jitter(sampler, index);
+	return rc;
+}
+
+void sampler_remove_trigger(struct sampler *sampler, uint32_t index)
+{
+	WITH_LOCK(&sampler->lock);
+
+	remove_trigger(sampler, index);
+}
+
+struct trigger sampler_trigger(const struct sampler *sampler, uint32_t index)
+{
+	return sampler->triggers[index];
+}
+
+int sampler_renew_cgroup(struct sampler *sampler, struct error *err)
+{
+	WITH_LOCK(&sampler->lock);
+
+	return sampler->type->renew_cgroup(sampler, err);
+}
+
+static void renew_cpu(struct sampler *sampler, uint32_t cpu)
+{
+	WITH_LOCK(&sampler->lock);
+	struct error err;
+
+	if (!sampler->options->cpus.count && !vec_u32_has(&sampler->cpus, cpu))
+		vec_push(&sampler->cpus, cpu);
+	/* A CPU that is only halfway up fails, and is found again at the next look. */
+	if (!vec_u32_has(&sampler->cpus, cpu) || sampler->type->renew_cpu(sampler, cpu, &err) == 0)
+		sideband_renew_cpu(sampler->sideband, cpu, &err);
+}
+
+void sampler_follow_cpus(struct sampler *sampler)
+{
+	AUTO_VEC vec_u32 online = { 0 };
+	struct error err;
+
+	/* A thread's events outlast a CPU's absence. */
+	if (sampler->facts.is_per_thread)
+		return;
+	cpus_online(&online, &err);
+	vec_for_each(cpu, &online)
+		if (!sideband_hears(sampler->sideband, *cpu))
+			renew_cpu(sampler, *cpu);
+}
+
+uint64_t sampler_enable(struct sampler *sampler, bool enabled)
+{
+	WITH_LOCK(&sampler->lock);
+
+	sampler->is_enabled = enabled;
+	uint64_t time_ns = sampler->type->enable(sampler, enabled);
+
+	for (uint32_t index = 0; index < MAX_EVENTS; index++)
+		reset_jitter(sampler, index);
+	return time_ns;
+}
+
+bool sampler_attend(struct sampler *sampler)
+{
+	WITH_LOCK(&sampler->lock);
+	bool is_urgent = sampler->type->attend && sampler->type->attend(sampler);
+
+	follow_time(sampler);
+	return is_urgent;
+}
+
+void sampler_drain(struct sampler *sampler, struct event_queue *queue)
+{
+	WITH_LOCK(&sampler->lock);
+
+	sampler->type->drain(sampler, queue);
+}
+
+static struct sampler_losses sum_losses(struct sampler *sampler, uint32_t first, uint32_t end)
+{
+	WITH_LOCK(&sampler->lock);
+	struct sampler_losses losses = { 0 };
+
+	for (uint32_t index = first; index < end; index++)
+		sampler->type->add_losses(sampler, index, &losses);
+	return losses;
+}
+
+struct sampler_losses sampler_losses(struct sampler *sampler)
+{
+	return sum_losses(sampler, 0, MAX_EVENTS);
+}
+
+struct sampler_losses sampler_losses_of(struct sampler *sampler, uint32_t index)
+{
+	return sum_losses(sampler, index, index + 1);
+}
+
+struct tables *sampler_new_tables(struct sampler *sampler)
+{
+	return sampler->type->table_memory ? tables_new(sampler->type->table_memory(sampler))
+					   : NULL;
+}
+
+int sampler_gather_hints(struct sampler *sampler, bool kernel_threads, struct error *err)
+{
+	if (!sampler->type->gather_hints)
+		return error_set(err, -ENOTSUP,
+				 "only the BPF sampler sees which device the kernel works for");
+	return sampler->type->gather_hints(sampler, kernel_threads, err);
+}
+
+void sampler_take_open_waits(struct sampler *sampler, event_handler *handler, void *context)
+{
+	sampler->type->take_open_waits(sampler, handler, context);
+}

@@ -1,0 +1,31 @@
+/*
+ * Workers that wait for more addresses of their objects, with what they have parsed. Most of the
+ * cost of a name is in getting that far. They all belong to one thread, and are bounded.
+ */
+#pragma once
+
+#include "object/stamp.h"
+#include "symbol/worker/process.h"
+
+struct idle_worker {
+	struct object_stamp stamp;
+	struct worker_process process;
+	size_t memory;
+	uint32_t rounds; /* without work */
+};
+
+/* All zeros is none. */
+typedef VEC(struct idle_worker) idle_workers;
+
+void idle_workers_deinit(idle_workers *workers);
+
+/* Returns false if the object has none. */
+bool idle_workers_take(idle_workers *workers, const struct object *object,
+		       struct worker_process *process);
+
+/* Takes it over. Where there is no room, those end that were the cheapest. */
+void idle_workers_add(idle_workers *workers, const struct object *object,
+		      struct worker_process process);
+
+/* Call it after each profile. It ends those that have long had nothing to do. */
+void idle_workers_end_round(idle_workers *workers);

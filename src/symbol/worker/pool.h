@@ -1,0 +1,33 @@
+/* Runs one worker for each object, several at a time, and outlives whatever they do. */
+#pragma once
+
+#include "symbol/worker/idle.h"
+#include "symbol/worker/protocol.h"
+
+struct worker_task {
+	struct object *object; /* gets the split_paths that were opened */
+	const struct query *queries;
+	size_t count;
+};
+
+enum worker_end {
+	WORKER_DONE,	  /* with all that this file will ever give */
+	WORKER_HURRIED,	  /* in the DWARF */
+	WORKER_PREVENTED, /* by something other than the file */
+};
+
+struct worker_result {
+	const void *answers; /* all that it wrote */
+	size_t size;
+	enum worker_end end;
+	const char *failure; /* NULL, or how it came to grief */
+};
+
+typedef void worker_done(void *context, size_t task, const struct worker_result *result);
+
+/*
+ * From `hurry_ns` on, unless that is 0, a worker is ended when it has read the symbol table.
+ * Workers come from `idle` and return there, unless that is NULL.
+ */
+void workers_run(const struct worker_task *tasks, size_t count, uint64_t hurry_ns,
+		 idle_workers *idle, worker_done *done, void *context);

@@ -1,0 +1,56 @@
+/*
+ * Writes the unwind tables that the BPF program reads (bpf/shared/tables.h). Objects are compiled
+ * half a megabyte of code at a time, when a sample needs it. It knows nothing of libbpf.
+ */
+#pragma once
+
+#include "bpf/shared/records.h"
+#include "process/process.h"
+#include "unwind/info.h"
+
+struct python_process;
+
+struct table_memory {
+	union cell *cells;
+	uint32_t cell_count;
+	volatile uint32_t *epoch;
+	void (*set_layout)(void *context, uint32_t pid, const struct layout *layout);
+	void (*set_override)(void *context, uint64_t key, struct rule rule);
+	/* NULL ends the walks of a process's Python frames. */
+	void (*set_interpreter)(void *context, uint32_t pid, const struct python_process *process);
+	volatile __u64 *python_seed;
+	void *context;
+};
+
+struct tables;
+
+struct tables *tables_new(struct table_memory memory);
+void tables_free(struct tables *tables);
+const struct table_memory *tables_memory(const struct tables *tables);
+
+/* Makes sure of the rows for the code at a file offset, if there is room. */
+void tables_require(struct tables *tables, struct unwind_info *info, uint64_t file_offset);
+
+/* Overrides the rows for one frame. `file_offset` is that of its lookup address. */
+void tables_override(struct tables *tables, const struct object *object, uint64_t file_offset,
+		     bool is_return, struct rule rule);
+
+/*
+ * Has the process's layout checked at the next tables_publish(). With `renew`, the kernel also
+ * drops the rules that it has cached for the process.
+ */
+void tables_note_sample(struct tables *tables, uint32_t pid, uint64_t code_pages, bool renew);
+
+/* The same for a process whose mappings changed, if it has a layout at all. */
+void tables_note_change(struct tables *tables, uint32_t pid);
+void tables_forget(struct tables *tables, uint32_t pid);
+
+/* Before its id goes to another object. Its cells stay, for the layouts that point at them. */
+void tables_forget_object(struct tables *tables, const struct object *object);
+
+/* Returns whether any layout was new. */
+bool tables_publish(struct tables *tables, const struct process_table *processes);
+
+/* Whether a walk with that layout took the address for what `region` now says it is. */
+bool tables_agree(const struct tables *tables, const struct layout_id *layout,
+		  const struct region *region, uint64_t runtime_addr);
