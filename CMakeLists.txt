@@ -30,6 +30,7 @@ find_path(DEBUGINFOD_HEADER elfutils/debuginfod.h REQUIRED)
 # Likewise, for what serves HTTP and what asks over it.
 find_path(MICROHTTPD_HEADER microhttpd.h REQUIRED)
 find_path(CURL_HEADER curl/curl.h REQUIRED)
+find_path(XXHASH_HEADER xxhash.h REQUIRED) # all of it is in its header
 find_library(IBERTY iberty REQUIRED)
 find_program(CLANG clang REQUIRED)
 find_program(PROTOC_C protoc-c REQUIRED)
@@ -48,11 +49,23 @@ endif()
 set(GENERATED ${CMAKE_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${GENERATED})
 
+# Writes a list with a line for each folder in FOLDER. \1 in LINE is its name.
+function(list_folders folder line output)
+  file(GLOB names CONFIGURE_DEPENDS LIST_DIRECTORIES true RELATIVE ${CMAKE_SOURCE_DIR}/${folder} ${folder}/*)
+  list(FILTER names EXCLUDE REGEX "\\.")
+  list(TRANSFORM names REPLACE "^(.+)$" "${line}\n")
+  string(JOIN "" lines ${names})
+  file(CONFIGURE OUTPUT ${GENERATED}/${output} CONTENT "${lines}")
+endfunction()
+list_folders(src/runtime "RUNTIME(\\1)" runtimes.inc)
+list_folders(bpf/runtime "#include \"bpf/runtime/\\1/row.inc\"" walkers.inc)
+list_folders(bpf/runtime "#include \"bpf/runtime/\\1/walker.h\"" walker_programs.inc)
+
 file(GLOB_RECURSE BPF_SOURCES CONFIGURE_DEPENDS bpf/*)
 add_custom_command(
   OUTPUT ${GENERATED}/sampler.skel.h
   COMMAND ${CLANG} -target bpf -mcpu=v3 -O2 -g ${WARNINGS}
-          -iquote ${CMAKE_SOURCE_DIR} -D__TARGET_ARCH_${BPF_TARGET_ARCH} --sysroot=${CMAKE_SYSROOT}/
+          -iquote ${CMAKE_SOURCE_DIR} -I ${GENERATED} -D__TARGET_ARCH_${BPF_TARGET_ARCH} --sysroot=${CMAKE_SYSROOT}/
           -idirafter ${CMAKE_SYSROOT}/usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
           "$<$<BOOL:${LIBRARIES_INCLUDE_DIRS}>:-I$<JOIN:${LIBRARIES_INCLUDE_DIRS},;-I>>"
           -c ${CMAKE_SOURCE_DIR}/bpf/programs/sampler.bpf.c -o unlinked.o

@@ -11,6 +11,9 @@ foreach(source ${UNIT_TESTS})
   set_tests_properties(unit/${name} PROPERTIES LABELS unit TIMEOUT 120)
 endforeach()
 
+add_executable(benchmark_recorder benchmark/recorder.c)
+target_link_libraries(benchmark_recorder PRIVATE ctprof_core)
+
 add_custom_command(
   OUTPUT profile.descriptor
   COMMAND ${PROTOC_C} --descriptor_set_out=profile.descriptor -I ${CMAKE_SOURCE_DIR}/proto

@@ -45,7 +45,7 @@ struct {
 
 static __always_inline struct ticks *own_ticks(__u32 trigger)
 {
-	__u32 index = bpf_get_smp_processor_id() * MAX_EVENTS + trigger;
+	__u32 index = bpf_get_smp_processor_id() * MAX_STREAMS + trigger;
 
 	return bpf_map_lookup_elem(&ticks, &index);
 }
@@ -99,7 +99,7 @@ static __always_inline __u64 count_skipped(struct ticks *last, __u64 due_ns, __u
 static __always_inline void note_tick(void *ctx, struct task_struct *task, __u64 cookie,
 				      int is_target, __u64 began_ns)
 {
-	struct ticks *last = own_ticks(cookie & (MAX_EVENTS - 1));
+	struct ticks *last = own_ticks(cookie & (MAX_STREAMS - 1));
 	__u64 period_ns = last ? last->period_ns : 0;
 
 	if (!period_ns)

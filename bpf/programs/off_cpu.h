@@ -16,11 +16,10 @@
 #define BURST_OF_LONG_WAITS 8192
 #define MAX_CGROUP_DEPTH 32
 
-const volatile __u32 wait_event; /* its index among the sampled events */
-const volatile __u64 cgroup_id;
+volatile __u64 cgroup_id;
 
-/* Waits count between these times. */
-volatile __u64 waits_from_ns, waits_until_ns;
+/* Waits count between the first two times. Those that are still open are listed up to the third. */
+volatile __u64 waits_from_ns, waits_until_ns, waits_listed_until_ns;
 
 /*
  * This runs at every switch, where each return from a helper is mispredicted on many CPUs. So it is
@@ -204,7 +203,7 @@ static __always_inline int switch_in(void *ctx)
 	}
 	begin_sample(&s->sample, task, CONTEXT_OFF_CPU, now_ns);
 	s->sample.weight = weight;
-	s->sample.event = wait_event;
+	s->sample.stream = OFF_CPU_STREAM;
 	s->sample.wait_start_ns = since_ns;
 	finish_sample(CONTEXT_OFF_CPU, add_kernel_side(ctx, s, task, 0));
 	return 0;
@@ -298,7 +297,7 @@ static __always_inline void describe_user_side(struct task_struct *task)
 		sample->hint = hint_of_entry(task, &regs);
 }
 
-/* Run after sampling has ended. User space reads the user stacks of these threads itself. */
+/* Run at the end of a profile. User space reads the user stacks of these threads itself. */
 SEC("iter/task")
 int list_open_waits(struct bpf_iter__task *ctx)
 {
@@ -306,19 +305,23 @@ int list_open_waits(struct bpf_iter__task *ctx)
 
 	if (!task)
 		return 0;
-	__u64 since_ns = blocked_since(task, find_slot(task->pid)), now_ns = bpf_ktime_get_ns();
+	__u64 since_ns = blocked_since(task, find_slot(task->pid)), now_ns = waits_listed_until_ns;
 
-	if (!since_ns || (selection == SELECT_CGROUP && !is_under_cgroup(task)))
+	if (!since_ns || since_ns >= now_ns ||
+	    (selection == SELECT_CGROUP && !is_under_cgroup(task)))
 		return 0;
 	struct sample_record *sample = &open_wait.sample;
 	long size = bpf_get_task_stack(task, open_wait.kernel_frames,
 				       sizeof(open_wait.kernel_frames), 0);
 
-	begin_sample(sample, task, CONTEXT_OFF_CPU, now_ns);
+	begin_sample(sample, task, CONTEXT_OFF_CPU, now_ns - 1);
+	open_wait.since_ns = since_ns;
 	sample->weight = clip_wait(&since_ns, now_ns);
-	sample->event = wait_event;
+	sample->stream = OFF_CPU_STREAM;
 	sample->wait_start_ns = since_ns;
 	sample->kernel_frames = size > 0 ? (__u64)size / 8 : 0;
+	if (!follows_tasks())
+		sample->cgroup_id = BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id);
 	open_wait.global_id = task->pid;
 	describe_user_side(task);
 	bpf_seq_write(ctx->meta->seq, &open_wait, sizeof(open_wait));

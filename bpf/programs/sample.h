@@ -2,8 +2,8 @@
 #pragma once
 
 #include "bpf/programs/device_hints.h"
+#include "bpf/programs/runtimes.h"
 #include "bpf/programs/select.h"
-#include "bpf/runtime/python/walker.h"
 
 #define WAKE_INTERVAL_NS (NS_PER_MS / 2)
 
@@ -21,10 +21,10 @@ static __always_inline int should_wake(struct scratch *s, void *ring, __u64 size
 	return bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) > ring_size / 4;
 }
 
-static __always_inline void submit(struct scratch *s, __u64 python_size)
+static __always_inline void submit(struct scratch *s, __u64 sections_size)
 {
 	void *ring = ring_of(s->sample.header.cpu);
-	__u64 size = sizeof(s->sample) + python_size +
+	__u64 size = sizeof(s->sample) + sections_size +
 		     8 * ((__u64)s->sample.kernel_frames + s->sample.user_frames);
 	__u64 flags = BPF_RB_NO_WAKEUP;
 
@@ -46,7 +46,7 @@ static __always_inline void submit(struct scratch *s, __u64 python_size)
 	struct cpu_counters *counts = own_counters();
 
 	if (counts)
-		counts->lost_ring_full[s->sample.event & (MAX_EVENTS - 1)]++;
+		counts->lost_ring_full[s->sample.stream & (MAX_STREAMS - 1)]++;
 }
 
 static __always_inline void begin_sample(struct sample_record *sample, struct task_struct *task,
@@ -103,39 +103,41 @@ static __always_inline int add_kernel_side(void *ctx, struct scratch *s, struct 
 	return has_regs;
 }
 
-/* Returns 1, and sends nothing, if Python frames must follow. */
-__noinline int finish_native_sample(__u32 context, int has_regs)
+/* Sends it, unless it returns the enum walker whose frames must follow. */
+__noinline __u32 finish_native_sample(__u32 context, int has_regs)
 {
 	struct scratch *s = own_scratch(context);
 
 	if (!s)
-		return 0;
+		return NO_WALKER;
 	if (!follows_tasks())
 		s->sample.cgroup_id = bpf_get_current_cgroup_id();
-	s->walk.notes_stack_pointers = has_regs && interpreter_of(s->sample.pid);
+	const struct runtime_process *runtime = has_regs ? runtime_of(s->sample.pid) : NULL;
+
+	s->walker = runtime ? runtime->walker : NO_WALKER;
+	s->walk.notes_stack_pointers = s->walker;
 	if (has_regs)
 		take_user_stack(s, bpf_get_current_task_btf(), context);
-	if (walks_python && s->walk.notes_stack_pointers && s->sample.user_frames)
-		return 1;
+	if (s->walker && s->sample.user_frames)
+		return s->walker;
 	submit(s, 0);
-	return 0;
+	return NO_WALKER;
 }
 
-__noinline int finish_python_sample(__u32 context)
+__noinline int finish_runtime_sample(__u32 context, __u32 section_size)
 {
 	struct scratch *s = own_scratch(context);
 
-	if (s && walks_python)
-		submit(s, add_python_stack(s, context));
+	if (s && walkers)
+		submit(s, close_sections(s, s->walker, section_size));
 	return 0;
 }
 
-/*
- * Adds the user stack, if `s->regs` is set, and sends the sample. The two halves are verified once
- * each. Neither calls the other: Linux 6.1 allows 8 frames with 512 bytes, and Python needs most.
- */
+/* Adds the user stack, if `s->regs` is set, and sends the sample. Each part is verified once. */
 static __always_inline void finish_sample(__u32 context, int has_regs)
 {
-	if (finish_native_sample(context, has_regs))
-		finish_python_sample(context);
+	__u32 walker = finish_native_sample(context, has_regs);
+
+	if (walker)
+		finish_runtime_sample(context, run_walker(walker, context));
 }

@@ -47,17 +47,17 @@ static __always_inline int sample_current_task(struct bpf_perf_event_data *ctx,
 
 	if (!s)
 		return is_target;
-	__u64 event = cookie & (MAX_EVENTS - 1);
+	__u64 stream = cookie & (MAX_STREAMS - 1);
 	__u64 weight = (cookie >> COOKIE_WEIGHT_SHIFT) ?: ctx->sample_period;
 
 	if (cookie & COOKIE_THIN_OUT) {
-		weight = thin_out(&s->thinning[event], now_ns);
+		weight = thin_out(&s->thinning[stream], now_ns);
 		if (!weight)
 			return is_target;
 	}
 	begin_sample(&s->sample, task, CONTEXT_EVENT, now_ns);
 	s->sample.weight = weight;
-	s->sample.event = event;
+	s->sample.stream = stream;
 	s->sample.is_bystander = !is_target;
 	if (interrupted_user_mode(ctx)) {
 		copy_interrupted_regs(&s->regs, ctx);
@@ -123,7 +123,7 @@ int follow_fork(const __u64 *arguments)
 
 	if (child->pid == child->tgid) {
 		inherit_layout(parent, child);
-		inherit_interpreter(local_id(parent->group_leader), local_id(child));
+		inherit_runtime(local_id(parent->group_leader), local_id(child));
 	}
 	if (!follows_tasks())
 		return 0;

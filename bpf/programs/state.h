@@ -41,12 +41,13 @@ struct scratch {
 	struct walk walk; /* first, where an instruction's 16-bit offset reaches its fields */
 	struct user_regs regs;
 	struct stack_copy copy;
+	__u64 walker; /* of the sample's process */
 	__u64 budget_time_ns, budget_pages;
 	__u64 woke_ns, unchecked_bytes;
 	struct sample_record sample;
 	__u64 words[MAX_FRAMES + sizeof(struct registers) / 8];
 	struct stack_page_record page;
-	struct thinning thinning[MAX_EVENTS];
+	struct thinning thinning[MAX_STREAMS];
 	struct wait_thinning wait_thinning;
 	__u32 running_id; /* of the thread that was last switched in */
 } __attribute__((aligned(STACK_PAGE_SIZE)));

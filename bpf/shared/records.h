@@ -7,7 +7,9 @@
 #define MAX_USER_FRAMES 8192
 #define MAX_KERNEL_FRAMES 256
 #define MAX_HOOK_FRAMES 8 /* ours, at the leaf of a wait's stack. User space drops them */
-#define MAX_EVENTS 16
+/* A *stream* is the samples of one perf event at one rate, or those of off-CPU time. */
+#define MAX_STREAMS 16
+#define OFF_CPU_STREAM (MAX_STREAMS - 1)
 #define CPUS_PER_RING 16
 #define COMM_SIZE 16
 #define STACK_PAGE_SIZE 4096
@@ -43,7 +45,7 @@ enum walk_end {
 enum record_kind {
 	RECORD_STACK_PAGE,
 	RECORD_SAMPLE,
-	RECORD_PYTHON_CODE,
+	RECORD_RUNTIME,
 };
 
 /* A perf event can interrupt the sampling of a wait, so each has its own working memory. */
@@ -93,8 +95,7 @@ struct device_hint {
 
 /*
  * Followed by the kernel frames, then the user frames, then, if `handed_over`, the registers of
- * the last user frame, or, if `in_work_item`, the name of the workqueue. If `has_python`, a struct
- * python_stack comes last.
+ * the last user frame, or, if `in_work_item`, the name of the workqueue. Any sections come last.
  */
 struct sample_record {
 	struct record_header header;
@@ -111,7 +112,7 @@ struct sample_record {
 	char process_name[COMM_SIZE];
 	char thread_name[COMM_SIZE];
 	__u16 kernel_frames, user_frames;
-	__u8 event;
+	__u8 stream;
 	__u8 end; /* enum walk_end */
 	__u8 handed_over;
 	__u8 copy_refused : 1; /* the budget or the ring had no room for the whole copy */
@@ -120,7 +121,6 @@ struct sample_record {
 	__u8 is_bystander : 1; /* no target, but a kernel thread that may be working for one */
 	__u8 in_interrupt : 1;
 	__u8 in_work_item : 1;
-	__u8 has_python : 1;
 };
 _Static_assert(sizeof(struct sample_record) == 152, "shared with BPF");
 
@@ -146,6 +146,7 @@ struct wait_bucket {
 struct open_wait_record {
 	struct sample_record sample;
 	__u32 global_id, unused;
+	__u64 since_ns; /* as in its slot */
 	struct registers registers;
 	struct stack_extent extent;
 	__u64 thread_pointer;
@@ -171,7 +172,7 @@ enum target_state {
 #define COOKIE_WEIGHT_SHIFT 32
 
 struct cpu_counters {
-	__u64 lost_ring_full[MAX_EVENTS];
+	__u64 lost_ring_full[MAX_STREAMS];
 	__u64 unfollowed_tasks;
 	__u64 lost_waits, skipped_waits;
 	__u64 unused[5]; /* whole cache lines for each CPU */

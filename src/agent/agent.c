@@ -57,7 +57,8 @@ static int open_session(struct agent *agent, struct error *err)
 	sampler->selection = options->cgroup ? SELECT_CGROUP : SELECT_NAMESPACE;
 	sampler->hz = options->hz + (options->listener ? MAX_PULL_HZ : 0);
 	sampler->max_depth = MAX_DEPTH;
-	sampler->no_python = options->no_python;
+	sampler->runtimes_left_out = options->runtimes_left_out;
+	sampler->samples_off_cpu = options->off_cpu;
 	agent->session_options.shows_interpreter_frames = options->shows_interpreter_frames;
 	sampler->counts_tables_at_once = true;
 	int rc = session_open(&agent->session_options, &agent->session, err);

@@ -18,7 +18,8 @@ struct agent_options {
 	enum sampler_kind sampler;
 	uint32_t hz;
 	uint64_t interval_ns, duration_ns;
-	bool timeline, no_python, shows_interpreter_frames;
+	uint32_t runtimes_left_out; /* by RUNTIME_BIT() */
+	bool timeline, off_cpu, shows_interpreter_frames;
 	bool skips_names;		/* of user frames, which is most of the cost */
 	VEC(struct agent_label) labels; /* `host` is the host's name unless it is among them */
 

@@ -109,8 +109,8 @@ static int open_window(const struct pulls *pulls, struct pull *pull, struct sess
 	struct rates rates = windows_rates(session, hz, pulls->regular_hz);
 
 	/* One rate stays free for a duty cycle, whose own is not in use between its windows. */
-	if (hz != pulls->regular_hz && rates.count >= MAX_EVENTS)
-		return error_set(pull->err, -EBUSY, "%d other rates are in use", MAX_EVENTS - 1);
+	if (hz != pulls->regular_hz && rates.count >= MAX_STREAMS)
+		return error_set(pull->err, -EBUSY, "%d other rates are in use", MAX_STREAMS - 1);
 	if (hz != pulls->regular_hz && rates.total_hz > MAX_TOTAL_HZ)
 		return error_set(pull->err, -EBUSY,
 				 "with the profiles under way, that would be over %d Hz in all",

@@ -160,7 +160,7 @@ static void recompute_counts(struct profile *profile)
 		if (colon && text_starts_with(text, LOST_SAMPLES_COMMENT))
 			tally(&lost, text, colon - text, strtoll(colon + 1, NULL, 10));
 		else if (colon && (text_starts_with(whole, UNFOLLOWED_TASKS_COMMENT) ||
-				   text_starts_with(whole, LACKING_PYTHON_COMMENT)))
+				   text_starts_with(whole, LACKING_FRAMES_COMMENT)))
 			tally(&others, whole, colon - whole, strtoll(colon + 1, NULL, 10));
 		else if (colon && text_starts_with(text, INCOMPLETE_SAMPLES_COMMENT))
 			tells_incomplete = true;

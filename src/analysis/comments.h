@@ -11,7 +11,7 @@
 #define LOST_SAMPLES_COMMENT "Lost samples"
 #define INCOMPLETE_SAMPLES_COMMENT "Incomplete samples"
 #define UNFOLLOWED_TASKS_COMMENT "Tasks not followed"
-#define LACKING_PYTHON_COMMENT "# Samples that lack Python frames"
+#define LACKING_FRAMES_COMMENT "# Samples that lack " /* then a runtime's title, and " frames" */
 
 /* What follows this is "812 ms of 900 ms (90%)". */
 #define UNSAMPLED_COMMENT "Unsampled CPU time: "

@@ -29,6 +29,7 @@ const char agent_help[] =
 	"      --timeline         keep each sample's time and CPU\n"
 	"      --label KEY=VALUE  put this on every sample; host=NAME also names the files\n"
 	"      --drivers FILE     further accelerator drivers (" DRIVERS_FILE ")\n"
+	"      --off-cpu          sample blocked time as well: what the threads wait for\n"
 	"      --no-python        leave out Python frames\n"
 	"      --show-interpreter-frames\n"
 	"                         keep the interpreter's own frames around them\n"
@@ -182,7 +183,8 @@ static const struct setting {
 	{ "timeline", read_switch, FIELD(agent.timeline), 0 },
 	{ "label", read_labels, FIELD(agent), 0 },
 	{ "drivers", read_text, FIELD(agent.drivers_file), 0 },
-	{ "no-python", read_switch, FIELD(agent.no_python), 0 },
+	{ "off-cpu", read_switch, FIELD(agent.off_cpu), 0 },
+	{ "no-python", read_switch, FIELD(no_python), 0 },
 	{ "show-interpreter-frames", read_switch, FIELD(agent.shows_interpreter_frames), 0 },
 	{ "dir", read_text, FIELD(agent.folder), 0 },
 	{ "retain", read_retention, ALL_FIELDS, 0 },
@@ -311,6 +313,7 @@ int agent_settings_parse(int argc, char **argv, struct agent_settings *settings,
 			     ?: take_flags(argc, argv, settings, err);
 	if (rc < 0)
 		return rc;
+	options->runtimes_left_out = settings->no_python ? RUNTIME_BIT(python) : 0;
 	options->duration_ns = options->duration_ns ?: options->interval_ns;
 	const char *fault = fault_in(settings);
 

@@ -10,7 +10,7 @@ struct agent_settings {
 	struct push_settings push;
 	const char *listen, *token_file, *tls_cert_file, *tls_key_file, *config;
 	struct http_address address;
-	bool no_auth, is_insecure, as_root, has_bare_retention, help;
+	bool no_python, no_auth, is_insecure, as_root, has_bare_retention, help;
 	text_list values; /* of the config file, which the fields above point to */
 };
 

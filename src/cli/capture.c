@@ -32,7 +32,7 @@ static const char help[] =
 	"\n" SAMPLE_FILTERS_HELP "\n"
 	"Examples:\n"
 	"  ctprof capture --hosts 127.0.0.1:7070 --logdir logs --token-file token\n"
-	"  ctprof capture --hosts @workers.txt --logdir logs -d 5s --comm python3 --token-file token\n";
+	"  ctprof capture --hosts @workers.txt --logdir logs -d 5s --comm trainer --token-file token\n";
 
 enum {
 	OPTION_LOGDIR = OPTION_AFTER_AGENTS,

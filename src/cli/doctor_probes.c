@@ -39,8 +39,9 @@ static int try_sampler(enum sampler_kind kind, bool with_waits, struct error *er
 		.kind = kind,
 		.targets = { &(uint32_t){ getpid() }, .count = 1 },
 		.no_children = true,
-		.counters = { &counters[0], &off_cpu_counter },
-		.counter_count = 1 + with_waits,
+		.counters = { &counters[0] },
+		.counter_count = 1,
+		.samples_off_cpu = with_waits,
 		.hz = DEFAULT_HZ,
 		.max_depth = DEFAULT_DEPTH,
 	};
@@ -105,7 +106,7 @@ static enum finding bpf_sampler(struct error *told)
 static enum finding off_cpu(struct error *told)
 {
 	if (!bpf_sampler_loads)
-		return untried(told, "it needs the BPF sampler, as Python frames do");
+		return untried(told, "it needs the BPF sampler, as interpreted frames do");
 	return outcome(try_sampler(SAMPLER_BPF, true, told), told, "its hooks attach");
 }
 

@@ -283,7 +283,8 @@ static int write_stats(const struct run *run, const struct recording *recording,
 
 static void say_how_to_open(const struct record_options *options, bool replaces)
 {
-	const struct sampler_options *sampler = &options->session.sampler;
+	struct subscription kinds[MAX_STREAMS];
+	size_t count = session_subscriptions(&options->session.sampler, kinds);
 	struct error err;
 
 	if (output_is_stdout(options->output))
@@ -291,8 +292,8 @@ static void say_how_to_open(const struct record_options *options, bool replaces)
 	say("%s", "");
 	say("Wrote %s%s. Open it with:", options->output,
 	    replaces ? ", and kept the earlier one as ctprof.pb.gz.old" : "");
-	for (size_t i = 0; i < sampler->counter_count; i++)
-		pprof_print_command(options->output, i ? sampler->counters[i]->name : NULL);
+	for (size_t i = 0; i < count; i++)
+		pprof_print_command(options->output, i ? kinds[i].kind.amount_type : NULL);
 	if (pprof_check_installed(&err) < 0)
 		say("Here %s", err.text);
 }

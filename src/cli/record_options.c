@@ -193,9 +193,9 @@ static int add_counters(struct parser *parser)
 			return unknown_counter(parser, name);
 		while (index < sampler->counter_count && sampler->counters[index] != counter)
 			index++;
-		if (index == MAX_EVENTS)
+		if (index == MAX_STREAMS)
 			return error_set(parser->err, -E2BIG, "-e takes at most %d events",
-					 MAX_EVENTS - 1);
+					 MAX_STREAMS - 1);
 		sampler->counters[index] = counter;
 		sampler->counter_count += index == sampler->counter_count;
 	}
@@ -293,13 +293,13 @@ static int take_option(struct parser *parser, int option)
 		sampler->no_children = true;
 		return 0;
 	case OPTION_NO_PYTHON:
-		sampler->no_python = true;
+		sampler->runtimes_left_out |= RUNTIME_BIT(python);
 		return 0;
 	case OPTION_SHOW_INTERPRETER_FRAMES:
 		options->session.shows_interpreter_frames = true;
 		return 0;
 	case OPTION_OFF_CPU:
-		options->off_cpu = true;
+		sampler->samples_off_cpu = true;
 		return 0;
 	case OPTION_ATTEMPTS:
 		return take_count("--attempts", MAX_ATTEMPTS, &options->attempts, parser->err);
@@ -355,10 +355,15 @@ static int check_together(const struct parser *parser)
 		return error_set(parser->err, -EINVAL,
 				 "--no-children is for -p, -t or a command, and not for %s",
 				 parser->target);
+	if (options->session.sampler.samples_off_cpu &&
+	    options->session.sampler.counter_count == MAX_STREAMS)
+		return error_set(parser->err, -E2BIG, "with --off-cpu, -e takes at most %d events",
+				 MAX_STREAMS - 2);
 	if (options->attempts > 1 && !options->duration_ns)
 		return error_set(parser->err, -EINVAL,
 				 "--attempts repeats a timed recording. Give its length with -d");
-	if (options->off_cpu && options->session.sampler.kind == SAMPLER_PERF)
+	if (options->session.sampler.samples_off_cpu &&
+	    options->session.sampler.kind == SAMPLER_PERF)
 		return error_set(parser->err, -EINVAL,
 				 "--off-cpu needs BPF. Leave out either it or --sampler perf");
 	if (options->session.sampler.stack_size && options->session.sampler.kind == SAMPLER_BPF)
@@ -371,17 +376,6 @@ static int check_together(const struct parser *parser)
 			       (to_stdout && output_is_stdout(options->stats))))
 		return error_set(parser->err, -EINVAL, "-o and --stats both go to %s",
 				 options->stats);
-	return 0;
-}
-
-static int add_off_cpu(struct parser *parser)
-{
-	struct sampler_options *sampler = &parser->options->session.sampler;
-
-	if (sampler->counter_count == MAX_EVENTS)
-		return error_set(parser->err, -E2BIG, "with --off-cpu, -e takes at most %d events",
-				 MAX_EVENTS - 2);
-	sampler->counters[sampler->counter_count++] = &off_cpu_counter;
 	return 0;
 }
 
@@ -405,8 +399,7 @@ int record_options_parse(int argc, char **argv, struct record_options *options, 
 		return rc;
 	if (optind < argc)
 		rc = take_command(&parser, argv + optind);
-	if (rc == 0 && options->off_cpu)
-		rc = add_off_cpu(&parser);
+
 	return rc ?: check_together(&parser);
 }
 

@@ -17,7 +17,7 @@ struct record_options {
 	uint32_t attempts;		/* 0 if not given: one, which may stay empty */
 	uint64_t duration_ns, delay_ns; /* 0 for none */
 	bool has_output;		/* that the user named */
-	bool off_cpu, web, as_root, help;
+	bool web, as_root, help;
 };
 
 extern const char record_help[];

@@ -30,10 +30,11 @@ char *record_stats_json(const struct recording *recording, const struct sampler_
 		{ "unwound_in_kernel", stats->samples - stats->unwound_in_user_space },
 		{ "unwound_in_user_space", stats->unwound_in_user_space },
 		{ "unfollowed_tasks", stats->losses.unfollowed_tasks },
-		{ "unsampled_cpu_ns", stats_unsampled_ns(stats, recording->profile->period) },
+		{ "unsampled_cpu_ns", recording_unsampled_ns(recording) },
 		{ "skipped_waits", stats->losses.skipped_waits },
 		{ "mapping_gaps", stats->mapping_gaps },
 	};
+	struct subscription kinds[MAX_STREAMS];
 	char *text = NULL;
 	size_t size;
 	FILE *file = xopen_memstream(&text, &size);
@@ -45,8 +46,9 @@ char *record_stats_json(const struct recording *recording, const struct sampler_
 	for (size_t i = 0; i < ARRAY_SIZE(counts); i++)
 		json_integer(&json, counts[i].key, counts[i].value);
 	json_begin_object(&json, "samples_by_event");
-	for (size_t i = 0; i < sampler->counter_count; i++)
-		json_integer(&json, sampler->counters[i]->name, stats->samples_by_counter[i]);
+	for (size_t i = 0, count = session_subscriptions(sampler, kinds); i < count; i++)
+		json_integer(&json, kinds[i].kind.name,
+			     profile_total(recording->profile, samples_index(i)));
 	json_end_object(&json);
 	add_reasons(&json, stats);
 	json_end_object(&json);

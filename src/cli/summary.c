@@ -33,7 +33,7 @@ void summary_show_progress(uint64_t elapsed_ns, uint64_t duration_ns,
 	/* The cursor waits at the start, so that a command's output replaces this line. */
 	AUTO_FREE char *line = xasprintf(
 		"\r%.1f%s s, %" PRIu64 " samples, %" PRIu64 " lost. Ctrl-C stops.\033[K\r",
-		(double)elapsed_ns / 1e9, limit, stats->samples_by_counter[0], stats_lost(stats));
+		(double)elapsed_ns / 1e9, limit, stats->first_kind_samples, stats_lost(stats));
 
 	log_queue_add_status(line, true);
 }
@@ -59,19 +59,19 @@ static int shown_length(const char *name)
 	return (int)length;
 }
 
-static void print_top(const struct profile *profile, size_t counter, size_t max_rows)
+static void print_top(const struct profile *profile, size_t kind, size_t max_rows)
 {
 	SCOPED(top_deinit) struct top top = { 0 };
 	const char *type =
-		profile_text(profile, profile->sample_types.items[weight_index(counter)].type);
+		profile_text(profile, profile->sample_types.items[weight_index(kind)].type);
 
-	top_functions(profile, weight_index(counter), &top);
+	top_functions(profile, weight_index(kind), &top);
 	say("%s", "");
 	if (!top.total) {
 		say("No %s samples.", type);
 		return;
 	}
-	if (counter)
+	if (kind)
 		say("    self   total  of about %" PRId64 " %s", top.total, type);
 	else
 		say("    self   total  of %.2f s of CPU time", (double)top.total / 1e9);
@@ -92,13 +92,13 @@ static void print_top(const struct profile *profile, size_t counter, size_t max_
 			    percent((double)row->total, (double)top.total));
 }
 
-static void print_waits(const struct recording *recording, size_t counter)
+static void print_waits(const struct recording *recording, size_t kind)
 {
 	const struct profile *profile = recording->profile;
-	uint64_t kept = recording->stats.samples_by_counter[counter];
+	uint64_t kept = profile_total(profile, samples_index(kind));
 	uint64_t skipped = recording->stats.losses.skipped_waits;
 	AUTO_VEC wait_sites sites = { 0 };
-	int64_t total = waits_by_site(profile, weight_index(counter), &sites);
+	int64_t total = waits_by_site(profile, weight_index(kind), &sites);
 
 	say("%s", "");
 	if (!total) {
@@ -161,7 +161,7 @@ static void print_losses(const struct recording *recording)
 		if (stats->stacks[end])
 			say("  %6" PRIu64 "  %s%s", stats->stacks[end], stack_end_reason(end),
 			    stack_end_remedy(end));
-	uint64_t unsampled_ns = stats_unsampled_ns(stats, recording->profile->period);
+	uint64_t unsampled_ns = recording_unsampled_ns(recording);
 
 	if (stats_lost(stats) || stats->losses.unfollowed_tasks || stats->mapping_gaps ||
 	    unsampled_ns)
@@ -197,18 +197,18 @@ static void print_losses(const struct recording *recording)
 }
 
 /* Plain "samples" are those of CPU time, as in the profile. */
-static char *list_counts(const struct recording_stats *stats, const struct sampler_options *sampler)
+static char *list_counts(const struct profile *profile, const struct subscription *kinds,
+			 size_t count)
 {
-	char *list = xasprintf("%" PRIu64 " samples", stats->samples_by_counter[0]);
+	char *list = xasprintf("%" PRId64 " samples", profile_total(profile, samples_index(0)));
 
-	for (size_t i = 1; i < sampler->counter_count; i++) {
+	for (size_t i = 1; i < count; i++) {
 		AUTO_FREE char *before = list;
-		bool is_wait = sampler->counters[i] == &off_cpu_counter;
+		bool is_wait = kinds[i].kind.nature == SAMPLE_SPAN;
 
-		list = xasprintf("%s%s %" PRIu64 " %s%s", before,
-				 i + 1 < sampler->counter_count ? "," : " and",
-				 stats->samples_by_counter[i], is_wait ? "" : "of ",
-				 is_wait ? "waits" : sampler->counters[i]->name);
+		list = xasprintf("%s%s %" PRId64 " %s%s", before, i + 1 < count ? "," : " and",
+				 profile_total(profile, samples_index(i)), is_wait ? "" : "of ",
+				 is_wait ? "waits" : kinds[i].kind.name);
 	}
 	return list;
 }
@@ -218,7 +218,7 @@ void summary_print(const struct recording *recording, const struct session_optio
 	const struct recording_stats *stats = &recording->stats;
 	double seconds = (double)recording->profile->duration_ns / 1e9;
 
-	if (!stats->samples && stats_unsampled_ns(stats, recording->profile->period)) {
+	if (!stats->samples && recording_unsampled_ns(recording)) {
 		say("Recorded no samples in %.1f s.", seconds);
 		print_losses(recording);
 		return;
@@ -237,12 +237,14 @@ void summary_print(const struct recording *recording, const struct session_optio
 	/* Rounded down, so that 100% means all. */
 	uint64_t whole = 10000 * stats->stacks[STACK_WHOLE] / stats->samples;
 
-	AUTO_FREE char *counts = list_counts(stats, &options->sampler);
+	struct subscription kinds[MAX_STREAMS];
+	size_t kind_count = session_subscriptions(&options->sampler, kinds);
+	AUTO_FREE char *counts = list_counts(recording->profile, kinds, kind_count);
 
 	say("Recorded %s in %.1f s: %g%% whole stacks, %" PRIu64 " lost.", counts, seconds,
 	    (double)whole / 100, stats_lost(stats));
-	for (size_t i = 0; !options->defers_names && i < options->sampler.counter_count; i++) {
-		if (options->sampler.counters[i] == &off_cpu_counter)
+	for (size_t i = 0; !options->defers_names && i < kind_count; i++) {
+		if (kinds[i].kind.nature == SAMPLE_SPAN)
 			print_waits(recording, i);
 		else
 			print_top(recording->profile, i, i ? TOP_ROWS_OF_EVENT : TOP_ROWS);
@@ -250,8 +252,8 @@ void summary_print(const struct recording *recording, const struct session_optio
 	print_devices(recording);
 	print_losses(recording);
 	symbols_print_notes(&recording->notes, recording->profile);
-	vec_for_each(problem, &recording->python_problems)
-		say("No Python frames of %s.", *problem);
+	vec_for_each(problem, &recording->runtime_problems)
+		say("%s.", *problem);
 	if (recording->kernel_symbols_hidden)
 		say("Kernel frames have no names, since /proc/kallsyms hides its addresses. That takes "
 		    "CAP_SYSLOG, and kernel.kptr_restrict below 2.");

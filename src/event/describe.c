@@ -79,3 +79,27 @@ void describe_process(uint32_t pid, struct event_queue *queue)
 	event.tid = tids.items[alive];
 	describe_mappings(event, maps, queue);
 }
+
+static bool is_known(const struct process *process, const struct mapping_facts *facts,
+		     uint64_t address)
+{
+	const struct region *region = process_region_at(process, address);
+
+	return region && region->backing->id.inode == facts->id.inode &&
+	       (!facts->id.inode ||
+		region->file_offset - region->start == facts->file_offset - facts->start);
+}
+
+bool describe_confirms(const struct process *process, uint32_t tid)
+{
+	AUTO_FREE char *maps = guarded_read_of_task(process->pid, tid, "maps");
+	bool is_confirmed = maps && *maps;
+	struct maps_line line;
+
+	/* No event tells of the vsyscall page, which lies among the kernel's addresses. */
+	for (char *rest = maps; is_confirmed && maps_next_line(&rest, &line);)
+		is_confirmed = !line.is_executable || line.facts.start > INT64_MAX ||
+			       (is_known(process, &line.facts, line.facts.start) &&
+				is_known(process, &line.facts, line.facts.end - 1));
+	return is_confirmed;
+}

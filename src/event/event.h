@@ -1,7 +1,7 @@
-/* The plain records that every source yields, and the queue that puts them in order. */
+/* The plain records that every source yields. */
 #pragma once
 
-#include "bpf/runtime/python/shared.h"
+#include "bpf/shared/runtimes.h"
 #include "process/process.h"
 #include "unwind/unwinder.h"
 
@@ -16,13 +16,13 @@ enum event_kind {
 	EVENT_EXIT, /* of one thread */
 	EVENT_MAP,
 	EVENT_KERNEL_CODE, /* a BPF program or the like came or went */
-	EVENT_PYTHON_CODE, /* what a key in later samples stands for */
+	EVENT_RUNTIME,	   /* from a walker, for its runtime */
 	EVENT_GAP,	   /* events other than samples were lost from here on */
 };
 
 struct sample_event {
 	uint32_t cpu;
-	uint32_t counter; /* which of the sampled events fired */
+	uint32_t stream; /* for perf.data, the index of its event */
 	uint64_t weight;
 	uint64_t wait_start_ns; /* 0 unless this is a wait */
 	char process_name[COMM_SIZE + 1], thread_name[COMM_SIZE + 1];
@@ -45,7 +45,7 @@ struct sample_event {
 	struct stack_copy stack;
 	bool copy_refused;
 
-	const struct python_stack *python; /* NULL unless the kernel knew of an interpreter */
+	struct bytes sections; /* each a struct section and its contents, in whole words */
 
 	enum stack_end known_end; /* STACK_WHOLE unless the stack is known to lack its root */
 
@@ -74,7 +74,7 @@ struct event {
 		struct sample_event sample;
 		struct mapping_facts map;
 		struct kernel_code_event kernel_code;
-		const struct python_code_record *python_code;
+		const struct runtime_record *runtime;
 		char name[COMM_SIZE + 1]; /* of EVENT_NAME and EVENT_EXEC */
 		struct {
 			uint32_t parent_pid; /* of EVENT_FORK; equals `pid` for a thread */
@@ -85,25 +85,5 @@ struct event {
 
 typedef void event_handler(void *context, const struct event *event);
 
-struct queued_event {
-	uint64_t time_ns, arrival;
-	struct event *event;
-};
-
-/* All zeros is an empty queue. */
-struct event_queue {
-	VEC(struct queued_event) entries;
-	uint64_t arrivals;
-	size_t bytes; /* that the events take */
-};
-
-/* Copies the event, with all that it points at. */
-void event_queue_add(struct event_queue *queue, const struct event *event);
-
-/* Leaves `from` empty. */
-void event_queue_move(struct event_queue *to, struct event_queue *from);
-
-/* Delivers and drops the events up to a time, in order. The handler must not add any. */
-void event_queue_deliver(struct event_queue *queue, uint64_t until_ns, event_handler *handler,
-			 void *context);
-void event_queue_deinit(struct event_queue *queue);
+/* The contents of a sample's section; their data is NULL if it has none of that type. */
+struct bytes sample_section(const struct sample_event *sample, uint32_t type);

@@ -163,7 +163,7 @@ static size_t shared_depth(const struct walk *walk)
 
 static void walk_thread(struct walk *walk, const struct thread *thread)
 {
-	bool is_wait = text_starts_with(walk->measure->type, OFF_CPU_TYPE);
+	bool is_wait = sample_type_nature(walk->measure->type) == SAMPLE_SPAN;
 	int64_t end_ns = 0, slack_ns = 0;
 
 	walk->slice_count = 0;

@@ -30,8 +30,8 @@ static void count_as_whole(struct recording *recording, const struct sample *sam
 {
 	const struct profile *profile = recording->profile;
 
-	for (size_t counter = 0; samples_index(counter) < profile->sample_types.count; counter++) {
-		int64_t samples = profile_values(profile, sample)[samples_index(counter)];
+	for (size_t kind = 0; samples_index(kind) < profile->sample_types.count; kind++) {
+		int64_t samples = profile_values(profile, sample)[samples_index(kind)];
 
 		recording->stats.stacks[STACK_CHAIN_ENDS] -= samples;
 		recording->stats.stacks[STACK_WHOLE] += samples;

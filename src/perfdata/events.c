@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "event/perf_record.h"
 #include "event/perf_sample.h"
+#include "event/queue.h"
 #include "perfdata/container.h"
 #include "perfdata/deferred.h"
 #include "perfdata/simpleperf.h"
@@ -228,7 +229,7 @@ static bool decode_sample(struct player *player, struct bytes record)
 		return false;
 	if (player->sample.cookie)
 		perf_sample_set_deferred(&player->sample, find_deferred(player));
-	player->sample.event.sample.counter = source - facts->events.items;
+	player->sample.event.sample.stream = source - facts->events.items;
 	return true;
 }
 
@@ -244,7 +245,7 @@ static void take_sample(struct player *player)
 
 		intmap_put(&player->totals, reading->id, reading->total + 1 ?: 1);
 		sample->event.sample.weight = reading->total - before;
-		sample->event.sample.counter =
+		sample->event.sample.stream =
 			perf_facts_event(player->facts, reading->id) - player->facts->events.items;
 		if (reading->total > before)
 			enqueue(player, &sample->event);

@@ -136,9 +136,8 @@ static void seek(const struct recorded_files *files, struct recorded_file *file)
 		consider(files, file, file_open_regular(*path), true);
 }
 
-int recorded_files_find(void *context, struct object_store *store,
-			const struct object_request *request, struct object **out,
-			struct error *err)
+static int find(void *context, struct object_store *store, const struct object_request *request,
+		struct object **out, struct error *err)
 {
 	struct recorded_files *files = context;
 	struct recorded_file *file = &files->files.items[request->id.inode - 1];
@@ -153,9 +152,10 @@ int recorded_files_find(void *context, struct object_store *store,
 	return *out ? 0 : error_set(err, -ENOENT, "%s", file->problem ?: "it was a JIT's");
 }
 
-uint32_t recorded_files_location(struct recorded_files *files, struct profile *profile,
-				 const struct backing *backing, uint64_t file_offset)
+static uint32_t location_in(void *context, struct profile *profile, const struct backing *backing,
+			    uint64_t file_offset)
 {
+	struct recorded_files *files = context;
 	struct intmap *locations = &files->files.items[backing->id.inode - 1].locations;
 	uint32_t location = intmap_get(locations, file_offset);
 
@@ -245,12 +245,18 @@ static void finish_file(struct recorded_files *files, const struct recorded_file
 		object_notes_add(&recording->notes, path, file->problem, unnamed_samples);
 }
 
-void recorded_files_finish(struct recorded_files *files, struct bases *bases,
-			   struct recording *recording)
+static void finish(void *context, struct bases *bases, struct recording *recording)
 {
+	struct recorded_files *files = context;
 	AUTO_FREE int64_t *self = object_notes_self(recording->profile);
 
 	vec_for_each(file, &files->files)
 		if (file->locations.count)
 			finish_file(files, file, bases, recording, self);
+}
+
+struct foreign_files recorded_files_for_recorder(struct recorded_files *files)
+{
+	return (struct foreign_files){ files, find, location_in, finish,
+				       perf_facts_is_from_here(files->facts) };
 }

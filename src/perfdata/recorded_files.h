@@ -6,8 +6,7 @@
 #pragma once
 
 #include "perfdata/facts.h"
-#include "record/recording.h"
-#include "symbol/bases.h"
+#include "record/foreign_files.h"
 
 struct recorded_file {
 	uint32_t path, build_id; /* in the facts' texts */
@@ -35,15 +34,4 @@ void recorded_files_deinit(struct recorded_files *files);
 /* Replaces a mapping's inode with its file's number in `files`, from 1; or 0 if it has no file. */
 void recorded_files_register(struct recorded_files *files, struct mapping_facts *map);
 
-/* An object_finder, with the files as its context. */
-int recorded_files_find(void *context, struct object_store *store,
-			const struct object_request *request, struct object **out,
-			struct error *err);
-
-/* For a frame in a file that was not found. */
-uint32_t recorded_files_location(struct recorded_files *files, struct profile *profile,
-				 const struct backing *backing, uint64_t file_offset);
-
-/* Gives those frames their mappings and names. */
-void recorded_files_finish(struct recorded_files *files, struct bases *bases,
-			   struct recording *recording);
+struct foreign_files recorded_files_for_recorder(struct recorded_files *files);

@@ -9,12 +9,13 @@
 #include "perfdata/art_frames.h"
 #include "perfdata/chain_roots.h"
 #include "perfdata/events.h"
+#include "perfdata/recorded_files.h"
 #include "perfdata/recorded_kernel.h"
 #include "record/recorder.h"
 #include "symbol/symbolize.h"
 
-#define MAX_COUNTERS (MAX_SAMPLE_TYPES / 2)
-#define NO_COUNTER UINT32_MAX
+#define MAX_KINDS (MAX_SAMPLE_TYPES / 2)
+#define NO_STREAM UINT32_MAX
 
 struct replay {
 	struct perf_facts facts;
@@ -25,9 +26,8 @@ struct replay {
 	struct recorder *recorder;
 	struct profile_builder *builder;
 	struct pool names;
-	struct counter own_counters[MAX_COUNTERS];
-	const struct counter *counters[MAX_COUNTERS];
-	vec_u32 counter_of_event;
+	struct foreign_files foreign_files;
+	vec_u32 stream_of_event; /* 0 for cpu-clock, and else the id of its name */
 	bool has_cpu_clock, is_over_limit, has_false_time;
 };
 
@@ -38,7 +38,7 @@ static void replay_deinit(struct replay *replay)
 	recorded_kernel_deinit(&replay->kernel);
 	perf_facts_deinit(&replay->facts);
 	pool_deinit(&replay->names);
-	vec_free(&replay->counter_of_event);
+	vec_free(&replay->stream_of_event);
 }
 
 static bool is_software(const struct perf_event *event, uint64_t config)
@@ -46,53 +46,54 @@ static bool is_software(const struct perf_event *event, uint64_t config)
 	return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == config;
 }
 
-/* Events of one name share their columns. The first two are cpu-clock's. */
-static uint32_t add_counter(struct replay *replay, const struct perf_event *event)
+/* Events of one name share their columns. */
+static uint32_t stream_of(struct replay *replay, const struct perf_event *event)
 {
 	AUTO_FREE char *name = perf_event_name(event);
 
 	if (is_software(event, PERF_COUNT_SW_DUMMY))
-		return NO_COUNTER;
+		return NO_STREAM;
 	if (is_software(event, PERF_COUNT_SW_CPU_CLOCK)) {
 		replay->has_cpu_clock = true;
 		return 0;
 	}
-	uint32_t index = pool_intern_text(&replay->names, *name ? name : "unnamed");
-
-	if (index >= MAX_COUNTERS)
-		return NO_COUNTER;
-	replay->own_counters[index].name = pool_text(&replay->names, index);
-	replay->counters[index] = &replay->own_counters[index];
-	return index;
+	return pool_intern_text(&replay->names, *name ? name : "unnamed");
 }
 
 static void start_recorder(struct replay *replay)
 {
-	struct builder_options options = {
-		.counters = replay->counters,
-		.timeline = true,
-		.epoch_offset_ns = replay->facts.epoch_offset_ns,
-	};
+	AUTO_VEC VEC(struct subscription) subscriptions = { 0 };
+	struct builder_options options = { .timeline = true,
+					   .epoch_offset_ns = replay->facts.epoch_offset_ns };
 
 	recorded_kernel_prefetch(&replay->kernel, &replay->facts);
-	replay->counters[0] = &counters[0];
 	vec_for_each(event, &replay->facts.events) {
-		uint32_t counter = add_counter(replay, event);
+		uint32_t stream = stream_of(replay, event);
 		const struct perf_event_attr *attr = &event->attr;
 
-		vec_push(&replay->counter_of_event, counter);
-		options.timeline &= counter == NO_COUNTER || (attr->sample_type & PERF_SAMPLE_TIME);
-		if (!counter)
+		vec_push(&replay->stream_of_event, stream);
+		options.timeline &= stream == NO_STREAM || (attr->sample_type & PERF_SAMPLE_TIME);
+		if (!stream)
 			options.period_ns = attr->freq ? NS_PER_S / (attr->sample_freq ?: 1)
 						       : attr->sample_period;
 	}
-	options.counter_count = pool_count(&replay->names) + 1;
-	replay->is_over_limit = options.counter_count > MAX_COUNTERS;
-	options.counter_count = replay->is_over_limit ? 1 : options.counter_count;
+	replay->is_over_limit = pool_count(&replay->names) >= MAX_KINDS;
+	uint32_t named = replay->is_over_limit ? 0 : pool_count(&replay->names);
+
+	if (replay->has_cpu_clock || !named)
+		vec_push(&subscriptions, (struct subscription){ sample_kinds[KIND_CPU], 0 });
+	for (uint32_t stream = 1; stream <= named; stream++)
+		vec_push(&subscriptions,
+			 (struct subscription){
+				 sample_kind_of_event(pool_text(&replay->names, stream)), stream });
+	options.subscriptions = subscriptions.items;
+	options.subscription_count = subscriptions.count;
+	replay->foreign_files = recorded_files_for_recorder(&replay->files);
 	replay->recorder = recorder_new(&(struct recorder_options){
 		.max_depth = MAX_KERNEL_FRAMES + MAX_USER_FRAMES,
 		.tracks_all = true,
-		.files = &replay->files,
+		.runtimes_left_out = runtimes_with_walkers(),
+		.files = &replay->foreign_files,
 	});
 	replay->builder = recorder_add_builder(replay->recorder, &options);
 }
@@ -106,20 +107,21 @@ static void handle(void *context, const struct event *given)
 		start_recorder(replay);
 	if (event.kind == EVENT_KERNEL_CODE) {
 		kernel_programs_note(&replay->builder->kernel_frames.recorded, &event);
+		recorder_forget_stacks(replay->recorder);
 		return;
 	}
 	if (event.kind == EVENT_MAP)
 		recorded_files_register(&replay->files, &event.map);
 	if (event.kind == EVENT_SAMPLE) {
-		replay->is_over_limit |= event.sample.counter >= replay->counter_of_event.count ||
+		replay->is_over_limit |= event.sample.stream >= replay->stream_of_event.count ||
 					 replay->builder->stats.samples == MAX_SAMPLES;
 		replay->has_false_time |=
 			event.time_ns + replay->builder->options.epoch_offset_ns > INT64_MAX;
 		if (replay->is_over_limit)
 			return;
 		replay->files.sample_ns = event.time_ns;
-		event.sample.counter = replay->counter_of_event.items[event.sample.counter];
-		if (event.sample.counter == NO_COUNTER)
+		event.sample.stream = replay->stream_of_event.items[event.sample.stream];
+		if (event.sample.stream == NO_STREAM)
 			return;
 	}
 	recorder_handle(replay->recorder, &event);
@@ -137,23 +139,6 @@ static void set_times(struct profile *profile)
 		return;
 	profile->time_ns = (int64_t)first_ns;
 	profile->duration_ns = value_sum((int64_t)(last_ns - first_ns), profile->period ?: 1);
-}
-
-/* The recorder always has columns for CPU time. */
-static void drop_cpu_columns(struct profile *profile)
-{
-	size_t dropped = samples_index(1), kept = profile->sample_types.count - dropped;
-	int64_t *values = profile->values.items;
-
-	for (size_t i = 0; i < profile->samples.count; i++)
-		memmove(values + i * kept, values + i * (dropped + kept) + dropped,
-			kept * sizeof(*values));
-	profile->values.count = profile->samples.count * kept;
-	memmove(profile->sample_types.items, profile->sample_types.items + dropped,
-		kept * sizeof(struct value_type));
-	profile->sample_types.count = kept;
-	profile->period_type = profile->sample_types.items[weight_index(0)];
-	profile->default_sample_type = profile->period_type.type;
 }
 
 /* perf waits for an exec only where it samples a command of its own, from its start. */
@@ -205,7 +190,7 @@ int replay_perf_data(int fd, const struct replay_options *options, struct record
 	if (replay.is_over_limit)
 		return error_set(err, -EFBIG,
 				 "it has over %d events or %d samples, or describes an event late",
-				 MAX_COUNTERS - 1, MAX_SAMPLES);
+				 MAX_KINDS - 1, MAX_SAMPLES);
 	if (replay.has_false_time)
 		return error_set(err, -EBADMSG,
 				 "a sample's time is damaged: it is after the year 2262");
@@ -219,8 +204,6 @@ int replay_perf_data(int fd, const struct replay_options *options, struct record
 	recorder_finish(replay.recorder, replay.builder, kernel, recording);
 	struct profile *profile = recording->profile;
 
-	if (!replay.has_cpu_clock && pool_count(&replay.names))
-		drop_cpu_columns(profile);
 	recorded_kernel_set_build_ids(&replay.facts, profile);
 	binaries_mark_executable(&recording->binaries, profile);
 	binaries_complete(&recording->binaries, profile, options->sources);

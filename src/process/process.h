@@ -59,6 +59,7 @@ struct process {
 
 	/* While it is not trusted, mappings may have been missed, and /proc must be read again. */
 	bool trusted;
+	bool is_in_doubt; /* records were lost, which may have been of this one */
 	uint64_t reread_ns;
 	bool seems_gone; /* though its end was not reported */
 

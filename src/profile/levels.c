@@ -5,9 +5,6 @@
 #include "profile/measure.h"
 #include "profile/task.h"
 
-static const char *const level_types[] = { "inuse_space", "inuse_objects", "goroutine",
-					   "goroutines",  "goroutineleak", NULL };
-
 /* Go's runtime counts these from the start of the process, so each profile holds the earlier ones.
  */
 static const char *const go_totals[] = { "alloc_space", "alloc_objects", "contentions",
@@ -30,7 +27,7 @@ static bool is_among(const char *const *types, const char *type)
 
 bool type_is_level(const char *type)
 {
-	return is_among(level_types, type);
+	return sample_type_nature(type) == SAMPLE_LEVEL;
 }
 
 static bool is_from_go(const struct profile *profile)

@@ -32,6 +32,16 @@ static bool is_module(const char *name)
 	return !strcmp(name + 1 + length, "]");
 }
 
+static bool is_of_walker(const char *mapping_file)
+{
+#define WALKER(name, title)                                                                        \
+	if (!strcmp(mapping_file, "[" #name "]"))                                                  \
+		return true;
+#include "walkers.inc"
+#undef WALKER
+	return false;
+}
+
 enum frame_kind frame_kind_in(const char *mapping_file)
 {
 	const char *base = path_base(mapping_file);
@@ -42,8 +52,7 @@ enum frame_kind frame_kind_in(const char *mapping_file)
 		return FRAME_KERNEL;
 	if (is_jit(mapping_file))
 		return FRAME_JIT;
-	if (text_starts_with(mapping_file, V8_MAPPING_PREFIX) ||
-	    !strcmp(mapping_file, PYTHON_MAPPING))
+	if (text_starts_with(mapping_file, V8_MAPPING_PREFIX) || is_of_walker(mapping_file))
 		return FRAME_INTERPRETED;
 	return strcmp(mapping_file, "[inlined]") != 0 ? FRAME_NATIVE : FRAME_INLINED;
 }

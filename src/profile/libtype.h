@@ -8,7 +8,6 @@
 #include "profile/profile.h"
 
 #define JIT_MAPPING "[jit]"
-#define PYTHON_MAPPING "[python]"
 #define V8_MAPPING_PREFIX "[v8:"
 
 #define FIRST_KERNEL_ADDRESS 0xffff000000000000

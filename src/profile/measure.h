@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "profile/profile.h"
+#include "profile/sample_kind.h"
 
 #define OFF_CPU_TYPE "off_cpu"
 

@@ -178,6 +178,15 @@ void profile_drop_times(struct profile *profile)
 	profile_merge_equal_samples(profile);
 }
 
+int64_t profile_total(const struct profile *profile, size_t index)
+{
+	int64_t total = 0;
+
+	vec_for_each(sample, &profile->samples)
+		total = value_sum(total, profile_values(profile, sample)[index]);
+	return total;
+}
+
 int profile_find_type(const struct profile *profile, const char *name)
 {
 	for (size_t i = 0; i < profile->sample_types.count; i++)

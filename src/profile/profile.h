@@ -144,6 +144,9 @@ void profile_merge_equal_samples(struct profile *profile);
 /* Samples that differed only in their times become one. */
 void profile_drop_times(struct profile *profile);
 
+/* The sum of one sample type's values. */
+int64_t profile_total(const struct profile *profile, size_t index);
+
 /* The index of the sample type with this name, or -1. */
 int profile_find_type(const struct profile *profile, const char *name);
 

@@ -4,26 +4,9 @@
 #include "os/caller.h"
 #include "record/own_hooks.h"
 
-static void describe_values(struct profile *profile, const struct builder_options *options)
-{
-	profile_add_sample_type(profile, "samples", "count");
-	size_t cpu = profile_add_sample_type(profile, "cpu", "nanoseconds");
-
-	profile->period_type = profile->sample_types.items[cpu];
-	profile->period = (int64_t)options->period_ns;
-	profile->default_sample_type = profile->period_type.type;
-	for (size_t i = 1; i < options->counter_count; i++) {
-		AUTO_FREE char *samples = xasprintf("%s_samples", options->counters[i]->name);
-
-		profile_add_sample_type(profile, samples, "count");
-		profile_add_sample_type(profile, options->counters[i]->name,
-					options->counters[i] == &off_cpu_counter ? "nanoseconds"
-										 : "count");
-	}
-}
-
 struct profile_builder *builder_new(const struct builder_options *options,
-				    struct device_watch *devices, const kernel_ranges *ranges)
+				    struct device_watch *devices, const struct foreign_files *files,
+				    void *const *runtime_states)
 {
 	struct profile_builder *builder = xmalloc(sizeof(*builder));
 	struct profile *profile = profile_new();
@@ -31,36 +14,43 @@ struct profile_builder *builder_new(const struct builder_options *options,
 	*builder = (struct profile_builder){
 		.options = *options,
 		.profile = profile,
+		.caller = caller_uid(),
 		.kernel_frames.profile = profile,
 		.user_frames.profile = profile,
-		.jit_frames.profile = profile,
-		.python_frames.profile = profile,
-		.devices = { .watch = devices, .ranges = ranges, .profile = profile },
+		.foreign_files = files,
+		.devices = { .watch = devices, .profile = profile },
 	};
-	describe_values(profile, options);
+	builder->options.subscriptions = NULL;
+	for (size_t i = 0; i < options->subscription_count; i++) {
+		profile_add_kind(profile, &options->subscriptions[i].kind);
+		*vec_slot(&builder->kind_by_stream, options->subscriptions[i].stream) = i + 1;
+	}
+	profile->period_type = profile->sample_types.items[weight_index(0)];
+	profile->period = (int64_t)options->period_ns;
+	profile->default_sample_type = profile->period_type.type;
 	builder->keys = label_keys_in(profile);
+	runtime_frames_init(&builder->runtime_frames, profile, runtime_states);
 	return builder;
+}
+
+void builder_forget(struct profile_builder *builder)
+{
+	vec_free(&builder->slots);
+	vec_free(&builder->location_by_frame);
 }
 
 void builder_free(struct profile_builder *builder)
 {
+	builder_forget(builder);
 	kernel_frames_deinit(&builder->kernel_frames);
 	user_frames_deinit(&builder->user_frames);
-	jit_frames_deinit(&builder->jit_frames);
-	python_frames_deinit(&builder->python_frames);
+	runtime_frames_deinit(&builder->runtime_frames);
 	sample_devices_deinit(&builder->devices);
 	profile_free(builder->profile);
-	vec_free(&builder->unsettled);
+	vec_free(&builder->kind_by_stream);
+	vec_free(&builder->last_stack);
+	vec_free(&builder->pending);
 	free(builder);
-}
-
-bool builder_takes(const struct profile_builder *builder, const struct event *sample)
-{
-	const struct builder_options *options = &builder->options;
-
-	return sample->sample.counter - options->first_counter < options->counter_count &&
-	       sample->time_ns >= options->start_ns &&
-	       (!options->end_ns || sample->time_ns < options->end_ns);
 }
 
 static uint32_t marker(struct profile_builder *builder, enum stack_end end)
@@ -75,32 +65,147 @@ static uint32_t marker(struct profile_builder *builder, enum stack_end end)
 	return builder->markers[end];
 }
 
-void builder_add(struct profile_builder *builder, const struct event *event,
-		 struct pending_sample pending, const vec_u32 *locations, enum stack_end end)
+static uint32_t find_location(struct profile_builder *builder, const struct resolved_sample *sample,
+			      const struct resolved_frame *frame)
 {
-	const struct sample_event *sample = &event->sample;
-	struct recording_stats *stats = &builder->stats;
+	const struct frame_pool *pool = &sample->resolver->pool;
+	const struct foreign_files *files = builder->foreign_files;
+	const struct region *region;
 
-	if (end != STACK_WHOLE)
-		pending.stack = profile_push_frame(builder->profile, 0, marker(builder, end));
-	for (size_t i = locations->count; i-- > 0;)
-		pending.stack =
-			profile_push_frame(builder->profile, pending.stack, locations->items[i]);
-	if (builder->options.timeline)
-		pending.epoch_ns = (sample->wait_start_ns ?: event->time_ns) +
-				   builder->options.epoch_offset_ns;
-	pending.counter -= builder->options.first_counter;
-	if (pending.attribution.awaits_reading)
-		vec_push(&builder->unsettled, pending);
-	else
-		pending_sample_commit(&pending, &builder->keys, &builder->devices);
-	stats->samples++;
-	if (pending.counter < MAX_EVENTS)
-		stats->samples_by_counter[pending.counter]++;
-	stats->cpu_ns += pending.counter ? 0 : sample->weight;
-	stats->has_other_users |= !sample->is_bystander && sample->uid != caller_uid();
-	stats->stacks[end]++;
-	stats->unwound_in_user_space += sample->registers != NULL;
+	switch (frame->source) {
+	case FRAME_IN_KERNEL:
+		return kernel_frames_location(&builder->kernel_frames, frame->address);
+	case FRAME_IN_OBJECT:
+		return user_frames_in_object(&builder->user_frames, frame->object, frame->address);
+	case FRAME_IN_UNREADABLE_FILE:
+		return user_frames_unreadable(&builder->user_frames,
+					      pool_text(&pool->texts, frame->name),
+					      pool_text(&pool->texts, frame->detail));
+	case FRAME_OF_RUNTIME:
+		return runtime_frames_at_line(&builder->runtime_frames, pool, frame);
+	case FRAME_IN_GENERATED_CODE:
+		return runtime_frames_in_generated_code(&builder->runtime_frames, sample->process,
+							sample->event, frame->address);
+	case FRAME_IN_FOREIGN_FILE:
+		region = process_region_at(sample->process, frame->address);
+		return files->location(files->context, builder->profile, region->backing,
+				       region_offset(region, frame->address));
+	default:
+		return marker(builder, frame->address);
+	}
+}
+
+/* Successive stacks mostly share their outer frames, which then need no look-up. */
+static uint32_t intern_stack(struct profile_builder *builder, const struct resolved_sample *sample)
+{
+	const struct frame_pool *pool = &sample->resolver->pool;
+	const uint32_t *ids = resolver_frames(sample->resolver, sample->stack);
+	size_t count = sample->stack->count, shared = builder->last_stack.count;
+	struct stack_step *last = vec_reserve(&builder->last_stack, count);
+	uint32_t stack = 0;
+
+	vec_extend_to(&builder->location_by_frame, pool_count(&pool->frames) + 1);
+	uint32_t *locations = builder->location_by_frame.items;
+
+	for (size_t depth = 0; depth < count; depth++) {
+		uint32_t id = ids[count - 1 - depth], location = locations[id];
+
+		if (!location) {
+			const struct resolved_frame *frame = frame_pool_get(pool, id);
+
+			location = find_location(builder, sample, frame);
+			locations[id] = frame->source < FRAME_IN_GENERATED_CODE ? location : 0;
+		}
+		if (depth >= shared || last[depth].location != location) {
+			last[depth] = (struct stack_step){
+				profile_push_frame(builder->profile, stack, location), location
+			};
+			shared = 0;
+		}
+		stack = last[depth].stack;
+	}
+	builder->last_stack.count = count;
+	return stack;
+}
+
+static void add_values(struct profile_builder *builder, struct sample sample,
+		       const struct sample_sum *sum)
+{
+	uint32_t kind = builder->kind_by_stream.items[sum->stream] - 1;
+	int64_t *values = profile_add_sample(builder->profile, sample);
+
+	values[samples_index(kind)] += (int64_t)sum->count;
+	values[weight_index(kind)] = value_sum(values[weight_index(kind)], (int64_t)sum->weight);
+}
+
+static void count_origin(struct profile_builder *builder, uint32_t tally,
+			 const struct sample_sum *sum)
+{
+	builder->runtime_frames.tallies.items[tally - 1].samples += sum->count;
+	if (sum->executable)
+		user_frames_of(&builder->user_frames, sum->executable)->samples_as_executable +=
+			sum->count;
+}
+
+/* A wait that began before the profile counts for the part inside it. */
+static uint64_t clip_wait(const struct profile_builder *builder, const struct event *event,
+			  uint64_t *start_ns)
+{
+	uint64_t first_ns = builder->options.start_ns;
+
+	if (*start_ns >= first_ns)
+		return event->sample.weight;
+	double share = (double)(event->time_ns - first_ns) / (double)(event->time_ns - *start_ns);
+
+	*start_ns = first_ns;
+	return (uint64_t)(share * (double)event->sample.weight);
+}
+
+bool builder_add(struct profile_builder *builder, const struct resolved_sample *sample)
+{
+	const struct event *event = sample->event;
+	uint32_t labels_slot = builder->options.timeline ? sample->timed_labels : sample->labels;
+	uint64_t start_ns = event->sample.wait_start_ns ?: event->time_ns;
+	struct sample_sum sum = { event->sample.stream, 1, clip_wait(builder, event, &start_ns),
+				  sample->stack->executable };
+	uint64_t epoch_ns =
+		builder->options.timeline ? start_ns + builder->options.epoch_offset_ns : 0;
+	struct builder_slot entry = *vec_slot(&builder->slots, sample->entry);
+
+	if (!entry.tally) {
+		entry.stack = intern_stack(builder, sample);
+		entry.tally = 1 + runtime_frames_tally(&builder->runtime_frames, sample->resolver,
+						       sample->stack);
+	}
+	entry.labels = vec_slot(&builder->slots, labels_slot)->labels;
+	if (!entry.labels) {
+		struct pending_sample pending = pending_sample_of(builder->profile, sample);
+
+		pending.epoch_ns = epoch_ns;
+		pending.stack = entry.stack;
+		pending.stream = sum.stream;
+		pending.weight = sum.weight;
+		if (pending.attribution.awaits_reading)
+			vec_push(&builder->pending, pending);
+		else
+			entry.labels = builder->slots.items[labels_slot].labels =
+				pending_sample_labels(&pending, &builder->keys, &builder->devices);
+	}
+	if (entry.labels)
+		add_values(builder, (struct sample){ entry.stack, entry.labels, epoch_ns }, &sum);
+	if (sample->entry)
+		builder->slots.items[sample->entry] = entry;
+	count_origin(builder, entry.tally, &sum);
+	return sample->entry && entry.labels && !epoch_ns && !event->sample.wait_start_ns;
+}
+
+void builder_add_repeats(struct profile_builder *builder, uint32_t entry,
+			 const struct sample_sum *repeats)
+{
+	const struct builder_slot *slot = &builder->slots.items[entry];
+
+	add_values(builder, (struct sample){ slot->stack, slot->labels, 0 }, repeats);
+	count_origin(builder, slot->tally, repeats);
 }
 
 static void settle_pending(struct profile_builder *builder, bool is_last_chance)
@@ -108,27 +213,35 @@ static void settle_pending(struct profile_builder *builder, bool is_last_chance)
 	struct device_watch *watch = builder->devices.watch;
 	size_t kept = 0;
 
-	vec_for_each(pending, &builder->unsettled) {
+	vec_for_each(pending, &builder->pending) {
 		attribution_settle(watch, &pending->attribution,
 				   device_users_find(&watch->users, pending->pid, pending->image),
 				   pending->time_ns, is_last_chance);
-		if (pending->attribution.awaits_reading)
-			builder->unsettled.items[kept++] = *pending;
-		else
-			pending_sample_commit(pending, &builder->keys, &builder->devices);
+		if (pending->attribution.awaits_reading) {
+			builder->pending.items[kept++] = *pending;
+			continue;
+		}
+		struct sample sample = { pending->stack,
+					 pending_sample_labels(pending, &builder->keys,
+							       &builder->devices),
+					 pending->epoch_ns };
+
+		add_values(builder, sample,
+			   &(struct sample_sum){ pending->stream, 1, .weight = pending->weight });
 	}
-	builder->unsettled.count = kept;
+	builder->pending.count = kept;
 }
 
 void builder_end_batch(struct profile_builder *builder)
 {
 	settle_pending(builder, false);
-	jit_frames_end_batch(&builder->jit_frames);
+	runtime_frames_end_batch(&builder->runtime_frames);
 }
 
 void builder_finish(struct profile_builder *builder, const struct kallsyms *kernel,
-		    struct recorded_files *files, struct recording *recording)
+		    struct recording *recording)
 {
+	const struct builder_options *options = &builder->options;
 	SCOPED(bases_deinit) struct bases bases = { 0 };
 
 	settle_pending(builder, true);
@@ -140,12 +253,10 @@ void builder_finish(struct profile_builder *builder, const struct kallsyms *kern
 			builder->kernel_frames.frames.count && !kernel->symbols.count,
 	};
 	user_frames_finish(&builder->user_frames, &bases, recording);
-	if (files)
-		recorded_files_finish(files, &bases, recording);
-	jit_frames_finish(&builder->jit_frames, &recording->notes);
-	python_frames_finish(&builder->python_frames, recording);
-	if (builder->options.hooks && builder->options.hooks->programs.count)
-		own_hooks_set_apart(builder->options.hooks, &builder->kernel_frames, kernel);
-	kernel_frames_finish(&builder->kernel_frames, kernel, &bases,
-			     builder->options.defers_names);
+	if (builder->foreign_files)
+		builder->foreign_files->finish(builder->foreign_files->context, &bases, recording);
+	runtime_frames_finish(&builder->runtime_frames, recording);
+	if (options->hooks && options->hooks->programs.count)
+		own_hooks_set_apart(options->hooks, &builder->kernel_frames, kernel);
+	kernel_frames_finish(&builder->kernel_frames, kernel, &bases, options->defers_names);
 }

@@ -22,6 +22,7 @@ struct cgroups {
 	char *mount;
 	bool has_version_1;
 
+	uint32_t serial;
 	struct pool texts;
 	VEC(struct cgroup_names) entries;
 	struct intmap by_path, by_id, by_task; /* entries, from 1 */
@@ -126,7 +127,7 @@ static size_t entry_for(struct cgroups *cgroups, const char *path)
 
 		vec_push(&cgroups->entries,
 			 (struct cgroup_names){ keep(cgroups, path), keep(cgroups, container),
-						keep(cgroups, pod) });
+						keep(cgroups, pod), ++cgroups->serial });
 		intmap_put(&cgroups->by_path, key, cgroups->entries.count);
 	}
 	return intmap_get(&cgroups->by_path, key);

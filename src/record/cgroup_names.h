@@ -7,6 +7,7 @@
 struct cgroup_names {
 	const char *path; /* as in /proc/PID/cgroup */
 	const char *container, *pod;
+	uint32_t serial; /* no other names have had it */
 };
 
 struct cgroups;

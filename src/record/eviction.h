@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "record/user_frames.h"
 #include "record/user_stack.h"
 
 /* All zeros is one that has seen no object. */

@@ -1,7 +1,6 @@
 #include "record/pending_sample.h"
 
 #include "analysis/devices.h"
-#include "record/recording.h"
 
 #define MAX_LABELS 11
 
@@ -23,8 +22,10 @@ struct label_keys label_keys_in(struct profile *profile)
 	};
 }
 
-struct pending_sample pending_sample_of(struct profile *profile, const struct event *event)
+struct pending_sample pending_sample_of(struct profile *profile,
+					const struct resolved_sample *resolved)
 {
+	const struct event *event = resolved->event;
 	const struct sample_event *sample = &event->sample;
 
 	return (struct pending_sample){
@@ -32,23 +33,17 @@ struct pending_sample pending_sample_of(struct profile *profile, const struct ev
 		.pid = event->pid,
 		.tid = event->tid,
 		.cpu = sample->cpu,
-		/* Outside our pid namespace a thread has no id, and 0 would make it the idle task.
-		 */
+		/* One outside our pid namespace has no id, and 0 would make it the idle task. */
 		.has_ids = event->pid || !sample->is_bystander,
 		.image = sample->image,
 		.process_name = profile_string(profile, sample->process_name),
 		.thread_name = profile_string(profile, sample->thread_name),
-		.counter = sample->counter,
-		.weight = sample->weight,
+		.cgroup = profile_string(profile, resolved->cgroup.path),
+		.container = profile_string(profile, resolved->cgroup.container),
+		.pod = profile_string(profile, resolved->cgroup.pod),
+		.rank = resolved->rank,
+		.attribution = resolved->attribution,
 	};
-}
-
-void pending_sample_set_cgroup(struct pending_sample *pending, struct profile *profile,
-			       struct cgroup_names names)
-{
-	pending->cgroup = profile_string(profile, names.path);
-	pending->container = profile_string(profile, names.container);
-	pending->pod = profile_string(profile, names.pod);
 }
 
 static struct label text_label(uint32_t key, uint32_t text)
@@ -61,8 +56,8 @@ static struct label id_label(const struct label_keys *keys, uint32_t key, uint32
 	return (struct label){ .key = key, .number = id, .unit = keys->id };
 }
 
-static uint32_t intern_labels(const struct pending_sample *pending, const struct label_keys *keys,
-			      struct sample_devices *devices)
+uint32_t pending_sample_labels(const struct pending_sample *pending, const struct label_keys *keys,
+			       struct sample_devices *devices)
 {
 	struct profile *profile = devices->profile;
 	struct label labels[MAX_LABELS];
@@ -94,16 +89,4 @@ static uint32_t intern_labels(const struct pending_sample *pending, const struct
 	if (pending->epoch_ns && pending->cpu != UNKNOWN_CPU)
 		labels[count++] = id_label(keys, keys->cpu, pending->cpu);
 	return profile_intern_labels(profile, labels, count);
-}
-
-void pending_sample_commit(const struct pending_sample *pending, const struct label_keys *keys,
-			   struct sample_devices *devices)
-{
-	struct sample sample = { pending->stack, intern_labels(pending, keys, devices),
-				 pending->epoch_ns };
-	int64_t *values = profile_add_sample(devices->profile, sample);
-	int64_t *weight = &values[weight_index(pending->counter)];
-
-	values[samples_index(pending->counter)]++;
-	*weight = value_sum(*weight, (int64_t)pending->weight);
 }

@@ -1,9 +1,27 @@
-/* A sample whose stack is known, on its way into the profile. Its device may take a moment longer.
- */
+/* A sample on its way into one profile. Its device may take a moment longer than its stack. */
 #pragma once
 
 #include "record/cgroup_names.h"
+#include "record/resolver.h"
 #include "record/sample_device.h"
+
+/* What the recorder knows of a sample, for all builders alike. */
+struct resolved_sample {
+	const struct event *event;
+	struct process *process; /* NULL if its mappings are not known */
+	const struct resolver *resolver;
+	const struct resolved_stack *stack;
+	struct attribution attribution;
+	struct cgroup_names cgroup;
+	int32_t rank; /* or NO_RANK */
+
+	/*
+	 * Small numbers that only equal samples share, until the builders are told to forget them:
+	 * one for its labels, one for those with its CPU, and one for its labels and stack, which
+	 * may be 0.
+	 */
+	uint32_t labels, timed_labels, entry;
+};
 
 struct pending_sample {
 	uint64_t time_ns, epoch_ns; /* the latter is 0 unless times are kept */
@@ -12,10 +30,10 @@ struct pending_sample {
 	struct image_id image;
 	uint32_t process_name, thread_name; /* strings of the profile */
 	uint32_t cgroup, container, pod;    /* likewise; 0 if unknown */
-	int32_t rank;			    /* or NO_RANK */
+	int32_t rank;
 	struct attribution attribution;
 
-	uint32_t stack, counter;
+	uint32_t stack, stream;
 	uint64_t weight;
 };
 
@@ -26,12 +44,10 @@ struct label_keys {
 
 struct label_keys label_keys_in(struct profile *profile);
 
-/* With what the event itself tells. */
-struct pending_sample pending_sample_of(struct profile *profile, const struct event *event);
+/* It lacks only the last group, and `epoch_ns`. */
+struct pending_sample pending_sample_of(struct profile *profile,
+					const struct resolved_sample *sample);
 
-void pending_sample_set_cgroup(struct pending_sample *pending, struct profile *profile,
-			       struct cgroup_names names);
-
-/* Adds it to the profile of `devices`. */
-void pending_sample_commit(const struct pending_sample *pending, const struct label_keys *keys,
-			   struct sample_devices *devices);
+/* Its label set, in the profile of `devices`. */
+uint32_t pending_sample_labels(const struct pending_sample *pending, const struct label_keys *keys,
+			       struct sample_devices *devices);

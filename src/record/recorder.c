@@ -2,69 +2,89 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <sys/random.h>
 
 #include "base/clock.h"
+#include "event/describe.h"
 #include "process/rank.h"
+#include "record/builders.h"
 #include "record/eviction.h"
 
 #define REREAD_INTERVAL_NS (100 * NS_PER_MS)
+#define COMPILING_NS_PER_BATCH (10 * NS_PER_MS)
 
 struct recorder {
 	struct recorder_options options;
-	VEC(struct profile_builder *) builders;
+	struct builders builders;
 
 	struct process_table processes;
 	vec_u32 unknown_pids;
-	struct user_stacks user_stacks; /* owns the objects and their CFI */
-	struct jit_watch jits;
-	struct python_watch python;
+	struct runtime_host host; /* owns the objects and their CFI */
 	struct eviction eviction;
 	uint64_t kernel_code_changes;
-	vec_u32 locations; /* scratch */
+	vec_u64 sections; /* of a blocked thread */
+
+	struct resolver resolver;
 };
+
+/* Runs an operation of each runtime that has it. */
+#define TELL_RUNTIMES(recorder, operation, ...)                                                    \
+	for (size_t each = 0; each < RUNTIME_COUNT; each++)                                        \
+		if ((recorder)->resolver.runtimes[each] && runtimes[each]->operation)              \
+	runtimes[each]->operation((recorder)->resolver.runtimes[each], ##__VA_ARGS__)
 
 struct recorder *recorder_new(const struct recorder_options *options)
 {
 	struct recorder *recorder = xcalloc(1, sizeof(*recorder));
 
+	struct resolver *resolver = &recorder->resolver;
+	struct runtime_host *host = &recorder->host;
+
 	recorder->options = *options;
-	recorder->user_stacks = (struct user_stacks){
+	*host = (struct runtime_host){
 		.objects = object_store_new(),
 		.unwind = unwind_cache_new(),
-		.jits = &recorder->jits,
-		.files = options->files,
-		.tables = options->tables,
+		.processes = &recorder->processes,
+		.kernel = options->walkers,
+		.max_depth = options->max_depth,
+		.shows_interpreter = options->shows_interpreter_frames,
+		.is_from_here = options->files && options->files->are_from_here,
 	};
-	recorder->python = (struct python_watch){
-		.kernel = options->tables ? tables_memory(options->tables) : NULL,
-		.objects = recorder->user_stacks.objects,
-		.unwind = recorder->user_stacks.unwind,
-	};
-	if (options->files) {
-		object_store_set_finder(recorder->user_stacks.objects, recorded_files_find,
-					options->files);
-		recorder->jits.trusts_old_maps = perf_facts_is_from_here(options->files->facts);
-	}
+	if (options->files)
+		object_store_set_finder(host->objects, options->files->find,
+					options->files->context);
+	resolver->max_depth = options->max_depth;
+	resolver->ranges = options->ranges;
+	resolver->user_stacks.objects = host->objects;
+	resolver->user_stacks.unwind = host->unwind;
+	resolver->user_stacks.tables = options->tables;
+	resolver->user_stacks.pool = &resolver->pool;
+	getrandom(&resolver->seed, sizeof(resolver->seed), GRND_NONBLOCK);
+	for (size_t i = 0; i < RUNTIME_COUNT; i++)
+		if (!(options->runtimes_left_out & 1u << i))
+			resolver->runtimes[i] = runtimes[i]->open(host);
 	return recorder;
+}
+
+void recorder_forget_stacks(struct recorder *recorder)
+{
+	builders_forget(&recorder->builders);
+	resolver_forget(&recorder->resolver);
 }
 
 void recorder_free(struct recorder *recorder)
 {
 	if (!recorder)
 		return;
-	vec_for_each(builder, &recorder->builders)
-		builder_free(*builder);
-	jit_watch_deinit(&recorder->jits);
-	python_watch_deinit(&recorder->python);
+	builders_deinit(&recorder->builders);
+	TELL_RUNTIMES(recorder, close);
+	resolver_deinit(&recorder->resolver);
 	eviction_deinit(&recorder->eviction);
 	process_table_deinit(&recorder->processes);
-	unwind_cache_free(recorder->user_stacks.unwind);
-	object_store_free(recorder->user_stacks.objects);
-	vec_free(&recorder->user_stacks.walked);
-	vec_free(&recorder->user_stacks.stack_pointers);
+	unwind_cache_free(recorder->host.unwind);
+	object_store_free(recorder->host.objects);
 	vec_free(&recorder->unknown_pids);
-	vec_free(&recorder->builders);
-	vec_free(&recorder->locations);
+	vec_free(&recorder->sections);
 	free(recorder);
 }
 
@@ -72,20 +92,11 @@ struct profile_builder *recorder_add_builder(struct recorder *recorder,
 					     const struct builder_options *options)
 {
 	struct profile_builder *builder =
-		builder_new(options, recorder->options.devices, recorder->options.ranges);
+		builder_new(options, recorder->options.devices, recorder->options.files,
+			    recorder->resolver.runtimes);
 
-	vec_push(&recorder->builders, builder);
+	vec_push(&recorder->builders.all, builder);
 	return builder;
-}
-
-static struct object *open_executable(struct recorder *recorder, struct process *process,
-				      uint32_t tid)
-{
-	if (!process->executable.backing)
-		return NULL;
-	return process_open_backing(process, &process->executable, tid,
-				    recorder->user_stacks.objects)
-		->object;
 }
 
 /* The sample's process, if its mappings are known. Otherwise they are asked for. */
@@ -102,6 +113,10 @@ static struct process *trusted_process(struct recorder *recorder, const struct e
 	process->identified = true;
 	process->start_time = image.start_time;
 	process->exec_count = image.exec_count;
+	if (process->is_in_doubt && process->trusted)
+		process->trusted =
+			!recorder->options.files && describe_confirms(process, event->tid);
+	process->is_in_doubt = false;
 	if (process->trusted)
 		return process;
 	if (event->time_ns >= process->reread_ns) {
@@ -109,74 +124,6 @@ static struct process *trusted_process(struct recorder *recorder, const struct e
 		process->reread_ns = event->time_ns + REREAD_INTERVAL_NS;
 	}
 	return NULL;
-}
-
-static enum stack_end add_python(struct recorder *recorder, struct profile_builder *builder,
-				 struct process *process, const struct event *event,
-				 size_t user_count, enum stack_end end)
-{
-	const vec_u64 *frames = &recorder->user_stacks.walked;
-	struct python_sample sample = {
-		.watch = &recorder->python,
-		.interpreter = python_watch_sample(&recorder->python, process, event, frames),
-		.process = process,
-		.stack = event->sample.python,
-		.frames = frames->items,
-		.frame_count = user_count,
-		.stack_pointers = &recorder->user_stacks.stack_pointers,
-		.max_depth = recorder->options.max_depth,
-		.shows_interpreter = recorder->options.shows_interpreter_frames,
-	};
-
-	return sample.interpreter ? python_frames_add(&builder->python_frames, &sample,
-						      &recorder->locations, end)
-				  : end;
-}
-
-/* Sets `*user_count` to how many native user frames it kept. */
-static enum stack_end collect_locations(struct recorder *recorder, struct profile_builder *builder,
-					const struct event *event, size_t *user_count)
-{
-	const struct sample_event *sample = &event->sample;
-	size_t max_depth = recorder->options.max_depth;
-	size_t first = sample->wait_start_ns && recorder->options.ranges
-			       ? kernel_ranges_hook_frames(recorder->options.ranges, sample)
-			       : 0;
-
-	for (size_t i = first; i < sample->kernel_count && i - first < max_depth; i++)
-		vec_push(&recorder->locations,
-			 kernel_frames_location(&builder->kernel_frames,
-						sample->kernel_frames[i] - (i > 0)));
-	if (sample->kernel_count - first + (sample->end != WALK_NO_USER_STACK) > max_depth)
-		return STACK_TOO_DEEP;
-	if (sample->kernel_cut)
-		return STACK_KERNEL_TOO_DEEP;
-	if (!sample->user_count)
-		return sample->known_end;
-	struct process *process = trusted_process(recorder, event);
-
-	if (!process)
-		return sample->known_end ?: STACK_MAPPINGS_UNKNOWN;
-	process->has_run |=
-		process_region_at(process, sample->user_frames[0] & FRAME_ADDRESS) != NULL;
-	/* In the middle of an exec, perf still takes the registers of the old program. */
-	if (recorder->options.files && sample->kernel_count && process->awaits_executable &&
-	    !process->has_run)
-		return STACK_WHOLE;
-	struct object *executable = open_executable(recorder, process, event->tid);
-
-	if (executable)
-		user_frames_count_executable(&builder->user_frames, executable);
-	recorder->user_stacks.frames = &builder->user_frames;
-	recorder->user_stacks.jit_frames = &builder->jit_frames;
-	size_t kernel_count = recorder->locations.count;
-	enum stack_end end = user_stack_resolve(&recorder->user_stacks, process, event,
-						max_depth - kernel_count, &recorder->locations);
-
-	*user_count = recorder->locations.count - kernel_count;
-	return recorder->options.names_python_frames
-		       ? add_python(recorder, builder, process, event, *user_count, end)
-		       : end;
 }
 
 /* Before a process has a user stack, it may have no environment either. */
@@ -191,39 +138,87 @@ static int32_t rank_of(const struct recorder *recorder, struct process *process,
 	return process && process->rank_is_read ? process->rank : NO_RANK;
 }
 
-static void add_sample(struct recorder *recorder, struct profile_builder *builder,
-		       const struct event *event)
+/* Returns false for a kernel thread that is at work for no device, or driver, that the targets use.
+ */
+static bool resolve(struct recorder *recorder, const struct event *event,
+		    struct resolved_sample *sample)
 {
-	const struct sample_event *sample = &event->sample;
-	size_t user_count = 0;
+	const struct recorder_options *options = &recorder->options;
+	struct resolver *resolver = &recorder->resolver;
 
-	if (sample->is_bystander && !sample_devices_serves_targets(&builder->devices, event))
-		return;
-	recorder->locations.count = 0;
-	enum stack_end end = collect_locations(recorder, builder, event, &user_count);
-	struct process *process = process_find(&recorder->processes, event->pid);
-	struct pending_sample pending = pending_sample_of(builder->profile, event);
+	if (event->sample.is_bystander) {
+		struct owner owner =
+			sample_attribute(options->devices, options->ranges, event, "", "").owner;
 
-	pending.rank = rank_of(recorder, process, event);
-	if (recorder->options.cgroups)
-		pending_sample_set_cgroup(&pending, builder->profile,
-					  cgroups_find(recorder->options.cgroups, event));
-	pending.attribution = sample_devices_attribute(
-		&builder->devices, event, process, recorder->user_stacks.walked.items, user_count);
-	builder_add(builder, event, pending, &recorder->locations, end);
+		if (owner.driver < 0 ||
+		    !device_watch_is_used(options->devices, owner, event->time_ns))
+			return false;
+	}
+	if (resolver_must_forget(resolver) || builders_must_forget(&recorder->builders))
+		recorder_forget_stacks(recorder);
+	struct process *process =
+		event->sample.user_count ? trusted_process(recorder, event) : NULL;
+	const struct resolved_stack *stack = resolver_resolve(
+		resolver, process, event, options->devices && options->devices->inventory.present);
+
+	*sample = (struct resolved_sample){
+		event,
+		process,
+		resolver,
+		stack,
+		sample_attribute(options->devices, options->ranges, event,
+				 pool_text(&resolver->pool.texts, stack->library),
+				 pool_text(&resolver->pool.texts, stack->thread_library)),
+		options->cgroups ? cgroups_find(options->cgroups, event)
+				 : (struct cgroup_names){ "", "", "", 0 },
+		.rank = rank_of(recorder, process ?: process_find(&recorder->processes, event->pid),
+				event),
+	};
+	return true;
 }
 
-static void offer_sample(struct recorder *recorder, const struct event *event)
+static void add_sample(struct recorder *recorder, const struct event *event)
 {
-	vec_for_each(builder, &recorder->builders)
-		if (builder_takes(*builder, event))
-			add_sample(recorder, *builder, event);
+	struct resolved_sample sample;
+
+	if (builders_take(&recorder->builders, event) && resolve(recorder, event, &sample))
+		builders_add(&recorder->builders, &sample);
+}
+
+void recorder_walk_blocked(void *context, struct event *sample, uint64_t thread_pointer)
+{
+	struct recorder *recorder = context;
+
+	for (size_t i = 0; i < RUNTIME_COUNT && !sample->sample.sections.size; i++) {
+		if (!recorder->resolver.runtimes[i] || !runtimes[i]->walk_blocked)
+			continue;
+		struct bytes frames = runtimes[i]->walk_blocked(
+			recorder->resolver.runtimes[i], sample->pid, sample->tid, thread_pointer);
+		uint64_t *words = vec_reserve(&recorder->sections, SECTION_WORDS(frames.size));
+
+		if (!frames.size)
+			continue;
+		memcpy(words, &(struct section){ runtimes[i]->walker, frames.size },
+		       sizeof(*words));
+		memcpy(words + 1, frames.data, frames.size);
+		sample->sample.sections =
+			(struct bytes){ (const uint8_t *)words,
+					sizeof(*words) * SECTION_WORDS(frames.size) };
+	}
+}
+
+static void pass_to_runtime(struct recorder *recorder, const struct runtime_record *record)
+{
+	for (size_t i = 0; i < RUNTIME_COUNT; i++)
+		if (recorder->resolver.runtimes[i] && runtimes[i]->walker == record->walker)
+			runtimes[i]->take_record(recorder->resolver.runtimes[i], record);
 }
 
 static void note_kernel_code(struct recorder *recorder, const struct kernel_code_event *event)
 {
 	recorder->kernel_code_changes++;
-	vec_for_each(builder, &recorder->builders)
+	recorder->resolver.is_outdated = true;
+	vec_for_each(builder, &recorder->builders.all)
 		kernel_frames_note_code(&(*builder)->kernel_frames, event);
 }
 
@@ -236,7 +231,7 @@ static void forget_layout(struct recorder *recorder, uint32_t pid)
 static void forget_image(struct recorder *recorder, uint32_t pid)
 {
 	forget_layout(recorder, pid);
-	python_watch_forget(&recorder->python, pid);
+	TELL_RUNTIMES(recorder, forget, pid);
 }
 
 static void note_end(struct recorder *recorder, uint32_t pid)
@@ -254,13 +249,15 @@ static void add_mapping(struct recorder *recorder, struct process *process,
 	if (process_map(&recorder->processes, process, &event->map, event->time_ns) &&
 	    recorder->options.tables)
 		tables_note_change(recorder->options.tables, process->pid);
-	if (recorder->options.names_python_frames)
-		python_watch_map(&recorder->python, process, event);
-	if (had_executable || process->pid != recorder->options.main_pid)
+	TELL_RUNTIMES(recorder, note_map, process, event);
+	if (had_executable || !process->executable.backing ||
+	    process->pid != recorder->options.main_pid)
 		return;
-	vec_for_each(builder, &recorder->builders)
+	vec_for_each(builder, &recorder->builders.all)
 		(*builder)->user_frames.main_executable =
-			open_executable(recorder, process, event->tid);
+			process_open_backing(process, &process->executable, event->tid,
+					     recorder->host.objects)
+				->object;
 }
 
 static void add_task(struct recorder *recorder, struct process *process, const struct event *event)
@@ -273,21 +270,18 @@ static void add_task(struct recorder *recorder, struct process *process, const s
 	} else if (parent || process) {
 		forget_layout(recorder, event->pid);
 		process_fork(&recorder->processes, parent, event->pid);
-		python_watch_fork(&recorder->python, event->parent_pid, event->pid);
+		TELL_RUNTIMES(recorder, note_fork, event->parent_pid, event->pid);
 	}
 }
 
-/* Nothing that we know may hold any more, nor even which processes descend from the target. */
-static void start_afresh(struct recorder *recorder)
+/* Any process may have changed unseen, and may descend from a target. Its next sample will tell. */
+static void note_gap(struct recorder *recorder)
 {
-	intmap_for_each(slot, &recorder->processes.by_pid) {
-		vec_push(&recorder->unknown_pids, slot->key);
-		forget_image(recorder, slot->key);
-	}
-	process_table_deinit(&recorder->processes);
+	intmap_for_each(slot, &recorder->processes.by_pid)
+		((struct process *)intmap_slot_pointer(slot))->is_in_doubt = true;
 	recorder->options.tracks_all = true;
 	recorder->kernel_code_changes++;
-	vec_for_each(builder, &recorder->builders)
+	vec_for_each(builder, &recorder->builders.all)
 		(*builder)->stats.mapping_gaps++;
 }
 
@@ -298,10 +292,10 @@ void recorder_handle(void *context, const struct event *event)
 
 	switch (event->kind) {
 	case EVENT_SAMPLE:
-		offer_sample(recorder, event);
+		add_sample(recorder, event);
 		break;
 	case EVENT_PROCESS:
-		python_watch_forget(&recorder->python, event->pid);
+		TELL_RUNTIMES(recorder, forget, event->pid);
 		process_begin(&recorder->processes, event->pid);
 		break;
 	case EVENT_FORK:
@@ -323,29 +317,32 @@ void recorder_handle(void *context, const struct event *event)
 	case EVENT_KERNEL_CODE:
 		note_kernel_code(recorder, &event->kernel_code);
 		break;
-	case EVENT_PYTHON_CODE:
-		python_watch_code(&recorder->python, event->python_code);
+	case EVENT_RUNTIME:
+		pass_to_runtime(recorder, event->runtime);
 		break;
 	case EVENT_NAME:
 		break;
 	case EVENT_GAP:
-		start_afresh(recorder);
+		note_gap(recorder);
 		break;
 	}
 }
 
 bool recorder_end_batch(struct recorder *recorder, vec_u32 *unknown_pids)
 {
+	struct tables *tables = recorder->options.tables;
+
 	vec_for_each(pid, &recorder->unknown_pids)
 		vec_push(unknown_pids, *pid);
 	recorder->unknown_pids.count = 0;
-	jit_watch_end_batch(&recorder->jits, &recorder->processes);
-	vec_for_each(builder, &recorder->builders)
+	TELL_RUNTIMES(recorder, end_batch);
+	vec_for_each(builder, &recorder->builders.all)
 		builder_end_batch(*builder);
-	jit_watch_sweep(&recorder->jits, clock_now_ns());
-	unwind_cache_trim(recorder->user_stacks.unwind);
-	return recorder->options.tables &&
-	       tables_publish(recorder->options.tables, &recorder->processes);
+	bool has_more = tables && tables_compile(tables, recorder->host.unwind,
+						 clock_now_ns() + COMPILING_NS_PER_BATCH);
+
+	unwind_cache_trim(recorder->host.unwind);
+	return (tables && tables_publish(tables, &recorder->processes)) || has_more;
 }
 
 uint64_t recorder_kernel_code_changes(const struct recorder *recorder)
@@ -356,23 +353,17 @@ uint64_t recorder_kernel_code_changes(const struct recorder *recorder)
 void recorder_close_builder(struct recorder *recorder, struct profile_builder *builder,
 			    const struct kallsyms *kernel, struct recording *recording)
 {
-	size_t kept = 0;
-
-	vec_for_each(jit, &builder->jit_frames.processes)
-		jit_watch_refresh((*jit)->watched, &recorder->processes,
-				  recorder->user_stacks.objects);
+	recorder_forget_stacks(recorder);
 	eviction_note_use(&recorder->eviction, &builder->user_frames, clock_now_ns() - 1);
-	builder_finish(builder, kernel, recorder->options.files, recording);
-	vec_for_each(other, &recorder->builders)
-		if (*other != builder)
-			recorder->builders.items[kept++] = *other;
-	recorder->builders.count = kept;
-	builder_free(builder);
+	builder_finish(builder, kernel, recording);
+	builders_remove(&recorder->builders, builder);
+	vec_for_each(other, &recorder->builders.all)
+		sample_devices_follow_numbers(&(*other)->devices);
 }
 
 struct unwind_cache *recorder_unwind_cache(const struct recorder *recorder)
 {
-	return recorder->user_stacks.unwind;
+	return recorder->host.unwind;
 }
 
 void recorder_finish(struct recorder *recorder, struct profile_builder *builder,
@@ -380,8 +371,8 @@ void recorder_finish(struct recorder *recorder, struct profile_builder *builder,
 {
 	process_table_deinit(&recorder->processes);
 	recorder_close_builder(recorder, builder, &kernel, recording);
-	recording->binaries.store = TAKE(recorder->user_stacks.objects);
-	recording->binaries.unwind = TAKE(recorder->user_stacks.unwind);
+	recording->binaries.store = TAKE(recorder->host.objects);
+	recording->binaries.unwind = TAKE(recorder->host.unwind);
 	recording->binaries.running_kernel = kernel;
 }
 
@@ -409,10 +400,11 @@ void recorder_sweep(struct recorder *recorder, bool checks_processes)
 {
 	uint64_t now_ns = clock_now_ns();
 
+	recorder_forget_stacks(recorder);
 	if (checks_processes)
 		remove_the_dead(recorder);
-	vec_for_each(builder, &recorder->builders)
+	vec_for_each(builder, &recorder->builders.all)
 		eviction_note_use(&recorder->eviction, &(*builder)->user_frames, now_ns);
-	eviction_run(&recorder->eviction, &recorder->user_stacks, &recorder->processes, now_ns);
-	jit_watch_sweep(&recorder->jits, now_ns);
+	eviction_run(&recorder->eviction, &recorder->resolver.user_stacks, &recorder->processes,
+		     now_ns);
 }

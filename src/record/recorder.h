@@ -6,17 +6,20 @@
 
 struct recorder_options {
 	uint32_t max_depth;
-	uint32_t main_pid;     /* whose executable comes first; 0 for the busiest */
-	bool tracks_all;       /* else only the processes that it is told of, and their children */
-	struct tables *tables; /* borrowed; NULL where the kernel does no unwinding */
+	uint32_t main_pid; /* whose executable comes first; 0 for the busiest */
+	bool tracks_all;   /* else only the processes that it is told of, and their children */
+	uint32_t runtimes_left_out; /* by RUNTIME_BIT() */
+	bool shows_interpreter_frames;
 
-	bool names_python_frames, shows_interpreter_frames;
+	/* Borrowed; NULL where the kernel walks no stacks. */
+	struct tables *tables;
+	const struct walker_link *walkers;
 
 	/* Borrowed. Without them all time is the CPU's, and no comment says so. */
 	struct device_watch *devices;
 	const kernel_ranges *ranges;
-	struct cgroups *cgroups;      /* borrowed; NULL for no such labels */
-	struct recorded_files *files; /* borrowed; NULL unless the events are another tool's */
+	struct cgroups *cgroups;	   /* borrowed; NULL for no such labels */
+	const struct foreign_files *files; /* borrowed; NULL unless the events are another tool's */
 };
 
 struct recorder;
@@ -32,9 +35,15 @@ struct profile_builder *recorder_add_builder(struct recorder *recorder,
 /* An event_handler, with the recorder as its context. */
 void recorder_handle(void *context, const struct event *event);
 
+/* For a sampler's open_wait_handler, likewise. The sections last until the next call. */
+void recorder_walk_blocked(void *context, struct event *sample, uint64_t thread_pointer);
+
+/* After anything else that changes what a sample's frames mean. */
+void recorder_forget_stacks(struct recorder *recorder);
+
 /*
  * Call it after each run of events. Moves to `unknown_pids` the processes that it needs described
- * afresh, and returns whether the kernel got a new layout.
+ * afresh. Returns whether the kernel got a new layout, or more of its tables await compiling.
  */
 bool recorder_end_batch(struct recorder *recorder, vec_u32 *unknown_pids);
 

@@ -10,7 +10,7 @@ void recording_deinit(struct recording *recording)
 	profile_free(TAKE(recording->profile));
 	binaries_deinit(&recording->binaries);
 	object_notes_deinit(&recording->notes);
-	text_list_deinit(&recording->python_problems);
+	text_list_deinit(&recording->runtime_problems);
 }
 
 void stats_add(struct recording_stats *sum, const struct recording_stats *more)
@@ -23,10 +23,12 @@ void stats_add(struct recording_stats *sum, const struct recording_stats *more)
 		sum->losses.samples[loss] += more->losses.samples[loss];
 }
 
-uint64_t stats_unsampled_ns(const struct recording_stats *stats, uint64_t period_ns)
+uint64_t recording_unsampled_ns(const struct recording *recording)
 {
-	uint64_t used_ns = stats->losses.used_cpu_ns;
-	uint64_t unsampled_ns = used_ns > stats->cpu_ns ? used_ns - stats->cpu_ns : 0;
+	uint64_t used_ns = recording->stats.losses.used_cpu_ns,
+		 period_ns = recording->profile->period;
+	uint64_t sampled_ns = profile_total(recording->profile, weight_index(0));
+	uint64_t unsampled_ns = used_ns > sampled_ns ? used_ns - sampled_ns : 0;
 
 	return unsampled_ns > used_ns / 20 && unsampled_ns > 4 * period_ns ? unsampled_ns : 0;
 }
@@ -59,7 +61,7 @@ void recording_add_comments(struct recording *recording)
 			recording->sampler.estimates_events ? ", events unreliable for short tasks"
 							    : "");
 	uint64_t used_ns = recording->stats.losses.used_cpu_ns;
-	uint64_t unsampled_ns = stats_unsampled_ns(&recording->stats, profile->period);
+	uint64_t unsampled_ns = recording_unsampled_ns(recording);
 
 	if (unsampled_ns)
 		comments_add_unsampled(
@@ -68,8 +70,8 @@ void recording_add_comments(struct recording *recording)
 		profile_add_comment(profile,
 				    "Further samples may be lost, and could not be counted");
 	recording_add_counts(recording);
-	vec_for_each(problem, &recording->python_problems)
-		profile_add_comment(profile, "# No Python frames of %s", *problem);
+	vec_for_each(problem, &recording->runtime_problems)
+		profile_add_comment(profile, "# %s", *problem);
 }
 
 void recording_add_counts(struct recording *recording)

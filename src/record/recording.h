@@ -2,15 +2,14 @@
 #pragma once
 
 #include "base/text.h"
-#include "profile/profile.h"
+#include "profile/sample_kind.h"
 #include "sampler/sampler.h"
 #include "symbol/binaries.h"
 #include "symbol/object_notes.h"
 #include "unwind/unwinder.h"
 
 struct recording_stats {
-	uint64_t samples, samples_by_counter[MAX_EVENTS];
-	uint64_t cpu_ns;
+	uint64_t samples, first_kind_samples;
 	uint64_t stacks[STACK_END_COUNT];
 	uint64_t unwound_in_user_space;
 	uint64_t mapping_gaps; /* times that side-band records were lost */
@@ -24,7 +23,7 @@ struct recording {
 	struct sampler_facts sampler;
 	struct binaries binaries;
 	object_notes notes;
-	text_list python_problems; /* why interpreters have native frames only */
+	text_list runtime_problems; /* sentences on the programs that have native frames only */
 	bool kernel_symbols_hidden;
 	struct error device_problem; /* why attribution lacked evidence; or "" */
 };
@@ -46,23 +45,12 @@ static inline uint64_t stats_lost(const struct recording_stats *stats)
 }
 
 /* CPU time that the targets used and no sample stands for; 0 if it is within the usual error. */
-uint64_t stats_unsampled_ns(const struct recording_stats *stats, uint64_t period_ns);
+uint64_t recording_unsampled_ns(const struct recording *recording);
 
 /* Adds the counts of samples, stacks and lost samples. */
 void stats_add(struct recording_stats *sum, const struct recording_stats *more);
 
 const char *loss_reason(enum loss loss);
-
-/* Each counter has two sample types: its samples, and then their weight. */
-static inline size_t samples_index(size_t counter)
-{
-	return 2 * counter;
-}
-
-static inline size_t weight_index(size_t counter)
-{
-	return 2 * counter + 1;
-}
 
 /* Adds the comments on the host and the losses. */
 void recording_add_comments(struct recording *recording);

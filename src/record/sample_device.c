@@ -1,9 +1,7 @@
 #include "record/sample_device.h"
 
 #include "analysis/devices.h"
-#include "base/file.h"
 #include "record/device_comments.h"
-#include "unwind/unwinder.h"
 
 void sample_devices_deinit(struct sample_devices *devices)
 {
@@ -11,40 +9,15 @@ void sample_devices_deinit(struct sample_devices *devices)
 	busy_meter_deinit(&devices->busy_mark);
 }
 
-/*
- * The first library that is no helper. From the leaf, since a driver's library can call the
- * application back, and that is not the driver's time; or from the root, for who began the thread.
- */
-static const char *first_library(const struct process *process, const uint64_t *frames,
-				 size_t count, bool from_root)
-{
-	const struct region *last = NULL;
-
-	for (size_t i = 0; process && i < count; i++) {
-		uint64_t frame = frames[from_root ? count - 1 - i : i];
-		const struct region *region =
-			process_region_at(process, frame_lookup_address(frame));
-
-		if (!region)
-			break;
-		if (region != last && !library_is_helper(path_base(region->backing->path)))
-			return path_base(region->backing->path);
-		last = region;
-	}
-	return "";
-}
-
-struct attribution sample_devices_attribute(struct sample_devices *devices,
-					    const struct event *event,
-					    const struct process *process,
-					    const uint64_t *user_frames, size_t user_count)
+struct attribution sample_attribute(struct device_watch *watch, const kernel_ranges *ranges,
+				    const struct event *event, const char *library,
+				    const char *thread_library)
 {
 	const struct sample_event *sample = &event->sample;
-	struct device_watch *watch = devices->watch;
 
 	if (!watch || !watch->inventory.present)
 		return (struct attribution){ .owner = NO_OWNER };
-	struct kernel_context context = kernel_ranges_context(devices->ranges, sample);
+	struct kernel_context context = kernel_ranges_context(ranges, sample);
 	struct sample_facts facts = {
 		.time_ns = event->time_ns,
 		.module_drivers = context.drivers,
@@ -67,17 +40,10 @@ struct attribution sample_devices_attribute(struct sample_devices *devices,
 		facts.user = device_users_get(&watch->users, event->pid, event->tid, sample->image);
 		facts.user->ids.host_pid = sample->host_pid;
 		facts.user_thread = sample->thread_name;
-		facts.library = first_library(process, user_frames, user_count, false);
-		facts.thread_library = first_library(process, user_frames, user_count, true);
+		facts.library = library;
+		facts.thread_library = thread_library;
 	}
 	return attribute_sample(watch, &facts);
-}
-
-bool sample_devices_serves_targets(struct sample_devices *devices, const struct event *event)
-{
-	struct owner owner = sample_devices_attribute(devices, event, NULL, NULL, 0).owner;
-
-	return owner.driver >= 0 && device_watch_is_used(devices->watch, owner, event->time_ns);
 }
 
 static uint32_t intern_name(const struct sample_devices *devices, struct owner owner)
@@ -95,8 +61,7 @@ static uint32_t intern_name(const struct sample_devices *devices, struct owner o
 	return profile_string(devices->profile, name);
 }
 
-/* Brings the labels so far up to date with the inventory's numbers. */
-static void follow_renumbering(struct sample_devices *devices)
+void sample_devices_follow_numbers(struct sample_devices *devices)
 {
 	SCOPED(intmap_deinit) struct intmap changes = { 0 };
 
@@ -116,8 +81,6 @@ uint32_t sample_devices_name(struct sample_devices *devices, struct owner owner)
 	uint32_t name = intmap_get(&devices->names, owner_code(owner));
 
 	if (!name) {
-		/* After another builder's end, one of our devices may have had this name. */
-		follow_renumbering(devices);
 		name = intern_name(devices, owner);
 		intmap_put(&devices->names, owner_code(owner), name);
 	}
@@ -130,6 +93,6 @@ void sample_devices_finish(struct sample_devices *devices)
 		return;
 	/* A device that appeared during the run may belong before others. */
 	inventory_renumber(&devices->watch->inventory);
-	follow_renumbering(devices);
+	sample_devices_follow_numbers(devices);
 	device_comments_add(devices->profile, devices->watch, &devices->busy_mark);
 }

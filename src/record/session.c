@@ -12,6 +12,7 @@
 #define MAX_BATCHES_AT_ONCE 4
 #define MAX_TIMED_SAMPLES 10000000
 #define NEGLIGIBLE_SIZE (1 << 20)
+#define DESCRIBING_NS_PER_BATCH (10 * NS_PER_MS)
 #define CPU_CHECK_INTERVAL_NS (5 * NS_PER_S)
 #define SWEEP_INTERVAL_NS (10 * NS_PER_S)
 #define READ_AHEAD_AFTER_NS NS_PER_S /* when the work on the first samples is done */
@@ -21,6 +22,8 @@ static void read_kernel_ranges(struct session *session)
 	kernel_ranges_read(&session->ranges, file_read_text("/proc/kallsyms"),
 			   &session->devices->inventory);
 	session->ranges_version = session->devices->code_version;
+	if (session->recorder)
+		recorder_forget_stacks(session->recorder);
 }
 
 /* Until the host has an accelerator, nothing is hooked for them and no symbol is read. */
@@ -39,20 +42,29 @@ static void follow_devices(struct session *session, uint64_t now_ns)
 	read_kernel_ranges(session);
 }
 
+/* A flood of unknown processes must not hold up the samples of the others. */
+static void describe_some(struct session *session)
+{
+	uint64_t until_ns = clock_now_ns() + DESCRIBING_NS_PER_BATCH;
+	vec_u32 *pids = &session->unknown_pids;
+
+	while (pids->count && clock_now_ns() < until_ns)
+		describe_process(pids->items[--pids->count], &session->queue);
+}
+
 /* Returns whether the kernel's tables changed, or processes were described. */
 static bool take_batch(struct session *session, uint64_t limit_ns, uint64_t *reached_ns)
 {
 	uint64_t horizon_ns = collector_take(session->collector, &session->queue);
-	AUTO_VEC vec_u32 unknown_pids = { 0 };
 
 	follow_devices(session, horizon_ns);
 	*reached_ns = horizon_ns < limit_ns ? horizon_ns : limit_ns;
 	event_queue_deliver(&session->queue, *reached_ns, recorder_handle, session->recorder);
-	bool published = recorder_end_batch(session->recorder, &unknown_pids);
+	bool has_work = recorder_end_batch(session->recorder, &session->unknown_pids) ||
+			session->unknown_pids.count;
 
-	vec_for_each(pid, &unknown_pids)
-		describe_process(*pid, &session->queue);
-	return *reached_ns < limit_ns && (published || unknown_pids.count);
+	describe_some(session);
+	return *reached_ns < limit_ns && has_work;
 }
 
 /* A container gets none of the kernel's announcements. */
@@ -124,8 +136,23 @@ static void describe_targets(struct session *session, const struct session_optio
 	}
 }
 
+size_t session_subscriptions(const struct sampler_options *sampler,
+			     struct subscription all[MAX_STREAMS])
+{
+	uint32_t count = 0;
+
+	for (; count < sampler->counter_count; count++)
+		all[count] =
+			(struct subscription){ sample_kind_of_event(sampler->counters[count]->name),
+					       count };
+	if (sampler->samples_off_cpu)
+		all[count++] = (struct subscription){ sample_kinds[KIND_OFF_CPU], OFF_CPU_STREAM };
+	return count;
+}
+
 static void start_recorder(struct session *session)
 {
+	struct subscription subscriptions[MAX_STREAMS];
 	const struct session_options *options = session->options;
 	const struct sampler_options *sampler = &options->sampler;
 
@@ -135,7 +162,8 @@ static void start_recorder(struct session *session)
 		.main_pid = options->pids.count ? options->pids.items[0] : 0,
 		.tracks_all = !options->pids.count,
 		.tables = session->tables,
-		.names_python_frames = !sampler->no_python,
+		.walkers = sampler_walkers(session->sampler),
+		.runtimes_left_out = sampler->runtimes_left_out,
 		.shows_interpreter_frames = options->shows_interpreter_frames,
 		.devices = session->devices,
 		.ranges = &session->ranges,
@@ -143,16 +171,17 @@ static void start_recorder(struct session *session)
 	});
 	if (!sampler->counter_count)
 		return;
-	session->builder = recorder_add_builder(session->recorder,
-						&(struct builder_options){
-							.counters = sampler->counters,
-							.counter_count = sampler->counter_count,
-							.period_ns = NS_PER_S / sampler->hz,
-							.hooks = sampler_hooks(session->sampler),
-							.timeline = options->timeline,
-							.defers_names = options->defers_names,
-							.epoch_offset_ns = session->epoch_offset_ns,
-						});
+	session->builder = recorder_add_builder(
+		session->recorder,
+		&(struct builder_options){
+			.subscriptions = subscriptions,
+			.subscription_count = session_subscriptions(sampler, subscriptions),
+			.period_ns = NS_PER_S / sampler->hz,
+			.hooks = sampler_hooks(session->sampler),
+			.timeline = options->timeline,
+			.defers_names = options->defers_names,
+			.epoch_offset_ns = session->epoch_offset_ns,
+		});
 }
 
 int session_open(const struct session_options *options, struct session **out, struct error *err)
@@ -171,7 +200,7 @@ int session_open(const struct session_options *options, struct session **out, st
 	if (rc < 0)
 		return rc;
 	session->sampler = collector_sampler(session->collector);
-	if (sampler_samples_waits(&options->sampler) && !session->devices->inventory.present)
+	if (options->sampler.samples_off_cpu && !session->devices->inventory.present)
 		read_kernel_ranges(session);
 	session->tables = sampler_new_tables(session->sampler);
 	start_recorder(session);
@@ -193,6 +222,7 @@ void session_free(struct session *session)
 	event_queue_deinit(&session->queue);
 	device_watch_free(session->devices);
 	vec_free(&session->ranges);
+	vec_free(&session->unknown_pids);
 	priority_restore(session->usual_nice);
 	free(session);
 }
@@ -254,13 +284,49 @@ const char *session_why_full(const struct session *session)
 	return NULL;
 }
 
+/* Of a wait that has ended since, the recorder gets the earlier part now, and the queue keeps the
+ * rest. */
+static void split_wait(struct session *session, struct event *event, uint64_t until_ns)
+{
+	struct sample_event *sample = &event->sample;
+
+	if (event->kind != EVENT_SAMPLE || !sample->wait_start_ns ||
+	    sample->wait_start_ns >= until_ns || event->time_ns < until_ns)
+		return;
+	struct event earlier = *event;
+	double share = (double)(until_ns - sample->wait_start_ns) /
+		       (double)(event->time_ns - sample->wait_start_ns);
+
+	earlier.time_ns = until_ns - 1;
+	earlier.sample.weight = (uint64_t)(share * (double)sample->weight);
+	sample->weight -= earlier.sample.weight;
+	sample->wait_start_ns = until_ns;
+	recorder_handle(session->recorder, &earlier);
+}
+
+void session_cut_waits(struct session *session, uint64_t until_ns)
+{
+	struct open_wait_handler handler = { recorder_walk_blocked, recorder_handle,
+					     session->recorder };
+
+	if (!session->options->sampler.samples_off_cpu)
+		return;
+	sampler_take_open_waits(session->sampler, until_ns, &handler);
+	session_poll_until(session, until_ns - 1);
+	vec_for_each(entry, &session->queue.entries)
+		split_wait(session, entry->event, until_ns);
+}
+
 void session_stop(struct session *session)
 {
 	session->stop_ns = sampler_enable(session->sampler, false);
 	session->start_ns = session->start_ns ?: session->stop_ns;
 	session_poll(session);
-	if (sampler_samples_waits(&session->options->sampler)) {
-		sampler_take_open_waits(session->sampler, recorder_handle, session->recorder);
+	if (session->options->sampler.samples_off_cpu) {
+		struct open_wait_handler handler = { recorder_walk_blocked, recorder_handle,
+						     session->recorder };
+
+		sampler_take_open_waits(session->sampler, session->stop_ns, &handler);
 		session_poll(session);
 	}
 	device_watch_measure(session->devices, clock_now_ns(), true);

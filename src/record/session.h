@@ -1,7 +1,7 @@
 /* A live recording: the sampler and the side band, feeding a recorder. */
 #pragma once
 
-#include "record/recording.h"
+#include "record/builder.h"
 
 /* Poll at least this often, and whenever the session's descriptor is readable. */
 #define SESSION_POLL_INTERVAL_MS 50
@@ -13,6 +13,10 @@ struct session_options {
 	bool no_driver_threads, shows_interpreter_frames;
 	const char *drivers_file; /* as for drivers_load() */
 };
+
+/* The kinds of its one profile, in their order. Returns how many there are. */
+size_t session_subscriptions(const struct sampler_options *sampler,
+			     struct subscription all[MAX_STREAMS]);
 
 struct session;
 

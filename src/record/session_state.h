@@ -19,12 +19,17 @@ struct session {
 	struct cgroups *cgroups;
 	struct recorder *recorder;
 	struct event_queue queue;
+	vec_u32 unknown_pids; /* that are yet to be described */
 	uint64_t start_ns, stop_ns, epoch_offset_ns;
 	uint64_t next_cpu_check_ns, next_sweep_ns;
 	int usual_nice;
 
 	struct kernel_symbols kernel_symbols;
 
-	struct profile_builder *builder;    /* its one profile, unless it is cut into windows */
-	uint32_t trigger_users[MAX_EVENTS]; /* windows */
+	struct profile_builder *builder;     /* its one profile, unless it is cut into windows */
+	uint32_t trigger_users[MAX_STREAMS]; /* windows */
 };
+
+/* Once it has been polled up to a time: has all waiting before then recorded, also of open waits.
+ */
+void session_cut_waits(struct session *session, uint64_t until_ns);

@@ -15,18 +15,10 @@ void user_frames_deinit(struct user_frames *frames)
 	intmap_deinit(&frames->unreadable_locations);
 }
 
-static struct object_frames *entry_of(struct user_frames *frames, struct object *object)
-{
-	struct object_frames *entry = vec_slot(&frames->by_object_id, object->id);
-
-	entry->object = object;
-	return entry;
-}
-
 uint32_t user_frames_in_object(struct user_frames *frames, struct object *object,
 			       uint64_t elf_vaddr)
 {
-	struct intmap *locations = &entry_of(frames, object)->locations;
+	struct intmap *locations = &user_frames_of(frames, object)->locations;
 	uint32_t location = intmap_get(locations, elf_vaddr);
 
 	if (!location) {
@@ -36,9 +28,8 @@ uint32_t user_frames_in_object(struct user_frames *frames, struct object *object
 	return location;
 }
 
-uint32_t user_frames_unreadable(struct user_frames *frames, const struct backing *backing)
+uint32_t user_frames_unreadable(struct user_frames *frames, const char *path, const char *problem)
 {
-	AUTO_FREE char *path = path_undeleted(backing->path);
 	struct unreadable_file file = { .path = profile_string(frames->profile, path) };
 
 	file.location = intmap_get(&frames->unreadable_locations, file.path);
@@ -47,16 +38,11 @@ uint32_t user_frames_unreadable(struct user_frames *frames, const struct backing
 	AUTO_FREE char *name = xasprintf("[%s]", path_base(path));
 
 	file.location = profile_add_location(frames->profile, (struct location){ 0 });
-	file.problem = xstrdup(backing->problem);
+	file.problem = xstrdup(problem);
 	profile_set_name(frames->profile, file.location, name, name);
 	vec_push(&frames->unreadable, file);
 	intmap_put(&frames->unreadable_locations, file.path, file.location);
 	return file.location;
-}
-
-void user_frames_count_executable(struct user_frames *frames, struct object *object)
-{
-	entry_of(frames, object)->samples_as_executable++;
 }
 
 static uint64_t take_base(struct bases *bases, const struct object *object)
@@ -130,7 +116,7 @@ static const struct object_frames *main_entry(struct user_frames *frames)
 {
 	const struct object_frames *busiest = NULL;
 	const struct object_frames *named =
-		frames->main_executable ? entry_of(frames, frames->main_executable) : NULL;
+		frames->main_executable ? user_frames_of(frames, frames->main_executable) : NULL;
 
 	vec_for_each(entry, &frames->by_object_id)
 		if (entry->samples_as_executable > (busiest ? busiest->samples_as_executable : 0))

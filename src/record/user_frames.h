@@ -31,8 +31,16 @@ void user_frames_deinit(struct user_frames *frames);
 
 uint32_t user_frames_in_object(struct user_frames *frames, struct object *object,
 			       uint64_t elf_vaddr);
-uint32_t user_frames_unreadable(struct user_frames *frames, const struct backing *backing);
-void user_frames_count_executable(struct user_frames *frames, struct object *object);
+uint32_t user_frames_unreadable(struct user_frames *frames, const char *path, const char *problem);
+
+static inline struct object_frames *user_frames_of(struct user_frames *frames,
+						   struct object *object)
+{
+	struct object_frames *entry = vec_slot(&frames->by_object_id, object->id);
+
+	entry->object = object;
+	return entry;
+}
 
 /* Adds the mappings, and tells the recording of their objects. */
 void user_frames_finish(struct user_frames *frames, struct bases *bases,

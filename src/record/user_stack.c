@@ -1,9 +1,10 @@
 #include "record/user_stack.h"
 
-#include "runtime/python/interleave.h"
+#include "base/file.h"
+#include "base/hash.h"
 #include "unwind/code.h"
 
-struct resolver {
+struct stack_check {
 	struct user_stacks *stacks;
 	struct process *process;
 	const struct event *event;
@@ -19,26 +20,26 @@ struct spot {
 	uint64_t file_offset;
 };
 
-static struct spot find_spot(struct resolver *resolver, uint64_t runtime_addr)
+static struct spot find_spot(struct stack_check *check, uint64_t runtime_addr)
 {
-	const struct region *region = resolver->last_region;
+	const struct region *region = check->last_region;
 
 	if (!region || runtime_addr < region->start || runtime_addr >= region->end)
-		region = resolver->last_region = process_region_at(resolver->process, runtime_addr);
+		region = check->last_region = process_region_at(check->process, runtime_addr);
 	if (!region)
 		return (struct spot){ .place.kind = PLACE_UNMAPPED };
 	const struct backing *backing = process_open_backing(
-		resolver->process, region, resolver->event->tid, resolver->stacks->objects);
+		check->process, region, check->event->tid, check->stacks->objects);
 	struct spot spot = { .region = region, .file_offset = region_offset(region, runtime_addr) };
 	const struct segment *segment =
 		backing->object ? object_code_at_offset(backing->object, spot.file_offset) : NULL;
 
 	if (segment) {
 		spot.object = backing->object;
-		spot.place = (struct code_place){
-			PLACE_OBJECT, unwind_cache_get(resolver->stacks->unwind, spot.object),
-			segment_vaddr(segment, spot.file_offset)
-		};
+		spot.place =
+			(struct code_place){ PLACE_OBJECT,
+					     unwind_cache_get(check->stacks->unwind, spot.object),
+					     segment_vaddr(segment, spot.file_offset) };
 	} else if (backing->kind == BACKING_OBJECT) {
 		spot.place.kind = PLACE_UNMAPPED;
 	} else {
@@ -55,21 +56,21 @@ static struct code_place locate(void *context, uint64_t runtime_addr)
 
 static void override(void *context, uint64_t frame, struct rule rule)
 {
-	struct resolver *resolver = context;
-	struct tables *tables = resolver->stacks->tables;
-	struct spot spot = find_spot(resolver, frame_lookup_address(frame));
+	struct stack_check *check = context;
+	struct tables *tables = check->stacks->tables;
+	struct spot spot = find_spot(check, frame_lookup_address(frame));
 
 	if (!tables || !spot.object)
 		return;
-	tables_require(tables, spot.place.info, spot.file_offset);
+	tables_require(tables, spot.object, spot.file_offset);
 	tables_override(tables, spot.object, spot.file_offset, !(frame & FRAME_EXACT), rule);
 }
 
 /* For a frame at which the kernel may have a wrong rule in its cache. */
-static void correct(struct resolver *resolver, uint64_t frame, enum rule_kind kind)
+static void correct(struct stack_check *check, uint64_t frame, enum rule_kind kind)
 {
-	override(resolver, frame, (struct rule){ .kind = kind });
-	resolver->has_overridden = true;
+	override(check, frame, (struct rule){ .kind = kind });
+	check->has_overridden = true;
 }
 
 static enum stack_end end_in_kernel(const struct sample_event *sample)
@@ -91,9 +92,9 @@ static enum stack_end end_in_kernel(const struct sample_event *sample)
 }
 
 /* Where the last frame's file is not at hand, there is no telling. */
-static enum stack_end end_of_chain(struct resolver *resolver, uint64_t last_frame)
+static enum stack_end end_of_chain(struct stack_check *check, uint64_t last_frame)
 {
-	struct spot spot = find_spot(resolver, frame_lookup_address(last_frame));
+	struct spot spot = find_spot(check, frame_lookup_address(last_frame));
 	struct cfi_row row;
 
 	if (spot.place.kind == PLACE_ANONYMOUS)
@@ -111,33 +112,36 @@ static enum stack_end end_of_chain(struct resolver *resolver, uint64_t last_fram
 		       : STACK_CHAIN_ENDS;
 }
 
-/* The kernel notes them only where there is an interpreter. */
+/* The kernel notes them only where there is a runtime. */
 static void take_stack_pointers(const struct sample_event *sample, vec_u32 *pointers)
 {
-	pointers->count = 0;
-	for (size_t i = 0; sample->python && i < sample->python->pointer_count; i++)
-		vec_push(pointers, python_stack_pointers(sample->python)[i]);
+	struct bytes noted = sample_section(sample, SECTION_STACK_POINTERS);
+
+	pointers->count = noted.size / sizeof(uint32_t);
+	if (noted.size)
+		memcpy(vec_reserve(pointers, pointers->count), noted.data, noted.size);
 	if (sample->registers && pointers->count + 1 == sample->user_count)
 		vec_push(pointers, sample->registers->value[REGISTER_SP]);
 }
 
-static enum stack_end finish_walk(struct resolver *resolver, size_t max_frames, vec_u64 *frames)
+static enum stack_end finish_walk(struct stack_check *check, size_t max_frames, vec_u64 *frames)
 {
-	const struct sample_event *sample = &resolver->event->sample;
-	struct address_space space = { locate, override, resolver };
-	vec_u32 *pointers = &resolver->stacks->stack_pointers;
+	const struct sample_event *sample = &check->event->sample;
+	struct address_space space = { locate, override, check };
+	vec_u32 *pointers = &check->stacks->stack_pointers;
 
-	frames->count = 0;
 	take_stack_pointers(sample, pointers);
 	size_t known_pointers = pointers->count;
-	for (size_t i = 0; i < sample->user_count && i < max_frames; i++)
-		vec_push(frames, sample->user_frames[i]);
+
+	frames->count = sample->user_count < max_frames ? sample->user_count : max_frames;
+	memcpy(vec_reserve(frames, frames->count), sample->user_frames,
+	       frames->count * sizeof(uint64_t));
 	if (sample->user_count > max_frames)
 		return STACK_TOO_DEEP;
 	if (sample->known_end)
 		return sample->known_end;
 	if (sample->is_by_frame_pointers)
-		return end_of_chain(resolver, sample->user_frames[sample->user_count - 1]);
+		return end_of_chain(check, sample->user_frames[sample->user_count - 1]);
 	if (!sample->registers)
 		return end_in_kernel(sample);
 	enum stack_end end = unwind_stack(&space, &sample->stack, *sample->registers, max_frames,
@@ -157,13 +161,14 @@ static enum stack_end finish_walk(struct resolver *resolver, size_t max_frames, 
 struct verdict {
 	bool keep, stop;
 	enum stack_end end; /* if it stops */
+	bool is_special;    /* it depends on the frames around it */
 };
 
 /* Each return address must follow a call, which next to no stray stack word does. */
-static struct verdict judge_return(struct resolver *resolver, const vec_u64 *frames, size_t index,
+static struct verdict judge_return(struct stack_check *check, const vec_u64 *frames, size_t index,
 				   struct spot *spot)
 {
-	const struct sample_event *sample = &resolver->event->sample;
+	const struct sample_event *sample = &check->event->sample;
 	uint64_t frame = frames->items[index];
 	bool is_last = index + 1 == frames->count;
 	bool kernel_knew = is_last && !sample->registers;
@@ -174,29 +179,29 @@ static struct verdict judge_return(struct resolver *resolver, const vec_u64 *fra
 		return (struct verdict){ .keep = true };
 	if (kind == RETURN_TO_NOWHERE || !object_code_at(spot->object, spot->place.elf_vaddr + 1)) {
 		if (!kernel_knew)
-			correct(resolver, frame, RULE_STOP);
+			correct(check, frame, RULE_STOP);
 		return (struct verdict){ .stop = true, .end = STACK_BAD_RETURN };
 	}
 	/* Nothing was called from here: the address itself is where the function starts. */
 	spot->place.elf_vaddr++;
 	if (kind == RETURN_TO_SIGNAL_TRAMPOLINE) {
 		if (is_last || (frames->items[index + 1] & FRAME_EXACT))
-			return (struct verdict){ .keep = true };
-		correct(resolver, frame, RULE_SIGNAL);
-		return (struct verdict){ true, true, STACK_NO_CFI };
+			return (struct verdict){ .keep = true, .is_special = true };
+		correct(check, frame, RULE_SIGNAL);
+		return (struct verdict){ true, true, .end = STACK_NO_CFI };
 	}
 	if (frame & FRAME_GUESSED)
 		return (struct verdict){ .stop = true, .end = STACK_BAD_RETURN };
 	if (!kernel_knew)
-		correct(resolver, frame, RULE_ROOT);
-	return (struct verdict){ true, true, STACK_WHOLE };
+		correct(check, frame, RULE_ROOT);
+	return (struct verdict){ true, true, .end = STACK_WHOLE };
 }
 
-static struct verdict judge(struct resolver *resolver, const vec_u64 *frames, size_t index,
+static struct verdict judge(struct stack_check *check, const vec_u64 *frames, size_t index,
 			    struct spot *spot)
 {
-	const struct sample_event *sample = &resolver->event->sample;
-	const struct tables *tables = resolver->stacks->tables;
+	const struct sample_event *sample = &check->event->sample;
+	const struct tables *tables = check->stacks->tables;
 	uint64_t frame = frames->items[index];
 	struct verdict verdict = { .keep = true };
 
@@ -205,62 +210,95 @@ static struct verdict judge(struct resolver *resolver, const vec_u64 *frames, si
 					 .end = frame & FRAME_EXACT ? STACK_UNMAPPED
 								    : STACK_BAD_RETURN };
 	if (spot->object && !(frame & FRAME_EXACT) && code_is_native(spot->object))
-		verdict = judge_return(resolver, frames, index, spot);
+		verdict = judge_return(check, frames, index, spot);
 	/* The frame itself is right even so, but the kernel's step from it was not. */
 	bool kernel_stepped =
 		sample->layout.serial && index + !!sample->registers < sample->user_count;
 
 	if (!verdict.stop && tables && kernel_stepped &&
 	    !tables_agree(tables, &sample->layout, spot->region, frame_lookup_address(frame)))
-		return (struct verdict){ true, true, STACK_MAPPINGS_CHANGED };
+		return (struct verdict){ true, true, .end = STACK_MAPPINGS_CHANGED };
 	return verdict;
 }
 
-static uint32_t location_of(const struct resolver *resolver, const struct spot *spot,
-			    uint64_t frame)
+static uint32_t intern_frame(const struct stack_check *check, const struct spot *spot,
+			     uint64_t frame)
 {
-	struct user_stacks *stacks = resolver->stacks;
+	struct user_stacks *stacks = check->stacks;
+	struct resolved_frame resolved = { .source = FRAME_IN_GENERATED_CODE,
+					   .address = frame_lookup_address(frame) };
 
-	if (spot->object)
-		return user_frames_in_object(stacks->frames, spot->object, spot->place.elf_vaddr);
-	if (spot->place.kind == PLACE_UNREADABLE && stacks->files)
-		return recorded_files_location(stacks->files, stacks->frames->profile,
-					       spot->region->backing, spot->file_offset);
-	if (spot->place.kind == PLACE_UNREADABLE)
-		return user_frames_unreadable(stacks->frames, spot->region->backing);
-	return jit_frames_location(stacks->jit_frames,
-				   jit_watch_get(stacks->jits, resolver->process,
-						 resolver->event->tid, stacks->objects),
-				   frame_lookup_address(frame), resolver->event->time_ns);
+	if (spot->object) {
+		resolved =
+			(struct resolved_frame){ FRAME_IN_OBJECT, .address = spot->place.elf_vaddr,
+						 .object = spot->object };
+	} else if (spot->place.kind == PLACE_UNREADABLE && object_store_is_live(stacks->objects)) {
+		AUTO_FREE char *path = path_undeleted(spot->region->backing->path);
+
+		resolved = (struct resolved_frame){
+			FRAME_IN_UNREADABLE_FILE,
+			.name = pool_intern_text(&stacks->pool->texts, path),
+			.detail = pool_intern_text(&stacks->pool->texts,
+						   spot->region->backing->problem)
+		};
+	} else {
+		resolved.source = spot->place.kind == PLACE_UNREADABLE ? FRAME_IN_FOREIGN_FILE
+								       : resolved.source;
+		stacks->has_passing_frames = true;
+	}
+	return frame_pool_intern(stacks->pool, resolved);
+}
+
+static struct verdict check_frame(struct stack_check *check, size_t index, vec_u32 *ids)
+{
+	struct user_stacks *stacks = check->stacks;
+	const struct sample_event *sample = &check->event->sample;
+	uint64_t frame = stacks->walked.items[index], version = check->process->version;
+	struct checked_frame *known = &stacks->checked[hash_u64(frame + version) % CHECKED_FRAMES];
+	bool lacks_rows = stacks->tables && sample->registers;
+
+	/* The kernel's layout had every region that is no newer than itself. */
+	if (known->frame == frame && known->process_version == version && !lacks_rows &&
+	    (!sample->layout.serial || known->region_version <= sample->layout.version)) {
+		vec_push(ids, known->id);
+		return (struct verdict){ .keep = true };
+	}
+	struct spot spot = find_spot(check, frame_lookup_address(frame));
+
+	if (lacks_rows && spot.object)
+		tables_require(stacks->tables, spot.object, spot.file_offset);
+	struct verdict verdict = judge(check, &stacks->walked, index, &spot);
+	uint32_t id = verdict.keep ? intern_frame(check, &spot, frame) : 0;
+
+	if (id)
+		vec_push(ids, id);
+	if (spot.object && !verdict.stop && !verdict.is_special)
+		*known = (struct checked_frame){ frame, version, spot.region->version, id };
+	return verdict;
 }
 
 enum stack_end user_stack_resolve(struct user_stacks *stacks, struct process *process,
-				  const struct event *event, size_t max_frames, vec_u32 *locations)
+				  const struct event *event, size_t max_frames, vec_u32 *ids)
 {
 	const struct sample_event *sample = &event->sample;
-	struct resolver resolver = { stacks, process, event, NULL, false };
-	enum stack_end end = finish_walk(&resolver, max_frames, &stacks->walked);
+	struct stack_check check = { stacks, process, event, NULL, false };
+	enum stack_end end = finish_walk(&check, max_frames, &stacks->walked);
 
+	stacks->has_passing_frames = false;
 	for (size_t i = 0; i < stacks->walked.count; i++) {
-		struct spot spot =
-			find_spot(&resolver, frame_lookup_address(stacks->walked.items[i]));
+		struct verdict verdict = check_frame(&check, i, ids);
 
-		if (stacks->tables && sample->registers && spot.object)
-			tables_require(stacks->tables, spot.place.info, spot.file_offset);
-		struct verdict verdict = judge(&resolver, &stacks->walked, i, &spot);
-
-		if (verdict.keep)
-			vec_push(locations, location_of(&resolver, &spot, stacks->walked.items[i]));
 		if (verdict.stop) {
 			end = sample->is_by_frame_pointers && i && verdict.end ? STACK_CHAIN_ENDS
 									       : verdict.end;
 			break;
 		}
 	}
-	if (stacks->tables &&
-	    (sample->registers || resolver.has_overridden || end == STACK_MAPPINGS_CHANGED)) {
+	stacks->has_fixed_tables = stacks->tables && (sample->registers || check.has_overridden ||
+						      end == STACK_MAPPINGS_CHANGED);
+	if (stacks->has_fixed_tables) {
 		tables_note_sample(stacks->tables, event->pid, sample->code_pages,
-				   resolver.has_overridden || sample->end == WALK_NO_LAYOUT);
+				   check.has_overridden || sample->end == WALK_NO_LAYOUT);
 		/* What was opened for a forked child serves its parent's later children too. */
 		tables_note_change(stacks->tables, process->parent_pid);
 	}

@@ -20,14 +20,12 @@ struct window {
 	struct sampler_losses lost_before;
 };
 
-static const struct counter *const cpu_clock[] = { &counters[0] };
-
-/* Its index; else that of a free one; else MAX_EVENTS. */
+/* Its index; else that of a free one; else MAX_STREAMS. */
 static uint32_t trigger_for(const struct session *session, uint32_t hz)
 {
-	uint32_t unused = MAX_EVENTS;
+	uint32_t unused = MAX_STREAMS;
 
-	for (uint32_t i = MAX_EVENTS; i-- > 0;) {
+	for (uint32_t i = MAX_STREAMS - session->options->sampler.samples_off_cpu; i-- > 0;) {
 		if (!session->trigger_users[i])
 			unused = i;
 		else if (sampler_trigger(session->sampler, i).hz == hz)
@@ -41,7 +39,7 @@ struct rates windows_rates(const struct session *session, uint32_t further_hz,
 {
 	struct rates rates = { 1, further_hz };
 
-	for (uint32_t i = 0; i < MAX_EVENTS; i++) {
+	for (uint32_t i = 0; i < MAX_STREAMS; i++) {
 		uint32_t hz = sampler_trigger(session->sampler, i).hz;
 
 		if (session->trigger_users[i] && hz != further_hz && hz != uncounted_hz) {
@@ -62,26 +60,39 @@ static void follow_clock(struct session *session)
 
 static struct sampler_losses lost_so_far(const struct window *window)
 {
-	return sampler_losses_of(window->session->sampler, window->trigger);
+	struct sampler *sampler = window->session->sampler;
+	struct sampler_losses lost = sampler_losses_of(sampler, window->trigger);
+
+	if (window->session->options->sampler.samples_off_cpu) {
+		struct sampler_losses waits = sampler_losses_of(sampler, OFF_CPU_STREAM);
+
+		for (enum loss loss = 0; loss < LOSS_COUNT; loss++)
+			lost.samples[loss] += waits.samples[loss];
+	}
+	return lost;
 }
 
 static void add_builder(struct window *window, uint64_t first_sample_ns)
 {
 	struct session *session = window->session;
+	const struct subscription subscriptions[] = { { sample_kinds[KIND_CPU], window->trigger },
+						      { sample_kinds[KIND_OFF_CPU],
+							OFF_CPU_STREAM } };
 
 	follow_clock(session);
-	window->builder = recorder_add_builder(session->recorder,
-					       &(struct builder_options){
-						       .counters = cpu_clock,
-						       .counter_count = 1,
-						       .period_ns = NS_PER_S / window->options.hz,
-						       .first_counter = window->trigger,
-						       .start_ns = first_sample_ns,
-						       .end_ns = window->end_ns,
-						       .hooks = sampler_hooks(session->sampler),
-						       .timeline = window->options.timeline,
-						       .epoch_offset_ns = session->epoch_offset_ns,
-					       });
+	window->builder = recorder_add_builder(
+		session->recorder,
+		&(struct builder_options){
+			.subscriptions = subscriptions,
+			.subscription_count = 1 + session->options->sampler.samples_off_cpu,
+			.period_ns = NS_PER_S / window->options.hz,
+
+			.start_ns = first_sample_ns,
+			.end_ns = window->end_ns,
+			.hooks = sampler_hooks(session->sampler),
+			.timeline = window->options.timeline,
+			.epoch_offset_ns = session->epoch_offset_ns,
+		});
 	window->builder->devices.busy_mark = busy_meter_mark(&session->devices->busy);
 }
 
@@ -91,11 +102,11 @@ int window_open(struct session *session, const struct window_options *options, s
 	uint32_t trigger = trigger_for(session, options->hz);
 	int rc = 0;
 
-	if (trigger == MAX_EVENTS)
-		return error_set(err, -EBUSY, "%d other rates are in use", MAX_EVENTS);
+	if (trigger == MAX_STREAMS)
+		return error_set(err, -EBUSY, "%d other rates are in use", MAX_STREAMS);
 	if (!session->trigger_users[trigger])
 		rc = sampler_add_trigger(session->sampler, trigger,
-					 (struct trigger){ cpu_clock[0], options->hz }, err);
+					 (struct trigger){ &counters[0], options->hz }, err);
 	if (rc < 0)
 		return rc;
 	session->trigger_users[trigger]++;
@@ -137,10 +148,11 @@ static struct closed_window *close_builder(struct window *window, uint64_t end_n
 	SCOPED(recording_deinit) struct recording recording = { 0 };
 	uint64_t time_ns = window->start_ns + window->builder->options.epoch_offset_ns;
 
+	session_cut_waits(session, end_ns);
 	closed->stats = window_stats(window);
 	for (enum loss loss = 0; loss < LOSS_COUNT; loss++)
 		window->lost_before.samples[loss] += closed->stats.losses.samples[loss];
-	if (window->builder->unsettled.count)
+	if (window->builder->pending.count)
 		device_watch_measure(session->devices, clock_now_ns(), true);
 	kernel_symbols_update(&session->kernel_symbols, &window->builder->kernel_frames,
 			      recorder_kernel_code_changes(session->recorder));

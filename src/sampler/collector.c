@@ -9,7 +9,10 @@
 #include "os/priority.h"
 #include "sampler/timer.h"
 
-/* Past this the rings are left to fill, and the kernel counts what it has to drop. */
+/*
+ * Past this samples are left in their rings, and the kernel counts those that it has to drop. The
+ * side band is needed to name all later ones, and gets as much again.
+ */
 #define MAX_WAITING_BYTES ((size_t)48 << 20)
 
 struct collector {
@@ -40,8 +43,9 @@ static void *run(void *context)
 		if (!is_urgent)
 			continue;
 		pthread_mutex_lock(&collector->lock);
-		if (collector->waiting.bytes < MAX_WAITING_BYTES)
-			sampler_drain(collector->sampler, &collector->waiting);
+		if (collector->waiting.bytes < 2 * MAX_WAITING_BYTES)
+			sampler_drain(collector->sampler, &collector->waiting,
+				      collector->waiting.bytes < MAX_WAITING_BYTES);
 		pthread_mutex_unlock(&collector->lock);
 		eventfd_write(collector->ready_fd, 1);
 	}
@@ -110,7 +114,7 @@ uint64_t collector_take(struct collector *collector, struct event_queue *queue)
 	pthread_mutex_lock(&collector->lock);
 	uint64_t horizon_ns = clock_now_ns();
 
-	sampler_drain(collector->sampler, &collector->waiting);
+	sampler_drain(collector->sampler, &collector->waiting, true);
 	event_queue_move(queue, &collector->waiting);
 	pthread_mutex_unlock(&collector->lock);
 	return horizon_ns;

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 
-#include "analysis/devices.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "bpf/shared/records.h"
@@ -32,8 +31,6 @@ const struct counter counters[] = {
 	{ "stalled-cycles-backend", "idle-cycles-backend", HARDWARE(STALLED_CYCLES_BACKEND) },
 	{ 0 },
 };
-
-const struct counter off_cpu_counter = { .name = OFF_CPU_TYPE, .type = PERF_TYPE_MAX };
 
 const struct counter *counter_find(const char *name)
 {

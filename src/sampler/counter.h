@@ -16,9 +16,6 @@ struct counter {
 /* cpu-clock comes first, and an entry without a name last. */
 extern const struct counter counters[];
 
-/* Blocked time, which is sampled like a counter but is no perf event. */
-extern const struct counter off_cpu_counter;
-
 const struct counter *counter_find(const char *name);
 
 bool counter_is_clock(const struct counter *counter);

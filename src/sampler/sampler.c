@@ -59,8 +59,7 @@ static int open_type(const struct sampler_type *type, const struct sampler_optio
 	int rc = options->cpus.count ? 0 : cpus_online(&sampler->cpus, err);
 
 	rc = rc ?: type->init(sampler, err);
-	for (size_t i = 0; rc == 0 && i < options->counter_count - sampler_samples_waits(options);
-	     i++)
+	for (size_t i = 0; rc == 0 && i < options->counter_count; i++)
 		rc = sampler_add_trigger(
 			sampler, i, (struct trigger){ options->counters[i], options->hz }, err);
 	if (rc == 0)
@@ -86,7 +85,7 @@ int sampler_open(const struct sampler_options *options, int epoll_fd, struct sam
 
 	if (options->kind == SAMPLER_BPF || (bpf_rc != -EPERM && bpf_rc != -ENOPKG))
 		return bpf_rc;
-	if (sampler_samples_waits(options))
+	if (options->samples_off_cpu)
 		return error_set(err, bpf_rc, "--off-cpu needs BPF, and %s", err->text);
 	struct error no_bpf = *err;
 	int rc = open_type(&perf_sampler_type, options, epoll_fd, out, err);
@@ -128,6 +127,11 @@ const struct own_hooks *sampler_hooks(const struct sampler *sampler)
 	return &sampler->hooks;
 }
 
+const struct walker_link *sampler_walkers(const struct sampler *sampler)
+{
+	return sampler->walkers.set_process ? &sampler->walkers : NULL;
+}
+
 const text_list *sampler_notices(const struct sampler *sampler)
 {
 	return &sampler->notices;
@@ -138,7 +142,7 @@ static uint64_t advance_jitters(struct sampler *sampler)
 {
 	uint64_t next_ns = UINT64_MAX;
 
-	for (uint32_t index = 0; index < MAX_EVENTS; index++) {
+	for (uint32_t index = 0; index < MAX_STREAMS; index++) {
 		struct jitter *jitter = &sampler->jitters[index];
 		uint64_t now_ns = jitter->nominal_ns ? clock_now_ns() : 0;
 
@@ -248,7 +252,7 @@ uint64_t sampler_enable(struct sampler *sampler, bool enabled)
 	sampler->is_enabled = enabled;
 	uint64_t time_ns = sampler->type->enable(sampler, enabled);
 
-	for (uint32_t index = 0; index < MAX_EVENTS; index++)
+	for (uint32_t index = 0; index < MAX_STREAMS; index++)
 		reset_jitter(sampler, index);
 	return time_ns;
 }
@@ -262,11 +266,11 @@ bool sampler_attend(struct sampler *sampler)
 	return is_urgent;
 }
 
-void sampler_drain(struct sampler *sampler, struct event_queue *queue)
+void sampler_drain(struct sampler *sampler, struct event_queue *queue, bool takes_samples)
 {
 	WITH_LOCK(&sampler->lock);
 
-	sampler->type->drain(sampler, queue);
+	sampler->type->drain(sampler, queue, takes_samples);
 }
 
 static struct sampler_losses sum_losses(struct sampler *sampler, uint32_t first, uint32_t end)
@@ -281,7 +285,7 @@ static struct sampler_losses sum_losses(struct sampler *sampler, uint32_t first,
 
 struct sampler_losses sampler_losses(struct sampler *sampler)
 {
-	return sum_losses(sampler, 0, MAX_EVENTS);
+	return sum_losses(sampler, 0, MAX_STREAMS);
 }
 
 struct sampler_losses sampler_losses_of(struct sampler *sampler, uint32_t index)
@@ -303,7 +307,8 @@ int sampler_gather_hints(struct sampler *sampler, bool kernel_threads, struct er
 	return sampler->type->gather_hints(sampler, kernel_threads, err);
 }
 
-void sampler_take_open_waits(struct sampler *sampler, event_handler *handler, void *context)
+void sampler_take_open_waits(struct sampler *sampler, uint64_t until_ns,
+			     const struct open_wait_handler *handler)
 {
-	sampler->type->take_open_waits(sampler, handler, context);
+	sampler->type->take_open_waits(sampler, until_ns, handler);
 }

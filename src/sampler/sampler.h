@@ -2,7 +2,8 @@
 #pragma once
 
 #include "base/text.h"
-#include "event/event.h"
+#include "event/queue.h"
+#include "runtime/runtime.h"
 #include "sampler/counter.h"
 #include "unwind/tables.h"
 
@@ -28,7 +29,7 @@ struct sampler_options {
 	bool no_children; /* else the targets' descendants are sampled too */
 	int cgroup_fd;
 
-	const struct counter *counters[MAX_EVENTS]; /* off_cpu_counter can only be the last */
+	const struct counter *counters[MAX_STREAMS]; /* the streams' */
 	size_t counter_count; /* 0 if they come later, through sampler_add_trigger() */
 	vec_u32 cpus;	      /* to sample on; if it is empty, all that are or come on line */
 	uint32_t hz, max_depth;
@@ -39,14 +40,9 @@ struct sampler_options {
 	 * touched. Over hours that looks like a leak.
 	 */
 	bool counts_tables_at_once;
-	bool no_python;
+	bool samples_off_cpu;	    /* as OFF_CPU_STREAM, which no trigger may then take */
+	uint32_t runtimes_left_out; /* by RUNTIME_BIT() */
 };
-
-static inline bool sampler_samples_waits(const struct sampler_options *options)
-{
-	return options->counter_count &&
-	       options->counters[options->counter_count - 1] == &off_cpu_counter;
-}
 
 static inline bool sampler_follows_tasks(const struct sampler_options *options)
 {
@@ -122,7 +118,7 @@ int sampler_add_trigger(struct sampler *sampler, uint32_t index, struct trigger 
 void sampler_remove_trigger(struct sampler *sampler, uint32_t index);
 struct trigger sampler_trigger(const struct sampler *sampler, uint32_t index);
 
-/* After the `cgroup_fd` of its options has changed. Not for a sampler of waits. */
+/* After the `cgroup_fd` of its options has changed. */
 int sampler_renew_cgroup(struct sampler *sampler, struct error *err);
 
 /* Takes up the CPUs that have come on line. What ran there unseen is an EVENT_GAP. */
@@ -134,8 +130,11 @@ uint64_t sampler_enable(struct sampler *sampler, bool enabled);
 /* Call it at each wake. Returns whether a drain is urgent, even if no ring has asked for one. */
 bool sampler_attend(struct sampler *sampler);
 
-/* Queues at least all the events from before the call. */
-void sampler_drain(struct sampler *sampler, struct event_queue *queue);
+/*
+ * Queues at least all the events from before the call. Without `takes_samples` it leaves those
+ * where they are, or counts them as lost.
+ */
+void sampler_drain(struct sampler *sampler, struct event_queue *queue, bool takes_samples);
 
 struct sampler_losses sampler_losses(struct sampler *sampler);
 
@@ -145,11 +144,25 @@ struct sampler_losses sampler_losses_of(struct sampler *sampler, uint32_t index)
 /* The tables from which it unwinds in the kernel, or NULL if it does not. The caller frees them. */
 struct tables *sampler_new_tables(struct sampler *sampler);
 
+/* NULL unless it walks stacks in the kernel. */
+const struct walker_link *sampler_walkers(const struct sampler *sampler);
+
 /*
  * From here on samples carry hints to their devices. With `kernel_threads`, all of those are
  * sampled too, as bystanders.
  */
 int sampler_gather_hints(struct sampler *sampler, bool kernel_threads, struct error *err);
 
-/* For a sampler of waits, once it is disabled: a sample for each thread that is still blocked. */
-void sampler_take_open_waits(struct sampler *sampler, event_handler *handler, void *context);
+struct open_wait_handler {
+	/* May add sections, while the thread is still blocked. */
+	void (*walk)(void *context, struct event *sample, uint64_t thread_pointer);
+	event_handler *take;
+	void *context;
+};
+
+/*
+ * With `samples_off_cpu`: a sample for each thread that has been blocked since before a time, with
+ * the part of its wait up to then. A later sample has the rest.
+ */
+void sampler_take_open_waits(struct sampler *sampler, uint64_t until_ns,
+			     const struct open_wait_handler *handler);

@@ -28,7 +28,7 @@ struct sampler_type {
 	uint64_t (*enable)(struct sampler *sampler, bool enabled);
 	/* Restarts a trigger's clocks that go by wall time. Returns whether there are any. */
 	bool (*set_period)(struct sampler *sampler, uint32_t index, uint64_t period_ns);
-	void (*drain)(struct sampler *sampler, struct event_queue *queue);
+	void (*drain)(struct sampler *sampler, struct event_queue *queue, bool takes_samples);
 
 	/* Those of one trigger. Those of none go with the first. */
 	void (*add_losses)(struct sampler *sampler, uint32_t index, struct sampler_losses *sum);
@@ -37,7 +37,8 @@ struct sampler_type {
 	bool (*attend)(struct sampler *sampler);
 	struct table_memory (*table_memory)(struct sampler *sampler);
 	int (*gather_hints)(struct sampler *sampler, bool kernel_threads, struct error *err);
-	void (*take_open_waits)(struct sampler *sampler, event_handler *handler, void *context);
+	void (*take_open_waits)(struct sampler *sampler, uint64_t until_ns,
+				const struct open_wait_handler *handler);
 };
 
 struct sampler {
@@ -49,15 +50,16 @@ struct sampler {
 	struct sampler_facts facts;
 	text_list notices;
 	struct own_hooks hooks;
+	struct walker_link walkers; /* zeros unless it has any such thing */
 
 	struct sideband *sideband;
 	vec_u32 targets; /* see sampler_targets() */
 	vec_u32 cpus;	 /* that are sampled */
-	struct trigger triggers[MAX_EVENTS];
+	struct trigger triggers[MAX_STREAMS];
 	bool is_enabled;
 
-	struct jitter jitters[MAX_EVENTS]; /* zeros unless the trigger has one, and is enabled */
-	uint64_t next_poll_ns;		   /* when its attend() wants to be called again; or 0 */
+	struct jitter jitters[MAX_STREAMS]; /* zeros unless the trigger has one, and is enabled */
+	uint64_t next_poll_ns;		    /* when its attend() wants to be called again; or 0 */
 	int timer;
 	uint64_t timer_ns; /* that it is set to */
 };

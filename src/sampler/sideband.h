@@ -1,7 +1,7 @@
 /* Mappings, names, forks, execs and exits, from dummy perf events on each CPU. */
 #pragma once
 
-#include "event/event.h"
+#include "event/queue.h"
 
 /* A process's start takes about 1 kB. */
 #define SIDEBAND_RING_SIZE (512u << 10)

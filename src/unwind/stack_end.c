@@ -21,7 +21,9 @@ const char *stack_end_reason(enum stack_end end)
 		[STACK_CHAIN_ENDS] = "frame pointers end",
 		[STACK_NO_CHAIN] = "recorded without a call graph",
 		[STACK_FOREIGN] = "another architecture or a guest",
-		[STACK_PYTHON_TOO_DEEP] = "Python stack too deep",
+#define WALKER(name, title) [STACK_TOO_DEEP_IN_##name] = title " stack too deep",
+#include "walkers.inc"
+#undef WALKER
 	};
 
 	return reasons[end];

@@ -20,7 +20,9 @@ enum stack_end {
 	STACK_CHAIN_ENDS,
 	STACK_NO_CHAIN,
 	STACK_FOREIGN,
-	STACK_PYTHON_TOO_DEEP,
+#define WALKER(name, title) STACK_TOO_DEEP_IN_##name,
+#include "walkers.inc"
+#undef WALKER
 	STACK_END_COUNT,
 };
 

@@ -23,6 +23,12 @@ struct publication {
 
 typedef VEC(union cell) cell_list;
 
+/* Pages of an object that are yet to be compiled. */
+struct chunk {
+	const struct object *object; /* NULL once it is forgotten */
+	uint32_t first_index;	     /* in its directory */
+};
+
 struct tables {
 	struct table_memory memory;
 	uint32_t used, serial;
@@ -31,6 +37,8 @@ struct tables {
 	VEC(struct directory) directories; /* by object id */
 	struct intmap publications;	   /* by pid */
 	vec_u32 pending_pids;
+	VEC(struct chunk) wanted;
+	struct intmap is_wanted; /* by a chunk's first cell, in this epoch */
 };
 
 struct tables *tables_new(struct table_memory memory)
@@ -48,12 +56,9 @@ void tables_free(struct tables *tables)
 	intmap_deinit_and_free(&tables->publications);
 	vec_free(&tables->directories);
 	vec_free(&tables->pending_pids);
+	vec_free(&tables->wanted);
+	intmap_deinit(&tables->is_wanted);
 	free(tables);
-}
-
-const struct table_memory *tables_memory(const struct tables *tables)
-{
-	return &tables->memory;
 }
 
 /* Returns 0 without room. */
@@ -189,9 +194,8 @@ static void compile_chunk(struct tables *tables, struct unwind_info *info,
 	}
 }
 
-void tables_require(struct tables *tables, struct unwind_info *info, uint64_t file_offset)
+void tables_require(struct tables *tables, const struct object *object, uint64_t file_offset)
 {
-	const struct object *object = unwind_info_object(info);
 	struct directory directory = directory_of(tables, object);
 
 	if (tables->is_full)
@@ -200,8 +204,26 @@ void tables_require(struct tables *tables, struct unwind_info *info, uint64_t fi
 		directory = make_directory(tables, object);
 	uint32_t cell = page_cell(directory, file_offset), index = cell - directory.first_cell;
 
-	if (cell && !tables->memory.cells[cell].page.row_count)
-		compile_chunk(tables, info, directory, index - index % CHUNK_PAGES);
+	if (!cell || tables->memory.cells[cell].page.row_count ||
+	    intmap_get(&tables->is_wanted, cell - index % CHUNK_PAGES))
+		return;
+	intmap_put(&tables->is_wanted, cell - index % CHUNK_PAGES, 1);
+	vec_push(&tables->wanted, (struct chunk){ object, index - index % CHUNK_PAGES });
+}
+
+/* The latest first: their processes are the likeliest to be running still. */
+bool tables_compile(struct tables *tables, struct unwind_cache *cache, uint64_t until_ns)
+{
+	while (tables->wanted.count) {
+		struct chunk chunk = tables->wanted.items[--tables->wanted.count];
+
+		if (chunk.object && !tables->is_full)
+			compile_chunk(tables, unwind_cache_get(cache, chunk.object),
+				      directory_of(tables, chunk.object), chunk.first_index);
+		if (clock_now_ns() >= until_ns)
+			break;
+	}
+	return tables->wanted.count;
 }
 
 void tables_override(struct tables *tables, const struct object *object, uint64_t file_offset,
@@ -254,6 +276,9 @@ void tables_forget(struct tables *tables, uint32_t pid)
 void tables_forget_object(struct tables *tables, const struct object *object)
 {
 	*vec_slot(&tables->directories, object->id) = (struct directory){ 0 };
+	vec_for_each(chunk, &tables->wanted)
+		if (chunk->object == object)
+			chunk->object = NULL;
 }
 
 /* The region as the kernel gets it: an object's is cut to the pages that its directory has. */
@@ -358,7 +383,8 @@ static void start_epoch(struct tables *tables)
 {
 	__atomic_add_fetch(tables->memory.epoch, 1, __ATOMIC_SEQ_CST);
 	tables->used = DIRECTORY_FIRST_CELL;
-	tables->directories.count = 0;
+	tables->directories.count = tables->wanted.count = 0;
+	intmap_deinit(&tables->is_wanted);
 	tables->is_full = false;
 	tables->epoch_start_ns = clock_now_ns();
 }

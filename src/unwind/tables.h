@@ -8,17 +8,12 @@
 #include "process/process.h"
 #include "unwind/info.h"
 
-struct python_process;
-
 struct table_memory {
 	union cell *cells;
 	uint32_t cell_count;
 	volatile uint32_t *epoch;
 	void (*set_layout)(void *context, uint32_t pid, const struct layout *layout);
 	void (*set_override)(void *context, uint64_t key, struct rule rule);
-	/* NULL ends the walks of a process's Python frames. */
-	void (*set_interpreter)(void *context, uint32_t pid, const struct python_process *process);
-	volatile __u64 *python_seed;
 	void *context;
 };
 
@@ -26,10 +21,12 @@ struct tables;
 
 struct tables *tables_new(struct table_memory memory);
 void tables_free(struct tables *tables);
-const struct table_memory *tables_memory(const struct tables *tables);
 
-/* Makes sure of the rows for the code at a file offset, if there is room. */
-void tables_require(struct tables *tables, struct unwind_info *info, uint64_t file_offset);
+/* Has tables_compile() make the rows for the code at a file offset, if there is room. */
+void tables_require(struct tables *tables, const struct object *object, uint64_t file_offset);
+
+/* Works on those rows until a time, and at least once. Returns whether any are left. */
+bool tables_compile(struct tables *tables, struct unwind_cache *cache, uint64_t until_ns);
 
 /* Overrides the rows for one frame. `file_offset` is that of its lookup address. */
 void tables_override(struct tables *tables, const struct object *object, uint64_t file_offset,

@@ -94,6 +94,7 @@ def decoder(programs):
         TOP / "src" / name for name in ("runtime/python/code.c", "base/cursor.c", "base/memory.c")
     ]
     flags = ["-shared", "-fPIC", "-iquote", TOP, "-iquote", TOP / "src"]
+    flags += ["-I", Path(os.environ["CTPROF_DESCRIPTOR"]).parents[1] / "generated"]
     run("gcc", "-O1", "-D_GNU_SOURCE", *flags, *sources, "-o", programs / "decoder.so")
     return programs / "decoder.so"
 

@@ -115,7 +115,7 @@ static void send_sample(struct recorder *recorder, const struct shape *shape)
 /* Its device and evidence; "" if it is dropped. */
 static char *replay(struct shape shape)
 {
-	static const struct counter *const used[] = { counters };
+	const struct subscription used[] = { { sample_kinds[KIND_CPU], 0 } };
 	AUTO(recorder_free)
 	struct recorder *recorder = recorder_new(
 		&(struct recorder_options){ 1024, .devices = watch, .ranges = &ranges });
@@ -197,7 +197,7 @@ TEST(nvidia)
 
 TEST(a_new_device_renumbers_overlapping_builders)
 {
-	static const struct counter *const used[] = { counters };
+	const struct subscription used[] = { { sample_kinds[KIND_CPU], 0 } };
 	static const char *const expected[] = { "nvidia-1", "nvidia-0", "nvidia-1" };
 	const struct builder_options options = { used, 1, .period_ns = 1000, .timeline = true };
 	SCOPED(recording_deinit) struct recording first, second;

@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "event/event.h"
+#include "event/queue.h"
 #include "process/maps.h"
 
 #define PAGES 64

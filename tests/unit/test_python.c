@@ -47,8 +47,7 @@ static char *walked(uint64_t thread_pointer)
 
 	for (size_t i = 0; i < stack->frame_count; i++) {
 		struct python_frame frame = python_stack_frames(stack)[i];
-		const struct python_code *code =
-			python_codes_find(&codes, frame.code, &(uint64_t){ 0 });
+		const struct python_code *code = python_codes_find(&codes, frame.code);
 		AUTO_FREE char *name = code ? python_code_name(code) : xstrdup("?");
 
 		if (frame.code)
@@ -143,15 +142,13 @@ TEST(descriptions_are_forgotten_only_after_a_warning)
 		struct python_code code;
 		uint8_t table[PYTHON_MAX_LINE_TABLE_SIZE];
 	} large = { .code.line_table_size = PYTHON_MAX_LINE_TABLE_SIZE };
-	uint64_t key = 0, first_id = 0, id;
+	uint64_t key = 0;
 
 	for (int warnings = 0; warnings < 2;) {
 		large.code.first_line++;
 		warnings += python_codes_add(&codes, ++key, &large.code);
-		assert_int_equal(python_codes_find(&codes, key, &id)->first_line, key);
-		first_id = key == 1 ? id : first_id;
-		assert_int_equal(id == first_id, key == 1);
-		assert_int_equal(!python_codes_find(&codes, 1, &id), warnings == 2);
+		assert_int_equal(python_codes_find(&codes, key)->first_line, key);
+		assert_int_equal(!python_codes_find(&codes, 1), warnings == 2);
 	}
 	assert_in_range(key, 100, 2000);
 }

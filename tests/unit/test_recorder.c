@@ -35,7 +35,7 @@ static struct profile_builder *builder;
 
 static struct recorder *start(void)
 {
-	static const struct counter *const used[] = { counters };
+	const struct subscription used[] = { { sample_kinds[KIND_CPU], 0 } };
 	struct recorder *recorder =
 		recorder_new(&(struct recorder_options){ 1024, .main_pid = getpid() });
 

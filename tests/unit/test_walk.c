@@ -101,7 +101,7 @@ struct fixture {
 
 static struct fixture set_up(uint32_t cell_count)
 {
-	static const struct counter *const used[] = { counters };
+	const struct subscription used[] = { { sample_kinds[KIND_CPU], 0 } };
 
 	memset(&kernel, 0, sizeof(kernel));
 	kernel.cells = xcalloc(cell_count, sizeof(union cell));
@@ -132,7 +132,8 @@ static void submit(const struct fixture *fixture, const struct event *event)
 	AUTO_VEC vec_u32 unknown = { 0 };
 
 	recorder_handle(fixture->recorder, event);
-	recorder_end_batch(fixture->recorder, &unknown);
+	while (recorder_end_batch(fixture->recorder, &unknown))
+		continue;
 	assert_int_equal(unknown.count, 0);
 }
 

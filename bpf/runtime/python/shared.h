@@ -1,7 +1,7 @@
 /* What the BPF program and user space exchange about Python. */
 #pragma once
 
-#include "bpf/shared/records.h"
+#include "bpf/shared/runtimes.h"
 
 /* Of what is read of a thread state, a frame or a code object. */
 #define PYTHON_MAX_STRUCT_SIZE 256
@@ -46,7 +46,8 @@ struct python_process {
 	__u64 text_start, text_end;
 	struct python_layout layout;
 };
-_Static_assert(sizeof(struct python_process) == 72, "shared with BPF");
+_Static_assert(sizeof(struct python_process) == sizeof(((struct runtime_process *)0)->facts),
+	       "it is those facts");
 
 /*
  * A function's frame or, where `code` is 0, the end of those that one native frame runs. `place` is
@@ -65,17 +66,16 @@ enum python_end {
 	PYTHON_BROKEN, /* a frame was being pushed, or its memory was not at hand */
 };
 
-/* Followed by the frames, leaf first, and then by stack pointers for the first user frames. */
+/* A sample's section. The frames follow, leaf first. */
 struct python_stack {
 	__u64 runtime; /* of the interpreter that the walk took the process to have */
-	__u16 frame_count, pointer_count;
+	__u32 frame_count;
 	__u32 end; /* enum python_end */
 };
 
 static inline __u64 python_stack_size(const struct python_stack *stack)
 {
-	return sizeof(*stack) + stack->frame_count * sizeof(struct python_frame) +
-	       (stack->pointer_count + 1ull) / 2 * 8;
+	return sizeof(*stack) + stack->frame_count * sizeof(struct python_frame);
 }
 
 /* Followed by the function's name, its file and its line table. */
@@ -97,9 +97,8 @@ static inline __u64 python_code_size(const struct python_code *code)
  * held at that moment, so another one at the same address has another key.
  */
 struct python_code_record {
-	struct record_header header;
+	struct runtime_record start;
 	__u64 key;
-	__u32 pid, tid;
 
 	/* The kernel cannot read pages that are not mapped in. Then these let user space try. */
 	__u64 address, fingerprint;

@@ -363,6 +363,7 @@ WALK_INLINE __u64 python_code_key_inline(struct python_walk *walk, __u64 address
 	walk->record.fingerprint = fingerprint;
 	__u64 size = python_record_size(&walk->record);
 
+	walk->record.start.size = size;
 	walk->bytes_left -= (__s32)size;
 	if (python_send(walk, size) == 0)
 		*described = key;

@@ -1,8 +1,41 @@
-#include "runtime/jit/frames.h"
-
+/* The frames of one profile that lie in code made at run time. */
 #include "profile/libtype.h"
+#include "runtime/jit/watch.h"
 
 #define UNNAMED "[anonymous code]"
+
+/*
+ * An address, for as long as the JIT's files give it one name. A JIT may write them late, so the
+ * name is settled only when the process or the recording ends.
+ */
+struct jit_site {
+	uint64_t runtime_addr, first_ns, last_ns;
+	const char *name_at_first; /* as far as was known */
+	uint32_t location;
+};
+
+struct jit_process {
+	struct watched_jit *watched; /* held */
+	VEC(struct jit_site) sites;
+	struct intmap by_address; /* the newest site, from 1 */
+};
+
+struct jit_frames {
+	struct jit_watch *watch;
+	struct profile *profile;
+	VEC(struct jit_process *) processes; /* that are not settled */
+	struct intmap by_serial;
+	vec_u32 locations, unnamed_locations; /* that are settled */
+	char *problem;
+};
+
+static void *open_frames(void *watch, struct profile *profile)
+{
+	struct jit_frames *frames = xmalloc(sizeof(*frames));
+
+	*frames = (struct jit_frames){ .watch = watch, .profile = profile };
+	return frames;
+}
 
 static void jit_process_free(struct jit_process *jit)
 {
@@ -12,15 +45,18 @@ static void jit_process_free(struct jit_process *jit)
 	free(jit);
 }
 
-void jit_frames_deinit(struct jit_frames *frames)
+static void close_frames(void *namer)
 {
+	struct jit_frames *frames = namer;
+
 	vec_for_each(jit, &frames->processes)
 		jit_process_free(*jit);
 	vec_free(&frames->processes);
 	intmap_deinit(&frames->by_serial);
 	vec_free(&frames->locations);
 	vec_free(&frames->unnamed_locations);
-	free(TAKE(frames->problem));
+	free(frames->problem);
+	free(frames);
 }
 
 static struct jit_process *process_for(struct jit_frames *frames, struct watched_jit *watched)
@@ -37,10 +73,13 @@ static struct jit_process *process_for(struct jit_frames *frames, struct watched
 	return jit;
 }
 
-uint32_t jit_frames_location(struct jit_frames *frames, struct watched_jit *watched,
-			     uint64_t runtime_addr, uint64_t time_ns)
+static uint32_t location_of(void *namer, struct process *process, const struct event *sample,
+			    uint64_t runtime_addr)
 {
-	struct jit_process *jit = process_for(frames, watched);
+	struct jit_frames *frames = namer;
+	struct jit_process *jit =
+		process_for(frames, jit_watch_get(frames->watch, process, sample->tid));
+	uint64_t time_ns = sample->time_ns;
 	const char *name = jit_files_name(&jit->watched->files, runtime_addr, time_ns);
 	size_t id = intmap_get(&jit->by_address, runtime_addr);
 
@@ -77,8 +116,11 @@ static void settle(struct jit_frames *frames, struct jit_process *jit)
 	jit_process_free(jit);
 }
 
-void jit_frames_end_batch(struct jit_frames *frames)
+/* Settles the frames of the processes that have ended. */
+static void end_batch(void *namer)
 {
+	struct jit_frames *frames = namer;
+
 	for (size_t i = frames->processes.count; i-- > 0;) {
 		struct jit_process *jit = frames->processes.items[i];
 
@@ -89,12 +131,15 @@ void jit_frames_end_batch(struct jit_frames *frames)
 	}
 }
 
-void jit_frames_finish(struct jit_frames *frames, object_notes *notes)
+static void finish(void *namer, object_notes *notes)
 {
+	struct jit_frames *frames = namer;
 	struct profile *profile = frames->profile;
 
-	vec_for_each(jit, &frames->processes)
+	vec_for_each(jit, &frames->processes) {
+		jit_watch_refresh(frames->watch, (*jit)->watched);
 		settle(frames, *jit);
+	}
 	frames->processes.count = 0;
 	if (!frames->locations.count)
 		return;
@@ -118,3 +163,5 @@ void jit_frames_finish(struct jit_frames *frames, object_notes *notes)
 				    "java: jcmd PID Compiler.perfmap)",
 			 samples);
 }
+
+const struct code_namer jit_namer = { open_frames, close_frames, location_of, end_batch, finish };

@@ -31,17 +31,14 @@ bool python_codes_add(struct python_codes *codes, uint64_t key, const struct pyt
 	forget(&codes->older);
 	codes->older = *recent;
 	*recent = (struct python_generation){ 0 };
-	codes->generation++;
 	return true;
 }
 
-const struct python_code *python_codes_find(const struct python_codes *codes, uint64_t key,
-					    uint64_t *id)
+const struct python_code *python_codes_find(const struct python_codes *codes, uint64_t key)
 {
 	uint32_t recent = intmap_get(&codes->recent.ids, key);
 	uint32_t found = recent ?: intmap_get(&codes->older.ids, key);
 	const struct python_generation *holder = recent ? &codes->recent : &codes->older;
 
-	*id = (codes->generation - !recent) << 32 | found;
 	return found ? pool_get(&holder->descriptions, found).bytes : NULL;
 }

@@ -15,7 +15,6 @@ struct python_generation {
 /* All zeros is an empty one. */
 struct python_codes {
 	struct python_generation recent, older;
-	uint64_t generation;
 };
 
 void python_codes_deinit(struct python_codes *codes);
@@ -26,6 +25,5 @@ void python_codes_deinit(struct python_codes *codes);
  */
 bool python_codes_add(struct python_codes *codes, uint64_t key, const struct python_code *code);
 
-/* Or NULL. Valid until the next addition. No other description ever gets the same `id`. */
-const struct python_code *python_codes_find(const struct python_codes *codes, uint64_t key,
-					    uint64_t *id);
+/* Or NULL. Valid until the next addition. */
+const struct python_code *python_codes_find(const struct python_codes *codes, uint64_t key);

@@ -55,8 +55,3 @@ static inline const struct python_frame *python_stack_frames(const struct python
 {
 	return (const struct python_frame *)(stack + 1);
 }
-
-static inline const uint32_t *python_stack_pointers(const struct python_stack *stack)
-{
-	return (const uint32_t *)(python_stack_frames(stack) + stack->frame_count);
-}

@@ -94,8 +94,8 @@ struct python_reader *python_reader_new(const struct python_process *process, ui
 	struct python_reader *reader = xcalloc(1, sizeof(*reader));
 
 	reader->walk.process = *process;
-	reader->walk.record.pid = reader->pid = pid;
-	reader->walk.record.tid = reader->tid = tid;
+	reader->walk.record.start.pid = reader->pid = pid;
+	reader->walk.record.start.tid = reader->tid = tid;
 	reader->walk.seed = python_new_seed();
 	return reader;
 }

@@ -3,20 +3,33 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "os/guarded.h"
-#include "runtime/python/reader.h"
 #include "unwind/split_parts.h"
 
 #define MAX_BUILDS 32 /* past this, those that no process has are dropped */
 #define MAX_OTHERS 16384
 
-void python_watch_deinit(struct python_watch *watch)
+static void *open_watch(const struct runtime_host *host)
 {
+	struct python_watch *watch = xcalloc(1, sizeof(*watch));
+
+	watch->host = host;
+	return watch;
+}
+
+static void close_watch(void *state)
+{
+	struct python_watch *watch = state;
+
 	intmap_for_each(slot, &watch->builds)
 		python_build_free(intmap_slot_pointer(slot));
 	intmap_deinit(&watch->builds);
 	intmap_deinit(&watch->others);
 	intmap_deinit_and_free(&watch->interpreters);
 	python_codes_deinit(&watch->codes);
+	python_reader_free(watch->reader);
+	vec_free(&watch->natives);
+	python_mixed_deinit(&watch->mixed);
+	free(watch);
 }
 
 static void drop_unused_builds(struct python_watch *watch)
@@ -42,15 +55,16 @@ static void drop_unused_builds(struct python_watch *watch)
 static void complete_build(struct python_watch *watch, struct python_build *build,
 			   const struct object *object)
 {
+	const char *problem = walker_problem(watch->host->kernel, WALKER_python);
 	AUTO_VEC code_ranges parts = { 0 };
 
 	if (!build->is_interpreter || build->problem)
 		return;
-	if (!watch->kernel) {
-		build->problem = xstrdup("only the BPF sampler can read them");
+	if (problem) {
+		build->problem = xstrdup(problem);
 		return;
 	}
-	split_parts_find(unwind_cache_get(watch->unwind, object),
+	split_parts_find(unwind_cache_get(watch->host->unwind, object),
 			 (struct code_range){ build->evaluation.start, build->evaluation.end },
 			 &parts);
 	vec_for_each(part, &parts)
@@ -87,7 +101,7 @@ static struct python_interpreter examine(struct python_watch *watch, struct proc
 {
 	const struct object *object =
 		region && region->backing
-			? process_open_backing(process, region, tid, watch->objects)->object
+			? process_open_backing(process, region, tid, watch->host->objects)->object
 			: NULL;
 	struct python_build *build = object ? build_of(watch, object) : NULL;
 	struct python_interpreter found = { .process.text_start = UINT64_MAX };
@@ -118,15 +132,18 @@ static struct python_interpreter examine(struct python_watch *watch, struct proc
 static void publish(struct python_watch *watch, uint32_t pid,
 		    struct python_interpreter *interpreter)
 {
-	const struct table_memory *kernel = watch->kernel;
+	const struct walker_link *kernel = watch->host->kernel;
+	struct runtime_process process = { .walker = WALKER_python };
 
 	if (!kernel)
 		return;
 	bool is_walked = interpreter && !interpreter->build->problem;
 
-	if (is_walked && !*kernel->python_seed)
-		*kernel->python_seed = python_new_seed();
-	kernel->set_interpreter(kernel->context, pid, is_walked ? &interpreter->process : NULL);
+	if (is_walked && !kernel->seeds[WALKER_python])
+		kernel->seeds[WALKER_python] = python_new_seed();
+	if (is_walked)
+		memcpy(process.facts, &interpreter->process, sizeof(interpreter->process));
+	kernel->set_process(kernel->context, pid, is_walked ? &process : NULL);
 	if (interpreter)
 		interpreter->published_ns = clock_now_ns();
 }
@@ -197,9 +214,9 @@ static bool overlap(const struct python_process *a, const struct python_process 
  * A second libpython is mostly idle, and /proc does not list the two in the order of their loading.
  * Samples correct a wrong choice, but a job that hangs has none until the end.
  */
-void python_watch_map(struct python_watch *watch, struct process *process,
-		      const struct event *event)
+static void note_map(void *state, struct process *process, const struct event *event)
 {
+	struct python_watch *watch = state;
 	uint32_t pid = process->pid, tid = event->tid;
 
 	if (!python_is_likely_path(event->map.path))
@@ -217,19 +234,9 @@ void python_watch_map(struct python_watch *watch, struct process *process,
 		present->has_rival = true;
 }
 
-void python_watch_fork(struct python_watch *watch, uint32_t parent_pid, uint32_t pid)
+static void forget(void *state, uint32_t pid)
 {
-	const struct python_interpreter *inherited =
-		intmap_get_pointer(&watch->interpreters, parent_pid);
-
-	if (inherited)
-		set_interpreter(watch, pid, *inherited);
-	else
-		python_watch_forget(watch, pid);
-}
-
-void python_watch_forget(struct python_watch *watch, uint32_t pid)
-{
+	struct python_watch *watch = state;
 	AUTO_FREE struct python_interpreter *interpreter =
 		intmap_get_pointer(&watch->interpreters, pid);
 
@@ -238,21 +245,64 @@ void python_watch_forget(struct python_watch *watch, uint32_t pid)
 		publish(watch, pid, NULL);
 }
 
-void python_watch_code(struct python_watch *watch, const struct python_code_record *record)
+static void note_fork(void *state, uint32_t parent_pid, uint32_t pid)
 {
+	struct python_watch *watch = state;
+	const struct python_interpreter *inherited =
+		intmap_get_pointer(&watch->interpreters, parent_pid);
+
+	if (inherited)
+		set_interpreter(watch, pid, *inherited);
+	else
+		forget(watch, pid);
+}
+
+static void take_code(void *state, const struct python_code_record *record)
+{
+	struct python_watch *watch = state;
 	const struct python_interpreter *interpreter =
-		intmap_get_pointer(&watch->interpreters, record->pid);
+		intmap_get_pointer(&watch->interpreters, record->start.pid);
 	AUTO(python_reader_free) struct python_reader *reader = NULL;
 	const struct python_code *code = &record->code;
 
 	if (!code->minor_version) {
-		if (!interpreter || python_codes_find(&watch->codes, record->key, &(uint64_t){ 0 }))
+		if (!interpreter || python_codes_find(&watch->codes, record->key))
 			return;
-		reader = python_reader_new(&interpreter->process, record->pid, record->tid);
+		reader = python_reader_new(&interpreter->process, record->start.pid,
+					   record->start.tid);
 		code = python_reader_describe(reader, record);
 	}
-	if (code && python_codes_add(&watch->codes, record->key, code) && watch->kernel)
-		*watch->kernel->python_seed = python_new_seed();
+	if (code && python_codes_add(&watch->codes, record->key, code))
+		watch->host->kernel->seeds[WALKER_python] = python_new_seed();
+}
+
+static void take_record(void *state, const struct runtime_record *record)
+{
+	take_code(state, (const struct python_code_record *)record);
+}
+
+/* A reader keeps the pages that it has read. */
+static void drop_reader(void *state)
+{
+	python_reader_free(TAKE(((struct python_watch *)state)->reader));
+}
+
+static struct bytes walk_blocked(void *state, uint32_t pid, uint32_t tid, uint64_t thread_pointer)
+{
+	struct python_watch *watch = state;
+	const struct python_interpreter *interpreter =
+		intmap_get_pointer(&watch->interpreters, pid);
+
+	if (!interpreter || interpreter->build->problem)
+		return (struct bytes){ 0 };
+	if (watch->reader_pid != pid)
+		drop_reader(watch);
+	watch->reader_pid = pid;
+	watch->reader = watch->reader ?: python_reader_new(&interpreter->process, pid, tid);
+	const struct python_stack *stack = python_reader_walk(
+		watch->reader, thread_pointer, watch->host->max_depth, take_code, watch);
+
+	return (struct bytes){ (const uint8_t *)stack, python_stack_size(stack) };
 }
 
 static bool runs_in(const struct python_process *p, const vec_u64 *frames)
@@ -276,8 +326,8 @@ static bool needs_search(const struct python_interpreter *present, const struct 
 	       !runs_in(&present->process, frames);
 }
 
-/* Takes the outermost interpreter that has any of the frames. */
-static void search(struct python_watch *watch, struct process *process, uint32_t tid,
+/* Takes the outermost interpreter that has any of the frames. Returns whether there is one. */
+static bool search(struct python_watch *watch, struct process *process, uint32_t tid,
 		   const vec_u64 *frames)
 {
 	const struct region *last = NULL;
@@ -292,29 +342,50 @@ static void search(struct python_watch *watch, struct process *process, uint32_t
 
 		if (found.build) {
 			adopt(watch, process->pid, found);
-			return;
+			return true;
 		}
 		last = region;
 	}
+	return false;
 }
 
 const struct python_interpreter *python_watch_sample(struct python_watch *watch,
-						     struct process *process,
-						     const struct event *event,
-						     const vec_u64 *frames)
+						     const struct native_stack *stack,
+						     struct placement *placement)
 {
-	const struct python_stack *stack = event->sample.python;
+	const struct event *event = stack->event;
+	const struct python_stack *walked =
+		(const void *)sample_section(&event->sample, WALKER_python).data;
 
-	if (needs_search(intmap_get_pointer(&watch->interpreters, process->pid), event, frames))
-		search(watch, process, event->tid, frames);
+	if (needs_search(intmap_get_pointer(&watch->interpreters, event->pid), event,
+			 stack->frames))
+		placement->outdates_earlier =
+			search(watch, stack->process, event->tid, stack->frames);
 	struct python_interpreter *interpreter =
-		intmap_get_pointer(&watch->interpreters, process->pid);
+		intmap_get_pointer(&watch->interpreters, event->pid);
 	uint64_t runtime =
 		interpreter && !interpreter->build->problem ? interpreter->process.runtime : 0;
 
+	placement->is_passing = (walked ? walked->runtime : 0) != runtime;
 	/* Samples from before the kernel was told come in a row. */
-	if ((stack ? stack->runtime : 0) != runtime &&
-	    (!interpreter || event->time_ns > interpreter->published_ns))
-		publish(watch, process->pid, interpreter);
+	if (placement->is_passing && (!interpreter || event->time_ns > interpreter->published_ns))
+		publish(watch, event->pid, interpreter);
 	return interpreter;
 }
+
+const struct runtime python_runtime = {
+	.name = "python",
+	.title = "Python",
+	.open = open_watch,
+	.close = close_watch,
+	.note_map = note_map,
+	.note_fork = note_fork,
+	.forget = forget,
+	.end_batch = drop_reader,
+	.walker = WALKER_python,
+	.if_never_placed = "its memory is not laid out as in CPython",
+	.take_record = take_record,
+	.place = python_place,
+	.describe = python_describe_frame,
+	.walk_blocked = walk_blocked,
+};

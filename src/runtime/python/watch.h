@@ -1,10 +1,11 @@
 /* Finds the interpreters in processes, tells the kernel of them, and keeps what it describes. */
 #pragma once
 
-#include "event/event.h"
 #include "runtime/python/build.h"
 #include "runtime/python/codes.h"
-#include "unwind/tables.h"
+#include "runtime/python/interleave.h"
+#include "runtime/python/reader.h"
+#include "runtime/runtime.h"
 
 struct python_interpreter {
 	struct python_build *build;
@@ -14,31 +15,28 @@ struct python_interpreter {
 	bool has_rival; /* its process has mapped another too */
 };
 
-/* Set the first three, and the rest to zeros. */
+/* The state of this runtime. */
 struct python_watch {
-	const struct table_memory *kernel; /* NULL where it cannot walk Python frames */
-	struct object_store *objects;
-	struct unwind_cache *unwind;
-
+	const struct runtime_host *host;
 	struct intmap builds;	    /* by a hash of their objects */
 	struct intmap others;	    /* the same, for objects without Python */
 	struct intmap interpreters; /* by pid */
 	struct python_codes codes;
+
+	/* Of blocked threads, which come process by process. */
+	struct python_reader *reader;
+	uint32_t reader_pid;
+
+	/* Scratch. */
+	VEC(struct python_native) natives;
+	struct python_mixed mixed;
 };
 
-void python_watch_deinit(struct python_watch *watch);
-
-/* These are for the events of their names. */
-void python_watch_map(struct python_watch *watch, struct process *process,
-		      const struct event *event);
-void python_watch_fork(struct python_watch *watch, uint32_t parent_pid, uint32_t pid);
-void python_watch_code(struct python_watch *watch, const struct python_code_record *record);
-
-/* For a process that has ended, or is no longer what it was. */
-void python_watch_forget(struct python_watch *watch, uint32_t pid);
-
-/* The interpreter in the process of a sample with these user frames, or NULL. */
+/* The interpreter in a sample's process, or NULL. Sets what `placement` says of other samples. */
 const struct python_interpreter *python_watch_sample(struct python_watch *watch,
-						     struct process *process,
-						     const struct event *event,
-						     const vec_u64 *frames);
+						     const struct native_stack *stack,
+						     struct placement *placement);
+
+/* The row's operations of these names. */
+bool python_place(void *state, const struct native_stack *stack, struct placement *placement);
+bool python_describe_frame(void *state, struct placed_frame frame, struct source_line *line);

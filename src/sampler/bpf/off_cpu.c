@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "os/guarded.h"
-#include "runtime/python/reader.h"
 #include "sampler/bpf/checks.h"
 #include "sampler/bpf/program.h"
 #include "sampler/bpf/rings.h"
@@ -16,14 +15,10 @@
 
 void bpf_off_cpu_configure(struct sampler_bpf *program, const struct sampler_options *options)
 {
-	bool wanted = sampler_samples_waits(options);
+	bool wanted = options->samples_off_cpu;
 	bool has_tracepoint =
 		wanted && kernel_has_type("btf_trace_sched_exit_tp", BTF_KIND_TYPEDEF);
-	struct stat cgroup = { 0 };
 
-	fstat(options->cgroup_fd, &cgroup);
-	program->rodata->cgroup_id = cgroup.st_ino;
-	program->rodata->wait_event = options->counter_count - 1;
 	program->rodata->context_count = wanted ? CONTEXT_COUNT : 1;
 	bpf_map__set_max_entries(program->maps.waits, wanted ? WAIT_BUCKETS : 1);
 	bpf_program__set_autoload(program->progs.renew_slot, wanted);
@@ -113,62 +108,26 @@ static void copy_stack(uint32_t tid, struct stack_extent extent, page_list *page
 }
 
 /* A thread that has run since it was listed has sent its own sample, and our copy is no good. */
-static bool claim_wait(struct wait_bucket *buckets, uint32_t global_id)
+static bool claim_wait(struct wait_bucket *buckets, const struct open_wait_record *record,
+		       uint64_t until_ns)
 {
-	struct wait_slot *slots = buckets[global_id % WAIT_BUCKETS].slots;
+	struct wait_slot *slots = buckets[record->global_id % WAIT_BUCKETS].slots;
 
 	for (int i = 0; i < WAIT_SLOTS_PER_BUCKET; i++)
-		if (slots[i].id == global_id)
-			return __atomic_exchange_n(&slots[i].since_ns, 0, __ATOMIC_ACQ_REL);
+		if (slots[i].id == record->global_id)
+			return __sync_bool_compare_and_swap(&slots[i].since_ns, record->since_ns,
+							    until_ns);
 	return false;
 }
 
-/* The iterator lists a process's threads together, or nearly so. */
-struct open_python {
-	const struct sampler_bpf *program;
-	event_handler *handler;
-	void *context;
-	uint32_t pid;
-	struct python_reader *reader; /* NULL if that process has no interpreter */
-};
-
-static void pass_on_code(void *context, const struct python_code_record *record)
-{
-	const struct open_python *python = context;
-	struct event event = bpf_python_code_event(record);
-
-	python->handler(python->context, &event);
-}
-
-static const struct python_stack *read_python(struct open_python *python,
-					      const struct open_wait_record *record)
-{
-	const struct sample_record *sample = &record->sample;
-	struct python_process process;
-
-	if (python->pid != sample->pid) {
-		python_reader_free(TAKE(python->reader));
-		python->pid = sample->pid;
-		if (bpf_map_lookup_elem(bpf_map__fd(python->program->maps.interpreters),
-					&sample->pid, &process) == 0)
-			python->reader = python_reader_new(&process, sample->pid, sample->tid);
-	}
-	if (!python->reader)
-		return NULL;
-	return python_reader_walk(python->reader, record->thread_pointer,
-				  python->program->rodata->max_depth, pass_on_code, python);
-}
-
 void bpf_off_cpu_take_open(struct sampler_bpf *program, struct wait_bucket *buckets,
-			   event_handler *handler, void *context)
+			   uint64_t until_ns, const struct open_wait_handler *handler)
 {
-	if (!program->links.list_open_waits)
-		return;
 	AUTO_CLOSE int fd = bpf_iter_create(bpf_link__fd(program->links.list_open_waits));
 	AUTO_VEC page_list pages = { 0 };
-	struct open_python python = { program, handler, .context = context };
 	struct open_wait_record record;
 
+	program->bss->waits_listed_until_ns = until_ns;
 	while (read_record(fd, &record, sizeof(record))) {
 		struct event event = bpf_sample_event(&record.sample, record.kernel_frames);
 		uint64_t leaf = record.registers.value[REGISTER_IP] | FRAME_EXACT;
@@ -184,10 +143,9 @@ void bpf_off_cpu_take_open(struct sampler_bpf *program, struct wait_bucket *buck
 			event.sample.registers = &record.registers;
 			event.sample.stack.pages = pages.items;
 			event.sample.stack.count = pages.count;
-			event.sample.python = read_python(&python, &record);
+			handler->walk(handler->context, &event, record.thread_pointer);
 		}
-		if (claim_wait(buckets, record.global_id) && event.sample.weight)
-			handler(context, &event);
+		if (claim_wait(buckets, &record, until_ns) && event.sample.weight)
+			handler->take(handler->context, &event);
 	}
-	python_reader_free(python.reader);
 }

@@ -5,13 +5,13 @@
 
 struct sampler_bpf;
 
-/* Before the load. Without `off_cpu` among the counters, none of this part is loaded. */
+/* Before the load. Without `samples_off_cpu`, none of this part is loaded. */
 void bpf_off_cpu_configure(struct sampler_bpf *program, const struct sampler_options *options);
 int bpf_off_cpu_attach(struct sampler_bpf *program, struct error *err);
 
 void bpf_off_cpu_begin(struct sampler_bpf *program, uint64_t now_ns);
 void bpf_off_cpu_end(struct sampler_bpf *program, uint64_t now_ns);
 
-/* After the end: a sample for each thread that is still blocked. Others come through the rings. */
+/* See sampler_take_open_waits(). */
 void bpf_off_cpu_take_open(struct sampler_bpf *program, struct wait_bucket *buckets,
-			   event_handler *handler, void *context);
+			   uint64_t until_ns, const struct open_wait_handler *handler);

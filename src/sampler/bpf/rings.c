@@ -77,7 +77,7 @@ struct event bpf_sample_event(const struct sample_record *record, const void *fr
 
 	*sample = (struct sample_event){
 		.cpu = record->header.cpu,
-		.counter = record->event,
+		.stream = record->stream,
 		.weight = record->weight,
 		.wait_start_ns = record->wait_start_ns,
 		.uid = record->uid,
@@ -105,14 +105,8 @@ struct event bpf_sample_event(const struct sample_record *record, const void *fr
 	return event;
 }
 
-struct event bpf_python_code_event(const struct python_code_record *record)
-{
-	return (struct event){ EVENT_PYTHON_CODE, record->header.time_ns, record->pid, record->tid,
-			       .python_code = record };
-}
-
 static void add_sample(struct bpf_rings *rings, const struct partial_copy *copy,
-		       const struct sample_record *record)
+		       const struct sample_record *record, size_t size)
 {
 	struct event event = bpf_sample_event(record, record + 1);
 	struct sample_event *sample = &event.sample;
@@ -126,8 +120,9 @@ static void add_sample(struct bpf_rings *rings, const struct partial_copy *copy,
 		sample->stack.count = copy->pages.count;
 		rest = sample->registers + 1;
 	}
-	if (record->has_python)
-		sample->python = rest;
+	if (!record->in_work_item)
+		sample->sections =
+			(struct bytes){ rest, (const char *)record + size - (const char *)rest };
 	event_queue_add(rings->queue, &event);
 }
 
@@ -144,12 +139,14 @@ static int take_record(void *context, void *record, size_t size)
 	copy->time_ns = header->time_ns;
 	if (header->kind == RECORD_STACK_PAGE) {
 		add_page(copy, record);
-	} else if (header->kind == RECORD_PYTHON_CODE) {
-		struct event event = bpf_python_code_event(record);
+	} else if (header->kind == RECORD_RUNTIME) {
+		const struct runtime_record *sent = record;
 
-		event_queue_add(rings->queue, &event);
+		event_queue_add(rings->queue,
+				&(struct event){ EVENT_RUNTIME, header->time_ns, sent->pid,
+						 sent->tid, .runtime = sent });
 	} else {
-		add_sample(rings, copy, record);
+		add_sample(rings, copy, record, size);
 		copy->pages.count = 0;
 	}
 	rings->stretch_size += size;

@@ -1,7 +1,7 @@
 /* Reads the BPF program's rings, and joins each sample with its stack pages. */
 #pragma once
 
-#include "event/event.h"
+#include "event/queue.h"
 
 struct bpf_rings;
 
@@ -17,4 +17,3 @@ void bpf_rings_drain(struct bpf_rings *rings, struct event_queue *queue,
 
 /* The event points into `frames`, and lacks what follows them. */
 struct event bpf_sample_event(const struct sample_record *record, const void *frames);
-struct event bpf_python_code_event(const struct python_code_record *record);

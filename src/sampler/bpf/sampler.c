@@ -90,7 +90,7 @@ static uint64_t choose_ring_size(const struct sampler_options *options, size_t c
 	uint64_t cpus = cpu_count < CPUS_PER_RING ? cpu_count : CPUS_PER_RING;
 	uint64_t wanted = cpus * (options->counter_count ?: 1) * options->hz * TYPICAL_SAMPLE_SIZE;
 	/* Many threads can wake at once, before there are tables for their stacks. */
-	uint64_t size = sampler_samples_waits(options) ? 4 * MIN_RING_SIZE : MIN_RING_SIZE;
+	uint64_t size = options->samples_off_cpu ? 4 * MIN_RING_SIZE : MIN_RING_SIZE;
 
 	while (size < wanted && size < MAX_RING_SIZE)
 		size *= 2;
@@ -111,11 +111,11 @@ static uint64_t choose_ring_size(const struct sampler_options *options, size_t c
  */
 static bool may_rest(const struct sampler_options *options)
 {
-	return sampler_follows_tasks(options) && !sampler_samples_waits(options) &&
-	       priority_is_raised();
+	return sampler_follows_tasks(options) && !options->samples_off_cpu && priority_is_raised();
 }
 
-static void configure(struct bpf_sampler *sampler, const struct sampler_options *options)
+static void configure(struct bpf_sampler *sampler, const struct sampler_options *options,
+		      uint32_t walkers)
 {
 	struct sampler_bpf *program = sampler->program;
 	bool follows = sampler_follows_tasks(options);
@@ -130,7 +130,7 @@ static void configure(struct bpf_sampler *sampler, const struct sampler_options 
 	program->rodata->max_depth = options->max_depth;
 	program->rodata->samples_per_window = options->hz / THINNING_WINDOWS_PER_S + 1;
 	program->rodata->ring_size = ring_size;
-	program->rodata->walks_python = !options->no_python;
+	program->rodata->walkers = walkers;
 	program->rodata->cpus_per_ring = cpus_per_ring();
 
 	bpf_map__set_max_entries(program->maps.targets,
@@ -138,16 +138,19 @@ static void configure(struct bpf_sampler *sampler, const struct sampler_options 
 	bpf_map__set_max_entries(program->maps.followed, follows ? MAX_FOLLOWED_TASKS : 1);
 	bpf_map__set_max_entries(program->maps.scratches, cpus * program->rodata->context_count);
 	bpf_map__set_max_entries(program->maps.counters, cpus);
-	bpf_map__set_max_entries(program->maps.ticks, cpus * MAX_EVENTS);
+	bpf_map__set_max_entries(program->maps.ticks, cpus * MAX_STREAMS);
 	bpf_map__set_max_entries(program->maps.cells, TABLE_CELLS);
 	/* Each CPU keeps up to 128 free entries of an LRU map for itself. */
 	bpf_map__set_max_entries(program->maps.layouts, MAX_LAYOUTS + 128 * cpus);
 	bpf_map__set_max_entries(program->maps.overrides, MAX_OVERRIDES + 128 * cpus);
-	if (program->rodata->walks_python) {
-		bpf_map__set_max_entries(program->maps.interpreters, MAX_LAYOUTS + 128 * cpus);
-		bpf_map__set_max_entries(program->maps.python_scratches,
+	if (walkers)
+		bpf_map__set_max_entries(program->maps.runtime_processes, MAX_LAYOUTS + 128 * cpus);
+#define WALKER(name, title)                                                                        \
+	if (walkers & 1u << WALKER_##name)                                                         \
+		bpf_map__set_max_entries(program->maps.name##_scratches,                           \
 					 cpus * program->rodata->context_count);
-	}
+#include "walkers.inc"
+#undef WALKER
 	bpf_map__set_max_entries(program->maps.first_ring, ring_size);
 	bpf_map__set_max_entries(program->maps.further_rings, (cpus - 1) / cpus_per_ring() + 1);
 
@@ -179,16 +182,60 @@ static int create_further_rings(struct bpf_sampler *sampler)
 	struct sampler_bpf *program = sampler->program;
 
 	for (uint32_t i = 1; i < bpf_map__max_entries(program->maps.further_rings); i++) {
-		int fd = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "ring", 0, 0,
-					program->rodata->ring_size, NULL);
+		int fd = i <= sampler->further_ring_fds.count
+				 ? sampler->further_ring_fds.items[i - 1]
+				 : bpf_map_create(BPF_MAP_TYPE_RINGBUF, "ring", 0, 0,
+						  program->rodata->ring_size, NULL);
 
 		if (fd < 0)
 			return fd;
-		vec_push(&sampler->further_ring_fds, fd);
+		*vec_slot(&sampler->further_ring_fds, i - 1) = fd;
 		if (i == 1)
 			bpf_map__set_inner_map_fd(program->maps.further_rings, fd);
 	}
 	return 0;
+}
+
+static void set_runtime_process(void *context, uint32_t pid, const struct runtime_process *process)
+{
+	struct sampler_bpf *program = context;
+	int fd = bpf_map__fd(program->maps.runtime_processes);
+
+	program->bss->has_runtime_processes |= process != NULL;
+	if (process)
+		bpf_map_update_elem(fd, &pid, process, BPF_ANY);
+	else
+		bpf_map_delete_elem(fd, &pid);
+}
+
+static int load_with(struct bpf_sampler *sampler, uint32_t walkers)
+{
+	sampler_bpf__destroy(sampler->program);
+	struct sampler_bpf *program = sampler->program = sampler_bpf__open();
+
+	if (!program)
+		return -errno;
+	configure(sampler, sampler->base.options, walkers);
+	int rc = create_further_rings(sampler) ?: sampler_bpf__load(program);
+
+	sampler->base.walkers = (struct walker_link){ walkers, program->bss->walker_seeds,
+						      set_runtime_process, program };
+	return rc;
+}
+
+/* A walker that the verifier refuses must cost no other one, nor the native stacks. */
+static int load(struct bpf_sampler *sampler)
+{
+	uint32_t wanted = runtimes_walkers(sampler->base.options->runtimes_left_out), accepted = 0;
+	int rc = load_with(sampler, wanted);
+
+	if (rc == 0 || rc == -ENOMEM || rc == -EPERM || !wanted)
+		return rc;
+	for (uint32_t bit = 1; bit < 1u << WALKER_COUNT; bit *= 2)
+		if ((wanted & bit) && (accepted | bit) != wanted &&
+		    load_with(sampler, accepted | bit) == 0)
+			accepted |= bit;
+	return load_with(sampler, accepted);
 }
 
 static int open_rings(struct bpf_sampler *sampler, int epoll_fd, struct error *err)
@@ -213,7 +260,10 @@ static int select_cgroup(struct sampler *base, struct error *err)
 {
 	uint32_t zero = 0;
 	int fd = base->options->cgroup_fd;
+	struct stat folder = { 0 };
 
+	fstat(fd, &folder);
+	self(base)->program->bss->cgroup_id = folder.st_ino;
 	if (bpf_map_update_elem(bpf_map__fd(self(base)->program->maps.cgroup), &zero, &fd, 0) < 0)
 		return error_from_errno(err, "cannot select the cgroup");
 	return 0;
@@ -224,7 +274,7 @@ static void locate_hooks(struct bpf_sampler *sampler)
 	struct own_hooks *hooks = &sampler->base.hooks;
 	struct bpf_program *program;
 
-	hooks->has_one_in_scheduler = sampler_samples_waits(sampler->base.options);
+	hooks->has_one_in_scheduler = sampler->base.options->samples_off_cpu;
 	bpf_object__for_each_program(program, sampler->program->obj)
 	{
 		uint64_t starts[MAX_FUNCTIONS] = { 0 };
@@ -302,11 +352,7 @@ static int init(struct sampler *base, struct error *err)
 	if (rc <= 0)
 		return error_set(err, -ENOENT, "cannot count the CPUs (is /sys mounted?)");
 	sampler->cpu_count = rc;
-	sampler->program = sampler_bpf__open();
-	if (!sampler->program)
-		return error_from_errno(err, "cannot open our BPF program");
-	configure(sampler, options);
-	rc = create_further_rings(sampler) ?: sampler_bpf__load(sampler->program);
+	rc = load(sampler);
 	if (rc < 0)
 		return explain_load_failure(rc, err);
 	locate_hooks(sampler);
@@ -367,7 +413,7 @@ static int renew_cpu(struct sampler *base, uint32_t cpu, struct error *err)
 	int rc = 0;
 
 	triggers_detach(&self(base)->triggers, ANY_TRIGGER, cpu);
-	for (uint32_t index = 0; rc == 0 && index < MAX_EVENTS; index++)
+	for (uint32_t index = 0; rc == 0 && index < MAX_STREAMS; index++)
 		if (base->triggers[index].counter)
 			rc = triggers_attach(&self(base)->triggers, index, base->triggers[index],
 					     cpu, err);
@@ -404,9 +450,10 @@ static int gather_hints(struct sampler *base, bool kernel_threads, struct error 
 	return 0;
 }
 
-static void take_open_waits(struct sampler *base, event_handler *handler, void *context)
+static void take_open_waits(struct sampler *base, uint64_t until_ns,
+			    const struct open_wait_handler *handler)
 {
-	bpf_off_cpu_take_open(self(base)->program, self(base)->waits, handler, context);
+	bpf_off_cpu_take_open(self(base)->program, self(base)->waits, until_ns, handler);
 }
 
 static bool set_period(struct sampler *base, uint32_t index, uint64_t period_ns)
@@ -420,7 +467,7 @@ static uint64_t poll_interval_ns(const struct sampler *base)
 {
 	uint64_t period_ns = UINT64_MAX;
 
-	for (uint32_t index = 0; index < MAX_EVENTS; index++)
+	for (uint32_t index = 0; index < MAX_STREAMS; index++)
 		if (base->jitters[index].nominal_ns)
 			period_ns = MIN(period_ns, base->jitters[index].nominal_ns);
 	return period_ns > MAX_POLLED_PERIOD_NS ? 0 : roundup(LEAST_POLL_INTERVAL_NS, period_ns);
@@ -457,10 +504,11 @@ static bool attend(struct sampler *base)
 	return follow_polls(self(base));
 }
 
-static void drain(struct sampler *base, struct event_queue *queue)
+static void drain(struct sampler *base, struct event_queue *queue, bool takes_samples)
 {
 	follow_rests(base);
-	bpf_rings_drain(self(base)->rings, queue, follow_rests, base);
+	if (takes_samples)
+		bpf_rings_drain(self(base)->rings, queue, follow_rests, base);
 	sideband_drain(base->sideband, queue);
 }
 
@@ -479,16 +527,6 @@ static void set_override(void *context, uint64_t key, struct rule rule)
 	bpf_map_update_elem(bpf_map__fd(program->maps.overrides), &key, &rule, BPF_ANY);
 }
 
-static void set_interpreter(void *context, uint32_t pid, const struct python_process *process)
-{
-	int fd = bpf_map__fd(((const struct sampler_bpf *)context)->maps.interpreters);
-
-	if (process)
-		bpf_map_update_elem(fd, &pid, process, BPF_ANY);
-	else
-		bpf_map_delete_elem(fd, &pid);
-}
-
 static struct table_memory table_memory(struct sampler *base)
 {
 	struct bpf_sampler *sampler = self(base);
@@ -499,8 +537,6 @@ static struct table_memory table_memory(struct sampler *base)
 		.epoch = &sampler->program->bss->tables_epoch,
 		.set_layout = set_layout,
 		.set_override = set_override,
-		.set_interpreter = set_interpreter,
-		.python_seed = &sampler->program->bss->python_seed,
 		.context = sampler->program,
 	};
 }
@@ -515,11 +551,11 @@ static void add_losses(struct sampler *base, uint32_t index, struct sampler_loss
 		const volatile struct cpu_counters *counts = &sampler->counters[cpu];
 
 		sum->samples[LOSS_RING_FULL] += counts->lost_ring_full[index];
-		if (index)
+		sum->unfollowed_tasks += index ? 0 : counts->unfollowed_tasks;
+		if (index != OFF_CPU_STREAM)
 			continue;
 		sum->samples[LOSS_WAIT_MISSED] += counts->lost_waits;
 		sum->skipped_waits += counts->skipped_waits;
-		sum->unfollowed_tasks += counts->unfollowed_tasks;
 	}
 }
 

@@ -35,7 +35,7 @@ void triggers_deinit(struct triggers *triggers)
 static volatile struct ticks *ticks_of(const struct triggers *triggers, uint32_t index,
 				       uint32_t cpu)
 {
-	return &triggers->ticks[cpu * MAX_EVENTS + index];
+	return &triggers->ticks[cpu * MAX_STREAMS + index];
 }
 
 /* For an event that is off. That time is no loss, and any rest is over. */

@@ -15,7 +15,7 @@ struct attachment {
 /* Start with the first four, and the rest zeros. */
 struct triggers {
 	struct bpf_program *program;
-	volatile struct ticks *ticks; /* MAX_EVENTS for each possible CPU */
+	volatile struct ticks *ticks; /* MAX_STREAMS for each possible CPU */
 	uint32_t cpu_count;
 	bool may_rest; /* see bpf/programs/rest.h */
 	VEC(struct attachment) attachments;

@@ -25,15 +25,16 @@ struct perf_sampler {
 	bool has_enclosing_cgroup, tells_cgroups, skips_forks;
 	uint64_t ring_allowance; /* for each stream and CPU */
 
-	struct perf_stream *streams[MAX_EVENTS];
+	struct perf_stream *streams[MAX_STREAMS];
 	struct perf_tasks *tasks;
 	uint64_t refused_threads;
 	uint64_t counted_ns, doubled_ns; /* by the clocks on threads; and of that, by second ones */
-	uint64_t lost[MAX_EVENTS];
-	double throttled[MAX_EVENTS];
+	uint64_t lost[MAX_STREAMS];
+	double throttled[MAX_STREAMS];
 
 	/* For a drain. Only the side band's events from after its horizon outlast it. */
 	struct event_queue sideband_events, *out;
+	bool takes_samples;
 	stream_records records;
 	size_t next_record;
 	struct perf_sample sample;
@@ -271,7 +272,7 @@ static void deinit(struct sampler *base)
 {
 	struct perf_sampler *sampler = self(base);
 
-	for (uint32_t index = 0; index < MAX_EVENTS; index++)
+	for (uint32_t index = 0; index < MAX_STREAMS; index++)
 		remove_trigger(base, index);
 	if (sampler->has_enclosing_cgroup)
 		close(sampler->scope.id);
@@ -334,7 +335,7 @@ static int add_trigger(struct sampler *base, uint32_t index, struct error *err)
 /* Opens the events of whole CPUs anew, for a CPU that came online or another cgroup. */
 static int renew_events(struct perf_sampler *sampler, struct error *err)
 {
-	for (uint32_t index = 0; index < MAX_EVENTS; index++) {
+	for (uint32_t index = 0; index < MAX_STREAMS; index++) {
 		struct perf_stream *stream = sampler->streams[index];
 		int rc = 0;
 
@@ -373,7 +374,7 @@ static uint64_t enable(struct sampler *base, bool enabled)
 	struct perf_sampler *sampler = self(base);
 	uint64_t start_ns = clock_now_ns();
 
-	for (uint32_t index = 0; index < MAX_EVENTS; index++)
+	for (uint32_t index = 0; index < MAX_STREAMS; index++)
 		if (sampler->streams[index])
 			perf_stream_enable(sampler->streams[index], enabled);
 	uint64_t end_ns = clock_now_ns();
@@ -418,7 +419,8 @@ static void take_record(struct perf_sampler *sampler, const struct stream_record
 		return;
 	else if (perf_stream_is_double(stream, record))
 		sampler->doubled_ns += record->trigger ? 0 : stream->attr.sample_period;
-	else if (perf_stream_decode(stream, record, sampler->spare, &sampler->sample))
+	else if (sampler->takes_samples &&
+		 perf_stream_decode(stream, record, sampler->spare, &sampler->sample))
 		perf_tasks_add_sample(sampler->tasks, &sampler->sample.event, sampler->out);
 	else
 		sampler->lost[record->trigger]++;
@@ -439,7 +441,7 @@ static void take_sideband_event(void *context, const struct event *event)
 
 	take_records_before(sampler, event->time_ns);
 	perf_tasks_note(sampler->tasks, event);
-	for (uint32_t index = 0; event->kind == EVENT_EXIT && index < MAX_EVENTS; index++)
+	for (uint32_t index = 0; event->kind == EVENT_EXIT && index < MAX_STREAMS; index++)
 		if (sampler->streams[index])
 			perf_stream_forget_thread(sampler->streams[index], event->tid);
 	event_queue_add(sampler->out, event);
@@ -462,7 +464,7 @@ static bool take_batch(struct perf_sampler *sampler)
 	bool has_flushed = false;
 
 	sampler->records.count = sampler->next_record = 0;
-	for (uint32_t index = 0; index < MAX_EVENTS; index++)
+	for (uint32_t index = 0; index < MAX_STREAMS; index++)
 		if (sampler->streams[index])
 			sampler->lost[index] += perf_stream_list(sampler->streams[index], index,
 								 horizon_ns, &sampler->records);
@@ -470,7 +472,7 @@ static bool take_batch(struct perf_sampler *sampler)
 	sideband_drain(sampler->base.sideband, &sampler->sideband_events);
 	event_queue_deliver(&sampler->sideband_events, horizon_ns, take_sideband_event, sampler);
 	take_records_before(sampler, UINT64_MAX);
-	for (uint32_t index = 0; index < MAX_EVENTS; index++) {
+	for (uint32_t index = 0; index < MAX_STREAMS; index++) {
 		if (!sampler->streams[index])
 			continue;
 		perf_stream_release(sampler->streams[index]);
@@ -482,8 +484,9 @@ static bool take_batch(struct perf_sampler *sampler)
 	return has_flushed;
 }
 
-static void drain(struct sampler *base, struct event_queue *queue)
+static void drain(struct sampler *base, struct event_queue *queue, bool takes_samples)
 {
+	self(base)->takes_samples = takes_samples;
 	self(base)->out = queue;
 	if (take_batch(self(base)))
 		take_batch(self(base));

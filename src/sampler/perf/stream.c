@@ -276,7 +276,7 @@ bool perf_stream_decode(const struct perf_stream *stream, const struct stream_re
 
 	if (!perf_sample_decode(sample, &format, bytes))
 		return false;
-	out->counter = record->trigger;
+	out->stream = record->trigger;
 	if (!stream->attr.freq)
 		out->weight = stream->attr.sample_period;
 	/* It is the last field of those that we ask for. */

@@ -359,9 +359,10 @@ void perf_tasks_add_sample(struct perf_tasks *tasks, struct event *event, struct
 	task->is_in_exec &= sample->kernel_count && !sample->stack.count;
 	if (sample->kernel_count && (task->has_exited || task->is_in_exec))
 		drop_user_stack(sample);
-	event_queue_add(queue, event);
+	struct event *queued = event_queue_add(queue, event);
+
 	if (is_stackless)
-		vec_push(&tasks->stackless, queue->entries.items[queue->entries.count - 1].event);
+		vec_push(&tasks->stackless, queued);
 }
 
 /* A task is dropped at the second sweep that finds it gone: until then it may have samples. */

@@ -1,0 +1,44 @@
+/* What samples measure. A profile has two sample types for each kind: a count, and an amount. */
+#pragma once
+
+#include "profile/profile.h"
+
+enum sample_nature {
+	SAMPLE_FLOW,  /* what happened at a moment. Over time these add up */
+	SAMPLE_SPAN,  /* a flow that began at its time, and lasted as long as its amount */
+	SAMPLE_LEVEL, /* a state, such as the memory in use: the last one counts */
+};
+
+struct sample_kind {
+	const char *name;
+	const char *count_type; /* NULL for NAME_samples */
+	const char *amount_type, *unit;
+	enum sample_nature nature;
+};
+
+enum {
+	KIND_CPU,
+	KIND_OFF_CPU,
+};
+
+/* An entry without a name ends it. */
+extern const struct sample_kind sample_kinds[];
+
+/* That of a perf event, which borrows the name. All but cpu-clock count occurrences. */
+struct sample_kind sample_kind_of_event(const char *name);
+
+/* SAMPLE_FLOW for a sample type that no kind has. */
+enum sample_nature sample_type_nature(const char *type);
+
+/* Adds its two sample types. Those of the Nth kind of a profile have the indexes below. */
+void profile_add_kind(struct profile *profile, const struct sample_kind *kind);
+
+static inline size_t samples_index(size_t kind)
+{
+	return 2 * kind;
+}
+
+static inline size_t weight_index(size_t kind)
+{
+	return 2 * kind + 1;
+}
