@@ -250,7 +250,7 @@ void session_start(struct session *session)
 {
 	busy_meter_deinit(&session->devices->busy);
 	device_watch_measure(session->devices, clock_now_ns(), true);
-	session->start_ns = sampler_enable(session->sampler, true);
+	session->start_ns = collector_enable(session->collector, true);
 }
 
 struct recording_stats session_stats(const struct session *session)
@@ -319,7 +319,7 @@ void session_cut_waits(struct session *session, uint64_t until_ns)
 
 void session_stop(struct session *session)
 {
-	session->stop_ns = sampler_enable(session->sampler, false);
+	session->stop_ns = collector_enable(session->collector, false);
 	session->start_ns = session->start_ns ?: session->stop_ns;
 	session_poll(session);
 	if (session->options->sampler.samples_off_cpu) {

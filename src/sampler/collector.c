@@ -92,6 +92,14 @@ void collector_free(struct collector *collector)
 	free(collector);
 }
 
+uint64_t collector_enable(struct collector *collector, bool enabled)
+{
+	uint64_t time_ns = sampler_enable(collector->sampler, enabled);
+
+	pthread_setname_np(collector->thread, enabled ? SAMPLING_THREAD_NAME : "ctprof");
+	return time_ns;
+}
+
 struct sampler *collector_sampler(const struct collector *collector)
 {
 	return collector->sampler;

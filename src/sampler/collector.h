@@ -12,6 +12,13 @@ int collector_open(const struct sampler_options *options, struct collector **out
 		   struct error *err);
 void collector_free(struct collector *collector);
 
+/*
+ * As sampler_enable(). Meanwhile its thread has the name SAMPLING_THREAD_NAME, by which a script
+ * can tell that sampling has begun.
+ */
+#define SAMPLING_THREAD_NAME "ctprof-sampling"
+uint64_t collector_enable(struct collector *collector, bool enabled);
+
 /* For control only: the collector drains it. */
 struct sampler *collector_sampler(const struct collector *collector);
 
