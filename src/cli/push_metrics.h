@@ -3,6 +3,6 @@
 
 #include <stdio.h>
 
-#include "fleet/push_report.h"
+#include "export/report.h"
 
 void push_metrics_write(const struct push_counts *counts, FILE *to);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/agent.h"
-#include "fleet/push.h"
+#include "export/export.h"
 
 #define PUSH_OPTIONS_HELP                                                                          \
 	"Pushing to Grafana Pyroscope:\n"                                                          \

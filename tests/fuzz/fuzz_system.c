@@ -9,8 +9,8 @@
 
 #include "device/fdinfo.h"
 #include "device/pci.h"
-#include "fleet/push_answer.h"
-#include "fleet/spool_file.h"
+#include "export/pyroscope/response.h"
+#include "export/spool_file.h"
 #include "format/window_files.h"
 #include "process/maps.h"
 #include "process/rank.h"

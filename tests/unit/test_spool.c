@@ -4,7 +4,7 @@
 #include <signal.h>
 #include <sys/resource.h>
 
-#include "fleet/spool.h"
+#include "export/spool.h"
 #include "tree.h"
 
 #define START_NS UINT64_C(1700000000000000000)

@@ -1,4 +1,4 @@
-#include "fleet/spool_file.h"
+#include "export/spool_file.h"
 
 #include <errno.h>
 #include <unistd.h>

@@ -1,4 +1,4 @@
-#include "fleet/push_sender.h"
+#include "export/sender.h"
 
 #include <errno.h>
 #include <stdatomic.h>
@@ -8,7 +8,7 @@
 
 #include "base/hash.h"
 #include "base/thread.h"
-#include "fleet/push_answer.h"
+#include "export/pyroscope/response.h"
 
 /*
  * A request holds one part. Of a request with several, some versions of Pyroscope keep the good

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/clock.h"
-#include "fleet/push_report.h"
-#include "fleet/push_series.h"
+#include "export/pyroscope/series.h"
+#include "export/report.h"
 
 #define PUSH_MAX_WINDOW_NS (1800 * NS_PER_S)
 

@@ -1,4 +1,4 @@
-#include "fleet/push_target.h"
+#include "export/endpoint.h"
 
 #include <errno.h>
 #include <sys/stat.h>

@@ -1,4 +1,4 @@
-#include "fleet/spool_folder.h"
+#include "export/spool_folder.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -1,8 +1,8 @@
 /* The thread that empties the spool: paced, a few requests at a time, and backing off. */
 #pragma once
 
-#include "fleet/push_target.h"
-#include "fleet/spool.h"
+#include "export/endpoint.h"
+#include "export/spool.h"
 
 struct push_sender;
 

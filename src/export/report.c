@@ -1,4 +1,4 @@
-#include "fleet/push_report.h"
+#include "export/report.h"
 
 #include <stdarg.h>
 #include <stdio.h>

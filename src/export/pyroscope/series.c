@@ -1,4 +1,4 @@
-#include "fleet/push_series.h"
+#include "export/pyroscope/series.h"
 
 #include <errno.h>
 

@@ -1,11 +1,11 @@
-#include "fleet/push.h"
+#include "export/export.h"
 
 #include <errno.h>
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "fleet/push_parts.h"
-#include "fleet/push_sender.h"
+#include "export/pyroscope/parts.h"
+#include "export/sender.h"
 
 struct pusher {
 	struct push_report report;

@@ -1,7 +1,7 @@
 /* The spool's files, which go by rising numbers. No other file of the folder is touched. */
 #pragma once
 
-#include "fleet/spool_file.h"
+#include "export/spool_file.h"
 
 /* Start with { .fd = -1 }. */
 struct spool_folder {

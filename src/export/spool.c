@@ -1,4 +1,4 @@
-#include "fleet/spool.h"
+#include "export/spool.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -7,7 +7,7 @@
 #include "base/intmap.h"
 #include "base/lock.h"
 #include "base/text.h"
-#include "fleet/spool_folder.h"
+#include "export/spool_folder.h"
 #include "os/folder_setting.h"
 
 #define BOUND_SETTING "max-spool"

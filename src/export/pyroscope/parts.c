@@ -1,4 +1,4 @@
-#include "fleet/push_parts.h"
+#include "export/pyroscope/parts.h"
 
 #include <sys/random.h>
 #include <zlib.h>
@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/text.h"
-#include "fleet/push_slice.h"
+#include "export/pyroscope/slice.h"
 #include "format/pprof.h"
 #include "push.pb-c.h"
 

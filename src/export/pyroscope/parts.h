@@ -1,8 +1,8 @@
 /* Turns a series into requests that are each under Pyroscope's default limits. */
 #pragma once
 
-#include "fleet/push_series.h"
-#include "fleet/spool_file.h"
+#include "export/pyroscope/series.h"
+#include "export/spool_file.h"
 
 #define PUSH_MAX_PART_SAMPLES 16000
 

@@ -5,8 +5,8 @@
 #pragma once
 
 #include "base/clock.h"
-#include "fleet/push_report.h"
-#include "fleet/spool_file.h"
+#include "export/report.h"
+#include "export/spool_file.h"
 
 /* Pyroscope refuses a window that began an hour ago. The rest is for the trip and the clocks. */
 #define SPOOL_MAX_AGE_NS (3570 * NS_PER_S)

@@ -1,4 +1,4 @@
-#include "fleet/push_answer.h"
+#include "export/pyroscope/response.h"
 
 #include <errno.h>
 #include <yajl/yajl_tree.h>

@@ -1,7 +1,7 @@
 /* Where requests go, and with which headers and credentials. */
 #pragma once
 
-#include "fleet/push.h"
+#include "export/export.h"
 #include "http/client.h"
 
 /* All zeros is an empty one. */

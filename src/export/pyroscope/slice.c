@@ -1,9 +1,9 @@
-#include "fleet/push_slice.h"
+#include "export/pyroscope/slice.h"
 
 #include <inttypes.h>
 
 #include "base/file.h"
-#include "fleet/push_series.h"
+#include "export/pyroscope/series.h"
 
 /* The most that each takes in pprof, with its tags and lengths, if ids take three bytes. */
 enum {
