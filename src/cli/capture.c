@@ -1,12 +1,12 @@
 /* `ctprof capture`: profiles many hosts at the same moment, through their agents. */
 #include "analysis/comments.h"
 #include "cli/amount.h"
-#include "cli/pprof_tool.h"
 #include "cli/remote_agents.h"
-#include "cli/signals.h"
 #include "fleet/gather.h"
 #include "fleet/run_folder.h"
 #include "os/output.h"
+#include "os/signals.h"
+#include "web/pprof/tool.h"
 
 #define MAX_ANSWER_SIZE ((size_t)256 << 20)
 #define MAX_ATTEMPTS 1000
@@ -180,7 +180,7 @@ static void say_written(const struct run_folder *run)
 	    amount_of(run->samples, "").text, text_plural(run->samples), run->host_count,
 	    run->hosts->list.count, text_plural((int64_t)run->hosts->list.count), run->path);
 	say("  ctprof view %s", word);
-	pprof_print_command(merged, NULL);
+	pprof_print_command(merged, NULL, say);
 }
 
 static void say_missing(const struct host *host, const struct gather_result *result)

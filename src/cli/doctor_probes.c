@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "cli/pprof_tool.h"
 #include "cli/record_options.h"
 #include "device/inventory.h"
 #include "os/cgroup.h"
@@ -18,6 +17,7 @@
 #include "sampler/perf_ring.h"
 #include "sampler/privileges.h"
 #include "symbol/kallsyms.h"
+#include "web/pprof/tool.h"
 
 #define ROOMY_ALLOWANCE (2u << 20)
 #define ROOMY_DESCRIPTORS 16384

@@ -8,7 +8,7 @@
 
 #include "cli/command.h"
 #include "cli/log_queue.h"
-#include "cli/signals.h"
+#include "os/signals.h"
 
 /* `timeout`, sudo and systemd may each pass one request on as two signals. */
 #define REPEAT_S 2

@@ -2,7 +2,7 @@
 #include "cli/monitor_local.h"
 #include "cli/monitor_screen.h"
 #include "cli/remote_agents.h"
-#include "cli/signals.h"
+#include "os/signals.h"
 
 #define DEFAULT_HZ 99
 #define MAX_ANSWER_SIZE ((size_t)32 << 20)

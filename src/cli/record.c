@@ -5,21 +5,21 @@
 
 #include "analysis/comments.h"
 #include "base/clock.h"
-#include "cli/child.h"
 #include "cli/command.h"
 #include "cli/log_queue.h"
 #include "cli/per_device.h"
-#include "cli/pprof_tool.h"
 #include "cli/profile_file.h"
 #include "cli/record_options.h"
 #include "cli/record_stats.h"
 #include "cli/summary.h"
 #include "cli/targets.h"
 #include "os/cgroup.h"
+#include "os/child.h"
 #include "os/cpus.h"
 #include "os/output.h"
 #include "os/procfs.h"
 #include "symbol/symbolize.h"
+#include "web/pprof/tool.h"
 
 #define MEMORY_RESERVE (32 << 20)
 #define PROGRESS_INTERVAL_NS (200 * NS_PER_MS)
@@ -293,7 +293,7 @@ static void say_how_to_open(const struct record_options *options, bool replaces)
 	say("Wrote %s%s. Open it with:", options->output,
 	    replaces ? ", and kept the earlier one as ctprof.pb.gz.old" : "");
 	for (size_t i = 0; i < count; i++)
-		pprof_print_command(options->output, i ? kinds[i].kind.amount_type : NULL);
+		pprof_print_command(options->output, i ? kinds[i].kind.amount_type : NULL, say);
 	if (pprof_check_installed(&err) < 0)
 		say("Here %s", err.text);
 }
@@ -414,7 +414,7 @@ static int record(int argc, char **argv)
 		/* An impatient second Ctrl-C was meant for the recording. */
 		while (signals_take(run.signal_fd).number)
 			continue;
-		if (pprof_serve(run.options.output, NULL, run.signal_fd, &err) < 0)
+		if (pprof_serve(run.options.output, say, run.signal_fd, &err) < 0)
 			status = fail(&err);
 	}
 	int command_status = run.options.command ? await_command(&run) : EXIT_OK;

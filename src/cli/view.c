@@ -4,11 +4,11 @@
 
 #include "cli/command.h"
 #include "cli/profile_file.h"
-#include "cli/view_launch.h"
 #include "cli/view_load.h"
 #include "cli/view_output.h"
-#include "cli/view_pprof.h"
+#include "web/launch.h"
 #include "web/page.h"
+#include "web/pprof/selection.h"
 
 static const char help[] =
 	"Shows profiles of any format in a browser: a heat map of when, and a flame graph of where.\n"
@@ -125,7 +125,7 @@ static int serve(struct view_options *options, struct subjects *subjects, struct
 
 	if (rc < 0)
 		return error_set(err, rc, "%s. Name another address with --listen", err->text);
-	struct invitation invitation = { &listener, stdout, !options->shuns_browser };
+	struct invitation invitation = { &listener, stdout, !options->shuns_browser, say };
 	__auto_type launch = options->wants_pprof ? view_pprof_serve : view_launch_site;
 
 	rc = options->wants_pprof ? pprof_check_servable(err) : 0;

@@ -1,13 +1,12 @@
-#include "cli/pprof_tool.h"
+#include "web/pprof/tool.h"
 
 #include <errno.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/command.h"
-#include "cli/private_port.h"
 #include "http/server_library.h"
 #include "os/caller.h"
+#include "web/pprof/private_port.h"
 
 static bool is_program(const char *folder, const char *name)
 {
@@ -96,7 +95,7 @@ bool pprof_has_graphviz(void)
 	return dot;
 }
 
-void pprof_print_command(const char *profile_path, const char *sample_type)
+void pprof_print_command(const char *profile_path, const char *sample_type, say_function *say)
 {
 	SCOPED(text_list_deinit) text_list words = { 0 };
 	AUTO_FREE char *line = xstrdup(" ");

@@ -8,7 +8,7 @@
 
 #include <netinet/in.h>
 
-#include "cli/child.h"
+#include "os/child.h"
 
 struct private_port {
 	struct sockaddr_in address;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "cli/browser.h"
+#include "web/browser.h"
 
 /* Only the path is needed. */
 struct pprof_subject {
@@ -23,12 +23,12 @@ void pprof_build_command(const struct pprof_subject *subject, const char *addres
 			 text_list *words);
 
 /* Prints the command line. `sample_type` is NULL for the default one. */
-void pprof_print_command(const char *profile_path, const char *sample_type);
+void pprof_print_command(const char *profile_path, const char *sample_type, say_function *say);
 
-/* These two are in pprof_site.c. They serve it behind a token, until it ends or a signal comes. */
+/* These two are in site.c. They serve it behind a token, until it ends or a signal comes. */
 
 int pprof_serve_on(const struct pprof_subject *subject, const struct invitation *invitation,
 		   int signal_fd, struct error *err);
 
-/* On any free port of loopback, whose address goes to stderr. `base_path` may be NULL. */
-int pprof_serve(const char *profile_path, const char *base_path, int signal_fd, struct error *err);
+/* On any free port of loopback, whose address goes to stderr. */
+int pprof_serve(const char *profile_path, say_function *say, int signal_fd, struct error *err);

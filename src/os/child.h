@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "cli/signals.h"
+#include "os/signals.h"
 
 struct child_options {
 	char *const *argv;

@@ -1,4 +1,4 @@
-#include "cli/signals.h"
+#include "os/signals.h"
 
 #include <poll.h>
 #include <signal.h>

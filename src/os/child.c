@@ -1,4 +1,4 @@
-#include "cli/child.h"
+#include "os/child.h"
 
 #include <errno.h>
 #include <poll.h>

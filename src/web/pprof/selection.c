@@ -1,4 +1,4 @@
-#include "cli/view_pprof.h"
+#include "web/pprof/selection.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 #include "base/lock.h"
-#include "cli/signals.h"
 #include "format/pprof.h"
 #include "os/caller.h"
+#include "os/signals.h"
 #include "web/question.h"
 
 #define BASE_PREFIX "base."
@@ -132,7 +132,7 @@ static int open_another(struct site *site, const struct http_request *request, s
 					 http_parameter(request, INDEX_PARAMETER),
 					 .is_base_scaled = base.export.scale > 0 };
 
-	rc = rc ?: pprof_ui_start(&subject, &made.ui, err);
+	rc = rc ?: pprof_ui_start(&subject, pprofs->say, &made.ui, err);
 	if (rc < 0)
 		return rc;
 	open_pprof_deinit(place);

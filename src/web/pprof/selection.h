@@ -3,7 +3,7 @@
 
 #include <pthread.h>
 
-#include "cli/pprof_ui.h"
+#include "web/pprof/ui.h"
 #include "web/site.h"
 
 /* Each holds a copy of its selection in memory. */
@@ -17,6 +17,7 @@ struct scratch {
 /* Those that the viewer's page has opened. Start with the lock. */
 struct open_pprofs {
 	pthread_mutex_t lock;
+	say_function *say;
 	uint64_t count; /* so far. A new one takes the place of the oldest. */
 	struct open_pprof {
 		struct scratch scratch;
@@ -27,7 +28,7 @@ struct open_pprofs {
 /* The site must have stopped. */
 void open_pprofs_deinit(struct open_pprofs *pprofs);
 
-/* The site's `serve_pprof`, attribution `pprofs` are these. */
+/* The site's `serve_pprof`, whose `pprofs` are these. */
 void open_pprofs_answer(void *context, const struct http_request *request,
 			struct http_response *response);
 

@@ -1,19 +1,18 @@
-#include "cli/view_launch.h"
+#include "web/launch.h"
 
 #include <malloc.h>
 #include <signal.h>
 #include <unistd.h>
 
-#include "cli/browser.h"
-#include "cli/command.h"
-#include "cli/signals.h"
-#include "cli/view_pprof.h"
+#include "os/signals.h"
+#include "web/browser.h"
+#include "web/pprof/selection.h"
 
 #define KEPT_MEMORY (32 << 20)
 
 static void end_now(__attribute__((unused)) int number)
 {
-	_exit(EXIT_OK);
+	_exit(EXIT_SUCCESS);
 }
 
 /*
@@ -41,7 +40,7 @@ int view_launch_site(const struct subjects *subjects, const struct invitation *i
 	/* First, so that the server's threads leave the signals to us. */
 	AUTO_CLOSE int signal_fd = signals_catch(err);
 	SCOPED(open_pprofs_deinit)
-	struct open_pprofs pprofs = { .lock = PTHREAD_MUTEX_INITIALIZER };
+	struct open_pprofs pprofs = { .lock = PTHREAD_MUTEX_INITIALIZER, .say = invitation->say };
 	SCOPED(site_deinit)
 	struct site site = { .serve_pprof = open_pprofs_answer, .pprofs = &pprofs };
 	int rc = signal_fd < 0 ? signal_fd : site_start(&site, subjects, invitation->listener, err);

@@ -1,7 +1,7 @@
 /* Keeps `ctprof view` serving its page, until a signal asks it to end. */
 #pragma once
 
-#include "cli/browser.h"
+#include "web/browser.h"
 #include "web/subject.h"
 
 int view_launch_site(const struct subjects *subjects, const struct invitation *invitation,

@@ -1,4 +1,4 @@
-#include "cli/private_port.h"
+#include "web/pprof/private_port.h"
 
 #include <errno.h>
 #include <fcntl.h>
