@@ -7,10 +7,10 @@
 #include "base/file.h"
 #include "cli/agent_options.h"
 #include "cli/command.h"
-#include "cli/ending.h"
 #include "cli/push_metrics.h"
 #include "http/token_file.h"
 #include "os/caller.h"
+#include "os/shutdown.h"
 
 #define MAX_PEM_SIZE (1 << 20)
 
@@ -121,7 +121,7 @@ static int start(struct service *service, struct error *err)
 
 	if (rc < 0)
 		return rc;
-	service->stop_fd = ending_watch(err);
+	service->stop_fd = shutdown_watch(err);
 	if (service->stop_fd < 0)
 		return service->stop_fd;
 	/* Profiles of a whole host tell what every user runs. */

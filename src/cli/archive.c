@@ -1,7 +1,7 @@
 /* `ctprof archive`: copies what names a profile's frames into a binary cache. */
 #include "cli/command.h"
 #include "cli/profile_file.h"
-#include "cli/symbols.h"
+#include "symbol/symbol_options.h"
 
 static const char help[] =
 	"Copies the objects, debug files and kernel symbols of profiles into a folder, by build id.\n"
@@ -27,7 +27,7 @@ static int archive_file(const char *path, struct symbol_options *symbols)
 		return fail(&err);
 	binaries_find(&binaries, profile, &symbols->sources);
 	symbols_complete(symbols, &binaries, profile);
-	return symbols_archive(symbols, &binaries, profile);
+	return symbols_archive(symbols, &binaries, profile) ? EXIT_OK : EXIT_FAILED;
 }
 
 static int archive(int argc, char **argv)

@@ -1,26 +1,11 @@
 #include "cli/command.h"
 
 #include <errno.h>
-#include <stdarg.h>
 #include <stdio.h>
 
 #include "base/parse.h"
 #include "base/text.h"
-#include "cli/log_queue.h"
-
-void say(const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	AUTO_FREE char *line = xvasprintf(format, arguments);
-
-	va_end(arguments);
-	AUTO_FREE char *safe = text_for_terminal(line);
-
-	if (!log_queue_add(safe))
-		fprintf(stderr, "%s\n", safe);
-}
+#include "symbol/symbol_options.h"
 
 int print_help(const struct command *command)
 {
@@ -92,7 +77,13 @@ int flush_stdout(struct error *err)
 	return 0;
 }
 
-void say_log_line(__attribute__((unused)) void *context, const char *line)
+int symbols_take_option(struct symbol_options *options, int option, struct error *err)
 {
-	say("ctprof: %s", line);
+	if (option == OPTION_DEBUGINFOD) {
+		options->wants_debuginfod = true;
+		options->urls = optarg;
+		return 0;
+	}
+	options->sources.cache = optarg;
+	return *optarg ? 0 : refuse_value("--binary-cache", "a folder", err);
 }

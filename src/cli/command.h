@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "os/log.h"
 
 enum exit_status {
 	EXIT_OK = 0,
@@ -24,9 +25,6 @@ extern const struct command convert_command, report_command, view_command;
 
 /* Returns the exit status. */
 int print_help(const struct command *command);
-
-/* Prints a line in which no text, whoever wrote it, can act on the terminal. See log_queue.h. */
-void say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* These print the error, and return the exit status. */
 int fail(const struct error *err);
@@ -53,5 +51,23 @@ int refuse_operands(int argc, char **argv, struct error *err);
 /* Fails unless all that was printed has been written. */
 int flush_stdout(struct error *err);
 
-/* The listener for what the agent and the pusher have to tell. */
-void say_log_line(void *context, const char *line);
+#define SYMBOL_OPTIONS_HELP                                                                        \
+	"      --debuginfod[=URL] download missing debug files, from URL or DEBUGINFOD_URLS\n"
+
+/* The values of the long options; a command's own follow. */
+enum {
+	OPTION_BINARY_CACHE = 256,
+	OPTION_DEBUGINFOD,
+	OPTION_FIRST_FREE,
+};
+
+#define SYMBOL_OPTIONS                                                                             \
+	{ "binary-cache", required_argument, NULL, OPTION_BINARY_CACHE },                          \
+	{                                                                                          \
+		"debuginfod", optional_argument, NULL, OPTION_DEBUGINFOD                           \
+	}
+
+struct symbol_options;
+
+/* For either option; the value is in optarg. Fails for wrong usage. */
+int symbols_take_option(struct symbol_options *options, int option, struct error *err);

@@ -2,9 +2,10 @@
 #pragma once
 
 #include "analysis/filter.h"
+#include "cli/command.h"
 #include "cli/sources.h"
-#include "cli/symbols.h"
 #include "format/format.h"
+#include "symbol/symbol_options.h"
 
 #define LOAD_OPTIONS_HELP                                                                          \
 	"      --from FORMAT      pprof, textproto, folded, nflxprofile, trace, cpuprofile,\n"     \

@@ -6,18 +6,18 @@
 #include "analysis/comments.h"
 #include "base/clock.h"
 #include "cli/command.h"
-#include "cli/log_queue.h"
 #include "cli/per_device.h"
 #include "cli/profile_file.h"
 #include "cli/record_options.h"
 #include "cli/record_stats.h"
 #include "cli/summary.h"
-#include "cli/targets.h"
 #include "os/cgroup.h"
 #include "os/child.h"
 #include "os/cpus.h"
+#include "os/log.h"
 #include "os/output.h"
 #include "os/procfs.h"
+#include "record/targets.h"
 #include "symbol/symbolize.h"
 #include "web/pprof/tool.h"
 
@@ -367,11 +367,11 @@ static int deliver(struct run *run)
 		say("Recorded no samples: it ended during --delay.");
 	else
 		summary_print(&recording, &options->session);
-	int status =
-		options->symbols.sources.cache
-			? symbols_archive(&options->symbols, &recording.binaries, recording.profile)
-			: EXIT_OK;
+	int status = EXIT_OK;
 
+	if (options->symbols.sources.cache &&
+	    !symbols_archive(&options->symbols, &recording.binaries, recording.profile))
+		status = EXIT_FAILED;
 	if (rc < 0) {
 		fail(&err);
 		rescue_profile(recording.profile);

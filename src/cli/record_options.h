@@ -1,8 +1,8 @@
 /* The command line of `ctprof record`. */
 #pragma once
 
-#include "cli/symbols.h"
 #include "record/session.h"
+#include "symbol/symbol_options.h"
 
 #define DEFAULT_HZ 999
 #define DEFAULT_DEPTH 1024

@@ -7,10 +7,10 @@
 #include "analysis/top.h"
 #include "analysis/waits.h"
 #include "cli/command.h"
-#include "cli/log_queue.h"
 #include "cli/per_device.h"
-#include "cli/symbols.h"
+#include "os/log.h"
 #include "record/own_hooks.h"
+#include "symbol/symbol_options.h"
 
 #define TOP_ROWS 10
 #define TOP_ROWS_OF_EVENT 5

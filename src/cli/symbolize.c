@@ -2,7 +2,7 @@
 #include "symbol/symbolize.h"
 #include "cli/command.h"
 #include "cli/profile_file.h"
-#include "cli/symbols.h"
+#include "symbol/symbol_options.h"
 
 static const char help[] =
 	"Gives names and lines to a profile that was recorded with --no-symbolize, or whose objects\n"

@@ -1,22 +1,11 @@
-#include "cli/symbols.h"
+#include "symbol/symbol_options.h"
 
 #include <errno.h>
 
-#include "cli/command.h"
+#include "os/log.h"
 #include "symbol/archive.h"
 
 #define MAX_NOTES 8
-
-int symbols_take_option(struct symbol_options *options, int option, struct error *err)
-{
-	if (option == OPTION_DEBUGINFOD) {
-		options->wants_debuginfod = true;
-		options->urls = optarg;
-		return 0;
-	}
-	options->sources.cache = optarg;
-	return *optarg ? 0 : refuse_value("--binary-cache", "a folder", err);
-}
 
 int symbols_open(struct symbol_options *options, bool writes_cache, struct error *err)
 {
@@ -57,21 +46,23 @@ void symbols_say_server_problem(struct symbol_options *options)
 	*options->debuginfod.problem.text = '\0';
 }
 
-int symbols_archive(const struct symbol_options *options, struct binaries *binaries,
-		    const struct profile *profile)
+bool symbols_archive(const struct symbol_options *options, struct binaries *binaries,
+		     const struct profile *profile)
 {
 	SCOPED(object_notes_deinit) object_notes missing = { 0 };
 	const char *cache = options->sources.cache;
 	struct error err;
 	size_t count = 0;
 
-	if (archive_binaries(profile, binaries, cache, &count, &missing, &err) < 0)
-		return fail(&err);
+	if (archive_binaries(profile, binaries, cache, &count, &missing, &err) < 0) {
+		say("ctprof: %s", err.text);
+		return false;
+	}
 	vec_for_each(note, &missing)
 		say("ctprof: cannot archive all of %s: %s", note->path, note->problem);
 	say("%s has the symbols of %zu of the profile's %zu objects.", cache, count,
 	    count + missing.count);
-	return missing.count ? EXIT_FAILED : EXIT_OK;
+	return !missing.count;
 }
 
 /* Trouble is rare, and must not be crowded out by what is merely stripped. */

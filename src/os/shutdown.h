@@ -8,4 +8,4 @@
  * If the process has not ended 30 s later, or at a further signal, it exits with a failure.
  * A stalled stderr cannot hold it up either: this starts the log queue.
  */
-int ending_watch(struct error *err);
+int shutdown_watch(struct error *err);

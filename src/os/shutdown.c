@@ -1,18 +1,18 @@
-#include "cli/ending.h"
+#include "os/shutdown.h"
 
 #include <poll.h>
 #include <pthread.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "cli/command.h"
-#include "cli/log_queue.h"
+#include "os/log.h"
 #include "os/signals.h"
 
 /* `timeout`, sudo and systemd may each pass one request on as two signals. */
 #define REPEAT_S 2
-#define PATIENCE_S 30
+#define TIMEOUT_S 30
 
 static int signal_fd, stop_fd;
 
@@ -25,15 +25,15 @@ static void *watch(__attribute__((unused)) void *context)
 	sleep(REPEAT_S);
 	while (signals_take(signal_fd).number)
 		continue;
-	bool is_told = poll(&signals, 1, (PATIENCE_S - REPEAT_S) * 1000) > 0;
+	bool is_told = poll(&signals, 1, (TIMEOUT_S - REPEAT_S) * 1000) > 0;
 
 	say("ctprof: %s; what was not yet written is lost",
 	    is_told ? "ending at once" : "giving up: the disk hangs, or no CPU is free");
 	log_queue_flush();
-	_exit(EXIT_FAILED);
+	_exit(EXIT_FAILURE);
 }
 
-int ending_watch(struct error *err)
+int shutdown_watch(struct error *err)
 {
 	pthread_t thread;
 

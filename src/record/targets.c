@@ -1,4 +1,4 @@
-#include "cli/targets.h"
+#include "record/targets.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -7,9 +7,9 @@
 
 #include "base/file.h"
 #include "base/parse.h"
-#include "cli/command.h"
 #include "os/caller.h"
 #include "os/guarded.h"
+#include "os/log.h"
 #include "os/procfs.h"
 #include "sampler/privileges.h"
 

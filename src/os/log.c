@@ -1,4 +1,4 @@
-#include "cli/log_queue.h"
+#include "os/log.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -10,7 +10,7 @@
 #include "base/thread.h"
 
 #define MAX_WAITING_BYTES (256 << 10)
-#define FLUSH_PATIENCE_S 1
+#define FLUSH_TIMEOUT_S 1
 
 static struct {
 	pthread_mutex_t lock;
@@ -75,7 +75,7 @@ void log_queue_flush(void)
 	struct timespec deadline;
 
 	clock_gettime(CLOCK_MONOTONIC, &deadline);
-	deadline.tv_sec += FLUSH_PATIENCE_S;
+	deadline.tv_sec += FLUSH_TIMEOUT_S;
 	while ((queue.lines.count || queue.is_writing) &&
 	       pthread_cond_clockwait(&queue.change, &queue.lock, CLOCK_MONOTONIC, &deadline) == 0)
 		continue;
@@ -120,7 +120,8 @@ void log_queue_add_status(const char *text, bool may_skip)
 		push(xstrdup(text));
 }
 
-bool log_queue_add(const char *line)
+/* Returns false unless the queue was started. */
+static bool enqueue(const char *line)
 {
 	WITH_LOCK(&queue.lock);
 
@@ -131,4 +132,23 @@ bool log_queue_add(const char *line)
 	else
 		push(xasprintf("%s\n", line));
 	return true;
+}
+
+void say(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	AUTO_FREE char *line = xvasprintf(format, arguments);
+
+	va_end(arguments);
+	AUTO_FREE char *safe = text_for_terminal(line);
+
+	if (!enqueue(safe))
+		fprintf(stderr, "%s\n", safe);
+}
+
+void say_log_line(__attribute__((unused)) void *context, const char *line)
+{
+	say("ctprof: %s", line);
 }
