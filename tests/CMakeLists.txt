@@ -36,7 +36,7 @@ foreach(source ${SYSTEM_TESTS})
 endforeach()
 
 # Two tests run at a time. The longest starts first, and those that go by wall time run alone.
-set_tests_properties(system/test_guest PROPERTIES COST 1000)
+set_tests_properties(system/test_guest PROPERTIES COST 1000 TIMEOUT 1200) # for two boots
 set_tests_properties(system/test_waits PROPERTIES RUN_SERIAL ON)
 
 if(CMAKE_C_FLAGS MATCHES fuzzer-no-link)

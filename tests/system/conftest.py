@@ -1,4 +1,4 @@
-"""Fixtures, and the rule that nothing is skipped in CI."""
+"""Fixtures, and the rules that nothing is skipped in CI and that only statistical tests retry."""
 
 import os
 import shutil
@@ -7,13 +7,17 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("support")
+pytest.register_assert_rewrite("support", "retries")
 from mock_agents import Fleet  # noqa: E402
+from retries import Retries  # noqa: E402
 from support import build  # noqa: E402
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "unprivileged: runs without root")
+    config.addinivalue_line("markers", "statistical: may fail by how many samples came, or where")
+    if log := os.environ.get("CTPROF_TEST_RETRIES"):
+        config.pluginmanager.register(Retries(Path(log)))
 
 
 def pytest_runtest_setup(item):

@@ -42,7 +42,7 @@ echo none >/sys/bus/pci/devices/0000:00:0a.0/driver_override
 record late -- bash -ec "
 	insmod module/nvidia.ko
 	sleep 1
-	until grep -q '^271 ' /proc/\$PPID/syscall; do sleep 0.1; done # ctprof has read the symbols
+	until grep -q '^State:.S' /proc/\$PPID/status; do sleep 0.1; done # ctprof has read the symbols
 	$workload 1.5 interrupt:/dev/nvidia0 burn:/dev/nvidiactl
 	sleep 1
 	echo >/sys/bus/pci/devices/0000:00:0a.0/driver_override

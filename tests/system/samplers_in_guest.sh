@@ -19,7 +19,7 @@ record() {
 }
 
 await_sampling() {
-	until grep -q '^271 ' "/proc/$1/syscall"; do sleep 0.05; done
+	until grep -qsx ctprof-sampling /proc/"$1"/task/*/comm; do sleep 0.05; done
 }
 
 # Down to one sample a tick. The kernel lowers this limit by itself when samples are slow.

@@ -8,7 +8,7 @@ import shutil
 import signal
 import subprocess
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -22,6 +22,8 @@ FLAGS = ["-O2", "-g", "-D_GNU_SOURCE", "-fomit-frame-pointer", "-fno-optimize-si
 CHAIN = ("main", "outer", "middle", "inner")
 OWN_PID_NAMESPACE = ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc"]
 NOBODY = 65534
+# For scripts that have ctprof's pid in $tool.
+UNTIL_SAMPLING = "until grep -qsx ctprof-sampling /proc/$tool/task/*/comm; do sleep 0.01; done"
 FIRST_ENVIRONMENT = dict(os.environ)  # before any test changes it
 GO = os.environ.get("CTPROF_TEST_GO", "go")
 # The distribution's pprof is years older than a current Go's, and users have either.
@@ -34,12 +36,17 @@ EVERY_GO = sorted(
 )
 
 
+class CommandFailed(AssertionError):
+    """A wrong exit status is never chance, so not even a statistical test is retried for it."""
+
+
 def run(*command, status=0, **options):
     options = {"capture_output": True, "text": True, "errors": "replace", "timeout": 120} | options
     done = subprocess.run(
         [os.fspath(w) if isinstance(w, (bytes, Path)) else str(w) for w in command], **options
     )
-    assert status is None or done.returncode == status, done.stderr
+    if status not in (None, done.returncode):
+        raise CommandFailed(f"status {done.returncode}, not {status}: {done.stderr}")
     return done
 
 
@@ -160,8 +167,20 @@ def let_work(pid, seconds):
 
 
 def wait_until_sampling(pid):
-    """ctprof first sleeps in ppoll(), system call 271, once sampling has begun."""
-    wait_until(lambda: Path(f"/proc/{pid}/syscall").read_text().startswith("271 "), "sampling")
+    def is_sampling():
+        with suppress(FileNotFoundError, ProcessLookupError):  # a thread has ended meanwhile
+            names = Path(f"/proc/{pid}/task").glob("*/comm")
+            return any(name.read_text() == "ctprof-sampling\n" for name in names)
+
+    wait_until(is_sampling, "sampling")
+
+
+def wait_for_command(pid):
+    """Returns the pid of ctprof's command once that runs, which is just after sampling begins."""
+    wait_until_sampling(pid)
+    child = int(Path(f"/proc/{pid}/task/{pid}/children").read_text())
+    wait_until(lambda: Path(f"/proc/{child}/comm").read_text() != "ctprof\n", "the command")
+    return child
 
 
 def count(samples):

@@ -42,6 +42,7 @@ def within(profiles, function):
     return [sample for profile in profiles for sample in profile.within(function)]
 
 
+@pytest.mark.statistical
 def test_windows_meet_and_hold_all_the_time_up_to_sigterm(chain):
     with storing("-F", "499", "--label", "rack=r1,zone=a,b", "--label", "team=x") as running:
         used = float(running.run(chain, 2.2))
@@ -65,6 +66,7 @@ def test_windows_meet_and_hold_all_the_time_up_to_sigterm(chain):
     ]
 
 
+@pytest.mark.statistical
 def test_a_duty_cycle(chain):
     with storing("--duration", "300ms", "-F", "499", "--timeline") as running:
         with running.running(chain, 60):
@@ -78,6 +80,7 @@ def test_a_duty_cycle(chain):
     assert profiles[1].total() > 20
 
 
+@pytest.mark.statistical
 def test_a_stopped_agent_catches_up(chain):
     with storing("-F", "499") as running:
         running.run(chain, 0.3)
@@ -205,6 +208,7 @@ def test_files_that_are_copied_in_stay_anothers():
     assert foreign.exists()
 
 
+@pytest.mark.statistical
 def test_a_cgroup_that_is_made_again_is_sampled_again(chain):
     with own_cgroup(cgroup_mount()) as group, storing("-F", "499", "--cgroup", group) as running:
         group.rmdir()

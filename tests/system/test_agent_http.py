@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
+import pytest
 from agents import (
     SERVING,
     agent,
@@ -87,6 +88,7 @@ def test_tls_and_the_rule_off_loopback():
             assert running.url.endswith(":7071")
 
 
+@pytest.mark.statistical
 def test_concurrent_pulls_have_their_own_rates_and_leave_the_windows_alone(chain):
     rates = [99, 499, 499, 997]
     with storing("-F", "99", *SERVING) as running, ThreadPoolExecutor(8) as pool:

@@ -20,6 +20,7 @@ def cpu_seconds_in(samples):
     return sum(sample.values["cpu"] for sample in samples) / 1e9
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("sampler", SAMPLERS)
 def test_work_at_the_clocks_own_period(timers, sampler):
     options, surroundings = SAMPLERS[sampler]
@@ -30,6 +31,7 @@ def test_work_at_the_clocks_own_period(timers, sampler):
     assert cpu_seconds_in(profile.samples) == approx(float(profile.stdout), rel=0.08)
 
 
+@pytest.mark.statistical
 def test_equal_jobs_on_a_timer_get_equal_samples(timers):
     script = (
         f"for i in 1 2 3 4 5 6; do {timers} job 4 {4 * (10**9 // 199)} & sleep 0.003; done; wait"
@@ -48,6 +50,7 @@ def test_each_sample_weighs_the_period(chain):
     assert all(s.values["cpu"] == s.values["samples"] * (10**9 // 999) for s in profile.samples)
 
 
+@pytest.mark.statistical
 def test_short_processes_on_a_busy_cpu(chain):
     pinned = ["taskset", "-c", min(os.sched_getaffinity(0))]
     script = "for i in $(seq 1000); do ls /usr/lib >/dev/null; done; times"

@@ -25,6 +25,7 @@ from support import (
     running,
     shell,
     under_sudo,
+    wait_for_command,
     wait_until,
     wait_until_sampling,
 )
@@ -180,8 +181,7 @@ def test_a_signal_writes_the_profile(chain, number):
 
 def test_a_signal_reaches_the_command(chain):
     with running(CTPROF, "record", "--", chain, 60) as tool:
-        wait_until_sampling(tool.pid)
-        let_work(int(Path(f"/proc/{tool.pid}/task/{tool.pid}/children").read_text()), 0.3)
+        let_work(wait_for_command(tool.pid), 0.3)
         tool.terminate()
         assert tool.wait(30) == 128 + signal.SIGTERM
     assert_chain(load("ctprof.pb.gz"), *CHAIN)
@@ -267,6 +267,7 @@ def test_under_sudo_files_and_the_command_are_the_callers(folder):
     assert record("--as-root", "--", "id", "-u", env=under_sudo()).stdout == "0\n"
 
 
+@pytest.mark.statistical
 def test_the_summary(chain):
     said = ctprof("record", "-o", "it's here.pb.gz", "--", chain).stderr
     assert re.match(r"Recorded \d+ samples in [\d.]+ s: (100|99\.?\d*)% whole stacks, 0 lost", said)
@@ -277,6 +278,7 @@ def test_the_summary(chain):
     assert "mix" in shell(command.replace("-http=:", "-top")).stdout
 
 
+@pytest.mark.statistical
 def test_a_terminal_gets_a_live_line_and_ctrl_c_works(chain):
     with running(chain, 60) as target:
         pid, terminal = pty.fork()

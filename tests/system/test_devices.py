@@ -45,6 +45,7 @@ def calls(profile, function):
     return [s for s in profile.within(function) if "softirq" not in str(s.names)]
 
 
+@pytest.mark.statistical
 def test_calls_go_to_their_node_and_other_code_to_the_cpu(toy, accelerated):
     jobs = ["read:/dev/zero", "read:/dev/urandom", "read:/dev/full", "plain"]
     profile = record(*toy, "--per-device", "deep/split/", "--", accelerated, 1, *jobs)
@@ -70,6 +71,7 @@ def test_calls_go_to_their_node_and_other_code_to_the_cpu(toy, accelerated):
         ]
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("held", [[], ["zero"], ["zero", "urandom"]])
 def test_libraries_and_named_threads(toy, accelerated, held):
     jobs = [f"open:/dev/{name}" for name in held]

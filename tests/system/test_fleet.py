@@ -6,6 +6,7 @@ import shutil
 import signal
 from pathlib import Path
 
+import pytest
 from agents import SERVING, agent
 from formats import report, write
 from support import (
@@ -81,6 +82,7 @@ def test_monitor_outlives_an_agents_restart():
                 assert any("from 1 of 1" in line for line in tool.stdout)
 
 
+@pytest.mark.statistical
 def test_monitor_samples_this_host(chain):
     outsider = shutil.copy(chain, Path("outsider").resolve())
     with running(outsider, 60):

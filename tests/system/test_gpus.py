@@ -89,6 +89,7 @@ def rank(accelerated):
     return [accelerated, 600, *JOB, "library"]
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize(
     "lines, expected",
     [
@@ -107,6 +108,7 @@ def test_contexts_in_a_container(rank, nvml, lines, expected):
         assert_device(in_library(profile), "nvidia-shared")
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("driver, expected", [("535.104.12", None), ("535.113.01", NVML_1)])
 def test_a_pid_of_the_host_is_not_taken_for_ours(rank, nvml, driver, expected):
     setup = contexts("Compute 1 $job 5000077", "Compute 0 5000077 $job")
@@ -117,6 +119,7 @@ def test_a_pid_of_the_host_is_not_taken_for_ours(rank, nvml, driver, expected):
         assert_device(in_library(profile), "nvidia-shared")
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize(
     "driver, calls", [("535.54.03", "all"), ("535.86.10", "v3"), ("535.104.05", "v3")]
 )
@@ -151,6 +154,7 @@ def test_a_job_that_changes_gpus_is_never_put_on_the_wrong_one(rank, nvml, progr
         assert_inferred(samples, device, share=0.3)
 
 
+@pytest.mark.statistical
 def test_the_agent_tells_two_ranks_apart(rank, nvml):
     setup = f"{' '.join(map(str, rank))} >/dev/null & "
     setup += contexts("Compute 0 $job 5000077", "Compute 1 $! 5000078") + "echo $job $! >pids;"
@@ -179,6 +183,7 @@ def is_loaded(profile):
     return any(NVML_0 in c and c.endswith(", 70% busy") for c in profile.comments)
 
 
+@pytest.mark.statistical
 def test_a_pod_takes_nvml_from_its_node(rank, nvml):
     install(nvml)
     os.chmod("run", 0o1777)  # as a tmpfs is by default
@@ -213,6 +218,7 @@ def test_no_library_is_taken_that_the_hosts_root_does_not_vouch_for(rank, nvml, 
     assert not is_loaded(profile)
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("driver, name", [("nvidia", "libnccl.so.2"), ("amdgpu", "librccl.so.1")])
 def test_the_unnamed_threads_of_collectives(driver, name):
     make_host(driver)

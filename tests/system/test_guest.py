@@ -69,6 +69,7 @@ def test_the_inventory(results):
     assert re.fullmatch(r"/dev/vfio/\d+", devices[2]["nodes"][0])
 
 
+@pytest.mark.statistical
 def test_drm_drivers(results):
     profile = load(results / "drm.pb.gz")
     assert_device(having(profile, "drm_ioctl", thread="version"), "virtio_gpu-0", "ioctl")
@@ -82,6 +83,7 @@ def test_drm_drivers(results):
     assert_share(having(profile, "drm_ioctl"), lambda s: s.is_whole, 0.99)
 
 
+@pytest.mark.statistical
 def test_what_appears_during_a_run(results):
     profile = load(results / "late.pb.gz")
     assert_device(having(profile, "for_minor_0", "interrupt_thread"), MINOR_0, "irq")
@@ -90,6 +92,7 @@ def test_what_appears_during_a_run(results):
     assert "Device 2 of 6: nvidia-0 (NVIDIA Imitation, 0000:00:0a.0)" in comment(profile, MINOR_1)
 
 
+@pytest.mark.statistical
 def test_each_rank_on_the_whole_host(results):
     profile = load(results / "host.pb.gz")
     assert_device(having(profile, "for_minor_0", "gpu_ioctl"), MINOR_0, "ioctl")
@@ -105,6 +108,7 @@ def test_each_rank_on_the_whole_host(results):
     assert_device(having(profile, "called_back") + having(profile, thread="plain"), "cpu")
 
 
+@pytest.mark.statistical
 def test_a_process_has_the_threads_that_serve_it_and_no_others(results):
     profile = load(results / "process.pb.gz")
     assert_device(having(profile, "for_minor_1", thread="nv_queue"), "nvidia-shared")
@@ -114,6 +118,7 @@ def test_a_process_has_the_threads_that_serve_it_and_no_others(results):
     assert load(results / "alone.pb.gz").labels("comm") == {"accelerated"}
 
 
+@pytest.mark.statistical
 def test_an_interrupt_does_not_inherit_the_call_that_it_interrupts(results):
     profile = load(results / "process.pb.gz")
     assert count([s for s in profile.within("timer_fired") if "gpu_ioctl" in s.names]) > 10
@@ -121,6 +126,7 @@ def test_an_interrupt_does_not_inherit_the_call_that_it_interrupts(results):
     assert_device(having(profile, "timer_work"), "nvidia-shared", "module")
 
 
+@pytest.mark.statistical
 def test_waits_in_a_driver(results):
     profile = load(results / "process.pb.gz")
     waits = [s for s in profile.within("gpu_ioctl") if s.values["off_cpu"]]
@@ -142,6 +148,7 @@ def test_a_job_that_hangs_with_its_memory_locked(results):
     assert (stuck.labels["device"], stuck.names[-1]) == (MINOR_0, "[incomplete: memory is locked]")
 
 
+@pytest.mark.statistical
 def test_the_one_device_that_a_process_uses(results):
     mapped, context, hung = (load(results / f"{n}.pb.gz") for n in ("mapped", "context", "hung"))
     assert_inferred(having(mapped, "for_no_gpu") + having(mapped, "vendor_spin"), MINOR_1, 0.3)
@@ -150,6 +157,7 @@ def test_the_one_device_that_a_process_uses(results):
     assert_inferred(having(context, "for_no_gpu"), MINOR_0, share=0.3)
 
 
+@pytest.mark.statistical
 def test_how_busy_the_devices_were(results):
     mapped, context, hung = (load(results / f"{n}.pb.gz") for n in ("mapped", "context", "hung"))
     assert comment(context, MINOR_0).endswith(", 70% busy")
@@ -164,6 +172,7 @@ def agent_windows(results):
     return windows(results / "windows")
 
 
+@pytest.mark.statistical
 def test_the_agent_sees_the_whole_host_and_its_devices(agent_windows):
     samples = [sample for profile in agent_windows for sample in profile.samples]
     assert_device([s for p in agent_windows for s in having(p, "gpu_ioctl")], MINOR_0, "ioctl")
@@ -171,6 +180,7 @@ def test_the_agent_sees_the_whole_host_and_its_devices(agent_windows):
     assert {s.labels["cgroup"] for s in samples} == {"/"}
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("name", ["first", "second"])
 def test_the_agent_follows_a_cpu_that_comes_on_line(agent_windows, name):
     samples = [

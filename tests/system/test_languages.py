@@ -60,6 +60,7 @@ def build_go(source, *flags):
     return "./program"
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize(
     "flags", [[], ["-ldflags=-s -w"], ["-buildmode=pie", "-ldflags=-s -w"]], ids=" ".join
 )
@@ -90,6 +91,7 @@ def test_go(flags):
     assert_share(with_user_stack(profile), lambda s: s.user_functions[0] in GO_ROOTS, 0.98)
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("flags", [[], ["-buildmode=pie"]], ids=" ".join)
 def test_go_that_calls_c(flags):
     profile = record("--", build_go("with_c.go", *flags))
@@ -149,6 +151,7 @@ def test_a_perf_map_from_before_the_recording_is_used():
             perf_map.unlink()
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])
 def test_node(flag):
     profile = record("--", *contained(f"node {flag} --interpreted-frames-native-stack -e '{FIB}'"))
@@ -165,12 +168,14 @@ def assert_java(profile):
     assert_share(in_mix, lambda s: s.is_whole and "JavaMain" in s.names, 0.95, 500)
 
 
+@pytest.mark.statistical
 def test_java_with_a_map_written_at_exit():
     run("javac", "-d", ".", WORKLOADS / "Spin.java")
     flags = "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit"
     assert_java(record("--", *contained(f"cp *.class /tmp; cd /tmp; {JAVA} {flags} Spin 2")))
 
 
+@pytest.mark.statistical
 def test_java_with_a_map_asked_for_by_jcmd():
     run("javac", "-d", ".", WORKLOADS / "Spin.java")
     with running(*JAVA.split(), "Spin", 100) as target:

@@ -83,6 +83,7 @@ def test_a_debug_file_by_build_id_in_the_targets_own_root():
     )
 
 
+@pytest.mark.statistical
 def test_the_c_library_has_its_public_names_and_lines(stacks):
     profile = record("--", stacks, "library_calls")
     lines = {line for at in profile.locations if "/libc.so" in at.file for line in at.lines}
@@ -90,6 +91,7 @@ def test_the_c_library_has_its_public_names_and_lines(stacks):
     assert not [line.name for line in lines if line.name.startswith("__GI_")]
 
 
+@pytest.mark.statistical
 def test_stripped_code_is_one_node_for_each_function(chain):
     run("strip", "-o", "bare", chain)
     profile = record("--", "./bare")

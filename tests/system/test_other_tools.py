@@ -158,6 +158,7 @@ def test_go_profiles_keep_everything():
     assert rows["main.spin"] == load("cpu.prof").total(lambda s: "main.spin" in s.names, "cpu")
 
 
+@pytest.mark.statistical
 def test_a_recording_over_time(chain):
     profile = record("--timeline", "--", chain, 0.5)
     start = profile.message.time_nanos

@@ -5,11 +5,13 @@ import re
 import shutil
 from pathlib import Path
 
+import pytest
 from pytest import approx
 from samplers import build_pressure
 from support import CTPROF, record, run, running, wait_until, wait_until_sampling
 
 
+@pytest.mark.statistical
 def test_samples_that_the_kernel_skips_are_counted():
     profile = record("--", build_pressure(), "update_maps", 0.6)
     skipped = profile.stats["lost_by_reason"]["BPF busy"]
@@ -17,6 +19,7 @@ def test_samples_that_the_kernel_skips_are_counted():
     assert (profile.total() + skipped) / 999 == approx(float(profile.stdout), rel=0.25)
 
 
+@pytest.mark.statistical
 def test_ticks_that_slow_samples_displace_are_counted(stacks):
     stats = record("-F", 19997, "--", stacks, "deep", 900).stats
     ticks = stats["samples"] + stats["lost"]

@@ -114,6 +114,7 @@ def test_frame_pointers_go_as_far_as_they_are_true():
     assert_share(convert("perf.data").within("mix"), lambda s: "too deep" in s.names[-1])
 
 
+@pytest.mark.statistical
 def test_a_task_in_exec_has_kernel_frames_only():
     perf("-e cpu-clock -F 9999 -g", "sh", "-c", "for i in $(seq 200); do /bin/true; done")
     loading = convert("perf.data").within("load_elf_binary")
@@ -140,6 +141,7 @@ def test_short_stacks_say_so(chain, options, reason):
     assert any(c.startswith(f"Incomplete samples ({reason}): ") for c in profile.comments)
 
 
+@pytest.mark.statistical
 def test_kernel_frames():
     perf(DWARF, "dd", "if=/dev/urandom", "of=/dev/null", "bs=1M", "count=60")
     profile = convert("perf.data")
@@ -147,6 +149,7 @@ def test_kernel_frames():
     assert "[unknown kernel code]" not in profile.within("vfs_read")[0].names
 
 
+@pytest.mark.statistical
 def test_copied_stacks_are_not_joined_to_part_of_a_kernel_chain():
     dd = "dd if=/dev/urandom of=/dev/null bs=1M count=20".split()
     perf(f"{QUICK} -B -e cpu-clock/max-stack=2,call-graph=dwarf/ --call-graph dwarf", *dd)
@@ -215,6 +218,7 @@ def test_perfs_own_cache(chain):
     assert convert("perf.data").total(lambda s: "inner" in s.names) > 100
 
 
+@pytest.mark.statistical
 def test_a_jits_perf_map():
     script = "function hot() { let s = 0; for (let i = 0; i < 4e8; i++) s += i; return s }; hot()"
     pid = f"{script}; require('fs').writeFileSync('pid', '' + process.pid)"
@@ -230,6 +234,7 @@ def test_times_from_a_known_clock_are_since_the_epoch(chain):
     assert sum(map(sum, report("perf.data", "--view", "heatmap")["values"])) > 100
 
 
+@pytest.mark.statistical
 def test_losses_are_counted(chain):
     command = [PERF, "record", "-N", "-o", "perf.data", "-m", 8, *DWARF.split()]
     with running(chain, 60) as target, running(*command, "-p", target.pid) as tool:
@@ -298,6 +303,7 @@ def test_deferred_chains_join_their_samples():
     assert len(lost) == approx(len(plain) / 10, abs=3) and all(s.is_marked for s in lost)
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("event", ["cpu-clock", "task-clock"])
 def test_a_missing_program_has_its_share_under_any_event(event):
     program = build("chain.c")

@@ -32,6 +32,7 @@ from support import (
     record,
     run,
     running,
+    wait_for_command,
     wait_until_sampling,
 )
 
@@ -99,6 +100,7 @@ def test_threads_born_while_we_attach_count_once():
     assert len(counts) == 60 and sum(count > 15 for count in counts.values()) <= 2
 
 
+@pytest.mark.statistical
 def test_an_ordinary_users_page_faults(tasks):
     profile = record("-e", "faults", "--", tasks, "touch_pages", 30000, prefix=as_nobody())
     faults = profile.total(lambda s: s.has("main", "touch_pages"), "page-faults")
@@ -133,11 +135,12 @@ def test_a_stack_deeper_than_the_copy_is_marked():
     assert_chain(whole, "main", "large_frame", "below_large_frame")
 
 
+@pytest.mark.statistical
 def test_losses_count_even_if_no_sample_follows_them(chain):
     command = [CTPROF, "record", "-F", 4999, "--stats", "stats.json", "-o", "out.pb.gz", "--"]
     script = f"read go; exec {chain} 0.5"
     with running(*as_nobody(), *command, "sh", "-c", script, stdin=-1) as tool:
-        wait_until_sampling(tool.pid)
+        wait_for_command(tool.pid)
         tool.send_signal(signal.SIGSTOP)
         print(file=tool.stdin, flush=True)
         used = float(tool.stdout.readline())
@@ -148,6 +151,7 @@ def test_losses_count_even_if_no_sample_follows_them(chain):
     assert (load("out.pb.gz").total() + stats["lost"]) / 4999 == approx(used, rel=0.15)
 
 
+@pytest.mark.statistical
 def test_as_root_short_tasks_count_and_bystanders_do_not(chain, tasks):
     beside = f'{chain} 60 & "$@"'
     with container() as inside:
@@ -160,6 +164,7 @@ def test_as_root_short_tasks_count_and_bystanders_do_not(chain, tasks):
     assert any(mapping.file == "[kernel.kallsyms]" for mapping in profile.mappings)
 
 
+@pytest.mark.statistical
 def test_as_root_execs_and_exits_leave_stacks_whole(chain):
     with container() as inside:
         script = f"for i in $(seq 150); do {chain} 0.001; done"
@@ -179,8 +184,8 @@ def test_as_root_a_child_forked_in_a_gap_is_found(chain, tasks):
     script = f"""
         mkfifo go mapped started
         {CTPROF} record --sampler perf -o out.pb.gz -- sh target.sh & tool=$!
-        until grep -q '^271 ' /proc/$tool/syscall; do sleep 0.01; done
-        kill -STOP $tool; echo > go; read _ < started; sleep 0.1; kill -CONT $tool; wait $tool
+        exec 3> go # returns once the command runs
+        kill -STOP $tool; echo >&3; read _ < started; sleep 0.1; kill -CONT $tool; wait $tool
     """
     with container() as inside:
         assert "/proc was read again" in run(*inside, "sh", "-ec", script).stderr
@@ -242,6 +247,7 @@ def test_a_bad_option_causes_no_fallback():
     assert "cannot map the sample buffer" in done.stderr and "perf" not in done.stderr
 
 
+@pytest.mark.statistical
 def test_the_agent(chain):
     require_perf_cgroups()
     with own_cgroup(cgroup_mount()) as cgroup:

@@ -8,6 +8,7 @@ from samplers import AS_NOBODY, as_nobody, container
 from support import (
     CHAIN,
     CTPROF,
+    UNTIL_SAMPLING,
     assert_chain,
     ctprof,
     let_work,
@@ -71,7 +72,7 @@ def test_descendants_with_perf_on_each_cpu(option, expected):
         sh -c "{TREE}" <>go & parent=$!
         until pgrep -x older; do sleep 0.01; done
         {CTPROF} record --sampler perf {option} -p $parent -o out.pb.gz & tool=$!
-        until grep -q '^271 ' /proc/$tool/syscall; do sleep 0.01; done
+        {UNTIL_SAMPLING}
         echo >go
         wait $tool
     """

@@ -23,6 +23,7 @@ from support import (
 )
 
 
+@pytest.mark.statistical
 def test_header_labels_and_comments(chain):
     before = time.time_ns()
     profile = record("-F", 500, "--", chain, 0.6, "a-secret-argument")
@@ -126,6 +127,7 @@ def test_delay_and_duration(chain, stacks):
     assert "Waiting for sh" in profile.stderr
 
 
+@pytest.mark.statistical
 def test_several_events(tasks):
     profile = record(
         "-e", "faults,context-switches", "-e", "cpu-clock", "--", tasks, "fault_and_nap", 100000, 60
@@ -156,6 +158,7 @@ def test_a_hardware_event_works_or_is_refused_by_name(chain):
         assert not done.stdout and not os.listdir()
 
 
+@pytest.mark.statistical
 def test_pprof_shows_it(chain):
     record("--", chain)
     top = pprof("-top", "out.pb.gz")

@@ -59,6 +59,7 @@ def record_calls(python, *parts, options=(), seconds=0.08):
     return record("-F", 1999, *options, "--", python, CALLS, seconds, *parts)
 
 
+@pytest.mark.statistical
 @every_python
 def test_kinds_of_calls(python):
     profile = record_calls(python)
@@ -189,6 +190,7 @@ def test_a_hung_job_with_an_idle_libpython(loader, index):
     assert any(sample.has("<module>", "hang") for sample in profile.samples)
 
 
+@pytest.mark.statistical
 def test_exec_of_another_program(chain):
     script = f"import os; sum(range(2000000)); os.execv({str(chain)!r}, ['chain', '0.2'])"
     profile = record("--", SYSTEM, "-c", script)
@@ -211,6 +213,7 @@ def with_version(version):
     return copy
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize(
     "version, problem",
     [
@@ -237,6 +240,7 @@ def test_a_subinterpreters_frames_do_not_take_its_callers_place():
     assert_share(profile.within("inner"), lambda s: s.has("<module>", "inner"), least=20)
 
 
+@pytest.mark.statistical
 def test_greenlets():
     profile = record("--", SYSTEM, WORKLOADS / "python/greenlets.py")
     assert count(profile.within("compare")) > 100
@@ -246,6 +250,7 @@ def test_greenlets():
         assert any("/libffi" in f for f in between) and not any("greenlet" in f for f in between)
 
 
+@pytest.mark.statistical
 def test_a_numpy_job():
     script = WORKLOADS / "python/train.py"
     profile = record("--", "env", "OPENBLAS_NUM_THREADS=1", SYSTEM, script)

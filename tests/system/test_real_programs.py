@@ -28,6 +28,7 @@ def reaches_root(sample):
     )
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize(
     "command",
     [
@@ -44,6 +45,7 @@ def test_whole_stacks(command):
     assert_mostly_in_kernel(profile)
 
 
+@pytest.mark.statistical
 def test_redis_under_load_by_pid():
     # The tools' package has the server under another name, and starts no service.
     Path("redis-server").symlink_to(shutil.which("redis-check-rdb"))

@@ -148,6 +148,7 @@ def test_waits_are_not_among_its_samples(timers):
     assert waits > 20 and f"Recorded {profile.total()} samples and {waits} waits" in profile.stderr
 
 
+@pytest.mark.statistical
 def test_an_ordinary_users_profile_says_what_it_lacks(timers, chain):
     profile = record("--", timers, "short_threads", 2, 1_000_000, prefix=as_nobody())
     used, unsampled = float(profile.stdout), profile.stats["unsampled_cpu_ns"] / 1e9

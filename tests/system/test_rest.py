@@ -41,9 +41,11 @@ def record_moves(chain, *prefix):
     return count(moved), lost.get("clock at rest", 0)
 
 
+@pytest.mark.statistical
 def test_a_target_on_a_resting_cpu_is_sampled_or_counted(chain):
     assert record_moves(chain) == (SAMPLES_ON_EACH, SAMPLES_ON_EACH)
 
 
+@pytest.mark.statistical
 def test_no_clock_rests_at_a_low_priority(chain):
     assert record_moves(chain, "nice", "-n", 1) == (SAMPLES_ON_EACH, 0)

@@ -22,6 +22,7 @@ def test_every_sample_is_whole_from_the_first(chain):
     assert_mostly_in_kernel(profile)
 
 
+@pytest.mark.statistical
 def test_a_thousand_frames(stacks):
     profile = record("--", stacks, "deep", 1000)
     in_user_mode = [s for s in profile.within("leaf") if not s.locations[0].in_kernel]
@@ -48,6 +49,7 @@ def test_max_depth_is_exact(stacks, spare):
         assert f"Incomplete samples (deeper than --max-depth): {marked}" in profile.comments
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("touched", [[], ["touched"]])
 def test_a_frame_of_three_megabytes(stacks, touched):
     profile = record("--", stacks, "huge_frame", *touched)
@@ -73,6 +75,7 @@ def test_nested_signal_handlers(stacks, other_stack):
     assert_mostly_in_kernel(profile)
 
 
+@pytest.mark.statistical
 def test_signals_at_any_instruction(stacks):
     profile = record("-F", 4999, "--", stacks, "timer_signals")
     assert_share(
@@ -81,12 +84,14 @@ def test_signals_at_any_instruction(stacks):
     assert_share(with_user_stack(profile), lambda s: s.is_whole, 0.995)
 
 
+@pytest.mark.statistical
 def test_the_vdso(stacks):
     profile = record("-F", 4999, "--", stacks, "read_clock")
     inside = [s for s in profile.samples if s.locations[0].file == "[vdso]"]
     assert_share(inside, lambda s: s.is_whole and s.has("main", "read_clock"), 0.99)
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize(
     "flags",
     [
@@ -199,6 +204,7 @@ def test_libraries_that_take_turns_at_one_address(stacks, seconds):
         assert_share(profile.within(f"in_{name}"), lambda s: s.is_marked or s.has(*chain))
 
 
+@pytest.mark.statistical
 def test_kernel_frames_lie_on_top_of_user_frames():
     profile = record("--", "dd", "if=/dev/urandom", "of=/dev/null", "bs=64k", "count=2500")
 
@@ -225,11 +231,13 @@ def test_wrong_cfi_does_not_pass_as_whole(stacks, pushed):
     assert_share(profile.within("leaf"), lambda s: s.user_functions[:3] == expected)
 
 
+@pytest.mark.statistical
 def test_a_fiber_deeper_than_its_first_copy(stacks):
     profile = record("--", stacks, "deep_fiber", 600)
     assert_share(profile.within("leaf"), lambda s: s.user_functions[0] == "__start_context", 0.95)
 
 
+@pytest.mark.statistical
 def test_a_deep_stack_with_a_small_buffer(stacks):
     profile = record("--buffer-size", "256K", "--", stacks, "deep", 600)
     assert_chain(profile, "descend", "leaf", share=0.9)

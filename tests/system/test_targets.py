@@ -10,6 +10,7 @@ from support import (
     CTPROF,
     NOBODY,
     OWN_PID_NAMESPACE,
+    UNTIL_SAMPLING,
     assert_chain,
     assert_share,
     build,
@@ -21,6 +22,7 @@ from support import (
     record,
     run,
     running,
+    wait_for_command,
     wait_until,
     wait_until_sampling,
     with_user_stack,
@@ -50,6 +52,7 @@ def test_it_ends_with_the_last_of_its_targets(chain):
     assert profile.total(lambda s: s.labels["pid"] == long.pid) > 1000
 
 
+@pytest.mark.statistical
 def test_a_thread_with_its_offspring_and_no_sibling(tasks):
     with running(tasks, "two_threads", 40) as target:
         tid = int(target.stdout.readline())
@@ -79,7 +82,7 @@ def test_a_reused_pid_is_not_followed(tasks):
         mkfifo go child
         sh -c 'read go < go; true & wait; echo $! > child; exec sleep 60' & target=$!
         {CTPROF} record -p $target -o out.pb.gz & tool=$!
-        until grep -q '^271 ' /proc/$tool/syscall; do sleep 0.01; done
+        {UNTIL_SAMPLING}
         echo > go; read pid < child
         {tasks} with_pid $pid
         kill $tool; wait $tool
@@ -104,6 +107,7 @@ def test_a_pid_namespace_with_those_below_it(chain):
     assert_chain(profile, *CHAIN)
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("relative", [False, True])
 def test_a_cgroup_with_those_below_it_and_latecomers(chain, relative):
     with own_cgroup(cgroup_mount()) as top, own_cgroup(top) as below:
@@ -138,12 +142,14 @@ def test_children_forked_by_a_thread(tasks):
     assert len(profile.labels("pid")) > 150
 
 
+@pytest.mark.statistical
 def test_thousands_of_threads(tasks):
     profile = record("--", tasks, "crowd", 3000)
     assert_chain(profile, "start_thread", "crowd_member", "leaf", least=600)
     assert len(profile.labels("tid")) > 600 and profile.stats["lost"] == 0
 
 
+@pytest.mark.statistical
 def test_inside_clone_which_has_no_cfi(tasks):
     profile = record("-F", 4999, "--", tasks, "churn_threads")
     assert_share(
@@ -175,12 +181,13 @@ def test_after_the_main_thread_has_gone():
     assert profile.mappings[0].file == str(program)
 
 
+@pytest.mark.statistical
 def test_samples_lost_while_we_are_stopped_are_counted(chain):
     options = ["-F", 4999, "--buffer-size", "64K", "--stats", "-", "-o", "out.pb.gz"]
     with running(CTPROF, "record", *options, "--", chain, 1.5, stderr=-1) as tool:
-        wait_until_sampling(tool.pid)
+        command = wait_for_command(tool.pid)
         tool.send_signal(signal.SIGSTOP)
-        let_work(int(Path(f"/proc/{tool.pid}/task/{tool.pid}/children").read_text()), 0.7)
+        let_work(command, 0.7)
         tool.send_signal(signal.SIGCONT)
         stats, messages = tool.communicate(timeout=60)
     lost, profile = int(stats.split('"lost": ')[1].split(",")[0]), load("out.pb.gz")
@@ -193,7 +200,7 @@ def test_samples_lost_while_we_are_stopped_are_counted(chain):
 def test_lost_mapping_records_are_made_up_for(tasks):
     command = ["sh", "-c", f"read go; exec {tasks} map_storm 30000"]
     with running(CTPROF, "record", "-o", "out.pb.gz", "--", *command, stdin=-1, stderr=-1) as tool:
-        wait_until_sampling(tool.pid)
+        wait_for_command(tool.pid)
         tool.send_signal(signal.SIGSTOP)
         print("go", file=tool.stdin, flush=True)
         assert tool.stdout.readline() == "mapped\n"
@@ -206,6 +213,7 @@ def test_lost_mapping_records_are_made_up_for(tasks):
     )
 
 
+@pytest.mark.statistical
 def test_a_ring_for_each_cpu(chain):
     cpus = sorted(os.sched_getaffinity(0))
     script = f"taskset -c {cpus[0]} {chain} & taskset -c {cpus[-1]} {chain}; wait"
@@ -225,6 +233,7 @@ def test_short_setuid_programs():
     assert "mappings unknown" not in profile.stats["incomplete_by_reason"]
 
 
+@pytest.mark.statistical
 def test_forked_children_inherit_the_kernels_tables(tasks):
     stats = record("--", tasks, "work_and_fork", 200).stats
     assert stats["unwound_in_user_space"] < 0.2 * stats["samples"]

@@ -106,6 +106,7 @@ def test_discarded_code_lends_no_name_or_line(version):
     assert_lines(profile)
 
 
+@pytest.mark.statistical
 def test_discarded_code_that_gold_leaves_at_its_offset():
     with open("program.c", "w") as source:
         source.write(f'#include "{WORKLOADS}/work.h"\nint main(void) {{ work_for(0.1); }}\n')
@@ -117,6 +118,7 @@ def test_discarded_code_that_gold_leaves_at_its_offset():
     assert_share(profile.within("main"), lambda s: "work_for" in s.names, 0.95, least=50)
 
 
+@pytest.mark.statistical
 def test_thousands_of_addresses_agree_with_llvm():
     """Debian's C library with its debug file, and Python's too where it has DWARF."""
     profile = record(

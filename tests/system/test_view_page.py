@@ -39,6 +39,7 @@ def is_blue(color):
     return color[2] > color[0] + 40
 
 
+@pytest.mark.statistical
 def test_a_stall_in_a_real_recording(page):
     profile = record("--timeline", "--off-cpu", "--", build("stall.c", "-pthread"))
     info = report("out.pb.gz", "--view=info")

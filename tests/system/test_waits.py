@@ -39,6 +39,7 @@ def seconds(profile):
     return profile.message.duration_nanos / 1e9
 
 
+@pytest.mark.statistical
 def test_sleep_and_work_are_apart(waits):
     profile = record("--off-cpu", "--timeline", "--", waits, "naps")
     naps = [s for s in profile.within("nap") if s.values["off_cpu"]]
@@ -131,6 +132,7 @@ def test_an_exec_from_a_second_thread():
     assert asleep == approx(0.3e9, rel=0.2)
 
 
+@pytest.mark.statistical
 def test_a_thread_that_is_running_at_the_start():
     script = """if True:
         import time
@@ -154,6 +156,7 @@ def test_a_pid_namespace(waits):
     assert profile.labels("comm") <= {"waits", "sleep", "ctprof"}
 
 
+@pytest.mark.statistical
 def test_thinning_has_no_bias(waits):
     """Short and long waits come from one place, so only their callers tell them apart."""
     # On one CPU and under this policy, each call blocks once, and no thread is preempted.
@@ -168,6 +171,7 @@ def test_thinning_has_no_bias(waits):
     assert profile.stats["lost"] == 0
 
 
+@pytest.mark.statistical
 def test_each_thread_of_a_crowd_has_its_own_time(waits):
     profile = record("--off-cpu", "--", waits, "crowd", 1000)
     times = [s.values["off_cpu"] for s in profile.within("doze") if s.has("doze", "nap")]
@@ -184,12 +188,14 @@ def test_the_hooks_frames_do_not_count_as_depth(waits):
         assert {(s.is_marked, len(s.locations) - is_cut) for s in naps} == {(is_cut, limit)}
 
 
+@pytest.mark.statistical
 def test_waiting_for_a_cpu_is_not_blocking(waits):
     profile = record("--off-cpu", "--", "taskset", "-c", "0", waits, "contend", 0.3)
     assert profile.total(lambda s: "mix" in s.names) > 300
     assert blocked(profile, "spin") < 0.02
 
 
+@pytest.mark.statistical
 def test_time_in_our_hooks_is_not_the_targets(timers):
     profile = record("--off-cpu", "-F", 9999, "--", timers, "job", 2, 200_000)
     ours = [sample for sample in profile.samples if sample.names[-1:] == ["[ctprof]"]]
