@@ -1,6 +1,6 @@
 /* `ctprof archive`: copies what names a profile's frames into a binary cache. */
 #include "cli/command.h"
-#include "cli/profile_file.h"
+#include "load/profile_file.h"
 #include "symbol/symbol_options.h"
 
 static const char help[] =

@@ -1,11 +1,11 @@
 /* `ctprof capture`: profiles many hosts at the same moment, through their agents. */
 #include "analysis/comments.h"
-#include "cli/amount.h"
 #include "cli/remote_agents.h"
 #include "fleet/gather.h"
 #include "fleet/run_folder.h"
 #include "os/output.h"
 #include "os/signals.h"
+#include "term/amount.h"
 #include "web/pprof/tool.h"
 
 #define MAX_ANSWER_SIZE ((size_t)256 << 20)

@@ -2,12 +2,13 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "cli/amount.h"
 #include "cli/command.h"
 #include "cli/load_notes.h"
+#include "cli/load_options.h"
 #include "cli/per_device.h"
-#include "cli/profile_file.h"
 #include "format/folded.h"
+#include "load/profile_file.h"
+#include "term/amount.h"
 
 static const char help[] =
 	"Reads profiles of any format, merges and filters them, and writes one file.\n"

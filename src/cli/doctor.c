@@ -5,8 +5,8 @@
 #include "base/json.h"
 #include "cli/command.h"
 #include "cli/doctor_probes.h"
-#include "cli/terminal.h"
 #include "sampler/sampler.h"
+#include "term/terminal.h"
 
 #define FINDING_WIDTH 7
 #define NAME_WIDTH 20

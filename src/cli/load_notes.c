@@ -22,20 +22,6 @@ void load_explain_emptiness(const struct loaded *loaded, const struct filter *fi
 	load_mention_idle(loaded);
 }
 
-const char *load_idle_meaning(const struct loaded *loaded)
-{
-	bool has_perf = false, has_v8 = false;
-
-	vec_for_each(file, &loaded->files) {
-		has_perf |= file->format->idle == IDLE_PID_0;
-		has_v8 |= file->format->idle == IDLE_V8_TOO;
-	}
-	if (!has_perf)
-		return "V8's (idle) and (program), or pid 0";
-	return has_v8 ? "V8's (idle) and (program), or pid 0: idle, or outside perf's pid namespace"
-		      : "pid 0: idle, or outside perf's pid namespace";
-}
-
 void load_mention_idle(const struct loaded *loaded)
 {
 	if (loaded->idle_samples)
@@ -98,15 +84,4 @@ void load_mention_other_events(const struct profile *profile, const struct measu
 	if (count > 1)
 		say("This is %s only. The profile has %s; --sample-type chooses.", used->type,
 		    list.text);
-}
-
-int load_refuse_one_window(struct clock_range window, struct error *err)
-{
-	AUTO_FREE char *from = moment_format(window.since_ns), *to = moment_format(window.until_ns);
-
-	return error_set(err, -ERANGE,
-			 "both periods lie in the window from %s to %s. Its samples have no times, "
-			 "so the periods cannot be told apart. Compare with another window, or "
-			 "record with --timeline",
-			 from, to);
 }

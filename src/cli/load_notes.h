@@ -1,7 +1,7 @@
 /* What to tell the user of loaded profiles: what was left out, and why there is nothing. */
 #pragma once
 
-#include "cli/load.h"
+#include "load/load.h"
 
 /* Says why there may be no samples. */
 void load_explain_emptiness(const struct loaded *loaded, const struct filter *filter);
@@ -16,11 +16,5 @@ void load_mention_unused_files(const struct loaded *loaded, const struct measure
 /* Says how many samples were dropped as idle, if any were. */
 void load_mention_idle(const struct loaded *loaded);
 
-/* What the dropped samples were. */
-const char *load_idle_meaning(const struct loaded *loaded);
-
 /* If `rc` is timeline_require()'s failure, puts the name of the file before the error. */
 int load_name_untimed_file(const struct loaded *loaded, int rc, struct error *err);
-
-/* Fails, for two periods that are to be compared and have only this window. */
-int load_refuse_one_window(struct clock_range window, struct error *err);

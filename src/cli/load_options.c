@@ -5,12 +5,6 @@
 #include "base/parse.h"
 #include "cli/command.h"
 
-void load_options_deinit(struct load_options *options)
-{
-	filter_deinit(&options->filter);
-	symbols_deinit(&options->symbols);
-}
-
 static int take_format(struct load_options *options, struct error *err)
 {
 	options->format = format_find(optarg);
@@ -57,15 +51,4 @@ int load_take_option(struct load_options *options, int option, struct error *err
 				return error_set(err, -EINVAL, "--%s", err->text);
 		return 0;
 	}
-}
-
-int load_check_paths(char *const *paths, size_t count, struct error *err)
-{
-	size_t from_stdin = 0;
-
-	for (size_t i = 0; i < count; i++)
-		from_stdin += !strcmp(paths[i], "-");
-	if (!count)
-		return error_set(err, -EINVAL, "name a profile to read, or - for stdin");
-	return from_stdin > 1 ? error_set(err, -EINVAL, "stdin can be read only once") : 0;
 }

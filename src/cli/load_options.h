@@ -1,11 +1,8 @@
 /* The options and filters of the commands that read profiles of any format. */
 #pragma once
 
-#include "analysis/filter.h"
 #include "cli/command.h"
-#include "cli/sources.h"
-#include "format/format.h"
-#include "symbol/symbol_options.h"
+#include "load/load.h"
 
 #define LOAD_OPTIONS_HELP                                                                          \
 	"      --from FORMAT      pprof, textproto, folded, nflxprofile, trace, cpuprofile,\n"     \
@@ -78,21 +75,5 @@ enum {
 	SAMPLE_FILTER_OPTIONS
 // clang-format on
 
-/* All zeros is the defaults. */
-struct load_options {
-	const struct format *format; /* NULL: each file's own */
-	struct symbol_options symbols;
-	bool shows_interpreter_frames, keeps_idle;
-	uint32_t max_depth; /* 0 for no limit */
-	struct when when;
-	struct when rival;    /* the other period, where two of the same files are compared */
-	struct filter filter; /* for the command to apply; loading does not */
-};
-
-void load_options_deinit(struct load_options *options);
-
 /* For any of LOAD_OPTIONS; the value is in optarg. Fails for wrong usage. */
 int load_take_option(struct load_options *options, int option, struct error *err);
-
-/* Fails for wrong usage: no file, or stdin twice. */
-int load_check_paths(char *const *paths, size_t count, struct error *err);

@@ -1,8 +1,8 @@
 /* `ctprof monitor`: a live table of what this host, or each of many, is busy with. */
 #include "cli/monitor_local.h"
-#include "cli/monitor_screen.h"
 #include "cli/remote_agents.h"
 #include "os/signals.h"
+#include "term/monitor_screen.h"
 
 #define DEFAULT_HZ 99
 #define MAX_ANSWER_SIZE ((size_t)32 << 20)

@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/profile_file.h"
+#include "load/profile_file.h"
 #include "os/file_name.h"
 
 #define MAX_NAME_LENGTH 128

@@ -7,10 +7,10 @@
 #include "analysis/comments.h"
 #include "cli/command.h"
 #include "cli/load_notes.h"
-#include "cli/print_views.h"
-#include "cli/profile_file.h"
 #include "cli/report_options.h"
 #include "format/folded.h"
+#include "load/profile_file.h"
+#include "term/views.h"
 
 #define TABLE_ROWS 30
 #define MIN_SHARE 0.005

@@ -1,7 +1,7 @@
 /* `ctprof symbolize`: names the frames of a stored profile. */
 #include "symbol/symbolize.h"
 #include "cli/command.h"
-#include "cli/profile_file.h"
+#include "load/profile_file.h"
 #include "symbol/symbol_options.h"
 
 static const char help[] =

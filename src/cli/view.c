@@ -3,9 +3,9 @@
 #include <unistd.h>
 
 #include "cli/command.h"
-#include "cli/profile_file.h"
 #include "cli/view_load.h"
 #include "cli/view_output.h"
+#include "load/profile_file.h"
 #include "web/launch.h"
 #include "web/page.h"
 #include "web/pprof/selection.h"

@@ -22,6 +22,36 @@ static bool are_windows(char *const *paths, size_t count)
 	return named == count && count > 1;
 }
 
+static int merge_window(void *subject, struct merger *merger, const char *path,
+			struct profile **profile, struct error *err)
+{
+	struct window window;
+	int rc = subject_make_window(*profile, path_base(path), &window, err);
+
+	rc = rc ?: merger_add(merger, *profile, err);
+	if (rc < 0)
+		return error_set(err, rc, "cannot put %s on the timeline: %s", path, err->text);
+	subject_add_window(subject, *profile, path_base(path), window);
+	return 0;
+}
+
+static void forget_windows(void *subject)
+{
+	((struct subject *)subject)->windows.count = 0;
+}
+
+static int load_windows(char *const *paths, size_t count, struct load_options *options,
+			struct subject *subject, struct loaded *loaded, struct error *err)
+{
+	struct load_hooks hooks = { subject, .merge = merge_window, .restart = forget_windows };
+	SCOPED(sources_deinit) struct sources sources = { 0 };
+	int rc = sources_list(paths, count, &options->when, &sources, err)
+			 ?: load_sources(&sources, options, &hooks, loaded, err);
+
+	subject_settle_windows(subject);
+	return rc;
+}
+
 static char *title_of(char *const *paths, size_t count)
 {
 	AUTO_FREE char *first = xstrdup(input_name(paths[0]));

@@ -18,7 +18,7 @@ struct format {
 	/* By an input's first bytes. Formats are tried in the table's order. */
 	bool (*matches)(struct bytes head);
 
-	/* NULL for perf.data: that takes the recorder, so cli/load.c reads it. */
+	/* NULL for perf.data: that takes the recorder, so load/load.c reads it. */
 	int (*read)(struct import *import, struct error *err);
 
 	/* NULL if it is only read. A format that holds one value a sample goes by `measure`. */

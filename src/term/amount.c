@@ -1,4 +1,4 @@
-#include "cli/amount.h"
+#include "term/amount.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,4 +1,4 @@
-#include "cli/monitor_screen.h"
+#include "term/monitor_screen.h"
 
 #include <poll.h>
 #include <signal.h>

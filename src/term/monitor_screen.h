@@ -1,7 +1,7 @@
 /* Where `ctprof monitor` shows its rounds: in place on a terminal, and in a row elsewhere. */
 #pragma once
 
-#include "cli/monitor_table.h"
+#include "term/monitor_table.h"
 
 /* All zeros is one that is not open. */
 struct screen {

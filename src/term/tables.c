@@ -1,5 +1,5 @@
 /* The views that are tables: top, threads, events and devices. */
-#include "cli/print_views.h"
+#include "term/views.h"
 
 #include <inttypes.h>
 #include <sys/param.h>

@@ -32,7 +32,11 @@ void sources_deinit(struct sources *sources);
 
 bool path_is_folder(const char *path);
 
-/* Of a folder, it lists the windows that may be of that time. One with none at all is an error. */
+/* Adds the windows that may be of that time. Fails with -EISDIR if the folder has none at all. */
+int sources_list_folder(const char *folder, const struct when *when, struct sources *sources,
+			struct error *err);
+
+/* Likewise, for any number of files and folders. */
 int sources_list(char *const *paths, size_t count, const struct when *when, struct sources *sources,
 		 struct error *err);
 

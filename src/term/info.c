@@ -1,11 +1,10 @@
 /* The info view: a heading on the left of each fact. */
-#include "cli/print_views.h"
+#include "term/views.h"
 
 #include <time.h>
 
 #include "analysis/comments.h"
 #include "base/clock.h"
-#include "cli/load_notes.h"
 
 #define HEADING_WIDTH 14
 #define MAX_MAPPINGS 10

@@ -1,4 +1,4 @@
-#include "cli/sources.h"
+#include "load/sources.h"
 
 #include <errno.h>
 #include <sys/stat.h>
@@ -6,8 +6,8 @@
 
 #include "base/parse.h"
 #include "base/text.h"
-#include "cli/command.h"
 #include "format/window_files.h"
+#include "os/log.h"
 
 /* Elsewhere 30 means 30 s. Here it would be a moment of 1970, and select everything or nothing. */
 static bool is_short_number(const char *text)
@@ -66,17 +66,17 @@ static int refuse_folder(const char *path, struct error *err)
 			 path);
 }
 
-static int list_folder(const char *folder, const struct when *when, struct sources *sources,
-		       struct error *err)
+int sources_list_folder(const char *folder, const struct when *when, struct sources *sources,
+			struct error *err)
 {
 	SCOPED(window_files_deinit) window_files files = { 0 };
 	const char *slash = text_ends_with(folder, "/") ? "" : "/";
 	int rc = window_files_list(folder, &files, err);
 
+	window_files_describe(&files, &sources->span);
 	if (rc < 0 || !files.count)
 		return rc ?: refuse_folder(folder, err);
 	sources->has_folder = true;
-	window_files_describe(&files, &sources->span);
 	if (when->is_given)
 		window_files_narrow(&files, when->range);
 	vec_for_each(file, &files)
@@ -93,7 +93,7 @@ int sources_list(char *const *paths, size_t count, const struct when *when, stru
 
 	for (size_t i = 0; rc == 0 && i < count; i++) {
 		if (path_is_folder(paths[i]))
-			rc = list_folder(paths[i], when, sources, err);
+			rc = sources_list_folder(paths[i], when, sources, err);
 		else
 			vec_push(&sources->list,
 				 (struct source){ xstrdup(paths[i]), paths[i], false });

@@ -1,4 +1,4 @@
-#include "cli/terminal.h"
+#include "term/terminal.h"
 
 #include <locale.h>
 #include <stdarg.h>

@@ -1,5 +1,5 @@
 /* What the views that compare have in common. */
-#include "cli/print_views.h"
+#include "term/views.h"
 
 #include <math.h>
 

@@ -1,10 +1,10 @@
-#include "cli/profile_file.h"
+#include "load/profile_file.h"
 
 #include <errno.h>
 #include <unistd.h>
 
-#include "cli/sources.h"
 #include "format/pprof.h"
+#include "load/sources.h"
 
 void profile_files_protect(char *const *paths, size_t count)
 {

@@ -1,4 +1,4 @@
-#include "cli/monitor_table.h"
+#include "term/monitor_table.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -7,8 +7,8 @@
 #include "base/clock.h"
 #include "base/moment.h"
 #include "base/text.h"
-#include "cli/amount.h"
 #include "profile/task.h"
+#include "term/amount.h"
 
 #define MAX_DEVICE_WIDTH 24
 #define MIN_HOST_WIDTH 15

@@ -1,5 +1,5 @@
 /* The heat map view. A terminal scrolls down, so each second is a line, not a column. */
-#include "cli/print_views.h"
+#include "term/views.h"
 
 #include <math.h>
 

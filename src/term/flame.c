@@ -2,7 +2,7 @@
  * The flame view: a tree, heaviest first. A node's only shown child stays in its column, so that a
  * deep stack does not run off the right edge.
  */
-#include "cli/print_views.h"
+#include "term/views.h"
 
 #include <math.h>
 

@@ -9,9 +9,9 @@
 #include "analysis/overview.h"
 #include "analysis/threads.h"
 #include "analysis/top.h"
-#include "cli/amount.h"
-#include "cli/load.h"
-#include "cli/terminal.h"
+#include "load/load.h"
+#include "term/amount.h"
+#include "term/terminal.h"
 
 /* In columns. */
 #define CHANGE_WIDTH 10

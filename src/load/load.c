@@ -1,4 +1,4 @@
-#include "cli/load.h"
+#include "load/load.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -8,11 +8,9 @@
 #include "analysis/comments.h"
 #include "analysis/prune.h"
 #include "base/file.h"
-#include "cli/command.h"
-#include "cli/load_notes.h"
 #include "format/window_files.h"
+#include "os/log.h"
 #include "perfdata/replay.h"
-#include "profile/merge.h"
 #include "profile/repeats.h"
 
 void loaded_deinit(struct loaded *loaded)
@@ -36,6 +34,48 @@ bool load_paths_meet(char *const *paths, size_t count, char *const *others, size
 			    file_is_same(&ours, &theirs))
 				return true;
 	return false;
+}
+
+void load_options_deinit(struct load_options *options)
+{
+	filter_deinit(&options->filter);
+	symbols_deinit(&options->symbols);
+}
+
+int load_check_paths(char *const *paths, size_t count, struct error *err)
+{
+	size_t from_stdin = 0;
+
+	for (size_t i = 0; i < count; i++)
+		from_stdin += !strcmp(paths[i], "-");
+	if (!count)
+		return error_set(err, -EINVAL, "name a profile to read, or - for stdin");
+	return from_stdin > 1 ? error_set(err, -EINVAL, "stdin can be read only once") : 0;
+}
+
+const char *load_idle_meaning(const struct loaded *loaded)
+{
+	bool has_perf = false, has_v8 = false;
+
+	vec_for_each(file, &loaded->files) {
+		has_perf |= file->format->idle == IDLE_PID_0;
+		has_v8 |= file->format->idle == IDLE_V8_TOO;
+	}
+	if (!has_perf)
+		return "V8's (idle) and (program), or pid 0";
+	return has_v8 ? "V8's (idle) and (program), or pid 0: idle, or outside perf's pid namespace"
+		      : "pid 0: idle, or outside perf's pid namespace";
+}
+
+int load_refuse_one_window(struct clock_range window, struct error *err)
+{
+	AUTO_FREE char *from = moment_format(window.since_ns), *to = moment_format(window.until_ns);
+
+	return error_set(err, -ERANGE,
+			 "both periods lie in the window from %s to %s. Its samples have no times, "
+			 "so the periods cannot be told apart. Compare with another window, or "
+			 "record with --timeline",
+			 from, to);
 }
 
 static void note_shortfalls(struct import *import, const struct recording *recording)
@@ -107,7 +147,7 @@ static int read_file(const char *path, struct load_options *options, struct impo
 		rc = (*format)->read ? format_read(*format, import, err)
 				     : read_perf_data(import, options, err);
 	if (rc < 0)
-		return error_set(err, rc, "cannot read %s: %s", input_name(path), err->text);
+		return rc;
 	vec_for_each(note, &import->notes)
 		say("%s: %s.", input_name(path), *note);
 	return 0;
@@ -119,11 +159,11 @@ static int read_file(const char *path, struct load_options *options, struct impo
 struct loader {
 	struct load_options *options;
 	struct loaded *loaded;
-	struct subject *subject; /* NULL unless the files are to be its windows */
-	struct sources sources;
+	const struct load_hooks *hooks;
+	const struct sources *sources;
 	struct merger merger;
 	VEC(struct clock_range) spans; /* of each file */
-	bool has_left_out;
+	struct error cause;	       /* of the last failure to read, without the file's name */
 
 	text_list *merges; /* the files that an earlier try has found to repeat others */
 	bool has_stream;   /* which cannot be read again */
@@ -136,7 +176,6 @@ struct loader {
 
 static void loader_deinit(struct loader *loader)
 {
-	sources_deinit(&loader->sources);
 	merger_deinit(&loader->merger);
 	vec_free(&loader->spans);
 	pool_deinit(&loader->inodes);
@@ -144,30 +183,22 @@ static void loader_deinit(struct loader *loader)
 	vec_free(&loader->comment_counts);
 }
 
-static int merge_file(struct loader *loader, const char *path, const struct profile *profile,
+static int merge_file(struct loader *loader, const char *path, struct profile **profile,
 		      struct error *err)
 {
-	if (merger_add(&loader->merger, profile, err) < 0)
+	const struct load_hooks *hooks = loader->hooks;
+
+	if (hooks->merge)
+		return hooks->merge(hooks->context, &loader->merger, path, profile, err);
+	if (merger_add(&loader->merger, *profile, err) < 0)
 		return error_set(err, -EINVAL, "cannot merge %s: %s", input_name(path), err->text);
-	return 0;
-}
-
-static int merge_window(struct loader *loader, const char *path, struct profile *profile,
-			struct error *err)
-{
-	struct window window;
-	int rc = subject_make_window(profile, path_base(path), &window, err);
-
-	rc = rc ?: merger_add(&loader->merger, profile, err);
-	if (rc < 0)
-		return error_set(err, rc, "cannot put %s on the timeline: %s", path, err->text);
-	subject_add_window(loader->subject, profile, path_base(path), window);
 	return 0;
 }
 
 static void note(struct loader *loader, char *text)
 {
-	say("%s", text);
+	if (!loader->hooks->is_quiet)
+		say("%s", text);
 	vec_push(&loader->loaded->notes, text);
 }
 
@@ -198,7 +229,7 @@ static bool was_read(struct loader *loader, const char *path)
 /* One folder holds each window once, so it takes several operands for samples to come twice. */
 static bool may_repeat(const struct loader *loader)
 {
-	const __auto_type list = &loader->sources.list;
+	const __auto_type list = &loader->sources->list;
 
 	return list->items[0].operand != list->items[list->count - 1].operand;
 }
@@ -272,10 +303,11 @@ static int add_source(struct loader *loader, const struct source *source, struct
 
 	if (was_read(loader, source->path))
 		return 0;
-	int rc = read_file(source->path, options, &import, &format, err);
+	int rc = read_file(source->path, options, &import, &format, &loader->cause);
 
 	if (rc < 0)
-		return rc;
+		return error_set(err, rc, "cannot read %s: %s", input_name(source->path),
+				 loader->cause.text);
 	if (options->when.is_given && !profile_timeline(import.profile).start_ns)
 		return error_set(err, -EINVAL,
 				 "%s tells no clock time. --start and --end count from its start",
@@ -294,14 +326,13 @@ static int add_source(struct loader *loader, const struct source *source, struct
 
 	if (may_repeat(loader) && drop_repeats(loader, source->path, profile))
 		return 0;
-	if (loader->subject)
-		rc = merge_window(loader, source->path, profile, err);
-	else if (loader->sources.list.count > 1)
-		rc = merge_file(loader, source->path, profile, err);
+	if (loader->hooks->merge || loader->sources->list.count > 1)
+		rc = merge_file(loader, source->path, &import.profile, err);
 	else
 		loaded->profile = TAKE(import.profile);
 	if (rc < 0)
 		return rc;
+	profile = loaded->profile ?: import.profile;
 	loaded->idle_samples += idle_samples;
 	vec_push(&loaded->files, describe_file(source, format, profile));
 	vec_push(&loader->spans, clock_range_of(profile));
@@ -312,40 +343,35 @@ static int add_source(struct loader *loader, const struct source *source, struct
 	return 0;
 }
 
-static void note_left_out(struct loader *loader, const struct error *cause)
-{
-	note(loader, xasprintf("A window was left out: %s", cause->text));
-	loader->has_left_out = true;
-}
-
 static int add_sources(struct loader *loader, struct error *err)
 {
-	vec_for_each(source, &loader->sources.list) {
+	vec_for_each(source, &loader->sources->list) {
+		*loader->cause.text = '\0';
 		int rc = add_source(loader, source, err);
 
-		if (rc < 0 && !source->is_from_folder)
+		if (rc == -ECANCELED || (rc < 0 && !source->is_from_folder))
 			return rc;
-		/* One that the agent has deleted meanwhile is no news. */
-		if (rc < 0 && rc != -ENOENT)
-			note_left_out(loader, err);
+		/* The agent may have deleted a window since it was listed. */
+		if (rc >= 0 || rc == -ENOENT)
+			continue;
+		note(loader, xasprintf("A window was left out: %s", err->text));
+		if (!loader->loaded->left_out++)
+			error_format(&loader->loaded->first_left_out, "%s: %s",
+				     path_base(source->path),
+				     *loader->cause.text ? loader->cause.text : err->text);
 	}
 	return 0;
 }
 
-static int load(struct loader *loader, char *const *paths, size_t count, struct error *err)
+static int load(struct loader *loader, struct error *err)
 {
 	struct load_options *options = loader->options;
-	struct sources *sources = &loader->sources;
+	const struct sources *sources = loader->sources;
 	struct loaded *loaded = loader->loaded;
 	AUTO_VEC vec_u32 repeated = { 0 };
 	size_t merge;
+	int rc = add_sources(loader, err) ?: merger_check_majority(&loader->merger, err);
 
-	if (!options->symbols.sources.debuginfod && symbols_open(&options->symbols, false, err) < 0)
-		return -EINVAL;
-	int rc = sources_list(paths, count, &options->when, sources, err);
-
-	rc = rc ?: add_sources(loader, err);
-	rc = rc ?: merger_check_majority(&loader->merger, err);
 	if (rc < 0)
 		return rc;
 	repeats_find_parts(&loader->repeats, &repeated);
@@ -364,17 +390,15 @@ static int load(struct loader *loader, char *const *paths, size_t count, struct 
 	}
 	if (repeated.count && !loader->has_stream)
 		return LOAD_AGAIN;
-	if (!loaded->files.count && loader->has_left_out && options->when.is_given)
+	if (!loaded->files.count && loaded->left_out && options->when.is_given)
 		return error_set(err, -EIO, "no window of that time could be read");
 	if (!loaded->files.count && loader->ceded.until_ns)
 		return load_refuse_one_window(loader->ceded, err);
 	if (!loaded->files.count)
 		return sources_explain_none(sources, &options->when, err);
-	if (!loader->subject &&
+	if (!loader->hooks->merge &&
 	    (sources->has_folder || (options->when.is_given && !loaded->files.items->has_times)))
 		sources_say_coverage(loader->spans.items, loader->spans.count);
-	if (loader->subject)
-		subject_settle_windows(loader->subject);
 	bool is_merged = !loaded->profile;
 
 	if (is_merged)
@@ -388,27 +412,32 @@ static int load(struct loader *loader, char *const *paths, size_t count, struct 
 	return 0;
 }
 
-int load_windows(char *const *paths, size_t count, struct load_options *options,
-		 struct subject *subject, struct loaded *loaded, struct error *err)
+int load_sources(const struct sources *sources, struct load_options *options,
+		 const struct load_hooks *hooks, struct loaded *loaded, struct error *err)
 {
 	SCOPED(text_list_deinit) text_list merges = { 0 };
 
+	if (!options->symbols.sources.debuginfod && symbols_open(&options->symbols, false, err) < 0)
+		return -EINVAL;
 	for (;;) {
 		SCOPED(loader_deinit)
-		struct loader loader = { options, loaded, subject, .merges = &merges };
-		int rc = load(&loader, paths, count, err);
+		struct loader loader = { options, loaded, hooks, sources, .merges = &merges };
+		int rc = load(&loader, err);
 
 		if (rc != LOAD_AGAIN)
 			return rc;
 		loaded_deinit(loaded);
 		*loaded = (struct loaded){ 0 };
-		if (subject)
-			subject->windows.count = 0;
+		if (hooks->restart)
+			hooks->restart(hooks->context);
 	}
 }
 
 int load_profiles(char *const *paths, size_t count, struct load_options *options,
 		  struct loaded *loaded, struct error *err)
 {
-	return load_windows(paths, count, options, NULL, loaded, err);
+	SCOPED(sources_deinit) struct sources sources = { 0 };
+
+	return sources_list(paths, count, &options->when, &sources, err)
+		       ?: load_sources(&sources, options, &(struct load_hooks){ 0 }, loaded, err);
 }

@@ -1,8 +1,8 @@
 /* One round of `ctprof monitor`, on stdout. */
 #pragma once
 
-#include "cli/terminal.h"
 #include "fleet/watch.h"
+#include "term/terminal.h"
 
 struct monitor_round {
 	const struct host_status *hosts;
