@@ -133,8 +133,7 @@ struct task_struct {
 	struct thread_info thread_info;
 	unsigned int __state;
 	int on_cpu;
-	unsigned long nvcsw, nivcsw;
-	__u64 utime, stime;
+	unsigned long nvcsw;
 	void *stack;
 	unsigned int flags;
 	void *worker_private;

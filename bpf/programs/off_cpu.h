@@ -140,8 +140,7 @@ static __always_inline int needs_slot(const struct task_struct *task)
 {
 	if (!task->pid || (task->flags & PF_EXITING))
 		return 0;
-	return (follows_tasks() ? is_target_or_descendant(task, AFTER_EXEC_ONLY)
-				: !is_kernel_thread(task)) &&
+	return (follows_tasks() ? is_target_or_descendant(task) : !is_kernel_thread(task)) &&
 	       local_id(task->group_leader);
 }
 

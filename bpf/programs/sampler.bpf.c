@@ -2,7 +2,6 @@
 /* Takes a sample at each perf event, and follows the targets through fork and exec. */
 #include "bpf/programs/missed.h"
 #include "bpf/programs/off_cpu.h"
-#include "bpf/programs/rest.h"
 #include "bpf/programs/sample.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
@@ -77,9 +76,7 @@ int take_sample(struct bpf_perf_event_data *ctx)
 	__u64 cookie = bpf_get_attach_cookie(ctx), now_ns = bpf_ktime_get_ns();
 	int is_target = sample_current_task(ctx, task, cookie, now_ns);
 
-	if ((__u32)cookie == CLOCK_TRIGGER)
-		consider_rest(is_target);
-	note_tick(ctx, task, cookie, is_target, now_ns);
+	note_tick(cookie & (MAX_STREAMS - 1), is_target, now_ns);
 	return 0;
 }
 
@@ -130,7 +127,7 @@ int follow_fork(const __u64 *arguments)
 	forget_earlier_task(child);
 	if (child->pid == child->tgid ? no_children : selection == SELECT_PROCESSES)
 		return 0;
-	if (is_target_or_descendant(parent, AFTER_EXEC_ONLY) && follow(child) && counts)
+	if (is_target_or_descendant(parent) && follow(child) && counts)
 		__sync_fetch_and_add(&counts->unfollowed_tasks, 1);
 	return 0;
 }

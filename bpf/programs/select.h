@@ -69,22 +69,14 @@ static __always_inline int follows_tasks(void)
 	return selection == SELECT_PROCESSES || selection == SELECT_THREADS;
 }
 
-/* Whether our own child counts while it is not the command yet. */
-enum own_child {
-	AFTER_EXEC_ONLY,
-	BEFORE_EXEC_TOO,
-};
-
-static __always_inline int is_target_or_descendant(const struct task_struct *task,
-						   enum own_child own_child)
+static __always_inline int is_target_or_descendant(const struct task_struct *task)
 {
 	const struct task_struct *unit = selection == SELECT_THREADS ? task : task->group_leader;
 	__u32 id = local_id(unit);
 	const __u32 *state = bpf_map_lookup_elem(&targets, &id);
 
 	if (state)
-		return own_child == BEFORE_EXEC_TOO || *state == TARGET_ACTIVE ||
-		       task->self_exec_id != own_exec_count;
+		return *state == TARGET_ACTIVE || task->self_exec_id != own_exec_count;
 	id = unit->pid;
 	return bpf_map_lookup_elem(&followed, &id) != NULL;
 }
@@ -93,7 +85,7 @@ static __always_inline int is_target_or_descendant(const struct task_struct *tas
 static __always_inline int is_selected(const struct task_struct *current)
 {
 	if (follows_tasks())
-		return is_target_or_descendant(current, AFTER_EXEC_ONLY);
+		return is_target_or_descendant(current);
 	return selection == SELECT_NAMESPACE || bpf_current_task_under_cgroup(&cgroup, 0) == 1;
 }
 

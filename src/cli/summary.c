@@ -140,8 +140,6 @@ static const char *loss_remedy(enum loss loss)
 		[LOSS_RING_FULL] = " Raise --buffer-size, or lower -F.",
 		[LOSS_THROTTLED] =
 			" Lower -F. The kernel allows neither samples that take most of a period, nor more than the sysctl kernel.perf_event_max_sample_rate.",
-		[LOSS_CLOCK_AT_REST] =
-			" ctprof was late to start a CPU's clock when the target moved there.",
 		[LOSS_BPF_BUSY] =
 			" The kernel skips them during bpf() calls and tracing programs; --sampler perf sees those.",
 	};

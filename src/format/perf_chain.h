@@ -32,7 +32,7 @@ bool perf_chain_has_object(const struct perf_chain *chain, size_t index);
 uint32_t perf_chain_finish(struct perf_chain *chain, bool is_java);
 
 /*
- * perf prints (inlined) in place of the object of any function attribution DWARF name is not its
+ * perf prints (inlined) in place of the object of any function whose DWARF name is not its
  * symbol's. After the last sample, this finds those objects that other lines tell, and notes what
  * is left.
  */

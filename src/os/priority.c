@@ -24,11 +24,6 @@ void priority_restore(int nice)
 	setpriority(PRIO_PROCESS, 0, nice);
 }
 
-bool priority_is_raised(void)
-{
-	return getpriority(PRIO_PROCESS, 0) < 0;
-}
-
 void priority_make_urgent(void)
 {
 	struct rlimit limit;

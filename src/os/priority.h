@@ -11,7 +11,6 @@
  */
 int priority_raise(void);
 void priority_restore(int nice);
-bool priority_is_raised(void);
 
 /*
  * For a thread whose work is short and bounded: the lowest real-time priority, or else as above.

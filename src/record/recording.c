@@ -36,9 +36,10 @@ uint64_t recording_unsampled_ns(const struct recording *recording)
 const char *loss_reason(enum loss loss)
 {
 	static const char *const reasons[LOSS_COUNT] = {
-		[LOSS_RING_FULL] = "buffer full",	[LOSS_WAIT_MISSED] = "wait not followed",
-		[LOSS_THROTTLED] = "throttled",		[LOSS_BPF_BUSY] = "BPF busy",
-		[LOSS_CLOCK_AT_REST] = "clock at rest",
+		[LOSS_RING_FULL] = "buffer full",
+		[LOSS_WAIT_MISSED] = "wait not followed",
+		[LOSS_THROTTLED] = "throttled",
+		[LOSS_BPF_BUSY] = "BPF busy",
 	};
 
 	return reasons[loss];

@@ -363,7 +363,7 @@ uint64_t unwind_info_gap_start(struct unwind_info *info, uint64_t elf_vaddr)
 
 struct scanned {
 	const struct unwind_info *info;
-	const struct cfi_function *outrun; /* attribution CFI is set aside; else NULL */
+	const struct cfi_function *outrun; /* whose CFI is set aside; else NULL */
 };
 
 static enum code_cover cfi_at(const void *context, uint64_t elf_vaddr)

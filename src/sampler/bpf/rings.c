@@ -6,8 +6,6 @@
 
 #include "sampler/counter.h"
 
-#define STRETCH_SIZE (64 << 10) /* that is read without a call of `meanwhile` */
-
 /* The pages that have arrived for the next sample of a CPU's context. */
 struct partial_copy {
 	uint64_t time_ns;
@@ -17,12 +15,8 @@ struct partial_copy {
 struct bpf_rings {
 	VEC(struct ring_buffer *) readers;
 	VEC(struct partial_copy) copies; /* by CPU and context */
-	uint64_t ring_size, batch_size, stretch_size;
-
-	/* During a drain. */
-	struct event_queue *queue;
-	void (*meanwhile)(void *context);
-	void *context;
+	uint64_t ring_size, batch_size;
+	struct event_queue *queue; /* during a drain */
 };
 
 struct bpf_rings *bpf_rings_new(uint32_t cpu_count, uint64_t ring_size)
@@ -149,11 +143,6 @@ static int take_record(void *context, void *record, size_t size)
 		add_sample(rings, copy, record, size);
 		copy->pages.count = 0;
 	}
-	rings->stretch_size += size;
-	if (rings->stretch_size > STRETCH_SIZE) {
-		rings->stretch_size = 0;
-		rings->meanwhile(rings->context);
-	}
 	/* A busy ring never runs dry. After its whole size, all that was in it has been read. */
 	rings->batch_size += size;
 	return rings->batch_size > rings->ring_size ? -EAGAIN : 0;
@@ -173,12 +162,9 @@ int bpf_rings_add(struct bpf_rings *rings, int map_fd, int epoll_fd, struct erro
 	return 0;
 }
 
-void bpf_rings_drain(struct bpf_rings *rings, struct event_queue *queue,
-		     void (*meanwhile)(void *context), void *context)
+void bpf_rings_drain(struct bpf_rings *rings, struct event_queue *queue)
 {
 	rings->queue = queue;
-	rings->meanwhile = meanwhile;
-	rings->context = context;
 	vec_for_each(reader, &rings->readers) {
 		rings->batch_size = 0;
 		ring_buffer__consume(*reader);

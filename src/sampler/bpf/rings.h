@@ -11,9 +11,7 @@ void bpf_rings_free(struct bpf_rings *rings);
 /* Borrows the map, and adds it to `epoll_fd`. */
 int bpf_rings_add(struct bpf_rings *rings, int map_fd, int epoll_fd, struct error *err);
 
-/* A full ring takes milliseconds, so it calls `meanwhile` now and then. */
-void bpf_rings_drain(struct bpf_rings *rings, struct event_queue *queue,
-		     void (*meanwhile)(void *context), void *context);
+void bpf_rings_drain(struct bpf_rings *rings, struct event_queue *queue);
 
 /* The event points into `frames`, and lacks what follows them. */
 struct event bpf_sample_event(const struct sample_record *record, const void *frames);

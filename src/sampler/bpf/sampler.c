@@ -8,7 +8,6 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/parse.h"
-#include "os/priority.h"
 #include "sampler/bpf/checks.h"
 #include "sampler/bpf/off_cpu.h"
 #include "sampler/bpf/program.h"
@@ -30,10 +29,10 @@
 #define MIN_RING_SIZE (4u << 20)
 #define MAX_RING_SIZE (64u << 20)
 
-/* See follow_polls(). */
+/* See attend(). */
 #define LEAST_POLL_INTERVAL_NS (2 * NS_PER_MS)
 #define MAX_POLLED_PERIOD_NS (11 * NS_PER_MS)
-#define POLL_FOR_NS NS_PER_S
+#define POLL_FOR_NS (250 * NS_PER_MS)
 
 struct bpf_sampler {
 	struct sampler base;
@@ -105,15 +104,6 @@ static uint64_t choose_ring_size(const struct sampler_options *options, size_t c
 			&(part).start_work, &(part).queue_work, &(part).note_fault                 \
 	}
 
-/*
- * A second hook at each switch would put the sampling of waits over its budget. At an ordinary
- * priority we could not end a rest in time.
- */
-static bool may_rest(const struct sampler_options *options)
-{
-	return sampler_follows_tasks(options) && !options->samples_off_cpu && priority_is_raised();
-}
-
 static void configure(struct bpf_sampler *sampler, const struct sampler_options *options,
 		      uint32_t walkers)
 {
@@ -154,7 +144,6 @@ static void configure(struct bpf_sampler *sampler, const struct sampler_options 
 	bpf_map__set_max_entries(program->maps.first_ring, ring_size);
 	bpf_map__set_max_entries(program->maps.further_rings, (cpus - 1) / cpus_per_ring() + 1);
 
-	bpf_program__set_autoload(program->progs.end_rest, may_rest(options));
 	bpf_program__set_autoload(program->progs.unfollow, follows);
 	bpf_program__set_autoload(program->progs.follow_exec, options->selection == SELECT_THREADS);
 	bpf_program__set_autoattach(program->progs.take_sample, false);
@@ -362,7 +351,7 @@ static int init(struct sampler *base, struct error *err)
 	sampler->waits = map_array(sampler->program->maps.waits, 0);
 	sampler->triggers = (struct triggers){ sampler->program->progs.take_sample,
 					       map_array(sampler->program->maps.ticks, 0),
-					       sampler->cpu_count, .may_rest = may_rest(options) };
+					       .cpu_count = sampler->cpu_count };
 	if (!sampler->cells || !sampler->counters || !sampler->waits || !sampler->triggers.ticks)
 		return error_from_errno(err, "cannot map the unwind tables");
 	rc = open_rings(sampler, base->epoll_fd, err);
@@ -478,10 +467,11 @@ static uint64_t poll_interval_ns(const struct sampler *base)
  * short processes would then seem to run a quarter longer than they do. So while samples need
  * tables, we look for them at times of our own. A slow clock's next tick is too far off to care.
  */
-static bool follow_polls(struct bpf_sampler *sampler)
+static bool attend(struct sampler *base)
 {
+	struct bpf_sampler *sampler = self(base);
 	__auto_type shared = sampler->program->bss;
-	uint64_t now_ns = clock_now_ns(), interval_ns = poll_interval_ns(&sampler->base);
+	uint64_t now_ns = clock_now_ns(), interval_ns = poll_interval_ns(base);
 	bool needs_tables = shared->needs_tables;
 
 	if (needs_tables) {
@@ -489,26 +479,14 @@ static bool follow_polls(struct bpf_sampler *sampler)
 		sampler->polls_until_ns = now_ns + POLL_FOR_NS;
 	}
 	shared->is_polled = interval_ns && now_ns < sampler->polls_until_ns;
-	sampler->base.next_poll_ns = shared->is_polled ? roundup(now_ns + 1, interval_ns) : 0;
+	base->next_poll_ns = shared->is_polled ? roundup(now_ns + 1, interval_ns) : 0;
 	return needs_tables;
-}
-
-static void follow_rests(void *base)
-{
-	triggers_follow_rests(&self(base)->triggers);
-}
-
-static bool attend(struct sampler *base)
-{
-	follow_rests(base);
-	return follow_polls(self(base));
 }
 
 static void drain(struct sampler *base, struct event_queue *queue, bool takes_samples)
 {
-	follow_rests(base);
 	if (takes_samples)
-		bpf_rings_drain(self(base)->rings, queue, follow_rests, base);
+		bpf_rings_drain(self(base)->rings, queue);
 	sideband_drain(base->sideband, queue);
 }
 
@@ -543,9 +521,9 @@ static struct table_memory table_memory(struct sampler *base)
 
 static void add_losses(struct sampler *base, uint32_t index, struct sampler_losses *sum)
 {
-	const struct bpf_sampler *sampler = self(base);
+	struct bpf_sampler *sampler = self(base);
 
-	triggers_add_losses(&sampler->triggers, index, sum);
+	triggers_add_losses(&sampler->triggers, index, base->triggers[index].hz, sum);
 	sum->unfollowed_tasks += index ? 0 : sampler->unfollowed;
 	for (uint32_t cpu = 0; cpu < sampler->cpu_count; cpu++) {
 		const volatile struct cpu_counters *counts = &sampler->counters[cpu];

@@ -8,10 +8,6 @@
 #include "os/cpus.h"
 #include "sampler/perf_open.h"
 
-/* A CPU's first rest comes after both this long and this many ticks without a target. */
-#define PATIENCE_NS (50 * NS_PER_MS)
-#define LEAST_PATIENCE 16
-
 void triggers_detach(struct triggers *triggers, uint32_t index, uint32_t cpu)
 {
 	size_t kept = 0;
@@ -36,14 +32,6 @@ static volatile struct ticks *ticks_of(const struct triggers *triggers, uint32_t
 				       uint32_t cpu)
 {
 	return &triggers->ticks[cpu * MAX_STREAMS + index];
-}
-
-/* For an event that is off. That time is no loss, and any rest is over. */
-static void restart_ticks(volatile struct ticks *ticks)
-{
-	ticks->due_ns = ticks->is_throttled_target = ticks->skipper_id = 0;
-	ticks->rest.vain_ticks = 0;
-	ticks->rest.state = REST_NONE;
 }
 
 static struct perf_event_attr attr_for(struct trigger trigger)
@@ -76,15 +64,11 @@ int triggers_attach(struct triggers *triggers, uint32_t index, struct trigger tr
 			       ? 0
 			       : counter_explain(counter, cpu, rc, err);
 	volatile struct ticks *ticks = ticks_of(triggers, index, cpu);
-	uint32_t patience = trigger.hz * PATIENCE_NS / NS_PER_S;
 
-	restart_ticks(ticks);
-	if (triggers->may_rest && index == CLOCK_TRIGGER)
-		ticks->rest.patience = patience > LEAST_PATIENCE ? patience : LEAST_PATIENCE;
 	ticks->period_ns = counter_fires_each_time(counter) ? 0 : NS_PER_S / trigger.hz;
-	ticks->tick_ns = counter_tick_ns();
 	ticks->has_timer = counter_is_clock(counter);
-	ticks->event = 0;
+	ticks->last_ns = 0;
+	ticks->since_gap = INT32_MAX;
 	struct bpf_link *link = bpf_program__attach_perf_event_opts(triggers->program, fd, &how);
 
 	if (!link)
@@ -96,77 +80,46 @@ int triggers_attach(struct triggers *triggers, uint32_t index, struct trigger tr
 	return 0;
 }
 
-static void start(struct triggers *triggers, struct attachment *attachment)
-{
-	restart_ticks(ticks_of(triggers, attachment->trigger, attachment->cpu));
-	ioctl(attachment->fd, PERF_EVENT_IOC_ENABLE, 0);
-}
-
-/* Less than a period is no loss: the clock's phase is arbitrary anyway. */
-static void count_unseen(struct triggers *triggers, const volatile struct ticks *ticks)
-{
-	uint64_t unseen_ns = ticks->rest.unseen_ns, since_ns = ticks->rest.unseen_since_ns;
-
-	unseen_ns += since_ns ? clock_now_ns() - since_ns : 0;
-	triggers->lost_to_rests += unseen_ns / ticks->period_ns;
-}
-
-static void follow_rest(struct triggers *triggers, struct attachment *attachment)
-{
-	volatile struct ticks *ticks = ticks_of(triggers, attachment->trigger, attachment->cpu);
-
-	if (ticks->rest.state == REST_ENDING) {
-		count_unseen(triggers, ticks);
-		start(triggers, attachment);
-	} else if (ticks->rest.state == REST_ALLOWED &&
-		   __sync_bool_compare_and_swap(&ticks->rest.state, REST_ALLOWED, REST_TAKEN)) {
-		ioctl(attachment->fd, PERF_EVENT_IOC_DISABLE, 0);
-	}
-}
-
-void triggers_follow_rests(struct triggers *triggers)
-{
-	if (!triggers->may_rest || !triggers->are_enabled)
-		return;
-	vec_for_each(attachment, &triggers->attachments)
-		follow_rest(triggers, attachment);
-}
-
 void triggers_enable(struct triggers *triggers, bool enabled)
 {
-	triggers_follow_rests(triggers);
 	triggers->are_enabled = enabled;
 	vec_for_each(attachment, &triggers->attachments) {
-		if (enabled)
-			start(triggers, attachment);
-		else
-			ioctl(attachment->fd, PERF_EVENT_IOC_DISABLE, 0);
+		ticks_of(triggers, attachment->trigger, attachment->cpu)->last_ns = 0;
+		ioctl(attachment->fd, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 	}
 }
 
 void triggers_set_period(struct triggers *triggers, uint32_t index, uint64_t period_ns)
 {
-	vec_for_each(attachment, &triggers->attachments) {
-		volatile struct ticks *ticks = ticks_of(triggers, index, attachment->cpu);
-
-		/* The call would wake a CPU whose clock rests. */
-		if (attachment->trigger == index && ticks->rest.state != REST_TAKEN &&
+	vec_for_each(attachment, &triggers->attachments)
+		if (attachment->trigger == index &&
 		    ioctl(attachment->fd, PERF_EVENT_IOC_PERIOD, &period_ns) == 0)
-			ticks->period_ns = period_ns;
-	}
+			ticks_of(triggers, index, attachment->cpu)->period_ns = period_ns;
 }
 
-void triggers_add_losses(const struct triggers *triggers, uint32_t index,
+void triggers_add_losses(struct triggers *triggers, uint32_t index, uint32_t hz,
 			 struct sampler_losses *sum)
 {
-	uint64_t throttled_parts = 0;
+	struct missed_ticks *missed = &triggers->missed[index],
+			    now = { .busy = missed->busy, .throttled = missed->throttled };
 
 	for (uint32_t cpu = 0; cpu < triggers->cpu_count; cpu++) {
 		const volatile struct ticks *ticks = ticks_of(triggers, index, cpu);
 
-		throttled_parts += ticks->throttled_parts;
-		sum->samples[LOSS_BPF_BUSY] += ticks->skipped;
+		now.skipped += ticks->skipped;
+		now.displaced += ticks->displaced;
+		now.delayed += ticks->delayed;
 	}
-	sum->samples[LOSS_CLOCK_AT_REST] += index == CLOCK_TRIGGER ? triggers->lost_to_rests : 0;
-	sum->samples[LOSS_THROTTLED] += throttled_parts / PARTS_PER_SAMPLE;
+	uint64_t skipped = now.skipped - missed->skipped, delayed = now.delayed - missed->delayed;
+
+	now.throttled += now.displaced - missed->displaced;
+	/* The kernel applies its limit to each of its own ticks, so it throttles somewhat below it
+	 * too. */
+	if (skipped + delayed && counter_rate_limit() < 2L * hz)
+		now.throttled += skipped + delayed;
+	else
+		now.busy += skipped;
+	*missed = now;
+	sum->samples[LOSS_BPF_BUSY] += now.busy;
+	sum->samples[LOSS_THROTTLED] += now.throttled;
 }

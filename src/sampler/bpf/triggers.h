@@ -12,14 +12,19 @@ struct attachment {
 	struct bpf_link *link; /* owns the descriptor */
 };
 
-/* Start with the first four, and the rest zeros. */
+/* Of one stream: the sums of struct ticks as last read, and what has been made of them. */
+struct missed_ticks {
+	uint64_t skipped, displaced, delayed;
+	uint64_t busy, throttled;
+};
+
+/* Start with the first three, and the rest zeros. */
 struct triggers {
 	struct bpf_program *program;
 	volatile struct ticks *ticks; /* MAX_STREAMS for each possible CPU */
 	uint32_t cpu_count;
-	bool may_rest; /* see bpf/programs/rest.h */
 	VEC(struct attachment) attachments;
-	uint64_t lost_to_rests;
+	struct missed_ticks missed[MAX_STREAMS];
 	bool are_enabled;
 };
 
@@ -35,9 +40,6 @@ void triggers_detach(struct triggers *triggers, uint32_t index, uint32_t cpu);
 void triggers_enable(struct triggers *triggers, bool enabled);
 void triggers_set_period(struct triggers *triggers, uint32_t index, uint64_t period_ns);
 
-/* Stops and starts the clock on each CPU, as the program has asked. */
-void triggers_follow_rests(struct triggers *triggers);
-
 /* The samples for which the program never ran. */
-void triggers_add_losses(const struct triggers *triggers, uint32_t index,
+void triggers_add_losses(struct triggers *triggers, uint32_t index, uint32_t hz,
 			 struct sampler_losses *sum);
