@@ -66,7 +66,7 @@ static int open_session(struct agent *agent, struct error *err)
 	if (rc < 0)
 		return rc;
 	vec_for_each(notice, session_notices(agent->session))
-		agent_log(&agent->state, "%s", *notice);
+		say_prefixed("%s", *notice);
 	return 0;
 }
 
@@ -82,6 +82,28 @@ static int check_host(struct agent *agent, struct error *err)
 		return error_set(err, -EPERM, "we may not sample a whole host or cgroup: %s",
 				 err->text);
 	return rc ?: counter_check_rate("-F", options->hz, err);
+}
+
+static int init_exports(struct exports *exports, const struct agent_options *options,
+			struct error *err)
+{
+	struct export_options export = options->export;
+
+	export.store_folder = options->folder;
+	export.window_ns = options->duration_ns;
+	vec_for_each(label, &options->labels)
+		vec_push(&export.labels, (struct export_label){ label->key, label->value });
+	int rc = exports_init(exports, exporters, &export, err);
+
+	vec_free(&export.labels);
+	return rc;
+}
+
+int agent_check_exports(const struct agent_options *options, struct error *err)
+{
+	SCOPED(exports_deinit) struct exports exports = { 0 };
+
+	return init_exports(&exports, options, err);
 }
 
 int agent_open(const struct agent_options *options, struct agent **out, struct error *err)
@@ -105,11 +127,14 @@ int agent_open(const struct agent_options *options, struct agent **out, struct e
 		.counts_lock = PTHREAD_MUTEX_INITIALIZER,
 		.counts = { .start_time_ns = moment_now(), .polled_ns = clock_now_ns() },
 	};
-	int rc = wake_fd < 0 ? error_from_errno(err, "cannot start") : check_host(agent, err);
+	int rc = wake_fd < 0 ? error_from_errno(err, "cannot start") : 0;
 
+	rc = rc ?: init_exports(&state->exports, options, err);
+	rc = rc ?: exports_start(&state->exports, err);
+	rc = rc ?: check_host(agent, err);
 	if (rc == 0 && options->folder)
 		rc = store_open(state, &agent->store, err);
-	if (rc == 0 && (options->folder || options->take_window))
+	if (rc == 0 && (options->folder || state->exports.count || options->take_window))
 		rc = writer_start(state, agent->store, &agent->writer, err);
 	if (rc == 0 && options->listener)
 		rc = routes_serve(state, &agent->server, err);
@@ -120,10 +145,29 @@ int agent_open(const struct agent_options *options, struct agent **out, struct e
 	return rc;
 }
 
-void agent_limits(const struct agent *agent, uint64_t *retain_ns, uint64_t *max_disk)
+void agent_describe(const struct agent *agent)
 {
-	*retain_ns = store_retention(agent->store)->retain_ns;
-	*max_disk = store_retention(agent->store)->max_size;
+	const struct agent_options *options = agent->state.options;
+	const struct retention *limits = agent->store ? store_retention(agent->store) : NULL;
+	double duration = (double)options->duration_ns / 1e9;
+	const char *target = options->cgroup ?: "this host";
+
+	if (options->duration_ns == options->interval_ns)
+		say("Sampling %s at %u Hz, in windows of %g s.", target, options->hz, duration);
+	else
+		say("Sampling %s at %u Hz, for %g s in every %g s.", target, options->hz, duration,
+		    (double)options->interval_ns / 1e9);
+	if (limits)
+		say("Storing the windows in %s, for %.6g h or up to %.6g MiB.", options->folder,
+		    (double)limits->retain_ns / 3600e9, (double)limits->max_size / (1 << 20));
+	vec_for_each(export, &agent->state.exports)
+		say("Pushing the windows to %s.", export->endpoint.shown);
+	if (!options->listener)
+		return;
+	AUTO_FREE char *url = http_listener_url(options->listener);
+
+	say("Listening on %s%s", options->secrets.tls_cert ? "https" : "http",
+	    url + strlen("http"));
 }
 
 void agent_free(struct agent *agent)
@@ -136,6 +180,7 @@ void agent_free(struct agent *agent)
 	writer_free(agent->writer);
 	store_free(agent->store);
 	session_free(agent->session);
+	exports_deinit(&agent->state.exports);
 	name_cache_free(agent->state.names);
 	vec_free(&agent->state.pulls.waiting);
 	close_fd_at(&agent->state.wake_fd);
@@ -181,7 +226,7 @@ static void open_regular_if_due(struct agent *agent)
 	bool has_failed = window_open(agent->session, &how, &agent->window, &err) < 0;
 
 	if (has_failed && !agent->has_told_of_failure)
-		agent_log(&agent->state, "Cannot sample: %s. Trying again each second.", err.text);
+		say_prefixed("Cannot sample: %s. Trying again each second.", err.text);
 	agent->has_told_of_failure = has_failed;
 	agent->next_start_ns += options->interval_ns;
 	if (agent->next_start_ns < now_ns + options->duration_ns)
@@ -200,7 +245,7 @@ static void follow_cgroup(struct agent *agent)
 	if (!name || (!agent->is_cgroup_gone && !cgroup_is_removed(*fd)))
 		return;
 	if (!agent->is_cgroup_gone)
-		agent_log(&agent->state, "The cgroup %s is gone. Waiting for it to return.", name);
+		say_prefixed("The cgroup %s is gone. Waiting for it to return.", name);
 	int new_fd = cgroup_open(name, &err);
 
 	agent->is_cgroup_gone = new_fd < 0;
@@ -210,7 +255,7 @@ static void follow_cgroup(struct agent *agent)
 	*fd = new_fd;
 	agent->is_cgroup_gone = session_renew_cgroup(agent->session, &err) < 0;
 	if (!agent->is_cgroup_gone)
-		agent_log(&agent->state, "The cgroup %s is back.", name);
+		say_prefixed("The cgroup %s is back.", name);
 }
 
 static void close_regular(struct agent *agent, uint64_t polled_ns, bool goes_on)
@@ -292,20 +337,18 @@ static uint64_t first_start_ns(const struct agent *agent)
 }
 
 /* An agent that does not listen has no other way to tell. */
-static void tell_losses(struct agent_state *state)
+static void tell_losses(struct agent_counts counts)
 {
-	struct agent_counts counts = agent_counts(state);
 	uint64_t samples = stats_lost(&counts.closed) + agent_total_of(counts.samples_of_lost);
 	uint64_t windows = agent_total_of(counts.lost_windows);
 
 	if (samples || windows)
-		agent_log(state,
-			  "Lost while it ran: %" PRIu64 " sample%s, %" PRIu64 " whole window%s.",
-			  samples, text_plural((int64_t)samples), windows,
-			  text_plural((int64_t)windows));
+		say_prefixed("Lost while it ran: %" PRIu64 " sample%s, %" PRIu64 " whole window%s.",
+			     samples, text_plural((int64_t)samples), windows,
+			     text_plural((int64_t)windows));
 }
 
-size_t agent_run(struct agent *agent, int stop_fd)
+bool agent_run(struct agent *agent, int stop_fd)
 {
 	struct pulls *pulls = &agent->state.pulls;
 
@@ -327,6 +370,11 @@ size_t agent_run(struct agent *agent, int stop_fd)
 	session_free(TAKE(agent->session));
 	writer_free(TAKE(agent->writer));
 	pulls_await_clients(pulls);
-	tell_losses(&agent->state);
-	return agent->store ? store_finish(agent->store) : 0;
+	tell_losses(agent_counts(&agent->state));
+	size_t lost = agent->store ? store_finish(agent->store) : 0;
+
+	if (lost)
+		say_prefixed("%zu window%s could not be stored, and %s lost", lost,
+			     text_plural((int64_t)lost), lost == 1 ? "is" : "are");
+	return !exports_stop(&agent->state.exports) && !lost;
 }

@@ -2,8 +2,9 @@
 #pragma once
 
 #include "base/error.h"
+#include "export/export.h"
 #include "http/listener.h"
-#include "http/token_file.h"
+#include "http/secrets.h"
 #include "profile/profile.h"
 #include "sampler/sampler.h"
 
@@ -27,33 +28,34 @@ struct agent_options {
 	uint64_t retain_ns, max_disk; /* 0 for what the folder remembers */
 
 	const struct http_listener *listener;
-	const char *token, *tls_cert, *tls_key; /* as in struct http_options */
-	struct http_secret_files secret_files;
+	struct http_secrets secrets;
+
+	struct export_options export; /* without what follows from the options above */
 
 	/* Gets each window with its names, on a thread of the agent's. Returns false to stop it. */
 	bool (*take_window)(void *context, const struct profile *window);
-	/* These are called on any thread. */
-	void (*more_metrics)(void *context, FILE *to); /* see agent/metrics.h */
-	void (*log)(void *context, const char *line);
 	void *context;
 };
 
 /* Whether a label's key is ctprof's own, and so cannot be given. */
 bool agent_label_is_reserved(const char *key);
 
+/* Checks the options for exporting. It changes no file. -EINVAL means wrong usage. */
+int agent_check_exports(const struct agent_options *options, struct error *err);
+
 struct agent;
 
 /* Signals that `stop_fd` will stand for must be blocked by now: this starts threads. */
 int agent_open(const struct agent_options *options, struct agent **out, struct error *err);
 
-/*
- * Until `stop_fd` is readable. It then finishes the open windows, and returns how many windows it
- * could not store in the end. It can only be freed afterwards.
- */
-size_t agent_run(struct agent *agent, int stop_fd);
+/* Says what it samples, and where the windows go. */
+void agent_describe(const struct agent *agent);
 
-/* For an agent with a folder: how long it keeps windows there, and how many bytes of them. */
-void agent_limits(const struct agent *agent, uint64_t *retain_ns, uint64_t *max_disk);
+/*
+ * Until `stop_fd` is readable. It then finishes the open windows, and returns false if any that
+ * still waited to be stored or exported is lost. It can only be freed afterwards.
+ */
+bool agent_run(struct agent *agent, int stop_fd);
 
 void agent_free(struct agent *agent);
 DEFINE_AUTO(agent_free, struct agent *)

@@ -61,8 +61,7 @@ void window_backlog_add(struct window_backlog *backlog, struct profile *window, 
 	WITH_LOCK(&backlog->lock);
 
 	if (rc < 0) {
-		agent_log(backlog->state, "A window of %" PRIu64 " samples is lost: %s", samples,
-			  err.text);
+		say_prefixed("A window of %" PRIu64 " samples is lost: %s", samples, err.text);
 		lose(backlog, waiting);
 		return;
 	}
@@ -71,8 +70,8 @@ void window_backlog_add(struct window_backlog *backlog, struct profile *window, 
 	while (backlog->windows.count > 1 &&
 	       (backlog->size > MAX_SIZE || backlog->windows.count > MAX_WINDOWS)) {
 		if (!backlog->is_losing)
-			agent_log(backlog->state,
-				  "Too many windows wait for the disk. The oldest are being lost.");
+			say_prefixed(
+				"Too many windows wait for the disk. The oldest are being lost.");
 		backlog->is_losing = true;
 		lose(backlog, take_oldest(backlog));
 	}

@@ -4,7 +4,6 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "agent/state.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "os/procfs.h"
@@ -15,24 +14,27 @@ static const char *const window_loss_reasons[WINDOW_LOSS_COUNT] = {
 	[WINDOW_NOT_STORED] = "not stored",
 };
 
-void metric_begin(FILE *to, const char *name, const char *help)
+/* Starts a family. It is a counter if its name ends in _total, and else a gauge. */
+static void metric_begin(FILE *to, const char *name, const char *help)
 {
 	fprintf(to, "# HELP %s %s\n# TYPE %s %s\n", name, help, name,
 		text_ends_with(name, "_total") ? "counter" : "gauge");
 }
 
-void metric_write(FILE *to, const char *name, const char *help, double value)
+/* A family of one. */
+static void metric_write(FILE *to, const char *name, const char *help, double value)
 {
 	metric_begin(to, name, help);
 	fprintf(to, "%s %.15g\n", name, value);
 }
 
-void metric_write_reason(FILE *to, const char *name, const char *reason, uint64_t value)
+/* One of a family that is split by the label `reason`, which must need no escaping. */
+static void metric_write_reason(FILE *to, const char *name, const char *reason, uint64_t value)
 {
 	fprintf(to, "%s{reason=\"%s\"} %" PRIu64 "\n", name, reason, value);
 }
 
-static void write_samples(const struct agent_counts *counts, FILE *to)
+static void write_samples(const struct agent_counts *counts, bool has_off_cpu, FILE *to)
 {
 	static const char lost[] = "ctprof_lost_samples_total",
 			  incomplete[] = "ctprof_incomplete_samples_total";
@@ -40,13 +42,16 @@ static void write_samples(const struct agent_counts *counts, FILE *to)
 
 	stats_add(&stats, &counts->open);
 	metric_write(to, "ctprof_samples_total", "Samples in the regular windows.",
-		     (double)stats.samples);
+		     (double)stats.first_kind_samples);
+	if (has_off_cpu)
+		metric_write(to, "ctprof_off_cpu_samples_total", "Off-CPU samples in them.",
+			     (double)(stats.samples - stats.first_kind_samples));
 	metric_write(to, "ctprof_unwound_in_user_space_total",
 		     "Those whose stacks the kernel handed over unfinished.",
 		     (double)stats.unwound_in_user_space);
 	metric_begin(to, lost, "Samples that were dropped, alone or with their window.");
 	for (enum loss loss = 0; loss < LOSS_COUNT; loss++)
-		if (loss != LOSS_WAIT_MISSED)
+		if (has_off_cpu || loss != LOSS_WAIT_MISSED)
 			metric_write_reason(to, lost, loss_reason(loss),
 					    stats.losses.samples[loss]);
 	for (enum window_loss why = 0; why < WINDOW_LOSS_COUNT; why++)
@@ -124,6 +129,45 @@ static void write_cost(const struct agent_counts *counts, FILE *to)
 		     (double)counts->start_time_ns / 1e9);
 }
 
+static void write_export(struct export *export, FILE *to)
+{
+	const struct exporter *exporter = export->endpoint.exporter;
+	const struct export_counts counts = export_report_counts(&export->report);
+	AUTO_FREE char *taken = xasprintf("Samples that %s took.", exporter->name);
+	const struct {
+		const char *name, *help;
+		uint64_t value;
+		const uint64_t *by_reason;
+	} families[] = {
+		{ "samples_total", taken, .value = counts.samples },
+		{ "windows_total", "Windows that it took whole.", .value = counts.windows },
+		{ "requests_total", "Requests that it took.", .value = counts.requests },
+		{ "retries_total", "Requests that failed, to be sent again.",
+		  .value = counts.retries },
+		{ "dropped_samples_total", "Samples that were given up.",
+		  .by_reason = counts.dropped },
+		{ "dropped_windows_total", "Windows that were given up, wholly or in part.",
+		  .by_reason = counts.dropped_windows },
+		{ "spool_samples", "Samples that wait to be pushed.",
+		  .value = counts.spool_samples },
+		{ "spool_bytes", "The size of their windows.", .value = counts.spool_bytes },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(families); i++) {
+		AUTO_FREE char *name =
+			xasprintf("ctprof_%s_%s", exporter->option, families[i].name);
+
+		if (!families[i].by_reason) {
+			metric_write(to, name, families[i].help, (double)families[i].value);
+			continue;
+		}
+		metric_begin(to, name, families[i].help);
+		for (enum export_drop reason = 0; reason < EXPORT_DROP_COUNT; reason++)
+			metric_write_reason(to, name, export_drop_name(reason),
+					    families[i].by_reason[reason]);
+	}
+}
+
 void metrics_write(struct agent_state *state, FILE *to)
 {
 	const struct agent_options *options = state->options;
@@ -131,10 +175,10 @@ void metrics_write(struct agent_state *state, FILE *to)
 
 	metric_begin(to, "ctprof_build_info", "The version, as a label.");
 	fputs("ctprof_build_info{version=\"" CTPROF_VERSION "\"} 1\n", to);
-	write_samples(&counts, to);
+	write_samples(&counts, options->off_cpu, to);
 	write_windows(&counts, options->folder, to);
 	write_pulls(&state->pulls, to);
 	write_cost(&counts, to);
-	if (options->more_metrics)
-		options->more_metrics(options->context, to);
+	vec_for_each(export, &state->exports)
+		write_export(export, to);
 }

@@ -150,12 +150,9 @@ int routes_serve(struct agent_state *state, struct http_server **out, struct err
 		&(struct http_options){
 			.routes = routes,
 			.context = state,
-			.token = options->token,
+			.secrets = options->secrets,
 			.token_hint = "This agent wants its token, as a bearer token or as the "
 				      "password in http://me:TOKEN@HOST/.",
-			.tls_cert = options->tls_cert,
-			.tls_key = options->tls_key,
-			.files = options->secret_files,
 		},
 		out, err);
 }

@@ -4,6 +4,7 @@
 #include "agent/agent.h"
 #include "agent/pulls.h"
 #include "base/lock.h"
+#include "os/log.h"
 #include "record/window.h"
 
 /* Why a window that was sampled is not kept. */
@@ -33,6 +34,7 @@ struct agent_state {
 	char *host;
 	struct name_cache *names;
 	struct pulls pulls;
+	struct exports exports;
 	int wake_fd; /* an eventfd that the sampling thread polls */
 	_Atomic bool is_asked_to_stop;
 
@@ -42,9 +44,6 @@ struct agent_state {
 	pthread_mutex_t counts_lock;
 	struct agent_counts counts;
 };
-
-void agent_log(const struct agent_state *state, const char *format, ...)
-	__attribute__((format(printf, 2, 3)));
 
 struct agent_counts agent_counts(struct agent_state *state);
 void agent_count_lost_window(struct agent_state *state, enum window_loss why, uint64_t samples);

@@ -62,8 +62,7 @@ static int write_window(struct store *store, const struct waiting_window *window
 				 strerror(-rc));
 	retention_add(&store->retention, name);
 	if (window->file.size > store->retention.max_size && !store->has_told_of_size) {
-		agent_log(store->state, "%s alone is over --max-disk. Only the newest is kept.",
-			  name);
+		say_prefixed("%s alone is over --max-disk. Only the newest is kept.", name);
 		store->has_told_of_size = true;
 	}
 	return 0;
@@ -84,8 +83,7 @@ static void tell_trouble(struct store *store, const struct error *err)
 {
 	count_attempt(store, true);
 	if (strcmp(err->text, store->trouble.text) != 0)
-		agent_log(store->state, "%s. Windows wait in memory until that is mended.",
-			  err->text);
+		say_prefixed("%s. Windows wait in memory until that is mended.", err->text);
 	store->trouble = *err;
 }
 
@@ -95,8 +93,8 @@ static void remember_limits(struct store *store)
 	int rc = retention_remember(&store->retention);
 
 	if (rc < 0 && !store->has_told_of_memory)
-		agent_log(store->state, "%s cannot remember --retain and --max-disk: %s.",
-			  store->folder.path, strerror(-rc));
+		say_prefixed("%s cannot remember --retain and --max-disk: %s.", store->folder.path,
+			     strerror(-rc));
 	store->has_told_of_memory = rc < 0;
 }
 
@@ -120,7 +118,7 @@ static void flush(struct store *store)
 	if (rc < 0) {
 		tell_trouble(store, &err);
 	} else if (*store->trouble.text) {
-		agent_log(store->state, "Windows are being stored again.");
+		say_prefixed("Windows are being stored again.");
 		*store->trouble.text = '\0';
 	}
 }
@@ -158,10 +156,10 @@ int store_open(struct agent_state *state, struct store **out, struct error *err)
 	if (rc < 0)
 		return rc;
 	if (retention_settle(&store->retention))
-		agent_log(state,
-			  "%s holds more than the default limits allow, and remembers no others. "
-			  "They are raised, to keep it. --retain and --max-disk set them.",
-			  options->folder);
+		say_prefixed(
+			"%s holds more than the default limits allow, and remembers no others. "
+			"They are raised, to keep it. --retain and --max-disk set them.",
+			options->folder);
 	remember_limits(store);
 	rc = thread_start(&store->thread, run, store, err);
 	store->has_thread = rc == 0;
@@ -187,8 +185,8 @@ static void end_thread(struct store *store)
 		return;
 	int64_t count = (int64_t)agent_counts(store->state).backlog;
 
-	agent_log(store->state, "Waiting for %s to take %" PRId64 " window%s.", store->folder.path,
-		  count, text_plural(count));
+	say_prefixed("Waiting for %s to take %" PRId64 " window%s.", store->folder.path, count,
+		     text_plural(count));
 	pthread_join(store->thread, NULL);
 }
 

@@ -57,6 +57,7 @@ static void write_window(struct writer *writer, struct closed_window *window, ui
 
 	if (writer->store)
 		store_add(writer->store, profile, samples);
+	exports_add(&state->exports, profile);
 	if (options->take_window && !state->is_asked_to_stop &&
 	    !options->take_window(options->context, profile)) {
 		state->is_asked_to_stop = true;
@@ -103,9 +104,8 @@ void writer_add(struct writer *writer, struct closed_window *window)
 		return;
 	}
 	if (!writer->is_losing)
-		agent_log(writer->state,
-			  "Windows are being lost: %d wait to be written. Does the output hang?",
-			  MAX_QUEUED);
+		say_prefixed("Windows are being lost: %d wait to be written. Does the output hang?",
+			     MAX_QUEUED);
 	writer->is_losing = true;
 	agent_count_lost_window(writer->state, WINDOW_WRITER_BEHIND, window->stats.samples);
 	closed_window_free(window);

@@ -14,6 +14,19 @@
 #define FIRST_LONG_OPTION 256
 #define KEY_START "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_"
 
+#define PUSH_OPTIONS_HELP                                                                          \
+	"Pushing to Grafana Pyroscope:\n"                                                          \
+	"      --push URL         send each window there\n"                                        \
+	"      --push-tenant NAME as this tenant (X-Scope-OrgID)\n"                                \
+	"      --push-auth-file FILE\n"                                                            \
+	"                         with the USER:PASSWORD or bearer token in this file, which\n"    \
+	"                         needs https:// off loopback, or --insecure\n"                    \
+	"      --push-ca-file FILE\n"                                                              \
+	"                         trust these authorities, and not the system's\n"                 \
+	"      --spool DIR        where windows wait (in --dir; without that, in memory)\n"        \
+	"      --max-spool SIZE   drop the oldest of them past this size (256M; in memory 32M);\n" \
+	"                         the spool remembers it\n"
+
 const char agent_help[] =
 	"Samples the whole host for as long as it runs. It stores a profile of each window, and\n"
 	"serves profiles and metrics over HTTP.\n"
@@ -196,12 +209,13 @@ static const struct setting {
 	{ "tls-cert", read_text, FIELD(tls_cert_file), 0 },
 	{ "tls-key", read_text, FIELD(tls_key_file), 0 },
 	{ "insecure", read_switch, FIELD(is_insecure), 0 },
-	{ "push", read_text, FIELD(push.options.url), 0 },
-	{ "push-tenant", read_text, FIELD(push.options.tenant), 0 },
-	{ "push-auth-file", read_text, FIELD(push.options.auth_file), 0 },
-	{ "push-ca-file", read_text, FIELD(push.options.ca_file), 0 },
-	{ "spool", read_text, FIELD(push.options.spool), 0 },
-	{ "max-spool", read_size, FIELD(push.options.max_spool), 0 },
+	{ "push", read_text, FIELD(agent.export.targets[EXPORTER_PYROSCOPE].url), 0 },
+	{ "push-tenant", read_text, FIELD(agent.export.targets[EXPORTER_PYROSCOPE].tenant), 0 },
+	{ "push-auth-file", read_text, FIELD(agent.export.targets[EXPORTER_PYROSCOPE].auth_file),
+	  0 },
+	{ "push-ca-file", read_text, FIELD(agent.export.targets[EXPORTER_PYROSCOPE].ca_file), 0 },
+	{ "spool", read_text, FIELD(agent.export.spool), 0 },
+	{ "max-spool", read_size, FIELD(agent.export.max_spool), 0 },
 };
 
 #define SETTING_COUNT ARRAY_SIZE(settings_table)
@@ -293,7 +307,8 @@ static const char *fault_in(struct agent_settings *settings)
 		return "--duration is the sampled part of each --interval, and so cannot be longer";
 	if (settings->has_bare_retention && options->retain_ns < options->interval_ns)
 		return "--retain counts seconds, and this is less than one --interval. Give a unit, as in 7d";
-	if (!options->folder && !settings->listen && !settings->push.options.url)
+	if (!options->folder && !settings->listen &&
+	    !settings->agent.export.targets[EXPORTER_PYROSCOPE].url)
 		return "say where the profiles go: --dir DIR, --listen ADDR or --push URL";
 	return fault_in_serving(settings);
 }
@@ -319,8 +334,8 @@ int agent_settings_parse(int argc, char **argv, struct agent_settings *settings,
 
 	if (fault)
 		return error_set(err, -EINVAL, "%s", fault);
-	settings->push.options.is_insecure = settings->is_insecure;
-	return push_settings_finish(&settings->push, options, err);
+	settings->agent.export.is_insecure = settings->is_insecure;
+	return agent_check_exports(options, err);
 }
 
 void agent_settings_deinit(struct agent_settings *settings)
@@ -330,6 +345,5 @@ void agent_settings_deinit(struct agent_settings *settings)
 		free(label->value);
 	}
 	vec_free(&settings->agent.labels);
-	push_settings_deinit(&settings->push);
 	text_list_deinit(&settings->values);
 }

@@ -3,11 +3,9 @@
 
 #include "agent/agent.h"
 #include "base/text.h"
-#include "cli/push_options.h"
 
 struct agent_settings {
 	struct agent_options agent;
-	struct push_settings push;
 	const char *listen, *token_file, *tls_cert_file, *tls_key_file, *config;
 	struct http_address address;
 	bool no_python, no_auth, is_insecure, as_root, has_bare_retention, help;

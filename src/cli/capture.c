@@ -180,7 +180,7 @@ static void say_written(const struct run_folder *run)
 	    amount_of(run->samples, "").text, text_plural(run->samples), run->host_count,
 	    run->hosts->list.count, text_plural((int64_t)run->hosts->list.count), run->path);
 	say("  ctprof view %s", word);
-	pprof_print_command(merged, NULL, say);
+	pprof_print_command(merged, NULL);
 }
 
 static void say_missing(const struct host *host, const struct gather_result *result)

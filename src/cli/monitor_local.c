@@ -4,7 +4,6 @@
 
 #include "agent/agent.h"
 #include "base/file.h"
-#include "cli/command.h"
 
 static bool take_window(void *context, const struct profile *window)
 {
@@ -33,7 +32,6 @@ int monitor_local_run(struct local_watch *watch, struct error *err)
 		.duration_ns = watch->duration_ns,
 		.skips_names = !watch->wants_hot_spots,
 		.take_window = take_window,
-		.log = say_log_line,
 		.context = watch,
 	};
 	AUTO(agent_free) struct agent *agent = NULL;

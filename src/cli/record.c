@@ -293,7 +293,7 @@ static void say_how_to_open(const struct record_options *options, bool replaces)
 	say("Wrote %s%s. Open it with:", options->output,
 	    replaces ? ", and kept the earlier one as ctprof.pb.gz.old" : "");
 	for (size_t i = 0; i < count; i++)
-		pprof_print_command(options->output, i ? kinds[i].kind.amount_type : NULL, say);
+		pprof_print_command(options->output, i ? kinds[i].kind.amount_type : NULL);
 	if (pprof_check_installed(&err) < 0)
 		say("Here %s", err.text);
 }
@@ -414,7 +414,7 @@ static int record(int argc, char **argv)
 		/* An impatient second Ctrl-C was meant for the recording. */
 		while (signals_take(run.signal_fd).number)
 			continue;
-		if (pprof_serve(run.options.output, say, run.signal_fd, &err) < 0)
+		if (pprof_serve(run.options.output, run.signal_fd, &err) < 0)
 			status = fail(&err);
 	}
 	int command_status = run.options.command ? await_command(&run) : EXIT_OK;

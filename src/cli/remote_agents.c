@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "base/parse.h"
-#include "http/token_file.h"
+#include "http/secrets.h"
 
 #define MIN_TIME_NS (10 * NS_PER_MS)
 

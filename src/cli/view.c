@@ -8,7 +8,7 @@
 #include "load/profile_file.h"
 #include "web/launch.h"
 #include "web/page.h"
-#include "web/pprof/selection.h"
+#include "web/pprof/view.h"
 
 static const char help[] =
 	"Shows profiles of any format in a browser: a heat map of when, and a flame graph of where.\n"
@@ -125,7 +125,7 @@ static int serve(struct view_options *options, struct subjects *subjects, struct
 
 	if (rc < 0)
 		return error_set(err, rc, "%s. Name another address with --listen", err->text);
-	struct invitation invitation = { &listener, stdout, !options->shuns_browser, say };
+	struct invitation invitation = { &listener, stdout, !options->shuns_browser };
 	__auto_type launch = options->wants_pprof ? view_pprof_serve : view_launch_site;
 
 	rc = options->wants_pprof ? pprof_check_servable(err) : 0;

@@ -1,14 +1,13 @@
 #include "export/endpoint.h"
 
 #include <errno.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "http/token_file.h"
+#include "http/secrets.h"
 
-#define PUSH_PATH "/push.v1.PusherService/Push"
+#define MAX_REASON_LENGTH 600
 #define TIMEOUT_NS (30 * NS_PER_S)
 #define MAX_TENANT_LENGTH 150
 #define TENANT_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789!-_.*'()"
@@ -21,117 +20,158 @@ static bool is_tenant(const char *text)
 	       strcmp(text, ".") != 0 && strcmp(text, "..") != 0;
 }
 
-static void complete_url(struct push_target *target)
+static int check_target(const struct endpoint *endpoint, bool is_insecure, struct error *err)
 {
-	const char *text = target->given.text, *query = strchrnul(text, '?');
-	size_t length = query - text;
+	const struct export_target *target = &endpoint->target;
+	const struct http_url *given = &endpoint->given;
+	const char *option = endpoint->exporter->option;
 
-	while (text[length - 1] == '/')
-		length--;
-	target->shown = xstrndup(text, length);
-	target->url = xasprintf("%s%s%s", target->shown,
-				text_ends_with(target->shown, PUSH_PATH) ? "" : PUSH_PATH, query);
-}
-
-int push_target_init(struct push_target *target, const struct push_options *options,
-		     struct error *err)
-{
-	const struct http_url *given = &target->given;
-	int rc = http_url_parse(options->url, &target->given, err);
-
-	if (rc < 0)
-		return error_set(err, rc, "--push: %s", err->text);
-	complete_url(target);
-	if (options->tenant && !is_tenant(options->tenant))
+	if (target->tenant && !is_tenant(target->tenant))
 		return error_set(err, -EINVAL,
-				 "--push-tenant takes up to %d letters, digits and ! - _ . * ' ( )",
-				 MAX_TENANT_LENGTH);
-	if (given->user && options->auth_file)
+				 "--%s-tenant takes up to %d letters, digits and ! - _ . * ' ( )",
+				 option, MAX_TENANT_LENGTH);
+	if (given->user && target->auth_file)
 		return error_set(err, -EINVAL,
-				 "the --push URL has credentials, and so has --push-auth-file");
-	if ((given->user || options->auth_file) && !given->is_tls && !given->is_loopback &&
-	    !options->is_insecure)
+				 "the --%s URL has credentials, and so has --%s-auth-file", option,
+				 option);
+	if ((given->user || target->auth_file) && !given->is_tls && !given->is_loopback &&
+	    !is_insecure)
 		return error_set(err, -EINVAL,
 				 "credentials would go to %s in clear: use https://, or --insecure",
-				 target->shown);
-	if (options->ca_file && !given->is_tls)
-		return error_set(err, -EINVAL, "--push-ca-file needs an https:// URL");
-	if (options->tenant)
-		target->tenant_header = xasprintf("X-Scope-OrgID: %s", options->tenant);
-	target->auth_file = options->auth_file ? xstrdup(options->auth_file) : NULL;
-	target->ca_file = options->ca_file ? xstrdup(options->ca_file) : NULL;
+				 endpoint->shown);
+	if (target->ca_file && !given->is_tls)
+		return error_set(err, -EINVAL, "--%s-ca-file needs an https:// URL", option);
 	return 0;
 }
 
-void push_target_deinit(struct push_target *target)
+int endpoint_init(struct endpoint *endpoint, struct export_setup setup, bool is_insecure,
+		  struct error *err)
 {
-	http_url_deinit(&target->given);
-	free(target->url);
-	free(target->shown);
-	free(target->tenant_header);
-	free(target->auth_file);
-	free(target->ca_file);
-	free(target->credentials);
+	int rc = http_url_parse(endpoint->target.url, &endpoint->given, err);
+
+	if (rc < 0)
+		return error_set(err, rc, "--%s: %s", endpoint->exporter->option, err->text);
+	const char *text = endpoint->given.text;
+	size_t length = strcspn(text, "?");
+
+	setup.query = text + length;
+	while (text[length - 1] == '/')
+		length--;
+	setup.url = endpoint->shown = xstrndup(text, length);
+	rc = check_target(endpoint, is_insecure, err);
+	if (rc < 0)
+		return rc;
+	endpoint->state = xcalloc(1, endpoint->exporter->state_size);
+	return endpoint->exporter->init(endpoint->state, &setup, err);
 }
 
-int push_target_load(struct push_target *target, struct error *err)
+void endpoint_deinit(struct endpoint *endpoint)
 {
-	struct stat status;
+	if (endpoint->state)
+		endpoint->exporter->deinit(endpoint->state);
+	free(endpoint->state);
+	http_url_deinit(&endpoint->given);
+	free(endpoint->shown);
+	free(endpoint->credentials);
+}
+
+int endpoint_load(struct endpoint *endpoint, struct error *err)
+{
+	struct export_target *target = &endpoint->target;
 
 	if (target->ca_file && access(target->ca_file, R_OK) < 0)
 		return error_from_errno(err, "cannot read %s", target->ca_file);
-	if (!target->auth_file)
-		return 0;
-	int rc = http_token_read(target->auth_file, &target->credentials, err);
+	int rc = target->auth_file ? http_token_read(target->auth_file, &endpoint->credentials, err)
+				   : 0;
 
-	/* A pipe can be read only once. */
-	if (stat(target->auth_file, &status) < 0 || !S_ISREG(status.st_mode))
-		free(TAKE(target->auth_file));
+	if (!http_secret_is_renewable(target->auth_file))
+		target->auth_file = NULL;
 	return rc;
 }
 
-int push_target_refresh(struct push_target *target, struct error *err)
+int endpoint_refresh(struct endpoint *endpoint, struct error *err)
 {
 	char *line = NULL;
 
-	if (!target->auth_file)
+	if (!endpoint->target.auth_file)
 		return 0;
-	int rc = http_token_read(target->auth_file, &line, err);
+	int rc = http_token_read(endpoint->target.auth_file, &line, err);
 
 	if (rc < 0)
 		return rc;
-	AUTO_FREE char *old = target->credentials;
+	AUTO_FREE char *old = endpoint->credentials;
 
-	target->credentials = line;
+	endpoint->credentials = line;
 	return strcmp(old, line) != 0;
 }
 
-const char *push_target_secret(const struct push_target *target)
+int endpoint_post(const struct endpoint *endpoint, struct http_client *client,
+		  struct spool_ticket *ticket, void *tag, struct error *err)
 {
-	const char *colon = target->credentials ? strchr(target->credentials, ':') : NULL;
-
-	return colon ? colon + 1 : target->credentials ?: target->given.password;
-}
-
-int push_target_post(const struct push_target *target, struct http_client *client, const void *body,
-		     size_t size, void *tag, struct error *err)
-{
-	const char *colon = target->credentials ? strchr(target->credentials, ':') : NULL;
-	AUTO_FREE char *user =
-		colon ? xstrndup(target->credentials, colon - target->credentials) : NULL;
-	const char *headers[] = { "Content-Type: application/proto", "Connect-Protocol-Version: 1",
-				  target->tenant_header, NULL };
+	const char *line = endpoint->credentials, *colon = line ? strchr(line, ':') : NULL;
+	AUTO_FREE char *user = colon ? xstrndup(line, colon - line) : NULL;
+	const char *tenant = endpoint->target.tenant;
+	AUTO_FREE char *tenant_header = tenant ? xasprintf("X-Scope-OrgID: %s", tenant) : NULL;
 	struct http_call call = {
-		.url = target->url,
-		.headers = headers,
-		.body = body,
-		.body_size = size,
-		.token = colon ? NULL : target->credentials,
-		.user = colon ? user : target->given.user,
-		.password = colon ? colon + 1 : target->given.password,
-		.ca_file = target->ca_file,
+		.token = colon ? NULL : line,
+		.user = colon ? user : endpoint->given.user,
+		.password = colon ? colon + 1 : endpoint->given.password,
+		.ca_file = endpoint->target.ca_file,
 		.timeout_ns = TIMEOUT_NS,
 	};
+	const char **header = call.headers;
 
+	endpoint->exporter->prepare(endpoint->state, ticket, &call);
+	while (*header)
+		header++;
+	*header = tenant_header;
+	call.body = ticket->body;
+	call.body_size = ticket->size;
 	return http_client_start(client, &call, tag, err);
+}
+
+static bool is_page(const char *body)
+{
+	return body[strspn(body, " \t\r\n")] == '<';
+}
+
+enum export_verdict endpoint_classify(const struct endpoint *endpoint,
+				      const struct http_outcome *outcome)
+{
+	if (outcome->rc < 0)
+		return outcome->rc == -EKEYREJECTED || outcome->rc == -EPROTO ? EXPORT_MISCONFIGURED
+									      : EXPORT_OUTAGE;
+	/* A login page, or a server that answers every path with its user interface. */
+	if (outcome->answer.status / 100 == 2 && is_page(outcome->answer.body))
+		return EXPORT_MISCONFIGURED;
+	return endpoint->exporter->classify(&outcome->answer);
+}
+
+/* The password or token, or NULL. */
+static const char *secret_of(const struct endpoint *endpoint)
+{
+	const char *colon = endpoint->credentials ? strchr(endpoint->credentials, ':') : NULL;
+
+	return colon ? colon + 1 : endpoint->credentials ?: endpoint->given.password;
+}
+
+char *endpoint_explain(const struct endpoint *endpoint, const struct http_outcome *outcome)
+{
+	const struct http_answer *answer = &outcome->answer;
+	const char *secret = secret_of(endpoint);
+
+	if (outcome->rc < 0)
+		return xstrdup(outcome->error.text);
+	if (is_page(answer->body))
+		return xasprintf("status %d, with a web page", answer->status);
+	AUTO_FREE char *reason = endpoint->exporter->read_error(answer) ?: xstrdup(answer->body);
+	/* Some proxies repeat the header that they do not like. */
+	bool tells_secret = secret && (strstr(reason, secret) || strstr(answer->body, secret) ||
+				       strstr(reason, "Basic ") || strstr(reason, "Bearer "));
+	char *line = text_trim(reason);
+
+	line[strcspn(line, "\r\n")] = '\0';
+	if (tells_secret || !*line)
+		return xasprintf("status %d", answer->status);
+	return xasprintf("status %d: %.*s", answer->status, MAX_REASON_LENGTH, line);
 }

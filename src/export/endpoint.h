@@ -1,32 +1,46 @@
-/* Where requests go, and with which headers and credentials. */
+/* A store as its exporter reaches it: the URL, the credentials, and what its responses mean. */
 #pragma once
 
-#include "export/export.h"
-#include "http/client.h"
+#include "export/exporter.h"
 
-/* All zeros is an empty one. */
-struct push_target {
-	struct http_url given;
-	char *url;   /* of the push method */
-	char *shown; /* for messages: without credentials or a query */
-	char *tenant_header, *auth_file, *ca_file;
-	char *credentials; /* the line of `auth_file` */
+/* What the operator says of one store. It is in use if it has a URL. */
+struct export_target {
+	const char *url;
+	const char *tenant;
+	const char *auth_file; /* USER:PASSWORD, or a bearer token */
+	const char *ca_file;
 };
 
-/* Checks the URL, the tenant, and that credentials would not go in clear. It reads no file. */
-int push_target_init(struct push_target *target, const struct push_options *options,
-		     struct error *err);
-void push_target_deinit(struct push_target *target);
+/* Start with the exporter and the target, whose texts must outlive it. */
+struct endpoint {
+	const struct exporter *exporter;
+	struct export_target target;
+	void *state; /* the exporter's */
+	struct http_url given;
+	char *shown;	   /* the URL for messages: without credentials or a query */
+	char *credentials; /* the line of the auth file */
+};
+
+/*
+ * Checks the target, and starts the exporter with `setup`, less its URL. Unless `is_insecure`,
+ * credentials may go in clear only to loopback. It reads no file.
+ */
+int endpoint_init(struct endpoint *endpoint, struct export_setup setup, bool is_insecure,
+		  struct error *err);
+void endpoint_deinit(struct endpoint *endpoint);
 
 /* Reads the credentials for the first time, and checks that the CA file can be read. */
-int push_target_load(struct push_target *target, struct error *err);
+int endpoint_load(struct endpoint *endpoint, struct error *err);
 
 /* Reads them again. Returns 1 if they have changed. After an error, the old ones stay. */
-int push_target_refresh(struct push_target *target, struct error *err);
+int endpoint_refresh(struct endpoint *endpoint, struct error *err);
 
-/* The password or token, or NULL. */
-const char *push_target_secret(const struct push_target *target);
+/* The ticket must outlast the call. */
+int endpoint_post(const struct endpoint *endpoint, struct http_client *client,
+		  struct spool_ticket *ticket, void *tag, struct error *err);
 
-/* `body` must outlast the call. */
-int push_target_post(const struct push_target *target, struct http_client *client, const void *body,
-		     size_t size, void *tag, struct error *err);
+enum export_verdict endpoint_classify(const struct endpoint *endpoint,
+				      const struct http_outcome *outcome);
+
+/* Such as "status 400: invalid_argument: ...", never with a credential. The caller frees it. */
+char *endpoint_explain(const struct endpoint *endpoint, const struct http_outcome *outcome);

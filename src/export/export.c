@@ -3,129 +3,140 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "base/file.h"
 #include "base/text.h"
-#include "export/pyroscope/parts.h"
-#include "export/sender.h"
 
-struct pusher {
-	struct push_report report;
-	struct push_catalog catalog;
-	struct push_target target;
-	struct spool *spool;
-	struct push_sender *sender;
-};
-
-static int take_options(struct pusher *pusher, const struct push_options *options,
-			struct error *err)
+static int refuse_stray(const char *prefix, const char *name, const char *needed, struct error *err)
 {
-	int rc = push_target_init(&pusher->target, options, err);
+	return error_set(err, -EINVAL, "--%s%s is for --%s, which is not given", prefix, name,
+			 needed);
+}
 
-	if (rc == 0 && options->window_ns > PUSH_MAX_WINDOW_NS)
-		return error_set(err, -EINVAL,
-				 "--push takes windows of up to 30m, since Pyroscope refuses one "
-				 "that began an hour ago: shorten --interval or --duration");
-	for (size_t i = 0; rc == 0 && i < options->label_count; i++)
-		rc = push_catalog_give(&pusher->catalog, options->labels[i], err);
+static int check_unused(const char *option, const struct export_target *target, struct error *err)
+{
+	const char *stray = target->tenant	? "-tenant"
+			    : target->auth_file ? "-auth-file"
+			    : target->ca_file	? "-ca-file"
+						: NULL;
+
+	return stray ? refuse_stray(option, stray, option, err) : 0;
+}
+
+static bool is_same_folder(const char *a, const char *b)
+{
+	struct stat one, other;
+
+	return !strcmp(a, b) ||
+	       (stat(a, &one) == 0 && stat(b, &other) == 0 && file_is_same(&one, &other));
+}
+
+static char *spool_path_of(const struct exporter *exporter, const struct export_options *options)
+{
+	const char *top = options->spool ?: options->store_folder, *own = exporter->spool_folder;
+
+	return top ? xasprintf("%s%s%s%s", top, options->spool ? "" : "/spool", own ? "/" : "",
+			       own ?: "")
+		   : NULL;
+}
+
+static int add_export(struct exports *exports, const struct exporter *exporter,
+		      const struct export_target *target, const struct export_options *options,
+		      struct error *err)
+{
+	struct export_setup setup = { .window_ns = options->window_ns, .labels = &options->labels };
+	struct export *export = &exports->items[exports->count++];
+
+	*export = (struct export){ .endpoint = { exporter, *target },
+				   .report.lock = PTHREAD_MUTEX_INITIALIZER,
+				   .spool_path = spool_path_of(exporter, options),
+				   .max_spool = options->max_spool };
+	if (options->spool && options->store_folder &&
+	    is_same_folder(options->store_folder, options->spool))
+		return error_set(err, -EINVAL, "--spool needs a folder of its own, and not --dir");
+	return endpoint_init(&export->endpoint, setup, options->is_insecure, err);
+}
+
+int exports_init(struct exports *exports, const struct exporter *const table[MAX_EXPORTERS],
+		 const struct export_options *options, struct error *err)
+{
+	int rc = 0;
+
+	for (size_t row = 0; rc == 0 && row < MAX_EXPORTERS && table[row]; row++) {
+		const struct export_target *target = &options->targets[row];
+
+		rc = target->url ? add_export(exports, table[row], target, options, err)
+				 : check_unused(table[row]->option, target, err);
+	}
+	if (rc == 0 && !exports->count && (options->spool || options->max_spool))
+		return refuse_stray(options->spool ? "" : "max-", "spool", table[0]->option, err);
 	return rc;
 }
 
-static struct pusher *pusher_new(const struct push_options *options)
+int exports_start(struct exports *exports, struct error *err)
 {
-	struct pusher *pusher = xcalloc(1, sizeof(*pusher));
+	vec_for_each(export, exports) {
+		int rc = endpoint_load(&export->endpoint, err);
 
-	pusher->report = PUSH_REPORT(options->listener, options->context);
-	return pusher;
-}
-
-int push_options_check(const struct push_options *options, struct error *err)
-{
-	AUTO(pusher_free) struct pusher *pusher = pusher_new(options);
-
-	return take_options(pusher, options, err);
-}
-
-int pusher_start(const struct push_options *options, struct pusher **out, struct error *err)
-{
-	AUTO(pusher_free) struct pusher *pusher = pusher_new(options);
-	int rc = take_options(pusher, options, err);
-
-	if (rc == 0)
-		rc = push_target_load(&pusher->target, err);
-	if (rc == 0)
-		rc = spool_open(options->spool, options->max_spool, &pusher->report, &pusher->spool,
-				err);
-	if (rc == 0)
-		rc = push_sender_start(&pusher->target, pusher->spool, &pusher->report,
-				       &pusher->sender, err);
-	if (rc < 0)
-		return rc;
-	if (!options->spool)
-		push_report_say(&pusher->report,
-				"without --dir or --spool, windows that wait to be pushed are kept "
-				"in memory, and a restart loses them");
-	*out = TAKE(pusher);
+		rc = rc
+			     ?: spool_open(export->spool_path, export->max_spool, &export->report,
+					   &export->spool, err);
+		rc = rc
+			     ?: sender_start(&export->endpoint, export->spool, &export->report,
+					     &export->sender, err);
+		if (rc < 0)
+			return rc;
+	}
+	if (exports->count && !exports->items->spool_path)
+		say_prefixed("without --dir or --spool, windows that wait to be pushed are kept "
+			     "in memory, and a restart loses them");
 	return 0;
 }
 
-void pusher_add(struct pusher *pusher, const struct profile *window)
+void exports_add(struct exports *exports, const struct profile *window)
 {
-	SCOPED(push_sorting_deinit) struct push_sorting sorting = { 0 };
-	spool_parts parts = { 0 };
+	vec_for_each(export, exports) {
+		spool_parts parts = { 0 };
 
-	push_sort(&pusher->catalog, window, clock_now_ns(), &sorting);
-	if (sorting.has_overflow)
-		push_report_trouble(
-			&pusher->report, PUSH_TROUBLE_SERIES,
-			"this host has had over %d series in ten minutes: new ones with "
-			"few samples are pushed as one",
-			PUSH_MAX_SERIES - PUSH_RESERVED_SERIES);
-	else if (push_report_well(&pusher->report, PUSH_TROUBLE_SERIES))
-		push_report_say(&pusher->report, "every series is pushed by its own name again");
-	vec_for_each(series, &sorting.series)
-		push_split(window, series, &parts);
-	spool_add(pusher->spool, window->time_ns, &parts);
-	push_sender_wake(pusher->sender);
+		export->endpoint.exporter->encode(export->endpoint.state, window, &export->report,
+						  &parts);
+		spool_add(export->spool, window->time_ns, &parts);
+		sender_wake(export->sender);
+	}
 }
 
-const char *pusher_address(const struct pusher *pusher)
+uint64_t exports_stop(struct exports *exports)
 {
-	return pusher->target.shown;
+	uint64_t lost = 0;
+
+	vec_for_each(export, exports)
+		if (export->sender)
+			sender_begin_stop(export->sender);
+	vec_for_each(export, exports) {
+		sender_free(TAKE(export->sender));
+		lost += spool_free(TAKE(export->spool));
+	}
+	return lost;
 }
 
-struct push_counts pusher_counts(struct pusher *pusher)
+/* An agent that does not listen has no other way to tell. */
+static void say_dropped(struct export_counts counts)
 {
-	return push_report_counts(&pusher->report);
+	for (enum export_drop reason = 0; reason < EXPORT_DROP_COUNT; reason++) {
+		uint64_t samples = counts.dropped[reason], windows = counts.dropped_windows[reason];
+
+		if (samples || windows)
+			say_prefixed("not pushed (%s): %" PRIu64 " sample%s, %" PRIu64 " window%s",
+				     export_drop_name(reason), samples, text_plural(samples),
+				     windows, text_plural(windows));
+	}
 }
 
-static void say_dropped(struct pusher *pusher, const struct push_counts *counts,
-			enum push_drop reason)
+void exports_deinit(struct exports *exports)
 {
-	uint64_t samples = counts->dropped[reason], windows = counts->dropped_windows[reason];
-
-	if (samples || windows)
-		push_report_say(&pusher->report,
-				"not pushed (%s): %" PRIu64 " sample%s, %" PRIu64 " window%s",
-				push_drop_name(reason), samples, text_plural(samples), windows,
-				text_plural(windows));
-}
-
-uint64_t pusher_stop(struct pusher *pusher)
-{
-	push_sender_free(TAKE(pusher->sender));
-	return spool_free(TAKE(pusher->spool));
-}
-
-void pusher_free(struct pusher *pusher)
-{
-	if (!pusher)
-		return;
-	pusher_stop(pusher);
-	struct push_counts counts = pusher_counts(pusher);
-
-	/* An agent that does not listen has no other way to tell. */
-	for (int reason = 0; reason < PUSH_DROP_COUNT; reason++)
-		say_dropped(pusher, &counts, reason);
-	push_target_deinit(&pusher->target);
-	push_catalog_deinit(&pusher->catalog);
-	free(pusher);
+	exports_stop(exports);
+	vec_for_each(export, exports) {
+		say_dropped(export_report_counts(&export->report));
+		endpoint_deinit(&export->endpoint);
+		free(export->spool_path);
+	}
 }

@@ -1,54 +1,59 @@
-/* Sends windows to Grafana Pyroscope, through a spool that outlasts an outage. */
+/*
+ * Sends windows to profile stores. Each store has a spool that outlasts an outage, and a thread, of
+ * its own: so none waits for another.
+ */
 #pragma once
 
-#include "base/clock.h"
-#include "export/pyroscope/series.h"
-#include "export/report.h"
+#include "export/sender.h"
 
-#define PUSH_MAX_WINDOW_NS (1800 * NS_PER_S)
+/* The texts must outlive the exports. */
+struct export_options {
+	struct export_target targets[MAX_EXPORTERS]; /* by the exporters' rows */
+	bool is_insecure;			     /* credentials may go in clear off loopback */
+	const char
+		*spool; /* a folder; NULL for one in `store_folder`, or without that for memory */
+	uint64_t max_spool; /* of each; 0 for what the spool remembers, or the default */
 
-/* Only `url` is needed. None of it has to outlive pusher_start(), except `context`. */
-struct push_options {
-	const char *url; /* the server's, or that of its push method */
-	const char *tenant;
-	const char *auth_file; /* USER:PASSWORD, or a bearer token */
-	const char *ca_file;
-	bool is_insecure; /* credentials may go in clear off loopback */
-
-	const char *spool;  /* a folder; NULL for memory */
-	uint64_t max_spool; /* 0 for what the spool remembers, or the default */
-
-	uint64_t window_ns; /* how long the windows will be */
-	const struct push_label *labels;
-	size_t label_count;
-
-	push_listener *listener; /* it is called on any thread */
-	void *context;
+	const char *store_folder; /* the agent's --dir, or NULL */
+	uint64_t window_ns;	  /* how long the windows will be */
+	export_labels labels;
 };
 
-/* Whether the options make sense. It touches no file. -EINVAL means wrong usage. */
-int push_options_check(const struct push_options *options, struct error *err);
+/* One store. Others may read the exporter, the shown URL and the report's counts. */
+struct export
+{
+	struct endpoint endpoint;
+	struct export_report report;
+	char *spool_path; /* NULL for memory */
+	uint64_t max_spool;
+	struct spool *spool;
+	struct sender *sender;
+};
 
-struct pusher;
-
-/* Begins with what the spool holds. The server need not be up. */
-int pusher_start(const struct push_options *options, struct pusher **out, struct error *err);
-
-/* Splits and spools a window. It never waits for the network. One thread at a time. */
-void pusher_add(struct pusher *pusher, const struct profile *window);
-
-/* The server's URL, without credentials or a query. */
-const char *pusher_address(const struct pusher *pusher);
-
-/* From any thread. */
-struct push_counts pusher_counts(struct pusher *pusher);
+/* All zeros is an empty list. It must not move once it is started. */
+struct exports {
+	struct export items[MAX_EXPORTERS];
+	size_t count;
+};
 
 /*
- * After a last try of at most three seconds, the rest stays in the spool. Returns how many samples
- * waited only in memory, and are lost. Only pusher_counts() and pusher_free() may follow.
+ * Lists the rows of `table` whose targets have a URL, and checks the options. It changes no file.
+ * -EINVAL means wrong usage.
  */
-uint64_t pusher_stop(struct pusher *pusher);
+int exports_init(struct exports *exports, const struct exporter *const table[MAX_EXPORTERS],
+		 const struct export_options *options, struct error *err);
 
-/* Stops it, unless that is done. */
-void pusher_free(struct pusher *pusher);
-DEFINE_AUTO(pusher_free, struct pusher *)
+/* Stops them, unless that is done, and says what was dropped. */
+void exports_deinit(struct exports *exports);
+
+/* Begins with what the spools hold. The servers need not be up. */
+int exports_start(struct exports *exports, struct error *err);
+
+/* Encodes and spools a window. It never waits for the network. One thread at a time. */
+void exports_add(struct exports *exports, const struct profile *window);
+
+/*
+ * After a last try of at most three seconds, the rest stays in the spools. Returns how many samples
+ * waited only in memory, and are lost. No window may be added afterwards.
+ */
+uint64_t exports_stop(struct exports *exports);

@@ -1,80 +1,73 @@
-/* What pushing tells the operator: counts, and each kind of trouble once. Any thread may use it. */
+/* What an export tells the operator: counts, and each kind of trouble once. Any thread may use it.
+ */
 #pragma once
 
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
 
-enum push_drop {
-	PUSH_DROP_REFUSED,
-	PUSH_DROP_TOO_OLD,
-	PUSH_DROP_SPOOL_FULL,
-	PUSH_DROP_DAMAGED,
-	PUSH_DROP_COUNT,
+#include "os/log.h"
+
+enum export_drop {
+	EXPORT_DROP_REFUSED,
+	EXPORT_DROP_TOO_OLD,
+	EXPORT_DROP_SPOOL_FULL,
+	EXPORT_DROP_DAMAGED,
+	EXPORT_DROP_COUNT,
 };
 
 /* "refused", "too old", and so on. */
-const char *push_drop_name(enum push_drop reason);
+const char *export_drop_name(enum export_drop reason);
 
 /* Samples count as they were taken, however they merge. */
-struct push_counts {
-	uint64_t requests, samples;		   /* that the server took */
-	uint64_t windows;			   /* that it took whole */
-	uint64_t retries;			   /* requests that failed, and whose part stayed */
-	uint64_t dropped[PUSH_DROP_COUNT];	   /* samples */
-	uint64_t dropped_windows[PUSH_DROP_COUNT]; /* wholly or in part, by the first reason */
-	uint64_t spool_bytes, spool_samples;	   /* waiting now, on disk or in memory */
+struct export_counts {
+	uint64_t requests, samples;	     /* that the server took */
+	uint64_t windows;		     /* that it took whole */
+	uint64_t retries;		     /* requests that failed, and whose part stayed */
+	uint64_t dropped[EXPORT_DROP_COUNT]; /* samples */
+	uint64_t dropped_windows[EXPORT_DROP_COUNT]; /* wholly or in part, by the first reason */
+	uint64_t spool_bytes, spool_samples;	     /* waiting now, on disk or in memory */
 };
 
-enum push_trouble {
-	PUSH_TROUBLE_OUTAGE,
-	PUSH_TROUBLE_FAILING,
-	PUSH_TROUBLE_THROTTLED,
-	PUSH_TROUBLE_SET_UP,
-	PUSH_TROUBLE_REFUSED,
-	PUSH_TROUBLE_TOO_OLD,
-	PUSH_TROUBLE_SPOOL_FULL,
-	PUSH_TROUBLE_DAMAGED,
-	PUSH_TROUBLE_DISK,
-	PUSH_TROUBLE_AUTH_FILE,
-	PUSH_TROUBLE_SERIES,
-	PUSH_TROUBLE_COUNT,
+enum export_trouble {
+	EXPORT_TROUBLE_OUTAGE,
+	EXPORT_TROUBLE_FAILING,
+	EXPORT_TROUBLE_THROTTLED,
+	EXPORT_TROUBLE_MISCONFIGURED,
+	EXPORT_TROUBLE_REFUSED,
+	EXPORT_TROUBLE_TOO_OLD,
+	EXPORT_TROUBLE_SPOOL_FULL,
+	EXPORT_TROUBLE_DAMAGED,
+	EXPORT_TROUBLE_DISK,
+	EXPORT_TROUBLE_AUTH_FILE,
+	EXPORT_TROUBLE_SERIES,
+	EXPORT_TROUBLE_COUNT,
 };
 
-/* A line for the operator. Parts of it are untrusted. */
-typedef void push_listener(void *context, const char *message);
-
-/* Start with PUSH_REPORT(). */
-struct push_report {
-	push_listener *listener;
-	void *context;
+/* Start with { .lock = PTHREAD_MUTEX_INITIALIZER }. */
+struct export_report {
 	pthread_mutex_t lock;
-	struct push_counts counts;
+	struct export_counts counts;
 	struct {
 		bool is_on, recurs;
 		uint64_t last_ns; /* 0 until it first happens */
-	} troubles[PUSH_TROUBLE_COUNT];
+	} troubles[EXPORT_TROUBLE_COUNT];
 };
 
-#define PUSH_REPORT(listener, context)                                                             \
-	((struct push_report){ (listener), (context), .lock = PTHREAD_MUTEX_INITIALIZER })
+/* Adds to a member of struct export_counts. The amount may be negative. */
+#define export_count(report, member, amount)                                                       \
+	export_count_at(report, &(report)->counts.member, amount)
+void export_count_at(struct export_report *report, uint64_t *count, int64_t amount);
 
-/* Adds to a member of struct push_counts. The amount may be negative. */
-#define push_report_add(report, member, amount)                                                    \
-	push_report_add_at(report, &(report)->counts.member, amount)
-void push_report_add_at(struct push_report *report, uint64_t *count, int64_t amount);
+struct export_counts export_report_counts(struct export_report *report);
 
-struct push_counts push_report_counts(struct push_report *report);
-
-void push_report_say(struct push_report *report, const char *format, ...)
-	__attribute__((format(printf, 2, 3)));
-
-/* Says it, unless that trouble is on already. */
-void push_report_trouble(struct push_report *report, enum push_trouble kind, const char *format,
-			 ...) __attribute__((format(printf, 3, 4)));
+/* Says the rest of the arguments, unless that trouble is on already. */
+#define export_trouble_begin(report, kind, ...)                                                    \
+	(export_trouble_is_new(report, kind) ? say_prefixed(__VA_ARGS__) : (void)0)
+bool export_trouble_is_new(struct export_report *report, enum export_trouble kind);
 
 /*
  * Call it whenever all is well. Returns whether the trouble has ended just now, which the caller
  * may then say. One that comes and goes ends only after ten quiet minutes.
  */
-bool push_report_well(struct push_report *report, enum push_trouble kind);
+bool export_trouble_end(struct export_report *report, enum export_trouble kind);

@@ -6,18 +6,9 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/hash.h"
 #include "base/thread.h"
-#include "export/pyroscope/response.h"
-
-/*
- * A request holds one part. Of a request with several, some versions of Pyroscope keep the good
- * ones and others keep none, so that sending it again would either double or lose.
- */
-#define MAX_FLIGHTS 8
-
-/* Uncompressed. Half of what a tenant may send by default. */
-#define BYTES_PER_SECOND (2u << 20)
 
 #define LAST_TRY_NS (3 * NS_PER_S)
 #define MAX_DOUBLINGS 16 /* of a pause */
@@ -26,16 +17,18 @@
 
 /* What follows a failure that may pass. */
 struct policy {
-	enum push_trouble trouble;
+	enum export_trouble trouble;
 	unsigned blame; /* how likely it is that the part is the cause */
 	uint64_t first_pause_ns, longest_pause_ns;
 };
 
 static const struct policy policies[] = {
-	[PUSH_OUTAGE] = { PUSH_TROUBLE_OUTAGE, 1, NS_PER_S / 2, 60 * NS_PER_S },
-	[PUSH_FAILING] = { PUSH_TROUBLE_FAILING, SPOOL_PATIENCE / 2, NS_PER_S / 2, 60 * NS_PER_S },
-	[PUSH_THROTTLED] = { PUSH_TROUBLE_THROTTLED, SPOOL_PATIENCE / 4, NS_PER_S, 60 * NS_PER_S },
-	[PUSH_SET_UP] = { PUSH_TROUBLE_SET_UP, 1, 4 * NS_PER_S, 120 * NS_PER_S },
+	[EXPORT_OUTAGE] = { EXPORT_TROUBLE_OUTAGE, 1, NS_PER_S / 2, 60 * NS_PER_S },
+	[EXPORT_FAILING] = { EXPORT_TROUBLE_FAILING, SPOOL_MAX_BLAME / 2, NS_PER_S / 2,
+			     60 * NS_PER_S },
+	[EXPORT_THROTTLED] = { EXPORT_TROUBLE_THROTTLED, SPOOL_MAX_BLAME / 4, NS_PER_S,
+			       60 * NS_PER_S },
+	[EXPORT_MISCONFIGURED] = { EXPORT_TROUBLE_MISCONFIGURED, 1, 4 * NS_PER_S, 120 * NS_PER_S },
 };
 
 /* A request that is under way. */
@@ -44,10 +37,10 @@ struct flight {
 	uint64_t round;
 };
 
-struct push_sender {
-	struct push_target *target;
+struct sender {
+	struct endpoint *endpoint;
 	struct spool *spool;
-	struct push_report *report;
+	struct export_report *report;
 	pthread_t thread;
 	bool has_thread;
 	int wake_fd;
@@ -55,10 +48,10 @@ struct push_sender {
 
 	/* The rest is the thread's. */
 	struct http_client *client;
-	struct flight flights[MAX_FLIGHTS];
+	struct flight *flights; /* as many as the exporter allows */
 	size_t flight_count;
 	bool is_well; /* until it is, requests go one at a time */
-	enum push_verdict last_failure;
+	enum export_verdict last_failure;
 	unsigned failures; /* in a row */
 	uint64_t round;	   /* requests that were under way together fail as one */
 	uint64_t random;
@@ -66,20 +59,20 @@ struct push_sender {
 	uint64_t stop_ns;  /* when the last try ends; 0 until it has begun */
 
 	/* No request starts before any of these. */
-	uint64_t paced_ns;  /* by BYTES_PER_SECOND */
+	uint64_t paced_ns;  /* by the exporter's rate */
 	uint64_t paused_ns; /* by backing off */
 	uint64_t asked_ns;  /* by the server's Retry-After */
 };
 
 /* Between half of it and all, so that the hosts of a fleet do not come back together. */
-static uint64_t jitter(struct push_sender *sender, uint64_t ns)
+static uint64_t jitter(struct sender *sender, uint64_t ns)
 {
 	sender->random = hash_u64(sender->random + clock_now_ns());
 	return ns / 2 + sender->random % (ns / 2 + 1);
 }
 
-static void back_off(struct push_sender *sender, const struct flight *flight,
-		     enum push_verdict verdict, uint64_t retry_after_ns)
+static void back_off(struct sender *sender, const struct flight *flight,
+		     enum export_verdict verdict, uint64_t retry_after_ns)
 {
 	const struct policy *policy = &policies[verdict];
 	uint64_t now_ns = clock_now_ns();
@@ -99,93 +92,94 @@ static void back_off(struct push_sender *sender, const struct flight *flight,
 	sender->is_well = false;
 	sender->failures++;
 	sender->round++;
-	if (sender->stop_ns && (verdict == PUSH_OUTAGE || verdict == PUSH_SET_UP))
+	if (sender->stop_ns && (verdict == EXPORT_OUTAGE || verdict == EXPORT_MISCONFIGURED))
 		sender->paused_ns = UINT64_MAX;
 }
 
-static void note_success(struct push_sender *sender)
+static void note_success(struct sender *sender)
 {
-	static const enum push_trouble ended[] = {
-		PUSH_TROUBLE_OUTAGE,  PUSH_TROUBLE_FAILING,    PUSH_TROUBLE_THROTTLED,
-		PUSH_TROUBLE_SET_UP,  PUSH_TROUBLE_SPOOL_FULL, PUSH_TROUBLE_TOO_OLD,
-		PUSH_TROUBLE_REFUSED,
+	static const enum export_trouble ended[] = {
+		EXPORT_TROUBLE_OUTAGE,	      EXPORT_TROUBLE_FAILING,	 EXPORT_TROUBLE_THROTTLED,
+		EXPORT_TROUBLE_MISCONFIGURED, EXPORT_TROUBLE_SPOOL_FULL, EXPORT_TROUBLE_TOO_OLD,
+		EXPORT_TROUBLE_REFUSED,
 	};
 	bool has_ended = false;
 
 	for (size_t i = 0; i < ARRAY_SIZE(ended); i++)
-		has_ended |= push_report_well(sender->report, ended[i]);
-	push_report_well(sender->report, PUSH_TROUBLE_DAMAGED);
+		has_ended |= export_trouble_end(sender->report, ended[i]);
+	export_trouble_end(sender->report, EXPORT_TROUBLE_DAMAGED);
 	if (has_ended)
-		push_report_say(sender->report, "%s takes profiles again", sender->target->shown);
+		say_prefixed("%s takes profiles again", sender->endpoint->shown);
 }
 
-static const char *remedy(const struct http_outcome *outcome)
+static char *remedy(const char *option, const struct http_outcome *outcome)
 {
 	int status = outcome->answer.status;
 
 	if (outcome->rc == -EKEYREJECTED)
-		return "check --push-ca-file";
+		return xasprintf("check --%s-ca-file", option);
 	if (status == 401 || status == 403)
-		return "check --push-auth-file and --push-tenant";
-	return "check the --push URL";
+		return xasprintf("check --%s-auth-file and --%s-tenant", option, option);
+	return xasprintf("check the --%s URL", option);
 }
 
-static void say_failure(struct push_sender *sender, const struct http_outcome *outcome,
-			enum push_verdict verdict)
+static void say_failure(struct sender *sender, const struct http_outcome *outcome,
+			enum export_verdict verdict)
 {
-	AUTO_FREE char *reason = push_explain(outcome, push_target_secret(sender->target));
-	const char *url = sender->target->shown;
+	AUTO_FREE char *reason = endpoint_explain(sender->endpoint, outcome);
+	AUTO_FREE char *advice = remedy(sender->endpoint->exporter->option, outcome);
+	const char *url = sender->endpoint->shown;
 
-	if (verdict == PUSH_REFUSED)
-		push_report_trouble(sender->report, PUSH_TROUBLE_REFUSED,
-				    "%s refused a profile, which is dropped: %s", url, reason);
-	else if (verdict == PUSH_SET_UP)
-		push_report_trouble(sender->report, PUSH_TROUBLE_SET_UP,
-				    "cannot push to %s (%s): %s; will try again", url, reason,
-				    remedy(outcome));
+	if (verdict == EXPORT_REFUSED)
+		export_trouble_begin(sender->report, EXPORT_TROUBLE_REFUSED,
+				     "%s refused a profile, which is dropped: %s", url, reason);
+	else if (verdict == EXPORT_MISCONFIGURED)
+		export_trouble_begin(sender->report, EXPORT_TROUBLE_MISCONFIGURED,
+				     "cannot push to %s (%s): %s; will try again", url, reason,
+				     advice);
 	else
-		push_report_trouble(sender->report, policies[verdict].trouble,
-				    "cannot push to %s (%s); will try again", url, reason);
+		export_trouble_begin(sender->report, policies[verdict].trouble,
+				     "cannot push to %s (%s); will try again", url, reason);
 }
 
-static void end_flight(struct push_sender *sender, const struct http_outcome *outcome)
+static void end_flight(struct sender *sender, const struct http_outcome *outcome)
 {
 	struct flight *flight = outcome->tag;
-	enum push_verdict verdict = push_judge(outcome);
+	enum export_verdict verdict = endpoint_classify(sender->endpoint, outcome);
 
 	sender->flight_count--;
-	if (verdict != PUSH_TAKEN)
+	if (verdict != EXPORT_TAKEN)
 		say_failure(sender, outcome, verdict);
-	if (verdict != PUSH_TAKEN && verdict != PUSH_REFUSED) {
-		push_report_add(sender->report, retries, 1);
-		spool_put_back(sender->spool, &flight->ticket, policies[verdict].blame);
+	if (verdict != EXPORT_TAKEN && verdict != EXPORT_REFUSED) {
+		export_count(sender->report, retries, 1);
+		spool_settle(sender->spool, &flight->ticket, SPOOL_PUT_BACK,
+			     policies[verdict].blame);
 		back_off(sender, flight, verdict, outcome->answer.retry_after_ns);
 		return;
 	}
-	if (verdict == PUSH_TAKEN)
-		spool_finish(sender->spool, &flight->ticket);
-	else
-		spool_refuse(sender->spool, &flight->ticket);
+	spool_settle(sender->spool, &flight->ticket,
+		     verdict == EXPORT_TAKEN ? SPOOL_TAKEN : SPOOL_REFUSED, 0);
 	/* A request from before the last failure says nothing of the server as it is now. */
 	if (flight->round != sender->round)
 		return;
 	sender->failures = 0;
 	sender->is_well = true;
-	if (verdict == PUSH_TAKEN)
+	if (verdict == EXPORT_TAKEN)
 		note_success(sender);
 }
 
-static uint64_t next_start_ns(const struct push_sender *sender)
+static uint64_t next_start_ns(const struct sender *sender)
 {
 	return MAX(sender->paced_ns, MAX(sender->paused_ns, sender->asked_ns));
 }
 
-static bool start_flight(struct push_sender *sender)
+static bool start_flight(struct sender *sender)
 {
+	const struct exporter *exporter = sender->endpoint->exporter;
 	struct flight *flight = sender->flights;
 	uint64_t now_ns = clock_now_ns();
 
-	if (sender->flight_count >= (sender->is_well ? MAX_FLIGHTS : 1) ||
+	if (sender->flight_count >= (sender->is_well ? exporter->max_requests : 1) ||
 	    now_ns < next_start_ns(sender))
 		return false;
 	while (flight->ticket.body)
@@ -196,30 +190,42 @@ static bool start_flight(struct push_sender *sender)
 
 	flight->round = sender->round;
 	sender->flight_count++;
-	sender->paced_ns = now_ns + flight->ticket.cost * NS_PER_S / BYTES_PER_SECOND;
-	failed.rc = push_target_post(sender->target, sender->client, flight->ticket.body,
-				     flight->ticket.size, flight, &failed.error);
+	sender->paced_ns = now_ns + flight->ticket.cost * NS_PER_S / exporter->bytes_per_second;
+	failed.rc = endpoint_post(sender->endpoint, sender->client, &flight->ticket, flight,
+				  &failed.error);
 	if (failed.rc < 0)
 		end_flight(sender, &failed);
 	return true;
 }
 
-static void refresh_credentials(struct push_sender *sender)
+static void refresh_credentials(struct sender *sender)
 {
 	struct error err;
-	int rc = push_target_refresh(sender->target, &err);
+	int rc = endpoint_refresh(sender->endpoint, &err);
 
 	if (rc < 0)
-		push_report_trouble(sender->report, PUSH_TROUBLE_AUTH_FILE,
-				    "%s; the earlier credentials stay in use", err.text);
-	else if (push_report_well(sender->report, PUSH_TROUBLE_AUTH_FILE))
-		push_report_say(sender->report, "%s can be read again", sender->target->auth_file);
-	if (rc > 0 && sender->last_failure == PUSH_SET_UP && !sender->stop_ns)
+		export_trouble_begin(sender->report, EXPORT_TROUBLE_AUTH_FILE,
+				     "%s; the earlier credentials stay in use", err.text);
+	else if (export_trouble_end(sender->report, EXPORT_TROUBLE_AUTH_FILE))
+		say_prefixed("%s can be read again", sender->endpoint->target.auth_file);
+	if (rc > 0 && sender->last_failure == EXPORT_MISCONFIGURED && !sender->stop_ns)
 		sender->paused_ns = 0;
 }
 
+static void expire_windows(struct sender *sender, uint64_t epoch_ns)
+{
+	const struct exporter *exporter = sender->endpoint->exporter;
+
+	if (exporter->max_age_ns && epoch_ns > exporter->max_age_ns &&
+	    spool_expire(sender->spool, epoch_ns - exporter->max_age_ns))
+		export_trouble_begin(sender->report, EXPORT_TROUBLE_TOO_OLD,
+				     "windows that began %s ago are dropped from the spool, "
+				     "since %s would refuse them",
+				     exporter->max_age_text, exporter->name);
+}
+
 /* Returns false when it is time to end. */
-static bool prepare(struct push_sender *sender, bool *has_work)
+static bool prepare(struct sender *sender, bool *has_work)
 {
 	uint64_t now_ns = clock_now_ns();
 
@@ -228,11 +234,11 @@ static bool prepare(struct push_sender *sender, bool *has_work)
 		sender->paused_ns = 0;
 	}
 	if (now_ns >= sender->check_ns) {
-		spool_expire(sender->spool, now_ns + clock_epoch_offset_ns());
+		expire_windows(sender, now_ns + clock_epoch_offset_ns());
 		refresh_credentials(sender);
 		sender->check_ns = now_ns + CHECK_INTERVAL_NS;
 	}
-	*has_work = sender->flight_count || push_report_counts(sender->report).spool_bytes;
+	*has_work = sender->flight_count || export_report_counts(sender->report).spool_bytes;
 	if (!sender->stop_ns)
 		return true;
 	return *has_work && now_ns < sender->stop_ns &&
@@ -241,7 +247,7 @@ static bool prepare(struct push_sender *sender, bool *has_work)
 
 static void *run(void *context)
 {
-	struct push_sender *sender = context;
+	struct sender *sender = context;
 
 	for (bool has_work; prepare(sender, &has_work);) {
 		uint64_t began_ns = clock_now_ns();
@@ -267,14 +273,15 @@ static void *run(void *context)
 	return NULL;
 }
 
-DEFINE_AUTO(push_sender_free, struct push_sender *)
+DEFINE_AUTO(sender_free, struct sender *)
 
-int push_sender_start(struct push_target *target, struct spool *spool, struct push_report *report,
-		      struct push_sender **out, struct error *err)
+int sender_start(struct endpoint *endpoint, struct spool *spool, struct export_report *report,
+		 struct sender **out, struct error *err)
 {
-	AUTO(push_sender_free) struct push_sender *sender = xmalloc(sizeof(*sender));
+	AUTO(sender_free) struct sender *sender = xmalloc(sizeof(*sender));
 
-	*sender = (struct push_sender){ target, spool, report, .random = clock_epoch_offset_ns() };
+	*sender = (struct sender){ endpoint, spool, report, .random = clock_epoch_offset_ns() };
+	sender->flights = xcalloc(endpoint->exporter->max_requests, sizeof(*sender->flights));
 	sender->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (sender->wake_fd < 0)
 		return error_from_errno(err, "cannot start pushing");
@@ -288,24 +295,30 @@ int push_sender_start(struct push_target *target, struct spool *spool, struct pu
 	return 0;
 }
 
-void push_sender_wake(struct push_sender *sender)
+void sender_wake(struct sender *sender)
 {
 	eventfd_write(sender->wake_fd, 1);
 }
 
-void push_sender_free(struct push_sender *sender)
+void sender_begin_stop(struct sender *sender)
+{
+	sender->is_told_to_stop = true;
+	sender_wake(sender);
+}
+
+void sender_free(struct sender *sender)
 {
 	if (!sender)
 		return;
 	if (sender->has_thread) {
-		sender->is_told_to_stop = true;
-		push_sender_wake(sender);
+		sender_begin_stop(sender);
 		pthread_join(sender->thread, NULL);
 	}
 	http_client_free(sender->client);
-	for (size_t i = 0; i < MAX_FLIGHTS; i++)
+	for (size_t i = 0; i < sender->endpoint->exporter->max_requests; i++)
 		if (sender->flights[i].ticket.body)
-			spool_put_back(sender->spool, &sender->flights[i].ticket, 0);
+			spool_settle(sender->spool, &sender->flights[i].ticket, SPOOL_PUT_BACK, 0);
 	close_fd_at(&sender->wake_fd);
+	free(sender->flights);
 	free(sender);
 }

@@ -2,16 +2,18 @@
 #pragma once
 
 #include "export/endpoint.h"
-#include "export/spool.h"
 
-struct push_sender;
+struct sender;
 
-/* The target is the thread's alone from here on. All three must outlast it. */
-int push_sender_start(struct push_target *target, struct spool *spool, struct push_report *report,
-		      struct push_sender **out, struct error *err);
+/* The endpoint's credentials are the thread's from here on. All three must outlast it. */
+int sender_start(struct endpoint *endpoint, struct spool *spool, struct export_report *report,
+		 struct sender **out, struct error *err);
 
 /* The spool has something new. */
-void push_sender_wake(struct push_sender *sender);
+void sender_wake(struct sender *sender);
 
-/* Sends what it can in three seconds, and returns sooner if that is all, or the server is away. */
-void push_sender_free(struct push_sender *sender);
+/* Starts a last try of three seconds, which ends sooner if all is sent, or the server is away. */
+void sender_begin_stop(struct sender *sender);
+
+/* Makes that try, or waits for its end. */
+void sender_free(struct sender *sender);

@@ -12,64 +12,64 @@
 
 #define BOUND_SETTING "max-spool"
 
-struct window {
+struct spooled_window {
 	uint64_t number, time_ns, size;
 	spool_parts parts;
 	size_t waiting; /* the parts that are not done */
 	bool is_on_disk, has_loss;
 	/* A dropped window has no file or size. It stays until its tickets have ended. */
 	bool is_dropped;
-	enum push_drop drop_reason;
+	enum export_drop drop_reason;
 };
 
 struct spool {
 	struct spool_folder folder; /* without a path if it is all in memory */
-	struct push_report *report;
+	struct export_report *report;
 	uint64_t max_bytes, next_number;
 
-	pthread_mutex_t lock;	    /* for the rest */
-	VEC(struct window) windows; /* oldest first */
+	pthread_mutex_t lock;		    /* for the rest */
+	VEC(struct spooled_window) windows; /* oldest first */
 	uint64_t disk_bytes, memory_bytes;
 	struct intmap busy_series; /* those with a part under way */
 };
 
-static void count_size(struct spool *spool, const struct window *window, int sign)
+static void count_size(struct spool *spool, const struct spooled_window *window, int sign)
 {
 	int64_t change = sign * (int64_t)window->size;
 
 	*(window->is_on_disk ? &spool->disk_bytes : &spool->memory_bytes) += change;
-	push_report_add(spool->report, spool_bytes, change);
+	export_count(spool->report, spool_bytes, change);
 }
 
-static void append(struct spool *spool, struct window window)
+static void append(struct spool *spool, struct spooled_window window)
 {
 	vec_for_each(part, &window.parts) {
 		if (!part->is_done) {
 			window.waiting++;
-			push_report_add(spool->report, spool_samples, part->samples);
+			export_count(spool->report, spool_samples, part->samples);
 		}
 	}
 	count_size(spool, &window, 1);
 	vec_push(&spool->windows, window);
 }
 
-static void end_part(struct spool *spool, struct window *window, struct spool_part *part)
+static void end_part(struct spool *spool, struct spooled_window *window, struct spool_part *part)
 {
 	part->is_done = true;
 	window->waiting--;
-	push_report_add(spool->report, spool_samples, -part->samples);
+	export_count(spool->report, spool_samples, -part->samples);
 }
 
-static void drop_part(struct spool *spool, struct window *window, struct spool_part *part,
-		      enum push_drop reason)
+static void drop_part(struct spool *spool, struct spooled_window *window, struct spool_part *part,
+		      enum export_drop reason)
 {
 	end_part(spool, window, part);
-	push_report_add(spool->report, dropped[reason], part->samples);
-	push_report_add(spool->report, dropped_windows[reason], !window->has_loss);
+	export_count(spool->report, dropped[reason], part->samples);
+	export_count(spool->report, dropped_windows[reason], !window->has_loss);
 	window->has_loss = true;
 }
 
-static void give_up_storage(struct spool *spool, struct window *window)
+static void give_up_storage(struct spool *spool, struct spooled_window *window)
 {
 	if (window->is_on_disk)
 		spool_folder_remove(&spool->folder, window->number);
@@ -78,7 +78,7 @@ static void give_up_storage(struct spool *spool, struct window *window)
 	window->size = 0;
 }
 
-static void drop_window(struct spool *spool, struct window *window, enum push_drop reason)
+static void drop_window(struct spool *spool, struct spooled_window *window, enum export_drop reason)
 {
 	window->is_dropped = true;
 	window->drop_reason = reason;
@@ -116,10 +116,10 @@ static void make_room(struct spool *spool, bool is_on_disk, uint64_t size, uint6
 			break;
 		if (window->is_on_disk != is_on_disk || window->is_dropped)
 			continue;
-		push_report_trouble(spool->report, PUSH_TROUBLE_SPOOL_FULL,
-				    "the spool is full, so its oldest windows are dropped%s",
-				    bound == spool->max_bytes ? ": see --max-spool" : "");
-		drop_window(spool, window, PUSH_DROP_SPOOL_FULL);
+		export_trouble_begin(spool->report, EXPORT_TROUBLE_SPOOL_FULL,
+				     "the spool is full, so its oldest windows are dropped%s",
+				     bound == spool->max_bytes ? ": see --max-spool" : "");
+		drop_window(spool, window, EXPORT_DROP_SPOOL_FULL);
 	}
 	sweep(spool);
 }
@@ -128,14 +128,14 @@ static void say_damaged(struct spool *spool, uint64_t number)
 {
 	AUTO_FREE char *path = spool_folder_path_of(&spool->folder, number);
 
-	push_report_trouble(spool->report, PUSH_TROUBLE_DAMAGED,
-			    "%s is damaged or gone: what cannot be read is dropped", path);
+	export_trouble_begin(spool->report, EXPORT_TROUBLE_DAMAGED,
+			     "%s is damaged or gone: what cannot be read is dropped", path);
 }
 
 static void load_file(struct spool *spool, uint64_t number)
 {
 	AUTO_CLOSE int fd = spool_folder_open_file(&spool->folder, number);
-	struct window window = { .number = number, .is_on_disk = true };
+	struct spooled_window window = { .number = number, .is_on_disk = true };
 	int rc = fd < 0 ? fd : spool_file_read_index(fd, &window.time_ns, &window.parts);
 
 	if (rc == 0) {
@@ -146,17 +146,17 @@ static void load_file(struct spool *spool, uint64_t number)
 	spool_parts_deinit(&window.parts);
 	if (rc == -EBADMSG) {
 		/* How many samples it had is lost with the index. */
-		push_report_add(spool->report, dropped_windows[PUSH_DROP_DAMAGED], 1);
+		export_count(spool->report, dropped_windows[EXPORT_DROP_DAMAGED], 1);
 		say_damaged(spool, number);
 		spool_folder_remove(&spool->folder, number);
 		return;
 	}
 	AUTO_FREE char *path = spool_folder_path_of(&spool->folder, number);
 
-	push_report_say(spool->report, "%s is left alone: %s", path,
-			rc == -EPROTONOSUPPORT ? "a later version of ctprof wrote it"
-			: rc == -EPERM	       ? "it is not a file of ours"
-					       : strerror(-rc));
+	say_prefixed("%s is left alone: %s", path,
+		     rc == -EPROTONOSUPPORT ? "a later version of ctprof wrote it"
+		     : rc == -EPERM	    ? "it is not a file of ours"
+					    : strerror(-rc));
 }
 
 static void settle_bound(struct spool *spool)
@@ -172,8 +172,8 @@ static void settle_bound(struct spool *spool)
 	folder_setting_write(spool->folder.fd, BOUND_SETTING, spool->max_bytes);
 }
 
-int spool_open(const char *path, uint64_t max_bytes, struct push_report *report, struct spool **out,
-	       struct error *err)
+int spool_open(const char *path, uint64_t max_bytes, struct export_report *report,
+	       struct spool **out, struct error *err)
 {
 	AUTO(spool_free) struct spool *spool = xmalloc(sizeof(*spool));
 	AUTO_VEC vec_u64 numbers = { 0 };
@@ -202,7 +202,7 @@ int spool_open(const char *path, uint64_t max_bytes, struct push_report *report,
 }
 
 /* The disk is written without the lock, so that sending goes on meanwhile. */
-static bool store(struct spool *spool, struct window *window)
+static bool store(struct spool *spool, struct spooled_window *window)
 {
 	struct error err;
 
@@ -213,13 +213,12 @@ static bool store(struct spool *spool, struct window *window)
 	pthread_mutex_unlock(&spool->lock);
 	if (spool_folder_write(&spool->folder, window->number, window->time_ns, &window->parts,
 			       &err) < 0) {
-		push_report_trouble(spool->report, PUSH_TROUBLE_DISK,
-				    "%s; windows wait in memory to be pushed", err.text);
+		export_trouble_begin(spool->report, EXPORT_TROUBLE_DISK,
+				     "%s; windows wait in memory to be pushed", err.text);
 		return false;
 	}
-	if (push_report_well(spool->report, PUSH_TROUBLE_DISK))
-		push_report_say(spool->report, "the spool %s can be written again",
-				spool->folder.path);
+	if (export_trouble_end(spool->report, EXPORT_TROUBLE_DISK))
+		say_prefixed("the spool %s can be written again", spool->folder.path);
 	vec_for_each(part, &window->parts)
 		free(TAKE(part->body));
 	return true;
@@ -227,10 +226,10 @@ static bool store(struct spool *spool, struct window *window)
 
 void spool_add(struct spool *spool, uint64_t time_ns, spool_parts *parts)
 {
-	struct window window = { .number = spool->next_number++,
-				 .time_ns = time_ns,
-				 .size = spool_file_size(parts),
-				 .parts = *parts };
+	struct spooled_window window = { .number = spool->next_number++,
+					 .time_ns = time_ns,
+					 .size = spool_file_size(parts),
+					 .parts = *parts };
 
 	*parts = (spool_parts){ 0 };
 	if (!window.parts.count) {
@@ -247,34 +246,35 @@ void spool_add(struct spool *spool, uint64_t time_ns, spool_parts *parts)
 	append(spool, window);
 }
 
-void spool_expire(struct spool *spool, uint64_t epoch_ns)
+bool spool_expire(struct spool *spool, uint64_t cutoff_ns)
 {
 	WITH_LOCK(&spool->lock);
+	bool has_dropped = false;
 
 	vec_for_each(window, &spool->windows) {
-		if (window->is_dropped || window->time_ns + SPOOL_MAX_AGE_NS > epoch_ns)
+		if (window->is_dropped || window->time_ns > cutoff_ns)
 			continue;
-		push_report_trouble(spool->report, PUSH_TROUBLE_TOO_OLD,
-				    "windows that began an hour ago are dropped from the spool, "
-				    "since Pyroscope would refuse them");
-		drop_window(spool, window, PUSH_DROP_TOO_OLD);
+		drop_window(spool, window, EXPORT_DROP_TOO_OLD);
+		has_dropped = true;
 	}
 	sweep(spool);
+	return has_dropped;
 }
 
 /* The oldest part among those that have been sent behind the others least often. */
-static struct spool_part *choose(const struct spool *spool, struct window **owner)
+static struct spool_part *choose(const struct spool *spool, struct spooled_window **owner)
 {
 	struct spool_part *best = NULL;
 
 	vec_for_each(window, &spool->windows) {
 		vec_for_each(part, &window->parts) {
 			if (part->is_done || intmap_get(&spool->busy_series, part->series) ||
-			    (best && part->blame / SPOOL_PATIENCE >= best->blame / SPOOL_PATIENCE))
+			    (best &&
+			     part->blame / SPOOL_MAX_BLAME >= best->blame / SPOOL_MAX_BLAME))
 				continue;
 			best = part;
 			*owner = window;
-			if (part->blame < SPOOL_PATIENCE)
+			if (part->blame < SPOOL_MAX_BLAME)
 				return part;
 		}
 	}
@@ -282,7 +282,7 @@ static struct spool_part *choose(const struct spool *spool, struct window **owne
 }
 
 /* Returns -EBADMSG if the part is lost, and another error if it may be read later. */
-static int read_body(const struct spool *spool, const struct window *window,
+static int read_body(const struct spool *spool, const struct spooled_window *window,
 		     const struct spool_part *part, uint8_t **body)
 {
 	if (part->body) {
@@ -298,7 +298,7 @@ static int read_body(const struct spool *spool, const struct window *window,
 }
 
 /* If the mark is lost, the part is sent again after a restart. */
-static void mark_done(const struct spool *spool, const struct window *window,
+static void mark_done(const struct spool *spool, const struct spooled_window *window,
 		      const struct spool_part *part)
 {
 	if (!window->is_on_disk || !window->waiting)
@@ -311,7 +311,7 @@ static void mark_done(const struct spool *spool, const struct window *window,
 
 bool spool_take(struct spool *spool, struct spool_ticket *ticket)
 {
-	struct window *window = NULL;
+	struct spooled_window *window = NULL;
 	struct spool_part *part;
 	uint8_t *body = NULL;
 	WITH_LOCK(&spool->lock);
@@ -319,7 +319,7 @@ bool spool_take(struct spool *spool, struct spool_ticket *ticket)
 	while ((part = choose(spool, &window)) &&
 	       read_body(spool, window, part, &body) == -EBADMSG) {
 		say_damaged(spool, window->number);
-		drop_part(spool, window, part, PUSH_DROP_DAMAGED);
+		drop_part(spool, window, part, EXPORT_DROP_DAMAGED);
 		mark_done(spool, window, part);
 	}
 	if (part && body) {
@@ -335,22 +335,17 @@ bool spool_take(struct spool *spool, struct spool_ticket *ticket)
 	return body != NULL;
 }
 
-static void deliver_part(struct spool *spool, struct window *window, struct spool_part *part)
+static void deliver_part(struct spool *spool, struct spooled_window *window,
+			 struct spool_part *part)
 {
 	end_part(spool, window, part);
-	push_report_add(spool->report, requests, 1);
-	push_report_add(spool->report, samples, part->samples);
-	push_report_add(spool->report, windows, !window->waiting && !window->has_loss);
+	export_count(spool->report, requests, 1);
+	export_count(spool->report, samples, part->samples);
+	export_count(spool->report, windows, !window->waiting && !window->has_loss);
 }
 
-enum ending {
-	TAKEN,
-	REFUSED,
-	PUT_BACK
-};
-
-static void end_ticket(struct spool *spool, struct spool_ticket *ticket, enum ending ending,
-		       unsigned blame)
+void spool_settle(struct spool *spool, struct spool_ticket *ticket, enum spool_outcome outcome,
+		  unsigned blame)
 {
 	WITH_LOCK(&spool->lock);
 
@@ -362,10 +357,10 @@ static void end_ticket(struct spool *spool, struct spool_ticket *ticket, enum en
 		intmap_remove(&spool->busy_series, part->series);
 		part->is_taken = false;
 		part->blame += blame;
-		if (ending == TAKEN)
+		if (outcome == SPOOL_TAKEN)
 			deliver_part(spool, window, part);
-		else if (ending == REFUSED)
-			drop_part(spool, window, part, PUSH_DROP_REFUSED);
+		else if (outcome == SPOOL_REFUSED)
+			drop_part(spool, window, part, EXPORT_DROP_REFUSED);
 		else if (window->is_dropped)
 			drop_part(spool, window, part, window->drop_reason);
 		if (part->is_done)
@@ -375,23 +370,8 @@ static void end_ticket(struct spool *spool, struct spool_ticket *ticket, enum en
 	free(TAKE(ticket->body));
 }
 
-void spool_finish(struct spool *spool, struct spool_ticket *ticket)
-{
-	end_ticket(spool, ticket, TAKEN, 0);
-}
-
-void spool_refuse(struct spool *spool, struct spool_ticket *ticket)
-{
-	end_ticket(spool, ticket, REFUSED, 0);
-}
-
-void spool_put_back(struct spool *spool, struct spool_ticket *ticket, unsigned blame)
-{
-	end_ticket(spool, ticket, PUT_BACK, blame);
-}
-
 /* The disk may have room by now for a window that it did not take. */
-static void store_late(struct spool *spool, struct window *window)
+static void store_late(struct spool *spool, struct spooled_window *window)
 {
 	struct error err;
 
@@ -426,12 +406,11 @@ uint64_t spool_free(struct spool *spool)
 	vec_for_each(window, &spool->windows)
 		spool_parts_deinit(&window->parts);
 	if (kept)
-		push_report_say(spool->report, "%s keeps %" PRIu64 " sample%s for the next start",
-				spool->folder.path, kept, text_plural(kept));
+		say_prefixed("%s keeps %" PRIu64 " sample%s for the next start", spool->folder.path,
+			     kept, text_plural(kept));
 	if (lost)
-		push_report_say(spool->report,
-				"lost %" PRIu64 " sample%s that waited in memory to be pushed",
-				lost, text_plural(lost));
+		say_prefixed("lost %" PRIu64 " sample%s that waited in memory to be pushed", lost,
+			     text_plural(lost));
 	vec_free(&spool->windows);
 	intmap_deinit(&spool->busy_series);
 	spool_folder_deinit(&spool->folder);

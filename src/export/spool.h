@@ -4,12 +4,8 @@
  */
 #pragma once
 
-#include "base/clock.h"
 #include "export/report.h"
 #include "export/spool_file.h"
-
-/* Pyroscope refuses a window that began an hour ago. The rest is for the trip and the clocks. */
-#define SPOOL_MAX_AGE_NS (3570 * NS_PER_S)
 
 #define SPOOL_USUAL_DISK ((uint64_t)256 << 20)
 #define SPOOL_USUAL_MEMORY ((uint64_t)32 << 20)
@@ -23,8 +19,8 @@ struct spool;
  * With a NULL `path`, it is all in memory. It takes up what an earlier agent has left, and with a
  * `max_bytes` of 0 that agent's bound too.
  */
-int spool_open(const char *path, uint64_t max_bytes, struct push_report *report, struct spool **out,
-	       struct error *err);
+int spool_open(const char *path, uint64_t max_bytes, struct export_report *report,
+	       struct spool **out, struct error *err);
 
 /* Says what stays on disk, and what is lost as it was only in memory. Returns the lost samples. */
 uint64_t spool_free(struct spool *spool);
@@ -36,8 +32,8 @@ DEFINE_AUTO(spool_free, struct spool *)
  */
 void spool_add(struct spool *spool, uint64_t time_ns, spool_parts *parts);
 
-/* Drops the windows that are too old at this time since the epoch. */
-void spool_expire(struct spool *spool, uint64_t epoch_ns);
+/* Drops the windows that began by this time since the epoch. Returns whether there were any. */
+bool spool_expire(struct spool *spool, uint64_t cutoff_ns);
 
 /* A part that is being sent. */
 struct spool_ticket {
@@ -48,18 +44,18 @@ struct spool_ticket {
 };
 
 /* Each time that a part has gathered this much blame, it goes behind the others. */
-#define SPOOL_PATIENCE 8
+#define SPOOL_MAX_BLAME 8
 
 /* The oldest part that waits, of a series that has none under way. False if there is none. */
 bool spool_take(struct spool *spool, struct spool_ticket *ticket);
 
-/* One of these three ends each ticket, and frees its body. */
+enum spool_outcome {
+	SPOOL_TAKEN,
+	SPOOL_REFUSED,	/* the server will never take it */
+	SPOOL_PUT_BACK, /* it may take it later */
+};
 
-/* The server took the part. */
-void spool_finish(struct spool *spool, struct spool_ticket *ticket);
-
-/* It will never take it. */
-void spool_refuse(struct spool *spool, struct spool_ticket *ticket);
-
-/* It may take it later. `blame` says how likely it is that the part itself was at fault. */
-void spool_put_back(struct spool *spool, struct spool_ticket *ticket, unsigned blame);
+/* Ends a ticket, and frees its body. `blame` says how likely the part is to have caused a failure.
+ */
+void spool_settle(struct spool *spool, struct spool_ticket *ticket, enum spool_outcome outcome,
+		  unsigned blame);

@@ -29,15 +29,9 @@ char *spool_folder_path_of(const struct spool_folder *folder, uint64_t number)
 	return xasprintf("%s/%s", folder->path, name);
 }
 
-/* Without the lock, two agents would number their files alike, and replace each other's. */
-static int lock(const char *path, struct error *err)
-{
-	return folder_lock(path, FOLDER_LOCK_REQUIRED, err);
-}
-
 int spool_folder_open(struct spool_folder *folder, const char *path, struct error *err)
 {
-	int fd = lock(path, err);
+	int fd = folder_lock(path, FOLDER_LOCK_REQUIRED, err);
 
 	if (fd < 0)
 		return fd;
@@ -122,7 +116,7 @@ static int follow_path(const struct spool_folder *folder, struct error *err)
 {
 	if (file_is_at_path(folder->fd, folder->path))
 		return 0;
-	AUTO_CLOSE int fd = lock(folder->path, err);
+	AUTO_CLOSE int fd = folder_lock(folder->path, FOLDER_LOCK_REQUIRED, err);
 
 	if (fd < 0)
 		return fd;

@@ -9,7 +9,10 @@ struct spool_folder {
 	int fd; /* holds the lock */
 };
 
-/* Makes it if need be, and locks it. Fails if no file can be written there. */
+/*
+ * Makes it if need be, and locks it: two agents would number their files alike, and replace each
+ * other's. Fails if no file can be written there.
+ */
 int spool_folder_open(struct spool_folder *folder, const char *path, struct error *err);
 void spool_folder_deinit(struct spool_folder *folder);
 

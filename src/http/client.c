@@ -165,7 +165,7 @@ static void set_up(struct transfer *transfer, const struct http_call *call,
 		/* A server that ignores it would cost a second. */
 		add_header(transfer, "Expect:");
 	}
-	for (const char *const *header = call->headers; header && *header; header++)
+	for (const char *const *header = call->headers; *header; header++)
 		add_header(transfer, *header);
 	set_credentials(transfer, call, url);
 	libcurl.easy_setopt(easy, CURLOPT_HTTPHEADER, transfer->headers);
@@ -173,7 +173,7 @@ static void set_up(struct transfer *transfer, const struct http_call *call,
 
 static bool has_line_end(const struct http_call *call)
 {
-	for (const char *const *header = call->headers; header && *header; header++)
+	for (const char *const *header = call->headers; *header; header++)
 		if (strpbrk(*header, "\r\n"))
 			return true;
 	return call->token && strpbrk(call->token, "\r\n");

@@ -13,7 +13,7 @@
 /* Only `url` is needed. */
 struct http_call {
 	const char *url;
-	const char *const *headers; /* "Name: value", up to a NULL */
+	const char *headers[8]; /* "Name: value", up to a NULL */
 	const void *body; /* makes it a POST. It alone is not copied, and must outlast the call. */
 	size_t body_size;
 	const char *token;	     /* a bearer token, or else: */

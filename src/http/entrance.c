@@ -3,7 +3,7 @@
 #include <netinet/in.h>
 
 #include "base/file.h"
-#include "http/token.h"
+#include "http/secrets.h"
 #include "os/caller.h"
 
 void http_entrance_init(struct http_entrance *entrance, const struct http_listener *listener)

@@ -4,8 +4,7 @@
 #include <string.h>
 
 #include "base/file.h"
-
-#define MAX_PEM_SIZE (1 << 20)
+#include "os/log.h"
 
 void http_renewal_deinit(struct http_renewal *renewal)
 {
@@ -19,18 +18,17 @@ void http_renewal_deinit(struct http_renewal *renewal)
 /* Removing the file is a way to revoke the token, so the old one does not stand in. */
 char *http_renewal_token(struct http_renewal *renewal)
 {
-	const struct http_secret_files *files = &renewal->files;
+	const struct http_secrets *files = renewal->files;
 	char *token = NULL;
-	struct error line;
-	bool lacks_token = http_token_read(files->token, &token, &line) < 0;
+	struct error err;
+	bool lacks_token = http_token_read(files->token_file, &token, &err) < 0;
 
 	if (atomic_exchange(&renewal->lacks_token, lacks_token) == lacks_token)
 		return token;
 	if (lacks_token)
-		error_format(&line, "%s. No client gets in until that is mended.", line.text);
+		say_prefixed("%s. No client gets in until that is mended.", err.text);
 	else
-		error_format(&line, "%s holds a token again.", files->token);
-	files->log(files->context, line.text);
+		say_prefixed("%s holds a token again.", files->token_file);
 	return token;
 }
 
@@ -38,7 +36,7 @@ static char *read_pem(const char *path)
 {
 	AUTO_CLOSE int fd = file_open_regular(path);
 
-	return (fd < 0 ? NULL : file_read_fd(fd, MAX_PEM_SIZE, NULL)) ?: xstrdup("");
+	return (fd < 0 ? NULL : file_read_fd(fd, HTTP_MAX_PEM_SIZE, NULL)) ?: xstrdup("");
 }
 
 static gnutls_datum_t datum_of(char *text)
@@ -49,10 +47,9 @@ static gnutls_datum_t datum_of(char *text)
 /* The two files are replaced one after the other, and GnuTLS refuses a pair that does not match. */
 static void load_pair(struct http_renewal *renewal, bool is_first)
 {
-	const struct http_secret_files *files = &renewal->files;
+	const struct http_secrets *files = renewal->files;
 	gnutls_datum_t cert = datum_of(renewal->tried_cert), key = datum_of(renewal->tried_key);
 	gnutls_certificate_credentials_t credentials;
-	struct error line;
 
 	if (mhd.gnutls_certificate_allocate_credentials(&credentials) < 0)
 		abort();
@@ -61,22 +58,20 @@ static void load_pair(struct http_renewal *renewal, bool is_first)
 
 	if (rc < 0) {
 		mhd.gnutls_certificate_free_credentials(credentials);
-		error_format(
-			&line,
+		say_prefixed(
 			"The earlier certificate stays in use, since %s and %s are no pair: %s",
-			files->tls_cert, files->tls_key, mhd.gnutls_strerror(rc));
+			files->tls_cert_file, files->tls_key_file, mhd.gnutls_strerror(rc));
 	} else {
 		vec_push(&renewal->credentials, credentials);
-		error_format(&line, "The new certificate in %s is in use.", files->tls_cert);
+		if (!is_first)
+			say_prefixed("The new certificate in %s is in use.", files->tls_cert_file);
 	}
-	if (rc < 0 || !is_first)
-		files->log(files->context, line.text);
 }
 
 void http_renewal_certify(struct http_renewal *renewal, gnutls_session_t session)
 {
-	AUTO_FREE char *cert = read_pem(renewal->files.tls_cert);
-	AUTO_FREE char *key = read_pem(renewal->files.tls_key);
+	AUTO_FREE char *cert = read_pem(renewal->files->tls_cert_file);
+	AUTO_FREE char *key = read_pem(renewal->files->tls_key_file);
 	bool is_first = !renewal->tried_cert;
 
 	if (is_first || strcmp(cert, renewal->tried_cert) != 0 ||

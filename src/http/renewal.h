@@ -2,12 +2,12 @@
 #pragma once
 
 #include "base/vec.h"
+#include "http/secrets.h"
 #include "http/server_library.h"
-#include "http/token_file.h"
 
 /* Start with the files, and zeros. */
 struct http_renewal {
-	struct http_secret_files files;
+	const struct http_secrets *files;
 	_Atomic bool lacks_token;
 
 	/* The accepting thread's. */

@@ -5,7 +5,7 @@
 
 #include "http/lobby.h"
 #include "http/renewal.h"
-#include "http/token.h"
+#include "http/secrets.h"
 
 #define MAX_CONNECTIONS 256
 #define IDLE_TIMEOUT_S 60 /* with no byte read or written */
@@ -50,10 +50,11 @@ static bool has_token(struct http_server *server, struct MHD_Connection *connect
 	const char *in_query =
 		mhd.lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, TOKEN_PARAMETER);
 
-	if (!server->options.token)
+	if (!server->options.secrets.token)
 		return true;
-	AUTO_FREE char *token = server->options.files.token ? http_renewal_token(&server->renewal)
-							    : xstrdup(server->options.token);
+	AUTO_FREE char *token = server->options.secrets.token_file
+					? http_renewal_token(&server->renewal)
+					: xstrdup(server->options.secrets.token);
 
 	return token &&
 	       (http_token_matches(token, in_query) || has_token_in_header(token, connection));
@@ -67,7 +68,7 @@ static const char *path_after_token(const struct http_options *options, const ch
 		return path;
 	AUTO_FREE char *first = xstrndup(path + 1, rest - path - 1);
 
-	return http_token_matches(options->token, first) ? rest : path;
+	return http_token_matches(options->secrets.token, first) ? rest : path;
 }
 
 static bool takes_path(const struct http_route *route, const char *path)
@@ -208,7 +209,7 @@ static void on_connection(void *context, struct MHD_Connection *connection,
 		mhd.get_connection_info(connection, MHD_CONNECTION_INFO_GNUTLS_SESSION);
 
 	http_lobby_enter(&server->lobby, socket_of(connection));
-	if (tls && server->options.files.tls_cert)
+	if (tls && server->options.secrets.tls_cert_file)
 		http_renewal_certify(&server->renewal, tls->tls_session);
 }
 
@@ -229,11 +230,11 @@ static int start_daemon(struct http_server *server, struct error *err)
 	const struct http_options *options = &server->options;
 	const unsigned flags = MHD_USE_INTERNAL_POLLING_THREAD | MHD_USE_THREAD_PER_CONNECTION |
 			       MHD_USE_POLL | MHD_USE_ITC | MHD_USE_ERROR_LOG |
-			       (options->tls_cert ? MHD_USE_TLS : 0);
+			       (options->secrets.tls_cert ? MHD_USE_TLS : 0);
 	struct MHD_OptionItem tls[] = {
-		{ options->tls_cert ? MHD_OPTION_HTTPS_MEM_CERT : MHD_OPTION_END, 0,
-		  (void *)options->tls_cert },
-		{ MHD_OPTION_HTTPS_MEM_KEY, 0, (void *)options->tls_key },
+		{ options->secrets.tls_cert ? MHD_OPTION_HTTPS_MEM_CERT : MHD_OPTION_END, 0,
+		  options->secrets.tls_cert },
+		{ MHD_OPTION_HTTPS_MEM_KEY, 0, options->secrets.tls_key },
 		{ MHD_OPTION_HTTPS_PRIORITIES, 0, TLS_PRIORITIES },
 		{ MHD_OPTION_END, 0, NULL },
 	};
@@ -255,22 +256,22 @@ static int start_daemon(struct http_server *server, struct error *err)
 	if (server->daemon)
 		return 0;
 	return error_set(err, -EINVAL, "cannot start the server%s: %s",
-			 options->tls_cert ? " with this TLS certificate and key" : "",
+			 options->secrets.tls_cert ? " with this TLS certificate and key" : "",
 			 *failure.text ? failure.text : "libmicrohttpd gave no reason");
 }
 
 static int check_tls(const struct http_options *options, struct error *err)
 {
-	if (!options->tls_cert != !options->tls_key)
+	if (!options->secrets.tls_cert != !options->secrets.tls_key)
 		return error_set(err, -EINVAL, "TLS needs both a certificate and its key");
-	if (!options->tls_cert)
+	if (!options->secrets.tls_cert)
 		return 0;
-	if (!strstr(options->tls_cert, "CERTIFICATE-----"))
+	if (!strstr(options->secrets.tls_cert, "CERTIFICATE-----"))
 		return error_set(err, -EINVAL,
 				 "the TLS certificate is not a certificate in PEM form");
-	if (!strstr(options->tls_key, "PRIVATE KEY-----"))
+	if (!strstr(options->secrets.tls_key, "PRIVATE KEY-----"))
 		return error_set(err, -EINVAL, "the TLS key is not a private key in PEM form");
-	if (strstr(options->tls_key, "ENCRYPTED"))
+	if (strstr(options->secrets.tls_key, "ENCRYPTED"))
 		return error_set(err, -EINVAL, "the TLS key has a passphrase. Give one without");
 	return 0;
 }
@@ -285,7 +286,7 @@ int http_server_start(const struct http_listener *listener, const struct http_op
 	AUTO(http_server_free) struct http_server *server = xmalloc(sizeof(*server));
 
 	*server = (struct http_server){ listener, *options, .lobby.lock = PTHREAD_MUTEX_INITIALIZER,
-					.renewal.files = options->files };
+					.renewal.files = &server->options.secrets };
 	rc = start_daemon(server, err);
 	if (rc == 0)
 		*out = TAKE(server);

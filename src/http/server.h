@@ -3,7 +3,7 @@
 
 #include "http/listener.h"
 #include "http/message.h"
-#include "http/token_file.h"
+#include "http/secrets.h"
 
 /* Each connection has a thread with 1 MiB of stack. Handlers run side by side, for any time. */
 typedef void http_handler(void *context, const struct http_request *request,
@@ -23,21 +23,14 @@ struct http_options {
 	const struct http_route *routes;
 	void *context;
 
-	/* Taken as ?token=, a bearer token or a basic-auth password. NULL lets everyone in. */
-	const char *token;
-	const char *token_hint; /* what a client without it is told */
+	struct http_secrets secrets;
+	const char *token_hint; /* what a client without the token is told */
 
 	/*
 	 * For pages: Host must name us, and a refusal brings up no password dialog. The token may
 	 * also be the path's first part, where relative links keep it. Routes do not see it.
 	 */
 	bool serves_browsers;
-
-	/* PEM text, for TLS 1.2 or later. NULL for plain HTTP. */
-	const char *tls_cert, *tls_key;
-
-	/* The token is read anew for each request, and the certificate for each connection. */
-	struct http_secret_files files;
 
 	size_t max_request_size; /* of the address and the headers; 0 for 32 KiB */
 };

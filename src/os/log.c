@@ -147,8 +147,3 @@ void say(const char *format, ...)
 	if (!enqueue(safe))
 		fprintf(stderr, "%s\n", safe);
 }
-
-void say_log_line(__attribute__((unused)) void *context, const char *line)
-{
-	say("ctprof: %s", line);
-}

@@ -10,8 +10,8 @@
 /* Prints a line in which no text, whoever wrote it, can act on the terminal. */
 void say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-/* A log callback that says each line. */
-void say_log_line(void *context, const char *line);
+/* For a line of a service's log, which others may write to as well. */
+#define say_prefixed(...) say("ctprof: " __VA_ARGS__)
 
 /* Call it once. From then on, say() never waits. */
 void log_queue_start(void);

@@ -134,8 +134,8 @@ int answer_pprof(const struct question *question, FILE *to, struct error *err)
 	AUTO(profile_free) struct profile *part = NULL;
 	AUTO_FREE char *bytes = NULL;
 	size_t size = 0;
-	int rc = export_select(question->subject, &question->query.filter, &question->export, &part,
-			       err);
+	int rc = selection_copy(question->subject, &question->query.filter, &question->selection,
+				&part, err);
 
 	rc = rc ?: pprof_encode(part, &bytes, &size, err);
 	if (!rc)

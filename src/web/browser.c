@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "os/child.h"
+#include "os/log.h"
 #include "os/output.h"
 
 /*
@@ -18,7 +19,7 @@ static char *find_opener(void)
 }
 
 /* In a session of its own, so that the Ctrl-C that ends us spares the browser. */
-static void open_browser(char *opener, char *url, say_function *say)
+static void open_browser(char *opener, char *url)
 {
 	char *const words[] = { "setsid", "--fork", opener, url, NULL };
 	SCOPED(child_deinit) struct child child = { 0 };
@@ -36,7 +37,6 @@ int browser_invite(const struct invitation *invitation, const struct http_entran
 		   const char *title, struct error *err)
 {
 	const struct http_listener *listener = invitation->listener;
-	say_function *say = invitation->say;
 	unsigned port = listener->address.port;
 
 	/* The token opens more than the profile does: pprof shows source files. */
@@ -52,6 +52,6 @@ int browser_invite(const struct invitation *invitation, const struct http_entran
 		say("From your own machine, forward the port first: ssh -L %u:localhost:%u HOST",
 		    port, port);
 	if (invitation->may_open_browser && isatty(fileno(invitation->to)) && find_opener())
-		open_browser(find_opener(), entrance->ticket_url, say);
+		open_browser(find_opener(), entrance->ticket_url);
 	return 0;
 }

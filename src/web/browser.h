@@ -3,14 +3,10 @@
 
 #include "http/entrance.h"
 
-/* Tells the user one line, on any thread. */
-typedef void say_function(const char *format, ...) __attribute__((format(printf, 1, 2)));
-
 struct invitation {
 	const struct http_listener *listener;
 	FILE *to; /* gets the page's address */
 	bool may_open_browser;
-	say_function *say;
 };
 
 /* Prints the address, says how to reach it, and on a desktop may open it. */

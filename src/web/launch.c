@@ -6,7 +6,7 @@
 
 #include "os/signals.h"
 #include "web/browser.h"
-#include "web/pprof/selection.h"
+#include "web/pprof/view.h"
 
 #define KEPT_MEMORY (32 << 20)
 
@@ -40,7 +40,7 @@ int view_launch_site(const struct subjects *subjects, const struct invitation *i
 	/* First, so that the server's threads leave the signals to us. */
 	AUTO_CLOSE int signal_fd = signals_catch(err);
 	SCOPED(open_pprofs_deinit)
-	struct open_pprofs pprofs = { .lock = PTHREAD_MUTEX_INITIALIZER, .say = invitation->say };
+	struct open_pprofs pprofs = { .lock = PTHREAD_MUTEX_INITIALIZER };
 	SCOPED(site_deinit)
 	struct site site = { .serve_pprof = open_pprofs_answer, .pprofs = &pprofs };
 	int rc = signal_fd < 0 ? signal_fd : site_start(&site, subjects, invitation->listener, err);

@@ -6,7 +6,7 @@
 
 #include "base/file.h"
 #include "base/stream.h"
-#include "http/token.h"
+#include "http/secrets.h"
 #include "web/assets.h"
 #include "web/base64.h"
 #include "web/snapshot.h"

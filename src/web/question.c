@@ -170,9 +170,9 @@ int question_parse(const struct subjects *subjects, struct name_book *names,
 	take_search(&reader, names, &question->excerpt.search);
 	take_grid(&reader, &question->grid);
 	question->limit = take_number(&reader, "limit", SIZE_MAX, SIZE_MAX);
-	question->export.keeps_times = take_flag(&reader, "timeline");
-	question->export.pair = take_flag(&reader, "common") ? subjects : NULL;
-	question->export.scale = take_factor(&reader, "scale");
+	question->selection.keeps_times = take_flag(&reader, "timeline");
+	question->selection.pair = take_flag(&reader, "common") ? subjects : NULL;
+	question->selection.scale = take_factor(&reader, "scale");
 	if (take_flag(&reader, "exact"))
 		take_exact_names(&reader, &question->query.filter);
 	take_text(&reader, "seconds"); /* from `pprof -seconds` */

@@ -5,7 +5,7 @@
 #include "analysis/heatmap.h"
 #include "http/message.h"
 #include "web/excerpt.h"
-#include "web/export.h"
+#include "web/selection.h"
 
 enum graph {
 	COMPARE_NOTHING,
@@ -25,7 +25,7 @@ struct question {
 	struct excerpt_options excerpt;
 	struct heatmap_grid grid;
 	size_t limit; /* of a table's rows */
-	struct export_options export;
+	struct selection_options selection;
 };
 
 /* The error starts with the name of the parameter that is wrong. */

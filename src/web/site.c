@@ -112,7 +112,7 @@ int site_start(struct site *site, const struct subjects *subjects,
 	http_entrance_init(&site->entrance, listener);
 	struct http_options options = { routes,
 					site,
-					site->entrance.token,
+					{ .token = site->entrance.token },
 					HTTP_TOKEN_HINT,
 					.serves_browsers = true,
 					.max_request_size = MAX_REQUEST_SIZE };

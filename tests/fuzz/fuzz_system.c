@@ -9,7 +9,8 @@
 
 #include "device/fdinfo.h"
 #include "device/pci.h"
-#include "export/pyroscope/response.h"
+#include "export/endpoint.h"
+#include "export/pyroscope/pyroscope.h"
 #include "export/spool_file.h"
 #include "format/window_files.h"
 #include "process/maps.h"
@@ -48,6 +49,7 @@ static void read_texts(struct bytes input)
 	SCOPED(engine_times_deinit) struct engine_times times = { 0 };
 	AUTO_FREE char *text = fuzz_text(input);
 	struct http_outcome refusal = { .answer = { .status = 400, .body = text } };
+	const struct endpoint store = { &pyroscope_exporter, .credentials = "secret" };
 	struct window_file window;
 
 	engine_times_add(&times, 0, text, 1000, 0);
@@ -56,8 +58,8 @@ static void read_texts(struct bytes input)
 	pci_parse_address(text);
 	free(cgroup_container(text));
 	free(cgroup_pod(text));
-	push_judge(&refusal);
-	free(push_explain(&refusal, "secret"));
+	endpoint_classify(&store, &refusal);
+	free(endpoint_explain(&store, &refusal));
 	free(http_answer_reason(&refusal.answer));
 	if (window_file_parse(text, &window))
 		window_file_deinit(&window);

@@ -383,3 +383,20 @@ def test_wrong_options(server, status, message, options):
     options = [server.url if word == "URL" else word for word in options]
     done = run(*OWN_PID_NAMESPACE, CTPROF, "agent", *options, status=status)
     assert message in done.stderr and "sesame" not in done.stderr
+
+
+def test_blocked_time_is_not_taken_for_cpu_time(server, chain):
+    server.start()
+    work = [f"{chain} 99", "while :; do sleep 0.05; done"]
+    with pushing(server.url, "--off-cpu", work=work) as agent:
+        agent.wait_for("windows_total", 2)
+        text = agent.get("/metrics")[1].decode()
+        agent.stop()
+    assert_has_all(server)
+    stored = [sample.values for window in windows() for sample in window.samples]
+    pushed = [sample.values for sample in server.samples()]
+    assert all(list(values) == ["samples", "cpu"] and values["samples"] for values in pushed)
+    assert sum(values["cpu"] for values in pushed) == sum(values["cpu"] for values in stored)
+    for metric, kind in (("samples", "samples"), ("off_cpu_samples", "off_cpu_samples")):
+        counted = int(re.search(rf"^ctprof_{metric}_total (\d+)$", text, re.M)[1])
+        assert 0 < counted <= sum(values[kind] for values in stored)

@@ -5,7 +5,7 @@
 #include "base/file.h"
 #include "export/export.h"
 #include "export/pyroscope/parts.h"
-#include "export/pyroscope/response.h"
+#include "export/pyroscope/pyroscope.h"
 #include "export/pyroscope/slice.h"
 #include "format/pprof.h"
 #include "push.pb-c.h"
@@ -126,7 +126,7 @@ static int give(struct push_catalog *catalog, const char *name, const char *valu
 {
 	struct error err;
 
-	return push_catalog_give(catalog, (struct push_label){ name, value }, &err);
+	return push_catalog_give(catalog, (struct export_label){ name, value }, &err);
 }
 
 TEST(given_labels_are_made_valid_or_refused)
@@ -376,36 +376,38 @@ TEST(a_text_is_cut_between_characters)
 
 TEST(answers_are_judged_and_explained)
 {
+	const struct endpoint endpoint = { &pyroscope_exporter, .credentials = "me:sesame" };
 	static const struct {
 		int status;
-		enum push_verdict verdict;
+		enum export_verdict verdict;
 		const char *body, *explained;
 	} cases[] = {
-		{ 200, PUSH_TAKEN, "", "status 200" },
-		{ 200, PUSH_SET_UP, "\n<html>", "status 200, with a web page" },
-		{ 302, PUSH_SET_UP, "moved\nthere", "status 302: moved" },
-		{ 400, PUSH_REFUSED, "{\"code\":\"invalid_argument\",\"message\":\"no \\\"x\\\"\"}",
+		{ 200, EXPORT_TAKEN, "", "status 200" },
+		{ 200, EXPORT_MISCONFIGURED, "\n<html>", "status 200, with a web page" },
+		{ 302, EXPORT_MISCONFIGURED, "moved\nthere", "status 302: moved" },
+		{ 400, EXPORT_REFUSED,
+		  "{\"code\":\"invalid_argument\",\"message\":\"no \\\"x\\\"\"}",
 		  "status 400: invalid_argument: no \"x\"" },
-		{ 400, PUSH_SET_UP, "plain request to an HTTPS server", NULL },
-		{ 401, PUSH_SET_UP, "sesame is wrong", "status 401" },
-		{ 404, PUSH_SET_UP, "{\"code\":", "status 404: {\"code\":" },
-		{ 408, PUSH_FAILING, "", NULL },
-		{ 413, PUSH_REFUSED, "", NULL },
-		{ 429, PUSH_THROTTLED, "push rate limit (4.0 MiB) exceeded", NULL },
-		{ 429, PUSH_REFUSED, "active series limit exceeded", NULL },
-		{ 500, PUSH_FAILING, "[1]", "status 500: [1]" },
-		{ 500, PUSH_REFUSED, "{\"code\":\"unknown\",\"message\":\"invalid_argument: x\"}",
+		{ 400, EXPORT_MISCONFIGURED, "plain request to an HTTPS server", NULL },
+		{ 401, EXPORT_MISCONFIGURED, "sesame is wrong", "status 401" },
+		{ 404, EXPORT_MISCONFIGURED, "{\"code\":", "status 404: {\"code\":" },
+		{ 408, EXPORT_FAILING, "", NULL },
+		{ 413, EXPORT_REFUSED, "", NULL },
+		{ 429, EXPORT_THROTTLED, "push rate limit (4.0 MiB) exceeded", NULL },
+		{ 429, EXPORT_REFUSED, "active series limit exceeded", NULL },
+		{ 500, EXPORT_FAILING, "[1]", "status 500: [1]" },
+		{ 500, EXPORT_REFUSED, "{\"code\":\"unknown\",\"message\":\"invalid_argument: x\"}",
 		  NULL },
-		{ 503, PUSH_OUTAGE, "", NULL },
+		{ 503, EXPORT_OUTAGE, "", NULL },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		struct http_outcome outcome = { .answer = { .status = cases[i].status,
 							    .body = (char *)cases[i].body } };
 
-		assert_int_equal(push_judge(&outcome), cases[i].verdict);
+		assert_int_equal(endpoint_classify(&endpoint, &outcome), cases[i].verdict);
 		if (cases[i].explained)
-			assert_made(push_explain(&outcome, "sesame"), cases[i].explained);
+			assert_made(endpoint_explain(&endpoint, &outcome), cases[i].explained);
 	}
 }
 
@@ -413,22 +415,27 @@ TEST(answers_are_judged_and_explained)
 TEST(credentials_go_in_clear_only_to_loopback)
 {
 	static const struct {
-		struct push_options options;
+		struct export_target target;
 		int status;
+		bool is_insecure;
 	} cases[] = {
-		{ { .url = "http://store.invalid", .auth_file = "f" }, -EINVAL },
-		{ { .url = "http://me:secret@store.invalid" }, -EINVAL },
-		{ { .url = "https://me:secret@store.invalid", .auth_file = "f" }, -EINVAL },
-		{ { .url = "http://store.invalid", .auth_file = "f", .is_insecure = true }, 0 },
-		{ { .url = "https://store.invalid", .auth_file = "f" }, 0 },
-		{ { .url = "http://127.0.0.1", .auth_file = "f" }, 0 },
-		{ { .url = "http://store.invalid" }, 0 },
+		{ { .url = "http://store.invalid", .auth_file = "f" }, -EINVAL, false },
+		{ { .url = "http://me:secret@store.invalid" }, -EINVAL, false },
+		{ { .url = "https://me:secret@store.invalid", .auth_file = "f" }, -EINVAL, false },
+		{ { .url = "http://store.invalid", .auth_file = "f" }, 0, true },
+		{ { .url = "https://store.invalid", .auth_file = "f" }, 0, false },
+		{ { .url = "http://127.0.0.1", .auth_file = "f" }, 0, false },
+		{ { .url = "http://store.invalid" }, 0, false },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct export_options options = { { cases[i].target },
+						  .is_insecure = cases[i].is_insecure };
+		SCOPED(exports_deinit) struct exports exports = { 0 };
 		struct error err = { 0 };
 
-		assert_int_equal(push_options_check(&cases[i].options, &err), cases[i].status);
+		assert_int_equal(exports_init(&exports, exporters, &options, &err),
+				 cases[i].status);
 		assert_null(strstr(err.text, "secret"));
 	}
 }

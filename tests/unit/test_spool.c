@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <sys/resource.h>
 
+#include "base/clock.h"
 #include "export/spool.h"
 #include "tree.h"
 
@@ -12,12 +13,19 @@
 #define FILE_SIZE (28 + 2 * (25 + PART_SIZE)) /* with two parts */
 #define ROOMY (1 << 20)
 
-static struct push_report report;
+static struct export_report report;
 static char said[4096];
 
-static void listen_to(__attribute__((unused)) void *context, const char *message)
+/* This takes the place of the library's. */
+void say(const char *format, ...)
 {
-	snprintf(said + strlen(said), sizeof(said) - strlen(said), "%s\n", message);
+	va_list arguments;
+
+	va_start(arguments, format);
+	AUTO_FREE char *line = xvasprintf(format, arguments);
+
+	va_end(arguments);
+	snprintf(said + strlen(said), sizeof(said) - strlen(said), "%s\n", line);
 }
 
 static struct spool *open_at(const char *path, uint64_t max_bytes)
@@ -25,7 +33,7 @@ static struct spool *open_at(const char *path, uint64_t max_bytes)
 	struct spool *spool = NULL;
 	struct error err;
 
-	report = PUSH_REPORT(listen_to, NULL);
+	report = (struct export_report){ .lock = PTHREAD_MUTEX_INITIALIZER };
 	said[0] = '\0';
 	assert_int_equal(spool_open(path, max_bytes, &report, &spool, &err), 0);
 	return spool;
@@ -60,7 +68,7 @@ static void assert_drains(struct spool *spool, const char *letters)
 
 	for (; *letters; letters++) {
 		ticket = take(spool, *letters);
-		spool_finish(spool, &ticket);
+		spool_settle(spool, &ticket, SPOOL_TAKEN, 0);
 	}
 	assert_false(spool_take(spool, &ticket));
 	assert_int_equal(report.counts.spool_bytes, 0);
@@ -97,8 +105,8 @@ TEST(a_restart_sends_only_what_was_left)
 	assert_int_equal(spool_open(tree_root, ROOMY, &report, &second, &err), -EBUSY);
 	struct spool_ticket a = take(spool, 'a'), b = take(spool, 'b');
 
-	spool_put_back(spool, &a, 0);
-	spool_finish(spool, &b);
+	spool_settle(spool, &a, SPOOL_PUT_BACK, 0);
+	spool_settle(spool, &b, SPOOL_TAKEN, 0);
 	spool_free(spool);
 	assert_non_null(strstr(said, "keeps 30 samples"));
 	spool = open_at(tree_root, ROOMY);
@@ -115,10 +123,10 @@ TEST(a_series_goes_in_order_and_a_failing_part_steps_aside)
 	add(spool, START_NS, "aAb");
 	struct spool_ticket a = take(spool, 'a'), b = take(spool, 'b');
 
-	spool_put_back(spool, &a, SPOOL_PATIENCE - 1);
-	spool_put_back(spool, &b, 0);
+	spool_settle(spool, &a, SPOOL_PUT_BACK, SPOOL_MAX_BLAME - 1);
+	spool_settle(spool, &b, SPOOL_PUT_BACK, 0);
 	a = take(spool, 'a');
-	spool_put_back(spool, &a, 1);
+	spool_settle(spool, &a, SPOOL_PUT_BACK, 1);
 	assert_drains(spool, "Aba");
 }
 
@@ -129,10 +137,10 @@ TEST(a_refused_part_is_counted_and_not_sent_again)
 	add(spool, START_NS, "abc");
 	struct spool_ticket a = take(spool, 'a'), b = take(spool, 'b');
 
-	spool_refuse(spool, &a);
-	spool_refuse(spool, &b);
-	assert_int_equal(report.counts.dropped[PUSH_DROP_REFUSED], 20);
-	assert_int_equal(report.counts.dropped_windows[PUSH_DROP_REFUSED], 1);
+	spool_settle(spool, &a, SPOOL_REFUSED, 0);
+	spool_settle(spool, &b, SPOOL_REFUSED, 0);
+	assert_int_equal(report.counts.dropped[EXPORT_DROP_REFUSED], 20);
+	assert_int_equal(report.counts.dropped_windows[EXPORT_DROP_REFUSED], 1);
 	spool_free(spool);
 	spool = open_at(tree_root, ROOMY);
 	assert_drains(spool, "c");
@@ -150,12 +158,12 @@ static void check_bound(const char *path)
 	add(spool, START_NS, "ef");
 	assert_int_equal(report.counts.spool_bytes, 2 * FILE_SIZE);
 	/* Of the window that was dropped under way, only the part that then fails is lost. */
-	spool_finish(spool, &a);
-	spool_put_back(spool, &b, 0);
-	assert_int_equal(report.counts.dropped[PUSH_DROP_SPOOL_FULL], 10);
+	spool_settle(spool, &a, SPOOL_TAKEN, 0);
+	spool_settle(spool, &b, SPOOL_PUT_BACK, 0);
+	assert_int_equal(report.counts.dropped[EXPORT_DROP_SPOOL_FULL], 10);
 	add(spool, START_NS, "gh");
-	assert_int_equal(report.counts.dropped[PUSH_DROP_SPOOL_FULL], 30);
-	assert_int_equal(report.counts.dropped_windows[PUSH_DROP_SPOOL_FULL], 2);
+	assert_int_equal(report.counts.dropped[EXPORT_DROP_SPOOL_FULL], 30);
+	assert_int_equal(report.counts.dropped_windows[EXPORT_DROP_SPOOL_FULL], 2);
 	assert_drains(spool, "efgh");
 	assert_int_equal(report.counts.windows, 2);
 	assert_int_equal(report.counts.samples, 50);
@@ -176,8 +184,8 @@ TEST(old_windows_expire)
 
 	add(spool, START_NS, "ab");
 	add(spool, START_NS + 60 * NS_PER_S, "c");
-	spool_expire(spool, START_NS + 3600 * NS_PER_S);
-	assert_int_equal(report.counts.dropped[PUSH_DROP_TOO_OLD], 20);
+	assert_true(spool_expire(spool, START_NS + 30 * NS_PER_S));
+	assert_int_equal(report.counts.dropped[EXPORT_DROP_TOO_OLD], 20);
 	assert_false(exists(path_of(1)));
 	assert_drains(spool, "c");
 }
@@ -200,8 +208,8 @@ TEST(damage_costs_only_what_it_touches)
 	put_link("ctprof-6.spool", "ctprof-000000000007.spool");
 	spool = open_at(tree_root, ROOMY);
 	assert_drains(spool, "deij");
-	assert_int_equal(report.counts.dropped[PUSH_DROP_DAMAGED], 20);
-	assert_int_equal(report.counts.dropped_windows[PUSH_DROP_DAMAGED], 3);
+	assert_int_equal(report.counts.dropped[EXPORT_DROP_DAMAGED], 20);
+	assert_int_equal(report.counts.dropped_windows[EXPORT_DROP_DAMAGED], 3);
 	spool_free(spool);
 	assert_non_null(strstr(said, "1.spool is damaged"));
 	assert_non_null(strstr(said, "4.spool is left alone: a later version"));
@@ -224,7 +232,7 @@ TEST(memory_stands_in_for_a_disk_that_fails)
 	assert_non_null(strstr(said, "wait in memory"));
 	struct spool_ticket a = take(spool, 'a');
 
-	spool_finish(spool, &a);
+	spool_settle(spool, &a, SPOOL_TAKEN, 0);
 	spool_free(spool);
 	spool = open_at(tree_root, ROOMY);
 	assert_drains(spool, "b");
@@ -240,7 +248,7 @@ TEST(a_deleted_folder_is_made_again)
 	add(spool, START_NS, "c");
 	assert_true(exists(path_of(2)));
 	assert_drains(spool, "c");
-	assert_int_equal(report.counts.dropped[PUSH_DROP_DAMAGED], 20);
+	assert_int_equal(report.counts.dropped[EXPORT_DROP_DAMAGED], 20);
 }
 
 TEST(a_file_of_version_1_still_opens)
@@ -258,14 +266,14 @@ TEST(a_file_of_version_1_still_opens)
 	struct spool_ticket ticket;
 
 	/* Its first part, of the service "sent", is marked as done. */
-	spool_expire(spool, START_NS + SPOOL_MAX_AGE_NS - 1);
+	assert_false(spool_expire(spool, START_NS - 1));
 	assert_int_equal(report.counts.spool_samples, 20 + 10);
 	assert_true(spool_take(spool, &ticket));
 	assert_non_null(memmem(ticket.body, ticket.size, "waiting", strlen("waiting")));
-	spool_finish(spool, &ticket);
+	spool_settle(spool, &ticket, SPOOL_TAKEN, 0);
 	assert_int_equal(report.counts.samples, 20);
-	spool_expire(spool, START_NS + SPOOL_MAX_AGE_NS);
-	assert_int_equal(report.counts.dropped[PUSH_DROP_TOO_OLD], 10);
+	assert_true(spool_expire(spool, START_NS));
+	assert_int_equal(report.counts.dropped[EXPORT_DROP_TOO_OLD], 10);
 }
 
 #define IN_FOLDER(test) cmocka_unit_test_setup_teardown(test, tree_set_up, tree_tear_down)

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "export/pyroscope/slice.h"
 #include "format/pprof.h"
+#include "profile/sample_kind.h"
 #include "push.pb-c.h"
 
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
@@ -21,25 +22,20 @@ struct splitter {
 	VEC(int64_t) values; /* for each stack, one of each type */
 };
 
-static int64_t *values_at(const struct splitter *splitter, size_t index)
-{
-	return &splitter->values.items[index * splitter->window->sample_types.count];
-}
-
 static void merge_samples(struct splitter *splitter)
 {
 	const struct profile *window = splitter->window;
-	size_t type_count = window->sample_types.count;
 	SCOPED(intmap_deinit) struct intmap numbers = { 0 };
 
 	vec_for_each(index, &splitter->series->samples) {
 		const struct sample *sample = &window->samples.items[*index];
-		uint32_t number = intmap_number(&numbers, sample->stack);
+		size_t number = intmap_number(&numbers, sample->stack);
 
 		*vec_slot(&splitter->stacks, number - 1) = sample->stack;
-		vec_extend_to(&splitter->values, number * type_count);
-		for (size_t i = 0; i < type_count; i++) {
-			int64_t *sum = vec_slot(&splitter->values, (number - 1) * type_count + i);
+		vec_extend_to(&splitter->values, number * PUSH_TYPE_COUNT);
+		for (size_t i = 0; i < PUSH_TYPE_COUNT; i++) {
+			int64_t *sum =
+				vec_slot(&splitter->values, (number - 1) * PUSH_TYPE_COUNT + i);
 
 			*sum = value_sum(*sum, profile_values(window, sample)[i]);
 		}
@@ -58,7 +54,8 @@ static size_t fill(const struct splitter *splitter, struct push_slice *slice, si
 	push_slice_deinit(slice);
 	push_slice_init(slice, splitter->window);
 	for (size_t i = first; i < end; i++) {
-		push_slice_add(slice, splitter->stacks.items[i], values_at(splitter, i), max_depth);
+		push_slice_add(slice, splitter->stacks.items[i],
+			       &splitter->values.items[i * PUSH_TYPE_COUNT], max_depth);
 		if (!fits(splitter, slice))
 			return i;
 	}
@@ -143,7 +140,6 @@ static void pack(const struct push_series *series, ProtobufCBinaryData pprof,
 static struct spool_part make_part(const struct splitter *splitter, const struct profile *profile)
 {
 	struct spool_part part = { .series = splitter->series->hash };
-	int count_type = profile_find_type(profile, "samples");
 	AUTO_FREE char *plain = NULL;
 	size_t size = 0;
 	FILE *to = xopen_memstream(&plain, &size);
@@ -156,8 +152,7 @@ static struct spool_part make_part(const struct splitter *splitter, const struct
 	pack(splitter->series, zipped, &part);
 	free(zipped.data);
 	part.cost = size + splitter->labels_size;
-	vec_for_each(sample, &profile->samples)
-		part.samples += count_type < 0 ? 1 : profile_values(profile, sample)[count_type];
+	part.samples = profile_total(profile, samples_index(KIND_CPU));
 	return part;
 }
 

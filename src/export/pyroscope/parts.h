@@ -2,7 +2,6 @@
 #pragma once
 
 #include "export/pyroscope/series.h"
-#include "export/spool_file.h"
 
 #define PUSH_MAX_PART_SAMPLES 16000
 

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/text.h"
+#include "profile/sample_kind.h"
 #include "profile/task.h"
 
 #define ACTIVE_NS (600 * NS_PER_S)
@@ -52,7 +53,7 @@ char *push_fit_text(const char *text, size_t limit)
 	return valid;
 }
 
-static struct push_label *find_label(const push_labels *labels, const char *name)
+static struct export_label *find_label(const export_labels *labels, const char *name)
 {
 	vec_for_each(label, labels)
 		if (!strcmp(label->name, name))
@@ -72,7 +73,7 @@ void push_catalog_deinit(struct push_catalog *catalog)
 	intmap_deinit(&catalog->last_seen_ns);
 }
 
-int push_catalog_give(struct push_catalog *catalog, struct push_label label, struct error *err)
+int push_catalog_give(struct push_catalog *catalog, struct export_label label, struct error *err)
 {
 	bool starts_with_digit = *label.name >= '0' && *label.name <= '9';
 	AUTO_FREE char *name = xasprintf("%s%s", starts_with_digit ? "_" : "", label.name);
@@ -100,8 +101,8 @@ int push_catalog_give(struct push_catalog *catalog, struct push_label label, str
 		return error_set(err, -EINVAL,
 				 "Pyroscope has room for %d labels besides ctprof's own",
 				 PUSH_MAX_GIVEN_LABELS);
-	vec_push(&catalog->given, (struct push_label){ keep_text(&catalog->texts, name),
-						       keep_text(&catalog->texts, value) });
+	vec_push(&catalog->given, (struct export_label){ keep_text(&catalog->texts, name),
+							 keep_text(&catalog->texts, value) });
 	return 0;
 }
 
@@ -114,7 +115,7 @@ static const char *sample_text(const struct profile *window, uint32_t labels, co
 
 static const char *given_text(const struct sorter *sorter, const char *name)
 {
-	const struct push_label *label = find_label(&sorter->catalog->given, name);
+	const struct export_label *label = find_label(&sorter->catalog->given, name);
 
 	return label ? label->value : NULL;
 }
@@ -203,22 +204,28 @@ static uint32_t find_group(struct sorter *sorter, uint32_t labels, bool is_kerne
 	return id;
 }
 
-/* Returns the group of each label set that a sample has. */
+static int64_t cpu_samples(const struct profile *window, const struct sample *sample)
+{
+	return profile_values(window, sample)[samples_index(KIND_CPU)];
+}
+
+/* Returns the group of each label set that a sample of CPU time has. */
 static uint32_t *group_samples(struct sorter *sorter)
 {
 	const struct profile *window = sorter->window;
 	size_t set_count = pool_count(&window->label_sets) + 1;
 	AUTO_FREE bool *is_kernel = xcalloc(set_count, sizeof(*is_kernel));
 	uint32_t *groups = xcalloc(set_count, sizeof(*groups));
-	int count_type = profile_find_type(window, "samples");
 
 	vec_for_each(sample, &window->samples)
 		if (!is_kernel[sample->labels])
 			is_kernel[sample->labels] = is_kernel_thread(window, sample);
 	vec_for_each(sample, &window->samples) {
-		int64_t count = count_type < 0 ? 1 : profile_values(window, sample)[count_type];
+		int64_t count = cpu_samples(window, sample);
 		uint32_t *group = &groups[sample->labels];
 
+		if (!count)
+			continue;
 		if (!*group)
 			*group = find_group(sorter, sample->labels, is_kernel[sample->labels]);
 		vec_slot(&sorter->groups, *group - 1)->samples += count;
@@ -236,13 +243,14 @@ static int compare_groups(const void *a, const void *b)
 
 static int compare_labels(const void *a, const void *b)
 {
-	return strcmp(((const struct push_label *)a)->name, ((const struct push_label *)b)->name);
+	return strcmp(((const struct export_label *)a)->name,
+		      ((const struct export_label *)b)->name);
 }
 
 static struct push_series describe(const struct sorter *sorter, struct key key)
 {
 	const struct pool *texts = &sorter->sorting->texts;
-	const struct push_label own[] = {
+	const struct export_label own[] = {
 		{ "__name__", "process_cpu" },
 		{ SERVICE_LABEL, pool_text(texts, key.service) },
 		{ "device", pool_text(texts, key.device) },
@@ -326,6 +334,8 @@ void push_sort(struct push_catalog *catalog, const struct profile *window, uint6
 	vec_for_each(group, &sorter.groups)
 		places[group->id] = place_group(&sorter, group);
 	for (uint32_t i = 0; i < window->samples.count; i++) {
+		if (!cpu_samples(window, &window->samples.items[i]))
+			continue;
 		uint32_t place = places[groups[window->samples.items[i].labels]];
 		struct push_series *series = vec_slot(&sorting->series, place);
 

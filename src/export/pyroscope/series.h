@@ -1,8 +1,7 @@
 /* Sorts a window's samples into Pyroscope's series, and keeps their number bounded. */
 #pragma once
 
-#include "base/error.h"
-#include "profile/profile.h"
+#include "export/exporter.h"
 
 /* Pyroscope allows 30 to a series. We set six, and it may add one before it counts. */
 #define PUSH_MAX_GIVEN_LABELS 23
@@ -13,26 +12,20 @@
 #define PUSH_MAX_SERIES 500
 #define PUSH_RESERVED_SERIES 100 /* of those, for newcomers with a real share of the samples */
 
-struct push_label {
-	const char *name, *value;
-};
-
-typedef VEC(struct push_label) push_labels;
-
 /* What lasts from window to window. All zeros is one without labels. */
 struct push_catalog {
 	struct pool texts;
-	push_labels given;
+	export_labels given;
 	struct intmap last_seen_ns; /* by a series' hash */
 };
 
 void push_catalog_deinit(struct push_catalog *catalog);
 
 /* A label for all series. In its name, what Pyroscope does not allow becomes '_'. */
-int push_catalog_give(struct push_catalog *catalog, struct push_label label, struct error *err);
+int push_catalog_give(struct push_catalog *catalog, struct export_label label, struct error *err);
 
 struct push_series {
-	push_labels labels; /* valid, sorted by name, and no name twice */
+	export_labels labels; /* valid, sorted by name, and no name twice */
 	uint64_t hash;
 	vec_u32 samples; /* indexes in the window */
 };
@@ -45,7 +38,10 @@ struct push_sorting {
 
 void push_sorting_deinit(struct push_sorting *sorting);
 
-/* Fills an empty `sorting`, which needs the catalog to live. `now_ns` is of any steady clock. */
+/*
+ * Fills an empty `sorting`, which needs the catalog to live. `now_ns` is of any steady clock. Only
+ * samples of CPU time are taken, since all series are named process_cpu.
+ */
 void push_sort(struct push_catalog *catalog, const struct profile *window, uint64_t now_ns,
 	       struct push_sorting *sorting);
 

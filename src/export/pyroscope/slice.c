@@ -54,8 +54,8 @@ void push_slice_init(struct push_slice *slice, const struct profile *window)
 	struct profile *profile = profile_new();
 
 	*slice = (struct push_slice){ window, profile, .size_bound = HEADER_SIZE };
-	vec_for_each(type, &window->sample_types)
-		vec_push(&profile->sample_types, copy_type(slice, *type));
+	for (size_t i = 0; i < PUSH_TYPE_COUNT; i++)
+		vec_push(&profile->sample_types, copy_type(slice, window->sample_types.items[i]));
 	profile->period_type = copy_type(slice, window->period_type);
 	profile->default_sample_type = copy_string(slice, window->default_sample_type);
 	profile->period = window->period;
@@ -179,15 +179,14 @@ void push_slice_add(struct push_slice *slice, uint32_t stack, const int64_t *val
 		    size_t max_depth)
 {
 	vec_u32 *frames = &slice->frames;
-	size_t type_count = slice->profile->sample_types.count;
 	struct sample sample = { 0 };
 
 	for (frames->count = 0; stack && frames->count < max_depth;) {
 		vec_push(frames, profile_stack(slice->window, stack).location);
 		stack = profile_stack(slice->window, stack).caller;
 	}
-	slice->size_bound +=
-		SAMPLE_SIZE + (frames->count ?: 1) * FRAME_SIZE + type_count * VALUE_SIZE;
+	slice->size_bound += SAMPLE_SIZE + (frames->count ?: 1) * FRAME_SIZE +
+			     (size_t)PUSH_TYPE_COUNT * VALUE_SIZE;
 	if (!frames->count) {
 		/* Else its time is in the totals, and in no frame of the flame graph. */
 		sample.stack = push_marker(slice, &slice->empty_location, PUSH_EMPTY_FRAME);
@@ -202,6 +201,6 @@ void push_slice_add(struct push_slice *slice, uint32_t stack, const int64_t *val
 	}
 	int64_t *sums = profile_add_sample(slice->profile, sample);
 
-	for (size_t i = 0; i < type_count; i++)
+	for (size_t i = 0; i < PUSH_TYPE_COUNT; i++)
 		sums[i] = value_sum(sums[i], values[i]);
 }

@@ -13,6 +13,9 @@
 #define PUSH_MAX_DEPTH 1000
 #define PUSH_MAX_TEXT 65535
 
+/* A window's first two sample types are those of CPU time. A slice has no others. */
+#define PUSH_TYPE_COUNT 2
+
 #define PUSH_CUT_FRAME "[incomplete: too deep for Pyroscope]"
 #define PUSH_EMPTY_FRAME "[no stack]"
 

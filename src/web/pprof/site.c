@@ -1,5 +1,6 @@
 /* A server that holds nothing but pprof's web UI. */
 #include "http/server.h"
+#include "os/log.h"
 #include "os/signals.h"
 #include "web/browser.h"
 #include "web/pprof/ui.h"
@@ -43,17 +44,19 @@ int pprof_serve_on(const struct pprof_subject *subject, const struct invitation 
 	SCOPED(pprof_site_deinit) struct pprof_site site = { 0 };
 
 	http_entrance_init(&site.entrance, invitation->listener);
-	struct http_options options = { routes, &site, site.entrance.token, HTTP_TOKEN_HINT,
+	struct http_options options = { routes,
+					&site,
+					{ .token = site.entrance.token },
+					HTTP_TOKEN_HINT,
 					.serves_browsers = true };
-	int rc = pprof_check_servable(err)
-			 ?: pprof_ui_start(subject, invitation->say, &site.ui, err);
+	int rc = pprof_check_servable(err) ?: pprof_ui_start(subject, &site.ui, err);
 
 	rc = rc ?: http_server_start(invitation->listener, &options, &site.server, err);
 	if (rc < 0)
 		return rc;
 	if (!pprof_has_graphviz())
-		invitation->say("pprof's Graph view needs Graphviz. Its flame graph does not.");
-	invitation->say("Starting pprof.");
+		say("pprof's Graph view needs Graphviz. Its flame graph does not.");
+	say("Starting pprof.");
 	if (pprof_ui_await(site.ui, PPROF_SERVING, signal_fd) && !pprof_ui_has_ended(site.ui))
 		rc = browser_invite(invitation, &site.entrance, "pprof", err);
 	if (rc == 0 && pprof_ui_await(site.ui, PPROF_ENDED, signal_fd) &&
@@ -63,11 +66,11 @@ int pprof_serve_on(const struct pprof_subject *subject, const struct invitation 
 	return rc;
 }
 
-int pprof_serve(const char *profile_path, say_function *say, int signal_fd, struct error *err)
+int pprof_serve(const char *profile_path, int signal_fd, struct error *err)
 {
 	SCOPED(http_listener_deinit) struct http_listener listener = { .fd = -1 };
 	struct pprof_subject subject = { .path = profile_path };
-	struct invitation invitation = { &listener, stderr, .may_open_browser = true, say };
+	struct invitation invitation = { &listener, stderr, .may_open_browser = true };
 	struct http_address any_port;
 
 	http_address_parse("0", &any_port);

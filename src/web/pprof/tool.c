@@ -6,6 +6,7 @@
 
 #include "http/server_library.h"
 #include "os/caller.h"
+#include "os/log.h"
 #include "web/pprof/private_port.h"
 
 static bool is_program(const char *folder, const char *name)
@@ -95,7 +96,7 @@ bool pprof_has_graphviz(void)
 	return dot;
 }
 
-void pprof_print_command(const char *profile_path, const char *sample_type, say_function *say)
+void pprof_print_command(const char *profile_path, const char *sample_type)
 {
 	SCOPED(text_list_deinit) text_list words = { 0 };
 	AUTO_FREE char *line = xstrdup(" ");

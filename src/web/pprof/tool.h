@@ -23,7 +23,7 @@ void pprof_build_command(const struct pprof_subject *subject, const char *addres
 			 text_list *words);
 
 /* Prints the command line. `sample_type` is NULL for the default one. */
-void pprof_print_command(const char *profile_path, const char *sample_type, say_function *say);
+void pprof_print_command(const char *profile_path, const char *sample_type);
 
 /* These two are in site.c. They serve it behind a token, until it ends or a signal comes. */
 
@@ -31,4 +31,4 @@ int pprof_serve_on(const struct pprof_subject *subject, const struct invitation 
 		   int signal_fd, struct error *err);
 
 /* On any free port of loopback, whose address goes to stderr. */
-int pprof_serve(const char *profile_path, say_function *say, int signal_fd, struct error *err);
+int pprof_serve(const char *profile_path, int signal_fd, struct error *err);

@@ -12,6 +12,7 @@
 #include "base/lock.h"
 #include "base/thread.h"
 #include "http/relay.h"
+#include "os/log.h"
 #include "web/pprof/private_port.h"
 
 #define POLL_INTERVAL_MS 50
@@ -21,7 +22,6 @@
 struct pprof_ui {
 	text_list words;
 	const char *why_slow;
-	say_function *say;
 	pthread_t thread;
 	bool has_thread;
 	_Atomic bool is_asked_to_end;
@@ -49,7 +49,7 @@ static void end_line(struct pprof_ui *ui)
 	ui->line[ui->line_length] = '\0';
 	/* That address leads nowhere, or to someone else's server. */
 	if (ui->line_length && !text_starts_with(ui->line, "Serving web UI on"))
-		ui->say("%s", ui->line);
+		say("%s", ui->line);
 	ui->line_length = 0;
 }
 
@@ -81,7 +81,7 @@ static void watch(struct pprof_ui *ui, const struct child *child, int messages_f
 			private_port_disconnect(&ui->port);
 			set_state(ui, PPROF_SERVING);
 		} else if (clock_now_ns() > slow_ns) {
-			ui->say("%s", ui->why_slow);
+			say("%s", ui->why_slow);
 			slow_ns = UINT64_MAX;
 		}
 	}
@@ -133,13 +133,11 @@ static void *supervise(void *context)
 	return NULL;
 }
 
-int pprof_ui_start(const struct pprof_subject *subject, say_function *say, struct pprof_ui **out,
-		   struct error *err)
+int pprof_ui_start(const struct pprof_subject *subject, struct pprof_ui **out, struct error *err)
 {
 	AUTO(pprof_ui_free) struct pprof_ui *ui = xmalloc(sizeof(*ui));
 
-	*ui = (struct pprof_ui){ .say = say,
-				 .news_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+	*ui = (struct pprof_ui){ .news_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
 				 .lock = PTHREAD_MUTEX_INITIALIZER,
 				 .port = PRIVATE_PORT_NONE };
 	if (ui->news_fd < 0)

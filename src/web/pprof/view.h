@@ -17,7 +17,6 @@ struct scratch {
 /* Those that the viewer's page has opened. Start with the lock. */
 struct open_pprofs {
 	pthread_mutex_t lock;
-	say_function *say;
 	uint64_t count; /* so far. A new one takes the place of the oldest. */
 	struct open_pprof {
 		struct scratch scratch;

@@ -1,4 +1,4 @@
-#include "web/pprof/selection.h"
+#include "web/pprof/view.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -34,8 +34,8 @@ static int export_to(const struct question *question, const char *path, struct e
 	if (fd < 0)
 		return error_from_errno(err, "cannot write %s", path);
 	AUTO(profile_free) struct profile *part = NULL;
-	int rc = export_select(question->subject, &question->query.filter, &question->export, &part,
-			       err);
+	int rc = selection_copy(question->subject, &question->query.filter, &question->selection,
+				&part, err);
 
 	rc = rc ?: pprof_write(part, fd, err);
 	return rc < 0 ? error_set(err, rc, "cannot hand %s to pprof: %s", question->subject->title,
@@ -67,15 +67,16 @@ int view_pprof_serve(const struct subjects *subjects, const struct invitation *i
 		     struct error *err)
 {
 	const struct subjects *pair = subjects->base.profile ? subjects : NULL;
-	struct question main = { &subjects->main, .export.pair = pair };
-	struct question base = { pair ? &subjects->base : NULL,
-				 .export = { .pair = pair,
-					     .scale = pair ? subjects_base_scale(subjects) : 0 } };
+	struct question main = { &subjects->main, .selection.pair = pair };
+	struct question base = {
+		pair ? &subjects->base : NULL,
+		.selection = { .pair = pair, .scale = pair ? subjects_base_scale(subjects) : 0 }
+	};
 	AUTO_CLOSE int signal_fd = signals_catch(err);
 	SCOPED(scratch_deinit) struct scratch scratch = { 0 };
 	int rc = signal_fd < 0 ? signal_fd : scratch_fill(&scratch, &main, &base, err);
 	struct pprof_subject subject = { scratch.profile, .base_path = scratch.base,
-					 .is_base_scaled = base.export.scale > 0 };
+					 .is_base_scaled = base.selection.scale > 0 };
 
 	return rc ?: pprof_serve_on(&subject, invitation, signal_fd, err);
 }
@@ -130,9 +131,9 @@ static int open_another(struct site *site, const struct http_request *request, s
 	rc = rc ?: scratch_fill(&made.scratch, &main, &base, err);
 	struct pprof_subject subject = { made.scratch.profile, made.scratch.base,
 					 http_parameter(request, INDEX_PARAMETER),
-					 .is_base_scaled = base.export.scale > 0 };
+					 .is_base_scaled = base.selection.scale > 0 };
 
-	rc = rc ?: pprof_ui_start(&subject, pprofs->say, &made.ui, err);
+	rc = rc ?: pprof_ui_start(&subject, &made.ui, err);
 	if (rc < 0)
 		return rc;
 	open_pprof_deinit(place);

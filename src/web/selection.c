@@ -1,4 +1,4 @@
-#include "web/export.h"
+#include "web/selection.h"
 
 #include <errno.h>
 
@@ -86,8 +86,8 @@ static void scale_values(struct profile *profile, double scale)
 	}
 }
 
-int export_select(const struct subject *subject, const struct filter *filter,
-		  const struct export_options *options, struct profile **out, struct error *err)
+int selection_copy(const struct subject *subject, const struct filter *filter,
+		   const struct selection_options *options, struct profile **out, struct error *err)
 {
 	AUTO(profile_free) struct profile *part = NULL;
 	int rc = filter_apply(subject->profile, filter, &part, err);

@@ -3,7 +3,7 @@
 
 #include "web/subject.h"
 
-struct export_options {
+struct selection_options {
 	bool keeps_times; /* if all are real. Without them, pprof has far less to read */
 	/* If set, only the sample types that both have are kept: pprof compares no others. */
 	const struct subjects *pair;
@@ -11,5 +11,6 @@ struct export_options {
 };
 
 /* A new profile of what matches. */
-int export_select(const struct subject *subject, const struct filter *filter,
-		  const struct export_options *options, struct profile **out, struct error *err);
+int selection_copy(const struct subject *subject, const struct filter *filter,
+		   const struct selection_options *options, struct profile **out,
+		   struct error *err);

@@ -1,0 +1,79 @@
+/*
+ * What sets one kind of profile store apart from the others. The spool, the sender, credentials and
+ * metrics are the same for all. A new kind is a folder here, and a row in exporters.c.
+ */
+#pragma once
+
+#include "export/spool.h"
+#include "http/client.h"
+#include "profile/profile.h"
+
+/* What the end of a request means for the part that it carried. */
+enum export_verdict {
+	EXPORT_TAKEN,
+	EXPORT_OUTAGE,	      /* no response, or one that says that the server is away */
+	EXPORT_FAILING,	      /* the server failed, perhaps because of this part */
+	EXPORT_THROTTLED,     /* over the rate limit */
+	EXPORT_MISCONFIGURED, /* wrong credentials, address or certificate: an operator can fix it
+			       */
+	EXPORT_REFUSED,	      /* this part will never be taken */
+};
+
+struct export_label {
+	const char *name, *value;
+};
+
+typedef VEC(struct export_label) export_labels;
+
+/* What an exporter is told at the start. None of it outlives that call. */
+struct export_setup {
+	const char *url;   /* as given, without credentials, final slashes or the query */
+	const char *query; /* with its "?"; or "" */
+	uint64_t window_ns;
+	const export_labels *labels; /* for all samples */
+};
+
+struct exporter {
+	const char *name; /* the store's, in messages */
+	/* Its options are --OPTION, --OPTION-auth-file and so on, and its metrics ctprof_OPTION_*.
+	 */
+	const char *option;
+	const char *spool_folder; /* within the spool; NULL for the spool itself */
+
+	unsigned max_requests;	   /* under way at once */
+	uint64_t bytes_per_second; /* by the parts' `cost` */
+	uint64_t max_age_ns; /* from a window's start, after which it is dropped; 0 for no limit */
+	const char *max_age_text; /* the same in words */
+
+	/*
+	 * It has `state_size` bytes of state, which start as zeros. init() touches no file, and
+	 * fails with -EINVAL for what the store would refuse. deinit() follows it in either case.
+	 */
+	size_t state_size;
+	int (*init)(void *state, const struct export_setup *setup, struct error *err);
+	void (*deinit)(void *state);
+
+	/* On the thread that adds windows: appends what is to be spooled, a part for each request.
+	 */
+	void (*encode)(void *state, const struct profile *window, struct export_report *report,
+		       spool_parts *parts);
+
+	/* The rest are called on the sender's thread, while encode() may be running. */
+
+	/* Sets the call's URL, and up to six headers. It may replace the ticket's body, which is
+	 * then sent. */
+	void (*prepare)(const void *state, struct spool_ticket *ticket, struct http_call *call);
+	/* For a whole response, unless that is a web page under a status of success. */
+	enum export_verdict (*classify)(const struct http_answer *answer);
+	/* The error that a response holds, to be freed; or NULL to show its body as it is. */
+	char *(*read_error)(const struct http_answer *answer);
+};
+
+enum {
+	EXPORTER_PYROSCOPE,
+};
+
+#define MAX_EXPORTERS 4
+
+/* NULL after the last. */
+extern const struct exporter *const exporters[MAX_EXPORTERS];

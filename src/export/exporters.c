@@ -1,0 +1,6 @@
+/* The table of exporters. */
+#include "export/pyroscope/pyroscope.h"
+
+const struct exporter *const exporters[MAX_EXPORTERS] = {
+	[EXPORTER_PYROSCOPE] = &pyroscope_exporter,
+};
