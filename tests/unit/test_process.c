@@ -78,12 +78,48 @@ TEST(events_come_in_order_and_not_before_their_time)
 	assert_int_equal(queue.bytes, 0);
 }
 
+static void check_order(void *context, const struct event *event)
+{
+	struct event *last = context;
+
+	assert_true(event->time_ns > last->time_ns ||
+		    (event->time_ns == last->time_ns && event->tid > last->tid));
+	assert_int_equal(event->sample.user_frames[event->sample.user_count - 1], event->tid);
+	*last = (struct event){ .time_ns = event->time_ns,
+				.pid = last->pid + 1,
+				.tid = event->tid };
+}
+
+TEST(runs_of_events_from_two_queues_are_merged)
+{
+	SCOPED(event_queue_deinit) struct event_queue queue = { 0 }, other = { 0 };
+	static uint64_t frames[9000];
+	struct event last = { 0 };
+	uint64_t seed = 3;
+
+	for (uint32_t i = 1; i <= 5000; i++) {
+		uint32_t count = 1 + next_random(&seed) % (i % 100 ? 50 : ARRAY_SIZE(frames));
+		struct event event = { EVENT_SAMPLE, 1 + i % 300 + next_random(&seed) % 20,
+				       .tid = i,
+				       .sample = { .user_frames = frames, .user_count = count } };
+
+		frames[count - 1] = i;
+		event_queue_add(&other, &event);
+		if (i % 1000 == 0)
+			event_queue_move(&queue, &other);
+	}
+	event_queue_deliver(&queue, 100, check_order, &last);
+	event_queue_deliver(&queue, UINT64_MAX, check_order, &last);
+	assert_true(last.pid == 5000 && !queue.bytes);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(overlapping_mappings_agree_with_a_page_table),
 		cmocka_unit_test(lines_of_proc_maps),
 		cmocka_unit_test(events_come_in_order_and_not_before_their_time),
+		cmocka_unit_test(runs_of_events_from_two_queues_are_merged),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

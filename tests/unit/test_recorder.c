@@ -215,6 +215,74 @@ TEST(kernel_frames_with_modules_and_programs)
 	assert_int_equal(location_at(profile, 0, 4)->address, 0);
 }
 
+/* Repeats are summed apart from the builders, which must each end up with just their own. */
+TEST(overlapping_builders_get_the_samples_of_their_own_times)
+{
+	enum {
+		BUILDERS = 70,
+		SAMPLES = 2000
+	};
+	static const uint64_t frames[] = { 0xffffffff9a000111, 0xffffffff9a000205,
+					   0xffffffff9a000206 };
+	const struct subscription cpu = { sample_kinds[KIND_CPU], 0 };
+	AUTO(recorder_free)
+	struct recorder *recorder = recorder_new(&(struct recorder_options){ .max_depth = 1024 });
+	SCOPED(kallsyms_deinit) struct kallsyms kernel;
+	struct profile_builder *builders[BUILDERS];
+	uint64_t seed = 1;
+
+	kallsyms_parse(xstrdup(kernel_symbols), &kernel);
+	for (uint64_t i = 0; i < BUILDERS; i++)
+		builders[i] = recorder_add_builder(
+			recorder, &(struct builder_options){ &cpu, 1, 1, 1 + 10 * i, 1001 + 13 * i,
+							     .timeline = i % 5 == 4 });
+	for (uint64_t time_ns = 1, closed = 0; time_ns <= SAMPLES; time_ns++) {
+		struct event event = { EVENT_SAMPLE, time_ns, 2, 2 + next_random(&seed) % 3,
+				       .sample = { .weight = time_ns,
+						   .kernel_frames = frames,
+						   .kernel_count = 1 + next_random(&seed) %
+									       ARRAY_SIZE(frames),
+						   .end = WALK_NO_USER_STACK } };
+
+		recorder_handle(recorder, &event);
+		/* A few at a time, and late. */
+		for (; time_ns % 100 == 0 && closed < BUILDERS && time_ns > 1001 + 13 * closed;
+		     closed++) {
+			SCOPED(recording_deinit) struct recording recording;
+			uint64_t first = 1 + 10 * closed, last = 1000 + 13 * closed;
+
+			recorder_close_builder(recorder, builders[closed], &kernel, &recording);
+			assert_int_equal(profile_total(recording.profile, samples_index(0)),
+					 last - first + 1);
+			assert_int_equal(profile_total(recording.profile, weight_index(0)),
+					 (first + last) * (last - first + 1) / 2);
+			assert_int_equal(recording.stats.samples, last - first + 1);
+		}
+	}
+}
+
+TEST(a_stack_is_not_remembered_past_a_new_mapping)
+{
+	struct recorder *recorder = start();
+	struct event sample = { EVENT_SAMPLE, .pid = getpid(), .tid = getpid() }, map = sample;
+	uint64_t leaf = (uintptr_t)sampled_function | FRAME_EXACT;
+
+	sample.sample =
+		(struct sample_event){ .user_frames = &leaf, .user_count = 1, .end = WALK_AT_ROOT };
+	map.kind = EVENT_MAP;
+	map.map = (struct mapping_facts){ (uintptr_t)sampled_function & -4096, .id.inode = 1,
+					  .path = "/other" };
+	map.map.end = map.map.start + 4096;
+	for (int i = 0; i < 5; i++)
+		recorder_handle(recorder, i == 3 ? &map : &sample);
+	SCOPED(recording_deinit) struct recording recording = finish(recorder);
+
+	assert_int_equal(recording.profile->samples.count, 2);
+	assert_int_equal(recording.profile->values.items[0], 3);
+	assert_string_equal(name_at(recording.profile, 0, 0), "sampled_function");
+	assert_string_equal(name_at(recording.profile, 1, 0), "[other]");
+}
+
 TEST(bases_step_on_where_they_collide)
 {
 	SCOPED(bases_deinit) struct bases bases = { 0 };
@@ -233,6 +301,8 @@ int main(int argc, char **argv)
 		cmocka_unit_test(mappings_follow_fork_exec_and_exit),
 		cmocka_unit_test(an_unreported_exec_or_a_gap_gives_no_wrong_name),
 		cmocka_unit_test(kernel_frames_with_modules_and_programs),
+		cmocka_unit_test(overlapping_builders_get_the_samples_of_their_own_times),
+		cmocka_unit_test(a_stack_is_not_remembered_past_a_new_mapping),
 		cmocka_unit_test(bases_step_on_where_they_collide),
 	};
 
