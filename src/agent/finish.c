@@ -15,7 +15,7 @@ bool agent_label_is_reserved(const char *key)
 	return false;
 }
 
-/* Nobody reads an agent's terminal, so the profile tells what cost it names. */
+/* Nobody reads an agent's terminal, so the profile says why frames were not symbolized. */
 static void note_problems(const struct closed_window *window)
 {
 	vec_for_each(job, &window->jobs)
@@ -28,13 +28,13 @@ static void note_problems(const struct closed_window *window)
 }
 
 struct profile *finish_window(struct agent_state *state, struct closed_window *window,
-			      bool wants_names, uint64_t patience_ns, idle_workers *idle)
+			      bool symbolizes, uint64_t timeout_ns, idle_workers *idle)
 {
 	struct profile *profile = window->profile;
 
-	if (wants_names)
+	if (symbolizes)
 		symbolize(profile, window->jobs.items, window->jobs.count,
-			  &(struct symbolize_options){ state->names, clock_now_ns() + patience_ns,
+			  &(struct symbolize_options){ state->names, clock_now_ns() + timeout_ns,
 						       idle });
 	note_problems(window);
 	profile_set_label(profile, HOST_LABEL, state->host);

@@ -4,11 +4,11 @@
 #include "agent/state.h"
 
 /*
- * Labels it, and names it if wanted. Files not read within `patience_ns` give names without lines.
- * `idle` is for a thread that lasts, and else NULL.
+ * Labels it, and symbolizes it if wanted. Files not read within `timeout_ns` give names without
+ * lines. `idle` is for a thread that lasts, and else NULL.
  */
 struct profile *finish_window(struct agent_state *state, struct closed_window *window,
-			      bool wants_names, uint64_t patience_ns, idle_workers *idle);
+			      bool symbolizes, uint64_t timeout_ns, idle_workers *idle);
 
 struct encoded {
 	char *bytes; /* gzipped pprof */

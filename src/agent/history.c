@@ -10,7 +10,7 @@
 #define MAX_MERGED_ITEMS 2000000 /* samples, stacks and locations: some 200 MB */
 
 struct history {
-	struct agent_question per_window;
+	struct profile_request per_window;
 	int client_fd;
 	bool is_too_large;
 };
@@ -23,7 +23,7 @@ static int merge_window(void *context, struct merger *merger,
 
 	if (poll(&(struct pollfd){ history->client_fd, POLLRDHUP, 0 }, 1, 0) > 0)
 		return error_set(err, -ECANCELED, "the connection was closed");
-	int rc = agent_question_apply(&history->per_window, window, err)
+	int rc = profile_request_apply(&history->per_window, window, err)
 			 ?: merger_add(merger, *window, err);
 	const struct profile *merged = merger->merged;
 
@@ -61,15 +61,15 @@ static int load_history(const char *folder, struct clock_range range, struct his
 	return error_set(err, -ENOENT, "no stored window covers that time. %s", sources.span.text);
 }
 
-static int merge(const char *folder, const struct agent_question *question, int client_fd,
+static int merge(const char *folder, const struct profile_request *request, int client_fd,
 		 struct profile **out, struct error *err)
 {
-	struct history history = { *question, .client_fd = client_fd };
+	struct history history = { *request, .client_fd = client_fd };
 	SCOPED(loaded_deinit) struct loaded loaded = { 0 };
 
 	/* `start` and `end` count from the start of the merged profile, so they come later. */
 	history.per_window.filter.range = (struct time_range){ 0 };
-	int rc = load_history(folder, question->range, &history, &loaded, err);
+	int rc = load_history(folder, request->range, &history, &loaded, err);
 
 	if (rc < 0)
 		return rc;
@@ -77,11 +77,11 @@ static int merge(const char *folder, const struct agent_question *question, int 
 	if (loaded.left_out)
 		profile_add_comment(*out, "Unreadable windows left out: %zu, first %s",
 				    loaded.left_out, loaded.first_left_out.text);
-	return agent_question_apply(
-		&(struct agent_question){ .filter.range = question->filter.range }, out, err);
+	return profile_request_apply(
+		&(struct profile_request){ .filter.range = request->filter.range }, out, err);
 }
 
-int history_merge(struct agent_state *state, const struct agent_question *question, int client_fd,
+int history_merge(struct agent_state *state, const struct profile_request *request, int client_fd,
 		  struct profile **out, struct error *err)
 {
 	int rc;
@@ -94,7 +94,7 @@ int history_merge(struct agent_state *state, const struct agent_question *questi
 		/* One at a time, which bounds the memory. */
 		WITH_LOCK(&state->history_lock);
 
-		rc = merge(state->options->folder, question, client_fd, out, err);
+		rc = merge(state->options->folder, request, client_fd, out, err);
 	}
 	state->history_requests--;
 	return rc;

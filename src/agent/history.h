@@ -1,12 +1,12 @@
 /* The stored windows of a period, as one profile. */
 #pragma once
 
-#include "agent/question.h"
+#include "agent/request.h"
 #include "agent/state.h"
 
 /*
  * Fails with -ENOENT if there are none, -EBUSY if too many clients ask, -E2BIG or -ENODATA if the
- * question must change, and -ECANCELED once `client_fd` hangs up.
+ * request must change, and -ECANCELED once `client_fd` hangs up.
  */
-int history_merge(struct agent_state *state, const struct agent_question *question, int client_fd,
+int history_merge(struct agent_state *state, const struct profile_request *request, int client_fd,
 		  struct profile **out, struct error *err);

@@ -12,7 +12,7 @@
 #define MAX_PULLED_ITEMS 4000000 /* of window_item_count(), in all at once */
 
 /* For the clients that are there when the agent stops. */
-#define PATIENCE_NS (3 * NS_PER_S)
+#define TIMEOUT_NS (3 * NS_PER_S)
 #define CHECK_INTERVAL_US 20000
 #define SENDING_TIME_US 200000
 
@@ -206,7 +206,7 @@ static uint32_t count_clients(struct pulls *pulls)
 
 void pulls_await_clients(struct pulls *pulls)
 {
-	uint64_t deadline_ns = clock_now_ns() + PATIENCE_NS;
+	uint64_t deadline_ns = clock_now_ns() + TIMEOUT_NS;
 
 	while (count_clients(pulls) && clock_now_ns() < deadline_ns)
 		usleep(CHECK_INTERVAL_US);

@@ -10,7 +10,7 @@
 #include "format/pprof.h"
 
 /* An answer is due within a second of its window's end. */
-#define PULL_PATIENCE_NS (600 * NS_PER_MS)
+#define PULL_TIMEOUT_NS (600 * NS_PER_MS)
 #define STALLED_AFTER_NS (60 * NS_PER_S)
 
 static void refuse(struct http_response *response, int rc, const struct error *err)
@@ -54,61 +54,61 @@ static void answer(struct http_response *response, struct profile *profile, int 
 	malloc_trim(0);
 }
 
-static void serve_profile(void *context, const struct http_request *request,
+static void serve_profile(void *context, const struct http_request *http,
 			  struct http_response *response)
 {
-	SCOPED(agent_question_deinit) struct agent_question question = { 0 };
+	SCOPED(profile_request_deinit) struct profile_request request = { 0 };
 	struct agent_state *state = context;
 	struct closed_window *window;
 	struct error err;
 
-	if (agent_question_of_pull(request, state->options->hz, &question, &err) < 0)
+	if (profile_request_parse_pull(http, state->options->hz, &request, &err) < 0)
 		return http_fail(response, HTTP_BAD_REQUEST, err.text);
-	if (request->is_head)
+	if (http->is_head)
 		return describe_profile(response);
-	int rc = pulls_ask(&state->pulls, &question.window, request->client_fd, &window, &err);
+	int rc = pulls_ask(&state->pulls, &request.window, http->client_fd, &window, &err);
 
 	if (rc < 0)
 		return refuse(response, rc, &err);
 	struct profile *profile =
-		finish_window(state, window, question.wants_names, PULL_PATIENCE_NS, NULL);
+		finish_window(state, window, request.symbolizes, PULL_TIMEOUT_NS, NULL);
 
-	rc = agent_question_apply(&question, &profile, &err);
+	rc = profile_request_apply(&request, &profile, &err);
 	answer(response, profile, rc, &err);
 	pulls_leave(&state->pulls);
 }
 
-static void serve_history(void *state, const struct http_request *request,
+static void serve_history(void *state, const struct http_request *http,
 			  struct http_response *response)
 {
-	SCOPED(agent_question_deinit) struct agent_question question = { 0 };
+	SCOPED(profile_request_deinit) struct profile_request request = { 0 };
 	struct profile *profile = NULL;
 	struct error err;
 
-	if (agent_question_of_history(request, &question, &err) < 0)
+	if (profile_request_parse_history(http, &request, &err) < 0)
 		return http_fail(response, HTTP_BAD_REQUEST, err.text);
-	int rc = history_merge(state, &question, request->client_fd, &profile, &err);
+	int rc = history_merge(state, &request, http->client_fd, &profile, &err);
 
 	answer(response, profile, rc, &err);
 }
 
 /* pprof asks here about addresses without names, and gives up on the profile at an error. */
 static void serve_no_symbols(__attribute__((unused)) void *state,
-			     __attribute__((unused)) const struct http_request *request,
+			     __attribute__((unused)) const struct http_request *http,
 			     struct http_response *response)
 {
 	fputs("num_symbols: 0\n", response->body);
 }
 
-static void serve_metrics(void *state, __attribute__((unused)) const struct http_request *request,
+static void serve_metrics(void *state, __attribute__((unused)) const struct http_request *http,
 			  struct http_response *response)
 {
 	response->content_type = "text/plain; version=0.0.4; charset=utf-8";
 	metrics_write(state, response->body);
 }
 
-/* A restart would not mend a full disk, and would lose the windows that wait for it. */
-static void serve_health(void *state, __attribute__((unused)) const struct http_request *request,
+/* A restart would not fix a full disk, and would lose the windows that wait for it. */
+static void serve_health(void *state, __attribute__((unused)) const struct http_request *http,
 			 struct http_response *response)
 {
 	uint64_t polled_ns = agent_counts(state).polled_ns;
@@ -119,7 +119,7 @@ static void serve_health(void *state, __attribute__((unused)) const struct http_
 		fputs("ok\n", response->body);
 }
 
-static void serve_index(__attribute__((unused)) void *state, const struct http_request *request,
+static void serve_index(__attribute__((unused)) void *state, const struct http_request *http,
 			struct http_response *response)
 {
 	static const char index[] = "This is a ctprof agent. It serves:\n"
@@ -128,7 +128,7 @@ static void serve_index(__attribute__((unused)) void *state, const struct http_r
 				    "  /metrics\n"
 				    "  /healthz";
 
-	if (strcmp(request->path, "/") != 0)
+	if (strcmp(http->path, "/") != 0)
 		response->status = HTTP_NOT_FOUND;
 	fprintf(response->body, "%s\n", index);
 }

@@ -1,7 +1,7 @@
 /* What the agent answers over HTTP. */
 #pragma once
 
-#include "agent/question.h"
+#include "agent/request.h"
 #include "agent/state.h"
 #include "http/server.h"
 

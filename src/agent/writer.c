@@ -6,9 +6,9 @@
 #include "base/clock.h"
 
 #define MAX_QUEUED 16
-#define MAX_PATIENCE_NS (30 * NS_PER_S)
-#define LEAST_PATIENCE_NS (500 * NS_PER_MS)
-#define PATIENCE_AT_END_NS (2 * NS_PER_S)
+#define MAX_TIMEOUT_NS (30 * NS_PER_S)
+#define LEAST_TIMEOUT_NS (500 * NS_PER_MS)
+#define TIMEOUT_AT_END_NS (2 * NS_PER_S)
 
 struct writer {
 	struct agent_state *state;
@@ -24,7 +24,7 @@ struct writer {
 };
 
 /* NULL at the end. The time for a window's DWARF is less when others wait behind it. */
-static struct closed_window *take_next(struct writer *writer, uint64_t *patience_ns)
+static struct closed_window *take_next(struct writer *writer, uint64_t *timeout_ns)
 {
 	WITH_LOCK(&writer->lock);
 
@@ -36,24 +36,24 @@ static struct closed_window *take_next(struct writer *writer, uint64_t *patience
 
 	writer->first = (writer->first + 1) % MAX_QUEUED;
 	writer->count--;
-	*patience_ns = writer->state->options->interval_ns;
-	if (*patience_ns > MAX_PATIENCE_NS)
-		*patience_ns = MAX_PATIENCE_NS;
+	*timeout_ns = writer->state->options->interval_ns;
+	if (*timeout_ns > MAX_TIMEOUT_NS)
+		*timeout_ns = MAX_TIMEOUT_NS;
 	if (writer->is_ending)
-		*patience_ns = PATIENCE_AT_END_NS;
+		*timeout_ns = TIMEOUT_AT_END_NS;
 	if (writer->count)
-		*patience_ns = writer->count > 1 ? 0 : LEAST_PATIENCE_NS;
+		*timeout_ns = writer->count > 1 ? 0 : LEAST_TIMEOUT_NS;
 	return window;
 }
 
-static void write_window(struct writer *writer, struct closed_window *window, uint64_t patience_ns)
+static void write_window(struct writer *writer, struct closed_window *window, uint64_t timeout_ns)
 {
 	struct agent_state *state = writer->state;
 	const struct agent_options *options = state->options;
 	uint64_t samples = window->stats.samples;
 	AUTO(profile_free)
-	struct profile *profile =
-		finish_window(state, window, !options->skips_names, patience_ns, &writer->idle);
+	struct profile *profile = finish_window(state, window, !options->skips_symbolizing,
+						timeout_ns, &writer->idle);
 
 	if (writer->store)
 		store_add(writer->store, profile, samples);
@@ -68,10 +68,10 @@ static void write_window(struct writer *writer, struct closed_window *window, ui
 static void *run(void *context)
 {
 	struct writer *writer = context;
-	uint64_t patience_ns;
+	uint64_t timeout_ns;
 
-	for (struct closed_window *window; (window = take_next(writer, &patience_ns));) {
-		write_window(writer, window, patience_ns);
+	for (struct closed_window *window; (window = take_next(writer, &timeout_ns));) {
+		write_window(writer, window, timeout_ns);
 		malloc_trim(0);
 	}
 	idle_workers_deinit(&writer->idle);

@@ -1,4 +1,4 @@
-/* The thread that names the regular windows, and hands them on. */
+/* The thread that symbolizes the regular windows, and hands them on. */
 #pragma once
 
 #include "agent/store.h"

@@ -100,7 +100,7 @@ static int take_option(struct capture *capture, int option, struct error *err)
 static int check_options(const struct capture *capture, struct error *err)
 {
 	const struct time_range *range = &capture->filters.filter.range;
-	uint64_t duration_ns = capture->agents.question.duration_ns;
+	uint64_t duration_ns = capture->agents.request.duration_ns;
 
 	if (!capture->logdir || !*capture->logdir)
 		return error_set(err, -EINVAL, "say where to write, with --logdir DIR");
@@ -114,7 +114,7 @@ static void note_shortfalls(struct capture *capture, const struct host *host,
 			    const struct profile *profile)
 {
 	const struct time_range *range = &capture->filters.filter.range;
-	int64_t end_ns = (int64_t)capture->agents.question.duration_ns;
+	int64_t end_ns = (int64_t)capture->agents.request.duration_ns;
 	int64_t asked_ns = (range->has_end && range->end_ns < end_ns ? range->end_ns : end_ns) -
 			   range->start_ns;
 	int64_t lost = comments_lost_samples(profile);
@@ -237,7 +237,7 @@ static int capture_hosts(struct capture *capture)
 	}
 	struct gather_options options = {
 		.hosts = hosts,
-		.question = capture->agents.question,
+		.request = capture->agents.request,
 		.attempts = capture->attempts,
 		.folder = capture->run.path,
 		.stop_fd = stop_fd,
@@ -246,10 +246,10 @@ static int capture_hosts(struct capture *capture)
 		.context = capture,
 	};
 
-	options.question.parameters = capture->parameters;
+	options.request.parameters = capture->parameters;
 	say("Sampling %zu host%s for %g s at %u Hz.", hosts->list.count,
-	    text_plural((int64_t)hosts->list.count), (double)options.question.duration_ns / 1e9,
-	    options.question.hz);
+	    text_plural((int64_t)hosts->list.count), (double)options.request.duration_ns / 1e9,
+	    options.request.hz);
 	if (gather(&options, results, &err) < 0)
 		return fail(&err);
 	int rc = run_folder_finish(&capture->run, &err);
@@ -260,7 +260,7 @@ static int capture_hosts(struct capture *capture)
 			     capture->run.path);
 		return fail(&err);
 	}
-	say_if_apart(&capture->run, options.question.duration_ns);
+	say_if_apart(&capture->run, options.request.duration_ns);
 	if (capture->run.host_count)
 		say_written(&capture->run);
 	if (capture->short_hosts)

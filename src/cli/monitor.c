@@ -101,7 +101,7 @@ static int check_options(const struct monitor *monitor, struct error *err)
 			"--cgroup and --drivers are for this host. With --hosts, give them "
 			"to the agents");
 	if (!agents->lists.count &&
-	    (agents->token_file || agents->question.ca_file || agents->is_insecure))
+	    (agents->token_file || agents->request.ca_file || agents->is_insecure))
 		return error_set(err, -EINVAL,
 				 "--token-file, --ca-file and --insecure need --hosts");
 	return 0;
@@ -153,14 +153,14 @@ static int monitor_hosts(struct monitor *monitor)
 	const struct host_status *hosts;
 	struct error err;
 
-	monitor->agents.question.parameters = monitor->level == 2 ? NULL : "&names=0";
-	if (watch_new(&agents->hosts, &agents->question, monitor->level == 2, &watch, &err) < 0)
+	monitor->agents.request.parameters = monitor->level == 2 ? NULL : "&names=0";
+	if (watch_new(&agents->hosts, &agents->request, monitor->level == 2, &watch, &err) < 0)
 		return fail(&err);
 	screen_open(&monitor->screen, monitor->stop_fd);
 	do
 		hosts = watch_round(watch, monitor->stop_fd);
 	while (hosts && !have_all_refused(hosts, count) &&
-	       show_round(monitor, hosts, count, agents->question.duration_ns, time(NULL)));
+	       show_round(monitor, hosts, count, agents->request.duration_ns, time(NULL)));
 	bool is_counted_out = monitor->count && monitor->screen.rounds == monitor->count;
 
 	screen_close(&monitor->screen);
@@ -190,8 +190,8 @@ static int monitor_this_host(struct monitor *monitor)
 	struct local_watch watch = {
 		.cgroup = monitor->cgroup,
 		.drivers_file = monitor->drivers_file,
-		.hz = monitor->agents.question.hz,
-		.duration_ns = monitor->agents.question.duration_ns,
+		.hz = monitor->agents.request.hz,
+		.duration_ns = monitor->agents.request.duration_ns,
 		.wants_hot_spots = monitor->level == 2,
 		.stop_fd = monitor->stop_fd,
 		.begin = open_screen,

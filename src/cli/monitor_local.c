@@ -30,7 +30,7 @@ int monitor_local_run(struct local_watch *watch, struct error *err)
 		.hz = watch->hz,
 		.interval_ns = watch->duration_ns,
 		.duration_ns = watch->duration_ns,
-		.skips_names = !watch->wants_hot_spots,
+		.skips_symbolizing = !watch->wants_hot_spots,
 		.take_window = take_window,
 		.context = watch,
 	};

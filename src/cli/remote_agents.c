@@ -9,10 +9,10 @@
 
 struct agents agents_new(uint32_t hz, size_t max_answer_size)
 {
-	return (struct agents){ .question = { .duration_ns = NS_PER_S,
-					      .timeout_ns = 10 * NS_PER_S,
-					      .hz = hz,
-					      .max_size = max_answer_size } };
+	return (struct agents){ .request = { .duration_ns = NS_PER_S,
+					     .timeout_ns = 10 * NS_PER_S,
+					     .hz = hz,
+					     .max_size = max_answer_size } };
 }
 
 void agents_deinit(struct agents *agents)
@@ -24,7 +24,7 @@ void agents_deinit(struct agents *agents)
 
 static int take_time(const char *option, uint64_t *ns, struct error *err)
 {
-	if (parse_duration(optarg, ns) && *ns >= MIN_TIME_NS && *ns <= ASK_MAX_DURATION_NS)
+	if (parse_duration(optarg, ns) && *ns >= MIN_TIME_NS && *ns <= REQUEST_MAX_DURATION_NS)
 		return 0;
 	return refuse_value(option, "a time from 10ms to 10m, such as 2, 2s or 500ms", err);
 }
@@ -36,16 +36,16 @@ int agents_take_option(struct agents *agents, int option, struct error *err)
 		vec_push(&agents->lists, optarg);
 		return 0;
 	case 'd':
-		return take_time("--duration", &agents->question.duration_ns, err);
+		return take_time("--duration", &agents->request.duration_ns, err);
 	case OPTION_TIMEOUT:
-		return take_time("--timeout", &agents->question.timeout_ns, err);
+		return take_time("--timeout", &agents->request.timeout_ns, err);
 	case 'F':
-		return take_count("-F", ASK_MAX_HZ, &agents->question.hz, err);
+		return take_count("-F", REQUEST_MAX_HZ, &agents->request.hz, err);
 	case OPTION_TOKEN_FILE:
 		agents->token_file = optarg;
 		return 0;
 	case OPTION_CA_FILE:
-		agents->question.ca_file = optarg;
+		agents->request.ca_file = optarg;
 		return 0;
 	case OPTION_INSECURE:
 		agents->is_insecure = true;
@@ -97,7 +97,7 @@ static int read_hosts(struct agents *agents, struct error *err)
 
 int agents_open(struct agents *agents, const struct command *command)
 {
-	const char *ca_file = agents->question.ca_file;
+	const char *ca_file = agents->request.ca_file;
 	struct error err;
 	int rc = read_hosts(agents, &err);
 
@@ -107,7 +107,7 @@ int agents_open(struct agents *agents, const struct command *command)
 		rc = http_token_read(agents->token_file, &agents->token, &err);
 	if (!rc && ca_file && access(ca_file, R_OK) < 0)
 		rc = error_from_errno(&err, "cannot read the --ca-file %s", ca_file);
-	agents->question.token = agents->token;
-	rc = rc ?: ask_make_room(agents->hosts.list.count, &err);
+	agents->request.token = agents->token;
+	rc = rc ?: request_make_room(agents->hosts.list.count, &err);
 	return rc < 0 ? fail(&err) : EXIT_OK;
 }

@@ -3,7 +3,7 @@
 
 #include "cli/command.h"
 #include "cli/load_options.h"
-#include "fleet/ask.h"
+#include "fleet/request.h"
 
 #define HOSTS_HELP                                                                                 \
 	"      --hosts ADDR,...   HOST:PORT, [IPV6]:PORT, an http:// or https:// URL, or @FILE\n"  \
@@ -41,7 +41,7 @@ struct agents {
 	VEC(const char *) lists; /* the values of --hosts */
 	const char *token_file;
 	bool is_insecure;
-	struct fleet_question question;
+	struct fleet_request request;
 
 	/* After agents_open(). */
 	struct hosts hosts;

@@ -94,22 +94,22 @@ static int check_options(const struct view_options *options, struct error *err)
 	return load_check_paths(options->paths.items, count > options->base_count ? count : 0, err);
 }
 
-static int load_subjects(struct view_options *options, struct subjects *subjects, struct error *err)
+static int load_datasets(struct view_options *options, struct datasets *datasets, struct error *err)
 {
-	return view_load_subjects(options->paths.items, options->paths.count, options->base_count,
-				  &options->load, subjects, err);
+	return view_load_datasets(options->paths.items, options->paths.count, options->base_count,
+				  &options->load, datasets, err);
 }
 
 /* Each of these fails before the loading, which may be long, if it can. */
 
-static int write_html(struct view_options *options, struct subjects *subjects, struct error *err)
+static int write_html(struct view_options *options, struct datasets *datasets, struct error *err)
 {
 	AUTO(output_free) struct output *output = NULL;
-	int rc = output_open(options->html, &output, err) ?: load_subjects(options, subjects, err);
+	int rc = output_open(options->html, &output, err) ?: load_datasets(options, datasets, err);
 
 	if (rc < 0)
 		return rc;
-	rc = page_write_standalone(subjects, output_fd(output), err);
+	rc = page_write_standalone(datasets, output_fd(output), err);
 	if (rc < 0)
 		return error_set(err, rc, "cannot write %s: %s", options->html, err->text);
 	rc = output_commit(output, err);
@@ -118,7 +118,7 @@ static int write_html(struct view_options *options, struct subjects *subjects, s
 	return rc;
 }
 
-static int serve(struct view_options *options, struct subjects *subjects, struct error *err)
+static int serve(struct view_options *options, struct datasets *datasets, struct error *err)
 {
 	SCOPED(http_listener_deinit) struct http_listener listener = { .fd = -1 };
 	int rc = http_listen(&options->address, &listener, err);
@@ -129,8 +129,8 @@ static int serve(struct view_options *options, struct subjects *subjects, struct
 	__auto_type launch = options->wants_pprof ? view_pprof_serve : view_launch_site;
 
 	rc = options->wants_pprof ? pprof_check_servable(err) : 0;
-	rc = rc ?: load_subjects(options, subjects, err);
-	return rc ?: launch(subjects, &invitation, err);
+	rc = rc ?: load_datasets(options, datasets, err);
+	return rc ?: launch(datasets, &invitation, err);
 }
 
 static int view(int argc, char **argv)
@@ -146,7 +146,7 @@ static int view(int argc, char **argv)
 		{ 0 },
 	};
 	SCOPED(view_options_deinit) struct view_options options = { 0 };
-	SCOPED(subjects_deinit) struct subjects subjects = { 0 };
+	SCOPED(datasets_deinit) struct datasets datasets = { 0 };
 	struct error err;
 	int option;
 
@@ -163,7 +163,7 @@ static int view(int argc, char **argv)
 		return fail_usage(&view_command, &err);
 	__auto_type run = options.html ? write_html : serve;
 
-	return run(&options, &subjects, &err) < 0 ? fail(&err) : EXIT_OK;
+	return run(&options, &datasets, &err) < 0 ? fail(&err) : EXIT_OK;
 }
 
 const struct command view_command = {

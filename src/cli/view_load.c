@@ -22,33 +22,33 @@ static bool are_windows(char *const *paths, size_t count)
 	return named == count && count > 1;
 }
 
-static int merge_window(void *subject, struct merger *merger, const char *path,
+static int merge_window(void *dataset, struct merger *merger, const char *path,
 			struct profile **profile, struct error *err)
 {
-	struct window window;
-	int rc = subject_make_window(*profile, path_base(path), &window, err);
+	struct dataset_window window;
+	int rc = dataset_make_window(*profile, path_base(path), &window, err);
 
 	rc = rc ?: merger_add(merger, *profile, err);
 	if (rc < 0)
 		return error_set(err, rc, "cannot put %s on the timeline: %s", path, err->text);
-	subject_add_window(subject, *profile, path_base(path), window);
+	dataset_add_window(dataset, *profile, path_base(path), window);
 	return 0;
 }
 
-static void forget_windows(void *subject)
+static void forget_windows(void *dataset)
 {
-	((struct subject *)subject)->windows.count = 0;
+	((struct dataset *)dataset)->windows.count = 0;
 }
 
 static int load_windows(char *const *paths, size_t count, struct load_options *options,
-			struct subject *subject, struct loaded *loaded, struct error *err)
+			struct dataset *dataset, struct loaded *loaded, struct error *err)
 {
-	struct load_hooks hooks = { subject, .merge = merge_window, .restart = forget_windows };
+	struct load_hooks hooks = { dataset, .merge = merge_window, .restart = forget_windows };
 	SCOPED(sources_deinit) struct sources sources = { 0 };
 	int rc = sources_list(paths, count, &options->when, &sources, err)
 			 ?: load_sources(&sources, options, &hooks, loaded, err);
 
-	subject_settle_windows(subject);
+	dataset_settle_windows(dataset);
 	return rc;
 }
 
@@ -62,7 +62,7 @@ static char *title_of(char *const *paths, size_t count)
 			 : xstrdup(path_base(first));
 }
 
-static void note_untimed_files(const struct loaded *loaded, struct subject *subject)
+static void note_untimed_files(const struct loaded *loaded, struct dataset *dataset)
 {
 	bool has_timed_file = false;
 
@@ -70,71 +70,71 @@ static void note_untimed_files(const struct loaded *loaded, struct subject *subj
 		has_timed_file |= file->has_times;
 	vec_for_each(file, &loaded->files)
 		if (has_timed_file && !file->has_times && file->types.count)
-			vec_push(&subject->untimed_files, xstrdup(path_base(file->name)));
+			vec_push(&dataset->untimed_files, xstrdup(path_base(file->name)));
 }
 
-static int load_subject(char *const *paths, size_t count, struct load_options *options,
-			struct subject *subject, struct loaded *loaded, struct error *err)
+static int load_dataset(char *const *paths, size_t count, struct load_options *options,
+			struct dataset *dataset, struct loaded *loaded, struct error *err)
 {
 	int rc = are_windows(paths, count)
-			 ? load_windows(paths, count, options, subject, loaded, err)
+			 ? load_windows(paths, count, options, dataset, loaded, err)
 			 : load_profiles(paths, count, options, loaded, err);
 
 	if (rc < 0)
 		return rc;
-	subject->title = title_of(paths, count);
+	dataset->title = title_of(paths, count);
 	vec_for_each(note, &loaded->notes)
-		vec_push(&subject->notes, xstrdup(*note));
+		vec_push(&dataset->notes, xstrdup(*note));
 	if (loaded->idle_samples)
-		vec_push(&subject->notes,
+		vec_push(&dataset->notes,
 			 xasprintf("%" PRId64 " idle %s left out; --idle keeps such samples.",
 				   loaded->idle_samples,
 				   loaded->idle_samples == 1 ? "sample was" : "samples were"));
 	if (profile_find_comment(loaded->profile, MIXED_RATES_COMMENT) &&
 	    measure_is_count(measure_default(loaded->profile, MEASURE_WEIGHT).type))
 		vec_push(
-			&subject->notes,
+			&dataset->notes,
 			xstrdup("Sampled at different rates; the number of samples is no measure of time."));
-	note_untimed_files(loaded, subject);
+	note_untimed_files(loaded, dataset);
 	return 0;
 }
 
-static int take_profile(struct loaded *loaded, const struct filter *filter, struct subject *subject,
+static int take_profile(struct loaded *loaded, const struct filter *filter, struct dataset *dataset,
 			struct error *err)
 {
 	int rc = 0;
 
 	/* A copy has nothing of what was left out, which matters in a file that is passed on. */
 	if (loaded->has_orphans || !filter_is_empty(filter))
-		rc = filter_apply(loaded->profile, filter, &subject->profile, err);
+		rc = filter_apply(loaded->profile, filter, &dataset->profile, err);
 	if (rc < 0)
 		return load_name_untimed_file(loaded, rc, err);
-	if (!(subject->profile ?: loaded->profile)->samples.count)
+	if (!(dataset->profile ?: loaded->profile)->samples.count)
 		load_explain_emptiness(loaded, filter);
-	subject->profile = subject->profile ?: TAKE(loaded->profile);
+	dataset->profile = dataset->profile ?: TAKE(loaded->profile);
 	return 0;
 }
 
-int view_load_subjects(char *const *paths, size_t count, size_t base_count,
-		       struct load_options *options, struct subjects *subjects, struct error *err)
+int view_load_datasets(char *const *paths, size_t count, size_t base_count,
+		       struct load_options *options, struct datasets *datasets, struct error *err)
 {
 	SCOPED(loaded_deinit) struct loaded loaded = { 0 }, base = { 0 };
 	struct filter base_filter = options->filter;
-	int rc = load_subject(paths + base_count, count - base_count, options, &subjects->main,
+	int rc = load_dataset(paths + base_count, count - base_count, options, &datasets->main,
 			      &loaded, err);
 
 	if (rc < 0 || !base_count)
-		return rc ?: take_profile(&loaded, &options->filter, &subjects->main, err);
+		return rc ?: take_profile(&loaded, &options->filter, &datasets->main, err);
 	/* The base has a clock of its own. */
 	base_filter.range = (struct time_range){ 0 };
 	options->when = (struct when){ 0 };
-	rc = load_subject(paths, base_count, options, &subjects->base, &base, err);
+	rc = load_dataset(paths, base_count, options, &datasets->base, &base, err);
 	if (rc < 0)
 		return rc;
 	if (!load_paths_meet(paths, base_count, paths + base_count, count - base_count))
-		align_profiles(loaded.profile, base.profile, &subjects->main.notes);
-	subjects->omits_processes =
+		align_profiles(loaded.profile, base.profile, &datasets->main.notes);
+	datasets->omits_processes =
 		profile_names_processes(loaded.profile) != profile_names_processes(base.profile);
-	return take_profile(&loaded, &options->filter, &subjects->main, err)
-		       ?: take_profile(&base, &base_filter, &subjects->base, err);
+	return take_profile(&loaded, &options->filter, &datasets->main, err)
+		       ?: take_profile(&base, &base_filter, &datasets->base, err);
 }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/load_options.h"
-#include "web/subject.h"
+#include "web/dataset.h"
 
-/* Fills subjects that are all zeros. The first `base_count` of the paths are the base's. */
-int view_load_subjects(char *const *paths, size_t count, size_t base_count,
-		       struct load_options *options, struct subjects *subjects, struct error *err);
+/* Fills datasets that are all zeros. The first `base_count` of the paths are the base's. */
+int view_load_datasets(char *const *paths, size_t count, size_t base_count,
+		       struct load_options *options, struct datasets *datasets, struct error *err);

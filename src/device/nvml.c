@@ -258,7 +258,7 @@ static bool answer_and_rest(struct nvml *nvml, const struct nvml_answer *answer,
 }
 
 /* The GPU Operator starts the driver's daemons before it puts the library in place. */
-static bool init_patiently(struct nvml *nvml, struct api *api)
+static bool init_with_retries(struct nvml *nvml, struct api *api)
 {
 	for (uint64_t rest_ns = FIRST_RETRY_NS;; rest_ns = MIN(2 * rest_ns, LONGEST_RETRY_NS)) {
 		struct nvml_answer none = { .time_ns = clock_now_ns() };
@@ -291,7 +291,7 @@ static void *run(void *context)
 	struct nvml *nvml = context;
 	struct api api;
 
-	if (init_patiently(nvml, &api)) {
+	if (init_with_retries(nvml, &api)) {
 		if (api.driver_version)
 			api.driver_version(api.version, sizeof(api.version) - 1);
 		poll_while_wanted(nvml, &api);
@@ -337,7 +337,7 @@ void nvml_stop(struct nvml *nvml)
 	free(nvml);
 }
 
-void nvml_ask(struct nvml *nvml, uint64_t patience_ns)
+void nvml_ask(struct nvml *nvml, uint64_t timeout_ns)
 {
 	uint64_t now_ns = clock_now_ns();
 	WITH_LOCK(&nvml->lock);
@@ -347,7 +347,7 @@ void nvml_ask(struct nvml *nvml, uint64_t patience_ns)
 		return;
 	nvml->asked_ns = now_ns;
 	pthread_cond_broadcast(&nvml->changed);
-	while (nvml->answer.time_ns < now_ns && await_change(nvml, now_ns + patience_ns))
+	while (nvml->answer.time_ns < now_ns && await_change(nvml, now_ns + timeout_ns))
 		continue;
 }
 

@@ -14,7 +14,7 @@ struct nvml_gpu {
 	vec_u32 pids;  /* with a context on it, of any kind */
 };
 
-/* One round of questions. All zeros is no answer. */
+/* One round of queries. All zeros is no answer. */
 struct nvml_answer {
 	uint64_t time_ns;  /* when the round began */
 	bool has_our_pids; /* those of our pid namespace; else they are the host's */
@@ -31,7 +31,7 @@ struct nvml *nvml_start(const struct inventory *inventory);
 void nvml_stop(struct nvml *nvml);
 
 /* Has a round begin now, and waits for its end, but no longer than this. */
-void nvml_ask(struct nvml *nvml, uint64_t patience_ns);
+void nvml_ask(struct nvml *nvml, uint64_t timeout_ns);
 
 /* Replaces `answer` with the latest. `nvml` may be NULL. */
 void nvml_read(struct nvml *nvml, struct nvml_answer *answer);

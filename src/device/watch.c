@@ -23,8 +23,8 @@
 #define MAX_UEVENTS_AT_ONCE 4096
 
 #define NVML_LINGER_NS (60 * NS_PER_S)
-#define NVML_START_PATIENCE_NS (2 * NS_PER_S)
-#define NVML_PATIENCE_NS (100 * NS_PER_MS)
+#define NVML_START_TIMEOUT_NS (2 * NS_PER_S)
+#define NVML_TIMEOUT_NS (100 * NS_PER_MS)
 
 /* The kernel's announcements of devices. They only prompt a scan, so they need not be trusted. */
 static int open_uevents(void)
@@ -175,7 +175,7 @@ static void follow_nvidia(struct device_watch *watch, uint64_t now_ns, bool at_o
 	/* The first samples need an answer from before them, and the last need one from after. */
 	bool is_start = !watch->busy.last_ns;
 
-	nvml_ask(users->nvml, is_start ? NVML_START_PATIENCE_NS : NVML_PATIENCE_NS);
+	nvml_ask(users->nvml, is_start ? NVML_START_TIMEOUT_NS : NVML_TIMEOUT_NS);
 	if (is_start)
 		device_users_take_answer(users, inventory);
 }

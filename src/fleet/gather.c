@@ -33,7 +33,7 @@ struct job {
 
 struct gathering {
 	const struct gather_options *options;
-	struct fleet_question question;
+	struct fleet_request request;
 	struct http_client *client;
 	struct answer_file answers;
 	VEC(struct job) jobs;
@@ -87,7 +87,7 @@ static int read_answer(struct job *job, struct error *err)
 	AUTO_CLOSE int fd = answer_file_fetch(&job->gathering->answers, &job->answer, err);
 
 	answer_file_drop(&job->gathering->answers, &job->answer);
-	int rc = fd < 0 ? fd : ask_read(job->host, fd, &profile, err);
+	int rc = fd < 0 ? fd : request_read(job->host, fd, &profile, err);
 
 	if (rc < 0)
 		return rc;
@@ -111,7 +111,7 @@ static enum gather_end end_of(int verdict)
 {
 	if (verdict == NO_SAMPLES)
 		return GATHER_EMPTY;
-	if (verdict == ASK_AGAIN)
+	if (verdict == REQUEST_AGAIN)
 		return GATHER_UNAVAILABLE;
 	return verdict < 0 ? GATHER_FAILED : GATHER_TAKEN;
 }
@@ -159,8 +159,8 @@ static uint64_t start_due_jobs(struct gathering *gathering)
 		}
 		job->due_ns = NEVER;
 		job->result->attempts++;
-		if (ask_start(gathering->client, &gathering->question, job->host, job,
-			      &job->result->error) < 0)
+		if (request_start(gathering->client, &gathering->request, job->host, job,
+				  &job->result->error) < 0)
 			end_attempt(job, -EINVAL, 0);
 	}
 	return next_ns;
@@ -169,7 +169,7 @@ static uint64_t start_due_jobs(struct gathering *gathering)
 static void take_outcome(struct gathering *gathering, struct http_outcome *outcome)
 {
 	struct job *job = outcome->tag;
-	int rc = ask_check(&gathering->question, job->host, outcome, &job->result->error);
+	int rc = request_check(&gathering->request, job->host, outcome, &job->result->error);
 
 	if (rc < 0) {
 		end_attempt(job, rc, outcome->answer.retry_after_ns);
@@ -248,7 +248,7 @@ int gather(const struct gather_options *options, struct gather_result *results, 
 	SCOPED(gathering_deinit)
 	struct gathering gathering = {
 		.options = options,
-		.question = options->question,
+		.request = options->request,
 		.answers.fd = -1,
 		.jobs_left = options->hosts->list.count,
 		.to_reader = { -1, -1 },
@@ -261,7 +261,7 @@ int gather(const struct gather_options *options, struct gather_result *results, 
 	rc = rc ?: http_client_new(&gathering.client, err);
 	if (rc < 0)
 		return rc;
-	gathering.question.sink = keep_bytes;
+	gathering.request.sink = keep_bytes;
 	for (size_t i = 0; i < options->hosts->list.count; i++)
 		vec_push(&gathering.jobs, (struct job){ .gathering = &gathering,
 							.host = &options->hosts->list.items[i],

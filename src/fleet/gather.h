@@ -1,7 +1,7 @@
 /* One profile from each of many hosts, all asked at the same moment. */
 #pragma once
 
-#include "fleet/ask.h"
+#include "fleet/request.h"
 
 /* A host that will be asked again. */
 struct gather_retry {
@@ -14,7 +14,7 @@ struct gather_retry {
 
 struct gather_options {
 	const struct hosts *hosts;
-	struct fleet_question question; /* without a sink */
+	struct fleet_request request; /* without a sink */
 	uint32_t attempts;
 	const char *folder; /* where answers wait */
 	int stop_fd;	    /* once it is readable, only the answers that have come are taken */
@@ -31,7 +31,7 @@ enum gather_end {
 	GATHER_TAKEN,
 	GATHER_EMPTY,	    /* the last attempt had no samples */
 	GATHER_UNAVAILABLE, /* the last attempt failed in a way that may pass */
-	GATHER_FAILED,	    /* in a way that further attempts would not mend */
+	GATHER_FAILED,	    /* in a way that further attempts would not fix */
 };
 
 struct gather_result {

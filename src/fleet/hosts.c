@@ -5,7 +5,7 @@
 
 #include "base/input.h"
 #include "base/text.h"
-#include "fleet/ask.h"
+#include "fleet/request.h"
 #include "os/output.h"
 
 #define MAX_ADDRESS_LENGTH 2048
@@ -75,7 +75,7 @@ static int parse_url(const char *text, struct address address, struct http_url *
 				 "it has no port. Write HOST:PORT, as in the agent's --listen");
 	/* People paste the address that they give to pprof. */
 	cut_suffix(url->text, "/");
-	cut_suffix(url->text, ASK_ROUTE);
+	cut_suffix(url->text, REQUEST_ROUTE);
 	if (text_ends_with(url->text, ":0"))
 		return error_set(err, -EINVAL, "the port must be a number from 1 to 65535");
 	return 0;

@@ -7,7 +7,7 @@
 
 struct watch {
 	const struct hosts *hosts;
-	const struct fleet_question *question;
+	const struct fleet_request *request;
 	bool wants_hot_spots;
 	struct http_client *client;
 	struct host_status *statuses;
@@ -17,8 +17,8 @@ struct watch {
 	bool has_answer;
 };
 
-int watch_new(const struct hosts *hosts, const struct fleet_question *question,
-	      bool wants_hot_spots, struct watch **out, struct error *err)
+int watch_new(const struct hosts *hosts, const struct fleet_request *request, bool wants_hot_spots,
+	      struct watch **out, struct error *err)
 {
 	struct http_client *client;
 	int rc = http_client_new(&client, err);
@@ -28,7 +28,7 @@ int watch_new(const struct hosts *hosts, const struct fleet_question *question,
 	*out = xmalloc(sizeof(**out));
 	**out = (struct watch){
 		.hosts = hosts,
-		.question = question,
+		.request = request,
 		.wants_hot_spots = wants_hot_spots,
 		.client = client,
 		.statuses = xcalloc(hosts->list.count, sizeof(struct host_status)),
@@ -66,7 +66,8 @@ static void ask_idle_hosts(struct watch *watch)
 			status->state = HOST_LATE;
 			error_format(&status->error, "no answer yet");
 		}
-		if (ask_start(watch->client, watch->question, host, status, &status->error) < 0) {
+		if (request_start(watch->client, watch->request, host, status, &status->error) <
+		    0) {
 			status->state = HOST_REFUSED;
 			continue;
 		}
@@ -80,7 +81,7 @@ static int read_outcome(const struct watch *watch, const struct host *host,
 {
 	AUTO(profile_free) struct profile *profile = NULL;
 	struct error *err = &status->error;
-	int rc = ask_check(watch->question, host, outcome, err);
+	int rc = request_check(watch->request, host, outcome, err);
 
 	if (rc < 0)
 		return rc;
@@ -88,7 +89,7 @@ static int read_outcome(const struct watch *watch, const struct host *host,
 
 	if (fd < 0)
 		return error_from_errno(err, "cannot keep the answer");
-	return ask_read(host, fd, &profile, err)
+	return request_read(host, fd, &profile, err)
 		       ?: usage_read(&status->usage, profile, watch->wants_hot_spots, err);
 }
 
@@ -99,7 +100,7 @@ static void take_outcome(struct watch *watch, struct http_outcome *outcome)
 	int rc = read_outcome(watch, &watch->hosts->list.items[index], outcome, status);
 
 	if (rc < 0)
-		status->state = rc == ASK_AGAIN ? HOST_DOWN : HOST_REFUSED;
+		status->state = rc == REQUEST_AGAIN ? HOST_DOWN : HOST_REFUSED;
 	else
 		status->state = HOST_UP;
 	status->has_been_up |= rc == 0;
@@ -119,7 +120,7 @@ static uint64_t round_end(const struct watch *watch, uint64_t window_end_ns)
 
 const struct host_status *watch_round(struct watch *watch, int stop_fd)
 {
-	uint64_t window_end_ns = clock_now_ns() + watch->question->duration_ns;
+	uint64_t window_end_ns = clock_now_ns() + watch->request->duration_ns;
 	struct http_outcome outcome;
 	int rc;
 

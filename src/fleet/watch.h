@@ -1,7 +1,7 @@
 /* Asks many hosts over and over, and keeps what each last said. */
 #pragma once
 
-#include "fleet/ask.h"
+#include "fleet/request.h"
 #include "fleet/usage.h"
 
 enum host_state {
@@ -21,14 +21,14 @@ struct host_status {
 
 struct watch;
 
-/* `hosts` and `question` must outlive it. */
-int watch_new(const struct hosts *hosts, const struct fleet_question *question,
-	      bool wants_hot_spots, struct watch **out, struct error *err);
+/* `hosts` and `request` must outlive it. */
+int watch_new(const struct hosts *hosts, const struct fleet_request *request, bool wants_hot_spots,
+	      struct watch **out, struct error *err);
 void watch_free(struct watch *watch);
 DEFINE_AUTO(watch_free, struct watch *)
 
 /*
- * Takes the question's duration and a little more. A host that has not answered by then is left to
+ * Takes the request's duration and a little more. A host that has not answered by then is left to
  * a later round, and holds up no other. Returns each host's status, valid until the next call, or
  * NULL once `stop_fd` is readable.
  */

@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <fcntl.h>
 
-#include "http/lobby.h"
 #include "http/renewal.h"
 #include "http/secrets.h"
+#include "http/unauthenticated.h"
 
 #define MAX_CONNECTIONS 256
 #define IDLE_TIMEOUT_S 60 /* with no byte read or written */
@@ -19,7 +19,7 @@ struct http_server {
 	const struct http_listener *listener;
 	struct http_options options;
 	struct MHD_Daemon *daemon;
-	struct http_lobby lobby;
+	struct unauthenticated unauthenticated;
 	struct http_renewal renewal;
 };
 
@@ -115,7 +115,7 @@ static void dispatch(struct http_server *server, struct MHD_Connection *connecti
 	bool is_admitted = request.path != path || has_token(server, connection);
 
 	if (is_admitted)
-		http_lobby_leave(&server->lobby, request.client_fd);
+		unauthenticated_remove(&server->unauthenticated, request.client_fd);
 	while (!takes_path(route, request.path))
 		route++;
 	if (options->serves_browsers && !http_listener_is_named(server->listener, host)) {
@@ -202,13 +202,13 @@ static void on_connection(void *context, struct MHD_Connection *connection,
 	struct http_server *server = context;
 
 	if (event != MHD_CONNECTION_NOTIFY_STARTED) {
-		http_lobby_leave(&server->lobby, socket_of(connection));
+		unauthenticated_remove(&server->unauthenticated, socket_of(connection));
 		return;
 	}
 	const union MHD_ConnectionInfo *tls =
 		mhd.get_connection_info(connection, MHD_CONNECTION_INFO_GNUTLS_SESSION);
 
-	http_lobby_enter(&server->lobby, socket_of(connection));
+	unauthenticated_add(&server->unauthenticated, socket_of(connection));
 	if (tls && server->options.secrets.tls_cert_file)
 		http_renewal_certify(&server->renewal, tls->tls_session);
 }
@@ -285,7 +285,8 @@ int http_server_start(const struct http_listener *listener, const struct http_op
 		return rc;
 	AUTO(http_server_free) struct http_server *server = xmalloc(sizeof(*server));
 
-	*server = (struct http_server){ listener, *options, .lobby.lock = PTHREAD_MUTEX_INITIALIZER,
+	*server = (struct http_server){ listener, *options,
+					.unauthenticated.lock = PTHREAD_MUTEX_INITIALIZER,
 					.renewal.files = &server->options.secrets };
 	rc = start_daemon(server, err);
 	if (rc == 0)

@@ -190,7 +190,7 @@ static bool has_other_code(const char *entry, const struct object *object)
 	return false;
 }
 
-/* A build id is only a claim. What one user claims must not get to name another's frames. */
+/* A build id is only a claim. One user's file must not symbolize another's frames. */
 static bool may_be_shared(const char *entry, const struct object *object)
 {
 	return entry && file_is_ours(&object->status) && !has_other_code(entry, object);

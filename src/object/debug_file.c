@@ -23,7 +23,7 @@ struct wanted {
 	uint32_t checksum;
 };
 
-/* One user's file must never name another user's frames. */
+/* One user's file must never symbolize another user's frames. */
 static bool may_describe(const struct object *object, const struct stat *status)
 {
 	return file_is_ours(status) || status->st_uid == object->status.st_uid;

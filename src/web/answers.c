@@ -14,24 +14,24 @@ static bool has_no_negative_values(const struct profile *profile)
 }
 
 /* An inverted tree is huge, and quicker to build without what no one will look at. */
-static struct flame_options shape_for(const struct question *question)
+static struct flame_options shape_for(const struct view_request *request)
 {
-	struct flame_options shape = question->flame;
+	struct flame_options shape = request->flame;
 
-	if (shape.is_inverted && !question->comparison && !question->excerpt.zoom &&
-	    !question->excerpt.search.marks && has_no_negative_values(question->subject->profile))
-		shape.min_share = 1.0 / question->excerpt.pixels;
+	if (shape.is_inverted && !request->comparison && !request->excerpt.zoom &&
+	    !request->excerpt.search.marks && has_no_negative_values(request->dataset->profile))
+		shape.min_share = 1.0 / request->excerpt.pixels;
 	return shape;
 }
 
 /* What the base's values are multiplied by. The page compares nothing if a side is empty. */
-static int find_scale(const struct question *question, int64_t total, int64_t base_total,
+static int find_scale(const struct view_request *request, int64_t total, int64_t base_total,
 		      double *scale, struct error *err)
 {
 	struct comparison comparison = {
-		comparison_side_of(question->subject->profile, &question->query, total),
-		comparison_side_of(question->base->profile, &question->base_query, base_total),
-		question->compare_by,
+		comparison_side_of(request->dataset->profile, &request->query, total),
+		comparison_side_of(request->base->profile, &request->base_query, base_total),
+		request->compare_by,
 	};
 	int rc = total && base_total ? comparison_check(&comparison, err) : 0;
 
@@ -39,18 +39,17 @@ static int find_scale(const struct question *question, int64_t total, int64_t ba
 	return rc;
 }
 
-int answer_flame(const struct question *question, FILE *to, struct error *err)
+int answer_flame(const struct view_request *request, FILE *to, struct error *err)
 {
 	SCOPED(flame_deinit) struct flame flame = { 0 }, base = { 0 };
-	struct flame_options shape = shape_for(question);
+	struct flame_options shape = shape_for(request);
 	double scale = 0;
-	int rc = flame_build(question->subject->profile, &question->query, &shape, &flame, err);
+	int rc = flame_build(request->dataset->profile, &request->query, &shape, &flame, err);
 
-	if (!rc && question->comparison)
-		rc = flame_build(question->base->profile, &question->base_query, &shape, &base,
-				 err);
-	if (!rc && question->comparison)
-		rc = find_scale(question, flame_total(&flame), flame_total(&base), &scale, err);
+	if (!rc && request->comparison)
+		rc = flame_build(request->base->profile, &request->base_query, &shape, &base, err);
+	if (!rc && request->comparison)
+		rc = find_scale(request, flame_total(&flame), flame_total(&base), &scale, err);
 	if (rc < 0)
 		return rc;
 	SCOPED(json_deinit) struct json json;
@@ -58,45 +57,45 @@ int answer_flame(const struct question *question, FILE *to, struct error *err)
 	json_init(&json, to, false);
 	json_begin_object(&json, NULL);
 	measure_write_json(&flame.measure, flame_total(&flame), &json);
-	if (question->comparison)
+	if (request->comparison)
 		json_integer(&json, "base_total", flame_total(&base));
-	if (question->comparison == COMPARE_DIFFERENTIAL)
+	if (request->comparison == COMPARE_DIFFERENTIAL)
 		flame_differentiate(&flame, &base, scale);
 	/* The page shows what is gone in the base's own amounts. */
-	if (question->comparison == COMPARE_ELIDED)
+	if (request->comparison == COMPARE_ELIDED)
 		flame_elide(&base, &flame, 1);
-	excerpt_write_json(base.is_elided ? &base : &flame, &question->excerpt, &json);
+	excerpt_write_json(base.is_elided ? &base : &flame, &request->excerpt, &json);
 	json_end_object(&json);
 	return 0;
 }
 
-int answer_top(const struct question *question, FILE *to, struct error *err)
+int answer_top(const struct view_request *request, FILE *to, struct error *err)
 {
 	SCOPED(top_deinit) struct top top = { 0 }, base = { 0 };
 	double scale = 0;
-	int rc = top_build_flavored(question->subject->profile, &question->query, &question->flame,
+	int rc = top_build_flavored(request->dataset->profile, &request->query, &request->flame,
 				    &top, err);
 
-	if (!rc && question->comparison)
-		rc = top_build_flavored(question->base->profile, &question->base_query,
-					&question->flame, &base, err);
-	if (!rc && question->comparison)
-		rc = find_scale(question, top.total, base.total, &scale, err);
+	if (!rc && request->comparison)
+		rc = top_build_flavored(request->base->profile, &request->base_query,
+					&request->flame, &base, err);
+	if (!rc && request->comparison)
+		rc = find_scale(request, top.total, base.total, &scale, err);
 	if (rc < 0)
 		return rc;
-	if (question->comparison)
+	if (request->comparison)
 		top_compare(&top, &base, scale);
-	top_write_json(&top, question->limit, to);
+	top_write_json(&top, request->limit, to);
 	return 0;
 }
 
-int answer_threads(const struct question *question, FILE *to, struct error *err)
+int answer_threads(const struct view_request *request, FILE *to, struct error *err)
 {
 	SCOPED(threads_deinit) struct thread_table table = { 0 };
-	int rc = threads_build(question->subject->profile, &question->query, &table, err);
+	int rc = threads_build(request->dataset->profile, &request->query, &table, err);
 
 	if (!rc)
-		threads_write_json(&table, question->limit, to);
+		threads_write_json(&table, request->limit, to);
 	return rc;
 }
 
@@ -108,15 +107,15 @@ static void write_values(const char *key, const int64_t *values, size_t count, s
 	json_end_array(json);
 }
 
-int answer_heatmap(const struct question *question, FILE *to, struct error *err)
+int answer_heatmap(const struct view_request *request, FILE *to, struct error *err)
 {
-	const struct subject *subject = question->subject;
+	const struct dataset *dataset = request->dataset;
 	SCOPED(heatmap_deinit) struct heatmap map = { 0 };
 	AUTO_FREE int64_t *windows = NULL;
-	int rc = heatmap_build_on(subject->profile, &question->query, &question->grid, &map, err);
+	int rc = heatmap_build_on(dataset->profile, &request->query, &request->grid, &map, err);
 
-	if (!rc && subject->windows.count)
-		rc = subject_weigh_windows(subject, &question->query, &windows, err);
+	if (!rc && dataset->windows.count)
+		rc = dataset_weigh_windows(dataset, &request->query, &windows, err);
 	if (rc < 0)
 		return rc;
 	SCOPED(json_deinit) struct json json;
@@ -124,17 +123,17 @@ int answer_heatmap(const struct question *question, FILE *to, struct error *err)
 	json_init(&json, to, false);
 	json_begin_object(&json, NULL);
 	write_values("cells", map.cells, map.columns * map.rows, &json);
-	write_values("windows", windows, windows ? subject->windows.count : 0, &json);
+	write_values("windows", windows, windows ? dataset->windows.count : 0, &json);
 	json_end_object(&json);
 	return 0;
 }
 
-int answer_pprof(const struct question *question, FILE *to, struct error *err)
+int answer_pprof(const struct view_request *request, FILE *to, struct error *err)
 {
 	AUTO(profile_free) struct profile *part = NULL;
 	AUTO_FREE char *bytes = NULL;
 	size_t size = 0;
-	int rc = selection_copy(question->subject, &question->query.filter, &question->selection,
+	int rc = selection_copy(request->dataset, &request->query.filter, &request->selection,
 				&part, err);
 
 	rc = rc ?: pprof_encode(part, &bytes, &size, err);

@@ -1,13 +1,13 @@
 /* The views that the page asks for, from the code behind `ctprof report`. */
 #pragma once
 
-#include "web/question.h"
+#include "web/request.h"
 
 /* These write JSON, whose shapes are in assets/types.d.ts. */
-int answer_flame(const struct question *question, FILE *to, struct error *err);
-int answer_top(const struct question *question, FILE *to, struct error *err);
-int answer_threads(const struct question *question, FILE *to, struct error *err);
-int answer_heatmap(const struct question *question, FILE *to, struct error *err);
+int answer_flame(const struct view_request *request, FILE *to, struct error *err);
+int answer_top(const struct view_request *request, FILE *to, struct error *err);
+int answer_threads(const struct view_request *request, FILE *to, struct error *err);
+int answer_heatmap(const struct view_request *request, FILE *to, struct error *err);
 
 /* The selection, as gzipped pprof. */
-int answer_pprof(const struct question *question, FILE *to, struct error *err);
+int answer_pprof(const struct view_request *request, FILE *to, struct error *err);

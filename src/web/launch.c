@@ -31,7 +31,7 @@ static void end_at_next_signal(void)
 	pthread_sigmask(SIG_UNBLOCK, &ending, NULL);
 }
 
-int view_launch_site(const struct subjects *subjects, const struct invitation *invitation,
+int view_launch_site(const struct datasets *datasets, const struct invitation *invitation,
 		     struct error *err)
 {
 	/* A redraw takes tens of megabytes. Fresh pages for them would cost a fifth of its time. */
@@ -43,9 +43,9 @@ int view_launch_site(const struct subjects *subjects, const struct invitation *i
 	struct open_pprofs pprofs = { .lock = PTHREAD_MUTEX_INITIALIZER };
 	SCOPED(site_deinit)
 	struct site site = { .serve_pprof = open_pprofs_answer, .pprofs = &pprofs };
-	int rc = signal_fd < 0 ? signal_fd : site_start(&site, subjects, invitation->listener, err);
+	int rc = signal_fd < 0 ? signal_fd : site_start(&site, datasets, invitation->listener, err);
 
-	rc = rc ?: browser_invite(invitation, &site.entrance, subjects->main.title, err);
+	rc = rc ?: browser_invite(invitation, &site.entrance, datasets->main.title, err);
 	if (rc < 0)
 		return rc;
 	signals_await(signal_fd);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "web/browser.h"
-#include "web/subject.h"
+#include "web/dataset.h"
 
-int view_launch_site(const struct subjects *subjects, const struct invitation *invitation,
+int view_launch_site(const struct datasets *datasets, const struct invitation *invitation,
 		     struct error *err);

@@ -87,7 +87,7 @@ char *page_write_served(FILE *to)
 }
 
 /* Gzipped, and then in base64. The caller frees it. */
-static int encode_snapshot(const struct subjects *subjects, char **out, struct error *err)
+static int encode_snapshot(const struct datasets *datasets, char **out, struct error *err)
 {
 	AUTO_CLOSE int fd = file_from_memory("", 0);
 	struct stream stream;
@@ -97,7 +97,7 @@ static int encode_snapshot(const struct subjects *subjects, char **out, struct e
 
 	if (rc < 0)
 		return rc;
-	snapshot_write_json(subjects, stream.file);
+	snapshot_write_json(datasets, stream.file);
 	rc = stream_close(&stream, err);
 	if (rc < 0)
 		return rc;
@@ -109,11 +109,11 @@ static int encode_snapshot(const struct subjects *subjects, char **out, struct e
 	return 0;
 }
 
-int page_write_standalone(const struct subjects *subjects, int fd, struct error *err)
+int page_write_standalone(const struct datasets *datasets, int fd, struct error *err)
 {
 	AUTO_FREE char *nonce = http_token_new(), *snapshot = NULL;
 	struct stream out;
-	int rc = encode_snapshot(subjects, &snapshot, err) ?: stream_open(&out, fd, false, err);
+	int rc = encode_snapshot(datasets, &snapshot, err) ?: stream_open(&out, fd, false, err);
 
 	if (rc)
 		return rc;

@@ -2,9 +2,9 @@
 
 #include <errno.h>
 
-static bool has_made_up_times(const struct subject *subject)
+static bool has_made_up_times(const struct dataset *dataset)
 {
-	vec_for_each(window, &subject->windows)
+	vec_for_each(window, &dataset->windows)
 		if (!window->has_times)
 			return true;
 	return false;
@@ -49,9 +49,9 @@ static void keep_types(struct profile *profile, const vec_u32 *indexes)
 }
 
 /* `part` is of either of the pair. The types get the order of the main one. */
-static int keep_common(struct profile *part, const struct subjects *pair, struct error *err)
+static int keep_common(struct profile *part, const struct datasets *pair, struct error *err)
 {
-	const struct profile *ours = pair->main.profile, *base = subjects_base(pair)->profile;
+	const struct profile *ours = pair->main.profile, *base = datasets_base(pair)->profile;
 	AUTO_VEC vec_u32 indexes = { 0 };
 
 	vec_for_each(type, &ours->sample_types)
@@ -86,15 +86,15 @@ static void scale_values(struct profile *profile, double scale)
 	}
 }
 
-int selection_copy(const struct subject *subject, const struct filter *filter,
+int selection_copy(const struct dataset *dataset, const struct filter *filter,
 		   const struct selection_options *options, struct profile **out, struct error *err)
 {
 	AUTO(profile_free) struct profile *part = NULL;
-	int rc = filter_apply(subject->profile, filter, &part, err);
+	int rc = filter_apply(dataset->profile, filter, &part, err);
 
 	if (rc < 0)
 		return rc;
-	if (!options->keeps_times || has_made_up_times(subject))
+	if (!options->keeps_times || has_made_up_times(dataset))
 		profile_drop_times(part);
 	if (options->scale > 0 && options->scale != 1)
 		scale_values(part, options->scale);

@@ -11,7 +11,7 @@
 
 static const struct view {
 	const char *path, *content_type;
-	int (*answer)(const struct question *question, FILE *to, struct error *err);
+	int (*answer)(const struct view_request *request, FILE *to, struct error *err);
 } views[] = {
 	{ "/api/flame", JSON_TYPE, answer_flame },
 	{ "/api/top", JSON_TYPE, answer_top },
@@ -20,32 +20,31 @@ static const struct view {
 	{ "/profile.pb.gz", "application/octet-stream", answer_pprof },
 };
 
-static void serve_view(struct site *site, const struct view *view,
-		       const struct http_request *request, struct http_response *response)
+static void serve_view(struct site *site, const struct view *view, const struct http_request *http,
+		       struct http_response *response)
 {
-	SCOPED(question_deinit) struct question question = { 0 };
+	SCOPED(view_request_deinit) struct view_request request = { 0 };
 	struct error err;
 
 	response->content_type = view->content_type;
-	if (question_parse(site->subjects, &site->names, request, &question, &err) < 0) {
+	if (view_request_parse(site->datasets, &site->names, http, &request, &err) < 0) {
 		http_fail(response, HTTP_BAD_REQUEST, err.text);
 		return;
 	}
-	int rc = view->answer(&question, response->body, &err);
+	int rc = view->answer(&request, response->body, &err);
 
-	/* -ENODATA is for a question about times that the profile lacks. */
+	/* -ENODATA is for a request about times that the profile lacks. */
 	if (rc == -EINVAL || rc == -ENODATA)
 		http_fail(response, HTTP_BAD_REQUEST, err.text);
 	else if (rc < 0)
 		http_fail(response, HTTP_SERVER_ERROR, err.text);
 }
 
-static void find_view(void *site, const struct http_request *request,
-		      struct http_response *response)
+static void find_view(void *site, const struct http_request *http, struct http_response *response)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(views); i++) {
-		if (!strcmp(request->path, views[i].path)) {
-			serve_view(site, &views[i], request, response);
+		if (!strcmp(http->path, views[i].path)) {
+			serve_view(site, &views[i], http, response);
 			return;
 		}
 	}
@@ -53,7 +52,7 @@ static void find_view(void *site, const struct http_request *request,
 }
 
 static void serve_page(__attribute__((unused)) void *site,
-		       __attribute__((unused)) const struct http_request *request,
+		       __attribute__((unused)) const struct http_request *http,
 		       struct http_response *response)
 {
 	AUTO_FREE char *policy = page_write_served(response->body);
@@ -62,7 +61,7 @@ static void serve_page(__attribute__((unused)) void *site,
 	http_add_header(response, "Content-Security-Policy", policy);
 }
 
-static void serve_summary(void *context, __attribute__((unused)) const struct http_request *request,
+static void serve_summary(void *context, __attribute__((unused)) const struct http_request *http,
 			  struct http_response *response)
 {
 	const struct site *site = context;
@@ -71,25 +70,24 @@ static void serve_summary(void *context, __attribute__((unused)) const struct ht
 	response->content_type = JSON_TYPE;
 	json_init(&json, response->body, false);
 	json_begin_object(&json, NULL);
-	summary_write_json(site->subjects, &json);
+	summary_write_json(site->datasets, &json);
 	json_end_object(&json);
 }
 
-static void redeem_ticket(void *site, const struct http_request *request,
+static void redeem_ticket(void *site, const struct http_request *http,
 			  struct http_response *response)
 {
-	http_entrance_redeem(&((struct site *)site)->entrance, request, response);
+	http_entrance_redeem(&((struct site *)site)->entrance, http, response);
 }
 
-static void serve_pprof(void *site, const struct http_request *request,
-			struct http_response *response)
+static void serve_pprof(void *site, const struct http_request *http, struct http_response *response)
 {
-	((struct site *)site)->serve_pprof(site, request, response);
+	((struct site *)site)->serve_pprof(site, http, response);
 }
 
 /* pprof asks here, without the token, about code that has no names, and gives up on a refusal. */
 static void name_no_symbols(__attribute__((unused)) void *site,
-			    __attribute__((unused)) const struct http_request *request,
+			    __attribute__((unused)) const struct http_request *http,
 			    __attribute__((unused)) struct http_response *response)
 {
 }
@@ -104,10 +102,10 @@ static const struct http_route routes[] = {
 	{ .handle = find_view },
 };
 
-int site_start(struct site *site, const struct subjects *subjects,
+int site_start(struct site *site, const struct datasets *datasets,
 	       const struct http_listener *listener, struct error *err)
 {
-	site->subjects = subjects;
+	site->datasets = datasets;
 	site->names = (struct name_book){ .lock = PTHREAD_MUTEX_INITIALIZER };
 	http_entrance_init(&site->entrance, listener);
 	struct http_options options = { routes,

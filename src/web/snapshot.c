@@ -166,17 +166,17 @@ static void write_profile(const struct profile *profile, const char *key, struct
 	json_end_object(json);
 }
 
-void snapshot_write_json(const struct subjects *subjects, FILE *to)
+void snapshot_write_json(const struct datasets *datasets, FILE *to)
 {
 	SCOPED(json_deinit) struct json json;
 
 	json_init(&json, to, false);
 	json_begin_object(&json, NULL);
 	json_begin_object(&json, "summary");
-	summary_write_json(subjects, &json);
+	summary_write_json(datasets, &json);
 	json_end_object(&json);
-	write_profile(subjects->main.profile, "main", &json);
-	if (subjects->base.profile)
-		write_profile(subjects->base.profile, "base", &json);
+	write_profile(datasets->main.profile, "main", &json);
+	if (datasets->base.profile)
+		write_profile(datasets->base.profile, "base", &json);
 	json_end_object(&json);
 }

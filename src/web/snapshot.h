@@ -5,6 +5,6 @@
  */
 #pragma once
 
-#include "web/subject.h"
+#include "web/dataset.h"
 
-void snapshot_write_json(const struct subjects *subjects, FILE *to);
+void snapshot_write_json(const struct datasets *datasets, FILE *to);

@@ -34,15 +34,15 @@ static void write_places(const struct profile *profile, struct json *json)
 	write_texts("hosts", &hosts, json);
 }
 
-static void write_windows(const struct subject *subject, const struct timeline *timeline,
+static void write_windows(const struct dataset *dataset, const struct timeline *timeline,
 			  struct json *json)
 {
 	json_begin_array(json, "windows");
-	vec_for_each(window, &subject->windows) {
+	vec_for_each(window, &dataset->windows) {
 		json_begin_object(json, NULL);
 		json_integer(json, "start", timeline_offset(timeline, window->start_ns));
 		json_integer(json, "end", timeline_offset(timeline, window->end_ns));
-		json_text(json, "host", pool_text(&subject->hosts, window->host));
+		json_text(json, "host", pool_text(&dataset->hosts, window->host));
 		json_bool(json, "has_times", window->has_times);
 		json_end_object(json);
 	}
@@ -89,29 +89,29 @@ static int64_t span_of(const struct profile *profile, const struct timeline *tim
 			 timeline_ends_on_sample(timeline, profile));
 }
 
-static void write_subject(const struct subject *subject, const char *key, struct json *json)
+static void write_dataset(const struct dataset *dataset, const char *key, struct json *json)
 {
 	SCOPED(overview_deinit) struct overview overview = { 0 };
 
-	overview_build(subject->profile, &overview);
+	overview_build(dataset->profile, &overview);
 	json_begin_object(json, key);
-	json_text(json, "title", subject->title);
+	json_text(json, "title", dataset->title);
 	overview_write_json(&overview, json);
-	json_integer(json, "span_ns", span_of(subject->profile, &overview.timeline));
-	write_places(subject->profile, json);
-	write_windows(subject, &overview.timeline, json);
-	write_spans(subject->profile, &overview.timeline, json);
-	json_bool(json, "is_whole_run", profile_is_whole_run(subject->profile));
-	write_facts_of_types(subject->profile, json);
-	write_list("notes", &subject->notes, json);
-	write_list("untimed_files", &subject->untimed_files, json);
+	json_integer(json, "span_ns", span_of(dataset->profile, &overview.timeline));
+	write_places(dataset->profile, json);
+	write_windows(dataset, &overview.timeline, json);
+	write_spans(dataset->profile, &overview.timeline, json);
+	json_bool(json, "is_whole_run", profile_is_whole_run(dataset->profile));
+	write_facts_of_types(dataset->profile, json);
+	write_list("notes", &dataset->notes, json);
+	write_list("untimed_files", &dataset->untimed_files, json);
 	json_end_object(json);
 }
 
-void summary_write_json(const struct subjects *subjects, struct json *json)
+void summary_write_json(const struct datasets *datasets, struct json *json)
 {
-	write_subject(&subjects->main, "main", json);
-	json_bool(json, "omits_processes", subjects->omits_processes);
-	if (subjects->base.profile)
-		write_subject(&subjects->base, "base", json);
+	write_dataset(&datasets->main, "main", json);
+	json_bool(json, "omits_processes", datasets->omits_processes);
+	if (datasets->base.profile)
+		write_dataset(&datasets->base, "base", json);
 }

@@ -4,7 +4,7 @@
  */
 #include "fuzz.h"
 
-#include "agent/question.h"
+#include "agent/request.h"
 #include "base/parse.h"
 #include "cli/agent_options.h"
 #include "device/drivers.h"
@@ -33,55 +33,55 @@ static struct profile *read_recorded(void)
 	return TAKE(import.profile);
 }
 
-static void ask_viewer(const struct subjects *subjects, const struct http_request *request)
+static void ask_viewer(const struct datasets *datasets, const struct http_request *http)
 {
 	SCOPED(name_book_deinit) struct name_book names = { .lock = PTHREAD_MUTEX_INITIALIZER };
-	SCOPED(question_deinit) struct question question = { 0 };
+	SCOPED(view_request_deinit) struct view_request request = { 0 };
 	struct error err;
 
-	if (question_parse(subjects, &names, request, &question, &err) < 0)
+	if (view_request_parse(datasets, &names, http, &request, &err) < 0)
 		return;
-	answer_flame(&question, fuzz_sink(), &err);
-	answer_top(&question, fuzz_sink(), &err);
-	answer_threads(&question, fuzz_sink(), &err);
-	answer_heatmap(&question, fuzz_sink(), &err);
-	answer_pprof(&question, fuzz_sink(), &err);
+	answer_flame(&request, fuzz_sink(), &err);
+	answer_top(&request, fuzz_sink(), &err);
+	answer_threads(&request, fuzz_sink(), &err);
+	answer_heatmap(&request, fuzz_sink(), &err);
+	answer_pprof(&request, fuzz_sink(), &err);
 }
 
-static void ask_agent(const struct profile *recording, const struct http_request *request)
+static void ask_agent(const struct profile *recording, const struct http_request *http)
 {
-	SCOPED(agent_question_deinit) struct agent_question pull = { 0 }, history = { 0 };
+	SCOPED(profile_request_deinit) struct profile_request pull = { 0 }, history = { 0 };
 	AUTO(profile_free) struct profile *profile = NULL;
 	struct error err;
 
-	agent_question_of_history(request, &history, &err);
-	if (agent_question_of_pull(request, 49, &pull, &err) < 0)
+	profile_request_parse_history(http, &history, &err);
+	if (profile_request_parse_pull(http, 49, &pull, &err) < 0)
 		return;
 	require(pull.window.hz >= 1 && pull.window.hz <= MAX_PULL_HZ);
 	require(filter_apply(recording, &(struct filter){ 0 }, &profile, &err) == 0);
-	agent_question_apply(&pull, &profile, &err);
+	profile_request_apply(&pull, &profile, &err);
 }
 
 static void ask(struct bytes input)
 {
-	static struct subjects subjects;
-	struct http_request request = { .client_fd = -1 };
+	static struct datasets datasets;
+	struct http_request http = { .client_fd = -1 };
 	AUTO_FREE char *query = fuzz_text(input);
 
-	subjects.main.profile = subjects.main.profile ?: read_recorded();
+	datasets.main.profile = datasets.main.profile ?: read_recorded();
 	for (char *rest = query, *value; (value = strsep(&rest, "&"));) {
 		const char *name = strsep(&value, "=");
 
-		vec_push(&request.parameters,
+		vec_push(&http.parameters,
 			 (struct http_parameter){ xstrdup(name), xstrdup(value ?: "") });
 	}
-	ask_viewer(&subjects, &request);
-	ask_agent(subjects.main.profile, &request);
-	vec_for_each(parameter, &request.parameters) {
+	ask_viewer(&datasets, &http);
+	ask_agent(datasets.main.profile, &http);
+	vec_for_each(parameter, &http.parameters) {
 		free((char *)parameter->name);
 		free((char *)parameter->value);
 	}
-	vec_free(&request.parameters);
+	vec_free(&http.parameters);
 }
 
 static void read_files(struct bytes input)

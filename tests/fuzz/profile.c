@@ -123,7 +123,7 @@ static void use(const struct fuzz_file *file, const struct format **format)
 			write_as(writer, profile);
 	merge_with_itself(profile);
 	usage_read(&usage, profile, true, &err);
-	snapshot_write_json(&(struct subjects){ .main = { profile, .title = "" } }, fuzz_sink());
+	snapshot_write_json(&(struct datasets){ .main = { profile, .title = "" } }, fuzz_sink());
 	report_on(file, *format, profile);
 }
 

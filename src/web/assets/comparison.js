@@ -2,7 +2,7 @@
 import { amount, signedPercent } from "./format.js";
 import { middle, overlap } from "./numbers.js";
 
-/** @typedef {{subject: Subject, type: SampleType, span: Span | null}} Side */
+/** @typedef {{dataset: Dataset, type: SampleType, span: Span | null}} Side */
 
 /** Samples whose weights differ by more than this factor were taken at different rates. */
 const RATE_TOLERANCE = 1.1;
@@ -11,11 +11,11 @@ const RATE_TOLERANCE = 1.1;
  * For how long a side was being recorded. It is 0 if that is unknown.
  * @param {Side} side
  */
-export function recordedTime({ subject, span }) {
+export function recordedTime({ dataset, span }) {
   const range = span ?? { start: -Infinity, end: Infinity };
   let [reached, time] = [-Infinity, 0];
 
-  for (const own of subject.spans.toSorted((a, b) => a.start - b.start)) {
+  for (const own of dataset.spans.toSorted((a, b) => a.start - b.start)) {
     const within = own.is_whole ? own : range;
 
     if (own.is_whole && (middle(own) < range.start || middle(own) >= range.end)) continue;
@@ -26,8 +26,8 @@ export function recordedTime({ subject, span }) {
 }
 
 /** @param {Side} side */
-function factsOf({ subject, type }) {
-  return subject.type_facts[subject.sample_types.indexOf(type)] ?? {};
+function factsOf({ dataset, type }) {
+  return dataset.type_facts[dataset.sample_types.indexOf(type)] ?? {};
 }
 
 /**
@@ -37,12 +37,12 @@ function factsOf({ subject, type }) {
  */
 export function waysToCompare(ours, base) {
   const [facts, baseFacts] = [ours, base].map(factsOf);
-  const isOneProfile = ours.subject === base.subject;
+  const isOneProfile = ours.dataset === base.dataset;
   const weights = [facts.sample_weight, baseFacts.sample_weight];
   const weighAlike = isOneProfile
     ? ours.type === base.type
     : Math.min(...weights) > 0 && Math.max(...weights) <= RATE_TOLERANCE * Math.min(...weights);
-  const areWholeRuns = [ours, base].every(({ subject, span }) => subject.is_whole_run && !span);
+  const areWholeRuns = [ours, base].every(({ dataset, span }) => dataset.is_whole_run && !span);
   const hasRate = [ours, base].every(recordedTime);
   const ways = ["amount", ...(hasRate ? ["rate"] : []), "share"];
 

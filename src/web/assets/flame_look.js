@@ -56,12 +56,12 @@ export function describeWeights(weights, measured) {
 
 /**
  * @param {Box} box
- * @param {Subject} subject
+ * @param {Dataset} dataset
  */
-function originOf({ node, frame, kind, parent }, subject) {
+function originOf({ node, frame, kind, parent }, dataset) {
   // Frames of V8's come with its own line numbers, which count from 0.
   const isV8 =
-    node.kind === "interpreted" && subject.mappings.some(({ file }) => file.startsWith("[v8:"));
+    node.kind === "interpreted" && dataset.mappings.some(({ file }) => file.startsWith("[v8:"));
   const line = frame.line + Number(isV8);
   const place = frame.file && printable(frame.file) + (line ? `:${line}` : "");
 
@@ -73,10 +73,10 @@ function originOf({ node, frame, kind, parent }, subject) {
 /**
  * @param {FlameAnswer} answer
  * @param {Layout} layout
- * @param {Subject} subject
+ * @param {Dataset} dataset
  * @returns {import("./flame_graph.js").Look}
  */
-export function lookOf(answer, { zoomed }, subject) {
+export function lookOf(answer, { zoomed }, dataset) {
   const changes = answer.nodes.slice(answer.zoom).map((node) => node.total_change ?? 0);
   const fullChange = Math.max(peak(changes), MIN_FULL_CHANGE * zoomed.node.width) || 1;
 
@@ -89,7 +89,7 @@ export function lookOf(answer, { zoomed }, subject) {
       !frame.matches && (depth < zoomed.depth || Boolean(answer.matched)),
     describe: (box) => [
       element("strong", {}, printable(box.frame.name)),
-      element("div", { className: "muted" }, originOf(box, subject)),
+      element("div", { className: "muted" }, originOf(box, dataset)),
       describeWeights(box.node, answer),
     ],
   };

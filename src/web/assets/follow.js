@@ -21,12 +21,12 @@ export async function showWhileBusy(work) {
 
 /**
  * Runs `update` whenever `ask` gives something new. Only one runs at a time, and then the newest
- * question is next, so a drag redraws as fast as the backend can answer.
- * @template Question
+ * request is next, so a drag redraws as fast as the backend can answer.
+ * @template Request
  * @param {App["store"]} store
- * @param {(state: State) => Question} ask
- * @param {(question: Question) => Promise<void>} update
- * @returns {() => void} Asks again, for a question that depends on more than the state.
+ * @param {(state: State) => Request} ask
+ * @param {(request: Request) => Promise<void>} update
+ * @returns {() => void} Asks again, for a request that depends on more than the state.
  */
 export function follow(store, ask, update) {
   let answered = "";
@@ -37,11 +37,11 @@ export function follow(store, ask, update) {
     isRunning = true;
     try {
       while (isStale()) {
-        const question = ask(store.state);
+        const request = ask(store.state);
 
         answered = "";
-        await update(question);
-        answered = JSON.stringify(question);
+        await update(request);
+        answered = JSON.stringify(request);
       }
     } finally {
       isRunning = false;

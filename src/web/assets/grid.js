@@ -97,7 +97,7 @@ export class Grid {
 
 /**
  * A cell that has room for only a sample or two shows little but chance.
- * @param {Subject} subject
+ * @param {Dataset} dataset
  */
 function shortestCell({ period, span_ns: span, sample_types: types }) {
   const samples = types.find(({ type }) => type.endsWith("samples"))?.total;
@@ -108,14 +108,14 @@ function shortestCell({ period, span_ns: span, sample_types: types }) {
 
 /**
  * A column is a second, as in FlameScope, unless that gives too few or too many.
- * @param {Subject} subject
+ * @param {Dataset} dataset
  * @param {Span} span
  * @param {number} width In pixels.
  */
-export function gridFor(subject, span, width) {
+export function gridFor(dataset, span, width) {
   const length = span.end - span.start;
-  const isCoarse = hasOnlyWholeWindows(subject);
-  const shortest = shortestCell(subject);
+  const isCoarse = hasOnlyWholeWindows(dataset);
+  const shortest = shortestCell(dataset);
   const natural = [1000, 100, 10, 1]
     .map((count) => count * MILLISECOND)
     .find((time) => length >= MIN_COLUMNS * time);
@@ -127,7 +127,7 @@ export function gridFor(subject, span, width) {
   const columnTime = ROUND_TIMES.find((time) => time >= least) ?? length;
   const first = Math.floor(span.start / columnTime);
   const over = span.end % columnTime;
-  const isAtEnd = span.end === subject.span_ns && !subject.windows.length && length > columnTime;
+  const isAtEnd = span.end === dataset.span_ns && !dataset.windows.length && length > columnTime;
   const tail = isAtEnd && over < MAX_TAIL * columnTime ? over : 0;
   const columns = Math.max(1, Math.ceil((span.end - tail) / columnTime) - first);
   const rows = isCoarse ? 1 : ROW_COUNTS.find((count) => columnTime / count >= shortest);

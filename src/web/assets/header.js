@@ -22,23 +22,23 @@ const LOSSES = [
   { heading: "Tasks not followed", one: "task not followed", many: "tasks not followed" },
 ];
 
-/** @param {Subject} subject */
-function commentsOf(subject) {
-  return subject.comments.map((comment) => printable(comment.replace(/^# /, "")));
+/** @param {Dataset} dataset */
+function commentsOf(dataset) {
+  return dataset.comments.map((comment) => printable(comment.replace(/^# /, "")));
 }
 
-/** @param {Subject} subject */
-function factsOf(subject) {
-  const samples = subject.sample_types.find(({ type }) => type === "samples");
+/** @param {Dataset} dataset */
+function factsOf(dataset) {
+  const samples = dataset.sample_types.find(({ type }) => type === "samples");
   const facts = [
-    subject.span_ns > 0 && duration(subject.span_ns),
-    subject.windows.length && counted(subject.windows.length, "window"),
-    subject.hosts.length > 1 && counted(subject.hosts.length, "host"),
+    dataset.span_ns > 0 && duration(dataset.span_ns),
+    dataset.windows.length && counted(dataset.windows.length, "window"),
+    dataset.hosts.length > 1 && counted(dataset.hosts.length, "host"),
     samples && counted(samples.total, "sample"),
-    subject.processes > 1 && counted(subject.processes, "process", "processes"),
-    subject.threads > 1 && counted(subject.threads, "thread"),
-    subject.comments.includes("# Lost samples: 0") &&
-      !subject.unsampled_cpu_ns &&
+    dataset.processes > 1 && counted(dataset.processes, "process", "processes"),
+    dataset.threads > 1 && counted(dataset.threads, "thread"),
+    dataset.comments.includes("# Lost samples: 0") &&
+      !dataset.unsampled_cpu_ns &&
       "no samples lost",
   ];
 
@@ -46,25 +46,25 @@ function factsOf(subject) {
 }
 
 /**
- * @param {Subject} subject
+ * @param {Dataset} dataset
  * @param {string} suffix
  */
-function warningsOf(subject, suffix) {
-  const comments = commentsOf(subject);
+function warningsOf(dataset, suffix) {
+  const comments = commentsOf(dataset);
   const losses = LOSSES.flatMap(({ heading, one, many }) => {
     const reasons = comments.filter((comment) => comment.startsWith(heading));
     const count = sum(reasons.map((reason) => Number(reason.split(":").at(-1)) || 0));
 
     return count ? [{ text: counted(count, one, many), reasons }] : [];
   });
-  const notes = [...Map.groupBy(subject.notes, (note) => note.split(/[:;]/)[0])].map(
+  const notes = [...Map.groupBy(dataset.notes, (note) => note.split(/[:;]/)[0])].map(
     ([gist, reasons]) => ({
       text: reasons.length > 1 ? `${gist} (${reasons.length} times)` : gist,
       reasons,
     }),
   );
 
-  const { unsampled_cpu_ns: missed, used_cpu_ns: used = 0 } = subject;
+  const { unsampled_cpu_ns: missed, used_cpu_ns: used = 0 } = dataset;
 
   if (missed)
     losses.unshift({
@@ -77,13 +77,13 @@ function warningsOf(subject, suffix) {
 }
 
 /**
- * @param {Subject} subject
+ * @param {Dataset} dataset
  * @param {string} prefix
  */
-function detailsOf(subject, prefix) {
-  const { period, start_ns: start, span_ns: span } = subject;
-  const totals = subject.sample_types.map(({ total, type, unit }) => quantity(total, type, unit));
-  const comments = commentsOf(subject);
+function detailsOf(dataset, prefix) {
+  const { period, start_ns: start, span_ns: span } = dataset;
+  const totals = dataset.sample_types.map(({ total, type, unit }) => quantity(total, type, unit));
+  const comments = commentsOf(dataset);
   /** @type {[string, string][]} */
   const facts = [
     ["Start", start > YEAR_2001 ? `${timestamp(start)} UTC` : ""],
@@ -93,14 +93,14 @@ function detailsOf(subject, prefix) {
       period.value ? `${amount(period.value, period.unit)} (${typeName(period.type)})` : "",
     ],
     ["Totals", totals.join(", ")],
-    ["Stacks", amount(subject.stacks, "count")],
-    ["Hosts", printable(subject.hosts.join(", "))],
+    ["Stacks", amount(dataset.stacks, "count")],
+    ["Hosts", printable(dataset.hosts.join(", "))],
   ];
 
   return [
-    element("h2", {}, prefix + printable(subject.title)),
+    element("h2", {}, prefix + printable(dataset.title)),
     definitions(facts.filter(([, value]) => value)),
-    ...subject.notes.map((note) => element("p", { className: "more" }, printable(note))),
+    ...dataset.notes.map((note) => element("p", { className: "more" }, printable(note))),
     ...(comments.length ? [element("pre", {}, comments.join("\n"))] : []),
   ];
 }

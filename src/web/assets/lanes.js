@@ -26,11 +26,11 @@ const LANE_FILTERS = { tid: "", thread: "", device: "" };
 
 /**
  * Which lanes there are depends on these filters only, so that choosing one keeps the others.
- * @param {Subject} subject
+ * @param {Dataset} dataset
  * @param {State} state
  */
-export function laneScope(subject, { host, pid, comm, lanes }) {
-  const filters = filterQuery(subject.threads ? { host, pid, comm } : { host });
+export function laneScope(dataset, { host, pid, comm, lanes }) {
+  const filters = filterQuery(dataset.threads ? { host, pid, comm } : { host });
 
   return { filters, taskCount: Math.min(lanes, MANY_LANES) };
 }
@@ -43,8 +43,8 @@ export function laneScope(subject, { host, pid, comm, lanes }) {
  * @param {Scope} scope
  */
 async function busiestTasks(backend, scene, scope) {
-  const query = { ...scene.query, ...scope.filters, ...spanQuery(scene.subject, scene.grid) };
-  const { threads } = await threadsByHost(backend, scene.subject.hosts, {
+  const query = { ...scene.query, ...scope.filters, ...spanQuery(scene.dataset, scene.grid) };
+  const { threads } = await threadsByHost(backend, scene.dataset.hosts, {
     ...query,
     limit: "5000",
   });
@@ -57,7 +57,7 @@ async function busiestTasks(backend, scene, scope) {
     (row) =>
       (backend.summary.base && byName(row)) ??
       asThread(row) ??
-      (scene.subject.threads ? null : asProcess(row)),
+      (scene.dataset.threads ? null : asProcess(row)),
   );
 }
 
@@ -82,7 +82,7 @@ export class Lanes {
    * @param {Scope} scope
    */
   async load(scene, scope) {
-    const { hosts, devices } = scene.subject;
+    const { hosts, devices } = scene.dataset;
     const tasks = await busiestTasks(this.#app.backend, scene, scope);
     /** @type {(kind: Lane["kind"], label: string, filter: Partial<Filters>) => Promise<Lane>} */
     const load = async (kind, label, filter) => {

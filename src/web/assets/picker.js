@@ -11,7 +11,7 @@ import { snapToWindows } from "./windows.js";
  * @param {Summary} summary
  * @param {State} state
  */
-export function shownSubject({ main, base }, state) {
+export function shownDataset({ main, base }, state) {
   return base?.has_times && (state.picking === "base" || !main.has_times) ? base : main;
 }
 
@@ -23,7 +23,7 @@ export function shownSubject({ main, base }, state) {
  */
 export function shownTargets(summary, state) {
   if (!summary.base) return ["base", "selection"];
-  return [shownSubject(summary, state) === summary.base ? "base" : "selection"];
+  return [shownDataset(summary, state) === summary.base ? "base" : "selection"];
 }
 
 /**
@@ -45,8 +45,8 @@ export function targetOf({ summary, store: { state } }, wantsBase) {
  * @returns {Partial<State>}
  */
 export function picked({ summary, store: { state } }, target, span) {
-  const subject = target === "base" ? (summary.base ?? summary.main) : summary.main;
-  const snapped = span && snapToWindows(subject, span, state.host);
+  const dataset = target === "base" ? (summary.base ?? summary.main) : summary.main;
+  const snapped = span && snapToWindows(dataset, span, state.host);
 
   if (target === "selection") return { selection: snapped };
   if (!span) return { base: null, graph: hasOwnBase(summary) ? state.graph : "flame" };

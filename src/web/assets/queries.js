@@ -17,7 +17,7 @@ export function isByPackage(query) {
   return query.package_name === "1" || query.flavor === "nodejs-package";
 }
 
-/** @param {Subject} subject */
+/** @param {Dataset} dataset */
 export function defaultType({ sample_types: types, default_sample_type: usual }) {
   const used = types.filter(({ total }) => total);
 
@@ -26,13 +26,13 @@ export function defaultType({ sample_types: types, default_sample_type: usual })
 
 /**
  * A profile that lacks the chosen type goes by its own.
- * @param {Subject} subject
+ * @param {Dataset} dataset
  * @param {string} wanted
  * @returns {SampleType}
  */
-export function sampleTypeIn(subject, wanted) {
-  const [exact, usual] = [wanted, defaultType(subject)].map((name) =>
-    subject.sample_types.find(({ type }) => type === name),
+export function sampleTypeIn(dataset, wanted) {
+  const [exact, usual] = [wanted, defaultType(dataset)].map((name) =>
+    dataset.sample_types.find(({ type }) => type === name),
   );
 
   return exact ?? usual ?? { type: "samples", unit: "count", total: 0 };
@@ -87,11 +87,11 @@ export function sidesOf(summary, state) {
 
   return [
     {
-      subject: main,
+      dataset: main,
       type: sampleTypeIn(main, state.type),
       span: main.has_times ? state.selection : null,
     },
-    { subject: base, type: baseType(summary, state), span: base.has_times ? state.base : null },
+    { dataset: base, type: baseType(summary, state), span: base.has_times ? state.base : null },
   ];
 }
 
@@ -155,12 +155,12 @@ export function filterQuery(filters) {
 }
 
 /**
- * @param {Subject} subject
+ * @param {Dataset} dataset
  * @param {Span | null} span
  * @returns {Query}
  */
-export function spanQuery(subject, span, prefix = "") {
-  if (!span || !subject.has_times) return {};
+export function spanQuery(dataset, span, prefix = "") {
+  if (!span || !dataset.has_times) return {};
   return { [`${prefix}start`]: seconds(span.start), [`${prefix}end`]: seconds(span.end) };
 }
 

@@ -6,9 +6,9 @@ import { picked, targetOf } from "./picker.js";
 /**
  * @param {App} app
  * @param {import("./picker.js").Target} target
- * @param {Subject} subject
+ * @param {Dataset} dataset
  */
-function mountRange(app, target, subject) {
+function mountRange(app, target, dataset) {
   const { store, summary } = app;
   const group = byId(`${target}-range`);
   const [choose, clear] = group.querySelectorAll("button");
@@ -19,7 +19,7 @@ function mountRange(app, target, subject) {
   /** @param {Event} event */
   function takeFields({ target: field }) {
     const [start, end] = fields.map(({ value }, i) =>
-      value.trim() ? parseSeconds(value) : i * subject.span_ns,
+      value.trim() ? parseSeconds(value) : i * dataset.span_ns,
     );
     const isValid = start !== null && end !== null && start < end;
 
@@ -30,7 +30,7 @@ function mountRange(app, target, subject) {
       );
   }
 
-  group.hidden = !subject.has_times;
+  group.hidden = !dataset.has_times;
   group.addEventListener("change", takeFields);
   choose.addEventListener("click", () =>
     store.set({ picking: target, ...(summary.base && { visible: null }) }),

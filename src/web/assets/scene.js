@@ -3,18 +3,18 @@ import { element } from "./dom.js";
 import { SECOND, duration, quantity, seconds, timestamp } from "./format.js";
 import { gridFor } from "./grid.js";
 import { overlap } from "./numbers.js";
-import { shownSubject } from "./picker.js";
+import { shownDataset } from "./picker.js";
 import { sampleTypeIn } from "./queries.js";
 import { gapsOf, spreadWindows } from "./windows.js";
 
 /**
  * The part of a timeline that is on the screen.
- * @param {Subject} subject
+ * @param {Dataset} dataset
  * @param {State} state
  * @returns {Span}
  */
-export function visibleSpan(subject, { visible }) {
-  const whole = { start: 0, end: Math.max(1, subject.span_ns) };
+export function visibleSpan(dataset, { visible }) {
+  const whole = { start: 0, end: Math.max(1, dataset.span_ns) };
 
   return visible && overlap(visible, whole)
     ? { start: visible.start, end: Math.min(visible.end, whole.end) }
@@ -24,7 +24,7 @@ export function visibleSpan(subject, { visible }) {
 export class Scene {
   // These are private so that a scene, as JSON, is small enough to compare.
   #backend;
-  #subject;
+  #dataset;
 
   /**
    * @param {App} app
@@ -32,15 +32,15 @@ export class Scene {
    */
   constructor({ backend, summary, store: { state } }, width) {
     this.#backend = backend;
-    this.#subject = shownSubject(summary, state);
-    this.of = this.#subject === summary.main ? "main" : "base";
-    this.type = sampleTypeIn(this.#subject, state.type);
-    this.grid = gridFor(this.#subject, visibleSpan(this.#subject, state), width);
+    this.#dataset = shownDataset(summary, state);
+    this.of = this.#dataset === summary.main ? "main" : "base";
+    this.type = sampleTypeIn(this.#dataset, state.type);
+    this.grid = gridFor(this.#dataset, visibleSpan(this.#dataset, state), width);
     this.strip = this.grid.asStrip(width);
   }
 
-  get subject() {
-    return this.#subject;
+  get dataset() {
+    return this.#dataset;
   }
 
   /** @returns {Query} */
@@ -55,7 +55,7 @@ export class Scene {
   async loadCells(grid, filters) {
     const answer = await this.#backend.heatmap({ ...this.query, ...grid.query, ...filters });
 
-    return grid.foldTail(spreadWindows(this.#subject, grid, answer));
+    return grid.foldTail(spreadWindows(this.#dataset, grid, answer));
   }
 
   /**
@@ -63,15 +63,15 @@ export class Scene {
    * @param {string} host Empty for all.
    */
   gaps(host) {
-    const { windows, span_ns: end } = this.#subject;
-    const gaps = windows.length ? gapsOf(this.#subject, host) : [{ start: end, end: Infinity }];
+    const { windows, span_ns: end } = this.#dataset;
+    const gaps = windows.length ? gapsOf(this.#dataset, host) : [{ start: end, end: Infinity }];
 
     return gaps.filter((gap) => overlap(gap, this.grid) >= this.grid.cellTime / 2);
   }
 
   /** An agent's timeline goes by the clock. This is what to add to a time on it. */
   get clockOffset() {
-    return this.#subject.windows.length ? this.#subject.start_ns : 0;
+    return this.#dataset.windows.length ? this.#dataset.start_ns : 0;
   }
 
   /**

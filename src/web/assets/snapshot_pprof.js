@@ -83,13 +83,13 @@ function encodeSample(profile, { stack, task, sums }) {
 
 /** @param {Selection} selection */
 export function pprofOf(selection) {
-  const { profile, subject } = selection;
+  const { profile, dataset } = selection;
   const [start, end] = [selection.start, selection.end].map((time) =>
-    clamp(time, 0, subject.span_ns),
+    clamp(time, 0, dataset.span_ns),
   );
   const parts = [
     [
-      ...numberField(PROFILE.time, subject.start_ns + start),
+      ...numberField(PROFILE.time, dataset.start_ns + start),
       ...numberField(PROFILE.duration, end - start),
     ],
     ...mergeSamples(selection).map((sample) => encodeSample(profile, sample)),

@@ -47,22 +47,22 @@ function takesTask(task, query) {
 export class Samples {
   /**
    * @param {SnapshotProfile} profile
-   * @param {Subject} subject
+   * @param {Dataset} dataset
    */
-  constructor(profile, subject) {
+  constructor(profile, dataset) {
     let time = 0;
 
     this.profile = profile;
-    this.subject = subject;
+    this.dataset = dataset;
     this.times = new Float64Array(profile.sample_stacks.length);
     profile.time_steps.forEach((step, i) => (this.times[i] = time += step));
-    this.waitType = subject.has_times
-      ? subject.sample_types.findIndex(
+    this.waitType = dataset.has_times
+      ? dataset.sample_types.findIndex(
           ({ type, unit }) => type === "off_cpu" && unit === "nanoseconds",
         )
       : -1;
     // The time of a whole window tells nothing of when its waits were.
-    const middles = new Set(subject.spans.filter((span) => span.is_whole).map(middle));
+    const middles = new Set(dataset.spans.filter((span) => span.is_whole).map(middle));
 
     this.lengths = (profile.values[this.waitType] ?? []).map((length, i) =>
       length > 0 && !middles.has(this.times[i]) ? length : 0,
@@ -84,12 +84,12 @@ export class Selection {
    * @param {Samples} samples
    * @param {Query} query
    */
-  constructor({ profile, subject, times, lengths, waitType }, query) {
+  constructor({ profile, dataset, times, lengths, waitType }, query) {
     this.profile = profile;
-    this.subject = subject;
+    this.dataset = dataset;
     this.times = times;
-    this.type = sampleTypeIn(subject, query.type);
-    this.typeIndex = subject.sample_types.indexOf(this.type);
+    this.type = sampleTypeIn(dataset, query.type);
+    this.typeIndex = dataset.sample_types.indexOf(this.type);
     this.measuresWaits = this.typeIndex === waitType;
     this.#lengths = lengths;
     this.#waitType = waitType;
@@ -130,7 +130,7 @@ export class Selection {
 
   /** @returns {import("./comparison.js").Side} */
   get side() {
-    return { subject: this.subject, type: this.type, span: { start: this.start, end: this.end } };
+    return { dataset: this.dataset, type: this.type, span: { start: this.start, end: this.end } };
   }
 
   /**
@@ -143,7 +143,7 @@ export class Selection {
 
   /** What the tables tell of the time that the sampler missed. */
   get unsampled() {
-    const { unsampled_cpu_ns, used_cpu_ns } = this.subject;
+    const { unsampled_cpu_ns, used_cpu_ns } = this.dataset;
 
     return unsampled_cpu_ns ? { unsampled_cpu_ns, used_cpu_ns } : {};
   }

@@ -135,7 +135,7 @@ export function threadsOf(selection, query) {
  * @returns {HeatmapAnswer}
  */
 export function heatmapOf(selection, query) {
-  const { times, subject } = selection;
+  const { times, dataset } = selection;
   const [from, columnTime, columns, rows] = [
     query.from_ns,
     query.column_ns,
@@ -143,9 +143,9 @@ export function heatmapOf(selection, query) {
     query.rows,
   ].map(Number);
   const cells = new Array(columns * rows).fill(0);
-  const windows = subject.windows.map(() => 0);
+  const windows = dataset.windows.map(() => 0);
   const windowAt = new Map(
-    subject.windows.flatMap((window, i) => (window.has_times ? [] : [[middle(window), i]])),
+    dataset.windows.flatMap((window, i) => (window.has_times ? [] : [[middle(window), i]])),
   );
 
   const cellAt = (/** @type {number} */ time) => Math.floor((time - from) / (columnTime / rows));

@@ -8,7 +8,7 @@ import { sum } from "./numbers.js";
 /**
  * The busiest threads of each host apart, since an id means something only on its host.
  * @param {Backend} backend
- * @param {string[]} hosts Those of the subject.
+ * @param {string[]} hosts Those of the dataset.
  * @param {Query} query
  * @returns {Promise<ThreadsAnswer>}
  */

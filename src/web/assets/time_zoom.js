@@ -2,7 +2,7 @@
 import { byId, onKeys, setDisabled } from "./dom.js";
 import { MILLISECOND } from "./format.js";
 import { clamp, middle } from "./numbers.js";
-import { shownSubject, targetOf } from "./picker.js";
+import { shownDataset, targetOf } from "./picker.js";
 import { visibleSpan } from "./scene.js";
 
 const STEP = 3;
@@ -12,8 +12,8 @@ const MIN_LENGTH = 20 * MILLISECOND;
 /** @param {App} app */
 export function mountTimeZoom(app) {
   const { store, summary } = app;
-  const whole = () => shownSubject(summary, store.state).span_ns;
-  const visible = () => visibleSpan(shownSubject(summary, store.state), store.state);
+  const whole = () => shownDataset(summary, store.state).span_ns;
+  const visible = () => visibleSpan(shownDataset(summary, store.state), store.state);
   const length = () => visible().end - visible().start;
   let lastWheel = -Infinity;
 

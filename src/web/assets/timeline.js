@@ -5,7 +5,7 @@ import { counted, duration, printable, timestamp } from "./format.js";
 import { ROUND_TIMES } from "./grid.js";
 import { HeatMap } from "./heat_map.js";
 import { Lanes, laneScope } from "./lanes.js";
-import { shownSubject, targetOf } from "./picker.js";
+import { shownDataset, targetOf } from "./picker.js";
 import { filterQuery } from "./queries.js";
 import { mountRangeFields } from "./range_fields.js";
 import { Scene } from "./scene.js";
@@ -43,10 +43,10 @@ function drawAxis(scene, width) {
 
 /**
  * How far the times can be trusted.
- * @param {Subject} subject
+ * @param {Dataset} dataset
  */
-function noteOn(subject) {
-  const { has_times: hasTimes, windows, stacks, untimed_files: untimed } = subject;
+function noteOn(dataset) {
+  const { has_times: hasTimes, windows, stacks, untimed_files: untimed } = dataset;
   const lengths = windows
     .filter((window) => !window.has_times)
     .map(({ start, end }) => end - start);
@@ -97,7 +97,7 @@ function mountPlots(app) {
     store,
     (state) => ({
       scene: new Scene(app, width),
-      scope: laneScope(shownSubject(app.summary, state), state),
+      scope: laneScope(shownDataset(app.summary, state), state),
     }),
     ({ scene, scope }) => lanes.load(scene, scope),
   );
@@ -119,8 +119,8 @@ function mountPlots(app) {
 export function mountTimeline(app) {
   const { store, summary } = app;
 
-  store.watch((state) => (byId("note").textContent = noteOn(shownSubject(summary, state))));
-  if (![summary.main, summary.base].some((subject) => subject?.has_times && subject.stacks)) return;
+  store.watch((state) => (byId("note").textContent = noteOn(shownDataset(summary, state))));
+  if (![summary.main, summary.base].some((dataset) => dataset?.has_times && dataset.stacks)) return;
   byId("timeline").hidden = false;
   byId("collapse").addEventListener("click", () =>
     store.set({ collapsed: !store.state.collapsed }),

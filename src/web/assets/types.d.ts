@@ -64,8 +64,8 @@ interface Backend {
 }
 
 interface Summary {
-  main: Subject;
-  base?: Subject;
+  main: Dataset;
+  base?: Dataset;
   /** Whether trees are compared without them, since only one side names them. */
   omits_processes: boolean;
 }
@@ -81,7 +81,7 @@ interface AgentWindow extends Span {
   has_times: boolean;
 }
 
-interface Subject {
+interface Dataset {
   title: string;
   start_ns: number;
   span_ns: number;

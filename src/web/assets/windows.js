@@ -2,45 +2,45 @@
 import { hull, middle, overlap } from "./numbers.js";
 
 /**
- * @param {Subject} subject
+ * @param {Dataset} dataset
  * @param {string} host Empty for all.
  */
-function windowsOf(subject, host) {
-  return subject.windows.filter((window) => !host || window.host === host);
+function windowsOf(dataset, host) {
+  return dataset.windows.filter((window) => !host || window.host === host);
 }
 
 /**
  * Those that count in a range.
- * @param {Subject} subject
+ * @param {Dataset} dataset
  * @param {Span} span
  * @param {string} host
  */
-export function windowsIn(subject, span, host) {
-  return windowsOf(subject, host).filter((window) =>
+export function windowsIn(dataset, span, host) {
+  return windowsOf(dataset, host).filter((window) =>
     window.has_times
       ? overlap(window, span)
       : middle(window) >= span.start && middle(window) < span.end,
   );
 }
 
-/** @param {Subject} subject */
+/** @param {Dataset} dataset */
 export function hasOnlyWholeWindows({ windows }) {
   return windows.length > 0 && windows.every((window) => !window.has_times);
 }
 
 /**
  * Widens a range to the windows that it cannot cut.
- * @param {Subject} subject
+ * @param {Dataset} dataset
  * @param {Span} span
  * @param {string} host
  */
-export function snapToWindows(subject, span, host) {
-  const touched = windowsOf(subject, host).filter(
+export function snapToWindows(dataset, span, host) {
+  const touched = windowsOf(dataset, host).filter(
     (window) => !window.has_times && overlap(window, span),
   );
 
   if (!touched.length) return span;
-  const { start, end } = hull(hasOnlyWholeWindows(subject) ? touched : [span, ...touched]);
+  const { start, end } = hull(hasOnlyWholeWindows(dataset) ? touched : [span, ...touched]);
 
   // After --start, the first window can begin before the timeline does.
   return { start: Math.max(0, start), end };
@@ -48,37 +48,37 @@ export function snapToWindows(subject, span, host) {
 
 /**
  * The times at which nothing was recorded.
- * @param {Subject} subject
+ * @param {Dataset} dataset
  * @param {string} host
  */
-export function gapsOf(subject, host) {
+export function gapsOf(dataset, host) {
   /** @type {Span[]} */
   const gaps = [];
   let reached = 0;
 
-  for (const window of windowsOf(subject, host).sort((a, b) => a.start - b.start)) {
+  for (const window of windowsOf(dataset, host).sort((a, b) => a.start - b.start)) {
     if (window.start > reached) gaps.push({ start: reached, end: window.start });
     reached = Math.max(reached, window.end);
   }
-  return subject.windows.length ? [...gaps, { start: reached, end: Infinity }] : [];
+  return dataset.windows.length ? [...gaps, { start: reached, end: Infinity }] : [];
 }
 
 /**
  * A heat map's cells, with each window's weight spread evenly over its time.
- * @param {Subject} subject
+ * @param {Dataset} dataset
  * @param {import("./grid.js").Grid} grid
  * @param {HeatmapAnswer} answer
  */
-export function spreadWindows(subject, grid, { cells, windows: weights }) {
+export function spreadWindows(dataset, grid, { cells, windows: weights }) {
   const spread = [...cells];
 
   weights.forEach((weight, i) => {
-    const home = grid.cellAt(middle(subject.windows[i]));
+    const home = grid.cellAt(middle(dataset.windows[i]));
 
     if (home >= 0 && home < spread.length) spread[home] -= weight;
   });
   weights.forEach((weight, i) => {
-    const window = subject.windows[i];
+    const window = dataset.windows[i];
     const last = Math.min(grid.cellAt(window.end), spread.length - 1);
 
     for (let cell = Math.max(0, grid.cellAt(window.start)); weight && cell <= last; cell++)

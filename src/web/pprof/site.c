@@ -38,7 +38,7 @@ static const struct http_route routes[] = {
 	{ .handle = ask_pprof, .takes_post = true, .takes_delete = true },
 };
 
-int pprof_serve_on(const struct pprof_subject *subject, const struct invitation *invitation,
+int pprof_serve_on(const struct pprof_input *input, const struct invitation *invitation,
 		   int signal_fd, struct error *err)
 {
 	SCOPED(pprof_site_deinit) struct pprof_site site = { 0 };
@@ -49,7 +49,7 @@ int pprof_serve_on(const struct pprof_subject *subject, const struct invitation 
 					{ .token = site.entrance.token },
 					HTTP_TOKEN_HINT,
 					.serves_browsers = true };
-	int rc = pprof_check_servable(err) ?: pprof_ui_start(subject, &site.ui, err);
+	int rc = pprof_check_servable(err) ?: pprof_ui_start(input, &site.ui, err);
 
 	rc = rc ?: http_server_start(invitation->listener, &options, &site.server, err);
 	if (rc < 0)
@@ -69,11 +69,11 @@ int pprof_serve_on(const struct pprof_subject *subject, const struct invitation 
 int pprof_serve(const char *profile_path, int signal_fd, struct error *err)
 {
 	SCOPED(http_listener_deinit) struct http_listener listener = { .fd = -1 };
-	struct pprof_subject subject = { .path = profile_path };
+	struct pprof_input input = { .path = profile_path };
 	struct invitation invitation = { &listener, stderr, .may_open_browser = true };
 	struct http_address any_port;
 
 	http_address_parse("0", &any_port);
 	return http_listen(&any_port, &listener, err)
-		       ?: pprof_serve_on(&subject, &invitation, signal_fd, err);
+		       ?: pprof_serve_on(&input, &invitation, signal_fd, err);
 }

@@ -49,7 +49,7 @@ static char *path_as_operand(const char *path)
 	return xasprintf("%s%s", *path == '-' ? "./" : "", path);
 }
 
-void pprof_build_command(const struct pprof_subject *subject, const char *address, text_list *words)
+void pprof_build_command(const struct pprof_input *input, const char *address, text_list *words)
 {
 	add_tool(words);
 	vec_push(words, xasprintf("-http=%s", address ?: ":"));
@@ -57,13 +57,13 @@ void pprof_build_command(const struct pprof_subject *subject, const char *addres
 		vec_push(words, xstrdup("-no_browser"));
 	/* Label boxes would crowd the functions out of the graph. */
 	vec_push(words, xstrdup("-taghide=."));
-	if (subject->base_path && !subject->is_base_scaled)
+	if (input->base_path && !input->is_base_scaled)
 		vec_push(words, xstrdup("-normalize"));
-	if (subject->base_path)
-		vec_push(words, xasprintf("-diff_base=%s", subject->base_path));
-	if (subject->sample_type)
-		vec_push(words, xasprintf("-sample_index=%s", subject->sample_type));
-	vec_push(words, path_as_operand(subject->path));
+	if (input->base_path)
+		vec_push(words, xasprintf("-diff_base=%s", input->base_path));
+	if (input->sample_type)
+		vec_push(words, xasprintf("-sample_index=%s", input->sample_type));
+	vec_push(words, path_as_operand(input->path));
 }
 
 int pprof_check_installed(struct error *err)
@@ -105,7 +105,7 @@ void pprof_print_command(const char *profile_path, const char *sample_type)
 	/* pprof by itself would serve a private file to every user. */
 	if (stat(profile_path, &status) < 0 || (status.st_mode & S_IROTH)) {
 		pprof_build_command(
-			&(struct pprof_subject){ profile_path, .sample_type = sample_type }, NULL,
+			&(struct pprof_input){ profile_path, .sample_type = sample_type }, NULL,
 			&words);
 	} else if (!sample_type) {
 		vec_push(&words, xstrdup("ctprof"));

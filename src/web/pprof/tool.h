@@ -5,7 +5,7 @@
 #include "web/browser.h"
 
 /* Only the path is needed. */
-struct pprof_subject {
+struct pprof_input {
 	const char *path, *base_path, *sample_type;
 	bool is_base_scaled; /* else pprof compares shares */
 };
@@ -19,15 +19,14 @@ int pprof_check_servable(struct error *err);
 bool pprof_has_graphviz(void);
 
 /* For its web UI on `address`, without a browser. NULL leaves both to pprof. */
-void pprof_build_command(const struct pprof_subject *subject, const char *address,
-			 text_list *words);
+void pprof_build_command(const struct pprof_input *input, const char *address, text_list *words);
 
 /* Prints the command line. `sample_type` is NULL for the default one. */
 void pprof_print_command(const char *profile_path, const char *sample_type);
 
 /* These two are in site.c. They serve it behind a token, until it ends or a signal comes. */
 
-int pprof_serve_on(const struct pprof_subject *subject, const struct invitation *invitation,
+int pprof_serve_on(const struct pprof_input *input, const struct invitation *invitation,
 		   int signal_fd, struct error *err);
 
 /* On any free port of loopback, whose address goes to stderr. */

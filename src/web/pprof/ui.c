@@ -16,7 +16,7 @@
 #include "web/pprof/private_port.h"
 
 #define POLL_INTERVAL_MS 50
-#define PATIENCE_NS NS_PER_S
+#define SLOW_START_NS NS_PER_S
 #define GRACE_NS (2 * NS_PER_S)
 
 struct pprof_ui {
@@ -65,7 +65,7 @@ static void pass_on_messages(struct pprof_ui *ui, int fd)
 
 static void watch(struct pprof_ui *ui, const struct child *child, int messages_fd)
 {
-	uint64_t slow_ns = clock_now_ns() + PATIENCE_NS;
+	uint64_t slow_ns = clock_now_ns() + SLOW_START_NS;
 
 	while (!ui->is_asked_to_end && !child_has_ended(child)) {
 		struct pollfd polled[] = { { ui->port.calls_fd, POLLIN, 0 },
@@ -133,7 +133,7 @@ static void *supervise(void *context)
 	return NULL;
 }
 
-int pprof_ui_start(const struct pprof_subject *subject, struct pprof_ui **out, struct error *err)
+int pprof_ui_start(const struct pprof_input *input, struct pprof_ui **out, struct error *err)
 {
 	AUTO(pprof_ui_free) struct pprof_ui *ui = xmalloc(sizeof(*ui));
 
@@ -142,7 +142,7 @@ int pprof_ui_start(const struct pprof_subject *subject, struct pprof_ui **out, s
 				 .port = PRIVATE_PORT_NONE };
 	if (ui->news_fd < 0)
 		return error_from_errno(err, "cannot start pprof");
-	pprof_build_command(subject, private_port_address(), &ui->words);
+	pprof_build_command(input, private_port_address(), &ui->words);
 	vec_push(&ui->words, NULL);
 	ui->why_slow =
 		!strcmp(path_base(ui->words.items[0]), "go")

@@ -10,7 +10,7 @@ struct pprof_ui;
  * Starts it as the user behind sudo, and returns at once. It needs pprof_check_servable(). A thread
  * passes on what pprof says, and tells if it is slow to start.
  */
-int pprof_ui_start(const struct pprof_subject *subject, struct pprof_ui **out, struct error *err);
+int pprof_ui_start(const struct pprof_input *input, struct pprof_ui **out, struct error *err);
 
 /* Ends it. No request may be under way. */
 void pprof_ui_free(struct pprof_ui *ui);

@@ -9,7 +9,7 @@
 #include "format/pprof.h"
 #include "os/caller.h"
 #include "os/signals.h"
-#include "web/question.h"
+#include "web/request.h"
 
 #define BASE_PREFIX "base."
 #define INDEX_PARAMETER "sample_index"
@@ -27,25 +27,25 @@ static void scratch_deinit(struct scratch *scratch)
 	*scratch = (struct scratch){ 0 };
 }
 
-static int export_to(const struct question *question, const char *path, struct error *err)
+static int export_to(const struct view_request *request, const char *path, struct error *err)
 {
 	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 
 	if (fd < 0)
 		return error_from_errno(err, "cannot write %s", path);
 	AUTO(profile_free) struct profile *part = NULL;
-	int rc = selection_copy(question->subject, &question->query.filter, &question->selection,
+	int rc = selection_copy(request->dataset, &request->query.filter, &request->selection,
 				&part, err);
 
 	rc = rc ?: pprof_write(part, fd, err);
-	return rc < 0 ? error_set(err, rc, "cannot hand %s to pprof: %s", question->subject->title,
+	return rc < 0 ? error_set(err, rc, "cannot hand %s to pprof: %s", request->dataset->title,
 				  err->text)
 		      : 0;
 }
 
-/* `base` is about no subject if there is nothing to compare with. */
-static int scratch_fill(struct scratch *scratch, const struct question *main,
-			const struct question *base, struct error *err)
+/* `base` is about no dataset if there is nothing to compare with. */
+static int scratch_fill(struct scratch *scratch, const struct view_request *main,
+			const struct view_request *base, struct error *err)
 {
 	WITH_CALLER_RIGHTS;
 	const char *parent = getenv("TMPDIR") ?: "/tmp";
@@ -57,28 +57,28 @@ static int scratch_fill(struct scratch *scratch, const struct question *main,
 	scratch->profile = xasprintf("%s/profile.pb.gz", scratch->folder);
 	int rc = export_to(main, scratch->profile, err);
 
-	if (rc < 0 || !base->subject)
+	if (rc < 0 || !base->dataset)
 		return rc;
 	scratch->base = xasprintf("%s/base.pb.gz", scratch->folder);
 	return export_to(base, scratch->base, err);
 }
 
-int view_pprof_serve(const struct subjects *subjects, const struct invitation *invitation,
+int view_pprof_serve(const struct datasets *datasets, const struct invitation *invitation,
 		     struct error *err)
 {
-	const struct subjects *pair = subjects->base.profile ? subjects : NULL;
-	struct question main = { &subjects->main, .selection.pair = pair };
-	struct question base = {
-		pair ? &subjects->base : NULL,
-		.selection = { .pair = pair, .scale = pair ? subjects_base_scale(subjects) : 0 }
+	const struct datasets *pair = datasets->base.profile ? datasets : NULL;
+	struct view_request main = { &datasets->main, .selection.pair = pair };
+	struct view_request base = {
+		pair ? &datasets->base : NULL,
+		.selection = { .pair = pair, .scale = pair ? datasets_base_scale(datasets) : 0 }
 	};
 	AUTO_CLOSE int signal_fd = signals_catch(err);
 	SCOPED(scratch_deinit) struct scratch scratch = { 0 };
 	int rc = signal_fd < 0 ? signal_fd : scratch_fill(&scratch, &main, &base, err);
-	struct pprof_subject subject = { scratch.profile, .base_path = scratch.base,
-					 .is_base_scaled = base.selection.scale > 0 };
+	struct pprof_input input = { scratch.profile, .base_path = scratch.base,
+				     .is_base_scaled = base.selection.scale > 0 };
 
-	return rc ?: pprof_serve_on(&subject, invitation, signal_fd, err);
+	return rc ?: pprof_serve_on(&input, invitation, signal_fd, err);
 }
 
 static void open_pprof_deinit(struct open_pprof *pprof)
@@ -93,14 +93,14 @@ void open_pprofs_deinit(struct open_pprofs *pprofs)
 		open_pprof_deinit(&pprofs->list[i]);
 }
 
-/* A request holds the parameters of two questions: those of the base have a prefix. */
-static int parse_part(struct site *site, const struct http_request *request, bool is_base,
-		      struct question *question, struct error *err)
+/* A request holds the parameters of two requests: those of the base have a prefix. */
+static int parse_part(struct site *site, const struct http_request *http, bool is_base,
+		      struct view_request *request, struct error *err)
 {
-	const char *exact = http_parameter(request, "exact");
+	const char *exact = http_parameter(http, "exact");
 	struct http_request part = { 0 };
 
-	vec_for_each(at, &request->parameters) {
+	vec_for_each(at, &http->parameters) {
 		const char *name = at->name + (is_base ? strlen(BASE_PREFIX) : 0);
 
 		if (text_starts_with(at->name, BASE_PREFIX) == is_base &&
@@ -111,29 +111,30 @@ static int parse_part(struct site *site, const struct http_request *request, boo
 
 	if (is_base && exact)
 		vec_push(&part.parameters, (struct http_parameter){ "exact", exact });
-	int rc = is_wanted ? question_parse(site->subjects, &site->names, &part, question, err) : 0;
+	int rc = is_wanted ? view_request_parse(site->datasets, &site->names, &part, request, err)
+			   : 0;
 
 	vec_free(&part.parameters);
 	return rc;
 }
 
-static int open_another(struct site *site, const struct http_request *request, struct error *err)
+static int open_another(struct site *site, const struct http_request *http, struct error *err)
 {
 	struct open_pprofs *pprofs = site->pprofs;
 	struct open_pprof *place = &pprofs->list[(pprofs->count + 1) % MAX_OPEN_PPROFS];
-	SCOPED(question_deinit) struct question main = { 0 };
-	SCOPED(question_deinit) struct question base = { 0 };
+	SCOPED(view_request_deinit) struct view_request main = { 0 };
+	SCOPED(view_request_deinit) struct view_request base = { 0 };
 	SCOPED(open_pprof_deinit) struct open_pprof made = { 0 };
-	int rc = parse_part(site, request, false, &main, err);
+	int rc = parse_part(site, http, false, &main, err);
 
-	rc = rc ?: parse_part(site, request, true, &base, err);
+	rc = rc ?: parse_part(site, http, true, &base, err);
 	rc = rc ?: pprof_check_servable(err);
 	rc = rc ?: scratch_fill(&made.scratch, &main, &base, err);
-	struct pprof_subject subject = { made.scratch.profile, made.scratch.base,
-					 http_parameter(request, INDEX_PARAMETER),
-					 .is_base_scaled = base.selection.scale > 0 };
+	struct pprof_input input = { made.scratch.profile, made.scratch.base,
+				     http_parameter(http, INDEX_PARAMETER),
+				     .is_base_scaled = base.selection.scale > 0 };
 
-	rc = rc ?: pprof_ui_start(&subject, &made.ui, err);
+	rc = rc ?: pprof_ui_start(&input, &made.ui, err);
 	if (rc < 0)
 		return rc;
 	open_pprof_deinit(place);
@@ -144,17 +145,17 @@ static int open_another(struct site *site, const struct http_request *request, s
 }
 
 /* The paths are /pprof/, which starts one, and /pprof/NUMBER/ with pprof's own after it. */
-void open_pprofs_answer(void *context, const struct http_request *request,
+void open_pprofs_answer(void *context, const struct http_request *http,
 			struct http_response *response)
 {
 	struct site *site = context;
 	struct open_pprofs *pprofs = site->pprofs;
 	WITH_LOCK(&pprofs->lock);
 	char *rest;
-	uint64_t number = strtoull(request->path + strlen(SITE_PPROF_PATH), &rest, 10);
-	bool opens = !strcmp(request->path, SITE_PPROF_PATH);
+	uint64_t number = strtoull(http->path + strlen(SITE_PPROF_PATH), &rest, 10);
+	bool opens = !strcmp(http->path, SITE_PPROF_PATH);
 	struct error err;
-	int rc = opens ? open_another(site, request, &err) : 0;
+	int rc = opens ? open_another(site, http, &err) : 0;
 	AUTO_FREE char *prefix = xasprintf("/%s" SITE_PPROF_PATH "%" PRIu64, site->entrance.token,
 					   opens ? pprofs->count : number);
 
@@ -168,6 +169,6 @@ void open_pprofs_answer(void *context, const struct http_request *request,
 			response, HTTP_NOT_FOUND,
 			"This pprof has made room for a newer one. Open it from the viewer again.");
 	else
-		pprof_ui_answer(pprofs->list[number % MAX_OPEN_PPROFS].ui, prefix, rest, request,
+		pprof_ui_answer(pprofs->list[number % MAX_OPEN_PPROFS].ui, prefix, rest, http,
 				response);
 }

@@ -32,5 +32,5 @@ void open_pprofs_answer(void *context, const struct http_request *request,
 			struct http_response *response);
 
 /* Serves pprof alone, until it ends or a signal comes. */
-int view_pprof_serve(const struct subjects *subjects, const struct invitation *invitation,
+int view_pprof_serve(const struct datasets *datasets, const struct invitation *invitation,
 		     struct error *err);

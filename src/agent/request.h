@@ -10,21 +10,21 @@
 #define MAX_PULL_SECONDS 600
 
 /* All zeros is an empty one. */
-struct agent_question {
+struct profile_request {
 	struct filter filter;
 	uint32_t max_depth;	      /* 0 for no limit */
 	struct window_options window; /* of a pull */
-	bool wants_names;	      /* likewise */
+	bool symbolizes;	      /* likewise */
 	struct clock_range range;     /* of history */
 };
 
-void agent_question_deinit(struct agent_question *question);
+void profile_request_deinit(struct profile_request *request);
 
-int agent_question_of_pull(const struct http_request *request, uint32_t regular_hz,
-			   struct agent_question *question, struct error *err);
-int agent_question_of_history(const struct http_request *request, struct agent_question *question,
-			      struct error *err);
+int profile_request_parse_pull(const struct http_request *http, uint32_t regular_hz,
+			       struct profile_request *request, struct error *err);
+int profile_request_parse_history(const struct http_request *http, struct profile_request *request,
+				  struct error *err);
 
 /* Replaces the profile with what the filters and the depth leave of it. */
-int agent_question_apply(const struct agent_question *question, struct profile **profile,
-			 struct error *err);
+int profile_request_apply(const struct profile_request *request, struct profile **profile,
+			  struct error *err);

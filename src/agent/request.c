@@ -1,4 +1,4 @@
-#include "agent/question.h"
+#include "agent/request.h"
 
 #include <errno.h>
 
@@ -9,9 +9,9 @@
 #define DEFAULT_SECONDS 30 /* as in Go */
 #define LEAST_DURATION_NS (10 * NS_PER_MS)
 
-void agent_question_deinit(struct agent_question *question)
+void profile_request_deinit(struct profile_request *request)
 {
-	filter_deinit(&question->filter);
+	filter_deinit(&request->filter);
 }
 
 static int refuse(struct http_parameter given, const char *wanted, struct error *err)
@@ -38,16 +38,16 @@ static int take_switch(struct http_parameter given, bool *field, struct error *e
 }
 
 /* `own` lists the route's own parameters, for the error. */
-static int take_filter(struct agent_question *question, struct http_parameter given,
+static int take_filter(struct profile_request *request, struct http_parameter given,
 		       const char *own, struct error *err)
 {
 	bool keeps_idle; /* the idle task is never sampled */
 
 	if (!strcmp(given.name, "max-depth") || !strcmp(given.name, "max_depth"))
-		return take_number(given, INT32_MAX, &question->max_depth, err);
+		return take_number(given, INT32_MAX, &request->max_depth, err);
 	if (!strcmp(given.name, "idle"))
 		return take_switch(given, &keeps_idle, err);
-	int rc = filter_set(&question->filter, given.name, given.value, err);
+	int rc = filter_set(&request->filter, given.name, given.value, err);
 
 	if (rc == -ENOENT)
 		error_format(err,
@@ -67,16 +67,16 @@ static int take_seconds(struct http_parameter given, uint64_t *duration_ns, stru
 	return refuse(given, wanted, err);
 }
 
-int agent_question_of_pull(const struct http_request *request, uint32_t regular_hz,
-			   struct agent_question *question, struct error *err)
+int profile_request_parse_pull(const struct http_request *http, uint32_t regular_hz,
+			       struct profile_request *request, struct error *err)
 {
-	struct window_options *window = &question->window;
+	struct window_options *window = &request->window;
 	uint32_t max_hz = regular_hz > MAX_PULL_HZ ? regular_hz : MAX_PULL_HZ;
 	int rc = 0;
 
 	*window = (struct window_options){ regular_hz, DEFAULT_SECONDS * NS_PER_S, false };
-	question->wants_names = true;
-	vec_for_each(given, &request->parameters) {
+	request->symbolizes = true;
+	vec_for_each(given, &http->parameters) {
 		if (!strcmp(given->name, "seconds"))
 			rc = take_seconds(*given, &window->duration_ns, err);
 		else if (!strcmp(given->name, "hz"))
@@ -84,44 +84,44 @@ int agent_question_of_pull(const struct http_request *request, uint32_t regular_
 		else if (!strcmp(given->name, "timeline"))
 			rc = take_switch(*given, &window->timeline, err);
 		else if (!strcmp(given->name, "names"))
-			rc = take_switch(*given, &question->wants_names, err);
+			rc = take_switch(*given, &request->symbolizes, err);
 		else
-			rc = take_filter(question, *given, "seconds, hz, timeline, names", err);
+			rc = take_filter(request, *given, "seconds, hz, timeline, names", err);
 		if (rc < 0)
 			return rc;
 	}
-	window->timeline |= question->filter.range.has_start || question->filter.range.has_end;
+	window->timeline |= request->filter.range.has_start || request->filter.range.has_end;
 	return counter_check_rate("hz", window->hz, err);
 }
 
-int agent_question_of_history(const struct http_request *request, struct agent_question *question,
-			      struct error *err)
+int profile_request_parse_history(const struct http_request *http, struct profile_request *request,
+				  struct error *err)
 {
 	struct clock_range_end from = { "from", NULL }, to = { "to", NULL };
 	int rc = 0;
 
-	vec_for_each(given, &request->parameters) {
+	vec_for_each(given, &http->parameters) {
 		if (!strcmp(given->name, from.name))
 			from.text = *given->value ? given->value : NULL;
 		else if (!strcmp(given->name, to.name))
 			to.text = *given->value ? given->value : NULL;
 		else
-			rc = take_filter(question, *given, "from, to", err);
+			rc = take_filter(request, *given, "from, to", err);
 		if (rc < 0)
 			return rc;
 	}
-	return clock_range_parse(from, to, moment_now(), &question->range, err);
+	return clock_range_parse(from, to, moment_now(), &request->range, err);
 }
 
-int agent_question_apply(const struct agent_question *question, struct profile **profile,
-			 struct error *err)
+int profile_request_apply(const struct profile_request *request, struct profile **profile,
+			  struct error *err)
 {
-	bool was_cut = question->max_depth && prune_depth(*profile, question->max_depth);
+	bool was_cut = request->max_depth && prune_depth(*profile, request->max_depth);
 	struct profile *part;
 
-	if (!was_cut && filter_is_empty(&question->filter))
+	if (!was_cut && filter_is_empty(&request->filter))
 		return 0;
-	int rc = filter_apply(*profile, &question->filter, &part, err);
+	int rc = filter_apply(*profile, &request->filter, &part, err);
 
 	if (rc == 0) {
 		profile_free(*profile);

@@ -8,14 +8,14 @@
 #include "http/client.h"
 #include "profile/profile.h"
 
-#define ASK_ROUTE "/debug/pprof/profile"
+#define REQUEST_ROUTE "/debug/pprof/profile"
 
-/* What agents allow, as in agent/question.h. */
-#define ASK_MAX_DURATION_NS (600 * NS_PER_S)
-#define ASK_MAX_HZ 1000
+/* What agents allow, as in agent/request.h. */
+#define REQUEST_MAX_DURATION_NS (600 * NS_PER_S)
+#define REQUEST_MAX_HZ 1000
 
 /* What all hosts are asked. */
-struct fleet_question {
+struct fleet_request {
 	uint64_t duration_ns;
 	uint64_t timeout_ns; /* how long a host may be silent, beyond the duration */
 	uint32_t hz;
@@ -26,17 +26,17 @@ struct fleet_question {
 };
 
 /* Raises our limit on descriptors, and fails if this many hosts still cannot be asked at once. */
-int ask_make_room(size_t host_count, struct error *err);
+int request_make_room(size_t host_count, struct error *err);
 
-int ask_start(struct http_client *client, const struct fleet_question *question,
-	      const struct host *host, void *tag, struct error *err);
+int request_start(struct http_client *client, const struct fleet_request *request,
+		  const struct host *host, void *tag, struct error *err);
 
 /* The functions below fail with this where asking again may help, and with another where not. */
-#define ASK_AGAIN (-EAGAIN)
+#define REQUEST_AGAIN (-EAGAIN)
 
 /* Succeeds if the body should be a profile. The error has the remedy, and not the host's name. */
-int ask_check(const struct fleet_question *question, const struct host *host,
-	      const struct http_outcome *outcome, struct error *err);
+int request_check(const struct fleet_request *request, const struct host *host,
+		  const struct http_outcome *outcome, struct error *err);
 
 /* Reads a body that is in a file, and puts the host's name in every sample's `host` label. */
-int ask_read(const struct host *host, int fd, struct profile **out, struct error *err);
+int request_read(const struct host *host, int fd, struct profile **out, struct error *err);

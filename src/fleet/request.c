@@ -1,4 +1,4 @@
-#include "fleet/ask.h"
+#include "fleet/request.h"
 
 #include <inttypes.h>
 #include <sys/resource.h>
@@ -15,7 +15,7 @@
 #define MAX_DEVICES 256
 #define MAX_COMMENTS 1024
 
-int ask_make_room(size_t host_count, struct error *err)
+int request_make_room(size_t host_count, struct error *err)
 {
 	size_t needed = host_count + SPARE_DESCRIPTORS;
 	struct rlimit limit;
@@ -29,37 +29,37 @@ int ask_make_room(size_t host_count, struct error *err)
 			 host_count, needed, (uintmax_t)limit.rlim_cur);
 }
 
-int ask_start(struct http_client *client, const struct fleet_question *question,
-	      const struct host *host, void *tag, struct error *err)
+int request_start(struct http_client *client, const struct fleet_request *request,
+		  const struct host *host, void *tag, struct error *err)
 {
-	uint64_t patience_ns = question->duration_ns + question->timeout_ns;
-	AUTO_FREE char *url = xasprintf("%s" ASK_ROUTE "?seconds=%.9g&hz=%u%s", host->url.text,
-					(double)question->duration_ns / 1e9, question->hz,
-					question->parameters ?: "");
+	uint64_t silence_ns = request->duration_ns + request->timeout_ns;
+	AUTO_FREE char *url = xasprintf("%s" REQUEST_ROUTE "?seconds=%.9g&hz=%u%s", host->url.text,
+					(double)request->duration_ns / 1e9, request->hz,
+					request->parameters ?: "");
 	struct http_call call = {
 		.url = url,
-		.token = host->url.user ? NULL : question->token,
+		.token = host->url.user ? NULL : request->token,
 		.user = host->url.user,
 		.password = host->url.password,
-		.ca_file = question->ca_file,
-		.connect_timeout_ns = question->timeout_ns,
-		.stall_timeout_ns = patience_ns,
-		.timeout_ns = patience_ns + MAX_TRANSFER_NS,
-		.max_size = question->max_size,
-		.sink = question->sink,
+		.ca_file = request->ca_file,
+		.connect_timeout_ns = request->timeout_ns,
+		.stall_timeout_ns = silence_ns,
+		.timeout_ns = silence_ns + MAX_TRANSFER_NS,
+		.max_size = request->max_size,
+		.sink = request->sink,
 	};
 
 	return http_client_start(client, &call, tag, err);
 }
 
-static const char *remedy_for_status(const struct fleet_question *question, const struct host *host,
+static const char *remedy_for_status(const struct fleet_request *request, const struct host *host,
 				     int status)
 {
 	if (status == HTTP_UNAUTHORIZED || status == HTTP_FORBIDDEN) {
 		if (host->url.user)
 			return ". The password in its URL must be the agent's token";
-		return question->token ? ". --token-file must hold this agent's token"
-				       : ". Give the agent's token with --token-file";
+		return request->token ? ". --token-file must hold this agent's token"
+				      : ". Give the agent's token with --token-file";
 	}
 	if (status == HTTP_BAD_REQUEST)
 		return ". Check --duration, -F and the filters against this agent's limits";
@@ -86,26 +86,26 @@ static const char *remedy_for_failure(const struct host *host, const struct http
 	}
 }
 
-int ask_check(const struct fleet_question *question, const struct host *host,
-	      const struct http_outcome *outcome, struct error *err)
+int request_check(const struct fleet_request *request, const struct host *host,
+		  const struct http_outcome *outcome, struct error *err)
 {
 	const struct http_answer *answer = &outcome->answer;
-	int failure = http_is_transient(outcome) ? ASK_AGAIN : -EPROTO;
+	int failure = http_is_transient(outcome) ? REQUEST_AGAIN : -EPROTO;
 
 	if (outcome->rc == -ETIMEDOUT)
 		return error_set(err, failure, "timed out: %s within --timeout (%g s)",
 				 answer->status ? "the answer did not go on" : "no answer",
-				 (double)question->timeout_ns / 1e9);
+				 (double)request->timeout_ns / 1e9);
 	if (outcome->rc < 0)
 		return error_set(err, failure, "%s%s", outcome->error.text,
 				 remedy_for_failure(host, outcome));
 	if (answer->status / 100 == 2)
-		return answer->size ? 0 : error_set(err, ASK_AGAIN, "the answer is empty");
+		return answer->size ? 0 : error_set(err, REQUEST_AGAIN, "the answer is empty");
 	AUTO_FREE char *reason = http_answer_reason(answer);
 
 	return error_set(err, failure, "HTTP %d%s%s%s%s", answer->status, *reason ? " (" : "",
 			 reason, *reason ? ")" : "",
-			 remedy_for_status(question, host, answer->status));
+			 remedy_for_status(request, host, answer->status));
 }
 
 static bool has_too_many_devices_or_comments(const struct profile *profile)
@@ -133,7 +133,7 @@ static int check_profile(const struct profile *profile, struct error *err)
 	return format_check_frames(format_find("pprof"), profile, err);
 }
 
-int ask_read(const struct host *host, int fd, struct profile **out, struct error *err)
+int request_read(const struct host *host, int fd, struct profile **out, struct error *err)
 {
 	SCOPED(import_deinit) struct import import = { .profile = profile_new() };
 	AUTO_FREE char *path = fd_path(fd);
@@ -142,7 +142,7 @@ int ask_read(const struct host *host, int fd, struct profile **out, struct error
 	rc = rc ?: format_read(format_find("pprof"), &import, err);
 	/* Where an answer states no length, only its gzip stream shows that it was cut. */
 	if (rc == -EBADMSG && (!import.input || input_status(import.input, err) == -EBADMSG))
-		rc = ASK_AGAIN;
+		rc = REQUEST_AGAIN;
 	rc = rc ?: check_profile(import.profile, err);
 	if (rc < 0)
 		return error_set(err, rc, "cannot use the answer: %s", err->text);

@@ -7,17 +7,17 @@
 #include <pthread.h>
 #include <stddef.h>
 
-#define HTTP_LOBBY_SIZE 64
+#define MAX_UNAUTHENTICATED 64
 
 /* Start with { .lock = PTHREAD_MUTEX_INITIALIZER }. Any thread may use it. */
-struct http_lobby {
+struct unauthenticated {
 	pthread_mutex_t lock;
-	int sockets[HTTP_LOBBY_SIZE]; /* oldest first */
+	int sockets[MAX_UNAUTHENTICATED]; /* oldest first */
 	size_t count;
 };
 
-/* The socket must leave before it is closed. One that makes way is shut down, not closed. */
-void http_lobby_enter(struct http_lobby *lobby, int fd);
+/* The socket must be removed before it is closed. One that makes way is shut down, not closed. */
+void unauthenticated_add(struct unauthenticated *list, int fd);
 
 /* Does nothing if the socket is not there. */
-void http_lobby_leave(struct http_lobby *lobby, int fd);
+void unauthenticated_remove(struct unauthenticated *list, int fd);

@@ -14,8 +14,8 @@ enum graph {
 };
 
 /* All zeros is an empty one. It points into the request. */
-struct question {
-	const struct subject *subject, *base;
+struct view_request {
+	const struct dataset *dataset, *base;
 	struct view_query query;
 	struct view_query base_query; /* it shares the lists of `query` */
 	enum graph comparison;
@@ -29,7 +29,7 @@ struct question {
 };
 
 /* The error starts with the name of the parameter that is wrong. */
-int question_parse(const struct subjects *subjects, struct name_book *names,
-		   const struct http_request *request, struct question *question,
-		   struct error *err);
-void question_deinit(struct question *question);
+int view_request_parse(const struct datasets *datasets, struct name_book *names,
+		       const struct http_request *http, struct view_request *request,
+		       struct error *err);
+void view_request_deinit(struct view_request *request);

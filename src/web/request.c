@@ -1,4 +1,4 @@
-#include "web/question.h"
+#include "web/request.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -12,7 +12,7 @@
 
 /* Takes parameters by name, so that those left over can be refused. The first failure sticks. */
 struct reader {
-	const struct http_request *request;
+	const struct http_request *http;
 	bool *is_taken;
 	struct error *err;
 	int rc;
@@ -22,10 +22,10 @@ static const char *take_text(struct reader *reader, const char *name)
 {
 	const char *value = NULL;
 
-	vec_for_each(parameter, &reader->request->parameters) {
+	vec_for_each(parameter, &reader->http->parameters) {
 		if (strcmp(parameter->name, name) != 0)
 			continue;
-		reader->is_taken[parameter - reader->request->parameters.items] = true;
+		reader->is_taken[parameter - reader->http->parameters.items] = true;
 		value = parameter->value;
 	}
 	return reader->rc ? NULL : value;
@@ -83,25 +83,25 @@ static void take_time(struct reader *reader, const char *name, struct time_range
 		reader->rc = time_range_set(range, name, text, reader->err);
 }
 
-static void choose_measure(struct reader *reader, const struct subject *subject, const char *type,
+static void choose_measure(struct reader *reader, const struct dataset *dataset, const char *type,
 			   struct measure *measure)
 {
 	reader->rc = reader->rc
-			     ?: measure_choose(subject->profile, type, MEASURE_WEIGHT, measure,
+			     ?: measure_choose(dataset->profile, type, MEASURE_WEIGHT, measure,
 					       reader->err);
 }
 
-static void take_flame(struct reader *reader, struct question *question)
+static void take_flame(struct reader *reader, struct view_request *request)
 {
 	const char *flavor = take_text(reader, "flavor");
 
-	if (flavor && !flavor_find(flavor, &question->flame.flavor))
+	if (flavor && !flavor_find(flavor, &request->flame.flavor))
 		reader->rc = error_set(reader->err, -EINVAL,
 				       "flavor takes " FLAVOR_NAMES ", not \"%s\"", flavor);
-	question->flame.is_inverted = take_flag(reader, "inverted");
-	question->flame.by_package_name = take_flag(reader, "package_name");
-	question->excerpt.zoom = take_number(reader, "zoom", UINT32_MAX, 0);
-	question->excerpt.pixels = take_number(reader, "pixels", UINT32_MAX, 0) ?: DEFAULT_PIXELS;
+	request->flame.is_inverted = take_flag(reader, "inverted");
+	request->flame.by_package_name = take_flag(reader, "package_name");
+	request->excerpt.zoom = take_number(reader, "zoom", UINT32_MAX, 0);
+	request->excerpt.pixels = take_number(reader, "pixels", UINT32_MAX, 0) ?: DEFAULT_PIXELS;
 }
 
 static void take_search(struct reader *reader, struct name_book *names, struct search *search)
@@ -138,51 +138,51 @@ static void take_exact_names(struct reader *reader, struct filter *filter)
 
 static void take_rest_as_filters(struct reader *reader, struct filter *filter)
 {
-	const struct http_parameter *all = reader->request->parameters.items;
+	const struct http_parameter *all = reader->http->parameters.items;
 
-	for (size_t i = 0; i < reader->request->parameters.count && !reader->rc; i++)
+	for (size_t i = 0; i < reader->http->parameters.count && !reader->rc; i++)
 		if (!reader->is_taken[i])
 			reader->rc = filter_set(filter, all[i].name, all[i].value, reader->err);
 }
 
-int question_parse(const struct subjects *subjects, struct name_book *names,
-		   const struct http_request *request, struct question *question, struct error *err)
+int view_request_parse(const struct datasets *datasets, struct name_book *names,
+		       const struct http_request *http, struct view_request *request,
+		       struct error *err)
 {
-	AUTO_FREE bool *is_taken = xcalloc(request->parameters.count, sizeof(*is_taken));
-	struct reader reader = { request, is_taken, .err = err };
+	AUTO_FREE bool *is_taken = xcalloc(http->parameters.count, sizeof(*is_taken));
+	struct reader reader = { http, is_taken, .err = err };
 	const char *base_type = take_text(&reader, "base_type");
 	struct time_range base_range = { 0 };
 
-	question->base = subjects_base(subjects);
-	question->subject =
-		take_word(&reader, "of", "main|base") ? question->base : &subjects->main;
-	choose_measure(&reader, question->subject, take_text(&reader, "type"),
-		       &question->query.measure);
-	question->comparison = take_word(&reader, "compare", "none|differential|elided");
-	if (question->comparison)
-		choose_measure(&reader, question->base, base_type ?: question->query.measure.type,
-			       &question->base_query.measure);
-	question->compare_by = take_word(&reader, "by", COMPARE_BY_NAMES);
+	request->base = datasets_base(datasets);
+	request->dataset = take_word(&reader, "of", "main|base") ? request->base : &datasets->main;
+	choose_measure(&reader, request->dataset, take_text(&reader, "type"),
+		       &request->query.measure);
+	request->comparison = take_word(&reader, "compare", "none|differential|elided");
+	if (request->comparison)
+		choose_measure(&reader, request->base, base_type ?: request->query.measure.type,
+			       &request->base_query.measure);
+	request->compare_by = take_word(&reader, "by", COMPARE_BY_NAMES);
 	take_time(&reader, "base_start", &base_range);
 	take_time(&reader, "base_end", &base_range);
-	take_flame(&reader, question);
-	question->flame.omits_processes = question->comparison && subjects->omits_processes;
-	take_search(&reader, names, &question->excerpt.search);
-	take_grid(&reader, &question->grid);
-	question->limit = take_number(&reader, "limit", SIZE_MAX, SIZE_MAX);
-	question->selection.keeps_times = take_flag(&reader, "timeline");
-	question->selection.pair = take_flag(&reader, "common") ? subjects : NULL;
-	question->selection.scale = take_factor(&reader, "scale");
+	take_flame(&reader, request);
+	request->flame.omits_processes = request->comparison && datasets->omits_processes;
+	take_search(&reader, names, &request->excerpt.search);
+	take_grid(&reader, &request->grid);
+	request->limit = take_number(&reader, "limit", SIZE_MAX, SIZE_MAX);
+	request->selection.keeps_times = take_flag(&reader, "timeline");
+	request->selection.pair = take_flag(&reader, "common") ? datasets : NULL;
+	request->selection.scale = take_factor(&reader, "scale");
 	if (take_flag(&reader, "exact"))
-		take_exact_names(&reader, &question->query.filter);
+		take_exact_names(&reader, &request->query.filter);
 	take_text(&reader, "seconds"); /* from `pprof -seconds` */
-	take_rest_as_filters(&reader, &question->query.filter);
-	question->base_query.filter = question->query.filter;
-	question->base_query.filter.range = base_range;
+	take_rest_as_filters(&reader, &request->query.filter);
+	request->base_query.filter = request->query.filter;
+	request->base_query.filter.range = base_range;
 	return reader.rc;
 }
 
-void question_deinit(struct question *question)
+void view_request_deinit(struct view_request *request)
 {
-	filter_deinit(&question->query.filter);
+	filter_deinit(&request->query.filter);
 }
