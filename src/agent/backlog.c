@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "format/pprof.h"
+#include "profile/metadata.h"
 
 #define MAX_SIZE (32 << 20)
 #define MAX_WINDOWS 4096
@@ -55,8 +56,8 @@ void window_backlog_add(struct window_backlog *backlog, struct profile *window, 
 	struct error err;
 
 	if (waiting.tells_of_lost)
-		profile_add_comment(window, "Lost samples (earlier windows not stored): %" PRIu64,
-				    waiting.tells_of_lost);
+		profile_add_fact(window, FACT_LOST, "earlier windows not stored",
+				 .count = (int64_t)waiting.tells_of_lost);
 	int rc = pprof_encode(window, &waiting.file.bytes, &waiting.file.size, &err);
 	WITH_LOCK(&backlog->lock);
 

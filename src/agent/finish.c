@@ -1,6 +1,7 @@
 #include "agent/finish.h"
 
 #include "base/clock.h"
+#include "profile/metadata.h"
 #include "profile/task.h"
 
 bool agent_label_is_reserved(const char *key)

@@ -5,6 +5,7 @@
 
 #include "load/load.h"
 #include "os/caller.h"
+#include "profile/metadata.h"
 
 #define MAX_WAITING 16
 #define MAX_MERGED_ITEMS 2000000 /* samples, stacks and locations: some 200 MB */

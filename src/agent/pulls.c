@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "profile/metadata.h"
 
 #define MAX_PULLS 32
 #define MAX_TOTAL_HZ 4000	 /* of all their different rates at once */
@@ -174,8 +175,8 @@ void pulls_close_due(struct pulls *pulls, uint64_t polled_ns)
 			continue;
 		pull->closed = window_close(pull->window, polled_ns);
 		if (pull == excess)
-			profile_add_comment(pull->closed->profile,
-					    "Cut short: the agent's memory for requests was full");
+			profile_add_fact(pull->closed->profile, FACT_CUT_SHORT,
+					 "the agent's memory for requests was full");
 		release(pulls, i);
 	}
 }

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 
-#include "analysis/comments.h"
 #include "profile/levels.h"
 #include "profile/spans.h"
 
@@ -37,9 +36,9 @@ static bool is_of_a_host(const struct profile *profile)
 
 bool profile_is_whole_run(const struct profile *profile)
 {
-	return (profile_find_comment(profile, OWN_PROFILE_COMMENT) ||
-		profile_find_comment(profile, WHOLE_RUN_COMMENT)) &&
-	       !profile_find_comment(profile, TIME_SPAN_COMMENT) && !is_of_a_host(profile);
+	return (profile_find_fact(profile, FACT_RECORDED) ||
+		profile_find_fact(profile, FACT_WHOLE_RUN)) &&
+	       !profile_find_fact(profile, FACT_TIME_SPAN) && !is_of_a_host(profile);
 }
 
 struct comparison_side comparison_side_of(const struct profile *profile,

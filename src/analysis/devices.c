@@ -1,13 +1,12 @@
 #include "analysis/devices.h"
 
-#include <inttypes.h>
+#include <sys/param.h>
 
-#include "analysis/comments.h"
+#include "analysis/recount.h"
 #include "base/text.h"
 #include "profile/copy.h"
 #include "profile/measure.h"
 
-#define SHARED_HEADING "Unassigned: "
 #define SHARED_DESCRIPTION "driver known, device not"
 
 void device_table_deinit(struct device_table *table)
@@ -88,59 +87,24 @@ void device_table_count(struct device_table *table, const struct profile *profil
 	}
 }
 
-struct device_comment {
-	uint32_t number, count; /* 0 for DRIVER-shared */
-	char name[128], description[512];
-	double busy_percent;
-};
-
-/* Returns what follows "Device I of N: " or its like, or NULL. */
-static const char *parse_heading(const char *text, struct device_comment *comment)
+static bool is_of_a_device(const struct fact *fact)
 {
-	char *rest;
-
-	text = comment_body(text);
-	if (text_starts_with(text, SHARED_HEADING))
-		return text + strlen(SHARED_HEADING);
-	if (!text_starts_with(text, "Device "))
-		return NULL;
-	comment->number = strtoul(text + strlen("Device "), &rest, 10);
-	if (!text_starts_with(rest, " of "))
-		return NULL;
-	comment->count = strtoul(rest + strlen(" of "), &rest, 10);
-	return text_starts_with(rest, ": ") ? rest + 2 : NULL;
+	return fact->kind == FACT_DEVICE || fact->kind == FACT_SHARED_DEVICE;
 }
 
-static bool parse_comment(const char *text, struct device_comment *comment)
+static void take_fact(struct device_table *table, const struct fact *fact)
 {
-	*comment = (struct device_comment){ .busy_percent = -1 };
-	const char *name = parse_heading(text, comment);
-	const char *open = name ? strstr(name, " (") : NULL;
-	const char *close = open ? strrchr(open, ')') : NULL;
-
-	if (!close || !strstr(close, " samples, "))
-		return false;
-	snprintf(comment->name, sizeof(comment->name), "%.*s", (int)(open - name), name);
-	snprintf(comment->description, sizeof(comment->description), "%.*s",
-		 (int)(close - open - 2), open + 2);
-	if (text_ends_with(close, "% busy"))
-		comment->busy_percent = strtod(strrchr(close, ',') + 1, NULL);
-	return true;
-}
-
-static void take_comment(struct device_table *table, const struct device_comment *comment)
-{
-	struct device_row *row = find_row(table, comment->name);
+	struct device_row *row = find_row(table, fact->name);
 
 	if (!row) {
-		row = device_table_add(table, comment->name, comment->description);
-		row->busy_percent = comment->busy_percent;
-		row->number = row->number ? comment->number : 0;
+		row = device_table_add(table, fact->name, fact->detail);
+		row->busy_percent = fact->device.busy_percent;
+		row->number = row->number ? fact->device.number : 0;
 		return;
 	}
-	if (row->busy_percent != comment->busy_percent)
+	if (row->busy_percent != fact->device.busy_percent)
 		row->busy_percent = -1;
-	if (strcmp(row->description, comment->description) != 0) {
+	if (strcmp(row->description, fact->detail) != 0) {
 		free(row->description);
 		row->description = xstrdup("various");
 	}
@@ -155,7 +119,7 @@ static int cpu_first_shared_last(const void *left, const void *right)
 }
 
 /*
- * The numbers in the comments stay if they fit one host, even with some of its devices left out.
+ * The numbers in the facts stay if they fit one host, even with some of its devices left out.
  * Those of several hosts may clash, and then the devices are numbered anew.
  */
 static void settle_numbers(struct device_table *table, uint32_t stated_count)
@@ -177,52 +141,45 @@ static void settle_numbers(struct device_table *table, uint32_t stated_count)
 
 bool device_table_read(struct device_table *table, const struct profile *profile)
 {
-	struct device_comment comment;
 	uint32_t stated_count = 0;
 
-	vec_for_each(text, &profile->comments) {
-		if (!parse_comment(profile_text(profile, *text), &comment))
+	vec_for_each(comment, &profile->comments) {
+		const struct fact *fact = profile_fact(profile, *comment);
+
+		if (!is_of_a_device(fact))
 			continue;
-		take_comment(table, &comment);
-		stated_count = comment.count > stated_count ? comment.count : stated_count;
+		take_fact(table, fact);
+		stated_count = MAX(stated_count, fact->device.device_count);
 	}
-	bool has_comments = table->rows.count;
+	bool has_facts = table->rows.count;
 
 	device_table_count(table, profile);
 	settle_numbers(table, stated_count);
-	return has_comments;
+	return has_facts;
 }
 
-static void add_comment(const struct device_table *table, const struct device_row *row,
-			struct profile *profile)
+static void add_fact(const struct device_table *table, const struct device_row *row,
+		     struct profile *profile)
 {
-	char heading[48] = SHARED_HEADING, off_cpu[48] = "", busy[32] = "";
+	struct device_fact device = { row->number, table->device_count, row->busy_percent,
+				      row->cpu_ns, row->off_cpu_ns,	table->has_off_cpu };
 
-	if (row->number)
-		snprintf(heading, sizeof(heading), "Device %u of %u: ", row->number,
-			 table->device_count);
-	if (table->has_off_cpu)
-		snprintf(off_cpu, sizeof(off_cpu), ", %.3f s off CPU",
-			 (double)row->off_cpu_ns / 1e9);
-	if (row->busy_percent >= 0)
-		snprintf(busy, sizeof(busy), ", %.0f%% busy", row->busy_percent);
-	profile_add_comment(profile, "%s%s%s (%s): %" PRId64 " samples, %.3f s%s%s",
-			    row->has_samples ? "" : "# ", heading, row->name, row->description,
-			    row->samples, (double)row->cpu_ns / 1e9, off_cpu, busy);
+	profile_add_fact(profile, row->number ? FACT_DEVICE : FACT_SHARED_DEVICE, row->name,
+			 row->description, row->samples, .is_hidden = !row->has_samples,
+			 .device = device);
 }
 
 void device_table_write(const struct device_table *table, const struct device_row *only,
 			struct profile *profile)
 {
 	AUTO_VEC vec_u32 earlier = profile->comments;
-	struct device_comment parsed;
 
 	profile->comments = (vec_u32){ 0 };
 	vec_for_each(row, &table->rows)
 		if (only ? row == only : row->number || row->has_samples)
-			add_comment(table, row, profile);
+			add_fact(table, row, profile);
 	vec_for_each(comment, &earlier)
-		if (!parse_comment(profile_text(profile, *comment), &parsed))
+		if (!is_of_a_device(profile_fact(profile, *comment)))
 			vec_push(&profile->comments, *comment);
 }
 
@@ -237,7 +194,7 @@ struct profile *device_table_select(const struct device_table *table, const stru
 	vec_for_each(sample, &profile->samples)
 		if (!strcmp(device_of(profile, sample->labels), row->name))
 			profile_copy_sample(&copier, sample);
-	comments_recompute(part);
+	profile_recount(part);
 	device_table_write(table, row, part);
 	return part;
 }

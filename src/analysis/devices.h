@@ -1,4 +1,4 @@
-/* A profile's time by device, and the comments that tell it. */
+/* A profile's time by device, and the facts that tell it. */
 #pragma once
 
 #include "profile/measure.h"
@@ -34,16 +34,16 @@ struct device_row *device_table_add(struct device_table *table, const char *name
 void device_table_count(struct device_table *table, const struct profile *profile);
 
 /*
- * Fills an empty table from a profile's comments, which may be those of several, and counts.
- * Returns whether there was any comment on a device.
+ * Fills an empty table from a profile's facts, which may be those of several, and counts.
+ * Returns whether there was any fact on a device.
  */
 bool device_table_read(struct device_table *table, const struct profile *profile);
 
-/* Puts the comment of each row, or of `only`, in place of the profile's comments on devices. */
+/* Puts the fact of each row, or of `only`, in place of the profile's facts on devices. */
 void device_table_write(const struct device_table *table, const struct device_row *only,
 			struct profile *profile);
 
-/* The samples of one row, with its comment. The caller frees it. */
+/* The samples of one row, with its fact. The caller frees it. */
 struct profile *device_table_select(const struct device_table *table, const struct device_row *row,
 				    const struct profile *profile);
 

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-#include "analysis/comments.h"
 #include "analysis/comparison.h"
 #include "analysis/devices.h"
+#include "analysis/recount.h"
 #include "base/file.h"
 #include "profile/copy.h"
 #include "profile/spans.h"
@@ -228,7 +228,7 @@ static void narrow_times(const struct matcher *matcher, struct profile *part)
 	part->time_ns = value_sum(matcher->timeline.start_ns, start_ns);
 	part->duration_ns = end_ns - start_ns;
 	if (profile_is_whole_run(part))
-		profile_add_comment(part, TIME_SPAN_COMMENT);
+		profile_add_fact(part, FACT_TIME_SPAN);
 	struct time_span within = time_range_span(range, &matcher->timeline);
 	size_t kept = 0;
 
@@ -280,6 +280,6 @@ int filter_apply(const struct profile *profile, const struct filter *filter, str
 			slices_copy(&part->slices, &profile->slices, event);
 	if (!profile->slices.list.count)
 		narrow_times(&matcher, part);
-	comments_recompute(part);
+	profile_recount(part);
 	return 0;
 }

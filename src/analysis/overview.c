@@ -1,6 +1,6 @@
 #include "analysis/overview.h"
 
-#include "analysis/comments.h"
+#include "analysis/query.h"
 
 struct task_sets {
 	struct pool processes, threads;
@@ -125,6 +125,6 @@ void overview_write_json(const struct overview *overview, struct json *json)
 		json_end_object(json);
 	}
 	json_end_array(json);
-	unsampled_write_json(comments_unsampled(profile), json);
+	unsampled_write_json(profile_unsampled(profile), json);
 	write_texts(profile, "comments", &profile->comments, json);
 }

@@ -1,9 +1,9 @@
 #include "analysis/prune.h"
 
-#include "analysis/comments.h"
 #include "base/text.h"
 #include "profile/libtype.h"
 #include "profile/measure.h"
+#include "profile/metadata.h"
 #include "profile/task.h"
 
 #define TOO_DEEP INCOMPLETE_PREFIX "deeper than --max-depth]"

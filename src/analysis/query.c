@@ -84,9 +84,10 @@ void task_id_write_json(const char *key, int64_t id, struct json *json)
 		json_integer(json, key, id);
 }
 
-int64_t round_value(double value)
+void unsampled_write_json(struct unsampled unsampled, struct json *json)
 {
-	if (fabs(value) >= 0x1p63)
-		return value < 0 ? INT64_MIN : INT64_MAX;
-	return llrint(value);
+	if (!unsampled.missed_ns)
+		return;
+	json_integer(json, "unsampled_cpu_ns", unsampled.missed_ns);
+	json_integer(json, "used_cpu_ns", unsampled.used_ns);
 }

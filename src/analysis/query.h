@@ -36,5 +36,5 @@ void measure_write_json(const struct measure *measure, int64_t total, struct jso
 /* Writes a pid or tid, or null for NO_ID. */
 void task_id_write_json(const char *key, int64_t id, struct json *json);
 
-/* To the nearest whole number, and a half to the even one. */
-int64_t round_value(double value);
+/* Adds unsampled_cpu_ns and used_cpu_ns to the object that is being written, if any was missed. */
+void unsampled_write_json(struct unsampled unsampled, struct json *json);

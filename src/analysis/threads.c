@@ -19,7 +19,7 @@ int threads_build(const struct profile *profile, const struct view_query *query,
 	if (rc < 0)
 		return rc;
 	table->measure = query->measure;
-	table->unsampled = comments_unsampled(profile);
+	table->unsampled = profile_unsampled(profile);
 	vec_for_each(sample, &profile->samples) {
 		const struct task *task = &matcher.tasks[sample->labels];
 		int64_t value = matcher_value(&matcher, &query->measure, sample);

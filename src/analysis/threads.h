@@ -1,7 +1,6 @@
 /* A profile's weight by thread. */
 #pragma once
 
-#include "analysis/comments.h"
 #include "analysis/query.h"
 
 /* A thread that was renamed, or ran another program, has a row for each name. */

@@ -121,7 +121,7 @@ int top_build(const struct profile *profile, const struct view_query *query, str
 
 	*top = (struct top){ .total = sums.total,
 			     .measure = query->measure,
-			     .unsampled = comments_unsampled(profile),
+			     .unsampled = profile_unsampled(profile),
 			     .frames.profile = profile };
 	tally_stacks(&counter, &sums);
 	vec_for_each(tally, &counter.by_text)

@@ -1,7 +1,6 @@
 /* Where a profile's weight lies. */
 #pragma once
 
-#include "analysis/comments.h"
 #include "analysis/flame.h"
 
 struct top_row {

@@ -72,7 +72,7 @@ int top_build_flavored(const struct profile *profile, const struct view_query *q
 
 	*top = (struct top){ .total = flame_total(&flame),
 			     .measure = query->measure,
-			     .unsampled = comments_unsampled(profile) };
+			     .unsampled = profile_unsampled(profile) };
 	for (uint32_t id = flame.nodes.items->first_child; id;
 	     id = flame.nodes.items[id].first_child ?: leave_leaf(&counter, id))
 		enter_node(&counter, id);

@@ -1,10 +1,10 @@
 /* `ctprof capture`: profiles many hosts at the same moment, through their agents. */
-#include "analysis/comments.h"
 #include "cli/remote_agents.h"
 #include "fleet/gather.h"
 #include "fleet/run_folder.h"
 #include "os/output.h"
 #include "os/signals.h"
+#include "profile/metadata.h"
 #include "term/amount.h"
 #include "web/pprof/tool.h"
 
@@ -117,7 +117,7 @@ static void note_shortfalls(struct capture *capture, const struct host *host,
 	int64_t end_ns = (int64_t)capture->agents.request.duration_ns;
 	int64_t asked_ns = (range->has_end && range->end_ns < end_ns ? range->end_ns : end_ns) -
 			   range->start_ns;
-	int64_t lost = comments_lost_samples(profile);
+	int64_t lost = profile_lost_samples(profile);
 
 	if (profile->duration_ns > 0 && profile->duration_ns < asked_ns - asked_ns / 100) {
 		capture->short_hosts++;

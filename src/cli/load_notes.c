@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "cli/command.h"
+#include "profile/metadata.h"
 
 void load_explain_emptiness(const struct loaded *loaded, const struct filter *filter)
 {
@@ -78,7 +79,7 @@ void load_mention_other_events(const struct profile *profile, const struct measu
 	if (used->per_sample)
 		say("The samples differ in weight, so this goes by %s (%s), and not by their number.",
 		    used->type, used->unit);
-	else if (measure_is_count(used->type) && profile_find_comment(profile, MIXED_RATES_COMMENT))
+	else if (measure_is_count(used->type) && profile_find_fact(profile, FACT_MIXED_RATES))
 		say("The samples were taken at different rates, and some tell no time. So their "
 		    "number is no measure of it.");
 	if (count > 1)

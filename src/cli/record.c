@@ -3,7 +3,6 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include "analysis/comments.h"
 #include "base/clock.h"
 #include "cli/command.h"
 #include "cli/per_device.h"
@@ -17,6 +16,7 @@
 #include "os/log.h"
 #include "os/output.h"
 #include "os/procfs.h"
+#include "profile/metadata.h"
 #include "record/targets.h"
 #include "symbol/symbolize.h"
 #include "web/pprof/tool.h"
@@ -322,12 +322,12 @@ static void name_frames(struct run *run, struct recording *recording)
 		symbolize_objects(recording->profile, &recording->binaries, &recording->notes);
 }
 
-static void add_comments(const struct run *run, struct profile *profile)
+static void add_facts(const struct run *run, struct profile *profile)
 {
 	if (!run->ended_with_command || run->options.delay_ns)
-		profile_add_comment(profile, TIME_SPAN_COMMENT);
+		profile_add_fact(profile, FACT_TIME_SPAN);
 	if (run->why_full)
-		profile_add_comment(profile, "Cut short: %s", run->why_full);
+		profile_add_fact(profile, FACT_CUT_SHORT, run->why_full);
 }
 
 /* A script must not take these for the recording that it asked for. */
@@ -351,7 +351,7 @@ static int deliver(struct run *run)
 	memory_release_reserve();
 	session_finish(run->session, &recording);
 	session_free(TAKE(run->session));
-	add_comments(run, recording.profile);
+	add_facts(run, recording.profile);
 	if (recording.stats.has_other_users)
 		keep_private(options);
 	profile_file_spare_objects(recording.profile);

@@ -4,12 +4,12 @@
 
 #include "analysis/align.h"
 #include "analysis/clock_range.h"
-#include "analysis/comments.h"
 #include "cli/command.h"
 #include "cli/load_notes.h"
 #include "cli/report_options.h"
 #include "format/folded.h"
 #include "load/profile_file.h"
+#include "profile/metadata.h"
 #include "term/views.h"
 
 #define TABLE_ROWS 30
@@ -383,8 +383,7 @@ static int prepare(struct report *report, struct error *err)
 static void print_unsampled(const struct report *report, const struct profile *profile,
 			    const char *what)
 {
-	struct unsampled unsampled =
-		profile ? comments_unsampled(profile) : (struct unsampled){ 0 };
+	struct unsampled unsampled = profile ? profile_unsampled(profile) : (struct unsampled){ 0 };
 
 	if (!unsampled.missed_ns || report->options.as_json || report->options.view == VIEW_INFO)
 		return;
@@ -403,12 +402,11 @@ static void say_losses(const struct loaded *loaded, const char *what)
 	if (!profile || loaded->has_told_losses)
 		return;
 	vec_for_each(comment, &profile->comments) {
-		const char *text = profile_text(profile, *comment);
+		const struct fact *fact = profile_fact(profile, *comment);
 
-		if (text_starts_with(text, LOST_SAMPLES_COMMENT) ||
-		    text_starts_with(text, INCOMPLETE_SAMPLES_COMMENT) ||
-		    text_starts_with(text, UNSAMPLED_COMMENT))
-			say("%s, in the whole %s", text, what);
+		if (!fact->is_hidden && (fact->kind == FACT_LOST || fact->kind == FACT_INCOMPLETE ||
+					 fact->kind == FACT_UNSAMPLED))
+			say("%s, in the whole %s", profile_text(profile, *comment), what);
 	}
 }
 

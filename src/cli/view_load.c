@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "cli/load_notes.h"
 #include "format/window_files.h"
+#include "profile/metadata.h"
 
 /* Whether there is a folder among the paths, or they are several files named as an agent's are. */
 static bool are_windows(char *const *paths, size_t count)
@@ -90,7 +91,7 @@ static int load_dataset(char *const *paths, size_t count, struct load_options *o
 			 xasprintf("%" PRId64 " idle %s left out; --idle keeps such samples.",
 				   loaded->idle_samples,
 				   loaded->idle_samples == 1 ? "sample was" : "samples were"));
-	if (profile_find_comment(loaded->profile, MIXED_RATES_COMMENT) &&
+	if (profile_find_fact(loaded->profile, FACT_MIXED_RATES) &&
 	    measure_is_count(measure_default(loaded->profile, MEASURE_WEIGHT).type))
 		vec_push(
 			&dataset->notes,

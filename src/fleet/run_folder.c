@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "analysis/comments.h"
 #include "analysis/devices.h"
+#include "analysis/recount.h"
 #include "base/lock.h"
 #include "format/format.h"
 #include "format/tensorboard.h"
@@ -200,7 +200,7 @@ int run_folder_finish(struct run_folder *run, struct error *err)
 	if (run->merger.has_start)
 		merged->duration_ns =
 			(int64_t)((uint64_t)run->merger.end_ns - run->merger.start_ns);
-	comments_recompute(merged);
+	profile_recount(merged);
 	return write_events(run->logdir, false, err)
 		       ?: write_file(run, RUN_MERGED_NAME, "pprof", merged, err);
 }

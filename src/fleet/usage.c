@@ -1,8 +1,8 @@
 #include "fleet/usage.h"
 
-#include "analysis/comments.h"
 #include "analysis/threads.h"
 #include "analysis/top.h"
+#include "profile/metadata.h"
 
 /* More than any terminal shows. */
 #define MAX_NAME_LENGTH 1024
@@ -74,7 +74,7 @@ int usage_read(struct usage *usage, const struct profile *profile, bool wants_ho
 {
 	double cpu_ns = 0;
 
-	usage->lost_samples = comments_lost_samples(profile);
+	usage->lost_samples = profile_lost_samples(profile);
 	device_table_read(&usage->devices, profile);
 	if (!usage->devices.rows.count)
 		device_table_add(&usage->devices, DEVICE_CPU, "unknown");

@@ -7,6 +7,7 @@
 #include "base/parse.h"
 #include "format/call_tree.h"
 #include "format/wire.h"
+#include "profile/metadata.h"
 #include "profile/task.h"
 #include "profile/timeline.h"
 

@@ -6,6 +6,7 @@
 #include "format/head.h"
 #include "format/perf_chain.h"
 #include "format/perf_layout.h"
+#include "profile/metadata.h"
 #include "profile/timeline.h"
 
 #define LINES_TO_MATCH 64
@@ -252,8 +253,8 @@ int perf_script_read(struct import *import, struct error *err)
 	if (rc < 0)
 		return error_set(err, rc, "line %zu: %s", line.number, err->text);
 	if (reader.lost)
-		profile_add_comment(import->profile, "Lost samples (by perf): %" PRIu64,
-				    reader.lost);
+		profile_add_fact(import->profile, FACT_LOST, "by perf",
+				 .count = (int64_t)reader.lost);
 	perf_chain_settle_objects(&reader.chain);
 	import_start_at_second(import, 0);
 	return 0;

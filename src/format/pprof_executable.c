@@ -1,13 +1,6 @@
 #include "format/pprof_executable.h"
 
-#include <inttypes.h>
-
-#include "base/text.h"
-
-/* The base in hex follows, then ": " and the executable's name. */
-#define COMMENT_START "# Executable without its base 0x"
-
-#define LOWEST_BASE (UINT64_C(1) << 32)
+#include "profile/comment_codec.h"
 
 static uint32_t name_of(const struct mapping *mapping)
 {
@@ -54,39 +47,24 @@ struct pprof_executable pprof_executable_choose(const struct profile *profile)
 char *pprof_executable_comment(const struct pprof_executable *executable,
 			       const struct profile *profile)
 {
-	return xasprintf(
-		COMMENT_START "%" PRIx64 ": %s", executable->base,
-		profile_text(profile, name_of(profile_mapping(profile, executable->first))));
-}
+	uint32_t name = name_of(profile_mapping(profile, executable->first));
 
-/* There can be several, since pprof keeps all comments when it merges files. */
-static void take_comments(struct profile *profile, struct intmap *bases)
-{
-	size_t kept = 0;
-
-	vec_for_each(comment, &profile->comments) {
-		const char *text = profile_text(profile, *comment);
-		char *rest = NULL;
-		uint64_t base = text_starts_with(text, COMMENT_START)
-					? strtoull(text + strlen(COMMENT_START), &rest, 16)
-					: 0;
-
-		if (base && base % LOWEST_BASE == 0 && text_starts_with(rest, ": ")) {
-			AUTO_FREE char *name = xstrdup(rest + strlen(": "));
-
-			intmap_put(bases, profile_string(profile, name), base);
-		} else {
-			profile->comments.items[kept++] = *comment;
-		}
-	}
-	profile->comments.count = kept;
+	return fact_encode(&(struct fact){ FACT_EXECUTABLE, profile_text(profile, name),
+					   .base = executable->base });
 }
 
 void pprof_executable_restore(struct profile *profile)
 {
 	SCOPED(intmap_deinit) struct intmap bases = { 0 };
 
-	take_comments(profile, &bases);
+	/* There can be several, since pprof keeps all comments when it merges files. */
+	vec_for_each(comment, &profile->comments) {
+		const struct fact *fact = profile_fact(profile, *comment);
+
+		if (fact->kind == FACT_EXECUTABLE)
+			intmap_put(&bases, profile_string(profile, fact->name), fact->base);
+	}
+	profile_drop_facts(profile, FACT_EXECUTABLE);
 	if (!bases.count)
 		return;
 	vec_for_each(mapping, &profile->mappings) {

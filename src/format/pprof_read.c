@@ -11,6 +11,7 @@
 #include "format/pprof_messages.h"
 #include "format/wire.h"
 #include "profile/libtype.h"
+#include "profile/metadata.h"
 
 /* Decoding can take 30 times the size. The deepest stack and the most inlined calls fit easily. */
 #define MAX_ENTRY_SIZE (4 << 20)
@@ -208,7 +209,7 @@ static void read_comments(struct reader *reader, const struct wire_field *field)
 	if (!wire_add_numbers(field, &reader->numbers))
 		complain(reader, "its numbers are broken");
 	vec_for_each(index, &reader->numbers)
-		vec_push(&reader->profile->comments, string_of(reader, *index));
+		profile_take_comment(reader->profile, string_of(reader, *index));
 }
 
 /* All that refers to strings only. */

@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 
 #include "analysis/clock_range.h"
-#include "analysis/comments.h"
 #include "analysis/prune.h"
+#include "analysis/recount.h"
 #include "base/file.h"
 #include "format/window_files.h"
 #include "os/log.h"
@@ -266,7 +266,7 @@ static void drop_repeated_comments(const struct loader *loader, struct profile *
 /* A file that tells of no unsampled time used as much as it has. */
 static int64_t sampled_time(const struct profile *profile)
 {
-	int index = comments_unsampled(profile).used_ns ? -1 : profile_find_type(profile, "cpu");
+	int index = profile_unsampled(profile).used_ns ? -1 : profile_find_type(profile, "cpu");
 	int64_t sum = 0;
 
 	if (index < 0 || unit_in_nanoseconds(measure_at(profile, index).unit) != 1)
@@ -282,8 +282,8 @@ static struct profile *finish_merge(struct loader *loader)
 
 	drop_repeated_comments(loader, merged);
 	repeats_name_parts(&loader->repeats, merged);
-	if (comments_unsampled(merged).used_ns)
-		comments_add_unsampled(merged, (struct unsampled){ .used_ns = loader->sampled_ns });
+	if (profile_unsampled(merged).used_ns && loader->sampled_ns)
+		profile_add_fact(merged, FACT_UNSAMPLED, .total = loader->sampled_ns);
 	if (loader->merger.levels.has_unknown && loader->merger.added > 1)
 		say("Levels such as inuse_space were added up where a file does not tell its process, as after a merge or once pprof has saved it. Give only the last file of each process.");
 	if (loader->merger.levels.has_superseded)
@@ -408,7 +408,7 @@ static int load(struct loader *loader, struct error *err)
 		options->max_depth && prune_depth(loaded->profile, options->max_depth);
 	loaded->has_orphans |= loaded->idle_samples != 0;
 	if (is_merged || loaded->has_orphans)
-		comments_recompute(loaded->profile);
+		profile_recount(loaded->profile);
 	return 0;
 }
 

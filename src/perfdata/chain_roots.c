@@ -1,7 +1,7 @@
 #include "perfdata/chain_roots.h"
 
-#include "analysis/comments.h"
 #include "base/text.h"
+#include "profile/metadata.h"
 
 static const char *outer_name(const struct profile *profile, uint32_t location)
 {

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 
-#include "analysis/comments.h"
 #include "analysis/devices.h"
 #include "base/clock.h"
 #include "format/import.h"
@@ -11,6 +10,7 @@
 #include "perfdata/events.h"
 #include "perfdata/recorded_files.h"
 #include "perfdata/recorded_kernel.h"
+#include "profile/metadata.h"
 #include "record/recorder.h"
 #include "symbol/symbolize.h"
 
@@ -150,7 +150,7 @@ static bool is_whole_run(const struct perf_facts *facts)
 	return false;
 }
 
-static void add_comments(const struct perf_facts *facts, struct recording *recording)
+static void add_facts(const struct perf_facts *facts, struct recording *recording)
 {
 	SCOPED(device_table_deinit) struct device_table devices = { 0 };
 	struct profile *profile = recording->profile;
@@ -160,15 +160,15 @@ static void add_comments(const struct perf_facts *facts, struct recording *recor
 	if (profile_find_type(profile, "cpu") >= 0)
 		device_table_write(&devices, NULL, profile);
 	if (facts->host)
-		profile_add_comment(profile, "# Host: %s", facts->host);
+		profile_add_fact(profile, FACT_HOST, facts->host);
 	if (facts->kernel_release)
-		profile_add_comment(profile, "# Kernel: %s %s", facts->kernel_release,
-				    facts->architecture ?: "");
-	/* Not VERSION_COMMENT: a file that was not found has no link-time addresses. */
-	profile_add_comment(profile, "# From %s, by ctprof " CTPROF_VERSION,
-			    facts->is_simpleperf ? "simpleperf" : "perf");
+		profile_add_fact(profile, FACT_KERNEL, facts->kernel_release,
+				 facts->architecture ?: "");
+	/* Not FACT_RECORDED: a file that was not found has no link-time addresses. */
+	profile_add_fact(profile, FACT_IMPORTED, facts->is_simpleperf ? "simpleperf" : "perf",
+			 CTPROF_VERSION);
 	if (is_whole_run(facts))
-		profile_add_comment(profile, WHOLE_RUN_COMMENT);
+		profile_add_fact(profile, FACT_WHOLE_RUN);
 	recording->stats.losses.samples[LOSS_RING_FULL] = facts->lost_records > facts->lost_samples
 								  ? facts->lost_records
 								  : facts->lost_samples;
@@ -212,6 +212,6 @@ int replay_perf_data(int fd, const struct replay_options *options, struct record
 	if (!options->shows_interpreter_frames)
 		art_frames_hide(profile, &replay.files.java_locations);
 	set_times(profile);
-	add_comments(&replay.facts, recording);
+	add_facts(&replay.facts, recording);
 	return 0;
 }

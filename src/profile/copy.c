@@ -1,6 +1,7 @@
 #include "profile/copy.h"
 
 #include "base/hash.h"
+#include "profile/metadata.h"
 
 static uint32_t *new_id_map(size_t highest_id)
 {
@@ -150,7 +151,7 @@ void profile_copy_header(struct profile_copier *copier)
 	vec_for_each(type, &from->sample_types)
 		vec_push(&to->sample_types, copy_value_type(copier, *type));
 	vec_for_each(comment, &from->comments)
-		vec_push(&to->comments, profile_copy_string(copier, *comment));
+		profile_take_comment(to, profile_copy_string(copier, *comment));
 	vec_for_each(span, &from->spans)
 		vec_push(&to->spans, *span);
 	to->period_type = copy_value_type(copier, from->period_type);

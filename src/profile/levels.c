@@ -36,7 +36,7 @@ static bool is_from_go(const struct profile *profile)
 		const struct function *function = profile_function(profile, id);
 
 		if (text_ends_with(profile_text(profile, function->file), ".go"))
-			return !profile_find_comment(profile, OWN_PROFILE_COMMENT);
+			return !profile_find_fact(profile, FACT_RECORDED);
 	}
 	return false;
 }
@@ -71,7 +71,7 @@ static bool hash_address_space(const struct profile *profile, uint64_t *hash)
 {
 	const struct mapping *program = profile->mappings.items, *vdso = NULL;
 
-	if (profile_find_comment(profile, UNKNOWN_LEVELS_COMMENT))
+	if (profile_find_fact(profile, FACT_UNKNOWN_LEVELS))
 		return false;
 	if (!profile->mappings.count)
 		return true;
@@ -129,7 +129,8 @@ void levels_add(struct levels *levels, struct profile *merged, const struct prof
 	struct measure measure = measure_at(profile, type);
 	struct level_reading wanted = { value_sum(profile->time_ns, profile->duration_ns), input,
 					.type = profile_string(merged, measure.type) };
-	uint64_t host = hash_text(profile_find_comment(profile, HOST_COMMENT) ?: "");
+	const struct fact *origin = profile_find_fact(profile, FACT_HOST);
+	uint64_t host = hash_text(origin ? origin->name : "");
 	uint64_t address_space = 0;
 	bool is_known = hash_address_space(profile, &address_space);
 	AUTO_FREE struct task *tasks = profile_tasks(profile);

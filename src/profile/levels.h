@@ -6,9 +6,6 @@
 
 #include "profile/profile.h"
 
-/* A merge has this if it has added up levels without knowing their processes. */
-#define UNKNOWN_LEVELS_COMMENT "# Levels of unknown processes were added up"
-
 struct level_value {
 	struct sample sample; /* of the merged profile */
 	int64_t value;

@@ -154,7 +154,7 @@ static struct measure fair_count(const struct profile *profile)
 	struct measure count = measure_plain_count(profile);
 	struct weighing found = weigh(profile, &count);
 	bool is_time = found.mean > 0 && unit_in_nanoseconds(found.weight.unit);
-	bool is_mixed = profile_find_comment(profile, MIXED_RATES_COMMENT);
+	bool is_mixed = profile_find_fact(profile, FACT_MIXED_RATES);
 
 	if (is_time && count.divisor <= 1)
 		is_mixed = found.most > EXACT_TOLERANCE * found.least;
@@ -266,4 +266,11 @@ void profile_refine_unit(struct profile *profile, size_t index, const char *unit
 		return;
 	profile->period_type = *type;
 	profile->period = (int64_t)((uint64_t)profile->period * factor);
+}
+
+int64_t round_value(double value)
+{
+	if (fabs(value) >= 0x1p63)
+		return value < 0 ? INT64_MIN : INT64_MAX;
+	return llrint(value);
 }

@@ -2,12 +2,10 @@
 #pragma once
 
 #include "base/error.h"
+#include "profile/metadata.h"
 #include "profile/sample_kind.h"
 
 #define OFF_CPU_TYPE "off_cpu"
-
-/* A merge has this if a sample weighs more in one of its inputs than in another. */
-#define MIXED_RATES_COMMENT "# Merged from different sampling rates"
 
 struct measure {
 	size_t index;
@@ -77,3 +75,6 @@ void profile_refine_unit(struct profile *profile, size_t index, const char *unit
 /* These give the size of a unit, such as "ms" or "kilobytes", or 0 if it is of another kind. */
 int64_t unit_in_nanoseconds(const char *unit);
 int64_t unit_in_bytes(const char *unit);
+
+/* To the nearest whole number, and a half to the even one. */
+int64_t round_value(double value);

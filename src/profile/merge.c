@@ -111,7 +111,7 @@ static void merge_header(struct profile_copier *copier)
 
 	merge_period(copier);
 	vec_for_each(comment, &from->comments)
-		vec_push(&to->comments, profile_copy_string(copier, *comment));
+		profile_take_comment(to, profile_copy_string(copier, *comment));
 	to->default_sample_type =
 		to->default_sample_type ?: profile_copy_string(copier, from->default_sample_type);
 	to->drop_frames = to->drop_frames ?: profile_copy_string(copier, from->drop_frames);
@@ -339,7 +339,7 @@ struct profile *merger_finish(struct merger *merger)
 	bool has_mixed_rates = sample_weights_differ(merger->least_weight, merger->most_weight);
 
 	if (has_mixed_rates)
-		profile_add_comment(merged, MIXED_RATES_COMMENT);
+		profile_add_fact(merged, FACT_MIXED_RATES);
 	if (has_mixed_rates && merger->times.inputs && profile_find_type(merged, "cpu") < 0) {
 		merged->default_sample_type = profile_string(merged, "cpu");
 		profile_add_sample_type(merged, "cpu", "nanoseconds");
@@ -348,7 +348,7 @@ struct profile *merger_finish(struct merger *merger)
 	add_derived(merger, merged, &merger->times, "cpu", "nanoseconds", MEASURE_WEIGHT);
 	add_levels(merger, merged);
 	if (merger->levels.has_unknown && merger->added > 1)
-		profile_add_comment(merged, UNKNOWN_LEVELS_COMMENT);
+		profile_add_fact(merged, FACT_UNKNOWN_LEVELS);
 	elect_default(merger, merged, MEASURE_WEIGHT, &merged->default_sample_type);
 	elect_default(merger, merged, MEASURE_COUNT, &merged->default_count_type);
 	merged->time_ns = merger->start_ns;

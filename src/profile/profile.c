@@ -1,11 +1,6 @@
 #include "profile/profile.h"
 
-#include <stdarg.h>
-
-#include "base/text.h"
-
-/* Comments may quote what a file or a target says, so they are cut. */
-#define MAX_COMMENT_SIZE 1024
+#include "profile/metadata.h"
 
 struct profile *profile_new(void)
 {
@@ -26,7 +21,7 @@ void profile_free(struct profile *profile)
 	vec_free(&profile->stacks);
 	vec_free(&profile->samples);
 	vec_free(&profile->values);
-	vec_free(&profile->comments);
+	metadata_deinit(profile);
 	vec_free(&profile->spans);
 	slices_deinit(&profile->slices);
 	intmap_deinit(&profile->stack_ids);
@@ -55,25 +50,6 @@ size_t profile_add_sample_type(struct profile *profile, const char *type, const 
 		values[index] = 0;
 	}
 	return index;
-}
-
-void profile_add_comment(struct profile *profile, const char *format, ...)
-{
-	char text[MAX_COMMENT_SIZE];
-	va_list arguments;
-
-	va_start(arguments, format);
-	vsnprintf(text, sizeof(text), format, arguments);
-	va_end(arguments);
-	vec_push(&profile->comments, profile_string(profile, text));
-}
-
-const char *profile_find_comment(const struct profile *profile, const char *start)
-{
-	vec_for_each(comment, &profile->comments)
-		if (text_starts_with(profile_text(profile, *comment), start))
-			return profile_text(profile, *comment);
-	return NULL;
 }
 
 uint32_t profile_add_mapping(struct profile *profile, struct mapping mapping)

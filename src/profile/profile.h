@@ -72,10 +72,6 @@ struct time_span {
 
 typedef VEC(struct time_span) span_list;
 
-/* How the comments start that tell where a profile is from. */
-#define HOST_COMMENT "# Host: "
-#define OWN_PROFILE_COMMENT "# ctprof "
-
 struct profile {
 	struct pool strings, functions, label_sets;
 	VEC(struct value_type) sample_types;
@@ -84,8 +80,9 @@ struct profile {
 	VEC(struct line) lines;
 	VEC(struct stack_node) stacks;
 	VEC(struct sample) samples;
-	VEC(int64_t) values; /* for each sample, one of each type */
-	vec_u32 comments;
+	VEC(int64_t) values;  /* for each sample, one of each type */
+	vec_u32 comments;     /* only metadata.h adds to them */
+	struct intmap facts;  /* what each of those means */
 	struct slices slices; /* of a trace; pprof has no place for them */
 
 	struct value_type period_type;
@@ -107,11 +104,6 @@ uint32_t profile_string(struct profile *profile, const char *text);
 
 /* Returns its index among a sample's values. Earlier samples get a 0 there. */
 size_t profile_add_sample_type(struct profile *profile, const char *type, const char *unit);
-void profile_add_comment(struct profile *profile, const char *format, ...)
-	__attribute__((format(printf, 2, 3)));
-
-/* The first comment that starts like this, or NULL. */
-const char *profile_find_comment(const struct profile *profile, const char *start);
 
 uint32_t profile_add_mapping(struct profile *profile, struct mapping mapping);
 uint32_t profile_add_location(struct profile *profile, struct location location);

@@ -1,6 +1,6 @@
 #include "profile/repeats.h"
 
-#include <inttypes.h>
+#include <sys/param.h>
 
 #include "base/hash.h"
 #include "base/text.h"
@@ -9,9 +9,6 @@
 #include "profile/spans.h"
 #include "profile/task.h"
 #include "profile/timeline.h"
-
-#define PARTS_COMMENT "# Merged from: "
-#define MAX_PARTS 256
 
 /* Each sample's hashes. They are 0 where it lacks a thread or a time. */
 struct sample_hashes {
@@ -97,7 +94,7 @@ static void hash_header(const struct profile *profile, struct fingerprint *print
 	print->whole = mix(mix(print->whole, print->start_ns), print->end_ns);
 	vec_for_each(comment, &profile->comments) {
 		print->whole = mix_text(print->whole, profile, *comment);
-		if (text_starts_with(profile_text(profile, *comment), HOST_COMMENT))
+		if (profile_fact(profile, *comment)->kind == FACT_HOST)
 			print->origin = hosts++ ? 0 : mix_text(0, profile, *comment);
 	}
 	vec_for_each(mapping, &profile->mappings)
@@ -133,17 +130,13 @@ static uint64_t *hash_labels(const struct profile *profile)
 static void read_parts(const struct profile *profile, struct fingerprint *print)
 {
 	vec_for_each(comment, &profile->comments) {
-		const char *text = profile_text(profile, *comment);
-		char *at;
+		const struct fact *fact = profile_fact(profile, *comment);
 
-		if (!text_starts_with(text, PARTS_COMMENT) ||
-		    strtoull(text + strlen(PARTS_COMMENT), &at, 16) != print->sum)
+		if (fact->kind != FACT_PARTS || fact->hashes.items[0] != print->sum)
 			continue;
-		while (*at == ' ' && print->parts.count < MAX_PARTS) {
-			uint64_t part = strtoull(at, &at, 16);
-
-			vec_push(&print->parts, part);
-		}
+		for (size_t i = 1; i < fact->hashes.count && print->parts.count < MAX_NAMED_PARTS;
+		     i++)
+			vec_push(&print->parts, fact->hashes.items[i]);
 	}
 }
 
@@ -400,14 +393,9 @@ void repeats_add(struct repeats *repeats)
 void repeats_name_parts(const struct repeats *repeats, struct profile *merged)
 {
 	SCOPED(fingerprint_deinit) struct fingerprint print = { 0 };
-	AUTO_VEC vec_u64 parts = { 0 };
-	char text[17 * MAX_PARTS + 1] = "";
-	size_t kept = 0;
+	AUTO_VEC vec_u64 parts = { 0 }, hashes = { 0 };
 
-	vec_for_each(comment, &merged->comments)
-		if (!text_starts_with(profile_text(merged, *comment), PARTS_COMMENT))
-			merged->comments.items[kept++] = *comment;
-	merged->comments.count = kept;
+	profile_drop_facts(merged, FACT_PARTS);
 	vec_for_each(part, &repeats->earlier) {
 		if (part->start_ns)
 			vec_push(&parts, part->whole);
@@ -417,12 +405,13 @@ void repeats_name_parts(const struct repeats *repeats, struct profile *merged)
 	if (parts.count < 2)
 		return;
 	vec_sort(&parts, ascending);
-	for (size_t i = 0; i < parts.count && i < MAX_PARTS; i++)
-		snprintf(text + 17 * i, 18, " %016" PRIx64, parts.items[i]);
 	free(take_fingerprint(merged, NULL, &print));
+	vec_push(&hashes, print.sum);
+	for (size_t i = 0; i < MIN(parts.count, MAX_NAMED_PARTS); i++)
+		vec_push(&hashes, parts.items[i]);
 	/* Samples with times and real ids are compared one by one. */
 	if (!print.moments.count || print.has_made_up_pids)
-		profile_add_comment(merged, PARTS_COMMENT "%016" PRIx64 "%s", print.sum, text);
+		profile_add_fact(merged, FACT_PARTS, .hashes = hashes);
 }
 
 void repeats_find_parts(const struct repeats *repeats, vec_u32 *indexes)

@@ -1,7 +1,7 @@
 #include "record/builder.h"
 
-#include "analysis/comments.h"
 #include "os/caller.h"
+#include "profile/metadata.h"
 #include "record/own_hooks.h"
 
 struct profile_builder *builder_new(const struct builder_options *options,

@@ -1,9 +1,8 @@
 #include "record/recording.h"
 
-#include <inttypes.h>
 #include <sys/utsname.h>
 
-#include "analysis/comments.h"
+#include "profile/metadata.h"
 
 void recording_deinit(struct recording *recording)
 {
@@ -46,31 +45,32 @@ const char *loss_reason(enum loss loss)
 	return reasons[loss];
 }
 
-void recording_add_comments(struct recording *recording)
+void recording_add_facts(struct recording *recording)
 {
 	struct profile *profile = recording->profile;
 	struct utsname host = { 0 };
 
 	uname(&host);
-	profile_add_comment(profile, "# Host: %s", host.nodename);
-	profile_add_comment(profile, "# Kernel: %s %s", host.release, host.machine);
-	profile_add_comment(profile, VERSION_COMMENT CTPROF_VERSION);
-	if (recording->sampler.kind == SAMPLER_PERF)
-		profile_add_comment(
-			profile, "# Sampler: perf%s%s%s",
-			recording->sampler.omits_kernel ? ", in user mode only" : "",
+	profile_add_fact(profile, FACT_HOST, host.nodename);
+	profile_add_fact(profile, FACT_KERNEL, host.release, host.machine);
+	profile_add_fact(profile, FACT_RECORDED, CTPROF_VERSION);
+	if (recording->sampler.kind == SAMPLER_PERF) {
+		AUTO_FREE char *name = xasprintf(
+			"perf%s%s%s", recording->sampler.omits_kernel ? ", in user mode only" : "",
 			recording->sampler.is_per_thread ? ", short tasks undercounted" : "",
 			recording->sampler.estimates_events ? ", events unreliable for short tasks"
 							    : "");
+
+		profile_add_fact(profile, FACT_SAMPLER, name);
+	}
 	uint64_t used_ns = recording->stats.losses.used_cpu_ns;
 	uint64_t unsampled_ns = recording_unsampled_ns(recording);
 
 	if (unsampled_ns)
-		comments_add_unsampled(
-			profile, (struct unsampled){ (int64_t)unsampled_ns, (int64_t)used_ns });
+		profile_add_fact(profile, FACT_UNSAMPLED, .count = (int64_t)unsampled_ns,
+				 .total = (int64_t)used_ns);
 	if (recording->sampler.may_lack_losses)
-		profile_add_comment(profile,
-				    "Further samples may be lost, and could not be counted");
+		profile_add_fact(profile, FACT_UNCOUNTED_LOSSES);
 	recording_add_counts(recording);
 	vec_for_each(problem, &recording->runtime_problems)
 		profile_add_comment(profile, "# %s", *problem);
@@ -82,19 +82,19 @@ void recording_add_counts(struct recording *recording)
 	struct profile *profile = recording->profile;
 	for (enum loss loss = 0; loss < LOSS_COUNT; loss++)
 		if (stats->losses.samples[loss])
-			profile_add_comment(profile, "Lost samples (%s): %" PRIu64,
-					    loss_reason(loss), stats->losses.samples[loss]);
+			profile_add_fact(profile, FACT_LOST, loss_reason(loss),
+					 .count = (int64_t)stats->losses.samples[loss]);
 	if (!stats_lost(stats))
-		profile_add_comment(profile, "# Lost samples: 0");
+		profile_add_fact(profile, FACT_LOST, .is_hidden = true);
 	if (stats->losses.unfollowed_tasks)
-		profile_add_comment(profile, "Tasks not followed%s: %" PRIu64,
-				    recording->sampler.kind == SAMPLER_PERF ? ""
-									    : " (too many at once)",
-				    stats->losses.unfollowed_tasks);
+		profile_add_fact(profile, FACT_UNFOLLOWED,
+				 recording->sampler.kind == SAMPLER_PERF ? NULL
+									 : "too many at once",
+				 .count = (int64_t)stats->losses.unfollowed_tasks);
 	if (!stats_incomplete(stats))
-		profile_add_comment(profile, "# Incomplete samples: 0");
+		profile_add_fact(profile, FACT_INCOMPLETE, .is_hidden = true);
 	for (enum stack_end end = STACK_WHOLE + 1; end < STACK_END_COUNT; end++)
 		if (stats->stacks[end])
-			profile_add_comment(profile, "Incomplete samples (%s): %" PRIu64,
-					    stack_end_reason(end), stats->stacks[end]);
+			profile_add_fact(profile, FACT_INCOMPLETE, stack_end_reason(end),
+					 .count = (int64_t)stats->stacks[end]);
 }

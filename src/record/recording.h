@@ -52,8 +52,8 @@ void stats_add(struct recording_stats *sum, const struct recording_stats *more);
 
 const char *loss_reason(enum loss loss);
 
-/* Adds the comments on the host and the losses. */
-void recording_add_comments(struct recording *recording);
+/* Adds the facts on the host and the losses. */
+void recording_add_facts(struct recording *recording);
 
 /* Just those on the losses. */
 void recording_add_counts(struct recording *recording);

@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "analysis/comments.h"
 #include "base/hash.h"
+#include "profile/metadata.h"
 
 /* A few samples lack their frames in any case: those taken before we knew of the process. */
 #define LEAST_SAMPLES_TO_DOUBT 50
@@ -153,9 +153,8 @@ void runtime_frames_finish(struct runtime_frames *frames, struct recording *reco
 		if (frames->namers[i])
 			runtimes[i]->namer->finish(frames->namers[i], &recording->notes);
 		if (lacking[i])
-			profile_add_comment(frames->profile,
-					    LACKING_FRAMES_COMMENT "%s frames: %" PRIu64,
-					    runtimes[i]->title, lacking[i]);
+			profile_add_fact(frames->profile, FACT_LACKING_FRAMES, runtimes[i]->title,
+					 .count = (int64_t)lacking[i]);
 		if (frames->by_line[i].count)
 			add_mapping(frames, i);
 	}

@@ -1,7 +1,7 @@
 #include "record/sample_device.h"
 
 #include "analysis/devices.h"
-#include "record/device_comments.h"
+#include "record/device_facts.h"
 
 void sample_devices_deinit(struct sample_devices *devices)
 {
@@ -94,5 +94,5 @@ void sample_devices_finish(struct sample_devices *devices)
 	/* A device that appeared during the run may belong before others. */
 	inventory_renumber(&devices->watch->inventory);
 	sample_devices_follow_numbers(devices);
-	device_comments_add(devices->profile, devices->watch, &devices->busy_mark);
+	device_facts_add(devices->profile, devices->watch, &devices->busy_mark);
 }

@@ -351,5 +351,5 @@ void session_finish(struct session *session, struct recording *recording)
 	recording->device_problem = session->device_problem;
 	recording->profile->time_ns = (int64_t)(session->start_ns + session->epoch_offset_ns);
 	recording->profile->duration_ns = (int64_t)(session->stop_ns - session->start_ns);
-	recording_add_comments(recording);
+	recording_add_facts(recording);
 }

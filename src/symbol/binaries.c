@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "object/debug_file.h"
 #include "object/elf_file.h"
+#include "profile/metadata.h"
 #include "symbol/bases.h"
 
 void binaries_deinit(struct binaries *binaries)
@@ -80,10 +81,7 @@ char *mapping_kernel_module(const struct profile *profile, uint32_t mapping)
 
 bool mapping_rules_are_ours(const struct profile *profile)
 {
-	vec_for_each(comment, &profile->comments)
-		if (text_starts_with(profile_text(profile, *comment), VERSION_COMMENT))
-			return true;
-	return false;
+	return profile_find_fact(profile, FACT_RECORDED);
 }
 
 bool mapping_has_object(const struct profile *profile, uint32_t mapping)

@@ -36,9 +36,6 @@ void binaries_mark_executable(const struct binaries *binaries, struct profile *p
 const struct kernel_module *binaries_running_module(struct binaries *binaries, const char *name,
 						    const char *build_id);
 
-/* The start of the comment by which we know our own profiles. */
-#define VERSION_COMMENT "# ctprof "
-
 /* Whether the profile's addresses are link-time ones on a base, as symbol/bases.h makes them. */
 bool mapping_rules_are_ours(const struct profile *profile);
 

@@ -3,8 +3,8 @@
 
 #include <time.h>
 
-#include "analysis/comments.h"
 #include "base/clock.h"
+#include "profile/comment_codec.h"
 
 #define HEADING_WIDTH 14
 #define MAX_MAPPINGS 10

@@ -66,6 +66,27 @@ static void write_spans(const struct profile *profile, const struct timeline *ti
 	json_end_array(json);
 }
 
+static void write_losses(const struct profile *profile, struct json *json)
+{
+	static const char *const kinds[FACT_KIND_COUNT] = { [FACT_LOST] = "lost",
+							    [FACT_INCOMPLETE] = "incomplete",
+							    [FACT_UNFOLLOWED] = "unfollowed" };
+
+	json_begin_array(json, "losses");
+	vec_for_each(comment, &profile->comments) {
+		const struct fact *fact = profile_fact(profile, *comment);
+
+		if (!kinds[fact->kind])
+			continue;
+		json_begin_object(json, NULL);
+		json_text(json, "kind", kinds[fact->kind]);
+		json_integer(json, "count", fact->count);
+		json_integer(json, "comment", comment - profile->comments.items);
+		json_end_object(json);
+	}
+	json_end_array(json);
+}
+
 /* What the page needs to choose how to compare. It is in step with the sample types. */
 static void write_facts_of_types(const struct profile *profile, struct json *json)
 {
@@ -103,6 +124,7 @@ static void write_dataset(const struct dataset *dataset, const char *key, struct
 	write_spans(dataset->profile, &overview.timeline, json);
 	json_bool(json, "is_whole_run", profile_is_whole_run(dataset->profile));
 	write_facts_of_types(dataset->profile, json);
+	write_losses(dataset->profile, json);
 	write_list("notes", &dataset->notes, json);
 	write_list("untimed_files", &dataset->untimed_files, json);
 	json_end_object(json);

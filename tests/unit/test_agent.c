@@ -1,8 +1,8 @@
 /* What the agent builds on: clock times, names of windows and containers, and its backlog. */
 #include "agent/backlog.h"
-#include "analysis/comments.h"
 #include "base/clock.h"
 #include "format/window_files.h"
+#include "profile/metadata.h"
 #include "record/cgroup_names.h"
 #include "unit.h"
 
@@ -119,7 +119,7 @@ static int64_t add_window(struct window_backlog *backlog, int64_t start_ns, uint
 
 	window->time_ns = start_ns;
 	window_backlog_add(backlog, window, samples);
-	return comments_lost_samples(window);
+	return profile_lost_samples(window);
 }
 
 TEST(a_full_backlog_drops_the_oldest_and_later_windows_tell)

@@ -126,7 +126,7 @@ TEST(a_copied_stack_becomes_named_frames)
 	top_functions(profile, weight_index(0), &top);
 	assert_string_equal(profile_text(profile, top.rows.items[0].name), "sample_self");
 	assert_true(top.total == 2000 && top.rows.items[0].self == 2000 && !top.rows.items[1].self);
-	recording_add_comments(&recording);
+	recording_add_facts(&recording);
 	assert_int_equal(pprof_write(profile, sink, &err), 0);
 	assert_true(pprof_write(profile, full, &err) < 0 && strstr(err.text, "No space"));
 }

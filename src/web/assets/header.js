@@ -15,11 +15,10 @@ import { sum } from "./numbers.js";
 /** Earlier starts are those of a clock that counts from boot. */
 const YEAR_2001 = 1e18;
 
-/** The comments that count losses, by how they start. */
 const LOSSES = [
-  { heading: "Lost samples", one: "lost sample", many: "lost samples" },
-  { heading: "Incomplete samples", one: "incomplete stack", many: "incomplete stacks" },
-  { heading: "Tasks not followed", one: "task not followed", many: "tasks not followed" },
+  { kind: "lost", one: "lost sample", many: "lost samples" },
+  { kind: "incomplete", one: "incomplete stack", many: "incomplete stacks" },
+  { kind: "unfollowed", one: "task not followed", many: "tasks not followed" },
 ];
 
 /** @param {Dataset} dataset */
@@ -37,7 +36,7 @@ function factsOf(dataset) {
     samples && counted(samples.total, "sample"),
     dataset.processes > 1 && counted(dataset.processes, "process", "processes"),
     dataset.threads > 1 && counted(dataset.threads, "thread"),
-    dataset.comments.includes("# Lost samples: 0") &&
+    dataset.losses.some(({ kind, count }) => kind === "lost" && !count) &&
       !dataset.unsampled_cpu_ns &&
       "no samples lost",
   ];
@@ -51,9 +50,10 @@ function factsOf(dataset) {
  */
 function warningsOf(dataset, suffix) {
   const comments = commentsOf(dataset);
-  const losses = LOSSES.flatMap(({ heading, one, many }) => {
-    const reasons = comments.filter((comment) => comment.startsWith(heading));
-    const count = sum(reasons.map((reason) => Number(reason.split(":").at(-1)) || 0));
+  const losses = LOSSES.flatMap(({ kind, one, many }) => {
+    const told = dataset.losses.filter((loss) => loss.kind === kind);
+    const reasons = told.map(({ comment }) => comments[comment]);
+    const count = sum(told.map((loss) => loss.count));
 
     return count ? [{ text: counted(count, one, many), reasons }] : [];
   });

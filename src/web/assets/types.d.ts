@@ -95,6 +95,8 @@ interface Dataset {
   threads: number;
   mappings: { file: string; build_id: string }[];
   comments: string[];
+  /** `comment` is an index among the comments. */
+  losses: { kind: string; count: number; comment: number }[];
   devices: string[];
   hosts: string[];
   windows: AgentWindow[];

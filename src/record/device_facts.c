@@ -1,4 +1,4 @@
-#include "record/device_comments.h"
+#include "record/device_facts.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -36,8 +36,8 @@ static void add_accelerators(struct device_table *table, const struct device_wat
 	}
 }
 
-void device_comments_add(struct profile *profile, const struct device_watch *watch,
-			 const struct busy_meter *busy_mark)
+void device_facts_add(struct profile *profile, const struct device_watch *watch,
+		      const struct busy_meter *busy_mark)
 {
 	SCOPED(device_table_deinit) struct device_table table = { 0 };
 	AUTO_FREE char *model = cpu_model();

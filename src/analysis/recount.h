@@ -1,0 +1,10 @@
+/* Brings a profile's facts up to date after samples were dropped or merged. */
+#pragma once
+
+#include "profile/metadata.h"
+
+/*
+ * For a profile that has the facts of all its sources, repeats included. Devices and incomplete
+ * samples are counted anew, losses are added up, and repeats go. Other tools' profiles gain none.
+ */
+void profile_recount(struct profile *profile);
