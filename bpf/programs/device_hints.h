@@ -11,7 +11,8 @@
 #define MEMO_VALUE_BITS 45
 #define MEMO_VALUE_MASK ((1ull << MEMO_VALUE_BITS) - 1)
 
-/* Work that goes on queueing work soon has nothing to do with what began it. */
+/* A hint passes through this many work items at most. Longer chains are no longer about its device.
+ */
 #define MAX_WORK_HOPS 3
 
 /* Set, and the programs here attached, once the host has an accelerator. */

@@ -16,6 +16,21 @@
 #define PF_WQ_WORKER 0x00000020
 #define PF_KTHREAD 0x00200000
 
+/* User space gives each of these its size before the load. */
+#define SIZED_MAP(name, kind, flags, key_type, value_type)                                         \
+	struct {                                                                                   \
+		__uint(type, kind);                                                                \
+		__uint(map_flags, flags);                                                          \
+		__uint(max_entries, 1);                                                            \
+		__type(key, key_type);                                                             \
+		__type(value, value_type);                                                         \
+	} name SEC(".maps")
+#define ARRAY_MAP(name, value) SIZED_MAP(name, BPF_MAP_TYPE_ARRAY, 0, __u32, value)
+#define MAPPED_ARRAY_MAP(name, value)                                                              \
+	SIZED_MAP(name, BPF_MAP_TYPE_ARRAY, BPF_F_MMAPABLE, __u32, value)
+#define HASH_MAP(name, key, value) SIZED_MAP(name, BPF_MAP_TYPE_HASH, 0, key, value)
+#define LRU_HASH_MAP(name, key, value) SIZED_MAP(name, BPF_MAP_TYPE_LRU_HASH, 0, key, value)
+
 /* The verifier allows no arithmetic on some pointers, unless it has lost track of them. */
 static __always_inline __u64 address_as_number(const void *pointer)
 {

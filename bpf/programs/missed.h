@@ -18,13 +18,7 @@
 #define TICKS_IN_SERIES 64
 
 /* By CPU and stream. */
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(map_flags, BPF_F_MMAPABLE);
-	__uint(max_entries, 1); /* set at load */
-	__type(key, __u32);
-	__type(value, struct ticks);
-} ticks SEC(".maps");
+MAPPED_ARRAY_MAP(ticks, struct ticks);
 
 static __always_inline void note_gap(struct ticks *own, __u64 gap_ns, __u64 period_ns,
 				     int is_target)

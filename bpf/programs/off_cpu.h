@@ -25,13 +25,7 @@ volatile __u64 waits_from_ns, waits_until_ns, waits_listed_until_ns;
  * This runs at every switch, where each return from a helper is mispredicted on many CPUs. So it is
  * an array, whose lookups are inlined, of buckets by global thread id.
  */
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(map_flags, BPF_F_MMAPABLE);
-	__uint(max_entries, 1); /* set at load */
-	__type(key, __u32);
-	__type(value, struct wait_bucket);
-} waits SEC(".maps");
+MAPPED_ARRAY_MAP(waits, struct wait_bucket);
 
 /* In place of a time, for a thread that was blocked when sampling began. */
 #define BLOCKED_AT_START 1
@@ -53,7 +47,8 @@ static __always_inline struct wait_slot *find_slot(__u32 id)
 	return NULL;
 }
 
-/* A thread keeps its slot until it ends. Two that claim one for it find the same. */
+/* A thread keeps its slot until it ends. Two CPUs that claim one for it at once get the same slot.
+ */
 static __always_inline struct wait_slot *claim_slot(__u32 id)
 {
 	struct wait_bucket *bucket = bucket_of(id);
@@ -221,7 +216,7 @@ int switch_in_by_kprobe(void *ctx)
 	return switch_in(ctx);
 }
 
-/* A command becomes a target here, and a thread takes over its leader's id. */
+/* At exec, our command becomes a target, and a thread that is not the main one gets a new id. */
 SEC("tp_btf/sched_process_exec")
 int renew_slot(const __u64 *arguments)
 {

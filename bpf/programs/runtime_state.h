@@ -15,12 +15,7 @@ volatile __u64 walker_seeds[WALKER_COUNT];
 volatile __u32 has_runtime_processes;
 
 /* By local pid. User space notices a sample that lacks its entry, or had an outdated one. */
-struct {
-	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, 1); /* set at load */
-	__type(key, __u32);
-	__type(value, struct runtime_process);
-} runtime_processes SEC(".maps");
+LRU_HASH_MAP(runtime_processes, __u32, struct runtime_process);
 
 static __always_inline const struct runtime_process *runtime_of(__u32 pid)
 {

@@ -15,23 +15,13 @@ __u64 own_namespace;
 __u64 own_exec_count;
 
 /* The tasks that were selected at the start, by our pid namespace's ids: an enum target_state. */
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, 1); /* set at load */
-	__type(key, __u32);
-	__type(value, __u32);
-} targets SEC(".maps");
+HASH_MAP(targets, __u32, __u32);
 
 /*
  * Their later descendants with their start times. These go by global id, since a task has no other
  * by the time that it is freed.
  */
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, 1); /* set at load */
-	__type(key, __u32);
-	__type(value, __u64);
-} followed SEC(".maps");
+HASH_MAP(followed, __u32, __u64);
 
 struct {
 	__uint(type, BPF_MAP_TYPE_CGROUP_ARRAY);

@@ -28,7 +28,7 @@ struct wait_thinning {
 	__u64 threshold_ns;
 	__u64 taken; /* in this window */
 	__u64 random;
-	__u64 burst_until_ns; /* by when the long waits that were let through are paid off */
+	__u64 burst_until_ns; /* when the budget for long waits will be full again */
 };
 
 struct stack_copy {
@@ -56,44 +56,16 @@ struct scratch {
  * Indexed by CPU and context: a per-CPU map's values may not be this large. Nobody maps it, but
  * that flag starts it on a page.
  */
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(map_flags, BPF_F_MMAPABLE);
-	__uint(max_entries, 1); /* set at load */
-	__type(key, __u32);
-	__type(value, struct scratch);
-} scratches SEC(".maps");
+MAPPED_ARRAY_MAP(scratches, struct scratch);
 
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(map_flags, BPF_F_MMAPABLE);
-	__uint(max_entries, 1); /* set at load */
-	__type(key, __u32);
-	__type(value, struct cpu_counters);
-} counters SEC(".maps");
+MAPPED_ARRAY_MAP(counters, struct cpu_counters);
 
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(map_flags, BPF_F_MMAPABLE);
-	__uint(max_entries, 1); /* set at load */
-	__type(key, __u32);
-	__type(value, __u64);
-} cells SEC(".maps");
+MAPPED_ARRAY_MAP(cells, __u64);
 
 /* By local pid. An evicted layout or override costs one hand-over, which restores it. */
-struct {
-	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, 1); /* set at load */
-	__type(key, __u32);
-	__type(value, struct layout);
-} layouts SEC(".maps");
+LRU_HASH_MAP(layouts, __u32, struct layout);
 
-struct {
-	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, 1); /* set at load */
-	__type(key, __u64);
-	__type(value, __u64);
-} overrides SEC(".maps");
+LRU_HASH_MAP(overrides, __u64, __u64);
 
 /* The first CPUs' ring is apart, since filling a map of maps waits for an RCU grace period. */
 struct ring {

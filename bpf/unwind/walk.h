@@ -152,7 +152,7 @@ WALK_INLINE void walk_plain_frames(struct walk *walk, __u64 frames[MAX_FRAMES])
 	if (first + PLAIN_FRAMES_PER_TURN >= walk->max_count || (sp & 7) ||
 	    sp < walk->window_start || sp > walk->window_end)
 		return;
-	/* Only now, since Linux 6.12 forgets a bound where a sum with it is compared. */
+	/* Bounded only here: Linux 6.12's verifier drops a bound once a sum with it is compared. */
 	OPAQUE(first);
 	if (first > MAX_FRAMES - PLAIN_FRAMES_PER_TURN)
 		return;

@@ -22,7 +22,7 @@ struct walk {
 	struct layout_id layout;
 	__u32 count, max_count; /* of frames, the kernel's included */
 	__u32 end;
-	__u32 needs_more_than_stack; /* to get this far, so user space could not do it again */
+	__u32 needs_more_than_stack; /* the walk has read memory that a stack copy lacks */
 	__u64 go_anchor; /* leads to the running `g`: the thread pointer, or on arm64 a register */
 	__u64 link;	 /* arm64's link register; 0 where it is lost */
 	__u64 signature_bits; /* of a return address, on arm64 */

@@ -24,7 +24,7 @@
  */
 #define COUNTED_OF_SAMPLE 256
 
-/* Of those that perf itself makes. */
+/* Types of the records that the perf tool adds. */
 enum tool_record {
 	RECORD_FIRST_OF_TOOL = 64,
 	RECORD_ATTR = 64,

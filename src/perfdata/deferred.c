@@ -53,7 +53,7 @@ void deferred_chains_finish(struct deferred_chains *deferred)
 	vec_sort(&deferred->execs, by_pid_and_time);
 }
 
-/* `span` is two of them, and matches what lies between. */
+/* For bsearch(). `span` is two exec_times, and equals any exec that lies between them. */
 static int compare_with_span(const void *span, const void *exec)
 {
 	const struct exec_time *ends = span;

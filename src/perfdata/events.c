@@ -15,7 +15,7 @@
 /* Some files have no rounds. Past this, what came first is taken to be complete. */
 #define MAX_WAITING_BYTES ((size_t)256 << 20)
 
-/* Each fork copies its parent's mappings, so a small file could ask for billions. */
+/* Each fork copies its parent's mappings, so a small file could make billions of them. */
 #define MAX_MAPPINGS 50000000
 
 /* The kernel's usual limit for a process. Further ones replace others. */
@@ -95,7 +95,7 @@ static void set_name(struct player *player, uint32_t tid, uint32_t name)
 		intmap_remove(&player->names, tid);
 }
 
-/* Exits are left out: with only some of its threads told of, a process would end too early. */
+/* Exits are ignored: the file may lack some of a process's threads, and it would end too early. */
 static void deliver(void *context, const struct event *queued)
 {
 	struct player *player = context;
@@ -207,7 +207,7 @@ static struct bytes find_deferred(struct player *player)
 	if (!player->has_read_deferred) {
 		struct deferred_pass pass = { .deferred = &player->deferred };
 
-		/* The main pass comes to the same damage, and reports it. */
+		/* Damage is ignored here, since the main pass finds and reports it. */
 		perf_data_read_records(player->fd, &pass.facts, take_deferred, &pass,
 				       &(struct error){ 0 });
 		perf_facts_deinit(&pass.facts);

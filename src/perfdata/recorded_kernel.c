@@ -62,7 +62,7 @@ static uint64_t address_of(const char *text, const char *symbol)
 	return at ? strtoull(at, NULL, 16) : 0;
 }
 
-/* A module is named only where it lay then. */
+/* A module's symbols count only if it was at the same address during the recording. */
 static bool was_there(const struct perf_facts *facts, const struct kernel_module *module)
 {
 	const struct recorded_module *then =
@@ -119,7 +119,8 @@ static char *from_dumped_symbols(const struct perf_facts *facts)
 			continue;
 		if (!end)
 			fprintf(out, "%" PRIx64 " T _text\n", symbol->start);
-		/* Only a gap gets the mark of an end, which would hide a function there. */
+		/* An end marker goes only into a gap, since it would hide a function that starts
+		 * there. */
 		if (end && end < symbol->start)
 			fprintf(out, "%" PRIx64 " T _etext\n", end);
 		fprintf(out, "%" PRIx64 " T %.*s\n", symbol->start, (int)strcspn(name, "\t\n"),

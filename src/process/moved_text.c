@@ -11,7 +11,7 @@
 #define PLACES_COMPARED 8
 #define COMPARED_SIZE 256
 
-/* The file's own text is the proof, since a JIT's region can lie just as near. */
+/* Compares the memory with the file's code, since a JIT's region can lie next to a file too. */
 static bool holds_segment(int memory_fd, const struct region *region, const struct object *object,
 			  const struct segment *segment, uint64_t bias)
 {

@@ -131,7 +131,7 @@ void process_remove(struct process_table *table, struct process *process)
 
 bool process_end_thread(struct process_table *table, struct process *process, uint32_t tid)
 {
-	/* In the exec of a setuid or unreadable file, the kernel reports an exit that is none. */
+	/* The kernel reports a false exit during the exec of a setuid or unreadable file. */
 	if (process->awaits_executable && !process->executable.backing &&
 	    !process->has_false_exit) {
 		process->has_false_exit = true;
@@ -215,7 +215,7 @@ const struct region *process_region_at(const struct process *process, uint64_t r
 
 static int open_vdso(const struct region *region, struct object_store *store, struct error *err)
 {
-	/* Ours is not the one that 32-bit processes get. */
+	/* A 32-bit process has another vdso than ours. */
 	region->backing->object = region->start > UINT32_MAX ? object_store_vdso(store) : NULL;
 	return region->backing->object ? 0 : error_set(err, -ENOENT, "we have no copy of it");
 }

@@ -37,7 +37,7 @@ static enum role role_of(const struct own_hooks *hooks, const struct kernel_fram
 	if (frame->is_gone)
 		return ROLE_OTHER_PROGRAM;
 	vec_for_each(code, &hooks->programs)
-		if (frame->address - code->start < code->size)
+		if (frame->address >= code->start && frame->address < code->end)
 			return ROLE_OWN_PROGRAM;
 	const struct kernel_symbol *symbol = kallsyms_find(kallsyms, frame->address);
 

@@ -12,7 +12,7 @@
 #define STRETCH_NS (100 * NS_PER_MS)
 #define STRETCH_NS_PER_CPU (2 * NS_PER_MS)
 
-/* What a standstill of ours adds beyond this is not made up for at the cost of later times. */
+/* If we were stopped, the count can be further off. Making up for that would skew later times. */
 #define MAX_TICKS_OFF 3
 
 #define MAX_DRAWS 256

@@ -5,6 +5,7 @@
 #include "event/queue.h"
 #include "runtime/runtime.h"
 #include "sampler/counter.h"
+#include "unwind/sections.h"
 #include "unwind/tables.h"
 
 enum sampler_kind {
@@ -78,10 +79,6 @@ struct sampler_facts {
 	bool is_per_thread;	/* so each new task starts on a whole period */
 	bool estimates_events; /* by perf's own periods, which a short task has no time to adjust */
 	bool counts_others_losses, may_lack_losses;
-};
-
-struct code_range {
-	uint64_t start, size;
 };
 
 /* What a sampler has put into the kernel. */

@@ -20,7 +20,7 @@ struct sideband {
 	uint64_t ring_size;
 	int epoll_fd;
 	VEC(struct perf_ring) rings;
-	uint64_t gap_ns; /* of one that is yet to be told; or 0 */
+	uint64_t gap_ns; /* the time of a gap that is yet to be queued; or 0 */
 	uint8_t spare[UINT16_MAX];
 };
 

@@ -70,7 +70,7 @@ static void walk(struct bytes input)
 	memset(memory, 0, MEMORY_SIZE);
 	struct python_process process = fake_python_init((struct fake_python *)memory);
 
-	process.layout.chain = cursor_u8(&c) % 3;
+	process.offsets.chain = cursor_u8(&c) % 3;
 	while (cursor_left(&c)) {
 		size_t offset = cursor_uint(&c, 2) % (2 * sizeof(struct fake_python));
 		struct bytes change = cursor_take(&c, cursor_u8(&c) % 32);
@@ -82,16 +82,16 @@ static void walk(struct bytes input)
 	struct python_reader *reader = python_reader_new(&process, getpid(), getpid());
 
 	place(python_reader_walk(reader, FAKE_THREAD_POINTER, MAX_DEPTH, read_code, NULL),
-	      process.layout.chain, &natives);
+	      process.offsets.chain, &natives);
 }
 
 void fuzz_one(struct bytes input)
 {
 	AUTO(object_free) struct object *object = fuzz_object(input);
-	struct python_layout layout;
+	struct python_offsets offsets;
 
 	if (object)
 		python_build_free(python_build_read(object));
-	else if (!python_layout_of(13 + input.size % 2, input, input, &layout))
+	else if (!python_offsets_of(13 + input.size % 2, input, input, &offsets))
 		walk(input);
 }

@@ -4,7 +4,7 @@
 #include <stddef.h>
 #include <string.h>
 
-#include "runtime/python/layout.h"
+#include "runtime/python/offsets.h"
 
 #define FAKE_THREAD_POINTER 0x7000
 #define FAKE_CODE_TYPE 0xc0de
@@ -75,7 +75,7 @@ static inline struct python_process fake_python_init(struct fake_python *p)
 						  .file = ADDRESS(p->file),
 						  .qualified_name = ADDRESS(p->names[i]),
 						  .line_table = ADDRESS(p->line_table) };
-	python_layout_of(12, (struct bytes){ 0 },
-			 (struct bytes){ (const uint8_t *)type, sizeof(type) }, &process.layout);
+	python_offsets_of(12, (struct bytes){ 0 },
+			  (struct bytes){ (const uint8_t *)type, sizeof(type) }, &process.offsets);
 	return process;
 }

@@ -16,7 +16,7 @@ enum python_chain {
 };
 
 /* Offsets of fields in one build of CPython. Those that are bytes lie within what is read. */
-struct python_layout {
+struct python_offsets {
 	__u8 minor_version;
 	__u8 chain; /* enum python_chain */
 	__u16 runtime_interpreters, interpreter_next, interpreter_threads;
@@ -44,7 +44,7 @@ struct python_layout {
 struct python_process {
 	__u64 runtime, code_type;
 	__u64 text_start, text_end;
-	struct python_layout layout;
+	struct python_offsets offsets;
 };
 _Static_assert(sizeof(struct python_process) == sizeof(((struct runtime_process *)0)->facts),
 	       "it is those facts");

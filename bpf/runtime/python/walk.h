@@ -91,12 +91,12 @@ WALK_INLINE __u64 python_mix(__u64 hash, __u64 word)
 /* Moves to the _PyCFrame that is next outwards, and returns its frame. */
 WALK_INLINE __u64 python_enter_c_frame(struct python_walk *walk, __u64 address)
 {
-	__u64 offset = walk->process.layout.c_frame_frame, fields[2] = { 0 };
+	__u64 offset = walk->process.offsets.c_frame_frame, fields[2] = { 0 };
 
 	python_read(walk, fields, sizeof(fields), address + offset);
 	walk->c_frame = address;
 	walk->outer_c_frame = fields[1];
-	if (walk->process.layout.chain == PYTHON_BY_C_FRAMES)
+	if (walk->process.offsets.chain == PYTHON_BY_C_FRAMES)
 		walk->outer_frame = fields[1] ? python_peek(walk, fields[1] + offset) : 0;
 	return fields[0];
 }
@@ -107,17 +107,17 @@ WALK_INLINE __u64 python_enter_c_frame(struct python_walk *walk, __u64 address)
  */
 WALK_INLINE int python_try_thread(struct python_walk *walk)
 {
-	const struct python_layout *layout = &walk->process.layout;
+	const struct python_offsets *offsets = &walk->process.offsets;
 
 	walk->frame = 0;
-	if (python_read(walk, walk->fields, layout->thread_size, walk->thread) ||
-	    python_word(walk->fields, layout->thread_interpreter) != walk->interpreter)
+	if (python_read(walk, walk->fields, offsets->thread_size, walk->thread) ||
+	    python_word(walk->fields, offsets->thread_interpreter) != walk->interpreter)
 		return 0;
-	if (walk->thread_pointer - python_word(walk->fields, layout->thread_id) >=
+	if (walk->thread_pointer - python_word(walk->fields, offsets->thread_id) >=
 	    PYTHON_THREAD_DISTANCE)
 		return 1;
-	walk->frame = python_word(walk->fields, layout->thread_frame);
-	if (layout->has_c_frames)
+	walk->frame = python_word(walk->fields, offsets->thread_frame);
+	if (offsets->has_c_frames)
 		walk->frame = python_enter_c_frame(walk, walk->frame);
 	return 1;
 }
@@ -129,7 +129,7 @@ WALK_INLINE void python_start(struct python_walk *walk, __u64 thread)
 	walk->frame = 0;
 	walk->thread = thread;
 	walk->interpreter = python_peek(walk, walk->process.runtime +
-						      walk->process.layout.runtime_interpreters);
+						      walk->process.offsets.runtime_interpreters);
 	if (thread && walk->interpreter)
 		python_try_thread(walk);
 	if (!walk->frame)
@@ -139,30 +139,31 @@ WALK_INLINE void python_start(struct python_walk *walk, __u64 thread)
 /* Looks at one more thread state. Repeat it, within bounds, while it returns 0. */
 WALK_INLINE int python_search_turn(struct python_walk *walk)
 {
-	const struct python_layout *layout = &walk->process.layout;
+	const struct python_offsets *offsets = &walk->process.offsets;
 
 	if (!walk->interpreter)
 		return 1;
 	if (!walk->thread)
-		walk->thread = python_peek(walk, walk->interpreter + layout->interpreter_threads);
+		walk->thread = python_peek(walk, walk->interpreter + offsets->interpreter_threads);
 	if (walk->thread && !python_try_thread(walk))
 		return 1;
 	if (walk->frame)
 		return 1;
 	if (walk->thread)
-		walk->thread = python_word(walk->fields, layout->thread_next);
+		walk->thread = python_word(walk->fields, offsets->thread_next);
 	if (!walk->thread)
-		walk->interpreter = python_peek(walk, walk->interpreter + layout->interpreter_next);
+		walk->interpreter =
+			python_peek(walk, walk->interpreter + offsets->interpreter_next);
 	return 0;
 }
 
 /* The offset of a string's contents, or 0 for a kind that code objects do not have. */
 WALK_INLINE __u64 python_read_text_header(struct python_walk *walk, int is_bytes)
 {
-	const struct python_layout *layout = &walk->process.layout;
+	const struct python_offsets *offsets = &walk->process.offsets;
 	const __u8 *fields = (const __u8 *)walk->text_words;
-	__u64 length = python_word(fields, layout->length);
-	__u32 state = (__u32)python_int(fields, layout->text_state) >> layout->text_kind_shift;
+	__u64 length = python_word(fields, offsets->length);
+	__u32 state = (__u32)python_int(fields, offsets->text_state) >> offsets->text_kind_shift;
 	__u32 width = state & 7, is_compact = state & 8, is_ascii = state & 16;
 
 	walk->text.width = is_bytes ? 1 : width;
@@ -170,11 +171,11 @@ WALK_INLINE __u64 python_read_text_header(struct python_walk *walk, int is_bytes
 	if (length >> 31)
 		return 0;
 	if (is_bytes)
-		return layout->bytes_data;
+		return offsets->bytes_data;
 	if (!is_compact || (width != 1 && width != 2 && width != 4))
 		return 0;
 	/* Others have a UTF-8 copy's size and address too, and up to 3.11 a wide copy's size. */
-	return layout->ascii_data + (is_ascii ? 0 : layout->minor_version < 12 ? 24 : 16);
+	return offsets->ascii_data + (is_ascii ? 0 : offsets->minor_version < 12 ? 24 : 16);
 }
 
 /* Of `size` bytes at `start` in what was read, and of the string's whole size. It is odd. */
@@ -212,8 +213,8 @@ WALK_INLINE __u64 python_hash_more_inline(struct python_walk *walk, __u64 done)
 /* Sets `text`. */
 WALK_INLINE int python_find_text_inline(struct python_walk *walk, __u64 address, int is_bytes)
 {
-	const struct python_layout *layout = &walk->process.layout;
-	__u64 header = is_bytes ? layout->bytes_data : layout->ascii_data;
+	const struct python_offsets *offsets = &walk->process.offsets;
+	__u64 header = is_bytes ? offsets->bytes_data : offsets->ascii_data;
 	__u64 got = STACK_PAGE_SIZE - (address & (STACK_PAGE_SIZE - 1));
 
 	/* The next page may be missing, and would fail the whole read. */
@@ -273,17 +274,17 @@ WALK_INLINE __u64 python_digest(struct python_walk *walk, __u8 field, int is_byt
 /* Returns a hash of its fields, or 0 if it is no code object. */
 WALK_INLINE __u64 python_read_code(struct python_walk *walk, __u64 address)
 {
-	const struct python_layout *layout = &walk->process.layout;
+	const struct python_offsets *offsets = &walk->process.offsets;
 	const __u8 *fields = walk->code_fields;
 
-	if (python_read(walk, walk->code_fields, layout->code_size, address) ||
-	    python_word(fields, layout->object_type) != walk->process.code_type)
+	if (python_read(walk, walk->code_fields, offsets->code_size, address) ||
+	    python_word(fields, offsets->object_type) != walk->process.code_type)
 		return 0;
-	__u64 hash = python_mix(address, python_int(fields, layout->code_first_line));
+	__u64 hash = python_mix(address, python_int(fields, offsets->code_first_line));
 
-	hash = python_mix(hash, python_word(fields, layout->code_name));
-	hash = python_mix(hash, python_word(fields, layout->code_file));
-	return python_mix(hash, python_word(fields, layout->code_line_table)) | 1;
+	hash = python_mix(hash, python_word(fields, offsets->code_name));
+	hash = python_mix(hash, python_word(fields, offsets->code_file));
+	return python_mix(hash, python_word(fields, offsets->code_line_table)) | 1;
 }
 
 /* Returns how many bytes it put at `offset` in the contents, or -1. */
@@ -306,24 +307,24 @@ WALK_INLINE __s64 python_copy_text(struct python_walk *walk, __u8 field, int is_
 /* Fills in `record.code` and the contents, for the code object that was read last. */
 WALK_INLINE int python_describe_inline(struct python_walk *walk)
 {
-	const struct python_layout *layout = &walk->process.layout;
+	const struct python_offsets *offsets = &walk->process.offsets;
 	struct python_code code = {
-		.first_line = python_int(walk->code_fields, layout->code_first_line),
-		.minor_version = layout->minor_version,
+		.first_line = python_int(walk->code_fields, offsets->code_first_line),
+		.minor_version = offsets->minor_version,
 	};
 
 	walk->record.code = (struct python_code){ 0 };
-	__s64 name = python_copy_text(walk, layout->code_name, 0, 0);
+	__s64 name = python_copy_text(walk, offsets->code_name, 0, 0);
 
 	if (name < 0)
 		return 0;
 	code.name_width = walk->text.width;
-	__s64 file = python_copy_text(walk, layout->code_file, 0, name);
+	__s64 file = python_copy_text(walk, offsets->code_file, 0, name);
 
 	if (file < 0)
 		return 0;
 	code.file_width = walk->text.width;
-	__s64 table = python_copy_text(walk, layout->code_line_table, 1, name + file);
+	__s64 table = python_copy_text(walk, offsets->code_line_table, 1, name + file);
 
 	if (table < 0)
 		return 0;
@@ -340,14 +341,14 @@ WALK_INLINE int python_describe_inline(struct python_walk *walk)
  */
 WALK_INLINE __u64 python_code_key_inline(struct python_walk *walk, __u64 address)
 {
-	const struct python_layout *layout = &walk->process.layout;
+	const struct python_offsets *offsets = &walk->process.offsets;
 	__u64 fingerprint = python_read_code(walk, address);
 
 	if (!fingerprint)
 		return 0;
-	__u64 name = python_digest(walk, layout->code_name, 0);
-	__u64 file = python_digest(walk, layout->code_file, 0);
-	__u64 table = python_digest(walk, layout->code_line_table, 1);
+	__u64 name = python_digest(walk, offsets->code_name, 0);
+	__u64 file = python_digest(walk, offsets->code_file, 0);
+	__u64 table = python_digest(walk, offsets->code_line_table, 1);
 	__u64 key = python_mix(python_mix(python_mix(walk->seed, name), file), table);
 
 	if (!(name & file & table & 1))
@@ -373,30 +374,30 @@ WALK_INLINE __u64 python_code_key_inline(struct python_walk *walk, __u64 address
 /* In bytes from the bytecode's start; up to 3.10, as the frame has it. */
 WALK_INLINE __s32 python_place(struct python_walk *walk, __u64 code)
 {
-	const struct python_layout *layout = &walk->process.layout;
-	__u64 start = code + layout->code_bytecode;
+	const struct python_offsets *offsets = &walk->process.offsets;
+	__u64 start = code + offsets->code_bytecode;
 
-	if (layout->chain == PYTHON_ONE_EACH)
-		return python_int(walk->fields, layout->frame_instruction);
-	__u64 copy = layout->frame_copy ? (__u32)python_int(walk->fields, layout->frame_copy) : 0;
+	if (offsets->chain == PYTHON_ONE_EACH)
+		return python_int(walk->fields, offsets->frame_instruction);
+	__u64 copy = offsets->frame_copy ? (__u32)python_int(walk->fields, offsets->frame_copy) : 0;
 
 	if (copy)
 		start = python_peek(walk,
-				    python_peek(walk, code + layout->code_copies) + 8 + 8 * copy);
-	return (__s32)(python_word(walk->fields, layout->frame_instruction) - start);
+				    python_peek(walk, code + offsets->code_copies) + 8 + 8 * copy);
+	return (__s32)(python_word(walk->fields, offsets->frame_instruction) - start);
 }
 
 /* Only while a generator runs is its exception state linked to the thread's. */
 WALK_INLINE __u64 python_is_suspended(struct python_walk *walk, __u64 frame)
 {
-	const struct python_layout *layout = &walk->process.layout;
+	const struct python_offsets *offsets = &walk->process.offsets;
 
-	if (layout->chain != PYTHON_ONE_EACH)
-		return walk->fields[layout->frame_owner] == PYTHON_GENERATOR_OWNER &&
+	if (offsets->chain != PYTHON_ONE_EACH)
+		return walk->fields[offsets->frame_owner] == PYTHON_GENERATOR_OWNER &&
 		       !python_peek(walk, frame - PYTHON_LINK_BEFORE_FRAME);
-	__u64 generator = python_word(walk->fields, layout->frame_generator);
+	__u64 generator = python_word(walk->fields, offsets->frame_generator);
 
-	return generator && !python_peek(walk, generator + layout->generator_link);
+	return generator && !python_peek(walk, generator + offsets->generator_link);
 }
 
 /* `rest` is the second word of a struct python_frame. */
@@ -416,22 +417,22 @@ WALK_INLINE void python_emit(struct python_walk *walk, __u64 words[MAX_FRAMES], 
 /* Stores a struct python_frame or two. Repeat it while it says PYTHON_GOES_ON. */
 WALK_INLINE enum python_end python_turn(struct python_walk *walk, __u64 words[MAX_FRAMES])
 {
-	const struct python_layout *layout = &walk->process.layout;
+	const struct python_offsets *offsets = &walk->process.offsets;
 	__u64 frame = walk->frame;
 
 	if (!frame)
 		return PYTHON_AT_ROOT;
 	if (walk->count + 4 > walk->max_count)
 		return PYTHON_TOO_DEEP;
-	if (python_read(walk, walk->fields, layout->frame_size, frame))
+	if (python_read(walk, walk->fields, offsets->frame_size, frame))
 		return PYTHON_BROKEN;
-	walk->frame = python_word(walk->fields, layout->frame_previous);
-	if (layout->chain == PYTHON_BY_ENTRY_FRAMES &&
-	    walk->fields[layout->frame_owner] >= PYTHON_ENTRY_OWNER) {
+	walk->frame = python_word(walk->fields, offsets->frame_previous);
+	if (offsets->chain == PYTHON_BY_ENTRY_FRAMES &&
+	    walk->fields[offsets->frame_owner] >= PYTHON_ENTRY_OWNER) {
 		python_emit(walk, words, 0, (__u32)frame);
 		return PYTHON_GOES_ON;
 	}
-	__u64 code = python_word(walk->fields, layout->frame_code) & ~(__u64)PYTHON_TAG_BITS;
+	__u64 code = python_word(walk->fields, offsets->frame_code) & ~(__u64)PYTHON_TAG_BITS;
 
 	/* Strings have memos too, and a reference to one must not pass for a code object's. */
 	struct python_memo *memo = python_memo_of(walk, code);
@@ -442,7 +443,7 @@ WALK_INLINE enum python_end python_turn(struct python_walk *walk, __u64 words[MA
 	*memo = (struct python_memo){ ~code, walk->serial, key };
 	python_emit(walk, words, key,
 		    python_is_suspended(walk, frame) << 32 | (__u32)python_place(walk, code));
-	if (layout->chain == PYTHON_BY_C_FRAMES && walk->frame == walk->outer_frame) {
+	if (offsets->chain == PYTHON_BY_C_FRAMES && walk->frame == walk->outer_frame) {
 		python_emit(walk, words, 0, (__u32)walk->c_frame);
 		python_enter_c_frame(walk, walk->outer_c_frame);
 	}

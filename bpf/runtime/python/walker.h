@@ -13,12 +13,7 @@ struct python_scratch {
 };
 
 /* Indexed like `scratches`. */
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, 1); /* set at load */
-	__type(key, __u32);
-	__type(value, struct python_scratch);
-} python_scratches SEC(".maps");
+ARRAY_MAP(python_scratches, struct python_scratch);
 
 static __always_inline long python_read(struct python_walk *walk, void *to, __u32 size,
 					__u64 address)

@@ -156,7 +156,7 @@ static void read_news(struct jit_files *files, struct jit_file *file, uint64_t b
 			       : jit_parse_dump(&files->dump_codes, &files->dump_state, bytes,
 						files->read_ns);
 
-		/* A line that fills the block is none of a JIT's. */
+		/* No JIT writes a line as long as the whole block, so it is skipped. */
 		file->done += is_map && !taken && got == BLOCK_SIZE ? BLOCK_SIZE : taken;
 		if (got < BLOCK_SIZE || (!is_map && files->dump_state.is_damaged))
 			break;

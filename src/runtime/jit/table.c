@@ -65,7 +65,7 @@ uint32_t jit_table_find(const struct jit_table *table, uint64_t runtime_addr, ui
 	uint32_t link = intmap_get(&table->newest_by_page, runtime_addr >> PAGE_SHIFT);
 	uint32_t later = 0, unsure = 0;
 
-	/* What could not be kept may have replaced anything. */
+	/* A full table has missed code, which may have replaced any that it has. */
 	if (table->is_full)
 		return 0;
 	for (int i = 0; link && i < MAX_LINKS_SEARCHED; i++) {
@@ -75,7 +75,7 @@ uint32_t jit_table_find(const struct jit_table *table, uint64_t runtime_addr, ui
 		link = table->links.items[link - 1].older;
 		if (runtime_addr < code->start || runtime_addr >= code->end)
 			continue;
-		/* While it is unsure which of two was there, neither name will do. */
+		/* If either of two codes may have been there at that time, it gets no name. */
 		if (unsure && code->name != table->codes.items[unsure - 1].name)
 			return 0;
 		if (code->time_ns <= time_ns && code->surely_ns <= time_ns)

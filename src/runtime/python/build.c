@@ -1,6 +1,7 @@
 #include "runtime/python/build.h"
 
 #include "base/file.h"
+#include "base/hash.h"
 #include "base/text.h"
 #include "object/elf_file.h"
 
@@ -88,9 +89,9 @@ static char *find_layout(struct python_build *build, const struct object *object
 	size_t type_size = object_read(object, build->code_type, type, sizeof(type));
 
 	if (!build->runtime || !build->code_type || !build->evaluation.end ||
-	    !python_layout_of(minor, (struct bytes){ runtime, runtime_size },
-			      (struct bytes){ type, type_size }, &build->layout))
-		return xasprintf("it is a build of CPython 3.%u with an unknown layout", minor);
+	    !python_offsets_of(minor, (struct bytes){ runtime, runtime_size },
+			       (struct bytes){ type, type_size }, &build->offsets))
+		return xasprintf("it is a build of CPython 3.%u with an unknown offsets", minor);
 	return NULL;
 }
 
@@ -147,13 +148,20 @@ void python_build_add_evaluation(struct python_build *build, uint64_t start, uin
 	vec_sort(&build->functions, by_start);
 }
 
-enum python_role python_build_role(const struct python_build *build, uint64_t elf_vaddr)
+enum python_role python_build_role(struct python_build *build, uint64_t elf_vaddr)
 {
-	size_t rank = vec_rank(&build->functions, start, elf_vaddr);
+	struct python_function *recent =
+		&build->recent[hash_u64(elf_vaddr) % ARRAY_SIZE(build->recent)];
 
-	return rank && elf_vaddr < build->functions.items[rank - 1].end
-		       ? build->functions.items[rank - 1].role
-		       : PYTHON_ROLE_UNNAMED;
+	if (elf_vaddr < recent->start || elf_vaddr >= recent->end) {
+		size_t rank = vec_rank(&build->functions, start, elf_vaddr);
+		bool is_named = rank && elf_vaddr < build->functions.items[rank - 1].end;
+
+		*recent = (struct python_function){ elf_vaddr, elf_vaddr + 1,
+						    is_named ? build->functions.items[rank - 1].role
+							     : PYTHON_ROLE_UNNAMED };
+	}
+	return recent->role;
 }
 
 bool python_is_likely_path(const char *path)

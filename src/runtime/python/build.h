@@ -2,7 +2,7 @@
 #pragma once
 
 #include "object/object.h"
-#include "runtime/python/layout.h"
+#include "runtime/python/offsets.h"
 #include "runtime/python/roles.h"
 
 struct python_function {
@@ -18,9 +18,10 @@ struct python_build {
 	bool is_interpreter;
 	char *path;
 	char *problem; /* why its frames cannot be walked; else NULL, and the rest is set */
-	struct python_layout layout;
+	struct python_offsets offsets;
 	struct python_function evaluation;
 	VEC(struct python_function) functions; /* sorted */
+	struct python_function recent[512];    /* answers of python_build_role(), by a hash */
 };
 
 /* NULL for an object that has nothing of Python. It does not refer to the object. */
@@ -30,7 +31,7 @@ void python_build_free(struct python_build *build);
 /* For the parts of the evaluation function that a stripped object does not name. */
 void python_build_add_evaluation(struct python_build *build, uint64_t start, uint64_t end);
 
-enum python_role python_build_role(const struct python_build *build, uint64_t elf_vaddr);
+enum python_role python_build_role(struct python_build *build, uint64_t elf_vaddr);
 
 /* Whether a file's name is that of an interpreter. Others can be one too. */
 bool python_is_likely_path(const char *path);

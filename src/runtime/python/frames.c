@@ -103,10 +103,10 @@ bool python_place(void *state, const struct native_stack *stack, struct placemen
 		.native_count = watch->natives.count,
 		.reaches_root = stack->end == STACK_WHOLE,
 		.is_cut = stack->end == STACK_TOO_DEEP,
-		.has_other_chains = walked && process->layout.chain == PYTHON_ONE_EACH &&
+		.has_other_chains = walked && process->offsets.chain == PYTHON_ONE_EACH &&
 				    has_other_chains(watch, stack),
 		.python = walked && walked->runtime == process->runtime ? walked : NULL,
-		.chain = process->layout.chain,
+		.chain = process->offsets.chain,
 		.shows_interpreter = watch->host->shows_interpreter,
 	};
 

@@ -125,7 +125,7 @@ static struct python_interpreter examine(struct python_watch *watch, struct proc
 	}
 	*p = (struct python_process){ build->runtime + found.bias, build->code_type + found.bias,
 				      p->text_start + found.bias, p->text_end + found.bias,
-				      build->layout };
+				      build->offsets };
 	return found;
 }
 
@@ -200,7 +200,7 @@ static bool has_started(const struct python_interpreter *interpreter, uint32_t p
 	if (interpreter->build->problem)
 		return false;
 	AUTO_FREE uint64_t *first = guarded_read_memory(
-		pid, tid, p->runtime + p->layout.runtime_interpreters, sizeof(*first));
+		pid, tid, p->runtime + p->offsets.runtime_interpreters, sizeof(*first));
 
 	return first && *first;
 }

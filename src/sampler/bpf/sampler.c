@@ -278,7 +278,8 @@ static void locate_hooks(struct bpf_sampler *sampler)
 		if (bpf_program__autoload(program))
 			bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &info_size);
 		for (size_t i = 0; i < MAX_FUNCTIONS && starts[i]; i++)
-			vec_push(&hooks->programs, (struct code_range){ starts[i], sizes[i] });
+			vec_push(&hooks->programs,
+				 (struct code_range){ starts[i], starts[i] + sizes[i] });
 	}
 }
 

@@ -28,7 +28,8 @@ struct perf_sampler {
 	struct perf_stream *streams[MAX_STREAMS];
 	struct perf_tasks *tasks;
 	uint64_t refused_threads;
-	uint64_t counted_ns, doubled_ns; /* by the clocks on threads; and of that, by second ones */
+	uint64_t counted_ns, doubled_ns; /* CPU time on threads' clocks; and the part that two
+					    clocks both counted */
 	uint64_t lost[MAX_STREAMS];
 	double throttled[MAX_STREAMS];
 
@@ -390,7 +391,8 @@ static bool set_period(struct sampler *base, uint32_t index, uint64_t period_ns)
 	return perf_stream_set_period(self(base)->streams[index], period_ns);
 }
 
-/* An event is throttled until the next tick, though one of a thread may tell so much later. */
+/* Throttling lasts until the kernel's next tick, but a thread's event may report its end much
+ * later. */
 static void count_throttling(struct perf_sampler *sampler, const struct stream_record *record)
 {
 	uint64_t *since_ns = &record->ring->throttled_ns, length_ns = record->time_ns - *since_ns;

@@ -248,7 +248,8 @@ uint64_t perf_stream_list(struct perf_stream *stream, uint32_t trigger, uint64_t
 	return lost;
 }
 
-/* Either event sees all of the thread's time on that CPU, so the first to fire will do. */
+/* A thread with two events on a CPU is fully sampled by each, so we keep the one that fires first.
+ */
 bool perf_stream_is_double(const struct perf_stream *stream, const struct stream_record *record)
 {
 	struct intmap *events = &record->ring->event_by_tid;
@@ -293,7 +294,7 @@ void perf_stream_release(struct perf_stream *stream)
 		ring->may_owe_count |= perf_ring_release(&ring->ring, ring->listed_until, largest);
 }
 
-/* The ring's owner writes a record when we name ourselves on its CPU. */
+/* Setting our own name on that CPU makes the ring's event write a record. */
 static bool write_record_on(uint32_t cpu)
 {
 	cpu_set_t usual[MAX_CPUS / CPU_SETSIZE], only[MAX_CPUS / CPU_SETSIZE] = { 0 };

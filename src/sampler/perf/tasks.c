@@ -159,7 +159,7 @@ static const char *name_of(struct task *task)
 	return task->name;
 }
 
-/* Read at its first sample, a name could already be that of the next program. */
+/* Names are read at the start: by a thread's first sample, it may have run another program. */
 static void read_names(struct perf_tasks *tasks, uint32_t pid)
 {
 	AUTO_VEC vec_u32 tids = { 0 };
@@ -192,7 +192,7 @@ static bool has_ended(uint32_t pid)
 	return !procfs_task_status(pid, &status) || status.is_zombie;
 }
 
-/* Moving to another cgroup sends no record. What has ended keeps the last answer. */
+/* Moving to another cgroup sends no record. A process that has ended stays as it was last seen. */
 static void read_members(struct perf_tasks *tasks)
 {
 	SCOPED(intmap_deinit) struct intmap members = { 0 };
@@ -253,7 +253,7 @@ bool perf_tasks_select(struct perf_tasks *tasks, uint32_t pid, uint32_t tid)
 					 get_task(tasks, pid, tid)->is_selected);
 }
 
-/* One that has ended keeps the user that it was born with. */
+/* A process that has already ended is taken to have its parent's user. */
 static uint32_t uid_of(const struct perf_tasks *tasks, struct task *process)
 {
 	struct task_status status;

@@ -13,5 +13,5 @@
 #define PYTHON_DEBUG_OFFSETS_SIZE 1024
 
 /* Takes the first bytes of _PyRuntime and of PyCode_Type. False for a build that is not known. */
-bool python_layout_of(unsigned minor_version, struct bytes runtime, struct bytes code_type,
-		      struct python_layout *layout);
+bool python_offsets_of(unsigned minor_version, struct bytes runtime, struct bytes code_type,
+		       struct python_offsets *offsets);

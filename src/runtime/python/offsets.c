@@ -1,4 +1,4 @@
-#include "runtime/python/layout.h"
+#include "runtime/python/offsets.h"
 
 #include "base/memory.h"
 
@@ -24,7 +24,7 @@
 		      .code_line_table = 136
 
 /* From 3.9 on. `code_bytecode` is also the size of a code object, without its bytecode. */
-static const struct python_layout fixed_layouts[] = {
+static const struct python_offsets fixed_layouts[] = {
 	{ BEFORE_3_11, .frame_instruction = 104, .frame_generator = 96, .generator_link = 88 },
 	{ BEFORE_3_11, .frame_instruction = 96, .frame_generator = 88, .generator_link = 80 },
 	{ WITH_C_FRAMES, .chain = PYTHON_BY_C_FRAMES, .interpreter_threads = 16, .thread_id = 152,
@@ -52,7 +52,7 @@ static uint8_t next_field(struct cursor *c, size_t skipped)
 }
 
 /* Each of its parts starts with the size of the struct that it describes. */
-static bool read_debug_offsets(unsigned minor, struct bytes runtime, struct python_layout *layout)
+static bool read_debug_offsets(unsigned minor, struct bytes runtime, struct python_offsets *offsets)
 {
 	struct cursor c = cursor_at(runtime, 0);
 	struct bytes cookie = cursor_take(&c, strlen(DEBUG_COOKIE));
@@ -62,38 +62,38 @@ static bool read_debug_offsets(unsigned minor, struct bytes runtime, struct pyth
 	if (c.failed || memcmp(cookie.data, DEBUG_COOKIE, cookie.size) != 0 ||
 	    version >> 16 != (3 << 8 | minor))
 		return false;
-	layout->chain = PYTHON_BY_ENTRY_FRAMES;
-	layout->runtime_interpreters = next_offset(&c, 2, UINT16_MAX);
-	layout->interpreter_next = next_offset(&c, 2, UINT16_MAX);
-	layout->interpreter_threads = next_offset(&c, 0, UINT16_MAX);
+	offsets->chain = PYTHON_BY_ENTRY_FRAMES;
+	offsets->runtime_interpreters = next_offset(&c, 2, UINT16_MAX);
+	offsets->interpreter_next = next_offset(&c, 2, UINT16_MAX);
+	offsets->interpreter_threads = next_offset(&c, 0, UINT16_MAX);
 
-	layout->thread_next = next_field(&c, (is_3_14 ? 12 : 9) + 2);
-	layout->thread_interpreter = next_field(&c, 0);
-	layout->thread_frame = next_field(&c, 0);
-	layout->thread_id = next_field(&c, 0);
+	offsets->thread_next = next_field(&c, (is_3_14 ? 12 : 9) + 2);
+	offsets->thread_interpreter = next_field(&c, 0);
+	offsets->thread_frame = next_field(&c, 0);
+	offsets->thread_id = next_field(&c, 0);
 
-	layout->frame_previous = next_field(&c, 3 + 1);
-	layout->frame_code = next_field(&c, 0);
-	layout->frame_instruction = next_field(&c, 0);
-	layout->frame_owner = next_field(&c, 1);
-	layout->frame_copy = is_3_14 ? next_field(&c, 1) : 0;
+	offsets->frame_previous = next_field(&c, 3 + 1);
+	offsets->frame_code = next_field(&c, 0);
+	offsets->frame_instruction = next_field(&c, 0);
+	offsets->frame_owner = next_field(&c, 1);
+	offsets->frame_copy = is_3_14 ? next_field(&c, 1) : 0;
 
-	layout->code_file = next_field(&c, 1);
-	layout->code_name = next_field(&c, 1);
-	layout->code_line_table = next_field(&c, 0);
-	layout->code_first_line = next_field(&c, 0);
-	layout->code_bytecode = next_offset(&c, 3, UINT16_MAX);
-	layout->code_copies = is_3_14 ? next_field(&c, 0) : 0;
+	offsets->code_file = next_field(&c, 1);
+	offsets->code_name = next_field(&c, 1);
+	offsets->code_line_table = next_field(&c, 0);
+	offsets->code_first_line = next_field(&c, 0);
+	offsets->code_bytecode = next_offset(&c, 3, UINT16_MAX);
+	offsets->code_copies = is_3_14 ? next_field(&c, 0) : 0;
 
-	layout->object_type = next_field(&c, 1);
+	offsets->object_type = next_field(&c, 1);
 	/* Past type, tuple, list, set (in 3.14), dict, float and int. */
-	layout->length = next_field(&c, 4 + 3 + 3 + 4 * is_3_14 + 3 + 2 + 3 + 1);
-	layout->bytes_data = next_offset(&c, 0, MAX_STRING_HEADER);
-	layout->text_state = next_field(&c, 1);
-	bool has_one_length = next_field(&c, 0) == layout->length;
+	offsets->length = next_field(&c, 4 + 3 + 3 + 4 * is_3_14 + 3 + 2 + 3 + 1);
+	offsets->bytes_data = next_offset(&c, 0, MAX_STRING_HEADER);
+	offsets->text_state = next_field(&c, 1);
+	bool has_one_length = next_field(&c, 0) == offsets->length;
 
-	layout->ascii_data = next_offset(&c, 0, MAX_STRING_HEADER);
-	layout->text_kind_shift = is_3_14 && is_free_threaded ? 8 : 2;
+	offsets->ascii_data = next_offset(&c, 0, MAX_STRING_HEADER);
+	offsets->text_kind_shift = is_3_14 && is_free_threaded ? 8 : 2;
 	return !c.failed && has_one_length;
 }
 
@@ -109,10 +109,10 @@ static uint8_t size_to_hold(const uint8_t *offsets, size_t count)
 #define SIZE_TO_HOLD(...)                                                                          \
 	size_to_hold((const uint8_t[]){ __VA_ARGS__ }, sizeof((const uint8_t[]){ __VA_ARGS__ }))
 
-bool python_layout_of(unsigned minor_version, struct bytes runtime, struct bytes code_type,
-		      struct python_layout *layout)
+bool python_offsets_of(unsigned minor_version, struct bytes runtime, struct bytes code_type,
+		       struct python_offsets *offsets)
 {
-	struct python_layout l = { 0 };
+	struct python_offsets l = { 0 };
 
 	if (minor_version < PYTHON_OLDEST_MINOR || minor_version > PYTHON_NEWEST_MINOR)
 		return false;
@@ -130,6 +130,6 @@ bool python_layout_of(unsigned minor_version, struct bytes runtime, struct bytes
 				    l.frame_owner, l.frame_copy, l.frame_generator);
 	l.code_size = SIZE_TO_HOLD(l.object_type, l.code_name, l.code_file, l.code_first_line,
 				   l.code_line_table);
-	*layout = l;
+	*offsets = l;
 	return true;
 }
