@@ -1,4 +1,4 @@
-"""cost.py [PART...]: what ctprof costs, beside perf in the same run. Prints rows of a table."""
+"""cost.py [MEASURE...]: what ctprof costs, beside perf in the same run. Prints rows of a table."""
 
 import ctypes
 import json
@@ -214,11 +214,11 @@ def growth():
     growth_of("rows of CFI: 3,000,000", lambda n: ([], [program_with_rows(n)]), 300_000)
 
 
-PARTS = {part.__name__: part for part in (pauses, naming, latency, rest, in_kernel, growth)}
+MEASURES = {each.__name__: each for each in (pauses, naming, latency, rest, in_kernel, growth)}
 
-if not set(sys.argv[1:]) <= set(PARTS):
-    sys.exit(f"The parts are {', '.join(PARTS)}.")
+if not set(sys.argv[1:]) <= set(MEASURES):
+    sys.exit(f"The measures are {', '.join(MEASURES)}.")
 ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 print("| Measure | Result |\n|---|---|")
-for name in sys.argv[1:] or PARTS:
-    PARTS[name]()
+for name in sys.argv[1:] or MEASURES:
+    MEASURES[name]()

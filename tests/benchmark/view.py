@@ -1,4 +1,4 @@
-"""Times the viewer as its user waits for it. tools/benchmark-viewer runs this."""
+"""Times the viewer as its user waits for it. `tools/bench viewer` runs this."""
 
 import socket
 import statistics

@@ -1,5 +1,5 @@
 /*
- * switching_workload SECONDS ROUNDS: two threads take turns through pipes, with ROUNDS of
+ * switching SECONDS ROUNDS: two threads take turns through pipes, with ROUNDS of
  * arithmetic in each turn. Prints the switches a second of each 10,000.
  */
 #include <pthread.h>
