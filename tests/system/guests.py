@@ -119,6 +119,7 @@ def build_programs(guest, folder):
         "tasks": [*gcc, "tasks.c", "-rdynamic", "-pthread"],
         "waits": [*gcc, "waits.c", "-pthread"],
         "without_bpf": [*gcc, "without_bpf.c"],
+        "statistics.so": [*gcc, "verifier_statistics.c", "-shared", "-fPIC"],
         "bare": ["clang", "--target=armv7a-linux-gnueabi" if guest.is_arm64 else "-m32", *BARE],
         "bare-x32": ["clang", "-mx32", *BARE],
     }
@@ -157,6 +158,7 @@ def commands(guest, folder):
             f"{ctprof} record {files} {options} -- bash -c {shlex.quote(script)} >{name}.log 2>&1"
         )
 
+    verify = "LD_PRELOAD=./statistics.so ./ctprof record -o /dev/null --no-symbolize -d 1ms"
     handed_over = HANDED_OVER | ({} if guest.is_arm64 else {"x32": "bare-x32"})
     lines = [
         record("in_kernel", "", script_of(IN_KERNEL, folder)),
@@ -169,6 +171,9 @@ def commands(guest, folder):
             record("small", "--buffer-size 4K", script_of({"chain": "chain 0.2"}, folder)),
             record("go", "", script_of(GO, folder)),
             record("python", "", f"/usr/bin/python3 {CALLS} 0.15"),
+            # All walkers are on by default. The second loads the most programs.
+            f"{verify} -p $$ 2>verified.log",
+            f"{verify} -t $$ --off-cpu 2>verified_off_cpu.log",
             "mkfifo /run/said; sleep 600 | ./waits hang >/run/said & read -r </run/said",
             "./ctprof record -o hung.pb.gz --stats hung.json --off-cpu -d 200ms -p $! 2>hung.log",
         ]

@@ -7,6 +7,7 @@ folder to keep them in; a guest whose recordings are there already is not booted
 import functools
 import json
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -17,6 +18,7 @@ from support import CHAIN, assert_chain, assert_lines, assert_share, count, load
 pytestmark = pytest.mark.unprivileged
 
 GO_ROOTS = ("runtime.goexit", "runtime.mstart", "runtime.mcall", "runtime.rt0_go", "runtime.clone")
+MAX_VERIFIED_INSTRUCTIONS, MAX_STACK_BYTES = 1_000_000, 512
 TINY_CALLERS = {
     "tiny_leaf": ("main", "tiny_calls", "tiny_caller"),
     "roomy_leaf": ("main", "tiny_calls", "tiny_caller"),
@@ -231,6 +233,22 @@ def test_the_kernel_does_most_of_the_walking(results, guest):
     assert stats["sampler"] == "bpf" and stats["lost"] < 0.01 * stats["samples"]
     assert stats["unwound_in_kernel"] > 0.9 * stats["samples"]
     assert recording(results(guest), "perf").stats["sampler"] == "perf"
+
+
+@with_bpf
+@pytest.mark.parametrize("name", ["verified", "verified_off_cpu"])
+def test_the_verifiers_limits_leave_room(results, guest, name, capsys):
+    log = (results(guest) / f"{name}.log").read_text()
+    programs = re.findall(r"^verified (\w+) (\d+) (\d+)$", log, re.M)
+    with capsys.disabled():
+        print(f"\n{f'{name} on {guest.name}':30} instructions  stack")
+        for program, instructions, stack in programs:
+            print(f"  {program:28} {instructions:>12} {stack:>6}")
+    # After a refusal, ctprof would go on without a walker.
+    assert "refused" not in log and "verified take_sample" in log, log
+    for program, instructions, stack in programs:
+        assert int(instructions) < MAX_VERIFIED_INSTRUCTIONS / 2, program
+        assert int(stack) <= MAX_STACK_BYTES, program
 
 
 @with_bpf
