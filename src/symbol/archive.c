@@ -1,17 +1,21 @@
-#include "symbol/archive.h"
-
+/*
+ * Stores in a binary cache all that is needed to symbolize a profile. Of split DWARF files, that is
+ * only those that this profile needs.
+ */
 #include "object/elf_file.h"
+#include "os/log.h"
+#include "symbol/symbol_options.h"
 #include "symbol/symbolizer.h"
 
 struct archiver {
 	const struct profile *profile;
 	struct binaries *binaries;
 	const char *cache;
-	size_t *count;
 	object_notes *missing;
+	size_t count; /* of the objects that were stored whole */
 };
 
-/* Which split DWARF files a profile needs shows only by naming it, here into a scratch profile. */
+/* Which split DWARF files a profile needs shows only by symbolizing it, into a scratch one. */
 static void discover_split_files(const struct archiver *archiver, struct object *object)
 {
 	AUTO(elf_end) Elf *elf = elf_open(object_dwarf_fd(object));
@@ -37,7 +41,7 @@ static void discover_split_files(const struct archiver *archiver, struct object 
 		object_notes_add(archiver->missing, object->path, job.problem, 0);
 }
 
-static int archive_object(const struct archiver *archiver, uint32_t mapping, struct error *err)
+static int archive_object(struct archiver *archiver, uint32_t mapping, struct error *err)
 {
 	struct cache_key key = mapping_cache_key(archiver->profile, mapping);
 	struct object *object = binaries_get(archiver->binaries, mapping);
@@ -51,11 +55,11 @@ static int archive_object(const struct archiver *archiver, uint32_t mapping, str
 	size_t missing_before = archiver->missing->count;
 
 	discover_split_files(archiver, object);
-	*archiver->count += archiver->missing->count == missing_before;
+	archiver->count += archiver->missing->count == missing_before;
 	return binary_cache_add(archiver->cache, &key, object, err);
 }
 
-static int archive_module(const struct archiver *archiver, uint32_t mapping, const char *name,
+static int archive_module(struct archiver *archiver, uint32_t mapping, const char *name,
 			  struct error *err)
 {
 	struct cache_key key = mapping_cache_key(archiver->profile, mapping);
@@ -64,7 +68,7 @@ static int archive_module(const struct archiver *archiver, uint32_t mapping, con
 	const struct kernel_module *module =
 		text ? NULL : binaries_running_module(archiver->binaries, name, key.build_id);
 
-	*archiver->count += text || module;
+	archiver->count += text || module;
 	if (module) {
 		text = kallsyms_export(&archiver->binaries->running_kernel, module);
 		return binary_cache_add_kallsyms(archiver->cache, key.build_id, text, err);
@@ -75,19 +79,29 @@ static int archive_module(const struct archiver *archiver, uint32_t mapping, con
 	return 0;
 }
 
-int archive_binaries(const struct profile *profile, struct binaries *binaries, const char *cache,
-		     size_t *count, object_notes *missing, struct error *err)
+bool symbols_archive(const struct symbol_options *options, struct binaries *binaries,
+		     const struct profile *profile)
 {
-	struct archiver archiver = { profile, binaries, cache, count, missing };
+	SCOPED(object_notes_deinit) object_notes missing = { 0 };
+	struct archiver archiver = { profile, binaries, options->sources.cache, &missing, 0 };
+	struct error err;
 	int rc = 0;
 
 	for (uint32_t mapping = 1; rc == 0 && mapping <= profile->mappings.count; mapping++) {
 		AUTO_FREE char *module = mapping_kernel_module(profile, mapping);
 
 		if (module)
-			rc = archive_module(&archiver, mapping, module, err);
+			rc = archive_module(&archiver, mapping, module, &err);
 		else if (mapping_has_object(profile, mapping))
-			rc = archive_object(&archiver, mapping, err);
+			rc = archive_object(&archiver, mapping, &err);
 	}
-	return rc;
+	if (rc < 0) {
+		say("ctprof: %s", err.text);
+		return false;
+	}
+	vec_for_each(note, &missing)
+		say("ctprof: cannot archive all of %s: %s", note->path, note->problem);
+	say("%s has the symbols of %zu of the profile's %zu objects.", archiver.cache,
+	    archiver.count, archiver.count + missing.count);
+	return !missing.count;
 }

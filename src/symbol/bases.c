@@ -3,7 +3,7 @@
 #define HASH_BITS 28
 #define MAX_LIKELY_STEPS 256
 
-/* Only a crafted file spans more, and it then overlaps others in pprof's -disasm at worst. */
+/* Only a crafted file spans more slots. At worst it then overlaps others in pprof's -disasm. */
 #define MAX_SLOTS 1024
 
 static bool all_free(const struct bases *bases, uint64_t first, uint64_t count)

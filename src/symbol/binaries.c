@@ -24,7 +24,7 @@ struct object *binaries_get(const struct binaries *binaries, uint32_t mapping)
 	return mapping < binaries->by_mapping.count ? binaries->by_mapping.items[mapping] : NULL;
 }
 
-/* An object's mappings come together. */
+/* An object's mappings are adjacent. */
 bool binaries_is_first(const struct binaries *binaries, uint32_t mapping)
 {
 	const struct object *object = binaries_get(binaries, mapping);
@@ -142,7 +142,8 @@ bool binaries_elf_address(const struct profile *profile, const struct location *
 	uint64_t file_offset = location->address - mapping->start + mapping->file_offset;
 	const struct segment *segment = object_code_at_offset(object, file_offset);
 
-	/* A debug file alone is accepted only for our own profiles, whose addresses tell. */
+	/* A debug file has no code. It is used only for our profiles, whose low bits are the
+	 * address. */
 	*elf_vaddr = segment ? segment_vaddr(segment, file_offset) : (uint32_t)location->address;
 	return location->address >= mapping->start && location->address < mapping->limit &&
 	       (segment || !object->has_code);

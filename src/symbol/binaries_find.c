@@ -9,7 +9,7 @@
 struct search {
 	const struct mapping *mapping;
 	struct cache_key key;
-	bool is_ours; /* the profile is, so its addresses follow our rules */
+	bool is_ours; /* ctprof wrote the profile, so its addresses follow symbol/bases.h */
 	struct object *with_code, *debug_only;
 };
 
@@ -27,13 +27,13 @@ static uint64_t base_of(const struct mapping *mapping, const struct object *obje
 	return 0;
 }
 
-/* The build id may be one that a build gives to all its files, or there may be none. */
+/* A build id is not enough: a file may have none, or share it with all files of its build. */
 static bool fits_mapping(const struct search *search, const struct object *object)
 {
 	return bases_could_be(base_of(search->mapping, object), object->identity);
 }
 
-/* Takes over `fd`. Without a build id, another tool's profile has only its cache to go by. */
+/* Takes over `fd`. For another tool's mapping without a build id, only the cache is trusted. */
 static void consider(struct search *search, int fd, bool is_in_cache)
 {
 	AUTO(object_free) struct object *object = NULL;

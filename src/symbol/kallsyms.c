@@ -27,15 +27,15 @@ static uint32_t module_index(struct kallsyms *kallsyms, const char *name)
 
 static uint32_t rank_alias(const char *name, char type)
 {
-	/* Section marks share their address with a real function, and __pfx_ is padding. */
+	/* Section boundaries share their address with a real function, and __pfx_ is padding. */
 	bool is_start = !strcmp(name, "_text") || !strcmp(name, "_stext");
-	bool is_mark =
+	bool is_boundary =
 		name[0] == '_' && (strstr(name, "_text_") || text_starts_with(name, "__pfx_"));
 	/* A system call without arguments is one function under all its ABIs' names. */
 	bool is_foreign = text_starts_with(name, "__ia32_");
 
-	return is_start << 13 | is_mark << 12 | is_foreign << 11 | (strspn(name, "_") & 7) << 8 |
-	       (type != 'T');
+	return is_start << 13 | is_boundary << 12 | is_foreign << 11 |
+	       (strspn(name, "_") & 7) << 8 | (type != 'T');
 }
 
 static void parse_line(struct kallsyms *kallsyms, char *line)
@@ -68,7 +68,7 @@ static int by_start(const void *left, const void *right)
 	return ORDER(a->start, b->start) ?: ORDER(a->name, b->name);
 }
 
-/* The kernel's own symbols come sorted, and only those after them need it. */
+/* The kernel's own symbols are sorted already, so only those that follow need sorting. */
 static void sort_symbols(struct kallsyms *kallsyms)
 {
 	struct kernel_symbol *symbols = kallsyms->symbols.items;

@@ -44,7 +44,7 @@ const struct kernel_symbol *kallsyms_find(const struct kallsyms *kallsyms, uint6
 const struct kernel_module *kallsyms_module(const struct kallsyms *kallsyms, const char *name);
 
 /*
- * One module's symbols, as the text of a kernel that is nothing else and lies at the link address.
+ * One module's symbols in kallsyms format, moved to start at KERNEL_LINK_ADDRESS.
  * That holds for any boot, and tells nothing of KASLR. The caller frees it.
  */
 char *kallsyms_export(const struct kallsyms *kallsyms, const struct kernel_module *module);

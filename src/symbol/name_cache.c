@@ -20,7 +20,7 @@ struct generation {
 	uint32_t file; /* that is being worked on */
 };
 
-/* What is used moves to the young one. When that is full, the old one goes. */
+/* Entries move to the young generation when used. When that is full, the old one is dropped. */
 struct name_cache {
 	pthread_mutex_t lock;
 	struct generation young, old;

@@ -1,4 +1,4 @@
-/* Remembers what addresses were named, so that a file is read only for new ones. It is bounded. */
+/* A bounded cache of symbolized addresses, so that a file is read only for new ones. */
 #pragma once
 
 #include "object/object.h"
@@ -13,7 +13,7 @@ void name_cache_free(struct name_cache *cache);
 void name_cache_begin(struct name_cache *cache, const struct object *object);
 void name_cache_end(struct name_cache *cache);
 
-/* Returns how many frames it filled in; 0 if the address is unknown. They last until the end. */
+/* Returns how many frames it filled in; 0 for an unknown address. They last until _end(). */
 size_t name_cache_get(struct name_cache *cache, uint64_t elf_vaddr, struct source_frame *frames);
 void name_cache_put(struct name_cache *cache, uint64_t elf_vaddr, const struct source_frame *frames,
 		    size_t count);

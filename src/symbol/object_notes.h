@@ -11,8 +11,7 @@ struct object_note {
 
 typedef VEC(struct object_note) object_notes;
 
-/* The samples whose leaf is each location, by its id, of the first event that has any. To be freed.
- */
+/* Self samples by location id, of the first event that has any. The caller frees them. */
 int64_t *object_notes_self(const struct profile *profile);
 
 /* It copies the texts. */

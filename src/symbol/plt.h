@@ -1,4 +1,4 @@
-/* How each architecture lays out its PLT. All are built in, to name another host's profile. */
+/* How each architecture lays out its PLT. All are built in, to symbolize another host's profile. */
 #pragma once
 
 #include "base/cursor.h"

@@ -3,7 +3,6 @@
 #include <errno.h>
 
 #include "os/log.h"
-#include "symbol/archive.h"
 
 #define MAX_NOTES 8
 
@@ -46,27 +45,8 @@ void symbols_say_server_problem(struct symbol_options *options)
 	*options->debuginfod.problem.text = '\0';
 }
 
-bool symbols_archive(const struct symbol_options *options, struct binaries *binaries,
-		     const struct profile *profile)
-{
-	SCOPED(object_notes_deinit) object_notes missing = { 0 };
-	const char *cache = options->sources.cache;
-	struct error err;
-	size_t count = 0;
-
-	if (archive_binaries(profile, binaries, cache, &count, &missing, &err) < 0) {
-		say("ctprof: %s", err.text);
-		return false;
-	}
-	vec_for_each(note, &missing)
-		say("ctprof: cannot archive all of %s: %s", note->path, note->problem);
-	say("%s has the symbols of %zu of the profile's %zu objects.", cache, count,
-	    count + missing.count);
-	return !missing.count;
-}
-
-/* Trouble is rare, and must not be crowded out by what is merely stripped. */
-static int most_telling_first(const void *left, const void *right)
+/* Problems are rare, and must not be crowded out by objects that are merely stripped. */
+static int problems_first(const void *left, const void *right)
 {
 	const struct object_note *a = left, *b = right;
 
@@ -84,7 +64,7 @@ void symbols_print_notes(const object_notes *notes, const struct profile *profil
 		return;
 	vec_for_each(note, notes)
 		vec_push(&sorted, *note);
-	vec_sort(&sorted, most_telling_first);
+	vec_sort(&sorted, problems_first);
 	AUTO_FREE int64_t *self = object_notes_self(profile);
 
 	for (size_t id = 0; id <= profile->locations.count; id++)

@@ -17,7 +17,7 @@ static void note_job(const struct symbol_job *job, const int64_t *self, object_n
 		unnamed.locations += !site->is_named;
 		unnamed.samples += site->is_named ? 0 : self[site->location];
 	}
-	/* Nobody can get more names for the vdso's inner functions. */
+	/* The vdso's inner functions have no symbols that a user could install. */
 	if (job->problem || (unnamed.locations && job->object->path[0] != '['))
 		object_notes_add(notes, job->object->path, job->problem, unnamed.samples);
 }
@@ -119,8 +119,7 @@ static void name_module(struct profile *profile, uint32_t mapping, const char *n
 	uint64_t start = profile_mapping(profile, mapping)->start;
 	const struct kernel_module *listed = kallsyms_module(flat, name);
 
-	/* Other tools leave addresses as they were in that boot, which only its own list can name.
-	 */
+	/* Other tools keep KASLR's addresses, which only that boot's kallsyms can symbolize. */
 	if (!mapping_rules_are_ours(profile)) {
 		name_from_kallsyms(profile, mapping, flat, 0);
 		return;
@@ -133,7 +132,7 @@ static void name_module(struct profile *profile, uint32_t mapping, const char *n
 	}
 	const struct kernel_module *running = binaries_running_module(binaries, name, build_id);
 
-	/* A plain list has no build id. That of another kernel hardly has the same size. */
+	/* The cache's plain kallsyms has no build id, so it is matched by the size of the code. */
 	if (running)
 		name_from_kallsyms(profile, mapping, &binaries->running_kernel,
 				   running->start - start);

@@ -1,4 +1,4 @@
-/* Names the frames of a profile from its binaries, and says what is left without names. */
+/* Symbolizes a whole profile from its binaries, and notes what is left without names. */
 #pragma once
 
 #include "symbol/binaries.h"

@@ -62,7 +62,7 @@ static size_t read_frames(struct cursor *c, struct source_frame *frames)
 	return c->failed ? 0 : count;
 }
 
-/* Naming a profile again, with less to go on, must not make it worse. */
+/* Symbolizing a profile again, with poorer files, must not make it worse. */
 static bool keeps_its_lines(const struct profile *profile, const struct symbol_job *job,
 			    struct symbol_site *site, const struct source_frame *frames,
 			    size_t count)
@@ -111,7 +111,7 @@ static void apply(struct profile *profile, const struct symbol_job *job, struct 
 	profile_set_lines(profile, site->location, lines, count);
 }
 
-/* Of a worker that was hurried, only what it found in the DWARF is its last word. */
+/* A hurried worker's answers without lines could be better next time, so they are not cached. */
 static void remember(const struct batch *batch, const struct symbol_site *site,
 		     const struct source_frame *frames, size_t count, enum worker_end end)
 {
@@ -171,7 +171,7 @@ static int by_address(const void *left, const void *right)
 	return ORDER(a->query.elf_vaddr, b->query.elf_vaddr);
 }
 
-/* Names the sites that the cache knows, and leaves the others open. */
+/* Symbolizes the sites that the cache knows, and returns the others for a worker. */
 static struct open_job answer_from_cache(const struct batch *batch, struct symbol_job *job)
 {
 	struct source_frame frames[MAX_INLINE_DEPTH];

@@ -8,13 +8,13 @@
 struct symbol_site {
 	struct query query;
 	uint32_t location;
-	bool is_named; /* on return: unless so, it is BASENAME+0xSTART */
+	bool is_named; /* on return; if false, its name is BASENAME+0xSTART */
 };
 
 struct symbol_job {
 	struct object *object;
 	VEC(struct symbol_site) sites;
-	char *problem; /* on return: what cost names or lines; else NULL */
+	char *problem; /* on return: why names or lines are missing, or NULL */
 };
 
 typedef VEC(struct symbol_job) symbol_jobs;

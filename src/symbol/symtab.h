@@ -16,7 +16,7 @@ struct symbol {
 struct symtab {
 	VEC(struct symbol) symbols;
 	text_list made_names;
-	bool has_local_symbols; /* so nothing unlisted lies between two symbols */
+	bool has_local_symbols; /* then no unlisted function lies between two symbols */
 };
 
 /* Adds .symtab and .dynsym. `elf` may be NULL, and must outlive the table. */

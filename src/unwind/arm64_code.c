@@ -18,7 +18,7 @@
 #define MAX_ENTRY_SIZE 128
 #define MAX_PLT_SIZE (16 << 20)
 #define MAX_PROLOGUE_WORDS 256
-#define MAX_OUTRUN_DISTANCE 128
+#define MAX_STALE_DISTANCE 128
 #define MAX_GO_ACCESS_DISTANCE 256
 
 static struct instruction instruction_at(const struct object *object, uint64_t elf_vaddr)
@@ -45,7 +45,7 @@ bool code_is_native(const struct object *object)
 }
 
 /* glibc's _dl_runtime_resolve leaves out what the PLT pushed. It starts with stp x8, x9. */
-bool code_belies_cfi(const struct object *object, uint64_t function)
+bool code_has_wrong_cfi(const struct object *object, uint64_t function)
 {
 	return arm64_word_at(object, past_hint(object, function)) == 0xa9b327e8;
 }
@@ -59,12 +59,12 @@ static bool changes(const struct instruction *in, uint32_t number)
 }
 
 /* clang before 15 describes a prologue only once it is over, and no epilogue. */
-void code_find_outrun(const struct object *object, const struct cfi_row *row, uint64_t start,
-		      uint64_t end, vec_u64 *addresses)
+void code_find_stale_cfi(const struct object *object, const struct cfi_row *row, uint64_t start,
+			 uint64_t end, vec_u64 *addresses)
 {
 	uint32_t base = row->rules.cfa.source, code[MAX_PROLOGUE_WORDS];
-	uint64_t at = start > row->start + MAX_OUTRUN_DISTANCE ? start - MAX_OUTRUN_DISTANCE
-							       : row->start,
+	uint64_t at = start > row->start + MAX_STALE_DISTANCE ? start - MAX_STALE_DISTANCE
+							      : row->start,
 		 until = 0;
 
 	if (row->rules.cfa.kind != CFI_IS_REGISTER ||
@@ -89,7 +89,7 @@ void code_find_outrun(const struct object *object, const struct cfi_row *row, ui
 		    in.operation == OP_RETURN || in.operation == OP_DEAD_END)
 			until = 0;
 		else if (changes(&in, base))
-			until = at + MAX_OUTRUN_DISTANCE;
+			until = at + MAX_STALE_DISTANCE;
 	}
 }
 
@@ -114,7 +114,7 @@ bool code_is_indirect_jump(const struct object *object, uint64_t elf_vaddr)
 	return in.operation == OP_JUMP && in.base != ARM64_NO_REGISTER;
 }
 
-/* Unlike x86-64's, the vdso's trampoline has no CFI for its system call to be found by. */
+/* The vdso's trampoline has no CFI on arm64, so each of its instructions is recognised here. */
 bool code_is_signal_return(const struct object *object, uint64_t elf_vaddr)
 {
 	uint32_t word = arm64_word_at(object, elf_vaddr);
@@ -196,7 +196,7 @@ size_t code_entry_size(const struct object *object)
 	bool clears_fp = in.operation == OP_CONSTANT && in.target == REGISTER_FP && !in.immediate;
 	bool passes_sp = in.operation == OP_ADD && in.target == 0 && in.base == REGISTER_SP;
 
-	/* A library's entry point is just any code. */
+	/* A library's entry point need not be start-up code. */
 	if (!clears_fp && !passes_sp)
 		return 0;
 	for (; at < object->entry + MAX_ENTRY_SIZE; at += INSTRUCTION_SIZE) {

@@ -8,7 +8,7 @@
 
 #define INSTRUCTION_SIZE 4
 
-/* Number 31 is the stack pointer or a zero, by the instruction. Here the zero has its own. */
+/* Instructions encode both sp and the zero register as 31. Here the zero register is 32. */
 #define ARM64_NO_REGISTER 32
 
 enum operation {

@@ -9,7 +9,7 @@
 #include "unwind/cfi.h"
 #include "unwind/machine.h"
 
-#define OUTRUN_SIZE 4 /* of each instruction that code_find_outrun() lists */
+#define STALE_INSTRUCTION_SIZE 4 /* of each instruction that code_find_stale_cfi() lists */
 
 /* From `elf_vaddr` up to the next one, `rule` holds. */
 struct rule_span {
@@ -20,9 +20,9 @@ struct rule_span {
 typedef VEC(struct rule_span) rule_spans;
 
 enum code_cover {
-	CODE_BARE,	     /* no CFI describes it */
+	CODE_WITHOUT_CFI,
 	CODE_FUNCTION_START, /* of a function with CFI, or of a PLT stub */
-	CODE_DESCRIBED,
+	CODE_WITH_CFI,
 };
 
 struct code_view {
@@ -34,14 +34,14 @@ struct code_view {
 bool code_is_native(const struct object *object);
 
 /* Whether the function at this address is known to have wrong CFI, and code that we can follow. */
-bool code_belies_cfi(const struct object *object, uint64_t function);
+bool code_has_wrong_cfi(const struct object *object, uint64_t function);
 
 /*
- * Appends the instructions in [start, end) at which a row no longer holds, because the code has
- * moved on and its CFI has not. None is a call, and so they matter only to an interrupted frame.
+ * Appends the instructions in [start, end) at which a row is stale: the code has changed the frame,
+ * and the CFI does not say so yet. None is a call, so they matter only to an interrupted frame.
  */
-void code_find_outrun(const struct object *object, const struct cfi_row *row, uint64_t start,
-		      uint64_t end, vec_u64 *addresses);
+void code_find_stale_cfi(const struct object *object, const struct cfi_row *row, uint64_t start,
+			 uint64_t end, vec_u64 *addresses);
 
 /* Whether a call ends at this address. `target` is that of a direct call, else 0. */
 bool code_follows_call(const struct object *object, uint64_t elf_vaddr, uint64_t *target);
@@ -69,7 +69,7 @@ void code_prefer_frame_pointer(const struct object *object, uint64_t function, u
 /* The size of the start-up code at the object's entry point; 0 if that is no such code. */
 size_t code_entry_size(const struct object *object);
 
-/* Reads them out of these two functions, since they vary with Go's version and the linker. */
+/* The offsets vary with Go's version and the linker, so they are read from these two functions. */
 struct go_offsets code_find_go_offsets(const struct object *object, uint64_t systemstack,
 				       uint64_t morestack);
 
@@ -85,7 +85,7 @@ void code_describe_plt(const struct object *object, uint64_t start, uint64_t end
 struct rule code_find_return(const struct code_view *view, uint64_t elf_vaddr, bool *certain);
 
 /*
- * For an address from which no return is in sight: finds the prologue from which the
- * code leads here. The result is never certain.
+ * For an address where code_find_return() fails: looks backwards for a prologue that leads here.
+ * The result is never certain.
  */
 struct rule code_find_prologue(const struct code_view *view, uint64_t elf_vaddr);

@@ -21,9 +21,9 @@ struct unwind_info {
 	bool loaded;
 	size_t loaded_bytes;
 	struct unwind_sections sections;
-	cfi_functions functions;     /* sorted and apart */
-	VEC(struct stub_span) stubs; /* likewise; a function comes before them */
-	struct go_rules go;	     /* comes before both */
+	cfi_functions functions;     /* sorted, without overlaps */
+	VEC(struct stub_span) stubs; /* likewise; a function's CFI overrides them */
+	struct go_rules go;	     /* overrides both */
 	struct intmap guesses, return_kinds;
 };
 
@@ -109,7 +109,7 @@ static int by_start(const void *left, const void *right)
 		       ?: ORDER(b->section->is_debug_frame, a->section->is_debug_frame);
 }
 
-/* Only the dynamic linker is known to have any, and a look at each function is a read. */
+/* Checking costs a read for each function, and only the dynamic linker is known to need it. */
 static void drop_wrong_cfi(struct unwind_info *info)
 {
 	const char *name = basename(info->object->path);
@@ -118,7 +118,7 @@ static void drop_wrong_cfi(struct unwind_info *info)
 	if (!text_starts_with(name, "ld-") && !text_starts_with(name, "ld.so"))
 		return;
 	vec_for_each(function, &info->functions)
-		if (!code_belies_cfi(info->object, function->start))
+		if (!code_has_wrong_cfi(info->object, function->start))
 			info->functions.items[kept++] = *function;
 	info->functions.count = kept;
 }
@@ -204,7 +204,7 @@ struct span_writer {
 	uint64_t done, end;
 };
 
-/* Gives `rule` to all that is still open before `until`. */
+/* Gives `rule` to the addresses from `done` up to `until`. */
 static void cover_until(struct span_writer *writer, uint64_t until, struct rule rule)
 {
 	rule_spans *spans = writer->spans;
@@ -235,17 +235,18 @@ static void cover_gap(const struct unwind_info *info, struct span_writer *writer
 static void cover_by_row(const struct unwind_info *info, struct span_writer *writer,
 			 const struct cfi_row *row)
 {
-	AUTO_VEC vec_u64 outrun = { 0 };
+	AUTO_VEC vec_u64 stale = { 0 };
 
 	if (row->end <= writer->done)
 		return;
 	struct rule rule = rule_from_row(row);
 
-	code_find_outrun(info->object, row, writer->done,
-			 row->end < writer->end ? row->end : writer->end, &outrun);
-	vec_for_each(address, &outrun) {
+	code_find_stale_cfi(info->object, row, writer->done,
+			    row->end < writer->end ? row->end : writer->end, &stale);
+	vec_for_each(address, &stale) {
 		cover_until(writer, *address, rule);
-		cover_until(writer, *address + OUTRUN_SIZE, (struct rule){ .kind = RULE_NONE });
+		cover_until(writer, *address + STALE_INSTRUCTION_SIZE,
+			    (struct rule){ .kind = RULE_NONE });
 	}
 	cover_until(writer, row->end, rule);
 }
@@ -333,13 +334,14 @@ enum row_search unwind_info_row(struct unwind_info *info, uint64_t elf_vaddr, st
 	return ROW_DAMAGED;
 }
 
-bool unwind_info_is_outrun(const struct unwind_info *info, const struct cfi_row *row,
-			   uint64_t elf_vaddr)
+bool unwind_info_is_stale(const struct unwind_info *info, const struct cfi_row *row,
+			  uint64_t elf_vaddr)
 {
-	AUTO_VEC vec_u64 outrun = { 0 };
+	AUTO_VEC vec_u64 stale = { 0 };
 
-	code_find_outrun(info->object, row, elf_vaddr, elf_vaddr + OUTRUN_SIZE, &outrun);
-	return outrun.count;
+	code_find_stale_cfi(info->object, row, elf_vaddr, elf_vaddr + STALE_INSTRUCTION_SIZE,
+			    &stale);
+	return stale.count;
 }
 
 uint64_t unwind_info_function_start(struct unwind_info *info, uint64_t elf_vaddr)
@@ -363,7 +365,7 @@ uint64_t unwind_info_gap_start(struct unwind_info *info, uint64_t elf_vaddr)
 
 struct scanned {
 	const struct unwind_info *info;
-	const struct cfi_function *outrun; /* whose CFI is set aside; else NULL */
+	const struct cfi_function *stale; /* whose CFI is set aside; else NULL */
 };
 
 static enum code_cover cfi_at(const void *context, uint64_t elf_vaddr)
@@ -374,9 +376,9 @@ static enum code_cover cfi_at(const void *context, uint64_t elf_vaddr)
 
 	if (unwind_sections_in_plt(&info->sections, elf_vaddr))
 		return CODE_FUNCTION_START;
-	if (!function || function == scanned->outrun)
-		return CODE_BARE;
-	return function->start == elf_vaddr ? CODE_FUNCTION_START : CODE_DESCRIBED;
+	if (!function || function == scanned->stale)
+		return CODE_WITHOUT_CFI;
+	return function->start == elf_vaddr ? CODE_FUNCTION_START : CODE_WITH_CFI;
 }
 
 static void remember(struct intmap *map, uint64_t elf_vaddr, uint64_t value)
@@ -455,7 +457,7 @@ enum return_kind unwind_info_return_kind(struct unwind_info *info, uint64_t elf_
 	return kind;
 }
 
-bool unwind_info_called_described(struct unwind_info *info, uint64_t elf_vaddr)
+bool unwind_info_callee_has_cfi(struct unwind_info *info, uint64_t elf_vaddr)
 {
 	uint64_t target;
 

@@ -32,9 +32,9 @@ enum row_search {
 
 enum row_search unwind_info_row(struct unwind_info *info, uint64_t elf_vaddr, struct cfi_row *row);
 
-/* Whether an address's row does not hold for a frame interrupted there: see code_find_outrun(). */
-bool unwind_info_is_outrun(const struct unwind_info *info, const struct cfi_row *row,
-			   uint64_t elf_vaddr);
+/* Whether the row is wrong for a frame that is interrupted there: see code_find_stale_cfi(). */
+bool unwind_info_is_stale(const struct unwind_info *info, const struct cfi_row *row,
+			  uint64_t elf_vaddr);
 
 /* Where the function around an address starts, by its CFI; 0 if that is unknown. */
 uint64_t unwind_info_function_start(struct unwind_info *info, uint64_t elf_vaddr);
@@ -56,9 +56,9 @@ enum return_kind {
 enum return_kind unwind_info_return_kind(struct unwind_info *info, uint64_t elf_vaddr);
 
 /*
- * Whether the call before a return address went straight to a function with CFI. If so, a frame
- * without CFI is hardly what it called, and a step that says so has skipped a frame.
+ * Whether the call before a return address went straight to a function with CFI. If so, a step from
+ * code without CFI to this address has probably skipped a frame.
  */
-bool unwind_info_called_described(struct unwind_info *info, uint64_t elf_vaddr);
+bool unwind_info_callee_has_cfi(struct unwind_info *info, uint64_t elf_vaddr);
 
 const struct object *unwind_info_object(const struct unwind_info *info);

@@ -15,8 +15,8 @@ struct stack_page {
 struct stack_copy {
 	const struct stack_page *pages; /* in any order */
 	size_t count;
-	bool is_threads_own; /* and not a fiber's */
-	uint64_t lowest;     /* what a page has below this was not copied */
+	bool is_threads_own; /* false for a fiber's stack */
+	uint64_t lowest;     /* the bytes below this address were not copied */
 };
 
 /* Reads 1 to 8 bytes. */

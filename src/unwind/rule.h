@@ -10,7 +10,7 @@ struct rule rule_from_row(const struct cfi_row *row);
 /* For the rules that are found without CFI: RULE_ROOT, RULE_SP, RULE_FP and RULE_SIGNAL. */
 struct cfi_row row_from_rule(struct rule rule);
 
-/* The architecture's part of that. */
+/* The parts of row_from_rule() that each architecture implements. */
 void rule_describe_frame(struct rule rule, struct cfi_rules *rules);
 void rule_describe_signal_frame(struct cfi_rules *rules);
 
@@ -27,7 +27,7 @@ static inline bool row_has_usual_sp(const struct cfi_row *row)
 {
 	const struct cfi_rule *sp = &row->rules.registers[REGISTER_SP];
 
-	/* Go says so aloud. */
+	/* Go's CFI states this default explicitly. */
 	return sp->kind == CFI_UNCHANGED || (sp->kind == CFI_IS_CFA_OFFSET && !sp->offset);
 }
 

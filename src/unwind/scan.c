@@ -19,7 +19,7 @@ struct scan {
 	uint8_t block[BLOCK_SIZE];
 };
 
-/* It leaves the arrays alone: they are large, and a search for a prologue starts many scans. */
+/* The arrays are not zeroed: they are large, and a search for a prologue starts many scans. */
 static void scan_init(struct scan *scan, const struct code_view *view, uint64_t start,
 		      bool after_call, uint64_t goal)
 {
@@ -54,7 +54,7 @@ static bool follow(struct scan *scan, struct scan_path *path)
 	while (scan->visited.count < MAX_STEPS && !intmap_get(&scan->visited, path->elf_vaddr)) {
 		intmap_put(&scan->visited, path->elf_vaddr, 1);
 		if (path->elf_vaddr == scan->goal ||
-		    view->cover(view->context, path->elf_vaddr) != CODE_BARE)
+		    view->cover(view->context, path->elf_vaddr) != CODE_WITHOUT_CFI)
 			return false;
 		enum scan_flow flow = scan_step(path, fetch(scan, path->elf_vaddr), &target);
 

@@ -8,7 +8,7 @@
 #define MAX_JUMPS 8192
 #define JUMP_SIZE 5 /* from its opcode's last byte */
 
-/* The bytes are not decoded, so one jump alone may be none. */
+/* The bytes are matched without decoding, so a single match may be a coincidence. */
 #define LEAST_JUMPS 2
 
 static bool is_far_jump(const uint8_t *opcode)

@@ -8,7 +8,7 @@
 #define CLONE_GAP_SIZE 16
 #define MAX_ARGUMENTS (UINT64_C(1) << 16)
 
-struct walker {
+struct unwinder {
 	const struct address_space *space;
 	const struct stack_copy *stack;
 	struct registers registers;
@@ -29,32 +29,37 @@ static struct step ends(enum stack_end end)
 	return (struct step){ .end = end };
 }
 
-static enum evaluation read_word(const struct walker *walker, uint64_t address, uint64_t *value)
+static void override(const struct unwinder *unwinder, struct rule rule)
 {
-	return stack_copy_read(walker->stack, address, 8, value) ? EVALUATED
-								 : EVALUATION_LACKS_MEMORY;
+	unwinder->space->override(unwinder->space->context, unwinder->frame, rule);
+}
+
+static enum evaluation read_word(const struct unwinder *unwinder, uint64_t address, uint64_t *value)
+{
+	return stack_copy_read(unwinder->stack, address, 8, value) ? EVALUATED
+								   : EVALUATION_LACKS_MEMORY;
 }
 
 /* `cfa` is NULL for the rule of the CFA itself. */
-static enum evaluation evaluate(const struct walker *walker, const struct cfi_rule *rule,
+static enum evaluation evaluate(const struct unwinder *unwinder, const struct cfi_rule *rule,
 				const uint64_t *cfa, uint64_t *value)
 {
 	enum evaluation result = EVALUATION_FAILED;
 
 	if (rule->kind == CFI_IS_REGISTER &&
-	    registers_get(&walker->registers, rule->source, value)) {
+	    registers_get(&unwinder->registers, rule->source, value)) {
 		*value += rule->offset;
 		result = EVALUATED;
 	} else if (cfa && (rule->kind == CFI_AT_CFA_OFFSET || rule->kind == CFI_IS_CFA_OFFSET)) {
 		*value = *cfa + rule->offset;
 		result = EVALUATED;
 	} else if (rule->kind == CFI_AT_EXPRESSION || rule->kind == CFI_IS_EXPRESSION) {
-		result = expression_evaluate(rule->expression, &walker->registers, walker->stack,
-					     cfa, value);
+		result = expression_evaluate(rule->expression, &unwinder->registers,
+					     unwinder->stack, cfa, value);
 	}
 	bool is_address = rule->kind == CFI_AT_CFA_OFFSET || rule->kind == CFI_AT_EXPRESSION;
 
-	return result == EVALUATED && is_address ? read_word(walker, *value, value) : result;
+	return result == EVALUATED && is_address ? read_word(unwinder, *value, value) : result;
 }
 
 static struct step failure(enum evaluation result)
@@ -63,43 +68,43 @@ static struct step failure(enum evaluation result)
 }
 
 /* CFI still points at a register's slot after it is popped, but perf copies nothing below sp. */
-static bool is_popped(const struct walker *walker, const struct cfi_rule *rule, uint64_t cfa)
+static bool is_popped(const struct unwinder *unwinder, const struct cfi_rule *rule, uint64_t cfa)
 {
-	return rule->kind == CFI_AT_CFA_OFFSET && cfa + rule->offset < walker->stack->lowest;
+	return rule->kind == CFI_AT_CFA_OFFSET && cfa + rule->offset < unwinder->stack->lowest;
 }
 
 /*
  * Start-up code that jumps to its C part, as musl's does on arm64, leaves only a return address of
- * 0. Above that lie argc and argv, which no misstep finds.
+ * 0. It is told from a wrong step by the argc and argv above it.
  */
-static bool is_start_of_process(const struct walker *walker, uint64_t sp)
+static bool is_start_of_process(const struct unwinder *unwinder, uint64_t sp)
 {
 	uint64_t count, first, end;
 
-	return LINK_REGISTER_MASK && stack_copy_read(walker->stack, sp, 8, &count) &&
-	       count - 1 < MAX_ARGUMENTS && stack_copy_read(walker->stack, sp + 8, 8, &first) &&
+	return LINK_REGISTER_MASK && stack_copy_read(unwinder->stack, sp, 8, &count) &&
+	       count - 1 < MAX_ARGUMENTS && stack_copy_read(unwinder->stack, sp + 8, 8, &first) &&
 	       first - sp - 8 * count < 16 * MAX_ARGUMENTS &&
-	       stack_copy_read(walker->stack, sp + 8 + 8 * count, 8, &end) && !end;
+	       stack_copy_read(unwinder->stack, sp + 8 + 8 * count, 8, &end) && !end;
 }
 
-static struct step apply_row(const struct walker *walker, const struct cfi_row *row)
+static struct step apply_row(const struct unwinder *unwinder, const struct cfi_row *row)
 {
-	struct step step = { .registers = walker->registers };
+	struct step step = { .registers = unwinder->registers };
 	uint64_t cfa, value;
 
 	if (row->rules.registers[REGISTER_IP].kind == CFI_UNDEFINED)
 		return ends(STACK_WHOLE);
-	enum evaluation result = evaluate(walker, &row->rules.cfa, NULL, &cfa);
+	enum evaluation result = evaluate(unwinder, &row->rules.cfa, NULL, &cfa);
 
 	if (result != EVALUATED)
 		return failure(result);
 	registers_set(&step.registers, REGISTER_SP, cfa);
 	for (unsigned i = 0; i < REGISTER_COUNT; i++) {
 		if ((row->rules.registers[i].kind == CFI_UNCHANGED ||
-		     is_popped(walker, &row->rules.registers[i], cfa)) &&
+		     is_popped(unwinder, &row->rules.registers[i], cfa)) &&
 		    i != REGISTER_IP)
 			continue;
-		result = evaluate(walker, &row->rules.registers[i], &cfa, &value);
+		result = evaluate(unwinder, &row->rules.registers[i], &cfa, &value);
 		if (result == EVALUATED)
 			registers_set(&step.registers, i, value);
 		else if (i == REGISTER_IP || i == REGISTER_SP)
@@ -108,27 +113,26 @@ static struct step apply_row(const struct walker *walker, const struct cfi_row *
 			step.registers.known &= ~(1ull << i);
 	}
 	if (!row->is_signal_frame) {
-		step.registers.value[REGISTER_IP] &= ~walker->signature_bits;
+		step.registers.value[REGISTER_IP] &= ~unwinder->signature_bits;
 		step.registers.known &= ~LINK_REGISTER_MASK;
 	}
 	uint64_t ip = step.registers.value[REGISTER_IP];
 
 	if (ip > FRAME_ADDRESS)
 		return ends(STACK_BAD_RETURN);
-	if (!ip && !row->is_signal_frame && is_start_of_process(walker, cfa)) {
-		walker->space->override(walker->space->context, walker->frame,
-					(struct rule){ .kind = RULE_ROOT });
+	if (!ip && !row->is_signal_frame && is_start_of_process(unwinder, cfa)) {
+		override(unwinder, (struct rule){ .kind = RULE_ROOT });
 		return (struct step){ .end = STACK_WHOLE, .is_start_of_process = true };
 	}
 	if (!ip && !row->is_signal_frame)
-		return ends(stack_end_at_zero(walker->stack));
+		return ends(stack_end_at_zero(unwinder->stack));
 	step.frame = row->is_signal_frame ? ip | FRAME_EXACT : ip;
 	return step;
 }
 
-static struct code_place locate(const struct walker *walker, uint64_t frame)
+static struct code_place locate(const struct unwinder *unwinder, uint64_t frame)
 {
-	return walker->space->locate(walker->space->context, frame_lookup_address(frame));
+	return unwinder->space->locate(unwinder->space->context, frame_lookup_address(frame));
 }
 
 /* What a step without CFI must show, beside a return address that follows a call. */
@@ -138,9 +142,9 @@ enum proof {
 	PROOF_NOTHING_SKIPPED = 2, /* the call did not go to a function with CFI */
 };
 
-static bool is_plausible_caller(const struct walker *walker, uint64_t frame, enum proof proof)
+static bool is_plausible_caller(const struct unwinder *unwinder, uint64_t frame, enum proof proof)
 {
-	struct code_place place = locate(walker, frame);
+	struct code_place place = locate(unwinder, frame);
 
 	if (place.kind != PLACE_OBJECT)
 		return place.kind != PLACE_UNMAPPED;
@@ -148,52 +152,53 @@ static bool is_plausible_caller(const struct walker *walker, uint64_t frame, enu
 
 	if (kind == RETURN_AFTER_CALL)
 		return !(proof & PROOF_NOTHING_SKIPPED) ||
-		       !unwind_info_called_described(place.info, place.elf_vaddr + 1);
+		       !unwind_info_callee_has_cfi(place.info, place.elf_vaddr + 1);
 	return kind == RETURN_TO_SIGNAL_TRAMPOLINE;
 }
 
-static struct step try_guess(const struct walker *walker, struct rule rule, enum proof proof)
+static struct step try_guess(const struct unwinder *unwinder, struct rule rule, enum proof proof)
 {
 	struct cfi_row row = row_from_rule(rule);
-	struct step step = apply_row(walker, &row);
+	struct step step = apply_row(unwinder, &row);
 	uint64_t cfa = step.registers.value[REGISTER_SP];
 
 	if (step.is_start_of_process)
 		return step;
-	if (!step.frame || cfa < walker->registers.value[REGISTER_SP] + MIN_FRAME_SIZE ||
+	if (!step.frame || cfa < unwinder->registers.value[REGISTER_SP] + MIN_FRAME_SIZE ||
 	    ((proof & PROOF_ALIGNED) && cfa % STACK_ALIGNMENT) ||
-	    !is_plausible_caller(walker, step.frame, proof))
+	    !is_plausible_caller(unwinder, step.frame, proof))
 		return ends(STACK_NO_CFI);
 	step.frame |= FRAME_GUESSED;
 	return step;
 }
 
-static struct step learned(const struct walker *walker, struct step step, struct rule rule)
+static struct step with_override(const struct unwinder *unwinder, struct step step,
+				 struct rule rule)
 {
 	if (step.frame)
-		walker->space->override(walker->space->context, walker->frame, rule);
+		override(unwinder, rule);
 	return step;
 }
 
-static struct step leave_signal_frame(const struct walker *walker)
+static struct step leave_signal_frame(const struct unwinder *unwinder)
 {
 	struct rule rule = { .kind = RULE_SIGNAL };
 	struct cfi_row row = row_from_rule(rule);
 
-	return learned(walker, apply_row(walker, &row), rule);
+	return with_override(unwinder, apply_row(unwinder, &row), rule);
 }
 
 /*
  * glibc's clone() has no CFI from its system call to the root that the child jumps to, which comes
  * right after. The child is the one that got 0.
  */
-static bool is_newborn_thread(const struct walker *walker, struct code_place place)
+static bool is_newborn_thread(const struct unwinder *unwinder, struct code_place place)
 {
 	enum row_search search = ROW_ABSENT;
 	struct cfi_row row;
 	uint64_t result;
 
-	if (!registers_get(&walker->registers, REGISTER_RESULT, &result) || result ||
+	if (!registers_get(&unwinder->registers, REGISTER_RESULT, &result) || result ||
 	    !code_follows_system_call(unwind_info_object(place.info),
 				      unwind_info_gap_start(place.info, place.elf_vaddr) +
 					      SYSTEM_CALL_SIZE))
@@ -203,44 +208,45 @@ static bool is_newborn_thread(const struct walker *walker, struct code_place pla
 	return search == ROW_FOUND && row.rules.registers[REGISTER_IP].kind == CFI_UNDEFINED;
 }
 
-static struct step step_without_cfi(const struct walker *walker, struct code_place place)
+static struct step step_without_cfi(const struct unwinder *unwinder, struct code_place place)
 {
-	bool is_exact = walker->frame & FRAME_EXACT, certain;
+	bool is_exact = unwinder->frame & FRAME_EXACT, certain;
 	const struct object *object = unwind_info_object(place.info);
 	struct cfi_row row;
 
 	if (is_exact && code_is_signal_return(object, place.elf_vaddr))
-		return leave_signal_frame(walker);
-	if (is_exact && is_newborn_thread(walker, place))
+		return leave_signal_frame(unwinder);
+	if (is_exact && is_newborn_thread(unwinder, place))
 		return ends(STACK_WHOLE);
 	struct rule rule = unwind_info_guess(place.info, place.elf_vaddr + !is_exact, &certain);
 
 	if (rule.kind == RULE_ROOT) {
-		walker->space->override(walker->space->context, walker->frame, rule);
+		override(unwinder, rule);
 		return ends(STACK_WHOLE);
 	}
-	struct step step = rule.kind == RULE_NONE
-				   ? ends(STACK_NO_CFI)
-				   : try_guess(walker, rule, certain ? PROOF_NONE : PROOF_ALIGNED);
+	struct step step = rule.kind == RULE_NONE ? ends(STACK_NO_CFI)
+						  : try_guess(unwinder, rule,
+							      certain ? PROOF_NONE : PROOF_ALIGNED);
 
 	if (step.frame || step.is_start_of_process)
-		return learned(walker, step, rule);
+		return with_override(unwinder, step, rule);
 	/* In a system call that was its function's last instruction, such as rt_sigreturn. */
 	if (is_exact && code_follows_system_call(object, place.elf_vaddr) &&
 	    unwind_info_row(place.info, place.elf_vaddr - 1, &row) == ROW_FOUND)
-		return apply_row(walker, &row);
+		return apply_row(unwinder, &row);
 	rule = frame_pointer_rule();
-	step = try_guess(walker, rule, PROOF_NOTHING_SKIPPED);
-	/* A function that pushes nothing and ends in an indirect jump shows no other sign. */
+	step = try_guess(unwinder, rule, PROOF_NOTHING_SKIPPED);
+	/* A leaf that pushes nothing and ends in an indirect jump has no return or prologue to
+	 * find. */
 	if (!step.frame && is_exact && code_is_indirect_jump(object, place.elf_vaddr)) {
 		rule = leaf_rule();
-		step = try_guess(walker, rule, PROOF_ALIGNED);
+		step = try_guess(unwinder, rule, PROOF_ALIGNED);
 	}
-	return learned(walker, step, rule);
+	return with_override(unwinder, step, rule);
 }
 
-/* A guess may have left a wrong stack pointer. The kernel side takes this step only if taught. */
-static struct step step_after_guess(const struct walker *walker, struct code_place place,
+/* A guess may have left a wrong stack pointer. BPF takes this step only by a rule override. */
+static struct step step_after_guess(const struct unwinder *unwinder, struct code_place place,
 				    struct cfi_row *row)
 {
 	uint64_t function = unwind_info_function_start(place.info, place.elf_vaddr);
@@ -248,50 +254,51 @@ static struct step step_after_guess(const struct walker *walker, struct code_pla
 	if (function)
 		code_prefer_frame_pointer(unwind_info_object(place.info), function, place.elf_vaddr,
 					  row);
-	walker->space->override(walker->space->context, walker->frame, rule_from_row(row));
-	return apply_row(walker, row);
+	override(unwinder, rule_from_row(row));
+	return apply_row(unwinder, row);
 }
 
-static struct step step_in_object(const struct walker *walker, struct code_place place)
+static struct step step_in_object(const struct unwinder *unwinder, struct code_place place)
 {
-	enum return_kind kind = walker->frame & FRAME_EXACT
+	enum return_kind kind = unwinder->frame & FRAME_EXACT
 					? RETURN_AFTER_CALL
 					: unwind_info_return_kind(place.info, place.elf_vaddr + 1);
 	struct cfi_row row;
 
 	if (kind == RETURN_TO_NOWHERE || kind == RETURN_TO_FIBER_END)
 		return ends(STACK_BAD_RETURN);
-	if ((walker->frame & FRAME_EXACT) &&
-	    code_is_new_thread(unwind_info_object(place.info), place.elf_vaddr, &walker->registers))
+	if ((unwinder->frame & FRAME_EXACT) &&
+	    code_is_new_thread(unwind_info_object(place.info), place.elf_vaddr,
+			       &unwinder->registers))
 		return ends(STACK_WHOLE);
 	enum row_search search = unwind_info_row(place.info, place.elf_vaddr, &row);
 
 	if (kind == RETURN_TO_SIGNAL_TRAMPOLINE && !(search == ROW_FOUND && row.is_signal_frame))
-		return leave_signal_frame(walker);
-	if (search == ROW_FOUND && (walker->frame & FRAME_EXACT) &&
-	    unwind_info_is_outrun(place.info, &row, place.elf_vaddr))
+		return leave_signal_frame(unwinder);
+	if (search == ROW_FOUND && (unwinder->frame & FRAME_EXACT) &&
+	    unwind_info_is_stale(place.info, &row, place.elf_vaddr))
 		search = ROW_ABSENT;
-	if (search == ROW_FOUND && (walker->frame & FRAME_GUESSED) &&
+	if (search == ROW_FOUND && (unwinder->frame & FRAME_GUESSED) &&
 	    is_doubtful_after_guess(rule_from_row(&row)))
-		return step_after_guess(walker, place, &row);
+		return step_after_guess(unwinder, place, &row);
 	if (search == ROW_FOUND)
-		return apply_row(walker, &row);
+		return apply_row(unwinder, &row);
 	if (search == ROW_NEEDS_HEAP)
 		return ends(STACK_NOT_COPIED);
-	return search == ROW_ABSENT ? step_without_cfi(walker, place) : ends(STACK_BAD_CFI);
+	return search == ROW_ABSENT ? step_without_cfi(unwinder, place) : ends(STACK_BAD_CFI);
 }
 
-static struct step take_step(const struct walker *walker)
+static struct step take_step(const struct unwinder *unwinder)
 {
-	struct code_place place = locate(walker, walker->frame);
+	struct code_place place = locate(unwinder, unwinder->frame);
 
 	switch (place.kind) {
 	case PLACE_OBJECT:
 		/* An x32 process has 64-bit registers, so only its objects give it away. */
-		return unwind_info_object(place.info)->is_64_bit ? step_in_object(walker, place)
+		return unwind_info_object(place.info)->is_64_bit ? step_in_object(unwinder, place)
 								 : ends(STACK_32_BIT);
 	case PLACE_ANONYMOUS:
-		return try_guess(walker, frame_pointer_rule(), PROOF_NONE);
+		return try_guess(unwinder, frame_pointer_rule(), PROOF_NONE);
 	case PLACE_UNREADABLE:
 		return ends(STACK_NO_FILE);
 	default:
@@ -314,22 +321,22 @@ enum stack_end unwind_stack(const struct address_space *space, const struct stac
 			    struct registers registers, size_t max_frames, vec_u64 *frames,
 			    vec_u32 *stack_pointers)
 {
-	struct walker walker = { space, stack, registers, frames->items[frames->count - 1],
-				 SIGNATURE_END != 0 ? find_signature_bits() : 0 };
+	struct unwinder unwinder = { space, stack, registers, frames->items[frames->count - 1],
+				     SIGNATURE_END != 0 ? find_signature_bits() : 0 };
 
 	for (;;) {
-		struct step step = take_step(&walker);
+		struct step step = take_step(&unwinder);
 
 		if (!step.frame)
 			return step.end;
-		if (step.frame == walker.frame &&
-		    step.registers.value[REGISTER_SP] == walker.registers.value[REGISTER_SP])
+		if (step.frame == unwinder.frame &&
+		    step.registers.value[REGISTER_SP] == unwinder.registers.value[REGISTER_SP])
 			return STACK_BAD_CFI;
 		if (frames->count >= max_frames)
 			return STACK_TOO_DEEP;
 		vec_push(frames, step.frame);
 		vec_push(stack_pointers, step.registers.value[REGISTER_SP]);
-		walker.frame = step.frame;
-		walker.registers = step.registers;
+		unwinder.frame = step.frame;
+		unwinder.registers = step.registers;
 	}
 }

@@ -5,7 +5,7 @@
 #include "unwind/machine.h"
 #include "unwind/stack_end.h"
 
-/* A return address of 0 is how fibers mark their start. On a thread's stack it is a misstep. */
+/* A return address of 0 is how fibers mark their start. On a thread's stack it is an error. */
 static inline enum stack_end stack_end_at_zero(const struct stack_copy *stack)
 {
 	return stack->is_threads_own ? STACK_BAD_RETURN : STACK_WHOLE;
@@ -25,7 +25,7 @@ struct code_place {
 /* The process around the stack. */
 struct address_space {
 	struct code_place (*locate)(void *context, uint64_t runtime_addr);
-	/* Told of each rule that was found without CFI and led to a plausible caller. */
+	/* Passes on to BPF each rule that was found without CFI and gave a plausible caller. */
 	void (*override)(void *context, uint64_t frame, struct rule rule);
 	void *context;
 };

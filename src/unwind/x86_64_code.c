@@ -26,23 +26,23 @@ bool code_is_native(const struct object *object)
 	return object->machine == EM_X86_64 && object->is_64_bit;
 }
 
-/* No such function is known. */
-bool code_belies_cfi(const struct object *object, uint64_t function)
+/* No x86-64 function is known to have wrong CFI. */
+bool code_has_wrong_cfi(const struct object *object, uint64_t function)
 {
 	(void)object, (void)function;
 	return false;
 }
 
-/* Compilers describe every instruction. */
-void code_find_outrun(const struct object *object, const struct cfi_row *row, uint64_t start,
-		      uint64_t end, vec_u64 *addresses)
+/* On x86-64, compilers keep the CFI exact at every instruction. */
+void code_find_stale_cfi(const struct object *object, const struct cfi_row *row, uint64_t start,
+			 uint64_t end, vec_u64 *addresses)
 {
 	(void)object, (void)row, (void)start, (void)end, (void)addresses;
 }
 
 bool code_follows_call(const struct object *object, uint64_t elf_vaddr, uint64_t *target)
 {
-	/* A direct call first, which the tail of no other call looks like. */
+	/* Try a direct call first: no other kind of call ends in the same bytes. */
 	static const uint8_t sizes[] = { 5, 2, 3, 4, 6, 7 };
 	const struct segment *segment = object_segment_at(object, elf_vaddr - 1);
 	uint8_t code[7];
@@ -95,7 +95,7 @@ bool code_is_signal_return(const struct object *object, uint64_t elf_vaddr)
 	       CODE_EQUALS(object, elf_vaddr, "\xb8\x0f\0\0\0\x0f\x05");
 }
 
-/* clone() has no CFI there, and is_newborn_thread() in unwinder.c knows it by that. */
+/* On x86-64, clone() has no CFI at that point: see is_newborn_thread() in unwinder.c. */
 bool code_is_new_thread(const struct object *object, uint64_t elf_vaddr,
 			const struct registers *registers)
 {
@@ -124,7 +124,7 @@ bool code_is_thread_end(const struct object *object, uint64_t elf_vaddr)
 		memmem(after, sizeof(after), exits[1], 7));
 }
 
-/* Its stack pointer is never in doubt. */
+/* On x86-64 a guessed step always gives the caller's true stack pointer. */
 void code_prefer_frame_pointer(const struct object *object, uint64_t function, uint64_t elf_vaddr,
 			       struct cfi_row *row)
 {
@@ -139,7 +139,7 @@ size_t code_entry_size(const struct object *object)
 
 	if (CODE_EQUALS(object, first, ENDBR))
 		first += strlen(ENDBR);
-	/* Start-up code clears rbp, or passes on rsp. A library's entry point is just any code. */
+	/* Start-up code clears rbp, or passes on rsp. A library's entry point does neither. */
 	if (!CODE_EQUALS(object, first, "\x31\xed") &&
 	    !CODE_EQUALS(object, first, "\x48\x31\xed") &&
 	    !CODE_EQUALS(object, first, "\x48\x89\xe7"))

@@ -87,8 +87,8 @@ static enum code_cover nothing_has_cfi(const void *context, uint64_t elf_vaddr)
 {
 	const struct cfi_function *function = context;
 
-	return elf_vaddr >= function->start && elf_vaddr < function->end ? CODE_BARE
-									 : CODE_DESCRIBED;
+	return elf_vaddr >= function->start && elf_vaddr < function->end ? CODE_WITHOUT_CFI
+									 : CODE_WITH_CFI;
 }
 
 static int64_t cfa_offset(struct rule rule)

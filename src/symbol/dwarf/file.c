@@ -9,7 +9,7 @@
 
 #define MAX_INFLATED_SIZE ((uint64_t)2 << 30)
 
-/* Those that names and lines need. Locations and macros are often half of all, and are not. */
+/* The sections that names and lines need. The others, such as locations, are often half of all. */
 static const char *const needed[] = { "info",	  "abbrev", "str",    "str_offsets", "line",
 				      "line_str", "addr",   "ranges", "rnglists" };
 

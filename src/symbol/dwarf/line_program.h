@@ -20,5 +20,5 @@ static inline bool is_discarded(uint64_t start, uint64_t code_start)
 bool line_program_find(struct bytes section, uint64_t offset, uint64_t code_start,
 		       uint64_t elf_vaddr, struct line_row *found);
 
-/* How far those reach; 0 if there are none. */
+/* The highest address that discarded code covers; 0 if there is none. */
 uint64_t line_program_discarded_end(struct bytes section, uint64_t offset, uint64_t code_start);

@@ -256,13 +256,13 @@ static void link_wanted(struct search *search, Dwarf_Die *entries)
 	}
 	if (!unit->was_searched) {
 		walk_below(search, entries, 0);
-		/* No entry tells: in DWARF 4, linkers wipe out the ranges of what they discard. */
+		/* Only the line program shows this: in DWARF 4, linkers erase discarded ranges. */
 		unit->discarded_end = line_program_discarded_end(
 			search->lines, dwarf_number(&unit->die, DW_AT_stmt_list),
 			search->lookup->code_start);
 		unit->was_searched = true;
 	}
-	/* Functions nested in types or in other functions are rare, and dear to look for. */
+	/* Functions nested in types or in other functions are rare, and slow to look for. */
 	search->is_thorough = true;
 	if (!all_linked(search))
 		walk_below(search, entries, 0);

@@ -195,7 +195,8 @@ static struct dwarf_function describe(struct dwarf_names *names, Dwarf_Die *die)
 	const char *plain = text_of(die, DW_AT_name) ?: "";
 	const char *linkage =
 		text_of(die, DW_AT_linkage_name) ?: text_of(die, DW_AT_MIPS_linkage_name);
-	/* In C it is an assembler name, such as glibc's __GI_ aliases, and says less. */
+	/* In C it is an assembler name, such as glibc's __GI_ aliases, and the plain name is
+	 * better. */
 	bool is_mangled =
 		linkage && (text_starts_with(linkage, "_Z") || text_starts_with(linkage, "_R"));
 	AUTO_FREE char *name = is_mangled || (linkage && !*plain) ? demangle_for_display(linkage)

@@ -74,7 +74,7 @@ static bool find_parts(const struct dwarf_package *package, uint64_t unit_id,
 	return row != 0;
 }
 
-/* The strings are all units', and are copied once. */
+/* All units share the string section, so it is copied once. */
 static bool start_file(struct dwarf_package *package)
 {
 	AUTO_FREE void *inflated = NULL;

@@ -36,7 +36,7 @@ bool idle_workers_take(idle_workers *workers, const struct object *object,
 	vec_for_each(worker, workers) {
 		if (memcmp(&worker->stamp, &stamp, sizeof(stamp)) != 0)
 			continue;
-		/* An idle worker says nothing, unless by dying. */
+		/* An idle worker's socket is readable only if it has died. */
 		if (fd_is_readable(worker->process.broker_fd))
 			break;
 		*process = remove_at(workers, worker);
@@ -50,8 +50,7 @@ void idle_workers_add(idle_workers *workers, const struct object *object,
 {
 	size_t memory = worker_process_memory(&process);
 
-	/* What it unpacks of a DWARF package lies in a file in memory, which is not in that count.
-	 */
+	/* What it unpacks of a DWARF package is in a memfd, which `memory` does not count. */
 	if (memory > MAX_IDLE_MEMORY || object->package_fd >= 0) {
 		worker_process_end(&process);
 		return;

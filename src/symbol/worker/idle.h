@@ -1,6 +1,6 @@
 /*
- * Workers that wait for more addresses of their objects, with what they have parsed. Most of the
- * cost of a name is in getting that far. They all belong to one thread, and are bounded.
+ * Workers that are kept for more addresses of their objects, since parsing an object is most of the
+ * cost of symbolizing. They all belong to one thread, and their number and memory are bounded.
  */
 #pragma once
 
@@ -23,7 +23,7 @@ void idle_workers_deinit(idle_workers *workers);
 bool idle_workers_take(idle_workers *workers, const struct object *object,
 		       struct worker_process *process);
 
-/* Takes it over. Where there is no room, those end that were the cheapest. */
+/* Takes it over. To make room, it ends those that have used the least CPU time. */
 void idle_workers_add(idle_workers *workers, const struct object *object,
 		      struct worker_process process);
 

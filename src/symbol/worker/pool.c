@@ -95,18 +95,17 @@ static void finish(struct worker_pool *pool, struct running *worker, enum cause 
 	size_t size = 0;
 	int status = 0;
 
-	/* One that has closed the socket by exiting has its status settled. */
 	if (cause == ANSWERED && pool->idle)
 		idle_workers_add(pool->idle, pool->tasks[worker->task].object, worker->process);
 	else
-		status = worker_process_end(&worker->process);
+		status = worker_process_end(&worker->process); /* its own, if it has exited */
 	AUTO_FREE char *answers = file_read_from_start(worker->answers_fd, MAX_ANSWER_BYTES, &size);
 	AUTO_FREE char *failure = describe_end(status, cause);
 	struct worker_result result = { answers, size,
 					cause == IN_A_HURRY ? WORKER_HURRIED : WORKER_DONE,
 					failure };
 
-	/* As by the kernel, when memory is short. */
+	/* That is probably the OOM killer. */
 	if (cause == ENDED_ITSELF && WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL)
 		result.end = WORKER_PREVENTED;
 	pool->done(pool->context, worker->task, &result);

@@ -1,4 +1,4 @@
-/* Runs one worker for each object, several at a time, and outlives whatever they do. */
+/* Runs one worker for each object, several at a time, and survives their crashes and hangs. */
 #pragma once
 
 #include "symbol/worker/idle.h"
@@ -11,16 +11,16 @@ struct worker_task {
 };
 
 enum worker_end {
-	WORKER_DONE,	  /* with all that this file will ever give */
-	WORKER_HURRIED,	  /* in the DWARF */
-	WORKER_PREVENTED, /* by something other than the file */
+	WORKER_DONE,	  /* another try would give no more */
+	WORKER_HURRIED,	  /* it was ended while it read the DWARF */
+	WORKER_PREVENTED, /* it failed, by no fault of the file */
 };
 
 struct worker_result {
 	const void *answers; /* all that it wrote */
 	size_t size;
 	enum worker_end end;
-	const char *failure; /* NULL, or how it came to grief */
+	const char *failure; /* why it failed, or NULL */
 };
 
 typedef void worker_done(void *context, size_t task, const struct worker_result *result);

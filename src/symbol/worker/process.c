@@ -30,10 +30,10 @@ static char *own_executable(void)
 /* It is a fresh image of our executable, so it has none of the targets' stacks in its memory. */
 static int spawn(const int fds[WORKER_FD_END], pid_t *pid)
 {
-	char *arguments[] = { "ctprof", WORKER_COMMAND, NULL }, *environment[] = { NULL };
-	AUTO_FREE char *libraries =
-		xasprintf("LD_LIBRARY_PATH=%s", getenv("LD_LIBRARY_PATH") ?: "");
-	char *with_libraries[] = { libraries, NULL };
+	const char *path = getenv("LD_LIBRARY_PATH");
+	AUTO_FREE char *libraries = path ? xasprintf("LD_LIBRARY_PATH=%s", path) : NULL;
+	char *arguments[] = { "ctprof", WORKER_COMMAND, NULL };
+	char *environment[] = { libraries, NULL };
 	AUTO_FREE char *executable = own_executable();
 	posix_spawn_file_actions_t actions;
 	posix_spawnattr_t attributes;
@@ -55,8 +55,7 @@ static int spawn(const int fds[WORKER_FD_END], pid_t *pid)
 	posix_spawnattr_init(&attributes);
 	posix_spawnattr_setsigmask(&attributes, &none);
 	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
-	int rc = posix_spawn(pid, executable, &actions, &attributes, arguments,
-			     getenv("LD_LIBRARY_PATH") ? with_libraries : environment);
+	int rc = posix_spawn(pid, executable, &actions, &attributes, arguments, environment);
 
 	posix_spawnattr_destroy(&attributes);
 	posix_spawn_file_actions_destroy(&actions);

@@ -1,6 +1,6 @@
 /*
- * What passes between the symbolizer and its worker, a child that names the addresses of one
- * object. The worker parses untrusted files, so its answers are untrusted too.
+ * What passes between the symbolizer and its worker, a child that symbolizes the addresses of
+ * one object. The worker parses untrusted files, so its answers are untrusted too.
  */
 #pragma once
 

@@ -120,7 +120,7 @@ static int filter_system_calls(void)
 		ALLOW(rt_sigreturn),
 		ALLOW(exit_group),
 		ON(openat, SECCOMP_RET_TRAP),
-		/* "That is no link", so libdw takes WORKER_FOLDER for where the object is. */
+		/* "Not a link", so that libdw takes WORKER_FOLDER for the object's folder. */
 		ON(readlinkat, SECCOMP_RET_ERRNO | EINVAL),
 #ifdef SYS_readlink
 		ON(readlink, SECCOMP_RET_ERRNO | EINVAL),

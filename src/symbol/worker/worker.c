@@ -1,4 +1,4 @@
-/* Names the addresses of one object: first from its symbols, then from its DWARF. */
+/* Symbolizes the addresses of one object: first from its symbols, then from its DWARF. */
 #include "symbol/worker/worker.h"
 
 #include <lzma.h>
