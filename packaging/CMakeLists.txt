@@ -2,7 +2,7 @@
 include(GNUInstallDirs)
 
 set(CTPROF_NATIVE "" CACHE FILEPATH
-  "For a cross build without an emulator: a ctprof of the same sources that runs on this machine")
+  "For a cross build without an emulator: the ctprof in a native build of the same sources")
 
 install(TARGETS ctprof)
 install(FILES ../README.md ../LICENSE TYPE DOC)
@@ -14,26 +14,36 @@ install(FILES systemd/sysusers.conf DESTINATION lib/sysusers.d RENAME ctprof.con
 install(CODE "set(BINDIR \"${CMAKE_INSTALL_BINDIR}\")")
 install(SCRIPT systemd/install.cmake)
 
-# The man pages and the completions are made from the help texts.
+# ctprof-manual makes the man pages, the completions and the reference from the option table.
+file(GLOB MANUAL_SOURCES CONFIGURE_DEPENDS help/*.c)
+add_executable(ctprof-manual ${MANUAL_SOURCES})
+target_link_libraries(ctprof-manual PRIVATE ctprof_core)
+set_target_properties(ctprof-manual PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
 if(CTPROF_NATIVE)
-  set(HELP_COMMAND ${CTPROF_NATIVE})
+  cmake_path(REPLACE_FILENAME CTPROF_NATIVE ctprof-manual OUTPUT_VARIABLE MANUAL)
+  if(NOT EXISTS ${MANUAL})
+    message(FATAL_ERROR "There is no ${MANUAL}. CTPROF_NATIVE must be in a finished native build")
+  endif()
 elseif(CMAKE_CROSSCOMPILING_EMULATOR OR NOT CMAKE_CROSSCOMPILING)
-  set(HELP_COMMAND ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:ctprof>)
+  set(MANUAL ctprof-manual) # CMake puts the emulator before it
 else()
-  message(STATUS "No man pages or completions, since this ctprof cannot run here. "
-    "For them, set CMAKE_CROSSCOMPILING_EMULATOR or CTPROF_NATIVE")
+  message(STATUS "No man pages, completions or reference, since this build's programs cannot run "
+    "here. For them, set CMAKE_CROSSCOMPILING_EMULATOR or CTPROF_NATIVE")
   return()
 endif()
 set(HELP ${CMAKE_CURRENT_BINARY_DIR}/help)
-file(GLOB HELP_SOURCES CONFIGURE_DEPENDS help/*)
 string(TIMESTAMP TODAY %Y-%m-%d UTC)
 add_custom_command(
   OUTPUT ${HELP}/done
-  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/help/generate ${HELP} ${PROJECT_VERSION} ${TODAY} ${HELP_COMMAND}
-  DEPENDS ctprof ${CTPROF_NATIVE} ${HELP_SOURCES}
-  COMMENT "Generating the man pages and completions"
+  COMMAND ${CMAKE_COMMAND} -E rm -rf ${HELP}
+  COMMAND ${CMAKE_COMMAND} -E make_directory ${HELP}/man1
+  COMMAND ${MANUAL} ${CMAKE_CURRENT_SOURCE_DIR}/help ${HELP} ${TODAY}
+  COMMAND ${CMAKE_COMMAND} -E touch ${HELP}/done
+  DEPENDS ${MANUAL} help/completion.bash help/completion.zsh help/overview.man
+  COMMENT "Generating the man pages, the completions and the reference"
   VERBATIM)
 add_custom_target(manual ALL DEPENDS ${HELP}/done)
+install(FILES ${HELP}/reference.md DESTINATION ${CMAKE_INSTALL_DOCDIR}/docs)
 install(DIRECTORY ${HELP}/man1 TYPE MAN)
 install(FILES ${HELP}/ctprof.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions
   RENAME ctprof)

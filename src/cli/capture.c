@@ -1,5 +1,5 @@
 /* `ctprof capture`: profiles many hosts at the same moment, through their agents. */
-#include "cli/remote_agents.h"
+#include "cli/option/options.h"
 #include "fleet/gather.h"
 #include "fleet/run_folder.h"
 #include "os/output.h"
@@ -9,51 +9,13 @@
 #include "web/pprof/tool.h"
 
 #define MAX_ANSWER_SIZE ((size_t)256 << 20)
-#define MAX_ATTEMPTS 1000
-#define DEFAULT_HZ 999
 
 /* Of each attempt. The summary names every host that stays missing. */
 #define MAX_RETRIES_TOLD 10
 
-static const char help[] =
-	"Profiles hosts that run `ctprof agent --listen`, all at the same moment.\n"
-	"\n"
-	"Usage: ctprof capture --hosts ADDR,... --logdir DIR [OPTION...] [FILTER...]\n"
-	"\n"
-	"It writes a profile and a trace for each host, a profile for each accelerator, and\n"
-	"merged.pb.gz to DIR/plugins/profile/RUN/. If a host is missing or was cut short, it keeps\n"
-	"the rest and exits 1.\n"
-	"\n"
-	"Options:\n" HOSTS_HELP "      --logdir DIR       where to write; it is made if need be\n"
-	"  -d, --duration TIME    how long to sample, such as 2, 2s or 500ms (1s)\n"
-	"  -F, --frequency HZ     samples a second on each CPU (999)\n"
-	"      --attempts N       how often to ask a host that is unavailable or has no samples (3)\n" ACCESS_HELP
-	"  -h, --help\n"
-	"\n" SAMPLE_FILTERS_HELP "\n"
-	"Examples:\n"
-	"  ctprof capture --hosts 127.0.0.1:7070 --logdir logs --token-file token\n"
-	"  ctprof capture --hosts @workers.txt --logdir logs -d 5s --comm trainer --token-file token\n";
-
-enum {
-	OPTION_LOGDIR = OPTION_AFTER_AGENTS,
-	OPTION_ATTEMPTS,
-};
-
-static const struct option long_options[] = {
-	AGENTS_OPTIONS,
-	{ "logdir", required_argument, NULL, OPTION_LOGDIR },
-	{ "attempts", required_argument, NULL, OPTION_ATTEMPTS },
-	SAMPLE_FILTER_OPTIONS,
-	{ "help", no_argument, NULL, 'h' },
-	{ 0 },
-};
-
 struct capture {
-	struct agents agents;
-	const char *logdir;
-	uint32_t attempts;
-	struct load_options filters; /* only checked here: the agents apply them */
-	char *parameters;
+	const struct agents *agents;
+	const struct filter *filter; /* the agents apply it */
 	struct run_folder run;
 	_Atomic size_t short_hosts;
 	vec_u32 retries_told; /* by the attempts left */
@@ -62,59 +24,41 @@ struct capture {
 static void capture_deinit(struct capture *capture)
 {
 	run_folder_deinit(&capture->run);
-	agents_deinit(&capture->agents);
-	load_options_deinit(&capture->filters);
-	free(capture->parameters);
 	vec_free(&capture->retries_told);
 }
 
-static int take_filter(struct capture *capture, int option, struct error *err)
+static char *request_parameters(const struct options *options)
 {
-	const struct option *known = long_options;
-	int rc = load_take_option(&capture->filters, option, err);
+	char *parameters = xstrdup("&timeline=1");
 
-	while (known->val != option)
-		known++;
-	/* --idle has nothing to keep: agents never sample the idle task. */
-	if (rc < 0 || !known->has_arg)
-		return rc;
-	AUTO_FREE char *earlier = capture->parameters, *value = http_url_escape(optarg);
+	vec_for_each(argument, &options->given) {
+		if (!argument->row->is_sample_filter)
+			continue;
+		AUTO_FREE char *earlier = parameters, *value = http_url_escape(argument->value);
 
-	capture->parameters = xasprintf("%s&%s=%s", earlier, known->name, value);
-	return 0;
-}
-
-static int take_option(struct capture *capture, int option, struct error *err)
-{
-	if (option == OPTION_LOGDIR) {
-		capture->logdir = optarg;
-		return 0;
+		parameters = xasprintf("%s&%s=%s", earlier, argument->row->name, value);
 	}
-	if (option == OPTION_ATTEMPTS)
-		return take_count("--attempts", MAX_ATTEMPTS, &capture->attempts, err);
-	if (option >= OPTION_FROM && option < OPTION_AFTER_LOAD)
-		return take_filter(capture, option, err);
-	return agents_take_option(&capture->agents, option, err);
+	return parameters;
 }
 
-static int check_options(const struct capture *capture, struct error *err)
+static int check_options(struct options *options, struct error *err)
 {
-	const struct time_range *range = &capture->filters.filter.range;
-	uint64_t duration_ns = capture->agents.request.duration_ns;
+	const struct time_range *range = &options->load.filter.range;
+	uint64_t duration_ns = options->agents.request.duration_ns;
 
-	if (!capture->logdir || !*capture->logdir)
+	if (!options->logdir || !*options->logdir)
 		return error_set(err, -EINVAL, "say where to write, with --logdir DIR");
 	if (range->has_start && (uint64_t)range->start_ns >= duration_ns)
 		return error_set(err, -EINVAL, "--start is not within the --duration of %g s",
 				 (double)duration_ns / 1e9);
-	return 0;
+	return agents_open(&options->agents, MAX_ANSWER_SIZE, err);
 }
 
 static void note_shortfalls(struct capture *capture, const struct host *host,
 			    const struct profile *profile)
 {
-	const struct time_range *range = &capture->filters.filter.range;
-	int64_t end_ns = (int64_t)capture->agents.request.duration_ns;
+	const struct time_range *range = &capture->filter->range;
+	int64_t end_ns = (int64_t)capture->agents->request.duration_ns;
 	int64_t asked_ns = (range->has_end && range->end_ns < end_ns ? range->end_ns : end_ns) -
 			   range->start_ns;
 	int64_t lost = profile_lost_samples(profile);
@@ -200,7 +144,7 @@ static void say_missing(const struct host *host, const struct gather_result *res
 /* Returns whether any host is missing. */
 static bool say_all_missing(const struct capture *capture, const struct gather_result *results)
 {
-	const struct hosts *hosts = &capture->agents.hosts;
+	const struct hosts *hosts = &capture->agents->hosts;
 	size_t ends[GATHER_FAILED + 1] = { 0 };
 
 	for (size_t i = 0; i < hosts->list.count; i++) {
@@ -211,7 +155,7 @@ static bool say_all_missing(const struct capture *capture, const struct gather_r
 	if (ends[GATHER_EMPTY])
 		say("A host has no samples while nothing %sruns there. Try more --attempts, or a "
 		    "longer --duration.",
-		    filter_is_empty(&capture->filters.filter) ? "" : "that passes the filters ");
+		    filter_is_empty(capture->filter) ? "" : "that passes the filters ");
 	if (ends[GATHER_UNAVAILABLE])
 		say("Check that `ctprof agent --listen` runs on each host, or try more --attempts.");
 	if (!ends[GATHER_TAKEN])
@@ -219,9 +163,12 @@ static bool say_all_missing(const struct capture *capture, const struct gather_r
 	return ends[GATHER_TAKEN] < hosts->list.count;
 }
 
-static int capture_hosts(struct capture *capture)
+static int run_capture(struct options *options)
 {
-	const struct hosts *hosts = &capture->agents.hosts;
+	SCOPED(capture_deinit)
+	struct capture capture = { &options->agents, .filter = &options->load.filter };
+	AUTO_FREE char *parameters = request_parameters(options);
+	const struct hosts *hosts = &options->agents.hosts;
 	AUTO_FREE struct gather_result *results = xcalloc(hosts->list.count, sizeof(*results));
 	struct error err;
 	AUTO_CLOSE int stop_fd = signals_catch(&err);
@@ -229,69 +176,59 @@ static int capture_hosts(struct capture *capture)
 	if (stop_fd < 0)
 		return fail(&err);
 	/* Whoever may not ask the agents may not read their answers. */
-	if (capture->agents.token_file)
-		output_inherit(capture->agents.token_file);
-	if (run_folder_open(&capture->run, capture->logdir, hosts, &err) < 0) {
+	if (options->agents.token_file)
+		output_inherit(options->agents.token_file);
+	if (run_folder_open(&capture.run, options->logdir, hosts, &err) < 0) {
 		error_format(&err, "%s. Name another folder with --logdir", err.text);
 		return fail(&err);
 	}
-	struct gather_options options = {
+	struct gather_options gathering = {
 		.hosts = hosts,
-		.request = capture->agents.request,
-		.attempts = capture->attempts,
-		.folder = capture->run.path,
+		.request = options->agents.request,
+		.attempts = options->attempts,
+		.folder = capture.run.path,
 		.stop_fd = stop_fd,
 		.take = take_profile,
 		.tell_retry = tell_retry,
-		.context = capture,
+		.context = &capture,
 	};
 
-	options.request.parameters = capture->parameters;
+	gathering.request.parameters = parameters;
 	say("Sampling %zu host%s for %g s at %u Hz.", hosts->list.count,
-	    text_plural((int64_t)hosts->list.count), (double)options.request.duration_ns / 1e9,
-	    options.request.hz);
-	if (gather(&options, results, &err) < 0)
+	    text_plural((int64_t)hosts->list.count), (double)gathering.request.duration_ns / 1e9,
+	    gathering.request.hz);
+	if (gather(&gathering, results, &err) < 0)
 		return fail(&err);
-	int rc = run_folder_finish(&capture->run, &err);
-	bool lacks_hosts = say_all_missing(capture, results);
+	int rc = run_folder_finish(&capture.run, &err);
+	bool lacks_hosts = say_all_missing(&capture, results);
 
 	if (rc < 0) {
 		error_format(&err, "%s. The hosts' own files are in %s", err.text,
-			     capture->run.path);
+			     capture.run.path);
 		return fail(&err);
 	}
-	say_if_apart(&capture->run, options.request.duration_ns);
-	if (capture->run.host_count)
-		say_written(&capture->run);
-	if (capture->short_hosts)
-		say("ctprof: the capture was cut short on %zu host%s", (size_t)capture->short_hosts,
-		    text_plural((int64_t)capture->short_hosts));
-	return lacks_hosts || capture->short_hosts ? EXIT_FAILED : EXIT_OK;
-}
-
-static int run_capture(int argc, char **argv)
-{
-	SCOPED(capture_deinit)
-	struct capture capture = { .agents = agents_new(DEFAULT_HZ, MAX_ANSWER_SIZE),
-				   .attempts = 3,
-				   .parameters = xstrdup("&timeline=1") };
-	struct error err;
-	int option;
-
-	while ((option = next_option(argc, argv, ":h" AGENTS_LETTERS, long_options, &err)) >= 0) {
-		if (option == 'h')
-			return print_help(&capture_command);
-		if (take_option(&capture, option, &err) < 0)
-			return fail_usage(&capture_command, &err);
-	}
-	if (agents_refuse_operands(argc, argv, &err) < 0 || check_options(&capture, &err) < 0)
-		return fail_usage(&capture_command, &err);
-	return agents_open(&capture.agents, &capture_command) ?: capture_hosts(&capture);
+	say_if_apart(&capture.run, gathering.request.duration_ns);
+	if (capture.run.host_count)
+		say_written(&capture.run);
+	if (capture.short_hosts)
+		say("ctprof: the capture was cut short on %zu host%s", (size_t)capture.short_hosts,
+		    text_plural((int64_t)capture.short_hosts));
+	return lacks_hosts || capture.short_hosts ? EXIT_FAILED : EXIT_OK;
 }
 
 const struct command capture_command = {
 	.name = "capture",
+	.bit = CAPTURE,
 	.summary = "profile many hosts at the same moment, through their agents",
-	.help = help,
+	.description = "Profiles hosts that run `ctprof agent --listen`, all at the same moment.\n",
+	.usage = "ctprof capture --hosts ADDR,... --logdir DIR [OPTION...] [FILTER...]\n",
+	.notes =
+		"It writes a profile and a trace for each host, a profile for each accelerator, and\n"
+		"merged.pb.gz to DIR/plugins/profile/RUN/. If a host is missing or was cut short, it keeps\n"
+		"the rest and exits 1.\n",
+	.examples =
+		"ctprof capture --hosts 127.0.0.1:7070 --logdir logs --token-file token\n"
+		"ctprof capture --hosts @workers.txt --logdir logs -d 5s --comm python3 --token-file token\n",
+	.check = check_options,
 	.run = run_capture,
 };

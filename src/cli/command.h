@@ -1,10 +1,8 @@
 /* What all commands share. Results go to stdout; progress, summaries and errors to stderr. */
 #pragma once
 
-#include <getopt.h>
-#include <stdint.h>
-
 #include "base/error.h"
+#include "base/text.h"
 #include "os/log.h"
 
 enum exit_status {
@@ -13,9 +11,40 @@ enum exit_status {
 	EXIT_USAGE = 2,
 };
 
+/* The rows of the option table name their commands by these. */
+enum command_bit {
+	RECORD = 1 << 0,
+	VIEW = 1 << 1,
+	REPORT = 1 << 2,
+	CONVERT = 1 << 3,
+	AGENT = 1 << 4,
+	DEVICES = 1 << 5,
+	ARCHIVE = 1 << 6,
+	SYMBOLIZE = 1 << 7,
+	CAPTURE = 1 << 8,
+	MONITOR = 1 << 9,
+	DOCTOR = 1 << 10,
+};
+
+enum operands {
+	OPERANDS_NONE,
+	OPERANDS_FILES,
+	OPERANDS_PROGRAM, /* with its arguments, so the first operand ends the options */
+};
+
+struct options;
+
 struct command {
-	const char *name, *summary, *help;
-	int (*run)(int argc, char **argv); /* argv[0] is the command's name */
+	const char *name, *summary;
+	enum command_bit bit;
+	const char *description, *usage, *notes, *examples; /* whole lines; `notes` may be NULL */
+	enum operands operands;
+	bool has_config_file; /* whose keys are its long options */
+	bool checks_flags_after_help;
+
+	/* Checks the options together, and adds what follows from them. Wrong usage is -EINVAL. */
+	int (*check)(struct options *options, struct error *err);
+	int (*run)(struct options *options); /* returns the exit status */
 };
 
 extern const struct command record_command, archive_command, symbolize_command;
@@ -23,51 +52,15 @@ extern const struct command devices_command, doctor_command, agent_command;
 extern const struct command capture_command, monitor_command;
 extern const struct command convert_command, report_command, view_command;
 
-/* Returns the exit status. */
-int print_help(const struct command *command);
+/* A NULL follows the last. */
+extern const struct command *const commands[];
+
+/* argv[0] is the command's name. Returns the exit status. */
+int command_main(const struct command *command, int argc, char **argv);
 
 /* These print the error, and return the exit status. */
 int fail(const struct error *err);
 int fail_usage(const struct command *command, const struct error *err);
 
-/*
- * getopt_long(), with its complaints in `err`: returns '?' then. `letters` starts with ':', or with
- * "+:" to stop at the first operand.
- */
-int next_option(int argc, char **argv, const char *letters, const struct option *options,
-		struct error *err);
-
-/* These two are for the option that next_option() has just returned, whose value is in optarg. */
-
-/* Fails with "OPTION takes WANTED, not VALUE". */
-int refuse_value(const char *option, const char *wanted, struct error *err);
-
-/* A whole number from 1 to `max`. */
-int take_count(const char *option, uint32_t max, uint32_t *count, struct error *err);
-
-/* Fails if any word is left after the options. */
-int refuse_operands(int argc, char **argv, struct error *err);
-
 /* Fails unless all that was printed has been written. */
 int flush_stdout(struct error *err);
-
-#define SYMBOL_OPTIONS_HELP                                                                        \
-	"      --debuginfod[=URL] download missing debug files, from URL or DEBUGINFOD_URLS\n"
-
-/* The values of the long options; a command's own follow. */
-enum {
-	OPTION_BINARY_CACHE = 256,
-	OPTION_DEBUGINFOD,
-	OPTION_FIRST_FREE,
-};
-
-#define SYMBOL_OPTIONS                                                                             \
-	{ "binary-cache", required_argument, NULL, OPTION_BINARY_CACHE },                          \
-	{                                                                                          \
-		"debuginfod", optional_argument, NULL, OPTION_DEBUGINFOD                           \
-	}
-
-struct symbol_options;
-
-/* For either option; the value is in optarg. Fails for wrong usage. */
-int symbols_take_option(struct symbol_options *options, int option, struct error *err);

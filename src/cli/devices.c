@@ -2,23 +2,8 @@
 #include <unistd.h>
 
 #include "base/json.h"
-#include "cli/command.h"
+#include "cli/option/options.h"
 #include "device/inventory.h"
-
-static const char help[] =
-	"Lists this host's accelerators, under the names that their samples get as `device` label.\n"
-	"\n"
-	"Usage: ctprof devices [OPTION...]\n"
-	"\n"
-	"Options:\n"
-	"      --json             print JSON\n"
-	"      --drivers FILE     further accelerator drivers (" DRIVERS_FILE ")\n"
-	"      --root DIR         look at the sys, proc and dev under DIR (/)\n"
-	"  -h, --help\n"
-	"\n"
-	"Examples:\n"
-	"  ctprof devices\n"
-	"  ctprof devices --json | jq -r '.devices[].bus'\n";
 
 static void print_json(const struct inventory *inventory, const vec_u32 *order)
 {
@@ -83,8 +68,9 @@ static void print_table(const struct inventory *inventory, const vec_u32 *order)
 	}
 }
 
-static int list_devices(const char *root, const char *drivers_file, bool as_json)
+static int list_devices(struct options *options)
 {
+	const char *root = options->root ?: "";
 	SCOPED(inventory_deinit) struct inventory inventory = { 0 };
 	AUTO_FREE char *sysfs = xasprintf("%s/sys", root);
 	AUTO_VEC vec_u32 order = { 0 };
@@ -94,11 +80,11 @@ static int list_devices(const char *root, const char *drivers_file, bool as_json
 		error_from_errno(&err, "cannot read %s", sysfs);
 		return fail(&err);
 	}
-	if (inventory_init(&inventory, root, drivers_file, &err) < 0)
+	if (inventory_init(&inventory, root, options->session.drivers_file, &err) < 0)
 		return fail(&err);
 	inventory_scan(&inventory);
 	inventory_list(&inventory, &order);
-	if (as_json)
+	if (options->as_json)
 		print_json(&inventory, &order);
 	else if (order.count)
 		print_table(&inventory, &order);
@@ -114,37 +100,14 @@ static int list_devices(const char *root, const char *drivers_file, bool as_json
 	return EXIT_OK;
 }
 
-static int devices(int argc, char **argv)
-{
-	static const struct option options[] = {
-		{ "json", no_argument, NULL, 'j' },
-		{ "drivers", required_argument, NULL, 'd' },
-		{ "root", required_argument, NULL, 'r' },
-		{ "help", no_argument, NULL, 'h' },
-		{ 0 },
-	};
-	const char *root = "", *drivers_file = NULL;
-	bool as_json = false;
-	struct error err;
-	int option;
-
-	while ((option = next_option(argc, argv, ":h", options, &err)) >= 0) {
-		if (option == 'h')
-			return print_help(&devices_command);
-		if (option == '?')
-			return fail_usage(&devices_command, &err);
-		as_json |= option == 'j';
-		drivers_file = option == 'd' ? optarg : drivers_file;
-		root = option == 'r' ? optarg : root;
-	}
-	if (refuse_operands(argc, argv, &err) < 0)
-		return fail_usage(&devices_command, &err);
-	return list_devices(root, drivers_file, as_json);
-}
-
 const struct command devices_command = {
 	.name = "devices",
+	.bit = DEVICES,
 	.summary = "list the accelerators",
-	.help = help,
-	.run = devices,
+	.description =
+		"Lists this host's accelerators, under the names that their samples get as `device` label.\n",
+	.usage = "ctprof devices [OPTION...]\n",
+	.examples = "ctprof devices\n"
+		    "ctprof devices --json | jq -r '.devices[].bus'\n",
+	.run = list_devices,
 };

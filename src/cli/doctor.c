@@ -1,10 +1,10 @@
-/* `ctprof doctor`: what works on this host, and how to mend the rest. */
+/* `ctprof doctor`: what works on this host, and how to fix the rest. */
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #include "base/json.h"
-#include "cli/command.h"
 #include "cli/doctor_probes.h"
+#include "cli/option/options.h"
 #include "sampler/sampler.h"
 #include "term/terminal.h"
 
@@ -12,22 +12,6 @@
 #define NAME_WIDTH 20
 #define TEXT_COLUMN (2 + FINDING_WIDTH + NAME_WIDTH)
 #define USUAL_LINE_WIDTH 100
-
-static const char help[] =
-	"Tries what ctprof needs on this host, and gives the remedy for each lack. The answers are\n"
-	"for the user who asks, so run it the way you will record. It changes nothing.\n"
-	"\n"
-	"Usage: ctprof doctor [--json]\n"
-	"\n"
-	"It exits with 1 if no sampler works.\n"
-	"\n"
-	"Options:\n"
-	"      --json             print JSON\n"
-	"  -h, --help\n"
-	"\n"
-	"Examples:\n"
-	"  sudo ctprof doctor\n"
-	"  ctprof doctor --json | jq -r .sampler\n";
 
 static const char *const finding_names[] = {
 	[FINDING_OK] = "ok",
@@ -138,7 +122,7 @@ static void print_text(const result_list *results)
 		puts("\nctprof cannot record here. Its other commands work.");
 }
 
-static int examine(bool as_json)
+static int examine(struct options *options)
 {
 	AUTO_VEC result_list results = { 0 };
 	struct error err;
@@ -149,38 +133,22 @@ static int examine(bool as_json)
 		result.finding = probe->run(&result.told);
 		vec_push(&results, result);
 	}
-	(as_json ? print_json : print_text)(&results);
+	(options->as_json ? print_json : print_text)(&results);
 	if (flush_stdout(&err) < 0)
 		return fail(&err);
 	return working_sampler(&results) ? EXIT_OK : EXIT_FAILED;
 }
 
-static int doctor(int argc, char **argv)
-{
-	static const struct option options[] = {
-		{ "json", no_argument, NULL, 'j' },
-		{ "help", no_argument, NULL, 'h' },
-		{ 0 },
-	};
-	bool as_json = false;
-	struct error err;
-	int option;
-
-	while ((option = next_option(argc, argv, ":h", options, &err)) >= 0) {
-		if (option == 'h')
-			return print_help(&doctor_command);
-		if (option == '?')
-			return fail_usage(&doctor_command, &err);
-		as_json = true;
-	}
-	if (refuse_operands(argc, argv, &err) < 0)
-		return fail_usage(&doctor_command, &err);
-	return examine(as_json);
-}
-
 const struct command doctor_command = {
 	.name = "doctor",
+	.bit = DOCTOR,
 	.summary = "tell what works on this host, and how to mend the rest",
-	.help = help,
-	.run = doctor,
+	.description =
+		"Tries what ctprof needs on this host, and gives the remedy for each lack. The answers are\n"
+		"for the user who asks, so run it the way you will record. It changes nothing.\n",
+	.usage = "ctprof doctor [--json]\n",
+	.notes = "It exits with 1 if no sampler works.\n",
+	.examples = "sudo ctprof doctor\n"
+		    "ctprof doctor --json | jq -r .sampler\n",
+	.run = examine,
 };

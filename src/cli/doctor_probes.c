@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "cli/record_options.h"
+#include "cli/option/options.h"
 #include "device/inventory.h"
 #include "os/cgroup.h"
 #include "os/priority.h"

@@ -5,36 +5,14 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/memory.h"
-#include "cli/command.h"
+#include "cli/option/help.h"
 #include "symbol/worker/worker.h"
-
-static const struct command *const commands[] = {
-	&record_command,  &view_command,    &report_command,  &convert_command,
-	&agent_command,	  &devices_command, &archive_command, &symbolize_command,
-	&capture_command, &monitor_command, &doctor_command
-};
-
-static void print_overview(FILE *to)
-{
-	fputs("ctprof is a sampling profiler: whole kernel and user stacks, named, as pprof.\n\n"
-	      "Usage: ctprof COMMAND [OPTION...]\n\nCommands:\n",
-	      to);
-	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		fprintf(to, "  %-10s %s\n", commands[i]->name, commands[i]->summary);
-	fputs("\nExamples:\n"
-	      "  sudo ctprof record -p 1234 -d 10s --web   profile a process, and open the result\n"
-	      "  sudo ctprof record -- make -j8            profile a command and its children\n"
-	      "  ctprof record --help                      all about one command\n"
-	      "  ctprof --version\n",
-	      to);
-}
 
 static const struct command *find_command(const char *name)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		if (!strcmp(name, commands[i]->name))
-			return commands[i];
+	for (const struct command *const *command = commands; *command; command++)
+		if (!strcmp(name, (*command)->name))
+			return *command;
 	return NULL;
 }
 
@@ -72,5 +50,8 @@ int main(int argc, char **argv)
 		say("ctprof: there is no command %s. See `ctprof --help`.", name);
 		return EXIT_USAGE;
 	}
-	return wants_help ? print_help(command) : command->run(argc - 1, argv + 1);
+	if (!wants_help)
+		return command_main(command, argc - 1, argv + 1);
+	print_help(command);
+	return EXIT_OK;
 }

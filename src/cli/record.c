@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "cli/command.h"
+#include "base/parse.h"
+#include "cli/option/options.h"
 #include "cli/per_device.h"
-#include "cli/record_options.h"
 #include "cli/record_stats.h"
 #include "cli/summary.h"
 #include "load/profile_file.h"
@@ -25,7 +25,7 @@
 #define PROGRESS_INTERVAL_NS (200 * NS_PER_MS)
 
 struct run {
-	struct record_options options;
+	struct options *options;
 	struct output *output, *stats_output;
 	struct targets targets;
 	struct child command;
@@ -43,7 +43,6 @@ static void run_deinit(struct run *run)
 	output_free(run->output);
 	output_free(run->stats_output);
 	close_fd_at(&run->signal_fd);
-	record_options_deinit(&run->options);
 }
 
 static int check_cpus(const vec_u32 *chosen, struct error *err)
@@ -56,10 +55,10 @@ static int check_cpus(const vec_u32 *chosen, struct error *err)
 	return 0;
 }
 
-static void spare_inputs(const struct record_options *options)
+static void spare_inputs(const struct options *options)
 {
-	if (options->command && strchr(options->command[0], '/'))
-		output_spare(options->command[0]);
+	if (options->operand_count && strchr(options->operands[0], '/'))
+		output_spare(options->operands[0]);
 	if (options->session.drivers_file)
 		output_spare(options->session.drivers_file);
 	vec_for_each(pid, &options->session.pids) {
@@ -69,7 +68,7 @@ static void spare_inputs(const struct record_options *options)
 	}
 }
 
-static void keep_private(const struct record_options *options)
+static void keep_private(const struct options *options)
 {
 	output_keep_private();
 	/* After `sudo -s`, the shell's file is root's, and the caller could not change it. */
@@ -80,14 +79,14 @@ static void keep_private(const struct record_options *options)
 
 static int open_outputs(struct run *run, struct error *err)
 {
-	const struct record_options *options = &run->options;
+	const struct options *options = run->options;
 
 	if (!sampler_follows_tasks(&options->session.sampler) || run->targets.has_other_users)
 		keep_private(options);
 	spare_inputs(options);
 	int rc = profile_file_open(options->output, &run->output, err);
 
-	if (rc == 0 && !options->has_output)
+	if (rc == 0 && !option_given(options, "output"))
 		rc = output_keep_earlier(run->output, err);
 	if (rc == 0 && options->per_device)
 		rc = per_device_prepare(options->per_device, err);
@@ -101,9 +100,9 @@ static int open_outputs(struct run *run, struct error *err)
 
 static int prepare_command(struct run *run, struct error *err)
 {
-	struct record_options *options = &run->options;
+	struct options *options = run->options;
 	struct child_options how = {
-		.argv = options->command,
+		.argv = options->operands,
 		.as_root = options->as_root,
 		.stdout_to_stderr = output_is_stdout(options->output) ||
 				    (options->stats && output_is_stdout(options->stats)),
@@ -118,20 +117,20 @@ static int prepare_command(struct run *run, struct error *err)
 
 static int find_target(struct run *run, struct error *err)
 {
-	struct session_options *session = &run->options.session;
+	struct session_options *session = &run->options->session;
 	struct sampler_options *sampler = &session->sampler;
 
-	if (run->options.tasks.count)
-		return targets_open(&run->options.tasks, &run->targets, session, err);
-	if (!run->options.cgroup)
+	if (run->options->tasks.count)
+		return targets_open(&run->options->tasks, &run->targets, session, err);
+	if (!run->options->cgroup)
 		return 0;
-	sampler->cgroup_fd = cgroup_open(run->options.cgroup, err);
+	sampler->cgroup_fd = cgroup_open(run->options->cgroup, err);
 	return sampler->cgroup_fd < 0 ? sampler->cgroup_fd : 0;
 }
 
 static int prepare(struct run *run, struct error *err)
 {
-	struct record_options *options = &run->options;
+	struct options *options = run->options;
 	struct sampler_options *sampler = &options->session.sampler;
 	int rc = procfs_check(err);
 
@@ -147,7 +146,7 @@ static int prepare(struct run *run, struct error *err)
 	run->signal_fd = signals_catch(err);
 	if (run->signal_fd < 0)
 		return run->signal_fd;
-	rc = options->command ? prepare_command(run, err) : 0;
+	rc = options->operand_count ? prepare_command(run, err) : 0;
 	rc = rc ?: session_open(&options->session, &run->session, err);
 	if (rc < 0)
 		return rc;
@@ -158,9 +157,9 @@ static int prepare(struct run *run, struct error *err)
 
 static bool target_has_ended(struct run *run)
 {
-	if (run->options.command)
+	if (run->options->operand_count)
 		return child_has_ended(&run->command);
-	return run->options.session.pids.count && targets_have_ended(&run->targets);
+	return run->options->session.pids.count && targets_have_ended(&run->targets);
 }
 
 static void sleep_until(const struct run *run, uint64_t deadline_ns)
@@ -168,7 +167,7 @@ static void sleep_until(const struct run *run, uint64_t deadline_ns)
 	struct pollfd polled[] = {
 		{ session_fd(run->session), POLLIN, 0 },
 		{ run->signal_fd, POLLIN, 0 },
-		{ run->options.command ? run->command.pidfd : -1, POLLIN, 0 },
+		{ run->options->operand_count ? run->command.pidfd : -1, POLLIN, 0 },
 	};
 	uint64_t now_ns = clock_now_ns(), wait_ns = SESSION_POLL_INTERVAL_MS * NS_PER_MS;
 
@@ -191,7 +190,8 @@ static bool attend(struct run *run, uint64_t duration_ns, bool is_sampling)
 		child_pass_on(&run->command, request);
 		bool has_ended = target_has_ended(run);
 
-		run->ended_with_command = has_ended && run->options.command && !request.number;
+		run->ended_with_command =
+			has_ended && run->options->operand_count && !request.number;
 		if (request.number || has_ended)
 			return false;
 		if (now_ns >= deadline_ns)
@@ -212,7 +212,7 @@ static bool attend(struct run *run, uint64_t duration_ns, bool is_sampling)
 /* The session has been started, and is left stopped. */
 static void make_attempts(struct run *run)
 {
-	const struct record_options *options = &run->options;
+	const struct options *options = run->options;
 
 	for (uint32_t attempt = 1;; attempt++) {
 		bool ran_its_time = attend(run, options->duration_ns, true);
@@ -234,7 +234,7 @@ static void make_attempts(struct run *run)
 
 static int sample(struct run *run, struct error *err)
 {
-	const struct record_options *options = &run->options;
+	const struct options *options = run->options;
 
 	/* A terminal that is stopped, or a pipe that nobody reads, must not hold up the sampling.
 	 */
@@ -242,7 +242,7 @@ static int sample(struct run *run, struct error *err)
 	memory_keep_reserve(MEMORY_RESERVE);
 	if (!options->delay_ns)
 		session_start(run->session);
-	int rc = options->command ? child_release(&run->command, err) : 0;
+	int rc = options->operand_count ? child_release(&run->command, err) : 0;
 
 	if (rc < 0)
 		return rc;
@@ -276,12 +276,12 @@ static void rescue_profile(const struct profile *profile)
 
 static int write_stats(const struct run *run, const struct recording *recording, struct error *err)
 {
-	AUTO_FREE char *json = record_stats_json(recording, &run->options.session.sampler);
+	AUTO_FREE char *json = record_stats_json(recording, &run->options->session.sampler);
 
 	return output_commit_bytes(run->stats_output, json, strlen(json), err);
 }
 
-static void say_how_to_open(const struct record_options *options, bool replaces)
+static void say_how_to_open(const struct options *options, bool replaces)
 {
 	struct subscription kinds[MAX_STREAMS];
 	size_t count = session_subscriptions(&options->session.sampler, kinds);
@@ -298,7 +298,7 @@ static void say_how_to_open(const struct record_options *options, bool replaces)
 		say("Here %s", err.text);
 }
 
-static void say_how_to_name(const struct record_options *options)
+static void say_how_to_name(const struct options *options)
 {
 	const char *cache = options->symbols.sources.cache;
 	AUTO_FREE char *file = text_for_shell(options->output);
@@ -313,18 +313,18 @@ static void say_how_to_name(const struct record_options *options)
 
 static void name_frames(struct run *run, struct recording *recording)
 {
-	struct symbol_options *symbols = &run->options.symbols;
+	struct symbol_options *symbols = &run->options->symbols;
 
 	/* A further Ctrl-C skips the downloads. */
 	symbols->debuginfod.cancel_fd = run->signal_fd;
 	symbols_complete(symbols, &recording->binaries, recording->profile);
-	if (!run->options.session.defers_names)
+	if (!run->options->session.defers_names)
 		symbolize_objects(recording->profile, &recording->binaries, &recording->notes);
 }
 
 static void add_facts(const struct run *run, struct profile *profile)
 {
-	if (!run->ended_with_command || run->options.delay_ns)
+	if (!run->ended_with_command || run->options->delay_ns)
 		profile_add_fact(profile, FACT_TIME_SPAN);
 	if (run->why_full)
 		profile_add_fact(profile, FACT_CUT_SHORT, run->why_full);
@@ -335,8 +335,8 @@ static int status_of_sampling(const struct run *run)
 {
 	if (run->why_full)
 		say("ctprof: the recording was cut short: %s. Lower -F%s", run->why_full,
-		    run->options.session.timeline ? ", or leave out --timeline"
-						  : " or --max-depth");
+		    run->options->session.timeline ? ", or leave out --timeline"
+						   : " or --max-depth");
 	else if (run->stayed_empty)
 		say("ctprof: no attempt caught a sample");
 	return run->why_full || run->stayed_empty ? EXIT_FAILED : EXIT_OK;
@@ -344,7 +344,7 @@ static int status_of_sampling(const struct run *run)
 
 static int deliver(struct run *run)
 {
-	const struct record_options *options = &run->options;
+	const struct options *options = run->options;
 	SCOPED(recording_deinit) struct recording recording = { 0 };
 	struct error err, stats_err;
 
@@ -356,7 +356,7 @@ static int deliver(struct run *run)
 		keep_private(options);
 	profile_file_spare_objects(recording.profile);
 	name_frames(run, &recording);
-	bool replaces = !options->has_output && access(options->output, F_OK) == 0;
+	bool replaces = !option_given(options, "output") && access(options->output, F_OK) == 0;
 	int rc = profile_file_write(recording.profile, run->output, options->output, &err);
 	int stats_rc = run->stats_output ? write_stats(run, &recording, &stats_err) : 0;
 
@@ -397,34 +397,101 @@ static int await_command(struct run *run)
 	return child_wait(&run->command, run->signal_fd).status;
 }
 
-static int record(int argc, char **argv)
+static int take_program(struct options *options, struct error *err)
 {
-	SCOPED(run_deinit) struct run run = { .signal_fd = -1 };
+	const char *program = options->operands[0];
+	uint64_t id;
+
+	/* As from an unquoted $(pidof x). */
+	if (parse_number(program, 1, INT32_MAX, &id))
+		return error_set(err, -EINVAL,
+				 "%s is taken for a command. Give pids as -p 1234, or -p 1234,1240",
+				 program);
+	if (options->target)
+		return error_set(err, -EINVAL,
+				 "%s and the command \"%s\" are two targets. Give one",
+				 options->target, program);
+	options->target = "a command";
+	options->session.sampler.selection = SELECT_PROCESSES;
+	return 0;
+}
+
+static int check_options(struct options *options, struct error *err)
+{
+	const struct sampler_options *sampler = &options->session.sampler;
+
+	options->output = options->output ?: "ctprof.pb.gz";
+	bool to_stdout = output_is_stdout(options->output);
+
+	if (options->operand_count && take_program(options, err) < 0)
+		return -EINVAL;
+	if (!options->target)
+		return error_set(
+			err, -EINVAL,
+			"say what to profile: -p PID, -t TID, -a, --cgroup PATH or -- COMMAND");
+	if (sampler->no_children && !sampler_follows_tasks(sampler))
+		return error_set(err, -EINVAL,
+				 "--no-children is for -p, -t or a command, and not for %s",
+				 options->target);
+	if (sampler->samples_off_cpu && sampler->counter_count == MAX_STREAMS)
+		return error_set(err, -EINVAL, "with --off-cpu, -e takes at most %d events",
+				 MAX_STREAMS - 2);
+	if (options->attempts > 1 && !options->duration_ns)
+		return error_set(err, -EINVAL,
+				 "--attempts repeats a timed recording. Give its length with -d");
+	if (sampler->samples_off_cpu && sampler->kind == SAMPLER_PERF)
+		return error_set(err, -EINVAL,
+				 "--off-cpu needs BPF. Leave out either it or --sampler perf");
+	if (sampler->stack_size && sampler->kind == SAMPLER_BPF)
+		return error_set(
+			err, -EINVAL,
+			"--stack-size is for the perf sampler. BPF walks stacks of any size");
+	if (options->web && to_stdout)
+		return error_set(err, -EINVAL, "--web needs a file to open, and not -o -");
+	if (options->stats && (!strcmp(options->stats, options->output) ||
+			       (to_stdout && output_is_stdout(options->stats))))
+		return error_set(err, -EINVAL, "-o and --stats both go to %s", options->stats);
+	return 0;
+}
+
+static int record(struct options *options)
+{
+	SCOPED(run_deinit) struct run run = { .options = options, .signal_fd = -1 };
 	struct error err;
 
-	if (record_options_parse(argc, argv, &run.options, &err) < 0)
-		return fail_usage(&record_command, &err);
-	if (run.options.help)
-		return print_help(&record_command);
 	if (prepare(&run, &err) < 0 || sample(&run, &err) < 0)
 		return fail(&err);
 	int status = deliver(&run), sampling_status = status_of_sampling(&run);
 
-	if (status == EXIT_OK && run.options.web) {
+	if (status == EXIT_OK && options->web) {
 		/* An impatient second Ctrl-C was meant for the recording. */
 		while (signals_take(run.signal_fd).number)
 			continue;
-		if (pprof_serve(run.options.output, run.signal_fd, &err) < 0)
+		if (pprof_serve(options->output, run.signal_fd, &err) < 0)
 			status = fail(&err);
 	}
-	int command_status = run.options.command ? await_command(&run) : EXIT_OK;
+	int command_status = options->operand_count ? await_command(&run) : EXIT_OK;
 
 	return status ?: sampling_status ?: command_status;
 }
 
 const struct command record_command = {
 	.name = "record",
+	.bit = RECORD,
 	.summary = "sample a process, a command, a cgroup or the whole host",
-	.help = record_help,
+	.description =
+		"Samples kernel and user stacks, and writes them, with names and lines, as a pprof file.\n",
+	.usage = "sudo ctprof record TARGET [OPTION...]\n",
+	.notes =
+		"Without sudo it samples your own processes, with the limits that `ctprof doctor` tells.\n",
+	.examples =
+		"sudo ctprof record -p redis-server -d 30s --web\n"
+		"sudo ctprof record -o build.pb.gz -- make -j8\n"
+		"sudo ctprof record -a -F 99 -d 1m\n"
+		"sudo ctprof record -p 1234 -d 10s --off-cpu --per-device devices\n"
+		"sudo ctprof record --cgroup system.slice/nginx.service -e page-faults -d 10s\n",
+	.operands = OPERANDS_PROGRAM,
+	.checks_flags_after_help = true,
+	.check = check_options,
 	.run = record,
 };

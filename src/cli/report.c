@@ -4,9 +4,9 @@
 
 #include "analysis/align.h"
 #include "analysis/clock_range.h"
-#include "cli/command.h"
+#include "analysis/heatmap.h"
 #include "cli/load_notes.h"
-#include "cli/report_options.h"
+#include "cli/option/options.h"
 #include "format/folded.h"
 #include "load/profile_file.h"
 #include "profile/metadata.h"
@@ -16,7 +16,7 @@
 #define MIN_SHARE 0.005
 
 struct report {
-	struct report_options options;
+	struct options *options;
 	struct terminal terminal;
 	struct loaded loaded, loaded_base;
 	const struct profile *profile, *base; /* `base` is NULL if nothing is compared */
@@ -26,14 +26,13 @@ struct report {
 
 static void report_deinit(struct report *report)
 {
-	report_options_deinit(&report->options);
 	loaded_deinit(&report->loaded);
 	loaded_deinit(&report->loaded_base);
 }
 
 static size_t table_rows(const struct report *report)
 {
-	return report->options.rows ?: (report->options.as_json ? SIZE_MAX : TABLE_ROWS);
+	return report->options->rows ?: (report->options->as_json ? SIZE_MAX : TABLE_ROWS);
 }
 
 /* Returns whether to print the view as text. If it is empty, this says why, also with --json. */
@@ -42,7 +41,7 @@ static bool prints_text(struct report *report, bool has_samples)
 	if (!has_samples)
 		load_explain_emptiness(&report->loaded, &report->query.filter);
 	report->has_told_idle = !has_samples;
-	return has_samples && !report->options.as_json;
+	return has_samples && !report->options->as_json;
 }
 
 /* Passes `rc` on, and has its error say that it is of the base. */
@@ -70,7 +69,7 @@ static int refuse_empty_side(const struct report *report, bool has_samples, bool
 static int settle_comparison(const struct report *report, int64_t total, int64_t base_total,
 			     struct comparison *comparison, struct error *err)
 {
-	const struct report_options *options = &report->options;
+	const struct options *options = report->options;
 
 	*comparison = (struct comparison){
 		comparison_side_of(report->profile, &report->query, total),
@@ -78,7 +77,7 @@ static int settle_comparison(const struct report *report, int64_t total, int64_t
 		options->compare_by,
 	};
 	/* Scripts that read the JSON go on getting shares. */
-	if (!options->has_compare_by)
+	if (!option_given(options, "compare"))
 		comparison->by =
 			options->as_json ? COMPARE_BY_SHARE : comparison_default(comparison);
 	return comparison_check(comparison, err);
@@ -112,7 +111,7 @@ static int show_top(struct report *report, struct error *err)
 	if (prints_text(report, top.rows.count || top.total))
 		print_top(&report->terminal, &top, report->base ? &comparison : NULL,
 			  table_rows(report));
-	else if (report->options.as_json)
+	else if (report->options->as_json)
 		top_write_json(&top, table_rows(report), stdout);
 	return 0;
 }
@@ -135,7 +134,7 @@ static int compare_flame(const struct report *report, const struct flame_options
 	rc = rc
 		     ?: settle_comparison(report, flame_total(flame), flame_total(base), comparison,
 					  err);
-	if (!rc && report->options.is_elided)
+	if (!rc && report->options->is_elided)
 		flame_elide(base, flame, comparison_scale(comparison));
 	else if (!rc)
 		flame_differentiate(flame, base, comparison_scale(comparison));
@@ -144,7 +143,7 @@ static int compare_flame(const struct report *report, const struct flame_options
 
 static int show_flame(struct report *report, struct error *err)
 {
-	const struct report_options *options = &report->options;
+	const struct options *options = report->options;
 	SCOPED(flame_deinit) struct flame flame = { 0 }, base = { 0 };
 	const struct flame *shown = options->is_elided ? &base : &flame;
 	double min_share =
@@ -172,11 +171,11 @@ static int show_heatmap(struct report *report, struct error *err)
 {
 	SCOPED(heatmap_deinit) struct heatmap map = { 0 };
 	int rc = heatmap_build(report->profile, &report->query,
-			       report->options.rows ?: HEATMAP_DEFAULT_ROWS, &map, err);
+			       report->options->rows ?: HEATMAP_DEFAULT_ROWS, &map, err);
 
 	if (!rc && prints_text(report, map.max))
 		print_heatmap(&report->terminal, &map);
-	else if (!rc && report->options.as_json)
+	else if (!rc && report->options->as_json)
 		heatmap_write_json(&map, stdout);
 	return rc;
 }
@@ -184,7 +183,7 @@ static int show_heatmap(struct report *report, struct error *err)
 static int show_events(struct report *report, struct error *err)
 {
 	SCOPED(events_deinit) struct event_list list = { 0 };
-	int rc = events_build(report->profile, &report->query.filter, report->options.order, &list,
+	int rc = events_build(report->profile, &report->query.filter, report->options->order, &list,
 			      err);
 
 	if (rc < 0)
@@ -194,7 +193,7 @@ static int show_events(struct report *report, struct error *err)
 		    "them from samples with times.");
 	else if (!list.slices.count)
 		say("No event passes the filters.");
-	if (report->options.as_json)
+	if (report->options->as_json)
 		events_write_json(&list, table_rows(report), stdout);
 	else if (list.slices.count)
 		print_events(&report->terminal, &list, table_rows(report));
@@ -208,7 +207,7 @@ static int show_threads(struct report *report, struct error *err)
 
 	if (!rc && prints_text(report, table.rows.count))
 		print_threads(&report->terminal, &table, table_rows(report));
-	else if (!rc && report->options.as_json)
+	else if (!rc && report->options->as_json)
 		threads_write_json(&table, table_rows(report), stdout);
 	return rc;
 }
@@ -224,7 +223,7 @@ static int show_devices(struct report *report, struct error *err)
 	device_table_read(&table, part);
 	if (prints_text(report, table.rows.count))
 		print_devices(&report->terminal, &table);
-	else if (report->options.as_json)
+	else if (report->options->as_json)
 		device_table_write_json(&table, stdout);
 	return 0;
 }
@@ -260,16 +259,40 @@ static int show_info(struct report *report, struct error *err)
 	if (rc < 0)
 		return rc;
 	overview_build(part ?: report->profile, &overview);
-	if (report->options.as_json)
+	if (report->options->as_json)
 		write_info_json(report, &overview);
 	else
 		print_info(&report->terminal, &report->loaded, &overview);
 	return 0;
 }
 
+static const struct {
+	struct choice choice;
+	int (*show)(struct report *report, struct error *err);
+	bool has_measure;
+} views[] = {
+	[VIEW_TOP] = { { "top", "functions, by their own and their total weight (the default)" },
+		       show_top,
+		       true },
+	[VIEW_FLAME] = { { "flame", "the call tree" }, show_flame, true },
+	[VIEW_HEATMAP] = { { "heatmap", "samples over time, in parts of a second" },
+			   show_heatmap,
+			   true },
+	[VIEW_EVENTS] = { { "events", "a trace's slices" }, show_events, false },
+	[VIEW_THREADS] = { { "threads", "the weight of each" }, show_threads, true },
+	[VIEW_DEVICES] = { { "devices", "the weight of each" }, show_devices, false },
+	[VIEW_INFO] = { { "info", "what the profile holds" }, show_info, false },
+};
+
+void list_views(choice_list *choices)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(views); i++)
+		vec_push(choices, views[i].choice);
+}
+
 static int choose_measure(struct report *report, struct error *err)
 {
-	const struct report_options *options = &report->options;
+	const struct options *options = report->options;
 	bool counts = options->view == VIEW_FLAME || options->view == VIEW_HEATMAP;
 
 	return measure_choose(report->profile, options->sample_type,
@@ -285,7 +308,7 @@ static int choose_base_measure(struct report *report, struct error *err)
 	struct measure *ours = &report->query.measure, *theirs = &report->base_query.measure;
 	int rc = measure_choose(report->base, ours->type, MEASURE_COUNT, theirs, err);
 
-	if (report->options.sample_type)
+	if (report->options->sample_type)
 		return blame_base(report, rc, err);
 	if (rc < 0) {
 		*ours = measure_plain_count(report->profile);
@@ -315,7 +338,7 @@ static bool are_same_windows(const struct profile *a, const struct profile *b)
 
 static int load_base(struct report *report, bool is_other_period, struct error *err)
 {
-	struct report_options *options = &report->options;
+	struct options *options = report->options;
 	SCOPED(text_list_deinit) text_list notes = { 0 };
 	bool has_period = options->load.when.is_given || options->base_when.is_given;
 
@@ -339,7 +362,7 @@ static int load_base(struct report *report, bool is_other_period, struct error *
 
 static void find_own_base(struct report *report)
 {
-	const struct report_options *options = &report->options;
+	const struct options *options = report->options;
 	bool has_range = options->base_range.has_start || options->base_range.has_end;
 	struct error unused;
 	/* Folded stacks with two counts bring their own base. */
@@ -354,15 +377,15 @@ static void find_own_base(struct report *report)
 
 static int prepare(struct report *report, struct error *err)
 {
-	struct report_options *options = &report->options;
+	struct options *options = report->options;
 	bool is_other_period =
-		load_paths_meet(options->paths, options->path_count, options->base_paths.items,
-				options->base_paths.count);
+		load_paths_meet(options->operands, options->operand_count,
+				options->base_paths.items, options->base_paths.count);
 
 	if (is_other_period)
 		options->load.rival = options->base_when;
-	int rc = load_profiles(options->paths, options->path_count, &options->load, &report->loaded,
-			       err);
+	int rc = load_profiles(options->operands, options->operand_count, &options->load,
+			       &report->loaded, err);
 
 	if (rc < 0)
 		return rc;
@@ -385,7 +408,7 @@ static void print_unsampled(const struct report *report, const struct profile *p
 {
 	struct unsampled unsampled = profile ? profile_unsampled(profile) : (struct unsampled){ 0 };
 
-	if (!unsampled.missed_ns || report->options.as_json || report->options.view == VIEW_INFO)
+	if (!unsampled.missed_ns || report->options->as_json || report->options->view == VIEW_INFO)
 		return;
 	putchar('\n');
 	terminal_print(&report->terminal, STYLE_BOLD,
@@ -412,13 +435,13 @@ static void say_losses(const struct loaded *loaded, const char *what)
 
 static void say_caveats(const struct report *report)
 {
-	const struct report_options *options = &report->options;
+	const struct options *options = report->options;
 
-	if (view_has_measure(options->view)) {
+	if (views[options->view].has_measure) {
 		load_mention_unused_files(&report->loaded, &report->query.measure);
 		load_mention_unused_files(&report->loaded_base, &report->base_query.measure);
 	}
-	if (!options->sample_type && view_has_measure(options->view))
+	if (!options->sample_type && views[options->view].has_measure)
 		load_mention_other_events(report->profile, &report->query.measure);
 	if (!report->has_told_idle && options->view != VIEW_INFO)
 		load_mention_idle(&report->loaded);
@@ -431,35 +454,50 @@ static void say_caveats(const struct report *report)
 	say_losses(&report->loaded_base, "base");
 }
 
-static int run_report(int argc, char **argv)
+/* Without --view, an option that only some views have implies the first of them. */
+static int settle_view(struct options *options, struct error *err)
 {
-	static int (*const views[])(struct report *, struct error *) = {
-		[VIEW_TOP] = show_top,	       [VIEW_FLAME] = show_flame,
-		[VIEW_HEATMAP] = show_heatmap, [VIEW_EVENTS] = show_events,
-		[VIEW_THREADS] = show_threads, [VIEW_DEVICES] = show_devices,
-		[VIEW_INFO] = show_info,
-	};
-	SCOPED(report_deinit) struct report report = { 0 };
-	const struct report_options *options = &report.options;
+	for_each_row(row, &report_command)
+		if (row->views && option_given(options, row->name) &&
+		    !option_given(options, "view"))
+			options->view = options->view ?: (enum view)__builtin_ctz(row->views);
+	for_each_row(row, &report_command)
+		if (row->views && option_given(options, row->name) &&
+		    !(row->views & 1u << options->view))
+			return error_set(err, -EINVAL, "--%s does not apply to the %s view",
+					 row->name, views[options->view].choice.name);
+	if (options->view == VIEW_HEATMAP && options->rows > HEATMAP_MAX_ROWS)
+		return error_set(err, -EINVAL, "a heat map has at most %d --rows",
+				 HEATMAP_MAX_ROWS);
+	return 0;
+}
+
+static int check_options(struct options *options, struct error *err)
+{
+	if (options->base_when.is_given && !options->base_paths.count)
+		for (char **path = options->operands; *path; path++)
+			vec_push(&options->base_paths, *path);
+	return options_check_inputs(options, err) ?: settle_view(options, err);
+}
+
+static int run_report(struct options *options)
+{
+	SCOPED(report_deinit) struct report report = { .options = options };
 	struct error err;
 
-	if (report_options_parse(argc, argv, &report.options, &err) < 0)
-		return fail_usage(&report_command, &err);
-	if (options->wants_help)
-		return print_help(&report_command);
-	profile_files_protect(options->paths, options->path_count);
-	profile_files_protect(options->base_paths.items, options->base_paths.count);
+	options_protect_inputs(options);
 	if (output_check_spared("-", &err) < 0)
 		return fail(&err);
 	output_narrow_stdout();
 	if (prepare(&report, &err) < 0)
 		return fail(&err);
-	if ((options->is_elided || options->has_compare_by) && !report.base) {
+	if ((options->is_elided || option_given(options, "compare")) && !report.base) {
 		error_format(&err, "--%s needs --base FILE, or --base-start and --base-end",
 			     options->is_elided ? "elided" : "compare");
 		return fail_usage(&report_command, &err);
 	}
-	if (load_name_untimed_file(&report.loaded, views[options->view](&report, &err), &err) < 0)
+	if (load_name_untimed_file(&report.loaded, views[options->view].show(&report, &err), &err) <
+	    0)
 		return fail(&err);
 	if (options->as_json)
 		putchar('\n');
@@ -473,7 +511,18 @@ static int run_report(int argc, char **argv)
 
 const struct command report_command = {
 	.name = "report",
+	.bit = REPORT,
 	.summary = "show a profile's top functions, flame tree, heat map, threads or events",
-	.help = report_help,
+	.description =
+		"Shows where the time of profiles went, and when. It reads every format that convert does.\n",
+	.usage = "ctprof report FILE... [--view VIEW] [OPTION...] [FILTER...]\n",
+	.examples =
+		"ctprof report ctprof.pb.gz --view heatmap\n"
+		"ctprof report ctprof.pb.gz --view flame --start 12.2 --end 12.4\n"
+		"ctprof report agent-folder --since 03:10 --until 03:15 --base-since 02:00 --base-until 03:00\n"
+		"ctprof report new.folded --base old.folded\n"
+		"ctprof report host.trace.json.gz --view events --start 100ms --end 200ms --json\n",
+	.operands = OPERANDS_FILES,
+	.check = check_options,
 	.run = run_report,
 };

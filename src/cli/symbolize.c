@@ -1,27 +1,13 @@
 /* `ctprof symbolize`: names the frames of a stored profile. */
 #include "symbol/symbolize.h"
-#include "cli/command.h"
+#include "cli/option/options.h"
 #include "load/profile_file.h"
 #include "symbol/symbol_options.h"
 
-static const char help[] =
-	"Gives names and lines to a profile that was recorded with --no-symbolize, or whose objects\n"
-	"lacked symbols then. It looks in the binary cache and on this machine, and uses only files\n"
-	"that match. Frames that it cannot improve stay as they are.\n"
-	"\n"
-	"Usage: ctprof symbolize FILE -o OUT [OPTION...]\n"
-	"\n"
-	"Options:\n"
-	"  -o, --output OUT       where to write; it may be FILE, and - is stdout\n"
-	"      --binary-cache DIR from `ctprof archive`, `record --binary-cache` or simpleperf\n" SYMBOL_OPTIONS_HELP
-	"  -h, --help\n"
-	"\n"
-	"Examples:\n"
-	"  ctprof symbolize raw.pb.gz -o named.pb.gz --binary-cache cache\n"
-	"  ctprof symbolize ctprof.pb.gz -o ctprof.pb.gz --debuginfod\n";
-
-static int symbolize_file(const char *path, const char *output_path, struct symbol_options *symbols)
+static int symbolize_file(struct options *options)
 {
+	const char *path = options->operands[0], *output_path = options->output;
+	struct symbol_options *symbols = &options->symbols;
 	SCOPED(binaries_deinit) struct binaries binaries = { 0 };
 	SCOPED(object_notes_deinit) object_notes notes = { 0 };
 	AUTO(profile_free) struct profile *profile = NULL;
@@ -47,35 +33,27 @@ static int symbolize_file(const char *path, const char *output_path, struct symb
 	return EXIT_OK;
 }
 
-static int run_symbolize(int argc, char **argv)
+static int check_options(struct options *options, struct error *err)
 {
-	static const struct option options[] = { SYMBOL_OPTIONS,
-						 { "output", required_argument, NULL, 'o' },
-						 { "help", no_argument, NULL, 'h' },
-						 { 0 } };
-	SCOPED(symbols_deinit) struct symbol_options symbols = { 0 };
-	const char *output = "";
-	struct error err;
-	int option;
-
-	while ((option = next_option(argc, argv, ":o:h", options, &err)) >= 0) {
-		if (option == 'h')
-			return print_help(&symbolize_command);
-		if (option == 'o')
-			output = optarg;
-		else if (option == '?' || symbols_take_option(&symbols, option, &err) < 0)
-			return fail_usage(&symbolize_command, &err);
-	}
-	if (optind + 1 == argc && *output)
-		return symbolize_file(argv[optind], output, &symbols);
-	error_format(&err,
-		     optind + 1 == argc ? "say where to write, with -o OUT" : "name one profile");
-	return fail_usage(&symbolize_command, &err);
+	if (options->operand_count != 1)
+		return error_set(err, -EINVAL, "name one profile");
+	if (!options->output || !*options->output)
+		return error_set(err, -EINVAL, "say where to write, with -o OUT");
+	return 0;
 }
 
 const struct command symbolize_command = {
 	.name = "symbolize",
+	.bit = SYMBOLIZE,
 	.summary = "give names and lines to a stored profile",
-	.help = help,
-	.run = run_symbolize,
+	.description =
+		"Gives names and lines to a profile that was recorded with --no-symbolize, or whose objects\n"
+		"lacked symbols then. It looks in the binary cache and on this machine, and uses only files\n"
+		"that match. Frames that it cannot improve stay as they are.\n",
+	.usage = "ctprof symbolize FILE -o OUT [OPTION...]\n",
+	.examples = "ctprof symbolize raw.pb.gz -o named.pb.gz --binary-cache cache\n"
+		    "ctprof symbolize ctprof.pb.gz -o ctprof.pb.gz --debuginfod\n",
+	.operands = OPERANDS_FILES,
+	.check = check_options,
+	.run = symbolize_file,
 };

@@ -1,7 +1,7 @@
 /* Turns the operands of `ctprof view`, which may be an agent's folders, into what it shows. */
 #pragma once
 
-#include "cli/load_options.h"
+#include "load/load.h"
 #include "web/dataset.h"
 
 /* Fills datasets that are all zeros. The first `base_count` of the paths are the base's. */

@@ -21,14 +21,6 @@ const char *sampler_kind_name(enum sampler_kind kind)
 	return kind_names[kind];
 }
 
-bool sampler_kind_parse(const char *name, enum sampler_kind *kind)
-{
-	for (*kind = 0; *kind < ARRAY_SIZE(kind_names); ++*kind)
-		if (!strcmp(name, kind_names[*kind]))
-			return true;
-	return false;
-}
-
 bool sampler_find_descendants(struct sampler *sampler)
 {
 	const struct sampler_options *options = sampler->options;

@@ -14,10 +14,9 @@ enum sampler_kind {
 	SAMPLER_PERF,
 };
 
-#define SAMPLER_NAMES "auto, bpf or perf"
+#define SAMPLER_KIND_COUNT (SAMPLER_PERF + 1)
 
 const char *sampler_kind_name(enum sampler_kind kind);
-bool sampler_kind_parse(const char *name, enum sampler_kind *kind);
 
 /* A perf record has at most 64 kB, with its kernel frames. */
 #define MAX_STACK_COPY (60u << 10)

@@ -98,9 +98,8 @@ int fuzz_command(const struct command *command, const char *const *words)
 	do
 		vec_push(&argv, (char *)*words);
 	while (*words++);
-	optind = 0;
 	stdout = stderr = xopen_memstream(&printed, &size);
-	int status = command->run((int)argv.count - 1, argv.items);
+	int status = command_main(command, (int)argv.count - 1, argv.items);
 
 	fclose(stdout);
 	stdout = real_out;

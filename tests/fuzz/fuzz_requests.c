@@ -6,7 +6,7 @@
 
 #include "agent/request.h"
 #include "base/parse.h"
-#include "cli/agent_options.h"
+#include "cli/option/options.h"
 #include "device/drivers.h"
 #include "fleet/hosts.h"
 #include "format/format.h"
@@ -87,13 +87,13 @@ static void ask(struct bytes input)
 static void read_files(struct bytes input)
 {
 	SCOPED(fuzz_file_close) struct fuzz_file file = fuzz_file_of(input);
-	SCOPED(agent_settings_deinit) struct agent_settings settings;
+	SCOPED(options_deinit) struct options options;
 	SCOPED(hosts_deinit) struct hosts hosts = { 0 };
 	AUTO_FREE char *list = xasprintf("@%s", file.path);
 	struct error err;
 
-	agent_settings_parse(3, (char *[]){ "agent", "--config", file.path, NULL }, &settings,
-			     &err);
+	options_parse(&agent_command, 3, (char *[]){ "agent", "--config", file.path, NULL },
+		      &options, &err);
 	hosts_add(&hosts, list, &err);
 }
 

@@ -3,8 +3,8 @@
 
 #include "base/clock.h"
 #include "cli/command.h"
-#include "cli/load_options.h"
 #include "fleet/usage.h"
+#include "load/load.h"
 #include "perfdata/replay.h"
 #include "profile/merge.h"
 #include "web/snapshot.h"

@@ -62,6 +62,17 @@ def test_the_man_pages_say_all_that_the_help_does(prefix):
 
 
 @pytest.mark.unprivileged
+def test_the_reference_says_all_that_the_help_does(prefix):
+    page = (prefix / "share/doc/ctprof/docs/reference.md").read_text()
+    sections = dict(part.split("\n", 1) for part in page.split("\n## ctprof ")[1:])
+    assert list(sections) == list(helps())
+    for command, help_text in helps().items():
+        said = " ".join(re.sub(r"(?m)^\| | \||[`\\]", "", sections[command]).split())
+        for line in re.sub(r"(?m)^Usage:|`", "", help_text).splitlines():
+            assert " ".join(line.split()) in said
+
+
+@pytest.mark.unprivileged
 def test_every_command_and_option_is_completed(complete):
     assert complete("ctprof ") == {*helps(), "help"}
     assert complete("ctprof help ") == {*helps()}
@@ -81,6 +92,8 @@ def test_values_are_completed(complete):
     assert complete("ctprof report a.pb.gz --view=fl") == {"--view=flame"}
     assert complete("ctprof report --sort ") == {"start", "end"}
     assert complete("ctprof convert --to ") == formats
+    assert complete("ctprof view --from perf") == {"perf-data", "perf-script"}
+    assert complete("ctprof agent --sampler ") == {"auto", "bpf", "perf"}
     assert complete("ctprof record -e cycles,page") == {"cycles,page-faults"}
     assert f"1,{os.getpid()}" in complete(f"ctprof record -p 1,{os.getpid() // 10}")
     assert complete("ctprof report --json a.") == {"a.pb.gz"}
@@ -150,5 +163,6 @@ def test_the_deb():
     assert Path("root/etc/ctprof/agent.conf").is_file()
     assert 'ExecStart="/usr/bin/ctprof"' in Path("root/usr", UNIT).read_text()
     assert Path("root/usr/share/man/man1/ctprof.1.gz").is_file()
+    assert Path("root/usr/share/doc/ctprof/docs/reference.md").is_file()
     assert Path("root/usr/share/zsh/vendor-completions/_ctprof").is_file()
     assert run("root/usr/bin/ctprof", "--version").stdout == ctprof("--version").stdout

@@ -1,4 +1,4 @@
-#include "cli/config_file.h"
+#include "cli/option/config_file.h"
 
 #include <errno.h>
 
