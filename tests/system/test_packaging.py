@@ -67,8 +67,8 @@ def test_the_reference_says_all_that_the_help_does(prefix):
     sections = dict(part.split("\n", 1) for part in page.split("\n## ctprof ")[1:])
     assert list(sections) == list(helps())
     for command, help_text in helps().items():
-        said = " ".join(re.sub(r"(?m)^\| | \||[`\\]", "", sections[command]).split())
-        for line in re.sub(r"(?m)^Usage:|`", "", help_text).splitlines():
+        said = " ".join(re.sub(r"[|`\\]", "", sections[command]).split())
+        for line in re.sub(r"(?m)^Usage:|[|`]", "", help_text).splitlines():
             assert " ".join(line.split()) in said
 
 
