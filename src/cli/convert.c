@@ -2,10 +2,10 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "cli/load_notes.h"
 #include "cli/option/options.h"
 #include "cli/per_device.h"
 #include "format/folded.h"
+#include "load/notes.h"
 #include "load/profile_file.h"
 #include "term/amount.h"
 

@@ -1,6 +1,5 @@
 #include "cli/per_device.h"
 
-#include <inttypes.h>
 #include <time.h>
 
 #include "base/file.h"
@@ -10,29 +9,6 @@
 #include "os/file_name.h"
 
 #define MAX_NAME_LENGTH 128
-
-void device_table_print(const struct device_table *table, FILE *to)
-{
-	int width = strlen("device");
-
-	vec_for_each(row, &table->rows)
-		width = (int)strlen(row->name) > width ? (int)strlen(row->name) : width;
-	fprintf(to, "  %-*s  %9s  %10s%s  %4s  model, bus address\n", width, "device", "samples",
-		"CPU time", table->has_off_cpu ? "     blocked" : "", "busy");
-	vec_for_each(row, &table->rows) {
-		AUTO_FREE char *name = text_for_terminal(row->name);
-		AUTO_FREE char *description = text_for_terminal(row->description);
-
-		fprintf(to, "  %-*s  %9" PRId64 "  %8.3f s", width, name, row->samples,
-			(double)row->cpu_ns / 1e9);
-		if (table->has_off_cpu)
-			fprintf(to, "  %8.3f s", (double)row->off_cpu_ns / 1e9);
-		if (row->busy_percent >= 0)
-			fprintf(to, "  %3.0f%%  %s\n", row->busy_percent, description);
-		else
-			fprintf(to, "  %4s  %s\n", "-", description);
-	}
-}
 
 int per_device_prepare(const char *folder, struct error *err)
 {
@@ -61,8 +37,7 @@ static bool has_ending(const char *folder, const char *ending)
 	return false;
 }
 
-/* A time that an earlier run has taken gives way to the next second, so that names keep their form.
- */
+/* If an earlier run used this second, it takes the next, so that names keep their form. */
 static char *free_ending(const char *folder)
 {
 	for (time_t when = time(NULL);; when++) {

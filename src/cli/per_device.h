@@ -1,10 +1,8 @@
-/* A profile by device: as a table, and with --per-device DIR as one file for each. */
+/* --per-device DIR, of `record` and `convert`: a file for each device of a profile. */
 #pragma once
 
 #include "analysis/devices.h"
 #include "base/error.h"
-
-void device_table_print(const struct device_table *table, FILE *to);
 
 /* Makes the folder, with the caller's rights, and fails now if it cannot take files. */
 int per_device_prepare(const char *folder, struct error *err);

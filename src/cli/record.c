@@ -7,8 +7,6 @@
 #include "base/parse.h"
 #include "cli/option/options.h"
 #include "cli/per_device.h"
-#include "cli/record_stats.h"
-#include "cli/summary.h"
 #include "load/profile_file.h"
 #include "os/cgroup.h"
 #include "os/child.h"
@@ -17,8 +15,10 @@
 #include "os/output.h"
 #include "os/procfs.h"
 #include "profile/metadata.h"
+#include "record/stats_json.h"
 #include "record/targets.h"
 #include "symbol/symbolize.h"
+#include "term/summary.h"
 #include "web/pprof/tool.h"
 
 #define MEMORY_RESERVE (32 << 20)

@@ -6,10 +6,10 @@
 #include <unistd.h>
 
 #include "cli/option/options.h"
-#include "cli/view_load.h"
 #include "load/profile_file.h"
 #include "os/caller.h"
 #include "web/launch.h"
+#include "web/load.h"
 #include "web/page.h"
 #include "web/pprof/view.h"
 

@@ -6,7 +6,7 @@
 #include "analysis/events.h"
 #include "analysis/flame.h"
 #include "cli/option/table.h"
-#include "cli/remote_agents.h"
+#include "fleet/agents.h"
 #include "load/load.h"
 #include "record/session.h"
 

@@ -1,4 +1,4 @@
-#include "cli/record_stats.h"
+#include "record/stats_json.h"
 
 #include "base/json.h"
 

@@ -1,11 +1,11 @@
-#include "cli/view_load.h"
+#include "web/load.h"
 
 #include <inttypes.h>
 
 #include "analysis/align.h"
 #include "base/file.h"
-#include "cli/load_notes.h"
 #include "format/window_files.h"
+#include "load/notes.h"
 #include "profile/metadata.h"
 
 /* Whether there is a folder among the paths, or they are several files named as an agent's are. */

@@ -1,13 +1,12 @@
-#include "cli/summary.h"
+#include "term/summary.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <unistd.h>
 
+#include "analysis/devices.h"
 #include "analysis/top.h"
 #include "analysis/waits.h"
-#include "cli/command.h"
-#include "cli/per_device.h"
 #include "os/log.h"
 #include "record/own_hooks.h"
 #include "symbol/symbol_options.h"
@@ -120,6 +119,29 @@ static void print_waits(const struct recording *recording, size_t kind)
 		    kept, kept + skipped);
 }
 
+static void print_device_table(const struct device_table *table, FILE *to)
+{
+	int width = strlen("device");
+
+	vec_for_each(row, &table->rows)
+		width = (int)strlen(row->name) > width ? (int)strlen(row->name) : width;
+	fprintf(to, "  %-*s  %9s  %10s%s  %4s  model, bus address\n", width, "device", "samples",
+		"CPU time", table->has_off_cpu ? "     blocked" : "", "busy");
+	vec_for_each(row, &table->rows) {
+		AUTO_FREE char *name = text_for_terminal(row->name);
+		AUTO_FREE char *description = text_for_terminal(row->description);
+
+		fprintf(to, "  %-*s  %9" PRId64 "  %8.3f s", width, name, row->samples,
+			(double)row->cpu_ns / 1e9);
+		if (table->has_off_cpu)
+			fprintf(to, "  %8.3f s", (double)row->off_cpu_ns / 1e9);
+		if (row->busy_percent >= 0)
+			fprintf(to, "  %3.0f%%  %s\n", row->busy_percent, description);
+		else
+			fprintf(to, "  %4s  %s\n", "-", description);
+	}
+}
+
 static void print_devices(const struct recording *recording)
 {
 	SCOPED(device_table_deinit) struct device_table table = { 0 };
@@ -128,7 +150,7 @@ static void print_devices(const struct recording *recording)
 	if (table.rows.count < 2)
 		return;
 	say("%s", "");
-	device_table_print(&table, stderr);
+	print_device_table(&table, stderr);
 	if (*recording->device_problem.text)
 		say("Work items and faults may lack their devices: %s.",
 		    recording->device_problem.text);

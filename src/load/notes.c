@@ -1,9 +1,9 @@
-#include "cli/load_notes.h"
+#include "load/notes.h"
 
 #include <errno.h>
 #include <inttypes.h>
 
-#include "cli/command.h"
+#include "os/log.h"
 #include "profile/metadata.h"
 
 void load_explain_emptiness(const struct loaded *loaded, const struct filter *filter)

@@ -1,4 +1,4 @@
-#include "cli/remote_agents.h"
+#include "fleet/agents.h"
 
 #include <errno.h>
 #include <unistd.h>
