@@ -3,28 +3,28 @@
 static const struct {
 	const char *reason, *remedy;
 } ends[STACK_END_COUNT] = {
-	[STACK_WHOLE] = { "whole" },
+	[STACK_WHOLE] = { "whole", "" },
 	[STACK_TOO_DEEP] = { "deeper than --max-depth", " (raise it)" },
 	[STACK_KERNEL_TOO_DEEP] = { "kernel stack too deep",
 				    " (raise kernel.perf_event_max_stack)" },
-	[STACK_NO_CFI] = { "no unwind information" },
-	[STACK_BAD_CFI] = { "unusable unwind information" },
-	[STACK_BAD_RETURN] = { "bad return address" },
-	[STACK_NOT_COPIED] = { "stack not readable" },
+	[STACK_NO_CFI] = { "no unwind information", "" },
+	[STACK_BAD_CFI] = { "unusable unwind information", "" },
+	[STACK_BAD_RETURN] = { "bad return address", "" },
+	[STACK_NOT_COPIED] = { "stack not readable", "" },
 	[STACK_NO_ROOM] = { "no room to copy the stack", " (raise --buffer-size, or lower -F)" },
-	[STACK_NO_FILE] = { "object file not available" },
-	[STACK_UNMAPPED] = { "code in no known mapping" },
-	[STACK_MAPPINGS_CHANGED] = { "mappings changed" },
-	[STACK_MAPPINGS_UNKNOWN] = { "mappings unknown" },
-	[STACK_32_BIT] = { "32-bit process" },
+	[STACK_NO_FILE] = { "object file not available", "" },
+	[STACK_UNMAPPED] = { "code in no known mapping", "" },
+	[STACK_MAPPINGS_CHANGED] = { "mappings changed", "" },
+	[STACK_MAPPINGS_UNKNOWN] = { "mappings unknown", "" },
+	[STACK_32_BIT] = { "32-bit process", "" },
 	[STACK_MEMORY_LOCKED] = { "memory is locked",
 				  " (a thread is stuck with the process's mmap lock)" },
 	[STACK_COPY_CUT] = { "deeper than perf's copy",
 			     " (raise --stack-size, or for perf.data the size in --call-graph dwarf,65528)" },
 	[STACK_CHAIN_ENDS] = { "frame pointers end", " (record with --call-graph dwarf)" },
 	[STACK_NO_CHAIN] = { "recorded without a call graph", " (record with --call-graph dwarf)" },
-	[STACK_FOREIGN] = { "another architecture or a guest" },
-#define WALKER(name, title) [STACK_TOO_DEEP_IN_##name] = { title " stack too deep" },
+	[STACK_FOREIGN] = { "another architecture or a guest", "" },
+#define WALKER(name, title) [STACK_TOO_DEEP_IN_##name] = { title " stack too deep", "" },
 #include "walkers.inc"
 #undef WALKER
 };
@@ -36,5 +36,5 @@ const char *stack_end_reason(enum stack_end end)
 
 const char *stack_end_remedy(enum stack_end end)
 {
-	return ends[end].remedy ?: "";
+	return ends[end].remedy;
 }
