@@ -5,12 +5,12 @@
 
 #include "format/head.h"
 #include "format/perf_chain.h"
-#include "format/perf_layout.h"
+#include "format/perf_dialect.h"
 #include "profile/metadata.h"
 #include "profile/timeline.h"
 
 #define LINES_TO_MATCH 64
-#define LINES_FOR_LAYOUT 50000
+#define LINES_FOR_DIALECT 50000
 
 /* The indexes of the sample types that an event has. */
 struct event_columns {
@@ -20,7 +20,7 @@ struct event_columns {
 
 struct reader {
 	struct import *import;
-	struct perf_layout layout;
+	struct perf_dialect dialect;
 	struct perf_chain chain;
 	struct pool events;
 	VEC(struct event_columns) columns; /* by event */
@@ -48,7 +48,7 @@ static void reader_deinit(struct reader *reader)
 
 bool perf_script_matches(struct bytes head)
 {
-	return perf_study_layout(head, LINES_TO_MATCH).is_surely_perf;
+	return perf_detect_dialect(head, LINES_TO_MATCH).is_surely_perf;
 }
 
 static bool is_event(struct span event, const char *name)
@@ -146,8 +146,8 @@ static int read_header(struct reader *reader, const char *line)
 {
 	struct perf_header header;
 
-	perf_parse_header(line, reader->layout.fields, &header);
-	if (perf_header_fits(&header, reader->layout.fields))
+	perf_parse_header(line, reader->dialect.fields, &header);
+	if (perf_header_fits(&header, reader->dialect.fields))
 		return open_sample(reader, &header);
 	/* Registers and instructions follow a call chain, in place of its blank line. */
 	if (*line == ' ' && reader->is_open && !reader->has_own_frame &&
@@ -162,8 +162,8 @@ static int open_late(struct reader *reader, const char *comment)
 {
 	struct perf_header header;
 
-	perf_parse_header(comment ?: "", reader->layout.fields, &header);
-	if (!perf_header_fits(&header, reader->layout.fields))
+	perf_parse_header(comment ?: "", reader->dialect.fields, &header);
+	if (!perf_header_fits(&header, reader->dialect.fields))
 		return error_set(reader->err, -EBADMSG, "a frame has no header before it");
 	return open_sample(reader, &header);
 }
@@ -212,7 +212,7 @@ static int read_line(struct reader *reader, const struct input_line *line)
 		return 0;
 	if (is_in_chain || *text == '\t'
 		    ? perf_is_frame(text)
-		    : reader->layout.has_chains && perf_is_unindented_frame(text))
+		    : reader->dialect.has_chains && perf_is_unindented_frame(text))
 		return read_frame(reader, line, comment);
 	if (!perf_is_aside(text))
 		return read_header(reader, text);
@@ -238,9 +238,9 @@ int perf_script_read(struct import *import, struct error *err)
 	struct input_line line = { 0 };
 	int rc = 0;
 
-	reader.layout = perf_study_layout(input_peek(import->input), LINES_FOR_LAYOUT);
-	if (!reader.layout.is_surely_perf && !reader.layout.fields.has_ids &&
-	    !reader.layout.fields.has_events)
+	reader.dialect = perf_detect_dialect(input_peek(import->input), LINES_FOR_DIALECT);
+	if (!reader.dialect.is_surely_perf && !reader.dialect.fields.has_ids &&
+	    !reader.dialect.fields.has_events)
 		return error_set(err, -EBADMSG,
 				 "its first lines are not what `perf script` prints");
 	while (!rc && input_next_line(import->input, &line)) {

@@ -35,8 +35,8 @@ bool tensorboard_time_base(const char *trace_path, int64_t *base_ns)
 {
 	static const char *const depths[] = { "", "*/", "*/*/", "*/*/*/", "*/*/*/*/" };
 	AUTO_FREE char *path = trace_path ? realpath(trace_path, NULL) : NULL;
-	const char *layout = path ? strstr(path, "tensorflow/detailed_profiling") : NULL;
-	const char *plugins = layout ? strstr(layout, "/plugins/") : NULL;
+	const char *run = path ? strstr(path, "tensorflow/detailed_profiling") : NULL;
+	const char *plugins = run ? strstr(run, "/plugins/") : NULL;
 	bool is_found = false;
 
 	if (!plugins || !text_ends_with(path, "trace.json.gz"))

@@ -6,14 +6,14 @@
 
 #define PERF_RECORD_MARK "PERF_RECORD_"
 
-struct perf_layout {
+struct perf_dialect {
 	struct perf_fields fields;
 	bool is_surely_perf;
 	bool has_chains; /* as the blank lines between samples tell */
 };
 
 /* One line alone can be read in several ways, so the headers of the first lines vote. */
-struct perf_layout perf_study_layout(struct bytes head, size_t max_lines);
+struct perf_dialect perf_detect_dialect(struct bytes head, size_t max_lines);
 
 /* Whether a header has these fields. It may lack the CPU. */
 bool perf_header_fits(const struct perf_header *header, struct perf_fields fields);

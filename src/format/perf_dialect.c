@@ -1,4 +1,4 @@
-#include "format/perf_layout.h"
+#include "format/perf_dialect.h"
 
 #include "format/folded.h"
 #include "format/head.h"
@@ -214,7 +214,7 @@ static bool has_blank_between_samples(const text_list *lines)
 	return false;
 }
 
-struct perf_layout perf_study_layout(struct bytes head, size_t max_lines)
+struct perf_dialect perf_detect_dialect(struct bytes head, size_t max_lines)
 {
 	SCOPED(text_list_deinit) text_list lines = { 0 };
 	struct study study = { 0 };
@@ -222,15 +222,15 @@ struct perf_layout perf_study_layout(struct bytes head, size_t max_lines)
 	head_lines(head, max_lines, &lines);
 	study.has_chains = has_blank_between_samples(&lines);
 	find_headers(&lines, &study);
-	struct perf_layout layout = { .is_surely_perf = study.has_sure_frame,
+	struct perf_dialect dialect = { .is_surely_perf = study.has_sure_frame,
 				      .has_chains = study.has_chains };
 
 	if (study.headers.count) {
-		layout.is_surely_perf |= is_surely_perf(study.headers.items->line);
+		dialect.is_surely_perf |= is_surely_perf(study.headers.items->line);
 		drop_strays(&study);
 	}
 	if (study.headers.count && study.headers.count >= study.headless_chains)
-		layout.fields = elect_fields(&study);
+		dialect.fields = elect_fields(&study);
 	vec_free(&study.headers);
-	return layout;
+	return dialect;
 }
