@@ -81,8 +81,8 @@ static bool are_bare_counts(const struct comparison *comparison)
 
 	if (!measure_is_count(ours->query->measure.type))
 		return false;
-	/* A wait that a range cuts counts as one, however long the range is. */
-	if (!strcmp(ours->query->measure.type, OFF_CPU_TYPE "_samples") &&
+	/* A span that a range cuts counts as one, however long the range is. */
+	if (sample_type_nature(ours->query->measure.type) == SAMPLE_SPAN &&
 	    ours->recorded_ns != base->recorded_ns && (has_range(ours) || has_range(base)))
 		return true;
 	if (ours->profile == base->profile)
@@ -99,7 +99,8 @@ enum compare_by comparison_default(const struct comparison *comparison)
 
 	if (!measure_the_same(comparison) || are_bare_counts(comparison))
 		return COMPARE_BY_SHARE;
-	if (type_is_level(ours->query->measure.type) || (is_whole_run(ours) && is_whole_run(base)))
+	if (sample_type_nature(ours->query->measure.type) == SAMPLE_LEVEL ||
+	    (is_whole_run(ours) && is_whole_run(base)))
 		return COMPARE_BY_AMOUNT;
 	if (ours->recorded_ns && base->recorded_ns)
 		return COMPARE_BY_RATE;

@@ -58,7 +58,7 @@ void device_table_count(struct device_table *table, const struct profile *profil
 {
 	AUTO_FREE uint32_t *row_of = xcalloc(pool_count(&profile->label_sets) + 1, sizeof(*row_of));
 	int cpu = profile_find_type(profile, "cpu");
-	int off_cpu = profile_find_type(profile, OFF_CPU_TYPE);
+	int off_cpu = profile_find_type(profile, sample_kinds[KIND_OFF_CPU].amount_type);
 	struct measure count;
 	struct error unused;
 

@@ -127,32 +127,27 @@ struct time_span time_range_span(const struct time_range *range, const struct ti
 	};
 }
 
-static void find_waits(struct matcher *matcher)
+static void find_spans(struct matcher *matcher)
 {
-	const struct profile *profile = matcher->profile;
-	int index = profile_find_type(profile, OFF_CPU_TYPE);
-	bool has_waits = index >= 0 && matcher->timeline.has_times &&
-			 unit_in_nanoseconds(measure_at(profile, index).unit) == 1;
-
-	matcher->wait_index = has_waits ? index : -1;
-	vec_for_each(span, &profile->spans)
-		if (has_waits && span->is_whole)
+	if (matcher->timeline.has_times)
+		profile_span_types(matcher->profile, &matcher->span_types);
+	vec_for_each(span, &matcher->profile->spans)
+		if (matcher->span_types.count && span->is_whole)
 			intmap_put(&matcher->middles, span_middle(span), 1);
 }
 
-struct stretch matcher_cut_wait(const struct matcher *matcher, const struct sample *sample)
+struct stretch matcher_cut_span(const struct matcher *matcher, const struct sample *sample)
 {
 	int64_t start_ns = timeline_offset(&matcher->timeline, sample->time_ns);
-	int64_t length_ns = matcher->wait_index < 0
-				    ? 0
-				    : profile_values(matcher->profile, sample)[matcher->wait_index];
+	int type = sample_span_type(matcher->profile, &matcher->span_types, sample);
 
-	if (length_ns <= 0 || intmap_get(&matcher->middles, sample->time_ns))
-		return (struct stretch){ start_ns, 0 };
+	if (type < 0 || intmap_get(&matcher->middles, sample->time_ns))
+		return (struct stretch){ .start_ns = start_ns };
+	int64_t length_ns = profile_values(matcher->profile, sample)[type];
 	int64_t last_ns = MIN(sum_or_max(start_ns, length_ns - 1), matcher->last_ns);
 
 	start_ns = MAX(start_ns, matcher->first_ns);
-	return (struct stretch){ start_ns, last_ns < start_ns ? 0 : last_ns - start_ns + 1 };
+	return (struct stretch){ start_ns, last_ns < start_ns ? 0 : last_ns - start_ns + 1, type };
 }
 
 int matcher_init(struct matcher *matcher, const struct profile *profile,
@@ -171,7 +166,7 @@ int matcher_init(struct matcher *matcher, const struct profile *profile,
 		.first_ns = range->has_start ? range->start_ns : INT64_MIN,
 		.last_ns = range->has_end ? range->end_ns - 1 : INT64_MAX,
 	};
-	find_waits(matcher);
+	find_spans(matcher);
 	for (uint32_t id = 0; id < set_count; id++)
 		matcher->label_sets[id] = allows_task(filter, profile, &matcher->tasks[id]) &&
 					  allows_labels(&filter->labels, profile, id);
@@ -185,6 +180,7 @@ void matcher_deinit(struct matcher *matcher)
 	free(matcher->tasks);
 	free(matcher->label_sets);
 	free(matcher->mappings);
+	vec_free(&matcher->span_types);
 	intmap_deinit(&matcher->middles);
 }
 
@@ -241,15 +237,15 @@ static void narrow_times(const struct matcher *matcher, struct profile *part)
 static void copy_sample(const struct matcher *matcher, struct profile_copier *copier,
 			const struct sample *sample)
 {
-	struct stretch wait = matcher_cut_wait(matcher, sample);
+	struct stretch cut = matcher_cut_span(matcher, sample);
 
 	profile_copy_sample(copier, sample);
-	if (!wait.length_ns)
+	if (!cut.length_ns)
 		return;
 	struct sample *copy = &copier->to->samples.items[copier->to->samples.count - 1];
 
-	copy->time_ns = sample_time(value_sum(matcher->timeline.start_ns, wait.start_ns));
-	profile_values(copier->to, copy)[matcher->wait_index] = wait.length_ns;
+	copy->time_ns = sample_time(value_sum(matcher->timeline.start_ns, cut.start_ns));
+	profile_values(copier->to, copy)[cut.type] = cut.length_ns;
 }
 
 int filter_apply(const struct profile *profile, const struct filter *filter, struct profile **out,

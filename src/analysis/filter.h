@@ -45,7 +45,7 @@ struct matcher {
 	struct task *tasks;	     /* by label set */
 	bool *label_sets, *mappings; /* whether each matches; `mappings` is NULL if all do */
 	int64_t first_ns, last_ns;   /* offsets, inclusive */
-	int wait_index;		     /* the type that tells how long a sample lasts, or -1 */
+	vec_u32 span_types;	     /* see profile_span_types() */
 	struct intmap middles;	     /* the times that stand for whole windows */
 };
 
@@ -54,13 +54,14 @@ int matcher_init(struct matcher *matcher, const struct profile *profile,
 		 const struct filter *filter, struct error *err);
 void matcher_deinit(struct matcher *matcher);
 
-/* When a sample was, as an offset. Only a wait has a length. */
+/* When a sample was, as an offset. Only a span, such as a wait, has a length. */
 struct stretch {
 	int64_t start_ns, length_ns;
+	size_t type; /* that has the length */
 };
 
-/* The part of a wait that is within the range. Any other sample, or wait, has no length. */
-struct stretch matcher_cut_wait(const struct matcher *matcher, const struct sample *sample);
+/* The part of a span that is within the range. It has no length if there is none. */
+struct stretch matcher_cut_span(const struct matcher *matcher, const struct sample *sample);
 
 static inline bool matcher_takes(const struct matcher *matcher, const struct sample *sample)
 {
@@ -70,7 +71,7 @@ static inline bool matcher_takes(const struct matcher *matcher, const struct sam
 	if (offset > matcher->last_ns || !matcher->label_sets[sample->labels])
 		return false;
 	if (offset < matcher->first_ns &&
-	    (matcher->wait_index < 0 || !matcher_cut_wait(matcher, sample).length_ns))
+	    (!matcher->span_types.count || !matcher_cut_span(matcher, sample).length_ns))
 		return false;
 	if (!matcher->mappings || !sample->stack)
 		return !matcher->mappings;
@@ -78,7 +79,7 @@ static inline bool matcher_takes(const struct matcher *matcher, const struct sam
 					 ->mapping];
 }
 
-/* What a sample adds to a view: nothing unless it is taken, and of a wait the part in the range. */
+/* What a sample adds to a view: nothing unless it is taken, and of a span the part in the range. */
 static inline int64_t matcher_value(const struct matcher *matcher, const struct measure *measure,
 				    const struct sample *sample)
 {
@@ -86,11 +87,12 @@ static inline int64_t matcher_value(const struct matcher *matcher, const struct 
 
 	if (!value || !matcher_takes(matcher, sample))
 		return 0;
-	if ((int)measure->index != matcher->wait_index)
+	if (!matcher->span_types.count)
 		return value;
-	int64_t length_ns = matcher_cut_wait(matcher, sample).length_ns;
+	struct stretch cut = matcher_cut_span(matcher, sample);
 
-	return length_ns ? measure_apply(measure, length_ns) : value;
+	return cut.length_ns && cut.type == measure->index ? measure_apply(measure, cut.length_ns)
+							   : value;
 }
 
 /* By the ids and names alone. A process is taken if any of its threads could be. */

@@ -68,7 +68,7 @@ static void fill(const struct matcher *matcher, const struct measure *measure,
 		 const struct heatmap_grid *grid, struct heatmap *map)
 {
 	size_t count = grid->columns * grid->rows;
-	bool spreads = (int)measure->index == matcher->wait_index && measure->divisor <= 1;
+	bool spreads = sample_type_nature(measure->type) == SAMPLE_SPAN && measure->divisor <= 1;
 	AUTO_FREE int64_t *steps = spreads ? xcalloc(count, sizeof(*steps)) : NULL;
 
 	*map = (struct heatmap){ grid->columns, grid->rows, xcalloc(count, sizeof(int64_t)),
@@ -78,13 +78,13 @@ static void fill(const struct matcher *matcher, const struct measure *measure,
 
 		if (!value)
 			continue;
-		struct stretch when = matcher_cut_wait(matcher, sample);
+		struct stretch when = matcher_cut_span(matcher, sample);
 		/* V8 may take a sample just before the start of its trace. */
 		bool is_early = (int64_t)sample->time_ns < matcher->timeline.start_ns;
 		uint64_t offset = is_early && !when.length_ns ? 0 : when.start_ns;
 		size_t cell = offset < grid->start_ns ? count : cell_at(grid, offset);
 
-		if (spreads && when.length_ns)
+		if (spreads && when.length_ns && when.type == measure->index)
 			add_wait(grid, when, map->cells, steps);
 		else if (cell < count)
 			add_to(&map->cells[cell], value);

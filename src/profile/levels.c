@@ -5,29 +5,12 @@
 #include "profile/measure.h"
 #include "profile/task.h"
 
-/* Go's runtime counts these from the start of the process, so each profile holds the earlier ones.
- */
-static const char *const go_totals[] = { "alloc_space", "alloc_objects", "contentions",
-					 "delay",	"threadcreate",	 NULL };
-
 void levels_deinit(struct levels *levels)
 {
 	vec_for_each(level, &levels->list)
 		vec_free(&level->values);
 	vec_free(&levels->list);
 	pool_deinit(&levels->keys);
-}
-
-static bool is_among(const char *const *types, const char *type)
-{
-	while (*types && strcmp(*types, type) != 0)
-		types++;
-	return *types;
-}
-
-bool type_is_level(const char *type)
-{
-	return sample_type_nature(type) == SAMPLE_LEVEL;
 }
 
 static bool is_from_go(const struct profile *profile)
@@ -46,13 +29,13 @@ bool *levels_find(const struct profile *profile)
 	bool *found = xcalloc(profile->sample_types.count, sizeof(*found));
 
 	for (size_t i = 0; i < profile->sample_types.count; i++) {
-		const char *type = measure_at(profile, i).type;
+		const struct sample_kind *kind = sample_kind_of_type(measure_at(profile, i).type);
 
-		if (!type_is_level(type) && !is_among(go_totals, type))
+		if (!kind || (kind->nature != SAMPLE_LEVEL && !kind->is_total_in_go))
 			continue;
-		/* With ?seconds=N, Go gives a duration, and the difference over it. Those add up.
-		 */
-		found[i] = is_from_go(profile) ? !profile->duration_ns : type_is_level(type);
+		/* With ?seconds=N, Go gives a duration and the change over it, which adds up. */
+		found[i] =
+			is_from_go(profile) ? !profile->duration_ns : kind->nature == SAMPLE_LEVEL;
 	}
 	return found;
 }

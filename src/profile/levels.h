@@ -29,9 +29,6 @@ struct levels {
 
 void levels_deinit(struct levels *levels);
 
-/* Whether a type is one whatever profile has it. */
-bool type_is_level(const char *type);
-
 /* For each of the profile's types, whether its last value counts. The caller frees it. */
 bool *levels_find(const struct profile *profile);
 

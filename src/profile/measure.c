@@ -192,10 +192,12 @@ int measure_choose(const struct profile *profile, const char *name, enum measure
 
 int measure_weight_index(const struct profile *profile, const struct measure *measure)
 {
-	if (!strcmp(measure->type, "samples"))
-		return profile_find_type(profile, "cpu");
-	if (!text_ends_with(measure->type, COUNT_SUFFIX))
+	const struct sample_kind *kind = sample_kind_of_type(measure->type);
+
+	if (!measure_is_count(measure->type))
 		return -1;
+	if (kind)
+		return profile_find_type(profile, kind->amount_type);
 	AUTO_FREE char *event =
 		xstrndup(measure->type, strlen(measure->type) - strlen(COUNT_SUFFIX));
 

@@ -5,8 +5,6 @@
 #include "profile/metadata.h"
 #include "profile/sample_kind.h"
 
-#define OFF_CPU_TYPE "off_cpu"
-
 struct measure {
 	size_t index;
 	int64_t divisor; /* above 1 where a count of samples is worked out from the period */

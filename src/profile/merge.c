@@ -155,8 +155,8 @@ static void take_votes(struct merger *merger, const struct profile *profile,
 	struct measure weight = measure_default(profile, MEASURE_WEIGHT);
 	double sample_weight = profile->samples.count ? measure_sample_weight(profile, &count) : 0;
 
-	/* Waits have lengths of their own, which tell nothing of a rate. */
-	if (sample_weight > 0 && !text_starts_with(count.type, OFF_CPU_TYPE)) {
+	/* A span weighs as much as it is long, whatever the sampling rate. */
+	if (sample_weight > 0 && sample_type_nature(count.type) != SAMPLE_SPAN) {
 		merger->least_weight = fmin(
 			merger->most_weight > 0 ? merger->least_weight : INFINITY, sample_weight);
 		merger->most_weight = fmax(merger->most_weight, sample_weight);

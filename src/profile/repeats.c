@@ -150,7 +150,7 @@ static struct sample_hashes *take_fingerprint(const struct profile *profile,
 	AUTO_VEC vec_u64 types = { 0 }, sums = { 0 };
 	SCOPED(intmap_deinit) struct intmap numbers = { 0 };
 	AUTO_FREE uint64_t *labels = hash_labels(profile);
-	int wait = timeline.has_times ? profile_find_type(profile, OFF_CPU_TYPE) : -1;
+	AUTO_VEC vec_u32 span_types = { 0 };
 	bool has_threads = !profile->slices.list.count;
 
 	*print = (struct fingerprint){ timeline.start_ns, timeline.end_ns,
@@ -158,23 +158,25 @@ static struct sample_hashes *take_fingerprint(const struct profile *profile,
 	AUTO_FREE uint64_t *threads = hash_threads(profile, window_host, print);
 
 	hash_header(profile, print);
-	if (wait >= 0 && unit_in_nanoseconds(measure_at(profile, wait).unit) != 1)
-		wait = -1;
+	if (timeline.has_times)
+		profile_span_types(profile, &span_types);
 	vec_for_each(type, &profile->sample_types)
 		vec_push(&types, mix_text(0, profile, type->type));
 	vec_for_each(sample, &profile->samples) {
 		const int64_t *value = profile_values(profile, sample);
 		uint64_t thread = threads[sample->labels], weight = 0;
 		uint64_t place = mix(thread, stacks[sample->stack]);
+		int wait = sample_span_type(profile, &span_types, sample);
 
-		if (thread && wait >= 0 && value[wait] > 0)
+		if (thread && wait >= 0)
 			vec_push(
 				&print->waits,
-				(struct wait_print){ place,
+				(struct wait_print){ mix(place, types.items[wait]),
 						     { .start_ns = (int64_t)sample->time_ns,
 						       .end_ns = value_sum((int64_t)sample->time_ns,
 									   value[wait]) },
-						     sample - profile->samples.items });
+						     sample - profile->samples.items,
+						     wait });
 		vec_for_each(type, &types) {
 			print->whole = mix(print->whole ^ *type, *value);
 			weight += mix(place, *type) * (uint64_t)*value++;
@@ -312,17 +314,17 @@ static bool find_shared_waits(const struct fingerprint *last, const struct finge
 static void shorten_waits(struct profile *profile, const struct fingerprint *last,
 			  span_lists *shared, bool *is_repeated)
 {
-	int length = profile_find_type(profile, OFF_CPU_TYPE);
-	int count = profile_find_type(profile, OFF_CPU_TYPE "_samples");
-
 	vec_for_each(spans, shared) {
 		const struct wait_print *wait = &last->waits.items[spans - shared->items];
 		struct sample *sample = &profile->samples.items[wait->sample];
 		int64_t *values = profile_values(profile, sample);
 		int64_t start_ns = wait->span.start_ns;
+		int count = profile_find_type(
+			profile,
+			sample_kind_of_type(measure_at(profile, wait->type).type)->count_type);
 
-		values[length] -= spans_cover(spans, start_ns, wait->span.end_ns);
-		is_repeated[wait->sample] |= values[length] <= 0;
+		values[wait->type] -= spans_cover(spans, start_ns, wait->span.end_ns);
+		is_repeated[wait->sample] |= values[wait->type] <= 0;
 		if (spans->count && count >= 0)
 			values[count] = 0;
 		vec_for_each(span, spans)

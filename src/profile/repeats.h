@@ -9,9 +9,9 @@
 #include "profile/profile.h"
 
 struct wait_print {
-	uint64_t place; /* a hash of its thread and stack */
+	uint64_t place; /* a hash of its thread, stack and kind */
 	struct time_span span;
-	size_t sample;
+	size_t sample, type; /* the type has its length */
 };
 
 /* What is remembered of a profile. */

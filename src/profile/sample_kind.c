@@ -3,12 +3,15 @@
 #include "profile/measure.h"
 
 const struct sample_kind sample_kinds[] = {
-	[KIND_CPU] = { "cpu-clock", "samples", "cpu", "nanoseconds", SAMPLE_FLOW },
-	[KIND_OFF_CPU] = { OFF_CPU_TYPE, OFF_CPU_TYPE "_samples", OFF_CPU_TYPE, "nanoseconds",
-			   SAMPLE_SPAN },
-	{ "inuse", "inuse_objects", "inuse_space", "bytes", SAMPLE_LEVEL },
-	{ "goroutine", "goroutines", "goroutine", "count", SAMPLE_LEVEL },
-	{ "goroutineleak", "goroutineleak", "goroutineleak", "count", SAMPLE_LEVEL },
+	[KIND_CPU] = { "cpu-clock", "samples", "cpu", "nanoseconds", .nature = SAMPLE_FLOW },
+	[KIND_OFF_CPU] = { "off_cpu", "off_cpu_samples", "off_cpu", "nanoseconds",
+			   .nature = SAMPLE_SPAN },
+	{ "inuse", "inuse_objects", "inuse_space", "bytes", .nature = SAMPLE_LEVEL },
+	{ "goroutine", "goroutines", "goroutine", "count", .nature = SAMPLE_LEVEL },
+	{ "goroutineleak", "goroutineleak", "goroutineleak", "count", .nature = SAMPLE_LEVEL },
+	{ "alloc", "alloc_objects", "alloc_space", "bytes", .is_total_in_go = true },
+	{ "contention", "contentions", "delay", "nanoseconds", .is_total_in_go = true },
+	{ "threadcreate", "threadcreate", "threadcreate", "count", .is_total_in_go = true },
 	{ 0 },
 };
 
@@ -16,15 +19,33 @@ struct sample_kind sample_kind_of_event(const char *name)
 {
 	if (!strcmp(name, sample_kinds[KIND_CPU].name))
 		return sample_kinds[KIND_CPU];
-	return (struct sample_kind){ name, NULL, name, "count", SAMPLE_FLOW };
+	return (struct sample_kind){ name, NULL, name, "count", .nature = SAMPLE_FLOW };
+}
+
+const struct sample_kind *sample_kind_of_type(const char *type)
+{
+	for (const struct sample_kind *kind = sample_kinds; kind->name; kind++)
+		if (!strcmp(type, kind->count_type) || !strcmp(type, kind->amount_type))
+			return kind;
+	return NULL;
 }
 
 enum sample_nature sample_type_nature(const char *type)
 {
-	for (const struct sample_kind *kind = sample_kinds; kind->name; kind++)
-		if (!strcmp(type, kind->count_type) || !strcmp(type, kind->amount_type))
-			return kind->nature;
-	return SAMPLE_FLOW;
+	const struct sample_kind *kind = sample_kind_of_type(type);
+
+	return kind ? kind->nature : SAMPLE_FLOW;
+}
+
+void profile_span_types(const struct profile *profile, vec_u32 *types)
+{
+	for (const struct sample_kind *kind = sample_kinds; kind->name; kind++) {
+		int index = profile_find_type(profile, kind->amount_type);
+
+		if (kind->nature == SAMPLE_SPAN && index >= 0 &&
+		    unit_in_nanoseconds(measure_at(profile, index).unit) == 1)
+			vec_push(types, index);
+	}
 }
 
 void profile_add_kind(struct profile *profile, const struct sample_kind *kind)

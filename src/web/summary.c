@@ -96,7 +96,7 @@ static void write_facts_of_types(const struct profile *profile, struct json *jso
 
 		json_begin_object(json, NULL);
 		json_bool(json, "is_count", measure_is_count(measure.type));
-		json_bool(json, "is_level", type_is_level(measure.type));
+		json_bool(json, "is_level", sample_type_nature(measure.type) == SAMPLE_LEVEL);
 		json_number(json, "sample_weight", measure_sample_weight(profile, &measure));
 		json_end_object(json);
 	}
