@@ -7,7 +7,7 @@
 #include "profile/measure.h"
 #include "profile/task.h"
 
-/* How many of the heaviest processes without a namesake are tried against each other. */
+/* How many processes whose names the other profile lacks are compared, heaviest first. */
 #define MAX_CANDIDATES 32
 
 /* Two programs are one if this much of their weight is in the same functions. */
@@ -79,7 +79,7 @@ static size_t count_matches(const struct profile *profile, int depth, const stru
 	return count;
 }
 
-/* As folded stacks are: nothing but names. */
+/* Whether it has only function names, as one from folded stacks does. */
 static bool is_plain(const struct profile *profile)
 {
 	vec_for_each(location, &profile->locations)

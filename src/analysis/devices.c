@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "analysis/recount.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "profile/copy.h"
 #include "profile/measure.h"
@@ -41,7 +42,7 @@ static struct device_row *find_row(const struct device_table *table, const char 
 	return NULL;
 }
 
-/* What other profilers took was on a CPU. */
+/* Samples without the label, as other profilers' are, count as the CPU's. */
 static const char *device_of(const struct profile *profile, uint32_t labels)
 {
 	const struct label *label = profile_find_label(profile, labels, DEVICE_LABEL);
@@ -197,4 +198,27 @@ struct profile *device_table_select(const struct device_table *table, const stru
 	profile_recount(part);
 	device_table_write(table, row, part);
 	return part;
+}
+
+void device_table_write_json(const struct device_table *table, FILE *to)
+{
+	SCOPED(json_deinit) struct json json;
+
+	json_init(&json, to, false);
+	json_begin_object(&json, NULL);
+	json_begin_array(&json, "devices");
+	vec_for_each(row, &table->rows) {
+		json_begin_object(&json, NULL);
+		json_text(&json, "name", row->name);
+		json_text(&json, "description", row->description);
+		json_integer(&json, "samples", row->samples);
+		json_integer(&json, "cpu_ns", row->cpu_ns);
+		if (table->has_off_cpu)
+			json_integer(&json, "off_cpu_ns", row->off_cpu_ns);
+		if (row->busy_percent >= 0)
+			json_number(&json, "busy_percent", row->busy_percent);
+		json_end_object(&json);
+	}
+	json_end_array(&json);
+	json_end_object(&json);
 }

@@ -25,7 +25,7 @@ bool flavor_find(const char *name, enum flavor *flavor)
 }
 
 /* A frame while it is being changed. */
-struct pending_sample {
+struct edited_frame {
 	char *name;
 	const char *libtype, *file;
 	uint32_t line;
@@ -33,10 +33,10 @@ struct pending_sample {
 	struct flavored_frame facts;
 };
 
-static void rename_to(struct pending_sample *pending, char *name)
+static void rename_to(struct edited_frame *edited, char *name)
 {
-	free(pending->name);
-	pending->name = name;
+	free(edited->name);
+	edited->name = name;
 }
 
 static void cut_at(char *text, const char *mark)
@@ -47,11 +47,11 @@ static void cut_at(char *text, const char *mark)
 		*found = '\0';
 }
 
-static void apply_java(struct pending_sample *pending)
+static void apply_java(struct edited_frame *edited)
 {
-	char *type = pending->name, *method = strstr(type, "::");
+	char *type = edited->name, *method = strstr(type, "::");
 
-	pending->is_dropped = strstr(type, "Interpreter");
+	edited->is_dropped = strstr(type, "Interpreter");
 	if (method) {
 		*method = '\0';
 		method += 2;
@@ -59,13 +59,13 @@ static void apply_java(struct pending_sample *pending)
 	}
 	cut_at(type, "$$");
 	if (*type == 'L' &&
-	    (!strcmp(pending->libtype, "jit") || !strcmp(pending->libtype, "inlined")))
+	    (!strcmp(edited->libtype, "jit") || !strcmp(edited->libtype, "inlined")))
 		type++;
 	if (text_ends_with(type, ";"))
 		type[strlen(type) - 1] = '\0';
 	for (char *slash = type; (slash = strchr(slash, '/'));)
 		*slash = '.';
-	rename_to(pending, xasprintf("%s%s%s", type, method ? "::" : "", method ?: ""));
+	rename_to(edited, xasprintf("%s%s%s", type, method ? "::" : "", method ?: ""));
 }
 
 /*
@@ -97,28 +97,28 @@ static const char *find_file(const char *name)
 	return mark;
 }
 
-static void apply_nodejs(struct pending_sample *pending, struct pool *texts)
+static void apply_nodejs(struct edited_frame *edited, struct pool *texts)
 {
-	const char *tier = find_tier(pending->name);
+	const char *tier = find_tier(edited->name);
 
-	pending->is_dropped = pending->facts.is_adaptor = strstr(pending->name, ADAPTOR);
-	pending->facts.is_javascript =
-		is_javascript(pending->name) || (pending->is_script && *pending->file);
-	pending->facts.is_optimized =
-		text_starts_with(pending->name, OPTIMIZED) || (tier && strchr("*+", *tier));
-	if (!is_javascript(pending->name))
+	edited->is_dropped = edited->facts.is_adaptor = strstr(edited->name, ADAPTOR);
+	edited->facts.is_javascript =
+		is_javascript(edited->name) || (edited->is_script && *edited->file);
+	edited->facts.is_optimized =
+		text_starts_with(edited->name, OPTIMIZED) || (tier && strchr("*+", *tier));
+	if (!is_javascript(edited->name))
 		return;
-	const char *name = strchr(pending->name, ':') + 1;
+	const char *name = strchr(edited->name, ':') + 1;
 
 	name += tier || *name == '*';
 	const char *file = find_file(name);
 	size_t length = file ? (size_t)(file - name) : strlen(name);
 
 	if (file) {
-		pending->file = pool_text(texts, pool_intern_text(texts, file));
-		pending->line = 0;
+		edited->file = pool_text(texts, pool_intern_text(texts, file));
+		edited->line = 0;
 	}
-	rename_to(pending,
+	rename_to(edited,
 		  strspn(name, " ") < length ? xstrndup(name, length) : xstrdup("(anonymous)"));
 }
 
@@ -151,21 +151,21 @@ static char *package_of(const char *path)
 	return xstrndup(package, length);
 }
 
-static void apply_nodejs_package(struct pending_sample *pending)
+static void apply_nodejs_package(struct edited_frame *edited)
 {
-	char *space = strchr(pending->name, ' '), *colon = space ? strrchr(space, ':') : NULL;
-	bool is_kernel = !strcmp(pending->libtype, "kernel") && !pending->is_script;
+	char *space = strchr(edited->name, ' '), *colon = space ? strrchr(space, ':') : NULL;
+	bool is_kernel = !strcmp(edited->libtype, "kernel") && !edited->is_script;
 
-	pending->is_dropped = is_plumbing(pending->name);
+	edited->is_dropped = is_plumbing(edited->name);
 	if (colon)
 		*colon = '\0';
-	if (is_javascript(pending->name))
-		rename_to(pending, package_of(space ? space + 1 : ""));
-	else if (pending->is_script && *pending->file)
-		rename_to(pending, package_of(pending->file));
+	if (is_javascript(edited->name))
+		rename_to(edited, package_of(space ? space + 1 : ""));
+	else if (edited->is_script && *edited->file)
+		rename_to(edited, package_of(edited->file));
 	else
-		rename_to(pending, xstrdup(is_kernel ? "(kernel)" : NATIVE_PACKAGE));
-	pending->libtype = pending->file = "";
+		rename_to(edited, xstrdup(is_kernel ? "(kernel)" : NATIVE_PACKAGE));
+	edited->libtype = edited->file = "";
 }
 
 static uint32_t intern_trimmed(struct pool *texts, const char *text)
@@ -182,7 +182,7 @@ static uint32_t intern_trimmed(struct pool *texts, const char *text)
 struct flavored_frame flavor_apply(enum flavor flavor, struct frame_table *frames, uint32_t id)
 {
 	const struct frame *frame = frame_table_get(frames, id);
-	struct pending_sample pending = {
+	struct edited_frame edited = {
 		.name = xstrdup(frame_table_text(frames, frame->name)),
 		.libtype = frame_table_text(frames, frame->libtype),
 		.file = frame_table_text(frames, frame->file),
@@ -191,17 +191,17 @@ struct flavored_frame flavor_apply(enum flavor flavor, struct frame_table *frame
 	};
 
 	if (flavor == FLAVOR_JAVA)
-		apply_java(&pending);
+		apply_java(&edited);
 	else if (flavor == FLAVOR_NODEJS)
-		apply_nodejs(&pending, &frames->texts);
+		apply_nodejs(&edited, &frames->texts);
 	else if (flavor == FLAVOR_NODEJS_PACKAGE)
-		apply_nodejs_package(&pending);
-	struct frame shown = { .name = intern_trimmed(&frames->texts, pending.name) };
+		apply_nodejs_package(&edited);
+	struct frame shown = { .name = intern_trimmed(&frames->texts, edited.name) };
 
-	shown.libtype = pool_intern_text(&frames->texts, pending.libtype);
-	shown.file = pool_intern_text(&frames->texts, pending.file);
-	shown.line = shown.file ? pending.line : 0;
-	pending.facts.frame = pending.is_dropped ? 0 : frame_table_intern(frames, shown);
-	free(pending.name);
-	return pending.facts;
+	shown.libtype = pool_intern_text(&frames->texts, edited.libtype);
+	shown.file = pool_intern_text(&frames->texts, edited.file);
+	shown.line = shown.file ? edited.line : 0;
+	edited.facts.frame = edited.is_dropped ? 0 : frame_table_intern(frames, shown);
+	free(edited.name);
+	return edited.facts;
 }

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-/* Nearly all stacks have one process name. Its sum is kept here, one step from the sample. */
+/* Nearly all stacks have one process name, so its sum is indexed by stack and needs no hashing. */
 struct first_entry {
 	uint32_t number, comm; /* the number counts from 1 */
 	int64_t weight;

@@ -140,7 +140,7 @@ static bool is_bare(const struct candidate *candidate)
 	return !header.frame && !header.event.length && header.time_ns == NO_ID;
 }
 
-/* Where most headers show what they are, the others are stray lines or cut, and have no vote. */
+/* If most headers are unmistakable, the others are stray or truncated lines, and do not vote. */
 static void drop_strays(struct study *study)
 {
 	size_t bare = 0, kept = 0;
@@ -223,7 +223,7 @@ struct perf_dialect perf_detect_dialect(struct bytes head, size_t max_lines)
 	study.has_chains = has_blank_between_samples(&lines);
 	find_headers(&lines, &study);
 	struct perf_dialect dialect = { .is_surely_perf = study.has_sure_frame,
-				      .has_chains = study.has_chains };
+					.has_chains = study.has_chains };
 
 	if (study.headers.count) {
 		dialect.is_surely_perf |= is_surely_perf(study.headers.items->line);

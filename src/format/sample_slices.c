@@ -23,7 +23,8 @@ struct walk {
 	int weight_index;
 	int64_t weight_unit_ns, period_ns;
 
-	/* A slice is told of at its start, so a thread is walked twice: first to find the ends. */
+	/* Slices are written in order of their starts, so a first pass over the thread finds their
+	 * ends. */
 	bool is_telling;
 	VEC(int64_t) ends;
 	size_t slice_count;
@@ -41,7 +42,7 @@ static void walk_deinit(struct walk *walk)
 	vec_free(&walk->stack);
 }
 
-/* The idle task runs on all CPUs at once. Without a tid, all else that is known stands in. */
+/* The idle task runs on all CPUs at once. Without a tid, the other labels identify a thread. */
 static uint32_t intern_thread(struct pool *ids, const struct task *task)
 {
 	bool has_tid = task->tid != NO_ID;

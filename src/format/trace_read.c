@@ -146,7 +146,7 @@ static void put_member(struct reader *reader, const char *separator, struct json
 	put_value(reader, member);
 }
 
-/* Interns what was put, and starts anew. */
+/* Interns the text that was built so far, and empties the buffer. */
 static uint32_t take_scratch(struct reader *reader)
 {
 	fflush(reader->scratch);
@@ -281,7 +281,7 @@ static void read_edge(struct reader *reader, struct json_ref event, int64_t time
 	vec_push(&reader->edges, edge);
 }
 
-/* Chunks come on another thread than the one that they tell of. */
+/* A chunk's tid is not that of the thread that was profiled. */
 static int read_profile_part(struct reader *reader, struct json_ref event, const char *name,
 			     int64_t time_ns, struct error *err)
 {

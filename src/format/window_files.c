@@ -13,7 +13,7 @@
 #define TIME_LENGTH (sizeof("YYYYMMDDTHHMMSSZ") - 1)
 #define EXTENSION ".pb.gz"
 
-/* One would do, but names are rounded, and windows overlap after the clock is set back. */
+/* More than one, since names are rounded, and windows overlap after the clock is set back. */
 #define EARLIER_WINDOWS_KEPT 3
 
 void window_file_deinit(struct window_file *file)

@@ -153,7 +153,7 @@ static int read_file(const char *path, struct load_options *options, struct impo
 	return 0;
 }
 
-/* A try's result if a file that it has merged turns out to repeat others. */
+/* load() returns this if a file that it has merged turns out to repeat others. */
 #define LOAD_AGAIN 1
 
 struct loader {
@@ -263,7 +263,7 @@ static void drop_repeated_comments(const struct loader *loader, struct profile *
 	merged->comments.count = kept;
 }
 
-/* A file that tells of no unsampled time used as much as it has. */
+/* The CPU time of a file that reports none as unsampled; 0 for one that does. */
 static int64_t sampled_time(const struct profile *profile)
 {
 	int index = profile_unsampled(profile).used_ns ? -1 : profile_find_type(profile, "cpu");

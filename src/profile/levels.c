@@ -48,7 +48,7 @@ static uint64_t hash_mapping(const struct profile *profile, const struct mapping
 
 /*
  * Go names no pid. But the kernel gives each process's vDSO a random address, and its executable
- * too unless that is linked to a low one. Returns false if the addresses tell no one process.
+ * too unless that is linked to a low one. Returns false if they identify no single process.
  */
 static bool hash_address_space(const struct profile *profile, uint64_t *hash)
 {
@@ -72,8 +72,7 @@ static bool hash_address_space(const struct profile *profile, uint64_t *hash)
 	if (program->start > UINT32_MAX)
 		return true;
 	*hash ^= vdso ? hash_u64(vdso->start) : 0;
-	/* pprof strips the vDSO from what it saves, and then all replicas of a service look alike.
-	 */
+	/* pprof strips the vDSO when it saves, and then all replicas of a service look alike. */
 	return vdso || !program->start || !is_from_go(profile);
 }
 
@@ -93,7 +92,7 @@ static uint64_t hash_process(const struct profile *profile, uint32_t labels,
 	return hash;
 }
 
-/* Makes a level this input's. Returns false if it belongs to a later one. */
+/* Starts the level anew for this input. Returns false if a later profile has set it already. */
 static bool claim(struct levels *levels, struct level_reading *level, struct level_reading wanted)
 {
 	if (level->input == wanted.input)

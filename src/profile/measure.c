@@ -43,7 +43,7 @@ int64_t measure_all_counts(const struct profile *profile, const struct sample *s
 	return count;
 }
 
-/* Higher for what is more surely the count that people mean. */
+/* Ranks a type as the default count: one in use first, then `samples`, then E_samples. */
 static int rank_as_count(const struct profile *profile, size_t index)
 {
 	struct measure measure = measure_at(profile, index);

@@ -54,7 +54,7 @@ static const char *unit_at(const struct profile *profile, size_t index)
 	return profile_text(profile, profile->sample_types.items[index].unit);
 }
 
-/* A profile can also be at odds with itself, by having a type twice. */
+/* Also fails for a profile that has one type twice, in units that cannot be converted. */
 static int check_units(const struct profile *merged, const struct profile *profile,
 		       struct error *err)
 {
@@ -258,7 +258,7 @@ int merger_check_majority(const struct merger *merger, struct error *err)
 			 merger->refused, merger->refused + merger->added);
 }
 
-/* Only where the merged profile has that type, in a unit of that kind. */
+/* Does nothing unless the merged profile has that type, in a unit that can be converted. */
 static void add_derived(struct merger *merger, struct profile *merged,
 			const struct derived *derived, const char *type, const char *unit,
 			enum measure_default kind)
@@ -279,7 +279,8 @@ static void add_derived(struct merger *merger, struct profile *merged,
 
 	votes->users += derived->inputs;
 	votes->defaults[kind] += derived->inputs;
-	/* Those profiles voted for their count as the weight only because they had nothing else. */
+	/* Those inputs defaulted to their count only for lack of this type, so take those votes
+	 * back. */
 	if (kind == MEASURE_WEIGHT && profile_find_type(merged, "samples") >= 0) {
 		size_t *others =
 			&merger->votes.items[profile_find_type(merged, "samples")].defaults[kind];

@@ -310,7 +310,7 @@ static bool find_shared_waits(const struct fingerprint *last, const struct finge
 	return found;
 }
 
-/* A time range cuts a wait, so files may share a piece of one. It keeps what is new. */
+/* Files cut by time may share part of a wait. The last profile keeps only the rest of it. */
 static void shorten_waits(struct profile *profile, const struct fingerprint *last,
 			  span_lists *shared, bool *is_repeated)
 {
@@ -353,7 +353,7 @@ enum repetition repeats_drop(struct repeats *repeats, struct profile *profile,
 	fingerprint_deinit(last);
 	AUTO_FREE struct sample_hashes *hashes = take_fingerprint(profile, window_host, last);
 
-	/* Without a start, nothing tells a copy from a second run that came out the same. */
+	/* Without a start time, a copy cannot be told from a second run with equal samples. */
 	vec_for_each(earlier, &repeats->earlier) {
 		if (!last->start_ns || !may_share(last, earlier))
 			continue;
