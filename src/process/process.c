@@ -105,7 +105,6 @@ struct process *process_fork(struct process_table *table, const struct process *
 	child->trusted = parent && parent->trusted;
 	if (!parent)
 		return child;
-	child->is_in_doubt = parent->is_in_doubt;
 	child->parent_pid = parent->pid;
 	child->rank_is_read = parent->rank_is_read;
 	child->rank = parent->rank;

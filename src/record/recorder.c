@@ -99,6 +99,18 @@ struct profile_builder *recorder_add_builder(struct recorder *recorder,
 	return builder;
 }
 
+/* After lost records, /proc tells whether its mappings have changed unseen. */
+static void settle_doubt(struct recorder *recorder, struct process *process, uint32_t tid)
+{
+	if (process->is_in_doubt && process->trusted &&
+	    (recorder->options.files || !describe_confirms(process, tid))) {
+		process->trusted = false;
+		process->reread_ns = clock_now_ns() + REREAD_INTERVAL_NS;
+		vec_push(&recorder->unknown_pids, process->pid);
+	}
+	process->is_in_doubt = false;
+}
+
 /* The sample's process, if its mappings are known. Otherwise they are asked for. */
 static struct process *trusted_process(struct recorder *recorder, const struct event *event)
 {
@@ -113,10 +125,7 @@ static struct process *trusted_process(struct recorder *recorder, const struct e
 	process->identified = true;
 	process->start_time = image.start_time;
 	process->exec_count = image.exec_count;
-	if (process->is_in_doubt && process->trusted)
-		process->trusted =
-			!recorder->options.files && describe_confirms(process, event->tid);
-	process->is_in_doubt = false;
+	settle_doubt(recorder, process, event->tid);
 	if (process->trusted)
 		return process;
 	if (event->time_ns >= process->reread_ns) {
@@ -262,19 +271,22 @@ static void add_mapping(struct recorder *recorder, struct process *process,
 
 static void add_task(struct recorder *recorder, struct process *process, const struct event *event)
 {
-	const struct process *parent = process_find(&recorder->processes, event->parent_pid);
+	struct process *parent = process_find(&recorder->processes, event->parent_pid);
 
 	if (event->pid == event->parent_pid) {
 		if (process)
 			process_add_thread(process, event->tid);
 	} else if (parent || process) {
+		if (parent)
+			settle_doubt(recorder, parent, event->parent_tid);
 		forget_layout(recorder, event->pid);
 		process_fork(&recorder->processes, parent, event->pid);
 		TELL_RUNTIMES(recorder, note_fork, event->parent_pid, event->pid);
 	}
 }
 
-/* Any process may have changed unseen, and may descend from a target. Its next sample will tell. */
+/* Any process may have changed unseen, and may descend from a target. Its next sample or fork
+ * tells. */
 static void note_gap(struct recorder *recorder)
 {
 	intmap_for_each(slot, &recorder->processes.by_pid)
