@@ -8,9 +8,9 @@
 #include "term/amount.h"
 #include "web/pprof/tool.h"
 
-#define MAX_ANSWER_SIZE ((size_t)256 << 20)
+#define MAX_RESPONSE_SIZE ((size_t)256 << 20)
 
-/* Of each attempt. The summary names every host that stays missing. */
+/* How many hosts' retries are announced for each attempt. The summary names all that fail. */
 #define MAX_RETRIES_TOLD 10
 
 struct capture {
@@ -51,7 +51,7 @@ static int check_options(struct options *options, struct error *err)
 	if (range->has_start && (uint64_t)range->start_ns >= duration_ns)
 		return error_set(err, -EINVAL, "--start is not within the --duration of %g s",
 				 (double)duration_ns / 1e9);
-	return agents_open(&options->agents, MAX_ANSWER_SIZE, err);
+	return agents_open(&options->agents, MAX_RESPONSE_SIZE, err);
 }
 
 static void note_shortfalls(struct capture *capture, const struct host *host,
@@ -175,7 +175,7 @@ static int run_capture(struct options *options)
 
 	if (stop_fd < 0)
 		return fail(&err);
-	/* Whoever may not ask the agents may not read their answers. */
+	/* The profiles must be no more readable than the token that gives access to them. */
 	if (options->agents.token_file)
 		output_inherit(options->agents.token_file);
 	if (run_folder_open(&capture.run, options->logdir, hosts, &err) < 0) {

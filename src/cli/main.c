@@ -16,7 +16,7 @@ static const struct command *find_command(const char *name)
 	return NULL;
 }
 
-/* Otherwise a file that we open could become stderr, and get our messages. */
+/* If stderr is closed, a file that we open could take its number, and get our messages. */
 static void fill_standard_fds(void)
 {
 	for (int fd = 0; fd <= STDERR_FILENO; fd++)

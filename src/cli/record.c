@@ -32,7 +32,7 @@ struct run {
 	int signal_fd;
 	struct session *session;
 	bool ended_in_delay, ended_with_command, stayed_empty;
-	const char *why_full; /* if that cut it short */
+	const char *why_full; /* the limit that cut the recording short, or NULL */
 };
 
 static void run_deinit(struct run *run)
@@ -71,7 +71,7 @@ static void spare_inputs(const struct options *options)
 static void keep_private(const struct options *options)
 {
 	output_keep_private();
-	/* After `sudo -s`, the shell's file is root's, and the caller could not change it. */
+	/* After `sudo -s`, a redirected stdout is root's, so only we can narrow its mode. */
 	if (output_is_stdout(options->output) ||
 	    (options->stats && output_is_stdout(options->stats)))
 		output_narrow_stdout();
@@ -236,8 +236,7 @@ static int sample(struct run *run, struct error *err)
 {
 	const struct options *options = run->options;
 
-	/* A terminal that is stopped, or a pipe that nobody reads, must not hold up the sampling.
-	 */
+	/* A stopped terminal, or a pipe that nobody reads, must not hold up the sampling. */
 	log_queue_start();
 	memory_keep_reserve(MEMORY_RESERVE);
 	if (!options->delay_ns)
@@ -298,7 +297,7 @@ static void say_how_to_open(const struct options *options, bool replaces)
 		say("Here %s", err.text);
 }
 
-static void say_how_to_name(const struct options *options)
+static void say_how_to_symbolize(const struct options *options)
 {
 	const char *cache = options->symbols.sources.cache;
 	AUTO_FREE char *file = text_for_shell(options->output);
@@ -311,7 +310,7 @@ static void say_how_to_name(const struct options *options)
 	say("  ctprof symbolize %s -o named.pb.gz --binary-cache %s", file, folder);
 }
 
-static void name_frames(struct run *run, struct recording *recording)
+static void symbolize_recording(struct run *run, struct recording *recording)
 {
 	struct symbol_options *symbols = &run->options->symbols;
 
@@ -330,7 +329,7 @@ static void add_facts(const struct run *run, struct profile *profile)
 		profile_add_fact(profile, FACT_CUT_SHORT, run->why_full);
 }
 
-/* A script must not take these for the recording that it asked for. */
+/* A recording that was cut short or stayed empty fails, so that scripts notice. */
 static int status_of_sampling(const struct run *run)
 {
 	if (run->why_full)
@@ -355,7 +354,7 @@ static int deliver(struct run *run)
 	if (recording.stats.has_other_users)
 		keep_private(options);
 	profile_file_spare_objects(recording.profile);
-	name_frames(run, &recording);
+	symbolize_recording(run, &recording);
 	bool replaces = !option_given(options, "output") && access(options->output, F_OK) == 0;
 	int rc = profile_file_write(recording.profile, run->output, options->output, &err);
 	int stats_rc = run->stats_output ? write_stats(run, &recording, &stats_err) : 0;
@@ -383,7 +382,7 @@ static int deliver(struct run *run)
 			status = fail(&err);
 	}
 	if (options->session.defers_names)
-		say_how_to_name(options);
+		say_how_to_symbolize(options);
 	else
 		say_how_to_open(options, replaces);
 	return stats_rc < 0 ? fail(&stats_err) : status;
@@ -402,7 +401,7 @@ static int take_program(struct options *options, struct error *err)
 	const char *program = options->operands[0];
 	uint64_t id;
 
-	/* As from an unquoted $(pidof x). */
+	/* An unquoted -p $(pidof x) leaves its further pids here. */
 	if (parse_number(program, 1, INT32_MAX, &id))
 		return error_set(err, -EINVAL,
 				 "%s is taken for a command. Give pids as -p 1234, or -p 1234,1240",

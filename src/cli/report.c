@@ -51,7 +51,7 @@ static int blame_base(const struct report *report, int rc, struct error *err)
 	return rc < 0 ? error_set(err, rc, "in the base, %s", err->text) : 0;
 }
 
-/* Nothing against something would read as no change, or as all new. */
+/* A comparison with an empty side would mislead: it shows no change, or everything as new. */
 static int refuse_empty_side(const struct report *report, bool has_samples, bool base_has_samples,
 			     struct error *err)
 {
@@ -76,7 +76,7 @@ static int settle_comparison(const struct report *report, int64_t total, int64_t
 		comparison_side_of(report->base, &report->base_query, base_total),
 		options->compare_by,
 	};
-	/* Scripts that read the JSON go on getting shares. */
+	/* JSON defaults to shares, which released scripts expect. */
 	if (!option_given(options, "compare"))
 		comparison->by =
 			options->as_json ? COMPARE_BY_SHARE : comparison_default(comparison);
@@ -352,7 +352,7 @@ static int load_base(struct report *report, bool is_other_period, struct error *
 	report->base = report->loaded_base.profile;
 	if (is_other_period && has_period && are_same_windows(report->profile, report->base))
 		return load_refuse_one_window(clock_range_of(report->base), err);
-	/* Between two periods of the same files, another name is another program. */
+	/* Between two periods of the same files, processes with different names are not paired. */
 	if (!is_other_period || !has_period)
 		align_profiles(report->loaded.profile, report->loaded_base.profile, &notes);
 	vec_for_each(note, &notes)
@@ -402,7 +402,7 @@ static int prepare(struct report *report, struct error *err)
 	return rc;
 }
 
-/* This goes with the view, so that no one takes a small part of the time for all of it. */
+/* On stdout, so that the warning stays with a view that is saved or pasted. */
 static void print_unsampled(const struct report *report, const struct profile *profile,
 			    const char *what)
 {

@@ -14,7 +14,7 @@ static int symbolize_file(struct options *options)
 	AUTO(output_free) struct output *output = NULL;
 	struct error err;
 
-	/* It is not spared: the output holds all of it, and may take its place. */
+	/* The output may replace the input, since it holds all that the input does. */
 	output_inherit(path);
 	if (symbols_open(symbols, false, &err) < 0 || profile_file_read(path, &profile, &err) < 0)
 		return fail(&err);
