@@ -11,7 +11,7 @@
 #include "base/file.h"
 #include "format/window_files.h"
 #include "os/caller.h"
-#include "os/folder_lock.h"
+#include "os/folder.h"
 
 #define HOSTS_ATTRIBUTE "user.ctprof.hosts"
 #define MAX_HOSTS_SIZE 2048

@@ -2,16 +2,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/magic.h>
-#include <linux/openat2.h>
 #include <poll.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
-#include "base/path_walk.h"
 #include "base/vec.h"
 
 char *file_read_fd(int fd, size_t limit, size_t *size)
@@ -92,89 +86,6 @@ int file_from_memory(const void *bytes, size_t size)
 	if (fd < 0 || file_write_all(fd, bytes, size) < 0 || lseek(fd, 0, SEEK_SET) < 0)
 		return -1;
 	return take_fd(&fd);
-}
-
-/* Such a file is regular in name only: reading /proc/kmsg takes the kernel's log away. */
-static bool is_kernel_interface(int fd)
-{
-	static const unsigned long kinds[] = { PROC_SUPER_MAGIC,   SYSFS_MAGIC,
-					       DEBUGFS_MAGIC,	   TRACEFS_MAGIC,
-					       SECURITYFS_MAGIC,   SELINUX_MAGIC,
-					       CGROUP_SUPER_MAGIC, CGROUP2_SUPER_MAGIC,
-					       EFIVARFS_MAGIC };
-	struct statfs filesystem = { 0 };
-
-	fstatfs(fd, &filesystem);
-	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
-		if ((unsigned long)filesystem.f_type == kinds[i])
-			return true;
-	return false;
-}
-
-/* Consumes an O_PATH descriptor. */
-static int reopen_regular(int path_fd)
-{
-	AUTO_CLOSE int owned = path_fd;
-	struct stat status;
-
-	if (owned < 0 || fstat(owned, &status) < 0)
-		return -1;
-	if (!S_ISREG(status.st_mode) || is_kernel_interface(owned)) {
-		errno = EINVAL;
-		return -1;
-	}
-	AUTO_FREE char *link = fd_path(owned);
-
-	/* O_NONBLOCK: the owner of a file can hold a lease on it, which would stall us. */
-	return open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-}
-
-int file_open_regular(const char *path)
-{
-	return reopen_regular(open(path, O_PATH | O_CLOEXEC));
-}
-
-static int open_path_in_root(int root_fd, const char *path, int flags)
-{
-	struct open_how how = {
-		.flags = O_PATH | O_CLOEXEC | flags,
-		.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS,
-	};
-	int fd, tries = 0;
-
-	/* EAGAIN says that a rename or mount anywhere on the host raced with the walk. */
-	do
-		fd = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
-	while (fd < 0 && errno == EAGAIN && ++tries < 8);
-	/* Old container runtimes answer a system call that they do not know with EPERM. */
-	return fd < 0 && (errno == ENOSYS || errno == EPERM)
-		       ? path_walk_in_root(root_fd, path, flags)
-		       : fd;
-}
-
-int file_open_in_root(int root_fd, const char *path)
-{
-	return reopen_regular(open_path_in_root(root_fd, path, 0));
-}
-
-int folder_open_in_root(int root_fd, const char *path)
-{
-	return open_path_in_root(root_fd, path, O_DIRECTORY);
-}
-
-void file_allow_many(void)
-{
-	struct rlimit limit;
-
-	if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
-}
-
-int folder_open_root_of(uint32_t tid)
-{
-	AUTO_FREE char *path = xasprintf("/proc/%u/root", tid);
-
-	return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 
 const char *path_base(const char *path)

@@ -1,4 +1,4 @@
-/* Whole reads and writes, and careful opening of files that others control. */
+/* Whole reads and writes, and paths. */
 #pragma once
 
 #include <dirent.h>
@@ -49,24 +49,6 @@ int file_write_all(int fd, const void *bytes, size_t size);
 
 /* An anonymous file with these bytes, or -1. */
 int file_from_memory(const void *bytes, size_t size);
-
-/*
- * Opens a regular file for reading, or returns -1. Anything else (a FIFO, a device, a file of /proc
- * or /sys) is never opened, since that alone can block or act.
- */
-int file_open_regular(const char *path);
-
-/* The same, with `root_fd` as the root: no symbolic link or ".." leads out of it. */
-int file_open_in_root(int root_fd, const char *path);
-
-/* Likewise for a folder. The descriptor is O_PATH. */
-int folder_open_in_root(int root_fd, const char *path);
-
-/* A task's root folder, as O_PATH, or -1. */
-int folder_open_root_of(uint32_t tid);
-
-/* Raises our limit on descriptors. Every CPU takes a few, and every object up to three. */
-void file_allow_many(void);
 
 /* What follows the last slash. */
 const char *path_base(const char *path);

@@ -11,6 +11,7 @@
 #include "cli/option/options.h"
 #include "device/inventory.h"
 #include "os/cgroup.h"
+#include "os/open.h"
 #include "os/priority.h"
 #include "os/procfs.h"
 #include "sampler/bpf/checks.h"

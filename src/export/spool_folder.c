@@ -11,7 +11,6 @@
 #include "base/text.h"
 #include "os/caller.h"
 #include "os/folder.h"
-#include "os/folder_lock.h"
 #include "os/output.h"
 
 #define PREFIX "ctprof-"

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <sys/resource.h>
 
-#include "base/file.h"
 #include "format/format.h"
 #include "http/message.h"
+#include "os/open.h"
 
 /* An answer that keeps coming may take this long, as hundreds may share one link. */
 #define MAX_TRANSFER_NS (600 * NS_PER_S)

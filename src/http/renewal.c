@@ -3,8 +3,8 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#include "base/file.h"
 #include "os/log.h"
+#include "os/open.h"
 
 void http_renewal_deinit(struct http_renewal *renewal)
 {
@@ -30,13 +30,6 @@ char *http_renewal_token(struct http_renewal *renewal)
 	else
 		say_prefixed("%s holds a token again.", files->token_file);
 	return token;
-}
-
-static char *read_pem(const char *path)
-{
-	AUTO_CLOSE int fd = file_open_regular(path);
-
-	return (fd < 0 ? NULL : file_read_fd(fd, HTTP_MAX_PEM_SIZE, NULL)) ?: xstrdup("");
 }
 
 static gnutls_datum_t datum_of(char *text)
@@ -70,8 +63,10 @@ static void load_pair(struct http_renewal *renewal, bool is_first)
 
 void http_renewal_certify(struct http_renewal *renewal, gnutls_session_t session)
 {
-	AUTO_FREE char *cert = read_pem(renewal->files->tls_cert_file);
-	AUTO_FREE char *key = read_pem(renewal->files->tls_key_file);
+	AUTO_FREE char *cert =
+		file_read_regular(renewal->files->tls_cert_file, HTTP_MAX_PEM_SIZE) ?: xstrdup("");
+	AUTO_FREE char *key =
+		file_read_regular(renewal->files->tls_key_file, HTTP_MAX_PEM_SIZE) ?: xstrdup("");
 	bool is_first = !renewal->tried_cert;
 
 	if (is_first || strcmp(cert, renewal->tried_cert) != 0 ||

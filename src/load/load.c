@@ -7,9 +7,9 @@
 #include "analysis/clock_range.h"
 #include "analysis/prune.h"
 #include "analysis/recount.h"
-#include "base/file.h"
 #include "format/window_files.h"
 #include "os/log.h"
+#include "os/open.h"
 #include "perfdata/replay.h"
 #include "profile/repeats.h"
 

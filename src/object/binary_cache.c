@@ -8,13 +8,13 @@
 #include <sys/sendfile.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "base/hash.h"
 #include "object/debug_file.h"
 #include "object/elf_file.h"
 #include "os/audience.h"
 #include "os/caller.h"
 #include "os/folder.h"
+#include "os/open.h"
 #include "os/output.h"
 
 /* Within an entry. pprof takes the first file that it sees, which must be the one with names. */
@@ -297,9 +297,8 @@ int binary_cache_add_kallsyms(const char *cache, const char *build_id, const cha
 static char *read_text(const char *folder, const char *name)
 {
 	AUTO_FREE char *path = xasprintf("%s/%s", folder, name);
-	AUTO_CLOSE int fd = file_open_regular(path);
 
-	return fd < 0 ? NULL : file_read_fd(fd, MAX_TEXT_SIZE, NULL);
+	return file_read_regular(path, MAX_TEXT_SIZE);
 }
 
 /* simpleperf's index has lines of 0xBUILD_ID=RELATIVE_PATH. */

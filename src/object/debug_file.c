@@ -5,11 +5,11 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#include "base/file.h"
 #include "base/hash.h"
 #include "base/text.h"
 #include "object/elf_file.h"
 #include "os/folder.h"
+#include "os/open.h"
 
 #define DEBUG_FOLDER "/usr/lib/debug"
 #define MAX_LINK_SIZE (PATH_MAX + 128)

@@ -10,9 +10,9 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/text.h"
 #include "os/guarded.h"
+#include "os/open.h"
 
 /* <linux/fs.h> clashes with glibc's headers. */
 #define GET_INODE_GENERATION _IOR('v', 1, long)

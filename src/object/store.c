@@ -7,11 +7,11 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "base/hash.h"
 #include "base/intmap.h"
 #include "object/debug_file.h"
 #include "object/stamp.h"
+#include "os/open.h"
 
 #define MAX_OBJECTS 16384
 #define MAX_KNOWN_FILES 65536

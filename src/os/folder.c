@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <linux/magic.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -142,4 +143,28 @@ int folder_make(const char *path, struct error *err)
 	return fd < 0 ? error_set(err, fd, "cannot %s the folder %s: %s",
 				  fd == -EPERM ? "use" : "make", path, err->text)
 		      : fd;
+}
+
+int folder_lock(const char *path, enum folder_lock_need need, struct error *err)
+{
+	WITH_CALLER_RIGHTS;
+	AUTO_CLOSE int made_fd = folder_make(path, err);
+
+	if (made_fd < 0)
+		return made_fd;
+	/* flock() takes no O_PATH descriptor. */
+	AUTO_CLOSE int fd = openat(made_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	if (fd < 0 || faccessat(fd, ".", W_OK | X_OK, AT_EACCESS) < 0)
+		return error_from_errno(err, "cannot write in %s", path);
+	if (flock(fd, LOCK_EX | LOCK_NB) == 0)
+		return take_fd(&fd);
+	if (errno == EWOULDBLOCK)
+		return error_set(
+			err, -EBUSY,
+			"another agent is using %s. Stop it, or give this one another folder",
+			path);
+	if (need == FOLDER_LOCK_REQUIRED)
+		return error_from_errno(err, "cannot lock %s", path);
+	return take_fd(&fd);
 }

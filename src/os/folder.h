@@ -29,5 +29,17 @@ int folder_open(int start_fd, const char *path, struct error *err);
  */
 int folder_make(const char *path, struct error *err);
 
+/* What to do on a file system that has no locks. */
+enum folder_lock_need {
+	FOLDER_LOCK_IF_POSSIBLE,
+	FOLDER_LOCK_REQUIRED,
+};
+
+/*
+ * Makes a folder as folder_make() does, and checks that the caller may write in it. Returns a
+ * descriptor that holds its lock, or a negative errno: -EBUSY if the lock is taken.
+ */
+int folder_lock(const char *path, enum folder_lock_need need, struct error *err);
+
 /* Where the link that an O_PATH descriptor stands for leads. The caller frees it. */
 char *link_read(int fd);

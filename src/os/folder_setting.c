@@ -7,10 +7,10 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "base/parse.h"
 #include "os/caller.h"
 #include "os/folder.h"
+#include "os/open.h"
 
 #define MAX_DIGITS 20
 

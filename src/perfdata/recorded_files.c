@@ -4,9 +4,9 @@
 #include <sys/utsname.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/hash.h"
 #include "object/elf_file.h"
+#include "os/open.h"
 #include "perfdata/perf_cache.h"
 #include "perfdata/simpleperf.h"
 #include "profile/libtype.h"

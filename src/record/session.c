@@ -1,10 +1,10 @@
 #include "record/session.h"
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "event/describe.h"
 #include "os/cgroup.h"
 #include "os/headroom.h"
+#include "os/open.h"
 #include "os/priority.h"
 #include "os/procfs.h"
 #include "record/session_state.h"

@@ -5,11 +5,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "base/parse.h"
 #include "os/caller.h"
 #include "os/guarded.h"
 #include "os/log.h"
+#include "os/open.h"
 #include "os/procfs.h"
 #include "sampler/privileges.h"
 

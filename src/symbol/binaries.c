@@ -1,8 +1,8 @@
 #include "symbol/binaries.h"
 
-#include "base/file.h"
 #include "object/debug_file.h"
 #include "object/elf_file.h"
+#include "os/open.h"
 #include "profile/metadata.h"
 #include "symbol/bases.h"
 

@@ -1,9 +1,9 @@
 /* Finds a stored profile's objects again: in a cache, on this machine, or on a server. */
 #include "symbol/binaries.h"
 
-#include "base/file.h"
 #include "object/debug_file.h"
 #include "object/elf_file.h"
+#include "os/open.h"
 #include "symbol/bases.h"
 
 struct search {

@@ -5,7 +5,6 @@
 #include <elfutils/libdw.h>
 #include <gnu/libc-version.h>
 
-#include "base/file.h"
 #include "object/elf_file.h"
 #include "unwind/expression.h"
 #include "unwind/info.h"
@@ -15,6 +14,7 @@
 #ifdef __aarch64__
 #include "unwind/arm64_decode.h"
 #else
+#include "os/open.h"
 #include "unwind/x86_64_decode.h"
 #endif
 

@@ -5,8 +5,8 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "base/file.h"
 #include "format/wire.h"
+#include "os/open.h"
 #include "perfdata/events.h"
 #include "runtime/jit/table.h"
 #include "unwind/cfi.h"

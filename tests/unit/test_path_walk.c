@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <fcntl.h>
 
-#include "base/path_walk.h"
+#include "os/open.h"
 #include "tree.h"
 
 static int open_root(void)

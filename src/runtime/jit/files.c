@@ -4,10 +4,10 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/hash.h"
 #include "base/text.h"
 #include "os/caller.h"
+#include "os/open.h"
 #include "os/procfs.h"
 
 #define BLOCK_SIZE (256 << 10)
