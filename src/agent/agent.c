@@ -31,8 +31,9 @@ struct agent {
 	struct writer *writer; /* NULL if the regular windows are only counted */
 	struct http_server *server;
 
-	struct window *window;	/* the regular one; NULL between two */
-	uint64_t next_start_ns; /* while there is none */
+	struct window *window;		     /* the regular one; NULL between two */
+	uint64_t next_start_ns;		     /* while there is none */
+	struct recording_stats closed_stats; /* of the earlier regular windows */
 	bool has_told_of_failure, is_cgroup_gone;
 };
 
@@ -124,7 +125,7 @@ int agent_open(const struct agent_options *options, struct agent **out, struct e
 		.pulls = { PTHREAD_MUTEX_INITIALIZER, wake_fd, .regular_hz = options->hz },
 		.wake_fd = wake_fd,
 		.history_lock = PTHREAD_MUTEX_INITIALIZER,
-		.counts_lock = PTHREAD_MUTEX_INITIALIZER,
+		.stats_lock = PTHREAD_MUTEX_INITIALIZER,
 		.counts = { .start_time_ns = moment_now(), .polled_ns = clock_now_ns() },
 	};
 	int rc = wake_fd < 0 ? error_from_errno(err, "cannot start") : 0;
@@ -189,29 +190,16 @@ void agent_free(struct agent *agent)
 	free(agent);
 }
 
-static void publish_progress(struct agent *agent, const struct closed_window *closed)
+static void publish_progress(struct agent *agent)
 {
-	struct recording_stats open =
+	struct recording_stats stats =
 		agent->window ? window_stats(agent->window) : (struct recording_stats){ 0 };
-	WITH_LOCK(&agent->state.counts_lock);
-	struct agent_counts *counts = &agent->state.counts;
+	WITH_LOCK(&agent->state.stats_lock);
 
-	if (closed) {
-		stats_add(&counts->closed, &closed->stats);
-		counts->windows++;
-	}
-	counts->open = open;
+	stats_add(&stats, &agent->closed_stats);
+	agent->state.stats = stats;
 	if (!agent->has_told_of_failure)
-		counts->polled_ns = clock_now_ns();
-}
-
-static void hand_on(struct agent *agent, struct closed_window *closed)
-{
-	publish_progress(agent, closed);
-	if (agent->writer)
-		writer_add(agent->writer, closed);
-	else
-		closed_window_free(closed);
+		agent->state.counts.polled_ns = clock_now_ns();
 }
 
 static void open_regular_if_due(struct agent *agent)
@@ -263,7 +251,13 @@ static void close_regular(struct agent *agent, uint64_t polled_ns, bool goes_on)
 	struct closed_window *closed =
 		goes_on ? window_roll(agent->window) : window_close(TAKE(agent->window), polled_ns);
 
-	hand_on(agent, closed);
+	stats_add(&agent->closed_stats, &closed->stats);
+	publish_progress(agent);
+	agent->state.counts.windows++;
+	if (agent->writer)
+		writer_add(agent->writer, closed);
+	else
+		closed_window_free(closed);
 }
 
 static uint64_t earliest_end_ns(struct agent *agent)
@@ -337,10 +331,11 @@ static uint64_t first_start_ns(const struct agent *agent)
 }
 
 /* An agent that does not listen has no other way to tell. */
-static void tell_losses(struct agent_counts counts)
+static void tell_losses(const struct agent *agent)
 {
-	uint64_t samples = stats_lost(&counts.closed) + agent_total_of(counts.samples_of_lost);
-	uint64_t windows = agent_total_of(counts.lost_windows);
+	uint64_t samples = stats_lost(&agent->closed_stats) +
+			   agent_total_of(agent->state.counts.samples_of_lost);
+	uint64_t windows = agent_total_of(agent->state.counts.lost_windows);
 
 	if (samples || windows)
 		say_prefixed("Lost while it ran: %" PRIu64 " sample%s, %" PRIu64 " whole window%s.",
@@ -359,7 +354,7 @@ bool agent_run(struct agent *agent, int stop_fd)
 		open_regular_if_due(agent);
 		pulls_open_new(pulls, agent->session);
 		catch_up(agent);
-		publish_progress(agent, NULL);
+		publish_progress(agent);
 	} while (await_work(agent, stop_fd));
 
 	uint64_t polled_ns = catch_up(agent);
@@ -370,7 +365,7 @@ bool agent_run(struct agent *agent, int stop_fd)
 	session_free(TAKE(agent->session));
 	writer_free(TAKE(agent->writer));
 	pulls_await_clients(pulls);
-	tell_losses(agent_counts(&agent->state));
+	tell_losses(agent);
 	size_t lost = agent->store ? store_finish(agent->store) : 0;
 
 	if (lost)

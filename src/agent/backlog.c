@@ -11,54 +11,51 @@
 void window_backlog_deinit(struct window_backlog *backlog)
 {
 	vec_for_each(window, &backlog->windows)
-		free(window->file.bytes);
+		free(window->bytes);
 	vec_free(&backlog->windows);
 }
 
 static void publish_count(const struct window_backlog *backlog)
 {
-	WITH_LOCK(&backlog->state->counts_lock);
-
 	backlog->state->counts.backlog = backlog->windows.count + backlog->has_one_out;
 }
 
 static struct waiting_window take_oldest(struct window_backlog *backlog)
 {
-	struct waiting_window *all = backlog->windows.items, oldest = *all;
+	struct waiting_window oldest = backlog->windows.items[0];
 
-	backlog->size -= oldest.file.size;
-	memmove(all, all + 1, --backlog->windows.count * sizeof(*all));
+	backlog->size -= oldest.size;
+	vec_remove(&backlog->windows, 0);
 	return oldest;
 }
 
 static void lose(struct window_backlog *backlog, struct waiting_window window)
 {
 	agent_count_lost_window(backlog->state, WINDOW_NOT_STORED, window.samples);
-	backlog->told_of_lost -= window.tells_of_lost;
-	free(window.file.bytes);
+	backlog->reported_losses -= window.reported_losses;
+	free(window.bytes);
 }
 
-static uint64_t claim_untold_losses(struct window_backlog *backlog)
+static uint64_t claim_unreported_losses(struct window_backlog *backlog)
 {
 	WITH_LOCK(&backlog->lock);
-	struct agent_counts counts = agent_counts(backlog->state);
-	uint64_t before = backlog->told_of_lost;
+	uint64_t before = backlog->reported_losses;
 
-	backlog->told_of_lost = agent_total_of(counts.samples_of_lost);
-	return backlog->told_of_lost - before;
+	backlog->reported_losses = agent_total_of(backlog->state->counts.samples_of_lost);
+	return backlog->reported_losses - before;
 }
 
 void window_backlog_add(struct window_backlog *backlog, struct profile *window, uint64_t samples)
 {
 	struct waiting_window waiting = { .start_ns = window->time_ns,
 					  .samples = samples,
-					  .tells_of_lost = claim_untold_losses(backlog) };
+					  .reported_losses = claim_unreported_losses(backlog) };
 	struct error err;
 
-	if (waiting.tells_of_lost)
+	if (waiting.reported_losses)
 		profile_add_fact(window, FACT_LOST, "earlier windows not stored",
-				 .count = (int64_t)waiting.tells_of_lost);
-	int rc = pprof_encode(window, &waiting.file.bytes, &waiting.file.size, &err);
+				 .count = (int64_t)waiting.reported_losses);
+	int rc = pprof_encode(window, &waiting.bytes, &waiting.size, &err);
 	WITH_LOCK(&backlog->lock);
 
 	if (rc < 0) {
@@ -67,7 +64,7 @@ void window_backlog_add(struct window_backlog *backlog, struct profile *window, 
 		return;
 	}
 	vec_push(&backlog->windows, waiting);
-	backlog->size += waiting.file.size;
+	backlog->size += waiting.size;
 	while (backlog->windows.count > 1 &&
 	       (backlog->size > MAX_SIZE || backlog->windows.count > MAX_WINDOWS)) {
 		if (!backlog->is_losing)
@@ -95,7 +92,7 @@ void window_backlog_return(struct window_backlog *backlog, struct waiting_window
 	WITH_LOCK(&backlog->lock);
 
 	if (is_stored) {
-		free(window.file.bytes);
+		free(window.bytes);
 		backlog->is_losing = false;
 	} else {
 		vec_push(&backlog->windows, window);
@@ -103,7 +100,7 @@ void window_backlog_return(struct window_backlog *backlog, struct waiting_window
 
 		memmove(all + 1, all, (backlog->windows.count - 1) * sizeof(*all));
 		*all = window;
-		backlog->size += window.file.size;
+		backlog->size += window.size;
 	}
 	backlog->has_one_out = false;
 	publish_count(backlog);

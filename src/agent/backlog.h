@@ -1,14 +1,14 @@
 /* A bounded queue of encoded windows that wait for the disk. Any thread may use it. */
 #pragma once
 
-#include "agent/finish.h"
+#include "agent/state.h"
 
 struct waiting_window {
-	struct encoded file;
+	char *bytes; /* gzipped pprof */
+	size_t size;
 	int64_t start_ns;
 	uint64_t samples;
-	uint64_t
-		tells_of_lost; /* how many samples of earlier windows its comment reports as lost */
+	uint64_t reported_losses; /* the lost samples of earlier windows that it reports */
 };
 
 /* Start with the state and the lock. */
@@ -18,7 +18,7 @@ struct window_backlog {
 	VEC(struct waiting_window) windows;
 	size_t size;
 	bool has_one_out, is_losing;
-	uint64_t told_of_lost; /* the sum of that, over the windows that are stored or wait */
+	uint64_t reported_losses; /* the sum of that, over the windows that are stored or wait */
 };
 
 void window_backlog_deinit(struct window_backlog *backlog);

@@ -9,8 +9,3 @@
  */
 struct profile *finish_window(struct agent_state *state, struct closed_window *window,
 			      bool symbolizes, uint64_t timeout_ns, idle_workers *idle);
-
-struct encoded {
-	char *bytes; /* gzipped pprof */
-	size_t size;
-};

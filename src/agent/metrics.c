@@ -34,13 +34,14 @@ static void metric_write_reason(FILE *to, const char *name, const char *reason, 
 	fprintf(to, "%s{reason=\"%s\"} %" PRIu64 "\n", name, reason, value);
 }
 
-static void write_samples(const struct agent_counts *counts, bool has_off_cpu, FILE *to)
+static void write_samples(struct agent_state *state, FILE *to)
 {
 	static const char lost[] = "ctprof_lost_samples_total",
 			  incomplete[] = "ctprof_incomplete_samples_total";
-	struct recording_stats stats = counts->closed;
+	bool has_off_cpu = state->options->off_cpu;
+	WITH_LOCK(&state->stats_lock);
+	struct recording_stats stats = state->stats;
 
-	stats_add(&stats, &counts->open);
 	metric_write(to, "ctprof_samples_total", "Samples in the regular windows.",
 		     (double)stats.first_kind_samples);
 	if (has_off_cpu)
@@ -56,7 +57,7 @@ static void write_samples(const struct agent_counts *counts, bool has_off_cpu, F
 					    stats.losses.samples[loss]);
 	for (enum window_loss why = 0; why < WINDOW_LOSS_COUNT; why++)
 		metric_write_reason(to, lost, window_loss_reasons[why],
-				    counts->samples_of_lost[why]);
+				    state->counts.samples_of_lost[why]);
 	metric_begin(to, incomplete, "Samples whose stacks do not reach their roots.");
 	/* Some of the later reasons are only for perf.data. */
 	for (enum stack_end end = STACK_WHOLE + 1; end < STACK_END_COUNT; end++)
@@ -170,15 +171,12 @@ static void write_export(struct export *export, FILE *to)
 
 void metrics_write(struct agent_state *state, FILE *to)
 {
-	const struct agent_options *options = state->options;
-	struct agent_counts counts = agent_counts(state);
-
 	metric_begin(to, "ctprof_build_info", "The version, as a label.");
 	fputs("ctprof_build_info{version=\"" CTPROF_VERSION "\"} 1\n", to);
-	write_samples(&counts, options->off_cpu, to);
-	write_windows(&counts, options->folder, to);
+	write_samples(state, to);
+	write_windows(&state->counts, state->options->folder, to);
 	write_pulls(&state->pulls, to);
-	write_cost(&counts, to);
+	write_cost(&state->counts, to);
 	vec_for_each(export, &state->exports)
 		write_export(export, to);
 }

@@ -98,10 +98,8 @@ void pulls_leave(struct pulls *pulls)
 /* Wakes its client. With the lock held. */
 static void release(struct pulls *pulls, size_t index)
 {
-	struct pull **at = &pulls->waiting.items[index];
-
-	eventfd_write((*at)->done_fd, 1);
-	memmove(at, at + 1, (--pulls->waiting.count - index) * vec_item_size(&pulls->waiting));
+	eventfd_write(pulls->waiting.items[index]->done_fd, 1);
+	vec_remove(&pulls->waiting, index);
 }
 
 static int open_window(const struct pulls *pulls, struct pull *pull, struct session *session)

@@ -25,10 +25,7 @@
 
 static int64_t boot_time_ns(void)
 {
-	struct timespec now;
-
-	clock_gettime(CLOCK_BOOTTIME, &now);
-	return (int64_t)timespec_ns(now);
+	return (int64_t)clock_read_ns(CLOCK_BOOTTIME);
 }
 
 void retention_deinit(struct retention *retention)

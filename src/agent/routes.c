@@ -40,17 +40,18 @@ static void describe_profile(struct http_response *response)
 static void answer(struct http_response *response, struct profile *profile, int rc,
 		   struct error *err)
 {
-	struct encoded encoded = { 0 };
+	char *bytes = NULL;
+	size_t size = 0;
 
-	rc = rc ?: pprof_encode(profile, &encoded.bytes, &encoded.size, err);
+	rc = rc ?: pprof_encode(profile, &bytes, &size, err);
 	profile_free(profile);
 	if (rc < 0) {
 		refuse(response, rc, err);
 	} else {
 		describe_profile(response);
-		fwrite(encoded.bytes, 1, encoded.size, response->body);
+		fwrite(bytes, 1, size, response->body);
 	}
-	free(encoded.bytes);
+	free(bytes);
 	malloc_trim(0);
 }
 
@@ -111,7 +112,7 @@ static void serve_metrics(void *state, __attribute__((unused)) const struct http
 static void serve_health(void *state, __attribute__((unused)) const struct http_request *http,
 			 struct http_response *response)
 {
-	uint64_t polled_ns = agent_counts(state).polled_ns;
+	uint64_t polled_ns = ((struct agent_state *)state)->counts.polled_ns;
 
 	if (clock_now_ns() - polled_ns > STALLED_AFTER_NS)
 		http_fail(response, HTTP_UNAVAILABLE, "sampling has stalled");

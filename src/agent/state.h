@@ -14,19 +14,18 @@ enum window_loss {
 	WINDOW_LOSS_COUNT,
 };
 
-static inline uint64_t agent_total_of(const uint64_t by_loss[WINDOW_LOSS_COUNT])
+static inline uint64_t agent_total_of(const _Atomic uint64_t by_loss[WINDOW_LOSS_COUNT])
 {
 	return by_loss[WINDOW_WRITER_BEHIND] + by_loss[WINDOW_NOT_STORED];
 }
 
 struct agent_counts {
-	struct recording_stats closed, open; /* of the regular windows */
-	uint64_t windows, stored_windows, store_errors;
-	uint64_t lost_windows[WINDOW_LOSS_COUNT], samples_of_lost[WINDOW_LOSS_COUNT];
-	uint64_t store_files, store_bytes;
-	uint64_t backlog;   /* windows that wait for the disk */
-	uint64_t polled_ns; /* when the sampling thread last came round, and could sample */
-	int64_t start_time_ns, last_stored_time_ns;
+	_Atomic uint64_t windows, stored_windows, store_errors;
+	_Atomic uint64_t lost_windows[WINDOW_LOSS_COUNT], samples_of_lost[WINDOW_LOSS_COUNT];
+	_Atomic uint64_t store_files, store_bytes;
+	_Atomic uint64_t backlog;   /* windows that wait for the disk */
+	_Atomic uint64_t polled_ns; /* when the sampling thread last came round, and could sample */
+	_Atomic int64_t start_time_ns, last_stored_time_ns;
 };
 
 struct agent_state {
@@ -41,9 +40,14 @@ struct agent_state {
 	_Atomic unsigned history_requests;
 	pthread_mutex_t history_lock;
 
-	pthread_mutex_t counts_lock;
 	struct agent_counts counts;
+	pthread_mutex_t stats_lock;
+	struct recording_stats stats; /* of the regular windows, with the one that is open */
 };
 
-struct agent_counts agent_counts(struct agent_state *state);
-void agent_count_lost_window(struct agent_state *state, enum window_loss why, uint64_t samples);
+static inline void agent_count_lost_window(struct agent_state *state, enum window_loss why,
+					   uint64_t samples)
+{
+	state->counts.samples_of_lost[why] += samples;
+	state->counts.lost_windows[why]++;
+}

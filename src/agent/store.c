@@ -24,17 +24,8 @@ struct store {
 	struct agent_folder folder;
 	struct retention retention;
 	struct error trouble; /* the last that was told; or "" */
-	bool has_told_of_size, has_told_of_memory;
+	bool has_told_of_size, has_told_of_limits;
 };
-
-static void publish_counts(struct store *store)
-{
-	WITH_LOCK(&store->state->counts_lock);
-	struct agent_counts *counts = &store->state->counts;
-
-	counts->store_files = store->retention.files.count;
-	counts->store_bytes = store->retention.total_size;
-}
 
 const struct retention *store_retention(const struct store *store)
 {
@@ -50,7 +41,7 @@ static int write_window(struct store *store, const struct waiting_window *window
 {
 	SCOPED(pending_file_deinit) struct pending_file file = { &store->folder, .fd = -1 };
 	AUTO_FREE char *name = NULL;
-	int rc = pending_file_write(&file, window->file.bytes, window->file.size);
+	int rc = pending_file_write(&file, window->bytes, window->size);
 
 	/* Room is made only for a file that is sure to come. */
 	if (rc == 0) {
@@ -61,27 +52,16 @@ static int write_window(struct store *store, const struct waiting_window *window
 		return error_set(err, rc, "cannot write in %s: %s", store->folder.path,
 				 strerror(-rc));
 	retention_add(&store->retention, name);
-	if (window->file.size > store->retention.max_size && !store->has_told_of_size) {
+	if (window->size > store->retention.max_size && !store->has_told_of_size) {
 		say_prefixed("%s alone is over --max-disk. Only the newest is kept.", name);
 		store->has_told_of_size = true;
 	}
 	return 0;
 }
 
-static void count_attempt(struct store *store, bool has_failed)
-{
-	WITH_LOCK(&store->state->counts_lock);
-	struct agent_counts *counts = &store->state->counts;
-
-	counts->store_errors += has_failed;
-	counts->stored_windows += !has_failed;
-	if (!has_failed)
-		counts->last_stored_time_ns = moment_now();
-}
-
 static void tell_trouble(struct store *store, const struct error *err)
 {
-	count_attempt(store, true);
+	store->state->counts.store_errors++;
 	if (strcmp(err->text, store->trouble.text) != 0)
 		say_prefixed("%s. Windows wait in memory until that is mended.", err->text);
 	store->trouble = *err;
@@ -92,14 +72,15 @@ static void remember_limits(struct store *store)
 {
 	int rc = retention_remember(&store->retention);
 
-	if (rc < 0 && !store->has_told_of_memory)
+	if (rc < 0 && !store->has_told_of_limits)
 		say_prefixed("%s cannot remember --retain and --max-disk: %s.", store->folder.path,
 			     strerror(-rc));
-	store->has_told_of_memory = rc < 0;
+	store->has_told_of_limits = rc < 0;
 }
 
 static void flush(struct store *store)
 {
+	struct agent_counts *counts = &store->state->counts;
 	struct waiting_window window;
 	struct error err;
 	int rc = agent_folder_claim(&store->folder, &err);
@@ -111,9 +92,12 @@ static void flush(struct store *store)
 	while (rc == 0 && window_backlog_lend(&store->backlog, &window)) {
 		rc = write_window(store, &window, &err);
 		window_backlog_return(&store->backlog, window, rc == 0);
-		publish_counts(store);
-		if (rc == 0)
-			count_attempt(store, false);
+		counts->store_files = store->retention.files.count;
+		counts->store_bytes = store->retention.total_size;
+		if (rc == 0) {
+			counts->last_stored_time_ns = moment_now();
+			counts->stored_windows++;
+		}
 	}
 	if (rc < 0) {
 		tell_trouble(store, &err);
@@ -130,7 +114,7 @@ static void *run(void *context)
 	for (bool is_last = false; !is_last;) {
 		sem_wait(&store->news);
 		is_last = store->is_ending;
-		if (agent_counts(store->state).backlog)
+		if (store->state->counts.backlog)
 			flush(store);
 	}
 	return NULL;
@@ -183,7 +167,7 @@ static void end_thread(struct store *store)
 	sem_post(&store->news);
 	if (pthread_timedjoin_np(store->thread, NULL, &deadline) == 0)
 		return;
-	int64_t count = (int64_t)agent_counts(store->state).backlog;
+	int64_t count = (int64_t)store->state->counts.backlog;
 
 	say_prefixed("Waiting for %s to take %" PRId64 " window%s.", store->folder.path, count,
 		     text_plural(count));

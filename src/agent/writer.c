@@ -2,8 +2,10 @@
 
 #include <malloc.h>
 #include <sys/eventfd.h>
+#include <sys/param.h>
 
 #include "base/clock.h"
+#include "base/thread.h"
 
 #define MAX_QUEUED 16
 #define MAX_TIMEOUT_NS (30 * NS_PER_S)
@@ -18,8 +20,7 @@ struct writer {
 
 	pthread_mutex_t lock;
 	pthread_cond_t has_news;
-	struct closed_window *queue[MAX_QUEUED];
-	size_t first, count;
+	VEC(struct closed_window *) queue;
 	bool is_ending, is_losing;
 };
 
@@ -28,21 +29,18 @@ static struct closed_window *take_next(struct writer *writer, uint64_t *timeout_
 {
 	WITH_LOCK(&writer->lock);
 
-	while (!writer->count && !writer->is_ending)
+	while (!writer->queue.count && !writer->is_ending)
 		pthread_cond_wait(&writer->has_news, &writer->lock);
-	if (!writer->count)
+	if (!writer->queue.count)
 		return NULL;
-	struct closed_window *window = writer->queue[writer->first];
+	struct closed_window *window = writer->queue.items[0];
 
-	writer->first = (writer->first + 1) % MAX_QUEUED;
-	writer->count--;
-	*timeout_ns = writer->state->options->interval_ns;
-	if (*timeout_ns > MAX_TIMEOUT_NS)
-		*timeout_ns = MAX_TIMEOUT_NS;
+	vec_remove(&writer->queue, 0);
+	*timeout_ns = MIN(writer->state->options->interval_ns, MAX_TIMEOUT_NS);
 	if (writer->is_ending)
 		*timeout_ns = TIMEOUT_AT_END_NS;
-	if (writer->count)
-		*timeout_ns = writer->count > 1 ? 0 : LEAST_TIMEOUT_NS;
+	if (writer->queue.count)
+		*timeout_ns = writer->queue.count > 1 ? 0 : LEAST_TIMEOUT_NS;
 	return window;
 }
 
@@ -85,20 +83,19 @@ int writer_start(struct agent_state *state, struct store *store, struct writer *
 
 	*writer = (struct writer){ state, store, .lock = PTHREAD_MUTEX_INITIALIZER,
 				   .has_news = PTHREAD_COND_INITIALIZER };
-	int failure = pthread_create(&writer->thread, NULL, run, writer);
+	int rc = thread_start(&writer->thread, run, writer, err);
 
-	if (failure)
-		return error_set(err, -failure, "cannot start a thread: %s", strerror(failure));
-	*out = TAKE(writer);
-	return 0;
+	if (rc == 0)
+		*out = TAKE(writer);
+	return rc;
 }
 
 void writer_add(struct writer *writer, struct closed_window *window)
 {
 	WITH_LOCK(&writer->lock);
 
-	if (writer->count < MAX_QUEUED) {
-		writer->queue[(writer->first + writer->count++) % MAX_QUEUED] = window;
+	if (writer->queue.count < MAX_QUEUED) {
+		vec_push(&writer->queue, window);
 		writer->is_losing = false;
 		pthread_cond_signal(&writer->has_news);
 		return;
@@ -120,5 +117,6 @@ void writer_free(struct writer *writer)
 	pthread_cond_signal(&writer->has_news);
 	pthread_mutex_unlock(&writer->lock);
 	pthread_join(writer->thread, NULL);
+	vec_free(&writer->queue);
 	free(writer);
 }

@@ -5,7 +5,7 @@
 
 #include "base/file.h"
 
-static uint64_t read_clock(clockid_t clock)
+uint64_t clock_read_ns(clockid_t clock)
 {
 	struct timespec now;
 
@@ -34,12 +34,19 @@ uint64_t clock_now_ns(void)
 		namespace_offset = read_namespace_offset();
 		known = true;
 	}
-	return read_clock(CLOCK_MONOTONIC) - namespace_offset;
+	return clock_read_ns(CLOCK_MONOTONIC) - namespace_offset;
 }
 
 uint64_t clock_epoch_offset_ns(void)
 {
 	uint64_t now = clock_now_ns();
 
-	return read_clock(CLOCK_REALTIME) - now;
+	return clock_read_ns(CLOCK_REALTIME) - now;
+}
+
+struct timespec clock_deadline(uint64_t wait_ns)
+{
+	uint64_t end_ns = clock_read_ns(CLOCK_MONOTONIC) + wait_ns;
+
+	return (struct timespec){ (time_t)(end_ns / NS_PER_S), (long)(end_ns % NS_PER_S) };
 }

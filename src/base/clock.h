@@ -12,6 +12,11 @@ static inline uint64_t timespec_ns(struct timespec time)
 	return time.tv_sec * NS_PER_S + time.tv_nsec;
 }
 
+uint64_t clock_read_ns(clockid_t clock);
+
+/* For a wait on CLOCK_MONOTONIC, which unlike clock_now_ns() is in our time namespace. */
+struct timespec clock_deadline(uint64_t wait_ns);
+
 /* The kernel's CLOCK_MONOTONIC, which stamps events, whatever time namespace we are in. */
 uint64_t clock_now_ns(void);
 

@@ -46,6 +46,17 @@ char *file_read_text(const char *path)
 	return fd < 0 ? NULL : file_read_fd(fd, FILE_MAX_TEXT, NULL);
 }
 
+char *file_read_textf(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	AUTO_FREE char *path = xvasprintf(format, arguments);
+
+	va_end(arguments);
+	return file_read_text(path);
+}
+
 long file_read_number(const char *path, long fallback)
 {
 	AUTO_FREE char *text = file_read_text(path);

@@ -38,6 +38,9 @@ char *file_read_from_start(int fd, size_t limit, size_t *size);
 /* The same for a path that we trust, such as one in /proc or /sys. */
 char *file_read_text(const char *path);
 
+/* The same, with the path as for printf(). */
+char *file_read_textf(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
 /* The number that such a file starts with, or `fallback`. */
 long file_read_number(const char *path, long fallback);
 

@@ -19,10 +19,7 @@ struct reading {
 
 int64_t moment_now(void)
 {
-	struct timespec now;
-
-	clock_gettime(CLOCK_REALTIME, &now);
-	return (int64_t)timespec_ns(now);
+	return (int64_t)clock_read_ns(CLOCK_REALTIME);
 }
 
 /* Returns what follows the first layout that fits, or NULL. */

@@ -15,10 +15,7 @@ struct pace {
 
 static inline uint64_t pace_cpu_ns(void)
 {
-	struct timespec used;
-
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-	return timespec_ns(used);
+	return clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 }
 
 /* If it returns true, do the job and call pace_end(). */

@@ -44,6 +44,11 @@ void *vec_grown(void *items, size_t *capacity, size_t wanted, size_t item_size);
 		}                                                                                  \
 	})
 
+/* Removes an item, and keeps the others in order. */
+#define vec_remove(vec, index)                                                                     \
+	memmove((vec)->items + (index), (vec)->items + (index) + 1,                                \
+		(--(vec)->count - (index)) * vec_item_size(vec))
+
 /* The address of an item, for a vector that is indexed by ids: it grows to hold it. */
 #define vec_slot(vec, index)                                                                       \
 	({                                                                                         \

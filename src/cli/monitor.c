@@ -1,5 +1,8 @@
 /* `ctprof monitor`: a live table of what this host, or each of many, is busy with. */
-#include "cli/monitor_local.h"
+#include <sys/utsname.h>
+
+#include "agent/agent.h"
+#include "base/file.h"
 #include "cli/option/options.h"
 #include "os/signals.h"
 #include "term/monitor_screen.h"
@@ -104,37 +107,46 @@ static int monitor_hosts(struct monitor *monitor)
 	return EXIT_OK;
 }
 
-static void open_screen(void *context)
+/* On a thread of the agent's. */
+static bool show_own_round(void *context, const struct profile *window)
 {
 	struct monitor *monitor = context;
+	SCOPED(usage_deinit) struct usage usage = { 0 };
+	struct utsname system = { 0 };
+	struct host_status host = { .name = system.nodename };
 
-	screen_open(&monitor->screen, monitor->stop_fd);
-}
-
-static bool show_own_round(void *context, const struct host_status *host,
-			   const struct profile *window)
-{
-	return show_round(context, host, 1, window->duration_ns,
+	/* The window that a signal cut short is no round. */
+	if (fd_is_readable(monitor->stop_fd))
+		return false;
+	uname(&system);
+	if (usage_read(&usage, window, monitor->options->level == 2, &host.error) < 0)
+		host.state = HOST_DOWN;
+	host.usage = usage;
+	return show_round(monitor, &host, 1, window->duration_ns,
 			  (window->time_ns + window->duration_ns) / (int64_t)NS_PER_S);
 }
 
+/* Through an agent that stores and serves nothing. */
 static int monitor_this_host(struct monitor *monitor)
 {
-	struct local_watch watch = {
+	struct agent_options options = {
 		.cgroup = monitor->options->cgroup,
 		.drivers_file = monitor->options->session.drivers_file,
 		.hz = monitor->options->agents.request.hz,
+		.interval_ns = monitor->options->agents.request.duration_ns,
 		.duration_ns = monitor->options->agents.request.duration_ns,
-		.wants_hot_spots = monitor->options->level == 2,
-		.stop_fd = monitor->stop_fd,
-		.begin = open_screen,
-		.take_round = show_own_round,
+		.skips_symbolizing = monitor->options->level != 2,
+		.take_window = show_own_round,
 		.context = monitor,
 	};
+	struct agent *agent = NULL;
 	struct error err;
 
-	if (monitor_local_run(&watch, &err) < 0)
+	if (agent_open(&options, &agent, &err) < 0)
 		return fail(&err);
+	screen_open(&monitor->screen, monitor->stop_fd);
+	agent_run(agent, monitor->stop_fd);
+	agent_free(agent);
 	screen_close(&monitor->screen);
 	return monitor->failure ? fail(&monitor->error) : EXIT_OK;
 }

@@ -1,4 +1,4 @@
-/* Decides whose a sample's time is, by ranked evidence. docs/devices.md has the ranks. */
+/* Attributes a sample's time to a device, by ranked evidence. docs/devices.md has the ranks. */
 #pragma once
 
 #include "bpf/shared/records.h"

@@ -15,7 +15,7 @@ static void poll_clients(struct busy_meter *meter, const struct inventory *inven
 			 struct device_user *user, uint64_t now_ns)
 {
 	AUTO_FREE char *task = xasprintf("%s/proc/%u/fdinfo", inventory->root, user->ids.tid);
-	/* A client that was there at the first poll has a past that is not ours to count. */
+	/* The time that a client had used before the first poll does not count. */
 	uint64_t absent_ns = meter->last_ns ? user->metered_ns ?: meter->last_ns : 0;
 
 	vec_for_each(client, &user->use.clients) {
@@ -34,7 +34,7 @@ static void poll_clients(struct busy_meter *meter, const struct inventory *inven
 	user->metered_ns = user->use.time_ns;
 }
 
-/* Its sums begin anew when it does, and what they held at our first poll is not ours to count. */
+/* NVML's sums start from 0 when its thread does. Only their growth since our first poll counts. */
 static void poll_nvml(struct busy_meter *meter, const struct inventory *inventory,
 		      struct device_users *users)
 {

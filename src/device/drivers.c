@@ -10,8 +10,7 @@
 
 #define HEX "[0-9a-f]"
 #define NCCL_THREADS "NCCL *" /* only with NCCL_SET_THREAD_NAME=1 */
-/* A wheel may add a hash to the name. libnccl-net and its like are plugins, which serve RCCL too.
- */
+/* A wheel may add a hash to the name. Plugins such as libnccl-net are left out: RCCL has them. */
 #define NCCL_LIBRARIES "libnccl.so*, libnccl-" HEX HEX HEX HEX "*"
 #define RCCL_LIBRARIES "librccl*"
 #define INTEL_LIBRARIES "libze_intel_gpu*, libigdrcl*, libigdgmm*, libdrm_intel*, iHD_drv_video*"

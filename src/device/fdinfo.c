@@ -78,7 +78,7 @@ static void add_engine(struct engine_times *times, const struct client *client, 
 		busy *= elapsed_ns / (double)(now.total_cycles - last->total_cycles ?: 1);
 	else if (in_cycles)
 		busy *= 1e9 / (double)hz;
-	/* An old client can be passed to a process, with all its past. */
+	/* More than the time that has passed means that an old client was handed to the process. */
 	if (elapsed_ns > 0 && (last->busy || busy <= elapsed_ns * capacity))
 		find_engine(times, client->device, hash_text(name))->busy_ns += busy / capacity;
 	now.busy = now.busy > last->busy ? now.busy : last->busy;

@@ -1,4 +1,4 @@
-/* The host's accelerators, and whose each device node is. */
+/* The host's accelerators, and the owner of each device node. */
 #pragma once
 
 #include "base/intmap.h"

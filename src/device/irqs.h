@@ -1,6 +1,6 @@
 /*
- * Whose each interrupt is. A driver can take interrupts when a device is opened and give them back
- * when it is closed, with no announcement, and the next device then gets the same numbers.
+ * The owner of each interrupt. A driver can take interrupts when a device is opened and give them
+ * back when it is closed, with no announcement, and the next device then gets the same numbers.
  */
 #pragma once
 

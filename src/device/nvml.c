@@ -231,14 +231,11 @@ static void poll_gpu(const struct api *api, uint32_t index, struct nvml_gpu *gpu
 static bool await_change(struct nvml *nvml, uint64_t until_ns)
 {
 	uint64_t now_ns = clock_now_ns();
-	struct timespec time;
 
 	if (now_ns >= until_ns)
 		return false;
-	clock_gettime(CLOCK_MONOTONIC, &time); /* in our time namespace, unlike `until_ns` */
-	uint64_t end_ns = timespec_ns(time) + (until_ns - now_ns);
+	struct timespec time = clock_deadline(until_ns - now_ns);
 
-	time = (struct timespec){ (time_t)(end_ns / NS_PER_S), (long)(end_ns % NS_PER_S) };
 	pthread_cond_clockwait(&nvml->changed, &nvml->lock, CLOCK_MONOTONIC, &time);
 	return true;
 }

@@ -7,7 +7,7 @@
 void inventory_clear_scan(struct inventory *inventory);
 void inventory_name_new(struct inventory *inventory);
 
-/* Notes whose a node or an interrupt is. One that two devices claim is only their driver's. */
+/* Notes the owner of a node or an interrupt. One that two devices claim is only their driver's. */
 void inventory_claim(struct intmap *owners, uint64_t key, struct owner owner);
 
 /* In scan.c. Marks the device with this key as present, made if need be, and returns its index. */

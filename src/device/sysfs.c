@@ -22,9 +22,7 @@ static char *trimmed(char *text)
 
 char *sysfs_text(const char *folder, const char *name)
 {
-	AUTO_FREE char *path = xasprintf("%s/%s", folder, name);
-
-	return trimmed(file_read_text(path));
+	return trimmed(file_read_textf("%s/%s", folder, name));
 }
 
 char *sysfs_text_guarded(uint64_t key, const char *folder, const char *name)

@@ -48,8 +48,7 @@ static void remove_drivers(vec_u32 *devices, driver_set drivers, const struct in
 	devices->count = kept;
 }
 
-/* Stronger evidence replaces the weaker, driver by driver. Returns whether that changes anything.
- */
+/* Stronger evidence replaces the weaker, driver by driver. Returns whether anything changes. */
 static bool outrank(struct device_use *use, const vec_u32 *stronger,
 		    const struct inventory *inventory)
 {
@@ -65,7 +64,7 @@ static bool outrank(struct device_use *use, const vec_u32 *stronger,
 	return adds || use->devices.count != count;
 }
 
-/* Paths would mislead in a container, and numbers do not. */
+/* Goes by the nodes' device numbers, since their paths may differ in a container. */
 static int read_descriptors(struct device_use *use, struct traces *traces,
 			    const struct inventory *inventory, const char *task)
 {

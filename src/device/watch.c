@@ -15,7 +15,7 @@
 #define DOUBT_INTERVAL_NS (MEASURE_INTERVAL_NS / 10)
 
 /* Changes come in bursts, and samples are wrong meanwhile, so then scans come this much sooner. */
-#define HASTE_AFTER_CHANGE 40
+#define SPEEDUP_AFTER_CHANGE 40
 
 /* For looking through processes that hold no device, as far as is known. */
 #define SWEEP_NS (MEASURE_INTERVAL_NS / PACE_REST_PER_WORK)
@@ -131,7 +131,7 @@ void device_watch_scan(struct device_watch *watch, uint64_t now_ns)
 	inventory_scan(inventory);
 	pace_end(pace, now_ns, SCAN_INTERVAL_NS);
 	watch->next_change_ns =
-		watch->is_stale ? now_ns + (pace->next_ns - now_ns) / HASTE_AFTER_CHANGE : 0;
+		watch->is_stale ? now_ns + (pace->next_ns - now_ns) / SPEEDUP_AFTER_CHANGE : 0;
 	watch->is_stale = false;
 	watch->code_version += inventory->present != before;
 	irq_owners_scan(&watch->irqs, inventory, now_ns);
@@ -151,7 +151,7 @@ static bool others_hold(const struct device_users *users, int driver)
 
 /*
  * NVML opens and wakes every GPU, and keeps it from being reset. So it runs only from when a target
- * does the like, until a while after the last one.
+ * opens a GPU, until a while after the last one.
  */
 static void follow_nvidia(struct device_watch *watch, uint64_t now_ns, bool at_once)
 {

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/param.h>
+#include <sys/sendfile.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -41,15 +41,11 @@ int answer_file_append(struct answer_file *file, stored_answer *answer, const vo
 
 static bool copy_piece(int from, struct answer_piece piece, int to)
 {
-	char buffer[65536];
+	off_t at = (off_t)piece.offset, end = at + (off_t)piece.size;
 
-	for (uint64_t done = 0; done < piece.size; done += sizeof(buffer)) {
-		size_t size = MIN(piece.size - done, sizeof(buffer));
-
-		if (!file_read_at(from, buffer, size, piece.offset + done) ||
-		    file_write_all(to, buffer, size) < 0)
+	while (at < end)
+		if (sendfile(to, from, &at, end - at) <= 0)
 			return false;
-	}
 	return true;
 }
 

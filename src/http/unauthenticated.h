@@ -12,7 +12,7 @@
 /* Start with { .lock = PTHREAD_MUTEX_INITIALIZER }. Any thread may use it. */
 struct unauthenticated {
 	pthread_mutex_t lock;
-	int sockets[MAX_UNAUTHENTICATED]; /* oldest first */
+	int items[MAX_UNAUTHENTICATED]; /* oldest first */
 	size_t count;
 };
 

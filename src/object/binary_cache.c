@@ -65,7 +65,7 @@ static char *private_entry(const char *cache, const struct cache_key *key)
 }
 
 /*
- * A profile does not tell whose an object was, and in a container anyone can imitate its path and
+ * A profile does not tell who owned an object, and in a container anyone can imitate its path and
  * build id. So an empty file marks each key whose object went to a shared entry.
  */
 static char *shared_mark(const char *cache, const struct cache_key *key)

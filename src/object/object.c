@@ -136,9 +136,7 @@ void object_free(struct object *object)
 	close_fd_at(&object->supplement_fd);
 	close_fd_at(&object->package_fd);
 	vec_free(&object->segments);
-	vec_for_each(path, &object->split_paths)
-		free(*path);
-	vec_free(&object->split_paths);
+	text_list_deinit(&object->split_paths);
 	free(object->split_folder);
 	free(object->path);
 	free(object->build_id);

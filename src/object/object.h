@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "base/vec.h"
 
 /* The part of a loadable segment that is in the file. */
@@ -36,8 +37,8 @@ struct object {
 	int supplement_fd; /* what dwz moved out of that */
 	int package_fd;	   /* all its split DWARF in one file (.dwp) */
 
-	char *split_folder;	 /* where a binary cache has its split DWARF files; else NULL */
-	VEC(char *) split_paths; /* those that have served, as the DWARF names them */
+	char *split_folder;    /* where a binary cache has its split DWARF files; else NULL */
+	text_list split_paths; /* those that have served, as the DWARF names them */
 };
 
 /* Takes over `fd`. Fails with -ENOEXEC if the file is not ELF at all. */

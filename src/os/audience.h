@@ -6,7 +6,7 @@
 
 struct audience {
 	mode_t bits; /* those of the group and of others; 0 for the owner alone */
-	gid_t group; /* whose the group's bits are, where others lack them */
+	gid_t group; /* the one that the group's bits are for, where others lack them */
 };
 
 #define AUDIENCE_ALL ((struct audience){ .bits = S_IRWXG | S_IRWXO })

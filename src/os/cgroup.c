@@ -78,8 +78,7 @@ int cgroup_open(const char *name, struct error *err)
 
 static bool is_outside_namespace(uint32_t pid)
 {
-	AUTO_FREE char *path = xasprintf("/proc/%u/cgroup", pid);
-	AUTO_FREE char *lines = file_read_text(path);
+	AUTO_FREE char *lines = file_read_textf("/proc/%u/cgroup", pid);
 
 	return lines && strstr(lines, "0::/..");
 }

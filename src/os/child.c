@@ -18,7 +18,7 @@
 #define POLL_INTERVAL_MS 50
 
 /* A change of user clears the death signal, so this comes after it. */
-static void become_servant(int messages_fd)
+static void become_daemon(int messages_fd)
 {
 	setsid();
 	prctl(PR_SET_PDEATHSIG, SIGTERM);
@@ -37,8 +37,8 @@ static _Noreturn void run(const struct child_options *options, int gate_fd)
 
 	failure = failure ?: options->as_root ? 0 : -caller_become();
 	if (!failure) {
-		if (options->is_servant)
-			become_servant(options->messages_fd);
+		if (options->is_daemon)
+			become_daemon(options->messages_fd);
 		if (options->stdout_to_stderr)
 			dup2(STDERR_FILENO, STDOUT_FILENO);
 		signals_restore();

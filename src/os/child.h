@@ -10,9 +10,8 @@ struct child_options {
 	bool as_root;	       /* else as the user behind sudo */
 	bool stdout_to_stderr; /* where stdout carries our own result */
 
-	/* It has a session of its own, writes to `messages_fd`, and ends with the calling thread.
-	 */
-	bool is_servant;
+	/* In a session of its own, it writes to `messages_fd`. It ends with the calling thread. */
+	bool is_daemon;
 	int messages_fd;
 
 	/* Runs in the child, while that still has our rights. Returns 0 or a negative errno. */

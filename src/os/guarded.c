@@ -104,9 +104,8 @@ static bool is_stuck_on(uint64_t key)
 static long sleeps_so_far(const struct reader *reader)
 {
 	static const char field[] = "\nvoluntary_ctxt_switches:";
-	AUTO_FREE char *path = xasprintf("/proc/self/task/%d/status",
-					 __atomic_load_n(&reader->tid, __ATOMIC_RELAXED));
-	AUTO_FREE char *status = file_read_text(path);
+	AUTO_FREE char *status = file_read_textf("/proc/self/task/%d/status",
+						 __atomic_load_n(&reader->tid, __ATOMIC_RELAXED));
 	const char *count = status ? strstr(status, field) : NULL;
 
 	return count && !strstr(status, "\nState:\tR") ? strtol(count + strlen(field), NULL, 10)
@@ -120,12 +119,8 @@ static long sleeps_so_far(const struct reader *reader)
 static bool await_answer(struct reader *reader)
 {
 	for (long before = -1, now;; before = now) {
-		struct timespec until;
+		struct timespec until = clock_deadline(CHECK_INTERVAL_NS);
 
-		clock_gettime(CLOCK_MONOTONIC, &until);
-		until.tv_nsec += CHECK_INTERVAL_NS;
-		until = (struct timespec){ until.tv_sec + until.tv_nsec / NS_PER_S,
-					   until.tv_nsec % NS_PER_S };
 		if (sem_clockwait(&reader->answered, CLOCK_MONOTONIC, &until) == 0)
 			return true;
 		now = sleeps_so_far(reader);

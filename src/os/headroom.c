@@ -41,21 +41,14 @@ static const struct cgroup_version {
 	  { "\ntotal_active_file ", "\ntotal_inactive_file " } },
 };
 
-static char *read_in(const char *folder, const char *name)
-{
-	AUTO_FREE char *path = xasprintf("%s/%s", folder, name);
-
-	return file_read_text(path);
-}
-
 static uint64_t in_cgroup(const struct cgroup_version *version, const char *folder)
 {
-	AUTO_FREE char *limit = read_in(folder, version->limit);
+	AUTO_FREE char *limit = file_read_textf("%s/%s", folder, version->limit);
 
 	if (!limit || text_starts_with(limit, "max"))
 		return UINT64_MAX;
-	AUTO_FREE char *used = read_in(folder, version->used);
-	AUTO_FREE char *parts = read_in(folder, "memory.stat");
+	AUTO_FREE char *used = file_read_textf("%s/%s", folder, version->used);
+	AUTO_FREE char *parts = file_read_textf("%s/memory.stat", folder);
 	uint64_t cached =
 		number_in(parts, version->caches[0], 0) + number_in(parts, version->caches[1], 0);
 

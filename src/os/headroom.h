@@ -3,6 +3,5 @@
 
 #include <stdint.h>
 
-/* In bytes: the least that its limits, its cgroups and the host leave. File caches count as free.
- */
+/* The least bytes that its limits, its cgroups and the host leave. File caches count as free. */
 uint64_t memory_headroom(void);

@@ -163,7 +163,8 @@ static int open_unfinished(struct output *output, struct error *err)
 	if (output->fd < 0 || fstat(output->fd, &status) < 0)
 		return fail_with_errno(err);
 	output->mode = status.st_mode & ALLPERMS;
-	/* That one showed what the umask and ACLs allow. Anyone may have opened it by its name. */
+	/* That file showed what the umask and ACLs allow. Replace it, as anyone may have opened it.
+	 */
 	if (output->temporary)
 		open_named(output, 0600);
 	return output->fd < 0 ? fail_with_errno(err) : 0;

@@ -9,13 +9,6 @@
 #include "base/parse.h"
 #include "base/text.h"
 
-static char *read_of_task(uint32_t tid, const char *name)
-{
-	AUTO_FREE char *path = xasprintf("/proc/%u/%s", tid, name);
-
-	return file_read_text(path);
-}
-
 /* The kernel escapes newlines in the task's name, so that cannot fake a field. */
 static const char *status_field(const char *status, const char *line_start)
 {
@@ -46,7 +39,7 @@ int procfs_check(struct error *err)
 
 bool procfs_task_status(uint32_t tid, struct task_status *status)
 {
-	AUTO_FREE char *text = read_of_task(tid, "status");
+	AUTO_FREE char *text = file_read_textf("/proc/%u/status", tid);
 
 	if (!text)
 		return false;
@@ -61,13 +54,6 @@ bool procfs_task_status(uint32_t tid, struct task_status *status)
 	return true;
 }
 
-static char *read_of_thread(uint32_t pid, uint32_t tid, const char *name)
-{
-	AUTO_FREE char *path = xasprintf("/proc/%u/task/%u/%s", pid, tid, name);
-
-	return file_read_text(path);
-}
-
 const char *procfs_stat_field(const char *stat, enum stat_field field)
 {
 	const char *at = strrchr(stat, ')'); /* the end of the name */
@@ -79,16 +65,13 @@ const char *procfs_stat_field(const char *stat, enum stat_field field)
 
 bool procfs_task_origin(uint32_t pid, uint32_t tid, struct task_origin *origin)
 {
-	AUTO_FREE char *stat = read_of_thread(pid, tid, "stat");
-	struct timespec since_boot;
+	AUTO_FREE char *stat = file_read_textf("/proc/%u/task/%u/stat", pid, tid);
 
 	if (!stat || !*stat)
 		return false;
 	origin->parent_pid = strtoul(procfs_stat_field(stat, STAT_PARENT), NULL, 10);
-	clock_gettime(CLOCK_BOOTTIME, &since_boot);
-	uint64_t now_ns = clock_now_ns();
-	uint64_t age_ns =
-		timespec_ns(since_boot) - strtoull(procfs_stat_field(stat, STAT_START), NULL, 10) *
+	uint64_t since_boot_ns = clock_read_ns(CLOCK_BOOTTIME), now_ns = clock_now_ns();
+	uint64_t age_ns = since_boot_ns - strtoull(procfs_stat_field(stat, STAT_START), NULL, 10) *
 						  (NS_PER_S / sysconf(_SC_CLK_TCK));
 
 	origin->start_ns = age_ns < now_ns ? now_ns - age_ns : 0;
@@ -97,7 +80,7 @@ bool procfs_task_origin(uint32_t pid, uint32_t tid, struct task_origin *origin)
 
 void procfs_task_name(uint32_t pid, uint32_t tid, char name[COMM_SIZE + 1])
 {
-	AUTO_FREE char *line = read_of_thread(pid, tid, "comm");
+	AUTO_FREE char *line = file_read_textf("/proc/%u/task/%u/comm", pid, tid);
 
 	/* It ends in a newline. Kernel threads show more here than the kernel keeps in a task. */
 	if (line && *line)

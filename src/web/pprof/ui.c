@@ -107,7 +107,7 @@ static int run_pprof(struct pprof_ui *ui, struct error *err)
 		return error_from_errno(err, "cannot start pprof");
 	AUTO_CLOSE int ours = ends[0];
 	AUTO_CLOSE int theirs = ends[1];
-	struct child_options how = { ui->words.items, .is_servant = true, .messages_fd = theirs };
+	struct child_options how = { ui->words.items, .is_daemon = true, .messages_fd = theirs };
 	int rc = private_port_launch(how, &child, &ui->port, err);
 
 	if (rc < 0)
