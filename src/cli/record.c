@@ -20,6 +20,7 @@
 #include "symbol/symbolize.h"
 #include "term/summary.h"
 #include "web/pprof/tool.h"
+#include "web/pprof/ui.h"
 
 #define MEMORY_RESERVE (32 << 20)
 #define PROGRESS_INTERVAL_NS (200 * NS_PER_MS)

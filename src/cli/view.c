@@ -8,10 +8,10 @@
 #include "cli/option/options.h"
 #include "load/profile_file.h"
 #include "os/caller.h"
-#include "web/launch.h"
 #include "web/load.h"
 #include "web/page.h"
 #include "web/pprof/view.h"
+#include "web/site.h"
 
 #define PAGE_START "<!doctype"
 #define HTML_USAGE "--html takes the page to write, such as out.html"
@@ -93,7 +93,7 @@ static int serve(struct options *options, struct datasets *datasets, struct erro
 	if (rc < 0)
 		return error_set(err, rc, "%s. Name another address with --listen", err->text);
 	struct invitation invitation = { &listener, stdout, !options->no_browser };
-	__auto_type launch = options->wants_pprof ? view_pprof_serve : view_launch_site;
+	__auto_type launch = options->wants_pprof ? view_pprof_serve : site_serve;
 
 	rc = options->wants_pprof ? pprof_check_servable(err) : 0;
 	rc = rc ?: load_datasets(options, datasets, err);

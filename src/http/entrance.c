@@ -66,9 +66,11 @@ static bool is_own_client(int fd)
 	return uid == 0 || uid == caller_uid();
 }
 
-void http_entrance_redeem(struct http_entrance *entrance, const struct http_request *request,
+void http_entrance_redeem(void *context, const struct http_request *request,
 			  struct http_response *response)
 {
+	struct http_entrance *entrance = context;
+
 	if (!http_token_matches(entrance->ticket, http_parameter(request, "ticket")) ||
 	    !is_own_client(request->client_fd) ||
 	    atomic_exchange(&entrance->is_ticket_spent, true)) {

@@ -15,8 +15,7 @@ struct http_entrance {
 	atomic_bool is_ticket_spent;
 
 	char *url; /* of the page, with the token */
-	/* For a browser's command line, which all users can read. It works once, and only for us.
-	 */
+	/* For a browser's command line, which all users can read. It works once, for us alone. */
 	char *ticket_url;
 };
 
@@ -24,5 +23,5 @@ void http_entrance_init(struct http_entrance *entrance, const struct http_listen
 void http_entrance_deinit(struct http_entrance *entrance);
 
 /* Answers a request for HTTP_TICKET_PATH. */
-void http_entrance_redeem(struct http_entrance *entrance, const struct http_request *request,
+void http_entrance_redeem(void *entrance, const struct http_request *request,
 			  struct http_response *response);

@@ -64,17 +64,25 @@ static const char *path_after_token(const struct http_options *options, const ch
 {
 	const char *rest = *path ? strchr(path + 1, '/') : NULL;
 
-	if (!options->serves_browsers || !rest)
+	if (!options->entrance || !rest)
 		return path;
 	AUTO_FREE char *first = xstrndup(path + 1, rest - path - 1);
 
 	return http_token_matches(options->secrets.token, first) ? rest : path;
 }
 
-static bool takes_path(const struct http_route *route, const char *path)
+static const struct http_route ticket_route = { .handle = http_entrance_redeem, .is_open = true };
+
+static const struct http_route *find_route(const struct http_options *options, const char *path)
 {
-	return !route->path || (route->is_folder ? text_starts_with(path, route->path)
-						 : !strcmp(path, route->path));
+	const struct http_route *route = options->routes;
+
+	if (options->entrance && !strcmp(path, HTTP_TICKET_PATH))
+		return &ticket_route;
+	while (route->path && !(route->is_folder ? text_starts_with(path, route->path)
+						 : !strcmp(path, route->path)))
+		route++;
+	return route;
 }
 
 static enum MHD_Result add_parameter(void *context, __attribute__((unused)) enum MHD_ValueKind kind,
@@ -98,7 +106,7 @@ static void ask_for_token(const struct http_options *options, struct http_respon
 {
 	http_add_header(response, "WWW-Authenticate", "Bearer");
 	/* A browser would answer this one with a password dialog. */
-	if (!options->serves_browsers)
+	if (!options->entrance)
 		http_add_header(response, "WWW-Authenticate", "Basic realm=\"ctprof\"");
 	http_fail(response, HTTP_UNAUTHORIZED, options->token_hint);
 }
@@ -108,7 +116,6 @@ static void dispatch(struct http_server *server, struct MHD_Connection *connecti
 {
 	const struct http_options *options = &server->options;
 	const char *host = mhd.lookup_connection_value(connection, MHD_HEADER_KIND, "Host");
-	const struct http_route *route = options->routes;
 	struct http_request request = { .path = path_after_token(options, path),
 					.is_head = !strcmp(method, "HEAD"),
 					.client_fd = socket_of(connection) };
@@ -116,15 +123,13 @@ static void dispatch(struct http_server *server, struct MHD_Connection *connecti
 
 	if (is_admitted)
 		unauthenticated_remove(&server->unauthenticated, request.client_fd);
-	while (!takes_path(route, request.path))
-		route++;
-	if (options->serves_browsers && !http_listener_is_named(server->listener, host)) {
+	const struct http_route *route = find_route(options, request.path);
+
+	if (options->entrance && !http_listener_is_named(server->listener, host)) {
 		http_fail(response, HTTP_FORBIDDEN,
 			  "This server does not go by that name. Use localhost, or its address.");
 	} else if (!route->is_open && !is_admitted) {
 		ask_for_token(options, response);
-	} else if (!route->handle) {
-		http_fail(response, HTTP_NOT_FOUND, "There is nothing at this path.");
 	} else if (!allows_method(route, method)) {
 		http_add_header(response, "Allow",
 				route->takes_post ? "GET, HEAD, POST" : "GET, HEAD");
@@ -133,7 +138,8 @@ static void dispatch(struct http_server *server, struct MHD_Connection *connecti
 	} else {
 		mhd.get_connection_values(connection, MHD_GET_ARGUMENT_KIND, add_parameter,
 					  &request);
-		route->handle(options->context, &request, response);
+		route->handle(route == &ticket_route ? options->entrance : options->context,
+			      &request, response);
 		vec_free(&request.parameters);
 	}
 }
@@ -288,6 +294,10 @@ int http_server_start(const struct http_listener *listener, const struct http_op
 	*server = (struct http_server){ listener, *options,
 					.unauthenticated.lock = PTHREAD_MUTEX_INITIALIZER,
 					.renewal.files = &server->options.secrets };
+	if (options->entrance) {
+		server->options.secrets.token = options->entrance->token;
+		server->options.token_hint = HTTP_TOKEN_HINT;
+	}
 	rc = start_daemon(server, err);
 	if (rc == 0)
 		*out = TAKE(server);

@@ -1,8 +1,7 @@
 /* An HTTP server that only gives things out: it takes no uploads. */
 #pragma once
 
-#include "http/listener.h"
-#include "http/message.h"
+#include "http/entrance.h"
 #include "http/secrets.h"
 
 /* Each connection has a thread with 1 MiB of stack. Handlers run side by side, for any time. */
@@ -27,10 +26,11 @@ struct http_options {
 	const char *token_hint; /* what a client without the token is told */
 
 	/*
-	 * For pages: Host must name us, and a refusal brings up no password dialog. The token may
-	 * also be the path's first part, where relative links keep it. Routes do not see it.
+	 * For pages, in place of those two. Host must name us, and a refusal brings up no password
+	 * dialog. The token may also be the path's first part, where relative links keep it. Routes
+	 * do not see it.
 	 */
-	bool serves_browsers;
+	struct http_entrance *entrance;
 
 	size_t max_request_size; /* of the address and the headers; 0 for 32 KiB */
 };

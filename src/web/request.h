@@ -28,7 +28,7 @@ struct view_request {
 	struct selection_options selection;
 };
 
-/* The error starts with the name of the parameter that is wrong. */
+/* `names` is needed only for flame graphs. The error starts with the parameter that is wrong. */
 int view_request_parse(const struct datasets *datasets, struct name_book *names,
 		       const struct http_request *http, struct view_request *request,
 		       struct error *err);

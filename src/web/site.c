@@ -1,13 +1,28 @@
 #include "web/site.h"
 
 #include <errno.h>
+#include <malloc.h>
+#include <signal.h>
+#include <unistd.h>
 
+#include "http/server.h"
+#include "os/signals.h"
 #include "web/answers.h"
 #include "web/page.h"
+#include "web/pprof/view.h"
 #include "web/summary.h"
 
 #define JSON_TYPE "application/json"
 #define MAX_REQUEST_SIZE (1 << 20) /* for long names, and the marks of millions */
+#define KEPT_MEMORY (32 << 20)
+
+struct site {
+	const struct datasets *datasets;
+	struct name_book names;
+	struct http_entrance entrance;
+	struct open_pprofs pprofs;
+	struct http_server *server;
+};
 
 static const struct view {
 	const char *path, *content_type;
@@ -74,54 +89,82 @@ static void serve_summary(void *context, __attribute__((unused)) const struct ht
 	json_end_object(&json);
 }
 
-static void redeem_ticket(void *site, const struct http_request *http,
-			  struct http_response *response)
+static void serve_pprof(void *context, const struct http_request *http,
+			struct http_response *response)
 {
-	http_entrance_redeem(&((struct site *)site)->entrance, http, response);
-}
+	struct site *site = context;
 
-static void serve_pprof(void *site, const struct http_request *http, struct http_response *response)
-{
-	((struct site *)site)->serve_pprof(site, http, response);
+	open_pprofs_answer(&site->pprofs, site->entrance.token, http, response);
 }
 
 /* pprof asks here, without the token, about code that has no names, and gives up on a refusal. */
-static void name_no_symbols(__attribute__((unused)) void *site,
-			    __attribute__((unused)) const struct http_request *http,
-			    __attribute__((unused)) struct http_response *response)
+static void serve_no_symbols(__attribute__((unused)) void *site,
+			     __attribute__((unused)) const struct http_request *http,
+			     __attribute__((unused)) struct http_response *response)
 {
 }
 
 static const struct http_route routes[] = {
 	{ .path = "/", .handle = serve_page },
 	{ .path = "/api/summary", .handle = serve_summary },
-	{ .path = HTTP_TICKET_PATH, .handle = redeem_ticket, .is_open = true },
-	{ .path = "/symbolz", .handle = name_no_symbols, .is_open = true, .takes_post = true },
-	{ SITE_PPROF_PATH, .is_folder = true, .handle = serve_pprof, .takes_post = true,
+	{ .path = "/symbolz", .handle = serve_no_symbols, .is_open = true, .takes_post = true },
+	{ OPEN_PPROFS_PATH, .is_folder = true, .handle = serve_pprof, .takes_post = true,
 	  .takes_delete = true },
 	{ .handle = find_view },
 };
 
-int site_start(struct site *site, const struct datasets *datasets,
-	       const struct http_listener *listener, struct error *err)
+static void end_now(__attribute__((unused)) int number)
 {
-	site->datasets = datasets;
-	site->names = (struct name_book){ .lock = PTHREAD_MUTEX_INITIALIZER };
-	http_entrance_init(&site->entrance, listener);
-	struct http_options options = { routes,
-					site,
-					{ .token = site->entrance.token },
-					HTTP_TOKEN_HINT,
-					.serves_browsers = true,
-					.max_request_size = MAX_REQUEST_SIZE };
-
-	return http_server_start(listener, &options, &site->server, err);
+	_exit(EXIT_SUCCESS);
 }
 
-void site_deinit(struct site *site)
+/*
+ * Stopping the server waits for the answers that are under way. Unlike in os/shutdown.h, nothing is
+ * left to be written, so a second signal may end the process at once, and successfully.
+ */
+static void end_at_next_signal(void)
 {
-	if (site->server)
-		http_server_free(site->server);
+	sigset_t ending;
+
+	signal(SIGINT, end_now);
+	signal(SIGTERM, end_now);
+	sigemptyset(&ending);
+	sigaddset(&ending, SIGINT);
+	sigaddset(&ending, SIGTERM);
+	pthread_sigmask(SIG_UNBLOCK, &ending, NULL);
+}
+
+static void site_deinit(struct site *site)
+{
+	http_server_free(site->server);
+	open_pprofs_deinit(&site->pprofs);
 	name_book_deinit(&site->names);
 	http_entrance_deinit(&site->entrance);
+}
+
+int site_serve(const struct datasets *datasets, const struct invitation *invitation,
+	       struct error *err)
+{
+	/* A redraw takes tens of megabytes. Fresh pages for them would cost a fifth of its time. */
+	mallopt(M_MMAP_THRESHOLD, KEPT_MEMORY);
+	mallopt(M_TRIM_THRESHOLD, KEPT_MEMORY);
+	/* First, so that the server's threads leave the signals to us. */
+	AUTO_CLOSE int signal_fd = signals_catch(err);
+	SCOPED(site_deinit)
+	struct site site = { datasets, .names.lock = PTHREAD_MUTEX_INITIALIZER,
+			     .pprofs = { datasets, .lock = PTHREAD_MUTEX_INITIALIZER } };
+	struct http_options options = { routes, &site, .entrance = &site.entrance,
+					.max_request_size = MAX_REQUEST_SIZE };
+
+	if (signal_fd < 0)
+		return signal_fd;
+	http_entrance_init(&site.entrance, invitation->listener);
+	int rc = http_server_start(invitation->listener, &options, &site.server, err);
+
+	rc = rc ?: browser_invite(invitation, &site.entrance, datasets->main.title, err);
+	if (rc < 0)
+		return rc;
+	signals_await(signal_fd);
+	end_at_next_signal();
+	return 0;
 }

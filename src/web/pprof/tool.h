@@ -1,8 +1,8 @@
 /* Finds the user's pprof, and starts its web UI or says how to. */
 #pragma once
 
+#include "base/error.h"
 #include "base/text.h"
-#include "web/browser.h"
 
 /* Only the path is needed. */
 struct pprof_input {
@@ -23,11 +23,3 @@ void pprof_build_command(const struct pprof_input *input, const char *address, t
 
 /* Prints the command line. `sample_type` is NULL for the default one. */
 void pprof_print_command(const char *profile_path, const char *sample_type);
-
-/* These two are in site.c. They serve it behind a token, until it ends or a signal comes. */
-
-int pprof_serve_on(const struct pprof_input *input, const struct invitation *invitation,
-		   int signal_fd, struct error *err);
-
-/* On any free port of loopback, whose address goes to stderr. */
-int pprof_serve(const char *profile_path, int signal_fd, struct error *err);

@@ -12,12 +12,20 @@
 #include "base/lock.h"
 #include "base/thread.h"
 #include "http/relay.h"
+#include "http/server.h"
 #include "os/log.h"
+#include "os/signals.h"
 #include "web/pprof/private_port.h"
 
 #define POLL_INTERVAL_MS 50
 #define SLOW_START_NS NS_PER_S
 #define GRACE_NS (2 * NS_PER_S)
+
+enum pprof_state {
+	PPROF_STARTING,
+	PPROF_SERVING,
+	PPROF_ENDED,
+};
 
 struct pprof_ui {
 	text_list words;
@@ -170,7 +178,8 @@ void pprof_ui_free(struct pprof_ui *ui)
 	free(ui);
 }
 
-bool pprof_ui_await(struct pprof_ui *ui, enum pprof_state state, int stop_fd)
+/* Waits until it has reached `state`. Returns false if `stop_fd` became readable first. */
+static bool await_state(struct pprof_ui *ui, enum pprof_state state, int stop_fd)
 {
 	struct pollfd polled[] = { { stop_fd, POLLIN, 0 }, { ui->news_fd, POLLIN, 0 } };
 
@@ -179,17 +188,6 @@ bool pprof_ui_await(struct pprof_ui *ui, enum pprof_state state, int stop_fd)
 		eventfd_read(ui->news_fd, &unused);
 	}
 	return !polled[0].revents;
-}
-
-bool pprof_ui_has_ended(const struct pprof_ui *ui)
-{
-	return ui->state == PPROF_ENDED;
-}
-
-int pprof_ui_result(const struct pprof_ui *ui, struct error *err)
-{
-	*err = ui->failure;
-	return ui->rc;
 }
 
 void pprof_ui_answer(struct pprof_ui *ui, const char *prefix, const char *path,
@@ -212,4 +210,65 @@ void pprof_ui_answer(struct pprof_ui *ui, const char *prefix, const char *path,
 			http_relay(ui->port.client_fd, prefix, path, request, response);
 		private_port_disconnect(&ui->port);
 	}
+}
+
+struct pprof_site {
+	struct http_entrance entrance;
+	struct pprof_ui *ui;
+	struct http_server *server;
+};
+
+static void pprof_site_deinit(struct pprof_site *site)
+{
+	http_server_free(site->server);
+	pprof_ui_free(site->ui);
+	http_entrance_deinit(&site->entrance);
+}
+
+static void ask_pprof(void *context, const struct http_request *request,
+		      struct http_response *response)
+{
+	struct pprof_site *site = context;
+	AUTO_FREE char *prefix = xasprintf("/%s", site->entrance.token);
+
+	pprof_ui_answer(site->ui, prefix, request->path, request, response);
+}
+
+int pprof_serve_on(const struct pprof_input *input, const struct invitation *invitation,
+		   int signal_fd, struct error *err)
+{
+	static const struct http_route any_path = { .handle = ask_pprof,
+						    .takes_post = true,
+						    .takes_delete = true };
+	SCOPED(pprof_site_deinit) struct pprof_site site = { 0 };
+	struct http_options options = { &any_path, &site, .entrance = &site.entrance };
+	int rc = pprof_check_servable(err) ?: pprof_ui_start(input, &site.ui, err);
+
+	http_entrance_init(&site.entrance, invitation->listener);
+	rc = rc ?: http_server_start(invitation->listener, &options, &site.server, err);
+	if (rc < 0)
+		return rc;
+	if (!pprof_has_graphviz())
+		say("pprof's Graph view needs Graphviz. Its flame graph does not.");
+	say("Starting pprof.");
+	if (await_state(site.ui, PPROF_SERVING, signal_fd) && site.ui->state != PPROF_ENDED)
+		rc = browser_invite(invitation, &site.entrance, "pprof", err);
+	if (rc == 0 && await_state(site.ui, PPROF_ENDED, signal_fd)) {
+		*err = site.ui->failure;
+		return site.ui->rc;
+	}
+	signals_take(signal_fd);
+	return rc;
+}
+
+int pprof_serve(const char *profile_path, int signal_fd, struct error *err)
+{
+	SCOPED(http_listener_deinit) struct http_listener listener = { .fd = -1 };
+	struct pprof_input input = { .path = profile_path };
+	struct invitation invitation = { &listener, stderr, .may_open_browser = true };
+	struct http_address any_port;
+
+	http_address_parse("0", &any_port);
+	return http_listen(&any_port, &listener, err)
+		       ?: pprof_serve_on(&input, &invitation, signal_fd, err);
 }

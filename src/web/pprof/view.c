@@ -43,7 +43,7 @@ static int export_to(const struct view_request *request, const char *path, struc
 		      : 0;
 }
 
-/* `base` is about no dataset if there is nothing to compare with. */
+/* `base` has no dataset if there is nothing to compare with. */
 static int scratch_fill(struct scratch *scratch, const struct view_request *main,
 			const struct view_request *base, struct error *err)
 {
@@ -94,8 +94,8 @@ void open_pprofs_deinit(struct open_pprofs *pprofs)
 }
 
 /* A request holds the parameters of two requests: those of the base have a prefix. */
-static int parse_part(struct site *site, const struct http_request *http, bool is_base,
-		      struct view_request *request, struct error *err)
+static int parse_part(const struct datasets *datasets, const struct http_request *http,
+		      bool is_base, struct view_request *request, struct error *err)
 {
 	const char *exact = http_parameter(http, "exact");
 	struct http_request part = { 0 };
@@ -111,23 +111,22 @@ static int parse_part(struct site *site, const struct http_request *http, bool i
 
 	if (is_base && exact)
 		vec_push(&part.parameters, (struct http_parameter){ "exact", exact });
-	int rc = is_wanted ? view_request_parse(site->datasets, &site->names, &part, request, err)
-			   : 0;
+	int rc = is_wanted ? view_request_parse(datasets, NULL, &part, request, err) : 0;
 
 	vec_free(&part.parameters);
 	return rc;
 }
 
-static int open_another(struct site *site, const struct http_request *http, struct error *err)
+static int open_another(struct open_pprofs *pprofs, const struct http_request *http,
+			struct error *err)
 {
-	struct open_pprofs *pprofs = site->pprofs;
 	struct open_pprof *place = &pprofs->list[(pprofs->count + 1) % MAX_OPEN_PPROFS];
 	SCOPED(view_request_deinit) struct view_request main = { 0 };
 	SCOPED(view_request_deinit) struct view_request base = { 0 };
 	SCOPED(open_pprof_deinit) struct open_pprof made = { 0 };
-	int rc = parse_part(site, http, false, &main, err);
+	int rc = parse_part(pprofs->datasets, http, false, &main, err);
 
-	rc = rc ?: parse_part(site, http, true, &base, err);
+	rc = rc ?: parse_part(pprofs->datasets, http, true, &base, err);
 	rc = rc ?: pprof_check_servable(err);
 	rc = rc ?: scratch_fill(&made.scratch, &main, &base, err);
 	struct pprof_input input = { made.scratch.profile, made.scratch.base,
@@ -145,19 +144,17 @@ static int open_another(struct site *site, const struct http_request *http, stru
 }
 
 /* The paths are /pprof/, which starts one, and /pprof/NUMBER/ with pprof's own after it. */
-void open_pprofs_answer(void *context, const struct http_request *http,
-			struct http_response *response)
+void open_pprofs_answer(struct open_pprofs *pprofs, const char *token,
+			const struct http_request *http, struct http_response *response)
 {
-	struct site *site = context;
-	struct open_pprofs *pprofs = site->pprofs;
 	WITH_LOCK(&pprofs->lock);
 	char *rest;
-	uint64_t number = strtoull(http->path + strlen(SITE_PPROF_PATH), &rest, 10);
-	bool opens = !strcmp(http->path, SITE_PPROF_PATH);
+	uint64_t number = strtoull(http->path + strlen(OPEN_PPROFS_PATH), &rest, 10);
+	bool opens = !strcmp(http->path, OPEN_PPROFS_PATH);
 	struct error err;
-	int rc = opens ? open_another(site, http, &err) : 0;
-	AUTO_FREE char *prefix = xasprintf("/%s" SITE_PPROF_PATH "%" PRIu64, site->entrance.token,
-					   opens ? pprofs->count : number);
+	int rc = opens ? open_another(pprofs, http, &err) : 0;
+	AUTO_FREE char *prefix =
+		xasprintf("/%s" OPEN_PPROFS_PATH "%" PRIu64, token, opens ? pprofs->count : number);
 
 	if (rc < 0)
 		http_fail(response, rc == -EINVAL ? HTTP_BAD_REQUEST : HTTP_SERVER_ERROR, err.text);

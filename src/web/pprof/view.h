@@ -3,8 +3,10 @@
 
 #include <pthread.h>
 
+#include "web/dataset.h"
 #include "web/pprof/ui.h"
-#include "web/site.h"
+
+#define OPEN_PPROFS_PATH "/pprof/"
 
 /* Each holds a copy of its selection in memory. */
 #define MAX_OPEN_PPROFS 4
@@ -14,8 +16,9 @@ struct scratch {
 	char *folder, *profile, *base;
 };
 
-/* Those that the viewer's page has opened. Start with the lock. */
+/* Those that the viewer's page has opened. Start with the first two. */
 struct open_pprofs {
+	const struct datasets *datasets;
 	pthread_mutex_t lock;
 	uint64_t count; /* so far. A new one takes the place of the oldest. */
 	struct open_pprof {
@@ -24,12 +27,12 @@ struct open_pprofs {
 	} list[MAX_OPEN_PPROFS];
 };
 
-/* The site must have stopped. */
+/* The server must have stopped. */
 void open_pprofs_deinit(struct open_pprofs *pprofs);
 
-/* The site's `serve_pprof`, whose `pprofs` are these. */
-void open_pprofs_answer(void *context, const struct http_request *request,
-			struct http_response *response);
+/* For OPEN_PPROFS_PATH and below, on a server with this token. */
+void open_pprofs_answer(struct open_pprofs *pprofs, const char *token,
+			const struct http_request *http, struct http_response *response);
 
 /* Serves pprof alone, until it ends or a signal comes. */
 int view_pprof_serve(const struct datasets *datasets, const struct invitation *invitation,
