@@ -326,13 +326,14 @@ static int add_source(struct loader *loader, const struct source *source, struct
 
 	if (may_repeat(loader) && drop_repeats(loader, source->path, profile))
 		return 0;
-	if (loader->hooks->merge || loader->sources->list.count > 1)
+	if (loader->hooks->merge || loader->sources->list.count > 1) {
 		rc = merge_file(loader, source->path, &import.profile, err);
-	else
+		profile = import.profile;
+	} else {
 		loaded->profile = TAKE(import.profile);
+	}
 	if (rc < 0)
 		return rc;
-	profile = loaded->profile ?: import.profile;
 	loaded->idle_samples += idle_samples;
 	vec_push(&loaded->files, describe_file(source, format, profile));
 	vec_push(&loader->spans, clock_range_of(profile));

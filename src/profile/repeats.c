@@ -169,14 +169,15 @@ static struct sample_hashes *take_fingerprint(const struct profile *profile,
 		int wait = sample_span_type(profile, &span_types, sample);
 
 		if (thread && wait >= 0)
-			vec_push(
-				&print->waits,
-				(struct wait_print){ mix(place, types.items[wait]),
-						     { .start_ns = (int64_t)sample->time_ns,
-						       .end_ns = value_sum((int64_t)sample->time_ns,
-									   value[wait]) },
-						     sample - profile->samples.items,
-						     wait });
+			vec_push(&print->waits,
+				 (struct wait_print){
+					 mix_text(place, profile,
+						  profile->sample_types.items[wait].type),
+					 { .start_ns = (int64_t)sample->time_ns,
+					   .end_ns = value_sum((int64_t)sample->time_ns,
+							       value[wait]) },
+					 sample - profile->samples.items,
+					 wait });
 		vec_for_each(type, &types) {
 			print->whole = mix(print->whole ^ *type, *value);
 			weight += mix(place, *type) * (uint64_t)*value++;
