@@ -125,3 +125,29 @@ def test_refusals_on_this_host(folder):
     tool = shutil.copy(CTPROF, folder)
     unprivileged = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
     assert "sudo" in run(*OWN_PID_NAMESPACE, *unprivileged, tool, "monitor", status=1).stderr
+
+
+@pytest.mark.statistical
+def test_blocked_time_is_not_shown_as_cpu_time(chain):
+    sleeper = shutil.copy(shutil.which("sleep"), Path("sleeper").resolve())
+    naps = ("sh", "-c", f"while :; do {sleeper} 0.05; done")
+    with agent(*SERVING, "--off-cpu") as waiting, agent(*SERVING) as plain:
+        hosts = ("--hosts", f"{address(waiting)},{address(plain)}")
+        with waiting.running(chain, 60), waiting.running(*naps), plain.running(chain, 60):
+            ctprof("capture", *hosts, "--logdir", "logs")
+            asked = ("--hosts", address(waiting), "--level", 2, "--count", 1)
+            shown = ctprof("monitor", *asked).stdout
+    (folder,) = Path("logs/plugins/profile").iterdir()
+    own = [load(folder / f"{address(host).replace(':', '_')}.pb.gz") for host in (waiting, plain)]
+    merged = load(folder / "merged.pb.gz")
+
+    def total(kind, *profiles):
+        return sum(sample.values.get(kind, 0) for each in profiles for sample in each.samples)
+
+    assert total("off_cpu", own[0]) > 0
+    for kind in ("samples", "cpu", "off_cpu"):
+        assert total(kind, merged) == total(kind, *own)
+    assert hottest(shown, "process")[0][-1] == "chain"
+    trace = folder / f"{address(waiting).replace(':', '_')}.trace.json.gz"
+    events = report("--view", "events", trace)["events"]
+    assert all(event["duration_us"] < 40_000 for event in events if "nanosleep" in event["name"])
