@@ -46,7 +46,7 @@ static int add_export(struct exports *exports, const struct exporter *exporter,
 	struct export_setup setup = { .window_ns = options->window_ns, .labels = &options->labels };
 	struct export *export = &exports->items[exports->count++];
 
-	*export = (struct export){ .endpoint = { exporter, *target },
+	*export = (struct export){ .endpoint = { exporter, .target = *target },
 				   .report.lock = PTHREAD_MUTEX_INITIALIZER,
 				   .spool_path = spool_path_of(exporter, options),
 				   .max_spool = options->max_spool };
@@ -67,7 +67,7 @@ int exports_init(struct exports *exports, const struct exporter *const table[MAX
 		rc = target->url ? add_export(exports, table[row], target, options, err)
 				 : check_unused(table[row]->option, target, err);
 	}
-	if (rc == 0 && !exports->count && (options->spool || options->max_spool))
+	if (rc == 0 && table[0] && !exports->count && (options->spool || options->max_spool))
 		return refuse_stray(options->spool ? "" : "max-", "spool", table[0]->option, err);
 	return rc;
 }

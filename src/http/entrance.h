@@ -22,6 +22,6 @@ struct http_entrance {
 void http_entrance_init(struct http_entrance *entrance, const struct http_listener *listener);
 void http_entrance_deinit(struct http_entrance *entrance);
 
-/* Answers a request for HTTP_TICKET_PATH. */
-void http_entrance_redeem(void *entrance, const struct http_request *request,
+/* The handler for HTTP_TICKET_PATH. Its context is the entrance. */
+void http_entrance_redeem(void *context, const struct http_request *request,
 			  struct http_response *response);

@@ -124,8 +124,7 @@ static int64_t add_window(struct window_backlog *backlog, int64_t start_ns, uint
 
 TEST(a_full_backlog_drops_the_oldest_and_later_windows_tell)
 {
-	struct agent_state shared = { &(struct agent_options){ 0 },
-				      .counts_lock = PTHREAD_MUTEX_INITIALIZER };
+	struct agent_state shared = { 0 };
 	SCOPED(window_backlog_deinit)
 	struct window_backlog backlog = { &shared, .lock = PTHREAD_MUTEX_INITIALIZER };
 	struct waiting_window lent;
