@@ -228,7 +228,7 @@ const struct command capture_command = {
 		"the rest and exits 1.\n",
 	.examples =
 		"ctprof capture --hosts 127.0.0.1:7070 --logdir logs --token-file token\n"
-		"ctprof capture --hosts @workers.txt --logdir logs -d 5s --comm python3 --token-file token\n",
+		"ctprof capture --hosts @workers.txt --logdir logs -d 5s --comm trainer --token-file token\n",
 	.check = check_options,
 	.run = run_capture,
 };
