@@ -7,7 +7,7 @@
 #include "os/signals.h"
 #include "term/monitor_screen.h"
 
-#define MAX_ANSWER_SIZE ((size_t)32 << 20)
+#define MAX_RESPONSE_SIZE ((size_t)32 << 20)
 
 struct monitor {
 	struct options *options;
@@ -36,7 +36,7 @@ static int check_options(struct options *options, struct error *err)
 	    (agents->token_file || agents->request.ca_file || agents->is_insecure))
 		return error_set(err, -EINVAL,
 				 "--token-file, --ca-file and --insecure need --hosts");
-	return agents->lists.count ? agents_open(agents, MAX_ANSWER_SIZE, err) : 0;
+	return agents->lists.count ? agents_open(agents, MAX_RESPONSE_SIZE, err) : 0;
 }
 
 /* Returns whether another round is wanted. */
