@@ -44,9 +44,11 @@ def test_max_depth_is_exact(stacks, spare):
         at_leaf(profile), lambda s: len(s.locations) == depth and s.is_marked == bool(spare)
     )
     marked = profile.total(lambda s: s.names[-1] == "[incomplete: deeper than --max-depth]")
-    assert profile.stats["incomplete_by_reason"].get("deeper than --max-depth", 0) == marked
-    if marked:
-        assert f"Incomplete samples (deeper than --max-depth): {marked}" in profile.comments
+    counted = profile.stats["incomplete_by_reason"].get("deeper than --max-depth", 0)
+    # A sample in one of ctprof's hooks is counted first, and then gets another root.
+    assert marked <= counted <= marked + profile.total(lambda s: s.names[-1] == "[ctprof]")
+    if counted:
+        assert f"Incomplete samples (deeper than --max-depth): {counted}" in profile.comments
 
 
 @pytest.mark.statistical
