@@ -12,8 +12,8 @@
 #define MAX_DEVICE_DETAIL 511
 
 struct fact_syntax {
-	void (*encode)(const struct fact *fact, const struct fact_form *form, FILE *to);
-	bool (*decode)(const char *text, const struct fact_form *form, struct fact *fact);
+	void (*encode)(const struct fact *fact, FILE *to);
+	bool (*decode)(const char *text, struct fact *fact);
 };
 
 /* What follows a prefix, or NULL if the text lacks it or is NULL itself. */
@@ -22,44 +22,48 @@ static const char *after(const char *text, const char *prefix)
 	return text && text_starts_with(text, prefix) ? text + strlen(prefix) : NULL;
 }
 
-static void encode_text(const struct fact *fact, const struct fact_form *form, FILE *to)
+static const struct fact_form *form_of(const struct fact *fact)
 {
-	fprintf(to, "%s%s%s", fact->name, form->open ?: "", fact->detail ?: "");
+	return &fact_forms[fact->kind];
 }
 
-static bool decode_text(const char *text, const struct fact_form *form, struct fact *fact)
+static void encode_text(const struct fact *fact, FILE *to)
 {
-	const char *end = form->open ? strstr(text, form->open) : NULL;
+	fprintf(to, "%s%s%s", fact->name, form_of(fact)->open ?: "", fact->detail ?: "");
+}
+
+static bool decode_text(const char *text, struct fact *fact)
+{
+	const char *end = form_of(fact)->open ? strstr(text, form_of(fact)->open) : NULL;
 
 	fact->name = end ? xstrndup(text, end - text) : xstrdup(text);
-	fact->detail = end ? xstrdup(after(end, form->open)) : NULL;
-	return end || !form->open;
+	fact->detail = end ? xstrdup(after(end, form_of(fact)->open)) : NULL;
+	return end || !form_of(fact)->open;
 }
 
-static void encode_count(const struct fact *fact, const struct fact_form *form, FILE *to)
+static void encode_count(const struct fact *fact, FILE *to)
 {
 	if (fact->name)
-		fprintf(to, "%s%s%s", form->open, fact->name, form->close);
+		fprintf(to, "%s%s%s", form_of(fact)->open, fact->name, form_of(fact)->close);
 	fprintf(to, ": %" PRId64, fact->count);
 }
 
-static bool decode_count(const char *text, const struct fact_form *form, struct fact *fact)
+static bool decode_count(const char *text, struct fact *fact)
 {
 	const char *colon = strrchr(text, ':');
 
 	if (!colon)
 		return false;
 	AUTO_FREE char *heading = xstrndup(text, colon - text);
-	const char *name = after(heading, form->open);
+	const char *name = after(heading, form_of(fact)->open);
 
 	fact->count = strtoll(colon + 1, NULL, 10);
-	if (name && text_ends_with(name, form->close))
-		fact->name = xstrndup(name, strlen(name) - strlen(form->close));
+	if (name && text_ends_with(name, form_of(fact)->close))
+		fact->name = xstrndup(name, strlen(name) - strlen(form_of(fact)->close));
 	return fact->name || !*heading;
 }
 
-static void encode_times(const struct fact *fact,
-			 __attribute__((unused)) const struct fact_form *form, FILE *to)
+static void encode_times(const struct fact *fact, FILE *to)
 {
 	double part_ms = (double)fact->count / 1e6, total_ms = (double)fact->total / 1e6;
 
@@ -79,8 +83,7 @@ static int64_t take_time(const char **text)
 	return number > 0 ? round_value(fmin(number, 1e18) * (double)unit_in_nanoseconds(unit)) : 0;
 }
 
-static bool decode_times(const char *text, __attribute__((unused)) const struct fact_form *form,
-			 struct fact *fact)
+static bool decode_times(const char *text, struct fact *fact)
 {
 	fact->count = take_time(&text);
 	text = after(text, "of ") ?: text;
@@ -88,8 +91,7 @@ static bool decode_times(const char *text, __attribute__((unused)) const struct 
 	return true;
 }
 
-static void encode_device(const struct fact *fact,
-			  __attribute__((unused)) const struct fact_form *form, FILE *to)
+static void encode_device(const struct fact *fact, FILE *to)
 {
 	const struct device_fact *device = &fact->device;
 
@@ -112,8 +114,7 @@ static const char *take_number(const char *text, const char *separator, uint32_t
 	return after(rest, separator);
 }
 
-static bool decode_device(const char *text, __attribute__((unused)) const struct fact_form *form,
-			  struct fact *fact)
+static bool decode_device(const char *text, struct fact *fact)
 {
 	struct device_fact *device = &fact->device;
 
@@ -132,15 +133,13 @@ static bool decode_device(const char *text, __attribute__((unused)) const struct
 	return true;
 }
 
-static void encode_hashes(const struct fact *fact,
-			  __attribute__((unused)) const struct fact_form *form, FILE *to)
+static void encode_hashes(const struct fact *fact, FILE *to)
 {
 	vec_for_each(hash, &fact->hashes)
 		fprintf(to, " %016" PRIx64, *hash);
 }
 
-static bool decode_hashes(const char *text, __attribute__((unused)) const struct fact_form *form,
-			  struct fact *fact)
+static bool decode_hashes(const char *text, struct fact *fact)
 {
 	for (char *end; *text == ' ' && fact->hashes.count <= MAX_NAMED_PARTS; text = end) {
 		uint64_t hash = strtoull(text, &end, 16);
@@ -152,14 +151,12 @@ static bool decode_hashes(const char *text, __attribute__((unused)) const struct
 	return fact->hashes.count;
 }
 
-static void encode_base(const struct fact *fact,
-			__attribute__((unused)) const struct fact_form *form, FILE *to)
+static void encode_base(const struct fact *fact, FILE *to)
 {
 	fprintf(to, "%" PRIx64 ": %s", fact->base, fact->name);
 }
 
-static bool decode_base(const char *text, __attribute__((unused)) const struct fact_form *form,
-			struct fact *fact)
+static bool decode_base(const char *text, struct fact *fact)
 {
 	char *rest;
 
@@ -209,14 +206,14 @@ const char *comment_body(const char *comment)
 
 char *fact_encode(const struct fact *fact)
 {
-	const struct fact_form *form = &fact_forms[fact->kind];
+	const struct fact_form *form = form_of(fact);
 	char *comment = NULL;
 	size_t size = 0;
 	FILE *to = xopen_memstream(&comment, &size);
 
 	fprintf(to, "%s%s", form->hiding == HIDDEN || fact->is_hidden ? "# " : "", form->start);
 	if (form->syntax)
-		form->syntax->encode(fact, form, to);
+		form->syntax->encode(fact, to);
 	fclose(to);
 	return comment;
 }
@@ -235,7 +232,7 @@ struct fact *fact_decode(const char *comment)
 
 		fact->kind = kind;
 		fact->is_hidden = is_hidden;
-		if (!form->syntax || form->syntax->decode(rest, form, fact))
+		if (!form->syntax || form->syntax->decode(rest, fact))
 			return fact;
 		fact_free(fact);
 	}
@@ -244,7 +241,7 @@ struct fact *fact_decode(const char *comment)
 
 void fact_free(struct fact *fact)
 {
-	if (fact_forms[fact->kind].syntax == &hashes)
+	if (form_of(fact)->syntax == &hashes)
 		vec_free(&fact->hashes);
 	free((char *)fact->name);
 	free((char *)fact->detail);
