@@ -7,7 +7,7 @@ struct tally {
 	bool is_seen;
 };
 
-/* A stack, in the tree of those that the samples have. */
+/* A stack that has samples, or a node of a flame tree. */
 struct branch {
 	int64_t self, total;
 	uint32_t first_child, next_sibling;
@@ -16,6 +16,7 @@ struct branch {
 
 struct counter {
 	struct frame_table *frames;
+	const struct flame_node *nodes; /* NULL if the branches are the profile's stacks */
 	VEC(struct tally) by_text;
 };
 
@@ -67,15 +68,29 @@ static struct tally *tally_of(struct counter *counter, uint32_t frame)
 	return vec_slot(&counter->by_text, frame_table_get(counter->frames, frame)->name);
 }
 
-static void enter(struct counter *counter, uint32_t location, const struct branch *branch)
+static struct stack_node node_at(const struct counter *counter, uint32_t id)
 {
-	struct frame_list list = frame_table_location(counter->frames, location);
+	return counter->nodes ? (struct stack_node){ .caller = counter->nodes[id].parent }
+			      : profile_stack(counter->frames->profile, id);
+}
+
+static struct frame_list frames_at(const struct counter *counter, uint32_t id)
+{
+	return counter->nodes
+		       ? (struct frame_list){ &counter->nodes[id].frame, 1 }
+		       : frame_table_location(counter->frames, node_at(counter, id).location);
+}
+
+static void enter(struct counter *counter, uint32_t id, const struct branch *branch)
+{
+	struct frame_list list = frames_at(counter, id);
 
 	for (size_t i = 0; i < list.count; i++) {
 		struct tally *tally = tally_of(counter, list.ids[i]);
 
-		if (!tally->is_seen)
-			tally->name = own_name(counter->frames->profile, location, i);
+		if (!tally->is_seen && !counter->nodes)
+			tally->name = own_name(counter->frames->profile,
+					       node_at(counter, id).location, i);
 		tally->is_seen = true;
 		if (i + 1 == list.count)
 			tally->self = value_sum(tally->self, branch->self);
@@ -84,46 +99,31 @@ static void enter(struct counter *counter, uint32_t location, const struct branc
 	}
 }
 
-static void leave(struct counter *counter, uint32_t location)
+static void leave(struct counter *counter, uint32_t id)
 {
-	struct frame_list list = frame_table_location(counter->frames, location);
+	struct frame_list list = frames_at(counter, id);
 
 	for (size_t i = 0; i < list.count; i++)
 		tally_of(counter, list.ids[i])->open_calls--;
 }
 
-/* Walks the tree of stacks depth first. */
-static void tally_stacks(struct counter *counter, const struct stack_sums *sums)
+/* Walks the branches depth first, which uses them up. */
+static void add_rows(struct top *top, struct branch *branches, const struct flame_node *nodes)
 {
-	const struct profile *profile = counter->frames->profile;
-	AUTO_FREE struct branch *branches = build_branches(profile, sums);
+	struct counter counter = { &top->frames, .nodes = nodes };
 
 	for (uint32_t id = 0; id || branches[0].first_child;) {
 		uint32_t child = branches[id].first_child;
 
 		if (child) {
 			branches[id].first_child = branches[child].next_sibling;
-			enter(counter, profile_stack(profile, child).location, &branches[child]);
+			enter(&counter, child, &branches[child]);
 			id = child;
 		} else {
-			leave(counter, profile_stack(profile, id).location);
-			id = profile_stack(profile, id).caller;
+			leave(&counter, id);
+			id = node_at(&counter, id).caller;
 		}
 	}
-}
-
-int top_build(const struct profile *profile, const struct view_query *query, struct top *top,
-	      struct error *err)
-{
-	SCOPED(stack_sums_deinit) struct stack_sums sums = { 0 };
-	int rc = stack_sums_build(profile, query, &sums, err);
-	struct counter counter = { .frames = &top->frames };
-
-	*top = (struct top){ .total = sums.total,
-			     .measure = query->measure,
-			     .unsampled = profile_unsampled(profile),
-			     .frames.profile = profile };
-	tally_stacks(&counter, &sums);
 	vec_for_each(tally, &counter.by_text)
 		if (tally->is_seen)
 			vec_push(&top->rows,
@@ -132,13 +132,50 @@ int top_build(const struct profile *profile, const struct view_query *query, str
 						   tally->name, tally->self,
 						   .total = tally->total });
 	vec_free(&counter.by_text);
-	top_sort(top);
+	vec_sort(&top->rows, heaviest_first);
+}
+
+int top_build(const struct profile *profile, const struct view_query *query, struct top *top,
+	      struct error *err)
+{
+	SCOPED(stack_sums_deinit) struct stack_sums sums = { 0 };
+	int rc = stack_sums_build(profile, query, &sums, err);
+	AUTO_FREE struct branch *branches = build_branches(profile, &sums);
+
+	*top = (struct top){ .total = sums.total,
+			     .measure = query->measure,
+			     .unsampled = profile_unsampled(profile),
+			     .frames.profile = profile };
+	add_rows(top, branches, NULL);
 	return rc;
 }
 
-void top_sort(struct top *top)
+int top_build_flavored(const struct profile *profile, const struct view_query *query,
+		       const struct flame_options *options, struct top *top, struct error *err)
 {
-	vec_sort(&top->rows, heaviest_first);
+	struct flame_options upright = { options->flavor,
+					 .by_package_name = options->by_package_name,
+					 .omits_processes = !options->by_package_name };
+
+	if (upright.flavor == FLAVOR_STANDARD && !upright.by_package_name)
+		return top_build(profile, query, top, err);
+	SCOPED(flame_deinit) struct flame flame = { 0 };
+	int rc = flame_build(profile, query, &upright, &flame, err);
+
+	if (rc < 0)
+		return rc;
+	AUTO_VEC VEC(struct branch) branches = { 0 };
+
+	vec_for_each(node, &flame.nodes)
+		vec_push(&branches, (struct branch){ node->self, node->total, node->first_child,
+						     .next_sibling = node->next_sibling });
+	*top = (struct top){ .total = flame_total(&flame),
+			     .measure = query->measure,
+			     .unsampled = profile_unsampled(profile),
+			     .frames = flame.frames };
+	flame.frames = (struct frame_table){ 0 };
+	add_rows(top, branches.items, flame.nodes.items);
+	return 0;
 }
 
 void top_deinit(struct top *top)

@@ -32,9 +32,6 @@ void top_deinit(struct top *top);
 int top_build_flavored(const struct profile *profile, const struct view_query *query,
 		       const struct flame_options *options, struct top *top, struct error *err);
 
-/* Puts the heaviest rows first. */
-void top_sort(struct top *top);
-
 /* The named functions of a whole profile. `value` indexes the sample types. */
 void top_functions(const struct profile *profile, size_t value, struct top *top);
 
