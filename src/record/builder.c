@@ -257,6 +257,7 @@ void builder_finish(struct profile_builder *builder, const struct kallsyms *kern
 		builder->foreign_files->finish(builder->foreign_files->context, &bases, recording);
 	runtime_frames_finish(&builder->runtime_frames, recording);
 	if (options->hooks && options->hooks->programs.count)
-		own_hooks_set_apart(options->hooks, &builder->kernel_frames, kernel);
+		own_hooks_set_apart(options->hooks, &builder->kernel_frames, kernel,
+				    builder->markers, &recording->stats);
 	kernel_frames_finish(&builder->kernel_frames, kernel, &bases, options->defers_names);
 }

@@ -1,5 +1,7 @@
 #include "record/own_hooks.h"
 
+#include "profile/measure.h"
+
 /* What a location is, as bits. */
 enum role {
 	ROLE_NONE = 0,
@@ -96,6 +98,23 @@ static uint32_t move_frames(struct profile *profile, uint32_t stack, size_t dept
 	return base;
 }
 
+/* It is about to lose the root that marks it as incomplete, if it has one. */
+static void count_as_whole(const struct profile *profile, const struct sample *sample,
+			   const uint32_t *markers, struct recording_stats *stats)
+{
+	struct stack_node root = profile_stack(profile, sample->stack);
+
+	while (root.caller)
+		root = profile_stack(profile, root.caller);
+	for (enum stack_end end = STACK_WHOLE + 1; end < STACK_END_COUNT; end++) {
+		int64_t moved =
+			markers[end] == root.location ? measure_all_counts(profile, sample) : 0;
+
+		stats->stacks[end] -= moved;
+		stats->stacks[STACK_WHOLE] += moved;
+	}
+}
+
 static uint32_t add_root(struct profile *profile)
 {
 	uint32_t location = profile_add_location(profile, (struct location){ 0 });
@@ -105,7 +124,8 @@ static uint32_t add_root(struct profile *profile)
 }
 
 void own_hooks_set_apart(const struct own_hooks *hooks, const struct kernel_frames *frames,
-			 const struct kallsyms *kallsyms)
+			 const struct kallsyms *kallsyms, const uint32_t *markers,
+			 struct recording_stats *stats)
 {
 	struct profile *profile = frames->profile;
 	AUTO_FREE uint8_t *roles = xcalloc(profile->locations.count + 1, sizeof(*roles));
@@ -131,6 +151,7 @@ void own_hooks_set_apart(const struct own_hooks *hooks, const struct kernel_fram
 		if (!is_ours(hook, roles))
 			continue;
 		root = root ?: add_root(profile);
+		count_as_whole(profile, sample, markers, stats);
 		sample->stack = move_frames(profile, sample->stack, hook.depth, root);
 	}
 	if (root)

@@ -2,10 +2,12 @@
 #pragma once
 
 #include "record/kernel_frames.h"
-#include "sampler/sampler.h"
+#include "record/recording.h"
 
 #define OWN_HOOKS_ROOT "[ctprof]"
 
-/* Cuts the stacks that are inside a hook at its entry, and puts them under OWN_HOOKS_ROOT. */
+/* Cuts the stacks that are inside a hook at its entry, and puts them under OWN_HOOKS_ROOT.
+ * `markers` are the roots of incomplete stacks, by enum stack_end. */
 void own_hooks_set_apart(const struct own_hooks *hooks, const struct kernel_frames *frames,
-			 const struct kallsyms *kallsyms);
+			 const struct kallsyms *kallsyms, const uint32_t *markers,
+			 struct recording_stats *stats);

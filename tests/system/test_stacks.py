@@ -45,8 +45,7 @@ def test_max_depth_is_exact(stacks, spare):
     )
     marked = profile.total(lambda s: s.names[-1] == "[incomplete: deeper than --max-depth]")
     counted = profile.stats["incomplete_by_reason"].get("deeper than --max-depth", 0)
-    # A sample in one of ctprof's hooks is counted first, and then gets another root.
-    assert marked <= counted <= marked + profile.total(lambda s: s.names[-1] == "[ctprof]")
+    assert counted == marked
     if counted:
         assert f"Incomplete samples (deeper than --max-depth): {counted}" in profile.comments
 
