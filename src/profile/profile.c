@@ -74,15 +74,24 @@ uint32_t profile_intern_labels(struct profile *profile, const struct label *labe
 	return pool_intern(&profile->label_sets, labels, count * sizeof(*labels));
 }
 
+/* A new stack adds a run of nodes that each follow their caller. Those need no entry in the index.
+ */
 uint32_t profile_push_frame(struct profile *profile, uint32_t caller_stack, uint32_t location)
 {
 	uint64_t key = (uint64_t)caller_stack << 32 | location;
-	uint32_t id = intmap_get(&profile->stack_ids, key);
 
-	if (id)
-		return id;
+	if (caller_stack < profile->stacks.count) {
+		struct stack_node next = profile_stack(profile, caller_stack + 1);
+
+		if (next.caller == caller_stack && next.location == location)
+			return caller_stack + 1;
+		uint32_t id = intmap_get(&profile->stack_ids, key);
+
+		if (id)
+			return id;
+		intmap_put(&profile->stack_ids, key, profile->stacks.count + 1);
+	}
 	vec_push(&profile->stacks, (struct stack_node){ caller_stack, location });
-	intmap_put(&profile->stack_ids, key, profile->stacks.count);
 	return profile->stacks.count;
 }
 
