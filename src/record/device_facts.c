@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "analysis/devices.h"
-#include "base/file.h"
 
 /* Only the first CPU's entry is read: on a large host, the whole file is slow to make. */
 static char *cpu_model(void)

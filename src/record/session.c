@@ -95,7 +95,7 @@ uint64_t session_poll_until(struct session *session, uint64_t limit_ns)
 	follow_cpus(session, reached_ns);
 	/* Events on single threads do not hear of new kernel code, so theirs is read at the end. */
 	if (has_kernel_frames(session) && reached_ns > session->start_ns + READ_AHEAD_AFTER_NS &&
-	    !sampler_facts(session->sampler).is_per_thread)
+	    !session->sampler->facts.is_per_thread)
 		kernel_symbols_read_ahead(&session->kernel_symbols,
 					  recorder_kernel_code_changes(session->recorder),
 					  session->usual_nice);
@@ -109,8 +109,7 @@ uint64_t session_poll_until(struct session *session, uint64_t limit_ns)
 /* Perf's samples need files that may soon be gone, and devices are measured by the clock. */
 bool session_wakes_when_urgent(const struct session *session)
 {
-	return sampler_facts(session->sampler).kind == SAMPLER_BPF &&
-	       !session->devices->inventory.present;
+	return session->sampler->facts.kind == SAMPLER_BPF && !session->devices->inventory.present;
 }
 
 void session_poll(struct session *session)
@@ -127,7 +126,7 @@ static void describe_targets(struct session *session, const struct session_optio
 	else if (options->sampler.selection == SELECT_CGROUP)
 		cgroup_list_processes(options->sampler.cgroup_fd, &pids);
 	vec_for_each(pid, options->sampler.selection == SELECT_PROCESSES
-				  ? sampler_targets(session->sampler)
+				  ? &session->sampler->targets
 				  : &options->pids)
 		vec_push(&pids, *pid);
 	vec_for_each(pid, &pids) {
@@ -162,7 +161,7 @@ static void start_recorder(struct session *session)
 		.main_pid = options->pids.count ? options->pids.items[0] : 0,
 		.tracks_all = !options->pids.count,
 		.tables = session->tables,
-		.walkers = sampler_walkers(session->sampler),
+		.walkers = session->tables ? &session->sampler->walkers : NULL,
 		.runtimes_left_out = sampler->runtimes_left_out,
 		.shows_interpreter_frames = options->shows_interpreter_frames,
 		.devices = session->devices,
@@ -177,7 +176,7 @@ static void start_recorder(struct session *session)
 			.subscriptions = subscriptions,
 			.subscription_count = session_subscriptions(sampler, subscriptions),
 			.period_ns = NS_PER_S / sampler->hz,
-			.hooks = sampler_hooks(session->sampler),
+			.hooks = &session->sampler->hooks,
 			.timeline = options->timeline,
 			.defers_names = options->defers_names,
 			.epoch_offset_ns = session->epoch_offset_ns,
@@ -199,10 +198,11 @@ int session_open(const struct session_options *options, struct session **out, st
 	rc = rc ?: collector_open(&options->sampler, &session->collector, err);
 	if (rc < 0)
 		return rc;
-	session->sampler = collector_sampler(session->collector);
+	session->sampler = session->collector->sampler;
 	if (options->sampler.samples_off_cpu && !session->devices->inventory.present)
 		read_kernel_ranges(session);
-	session->tables = sampler_new_tables(session->sampler);
+	if (session->sampler->table_memory.cells)
+		session->tables = tables_new(session->sampler->table_memory);
 	start_recorder(session);
 	describe_targets(session, options);
 	session_poll(session);
@@ -238,12 +238,12 @@ int session_renew_cgroup(struct session *session, struct error *err)
 
 const text_list *session_notices(const struct session *session)
 {
-	return sampler_notices(session->sampler);
+	return &session->sampler->notices;
 }
 
 int session_fd(const struct session *session)
 {
-	return collector_fd(session->collector);
+	return session->collector->ready_fd;
 }
 
 void session_start(struct session *session)
@@ -257,7 +257,7 @@ struct recording_stats session_stats(const struct session *session)
 {
 	struct recording_stats stats = session->builder->stats;
 
-	stats.losses = sampler_losses(session->sampler);
+	stats.losses = sampler_losses(session->sampler, ALL_STREAMS);
 	return stats;
 }
 
@@ -322,20 +322,15 @@ void session_stop(struct session *session)
 	session->stop_ns = collector_enable(session->collector, false);
 	session->start_ns = session->start_ns ?: session->stop_ns;
 	session_poll(session);
-	if (session->options->sampler.samples_off_cpu) {
-		struct open_wait_handler handler = { recorder_walk_blocked, recorder_handle,
-						     session->recorder };
-
-		sampler_take_open_waits(session->sampler, session->stop_ns, &handler);
-		session_poll(session);
-	}
+	session_cut_waits(session, session->stop_ns);
+	session_poll(session);
 	device_watch_measure(session->devices, clock_now_ns(), true);
 }
 
 void session_finish(struct session *session, struct recording *recording)
 {
-	struct sampler_losses losses = sampler_losses(session->sampler);
-	struct sampler_facts facts = sampler_facts(session->sampler);
+	struct sampler_losses losses = sampler_losses(session->sampler, ALL_STREAMS);
+	struct sampler_facts facts = session->sampler->facts;
 	struct kernel_symbols *kernel = &session->kernel_symbols;
 
 	/* Our own programs can be in the stacks, so they stay loaded until this is read. */

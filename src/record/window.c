@@ -28,7 +28,7 @@ static uint32_t trigger_for(const struct session *session, uint32_t hz)
 	for (uint32_t i = MAX_STREAMS - session->options->sampler.samples_off_cpu; i-- > 0;) {
 		if (!session->trigger_users[i])
 			unused = i;
-		else if (sampler_trigger(session->sampler, i).hz == hz)
+		else if (session->sampler->triggers[i].hz == hz)
 			return i;
 	}
 	return unused;
@@ -40,7 +40,7 @@ struct rates windows_rates(const struct session *session, uint32_t further_hz,
 	struct rates rates = { 1, further_hz };
 
 	for (uint32_t i = 0; i < MAX_STREAMS; i++) {
-		uint32_t hz = sampler_trigger(session->sampler, i).hz;
+		uint32_t hz = session->sampler->triggers[i].hz;
 
 		if (session->trigger_users[i] && hz != further_hz && hz != uncounted_hz) {
 			rates.count++;
@@ -60,16 +60,10 @@ static void follow_clock(struct session *session)
 
 static struct sampler_losses lost_so_far(const struct window *window)
 {
-	struct sampler *sampler = window->session->sampler;
-	struct sampler_losses lost = sampler_losses_of(sampler, window->trigger);
+	uint32_t off_cpu = window->session->options->sampler.samples_off_cpu;
 
-	if (window->session->options->sampler.samples_off_cpu) {
-		struct sampler_losses waits = sampler_losses_of(sampler, OFF_CPU_STREAM);
-
-		for (enum loss loss = 0; loss < LOSS_COUNT; loss++)
-			lost.samples[loss] += waits.samples[loss];
-	}
-	return lost;
+	return sampler_losses(window->session->sampler,
+			      1u << window->trigger | off_cpu << OFF_CPU_STREAM);
 }
 
 static void add_builder(struct window *window, uint64_t first_sample_ns)
@@ -89,7 +83,7 @@ static void add_builder(struct window *window, uint64_t first_sample_ns)
 
 			.start_ns = first_sample_ns,
 			.end_ns = window->end_ns,
-			.hooks = sampler_hooks(session->sampler),
+			.hooks = &session->sampler->hooks,
 			.timeline = window->options.timeline,
 			.epoch_offset_ns = session->epoch_offset_ns,
 		});
@@ -159,7 +153,7 @@ static struct closed_window *close_builder(struct window *window, uint64_t end_n
 	recorder_close_builder(session->recorder, window->builder, &session->kernel_symbols.table,
 			       &recording);
 	recording.stats = closed->stats;
-	recording.sampler = sampler_facts(session->sampler);
+	recording.sampler = session->sampler->facts;
 	recording.profile->time_ns = (int64_t)time_ns;
 	recording.profile->duration_ns =
 		end_ns > window->start_ns ? (int64_t)(end_ns - window->start_ns) : 0;

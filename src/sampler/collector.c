@@ -7,23 +7,12 @@
 #include "base/clock.h"
 #include "base/thread.h"
 #include "os/priority.h"
-#include "sampler/timer.h"
 
 /*
  * Past this samples are left in their rings, and the kernel counts those that it has to drop. The
  * side band is needed to name all later ones, and gets as much again.
  */
 #define MAX_WAITING_BYTES ((size_t)48 << 20)
-
-struct collector {
-	int epoll_fd, ready_fd, quit_fd;
-	pthread_t thread;
-	bool has_thread;
-
-	pthread_mutex_t lock; /* over the draining of the sampler, and over `waiting` */
-	struct sampler *sampler;
-	struct event_queue waiting;
-};
 
 DEFINE_AUTO(collector_free, struct collector *)
 
@@ -98,16 +87,6 @@ uint64_t collector_enable(struct collector *collector, bool enabled)
 
 	pthread_setname_np(collector->thread, enabled ? SAMPLING_THREAD_NAME : "ctprof");
 	return time_ns;
-}
-
-struct sampler *collector_sampler(const struct collector *collector)
-{
-	return collector->sampler;
-}
-
-int collector_fd(const struct collector *collector)
-{
-	return collector->ready_fd;
 }
 
 /*

@@ -6,7 +6,16 @@
 
 #include "sampler/sampler.h"
 
-struct collector;
+struct collector {
+	int epoll_fd, quit_fd;
+	int ready_fd; /* readable when work should not wait for the next regular collector_take() */
+	pthread_t thread;
+	bool has_thread;
+
+	pthread_mutex_t lock; /* over the draining of the sampler, and over `waiting` */
+	struct sampler *sampler;
+	struct event_queue waiting;
+};
 
 int collector_open(const struct sampler_options *options, struct collector **out,
 		   struct error *err);
@@ -18,12 +27,6 @@ void collector_free(struct collector *collector);
  */
 #define SAMPLING_THREAD_NAME "ctprof-sampling"
 uint64_t collector_enable(struct collector *collector, bool enabled);
-
-/* For control only: the collector drains it. */
-struct sampler *collector_sampler(const struct collector *collector);
-
-/* Readable when there is work that should not wait for the next regular collector_take(). */
-int collector_fd(const struct collector *collector);
 
 /* Moves all events into `queue`. Returns the time up to which none is missing. */
 uint64_t collector_take(struct collector *collector, struct event_queue *queue);

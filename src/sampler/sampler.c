@@ -1,14 +1,14 @@
 #include "sampler/sampler.h"
 
 #include <errno.h>
+#include <sys/epoll.h>
+#include <sys/timerfd.h>
 
 #include "base/clock.h"
 #include "base/lock.h"
 #include "os/cpus.h"
 #include "os/priority.h"
 #include "os/procfs.h"
-#include "sampler/sampler_type.h"
-#include "sampler/timer.h"
 
 static const char *const kind_names[] = {
 	[SAMPLER_AUTO] = "auto",
@@ -19,6 +19,27 @@ static const char *const kind_names[] = {
 const char *sampler_kind_name(enum sampler_kind kind)
 {
 	return kind_names[kind];
+}
+
+static int timer_open(int epoll_fd, struct error *err)
+{
+	struct epoll_event woken = { .events = EPOLLIN | EPOLLET, .data.u32 = WOKEN_BY_TIMER };
+	AUTO_CLOSE int fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+
+	if (fd < 0 || epoll_ctl(epoll_fd, EPOLL_CTL_ADD, fd, &woken) < 0)
+		return error_from_errno(err, "cannot make a timer");
+	return take_fd(&fd);
+}
+
+/* From now, since a time namespace shifts the timer's clock. UINT64_MAX is never. */
+static void timer_set(int fd, uint64_t time_ns)
+{
+	uint64_t now_ns = clock_now_ns();
+	uint64_t wait_ns = time_ns == UINT64_MAX ? 0 : time_ns > now_ns ? time_ns - now_ns : 1;
+	struct itimerspec wake = { .it_value = { (time_t)(wait_ns / NS_PER_S),
+						 (long)(wait_ns % NS_PER_S) } };
+
+	timerfd_settime(fd, 0, &wake, NULL);
 }
 
 bool sampler_find_descendants(struct sampler *sampler)
@@ -104,31 +125,6 @@ void sampler_free(struct sampler *sampler)
 	free(sampler);
 }
 
-struct sampler_facts sampler_facts(const struct sampler *sampler)
-{
-	return sampler->facts;
-}
-
-const vec_u32 *sampler_targets(const struct sampler *sampler)
-{
-	return &sampler->targets;
-}
-
-const struct own_hooks *sampler_hooks(const struct sampler *sampler)
-{
-	return &sampler->hooks;
-}
-
-const struct walker_link *sampler_walkers(const struct sampler *sampler)
-{
-	return sampler->walkers.set_process ? &sampler->walkers : NULL;
-}
-
-const text_list *sampler_notices(const struct sampler *sampler)
-{
-	return &sampler->notices;
-}
-
 /* Returns when the next one is due. */
 static uint64_t advance_jitters(struct sampler *sampler)
 {
@@ -199,11 +195,6 @@ void sampler_remove_trigger(struct sampler *sampler, uint32_t index)
 	remove_trigger(sampler, index);
 }
 
-struct trigger sampler_trigger(const struct sampler *sampler, uint32_t index)
-{
-	return sampler->triggers[index];
-}
-
 int sampler_renew_cgroup(struct sampler *sampler, struct error *err)
 {
 	WITH_LOCK(&sampler->lock);
@@ -265,30 +256,15 @@ void sampler_drain(struct sampler *sampler, struct event_queue *queue, bool take
 	sampler->type->drain(sampler, queue, takes_samples);
 }
 
-static struct sampler_losses sum_losses(struct sampler *sampler, uint32_t first, uint32_t end)
+struct sampler_losses sampler_losses(struct sampler *sampler, uint32_t streams)
 {
 	WITH_LOCK(&sampler->lock);
 	struct sampler_losses losses = { 0 };
 
-	for (uint32_t index = first; index < end; index++)
-		sampler->type->add_losses(sampler, index, &losses);
+	for (uint32_t index = 0; index < MAX_STREAMS; index++)
+		if (streams & 1u << index)
+			sampler->type->add_losses(sampler, index, &losses);
 	return losses;
-}
-
-struct sampler_losses sampler_losses(struct sampler *sampler)
-{
-	return sum_losses(sampler, 0, MAX_STREAMS);
-}
-
-struct sampler_losses sampler_losses_of(struct sampler *sampler, uint32_t index)
-{
-	return sum_losses(sampler, index, index + 1);
-}
-
-struct tables *sampler_new_tables(struct sampler *sampler)
-{
-	return sampler->type->table_memory ? tables_new(sampler->type->table_memory(sampler))
-					   : NULL;
 }
 
 int sampler_gather_hints(struct sampler *sampler, bool kernel_threads, struct error *err)

@@ -1,10 +1,14 @@
 /* What takes live samples: BPF, or else perf. Nothing of either outlives our process. */
 #pragma once
 
+#include <pthread.h>
+
 #include "base/text.h"
 #include "event/queue.h"
 #include "runtime/runtime.h"
 #include "sampler/counter.h"
+#include "sampler/jitter.h"
+#include "sampler/sideband.h"
 #include "unwind/sections.h"
 #include "unwind/tables.h"
 
@@ -86,7 +90,74 @@ struct own_hooks {
 	bool has_one_in_scheduler;
 };
 
+struct open_wait_handler {
+	/* May add sections, while the thread is still blocked. */
+	void (*walk)(void *context, struct event *sample, uint64_t thread_pointer);
+	event_handler *take;
+	void *context;
+};
+
 struct sampler;
+
+/*
+ * sampler.c calls these for the functions of the same names. It holds the lock, except for init(),
+ * deinit() and the last two.
+ */
+struct sampler_type {
+	size_t size; /* of its own struct, which starts with a struct sampler */
+
+	/* Opens the side band too. It fails with -EPERM or -ENOPKG where this type cannot run. */
+	int (*init)(struct sampler *sampler, struct error *err);
+	void (*deinit)(struct sampler *sampler);
+
+	/* The trigger is in `triggers` by then. A failure is followed by remove_trigger(). */
+	int (*add_trigger)(struct sampler *sampler, uint32_t index, struct error *err);
+	void (*remove_trigger)(struct sampler *sampler, uint32_t index);
+
+	/* For a CPU that is new, or has been off line: the kernel does not revive its events. */
+	int (*renew_cpu)(struct sampler *sampler, uint32_t cpu, struct error *err);
+	int (*renew_cgroup)(struct sampler *sampler, struct error *err);
+	uint64_t (*enable)(struct sampler *sampler, bool enabled);
+	/* Restarts a trigger's clocks that go by wall time. Returns whether there are any. */
+	bool (*set_period)(struct sampler *sampler, uint32_t index, uint64_t period_ns);
+	void (*drain)(struct sampler *sampler, struct event_queue *queue, bool takes_samples);
+
+	/* Those of one trigger. Those of none go with the first. */
+	void (*add_losses)(struct sampler *sampler, uint32_t index, struct sampler_losses *sum);
+
+	/* These may be NULL. */
+	bool (*attend)(struct sampler *sampler);
+	int (*gather_hints)(struct sampler *sampler, bool kernel_threads, struct error *err);
+	void (*take_open_waits)(struct sampler *sampler, uint64_t until_ns,
+				const struct open_wait_handler *handler);
+};
+
+struct sampler {
+	const struct sampler_type *type;
+	const struct sampler_options *options;
+	int epoll_fd;
+	pthread_mutex_t lock;
+
+	/* Its user may read this group. */
+	struct sampler_facts facts;
+	text_list notices; /* sentences for the user: why this sampler was chosen, and what it
+			      misses */
+	vec_u32 targets;   /* the ids that it selected at its start, descendants included */
+	struct trigger triggers[MAX_STREAMS];
+	struct own_hooks hooks;
+	struct table_memory
+		table_memory; /* these two are zeros unless it walks stacks in the kernel */
+	struct walker_link walkers;
+
+	struct sideband *sideband;
+	vec_u32 cpus; /* that are sampled */
+	bool is_enabled;
+
+	struct jitter jitters[MAX_STREAMS]; /* zeros unless the trigger has one, and is enabled */
+	uint64_t next_poll_ns;		    /* when its attend() wants to be called again; or 0 */
+	int timer;
+	uint64_t timer_ns; /* that it is set to */
+};
 
 /*
  * From here on new tasks are followed. Adds to `epoll_fd` what wakes it when there is work.
@@ -97,21 +168,10 @@ int sampler_open(const struct sampler_options *options, int epoll_fd, struct sam
 void sampler_free(struct sampler *sampler);
 DEFINE_AUTO(sampler_free, struct sampler *)
 
-struct sampler_facts sampler_facts(const struct sampler *sampler);
-
-/* The ids that it selected at its start: the targets, and the descendants that they had by then. */
-const vec_u32 *sampler_targets(const struct sampler *sampler);
-
-const struct own_hooks *sampler_hooks(const struct sampler *sampler);
-
-/* Sentences for the user: why this sampler was chosen, and what it misses. */
-const text_list *sampler_notices(const struct sampler *sampler);
-
 /* A failure leaves nothing of it behind. */
 int sampler_add_trigger(struct sampler *sampler, uint32_t index, struct trigger trigger,
 			struct error *err);
 void sampler_remove_trigger(struct sampler *sampler, uint32_t index);
-struct trigger sampler_trigger(const struct sampler *sampler, uint32_t index);
 
 /* After the `cgroup_fd` of its options has changed. */
 int sampler_renew_cgroup(struct sampler *sampler, struct error *err);
@@ -122,6 +182,9 @@ void sampler_follow_cpus(struct sampler *sampler);
 /* Returns the time of the change. */
 uint64_t sampler_enable(struct sampler *sampler, bool enabled);
 
+/* The `data.u32` of a wake by its timer. Those of the rings have 0. */
+#define WOKEN_BY_TIMER 1
+
 /* Call it at each wake. Returns whether a drain is urgent, even if no ring has asked for one. */
 bool sampler_attend(struct sampler *sampler);
 
@@ -131,16 +194,9 @@ bool sampler_attend(struct sampler *sampler);
  */
 void sampler_drain(struct sampler *sampler, struct event_queue *queue, bool takes_samples);
 
-struct sampler_losses sampler_losses(struct sampler *sampler);
-
-/* Of the samples of one trigger, and of all that had its index before. */
-struct sampler_losses sampler_losses_of(struct sampler *sampler, uint32_t index);
-
-/* The tables from which it unwinds in the kernel, or NULL if it does not. The caller frees them. */
-struct tables *sampler_new_tables(struct sampler *sampler);
-
-/* NULL unless it walks stacks in the kernel. */
-const struct walker_link *sampler_walkers(const struct sampler *sampler);
+/* Of the streams with these bits, and of all that had their indexes before. */
+#define ALL_STREAMS UINT32_MAX
+struct sampler_losses sampler_losses(struct sampler *sampler, uint32_t streams);
 
 /*
  * From here on samples carry hints to their devices. With `kernel_threads`, all of those are
@@ -148,16 +204,22 @@ const struct walker_link *sampler_walkers(const struct sampler *sampler);
  */
 int sampler_gather_hints(struct sampler *sampler, bool kernel_threads, struct error *err);
 
-struct open_wait_handler {
-	/* May add sections, while the thread is still blocked. */
-	void (*walk)(void *context, struct event *sample, uint64_t thread_pointer);
-	event_handler *take;
-	void *context;
-};
-
 /*
  * With `samples_off_cpu`: a sample for each thread that has been blocked since before a time, with
  * the part of its wait up to then. A later sample has the rest.
  */
 void sampler_take_open_waits(struct sampler *sampler, uint64_t until_ns,
 			     const struct open_wait_handler *handler);
+
+/* The rest is for the types. */
+
+/*
+ * Adds to its targets the descendants that they have by now. A type calls it again once it follows
+ * forks, so that no child falls in between. Returns whether it found any.
+ */
+bool sampler_find_descendants(struct sampler *sampler);
+
+/* Under a flood of forks, the search would never come to an end. */
+#define MAX_ATTACH_ROUNDS 4
+
+extern const struct sampler_type bpf_sampler_type, perf_sampler_type;

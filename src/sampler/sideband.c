@@ -8,7 +8,6 @@
 #include "base/clock.h"
 #include "event/perf_record.h"
 #include "os/cpus.h"
-#include "sampler/counter.h"
 #include "sampler/perf_ring.h"
 
 #define LARGEST_RECORD (PATH_MAX + 128)

@@ -1,6 +1,7 @@
 /*
  * The walk of a thread's Python frames. It is compiled into the BPF program, and into user space
- * for threads that are blocked. The includer defines the functions declared first.
+ * for threads that are blocked. The includer defines PYTHON_GLOBAL, PYTHON_MAY_WALK and the
+ * functions declared first.
  *
  * Nothing that it reads is trusted: each loop has a bound, and each offset a mask.
  */
@@ -56,13 +57,6 @@ static inline long python_read(struct python_walk *walk, void *to, __u32 size, _
 
 /* Returns 0 if `record`, with its contents, is on its way. */
 static inline long python_send(struct python_walk *walk, __u64 size);
-
-/* Each calls the function of its name with _inline. In BPF they are verified on their own. */
-__u64 python_hash_text(struct python_walk *walk, __u64 start, __u64 size);
-__u64 python_hash_more(struct python_walk *walk, __u64 done);
-int python_find_text(struct python_walk *walk, __u64 address, int is_bytes);
-int python_describe(struct python_walk *walk);
-__u64 python_code_key(struct python_walk *walk, __u64 address);
 
 WALK_INLINE __u64 python_word(const __u8 *fields, __u8 offset)
 {
@@ -197,9 +191,16 @@ WALK_INLINE __u64 python_hash_text_inline(struct python_walk *walk, __u64 start,
 	return hash | 1;
 }
 
-/* The same for a later piece of `text`; 0 if it cannot be read. */
-WALK_INLINE __u64 python_hash_more_inline(struct python_walk *walk, __u64 done)
+PYTHON_GLOBAL __u64 python_hash_text(struct python_walk *walk, __u64 start, __u64 size)
 {
+	return PYTHON_MAY_WALK(walk) ? python_hash_text_inline(walk, start, size) : 0;
+}
+
+/* The same for a later piece of `text`; 0 if it cannot be read. */
+PYTHON_GLOBAL __u64 python_hash_more(struct python_walk *walk, __u64 done)
+{
+	if (!PYTHON_MAY_WALK(walk))
+		return 0;
 	__u64 size = walk->text.size - done;
 
 	size = size < PYTHON_MAX_TEXT_SIZE ? size : PYTHON_MAX_TEXT_SIZE;
@@ -211,8 +212,10 @@ WALK_INLINE __u64 python_hash_more_inline(struct python_walk *walk, __u64 done)
 }
 
 /* Sets `text`. */
-WALK_INLINE int python_find_text_inline(struct python_walk *walk, __u64 address, int is_bytes)
+PYTHON_GLOBAL int python_find_text(struct python_walk *walk, __u64 address, int is_bytes)
 {
+	if (!PYTHON_MAY_WALK(walk))
+		return 0;
 	const struct python_offsets *offsets = &walk->process.offsets;
 	__u64 header = is_bytes ? offsets->bytes_data : offsets->ascii_data;
 	__u64 got = STACK_PAGE_SIZE - (address & (STACK_PAGE_SIZE - 1));
@@ -305,8 +308,10 @@ WALK_INLINE __s64 python_copy_text(struct python_walk *walk, __u8 field, int is_
 }
 
 /* Fills in `record.code` and the contents, for the code object that was read last. */
-WALK_INLINE int python_describe_inline(struct python_walk *walk)
+PYTHON_GLOBAL int python_describe(struct python_walk *walk)
 {
+	if (!PYTHON_MAY_WALK(walk))
+		return 0;
 	const struct python_offsets *offsets = &walk->process.offsets;
 	struct python_code code = {
 		.first_line = python_int(walk->code_fields, offsets->code_first_line),
@@ -339,8 +344,10 @@ WALK_INLINE int python_describe_inline(struct python_walk *walk)
  * 0 if it is no code object. The strings are read at each sample, because a code object that takes
  * the place of a freed one often has its strings in the same places too.
  */
-WALK_INLINE __u64 python_code_key_inline(struct python_walk *walk, __u64 address)
+PYTHON_GLOBAL __u64 python_code_key(struct python_walk *walk, __u64 address)
 {
+	if (!PYTHON_MAY_WALK(walk))
+		return 0;
 	const struct python_offsets *offsets = &walk->process.offsets;
 	__u64 fingerprint = python_read_code(walk, address);
 

@@ -2,6 +2,10 @@
 #pragma once
 
 #include "bpf/programs/runtime_state.h"
+
+/* Global functions are verified once each, and on their own: even if nothing calls them. */
+#define PYTHON_GLOBAL __noinline
+#define PYTHON_MAY_WALK(walk) (WALKS(python) && (walk))
 #include "bpf/runtime/python/walk.h"
 
 #define PYTHON_THREAD_CACHE_SIZE 256
@@ -29,31 +33,6 @@ static __always_inline long python_send(struct python_walk *walk, __u64 size)
 	if (size > sizeof(walk->record) + sizeof(walk->contents))
 		return -1;
 	return send_runtime_record(&walk->record.start, size, !walk->record.code.minor_version);
-}
-
-__noinline __u64 python_hash_text(struct python_walk *walk, __u64 start, __u64 size)
-{
-	return WALKS(python) && walk ? python_hash_text_inline(walk, start, size) : 0;
-}
-
-__noinline __u64 python_hash_more(struct python_walk *walk, __u64 done)
-{
-	return WALKS(python) && walk ? python_hash_more_inline(walk, done) : 0;
-}
-
-__noinline int python_find_text(struct python_walk *walk, __u64 address, int is_bytes)
-{
-	return WALKS(python) && walk && python_find_text_inline(walk, address, is_bytes);
-}
-
-__noinline int python_describe(struct python_walk *walk)
-{
-	return WALKS(python) && walk && python_describe_inline(walk);
-}
-
-__noinline __u64 python_code_key(struct python_walk *walk, __u64 address)
-{
-	return WALKS(python) && walk ? python_code_key_inline(walk, address) : 0;
 }
 
 struct python_loop {

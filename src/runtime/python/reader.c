@@ -5,8 +5,11 @@
 
 #include "base/clock.h"
 #include "base/intmap.h"
-#include "bpf/runtime/python/walk.h"
 #include "os/guarded.h"
+
+#define PYTHON_GLOBAL static
+#define PYTHON_MAY_WALK(walk) true
+#include "bpf/runtime/python/walk.h"
 
 #define MAX_KEPT_PAGES 4096
 #define MAX_DESCRIBED_BYTES (4 << 20) /* for one thread */
@@ -61,31 +64,6 @@ static long python_send(struct python_walk *walk, __u64 size)
 	if (walk->record.code.minor_version)
 		reader->handler(reader->context, &walk->record);
 	return 0;
-}
-
-__u64 python_hash_text(struct python_walk *walk, __u64 start, __u64 size)
-{
-	return python_hash_text_inline(walk, start, size);
-}
-
-__u64 python_hash_more(struct python_walk *walk, __u64 done)
-{
-	return python_hash_more_inline(walk, done);
-}
-
-int python_find_text(struct python_walk *walk, __u64 address, int is_bytes)
-{
-	return python_find_text_inline(walk, address, is_bytes);
-}
-
-int python_describe(struct python_walk *walk)
-{
-	return python_describe_inline(walk);
-}
-
-__u64 python_code_key(struct python_walk *walk, __u64 address)
-{
-	return python_code_key_inline(walk, address);
 }
 
 struct python_reader *python_reader_new(const struct python_process *process, uint32_t pid,

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/parse.h"
 #include "sampler/bpf/checks.h"
 #include "sampler/bpf/off_cpu.h"
@@ -14,7 +13,7 @@
 #include "sampler/bpf/rings.h"
 #include "sampler/bpf/triggers.h"
 #include "sampler/privileges.h"
-#include "sampler/sampler_type.h"
+#include "sampler/sampler.h"
 
 #define TABLE_CELLS (2u << 20)
 #define MAX_FOLLOWED_TASKS 32768
@@ -183,6 +182,21 @@ static int create_further_rings(struct bpf_sampler *sampler)
 			bpf_map__set_inner_map_fd(program->maps.further_rings, fd);
 	}
 	return 0;
+}
+
+/* If either update fails, the next sample is handed over and brings us back here. */
+static void set_layout(void *context, uint32_t pid, const struct layout *layout)
+{
+	const struct sampler_bpf *program = context;
+
+	bpf_map_update_elem(bpf_map__fd(program->maps.layouts), &pid, layout, BPF_ANY);
+}
+
+static void set_override(void *context, uint64_t key, struct rule rule)
+{
+	const struct sampler_bpf *program = context;
+
+	bpf_map_update_elem(bpf_map__fd(program->maps.overrides), &key, &rule, BPF_ANY);
 }
 
 static void set_runtime_process(void *context, uint32_t pid, const struct runtime_process *process)
@@ -355,6 +369,10 @@ static int init(struct sampler *base, struct error *err)
 					       .cpu_count = sampler->cpu_count };
 	if (!sampler->cells || !sampler->counters || !sampler->waits || !sampler->triggers.ticks)
 		return error_from_errno(err, "cannot map the unwind tables");
+	base->table_memory = (struct table_memory){
+		sampler->cells, TABLE_CELLS,  &sampler->program->bss->tables_epoch,
+		set_layout,	set_override, sampler->program
+	};
 	rc = open_rings(sampler, base->epoll_fd, err);
 	if (rc == 0 && options->selection == SELECT_CGROUP)
 		rc = select_cgroup(base, err);
@@ -491,35 +509,6 @@ static void drain(struct sampler *base, struct event_queue *queue, bool takes_sa
 	sideband_drain(base->sideband, queue);
 }
 
-/* If either update fails, the next sample is handed over and brings us back here. */
-static void set_layout(void *context, uint32_t pid, const struct layout *layout)
-{
-	const struct sampler_bpf *program = context;
-
-	bpf_map_update_elem(bpf_map__fd(program->maps.layouts), &pid, layout, BPF_ANY);
-}
-
-static void set_override(void *context, uint64_t key, struct rule rule)
-{
-	const struct sampler_bpf *program = context;
-
-	bpf_map_update_elem(bpf_map__fd(program->maps.overrides), &key, &rule, BPF_ANY);
-}
-
-static struct table_memory table_memory(struct sampler *base)
-{
-	struct bpf_sampler *sampler = self(base);
-
-	return (struct table_memory){
-		.cells = sampler->cells,
-		.cell_count = TABLE_CELLS,
-		.epoch = &sampler->program->bss->tables_epoch,
-		.set_layout = set_layout,
-		.set_override = set_override,
-		.context = sampler->program,
-	};
-}
-
 static void add_losses(struct sampler *base, uint32_t index, struct sampler_losses *sum)
 {
 	struct bpf_sampler *sampler = self(base);
@@ -551,7 +540,6 @@ const struct sampler_type bpf_sampler_type = {
 	.attend = attend,
 	.drain = drain,
 	.add_losses = add_losses,
-	.table_memory = table_memory,
 	.gather_hints = gather_hints,
 	.take_open_waits = take_open_waits,
 };

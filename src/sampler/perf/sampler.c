@@ -10,7 +10,7 @@
 #include "sampler/perf/stream.h"
 #include "sampler/perf/tasks.h"
 #include "sampler/privileges.h"
-#include "sampler/sampler_type.h"
+#include "sampler/sampler.h"
 
 /* A ring holds an eighth of a second of the largest copies, within these bounds. */
 #define RING_BYTES_PER_HZ (8u << 10)
