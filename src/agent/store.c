@@ -63,7 +63,7 @@ static void tell_trouble(struct store *store, const struct error *err)
 {
 	store->state->counts.store_errors++;
 	if (strcmp(err->text, store->trouble.text) != 0)
-		say_prefixed("%s. Windows wait in memory until that is mended.", err->text);
+		say_prefixed("%s. Windows wait in memory until that is fixed.", err->text);
 	store->trouble = *err;
 }
 

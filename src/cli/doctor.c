@@ -508,7 +508,7 @@ static int examine(struct options *options)
 const struct command doctor_command = {
 	.name = "doctor",
 	.bit = DOCTOR,
-	.summary = "tell what works on this host, and how to mend the rest",
+	.summary = "tell what works on this host, and how to fix the rest",
 	.description =
 		"Tries what ctprof needs on this host, and gives the remedy for each lack. The answers are\n"
 		"for the user who asks, so run it the way you will record. It changes nothing.\n",

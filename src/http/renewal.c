@@ -26,7 +26,7 @@ char *http_renewal_token(struct http_renewal *renewal)
 	if (atomic_exchange(&renewal->lacks_token, lacks_token) == lacks_token)
 		return token;
 	if (lacks_token)
-		say_prefixed("%s. No client gets in until that is mended.", err.text);
+		say_prefixed("%s. No client gets in until that is fixed.", err.text);
 	else
 		say_prefixed("%s holds a token again.", files->token_file);
 	return token;

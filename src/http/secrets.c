@@ -105,7 +105,7 @@ int http_secrets_read(struct http_secrets *secrets, struct error *err)
 	struct stat status;
 
 	if (rc == 0 && token_file && stat(token_file, &status) == 0 && (status.st_mode & S_IROTH))
-		say("Every user can read %s, and so the profiles. `chmod o-r` mends that.",
+		say("Every user can read %s, and so the profiles. `chmod o-r` fixes that.",
 		    token_file);
 	rc = rc ?: read_pem(secrets->tls_cert_file, &secrets->tls_cert, err);
 	rc = rc ?: read_pem(secrets->tls_key_file, &secrets->tls_key, err);
