@@ -72,47 +72,47 @@ static int check_options(struct options *options, struct error *err)
 	return fault ? error_set(err, -EINVAL, "%s", fault) : agent_check_exports(agent, err);
 }
 
-static int serve(struct agent_options *options)
+static int serve(struct agent_options *options, struct error *err)
 {
 	AUTO(agent_free) struct agent *agent = NULL;
-	struct error err;
-	int stop_fd = shutdown_watch(&err);
+	int stop_fd = shutdown_watch(err);
 
 	if (stop_fd < 0)
-		return fail(&err);
+		return stop_fd;
 	/* Profiles of a whole host tell what every user runs. */
 	umask(umask(0) | S_IWGRP | S_IRWXO);
-	int rc = agent_open(options, &agent, &err);
+	int rc = agent_open(options, &agent, err);
 
 	if (rc == -EACCES && caller_uid() != geteuid())
-		error_format(&err, "%s. Under sudo it writes with your rights, unless --as-root",
-			     err.text);
+		error_format(err, "%s. Under sudo it writes with your rights, unless --as-root",
+			     err->text);
 	if (rc < 0)
-		return fail(&err);
+		return rc;
 	agent_describe(agent);
 	return agent_run(agent, stop_fd) ? EXIT_OK : EXIT_FAILED;
 }
 
-static int run_agent(struct options *options)
+static int run_agent(struct options *options, struct error *err)
 {
 	SCOPED(http_listener_deinit) struct http_listener listener = { .fd = -1 };
 	struct http_secrets *secrets = &options->agent.secrets;
-	struct error err;
 
 	if (options->as_root)
 		caller_forget();
-	if (options->listen && http_listen(&options->address, &listener, &err) < 0)
-		return fail(&err);
+	int rc = options->listen ? http_listen(&options->address, &listener, err) : 0;
+
+	if (rc < 0)
+		return rc;
 	if (options->listen && !listener.is_loopback && !secrets->tls_cert_file &&
 	    !options->is_insecure) {
-		error_format(&err,
+		error_format(err,
 			     "%s is not on loopback, so the token and the profiles would travel in "
 			     "clear. Give --tls-cert and --tls-key, or --insecure",
 			     options->listen);
-		return fail_usage(&agent_command, &err);
+		return fail_usage(&agent_command, err);
 	}
 	options->agent.listener = options->listen ? &listener : NULL;
-	return http_secrets_read(secrets, &err) < 0 ? fail(&err) : serve(&options->agent);
+	return http_secrets_read(secrets, err) ?: serve(&options->agent, err);
 }
 
 const struct command agent_command = {

@@ -25,14 +25,13 @@ static int check_options(struct options *options, struct error *err)
 	return 0;
 }
 
-static int archive(struct options *options)
+static int archive(struct options *options, struct error *err)
 {
-	int status = EXIT_OK;
-	struct error err;
-
 	profile_files_protect(options->operands, options->operand_count);
-	if (symbols_open(&options->symbols, true, &err) < 0)
-		return fail(&err);
+	int status = EXIT_OK, rc = symbols_open(&options->symbols, true, err);
+
+	if (rc < 0)
+		return rc;
 	for (char **path = options->operands; *path; path++)
 		status = archive_file(*path, &options->symbols) ?: status;
 	return status;

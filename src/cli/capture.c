@@ -163,25 +163,24 @@ static bool say_all_missing(const struct capture *capture, const struct gather_r
 	return ends[GATHER_TAKEN] < hosts->list.count;
 }
 
-static int run_capture(struct options *options)
+static int run_capture(struct options *options, struct error *err)
 {
 	SCOPED(capture_deinit)
 	struct capture capture = { &options->agents, .filter = &options->load.filter };
 	AUTO_FREE char *parameters = request_parameters(options);
 	const struct hosts *hosts = &options->agents.hosts;
 	AUTO_FREE struct gather_result *results = xcalloc(hosts->list.count, sizeof(*results));
-	struct error err;
-	AUTO_CLOSE int stop_fd = signals_catch(&err);
+	AUTO_CLOSE int stop_fd = signals_catch(err);
 
 	if (stop_fd < 0)
-		return fail(&err);
+		return stop_fd;
 	/* The profiles must be no more readable than the token that gives access to them. */
 	if (options->agents.token_file)
 		output_inherit(options->agents.token_file);
-	if (run_folder_open(&capture.run, options->logdir, hosts, &err) < 0) {
-		error_format(&err, "%s. Name another folder with --logdir", err.text);
-		return fail(&err);
-	}
+	int rc = run_folder_open(&capture.run, options->logdir, hosts, err);
+
+	if (rc < 0)
+		return error_set(err, rc, "%s. Name another folder with --logdir", err->text);
 	struct gather_options gathering = {
 		.hosts = hosts,
 		.request = options->agents.request,
@@ -197,16 +196,15 @@ static int run_capture(struct options *options)
 	say("Sampling %zu host%s for %g s at %u Hz.", hosts->list.count,
 	    text_plural((int64_t)hosts->list.count), (double)gathering.request.duration_ns / 1e9,
 	    gathering.request.hz);
-	if (gather(&gathering, results, &err) < 0)
-		return fail(&err);
-	int rc = run_folder_finish(&capture.run, &err);
+	rc = gather(&gathering, results, err);
+	if (rc < 0)
+		return rc;
+	rc = run_folder_finish(&capture.run, err);
 	bool lacks_hosts = say_all_missing(&capture, results);
 
-	if (rc < 0) {
-		error_format(&err, "%s. The hosts' own files are in %s", err.text,
-			     capture.run.path);
-		return fail(&err);
-	}
+	if (rc < 0)
+		return error_set(err, rc, "%s. The hosts' own files are in %s", err->text,
+				 capture.run.path);
 	say_if_apart(&capture.run, gathering.request.duration_ns);
 	if (capture.run.host_count)
 		say_written(&capture.run);

@@ -19,10 +19,12 @@ int command_main(const struct command *command, int argc, char **argv)
 
 	if (rc < 0)
 		return rc == -EINVAL ? fail_usage(command, &err) : fail(&err);
-	if (!options.wants_help)
-		return command->run(&options);
-	print_help(command);
-	return EXIT_OK;
+	if (options.wants_help) {
+		print_help(command);
+		return EXIT_OK;
+	}
+	rc = command->run(&options, &err);
+	return rc < 0 ? fail(&err) : rc;
 }
 
 int fail(const struct error *err)

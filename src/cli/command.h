@@ -44,7 +44,9 @@ struct command {
 
 	/* Checks the options together, and adds what follows from them. Wrong usage is -EINVAL. */
 	int (*check)(struct options *options, struct error *err);
-	int (*run)(struct options *options); /* returns the exit status */
+	/* Returns the exit status, or a negative errno for a failure that is still to be printed.
+	 */
+	int (*run)(struct options *options, struct error *err);
 };
 
 extern const struct command record_command, archive_command, symbolize_command;

@@ -26,14 +26,6 @@ static int settle_output(struct options *options, struct error *err)
 	return 0;
 }
 
-static int open_output(const struct options *options, struct output **output, struct error *err)
-{
-	if (!options->output)
-		return 0;
-	return (options->output_format->is_binary ? profile_file_open
-						  : output_open)(options->output, output, err);
-}
-
 /* What only a trace can hold: slices, and flows, instants and counters. */
 static int64_t count_events(const struct profile *profile)
 {
@@ -154,26 +146,27 @@ static bool has_perf_data(const struct loaded *loaded)
 	return false;
 }
 
-static int convert_files(struct options *options)
+static int convert_files(struct options *options, struct error *err)
 {
 	AUTO(output_free) struct output *output = NULL;
 	AUTO(profile_free) struct profile *filtered = NULL;
 	SCOPED(loaded_deinit) struct loaded loaded = { 0 };
 	const struct filter *filter = &options->load.filter;
-	struct error err;
-	int rc = open_output(options, &output, &err);
+	int rc = 0;
 
+	if (options->output)
+		rc = (options->output_format->is_binary ? profile_file_open : output_open)(
+			options->output, &output, err);
 	rc = rc
 		     ?: load_profiles(options->operands, options->operand_count, &options->load,
-				      &loaded, &err);
-	rc = rc ?: check_has_samples(options, &loaded, &err);
+				      &loaded, err);
+	rc = rc ?: check_has_samples(options, &loaded, err);
 	if (!rc && has_perf_data(&loaded))
 		profile_file_spare_objects(loaded.profile);
 	if (!rc && (loaded.has_orphans || !filter_is_empty(filter)))
 		rc = load_name_untimed_file(
-			&loaded, filter_apply(loaded.profile, filter, &filtered, &err), &err);
-	rc = rc ?: write_outputs(options, &loaded, filtered ?: loaded.profile, output, &err);
-	return rc < 0 ? fail(&err) : EXIT_OK;
+			&loaded, filter_apply(loaded.profile, filter, &filtered, err), err);
+	return rc ?: write_outputs(options, &loaded, filtered ?: loaded.profile, output, err);
 }
 
 static int check_options(struct options *options, struct error *err)

@@ -68,20 +68,19 @@ static void print_table(const struct inventory *inventory, const vec_u32 *order)
 	}
 }
 
-static int list_devices(struct options *options)
+static int list_devices(struct options *options, struct error *err)
 {
 	const char *root = options->root ?: "";
 	SCOPED(inventory_deinit) struct inventory inventory = { 0 };
 	AUTO_FREE char *sysfs = xasprintf("%s/sys", root);
 	AUTO_VEC vec_u32 order = { 0 };
-	struct error err;
 
-	if (access(sysfs, R_OK) < 0) {
-		error_from_errno(&err, "cannot read %s", sysfs);
-		return fail(&err);
-	}
-	if (inventory_init(&inventory, root, options->session.drivers_file, &err) < 0)
-		return fail(&err);
+	if (access(sysfs, R_OK) < 0)
+		return error_from_errno(err, "cannot read %s", sysfs);
+	int rc = inventory_init(&inventory, root, options->session.drivers_file, err);
+
+	if (rc < 0)
+		return rc;
 	inventory_scan(&inventory);
 	inventory_list(&inventory, &order);
 	if (options->as_json)
@@ -90,8 +89,8 @@ static int list_devices(struct options *options)
 		print_table(&inventory, &order);
 	else
 		say("No accelerators. For a driver that ctprof does not know, see --drivers.");
-	if (flush_stdout(&err) < 0)
-		return fail(&err);
+	if (flush_stdout(err) < 0)
+		return -EIO;
 	vec_for_each(entry, &inventory.driverless) {
 		AUTO_FREE char *model = pci_model(&entry->identity);
 

@@ -47,9 +47,8 @@ struct probe {
 	enum finding (*run)(struct error *told);
 };
 
-#define PROBE_BPF_SAMPLER "BPF sampler"
-#define PROBE_PROC "/proc"
-#define PROBE_PERF_SAMPLER "perf sampler"
+/* What the probes found, for later ones and for the verdict. */
+static bool bpf_sampler_loads, perf_sampler_opens, proc_is_ours;
 
 /* For a check that has put its failure in `told` already. */
 static enum finding outcome(int rc, struct error *told, const char *success)
@@ -116,9 +115,6 @@ static enum finding kernel_bugs(struct error *told)
 	return outcome(bpf_check_deadlock(told), told, "none that is known to lock up the host");
 }
 
-/* Kept for the next probe, since loading takes a while. */
-static bool bpf_sampler_loads;
-
 static enum finding bpf_sampler(struct error *told)
 {
 	if (check_bpf_privileges(told) < 0 || bpf_check_btf(told) < 0 ||
@@ -161,7 +157,8 @@ static enum finding perf_sampler(struct error *told)
 {
 	if (perf_access_check(PERF_ACCESS_USER_MODE, told) < 0)
 		return untried(told, "it needs the first of the above");
-	return outcome(try_sampler(SAMPLER_PERF, false, told), told, "its events and buffers open");
+	perf_sampler_opens = try_sampler(SAMPLER_PERF, false, told) == 0;
+	return perf_sampler_opens ? ok(told, "its events and buffers open") : FINDING_LACK;
 }
 
 static enum finding hardware_counters(struct error *told)
@@ -257,7 +254,8 @@ static enum finding priority(struct error *told)
 
 static enum finding proc(struct error *told)
 {
-	return outcome(procfs_check(told), told, "it shows our pid namespace");
+	proc_is_ours = procfs_check(told) == 0;
+	return proc_is_ours ? ok(told, "it shows our pid namespace") : FINDING_LACK;
 }
 
 static enum finding kernel_names(struct error *told)
@@ -356,19 +354,19 @@ static const struct probe probes[] = {
 	{ "BPF", "lockdown", lockdown },
 	{ "BPF", "features", bpf_features },
 	{ "BPF", "kernel bugs", kernel_bugs },
-	{ "BPF", PROBE_BPF_SAMPLER, bpf_sampler },
+	{ "BPF", "BPF sampler", bpf_sampler },
 	{ "BPF", "--off-cpu", off_cpu },
 	{ "perf events", "own processes", own_processes },
 	{ "perf events", "kernel time", kernel_time },
 	{ "perf events", "all tasks", all_tasks },
-	{ "perf events", PROBE_PERF_SAMPLER, perf_sampler },
+	{ "perf events", "perf sampler", perf_sampler },
 	{ "perf events", "hardware counters", hardware_counters },
 	{ "Limits", "sample rate", sample_rate },
 	{ "Limits", "kernel stacks", kernel_depth },
 	{ "Limits", "locked memory", locked_memory },
 	{ "Limits", "descriptors", descriptors },
 	{ "Limits", "priority", priority },
-	{ "Names and labels", PROBE_PROC, proc },
+	{ "Names and labels", "/proc", proc },
 	{ "Names and labels", "kernel symbols", kernel_names },
 	{ "Names and labels", "other users' files", others_files },
 	{ "Names and labels", "deleted files", deleted_files },
@@ -393,22 +391,12 @@ struct result {
 
 typedef VEC(struct result) result_list;
 
-static bool is_ok(const result_list *results, const char *name)
-{
-	vec_for_each(result, results)
-		if (!strcmp(result->probe->name, name))
-			return result->finding == FINDING_OK;
-	return false;
-}
-
 /* The one that `auto` takes, or NULL. */
-static const char *working_sampler(const result_list *results)
+static const char *working_sampler(void)
 {
-	if (!is_ok(results, PROBE_PROC))
+	if (!proc_is_ours || !(bpf_sampler_loads || perf_sampler_opens))
 		return NULL;
-	if (is_ok(results, PROBE_BPF_SAMPLER))
-		return sampler_kind_name(SAMPLER_BPF);
-	return is_ok(results, PROBE_PERF_SAMPLER) ? sampler_kind_name(SAMPLER_PERF) : NULL;
+	return sampler_kind_name(bpf_sampler_loads ? SAMPLER_BPF : SAMPLER_PERF);
 }
 
 static void print_json(const result_list *results)
@@ -417,7 +405,7 @@ static void print_json(const result_list *results)
 
 	json_init(&json, stdout, true);
 	json_begin_object(&json, NULL);
-	json_text(&json, "sampler", working_sampler(results));
+	json_text(&json, "sampler", working_sampler());
 	json_begin_array(&json, "checks");
 	vec_for_each(result, results) {
 		json_begin_object(&json, NULL);
@@ -443,43 +431,40 @@ static size_t line_length(const char *text, size_t room)
 	return !length || (!text[at] && at <= room) ? at : length;
 }
 
-static void print_result(const struct terminal *terminal, const struct result *result)
+static void print_result(const struct result *result)
 {
-	size_t width = terminal->width < USUAL_LINE_WIDTH ? terminal->width : USUAL_LINE_WIDTH;
+	size_t width = terminal.width < USUAL_LINE_WIDTH ? terminal.width : USUAL_LINE_WIDTH;
 	const char *style = result->finding == FINDING_LACK	 ? STYLE_RED
 			    : result->finding == FINDING_UNTRIED ? STYLE_DIM
 								 : NULL;
 
-	terminal_print(terminal, style, "  %-*s %-*s", FINDING_WIDTH,
-		       finding_names[result->finding], NAME_WIDTH - 1, result->probe->name);
+	terminal_print(style, "  %-*s %-*s", FINDING_WIDTH, finding_names[result->finding],
+		       NAME_WIDTH - 1, result->probe->name);
 	for (const char *rest = result->told.text; *rest; rest += strspn(rest, " ")) {
 		size_t length = line_length(rest, width > TEXT_COLUMN ? width - TEXT_COLUMN : 0);
 
-		terminal_print(terminal, NULL, "%*s%.*s",
-			       rest == result->told.text ? 0 : TEXT_COLUMN, "", (int)length, rest);
-		putchar('\n');
+		terminal_print(NULL, "%*s%.*s\n", rest == result->told.text ? 0 : TEXT_COLUMN, "",
+			       (int)length, rest);
 		rest += length;
 	}
 }
 
 static void print_text(const result_list *results)
 {
-	struct terminal terminal = terminal_open();
-	const char *group = "", *sampler = working_sampler(results);
+	const char *group = "", *sampler = working_sampler();
 	struct utsname host = { 0 };
 
+	terminal_open();
 	uname(&host);
-	terminal_print(&terminal, NULL, "ctprof " CTPROF_VERSION " on Linux %s %s, as user %u",
-		       host.release, host.machine, geteuid());
-	putchar('\n');
+	terminal_print(NULL, "ctprof " CTPROF_VERSION " on Linux %s %s, as user %u\n", host.release,
+		       host.machine, geteuid());
 	vec_for_each(result, results) {
 		if (strcmp(group, result->probe->group) != 0) {
 			group = result->probe->group;
 			putchar('\n');
-			terminal_print(&terminal, STYLE_BOLD, "%s", group);
-			putchar('\n');
+			terminal_print(STYLE_BOLD, "%s\n", group);
 		}
-		print_result(&terminal, result);
+		print_result(result);
 	}
 	if (sampler)
 		printf("\nctprof can record here, with `--sampler %s`, which it takes by itself.\n",
@@ -488,10 +473,9 @@ static void print_text(const result_list *results)
 		puts("\nctprof cannot record here. Its other commands work.");
 }
 
-static int examine(struct options *options)
+static int examine(struct options *options, struct error *err)
 {
 	AUTO_VEC result_list results = { 0 };
-	struct error err;
 
 	for (const struct probe *probe = probes; probe->name; probe++) {
 		struct result result = { .probe = probe };
@@ -500,9 +484,7 @@ static int examine(struct options *options)
 		vec_push(&results, result);
 	}
 	(options->as_json ? print_json : print_text)(&results);
-	if (flush_stdout(&err) < 0)
-		return fail(&err);
-	return working_sampler(&results) ? EXIT_OK : EXIT_FAILED;
+	return flush_stdout(err) ?: (working_sampler() ? EXIT_OK : EXIT_FAILED);
 }
 
 const struct command doctor_command = {

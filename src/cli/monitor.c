@@ -14,7 +14,7 @@ struct monitor {
 	int stop_fd;
 	struct screen screen;
 	int failure; /* that ended the rounds, as a negative errno */
-	struct error error;
+	struct error *err;
 };
 
 static void monitor_deinit(struct monitor *monitor)
@@ -51,7 +51,7 @@ static bool show_round(struct monitor *monitor, const struct host_status *hosts,
 	/* A reader that has seen enough, such as `head`, is no failure. */
 	if (rc < 0 && rc != -EPIPE && rc != -ECANCELED)
 		monitor->failure =
-			error_set(&monitor->error, rc, "cannot write to stdout: %s", strerror(-rc));
+			error_set(monitor->err, rc, "cannot write to stdout: %s", strerror(-rc));
 	return !rc && !is_last;
 }
 
@@ -82,18 +82,19 @@ static int monitor_hosts(struct monitor *monitor)
 {
 	const struct agents *agents = &monitor->options->agents;
 	size_t count = agents->hosts.list.count;
-	AUTO(watch_free) struct watch *watch = NULL;
+	SCOPED(watch_deinit) struct watch watch;
 	const struct host_status *hosts;
-	struct error err;
+	struct fleet_request request = agents->request;
+	bool wants_hot_spots = monitor->options->level == 2;
 
-	monitor->options->agents.request.parameters =
-		monitor->options->level == 2 ? NULL : "&names=0";
-	if (watch_new(&agents->hosts, &agents->request, monitor->options->level == 2, &watch,
-		      &err) < 0)
-		return fail(&err);
+	request.parameters = wants_hot_spots ? NULL : "&names=0";
+	int rc = watch_init(&watch, &agents->hosts, request, wants_hot_spots, monitor->err);
+
+	if (rc < 0)
+		return rc;
 	screen_open(&monitor->screen, monitor->stop_fd);
 	do
-		hosts = watch_round(watch, monitor->stop_fd);
+		hosts = watch_round(&watch, monitor->stop_fd);
 	while (hosts && !have_all_refused(hosts, count) &&
 	       show_round(monitor, hosts, count, agents->request.duration_ns, time(NULL)));
 	bool is_counted_out =
@@ -101,7 +102,7 @@ static int monitor_hosts(struct monitor *monitor)
 
 	screen_close(&monitor->screen);
 	if (monitor->failure)
-		return fail(&monitor->error);
+		return monitor->failure;
 	if (hosts && (is_counted_out || have_all_refused(hosts, count)))
 		return name_silent_hosts(hosts, count);
 	return EXIT_OK;
@@ -140,24 +141,22 @@ static int monitor_this_host(struct monitor *monitor)
 		.context = monitor,
 	};
 	struct agent *agent = NULL;
-	struct error err;
+	int rc = agent_open(&options, &agent, monitor->err);
 
-	if (agent_open(&options, &agent, &err) < 0)
-		return fail(&err);
+	if (rc < 0)
+		return rc;
 	screen_open(&monitor->screen, monitor->stop_fd);
 	agent_run(agent, monitor->stop_fd);
 	agent_free(agent);
-	screen_close(&monitor->screen);
-	return monitor->failure ? fail(&monitor->error) : EXIT_OK;
+	return monitor->failure;
 }
 
-static int run_monitor(struct options *options)
+static int run_monitor(struct options *options, struct error *err)
 {
-	struct error err;
-	SCOPED(monitor_deinit) struct monitor monitor = { options, .stop_fd = signals_catch(&err) };
+	SCOPED(monitor_deinit) struct monitor monitor = { options, signals_catch(err), .err = err };
 
 	if (monitor.stop_fd < 0)
-		return fail(&err);
+		return monitor.stop_fd;
 	return options->agents.lists.count ? monitor_hosts(&monitor) : monitor_this_host(&monitor);
 }
 

@@ -4,9 +4,9 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "cli/command.h"
 #include "load/profile_file.h"
 #include "os/file_name.h"
+#include "os/log.h"
 
 #define MAX_NAME_LENGTH 128
 
@@ -18,13 +18,6 @@ int per_device_prepare(const char *folder, struct error *err)
 
 	return rc < 0 ? error_set(err, rc, "%s. Name another folder with --per-device", err->text)
 		      : 0;
-}
-
-static int write_part(const struct profile *part, const char *path, struct error *err)
-{
-	AUTO(output_free) struct output *output = NULL;
-
-	return output_open(path, &output, err) ?: profile_file_write(part, output, path, err);
 }
 
 static bool has_ending(const char *folder, const char *ending)
@@ -68,7 +61,9 @@ int per_device_write(const struct profile *profile, const char *folder, struct e
 			xstrndup(row->name + strspn(row->name, "/"), MAX_NAME_LENGTH);
 		AUTO_FREE char *stem = file_name_claim(&stems, name, "");
 		AUTO_FREE char *path = xasprintf("%s/%s%s", folder, stem, ending);
-		int rc = write_part(part, path, err);
+		AUTO(output_free) struct output *output = NULL;
+		int rc = output_open(path, &output, err)
+				 ?: profile_file_write(part, output, path, err);
 
 		if (rc < 0)
 			return rc;

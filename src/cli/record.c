@@ -454,21 +454,20 @@ static int check_options(struct options *options, struct error *err)
 	return 0;
 }
 
-static int record(struct options *options)
+static int record(struct options *options, struct error *err)
 {
 	SCOPED(run_deinit) struct run run = { .options = options, .signal_fd = -1 };
-	struct error err;
 
-	if (prepare(&run, &err) < 0 || sample(&run, &err) < 0)
-		return fail(&err);
+	if (prepare(&run, err) < 0 || sample(&run, err) < 0)
+		return fail(err);
 	int status = deliver(&run), sampling_status = status_of_sampling(&run);
 
 	if (status == EXIT_OK && options->web) {
 		/* An impatient second Ctrl-C was meant for the recording. */
 		while (signals_take(run.signal_fd).number)
 			continue;
-		if (pprof_serve(options->output, run.signal_fd, &err) < 0)
-			status = fail(&err);
+		if (pprof_serve(options->output, run.signal_fd, err) < 0)
+			status = fail(err);
 	}
 	int command_status = options->operand_count ? await_command(&run) : EXIT_OK;
 

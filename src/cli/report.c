@@ -8,7 +8,7 @@
 #include "cli/option/options.h"
 #include "format/folded.h"
 #include "load/notes.h"
-#include "load/profile_file.h"
+#include "os/output.h"
 #include "profile/metadata.h"
 #include "term/views.h"
 
@@ -17,7 +17,6 @@
 
 struct report {
 	struct options *options;
-	struct terminal terminal;
 	struct loaded loaded, loaded_base;
 	const struct profile *profile, *base; /* `base` is NULL if nothing is compared */
 	struct view_query query, base_query;
@@ -109,8 +108,7 @@ static int show_top(struct report *report, struct error *err)
 	if (rc < 0)
 		return rc;
 	if (prints_text(report, top.rows.count || top.total))
-		print_top(&report->terminal, &top, report->base ? &comparison : NULL,
-			  table_rows(report));
+		print_top(&top, report->base ? &comparison : NULL, table_rows(report));
 	else if (report->options->as_json)
 		top_write_json(&top, table_rows(report), stdout);
 	return 0;
@@ -161,7 +159,7 @@ static int show_flame(struct report *report, struct error *err)
 	if (rc < 0)
 		return rc;
 	if (prints_text(report, flame_has_samples(&flame)))
-		print_flame(&report->terminal, shown, report->base ? &comparison : NULL, min_share);
+		print_flame(shown, report->base ? &comparison : NULL, min_share);
 	else if (options->as_json)
 		flame_write_json(shown, min_share, stdout);
 	return 0;
@@ -174,7 +172,7 @@ static int show_heatmap(struct report *report, struct error *err)
 			       report->options->rows ?: HEATMAP_DEFAULT_ROWS, &map, err);
 
 	if (!rc && prints_text(report, map.max))
-		print_heatmap(&report->terminal, &map);
+		print_heatmap(&map);
 	else if (!rc && report->options->as_json)
 		heatmap_write_json(&map, stdout);
 	return rc;
@@ -196,7 +194,7 @@ static int show_events(struct report *report, struct error *err)
 	if (report->options->as_json)
 		events_write_json(&list, table_rows(report), stdout);
 	else if (list.slices.count)
-		print_events(&report->terminal, &list, table_rows(report));
+		print_events(&list, table_rows(report));
 	return 0;
 }
 
@@ -206,7 +204,7 @@ static int show_threads(struct report *report, struct error *err)
 	int rc = threads_build(report->profile, &report->query, &table, err);
 
 	if (!rc && prints_text(report, table.rows.count))
-		print_threads(&report->terminal, &table, table_rows(report));
+		print_threads(&table, table_rows(report));
 	else if (!rc && report->options->as_json)
 		threads_write_json(&table, table_rows(report), stdout);
 	return rc;
@@ -222,7 +220,7 @@ static int show_devices(struct report *report, struct error *err)
 		return rc;
 	device_table_read(&table, part);
 	if (prints_text(report, table.rows.count))
-		print_devices(&report->terminal, &table);
+		print_devices(&table);
 	else if (report->options->as_json)
 		device_table_write_json(&table, stdout);
 	return 0;
@@ -262,7 +260,7 @@ static int show_info(struct report *report, struct error *err)
 	if (report->options->as_json)
 		write_info_json(report, &overview);
 	else
-		print_info(&report->terminal, &report->loaded, &overview);
+		print_info(&report->loaded, &overview);
 	return 0;
 }
 
@@ -391,7 +389,7 @@ static int prepare(struct report *report, struct error *err)
 		return rc;
 	report->profile = report->loaded.profile;
 	report->query.filter = options->load.filter;
-	report->terminal = terminal_open();
+	terminal_open();
 	report->base_query.filter = report->query.filter;
 	report->base_query.filter.range = options->base_range;
 	if (options->base_paths.count)
@@ -411,10 +409,8 @@ static void print_unsampled(const struct report *report, const struct profile *p
 	if (!unsampled.missed_ns || report->options->as_json || report->options->view == VIEW_INFO)
 		return;
 	putchar('\n');
-	terminal_print(&report->terminal, STYLE_BOLD,
-		       "The %s lacks %s of the CPU time that its tasks used.", what,
+	terminal_print(STYLE_BOLD, "The %s lacks %s of the CPU time that its tasks used.\n", what,
 		       percent_of(unsampled.missed_ns, unsampled.used_ns, false).text);
-	putchar('\n');
 }
 
 /* Shares mislead if samples were lost or stacks are broken, so the views of weight say so. */
@@ -480,31 +476,33 @@ static int check_options(struct options *options, struct error *err)
 	return options_check_inputs(options, err) ?: settle_view(options, err);
 }
 
-static int run_report(struct options *options)
+static int run_report(struct options *options, struct error *err)
 {
 	SCOPED(report_deinit) struct report report = { .options = options };
-	struct error err;
 
 	options_protect_inputs(options);
-	if (output_check_spared("-", &err) < 0)
-		return fail(&err);
+	int rc = output_check_spared("-", err);
+
+	if (rc < 0)
+		return rc;
 	output_narrow_stdout();
-	if (prepare(&report, &err) < 0)
-		return fail(&err);
+	rc = prepare(&report, err);
+	if (rc < 0)
+		return rc;
 	if ((options->is_elided || option_given(options, "compare")) && !report.base) {
-		error_format(&err, "--%s needs --base FILE, or --base-start and --base-end",
+		error_format(err, "--%s needs --base FILE, or --base-start and --base-end",
 			     options->is_elided ? "elided" : "compare");
-		return fail_usage(&report_command, &err);
+		return fail_usage(&report_command, err);
 	}
-	if (load_name_untimed_file(&report.loaded, views[options->view].show(&report, &err), &err) <
-	    0)
-		return fail(&err);
+	rc = views[options->view].show(&report, err);
+	if (rc < 0)
+		return load_name_untimed_file(&report.loaded, rc, err);
 	if (options->as_json)
 		putchar('\n');
 	print_unsampled(&report, report.profile, "profile");
 	print_unsampled(&report, report.loaded_base.profile, "base");
-	if (flush_stdout(&err) < 0)
-		return fail(&err);
+	if (flush_stdout(err) < 0)
+		return -EIO;
 	say_caveats(&report);
 	return EXIT_OK;
 }

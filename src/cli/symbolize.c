@@ -4,7 +4,7 @@
 #include "load/profile_file.h"
 #include "symbol/symbol_options.h"
 
-static int symbolize_file(struct options *options)
+static int symbolize_file(struct options *options, struct error *err)
 {
 	const char *path = options->operands[0], *output_path = options->output;
 	struct symbol_options *symbols = &options->symbols;
@@ -12,21 +12,24 @@ static int symbolize_file(struct options *options)
 	SCOPED(object_notes_deinit) object_notes notes = { 0 };
 	AUTO(profile_free) struct profile *profile = NULL;
 	AUTO(output_free) struct output *output = NULL;
-	struct error err;
 
 	/* The output may replace the input, since it holds all that the input does. */
 	output_inherit(path);
-	if (symbols_open(symbols, false, &err) < 0 || profile_file_read(path, &profile, &err) < 0)
-		return fail(&err);
+	int rc = symbols_open(symbols, false, err) ?: profile_file_read(path, &profile, err);
+
+	if (rc < 0)
+		return rc;
 	profile_file_spare_objects(profile);
-	if (profile_file_open(output_path, &output, &err) < 0)
-		return fail(&err);
+	rc = profile_file_open(output_path, &output, err);
+	if (rc < 0)
+		return rc;
 	binaries_find(&binaries, profile, &symbols->sources);
 	symbols_complete(symbols, &binaries, profile);
 	symbolize_objects(profile, &binaries, &notes);
 	symbolize_kernel(profile, &binaries, symbols->sources.cache, &notes);
-	if (profile_file_write(profile, output, output_path, &err) < 0)
-		return fail(&err);
+	rc = profile_file_write(profile, output, output_path, err);
+	if (rc < 0)
+		return rc;
 	if (!output_is_stdout(output_path))
 		say("Wrote %s.", output_path);
 	symbols_print_notes(&notes, profile);

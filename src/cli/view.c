@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "cli/option/options.h"
-#include "load/profile_file.h"
 #include "os/caller.h"
+#include "os/output.h"
 #include "web/load.h"
 #include "web/page.h"
 #include "web/pprof/view.h"
@@ -100,13 +100,11 @@ static int serve(struct options *options, struct datasets *datasets, struct erro
 	return rc ?: launch(datasets, &invitation, err);
 }
 
-static int view(struct options *options)
+static int view(struct options *options, struct error *err)
 {
 	SCOPED(datasets_deinit) struct datasets datasets = { 0 };
-	struct error err;
 
-	return (options->html ? write_html : serve)(options, &datasets, &err) < 0 ? fail(&err)
-										  : EXIT_OK;
+	return (options->html ? write_html : serve)(options, &datasets, err);
 }
 
 const struct command view_command = {

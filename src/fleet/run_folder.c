@@ -181,12 +181,11 @@ int run_folder_add(struct run_folder *run, const struct host *host, struct profi
 	rc = rc ?: write_devices(run, stem, profile, err);
 	if (!rc && has_times)
 		rc = write_file(run, stem, "trace", profile, err);
-	pthread_mutex_lock(&run->lock);
+	WITH_LOCK(&run->lock);
 	rc = rc ?: merge(run, profile, err);
 	if (!rc && profile->time_ns > 0)
 		note_start(run, (struct host_start){ host, profile->time_ns });
 	run->untimed_hosts += !rc && !has_times;
-	pthread_mutex_unlock(&run->lock);
 	return rc;
 }
 

@@ -5,48 +5,21 @@
 /* Agents answer within a second of their window's end. */
 #define GRACE_NS (2 * NS_PER_S)
 
-struct watch {
-	const struct hosts *hosts;
-	const struct fleet_request *request;
-	bool wants_hot_spots;
-	struct http_client *client;
-	struct host_status *statuses;
-	uint64_t *asked_in; /* by host: the round of the call that is under way, or 0 */
-	uint64_t round;
-	size_t awaited; /* calls of this round */
-	bool has_answer;
-};
-
-int watch_new(const struct hosts *hosts, const struct fleet_request *request, bool wants_hot_spots,
-	      struct watch **out, struct error *err)
+int watch_init(struct watch *watch, const struct hosts *hosts, struct fleet_request request,
+	       bool wants_hot_spots, struct error *err)
 {
-	struct http_client *client;
-	int rc = http_client_new(&client, err);
-
-	if (rc < 0)
-		return rc;
-	*out = xmalloc(sizeof(**out));
-	**out = (struct watch){
-		.hosts = hosts,
-		.request = request,
-		.wants_hot_spots = wants_hot_spots,
-		.client = client,
-		.statuses = xcalloc(hosts->list.count, sizeof(struct host_status)),
-		.asked_in = xcalloc(hosts->list.count, sizeof(uint64_t)),
-	};
-	return 0;
+	*watch = (struct watch){ hosts, request, wants_hot_spots,
+				 .statuses =
+					 xcalloc(hosts->list.count, sizeof(struct host_status)) };
+	return http_client_new(&watch->client, err);
 }
 
-void watch_free(struct watch *watch)
+void watch_deinit(struct watch *watch)
 {
-	if (!watch)
-		return;
 	http_client_free(watch->client);
 	for (size_t i = 0; i < watch->hosts->list.count; i++)
 		usage_deinit(&watch->statuses[i].usage);
 	free(watch->statuses);
-	free(watch->asked_in);
-	free(watch);
 }
 
 static void ask_idle_hosts(struct watch *watch)
@@ -57,7 +30,7 @@ static void ask_idle_hosts(struct watch *watch)
 		const struct host *host = &watch->hosts->list.items[i];
 		struct host_status *status = &watch->statuses[i];
 
-		if (watch->asked_in[i])
+		if (status->asked_in)
 			continue;
 		usage_deinit(&status->usage);
 		status->name = host->name;
@@ -66,12 +39,12 @@ static void ask_idle_hosts(struct watch *watch)
 			status->state = HOST_LATE;
 			error_format(&status->error, "no answer yet");
 		}
-		if (request_start(watch->client, watch->request, host, status, &status->error) <
+		if (request_start(watch->client, &watch->request, host, status, &status->error) <
 		    0) {
 			status->state = HOST_REFUSED;
 			continue;
 		}
-		watch->asked_in[i] = watch->round;
+		status->asked_in = watch->round;
 		watch->awaited++;
 	}
 }
@@ -81,7 +54,7 @@ static int read_outcome(const struct watch *watch, const struct host *host,
 {
 	AUTO(profile_free) struct profile *profile = NULL;
 	struct error *err = &status->error;
-	int rc = request_check(watch->request, host, outcome, err);
+	int rc = request_check(&watch->request, host, outcome, err);
 
 	if (rc < 0)
 		return rc;
@@ -105,8 +78,8 @@ static void take_outcome(struct watch *watch, struct http_outcome *outcome)
 		status->state = HOST_UP;
 	status->has_been_up |= rc == 0;
 	watch->has_answer |= rc == 0;
-	watch->awaited -= watch->asked_in[index] == watch->round;
-	watch->asked_in[index] = 0;
+	watch->awaited -= status->asked_in == watch->round;
+	status->asked_in = 0;
 	http_answer_deinit(&outcome->answer);
 }
 
@@ -120,7 +93,7 @@ static uint64_t round_end(const struct watch *watch, uint64_t window_end_ns)
 
 const struct host_status *watch_round(struct watch *watch, int stop_fd)
 {
-	uint64_t window_end_ns = clock_now_ns() + watch->request->duration_ns;
+	uint64_t window_end_ns = clock_now_ns() + watch->request.duration_ns;
 	struct http_outcome outcome;
 	int rc;
 

@@ -15,17 +15,26 @@ struct host_status {
 	const char *name;
 	enum host_state state;
 	bool has_been_up;
+	uint64_t asked_in;  /* the round of the call that is under way, or 0 */
 	struct usage usage; /* if it is up */
 	struct error error; /* otherwise */
 };
 
-struct watch;
+struct watch {
+	const struct hosts *hosts;
+	struct fleet_request request;
+	bool wants_hot_spots;
+	struct http_client *client;
+	struct host_status *statuses;
+	uint64_t round;
+	size_t awaited; /* calls of this round */
+	bool has_answer;
+};
 
-/* `hosts` and `request` must outlive it. */
-int watch_new(const struct hosts *hosts, const struct fleet_request *request, bool wants_hot_spots,
-	      struct watch **out, struct error *err);
-void watch_free(struct watch *watch);
-DEFINE_AUTO(watch_free, struct watch *)
+/* `hosts` must outlive it. It needs its deinit even after a failure. */
+int watch_init(struct watch *watch, const struct hosts *hosts, struct fleet_request request,
+	       bool wants_hot_spots, struct error *err);
+void watch_deinit(struct watch *watch);
 
 /*
  * Takes the request's duration and a little more. A host that has not answered by then is left to

@@ -13,7 +13,7 @@ static char *describe_side(const struct comparison_side *side, enum compare_by b
 	return xasprintf("%s in %s", total, amount_of(side->recorded_ns, "ns").text);
 }
 
-void print_comparison(const struct terminal *terminal, const struct comparison *comparison)
+void print_comparison(const struct comparison *comparison)
 {
 	static const char *const meanings[] = {
 		[COMPARE_BY_SHARE] = "the base is scaled to the same total",
@@ -24,15 +24,14 @@ void print_comparison(const struct terminal *terminal, const struct comparison *
 	AUTO_FREE char *base = describe_side(&comparison->base, comparison->by);
 	double before = comparison_scale(comparison) * (double)comparison->base.total;
 
-	terminal_print(terminal, NULL, "Total: %s, against %s in the base", ours, base);
+	terminal_print(NULL, "Total: %s, against %s in the base", ours, base);
 	if (comparison->by != COMPARE_BY_SHARE && before != 0)
 		printf(": %+.1f%%", 100 * ((double)comparison->ours.total - before) / fabs(before));
 	printf("\nCompared by %s: %s.\n", compare_by_name(comparison->by),
 	       meanings[comparison->by]);
 }
 
-void print_change(const struct terminal *terminal, const struct comparison *comparison,
-		  int64_t change)
+void print_change(const struct comparison *comparison, int64_t change)
 {
 	struct amount size = amount_of(change, shown_unit(&comparison->ours.query->measure));
 	AUTO_FREE char *text =
@@ -41,5 +40,5 @@ void print_change(const struct terminal *terminal, const struct comparison *comp
 			: xasprintf("%s%s", change > 0 ? "+" : "", size.text);
 
 	/* Red for more, and blue for less, as in differential flame graphs. */
-	terminal_print(terminal, change > 0 ? STYLE_RED : STYLE_BLUE, "%*s  ", CHANGE_WIDTH, text);
+	terminal_print(change > 0 ? STYLE_RED : STYLE_BLUE, "%*s  ", CHANGE_WIDTH, text);
 }

@@ -19,7 +19,6 @@ struct pending {
 };
 
 struct printer {
-	const struct terminal *terminal;
 	const struct flame *flame;
 	const struct comparison *comparison;
 	int64_t whole;
@@ -68,13 +67,13 @@ static void print_branches(struct printer *printer, const struct pending *at)
 {
 	static const char *const ascii[] = { "   ", "|  ", "`- ", "|- " };
 	static const char *const unicode[] = { "   ", "│  ", "└─ ", "├─ " };
-	const char *const *shapes = printer->terminal->has_unicode ? unicode : ascii;
+	const char *const *shapes = terminal.has_unicode ? unicode : ascii;
 
 	vec_extend_to(&printer->goes_on, at->depth + 1);
 	if (at->is_branch)
 		printer->goes_on.items[at->depth] = !at->is_last;
 	for (uint32_t depth = 1; depth <= at->depth; depth++)
-		terminal_print(printer->terminal, STYLE_DIM, "%s",
+		terminal_print(STYLE_DIM, "%s",
 			       shapes[2 * (at->is_branch && depth == at->depth) +
 				      printer->goes_on.items[depth]]);
 }
@@ -90,15 +89,15 @@ static void print_place(const struct printer *printer, uint32_t id, size_t used)
 	enum frame_kind kind = printer->flame->nodes.items[id].kind;
 	AUTO_FREE char *place = xasprintf("%s%s%s", tags[kind] ?: "", *file ? "  " : "", file);
 
-	if (*place && used + terminal_width_of(place) <= printer->terminal->width)
-		terminal_print(printer->terminal, STYLE_DIM, "%s", place);
+	if (*place && used + terminal_width_of(place) <= terminal.width)
+		terminal_print(STYLE_DIM, "%s", place);
 }
 
 static void print_share(const struct printer *printer, int64_t value, int64_t change)
 {
 	printf("%6s  ", percent_of(value, printer->whole, false).text);
 	if (printer->flame->has_changes)
-		print_change(printer->terminal, printer->comparison, change);
+		print_change(printer->comparison, change);
 }
 
 static void print_node(struct printer *printer, const struct pending *at)
@@ -111,8 +110,7 @@ static void print_node(struct printer *printer, const struct pending *at)
 	print_share(printer, node->total, node->total_change);
 	print_share(printer, node->self, node->self_change);
 	print_branches(printer, at);
-	used += terminal_name(printer->terminal,
-			      frame_table_text(&flame->frames, flame_frame(flame, at->node)->name),
+	used += terminal_name(frame_table_text(&flame->frames, flame_frame(flame, at->node)->name),
 			      used);
 	print_place(printer, at->node, used);
 	putchar('\n');
@@ -126,23 +124,19 @@ static void print_heading(struct printer *printer)
 	const char *change = flame->has_changes ? "change  " : "";
 
 	if (printer->comparison)
-		print_comparison(printer->terminal, printer->comparison);
-	if (!flame->has_changes) {
-		terminal_print(printer->terminal, NULL, "%s: %s",
+		print_comparison(printer->comparison);
+	if (!flame->has_changes)
+		terminal_print(NULL, "%s: %s\n",
 			       flame->is_elided ? "In stacks that only the base has" : "Total",
 			       total);
-		putchar('\n');
-	}
 	putchar('\n');
-	terminal_print(printer->terminal, STYLE_BOLD, " total  %*s  self  %*sfunction", width,
-		       change, width, change);
-	putchar('\n');
+	terminal_print(STYLE_BOLD, " total  %*s  self  %*sfunction\n", width, change, width,
+		       change);
 }
 
-void print_flame(const struct terminal *terminal, const struct flame *flame,
-		 const struct comparison *comparison, double min_share)
+void print_flame(const struct flame *flame, const struct comparison *comparison, double min_share)
 {
-	struct printer printer = { terminal, flame, comparison, flame_total(flame),
+	struct printer printer = { flame, comparison, flame_total(flame),
 				   .min_total = min_share * fabs((double)flame_total(flame)) };
 
 	/* What is gone is shown as a share of the base. */
@@ -157,12 +151,10 @@ void print_flame(const struct terminal *terminal, const struct flame *flame,
 		print_node(&printer, &at);
 		push_children(&printer, at.node, at.depth);
 	}
-	if (printer.has_hidden) {
-		terminal_print(terminal, STYLE_DIM,
-			       "Frames under %g%% are left out. --min-percent 0 shows all.",
+	if (printer.has_hidden)
+		terminal_print(STYLE_DIM,
+			       "Frames under %g%% are left out. --min-percent 0 shows all.\n",
 			       100 * min_share);
-		putchar('\n');
-	}
 	vec_free(&printer.pending);
 	vec_free(&printer.goes_on);
 }

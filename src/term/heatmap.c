@@ -9,15 +9,14 @@
 /* Longer runs of empty seconds are one line. */
 #define MAX_EMPTY_LINES 3
 
-static void print_shade(const struct terminal *terminal, size_t shade)
+static void print_shade(size_t shade)
 {
 	static const char *const ascii[] = { " ", ".", "o", "O", "#" };
 	static const char *const unicode[] = { " ", "░", "▒", "▓", "█" };
 	static const char *const colours[] = { NULL, "38;5;222", "38;5;214", "38;5;202",
 					       "38;5;160" };
 
-	terminal_print(terminal, colours[shade], "%s",
-		       (terminal->has_unicode ? unicode : ascii)[shade]);
+	terminal_print(colours[shade], "%s", (terminal.has_unicode ? unicode : ascii)[shade]);
 }
 
 static size_t shade_of(const struct heatmap *map, int64_t value)
@@ -34,19 +33,19 @@ static int64_t second_total(const struct heatmap *map, size_t column)
 	return total;
 }
 
-static void print_second(const struct terminal *terminal, const struct heatmap *map, size_t column)
+static void print_second(const struct heatmap *map, size_t column)
 {
-	const char *edge = terminal->has_unicode ? "│" : "|";
+	const char *edge = terminal.has_unicode ? "│" : "|";
 
 	printf("%*zu s ", LABEL_WIDTH - 3, column);
-	terminal_print(terminal, STYLE_DIM, "%s", edge);
+	terminal_print(STYLE_DIM, "%s", edge);
 	for (size_t row = 0; row < map->rows; row++)
-		print_shade(terminal, shade_of(map, map->cells[column * map->rows + row]));
-	terminal_print(terminal, STYLE_DIM, "%s", edge);
+		print_shade(shade_of(map, map->cells[column * map->rows + row]));
+	terminal_print(STYLE_DIM, "%s", edge);
 	printf(" %s\n", amount_of(second_total(map, column), shown_unit(&map->measure)).text);
 }
 
-static void print_scale(const struct terminal *terminal, const struct heatmap *map)
+static void print_scale(const struct heatmap *map)
 {
 	size_t step = map->rows > 50 ? map->rows / 5 : 10;
 
@@ -55,13 +54,12 @@ static void print_scale(const struct terminal *terminal, const struct heatmap *m
 		AUTO_FREE char *mark =
 			xasprintf("%.0f ms", 1000.0 * (double)row / (double)map->rows);
 
-		terminal_print(terminal, STYLE_BOLD, "%-*s", row + step < map->rows ? (int)step : 0,
-			       mark);
+		terminal_print(STYLE_BOLD, "%-*s", row + step < map->rows ? (int)step : 0, mark);
 	}
 	putchar('\n');
 }
 
-static void print_legend(const struct terminal *terminal, const struct heatmap *map)
+static void print_legend(const struct heatmap *map)
 {
 	int64_t last = 0;
 
@@ -73,32 +71,27 @@ static void print_legend(const struct terminal *terminal, const struct heatmap *
 		if (most == last)
 			continue;
 		fputs("  ", stdout);
-		print_shade(terminal, shade);
+		print_shade(shade);
 		printf(" %s", amount_of(last = most, shown_unit(&map->measure)).text);
 	}
 	putchar('\n');
 }
 
-void print_heatmap(const struct terminal *terminal, const struct heatmap *map)
+void print_heatmap(const struct heatmap *map)
 {
-	AUTO_FREE char *total = describe_total(&map->measure, map->total);
-
-	terminal_print(terminal, NULL, "Total: %s", total);
-	fputs("\n\n", stdout);
-	print_scale(terminal, map);
+	print_title(&map->measure, map->total);
+	print_scale(map);
 	for (size_t column = 0; column < map->columns;) {
 		size_t empty = 0;
 
 		while (column + empty < map->columns && !second_total(map, column + empty))
 			empty++;
 		if (empty <= MAX_EMPTY_LINES) {
-			print_second(terminal, map, column++);
+			print_second(map, column++);
 			continue;
 		}
-		terminal_print(terminal, STYLE_DIM, "%*s (nothing for %zu s)", LABEL_WIDTH, "",
-			       empty);
-		putchar('\n');
+		terminal_print(STYLE_DIM, "%*s (nothing for %zu s)\n", LABEL_WIDTH, "", empty);
 		column += empty;
 	}
-	print_legend(terminal, map);
+	print_legend(map);
 }

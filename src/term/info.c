@@ -10,12 +10,12 @@
 #define MAX_MAPPINGS 10
 
 /* Starts a line. Only the first line of a heading shows it. */
-static void print_heading(const struct terminal *terminal, const char *heading, bool is_first)
+static void print_heading(const char *heading, bool is_first)
 {
-	terminal_print(terminal, STYLE_BOLD, "%-*s", HEADING_WIDTH, is_first ? heading : "");
+	terminal_print(STYLE_BOLD, "%-*s", HEADING_WIDTH, is_first ? heading : "");
 }
 
-static void print_times(const struct terminal *terminal, const struct overview *overview)
+static void print_times(const struct overview *overview)
 {
 	const struct timeline *timeline = &overview->timeline;
 	const struct profile *profile = overview->profile;
@@ -27,13 +27,13 @@ static void print_times(const struct terminal *terminal, const struct overview *
 	else if (timeline->start_ns || timeline->has_times)
 		snprintf(date, sizeof(date), "%.6f s on its own clock",
 			 (double)timeline->start_ns / 1e9);
-	print_heading(terminal, "Start", true);
+	print_heading("Start", true);
 	puts(date);
-	print_heading(terminal, "Duration", true);
+	print_heading("Duration", true);
 	puts(timeline->end_ns == timeline->start_ns
 		     ? "unknown"
 		     : amount_of(timeline_offset(timeline, timeline->end_ns), "ns").text);
-	print_heading(terminal, "Sample times", true);
+	print_heading("Sample times", true);
 	puts(timeline->has_times ? "yes" : "no");
 	if (!profile->period)
 		return;
@@ -41,12 +41,11 @@ static void print_times(const struct terminal *terminal, const struct overview *
 				  .unit = profile_text(profile, profile->period_type.unit) };
 	AUTO_FREE char *text = describe_total(&period, profile->period);
 
-	print_heading(terminal, "Period", true);
-	terminal_print(terminal, NULL, "%s", text);
-	putchar('\n');
+	print_heading("Period", true);
+	terminal_print(NULL, "%s\n", text);
 }
 
-static void print_types(const struct terminal *terminal, const struct overview *overview)
+static void print_types(const struct overview *overview)
 {
 	const struct profile *profile = overview->profile;
 
@@ -55,33 +54,31 @@ static void print_types(const struct terminal *terminal, const struct overview *
 		bool is_default =
 			overview->totals.count > 1 && !strcmp(measure.type, overview->default_type);
 
-		print_heading(terminal, "Sample types", !i);
-		terminal_print(terminal, NULL, "%s/%s: %s%s", measure.type, measure.unit,
+		print_heading("Sample types", !i);
+		terminal_print(NULL, "%s/%s: %s%s\n", measure.type, measure.unit,
 			       amount_of(overview->totals.items[i], shown_unit(&measure)).text,
 			       is_default ? " (the default)" : "");
-		putchar('\n');
 	}
 }
 
-static void print_count(const struct terminal *terminal, const char *heading, size_t count)
+static void print_count(const char *heading, size_t count)
 {
 	if (!count)
 		return;
-	print_heading(terminal, heading, true);
+	print_heading(heading, true);
 	puts(amount_of((int64_t)count, "").text);
 }
 
-static void print_mappings(const struct terminal *terminal, const struct profile *profile)
+static void print_mappings(const struct profile *profile)
 {
 	for (size_t i = 0; i < profile->mappings.count && i < MAX_MAPPINGS; i++) {
 		const struct mapping *mapping = &profile->mappings.items[i];
 
-		print_heading(terminal, "Mappings", !i);
-		terminal_print(terminal, NULL, "%s",
+		print_heading("Mappings", !i);
+		terminal_print(NULL, "%s",
 			       mapping->file ? profile_text(profile, mapping->file) : "(no name)");
 		if (mapping->build_id)
-			terminal_print(terminal, STYLE_DIM, "  %s",
-				       profile_text(profile, mapping->build_id));
+			terminal_print(STYLE_DIM, "  %s", profile_text(profile, mapping->build_id));
 		putchar('\n');
 	}
 	if (profile->mappings.count > MAX_MAPPINGS)
@@ -89,52 +86,47 @@ static void print_mappings(const struct terminal *terminal, const struct profile
 		       profile->mappings.count - MAX_MAPPINGS);
 }
 
-static void print_operands(const struct terminal *terminal, const struct loaded *loaded)
+static void print_operands(const struct loaded *loaded)
 {
 	vec_for_each(file, &loaded->files) {
 		if (!loaded_starts_operand(loaded, file))
 			continue;
-		print_heading(terminal, "Files", file == loaded->files.items);
-		terminal_print(terminal, NULL, "%s (%s)", input_name(file->operand),
-			       file->format->name);
-		putchar('\n');
+		print_heading("Files", file == loaded->files.items);
+		terminal_print(NULL, "%s (%s)\n", input_name(file->operand), file->format->name);
 	}
 }
 
-static void print_idle(const struct terminal *terminal, const struct loaded *loaded)
+static void print_idle(const struct loaded *loaded)
 {
 	if (!loaded->idle_samples)
 		return;
-	print_heading(terminal, "Left out", true);
+	print_heading("Left out", true);
 	printf("%s sample%s (%s); --idle keeps such samples\n",
 	       amount_of(loaded->idle_samples, "").text, text_plural(loaded->idle_samples),
 	       load_idle_meaning(loaded));
 }
 
-void print_info(const struct terminal *terminal, const struct loaded *loaded,
-		const struct overview *overview)
+void print_info(const struct loaded *loaded, const struct overview *overview)
 {
 	const struct profile *profile = overview->profile;
 
-	print_operands(terminal, loaded);
-	print_times(terminal, overview);
-	print_types(terminal, overview);
-	print_count(terminal, "Stacks", overview->stacks);
-	print_count(terminal, "Trace events", profile->slices.list.count);
-	print_count(terminal, "Processes", overview->processes);
-	print_count(terminal, "Threads", overview->threads);
+	print_operands(loaded);
+	print_times(overview);
+	print_types(overview);
+	print_count("Stacks", overview->stacks);
+	print_count("Trace events", profile->slices.list.count);
+	print_count("Processes", overview->processes);
+	print_count("Threads", overview->threads);
 	for (size_t i = 0; i < overview->label_keys.count; i++) {
 		if (!i)
-			print_heading(terminal, "Labels", true);
-		terminal_print(terminal, NULL, "%s",
-			       profile_text(profile, overview->label_keys.items[i]));
+			print_heading("Labels", true);
+		terminal_print(NULL, "%s", profile_text(profile, overview->label_keys.items[i]));
 		fputs(i + 1 < overview->label_keys.count ? ", " : "\n", stdout);
 	}
-	print_mappings(terminal, profile);
+	print_mappings(profile);
 	vec_for_each(comment, &profile->comments) {
-		print_heading(terminal, "Comments", comment == profile->comments.items);
-		terminal_print(terminal, NULL, "%s", comment_body(profile_text(profile, *comment)));
-		putchar('\n');
+		print_heading("Comments", comment == profile->comments.items);
+		terminal_print(NULL, "%s\n", comment_body(profile_text(profile, *comment)));
 	}
-	print_idle(terminal, loaded);
+	print_idle(loaded);
 }

@@ -79,13 +79,13 @@ static int write_unless_stopped(const struct screen *screen, const char *text, s
 /* A round is put together first and then written, so that it does not flicker. */
 static char *draw(const struct screen *screen, const struct monitor_round *round, size_t *size)
 {
-	struct terminal terminal = terminal_open();
 	FILE *real = stdout;
 	char *text;
 
+	terminal_open();
 	stdout = xopen_memstream(&text, size);
 	fputs(screen->redraws ? CLEAR : "", stdout);
-	monitor_table_print(&terminal, screen->redraws ? usable_height() : SIZE_MAX, round);
+	monitor_table_print(screen->redraws ? usable_height() : SIZE_MAX, round);
 	fclose(stdout);
 	stdout = real;
 	return text;

@@ -32,7 +32,6 @@ struct section {
 };
 
 struct page {
-	const struct terminal *terminal;
 	size_t host_width, lines_left;
 };
 
@@ -125,11 +124,11 @@ static void add_hot_spots(struct section *section, const struct host_status *hos
 }
 
 /* Returns the room that is left after it. */
-static size_t print_cell(const struct page *page, const char *text, size_t width, size_t room)
+static size_t print_cell(const char *text, size_t width, size_t room)
 {
 	if (!width)
 		return room;
-	terminal_cell(page->terminal, text, MIN(width, room));
+	terminal_cell(text, MIN(width, room));
 	if (width + 2 >= room)
 		return 0;
 	fputs("  ", stdout);
@@ -143,8 +142,8 @@ struct line_cells {
 
 static void print_line(struct page *page, const char *style, struct line_cells cells)
 {
-	bool is_styled = style && page->terminal->has_colour;
-	size_t room = page->terminal->width;
+	bool is_styled = style && terminal.has_colour;
+	size_t room = terminal.width;
 
 	if (!page->lines_left)
 		return;
@@ -152,10 +151,10 @@ static void print_line(struct page *page, const char *style, struct line_cells c
 	if (is_styled)
 		printf("\033[%sm", style);
 	if (cells.host)
-		room = print_cell(page, cells.host, page->host_width, room);
+		room = print_cell(cells.host, page->host_width, room);
 	if (cells.device)
-		room = print_cell(page, cells.device, cells.device_width, room);
-	terminal_cell(page->terminal, cells.text, MIN(terminal_width_of(cells.text), room));
+		room = print_cell(cells.device, cells.device_width, room);
+	terminal_cell(cells.text, MIN(terminal_width_of(cells.text), room));
 	puts(is_styled ? "\033[m" : "");
 }
 
@@ -209,8 +208,7 @@ static void print_title(struct page *page, const struct monitor_round *round)
 	print_line(page, NULL, (struct line_cells){ .text = title });
 }
 
-void monitor_table_print(const struct terminal *terminal, size_t height,
-			 const struct monitor_round *round)
+void monitor_table_print(size_t height, const struct monitor_round *round)
 {
 	SCOPED(section_deinit)
 	struct section devices = { .heading = " share   CPUs  busy  model",
@@ -221,7 +219,7 @@ void monitor_table_print(const struct terminal *terminal, size_t height,
 				     .noun = "processes" };
 	SCOPED(section_deinit)
 	struct section functions = { .heading = " share   CPUs  function", .noun = "functions" };
-	struct page page = { terminal, strlen("host"), height };
+	struct page page = { strlen("host"), height };
 	size_t most = round->host_count > 1 ? HOT_PER_HOST_OF_MANY : USAGE_MAX_HOT;
 
 	for (size_t i = 0; i < round->host_count; i++) {
@@ -232,7 +230,7 @@ void monitor_table_print(const struct terminal *terminal, size_t height,
 		add_hot_spots(&processes, host, &host->usage.processes, most);
 		add_hot_spots(&functions, host, &host->usage.functions, most);
 	}
-	page.host_width = MIN(page.host_width, MAX(terminal->width / 3, MIN_HOST_WIDTH));
+	page.host_width = MIN(page.host_width, MAX(terminal.width / 3, MIN_HOST_WIDTH));
 	vec_sort(&processes.rows, by_rank);
 	vec_sort(&functions.rows, by_rank);
 	print_title(&page, round);

@@ -12,5 +12,4 @@ struct monitor_round {
 };
 
 /* It takes at most `height` lines, which may be SIZE_MAX, and no line wraps. */
-void monitor_table_print(const struct terminal *terminal, size_t height,
-			 const struct monitor_round *round);
+void monitor_table_print(size_t height, const struct monitor_round *round);

@@ -6,24 +6,21 @@
 
 #define MAX_COLUMN_WIDTH 32
 
-static void print_rest(const struct terminal *terminal, size_t count, size_t shown,
-		       const char *what)
+static void print_rest(size_t count, size_t shown, const char *what)
 {
 	if (count <= shown)
 		return;
-	terminal_print(terminal, STYLE_DIM, "... and %s more %s%s. --rows N shows more.",
+	terminal_print(STYLE_DIM, "... and %s more %s%s. --rows N shows more.\n",
 		       amount_of((int64_t)(count - shown), "").text, what,
 		       text_plural((int64_t)(count - shown)));
-	putchar('\n');
 }
 
-static void print_title(const struct terminal *terminal, const struct measure *measure,
-			int64_t total)
+void print_title(const struct measure *measure, int64_t total)
 {
 	AUTO_FREE char *text = describe_total(measure, total);
 
-	terminal_print(terminal, NULL, "Total: %s", text);
-	fputs("\n\n", stdout);
+	terminal_print(NULL, "Total: %s\n", text);
+	putchar('\n');
 }
 
 static int value_width(const struct measure *measure, int64_t total)
@@ -34,41 +31,39 @@ static int value_width(const struct measure *measure, int64_t total)
 	return (int)MAX(strlen(amount_of(total, unit).text), is_scaled ? 9 : 5);
 }
 
-static void print_weight(const struct top *top, int width, int64_t value)
+static void print_weight(const struct measure *measure, int width, int64_t value, int64_t total)
 {
-	printf("%*s %6s  ", width, amount_of(value, shown_unit(&top->measure)).text,
-	       percent_of(value, top->total, false).text);
+	printf("%*s %6s  ", width, amount_of(value, shown_unit(measure)).text,
+	       percent_of(value, total, false).text);
 }
 
-void print_top(const struct terminal *terminal, const struct top *top,
-	       const struct comparison *comparison, size_t max_rows)
+void print_top(const struct top *top, const struct comparison *comparison, size_t max_rows)
 {
 	int width = value_width(&top->measure, top->total);
 	int change_width = comparison ? CHANGE_WIDTH + 2 : 0;
 	const char *change = comparison ? "change  " : "";
 
 	if (comparison) {
-		print_comparison(terminal, comparison);
+		print_comparison(comparison);
 		putchar('\n');
 	} else {
-		print_title(terminal, &top->measure, top->total);
+		print_title(&top->measure, top->total);
 	}
-	terminal_print(terminal, STYLE_BOLD, "%*s %6s  %*s%*s %6s  %*sfunction", width, "self", "%",
+	terminal_print(STYLE_BOLD, "%*s %6s  %*s%*s %6s  %*sfunction\n", width, "self", "%",
 		       change_width, change, width, "total", "%", change_width, change);
-	putchar('\n');
 	for (size_t i = 0; i < top->rows.count && i < max_rows; i++) {
 		const struct top_row *row = &top->rows.items[i];
 
-		print_weight(top, width, row->self);
+		print_weight(&top->measure, width, row->self, top->total);
 		if (comparison)
-			print_change(terminal, comparison, row->self_change);
-		print_weight(top, width, row->total);
+			print_change(comparison, row->self_change);
+		print_weight(&top->measure, width, row->total, top->total);
 		if (comparison)
-			print_change(terminal, comparison, row->total_change);
-		terminal_name(terminal, row->text, 2 * (size_t)(width + 9 + change_width));
+			print_change(comparison, row->total_change);
+		terminal_name(row->text, 2 * (size_t)(width + 9 + change_width));
 		putchar('\n');
 	}
-	print_rest(terminal, top->rows.count, max_rows, "function");
+	print_rest(top->rows.count, max_rows, "function");
 }
 
 static struct amount id_text(int64_t id)
@@ -80,8 +75,7 @@ static struct amount id_text(int64_t id)
 	return text;
 }
 
-void print_threads(const struct terminal *terminal, const struct thread_table *table,
-		   size_t max_rows)
+void print_threads(const struct thread_table *table, size_t max_rows)
 {
 	int width = value_width(&table->measure, table->total);
 	size_t shown = MIN(table->rows.count, max_rows), comm_width = strlen("process");
@@ -94,26 +88,23 @@ void print_threads(const struct terminal *terminal, const struct thread_table *t
 	comm_width = MIN(comm_width, MAX_COLUMN_WIDTH);
 	/* With its gap. It has no limit, since the names of hosts often differ only at the end. */
 	host_width = table->has_several_hosts ? host_width + 2 : 0;
-	print_title(terminal, &table->measure, table->total);
-	terminal_print(terminal, STYLE_BOLD, "%*s %6s  %-*s%7s  %7s  %-*s  thread", width, "total",
-		       "%", (int)host_width, host_width ? "host" : "", "pid", "tid",
-		       (int)comm_width, "process");
-	putchar('\n');
+	print_title(&table->measure, table->total);
+	terminal_print(STYLE_BOLD, "%*s %6s  %-*s%7s  %7s  %-*s  thread\n", width, "total", "%",
+		       (int)host_width, host_width ? "host" : "", "pid", "tid", (int)comm_width,
+		       "process");
 	for (size_t i = 0; i < shown; i++) {
 		const struct thread_row *row = &table->rows.items[i];
 
-		printf("%*s %6s  ", width, amount_of(row->value, shown_unit(&table->measure)).text,
-		       percent_of(row->value, table->total, false).text);
+		print_weight(&table->measure, width, row->value, table->total);
 		if (host_width)
-			terminal_cell(terminal, *row->host ? row->host : "-", host_width);
+			terminal_cell(*row->host ? row->host : "-", host_width);
 		printf("%7s  %7s  ", id_text(row->pid).text, id_text(row->tid).text);
-		terminal_cell(terminal, *row->comm ? row->comm : "-", comm_width);
+		terminal_cell(*row->comm ? row->comm : "-", comm_width);
 		fputs("  ", stdout);
-		terminal_name(terminal, *row->name ? row->name : "-",
-			      width + host_width + comm_width + 29);
+		terminal_name(*row->name ? row->name : "-", width + host_width + comm_width + 29);
 		putchar('\n');
 	}
-	print_rest(terminal, table->rows.count, max_rows, "thread");
+	print_rest(table->rows.count, max_rows, "thread");
 }
 
 /* By the thread's name, else the process's. */
@@ -126,7 +117,7 @@ static char *describe_track(const struct event_list *list, uint32_t id)
 			 slices_text(list->source, name));
 }
 
-void print_events(const struct terminal *terminal, const struct event_list *list, size_t max_rows)
+void print_events(const struct event_list *list, size_t max_rows)
 {
 	size_t shown = MIN(list->slices.count, max_rows), width = strlen("pid/tid thread");
 
@@ -137,9 +128,8 @@ void print_events(const struct terminal *terminal, const struct event_list *list
 	}
 	printf("Total: %s event%s\n\n", amount_of((int64_t)list->slices.count, "").text,
 	       text_plural((int64_t)list->slices.count));
-	terminal_print(terminal, STYLE_BOLD, "%11s %11s %9s  %-*s  name", "start (ms)", "end (ms)",
+	terminal_print(STYLE_BOLD, "%11s %11s %9s  %-*s  name\n", "start (ms)", "end (ms)",
 		       "duration", (int)width, "pid/tid thread");
-	putchar('\n');
 	for (size_t i = 0; i < shown; i++) {
 		const struct slice *slice = list->slices.items[i];
 		AUTO_FREE char *thread = describe_track(list, slice->track);
@@ -148,15 +138,15 @@ void print_events(const struct terminal *terminal, const struct event_list *list
 		printf("%11.3f %11.3f %9s  ", start_ns / 1e6,
 		       (start_ns + (double)slice->duration_ns) / 1e6,
 		       amount_of(slice->duration_ns, "ns").text);
-		terminal_cell(terminal, thread, width);
+		terminal_cell(thread, width);
 		fputs("  ", stdout);
-		terminal_name(terminal, slices_text(list->source, slice->name), width + 37);
+		terminal_name(slices_text(list->source, slice->name), width + 37);
 		putchar('\n');
 	}
-	print_rest(terminal, list->slices.count, max_rows, "event");
+	print_rest(list->slices.count, max_rows, "event");
 }
 
-void print_devices(const struct terminal *terminal, const struct device_table *table)
+void print_devices(const struct device_table *table)
 {
 	size_t width = strlen("device");
 	int64_t total = 0, total_ns = 0;
@@ -168,20 +158,19 @@ void print_devices(const struct terminal *terminal, const struct device_table *t
 		width = MIN(MAX(width, terminal_width_of(row->name)), MAX_COLUMN_WIDTH);
 		total = value_sum(total, row->samples);
 	}
-	terminal_print(terminal, STYLE_BOLD, "%-*s  %11s %6s  %9s  %smodel", (int)width, "device",
+	terminal_print(STYLE_BOLD, "%-*s  %11s %6s  %9s  %smodel\n", (int)width, "device",
 		       "samples", "%", "CPU time", table->has_off_cpu ? "  off CPU  " : "");
-	putchar('\n');
 	vec_for_each(row, &table->rows) {
 		bool lacks_time = !row->cpu_ns && (row->samples || !table->has_cpu);
 
-		terminal_cell(terminal, row->name, width);
+		terminal_cell(row->name, width);
 		printf("  %11s %6s  %9s  ", amount_of(row->samples, "").text,
 		       goes_by_time ? percent_of(row->cpu_ns, total_ns, false).text
 				    : percent_of(row->samples, total, false).text,
 		       lacks_time ? "-" : amount_of(row->cpu_ns, "ns").text);
 		if (table->has_off_cpu)
 			printf("%9s  ", amount_of(row->off_cpu_ns, "ns").text);
-		terminal_print(terminal, NULL, "%s", row->description);
+		terminal_print(NULL, "%s", row->description);
 		if (row->busy_percent >= 0)
 			printf(", %.0f%% busy", row->busy_percent);
 		putchar('\n');

@@ -10,6 +10,8 @@
 
 #define MIN_NAME_WIDTH 24
 
+struct terminal terminal;
+
 static bool locale_is_utf8(void)
 {
 	static const char *const names[] = { "LC_ALL", "LC_CTYPE", "LANG" };
@@ -23,14 +25,14 @@ static bool locale_is_utf8(void)
 	return false;
 }
 
-struct terminal terminal_open(void)
+void terminal_open(void)
 {
 	struct winsize size = { 0 };
 	bool is_terminal = ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0;
 
 	/* Names are UTF-8 whatever the user's locale, and their widths need one that knows it. */
 	setlocale(LC_CTYPE, "C.UTF-8");
-	return (struct terminal){
+	terminal = (struct terminal){
 		.width = size.ws_col ?: SIZE_MAX,
 		.has_colour = is_terminal && !*(getenv("NO_COLOR") ?: "") &&
 			      strcmp(getenv("TERM") ?: "dumb", "dumb") != 0,
@@ -38,7 +40,7 @@ struct terminal terminal_open(void)
 	};
 }
 
-void terminal_print(const struct terminal *terminal, const char *style, const char *format, ...)
+void terminal_print(const char *style, const char *format, ...)
 {
 	va_list arguments;
 
@@ -46,12 +48,17 @@ void terminal_print(const struct terminal *terminal, const char *style, const ch
 	AUTO_FREE char *text = xvasprintf(format, arguments);
 
 	va_end(arguments);
+	bool ends_line = text_ends_with(format, "\n");
+
+	text[strlen(text) - ends_line] = '\0';
 	AUTO_FREE char *safe = text_for_terminal(text);
 
-	if (style && terminal->has_colour)
+	if (style && terminal.has_colour)
 		printf("\033[%sm%s\033[m", style, safe);
 	else
 		fputs(safe, stdout);
+	if (ends_line)
+		putchar('\n');
 }
 
 /* The length of the longest start of a harmless text that fits, and in `width` its columns. */
@@ -82,27 +89,27 @@ size_t terminal_width_of(const char *text)
 	return width;
 }
 
-static size_t print_within(const struct terminal *terminal, const char *text, size_t room)
+static size_t print_within(const char *text, size_t room)
 {
 	AUTO_FREE char *safe = text_for_terminal(text);
 	size_t width, length = fit(safe, room, &width);
-	size_t dots = terminal->has_unicode ? 1 : 3;
+	size_t dots = terminal.has_unicode ? 1 : 3;
 	bool is_cut = safe[length] && room > dots;
 
 	fwrite(safe, 1, is_cut ? fit(safe, room - dots, &width) : length, stdout);
 	if (is_cut)
-		fputs(terminal->has_unicode ? "…" : "...", stdout);
+		fputs(terminal.has_unicode ? "…" : "...", stdout);
 	return width + (is_cut ? dots : 0);
 }
 
-void terminal_cell(const struct terminal *terminal, const char *text, size_t width)
+void terminal_cell(const char *text, size_t width)
 {
-	printf("%*s", (int)(width - print_within(terminal, text, width)), "");
+	printf("%*s", (int)(width - print_within(text, width)), "");
 }
 
-size_t terminal_name(const struct terminal *terminal, const char *text, size_t used)
+size_t terminal_name(const char *text, size_t used)
 {
-	bool has_room = used + MIN_NAME_WIDTH < terminal->width;
+	bool has_room = used + MIN_NAME_WIDTH < terminal.width;
 
-	return print_within(terminal, text, has_room ? terminal->width - used : MIN_NAME_WIDTH);
+	return print_within(text, has_room ? terminal.width - used : MIN_NAME_WIDTH);
 }

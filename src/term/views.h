@@ -16,24 +16,22 @@
 /* In columns. */
 #define CHANGE_WIDTH 10
 
+/* The total, and a blank line. */
+void print_title(const struct measure *measure, int64_t total);
+
 /* The lines that head a comparison: both totals, and what a change means. */
-void print_comparison(const struct terminal *terminal, const struct comparison *comparison);
+void print_comparison(const struct comparison *comparison);
 
 /* A cell of CHANGE_WIDTH and its gap: in points of the total for shares, and else an amount. */
-void print_change(const struct terminal *terminal, const struct comparison *comparison,
-		  int64_t change);
+void print_change(const struct comparison *comparison, int64_t change);
 
 /* Here and below, `comparison` is NULL if there is no base. */
-void print_top(const struct terminal *terminal, const struct top *top,
-	       const struct comparison *comparison, size_t max_rows);
-void print_threads(const struct terminal *terminal, const struct thread_table *table,
-		   size_t max_rows);
-void print_events(const struct terminal *terminal, const struct event_list *list, size_t max_rows);
-void print_devices(const struct terminal *terminal, const struct device_table *table);
-void print_info(const struct terminal *terminal, const struct loaded *loaded,
-		const struct overview *overview);
+void print_top(const struct top *top, const struct comparison *comparison, size_t max_rows);
+void print_threads(const struct thread_table *table, size_t max_rows);
+void print_events(const struct event_list *list, size_t max_rows);
+void print_devices(const struct device_table *table);
+void print_info(const struct loaded *loaded, const struct overview *overview);
 
 /* Nodes under `min_share` of the tree, from 0 to 1, are left out. */
-void print_flame(const struct terminal *terminal, const struct flame *flame,
-		 const struct comparison *comparison, double min_share);
-void print_heatmap(const struct terminal *terminal, const struct heatmap *map);
+void print_flame(const struct flame *flame, const struct comparison *comparison, double min_share);
+void print_heatmap(const struct heatmap *map);
