@@ -33,19 +33,24 @@ static const struct view {
 	{ "/api/threads", JSON_TYPE, answer_threads },
 	{ "/api/heatmap", JSON_TYPE, answer_heatmap },
 	{ "/profile.pb.gz", "application/octet-stream", answer_pprof },
+	{ 0 },
 };
 
-static void serve_view(struct site *site, const struct view *view, const struct http_request *http,
+static void serve_view(void *context, const struct http_request *http,
 		       struct http_response *response)
 {
 	SCOPED(view_request_deinit) struct view_request request = { 0 };
+	const struct view *view = views;
+	struct site *site = context;
 	struct error err;
 
+	while (view->path && strcmp(http->path, view->path) != 0)
+		view++;
+	if (!view->path)
+		return http_fail(response, HTTP_NOT_FOUND, "There is nothing at this path.");
 	response->content_type = view->content_type;
-	if (view_request_parse(site->datasets, &site->names, http, &request, &err) < 0) {
-		http_fail(response, HTTP_BAD_REQUEST, err.text);
-		return;
-	}
+	if (view_request_parse(site->datasets, &site->names, http, &request, &err) < 0)
+		return http_fail(response, HTTP_BAD_REQUEST, err.text);
 	int rc = view->answer(&request, response->body, &err);
 
 	/* -ENODATA is for a request about times that the profile lacks. */
@@ -53,17 +58,6 @@ static void serve_view(struct site *site, const struct view *view, const struct 
 		http_fail(response, HTTP_BAD_REQUEST, err.text);
 	else if (rc < 0)
 		http_fail(response, HTTP_SERVER_ERROR, err.text);
-}
-
-static void find_view(void *site, const struct http_request *http, struct http_response *response)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(views); i++) {
-		if (!strcmp(http->path, views[i].path)) {
-			serve_view(site, &views[i], http, response);
-			return;
-		}
-	}
-	http_fail(response, HTTP_NOT_FOUND, "There is nothing at this path.");
 }
 
 static void serve_page(__attribute__((unused)) void *site,
@@ -84,9 +78,7 @@ static void serve_summary(void *context, __attribute__((unused)) const struct ht
 
 	response->content_type = JSON_TYPE;
 	json_init(&json, response->body, false);
-	json_begin_object(&json, NULL);
-	summary_write_json(site->datasets, &json);
-	json_end_object(&json);
+	summary_write_json(site->datasets, NULL, &json);
 }
 
 static void serve_pprof(void *context, const struct http_request *http,
@@ -110,7 +102,7 @@ static const struct http_route routes[] = {
 	{ .path = "/symbolz", .handle = serve_no_symbols, .is_open = true, .takes_post = true },
 	{ OPEN_PPROFS_PATH, .is_folder = true, .handle = serve_pprof, .takes_post = true,
 	  .takes_delete = true },
-	{ .handle = find_view },
+	{ .handle = serve_view },
 };
 
 static void end_now(__attribute__((unused)) int number)

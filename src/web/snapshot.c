@@ -172,9 +172,7 @@ void snapshot_write_json(const struct datasets *datasets, FILE *to)
 
 	json_init(&json, to, false);
 	json_begin_object(&json, NULL);
-	json_begin_object(&json, "summary");
-	summary_write_json(datasets, &json);
-	json_end_object(&json);
+	summary_write_json(datasets, "summary", &json);
 	write_profile(datasets->main.profile, "main", &json);
 	if (datasets->base.profile)
 		write_profile(datasets->base.profile, "base", &json);

@@ -130,10 +130,12 @@ static void write_dataset(const struct dataset *dataset, const char *key, struct
 	json_end_object(json);
 }
 
-void summary_write_json(const struct datasets *datasets, struct json *json)
+void summary_write_json(const struct datasets *datasets, const char *key, struct json *json)
 {
+	json_begin_object(json, key);
 	write_dataset(&datasets->main, "main", json);
 	json_bool(json, "omits_processes", datasets->omits_processes);
 	if (datasets->base.profile)
 		write_dataset(&datasets->base, "base", json);
+	json_end_object(json);
 }

@@ -3,5 +3,4 @@
 
 #include "web/dataset.h"
 
-/* Adds its members to the object that is being written. */
-void summary_write_json(const struct datasets *datasets, struct json *json);
+void summary_write_json(const struct datasets *datasets, const char *key, struct json *json);

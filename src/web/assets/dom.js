@@ -26,16 +26,6 @@ export function element(tag, properties = {}, ...children) {
   return made;
 }
 
-/** @param {[string, Node | string][]} pairs */
-export function definitions(pairs) {
-  const items = pairs.flatMap(([term, value]) => [
-    element("dt", {}, term),
-    element("dd", {}, value),
-  ]);
-
-  return element("dl", {}, ...items);
-}
-
 /**
  * @param {Element} button
  * @param {boolean} isPressed

@@ -1,5 +1,5 @@
 // What the profile is, what it lacks, and the dialogs that say more.
-import { byId, definitions, element, onKeys } from "./dom.js";
+import { byId, element, onKeys } from "./dom.js";
 import {
   amount,
   counted,
@@ -84,7 +84,6 @@ function detailsOf(dataset, prefix) {
   const { period, start_ns: start, span_ns: span } = dataset;
   const totals = dataset.sample_types.map(({ total, type, unit }) => quantity(total, type, unit));
   const comments = commentsOf(dataset);
-  /** @type {[string, string][]} */
   const facts = [
     ["Start", start > YEAR_2001 ? `${timestamp(start)} UTC` : ""],
     ["Duration", span > 0 ? duration(span) : ""],
@@ -96,10 +95,13 @@ function detailsOf(dataset, prefix) {
     ["Stacks", amount(dataset.stacks, "count")],
     ["Hosts", printable(dataset.hosts.join(", "))],
   ];
+  const items = facts.flatMap(([term, value]) =>
+    value ? [element("dt", {}, term), element("dd", {}, value)] : [],
+  );
 
   return [
     element("h2", {}, prefix + printable(dataset.title)),
-    definitions(facts.filter(([, value]) => value)),
+    element("dl", {}, ...items),
     ...dataset.notes.map((note) => element("p", { className: "more" }, printable(note))),
     ...(comments.length ? [element("pre", {}, comments.join("\n"))] : []),
   ];

@@ -3,7 +3,7 @@ import { byId, element, freshContext, placeAcross, setPressed } from "./dom.js";
 import { counted, percent, printable } from "./format.js";
 import { heatScaleFor, outlineOf, paintBackground, paintStrip } from "./heat_paint.js";
 import { clamp, sum } from "./numbers.js";
-import { afterDrag, pickByDragging, shownTargets } from "./picker.js";
+import { dragEnd, pickByDragging, shownTargets } from "./picker.js";
 import { filterQuery, spanQuery } from "./queries.js";
 import { FEW_LANES } from "./store.js";
 import { asProcess, asThread, choicesOf, isInForce, threadsByHost } from "./tasks.js";
@@ -101,7 +101,7 @@ export class Lanes {
     ]);
     const everyHost = lanes.flatMap(({ kind, values }) => (kind === "host" ? values : []));
 
-    await afterDrag();
+    await dragEnd;
     this.#shown = lanes.map((lane) => {
       const host = lane.filter.host ?? scope.filters.host ?? "";
 

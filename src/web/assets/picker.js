@@ -61,12 +61,8 @@ export function afterPicking({ summary }) {
   return summary.base ? {} : { picking: "selection" };
 }
 
-let dragEnd = Promise.resolve();
-
 /** Resolves once no drag is under way. Replacing its surface earlier would end the drag. */
-export function afterDrag() {
-  return dragEnd;
-}
+export let dragEnd = Promise.resolve();
 
 /**
  * The views follow a drag as it goes, and the address once it ends.

@@ -4,7 +4,7 @@ import { fixedScale } from "./comparison.js";
 import { excerptOf } from "./snapshot_excerpt.js";
 import { buildTree, differentiate, elide } from "./snapshot_flame.js";
 import { pprofOf } from "./snapshot_pprof.js";
-import { Samples, decodeBase64 } from "./snapshot_samples.js";
+import { Samples, Selection, decodeBase64 } from "./snapshot_samples.js";
 import { compareTops, heatmapOf, threadsOf, topOf } from "./snapshot_tables.js";
 
 /**
@@ -20,9 +20,9 @@ export async function openSnapshot(text) {
   const main = new Samples(profiles.main, summary.main);
   const base = profiles.base && summary.base ? new Samples(profiles.base, summary.base) : main;
   const selectionOf = (/** @type {Query} */ query) =>
-    (query.of === "base" ? base : main).select(query);
+    new Selection(query.of === "base" ? base : main, query);
   const baseOf = (/** @type {Query} */ query) =>
-    base.select({
+    new Selection(base, {
       ...query,
       type: query.base_type ?? query.type,
       start: query.base_start,

@@ -68,11 +68,6 @@ export class Samples {
       length > 0 && !middles.has(this.times[i]) ? length : 0,
     );
   }
-
-  /** @param {Query} query */
-  select(query) {
-    return new Selection(this, query);
-  }
 }
 
 export class Selection {
