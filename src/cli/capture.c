@@ -10,22 +10,12 @@
 
 #define MAX_RESPONSE_SIZE ((size_t)256 << 20)
 
-/* How many hosts' retries are announced for each attempt. The summary names all that fail. */
-#define MAX_RETRIES_TOLD 10
-
 struct capture {
 	const struct agents *agents;
 	const struct filter *filter; /* the agents apply it */
-	struct run_folder run;
+	struct run_folder *run;
 	_Atomic size_t short_hosts;
-	vec_u32 retries_told; /* by the attempts left */
 };
-
-static void capture_deinit(struct capture *capture)
-{
-	run_folder_deinit(&capture->run);
-	vec_free(&capture->retries_told);
-}
 
 static char *request_parameters(const struct options *options)
 {
@@ -80,21 +70,7 @@ static int take_profile(void *context, const struct host *host, struct profile *
 	struct capture *capture = context;
 
 	note_shortfalls(capture, host, profile);
-	return run_folder_add(&capture->run, host, profile, err);
-}
-
-static void tell_retry(void *context, const struct gather_retry *retry)
-{
-	struct capture *capture = context;
-	uint32_t told = (*vec_slot(&capture->retries_told, retry->attempts_left))++;
-
-	if (told < MAX_RETRIES_TOLD)
-		say("%s: %s. Trying again in %g s; %u attempt%s and %zu host%s remain.",
-		    retry->host->name, retry->reason, (double)retry->pause_ns / 1e9,
-		    retry->attempts_left, text_plural(retry->attempts_left), retry->hosts_left,
-		    text_plural((int64_t)retry->hosts_left));
-	else if (told == MAX_RETRIES_TOLD)
-		say("More hosts are being tried again.");
+	return run_folder_add(capture->run, host, profile, err);
 }
 
 /* Where windows hardly overlap, the merged profile is not of one moment. */
@@ -165,8 +141,8 @@ static bool say_all_missing(const struct capture *capture, const struct gather_r
 
 static int run_capture(struct options *options, struct error *err)
 {
-	SCOPED(capture_deinit)
-	struct capture capture = { &options->agents, .filter = &options->load.filter };
+	SCOPED(run_folder_deinit) struct run_folder run = { 0 };
+	struct capture capture = { &options->agents, &options->load.filter, .run = &run };
 	AUTO_FREE char *parameters = request_parameters(options);
 	const struct hosts *hosts = &options->agents.hosts;
 	AUTO_FREE struct gather_result *results = xcalloc(hosts->list.count, sizeof(*results));
@@ -177,7 +153,7 @@ static int run_capture(struct options *options, struct error *err)
 	/* The profiles must be no more readable than the token that gives access to them. */
 	if (options->agents.token_file)
 		output_inherit(options->agents.token_file);
-	int rc = run_folder_open(&capture.run, options->logdir, hosts, err);
+	int rc = run_folder_open(&run, options->logdir, hosts, err);
 
 	if (rc < 0)
 		return error_set(err, rc, "%s. Name another folder with --logdir", err->text);
@@ -185,10 +161,9 @@ static int run_capture(struct options *options, struct error *err)
 		.hosts = hosts,
 		.request = options->agents.request,
 		.attempts = options->attempts,
-		.folder = capture.run.path,
+		.folder = run.path,
 		.stop_fd = stop_fd,
 		.take = take_profile,
-		.tell_retry = tell_retry,
 		.context = &capture,
 	};
 
@@ -199,15 +174,15 @@ static int run_capture(struct options *options, struct error *err)
 	rc = gather(&gathering, results, err);
 	if (rc < 0)
 		return rc;
-	rc = run_folder_finish(&capture.run, err);
+	rc = run_folder_finish(&run, err);
 	bool lacks_hosts = say_all_missing(&capture, results);
 
 	if (rc < 0)
 		return error_set(err, rc, "%s. The hosts' own files are in %s", err->text,
-				 capture.run.path);
-	say_if_apart(&capture.run, gathering.request.duration_ns);
-	if (capture.run.host_count)
-		say_written(&capture.run);
+				 run.path);
+	say_if_apart(&run, gathering.request.duration_ns);
+	if (run.host_count)
+		say_written(&run);
 	if (capture.short_hosts)
 		say("ctprof: the capture was cut short on %zu host%s", (size_t)capture.short_hosts,
 		    text_plural((int64_t)capture.short_hosts));

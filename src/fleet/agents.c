@@ -1,9 +1,13 @@
 #include "fleet/agents.h"
 
 #include <errno.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "http/secrets.h"
+#include "os/open.h"
+
+#define SPARE_DESCRIPTORS 64
 
 void agents_deinit(struct agents *agents)
 {
@@ -40,6 +44,20 @@ static int read_hosts(struct agents *agents, struct error *err)
 	return check_privacy(agents, err);
 }
 
+static int make_room(size_t host_count, struct error *err)
+{
+	size_t needed = host_count + SPARE_DESCRIPTORS;
+	struct rlimit limit;
+
+	file_allow_many();
+	if (getrlimit(RLIMIT_NOFILE, &limit) < 0 || limit.rlim_cur >= needed)
+		return 0;
+	return error_set(err, -EMFILE,
+			 "asking %zu hosts at once takes %zu descriptors, and the limit is %ju. "
+			 "Raise it with `ulimit -n`",
+			 host_count, needed, (uintmax_t)limit.rlim_cur);
+}
+
 int agents_open(struct agents *agents, size_t max_response_size, struct error *err)
 {
 	const char *ca_file = agents->request.ca_file;
@@ -53,5 +71,5 @@ int agents_open(struct agents *agents, size_t max_response_size, struct error *e
 		return error_from_errno(err, "cannot read the --ca-file %s", ca_file);
 	agents->request.token = agents->token;
 	agents->request.max_size = max_response_size;
-	return request_make_room(agents->hosts.list.count, err);
+	return make_room(agents->hosts.list.count, err);
 }

@@ -12,8 +12,10 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "base/thread.h"
 #include "fleet/answer_file.h"
+#include "os/log.h"
 
 #define FIRST_PAUSE_NS (500 * NS_PER_MS)
 #define MAX_DOUBLINGS 3
@@ -21,6 +23,9 @@
 #define MAX_READERS 8 /* each holds a profile in memory */
 #define NO_SAMPLES (-ENODATA)
 #define NEVER UINT64_MAX
+
+/* How many hosts' retries are announced for each attempt. The summary names all that fail. */
+#define MAX_RETRIES_TOLD 10
 
 struct job {
 	struct gathering *gathering;
@@ -41,6 +46,7 @@ struct gathering {
 	VEC(pthread_t) readers;
 	int to_reader[2], from_reader[2]; /* they carry jobs' indexes */
 	int wake_fd;			  /* readable when from_reader or stop_fd is */
+	vec_u32 retries_told;		  /* by the attempts left */
 	bool is_stopped;
 };
 
@@ -54,6 +60,7 @@ static void gathering_deinit(struct gathering *gathering)
 	vec_for_each(job, &gathering->jobs)
 		vec_free(&job->answer);
 	vec_free(&gathering->jobs);
+	vec_free(&gathering->retries_told);
 	for (int end = 0; end < 2; end++) {
 		close_fd_at(&gathering->to_reader[end]);
 		close_fd_at(&gathering->from_reader[end]);
@@ -116,6 +123,19 @@ static enum gather_end end_of(int verdict)
 	return verdict < 0 ? GATHER_FAILED : GATHER_TAKEN;
 }
 
+static void tell_retry(const struct job *job, uint32_t attempts_left, uint64_t pause_ns)
+{
+	uint32_t told = (*vec_slot(&job->gathering->retries_told, attempts_left))++;
+	size_t hosts_left = job->gathering->jobs_left;
+
+	if (told < MAX_RETRIES_TOLD)
+		say("%s: %s. Trying again in %g s; %u attempt%s and %zu host%s remain.",
+		    job->host->name, job->result->error.text, (double)pause_ns / 1e9, attempts_left,
+		    text_plural(attempts_left), hosts_left, text_plural((int64_t)hosts_left));
+	else if (told == MAX_RETRIES_TOLD)
+		say("More hosts are being tried again.");
+}
+
 static void end_attempt(struct job *job, int verdict, uint64_t retry_after_ns)
 {
 	struct gathering *gathering = job->gathering;
@@ -134,10 +154,7 @@ static void end_attempt(struct job *job, int verdict, uint64_t retry_after_ns)
 
 	job->due_ns = clock_now_ns() + pause_ns;
 	if (!gathering->is_stopped)
-		options->tell_retry(options->context,
-				    &(struct gather_retry){ job->host, result->error.text,
-							    options->attempts - result->attempts,
-							    gathering->jobs_left, pause_ns });
+		tell_retry(job, options->attempts - result->attempts, pause_ns);
 }
 
 static int keep_bytes(void *tag, const void *bytes, size_t size)

@@ -3,15 +3,6 @@
 
 #include "fleet/request.h"
 
-/* A host that will be asked again. */
-struct gather_retry {
-	const struct host *host;
-	const char *reason;
-	uint32_t attempts_left;
-	size_t hosts_left; /* that have neither answered nor been given up, this one too */
-	uint64_t pause_ns;
-};
-
 struct gather_options {
 	const struct hosts *hosts;
 	struct fleet_request request; /* without a sink */
@@ -22,7 +13,6 @@ struct gather_options {
 	/* Gets each profile with samples, and may change it. Several threads call it at once. */
 	int (*take)(void *context, const struct host *host, struct profile *profile,
 		    struct error *err);
-	void (*tell_retry)(void *context, const struct gather_retry *retry);
 	void *context;
 };
 
@@ -40,5 +30,5 @@ struct gather_result {
 	struct error error; /* of the last attempt that failed, or "" */
 };
 
-/* Fills a zeroed result for each host. It fails only before anything is asked. */
+/* Fills a zeroed result for each host, and announces retries. It fails only before it asks. */
 int gather(const struct gather_options *options, struct gather_result *results, struct error *err);

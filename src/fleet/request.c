@@ -1,33 +1,15 @@
 #include "fleet/request.h"
 
-#include <inttypes.h>
-#include <sys/resource.h>
-
+#include "base/file.h"
 #include "format/format.h"
 #include "http/message.h"
-#include "os/open.h"
 
 /* An answer that keeps coming may take this long, as hundreds may share one link. */
 #define MAX_TRANSFER_NS (600 * NS_PER_S)
-#define SPARE_DESCRIPTORS 64
 
 /* No host has nearly so many, and each device costs a file and a pass over the samples. */
 #define MAX_DEVICES 256
 #define MAX_COMMENTS 1024
-
-int request_make_room(size_t host_count, struct error *err)
-{
-	size_t needed = host_count + SPARE_DESCRIPTORS;
-	struct rlimit limit;
-
-	file_allow_many();
-	if (getrlimit(RLIMIT_NOFILE, &limit) < 0 || limit.rlim_cur >= needed)
-		return 0;
-	return error_set(err, -EMFILE,
-			 "asking %zu hosts at once takes %zu descriptors, and the limit is %ju. "
-			 "Raise it with `ulimit -n`",
-			 host_count, needed, (uintmax_t)limit.rlim_cur);
-}
 
 int request_start(struct http_client *client, const struct fleet_request *request,
 		  const struct host *host, void *tag, struct error *err)

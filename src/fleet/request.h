@@ -25,9 +25,6 @@ struct fleet_request {
 	int (*sink)(void *tag, const void *bytes, size_t size); /* as in struct http_call */
 };
 
-/* Raises our limit on descriptors, and fails if this many hosts still cannot be asked at once. */
-int request_make_room(size_t host_count, struct error *err);
-
 int request_start(struct http_client *client, const struct fleet_request *request,
 		  const struct host *host, void *tag, struct error *err);
 
