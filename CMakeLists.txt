@@ -92,7 +92,7 @@ list(TRANSFORM ASSETS REPLACE "^.*/([a-z_]+)\\.([a-z]+)$" "ASSET(\\1, \\2, \"\\0
   OUTPUT_VARIABLE ASSET_LINES)
 string(JOIN "" ASSET_LINES ${ASSET_LINES})
 file(CONFIGURE OUTPUT ${GENERATED}/assets.inc CONTENT "${ASSET_LINES}")
-set_source_files_properties(src/web/assets.c PROPERTIES OBJECT_DEPENDS "${ASSETS}")
+set_source_files_properties(src/web/page.c PROPERTIES OBJECT_DEPENDS "${ASSETS}")
 
 add_custom_target(generated DEPENDS ${GENERATED}/sampler.skel.h ${GENERATED}/profile.pb-c.h)
 

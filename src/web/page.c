@@ -7,7 +7,6 @@
 #include "base/file.h"
 #include "base/stream.h"
 #include "http/secrets.h"
-#include "web/assets.h"
 #include "web/base64.h"
 #include "web/snapshot.h"
 
@@ -20,6 +19,25 @@
 
 #define RELATIVE_IMPORT "from \"./"
 #define MODULE_PREFIX "ctprof/"
+
+/* The files of src/web/assets are part of the binary. */
+#define ASSET(stem, extension, path)                                                               \
+	__asm__(".pushsection .rodata\n"                                                           \
+		"asset_" #stem "_" #extension ": .incbin \"" path "\"\n"                           \
+		".byte 0\n"                                                                        \
+		".popsection");                                                                    \
+	extern const char asset_##stem##_##extension[] __attribute__((visibility("hidden")));
+#include "assets.inc"
+#undef ASSET
+
+#define ASSET(stem, extension, path) { #stem "." #extension, asset_##stem##_##extension },
+
+static const struct asset {
+	const char *name, *text;
+} assets[] = {
+#include "assets.inc"
+	{ 0 },
+};
 
 /* Nothing is relative to a data: address, so imports go by the map's names. */
 static void write_module(const struct asset *module, FILE *to)
@@ -44,7 +62,7 @@ static void write_assets(const char *nonce, FILE *to)
 {
 	const char *separator = "\n";
 
-	fprintf(to, "<style nonce=\"%s\">\n%s</style>\n", nonce, asset_find("style.css")->text);
+	fprintf(to, "<style nonce=\"%s\">\n%s</style>\n", nonce, asset_style_css);
 	fprintf(to, "<script type=\"importmap\" nonce=\"%s\">{\"imports\": {", nonce);
 	for (const struct asset *asset = assets; asset->name; asset++) {
 		if (!text_ends_with(asset->name, ".js"))
@@ -63,7 +81,7 @@ static void write_assets(const char *nonce, FILE *to)
 /* `snapshot` is in base64, or NULL. */
 static void write_page(const char *nonce, const char *snapshot, FILE *to)
 {
-	const char *page = asset_find("index.html")->text, *place = strstr(page, ASSETS_PLACE);
+	const char *page = asset_index_html, *place = strstr(page, ASSETS_PLACE);
 
 	fwrite(page, 1, place - page, to);
 	if (snapshot) {
