@@ -156,18 +156,13 @@ static void print_devices(const struct recording *recording)
 		    recording->device_problem.text);
 }
 
-static const char *loss_remedy(enum loss loss)
-{
-	static const char *const remedies[LOSS_COUNT] = {
-		[LOSS_RING_FULL] = " Raise --buffer-size, or lower -F.",
-		[LOSS_THROTTLED] =
-			" Lower -F. The kernel allows neither samples that take most of a period, nor more than the sysctl kernel.perf_event_max_sample_rate.",
-		[LOSS_BPF_BUSY] =
-			" The kernel skips them during bpf() calls and tracing programs; --sampler perf sees those.",
-	};
-
-	return remedies[loss] ?: "";
-}
+static const char *const loss_remedies[LOSS_COUNT] = {
+	[LOSS_RING_FULL] = " Raise --buffer-size, or lower -F.",
+	[LOSS_THROTTLED] =
+		" Lower -F. The kernel allows neither samples that take most of a period, nor more than the sysctl kernel.perf_event_max_sample_rate.",
+	[LOSS_BPF_BUSY] =
+		" The kernel skips them during bpf() calls and tracing programs; --sampler perf sees those.",
+};
 
 static void print_losses(const struct recording *recording)
 {
@@ -194,7 +189,7 @@ static void print_losses(const struct recording *recording)
 	for (enum loss loss = 0; loss < LOSS_COUNT; loss++)
 		if (stats->losses.samples[loss])
 			say("Lost %" PRIu64 " samples: %s.%s", stats->losses.samples[loss],
-			    loss_reason(loss), loss_remedy(loss));
+			    loss_reason(loss), loss_remedies[loss] ?: "");
 	if (stats->losses.samples[LOSS_RING_FULL] && recording->sampler.counts_others_losses)
 		say("That count includes other tasks' samples, which share perf's buffers.");
 	if (recording->sampler.may_lack_losses)

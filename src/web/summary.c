@@ -2,7 +2,6 @@
 
 #include "analysis/comparison.h"
 #include "analysis/overview.h"
-#include "profile/levels.h"
 #include "profile/spans.h"
 
 static void write_texts(const char *key, const struct pool *texts, struct json *json)
