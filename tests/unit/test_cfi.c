@@ -6,6 +6,7 @@
 #include <gnu/libc-version.h>
 
 #include "object/elf_file.h"
+#include "os/open.h"
 #include "unwind/expression.h"
 #include "unwind/info.h"
 #include "unwind/rule.h"
@@ -14,7 +15,6 @@
 #ifdef __aarch64__
 #include "unwind/arm64_decode.h"
 #else
-#include "os/open.h"
 #include "unwind/x86_64_decode.h"
 #endif
 
