@@ -35,14 +35,11 @@ static struct stack_start *find_starts(const struct profile *profile)
 	for (uint32_t id = 1; id <= profile->stacks.count; id++) {
 		struct stack_node node = profile_stack(profile, id);
 		const struct location *location = profile_location(profile, node.location);
-		size_t count = location->line_count;
-		uint32_t outermost =
-			count ? profile_line(profile, location, count - 1)->function : 0;
 
 		starts[id] = starts[node.caller];
 		if (!starts[id].names[1])
-			starts[id].names[!!node.caller] = profile_text(
-				profile, count ? profile_function(profile, outermost)->name : 0);
+			starts[id].names[!!node.caller] =
+				profile_text(profile, location_name(profile, location, 0));
 	}
 	return starts;
 }
@@ -167,8 +164,7 @@ static void list_unpaired(const struct profile *profile, const struct profile *o
 
 	collect_names(other, -1, &others);
 	vec_for_each(sample, &profile->samples) {
-		uint32_t comm = tasks[sample->labels].comm,
-			 leaf = profile_leaf(profile, sample->stack);
+		uint32_t comm = tasks[sample->labels].comm;
 		int64_t weight = measure_of(&measure, profile, sample);
 
 		weight = weight > 0 ? weight : 0;
@@ -176,8 +172,7 @@ static void list_unpaired(const struct profile *profile, const struct profile *o
 		if (!comm || intmap_get(&others, hash_text(profile_text(profile, comm))))
 			continue;
 		struct program *program = vec_slot(programs, intmap_number(&numbers, comm) - 1);
-		uint64_t key = hash_text(
-			leaf ? location_leaf_name(profile, profile_location(profile, leaf)) : "");
+		uint64_t key = hash_text(stack_leaf_name(profile, sample->stack));
 
 		program->comm = comm;
 		program->weight += (double)weight;

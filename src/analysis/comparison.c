@@ -2,7 +2,6 @@
 
 #include <errno.h>
 
-#include "profile/levels.h"
 #include "profile/spans.h"
 
 static const char *const names[] = {

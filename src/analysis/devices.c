@@ -6,7 +6,6 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "profile/copy.h"
-#include "profile/measure.h"
 
 #define SHARED_DESCRIPTION "driver known, device not"
 
@@ -50,9 +49,9 @@ static const char *device_of(const struct profile *profile, uint32_t labels)
 	return label && label->text ? profile_text(profile, label->text) : DEVICE_CPU;
 }
 
-static int64_t add_value(int64_t sum, const int64_t *values, int index, uint64_t unit)
+static int64_t add_value(int64_t sum, const int64_t *values, int index, int64_t unit)
 {
-	return index < 0 ? sum : value_sum(sum, (int64_t)(values[index] * unit));
+	return index < 0 ? sum : value_sum(sum, value_product(values[index], unit));
 }
 
 void device_table_count(struct device_table *table, const struct profile *profile)

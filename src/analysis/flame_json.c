@@ -29,11 +29,9 @@ static void writer_deinit(struct writer *writer)
 
 static const char *quoted(struct writer *writer, uint32_t text)
 {
-	vec_extend_to(&writer->texts, text + 1);
-	if (!writer->texts.items[text])
-		writer->texts.items[text] =
-			json_quote(frame_table_text(&writer->flame->frames, text));
-	return writer->texts.items[text];
+	char **json = vec_slot(&writer->texts, text);
+
+	return *json = *json ?: json_quote(frame_table_text(&writer->flame->frames, text));
 }
 
 static const struct quoted_frame *quoted_frame(struct writer *writer, uint32_t id)

@@ -102,23 +102,18 @@ static void fill(const struct matcher *matcher, const struct measure *measure,
 int heatmap_build(const struct profile *profile, const struct view_query *query, size_t rows,
 		  struct heatmap *map, struct error *err)
 {
-	SCOPED(matcher_deinit) struct matcher matcher;
-	int rc = matcher_init(&matcher, profile, &query->filter, err);
+	struct timeline timeline = profile_timeline(profile);
+	uint64_t columns = count_columns(profile, &timeline);
 
-	rc = rc ?: timeline_require(&matcher.timeline, "a heat map", err);
-	if (rc < 0)
-		return rc;
-	uint64_t columns = count_columns(profile, &matcher.timeline);
-
-	if (columns > MAX_CELLS / rows)
+	if (timeline.has_times && columns > MAX_CELLS / rows)
 		return error_set(
 			err, -EFBIG,
 			"the profile spans %" PRIu64 " seconds, which is over the limit of %d "
 			"cells. Lower --rows, or cut a part out with `ctprof convert`. Files "
 			"with different clocks have no common heat map",
 			columns, MAX_CELLS);
-	fill(&matcher, &query->measure, &(struct heatmap_grid){ 0, NS_PER_S, columns, rows }, map);
-	return 0;
+	return heatmap_build_on(profile, query,
+				&(struct heatmap_grid){ 0, NS_PER_S, columns, rows }, map, err);
 }
 
 int heatmap_build_on(const struct profile *profile, const struct view_query *query,

@@ -1,25 +1,14 @@
 #include "analysis/overview.h"
 
-#include "analysis/query.h"
-
-struct task_sets {
-	struct pool processes, threads;
-};
-
-static void task_sets_deinit(struct task_sets *sets)
-{
-	pool_deinit(&sets->processes);
-	pool_deinit(&sets->threads);
-}
-
-static void add_task(struct task_sets *sets, uint32_t host, int64_t pid, int64_t tid)
+static void add_task(struct pool *processes, struct pool *threads, uint32_t host, int64_t pid,
+		     int64_t tid)
 {
 	int64_t key[] = { host, pid, tid };
 
 	if (pid != NO_ID)
-		pool_intern(&sets->processes, key, 2 * sizeof(*key));
+		pool_intern(processes, key, 2 * sizeof(*key));
 	if (tid != NO_ID)
-		pool_intern(&sets->threads, key, sizeof(key));
+		pool_intern(threads, key, sizeof(key));
 }
 
 static void count_tasks(const struct profile *profile, const bool *is_used,
@@ -27,7 +16,7 @@ static void count_tasks(const struct profile *profile, const bool *is_used,
 {
 	AUTO_FREE struct task *tasks = profile_tasks(profile);
 	SCOPED(intmap_deinit) struct intmap keys = { 0 };
-	SCOPED(task_sets_deinit) struct task_sets sets = { 0 };
+	SCOPED(pool_deinit) struct pool processes = { 0 }, threads = { 0 };
 	uint32_t host = 0; /* slices have none, and most likely come from that of the samples */
 
 	for (uint32_t id = 1; id <= pool_count(&profile->label_sets); id++) {
@@ -36,18 +25,17 @@ static void count_tasks(const struct profile *profile, const bool *is_used,
 
 		if (!is_used[id])
 			continue;
-		for (size_t i = 0; i < count; i++) {
-			if (!intmap_get(&keys, labels[i].key))
+		for (size_t i = 0; i < count; i++)
+			if (intmap_number(&keys, labels[i].key) > overview->label_keys.count)
 				vec_push(&overview->label_keys, labels[i].key);
-			intmap_put(&keys, labels[i].key, 1);
-		}
-		add_task(&sets, tasks[id].host, tasks[id].pid, tasks[id].tid);
+		add_task(&processes, &threads, tasks[id].host, tasks[id].pid, tasks[id].tid);
 		host = tasks[id].host ?: host;
 	}
 	vec_for_each(track, &profile->slices.tracks)
-		add_task(&sets, host, track->pid, track->process ? track->tid : NO_ID);
-	overview->processes = pool_count(&sets.processes);
-	overview->threads = pool_count(&sets.threads);
+		add_task(&processes, &threads, host, track->pid,
+			 track->process ? track->tid : NO_ID);
+	overview->processes = pool_count(&processes);
+	overview->threads = pool_count(&threads);
 }
 
 void overview_build(const struct profile *profile, struct overview *overview)
@@ -58,12 +46,9 @@ void overview_build(const struct profile *profile, struct overview *overview)
 	*overview =
 		(struct overview){ profile, profile_timeline(profile),
 				   .default_type = measure_default(profile, MEASURE_WEIGHT).type };
-	vec_extend_to(&overview->totals, profile->sample_types.count);
+	for (size_t i = 0; i < profile->sample_types.count; i++)
+		vec_push(&overview->totals, profile_total(profile, i));
 	vec_for_each(sample, &profile->samples) {
-		const int64_t *value = profile_values(profile, sample);
-
-		vec_for_each(total, &overview->totals)
-			*total = value_sum(*total, *value++);
 		overview->stacks += !has_stack[sample->stack];
 		has_stack[sample->stack] = has_labels[sample->labels] = true;
 	}

@@ -1,7 +1,5 @@
 #include "analysis/query.h"
 
-#include <math.h>
-
 /* Nearly all stacks have one process name, so its sum is indexed by stack and needs no hashing. */
 struct first_entry {
 	uint32_t number, comm; /* the number counts from 1 */

@@ -2,6 +2,7 @@
 
 #include "analysis/devices.h"
 #include "base/text.h"
+#include "profile/libtype.h"
 
 /* The reason of each stack that is broken, as the name of its root; else 0. */
 static uint32_t *find_markers(const struct profile *profile)
@@ -15,9 +16,7 @@ static uint32_t *find_markers(const struct profile *profile)
 		markers[id] = markers[node.caller];
 		if (node.caller || !location->line_count)
 			continue;
-		uint32_t name =
-			profile_function(profile, profile_line(profile, location, 0)->function)
-				->name;
+		uint32_t name = location_name(profile, location, location->line_count - 1);
 
 		if (text_starts_with(profile_text(profile, name), INCOMPLETE_PREFIX))
 			markers[id] = name;

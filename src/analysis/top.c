@@ -1,5 +1,7 @@
 #include "analysis/top.h"
 
+#include "profile/libtype.h"
+
 struct tally {
 	int64_t self, total;
 	uint32_t name;
@@ -25,18 +27,6 @@ static int heaviest_first(const void *left, const void *right)
 	const struct top_row *a = left, *b = right;
 
 	return ORDER(b->self, a->self) ?: ORDER(b->total, a->total) ?: strcmp(a->text, b->text);
-}
-
-/* The profile's string for a frame of a location, counted from the outermost; 0 if it has none. */
-static uint32_t own_name(const struct profile *profile, uint32_t id, size_t depth)
-{
-	const struct location *location = profile_location(profile, id);
-
-	if (!location->line_count)
-		return 0;
-	const struct line *line = profile_line(profile, location, location->line_count - 1 - depth);
-
-	return profile_function(profile, line->function)->name;
 }
 
 static struct branch *build_branches(const struct profile *profile, const struct stack_sums *sums)
@@ -83,14 +73,16 @@ static struct frame_list frames_at(const struct counter *counter, uint32_t id)
 
 static void enter(struct counter *counter, uint32_t id, const struct branch *branch)
 {
+	const struct profile *profile = counter->frames->profile;
 	struct frame_list list = frames_at(counter, id);
 
 	for (size_t i = 0; i < list.count; i++) {
 		struct tally *tally = tally_of(counter, list.ids[i]);
 
 		if (!tally->is_seen && !counter->nodes)
-			tally->name = own_name(counter->frames->profile,
-					       node_at(counter, id).location, i);
+			tally->name = location_name(
+				profile, profile_location(profile, node_at(counter, id).location),
+				i);
 		tally->is_seen = true;
 		if (i + 1 == list.count)
 			tally->self = value_sum(tally->self, branch->self);

@@ -12,24 +12,14 @@ static bool is_in_c_library(const struct profile *profile, const struct location
 	       text_starts_with(name, "libpthread") || text_starts_with(name, "ld-musl");
 }
 
-/* That of the function that holds any inlined ones, or 0. */
-static uint32_t name_of(const struct profile *profile, const struct location *location)
-{
-	if (!location->line_count)
-		return 0;
-	const struct line *outermost = profile_line(profile, location, location->line_count - 1);
-
-	return profile_function(profile, outermost->function)->name;
-}
-
 static struct wait_site site_of(const struct profile *profile, uint32_t stack)
 {
 	struct wait_site site = { 0 };
 
 	for (uint32_t id = stack; id && !site.caller; id = profile_stack(profile, id).caller) {
 		const struct location *location =
-			profile_location(profile, profile_stack(profile, id).location);
-		uint32_t name = name_of(profile, location);
+			profile_location(profile, profile_leaf(profile, id));
+		uint32_t name = location_name(profile, location, 0);
 		const char *text = profile_text(profile, name);
 
 		if (location->kind != FRAME_KERNEL)

@@ -21,7 +21,7 @@ static struct call_node *node_at(const struct call_tree *tree, uint32_t number)
 	return &tree->nodes.items[number - 1];
 }
 
-static uint32_t intern_node(struct call_tree *tree, int64_t id)
+uint32_t call_tree_intern(struct call_tree *tree, int64_t id)
 {
 	uint32_t number = intmap_number(&tree->by_id, id);
 
@@ -32,7 +32,7 @@ static uint32_t intern_node(struct call_tree *tree, int64_t id)
 
 int call_tree_define(struct call_tree *tree, int64_t id, uint32_t location, struct error *err)
 {
-	struct call_node *node = node_at(tree, intern_node(tree, id));
+	struct call_node *node = node_at(tree, call_tree_intern(tree, id));
 
 	if (node->is_defined && node->location != location)
 		return error_set(err, -EBADMSG, "node %" PRId64 " is defined twice", id);
@@ -43,8 +43,8 @@ int call_tree_define(struct call_tree *tree, int64_t id, uint32_t location, stru
 
 int call_tree_link(struct call_tree *tree, int64_t parent, int64_t child, struct error *err)
 {
-	uint32_t above = intern_node(tree, parent);
-	struct call_node *node = node_at(tree, intern_node(tree, child));
+	uint32_t above = call_tree_intern(tree, parent);
+	struct call_node *node = node_at(tree, call_tree_intern(tree, child));
 
 	if (node->parent && node->parent != above)
 		return error_set(err, -EBADMSG,
@@ -53,11 +53,6 @@ int call_tree_link(struct call_tree *tree, int64_t parent, int64_t child, struct
 				 child, node_at(tree, node->parent)->id, parent);
 	node->parent = above;
 	return 0;
-}
-
-void call_tree_expect(struct call_tree *tree, int64_t id)
-{
-	intern_node(tree, id);
 }
 
 static uint32_t marker(struct import *import, const char *name)
@@ -69,7 +64,7 @@ static uint32_t marker(struct import *import, const char *name)
 static void adopt_orphans(struct call_tree *tree, struct import *import, const char *root)
 {
 	const struct profile *profile = import->profile;
-	uint32_t lost = intern_node(tree, LOST_CALLERS_ID);
+	uint32_t lost = call_tree_intern(tree, LOST_CALLERS_ID);
 
 	node_at(tree, lost)->is_defined = true;
 	node_at(tree, lost)->location = marker(import, LOST_CALLERS);

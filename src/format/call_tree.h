@@ -21,8 +21,8 @@ void call_tree_deinit(struct call_tree *tree);
 int call_tree_define(struct call_tree *tree, int64_t id, uint32_t location, struct error *err);
 int call_tree_link(struct call_tree *tree, int64_t parent, int64_t child, struct error *err);
 
-/* Notes that a sample has this node, which may be missing. */
-void call_tree_expect(struct call_tree *tree, int64_t id);
+/* Notes that something refers to this node, which may be missing. Returns its index + 1. */
+uint32_t call_tree_intern(struct call_tree *tree, int64_t id);
 
 /*
  * Gives each missing node a frame that says so, and tells the user. `root` is the name of the one

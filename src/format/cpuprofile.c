@@ -205,7 +205,7 @@ int v8_profile_finish(struct v8_profile *v8, struct import *import, const struct
 	int64_t time_ns = v8->start_ns + base_ns;
 
 	vec_for_each(id, &v8->samples)
-		call_tree_expect(&v8->tree, *id);
+		call_tree_intern(&v8->tree, *id);
 	call_tree_fill_gaps(&v8->tree, import, ROOT);
 	int rc = call_tree_resolve(&v8->tree, profile, err);
 

@@ -141,14 +141,11 @@ static int read_sample(struct reader *reader, const char *text)
 	}
 	int rc = read_stack(reader, text, length, &sample.stack);
 	const int64_t *values = profile_add_sample(profile, sample);
-	size_t index = profile_sample_index(profile, values);
+	struct totals *totals = vec_slot(&reader->totals, profile_sample_index(profile, values));
 
-	vec_extend_to(&reader->totals, index + 1);
 	for (size_t i = 0; i < reader->columns; i++) {
-		long double *total = &reader->totals.items[index].counts[i];
-
-		*total += line.counts[i];
-		if (fabsl(*total) >= 0x1p63L - 1)
+		totals->counts[i] += line.counts[i];
+		if (fabsl(totals->counts[i]) >= 0x1p63L - 1)
 			return error_set(reader->err, -ERANGE, "its count is over 64 bits");
 	}
 	return rc ?: import_check_size(reader->import, reader->err);

@@ -8,7 +8,6 @@
 #include "format/call_tree.h"
 #include "format/wire.h"
 #include "profile/metadata.h"
-#include "profile/task.h"
 #include "profile/timeline.h"
 
 #define FIELD_NODES 5
@@ -66,11 +65,10 @@ static int64_t id_from(bool is_given, uint32_t id)
 static struct node_facts read_facts(struct reader *reader, const Nflxprofile__Node *node)
 {
 	struct profile *profile = reader->import->profile;
-	struct node_facts facts = { .task = UNKNOWN_TASK };
+	struct node_facts facts = { .task = { .pid = id_from(node->has_pid, node->pid),
+					      .tid = id_from(node->has_tid, node->tid),
+					      .cpu = id_from(node->has_cpu, node->cpu) } };
 
-	facts.task.pid = id_from(node->has_pid, node->pid);
-	facts.task.tid = id_from(node->has_tid, node->tid);
-	facts.task.cpu = id_from(node->has_cpu, node->cpu);
 	if (!reader->has_node_stack)
 		return facts;
 	facts.task.comm = profile_string(profile, node->function_name ?: "");
@@ -98,9 +96,7 @@ static int read_node(struct reader *reader, uint32_t id, const Nflxprofile__Node
 		rc = rc ?: call_tree_link(tree, node->parent, id, reader->err);
 	for (size_t i = 0; has_children && i < node->n_children; i++)
 		rc = rc ?: call_tree_link(tree, id, node->children[i], reader->err);
-	vec_extend_to(&reader->facts, tree->nodes.count);
-	reader->facts.items[call_tree_find(tree, id) - tree->nodes.items] =
-		read_facts(reader, node);
+	*vec_slot(&reader->facts, call_tree_intern(tree, id) - 1) = read_facts(reader, node);
 	return rc ?: import_check_size(reader->import, reader->err);
 }
 

@@ -25,22 +25,19 @@ struct node {
 struct writer {
 	const struct profile *profile;
 	struct frame_table frames;
-	struct pool valid_texts;
-	vec_u32 valid_ids; /* by the id of a frame's text */
+	text_list valid_texts; /* by the id of a frame's text */
 	bool has_comms, has_pids, has_tids, has_cpus;
 	VEC(struct node) nodes;
 	struct intmap by_stack, by_parent;
 	vec_u32 samples, pids, tids, cpus, scratch;
 	VEC(double) deltas;
-	vec_u8 packed;
-	FILE *to;
+	struct wire_writer out;
 };
 
 static void writer_deinit(struct writer *writer)
 {
 	frame_table_deinit(&writer->frames);
-	pool_deinit(&writer->valid_texts);
-	vec_free(&writer->valid_ids);
+	text_list_deinit(&writer->valid_texts);
 	vec_free(&writer->nodes);
 	intmap_deinit(&writer->by_stack);
 	intmap_deinit(&writer->by_parent);
@@ -50,7 +47,7 @@ static void writer_deinit(struct writer *writer)
 	vec_free(&writer->cpus);
 	vec_free(&writer->scratch);
 	vec_free(&writer->deltas);
-	vec_free(&writer->packed);
+	vec_free(&writer->out.packed);
 }
 
 static uint32_t child_of(struct writer *writer, uint32_t parent, uint32_t frame)
@@ -169,24 +166,12 @@ static int collect(struct writer *writer, const struct measure *measure, bool ha
 	return 0;
 }
 
-/* Messages merge when they are concatenated, so the file is written in parts. */
-static void emit(struct writer *writer, const Nflxprofile__Profile *part)
-{
-	vec_reserve(&writer->packed, nflxprofile__profile__get_packed_size(part));
-	fwrite(writer->packed.items, 1, nflxprofile__profile__pack(part, writer->packed.items),
-	       writer->to);
-}
-
 /* A text of the frame table, as the UTF-8 that protobuf demands. */
 static char *valid_text(struct writer *writer, uint32_t text)
 {
-	vec_extend_to(&writer->valid_ids, text + 1);
-	if (text && !writer->valid_ids.items[text]) {
-		AUTO_FREE char *valid = text_to_utf8(frame_table_text(&writer->frames, text));
+	char **valid = vec_slot(&writer->valid_texts, text);
 
-		writer->valid_ids.items[text] = pool_intern_text(&writer->valid_texts, valid);
-	}
-	return (char *)pool_text(&writer->valid_texts, writer->valid_ids.items[text]);
+	return *valid = *valid ?: text_to_utf8(frame_table_text(&writer->frames, text));
 }
 
 struct frame_message {
@@ -220,7 +205,7 @@ static void emit_node(struct writer *writer, uint32_t id, Nflxprofile__Node *nod
 	entry.value = node;
 	part.n_nodes = 1;
 	part.nodes = &entries;
-	emit(writer, &part);
+	wire_write(&part.base, &writer->out);
 }
 
 static void write_stack_node(struct writer *writer, uint32_t id)
@@ -277,7 +262,7 @@ static void write_param(struct writer *writer, const char *key, bool value)
 	param.value = value ? "true" : "false";
 	part.n_params = 1;
 	part.params = &params;
-	emit(writer, &part);
+	wire_write(&part.base, &writer->out);
 }
 
 static void write_samples(struct writer *writer, Nflxprofile__Profile *header)
@@ -293,7 +278,7 @@ static void write_samples(struct writer *writer, Nflxprofile__Profile *header)
 	header->samples_tid = writer->tids.items;
 	header->n_samples_cpu = writer->has_cpus ? count : 0;
 	header->samples_cpu = writer->cpus.items;
-	emit(writer, header);
+	wire_write(&header->base, &writer->out);
 	write_param(writer, "has_node_stack", writer->has_comms);
 	write_param(writer, "has_parent", !writer->has_comms);
 	write_param(writer, "has_children", !writer->has_comms);
@@ -306,7 +291,7 @@ int nflxprofile_write(const struct profile *profile, const struct measure *measu
 		      struct error *err)
 {
 	SCOPED(writer_deinit)
-	struct writer writer = { profile, .frames.profile = profile, .to = to };
+	struct writer writer = { profile, .frames.profile = profile, .out.to = to };
 	Nflxprofile__Profile header = NFLXPROFILE__PROFILE__INIT;
 	struct timeline timeline = profile_timeline(profile);
 	int rc = check_counts(profile, measure, err);

@@ -53,10 +53,9 @@ bool perf_chain_add_source(struct perf_chain *chain, const char *line)
 	/* It keeps its indent, or else is no frame, so no frame's line is equal to it. */
 	uint32_t id = pool_intern_text(&chain->lines, line);
 
-	vec_extend_to(&chain->facts, id + 1);
 	if (source.file.length)
 		source.file.text = pool_text(&chain->lines, id) + (source.file.text - line);
-	chain->facts.items[id].source = source;
+	vec_slot(&chain->facts, id)->source = source;
 	chain->entries.items[chain->entries.count - 1].source = id;
 	return true;
 }

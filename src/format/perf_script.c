@@ -1,7 +1,6 @@
 #include "format/perf_script.h"
 
 #include <errno.h>
-#include <inttypes.h>
 
 #include "format/head.h"
 #include "format/perf_chain.h"
@@ -82,9 +81,8 @@ static void take_event(struct reader *reader, const struct perf_header *header)
 
 	reader->event = pool_intern(&reader->events, header->event.text, header->event.length);
 	reader->period = header->period;
-	vec_extend_to(&reader->columns, reader->event + 1);
 	const char *name = pool_text(&reader->events, reader->event);
-	struct event_columns *columns = &reader->columns.items[reader->event];
+	struct event_columns *columns = vec_slot(&reader->columns, reader->event);
 
 	if (!columns->is_known) {
 		AUTO_FREE char *type =

@@ -14,5 +14,5 @@ typedef Perftools__Profiles__Line Line;
 typedef Perftools__Profiles__Function Function;
 
 /* Hands a profile over as a run of small messages, which make the whole when they are merged. */
-void pprof_emit(const struct profile *profile, void (*take)(const Profile *part, void *context),
-		void *context);
+void pprof_emit(const struct profile *profile,
+		void (*take)(const ProtobufCMessage *part, void *context), void *context);

@@ -20,12 +20,12 @@
 		__auto_type only = (entry);                                                        \
 		part.n_##field = 1;                                                                \
 		part.field = &only;                                                                \
-		emit(writer, &part);                                                               \
+		(writer)->take(&part.base, (writer)->context);                                     \
 	})
 
 struct writer {
 	const struct profile *profile;
-	void (*take)(const Profile *part, void *context);
+	void (*take)(const ProtobufCMessage *part, void *context);
 	void *context;
 	struct pprof_executable executable;
 	vec_u64 location_ids;
@@ -33,11 +33,6 @@ struct writer {
 	VEC(Label *) label_pointers;
 	bool has_times;
 };
-
-static void emit(struct writer *writer, const Profile *part)
-{
-	writer->take(part, writer->context);
-}
 
 static ValueType value_type_message(struct value_type type)
 {
@@ -67,7 +62,7 @@ static void write_header(struct writer *writer)
 	header.period = profile->period;
 	header.default_sample_type = profile->default_sample_type;
 	header.doc_url = profile->doc_url;
-	emit(writer, &header);
+	writer->take(&header.base, writer->context);
 	vec_for_each(comment, &profile->comments)
 		EMIT(writer, comment, (int64_t)*comment);
 	if (writer->executable.base)
@@ -235,8 +230,8 @@ static void write_profile(struct writer *writer)
 	}
 }
 
-void pprof_emit(const struct profile *profile, void (*take)(const Profile *part, void *context),
-		void *context)
+void pprof_emit(const struct profile *profile,
+		void (*take)(const ProtobufCMessage *part, void *context), void *context)
 {
 	struct writer writer = { .profile = profile, .take = take, .context = context };
 
@@ -247,28 +242,14 @@ void pprof_emit(const struct profile *profile, void (*take)(const Profile *part,
 	vec_free(&writer.label_pointers);
 }
 
-struct packer {
-	vec_u8 packed;
-	FILE *to;
-};
-
-static void pack_part(const Profile *part, void *context)
-{
-	struct packer *packer = context;
-
-	vec_reserve(&packer->packed, perftools__profiles__profile__get_packed_size(part));
-	fwrite_unlocked(packer->packed.items, 1,
-			perftools__profiles__profile__pack(part, packer->packed.items), packer->to);
-}
-
 int pprof_export(const struct profile *profile,
 		 __attribute__((unused)) const struct measure *measure, FILE *to,
 		 __attribute__((unused)) struct error *err)
 {
-	struct packer packer = { .to = to };
+	struct wire_writer out = { .to = to };
 
-	pprof_emit(profile, pack_part, &packer);
-	vec_free(&packer.packed);
+	pprof_emit(profile, wire_write, &out);
+	vec_free(&out.packed);
 	return 0;
 }
 

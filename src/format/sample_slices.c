@@ -1,7 +1,6 @@
 #include "format/sample_slices.h"
 
 #include "base/clock.h"
-#include "base/text.h"
 #include "profile/timeline.h"
 
 struct thread {
@@ -112,8 +111,8 @@ static void choose_durations(struct walk *walk)
 				     ? (int)measure->index
 				     : measure_weight_index(profile, measure);
 	if (walk->weight_index >= 0)
-		walk->weight_unit_ns = unit_in_nanoseconds(profile_text(
-			profile, profile->sample_types.items[walk->weight_index].unit));
+		walk->weight_unit_ns =
+			unit_in_nanoseconds(measure_at(profile, walk->weight_index).unit);
 	if (unit_ns && profile->period > 0 &&
 	    (!strcmp(measure->type, "samples") || measure->per_sample))
 		walk->period_ns = product(profile->period, unit_ns);

@@ -86,9 +86,9 @@ static void put_fields(const ProtobufCMessage *message, char separator, FILE *to
 	}
 }
 
-static void put_part(const Profile *part, void *to)
+static void put_part(const ProtobufCMessage *part, void *to)
 {
-	put_fields(&part->base, '\n', to);
+	put_fields(part, '\n', to);
 }
 
 int textproto_write(const struct profile *profile,

@@ -295,9 +295,7 @@ static int read_profile_part(struct reader *reader, struct json_ref event, const
 			  json_as_text(json_member(event, "id")));
 	uint32_t id = pool_intern_text(&reader->profile_ids, key);
 	bool is_new = id > reader->profiles.count;
-
-	vec_extend_to(&reader->profiles, id);
-	struct embedded_profile *profile = &reader->profiles.items[id - 1];
+	struct embedded_profile *profile = vec_slot(&reader->profiles, id - 1);
 
 	if (is_new || !is_chunk) {
 		profile->pid = pid;
@@ -400,8 +398,7 @@ static struct edge *take_beginning(edge_stack *open, uint32_t track)
 	}
 	struct edge *found = open->items[index];
 
-	memmove(open->items + index, open->items + index + 1,
-		(--open->count - index) * sizeof(*open->items));
+	vec_remove(open, index);
 	return found;
 }
 
@@ -501,7 +498,7 @@ static int read_stack_frames(struct reader *reader, struct json_ref frames, stru
 	}
 	vec_for_each(listed, &reader->samples)
 		if (*pool_text(&reader->frame_ids, listed->frame))
-			call_tree_expect(tree, frame_number(reader, pool_text(&reader->frame_ids,
+			call_tree_intern(tree, frame_number(reader, pool_text(&reader->frame_ids,
 									      listed->frame)));
 	call_tree_fill_gaps(tree, reader->import, NULL);
 	rc = rc ?: call_tree_resolve(tree, reader->import->profile, err);

@@ -2,6 +2,7 @@
 #include "format/trace.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "base/json.h"
 #include "format/sample_slices.h"
@@ -117,16 +118,14 @@ static void put_own_slices(struct writer *writer)
 		slices_copy_track(&writer->tracks, slices, id);
 	vec_for_each(slice, &slices->list) {
 		uint64_t key = (uint64_t)slice->name << 32 | slice->category;
+		char **start = vec_slot(&openings, intmap_number(&known, key));
 
-		if (!intmap_get(&known, key)) {
-			vec_push(&openings, opening(slices_text(slices, slice->name),
-						    slices_text(slices, slice->category)));
-			intmap_put_pointer(&known, key, openings.items[openings.count - 1]);
-		}
+		if (!*start)
+			*start = opening(slices_text(slices, slice->name),
+					 slices_text(slices, slice->category));
 		intmap_put(&writer->taken, slice->track, 1);
 		set_ids(writer, slices_track(slices, slice->track));
-		put_slice(writer, intmap_get_pointer(&known, key), slice->start_ns,
-			  slice->duration_ns);
+		put_slice(writer, *start, slice->start_ns, slice->duration_ns);
 		put_members(writer, slice);
 		putc_unlocked('}', writer->to);
 	}
@@ -237,12 +236,11 @@ static void put_names(struct writer *writer)
 static int64_t earliest_time(const struct profile *profile, int64_t time_ns)
 {
 	vec_for_each(sample, &profile->samples)
-		time_ns = (int64_t)sample->time_ns < time_ns ? (int64_t)sample->time_ns : time_ns;
+		time_ns = MIN(time_ns, (int64_t)sample->time_ns);
 	vec_for_each(slice, &profile->slices.list)
-		time_ns = slice->start_ns < time_ns ? slice->start_ns : time_ns;
+		time_ns = MIN(time_ns, slice->start_ns);
 	vec_for_each(event, &profile->slices.others)
-		time_ns = !event->has_no_time && event->start_ns < time_ns ? event->start_ns
-									   : time_ns;
+		time_ns = event->has_no_time ? time_ns : MIN(time_ns, event->start_ns);
 	return time_ns;
 }
 

@@ -1,8 +1,6 @@
 #include "format/window_files.h"
 
-#include <dirent.h>
 #include <fcntl.h>
-#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/file.h"

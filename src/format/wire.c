@@ -78,6 +78,14 @@ bool wire_matches(struct bytes head, const ProtobufCMessageDescriptor *type)
 	return is_binary(head);
 }
 
+void wire_write(const ProtobufCMessage *part, void *writer)
+{
+	struct wire_writer *out = writer;
+	uint8_t *bytes = vec_reserve(&out->packed, protobuf_c_message_get_packed_size(part));
+
+	fwrite_unlocked(bytes, 1, protobuf_c_message_pack(part, bytes), out->to);
+}
+
 void wire_append(vec_u8 *to, const void *bytes, size_t size)
 {
 	vec_reserve(to, to->count + size);

@@ -58,6 +58,14 @@ int wire_check(struct bytes message, const ProtobufCMessageDescriptor *type, str
 /* Whether these first bytes are binary, and are known fields of the right types so far. */
 bool wire_matches(struct bytes head, const ProtobufCMessageDescriptor *type);
 
+/* Messages merge when they are concatenated, so a file can be written in parts. */
+struct wire_writer {
+	FILE *to;
+	vec_u8 packed; /* scratch, for its owner to free */
+};
+
+void wire_write(const ProtobufCMessage *part, void *writer);
+
 void wire_append(vec_u8 *to, const void *bytes, size_t size);
 void wire_put_varint(vec_u8 *to, uint64_t value);
 void wire_put_bytes(vec_u8 *to, uint32_t number, const void *bytes, size_t size);

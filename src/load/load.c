@@ -267,13 +267,10 @@ static void drop_repeated_comments(const struct loader *loader, struct profile *
 static int64_t sampled_time(const struct profile *profile)
 {
 	int index = profile_unsampled(profile).used_ns ? -1 : profile_find_type(profile, "cpu");
-	int64_t sum = 0;
 
 	if (index < 0 || unit_in_nanoseconds(measure_at(profile, index).unit) != 1)
 		return 0;
-	vec_for_each(sample, &profile->samples)
-		sum = value_sum(sum, profile_values(profile, sample)[index]);
-	return sum;
+	return profile_total(profile, index);
 }
 
 static struct profile *finish_merge(struct loader *loader)

@@ -4,7 +4,6 @@
 #include <math.h>
 #include <sys/param.h>
 
-#include "base/file.h"
 #include "base/text.h"
 #include "profile/measure.h"
 

@@ -91,11 +91,9 @@ static uint32_t copy_location(struct profile_copier *copier, uint32_t id)
 		lines[i].function = copy_function(copier, lines[i].function);
 	}
 	location.mapping = copier->mappings[location.mapping];
-	if (copier->shared) {
-		copier->locations[id] = location_index_intern(copier->shared, copier->to, location,
-							      lines, location.line_count);
-		return copier->locations[id];
-	}
+	if (copier->shared)
+		return copier->locations[id] = location_index_intern(
+			       copier->shared, copier->to, location, lines, location.line_count);
 	copier->locations[id] = profile_add_location(copier->to, location);
 	profile_set_lines(copier->to, copier->locations[id], lines, location.line_count);
 	return copier->locations[id];
@@ -136,7 +134,7 @@ uint32_t profile_copy_labels(struct profile_copier *copier, uint32_t labels)
 	return copier->label_sets[labels];
 }
 
-static struct value_type copy_value_type(struct profile_copier *copier, struct value_type type)
+struct value_type profile_copy_type(struct profile_copier *copier, struct value_type type)
 {
 	type.type = profile_copy_string(copier, type.type);
 	type.unit = profile_copy_string(copier, type.unit);
@@ -149,12 +147,12 @@ void profile_copy_header(struct profile_copier *copier)
 	struct profile *to = copier->to;
 
 	vec_for_each(type, &from->sample_types)
-		vec_push(&to->sample_types, copy_value_type(copier, *type));
+		vec_push(&to->sample_types, profile_copy_type(copier, *type));
 	vec_for_each(comment, &from->comments)
 		profile_take_comment(to, profile_copy_string(copier, *comment));
 	vec_for_each(span, &from->spans)
 		vec_push(&to->spans, *span);
-	to->period_type = copy_value_type(copier, from->period_type);
+	to->period_type = profile_copy_type(copier, from->period_type);
 	to->period = from->period;
 	to->time_ns = from->time_ns;
 	to->duration_ns = from->duration_ns;

@@ -20,6 +20,7 @@ void profile_copier_deinit(struct profile_copier *copier);
 uint32_t profile_copy_string(struct profile_copier *copier, uint32_t string);
 uint32_t profile_copy_stack(struct profile_copier *copier, uint32_t stack);
 uint32_t profile_copy_labels(struct profile_copier *copier, uint32_t labels);
+struct value_type profile_copy_type(struct profile_copier *copier, struct value_type type);
 
 /* The sample types, comments, period and times, for a profile that has none yet. */
 void profile_copy_header(struct profile_copier *copier);

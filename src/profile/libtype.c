@@ -84,13 +84,25 @@ const char *location_mapping_name(const struct profile *profile, const struct lo
 	return profile_text(profile, profile_mapping(profile, location->mapping)->file);
 }
 
-const char *location_leaf_name(const struct profile *profile, const struct location *location)
+uint32_t location_name(const struct profile *profile, const struct location *location, size_t depth)
 {
 	if (!location->line_count)
-		return "";
-	uint32_t function = profile_line(profile, location, 0)->function;
+		return 0;
+	const struct line *line = profile_line(profile, location, location->line_count - 1 - depth);
 
-	return profile_text(profile, profile_function(profile, function)->name);
+	return profile_function(profile, line->function)->name;
+}
+
+const char *location_leaf_name(const struct profile *profile, const struct location *location)
+{
+	return profile_text(profile, location_name(profile, location, location->line_count - 1));
+}
+
+const char *stack_leaf_name(const struct profile *profile, uint32_t stack)
+{
+	uint32_t leaf = profile_leaf(profile, stack);
+
+	return leaf ? location_leaf_name(profile, profile_location(profile, leaf)) : "";
 }
 
 char *location_libtype(const struct profile *profile, const struct location *location)

@@ -28,3 +28,8 @@ const char *location_mapping_name(const struct profile *profile, const struct lo
 
 /* The name of its innermost function, or "". */
 const char *location_leaf_name(const struct profile *profile, const struct location *location);
+const char *stack_leaf_name(const struct profile *profile, uint32_t stack);
+
+/* The string that names one of its functions, counted from the outermost; 0 if it has none. */
+uint32_t location_name(const struct profile *profile, const struct location *location,
+		       size_t depth);

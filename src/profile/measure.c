@@ -250,7 +250,7 @@ void profile_refine_unit(struct profile *profile, size_t index, const char *unit
 {
 	__auto_type size_of = unit_in_nanoseconds(unit) ? unit_in_nanoseconds : unit_in_bytes;
 	int64_t size = size_of(unit);
-	uint64_t factor = size ? size_of(measure_at(profile, index).unit) / size : 0;
+	int64_t factor = size ? size_of(measure_at(profile, index).unit) / size : 0;
 
 	if (factor <= 1)
 		return;
@@ -262,12 +262,12 @@ void profile_refine_unit(struct profile *profile, size_t index, const char *unit
 	vec_for_each(sample, &profile->samples) {
 		int64_t *value = &profile_values(profile, sample)[index];
 
-		*value = (int64_t)((uint64_t)*value * factor);
+		*value = value_product(*value, factor);
 	}
 	if (!is_of_period)
 		return;
 	profile->period_type = *type;
-	profile->period = (int64_t)((uint64_t)profile->period * factor);
+	profile->period = value_product(profile->period, factor);
 }
 
 int64_t round_value(double value)

@@ -4,7 +4,6 @@
 #include <math.h>
 #include <sys/param.h>
 
-#include "base/text.h"
 #include "profile/copy.h"
 #include "profile/measure.h"
 #include "profile/spans.h"
@@ -27,12 +26,6 @@ void merger_deinit(struct merger *merger)
 	levels_deinit(&merger->levels);
 }
 
-/* It wraps around, as value_sum() does. */
-static int64_t scaled(int64_t value, int64_t factor)
-{
-	return (int64_t)((uint64_t)value * (uint64_t)factor);
-}
-
 /* Their sizes in a common unit. Returns false if there is none. */
 static bool compare_units(const char *a, const char *b, int64_t *size_a, int64_t *size_b)
 {
@@ -49,25 +42,20 @@ static bool compare_units(const char *a, const char *b, int64_t *size_a, int64_t
 	return *size_a && *size_b;
 }
 
-static const char *unit_at(const struct profile *profile, size_t index)
-{
-	return profile_text(profile, profile->sample_types.items[index].unit);
-}
-
 /* Also fails for a profile that has one type twice, in units that cannot be converted. */
 static int check_units(const struct profile *merged, const struct profile *profile,
 		       struct error *err)
 {
 	for (size_t i = 0; i < profile->sample_types.count; i++) {
-		const char *type = profile_text(profile, profile->sample_types.items[i].type);
+		const char *type = measure_at(profile, i).type;
 		const struct profile *first =
 			profile_find_type(merged, type) < 0 ? profile : merged;
-		const char *first_unit = unit_at(first, profile_find_type(first, type));
+		const char *first_unit = measure_at(first, profile_find_type(first, type)).unit;
 		int64_t ours, theirs;
 
-		if (!compare_units(first_unit, unit_at(profile, i), &ours, &theirs))
+		if (!compare_units(first_unit, measure_at(profile, i).unit, &ours, &theirs))
 			return error_set(err, -EINVAL, "it has %s in %s, and %s in %s", type,
-					 unit_at(profile, i),
+					 measure_at(profile, i).unit,
 					 first == merged ? "an earlier file" : "also", first_unit);
 	}
 	return 0;
@@ -81,7 +69,7 @@ static struct column make_column(struct profile *merged, const char *type, const
 
 	if (index < 0)
 		return (struct column){ profile_add_sample_type(merged, type, unit), 1 };
-	compare_units(unit_at(merged, index), unit, &ours, &theirs);
+	compare_units(measure_at(merged, index).unit, unit, &ours, &theirs);
 	profile_refine_unit(merged, index, unit);
 	return (struct column){ index, theirs > ours ? theirs / ours : 1 };
 }
@@ -90,15 +78,14 @@ static void merge_period(struct profile_copier *copier)
 {
 	const struct profile *from = copier->from;
 	struct profile *to = copier->to;
-	struct value_type type = { profile_copy_string(copier, from->period_type.type),
-				   profile_copy_string(copier, from->period_type.unit) };
+	struct value_type type = profile_copy_type(copier, from->period_type);
 	int64_t ours = 1, theirs = 1;
 	bool are_alike = type.type == to->period_type.type &&
 			 compare_units(profile_text(to, to->period_type.unit),
 				       profile_text(to, type.unit), &ours, &theirs);
 
 	if ((!to->period && !to->period_type.type) ||
-	    (are_alike && scaled(from->period, theirs) > scaled(to->period, ours))) {
+	    (are_alike && value_product(from->period, theirs) > value_product(to->period, ours))) {
 		to->period_type = type;
 		to->period = from->period;
 	}
@@ -209,11 +196,11 @@ static void merge_samples(struct merger *merger, struct profile_copier *copier,
 			if (!is_level[i])
 				sums[columns[i].index] =
 					value_sum(sums[columns[i].index],
-						  scaled(values[i], columns[i].factor));
+						  value_product(values[i], columns[i].factor));
 		if (count.divisor > 1)
 			derive(&merger->counts, index, measure_of(&count, from, sample));
 		if (time_ns)
-			derive(&merger->times, index, scaled(values[count.index], time_ns));
+			derive(&merger->times, index, value_product(values[count.index], time_ns));
 	}
 	for (size_t i = 0; i < from->sample_types.count; i++)
 		if (is_level[i])
@@ -233,9 +220,8 @@ int merger_add(struct merger *merger, const struct profile *profile, struct erro
 	}
 	merger->added++;
 	for (size_t i = 0; i < profile->sample_types.count; i++)
-		columns[i] = make_column(merged,
-					 profile_text(profile, profile->sample_types.items[i].type),
-					 unit_at(profile, i));
+		columns[i] = make_column(merged, measure_at(profile, i).type,
+					 measure_at(profile, i).unit);
 	SCOPED(profile_copier_deinit) struct profile_copier copier;
 
 	profile_copier_init(&copier, merged, profile);
@@ -267,7 +253,7 @@ static void add_derived(struct merger *merger, struct profile *merged,
 	int64_t ours, theirs;
 
 	if (index < 0 || !derived->inputs ||
-	    !compare_units(unit_at(merged, index), unit, &ours, &theirs))
+	    !compare_units(measure_at(merged, index).unit, unit, &ours, &theirs))
 		return;
 	make_column(merged, type, unit);
 	for (size_t i = 0; i < derived->values.count && i < merged->samples.count; i++) {
@@ -298,7 +284,7 @@ static void add_levels(const struct merger *merger, struct profile *merged)
 		vec_for_each(entry, &level->values) {
 			int64_t *sum = &profile_add_sample(merged, entry->sample)[column.index];
 
-			*sum = value_sum(*sum, scaled(entry->value, column.factor));
+			*sum = value_sum(*sum, value_product(entry->value, column.factor));
 		}
 	}
 }

@@ -74,8 +74,7 @@ uint32_t profile_intern_labels(struct profile *profile, const struct label *labe
 	return pool_intern(&profile->label_sets, labels, count * sizeof(*labels));
 }
 
-/* A new stack adds a run of nodes that each follow their caller. Those need no entry in the index.
- */
+/* A new stack adds a run of nodes that each follow their caller. Those need no index entry. */
 uint32_t profile_push_frame(struct profile *profile, uint32_t caller_stack, uint32_t location)
 {
 	uint64_t key = (uint64_t)caller_stack << 32 | location;

@@ -155,10 +155,15 @@ void profile_set_label(struct profile *profile, const char *key, const char *tex
 /* Likewise, for the samples that have no text under its key. */
 void profile_fill_in_label(struct profile *profile, const char *key, const char *text);
 
-/* Values from a file may be anything, so sums wrap around. */
+/* Values from a file may be anything, so sums and products wrap around. */
 static inline int64_t value_sum(int64_t a, int64_t b)
 {
 	return (int64_t)((uint64_t)a + (uint64_t)b);
+}
+
+static inline int64_t value_product(int64_t a, int64_t b)
+{
+	return (int64_t)((uint64_t)a * (uint64_t)b);
 }
 
 static inline const char *profile_text(const struct profile *profile, uint32_t string)

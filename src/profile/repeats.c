@@ -3,7 +3,6 @@
 #include <sys/param.h>
 
 #include "base/hash.h"
-#include "base/text.h"
 #include "profile/libtype.h"
 #include "profile/measure.h"
 #include "profile/spans.h"
@@ -45,13 +44,9 @@ static uint64_t *hash_stacks(const struct profile *profile)
 {
 	uint64_t *hashes = xcalloc(profile->stacks.count + 1, sizeof(*hashes));
 
-	for (uint32_t id = 1; id <= profile->stacks.count; id++) {
-		struct stack_node node = profile_stack(profile, id);
-		const struct location *location = profile_location(profile, node.location);
-
-		hashes[id] =
-			mix(hashes[node.caller], hash_text(location_leaf_name(profile, location)));
-	}
+	for (uint32_t id = 1; id <= profile->stacks.count; id++)
+		hashes[id] = mix(hashes[profile_stack(profile, id).caller],
+				 hash_text(stack_leaf_name(profile, id)));
 	return hashes;
 }
 
