@@ -43,16 +43,6 @@ static struct engine *find_engine(struct engine_times *times, int device, uint64
 	return &times->engines.items[times->engines.count - 1];
 }
 
-static struct engine_reading *find_reading(struct engine_times *times, uint64_t key,
-					   struct engine_reading if_new)
-{
-	if (!intmap_get(&times->reading_ids, key)) {
-		vec_push(&times->readings, if_new);
-		intmap_put(&times->reading_ids, key, times->readings.count);
-	}
-	return &times->readings.items[intmap_get(&times->reading_ids, key) - 1];
-}
-
 static void add_engine(struct engine_times *times, const struct client *client, const char *name,
 		       bool in_cycles)
 {
@@ -66,10 +56,12 @@ static void add_engine(struct engine_times *times, const struct client *client, 
 
 	if (in_cycles && !now.total_cycles && !hz)
 		return;
-	struct engine_reading *last = find_reading(
-		times, client->key ^ hash_text(name),
-		client->absent_ns && !in_cycles ? (struct engine_reading){ 0, 0, client->absent_ns }
-						: now);
+	uint32_t id = intmap_number(&times->reading_ids, client->key ^ hash_text(name));
+	struct engine_reading absent = { .time_ns = client->absent_ns };
+
+	if (id > times->readings.count)
+		vec_push(&times->readings, client->absent_ns && !in_cycles ? absent : now);
+	struct engine_reading *last = &times->readings.items[id - 1];
 	/* A count can fall back for a while, and then the earlier one holds. */
 	double busy = now.busy > last->busy ? (double)(now.busy - last->busy) : 0;
 	double elapsed_ns = (double)(now.time_ns - last->time_ns);

@@ -138,11 +138,9 @@ int inventory_only_device(const struct inventory *inventory, int driver)
 {
 	int only = -1, count = 0;
 
-	for (size_t i = 0; i < inventory->devices.count; i++) {
-		const struct device *device = &inventory->devices.items[i];
-
+	vec_for_each(device, &inventory->devices) {
 		if (device->is_present && device->driver == driver) {
-			only = (int)i;
+			only = (int)(device - inventory->devices.items);
 			count++;
 		}
 	}

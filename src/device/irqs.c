@@ -9,11 +9,6 @@
 /* In less than this, no driver closes one device and opens another. */
 #define MAX_TRUSTED_LAG_NS (250 * NS_PER_MS)
 
-void irq_owners_deinit(struct irq_owners *owners)
-{
-	intmap_deinit_and_free(&owners->by_irq);
-}
-
 static struct irq_history *history_of(struct irq_owners *owners, uint32_t irq)
 {
 	struct irq_history *history = intmap_get_pointer(&owners->by_irq, irq);

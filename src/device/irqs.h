@@ -15,12 +15,11 @@ struct irq_history {
 
 /* All zeros is an empty one. */
 struct irq_owners {
-	struct intmap by_irq; /* to a struct irq_history */
+	struct intmap by_irq; /* to a struct irq_history, which it owns */
 	uint64_t scanned_ns;
 	struct pace pace;
 };
 
-void irq_owners_deinit(struct irq_owners *owners);
 void irq_owners_scan(struct irq_owners *owners, const struct inventory *inventory, uint64_t now_ns);
 
 /* The owner at a sample's time. `thread` is the interrupt's, if that was sampled, and else 0. */

@@ -1,8 +1,8 @@
 #include "device/nvml_path.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "device/sysfs.h"
 
 /* The host's own packages, the GPU Operator's driver container, and GKE's installer. */

@@ -102,7 +102,8 @@ static void list_nodes(const struct inventory *inventory, node_list *nodes)
 /* The device that a node belongs to. A virtio device counts as its PCI function. */
 static char *find_parent(const struct node *node)
 {
-	char *parent = sysfs_resolve(node->folder, "device");
+	AUTO_FREE char *link = xasprintf("%s/device", node->folder);
+	char *parent = realpath(link, NULL);
 
 	if (parent && pattern_matches("virtio#", path_base(parent), NULL))
 		*strrchr(parent, '/') = '\0';

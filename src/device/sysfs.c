@@ -40,13 +40,6 @@ char *sysfs_link_name(const char *folder, const char *name)
 	return readlink(path, target, sizeof(target) - 1) > 0 ? xstrdup(path_base(target)) : NULL;
 }
 
-char *sysfs_resolve(const char *folder, const char *name)
-{
-	AUTO_FREE char *path = xasprintf("%s/%s", folder, name);
-
-	return realpath(path, NULL);
-}
-
 long sysfs_number(const char *folder, const char *name, int base, long fallback)
 {
 	AUTO_FREE char *text = sysfs_text(folder, name);

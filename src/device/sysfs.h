@@ -3,10 +3,9 @@
 
 #include "base/text.h"
 
-/* The caller frees what these three return. They return NULL for what is missing or empty. */
+/* The caller frees what these two return. They return NULL for what is missing or empty. */
 char *sysfs_text(const char *folder, const char *name);	     /* without white space at its ends */
 char *sysfs_link_name(const char *folder, const char *name); /* the last part of the target */
-char *sysfs_resolve(const char *folder, const char *name);
 
 /* For a file that asks a driver or a process, which may be hung; see guarded_read(). */
 char *sysfs_text_guarded(uint64_t key, const char *folder, const char *name);

@@ -60,7 +60,7 @@ void device_watch_free(struct device_watch *watch)
 	busy_meter_deinit(&watch->busy);
 	device_users_deinit(&watch->users);
 	inventory_deinit(&watch->inventory);
-	irq_owners_deinit(&watch->irqs);
+	intmap_deinit_and_free(&watch->irqs.by_irq);
 	close_fd_at(&watch->uevent_fd);
 	free(watch);
 }

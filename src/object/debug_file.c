@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <limits.h>
-#include <unistd.h>
 #include <zlib.h>
 
 #include "base/hash.h"
@@ -106,43 +105,34 @@ static int find_by_build_id(const struct wanted *wanted)
 	return fd >= 0 ? fd : verified(file_open_regular(path), wanted);
 }
 
-static int find_by_link(const struct object *object)
+/* A relative link starts from wherever the file with the DWARF was installed. */
+static int find_by_name(const struct wanted *wanted, const char *name)
 {
 	static const struct {
 		const char *before, *after;
 	} places[] = { { "", "" }, { "", "/.debug" }, { DEBUG_FOLDER, "" } };
-	AUTO(elf_end) Elf *elf = elf_open(object->fd);
-	AUTO_FREE char *folder = path_folder(object->path);
-	struct cursor c = cursor_at(elf_section_bytes(elf, ".gnu_debuglink", MAX_LINK_SIZE), 0);
-	const char *name = cursor_text(&c);
+	AUTO_FREE char *folder = path_folder(wanted->object->path);
 	int fd = -1;
 
-	cursor_take(&c, -c.at & 3); /* padding, before the checksum */
-	struct wanted wanted = { object, object->build_id, true, cursor_u32(&c) };
-
-	for (size_t i = 0; !c.failed && fd < 0 && i < ARRAY_SIZE(places); i++) {
+	for (size_t i = 0; fd < 0 && i < ARRAY_SIZE(places); i++) {
 		AUTO_FREE char *path =
 			xasprintf("%s%s%s/%s", places[i].before, folder, places[i].after, name);
 
-		fd = try_in_target(&wanted, path);
+		fd = try_in_target(wanted, path);
 	}
 	return fd;
 }
 
-/* A relative link starts from wherever the file with the DWARF was installed. */
-static int find_relative_supplement(const struct wanted *wanted, const char *name)
+static int find_by_link(const struct object *object)
 {
-	AUTO_FREE char *folder = path_folder(wanted->object->path);
-	SCOPED(text_list_deinit) text_list paths = { 0 };
-	int fd = -1;
+	AUTO(elf_end) Elf *elf = elf_open(object->fd);
+	struct cursor c = cursor_at(elf_section_bytes(elf, ".gnu_debuglink", MAX_LINK_SIZE), 0);
+	const char *name = cursor_text(&c);
 
-	vec_push(&paths, xasprintf("%s/%s", folder, name));
-	vec_push(&paths, xasprintf("%s/.debug/%s", folder, name));
-	vec_push(&paths, xasprintf(DEBUG_FOLDER "%s/%s", folder, name));
-	vec_push(&paths, xasprintf(DEBUG_FOLDER "/.dwz/%s", path_base(name)));
-	for (size_t i = 0; fd < 0 && i < paths.count; i++)
-		fd = try_in_target(wanted, paths.items[i]);
-	return fd;
+	cursor_take(&c, -c.at & 3); /* padding, before the checksum */
+	struct wanted wanted = { object, object->build_id, true, cursor_u32(&c) };
+
+	return c.failed ? -1 : find_by_name(&wanted, name);
 }
 
 /* Returns the supplement's build id, or NULL. `elf` owns the name. */
@@ -164,9 +154,11 @@ static int find_supplement(const struct object *object)
 	if (!build_id)
 		return -1;
 	struct wanted wanted = { .object = object, .build_id = build_id };
-	int fd = name[0] == '/' ? try_in_target(&wanted, name)
-				: find_relative_supplement(&wanted, name);
+	AUTO_FREE char *in_dwz = xasprintf(DEBUG_FOLDER "/.dwz/%s", path_base(name));
+	int fd = name[0] == '/' ? try_in_target(&wanted, name) : find_by_name(&wanted, name);
 
+	if (fd < 0 && name[0] != '/')
+		fd = try_in_target(&wanted, in_dwz);
 	if (fd < 0 && text_starts_with(name, DEBUG_FOLDER "/") && !strstr(name, "/../"))
 		fd = verified(file_open_regular(name), &wanted);
 	return fd >= 0 ? fd : find_by_build_id(&wanted);
@@ -205,11 +197,6 @@ void debug_files_find(struct object *object)
 
 		object->package_fd = open_split_in_target(object, path);
 	}
-}
-
-bool debug_files_have_dwarf(const struct object *object)
-{
-	return debug_file_richness(object_dwarf_fd(object)) == HAS_DWARF;
 }
 
 char *debug_files_missing_supplement(const struct object *object)

@@ -9,9 +9,6 @@ void debug_files_find(struct object *object);
 /* Where distributions install the file for a build id of 2 digits or more. To be freed. */
 char *debug_file_path(const char *build_id);
 
-/* Whether a debug file, or the object itself, has DWARF. */
-bool debug_files_have_dwarf(const struct object *object);
-
 /* The build id of the supplement that is still missing, for the caller to free; else NULL. */
 char *debug_files_missing_supplement(const struct object *object);
 

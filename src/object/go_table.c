@@ -73,15 +73,15 @@ static bool find_table(const struct object *object, Elf *elf, struct go_table *t
 	return false;
 }
 
-static uint64_t find_module(const struct pointers *pointers, const struct go_table *table)
+static uint64_t find_module(const struct object *object, Elf *elf, const struct go_table *table)
 {
 	static const char *const sections[] = { ".go.module", ".noptrdata" };
 	uint64_t names = table->elf_vaddr + (table->names.data - table->whole.data);
 
 	for (size_t i = 0; i < ARRAY_SIZE(sections); i++) {
-		uint64_t module = pointers_find(pointers, sections[i], table->elf_vaddr);
+		uint64_t module = pointers_find(elf, sections[i], table->elf_vaddr);
 
-		if (module && pointers_read(pointers, module + MODULE_NAMES) == names)
+		if (module && pointers_read(object, elf, module + MODULE_NAMES) == names)
 			return module;
 	}
 	return 0;
@@ -89,19 +89,18 @@ static uint64_t find_module(const struct pointers *pointers, const struct go_tab
 
 void go_table_read(const struct object *object, struct go_table *table)
 {
-	SCOPED(pointers_deinit) struct pointers pointers = { object, elf_open(object->fd) };
+	AUTO(elf_end) Elf *elf = elf_open(object->fd);
 	GElf_Shdr header;
 
 	*table = (struct go_table){ 0 };
-	if (!elf_section(pointers.elf, ".go.buildinfo", &header) ||
-	    !find_table(object, pointers.elf, table)) {
+	if (!elf_section(elf, ".go.buildinfo", &header) || !find_table(object, elf, table)) {
 		*table = (struct go_table){ 0 };
 		return;
 	}
-	table->module = find_module(&pointers, table);
-	table->text_start =
-		pointers_read(&pointers, table->module ? table->module + MODULE_TEXT
-						       : table->elf_vaddr + HEADER_TEXT_START);
+	table->module = find_module(object, elf, table);
+	table->text_start = pointers_read(object, elf,
+					  table->module ? table->module + MODULE_TEXT
+							: table->elf_vaddr + HEADER_TEXT_START);
 	if (!object_code_at(object, table->text_start))
 		go_table_deinit(table);
 }

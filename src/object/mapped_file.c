@@ -26,42 +26,31 @@ char *path_undeleted(const char *path)
 	return xstrndup(path, strlen(path) - cut);
 }
 
-static bool has_inode(int fd, const struct file_id *id, struct stat *status)
+bool file_has_id(int fd, const struct file_id *id)
 {
+	struct stat status;
 	struct statfs filesystem;
 	long generation = 0;
 
-	if (fd < 0 || fstat(fd, status) < 0 || status->st_ino != id->inode)
+	if (fd < 0 || fstat(fd, &status) < 0 || status.st_ino != id->inode)
 		return false;
 	if (id->generation && ioctl(fd, GET_INODE_GENERATION, &generation) == 0 && generation &&
 	    (uint32_t)generation != (uint32_t)id->generation)
 		return false;
-	if (major(status->st_dev) == id->major && minor(status->st_dev) == id->minor)
+	if (major(status.st_dev) == id->major && minor(status.st_dev) == id->minor)
 		return true;
 	/* On these, stat() gives another device than the mapping has. */
 	return fstatfs(fd, &filesystem) == 0 && (filesystem.f_type == OVERLAYFS_SUPER_MAGIC ||
 						 filesystem.f_type == BTRFS_SUPER_MAGIC);
 }
 
-bool file_has_id(int fd, const struct file_id *id)
+/* Opens an entry of /proc/TID if it is the requested file. `folder` is "" or ends in a slash. */
+static int open_in_proc(const struct object_request *request, const char *folder, const char *name)
 {
-	return has_inode(fd, id, &(struct stat){ 0 });
-}
-
-static int open_mapping(const struct object_request *request, const char *range)
-{
-	AUTO_FREE char *path = xasprintf("/proc/%u/map_files/%s", request->tid, range);
+	AUTO_FREE char *path = xasprintf("/proc/%u/%s%s", request->tid, folder, name);
 	AUTO_CLOSE int fd = file_open_regular(path);
-	struct stat status;
 
-	return has_inode(fd, &request->id, &status) ? take_fd(&fd) : -1;
-}
-
-static int open_exact_mapping(const struct object_request *request)
-{
-	AUTO_FREE char *range = xasprintf("%" PRIx64 "-%" PRIx64, request->start, request->end);
-
-	return open_mapping(request, range);
+	return file_has_id(fd, &request->id) ? take_fd(&fd) : -1;
 }
 
 /* mprotect() splits and merges mappings, which changes their names here. */
@@ -77,7 +66,7 @@ static int open_overlapping_mapping(const struct object_request *request)
 
 		if (*dash == '-' && start < request->end &&
 		    strtoull(dash + 1, NULL, 16) > request->start)
-			fd = open_mapping(request, entry->d_name);
+			fd = open_in_proc(request, "map_files/", entry->d_name);
 	}
 	return fd;
 }
@@ -87,7 +76,7 @@ static int open_by_path(int root_fd, const struct object_request *request)
 	AUTO_CLOSE int fd = root_fd < 0 ? -1 : file_open_in_root(root_fd, request->path);
 	struct stat status;
 
-	if (!has_inode(fd, &request->id, &status))
+	if (!file_has_id(fd, &request->id) || fstat(fd, &status) < 0)
 		return -1;
 	/* A write moves both. chmod moves only ctime, and a file server's clock only mtime. */
 	if (timespec_ns(status.st_mtim) > request->mapped_epoch_ns &&
@@ -109,15 +98,6 @@ static int open_in_root(const struct object_request *request, int tried_fd, int 
 	return fd;
 }
 
-/* Unlike map_files, it takes no capability. */
-static int open_executable(const struct object_request *request)
-{
-	AUTO_FREE char *path = xasprintf("/proc/%u/exe", request->tid);
-	AUTO_CLOSE int fd = file_open_regular(path);
-
-	return file_has_id(fd, &request->id) ? take_fd(&fd) : -1;
-}
-
 int mapped_file_open(const struct object_request *request, int *root_fd, const int *other_roots,
 		     size_t other_count)
 {
@@ -125,12 +105,16 @@ int mapped_file_open(const struct object_request *request, int *root_fd, const i
 	int fd = open_by_path(*root_fd, request), failure = ETIMEDOUT;
 
 	if (fd < 0 && !guarded_memory_is_locked(request->pid, request->tid)) {
-		fd = open_exact_mapping(request);
+		AUTO_FREE char *range =
+			xasprintf("%" PRIx64 "-%" PRIx64, request->start, request->end);
+
+		fd = open_in_proc(request, "map_files/", range);
 		failure = errno ?: ENOENT;
 		fd = fd < 0 ? open_overlapping_mapping(request) : fd;
 	}
+	/* Unlike map_files, this takes no capability. */
 	if (fd < 0 && failure == EPERM)
-		fd = open_executable(request);
+		fd = open_in_proc(request, "", "exe");
 	/* Once the process has ended, any root will do where the path has the same inode. */
 	if (fd < 0)
 		fd = open_in_root(request, folder_open_root_of(request->parent_pid), root_fd);

@@ -2,11 +2,6 @@
 
 #define MAX_SECTION_SIZE ((size_t)128 << 20)
 
-void pointers_deinit(struct pointers *pointers)
-{
-	elf_end(TAKE(pointers->elf));
-}
-
 /* Finds a relative relocation whose place is in a range, and whose target is `*target` if set. */
 static uint64_t find_relocation(Elf *elf, uint64_t start, uint64_t size, uint64_t *target)
 {
@@ -30,25 +25,25 @@ static uint64_t find_relocation(Elf *elf, uint64_t start, uint64_t size, uint64_
 	return 0;
 }
 
-uint64_t pointers_read(const struct pointers *pointers, uint64_t elf_vaddr)
+uint64_t pointers_read(const struct object *object, Elf *elf, uint64_t elf_vaddr)
 {
 	uint64_t target = 0;
 
-	object_read(pointers->object, elf_vaddr, &target, sizeof(target));
+	object_read(object, elf_vaddr, &target, sizeof(target));
 	if (!target)
-		find_relocation(pointers->elf, elf_vaddr, 1, &target);
+		find_relocation(elf, elf_vaddr, 1, &target);
 	return target;
 }
 
-uint64_t pointers_find(const struct pointers *pointers, const char *section, uint64_t target)
+uint64_t pointers_find(Elf *elf, const char *section, uint64_t target)
 {
-	struct cursor c = cursor_at(elf_section_bytes(pointers->elf, section, MAX_SECTION_SIZE), 0);
+	struct cursor c = cursor_at(elf_section_bytes(elf, section, MAX_SECTION_SIZE), 0);
 	GElf_Shdr header;
 
-	if (!elf_section(pointers->elf, section, &header))
+	if (!elf_section(elf, section, &header))
 		return 0;
 	while (cursor_left(&c))
 		if (cursor_u64(&c) == target)
 			return header.sh_addr + c.at - 8;
-	return find_relocation(pointers->elf, header.sh_addr, header.sh_size, &target);
+	return find_relocation(elf, header.sh_addr, header.sh_size, &target);
 }

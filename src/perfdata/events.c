@@ -61,14 +61,19 @@ static void copy_name(const struct player *player, uint32_t tid, char name[COMM_
 		snprintf(name, COMM_SIZE + 1, ":%d", (int)tid);
 }
 
+static void put_or_remove(struct intmap *map, uint32_t key, uint64_t value)
+{
+	if (value)
+		intmap_put(map, key, value);
+	else
+		intmap_remove(map, key);
+}
+
 /* `count` is its number of mappings, plus 1; 0 forgets the process. */
 static void set_process(struct player *player, uint32_t pid, uint64_t count)
 {
 	player->mappings += count - intmap_get(&player->processes, pid);
-	if (count)
-		intmap_put(&player->processes, pid, count);
-	else
-		intmap_remove(&player->processes, pid);
+	put_or_remove(&player->processes, pid, count);
 }
 
 /*
@@ -87,14 +92,6 @@ static bool count_mapping(struct player *player, const struct event *event)
 	return true;
 }
 
-static void set_name(struct player *player, uint32_t tid, uint32_t name)
-{
-	if (name)
-		intmap_put(&player->names, tid, name);
-	else
-		intmap_remove(&player->names, tid);
-}
-
 /* Exits are ignored: the file may lack some of a process's threads, and it would end too early. */
 static void deliver(void *context, const struct event *queued)
 {
@@ -111,12 +108,14 @@ static void deliver(void *context, const struct event *queued)
 		break;
 	case EVENT_NAME:
 	case EVENT_EXEC:
-		set_name(player, event.tid, pool_intern_text(&player->facts->texts, event.name));
+		put_or_remove(&player->names, event.tid,
+			      pool_intern_text(&player->facts->texts, event.name));
 		if (event.kind == EVENT_EXEC)
 			set_process(player, event.pid, 1);
 		break;
 	case EVENT_FORK:
-		set_name(player, event.tid, intmap_get(&player->names, event.parent_tid));
+		put_or_remove(&player->names, event.tid,
+			      intmap_get(&player->names, event.parent_tid));
 		if (event.pid == event.parent_pid)
 			return;
 		set_process(player, event.pid, intmap_get(&player->processes, event.parent_pid));

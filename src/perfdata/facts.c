@@ -42,7 +42,7 @@ void perf_facts_deinit(struct perf_facts *facts)
 	free(facts->kallsyms);
 }
 
-size_t perf_facts_add_event(struct perf_facts *facts, struct bytes attr, struct bytes ids)
+void perf_facts_add_event(struct perf_facts *facts, struct bytes attr, struct bytes ids)
 {
 	struct perf_event event = { 0 };
 
@@ -52,7 +52,6 @@ size_t perf_facts_add_event(struct perf_facts *facts, struct bytes attr, struct 
 	vec_push(&facts->events, event);
 	for (struct cursor c = cursor_at(ids, 0); cursor_left(&c) >= sizeof(uint64_t);)
 		intmap_put(&facts->event_by_id, cursor_u64(&c), facts->events.count);
-	return facts->events.count - 1;
 }
 
 const struct perf_event *perf_facts_event(const struct perf_facts *facts, uint64_t id)

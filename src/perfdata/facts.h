@@ -67,8 +67,8 @@ struct perf_facts {
 
 void perf_facts_deinit(struct perf_facts *facts);
 
-/* `attr` may be shorter or longer than ours. Returns the event's index. */
-size_t perf_facts_add_event(struct perf_facts *facts, struct bytes attr, struct bytes ids);
+/* `attr` may be shorter or longer than ours. */
+void perf_facts_add_event(struct perf_facts *facts, struct bytes attr, struct bytes ids);
 
 /* An id that no event has is the first one's: perf gives 0 to the records that it makes up. */
 const struct perf_event *perf_facts_event(const struct perf_facts *facts, uint64_t id);

@@ -197,11 +197,9 @@ static uint32_t add_mapping(struct recorded_files *files, const struct recorded_
 							  file->is_jit ? JIT_MAPPING : path) };
 	uint64_t size = 0;
 
-	if (file->is_jit && files->jit_mapping)
-		return files->jit_mapping;
 	if (file->is_jit) {
 		mapping.has_functions = true;
-		files->jit_mapping = profile_add_mapping(profile, mapping);
+		files->jit_mapping = files->jit_mapping ?: profile_add_mapping(profile, mapping);
 		return files->jit_mapping;
 	}
 	intmap_for_each(slot, &file->locations)

@@ -12,11 +12,10 @@
 /* Unmapping is not reported, so a JIT's regions pile up. Past this, /proc is read afresh. */
 #define MAX_REGIONS 200000
 
-static struct backing *backing_hold(struct backing *backing)
+static void backing_hold(struct backing *backing)
 {
 	if (backing)
 		backing->references++;
-	return backing;
 }
 
 static void backing_drop(struct backing *backing)

@@ -111,7 +111,7 @@ static void complete_from_cache(struct object *object, const char *cache,
 
 static void complete_from_server(struct object *object, struct debuginfod *server)
 {
-	if (!debug_files_have_dwarf(object))
+	if (debug_file_richness(object_dwarf_fd(object)) < HAS_DWARF)
 		debug_files_offer(object,
 				  debuginfod_fetch(server, DEBUGINFOD_DEBUG_FILE, object->build_id),
 				  false);
@@ -147,4 +147,152 @@ bool binaries_elf_address(const struct profile *profile, const struct location *
 	*elf_vaddr = segment ? segment_vaddr(segment, file_offset) : (uint32_t)location->address;
 	return location->address >= mapping->start && location->address < mapping->limit &&
 	       (segment || !object->has_code);
+}
+
+/* For one object of a stored profile: in a cache, on this machine, or on a server. */
+struct search {
+	const struct mapping *mapping;
+	struct cache_key key;
+	bool is_ours; /* ctprof wrote the profile, so its addresses follow symbol/bases.h */
+	struct object *with_code, *debug_only;
+};
+
+/* The base under which the mapping is one of the object's segments; 0 if it is none. */
+static uint64_t base_of(const struct mapping *mapping, const struct object *object)
+{
+	vec_for_each(segment, &object->segments) {
+		uint64_t start = segment->elf_vaddr & ~MAPPING_PAGE_MASK;
+
+		if (segment->executable &&
+		    (segment->file_offset & ~MAPPING_PAGE_MASK) == mapping->file_offset &&
+		    segment->elf_vaddr + segment->size - start <= mapping->limit - mapping->start)
+			return mapping->start - start;
+	}
+	return 0;
+}
+
+/* A build id is not enough: a file may have none, or share it with all files of its build. */
+static bool fits_mapping(const struct search *search, const struct object *object)
+{
+	return bases_could_be(base_of(search->mapping, object), object->identity);
+}
+
+/* Takes over `fd`. For another tool's mapping without a build id, only the cache is trusted. */
+static void consider(struct search *search, int fd, bool is_in_cache)
+{
+	AUTO(object_free) struct object *object = NULL;
+	const char *build_id = search->key.build_id;
+	struct error err;
+
+	if (search->with_code) {
+		close_fd_at(&fd);
+		return;
+	}
+	if (object_new(fd, search->key.path, &object, &err) < 0)
+		return;
+	if (!build_ids_match(object->build_id, build_id) && (*build_id || search->is_ours))
+		return;
+	if (!object->has_code) {
+		if (!search->debug_only && search->is_ours && *build_id &&
+		    bases_is_plain(search->mapping->start, object->identity))
+			search->debug_only = TAKE(object);
+	} else if (search->is_ours ? fits_mapping(search, object) : *build_id || is_in_cache) {
+		search->with_code = TAKE(object);
+	}
+}
+
+/* A process that still runs can show a file that is deleted, or in a container. */
+static void search_machine(struct search *search, uint32_t pid)
+{
+	AUTO_FREE char *raw = text_from_utf8(search->key.path);
+	AUTO_FREE char *executable = xasprintf("/proc/%u/exe", pid);
+	AUTO_CLOSE int root_fd = folder_open_root_of(pid);
+	const char *id = search->key.build_id;
+
+	consider(search, file_open_regular(search->key.path), false);
+	consider(search, file_open_regular(raw), false);
+	consider(search, file_open_in_root(root_fd, raw), false);
+	consider(search, file_open_regular(executable), false);
+	if (strlen(id) > 2 && !strchr(id, '/')) {
+		AUTO_FREE char *debug = debug_file_path(id);
+
+		consider(search, file_open_regular(debug), false);
+	}
+}
+
+static struct object *find(struct search *search, uint32_t pid,
+			   const struct binary_sources *sources)
+{
+	SCOPED(text_list_deinit) text_list paths = { 0 };
+	const char *id = search->key.build_id;
+
+	if (sources->cache)
+		binary_cache_candidates(sources->cache, &search->key, NULL, &paths);
+	vec_for_each(path, &paths)
+		consider(search, file_open_regular(*path), true);
+	if (!strcmp(search->key.path, VDSO_PATH))
+		consider(search, object_open_own_vdso(), false);
+	else if (!search->with_code)
+		search_machine(search, pid);
+	if (sources->debuginfod && !search->with_code)
+		consider(search, debuginfod_fetch(sources->debuginfod, DEBUGINFOD_EXECUTABLE, id),
+			 false);
+	if (sources->debuginfod && !search->with_code && !search->debug_only)
+		consider(search, debuginfod_fetch(sources->debuginfod, DEBUGINFOD_DEBUG_FILE, id),
+			 false);
+	if (!search->with_code)
+		return search->debug_only;
+	object_free(search->debug_only);
+	return search->with_code;
+}
+
+/* For each mapping, by its id, the last process that was sampled in it. */
+static uint32_t *pids_by_mapping(const struct profile *profile)
+{
+	uint32_t *pids = xcalloc(profile->mappings.count + 1, sizeof(*pids));
+
+	vec_for_each(sample, &profile->samples) {
+		const struct label *label = profile_find_label(profile, sample->labels, "pid");
+		uint32_t pid = label ? label->number : 0;
+
+		for (uint32_t id = sample->stack; id; id = profile_stack(profile, id).caller)
+			pids[profile_location(profile, profile_stack(profile, id).location)
+				     ->mapping] = pid;
+	}
+	return pids;
+}
+
+/* An object with several executable segments has a mapping for each, one after the other. */
+static bool continues_object(const struct search *search, const struct object *previous)
+{
+	if (!previous || strcmp(previous->path, search->key.path) != 0 ||
+	    !build_ids_match(previous->build_id, search->key.build_id))
+		return false;
+	const struct mapping *before = search->mapping - 1;
+
+	return search->mapping->file_offset != before->file_offset &&
+	       (!search->is_ours ||
+		(fits_mapping(search, previous) &&
+		 base_of(search->mapping, previous) == base_of(before, previous)));
+}
+
+void binaries_find(struct binaries *binaries, const struct profile *profile,
+		   const struct binary_sources *sources)
+{
+	AUTO_FREE uint32_t *pids = pids_by_mapping(profile);
+	bool ours = mapping_rules_are_ours(profile);
+
+	*binaries = (struct binaries){ .store = object_store_new(), .unwind = unwind_cache_new() };
+	for (uint32_t id = 1; id <= profile->mappings.count; id++) {
+		struct search search = { profile_mapping(profile, id),
+					 mapping_cache_key(profile, id), ours, NULL, NULL };
+		struct object *object = NULL;
+
+		if (continues_object(&search, binaries_get(binaries, id - 1)))
+			binaries_set(binaries, id, binaries_get(binaries, id - 1));
+		else if (mapping_has_object(profile, id))
+			object = find(&search, pids[id], sources);
+		if (object)
+			binaries_set(binaries, id, object_store_adopt(binaries->store, object));
+	}
 }

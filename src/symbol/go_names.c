@@ -55,13 +55,13 @@ static bool is_function_data(const struct go_names *names, uint64_t candidate)
 
 void go_names_init(struct go_names *names, const struct object *object)
 {
-	SCOPED(pointers_deinit) struct pointers pointers = { object, elf_open(object->fd) };
+	AUTO(elf_end) Elf *elf = elf_open(object->fd);
 
 	*names = (struct go_names){ .object = object };
 	go_table_read(object, &names->table);
 	for (uint64_t at = MODULE_FIRST_CANDIDATE;
 	     names->table.module && !names->function_data && at <= MODULE_LAST_CANDIDATE; at += 8) {
-		uint64_t candidate = pointers_read(&pointers, names->table.module + at);
+		uint64_t candidate = pointers_read(object, elf, names->table.module + at);
 
 		if (is_function_data(names, candidate))
 			names->function_data = candidate;

@@ -44,7 +44,6 @@ static void read_relocations(const struct symtab *symtab, Elf *elf, const struct
 void symtab_add_plt(struct symtab *symtab, Elf *elf)
 {
 	struct relocations relocations = { 0 };
-	AUTO_VEC VEC(struct symbol) stubs = { 0 };
 	GElf_Ehdr header;
 	GElf_Shdr section;
 
@@ -66,19 +65,16 @@ void symtab_add_plt(struct symtab *symtab, Elf *elf)
 			uint64_t start = section.sh_addr + at;
 			const char *target = kind->stub_target(
 				&relocations, (struct bytes){ code.data + at, size }, start);
-			char *made =
-				target ? xasprintf("%.*s@plt", (int)strcspn(target, "@"), target)
-				       : NULL;
 
-			if (!made)
+			if (!target)
 				continue;
+			char *made = xasprintf("%.*s@plt", (int)strcspn(target, "@"), target);
+
 			vec_push(&symtab->made_names, made);
-			vec_push(&stubs,
+			vec_push(&symtab->symbols,
 				 (struct symbol){ start, start + size, made, .is_sized = true });
 		}
 	}
-	vec_for_each(stub, &stubs)
-		vec_push(&symtab->symbols, *stub);
 	symtab_sort(symtab);
 	intmap_deinit(&relocations.by_slot);
 	vec_free(&relocations.in_order);

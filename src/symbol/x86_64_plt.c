@@ -14,8 +14,7 @@ static const char *stub_target(const struct relocations *relocations, struct byt
 	static const uint8_t lazy_half[] = { 0xf3, 0x0f, 0x1e, 0xfa, PUSH }; /* endbr64; push */
 
 	if (stub.size > sizeof(lazy_half) && !memcmp(stub.data, lazy_half, sizeof(lazy_half))) {
-		struct cursor c = cursor_at(stub, sizeof(lazy_half));
-		uint32_t index = cursor_u32(&c);
+		uint32_t index = bytes_uint_at(stub, sizeof(lazy_half), 4);
 
 		return index < relocations->in_order.count ? relocations->in_order.items[index]
 							   : NULL;

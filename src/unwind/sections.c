@@ -1,7 +1,6 @@
 #include "unwind/sections.h"
 
 #include "object/debug_section.h"
-#include "object/elf_file.h"
 
 #define MAX_CFI_SIZE ((size_t)192 << 20)
 

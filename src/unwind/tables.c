@@ -1,7 +1,6 @@
 #include "unwind/tables.h"
 
 #include "base/clock.h"
-#include "unwind/rule.h"
 
 #define CHUNK_PAGES 128
 #define MAX_REGIONS (1u << MAX_REGIONS_SHIFT)

@@ -34,12 +34,6 @@ static void override(const struct unwinder *unwinder, struct rule rule)
 	unwinder->space->override(unwinder->space->context, unwinder->frame, rule);
 }
 
-static enum evaluation read_word(const struct unwinder *unwinder, uint64_t address, uint64_t *value)
-{
-	return stack_copy_read(unwinder->stack, address, 8, value) ? EVALUATED
-								   : EVALUATION_LACKS_MEMORY;
-}
-
 /* `cfa` is NULL for the rule of the CFA itself. */
 static enum evaluation evaluate(const struct unwinder *unwinder, const struct cfi_rule *rule,
 				const uint64_t *cfa, uint64_t *value)
@@ -59,7 +53,10 @@ static enum evaluation evaluate(const struct unwinder *unwinder, const struct cf
 	}
 	bool is_address = rule->kind == CFI_AT_CFA_OFFSET || rule->kind == CFI_AT_EXPRESSION;
 
-	return result == EVALUATED && is_address ? read_word(unwinder, *value, value) : result;
+	if (result == EVALUATED && is_address &&
+	    !stack_copy_read(unwinder->stack, *value, 8, value))
+		return EVALUATION_LACKS_MEMORY;
+	return result;
 }
 
 static struct step failure(enum evaluation result)

@@ -3,7 +3,7 @@
 
 #include <elf.h>
 
-#include "unwind/x86_64_opcodes.h"
+#include "unwind/x86_64_decode.h"
 
 #define ENDBR "\xf3\x0f\x1e\xfa"
 

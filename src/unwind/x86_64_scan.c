@@ -1,8 +1,6 @@
 /* What x86-64 instructions do to the stack, for the scan of code without CFI. */
 #include "unwind/scan.h"
 
-#include "unwind/x86_64_opcodes.h"
-
 #define MAX_PROLOGUE_DISTANCE 2048
 
 static const struct value unknown = { .base = UNKNOWN };

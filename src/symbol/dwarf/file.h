@@ -2,7 +2,6 @@
 #pragma once
 
 #include <elfutils/libdw.h>
-#include <stdbool.h>
 
 #include "base/error.h"
 

@@ -198,17 +198,13 @@ static void answer(struct search *search, Dwarf_Die *unit, size_t index)
 
 	for (uint32_t id = search->innermost[index]; id; id = search->links.items[id - 1].outer) {
 		Dwarf_Die *die = &search->links.items[id - 1].die;
-		struct dwarf_function function = dwarf_names_function(&search->names, die);
+		struct source_frame frame = dwarf_names_function(&search->names, die);
 
+		frame.file = *position.file ? position.file : frame.file;
+		frame.line = position.line;
 		/* Past the limit, the function itself still comes last. */
 		count -= count == MAX_INLINE_DEPTH;
-		frames[count++] = (struct source_frame){
-			.name = function.name,
-			.system_name = function.system_name,
-			.file = *position.file ? position.file : function.file,
-			.line = position.line,
-			.start_line = function.start_line,
-		};
+		frames[count++] = frame;
 		position.file = dwarf_names_file(&search->names, die, DW_AT_call_file);
 		position.line = dwarf_number(die, DW_AT_call_line);
 	}

@@ -5,8 +5,6 @@
 #include "symbol/dwarf/file.h"
 #include "symbol/worker/protocol.h"
 
-#include <stddef.h>
-
 struct dwarf_lookup {
 	const struct query *queries;
 	size_t count;

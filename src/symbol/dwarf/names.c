@@ -190,7 +190,7 @@ static char *qualified_name(Dwarf_Die *die, const char *name)
 	return whole;
 }
 
-static struct dwarf_function describe(struct dwarf_names *names, Dwarf_Die *die)
+static struct source_frame describe(struct dwarf_names *names, Dwarf_Die *die)
 {
 	const char *plain = text_of(die, DW_AT_name) ?: "";
 	const char *linkage =
@@ -202,7 +202,7 @@ static struct dwarf_function describe(struct dwarf_names *names, Dwarf_Die *die)
 	AUTO_FREE char *name = is_mangled || (linkage && !*plain) ? demangle_for_display(linkage)
 								  : qualified_name(die, plain);
 
-	return (struct dwarf_function){
+	return (struct source_frame){
 		.name = keep(names, name),
 		.system_name = linkage ?: plain,
 		.file = dwarf_names_file(names, die, DW_AT_decl_file),
@@ -211,18 +211,15 @@ static struct dwarf_function describe(struct dwarf_names *names, Dwarf_Die *die)
 	};
 }
 
-struct dwarf_function dwarf_names_function(struct dwarf_names *names, Dwarf_Die *die)
+struct source_frame dwarf_names_function(struct dwarf_names *names, Dwarf_Die *die)
 {
 	Dwarf_Die origin = *die;
 
 	if (dwarf_tag(die) == DW_TAG_inlined_subroutine)
 		follow(&origin, DW_AT_abstract_origin);
-	size_t id = intmap_get(&names->by_entry, (uintptr_t)origin.addr);
+	size_t id = intmap_number(&names->by_entry, (uintptr_t)origin.addr);
 
-	if (!id) {
+	if (id > names->functions.count)
 		vec_push(&names->functions, describe(names, &origin));
-		id = names->functions.count;
-		intmap_put(&names->by_entry, (uintptr_t)origin.addr, id);
-	}
 	return names->functions.items[id - 1];
 }

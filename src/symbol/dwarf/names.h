@@ -2,28 +2,21 @@
 #pragma once
 
 #include <elfutils/libdw.h>
-#include <stdbool.h>
 
 #include "base/pool.h"
-
-struct dwarf_function {
-	const char *name;	 /* for display; "" if it has none */
-	const char *system_name; /* its linkage name, else its plain one */
-	const char *file;
-	uint32_t start_line;
-};
+#include "symbol/worker/protocol.h"
 
 /* All zeros is an empty one. It owns the strings that it gives out. */
 struct dwarf_names {
 	struct pool strings;
 	struct intmap by_entry;
-	VEC(struct dwarf_function) functions;
+	VEC(struct source_frame) functions;
 };
 
 void dwarf_names_deinit(struct dwarf_names *names);
 
-/* `die` is a subprogram or an inlined call. */
-struct dwarf_function dwarf_names_function(struct dwarf_names *names, Dwarf_Die *die);
+/* `die` is a subprogram or an inlined call. The name is "" if it has none, and the line is 0. */
+struct source_frame dwarf_names_function(struct dwarf_names *names, Dwarf_Die *die);
 
 /* The whole path of a file that a unit names, or of the one that an attribute refers to. */
 const char *dwarf_names_path(struct dwarf_names *names, Dwarf_Die *unit, const char *file);

@@ -6,19 +6,10 @@
 #define MAX_IDLE_MEMORY ((size_t)48 << 20)
 #define MAX_IDLE_ROUNDS 10
 
-static struct worker_process remove_at(idle_workers *workers, struct idle_worker *worker)
-{
-	struct worker_process process = worker->process;
-
-	*worker = workers->items[--workers->count];
-	return process;
-}
-
 static void end_at(idle_workers *workers, struct idle_worker *worker)
 {
-	struct worker_process process = remove_at(workers, worker);
-
-	worker_process_end(&process);
+	worker_process_end(&worker->process);
+	*worker = workers->items[--workers->count];
 }
 
 void idle_workers_deinit(idle_workers *workers)
@@ -39,7 +30,8 @@ bool idle_workers_take(idle_workers *workers, const struct object *object,
 		/* An idle worker's socket is readable only if it has died. */
 		if (fd_is_readable(worker->process.broker_fd))
 			break;
-		*process = remove_at(workers, worker);
+		*process = worker->process;
+		*worker = workers->items[--workers->count];
 		return true;
 	}
 	return false;

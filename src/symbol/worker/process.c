@@ -129,8 +129,7 @@ uint64_t worker_processes_cpu_ns(void)
 size_t worker_process_memory(const struct worker_process *worker)
 {
 	static const char field[] = "\nRssAnon:";
-	AUTO_FREE char *path = xasprintf("/proc/%d/status", worker->pid);
-	AUTO_FREE char *status = file_read_text(path);
+	AUTO_FREE char *status = file_read_textf("/proc/%d/status", worker->pid);
 	const char *size = status ? strstr(status, field) : NULL;
 
 	return size ? strtoull(size + strlen(field), NULL, 10) << 10 : SIZE_MAX;

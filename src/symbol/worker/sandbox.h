@@ -1,8 +1,6 @@
 /* Confines the worker: no privileges, bounded resources, and next to no system calls. */
 #pragma once
 
-#include <stddef.h>
-
 #include "base/error.h"
 
 /* Afterwards, opening a path asks the parent over WORKER_BROKER. */
