@@ -6,21 +6,16 @@ struct first_entry {
 	int64_t weight;
 };
 
-struct summer {
-	struct stack_sums *sums;
-	struct first_entry *by_stack;
-	struct intmap others; /* the numbers of the entries for other names */
-};
-
-static int64_t *sum_for(struct summer *summer, uint32_t comm, uint32_t stack)
+/* `others` has the numbers of the entries for a stack's other names. */
+static int64_t *sum_for(struct stack_sums *sums, struct first_entry *first, struct intmap *others,
+			uint32_t comm, uint32_t stack)
 {
-	__auto_type stacks = &summer->sums->stacks;
-	struct first_entry *first = &summer->by_stack[stack];
+	__auto_type stacks = &sums->stacks;
 	uint64_t key = (uint64_t)comm << 32 | stack;
 
 	if (first->number && first->comm == comm)
 		return &first->weight;
-	uint32_t other = first->number ? intmap_get(&summer->others, key) : 0;
+	uint32_t other = first->number ? intmap_get(others, key) : 0;
 
 	if (other)
 		return &stacks->items[other - 1].weight;
@@ -29,7 +24,7 @@ static int64_t *sum_for(struct summer *summer, uint32_t comm, uint32_t stack)
 		*first = (struct first_entry){ .number = stacks->count, .comm = comm };
 		return &first->weight;
 	}
-	intmap_put(&summer->others, key, stacks->count);
+	intmap_put(others, key, stacks->count);
 	return &stacks->items[stacks->count - 1].weight;
 }
 
@@ -43,14 +38,15 @@ int stack_sums_build(const struct profile *profile, const struct view_query *que
 		return rc;
 	AUTO_FREE struct first_entry *by_stack =
 		xcalloc(profile->stacks.count + 1, sizeof(*by_stack));
-	struct summer summer = { .sums = sums, .by_stack = by_stack };
+	SCOPED(intmap_deinit) struct intmap others = { 0 };
 
 	vec_for_each(sample, &profile->samples) {
 		int64_t weight = matcher_value(&matcher, &query->measure, sample);
 
 		if (!weight)
 			continue;
-		int64_t *sum = sum_for(&summer, matcher.tasks[sample->labels].comm, sample->stack);
+		int64_t *sum = sum_for(sums, &by_stack[sample->stack], &others,
+				       matcher.tasks[sample->labels].comm, sample->stack);
 
 		*sum = value_sum(*sum, weight);
 		sums->total = value_sum(sums->total, weight);
@@ -58,7 +54,6 @@ int stack_sums_build(const struct profile *profile, const struct view_query *que
 	vec_for_each(entry, &sums->stacks)
 		if (by_stack[entry->stack].comm == entry->comm)
 			entry->weight = by_stack[entry->stack].weight;
-	intmap_deinit(&summer.others);
 	return 0;
 }
 

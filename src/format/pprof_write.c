@@ -204,39 +204,32 @@ static void write_string(struct writer *writer, const char *text)
 	EMIT(writer, string_table, valid);
 }
 
-static void write_profile(struct writer *writer)
-{
-	const struct profile *profile = writer->profile;
-
-	write_header(writer);
-	vec_for_each(sample, &profile->samples)
-		write_sample(writer, sample);
-	for (uint32_t id = 1; id <= profile->mappings.count; id++)
-		write_mapping(writer, id);
-	for (uint32_t id = 1; id <= profile->locations.count; id++)
-		write_location(writer, id);
-	for (uint32_t id = 1; id <= pool_count(&profile->functions); id++)
-		write_function(writer, id);
-	for (uint32_t id = 0; id <= pool_count(&profile->strings); id++)
-		write_string(writer, profile_text(profile, id));
-	if (writer->executable.base) {
-		AUTO_FREE char *comment = pprof_executable_comment(&writer->executable, profile);
-
-		write_string(writer, comment);
-	}
-	if (writer->has_times) {
-		write_string(writer, PPROF_TIME_LABEL);
-		write_string(writer, PPROF_TIME_UNIT);
-	}
-}
-
 void pprof_emit(const struct profile *profile,
 		void (*take)(const ProtobufCMessage *part, void *context), void *context)
 {
 	struct writer writer = { .profile = profile, .take = take, .context = context };
 
 	writer.executable = pprof_executable_choose(profile);
-	write_profile(&writer);
+	write_header(&writer);
+	vec_for_each(sample, &profile->samples)
+		write_sample(&writer, sample);
+	for (uint32_t id = 1; id <= profile->mappings.count; id++)
+		write_mapping(&writer, id);
+	for (uint32_t id = 1; id <= profile->locations.count; id++)
+		write_location(&writer, id);
+	for (uint32_t id = 1; id <= pool_count(&profile->functions); id++)
+		write_function(&writer, id);
+	for (uint32_t id = 0; id <= pool_count(&profile->strings); id++)
+		write_string(&writer, profile_text(profile, id));
+	if (writer.executable.base) {
+		AUTO_FREE char *comment = pprof_executable_comment(&writer.executable, profile);
+
+		write_string(&writer, comment);
+	}
+	if (writer.has_times) {
+		write_string(&writer, PPROF_TIME_LABEL);
+		write_string(&writer, PPROF_TIME_UNIT);
+	}
 	vec_free(&writer.location_ids);
 	vec_free(&writer.labels);
 	vec_free(&writer.label_pointers);
