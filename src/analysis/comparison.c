@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "profile/spans.h"
+#include "profile/timeline.h"
 
 static const char *const names[] = {
 	[COMPARE_BY_SHARE] = "share",

@@ -8,7 +8,7 @@
 #include "analysis/recount.h"
 #include "base/file.h"
 #include "profile/copy.h"
-#include "profile/spans.h"
+#include "profile/timeline.h"
 
 void filter_deinit(struct filter *filter)
 {

@@ -6,7 +6,6 @@
 
 #include "profile/copy.h"
 #include "profile/measure.h"
-#include "profile/spans.h"
 #include "profile/timeline.h"
 
 /* Where the values of one type of a source go. */

@@ -5,7 +5,6 @@
 #include "base/hash.h"
 #include "profile/libtype.h"
 #include "profile/measure.h"
-#include "profile/spans.h"
 #include "profile/task.h"
 #include "profile/timeline.h"
 

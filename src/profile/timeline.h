@@ -1,4 +1,4 @@
-/* A profile over time. */
+/* A profile over time, and the spans in which it was recorded. Those of a merge may overlap. */
 #pragma once
 
 #include "base/error.h"
@@ -37,3 +37,17 @@ static inline uint64_t sample_time(int64_t time_ns)
 /* Fills an empty list with the samples' indexes, earliest first. Equal times keep their order. */
 void profile_order_by_time(const struct profile *profile, vec_u32 *indexes);
 void profile_sort_by_time(struct profile *profile);
+
+/* Appends a profile's spans, or else the one of its timeline, if that has a length. */
+void profile_list_spans(const struct profile *profile, span_list *spans);
+
+/* How much of the time from `start_ns` up to `end_ns` any of them covers. It sorts them. */
+int64_t spans_cover(span_list *spans, int64_t start_ns, int64_t end_ns);
+
+/* Gives the part within those times. Returns false if there is none. */
+bool span_cut(struct time_span *span, int64_t start_ns, int64_t end_ns);
+
+static inline int64_t span_middle(const struct time_span *span)
+{
+	return span->start_ns + (int64_t)(((uint64_t)span->end_ns - span->start_ns) / 2);
+}

@@ -2,7 +2,7 @@
 
 #include "analysis/comparison.h"
 #include "analysis/overview.h"
-#include "profile/spans.h"
+#include "profile/timeline.h"
 
 static void write_texts(const char *key, const struct pool *texts, struct json *json)
 {
