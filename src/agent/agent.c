@@ -149,7 +149,7 @@ int agent_open(const struct agent_options *options, struct agent **out, struct e
 void agent_describe(const struct agent *agent)
 {
 	const struct agent_options *options = agent->state.options;
-	const struct retention *limits = agent->store ? store_retention(agent->store) : NULL;
+	const struct retention *limits = agent->store ? &agent->store->retention : NULL;
 	double duration = (double)options->duration_ns / 1e9;
 	const char *target = options->cgroup ?: "this host";
 
@@ -176,8 +176,7 @@ void agent_free(struct agent *agent)
 	if (!agent)
 		return;
 	pulls_end(&agent->state.pulls, 0);
-	if (agent->server)
-		http_server_free(agent->server);
+	http_server_free(agent->server);
 	writer_free(agent->writer);
 	store_free(agent->store);
 	session_free(agent->session);
@@ -325,7 +324,7 @@ static bool await_work(struct agent *agent, int stop_fd)
 static uint64_t first_start_ns(const struct agent *agent)
 {
 	int64_t time_ns = moment_now();
-	bool is_taken = agent->store && store_has_window(agent->store, time_ns);
+	bool is_taken = agent->store && agent_folder_has_window(&agent->store->folder, time_ns);
 
 	return clock_now_ns() + (is_taken ? NS_PER_S - time_ns % NS_PER_S + NS_PER_MS : 0);
 }

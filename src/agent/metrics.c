@@ -1,7 +1,6 @@
 #include "agent/metrics.h"
 
 #include <inttypes.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -102,15 +101,6 @@ static void write_pulls(struct pulls *pulls, FILE *to)
 		     (double)pulls->refused);
 }
 
-static double own_cpu_seconds(void)
-{
-	struct rusage usage = { 0 };
-
-	getrusage(RUSAGE_SELF, &usage);
-	return (double)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
-	       (double)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1e6;
-}
-
 static void write_cost(const struct agent_counts *counts, FILE *to)
 {
 	AUTO_FREE char *sizes = file_read_text("/proc/self/statm");
@@ -119,7 +109,7 @@ static void write_cost(const struct agent_counts *counts, FILE *to)
 
 	procfs_list_ids("/proc/self/fd", &fds);
 	metric_write(to, "process_cpu_seconds_total", "CPU time of the agent's own process.",
-		     own_cpu_seconds());
+		     (double)clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) / NS_PER_S);
 	metric_write(to, "ctprof_naming_cpu_seconds_total",
 		     "CPU time of its children, which read symbols and DWARF.",
 		     (double)worker_processes_cpu_ns() / NS_PER_S);

@@ -196,18 +196,11 @@ void pulls_end(struct pulls *pulls, uint64_t polled_ns)
 	}
 }
 
-static uint32_t count_clients(struct pulls *pulls)
-{
-	WITH_LOCK(&pulls->lock);
-
-	return pulls->clients;
-}
-
 void pulls_await_clients(struct pulls *pulls)
 {
 	uint64_t deadline_ns = clock_now_ns() + TIMEOUT_NS;
 
-	while (count_clients(pulls) && clock_now_ns() < deadline_ns)
+	while (pulls->clients && clock_now_ns() < deadline_ns)
 		usleep(CHECK_INTERVAL_US);
 	/* An answer is sent after its handler has returned. */
 	if (pulls->had_clients_at_end)

@@ -13,7 +13,7 @@ struct pulls {
 	uint32_t regular_hz;
 	VEC(struct pull *) waiting;
 	bool have_ended, had_clients_at_end;
-	uint32_t clients; /* between pulls_ask() and pulls_leave() */
+	_Atomic uint32_t clients; /* between pulls_ask() and pulls_leave() */
 	uint64_t served, refused;
 };
 

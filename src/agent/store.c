@@ -1,41 +1,13 @@
 #include "agent/store.h"
 
 #include <inttypes.h>
-#include <semaphore.h>
 
-#include "agent/backlog.h"
 #include "base/moment.h"
 #include "base/thread.h"
 #include "os/file_name.h"
 
 #define MAX_HOST_LENGTH 200
 #define SLOW_END_S 3
-
-struct store {
-	struct agent_state *state;
-	char *host; /* as it is in file names */
-	struct window_backlog backlog;
-	pthread_t thread;
-	sem_t news;
-	bool has_thread;
-	_Atomic bool is_ending;
-
-	/* The thread's. */
-	struct agent_folder folder;
-	struct retention retention;
-	struct error trouble; /* the last that was told; or "" */
-	bool has_told_of_size, has_told_of_limits;
-};
-
-const struct retention *store_retention(const struct store *store)
-{
-	return &store->retention;
-}
-
-bool store_has_window(const struct store *store, int64_t start_ns)
-{
-	return agent_folder_has_window(&store->folder, start_ns);
-}
 
 static int write_window(struct store *store, const struct waiting_window *window, struct error *err)
 {

@@ -1,14 +1,15 @@
 /* Functions fail with a negative errno, and explain through their caller's buffer. */
 #pragma once
 
+#include <errno.h>
+#include <string.h>
+
 struct error {
 	char text[1024];
 };
 
-/* These set the text alone. Functions that fail use the macros below. */
+/* This sets the text alone. Functions that fail use the macros below. */
 void error_format(struct error *err, const char *format, ...) __attribute__((format(printf, 2, 3)));
-int error_format_errno(struct error *err, const char *format, ...)
-	__attribute__((format(printf, 2, 3)));
 
 /* Yields `code`. The arguments may include err->text, to add context to an earlier message. */
 #define error_set(err, code, ...)                                                                  \
@@ -21,6 +22,8 @@ int error_format_errno(struct error *err, const char *format, ...)
 /* Appends errno's description, and yields -errno. */
 #define error_from_errno(err, ...)                                                                 \
 	({                                                                                         \
-		int error_number = error_format_errno((err), __VA_ARGS__);                         \
-		error_number < 0 ? error_number : -1;                                              \
+		int error_number = errno;                                                          \
+		error_format((err), __VA_ARGS__);                                                  \
+		error_format((err), "%s: %s", (err)->text, strerror(error_number));                \
+		error_number > 0 ? -error_number : -1;                                             \
 	})

@@ -14,10 +14,9 @@ char *file_read_fd(int fd, size_t limit, size_t *size)
 
 	for (;;) {
 		vec_reserve(&text, text.count + 4096);
-		ssize_t got = read(fd, text.items + text.count, text.capacity - text.count - 1);
+		size_t room = text.capacity - text.count - 1;
+		ssize_t got = TEMP_FAILURE_RETRY(read(fd, text.items + text.count, room));
 
-		if (got < 0 && errno == EINTR)
-			continue;
 		if (got < 0)
 			return NULL;
 		if (!got)
@@ -67,10 +66,9 @@ long file_read_number(const char *path, long fallback)
 bool file_read_at(int fd, void *buffer, size_t size, uint64_t offset)
 {
 	for (size_t done = 0; done < size;) {
-		ssize_t got = pread(fd, (char *)buffer + done, size - done, (off_t)(offset + done));
+		ssize_t got = TEMP_FAILURE_RETRY(
+			pread(fd, (char *)buffer + done, size - done, (off_t)(offset + done)));
 
-		if (got < 0 && errno == EINTR)
-			continue;
 		if (got <= 0)
 			return false;
 		done += got;
@@ -101,9 +99,7 @@ int file_from_memory(const void *bytes, size_t size)
 
 const char *path_base(const char *path)
 {
-	const char *slash = strrchr(path, '/');
-
-	return slash ? slash + 1 : path;
+	return basename(path);
 }
 
 char *path_folder(const char *path)

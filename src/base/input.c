@@ -48,11 +48,8 @@ struct input {
 
 static size_t read_raw(struct input *input, uint8_t *to, size_t size)
 {
-	ssize_t got;
+	ssize_t got = TEMP_FAILURE_RETRY(read(input->fd, to, size));
 
-	do
-		got = read(input->fd, to, size);
-	while (got < 0 && errno == EINTR);
 	if (got < 0)
 		give_up(input, -errno, "%s", strerror(errno));
 	return got < 0 ? 0 : got;

@@ -309,23 +309,18 @@ struct json_ref json_next(struct json_ref container, struct json_ref previous)
 	return container;
 }
 
-static const char *key_of(struct json_ref member)
-{
-	return member.document->texts.items + member.value->key;
-}
-
 struct json_ref json_member(struct json_ref object, const char *key)
 {
 	if (json_is(object, JSON_OBJECT))
 		json_for_each(member, object)
-			if (*key_of(member) == *key && !strcmp(key_of(member), key))
+			if (*json_key(member) == *key && !strcmp(json_key(member), key))
 				return member;
 	return (struct json_ref){ 0 };
 }
 
 const char *json_key(struct json_ref member)
 {
-	return member.value ? key_of(member) : "";
+	return member.value ? member.document->texts.items + member.value->key : "";
 }
 
 const char *json_as_text(struct json_ref ref)
@@ -355,7 +350,7 @@ static void copy_value(struct json *json, const char *key, struct json_ref ref, 
 	} else {
 		(is_object ? json_begin_object : json_begin_array)(json, key);
 		json_for_each(entry, ref)
-			copy_value(json, is_object ? key_of(entry) : NULL, entry, depth + 1);
+			copy_value(json, is_object ? json_key(entry) : NULL, entry, depth + 1);
 		(is_object ? json_end_object : json_end_array)(json);
 	}
 }

@@ -8,6 +8,7 @@
 #include "base/lock.h"
 #include "base/text.h"
 #include "export/spool_folder.h"
+#include "os/folder.h"
 #include "os/folder_setting.h"
 
 #define BOUND_SETTING "max-spool"
@@ -184,10 +185,11 @@ int spool_open(const char *path, uint64_t max_bytes, struct export_report *repor
 				 .next_number = 1,
 				 .lock = PTHREAD_MUTEX_INITIALIZER };
 	if (path) {
-		int rc = spool_folder_open(&spool->folder, path, err);
-
-		if (rc < 0)
-			return rc;
+		/* Two agents would number their files alike, and replace each other's. */
+		spool->folder.fd = folder_lock(path, FOLDER_LOCK_REQUIRED, err);
+		if (spool->folder.fd < 0)
+			return spool->folder.fd;
+		spool->folder.path = xstrdup(path);
 		spool_folder_list(&spool->folder, &numbers);
 	}
 	vec_for_each(number, &numbers) {
@@ -413,7 +415,8 @@ uint64_t spool_free(struct spool *spool)
 			     text_plural(lost));
 	vec_free(&spool->windows);
 	intmap_deinit(&spool->busy_series);
-	spool_folder_deinit(&spool->folder);
+	close_fd_at(&spool->folder.fd);
+	free(spool->folder.path);
 	free(spool);
 	return lost;
 }

@@ -28,22 +28,6 @@ char *spool_folder_path_of(const struct spool_folder *folder, uint64_t number)
 	return xasprintf("%s/%s", folder->path, name);
 }
 
-int spool_folder_open(struct spool_folder *folder, const char *path, struct error *err)
-{
-	int fd = folder_lock(path, FOLDER_LOCK_REQUIRED, err);
-
-	if (fd < 0)
-		return fd;
-	*folder = (struct spool_folder){ xstrdup(path), fd };
-	return 0;
-}
-
-void spool_folder_deinit(struct spool_folder *folder)
-{
-	close_fd_at(&folder->fd);
-	free(folder->path);
-}
-
 static int open_own(const struct spool_folder *folder, const char *name)
 {
 	WITH_CALLER_RIGHTS;

@@ -3,18 +3,10 @@
 
 #include "export/spool_file.h"
 
-/* Start with { .fd = -1 }. */
 struct spool_folder {
 	char *path;
 	int fd; /* holds the lock */
 };
-
-/*
- * Makes it if need be, and locks it: two agents would number their files alike, and replace each
- * other's. Fails if no file can be written there.
- */
-int spool_folder_open(struct spool_folder *folder, const char *path, struct error *err);
-void spool_folder_deinit(struct spool_folder *folder);
 
 /* The numbers that are in use, in order. It also clears what a killed writer has left. */
 void spool_folder_list(const struct spool_folder *folder, vec_u64 *numbers);

@@ -12,22 +12,15 @@
 #include "os/folder.h"
 #include "os/open.h"
 
+#define ATTRIBUTE_NAME "user.ctprof.%s"
+#define FILE_NAME ".ctprof-%s"
 #define MAX_DIGITS 20
-
-static char *attribute_of(const char *name)
-{
-	return xasprintf("user.ctprof.%s", name);
-}
-
-static char *file_of(const char *name)
-{
-	return xasprintf(".ctprof-%s", name);
-}
 
 uint64_t folder_setting_read(int folder_fd, const char *name)
 {
 	WITH_CALLER_RIGHTS;
-	AUTO_FREE char *attribute = attribute_of(name), *file = file_of(name);
+	AUTO_FREE char *attribute = xasprintf(ATTRIBUTE_NAME, name),
+		       *file = xasprintf(FILE_NAME, name);
 	AUTO_CLOSE int fd = file_open_in_root(folder_fd, file);
 	char text[MAX_DIGITS + 1] = "";
 	struct stat status;
@@ -43,7 +36,8 @@ uint64_t folder_setting_read(int folder_fd, const char *name)
 int folder_setting_write(int folder_fd, const char *name, uint64_t value)
 {
 	WITH_CALLER_RIGHTS;
-	AUTO_FREE char *attribute = attribute_of(name), *file = file_of(name);
+	AUTO_FREE char *attribute = xasprintf(ATTRIBUTE_NAME, name),
+		       *file = xasprintf(FILE_NAME, name);
 	AUTO_FREE char *text = xasprintf("%" PRIu64, value);
 
 	if (folder_setting_read(folder_fd, name) == value)

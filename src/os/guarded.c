@@ -59,8 +59,7 @@ static void *serve(void *context)
 
 	__atomic_store_n(&reader->tid, gettid(), __ATOMIC_RELAXED);
 	for (;;) {
-		while (sem_wait(&reader->asked) < 0)
-			continue;
+		TEMP_FAILURE_RETRY(sem_wait(&reader->asked));
 		if (!reader->read)
 			return NULL;
 		reader->text = reader->read(reader);

@@ -2,15 +2,15 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/lock.h"
 #include "base/text.h"
 #include "base/thread.h"
 
 #define MAX_WAITING_BYTES (256 << 10)
-#define FLUSH_TIMEOUT_S 1
+#define FLUSH_TIMEOUT_NS NS_PER_S
 
 static struct {
 	pthread_mutex_t lock;
@@ -72,10 +72,8 @@ static void *write_lines(__attribute__((unused)) void *unused)
 void log_queue_flush(void)
 {
 	WITH_LOCK(&queue.lock);
-	struct timespec deadline;
+	struct timespec deadline = clock_deadline(FLUSH_TIMEOUT_NS);
 
-	clock_gettime(CLOCK_MONOTONIC, &deadline);
-	deadline.tv_sec += FLUSH_TIMEOUT_S;
 	while ((queue.lines.count || queue.is_writing) &&
 	       pthread_cond_clockwait(&queue.change, &queue.lock, CLOCK_MONOTONIC, &deadline) == 0)
 		continue;

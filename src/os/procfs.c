@@ -7,7 +7,6 @@
 #include "base/file.h"
 #include "base/intmap.h"
 #include "base/parse.h"
-#include "base/text.h"
 
 /* The kernel escapes newlines in the task's name, so that cannot fake a field. */
 static const char *status_field(const char *status, const char *line_start)
