@@ -123,25 +123,25 @@ static void write_cost(const struct agent_counts *counts, FILE *to)
 static void write_export(struct export *export, FILE *to)
 {
 	const struct exporter *exporter = export->endpoint.exporter;
-	const struct export_counts counts = export_report_counts(&export->report);
+	const struct export_counts *counts = &export->report.counts;
 	AUTO_FREE char *taken = xasprintf("Samples that %s took.", exporter->name);
 	const struct {
 		const char *name, *help;
 		uint64_t value;
-		const uint64_t *by_reason;
+		const _Atomic uint64_t *by_reason;
 	} families[] = {
-		{ "samples_total", taken, .value = counts.samples },
-		{ "windows_total", "Windows that it took whole.", .value = counts.windows },
-		{ "requests_total", "Requests that it took.", .value = counts.requests },
+		{ "samples_total", taken, .value = counts->samples },
+		{ "windows_total", "Windows that it took whole.", .value = counts->windows },
+		{ "requests_total", "Requests that it took.", .value = counts->requests },
 		{ "retries_total", "Requests that failed, to be sent again.",
-		  .value = counts.retries },
+		  .value = counts->retries },
 		{ "dropped_samples_total", "Samples that were given up.",
-		  .by_reason = counts.dropped },
+		  .by_reason = counts->dropped },
 		{ "dropped_windows_total", "Windows that were given up, wholly or in part.",
-		  .by_reason = counts.dropped_windows },
+		  .by_reason = counts->dropped_windows },
 		{ "spool_samples", "Samples that wait to be pushed.",
-		  .value = counts.spool_samples },
-		{ "spool_bytes", "The size of their windows.", .value = counts.spool_bytes },
+		  .value = counts->spool_samples },
+		{ "spool_bytes", "The size of their windows.", .value = counts->spool_bytes },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(families); i++) {
@@ -154,7 +154,7 @@ static void write_export(struct export *export, FILE *to)
 		}
 		metric_begin(to, name, families[i].help);
 		for (enum export_drop reason = 0; reason < EXPORT_DROP_COUNT; reason++)
-			metric_write_reason(to, name, export_drop_name(reason),
+			metric_write_reason(to, name, export_drop_names[reason],
 					    families[i].by_reason[reason]);
 	}
 }

@@ -119,14 +119,15 @@ uint64_t exports_stop(struct exports *exports)
 }
 
 /* An agent that does not listen has no other way to tell. */
-static void say_dropped(struct export_counts counts)
+static void say_dropped(const struct export_counts *counts)
 {
 	for (enum export_drop reason = 0; reason < EXPORT_DROP_COUNT; reason++) {
-		uint64_t samples = counts.dropped[reason], windows = counts.dropped_windows[reason];
+		uint64_t samples = counts->dropped[reason],
+			 windows = counts->dropped_windows[reason];
 
 		if (samples || windows)
 			say_prefixed("not pushed (%s): %" PRIu64 " sample%s, %" PRIu64 " window%s",
-				     export_drop_name(reason), samples, text_plural(samples),
+				     export_drop_names[reason], samples, text_plural(samples),
 				     windows, text_plural(windows));
 	}
 }
@@ -135,7 +136,7 @@ void exports_deinit(struct exports *exports)
 {
 	exports_stop(exports);
 	vec_for_each(export, exports) {
-		say_dropped(export_report_counts(&export->report));
+		say_dropped(&export->report.counts);
 		endpoint_deinit(&export->endpoint);
 		free(export->spool_path);
 	}

@@ -5,31 +5,12 @@
 
 #define QUIET_NS (600 * NS_PER_S)
 
-const char *export_drop_name(enum export_drop reason)
-{
-	static const char *const names[] = {
-		[EXPORT_DROP_REFUSED] = "refused",
-		[EXPORT_DROP_TOO_OLD] = "too old",
-		[EXPORT_DROP_SPOOL_FULL] = "spool full",
-		[EXPORT_DROP_DAMAGED] = "damaged",
-	};
-
-	return names[reason];
-}
-
-void export_count_at(struct export_report *report, uint64_t *count, int64_t amount)
-{
-	WITH_LOCK(&report->lock);
-
-	*count += amount;
-}
-
-struct export_counts export_report_counts(struct export_report *report)
-{
-	WITH_LOCK(&report->lock);
-
-	return report->counts;
-}
+const char *const export_drop_names[EXPORT_DROP_COUNT] = {
+	[EXPORT_DROP_REFUSED] = "refused",
+	[EXPORT_DROP_TOO_OLD] = "too old",
+	[EXPORT_DROP_SPOOL_FULL] = "spool full",
+	[EXPORT_DROP_DAMAGED] = "damaged",
+};
 
 bool export_trouble_is_new(struct export_report *report, enum export_trouble kind)
 {

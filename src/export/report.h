@@ -16,17 +16,17 @@ enum export_drop {
 	EXPORT_DROP_COUNT,
 };
 
-/* "refused", "too old", and so on. */
-const char *export_drop_name(enum export_drop reason);
+extern const char *const export_drop_names[EXPORT_DROP_COUNT];
 
 /* Samples count as they were taken, however they merge. */
 struct export_counts {
-	uint64_t requests, samples;	     /* that the server took */
-	uint64_t windows;		     /* that it took whole */
-	uint64_t retries;		     /* requests that failed, and whose part stayed */
-	uint64_t dropped[EXPORT_DROP_COUNT]; /* samples */
-	uint64_t dropped_windows[EXPORT_DROP_COUNT]; /* wholly or in part, by the first reason */
-	uint64_t spool_bytes, spool_samples;	     /* waiting now, on disk or in memory */
+	_Atomic uint64_t requests, samples; /* that the server took */
+	_Atomic uint64_t windows;	    /* that it took whole */
+	_Atomic uint64_t retries;	    /* requests that failed, and whose part stayed */
+	_Atomic uint64_t dropped[EXPORT_DROP_COUNT]; /* samples */
+	_Atomic uint64_t
+		dropped_windows[EXPORT_DROP_COUNT];  /* wholly or in part, by the first reason */
+	_Atomic uint64_t spool_bytes, spool_samples; /* waiting now, on disk or in memory */
 };
 
 enum export_trouble {
@@ -46,20 +46,13 @@ enum export_trouble {
 
 /* Start with { .lock = PTHREAD_MUTEX_INITIALIZER }. */
 struct export_report {
-	pthread_mutex_t lock;
 	struct export_counts counts;
+	pthread_mutex_t lock; /* for the troubles */
 	struct {
 		bool is_on, recurs;
 		uint64_t last_ns; /* 0 until it first happens */
 	} troubles[EXPORT_TROUBLE_COUNT];
 };
-
-/* Adds to a member of struct export_counts. The amount may be negative. */
-#define export_count(report, member, amount)                                                       \
-	export_count_at(report, &(report)->counts.member, amount)
-void export_count_at(struct export_report *report, uint64_t *count, int64_t amount);
-
-struct export_counts export_report_counts(struct export_report *report);
 
 /* Says the rest of the arguments, unless that trouble is on already. */
 #define export_trouble_begin(report, kind, ...)                                                    \

@@ -151,7 +151,7 @@ static void end_flight(struct sender *sender, const struct http_outcome *outcome
 	if (verdict != EXPORT_TAKEN)
 		say_failure(sender, outcome, verdict);
 	if (verdict != EXPORT_TAKEN && verdict != EXPORT_REFUSED) {
-		export_count(sender->report, retries, 1);
+		sender->report->counts.retries++;
 		spool_settle(sender->spool, &flight->ticket, SPOOL_PUT_BACK,
 			     policies[verdict].blame);
 		back_off(sender, flight, verdict, outcome->answer.retry_after_ns);
@@ -238,7 +238,7 @@ static bool prepare(struct sender *sender, bool *has_work)
 		refresh_credentials(sender);
 		sender->check_ns = now_ns + CHECK_INTERVAL_NS;
 	}
-	*has_work = sender->flight_count || export_report_counts(sender->report).spool_bytes;
+	*has_work = sender->flight_count || sender->report->counts.spool_bytes;
 	if (!sender->stop_ns)
 		return true;
 	return *has_work && now_ns < sender->stop_ns &&

@@ -39,7 +39,7 @@ static void count_size(struct spool *spool, const struct spooled_window *window,
 	int64_t change = sign * (int64_t)window->size;
 
 	*(window->is_on_disk ? &spool->disk_bytes : &spool->memory_bytes) += change;
-	export_count(spool->report, spool_bytes, change);
+	spool->report->counts.spool_bytes += change;
 }
 
 static void append(struct spool *spool, struct spooled_window window)
@@ -47,7 +47,7 @@ static void append(struct spool *spool, struct spooled_window window)
 	vec_for_each(part, &window.parts) {
 		if (!part->is_done) {
 			window.waiting++;
-			export_count(spool->report, spool_samples, part->samples);
+			spool->report->counts.spool_samples += part->samples;
 		}
 	}
 	count_size(spool, &window, 1);
@@ -58,15 +58,15 @@ static void end_part(struct spool *spool, struct spooled_window *window, struct 
 {
 	part->is_done = true;
 	window->waiting--;
-	export_count(spool->report, spool_samples, -part->samples);
+	spool->report->counts.spool_samples -= part->samples;
 }
 
 static void drop_part(struct spool *spool, struct spooled_window *window, struct spool_part *part,
 		      enum export_drop reason)
 {
 	end_part(spool, window, part);
-	export_count(spool->report, dropped[reason], part->samples);
-	export_count(spool->report, dropped_windows[reason], !window->has_loss);
+	spool->report->counts.dropped[reason] += part->samples;
+	spool->report->counts.dropped_windows[reason] += !window->has_loss;
 	window->has_loss = true;
 }
 
@@ -147,7 +147,7 @@ static void load_file(struct spool *spool, uint64_t number)
 	spool_parts_deinit(&window.parts);
 	if (rc == -EBADMSG) {
 		/* How many samples it had is lost with the index. */
-		export_count(spool->report, dropped_windows[EXPORT_DROP_DAMAGED], 1);
+		spool->report->counts.dropped_windows[EXPORT_DROP_DAMAGED]++;
 		say_damaged(spool, number);
 		spool_folder_remove(&spool->folder, number);
 		return;
@@ -341,9 +341,9 @@ static void deliver_part(struct spool *spool, struct spooled_window *window,
 			 struct spool_part *part)
 {
 	end_part(spool, window, part);
-	export_count(spool->report, requests, 1);
-	export_count(spool->report, samples, part->samples);
-	export_count(spool->report, windows, !window->waiting && !window->has_loss);
+	spool->report->counts.requests++;
+	spool->report->counts.samples += part->samples;
+	spool->report->counts.windows += !window->waiting && !window->has_loss;
 }
 
 void spool_settle(struct spool *spool, struct spool_ticket *ticket, enum spool_outcome outcome,
