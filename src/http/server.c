@@ -2,18 +2,30 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/socket.h>
 
+#include "base/lock.h"
 #include "http/renewal.h"
 #include "http/secrets.h"
-#include "http/unauthenticated.h"
 
 #define MAX_CONNECTIONS 256
+#define MAX_UNAUTHENTICATED 64
 #define IDLE_TIMEOUT_S 60 /* with no byte read or written */
 #define STACK_SIZE (1 << 20)
 #define DEFAULT_REQUEST_SIZE ((size_t)32 << 10)
 #define TLS_PRIORITIES "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"
 #define TOKEN_PARAMETER "token"
 #define BEARER "Bearer "
+
+/*
+ * The connections that have yet to show the token. There is room for only so many, and the oldest
+ * makes way, so that idle or slow strangers cannot take up all of a server's connections.
+ */
+struct unauthenticated {
+	pthread_mutex_t lock;
+	int items[MAX_UNAUTHENTICATED]; /* oldest first; each is removed before it is closed */
+	size_t count;
+};
 
 struct http_server {
 	const struct http_listener *listener;
@@ -22,6 +34,26 @@ struct http_server {
 	struct unauthenticated unauthenticated;
 	struct http_renewal renewal;
 };
+
+static void unauthenticated_add(struct unauthenticated *list, int fd)
+{
+	WITH_LOCK(&list->lock);
+
+	if (list->count == MAX_UNAUTHENTICATED) {
+		shutdown(list->items[0], SHUT_RDWR);
+		vec_remove(list, 0);
+	}
+	list->items[list->count++] = fd;
+}
+
+static void unauthenticated_remove(struct unauthenticated *list, int fd)
+{
+	WITH_LOCK(&list->lock);
+
+	for (size_t i = list->count; i-- > 0;)
+		if (list->items[i] == fd)
+			vec_remove(list, i);
+}
 
 static int socket_of(struct MHD_Connection *connection)
 {

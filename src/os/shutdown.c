@@ -1,12 +1,11 @@
 #include "os/shutdown.h"
 
 #include <poll.h>
-#include <pthread.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "base/thread.h"
 #include "os/log.h"
 #include "os/signals.h"
 
@@ -43,10 +42,10 @@ int shutdown_watch(struct error *err)
 	stop_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (stop_fd < 0)
 		return error_from_errno(err, "cannot catch signals");
-	int failure = pthread_create(&thread, NULL, watch, NULL);
+	int rc = thread_start(&thread, watch, NULL, err);
 
-	if (failure)
-		return error_set(err, -failure, "cannot start a thread: %s", strerror(failure));
+	if (rc < 0)
+		return rc;
 	pthread_detach(thread);
 	log_queue_start();
 	return stop_fd;
