@@ -1,7 +1,6 @@
 /* Clock times as people type them, in nanoseconds since the epoch. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/error.h"

@@ -4,7 +4,6 @@
 #include <stdatomic.h>
 #include <sys/eventfd.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/hash.h"

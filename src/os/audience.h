@@ -1,7 +1,6 @@
 /* Who besides its owner can use a file or a folder. */
 #pragma once
 
-#include <stdbool.h>
 #include <sys/stat.h>
 
 struct audience {

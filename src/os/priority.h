@@ -2,7 +2,6 @@
 #pragma once
 
 #include <pthread.h>
-#include <stdbool.h>
 
 /*
  * Gives the calling thread the highest ordinary priority that we may have, unless we were started
