@@ -9,7 +9,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "http/client_library.h"
+#include "http/libraries.h"
 #include "http/message.h"
 
 #define DEFAULT_MAX_SIZE ((size_t)1 << 20)

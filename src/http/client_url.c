@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "http/client_library.h"
+#include "http/libraries.h"
 
 static void free_parsed(CURLU *parsed)
 {

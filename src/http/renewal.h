@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/vec.h"
+#include "http/libraries.h"
 #include "http/secrets.h"
-#include "http/server_library.h"
 
 /* Start with the files, and zeros. */
 struct http_renewal {

@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "http/server_library.h"
+#include "http/libraries.h"
 #include "os/caller.h"
 #include "os/log.h"
 #include "web/pprof/private_port.h"
