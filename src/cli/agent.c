@@ -7,7 +7,7 @@
 #include "base/parse.h"
 #include "cli/option/options.h"
 #include "os/caller.h"
-#include "os/shutdown.h"
+#include "os/signals.h"
 
 static const char *fault_in_serving(struct options *options)
 {

@@ -21,3 +21,10 @@ void signals_await(int fd);
 
 /* For a child about to exec: puts back what we started with. */
 void signals_restore(void);
+
+/*
+ * Catches the signals, and returns a descriptor that is readable from the first on. It stays open.
+ * If the process has not ended 30 s later, or at a further signal, it exits with a failure.
+ * So a hung disk cannot put off the end. Nor can a stalled stderr: this starts the log queue.
+ */
+int shutdown_watch(struct error *err);

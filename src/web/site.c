@@ -111,7 +111,7 @@ static void end_now(__attribute__((unused)) int number)
 }
 
 /*
- * Stopping the server waits for the answers that are under way. Unlike in os/shutdown.h, nothing is
+ * Stopping the server waits for the answers that are under way. Unlike in os/signals.h, nothing is
  * left to be written, so a second signal may end the process at once, and successfully.
  */
 static void end_at_next_signal(void)
