@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -36,17 +37,10 @@ void retention_deinit(struct retention *retention)
 	retention->total_size = 0;
 }
 
+/* What a file counts for: its length, or the blocks that it takes if that is more. */
 static uint64_t size_of(const struct stat *status)
 {
-	return status->st_size > status->st_blocks * S_BLKSIZE ? status->st_size
-							       : status->st_blocks * S_BLKSIZE;
-}
-
-uint64_t retention_size_of(int fd)
-{
-	struct stat status;
-
-	return fstat(fd, &status) == 0 ? size_of(&status) : 0;
+	return MAX(status->st_size, status->st_blocks * S_BLKSIZE);
 }
 
 /* Returns NULL for what no agent wrote, such as a symbolic link. */
@@ -157,9 +151,11 @@ int retention_remember(const struct retention *retention)
 	return remember(retention, SIZE_SETTING, retention->max_size) ?: rc;
 }
 
-void retention_apply(struct retention *retention, uint64_t coming_size)
+void retention_apply(struct retention *retention, int coming_fd)
 {
 	WITH_CALLER_RIGHTS;
+	struct stat coming;
+	uint64_t coming_size = fstat(coming_fd, &coming) == 0 ? size_of(&coming) : 0;
 	int64_t now_ns = boot_time_ns();
 	size_t kept = 0;
 

@@ -30,11 +30,8 @@ bool retention_settle(struct retention *retention);
 /* Has the folder remember the limits. Returns 0 or a negative errno. */
 int retention_remember(const struct retention *retention);
 
-/* Deletes what is too old, and what leaves no room for `coming_size` more bytes. */
-void retention_apply(struct retention *retention, uint64_t coming_size);
+/* Deletes what is too old, and what leaves no room for the file `coming_fd`, unless it is -1. */
+void retention_apply(struct retention *retention, int coming_fd);
 
 /* For a file that has just been put in the folder. */
 void retention_add(struct retention *retention, const char *name);
-
-/* What a file counts for: its length, or the blocks that it takes if that is more. */
-uint64_t retention_size_of(int fd);

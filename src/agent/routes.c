@@ -123,15 +123,14 @@ static void serve_health(void *state, __attribute__((unused)) const struct http_
 static void serve_index(__attribute__((unused)) void *state, const struct http_request *http,
 			struct http_response *response)
 {
-	static const char index[] = "This is a ctprof agent. It serves:\n"
-				    "  /debug/pprof/profile?seconds=10\n"
-				    "  /history?from=03:10&to=03:15\n"
-				    "  /metrics\n"
-				    "  /healthz";
-
 	if (strcmp(http->path, "/") != 0)
 		response->status = HTTP_NOT_FOUND;
-	fprintf(response->body, "%s\n", index);
+	fputs("This is a ctprof agent. It serves:\n"
+	      "  /debug/pprof/profile?seconds=10\n"
+	      "  /history?from=03:10&to=03:15\n"
+	      "  /metrics\n"
+	      "  /healthz\n",
+	      response->body);
 }
 
 int routes_serve(struct agent_state *state, struct http_server **out, struct error *err)

@@ -17,7 +17,7 @@ static int write_window(struct store *store, const struct waiting_window *window
 
 	/* Room is made only for a file that is sure to come. */
 	if (rc == 0) {
-		retention_apply(&store->retention, retention_size_of(file.fd));
+		retention_apply(&store->retention, file.fd);
 		rc = pending_file_publish(&file, window->start_ns, &name);
 	}
 	if (rc < 0)
@@ -59,7 +59,7 @@ static void flush(struct store *store)
 
 	if (rc == 0) {
 		remember_limits(store);
-		retention_apply(&store->retention, 0);
+		retention_apply(&store->retention, -1);
 	}
 	while (rc == 0 && window_backlog_lend(&store->backlog, &window)) {
 		rc = write_window(store, &window, &err);

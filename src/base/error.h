@@ -19,6 +19,9 @@ void error_format(struct error *err, const char *format, ...) __attribute__((for
 		error_code;                                                                        \
 	})
 
+/* The description of an errno alone, for a caller that adds the context. Yields -number. */
+#define error_set_bare(err, number) error_set(err, -(number), "%s", strerror(number))
+
 /* Appends errno's description, and yields -errno. */
 #define error_from_errno(err, ...)                                                                 \
 	({                                                                                         \

@@ -224,7 +224,7 @@ int input_open(const char *path, struct input **out, struct error *err)
 	input->fd = input->path ? open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY)
 				: fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3);
 	if (input->fd < 0)
-		return error_set(err, -errno, "%s", strerror(errno));
+		return error_set_bare(err, errno);
 	input->differs_from_file = lseek(input->fd, 0, SEEK_CUR) != 0;
 	detect_gzip(input);
 	detect_text(input);

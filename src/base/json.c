@@ -104,16 +104,13 @@ void json_number(struct json *json, const char *key, double number)
 {
 	char text[32];
 
-	after_key(json, key);
-	if (!isfinite(number)) {
-		yajl_gen_null(json->generator);
-		return;
-	}
+	if (!isfinite(number))
+		return json_text(json, key, NULL);
 	/* yajl's own 20 digits would turn 0.1 into 0.10000000000000000555. */
 	snprintf(text, sizeof(text), "%.15g", number);
 	if (strtod(text, NULL) != number)
 		snprintf(text, sizeof(text), "%.17g", number);
-	yajl_gen_number(json->generator, text, strlen(text));
+	json_verbatim(json, key, text);
 }
 
 void json_bool(struct json *json, const char *key, bool value)

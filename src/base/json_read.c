@@ -180,13 +180,13 @@ static size_t comment_header_size(struct bytes block)
 	return size;
 }
 
-static void explain_syntax(yajl_handle handle, struct parser *parser)
+static void explain_syntax(struct parser *parser)
 {
-	char *message = (char *)yajl_get_error(handle, false, NULL, 0);
+	char *message = (char *)yajl_get_error(parser->handle, false, NULL, 0);
 
 	parser->status = error_set(parser->err, -EBADMSG, "it is not valid JSON (%.*s)",
 				   (int)strcspn(message, ".\n"), message);
-	yajl_free_error(handle, (unsigned char *)message);
+	yajl_free_error(parser->handle, (unsigned char *)message);
 }
 
 static bool is_between_entries(const struct parser *parser)
@@ -207,7 +207,7 @@ static size_t parse_bytes(struct parser *parser, struct bytes bytes)
 		parser->is_closed = !parser->status && used && bytes.data[used - 1] == ']' &&
 				    is_between_entries(parser);
 		if (!parser->is_closed && !parser->status)
-			explain_syntax(parser->handle, parser);
+			explain_syntax(parser);
 		if (parser->status)
 			return used;
 	}
@@ -217,16 +217,6 @@ static size_t parse_bytes(struct parser *parser, struct bytes bytes)
 	for (size_t i = parser->entry_end; is_between_entries(parser) && i < bytes.size; i++)
 		vec_push(&parser->tail, bytes.data[i] ? (char)bytes.data[i] : '?');
 	return bytes.size;
-}
-
-static void parse_blocks(struct input *input, struct parser *parser, struct position *position)
-{
-	for (struct bytes block; !parser->status && (block = input_block(input)).size;) {
-		size_t skipped = position->byte ? 0 : comment_header_size(block);
-		struct bytes rest = { block.data + skipped, block.size - skipped };
-
-		advance(position, block.data, skipped + parse_bytes(parser, rest));
-	}
 }
 
 static const char *skip_gap(const char *text)
@@ -275,7 +265,12 @@ int json_read(struct input *input, json_entry_handler *handler, void *context,
 	add_text(&parser, "", 0);
 	yajl_config(handle, yajl_allow_comments, 1);
 	yajl_config(handle, yajl_dont_validate_strings, 1);
-	parse_blocks(input, &parser, &position);
+	for (struct bytes block; !parser.status && (block = input_block(input)).size;) {
+		size_t skipped = position.byte ? 0 : comment_header_size(block);
+		struct bytes rest = { block.data + skipped, block.size - skipped };
+
+		advance(&position, block.data, skipped + parse_bytes(&parser, rest));
+	}
 	if (!parser.status)
 		finish(&parser);
 	vec_free(&parser.open);

@@ -42,6 +42,5 @@ int stream_close(struct stream *stream, struct error *err)
 	fclose(TAKE(stream->file));
 	if (stream->gzip && gzclose(TAKE(stream->gzip)) != Z_OK && !stream->failure)
 		stream->failure = errno ?: EIO;
-	return stream->failure ? error_set(err, -stream->failure, "%s", strerror(stream->failure))
-			       : 0;
+	return stream->failure ? error_set_bare(err, stream->failure) : 0;
 }

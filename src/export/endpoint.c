@@ -81,8 +81,7 @@ int endpoint_load(struct endpoint *endpoint, struct error *err)
 
 	if (target->ca_file && access(target->ca_file, R_OK) < 0)
 		return error_from_errno(err, "cannot read %s", target->ca_file);
-	int rc = target->auth_file ? http_token_read(target->auth_file, &endpoint->credentials, err)
-				   : 0;
+	int rc = endpoint_refresh(endpoint, err);
 
 	if (!http_secret_is_renewable(target->auth_file))
 		target->auth_file = NULL;
@@ -102,7 +101,7 @@ int endpoint_refresh(struct endpoint *endpoint, struct error *err)
 	AUTO_FREE char *old = endpoint->credentials;
 
 	endpoint->credentials = line;
-	return strcmp(old, line) != 0;
+	return old && strcmp(old, line) != 0;
 }
 
 int endpoint_post(const struct endpoint *endpoint, struct http_client *client,

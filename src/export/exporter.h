@@ -14,8 +14,7 @@ enum export_verdict {
 	EXPORT_OUTAGE,	      /* no response, or one that says that the server is away */
 	EXPORT_FAILING,	      /* the server failed, perhaps because of this part */
 	EXPORT_THROTTLED,     /* over the rate limit */
-	EXPORT_MISCONFIGURED, /* wrong credentials, address or certificate: an operator can fix it
-			       */
+	EXPORT_MISCONFIGURED, /* wrong credentials, address or certificate */
 	EXPORT_REFUSED,	      /* this part will never be taken */
 };
 

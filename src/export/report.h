@@ -1,5 +1,4 @@
-/* What an export tells the operator: counts, and each kind of trouble once. Any thread may use it.
- */
+/* What an export tells the operator, from any thread: counts, and each kind of trouble once. */
 #pragma once
 
 #include <pthread.h>
@@ -37,7 +36,7 @@ enum export_trouble {
 	EXPORT_TROUBLE_REFUSED,
 	EXPORT_TROUBLE_TOO_OLD,
 	EXPORT_TROUBLE_SPOOL_FULL,
-	EXPORT_TROUBLE_DAMAGED,
+	EXPORT_TROUBLE_DAMAGED, /* a success ends this one in silence, and those above aloud */
 	EXPORT_TROUBLE_DISK,
 	EXPORT_TROUBLE_AUTH_FILE,
 	EXPORT_TROUBLE_SERIES,

@@ -97,15 +97,10 @@ static void back_off(struct sender *sender, const struct flight *flight,
 
 static void note_success(struct sender *sender)
 {
-	static const enum export_trouble ended[] = {
-		EXPORT_TROUBLE_OUTAGE,	      EXPORT_TROUBLE_FAILING,	 EXPORT_TROUBLE_THROTTLED,
-		EXPORT_TROUBLE_MISCONFIGURED, EXPORT_TROUBLE_SPOOL_FULL, EXPORT_TROUBLE_TOO_OLD,
-		EXPORT_TROUBLE_REFUSED,
-	};
 	bool has_ended = false;
 
-	for (size_t i = 0; i < ARRAY_SIZE(ended); i++)
-		has_ended |= export_trouble_end(sender->report, ended[i]);
+	for (enum export_trouble kind = 0; kind < EXPORT_TROUBLE_DAMAGED; kind++)
+		has_ended |= export_trouble_end(sender->report, kind);
 	export_trouble_end(sender->report, EXPORT_TROUBLE_DAMAGED);
 	if (has_ended)
 		say_prefixed("%s takes profiles again", sender->endpoint->shown);

@@ -386,27 +386,19 @@ static void store_late(struct spool *spool, struct spooled_window *window)
 	spool->disk_bytes += window->size;
 }
 
-static uint64_t waiting_samples(const struct spool *spool, bool is_on_disk)
-{
-	uint64_t samples = 0;
-
-	vec_for_each(window, &spool->windows)
-		vec_for_each(part, &window->parts)
-			if (!part->is_done && window->is_on_disk == is_on_disk)
-				samples += part->samples;
-	return samples;
-}
-
 uint64_t spool_free(struct spool *spool)
 {
+	uint64_t lost = 0, kept = 0;
+
 	if (!spool)
 		return 0;
-	vec_for_each(window, &spool->windows)
+	vec_for_each(window, &spool->windows) {
 		store_late(spool, window);
-	uint64_t lost = waiting_samples(spool, false), kept = waiting_samples(spool, true);
-
-	vec_for_each(window, &spool->windows)
+		vec_for_each(part, &window->parts)
+			if (!part->is_done)
+				*(window->is_on_disk ? &kept : &lost) += part->samples;
 		spool_parts_deinit(&window->parts);
+	}
 	if (kept)
 		say_prefixed("%s keeps %" PRIu64 " sample%s for the next start", spool->folder.path,
 			     kept, text_plural(kept));

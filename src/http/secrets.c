@@ -34,10 +34,8 @@ bool http_token_matches(const char *token, const char *given)
 	return !difference;
 }
 
-static int check(const char *text, bool is_first, struct error *err)
+static int check(const char *text, struct error *err)
 {
-	if (!is_first)
-		return error_set(err, -EINVAL, "it must hold one line, and has more");
 	if (strlen(text) > MAX_LENGTH)
 		return error_set(err, -EINVAL, "it is longer than %d bytes", MAX_LENGTH);
 	for (; *text; text++)
@@ -55,11 +53,12 @@ static int read_line(struct input *input, char **token, struct error *err)
 	while (rc == 0 && input_next_line(input, &line)) {
 		const char *text = text_trim(line.text);
 
-		if (*text && (rc = check(text, !found, err)) == 0 && !found)
+		if (*text && found)
+			return error_set(err, -EINVAL, "it must hold one line, and has more");
+		if (*text && (rc = check(text, err)) == 0)
 			found = xstrdup(text);
 	}
-	if (rc == 0)
-		rc = input_status(input, err);
+	rc = rc ?: input_status(input, err);
 	if (rc < 0)
 		return rc;
 	if (!found)

@@ -39,16 +39,11 @@ char *link_read(int fd)
 	return xstrndup(target, length > 0 ? length : 0);
 }
 
-static int fail_with(struct walk *walk, int number)
-{
-	return error_set(walk->err, -number, "%s", strerror(number));
-}
-
 static int open_or_fail(struct walk *walk, int parent_fd, const char *name, int flags)
 {
 	int fd = openat(parent_fd, name, flags);
 
-	return fd < 0 ? fail_with(walk, errno) : fd;
+	return fd < 0 ? error_set_bare(walk->err, errno) : fd;
 }
 
 /* fstat() cannot fail on an open descriptor. For any other, this is all zeros. */
@@ -72,7 +67,7 @@ static int follow(struct walk *walk, int parent_fd, const char *name, bool must_
 	if (link_fd < 0)
 		return link_fd;
 	if (!S_ISLNK(link.st_mode) || ++walk->links > MAX_LINKS)
-		return fail_with(walk, S_ISLNK(link.st_mode) ? ELOOP : ENOTDIR);
+		return error_set_bare(walk->err, S_ISLNK(link.st_mode) ? ELOOP : ENOTDIR);
 	fstatfs(link_fd, &filesystem);
 	/* What /proc/PID/root reads as is not where it leads. */
 	if (filesystem.f_type == PROC_SUPER_MAGIC ||
@@ -101,7 +96,7 @@ static int step(struct walk *walk, int parent_fd, const char *name, bool makes, 
 	if (fd < 0)
 		return errno == ENOTDIR || errno == ELOOP
 			       ? follow(walk, parent_fd, name, makes && is_last)
-			       : fail_with(walk, errno);
+			       : error_set_bare(walk->err, errno);
 	struct stat status = status_of(fd), parent = status_of(parent_fd);
 
 	if (makes && strcmp(name, "..") != 0 && strcmp(name, ".") != 0 &&
@@ -115,7 +110,7 @@ static int walk_path(struct walk *walk, int start_fd, const char *path, bool mak
 {
 	AUTO_CLOSE int fd =
 		*path ? open_or_fail(walk, start_fd, *path == '/' ? "/" : ".", AS_FOLDER)
-		      : fail_with(walk, ENOENT);
+		      : error_set_bare(walk->err, ENOENT);
 
 	for (path += strspn(path, "/"); fd >= 0 && *path;) {
 		AUTO_FREE char *name = xstrndup(path, strcspn(path, "/"));

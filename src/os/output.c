@@ -137,11 +137,6 @@ static char *temporary_name(void)
 	return xasprintf(".ctprof-%016llx.tmp", random);
 }
 
-static int fail_with_errno(struct error *err)
-{
-	return error_set(err, -errno, "%s", strerror(errno));
-}
-
 static void open_named(struct output *output, mode_t mode)
 {
 	if (output->temporary)
@@ -161,13 +156,13 @@ static int open_unfinished(struct output *output, struct error *err)
 	if (output->fd < 0 && (errno == EOPNOTSUPP || errno == EISDIR))
 		open_named(output, 0666);
 	if (output->fd < 0 || fstat(output->fd, &status) < 0)
-		return fail_with_errno(err);
+		return error_set_bare(err, errno);
 	output->mode = status.st_mode & ALLPERMS;
 	/* That file showed what the umask and ACLs allow. Replace it, as anyone may have opened it.
 	 */
 	if (output->temporary)
 		open_named(output, 0600);
-	return output->fd < 0 ? fail_with_errno(err) : 0;
+	return output->fd < 0 ? error_set_bare(err, errno) : 0;
 }
 
 static int check_replaceable(const struct output *output, const struct stat *existing,
@@ -177,7 +172,7 @@ static int check_replaceable(const struct output *output, const struct stat *exi
 	struct stat folder;
 
 	if (fstat(output->folder_fd, &folder) < 0)
-		return fail_with_errno(err);
+		return error_set_bare(err, errno);
 	if (S_ISDIR(existing->st_mode))
 		return error_set(err, -EISDIR, "it is a folder");
 	if ((folder.st_mode & S_ISVTX) && user != 0 && existing->st_uid != user &&
@@ -193,7 +188,7 @@ static int open_existing(struct output *output, int path_fd, struct error *err)
 	struct stat status;
 
 	if (fstat(path_fd, &status) < 0)
-		return fail_with_errno(err);
+		return error_set_bare(err, errno);
 	/* A file that its owner has made private stays so. */
 	if (file_is_ours(&status))
 		output->audience = audience_of(link);
@@ -203,7 +198,7 @@ static int open_existing(struct output *output, int path_fd, struct error *err)
 		return error_set(err, -EINVAL, "it is not a regular file, or a pipe of yours");
 	close_fd_at(&output->folder_fd);
 	output->fd = open(link, O_WRONLY | O_CLOEXEC | O_NOCTTY);
-	return output->fd < 0 ? fail_with_errno(err) : 0;
+	return output->fd < 0 ? error_set_bare(err, errno) : 0;
 }
 
 /* Sets the output's folder and name. A relative path starts from the folder that it has. */
@@ -234,13 +229,13 @@ static int open_path(struct output *output, const char *path, int links, struct 
 
 	if (fd < 0)
 		return errno == ENOENT && *path ? open_unfinished(output, err)
-						: fail_with_errno(err);
+						: error_set_bare(err, errno);
 	if (fstat(fd, &status) < 0 || !S_ISLNK(status.st_mode))
 		return open_existing(output, fd, err);
 	if (!file_is_ours(&status))
 		return error_set(err, -EPERM, "it is another user's symbolic link");
 	if (links == MAX_LINKS)
-		return error_set(err, -ELOOP, "%s", strerror(ELOOP));
+		return error_set_bare(err, ELOOP);
 	AUTO_FREE char *target = link_read(fd);
 	struct statfs filesystem;
 
@@ -290,7 +285,7 @@ int output_open(const char *path, struct output **out, struct error *err)
 		output->mode = mode_of_new_stdout();
 		output_narrow_stdout();
 		output->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
-		rc = output->fd < 0 ? fail_with_errno(err) : 0;
+		rc = output->fd < 0 ? error_set_bare(err, errno) : 0;
 	} else {
 		WITH_CALLER_RIGHTS;
 

@@ -32,7 +32,6 @@ static void merge_samples(struct splitter *splitter)
 		size_t number = intmap_number(&numbers, sample->stack);
 
 		*vec_slot(&splitter->stacks, number - 1) = sample->stack;
-		vec_extend_to(&splitter->values, number * PUSH_TYPE_COUNT);
 		for (size_t i = 0; i < PUSH_TYPE_COUNT; i++) {
 			int64_t *sum =
 				vec_slot(&splitter->values, (number - 1) * PUSH_TYPE_COUNT + i);
