@@ -1,7 +1,6 @@
 /* The sampling thread: it opens and closes windows, and waits for no disk and no client. */
 #include "agent/agent.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <malloc.h>

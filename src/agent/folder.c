@@ -1,6 +1,5 @@
 #include "agent/folder.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/stat.h>

@@ -1,6 +1,5 @@
 #include "base/input.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <iconv.h>
 #include <inttypes.h>

@@ -1,7 +1,5 @@
 #include "base/moment.h"
 
-#include <errno.h>
-
 #include "base/clock.h"
 #include "base/parse.h"
 #include "base/text.h"

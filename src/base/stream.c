@@ -1,9 +1,7 @@
 #include "base/stream.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdio_ext.h>
-#include <string.h>
 #include <zlib.h>
 
 #include "base/file.h"

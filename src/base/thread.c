@@ -1,7 +1,6 @@
 #include "base/thread.h"
 
 #include <signal.h>
-#include <string.h>
 
 int thread_start(pthread_t *thread, void *(*run)(void *), void *context, struct error *err)
 {

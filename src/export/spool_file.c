@@ -1,6 +1,5 @@
 #include "export/spool_file.h"
 
-#include <errno.h>
 #include <unistd.h>
 #include <zlib.h>
 

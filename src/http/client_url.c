@@ -2,8 +2,6 @@
 
 #include <arpa/inet.h>
 #include <ctype.h>
-#include <errno.h>
-#include <string.h>
 
 #include "base/memory.h"
 #include "http/libraries.h"

@@ -1,8 +1,6 @@
 #include "http/listener.h"
 
 #include <arpa/inet.h>
-#include <errno.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "base/memory.h"

@@ -1,6 +1,5 @@
 #include "http/relay.h"
 
-#include <errno.h>
 #include <poll.h>
 #include <strings.h>
 #include <unistd.h>

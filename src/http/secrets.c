@@ -1,7 +1,6 @@
 #include "http/secrets.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <sys/random.h>
 

@@ -6,7 +6,6 @@
 
 #include "base/lock.h"
 #include "http/renewal.h"
-#include "http/secrets.h"
 
 #define MAX_CONNECTIONS 256
 #define MAX_UNAUTHENTICATED 64

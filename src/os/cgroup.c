@@ -1,6 +1,5 @@
 #include "os/cgroup.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <fts.h>
 #include <linux/magic.h>

@@ -1,7 +1,5 @@
 #include "os/cpus.h"
 
-#include <errno.h>
-
 #include "base/file.h"
 #include "base/parse.h"
 

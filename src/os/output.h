@@ -5,7 +5,6 @@
 #pragma once
 
 #include <stdbool.h>
-#include <string.h>
 #include <sys/types.h>
 
 #include "base/error.h"

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <stdbool.h>
 
 /*
  * Gives the calling thread the highest ordinary priority that we may have, unless we were started

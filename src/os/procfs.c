@@ -1,7 +1,6 @@
 #include "os/procfs.h"
 
 #include <dirent.h>
-#include <errno.h>
 #include <unistd.h>
 
 #include "base/file.h"
