@@ -65,7 +65,7 @@ static int open_session(struct agent *agent, struct error *err)
 
 	if (rc < 0)
 		return rc;
-	vec_for_each(notice, session_notices(agent->session))
+	vec_for_each(notice, &agent->session->sampler->notices)
 		say_prefixed("%s", *notice);
 	return 0;
 }
@@ -302,7 +302,7 @@ static bool await_work(struct agent *agent, int stop_fd)
 {
 	struct pollfd polled[] = { { stop_fd, POLLIN, 0 },
 				   { agent->state.wake_fd, POLLIN, 0 },
-				   { session_fd(agent->session), POLLIN, 0 } };
+				   { agent->session->collector->ready_fd, POLLIN, 0 } };
 	uint64_t now_ns = clock_now_ns(), end_ns = earliest_end_ns(agent);
 	uint64_t wake_ns = now_ns + poll_interval_ns(agent);
 	eventfd_t unused;

@@ -226,12 +226,8 @@ static void narrow_times(const struct matcher *matcher, struct profile *part)
 	if (profile_is_whole_run(part))
 		profile_add_fact(part, FACT_TIME_SPAN);
 	struct time_span within = time_range_span(range, &matcher->timeline);
-	size_t kept = 0;
 
-	vec_for_each(span, &part->spans)
-		if (span_cut(span, within.start_ns, within.end_ns))
-			part->spans.items[kept++] = *span;
-	part->spans.count = kept;
+	vec_keep(span, &part->spans, span_cut(span, within.start_ns, within.end_ns));
 }
 
 static void copy_sample(const struct matcher *matcher, struct profile_copier *copier,

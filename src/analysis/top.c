@@ -179,13 +179,9 @@ void top_deinit(struct top *top)
 void top_functions(const struct profile *profile, size_t value, struct top *top)
 {
 	struct error unused;
-	size_t kept = 0;
 
 	top_build(profile, &(struct view_query){ .measure.index = value }, top, &unused);
-	vec_for_each(row, &top->rows)
-		if (row->name)
-			top->rows.items[kept++] = *row;
-	top->rows.count = kept;
+	vec_keep(row, &top->rows, row->name);
 }
 
 static uint64_t magnitude(int64_t value)

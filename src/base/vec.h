@@ -62,6 +62,16 @@ void *vec_grown(void *items, size_t *capacity, size_t wanted, size_t item_size);
 #define vec_for_each(item, vec)                                                                    \
 	for (__auto_type item = (vec)->items; item && item < (vec)->items + (vec)->count; item++)
 
+/* Keeps the items for which the condition holds, in order. It calls each `item`, a pointer. */
+#define vec_keep(item, vec, condition)                                                             \
+	({                                                                                         \
+		size_t kept = 0;                                                                   \
+		vec_for_each(item, vec)                                                            \
+			if (condition)                                                             \
+				(vec)->items[kept++] = *item;                                      \
+		(vec)->count = kept;                                                               \
+	})
+
 #define vec_sort(vec, compare)                                                                     \
 	((vec)->count ? qsort((vec)->items, (vec)->count, vec_item_size(vec), compare) : (void)0)
 

@@ -151,7 +151,7 @@ static int prepare(struct run *run, struct error *err)
 	rc = rc ?: session_open(&options->session, &run->session, err);
 	if (rc < 0)
 		return rc;
-	vec_for_each(notice, session_notices(run->session))
+	vec_for_each(notice, &run->session->sampler->notices)
 		say("%s", *notice);
 	return 0;
 }
@@ -166,7 +166,7 @@ static bool target_has_ended(struct run *run)
 static void sleep_until(const struct run *run, uint64_t deadline_ns)
 {
 	struct pollfd polled[] = {
-		{ session_fd(run->session), POLLIN, 0 },
+		{ run->session->collector->ready_fd, POLLIN, 0 },
 		{ run->signal_fd, POLLIN, 0 },
 		{ run->options->operand_count ? run->command.pidfd : -1, POLLIN, 0 },
 	};

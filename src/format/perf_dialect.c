@@ -143,16 +143,13 @@ static bool is_bare(const struct candidate *candidate)
 /* If most headers are unmistakable, the others are stray or truncated lines, and do not vote. */
 static void drop_strays(struct study *study)
 {
-	size_t bare = 0, kept = 0;
+	size_t bare = 0;
 
 	vec_for_each(candidate, &study->headers)
 		bare += is_bare(candidate);
 	if (!bare || 2 * bare > study->headers.count)
 		return;
-	vec_for_each(candidate, &study->headers)
-		if (!is_bare(candidate))
-			study->headers.items[kept++] = *candidate;
-	study->headers.count = kept;
+	vec_keep(candidate, &study->headers, !is_bare(candidate));
 }
 
 /* Half of the headers are enough. A field that could always be part of a name needs them all. */

@@ -88,12 +88,7 @@ struct unsampled profile_unsampled(const struct profile *profile)
 
 void profile_drop_facts(struct profile *profile, enum fact_kind kind)
 {
-	size_t kept = 0;
-
-	vec_for_each(comment, &profile->comments)
-		if (profile_fact(profile, *comment)->kind != kind)
-			profile->comments.items[kept++] = *comment;
-	profile->comments.count = kept;
+	vec_keep(comment, &profile->comments, profile_fact(profile, *comment)->kind != kind);
 }
 
 static void add_sums(struct profile *profile, const vec_u32 *comments, enum fact_sum place)

@@ -38,12 +38,7 @@ void builders_deinit(struct builders *builders)
 
 void builders_remove(struct builders *builders, struct profile_builder *builder)
 {
-	size_t kept = 0;
-
-	vec_for_each(other, &builders->all)
-		if (*other != builder)
-			builders->all.items[kept++] = *other;
-	builders->all.count = kept;
+	vec_keep(other, &builders->all, *other != builder);
 	builder_free(builder);
 }
 

@@ -7,7 +7,6 @@
 #include "os/open.h"
 #include "os/priority.h"
 #include "os/procfs.h"
-#include "record/session_state.h"
 
 #define MAX_BATCHES_AT_ONCE 4
 #define MAX_TIMED_SAMPLES 10000000
@@ -234,16 +233,6 @@ int session_renew_cgroup(struct session *session, struct error *err)
 	if (rc == 0)
 		describe_targets(session, session->options);
 	return rc;
-}
-
-const text_list *session_notices(const struct session *session)
-{
-	return &session->sampler->notices;
-}
-
-int session_fd(const struct session *session)
-{
-	return session->collector->ready_fd;
 }
 
 void session_start(struct session *session)

@@ -1,9 +1,11 @@
 /* A live recording: the sampler and the side band, feeding a recorder. */
 #pragma once
 
-#include "record/builder.h"
+#include "record/kernel_symbols.h"
+#include "record/recorder.h"
+#include "sampler/collector.h"
 
-/* Poll at least this often, and whenever the session's descriptor is readable. */
+/* Poll at least this often, and whenever the collector's `ready_fd` is readable. */
 #define SESSION_POLL_INTERVAL_MS 50
 
 struct session_options {
@@ -18,7 +20,29 @@ struct session_options {
 size_t session_subscriptions(const struct sampler_options *sampler,
 			     struct subscription all[MAX_STREAMS]);
 
-struct session;
+struct session {
+	const struct session_options *options;
+	struct device_watch *devices;
+	kernel_ranges ranges;
+	uint32_t ranges_version; /* the devices' code_version when they were read */
+	struct error device_problem;
+
+	struct collector *collector;
+	struct sampler *sampler; /* the collector's */
+	struct tables *tables;	 /* NULL unless the kernel unwinds */
+	struct cgroups *cgroups;
+	struct recorder *recorder;
+	struct event_queue queue;
+	vec_u32 unknown_pids; /* that are yet to be described */
+	uint64_t start_ns, stop_ns, epoch_offset_ns;
+	uint64_t next_cpu_check_ns, next_sweep_ns;
+	int usual_nice;
+
+	struct kernel_symbols kernel_symbols;
+
+	struct profile_builder *builder;     /* its one profile, unless it is cut into windows */
+	uint32_t trigger_users[MAX_STREAMS]; /* windows */
+};
 
 /*
  * The targets are followed from here on, but not sampled. `options` must outlive the session. Until
@@ -28,14 +52,10 @@ int session_open(const struct session_options *options, struct session **out, st
 void session_free(struct session *session);
 DEFINE_AUTO(session_free, struct session *)
 
-/* As sampler_notices(). */
-const text_list *session_notices(const struct session *session);
-
 /* After the `cgroup_fd` of its options has changed. */
 int session_renew_cgroup(struct session *session, struct error *err);
 
-int session_fd(const struct session *session);
-/* Whether session_fd() tells of all that cannot wait. If not, poll about ten times a second. */
+/* Whether `ready_fd` tells of all that cannot wait. If not, poll about ten times a second. */
 bool session_wakes_when_urgent(const struct session *session);
 
 /* It may be started again after a stop. The profile then has the time of the last run. */
@@ -45,6 +65,9 @@ void session_start(struct session *session);
 void session_poll(struct session *session);
 /* The same, but nothing after `limit_ns`. Returns the time up to which it has taken in all. */
 uint64_t session_poll_until(struct session *session, uint64_t limit_ns);
+
+/* Once it is polled up to a time: records all waiting before then, also of open waits. */
+void session_cut_waits(struct session *session, uint64_t until_ns);
 
 /* The rest is for a session with counters, which makes one profile. For others, see window.h. */
 struct recording_stats session_stats(const struct session *session);

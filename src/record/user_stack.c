@@ -1,6 +1,5 @@
 #include "record/user_stack.h"
 
-#include "base/file.h"
 #include "base/hash.h"
 #include "unwind/code.h"
 

@@ -3,7 +3,6 @@
 #include <errno.h>
 
 #include "base/clock.h"
-#include "record/session_state.h"
 #include "symbol/symbolize.h"
 
 /* A smaller difference is the time between two readings of the clocks. */

@@ -113,14 +113,10 @@ static int by_start(const void *left, const void *right)
 static void drop_wrong_cfi(struct unwind_info *info)
 {
 	const char *name = basename(info->object->path);
-	size_t kept = 0;
 
 	if (!text_starts_with(name, "ld-") && !text_starts_with(name, "ld.so"))
 		return;
-	vec_for_each(function, &info->functions)
-		if (!code_has_wrong_cfi(info->object, function->start))
-			info->functions.items[kept++] = *function;
-	info->functions.count = kept;
+	vec_keep(function, &info->functions, !code_has_wrong_cfi(info->object, function->start));
 }
 
 static void index_functions(struct unwind_info *info)

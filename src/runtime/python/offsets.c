@@ -1,7 +1,5 @@
 #include "runtime/python/offsets.h"
 
-#include "base/memory.h"
-
 #define FIRST_SELF_DESCRIBING_MINOR 13
 #define DEBUG_COOKIE "xdebugpy"
 #define MAX_STRING_HEADER 72

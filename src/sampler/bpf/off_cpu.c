@@ -62,20 +62,17 @@ static bool read_record(int fd, void *record, size_t size)
 	return true;
 }
 
-void bpf_off_cpu_begin(struct sampler_bpf *program, uint64_t now_ns)
+void bpf_off_cpu_enable(struct sampler_bpf *program, bool enabled, uint64_t now_ns)
 {
-	if (!program->links.find_blocked)
+	if (!enabled)
+		program->bss->waits_until_ns = now_ns;
+	if (!enabled || !program->links.find_blocked)
 		return;
 	AUTO_CLOSE int fd = bpf_iter_create(bpf_link__fd(program->links.find_blocked));
 
 	program->bss->waits_from_ns = now_ns;
 	program->bss->waits_until_ns = UINT64_MAX;
 	read_record(fd, &(char){ 0 }, 1);
-}
-
-void bpf_off_cpu_end(struct sampler_bpf *program, uint64_t now_ns)
-{
-	program->bss->waits_until_ns = now_ns;
 }
 
 typedef VEC(struct stack_page) page_list;

@@ -9,8 +9,7 @@ struct sampler_bpf;
 void bpf_off_cpu_configure(struct sampler_bpf *program, const struct sampler_options *options);
 int bpf_off_cpu_attach(struct sampler_bpf *program, struct error *err);
 
-void bpf_off_cpu_begin(struct sampler_bpf *program, uint64_t now_ns);
-void bpf_off_cpu_end(struct sampler_bpf *program, uint64_t now_ns);
+void bpf_off_cpu_enable(struct sampler_bpf *program, bool enabled, uint64_t now_ns);
 
 /* See sampler_take_open_waits(). */
 void bpf_off_cpu_take_open(struct sampler_bpf *program, struct wait_bucket *buckets,

@@ -436,7 +436,7 @@ static uint64_t enable(struct sampler *base, bool enabled)
 	sampler->program->bss->is_sampling = enabled;
 	uint64_t now_ns = enabled ? start_ns : clock_now_ns();
 
-	(enabled ? bpf_off_cpu_begin : bpf_off_cpu_end)(sampler->program, now_ns);
+	bpf_off_cpu_enable(sampler->program, enabled, now_ns);
 	triggers_enable(&sampler->triggers, enabled);
 	return now_ns;
 }
