@@ -62,7 +62,9 @@ uint64_t jitter_fixed_period(uint64_t nominal_ns)
 	bool is_bad = true;
 
 	for (int draw = 0; is_bad && draw < MAX_DRAWS; draw++) {
-		period_ns = (double)nominal_ns * random_between(0.975, 0.99);
+		/* The range widens, since at 49 Hz nearly all of it beats with 20 ms. */
+		period_ns =
+			(double)nominal_ns * random_between(0.975 - 0.025 * draw / MAX_DRAWS, 0.99);
 		is_bad = false;
 		for (size_t i = 0; i < ARRAY_SIZE(usual_timers_ms); i++)
 			is_bad |= beats(period_ns, usual_timers_ms[i] * NS_PER_MS);

@@ -67,7 +67,7 @@ TEST(a_fixed_period_stays_clear_of_round_ones)
 		uint64_t nominal_ns = NS_PER_S / rates[i % ARRAY_SIZE(rates)];
 		uint64_t period_ns = jitter_fixed_period(nominal_ns);
 
-		assert_in_range(period_ns, nominal_ns * 0.97, nominal_ns * 0.991);
+		assert_in_range(period_ns, nominal_ns * 0.95, nominal_ns * 0.991);
 		assert_in_range(period_ns % NS_PER_MS, NS_PER_MS * 0.009, NS_PER_MS * 0.991);
 		assert_not_in_range(period_ns, 9.91 * NS_PER_MS, 10.09 * NS_PER_MS);
 	}
