@@ -46,7 +46,7 @@ struct label_keys label_keys_in(struct profile *profile);
 
 /* It lacks only the last group, and `epoch_ns`. */
 struct pending_sample pending_sample_of(struct profile *profile,
-					const struct resolved_sample *sample);
+					const struct resolved_sample *resolved);
 
 /* Its label set, in the profile of `devices`. */
 uint32_t pending_sample_labels(const struct pending_sample *pending, const struct label_keys *keys,

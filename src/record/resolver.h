@@ -63,5 +63,5 @@ const struct resolved_stack *resolver_resolve(struct resolver *resolver, struct 
 static inline const uint32_t *resolver_frames(const struct resolver *resolver,
 					      const struct resolved_stack *stack)
 {
-	return resolver->frame_ids.items + stack->first;
+	return stack->count ? resolver->frame_ids.items + stack->first : NULL;
 }

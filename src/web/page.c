@@ -108,7 +108,7 @@ char *page_write_served(FILE *to)
 static int encode_snapshot(const struct datasets *datasets, char **out, struct error *err)
 {
 	AUTO_CLOSE int fd = file_from_memory("", 0);
-	struct stream stream;
+	struct stream stream = { 0 };
 	size_t size;
 	int rc = fd < 0 ? error_from_errno(err, "cannot make a file in memory")
 			: stream_open(&stream, fd, true, err);
@@ -130,7 +130,7 @@ static int encode_snapshot(const struct datasets *datasets, char **out, struct e
 int page_write_standalone(const struct datasets *datasets, int fd, struct error *err)
 {
 	AUTO_FREE char *nonce = http_token_new(), *snapshot = NULL;
-	struct stream out;
+	struct stream out = { 0 };
 	int rc = encode_snapshot(datasets, &snapshot, err) ?: stream_open(&out, fd, false, err);
 
 	if (rc)

@@ -113,9 +113,8 @@ TEST(a_store_that_hangs_holds_up_no_other)
 {
 	static const struct http_route routes[] = { { .handle = take_even_totals,
 						      .takes_post = true } };
-	SCOPED(http_listener_deinit)
-	struct http_listener silent = { .fd = -1 },
-			     served = { .fd = -1 };
+	SCOPED(http_listener_deinit) struct http_listener silent = { .fd = -1 };
+	SCOPED(http_listener_deinit) struct http_listener served = { .fd = -1 };
 	AUTO_FREE char *silent_url = listen_on_loopback(&silent),
 		       *url = listen_on_loopback(&served);
 	struct export_options options = { { { .url = silent_url }, { .url = url } },
