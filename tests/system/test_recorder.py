@@ -75,12 +75,14 @@ def test_a_refused_walker_costs_only_its_own_frames():
     assert "No Python frames of" in profile.stderr and "refuses the BPF code" in profile.stderr
 
 
+@pytest.mark.statistical
 def test_lost_records_of_one_process_cost_another_nothing(chain, tasks):
     with running(chain, 60) as steady:
         let_work(steady.pid, 0.02)
         options = ["-o", "out.pb.gz", "--stats", "stats.json", "-p", steady.pid]
         with running(CTPROF, "record", *options) as tool:
             wait_until_sampling(tool.pid)
+            let_work(steady.pid, 0.5)  # for the kernel to get its tables
             tool.send_signal(signal.SIGSTOP)
             run(tasks, "map_storm", 30000)
             let_work(steady.pid, 0.2)

@@ -91,7 +91,7 @@ static char *find_layout(struct python_build *build, const struct object *object
 	if (!build->runtime || !build->code_type || !build->evaluation.end ||
 	    !python_offsets_of(minor, (struct bytes){ runtime, runtime_size },
 			       (struct bytes){ type, type_size }, &build->offsets))
-		return xasprintf("it is a build of CPython 3.%u with an unknown offsets", minor);
+		return xasprintf("it is a build of CPython 3.%u with an unknown layout", minor);
 	return NULL;
 }
 
