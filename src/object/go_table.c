@@ -101,7 +101,7 @@ void go_table_read(const struct object *object, struct go_table *table)
 	table->text_start = pointers_read(object, elf,
 					  table->module ? table->module + MODULE_TEXT
 							: table->elf_vaddr + HEADER_TEXT_START);
-	if (!object_code_at(object, table->text_start))
+	if (!table->text_start || !object_code_at(object, table->text_start))
 		go_table_deinit(table);
 }
 

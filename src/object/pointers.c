@@ -29,9 +29,8 @@ uint64_t pointers_read(const struct object *object, Elf *elf, uint64_t elf_vaddr
 {
 	uint64_t target = 0;
 
-	object_read(object, elf_vaddr, &target, sizeof(target));
-	if (!target)
-		find_relocation(elf, elf_vaddr, 1, &target);
+	if (!find_relocation(elf, elf_vaddr, 1, &target))
+		object_read(object, elf_vaddr, &target, sizeof(target));
 	return target;
 }
 

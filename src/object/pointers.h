@@ -1,4 +1,4 @@
-/* Pointers in an object's data. Some linkers leave them 0 in the file, for a relocation to fill. */
+/* Pointers in an object's data. Where one has a relocation, the file may hold 0 or a wrong value. */
 #pragma once
 
 #include "object/elf_file.h"
