@@ -97,7 +97,7 @@ set_source_files_properties(src/web/page.c PROPERTIES OBJECT_DEPENDS "${ASSETS}"
 add_custom_target(generated DEPENDS ${GENERATED}/sampler.skel.h ${GENERATED}/profile.pb-c.h)
 
 file(GLOB_RECURSE SOURCES CONFIGURE_DEPENDS src/*.c)
-list(FILTER SOURCES EXCLUDE REGEX "/cli/main\\.c$")
+list(FILTER SOURCES EXCLUDE REGEX "/src/(cli/main|shim/[a-z_/]+)\\.c$")
 list(FILTER SOURCES EXCLUDE REGEX "/unwind/${OTHER_ARCHITECTURE}_[a-z_]+\\.c$")
 add_library(ctprof_core STATIC ${SOURCES} ${MESSAGES})
 add_dependencies(ctprof_core generated)

@@ -164,6 +164,24 @@ static bool decode_base(const char *text, struct fact *fact)
 	return fact->name && fact->base && fact->base % LOWEST_BASE == 0;
 }
 
+static void encode_share(const struct fact *fact, FILE *to)
+{
+	fprintf(to, "%" PRId64 " ns of %" PRId64 " ns: %s", fact->count, fact->total, fact->name);
+}
+
+static bool decode_share(const char *text, struct fact *fact)
+{
+	char *rest;
+
+	fact->count = strtoll(text, &rest, 10);
+	if (!after(rest, " ns of "))
+		return false;
+	fact->total = strtoll(after(rest, " ns of "), &rest, 10);
+	fact->name = after(rest, " ns: ") ? xstrdup(after(rest, " ns: ")) : NULL;
+	return fact->name && fact->count >= 0 && fact->count <= fact->total;
+}
+
+static const struct fact_syntax a_share = { encode_share, decode_share };
 static const struct fact_syntax a_text = { encode_text, decode_text };
 static const struct fact_syntax a_count = { encode_count, decode_count };
 static const struct fact_syntax two_times = { encode_times, decode_times };
@@ -196,6 +214,9 @@ const struct fact_form fact_forms[FACT_KIND_COUNT] = {
 	[FACT_UNSAMPLED] = { "Unsampled CPU time: ", &two_times, .sum = SUM_UNSAMPLED },
 	[FACT_INCOMPLETE] = { "Incomplete samples", &a_count, HIDDEN_IF_NONE, SUM_INCOMPLETE, " (",
 			      ")" },
+	[FACT_GPU_BUSY] = { "Busy for ", &a_share, .hiding = HIDDEN },
+	[FACT_GPU_LOST] = { "Lost GPU operations", &a_count, NEVER_HIDDEN, SUM_OTHER, " (", ")" },
+	[FACT_GPU_PROBLEM] = { "GPU time is missing: ", .syntax = &a_text },
 };
 
 const char *comment_body(const char *comment)

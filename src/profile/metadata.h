@@ -38,6 +38,9 @@ enum fact_kind {
 	FACT_LACKING_FRAMES,   /* count of samples; name: the runtime's title */
 	FACT_UNSAMPLED,	       /* count: nanoseconds of CPU time without samples, of `total` used */
 	FACT_INCOMPLETE,       /* count of samples; name: why, or NULL */
+	FACT_GPU_BUSY,	       /* name: a device; count: nanoseconds of `total`, first to last */
+	FACT_GPU_LOST,	       /* count of operations; name: why */
+	FACT_GPU_PROBLEM,      /* name: a sentence on why device time is missing */
 	FACT_KIND_COUNT,
 };
 

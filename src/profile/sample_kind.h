@@ -20,6 +20,8 @@ struct sample_kind {
 enum {
 	KIND_CPU,
 	KIND_OFF_CPU,
+	KIND_GPU,
+	KIND_GPU_IDLE,
 };
 
 /* Each has its count_type. An entry without a name ends it. */
