@@ -16,6 +16,7 @@ void device_table_deinit(struct device_table *table)
 		free(row->description);
 	}
 	vec_free(&table->rows);
+	gpus_deinit(&table->gpus);
 }
 
 struct device_row *device_table_add(struct device_table *table, const char *name,
@@ -33,6 +34,16 @@ struct device_row *device_table_add(struct device_table *table, const char *name
 	return &table->rows.items[table->rows.count - 1];
 }
 
+static const char *place_of(const struct device_row *row)
+{
+	return row->gpu ? row->gpu->place : "";
+}
+
+char *device_row_title(const struct device_row *row)
+{
+	return xasprintf("%s%s", row->name, place_of(row));
+}
+
 static struct device_row *find_row(const struct device_table *table, const char *name)
 {
 	vec_for_each(row, &table->rows)
@@ -44,9 +55,33 @@ static struct device_row *find_row(const struct device_table *table, const char 
 /* Samples without the label, as other profilers' are, count as the CPU's. */
 static const char *device_of(const struct profile *profile, uint32_t labels)
 {
-	const struct label *label = profile_find_label(profile, labels, DEVICE_LABEL);
+	uint32_t name = label_text(profile, labels, DEVICE_LABEL);
 
-	return label && label->text ? profile_text(profile, label->text) : DEVICE_CPU;
+	return name ? profile_text(profile, name) : DEVICE_CPU;
+}
+
+/* The row of a GPU, or that of a name's samples that are on none. A new one is like its namesake.
+ */
+static struct device_row *claim_row(struct device_table *table, const char *name,
+				    const struct gpu *gpu)
+{
+	const char *description = "unknown";
+
+	vec_for_each(row, &table->rows) {
+		if (strcmp(row->name, name) != 0)
+			continue;
+		if (row->gpu == gpu || !row->gpu)
+			return row;
+		description = row->description;
+	}
+	return device_table_add(table, name, description);
+}
+
+static bool is_in_row(const struct device_table *table, const struct device_row *row,
+		      const struct profile *profile, uint32_t labels)
+{
+	return gpus_find(&table->gpus, labels) == row->gpu &&
+	       (row->gpu || !strcmp(device_of(profile, labels), row->name));
 }
 
 static int64_t add_value(int64_t sum, const int64_t *values, int index, int64_t unit)
@@ -65,15 +100,19 @@ void device_table_count(struct device_table *table, const struct profile *profil
 	/* Other tools' profiles may have no type of this name. */
 	if (measure_choose(profile, "samples", MEASURE_COUNT, &count, &unused) < 0)
 		count = measure_plain_count(profile);
+	bool has_count = !measure_is_of_gpu(&count);
 	int64_t cpu_unit = cpu < 0 ? 0 : unit_in_nanoseconds(measure_at(profile, cpu).unit);
 
 	table->has_cpu = cpu_unit && measure_is_used(profile, cpu);
 	table->has_off_cpu = off_cpu >= 0;
+	gpus_read(&table->gpus, profile);
+	vec_for_each(gpu, &table->gpus.list)
+		claim_row(table, gpu->name, gpu)->gpu = gpu;
 	vec_for_each(sample, &profile->samples) {
 		if (!row_of[sample->labels]) {
-			const char *name = device_of(profile, sample->labels);
-			const struct device_row *named =
-				find_row(table, name) ?: device_table_add(table, name, "unknown");
+			const struct gpu *gpu = gpus_find(&table->gpus, sample->labels);
+			const struct device_row *named = claim_row(
+				table, gpu ? gpu->name : device_of(profile, sample->labels), gpu);
 
 			row_of[sample->labels] = named - table->rows.items + 1;
 		}
@@ -81,7 +120,8 @@ void device_table_count(struct device_table *table, const struct profile *profil
 		const int64_t *values = profile_values(profile, sample);
 
 		row->has_samples = true;
-		row->samples = value_sum(row->samples, measure_of(&count, profile, sample));
+		if (has_count)
+			row->samples = value_sum(row->samples, measure_of(&count, profile, sample));
 		row->cpu_ns = add_value(row->cpu_ns, values, cpu, cpu_unit);
 		row->off_cpu_ns = add_value(row->off_cpu_ns, values, off_cpu, 1);
 	}
@@ -115,7 +155,7 @@ static int cpu_first_shared_last(const void *left, const void *right)
 	const struct device_row *a = left, *b = right;
 	int cpu_first = ORDER(strcmp(a->name, DEVICE_CPU) != 0, strcmp(b->name, DEVICE_CPU) != 0);
 
-	return ORDER(!a->number, !b->number) ?: cpu_first ?: strverscmp(a->name, b->name);
+	return ORDER(!a->number, !b->number) ?: cpu_first ?: strverscmp(place_of(a), place_of(b)) ?: strverscmp(a->name, b->name);
 }
 
 /*
@@ -161,9 +201,16 @@ bool device_table_read(struct device_table *table, const struct profile *profile
 static void add_fact(const struct device_table *table, const struct device_row *row,
 		     struct profile *profile)
 {
-	struct device_fact device = { row->number, table->device_count, row->busy_percent,
-				      row->cpu_ns, row->off_cpu_ns,	table->has_off_cpu };
+	struct device_fact device = { row->number,	 table->device_count,
+				      row->busy_percent, row->cpu_ns,
+				      row->off_cpu_ns,	 .has_off_cpu = table->has_off_cpu };
 
+	if (row->gpu) {
+		device.place = row->gpu->place;
+		device.gpu_ns = row->gpu->gpu_ns;
+		device.busy_ns = row->gpu->busy_ns;
+		device.idle_ns = row->gpu->idle_ns;
+	}
 	profile_add_fact(profile, row->number ? FACT_DEVICE : FACT_SHARED_DEVICE, row->name,
 			 row->description, row->samples, .is_hidden = !row->has_samples,
 			 .device = device);
@@ -192,11 +239,26 @@ struct profile *device_table_select(const struct device_table *table, const stru
 	profile_copier_init(&copier, part, profile);
 	profile_copy_header(&copier);
 	vec_for_each(sample, &profile->samples)
-		if (!strcmp(device_of(profile, sample->labels), row->name))
+		if (is_in_row(table, row, profile, sample->labels))
 			profile_copy_sample(&copier, sample);
-	profile_recount(part);
+	profile_recount_part(part, profile);
 	device_table_write(table, row, part);
 	return part;
+}
+
+static void write_gpu(const struct gpu *gpu, struct json *json)
+{
+	if (*gpu->host)
+		json_text(json, "host", gpu->host);
+	if (*gpu->rank)
+		json_text(json, "rank", gpu->rank);
+	json_integer(json, "gpu_operations", gpu->operations);
+	json_integer(json, "gpu_ns", gpu->gpu_ns);
+	json_integer(json, "gpu_idle_ns", gpu->host_idle_ns);
+	if (!gpu->has_busy)
+		return;
+	json_integer(json, "busy_ns", gpu->busy_ns);
+	json_integer(json, "idle_ns", gpu->idle_ns);
 }
 
 void device_table_write_json(const struct device_table *table, FILE *to)
@@ -216,6 +278,10 @@ void device_table_write_json(const struct device_table *table, FILE *to)
 			json_integer(&json, "off_cpu_ns", row->off_cpu_ns);
 		if (row->busy_percent >= 0)
 			json_number(&json, "busy_percent", row->busy_percent);
+		if (row->gpu)
+			write_gpu(row->gpu, &json);
+		else if (table->gpus.time_index >= 0)
+			json_integer(&json, "gpu_ns", 0);
 		json_end_object(&json);
 	}
 	json_end_array(&json);

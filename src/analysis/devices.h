@@ -1,6 +1,7 @@
 /* A profile's time by device, and the facts that tell it. */
 #pragma once
 
+#include "analysis/gpus.h"
 #include "profile/measure.h"
 
 #define DEVICE_LABEL "device"
@@ -15,6 +16,8 @@ struct device_row {
 
 	bool has_samples; /* of any type */
 	int64_t samples, cpu_ns, off_cpu_ns;
+	const struct gpu
+		*gpu; /* or NULL. Rows with GPUs may share a name, and differ in its place */
 };
 
 /* All zeros is an empty one. */
@@ -22,6 +25,7 @@ struct device_table {
 	VEC(struct device_row) rows;
 	uint32_t device_count;	   /* the N of "Device I of N" */
 	bool has_cpu, has_off_cpu; /* whether the profile tells these times */
+	struct gpu_list gpus;	   /* its texts are the profile's */
 };
 
 void device_table_deinit(struct device_table *table);
@@ -30,7 +34,10 @@ void device_table_deinit(struct device_table *table);
 struct device_row *device_table_add(struct device_table *table, const char *name,
 				    const char *description);
 
-/* Sums up the samples. A device that only a label names gets a row too. */
+/* Its name, and its GPU's place. The caller frees it. */
+char *device_row_title(const struct device_row *row);
+
+/* Sums up the samples, once. A device that only a label names gets a row too, as does each GPU. */
 void device_table_count(struct device_table *table, const struct profile *profile);
 
 /*
@@ -47,5 +54,5 @@ void device_table_write(const struct device_table *table, const struct device_ro
 struct profile *device_table_select(const struct device_table *table, const struct device_row *row,
 				    const struct profile *profile);
 
-/* {devices: [{name, description, samples, cpu_ns}]}, and off_cpu_ns and busy_percent if known. */
+/* {devices: [{name, description, samples, cpu_ns}]}, and what else is known of each. */
 void device_table_write_json(const struct device_table *table, FILE *to);

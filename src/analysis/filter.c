@@ -272,6 +272,6 @@ int filter_apply(const struct profile *profile, const struct filter *filter, str
 			slices_copy(&part->slices, &profile->slices, event);
 	if (!profile->slices.list.count)
 		narrow_times(&matcher, part);
-	profile_recount(part);
+	profile_recount_part(part, profile);
 	return 0;
 }

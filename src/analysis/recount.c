@@ -67,3 +67,13 @@ void profile_recount(struct profile *profile)
 		count_incomplete(profile);
 	profile_settle_facts(profile);
 }
+
+void profile_recount_part(struct profile *part, const struct profile *whole)
+{
+	gpus_drop_stale_facts(part, whole);
+	profile_recount(part);
+	/* So that pprof does not open the CPU's part of a profile on its empty GPU time. */
+	if (part->default_sample_type && profile_find_time(part, KIND_GPU) >= 0)
+		part->default_sample_type =
+			profile_string(part, measure_default(part, MEASURE_WEIGHT).type);
+}

@@ -8,3 +8,6 @@
  * samples are counted anew, losses are added up, and repeats go. Other tools' profiles gain none.
  */
 void profile_recount(struct profile *profile);
+
+/* The same for one that has some of another's samples, and all of its facts. */
+void profile_recount_part(struct profile *part, const struct profile *whole);

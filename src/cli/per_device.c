@@ -57,8 +57,8 @@ int per_device_write(const struct profile *profile, const char *folder, struct e
 		}
 		AUTO(profile_free)
 		struct profile *part = device_table_select(&devices, row, profile);
-		AUTO_FREE char *name =
-			xstrndup(row->name + strspn(row->name, "/"), MAX_NAME_LENGTH);
+		AUTO_FREE char *title = device_row_title(row);
+		AUTO_FREE char *name = xstrndup(title + strspn(title, "/"), MAX_NAME_LENGTH);
 		AUTO_FREE char *stem = file_name_claim(&stems, name, "");
 		AUTO_FREE char *path = xasprintf("%s/%s%s", folder, stem, ending);
 		AUTO(output_free) struct output *output = NULL;

@@ -10,6 +10,10 @@
 #define MAX_DEVICE_NAME 127
 #define MAX_DEVICE_DETAIL 511
 
+/* After GPU time, a plain "% busy" is by the operations, and so is counted anew. */
+#define OF_GPU_TIME " of GPU time"
+#define BY_THE_DRIVER " according to its driver"
+
 struct fact_syntax {
 	void (*encode)(const struct fact *fact, FILE *to);
 	bool (*decode)(const char *text, struct fact *fact);
@@ -93,15 +97,23 @@ static bool decode_times(const char *text, struct fact *fact)
 static void encode_device(const struct fact *fact, FILE *to)
 {
 	const struct device_fact *device = &fact->device;
+	const char *place = device->place ?: "";
+	double busy_ns = (double)device->busy_ns;
 
 	if (fact->kind == FACT_DEVICE)
 		fprintf(to, "%u of %u: ", device->number, device->device_count);
-	fprintf(to, "%s (%s): %" PRId64 " samples, %.3f s", fact->name, fact->detail, fact->count,
-		(double)device->cpu_ns / 1e9);
+	/* The last parenthesis must be the detail's. */
+	fprintf(to, "%s (%s)%.*s: %" PRId64 " samples, %.3f s", fact->name, fact->detail,
+		(int)strcspn(place, ")"), place, fact->count, (double)device->cpu_ns / 1e9);
 	if (device->has_off_cpu)
 		fprintf(to, ", %.3f s off CPU", (double)device->off_cpu_ns / 1e9);
+	if (device->gpu_ns)
+		fprintf(to, ", %.6f s" OF_GPU_TIME, (double)device->gpu_ns / 1e9);
+	if (device->gpu_ns && device->busy_ns)
+		fprintf(to, ", %.0f%% busy", 100 * busy_ns / (busy_ns + (double)device->idle_ns));
 	if (device->busy_percent >= 0)
-		fprintf(to, ", %.0f%% busy", device->busy_percent);
+		fprintf(to, ", %.0f%% busy%s", device->busy_percent,
+			device->gpu_ns ? BY_THE_DRIVER : "");
 }
 
 /* Returns what follows the number and the separator, or NULL. */
@@ -128,7 +140,9 @@ static bool decode_device(const char *text, struct fact *fact)
 	fact->name = xstrndup(text, MIN(open - text, MAX_DEVICE_NAME));
 	fact->detail = xstrndup(open + 2, MIN(close - open - 2, MAX_DEVICE_DETAIL));
 	device->busy_percent =
-		text_ends_with(close, "% busy") ? strtod(strrchr(close, ',') + 1, NULL) : -1;
+		text_ends_with(close, strstr(close, OF_GPU_TIME) ? BY_THE_DRIVER : "% busy")
+			? strtod(strrchr(close, ',') + 1, NULL)
+			: -1;
 	return true;
 }
 
@@ -214,7 +228,7 @@ const struct fact_form fact_forms[FACT_KIND_COUNT] = {
 	[FACT_UNSAMPLED] = { "Unsampled CPU time: ", &two_times, .sum = SUM_UNSAMPLED },
 	[FACT_INCOMPLETE] = { "Incomplete samples", &a_count, HIDDEN_IF_NONE, SUM_INCOMPLETE, " (",
 			      ")" },
-	[FACT_GPU_BUSY] = { "Busy for ", &a_share, .hiding = HIDDEN },
+	[FACT_GPU_BUSY] = { "Busy for ", &a_share, HIDDEN, .sum = SUM_OTHER },
 	[FACT_GPU_LOST] = { "Lost GPU operations", &a_count, NEVER_HIDDEN, SUM_OTHER, " (", ")" },
 	[FACT_GPU_PROBLEM] = { "GPU time is missing: ", .syntax = &a_text },
 };

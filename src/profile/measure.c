@@ -33,6 +33,11 @@ bool measure_is_count(const char *type)
 	return !strcmp(type, "samples") || text_ends_with(type, COUNT_SUFFIX);
 }
 
+bool measure_is_of_gpu(const struct measure *measure)
+{
+	return sample_kind_of_type(measure->type) == &sample_kinds[KIND_GPU];
+}
+
 int64_t measure_all_counts(const struct profile *profile, const struct sample *sample)
 {
 	int64_t count = 0;
@@ -54,11 +59,19 @@ static int rank_as_count(const struct profile *profile, size_t index)
 	return !strcmp(measure.unit, "count");
 }
 
+/* GPU time is the default only while there is some, which a recording or a filter may not leave. */
 static struct measure default_weight(const struct profile *profile)
 {
 	int named = profile_find_type(profile, profile_text(profile, profile->default_sample_type));
+	struct measure weight =
+		measure_at(profile, named < 0 ? profile->sample_types.count - 1 : (size_t)named);
 
-	return measure_at(profile, named < 0 ? profile->sample_types.count - 1 : (size_t)named);
+	if (!measure_is_of_gpu(&weight) || measure_is_used(profile, weight.index))
+		return weight;
+	for (size_t i = 0; i < profile->sample_types.count; i++)
+		if (unit_in_nanoseconds(measure_at(profile, i).unit) && measure_is_used(profile, i))
+			return measure_at(profile, i);
+	return weight;
 }
 
 struct measure measure_plain_count(const struct profile *profile)
@@ -166,9 +179,11 @@ static struct measure fair_count(const struct profile *profile)
 
 struct measure measure_default(const struct profile *profile, enum measure_default kind)
 {
-	if (kind == MEASURE_COUNT || !profile->sample_types.count)
+	if (!profile->sample_types.count)
 		return fair_count(profile);
-	return default_weight(profile);
+	struct measure weight = default_weight(profile);
+
+	return kind == MEASURE_WEIGHT || measure_is_of_gpu(&weight) ? weight : fair_count(profile);
 }
 
 int measure_choose(const struct profile *profile, const char *name, enum measure_default fallback,

@@ -13,7 +13,8 @@ struct measure {
 };
 
 enum measure_default {
-	MEASURE_COUNT,	/* the count of samples, or their weight if they do not weigh alike */
+	MEASURE_COUNT,	/* the count of samples, or their weight if they do not weigh alike,
+			 * or GPU time where that is the default */
 	MEASURE_WEIGHT, /* what pprof shows first */
 };
 
@@ -43,6 +44,9 @@ int measure_choose(const struct profile *profile, const char *name, enum measure
 
 /* Whether a type is `samples` or E_samples. */
 bool measure_is_count(const char *type);
+
+/* Whether it is the time or the count of operations on a GPU. */
+bool measure_is_of_gpu(const struct measure *measure);
 
 /* Whether any sample has a value for a type. */
 bool measure_is_used(const struct profile *profile, size_t index);

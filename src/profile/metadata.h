@@ -50,6 +50,8 @@ struct device_fact {
 	double busy_percent; /* negative if unknown */
 	int64_t cpu_ns, off_cpu_ns;
 	bool has_off_cpu;
+	const char *place;		  /* what tells it from its namesakes, or NULL */
+	int64_t gpu_ns, busy_ns, idle_ns; /* 0 if unknown */
 };
 
 struct fact {

@@ -146,33 +146,58 @@ void print_events(const struct event_list *list, size_t max_rows)
 	print_rest(list->slices.count, max_rows, "event");
 }
 
+static void print_gpu_cells(const struct gpu *gpu)
+{
+	bool has_busy = gpu && gpu->has_busy;
+
+	printf("%9s  %9s %6s  %9s  ", gpu ? amount_of(gpu->gpu_ns, "ns").text : "-",
+	       has_busy ? amount_of(gpu->busy_ns, "ns").text : "-",
+	       has_busy ? percent_of(gpu->busy_ns, gpu->busy_ns + gpu->idle_ns, false).text : "",
+	       has_busy ? amount_of(gpu->idle_ns, "ns").text : "-");
+}
+
 void print_devices(const struct device_table *table)
 {
 	size_t width = strlen("device");
 	int64_t total = 0, total_ns = 0;
 	bool goes_by_time = table->has_cpu; /* samples may have been taken at different rates */
+	bool has_gpus = table->gpus.list.count;
 
 	vec_for_each(row, &table->rows) {
+		AUTO_FREE char *title = device_row_title(row);
+
 		goes_by_time &= row->cpu_ns || !row->samples;
 		total_ns = value_sum(total_ns, row->cpu_ns);
-		width = MIN(MAX(width, terminal_width_of(row->name)), MAX_COLUMN_WIDTH);
+		/* The names of hosts often differ only at the end. */
+		width = MAX(width,
+			    MIN(terminal_width_of(title), row->gpu ? 128 : MAX_COLUMN_WIDTH));
 		total = value_sum(total, row->samples);
 	}
-	terminal_print(STYLE_BOLD, "%-*s  %11s %6s  %9s  %smodel\n", (int)width, "device",
-		       "samples", "%", "CPU time", table->has_off_cpu ? "  off CPU  " : "");
+	bool has_samples = total || !has_gpus;
+
+	terminal_print(STYLE_BOLD, "%-*s  %s%s%smodel\n", (int)width, "device",
+		       has_samples ? "    samples      %   CPU time  " : "",
+		       table->has_off_cpu ? "  off CPU  " : "",
+		       has_gpus ? " GPU time       busy      %       idle  " : "");
 	vec_for_each(row, &table->rows) {
+		AUTO_FREE char *title = device_row_title(row);
 		bool lacks_time = !row->cpu_ns && (row->samples || !table->has_cpu);
 
-		terminal_cell(row->name, width);
-		printf("  %11s %6s  %9s  ", amount_of(row->samples, "").text,
-		       goes_by_time ? percent_of(row->cpu_ns, total_ns, false).text
-				    : percent_of(row->samples, total, false).text,
-		       lacks_time ? "-" : amount_of(row->cpu_ns, "ns").text);
+		terminal_cell(title, width);
+		fputs("  ", stdout);
+		if (has_samples)
+			printf("%11s %6s  %9s  ", amount_of(row->samples, "").text,
+			       goes_by_time ? percent_of(row->cpu_ns, total_ns, false).text
+					    : percent_of(row->samples, total, false).text,
+			       lacks_time ? "-" : amount_of(row->cpu_ns, "ns").text);
 		if (table->has_off_cpu)
 			printf("%9s  ", amount_of(row->off_cpu_ns, "ns").text);
+		if (has_gpus)
+			print_gpu_cells(row->gpu);
 		terminal_print(NULL, "%s", row->description);
 		if (row->busy_percent >= 0)
-			printf(", %.0f%% busy", row->busy_percent);
+			printf(", %.0f%% busy%s", row->busy_percent,
+			       row->gpu ? " according to its driver" : "");
 		putchar('\n');
 	}
 }

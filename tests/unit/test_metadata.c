@@ -26,6 +26,9 @@ static const char *const stored[FACT_KIND_COUNT] = {
 	[FACT_LACKING_FRAMES] = "# Samples that lack Common Lisp frames: 3",
 	[FACT_UNSAMPLED] = "Unsampled CPU time: 812 ms of 900 ms (90%)",
 	[FACT_INCOMPLETE] = "# Incomplete samples: 0",
+	[FACT_GPU_BUSY] = "# Busy for 3 ns of 10 ns: nvidia-0",
+	[FACT_GPU_LOST] = "Lost GPU operations (the ring was full): 7",
+	[FACT_GPU_PROBLEM] = "GPU time is missing: another profiler holds CUPTI",
 };
 
 TEST(every_kind_is_written_as_it_was_read)
