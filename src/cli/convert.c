@@ -17,6 +17,12 @@ static int settle_output(struct options *options, struct error *err)
 	if (!options->output || !*options->output)
 		return error_set(err, -EINVAL, "say where to write, with -o OUT");
 	options->output_format = options->output_format ?: format_for_output(options->output);
+	options->load.keeps_events = options->output_format->holds_slices;
+	/* Naming a type of slices only asks for them. */
+	if (options->load.wants_slices && options->sample_type &&
+	    sample_kind_of_type(options->sample_type) == &sample_kinds[KIND_SLICE] &&
+	    (options->output_format->holds_all_types || options->output_format->holds_slices))
+		options->sample_type = NULL;
 	if (options->sample_type && options->output_format->holds_all_types)
 		return error_set(
 			err, -EINVAL,
@@ -43,16 +49,14 @@ static int check_has_samples(const struct options *options, const struct loaded 
 {
 	const struct profile *profile = loaded->profile;
 
-	if (profile->samples.count || !count_events(profile) ||
+	if (profile->samples.count || !profile->slices.tracks.count ||
 	    (options->output &&
 	     (options->output_format->holds_slices || options->output_format->holds_all_types)))
 		return 0;
 	load_mention_idle(loaded);
-	return error_set(err, -EINVAL,
-			 "%s has %ss but no samples, and only a trace can hold those. Use --to "
-			 "trace, or `ctprof report --view events`",
+	return error_set(err, -EINVAL, "%s has no samples%s. Only --to trace holds its events",
 			 loaded->files.count == 1 ? loaded->files.items->name : "the input",
-			 event_word(profile));
+			 profile->slices.list.count ? "" : " or slices");
 }
 
 static void mention_first_column(const struct profile *profile, const struct measure *used)
@@ -87,9 +91,10 @@ static void say_result(const struct options *options, const struct loaded *loade
 			load_explain_emptiness(loaded, &options->load.filter);
 		return;
 	}
-	if (!format->holds_slices && count_events(profile))
-		say("Left out %" PRId64 " %s%s, which only a trace can hold.",
-		    count_events(profile), event_word(profile), text_plural(count_events(profile)));
+	if (!format->holds_slices && profile->slices.list.count && !profile->slices.links.count &&
+	    profile_find_type(profile, sample_kinds[KIND_SLICE].amount_type) < 0)
+		say("Left out %zu slice%s. --slices makes stacks of them, and a trace holds them.",
+		    profile->slices.list.count, text_plural((int64_t)profile->slices.list.count));
 	measure_choose(profile, options->sample_type, MEASURE_COUNT, &measure, &unused);
 	load_mention_unused_files(loaded, format->holds_all_types ? &shown : &measure);
 	if (!format->holds_all_types && !options->sample_type) {
@@ -99,10 +104,22 @@ static void say_result(const struct options *options, const struct loaded *loade
 	load_mention_idle(loaded);
 	if (output_is_stdout(options->output))
 		return;
-	if (measure.per_sample)
+	const struct sample_kind *kind = sample_kind_of_type(measure.type);
+	int count = kind && !options->sample_type && kind->nature == SAMPLE_SPAN
+			    ? profile_find_type(profile, kind->count_type)
+			    : -1;
+
+	if (count >= 0)
+		measure = measure_at(profile, count);
+	else if (measure.per_sample)
 		measure = measure_plain_count(profile);
 	vec_for_each(sample, &profile->samples)
 		total = value_sum(total, measure_of(&measure, profile, sample));
+	if (slices && !total) {
+		say("Wrote %s, as %s: %" PRId64 " %s%s.", options->output, format->name, slices,
+		    event_word(profile), text_plural(slices));
+		return;
+	}
 	if (slices)
 		snprintf(more, sizeof(more), " and %" PRId64 " %s%s", slices, event_word(profile),
 			 text_plural(slices));
@@ -135,7 +152,20 @@ static int write_outputs(const struct options *options, const struct loaded *loa
 		say_result(options, loaded, profile);
 	else if (!rc && !profile->samples.count)
 		load_explain_emptiness(loaded, &options->load.filter);
-	return !rc && folder ? per_device_write(profile, folder, err) : rc;
+	return rc;
+}
+
+/* Leaves `filtered` NULL if the loaded profile will do. */
+static int apply_filter(const struct options *options, const struct loaded *loaded,
+			struct profile **filtered, struct error *err)
+{
+	const struct filter *filter = &options->load.filter;
+
+	profile_free(TAKE(*filtered));
+	if (!loaded->has_orphans && filter_is_empty(filter))
+		return 0;
+	return load_name_untimed_file(loaded, filter_apply(loaded->profile, filter, filtered, err),
+				      err);
 }
 
 static bool has_perf_data(const struct loaded *loaded)
@@ -151,7 +181,6 @@ static int convert_files(struct options *options, struct error *err)
 	AUTO(output_free) struct output *output = NULL;
 	AUTO(profile_free) struct profile *filtered = NULL;
 	SCOPED(loaded_deinit) struct loaded loaded = { 0 };
-	const struct filter *filter = &options->load.filter;
 	int rc = 0;
 
 	if (options->output)
@@ -163,10 +192,14 @@ static int convert_files(struct options *options, struct error *err)
 	rc = rc ?: check_has_samples(options, &loaded, err);
 	if (!rc && has_perf_data(&loaded))
 		profile_file_spare_objects(loaded.profile);
-	if (!rc && (loaded.has_orphans || !filter_is_empty(filter)))
-		rc = load_name_untimed_file(
-			&loaded, filter_apply(loaded.profile, filter, &filtered, err), err);
-	return rc ?: write_outputs(options, &loaded, filtered ?: loaded.profile, output, err);
+	rc = rc ?: apply_filter(options, &loaded, &filtered, err);
+	rc = rc ?: write_outputs(options, &loaded, filtered ?: loaded.profile, output, err);
+	if (rc < 0 || !options->per_device)
+		return rc;
+	if (options->load.keeps_events && loaded.profile->slices.list.count)
+		rc = load_add_trace_samples(&loaded, &options->load, err)
+			     ?: apply_filter(options, &loaded, &filtered, err);
+	return rc ?: per_device_write(filtered ?: loaded.profile, options->per_device, err);
 }
 
 static int check_options(struct options *options, struct error *err)

@@ -78,7 +78,8 @@ uint32_t import_libtype(struct import *import, const char *libtype)
 
 uint32_t import_task(struct import *import, const struct task *task)
 {
-	int64_t key[] = { task->pid, task->tid, task->cpu, task->comm, task->thread, task->device };
+	int64_t key[] = { task->pid,	task->tid,    task->cpu,  task->comm,
+			  task->thread, task->device, task->host, task->rank };
 	uint32_t id = pool_intern(&import->tasks, key, sizeof(key));
 	uint32_t *labels = vec_slot(&import->label_sets, id);
 

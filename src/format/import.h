@@ -14,6 +14,7 @@ struct import {
 	struct input *input;
 	struct profile *profile; /* starts empty */
 	uint32_t ordinal;	 /* which of the inputs this is, from 1 */
+	bool drops_events;	 /* the arguments and other events that only trace output needs */
 	text_list notes;	 /* for the user: what was left out or changed */
 
 	struct location_index locations;

@@ -46,6 +46,7 @@ static uint32_t intern_thread(struct pool *ids, const struct task *task)
 {
 	bool has_tid = task->tid != NO_ID;
 	int64_t key[] = { task->host,
+			  task->rank,
 			  task->pid,
 			  task->tid,
 			  has_tid && task->tid ? 0 : task->cpu,
@@ -164,6 +165,7 @@ static size_t shared_depth(const struct walk *walk)
 static void walk_thread(struct walk *walk, const struct thread *thread)
 {
 	bool is_wait = sample_type_nature(walk->measure->type) == SAMPLE_SPAN;
+	bool is_exact = sample_kind_of_type(walk->measure->type) == &sample_kinds[KIND_SLICE];
 	int64_t end_ns = 0, slack_ns = 0;
 
 	walk->slice_count = 0;
@@ -182,7 +184,7 @@ static void walk_thread(struct walk *walk, const struct thread *thread)
 		open_slices(walk, start_ns);
 		end_ns = duration_ns < INT64_MAX - start_ns ? start_ns + duration_ns : INT64_MAX;
 		slack_ns = duration_ns < walk->period_ns ? duration_ns : walk->period_ns;
-		slack_ns -= slack_ns / (is_wait ? 2 : 20);
+		slack_ns -= slack_ns / (is_exact ? 1 : is_wait ? 2 : 20);
 	}
 	close_slices(walk, 0, end_ns);
 }

@@ -2,15 +2,14 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "base/parse.h"
 #include "format/cpuprofile.h"
 #include "format/head.h"
+#include "format/kineto.h"
 #include "format/tensorboard.h"
 #include "profile/timeline.h"
-
-/* PyTorch has names in place of some ids. They get numbers from here up, which no task has. */
-#define FIRST_NAMED_ID 1000000000
 
 /* How far back among the open slices an E event looks for its B. */
 #define MAX_INTERLEAVED 256
@@ -45,6 +44,7 @@ struct reader {
 	bool has_base, has_phases;
 	int64_t base_ns, first_ns, last_ns;
 	struct pool named_ids, frame_ids, profile_ids;
+	struct intmap texts; /* of links, by their ids in the file */
 	VEC(struct edge) edges;
 	VEC(struct embedded_profile) profiles; /* by their id in `profile_ids`, less one */
 	VEC(struct listed_sample) samples;
@@ -58,6 +58,7 @@ static void reader_deinit(struct reader *reader)
 	pool_deinit(&reader->named_ids);
 	pool_deinit(&reader->frame_ids);
 	pool_deinit(&reader->profile_ids);
+	intmap_deinit(&reader->texts);
 	vec_free(&reader->edges);
 	vec_for_each(profile, &reader->profiles)
 		v8_profile_deinit(&profile->v8);
@@ -69,7 +70,7 @@ static void reader_deinit(struct reader *reader)
 
 static uint32_t intern(struct reader *reader, struct json_ref text)
 {
-	return pool_intern_text(&reader->slices->strings, json_as_text(text));
+	return slices_string(reader->slices, json_as_text(text));
 }
 
 static int64_t id_of(struct reader *reader, struct json_ref id, int64_t missing)
@@ -103,12 +104,54 @@ static void note_time(struct reader *reader, int64_t start_ns, int64_t end_ns)
 	reader->last_ns = end_ns > reader->last_ns ? end_ns : reader->last_ns;
 }
 
+static void read_origin(struct reader *reader, struct json_ref event)
+{
+	struct json_ref arguments = json_member(event, "args");
+	int64_t pid = id_of(reader, json_member(event, "pid"), 0);
+	struct track *track =
+		slices_track(reader->slices, intern_track(reader, pid, TRACK_OF_PROCESS));
+
+	json_as_fixed(json_member(arguments, "id"), 0, &track->own_id);
+	for (const struct text_field *field = process_fields; field->key; field++)
+		*text_field_in(track, field) = intern(reader, json_member(arguments, field->key));
+}
+
+static bool read_own_metadata(struct reader *reader, struct json_ref event)
+{
+	const char *name = json_as_text(json_member(event, "name"));
+	struct json_ref arguments = json_member(event, "args");
+	uint32_t text = strcmp(name, TRACE_TEXT_EVENT) != 0
+				? 0
+				: intern(reader, json_member(arguments, "text"));
+
+	if (text)
+		intmap_put(&reader->texts, id_of(reader, json_member(arguments, "id"), 0), text);
+	else if (!strcmp(name, TRACE_ORIGIN_EVENT))
+		read_origin(reader, event);
+	else
+		return false;
+	return true;
+}
+
+static void read_own_member(struct reader *reader, struct json_ref own, struct slice *slice)
+{
+	struct slices *slices = reader->slices;
+
+	slice->input = id_of(reader, json_member(own, "input"), 0) & MAX_SLICE_INPUT;
+	slices->next_input = MAX(slices->next_input, slice->input + 1u);
+	for (const struct text_field *field = link_fields; slice->link && field->key; field++)
+		*text_field_in(slices_link(slices, slice), field) =
+			intmap_get(&reader->texts, id_of(reader, json_member(own, field->key), -1));
+}
+
 /* Returns whether the event has no more to say than the time base, or a track's name or place. */
 static bool read_metadata(struct reader *reader, struct json_ref event)
 {
 	const char *name = json_as_text(json_member(event, "name"));
 	struct json_ref arguments = json_member(event, "args");
 	bool is_of_thread = text_starts_with(name, "thread_");
+	bool has_labels = !strcmp(name, "process_labels") &&
+			  json_is(json_member(arguments, "labels"), JSON_TEXT);
 
 	if (!reader->has_base)
 		reader->has_base =
@@ -116,13 +159,17 @@ static bool read_metadata(struct reader *reader, struct json_ref event)
 	if (json_member(arguments, TRACE_BASE_KEY).value && !json_member(arguments, "name").value)
 		return true;
 	if ((!is_of_thread && !text_starts_with(name, "process_")) ||
-	    (!json_member(arguments, "name").value && !json_member(arguments, "sort_index").value))
+	    (!json_member(arguments, "name").value && !json_member(arguments, "sort_index").value &&
+	     !has_labels))
 		return false;
 	int64_t pid = id_of(reader, json_member(event, "pid"), 0);
 	int64_t tid = is_of_thread ? id_of(reader, json_member(event, "tid"), 0) : TRACK_OF_PROCESS;
 	struct track *track = slices_track(reader->slices, intern_track(reader, pid, tid));
 
-	if (text_ends_with(name, "_name"))
+	/* Kineto labels the CPU first, and then every GPU, whose ordinal may be the same pid. */
+	if (has_labels)
+		track->labels = track->labels ?: intern(reader, json_member(arguments, "labels"));
+	else if (text_ends_with(name, "_name"))
 		track->name = intern(reader, json_member(arguments, "name"));
 	else if (json_as_fixed(json_member(arguments, "sort_index"), 0, &track->sort_index))
 		track->has_sort_index = true;
@@ -168,8 +215,8 @@ static uint32_t read_arguments(struct reader *reader, struct json_ref arguments)
 /* The last two point into stackFrames, which is not written. */
 static bool is_written_from_field(const char *key)
 {
-	static const char *const keys[] = { "ph", "name", "cat",  "pid", "tid",
-					    "ts", "dur",  "args", "sf",	 "esf" };
+	static const char *const keys[] = { "ph",  "name", "cat",	  "pid", "tid", "ts",
+					    "dur", "args", TRACE_OWN_KEY, "sf",	 "esf" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
 		if (!strcmp(key, keys[i]))
@@ -180,6 +227,10 @@ static bool is_written_from_field(const char *key)
 /* Fills in all but the track, the times and the phase. The key of its flow ends its `members`. */
 static void read_contents(struct reader *reader, struct json_ref event, struct slice *slice)
 {
+	slice->name = intern(reader, json_member(event, "name"));
+	slice->category = intern(reader, json_member(event, "cat"));
+	if (reader->import->drops_events)
+		return;
 	const char *phase = json_as_text(json_member(event, "ph"));
 	struct json_ref flow =
 		json_member(event, *phase && strchr("stf", *phase) ? "id" : "bind_id");
@@ -196,20 +247,20 @@ static void read_contents(struct reader *reader, struct json_ref event, struct s
 		put_value(reader, flow);
 		slice->flow = take_scratch(reader);
 	}
-	slice->name = intern(reader, json_member(event, "name"));
-	slice->category = intern(reader, json_member(event, "cat"));
 	slice->arguments = read_arguments(reader, json_member(event, "args"));
 }
 
 /* For trace output only. Its phase starts its `members`. */
 static void keep_other(struct reader *reader, struct slice event, const char *phase)
 {
+	if (reader->import->drops_events)
+		return;
 	AUTO_FREE char *quoted = json_quote(phase);
 
 	fprintf(reader->scratch, "\"ph\":%s%s", quoted, slices_text(reader->slices, event.members));
 	event.members = take_scratch(reader);
 	event.is_other = true;
-	event.duration_ns = 0;
+	event.duration_ns = event.link = event.role = 0;
 	vec_push(&reader->slices->others, event);
 }
 
@@ -242,6 +293,9 @@ static struct slice read_slice(struct reader *reader, struct json_ref event, int
 	json_as_fixed(json_member(arguments, "thread_id"), 0, &tid);
 	slice.track = intern_track(reader, pid, tid);
 	read_contents(reader, event, &slice);
+	kineto_read_arguments(reader->slices, &slice, arguments);
+	if (json_member(event, TRACE_OWN_KEY).value)
+		read_own_member(reader, json_member(event, TRACE_OWN_KEY), &slice);
 	return slice;
 }
 
@@ -273,7 +327,7 @@ static void read_edge(struct reader *reader, struct json_ref event, int64_t time
 		edge.slice = read_slice(reader, event, time_ns);
 	else
 		read_contents(reader, event, &edge.slice);
-	if (is_end && json_is(arguments, JSON_OBJECT)) {
+	if (is_end && edge.slice.arguments) {
 		json_for_each(argument, arguments)
 			put_member(reader, "\n", argument);
 		edge.more_arguments = take_scratch(reader);
@@ -328,7 +382,7 @@ static int read_event(struct reader *reader, struct json_ref event, struct error
 	reader->has_phases |= phase || event.value->size == 1;
 	if (phase && phase != 'M' && has_time)
 		note_time(reader, time_ns, time_ns);
-	if (phase == 'M' && read_metadata(reader, event))
+	if (phase == 'M' && (read_own_metadata(reader, event) || read_metadata(reader, event)))
 		return 0;
 	if (phase == 'X')
 		read_whole_slice(reader, event, time_ns);
@@ -575,9 +629,13 @@ static int finish(struct reader *reader, struct json_ref top, struct error *err)
 	/* PyTorch's can be months before the trace, so the profile does not start there. */
 	if (!reader->has_base)
 		json_as_fixed(json_member(top, "baseTimeNanoseconds"), 0, &reader->base_ns);
-	import_type(import, "samples", "count");
-	import->profile->default_sample_type = profile_string(import->profile, "samples");
 	pair_edges(reader);
+	vec_free(&reader->edges);
+	kineto_finish(reader->slices, top);
+	if (reader->samples.count || reader->profiles.count || !reader->slices->list.count) {
+		import_type(import, "samples", "count");
+		import->profile->default_sample_type = profile_string(import->profile, "samples");
+	}
 	if (reader->unfinished)
 		import_note(import, "views leave out %zu slice%s without a beginning or an end",
 			    reader->unfinished, text_plural((int64_t)reader->unfinished));

@@ -1,5 +1,6 @@
 #include "load/load.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <sys/stat.h>
@@ -7,7 +8,10 @@
 #include "analysis/clock_range.h"
 #include "analysis/prune.h"
 #include "analysis/recount.h"
+#include "format/expansion.h"
+#include "format/slice_stacks.h"
 #include "format/window_files.h"
+#include "gpu/trace.h"
 #include "os/log.h"
 #include "os/open.h"
 #include "perfdata/replay.h"
@@ -146,11 +150,59 @@ static int read_file(const char *path, struct load_options *options, struct impo
 	if (!rc)
 		rc = (*format)->read ? format_read(*format, import, err)
 				     : read_perf_data(import, options, err);
+	if (!rc && !options->keeps_events && import->profile->slices.links.count) {
+		gpu_trace_add_samples(import);
+		rc = expansion_check(import->profile, err);
+	}
 	if (rc < 0)
 		return rc;
 	vec_for_each(note, &import->notes)
 		say("%s: %s.", input_name(path), *note);
 	return 0;
+}
+
+/* Beside samples they would mostly tell the same again, so there they must be asked for. */
+static bool needs_slice_stacks(const struct loaded *loaded, const struct load_options *options)
+{
+	const struct profile *profile = loaded->profile;
+
+	return profile->slices.list.count &&
+	       (options->wants_slices || (!profile->samples.count && !loaded->idle_samples) ||
+		!strcmp(measure_default(profile, MEASURE_WEIGHT).type,
+			sample_kinds[KIND_SLICE].amount_type));
+}
+
+static int add_samples(struct loaded *loaded, void (*add)(struct import *import), struct error *err)
+{
+	SCOPED(import_deinit) struct import import = { .profile = loaded->profile };
+
+	add(&import);
+	import.profile = NULL;
+	vec_for_each(note, &import.notes)
+		say("%c%s.", toupper(**note), *note + 1);
+	return expansion_check(loaded->profile, err);
+}
+
+/* This follows the merge, which alone tells whether there are samples. */
+static int add_slice_stacks(struct loaded *loaded, const struct load_options *options,
+			    struct error *err)
+{
+	if (!needs_slice_stacks(loaded, options))
+		return 0;
+	vec_for_each(file, &loaded->files) {
+		if (!file->format->holds_slices)
+			continue;
+		vec_push(&file->types, xstrdup(sample_kinds[KIND_SLICE].count_type));
+		vec_push(&file->types, xstrdup(sample_kinds[KIND_SLICE].amount_type));
+	}
+	return add_samples(loaded, slice_stacks_add_samples, err);
+}
+
+int load_add_trace_samples(struct loaded *loaded, const struct load_options *options,
+			   struct error *err)
+{
+	return add_samples(loaded, gpu_trace_add_samples, err)
+		       ?: add_slice_stacks(loaded, options, err);
 }
 
 /* load() returns this if a file that it has merged turns out to repeat others. */
@@ -295,7 +347,9 @@ static int add_source(struct loader *loader, const struct source *source, struct
 	struct load_options *options = loader->options;
 	struct loaded *loaded = loader->loaded;
 	SCOPED(import_deinit)
-	struct import import = { .profile = profile_new(), .ordinal = loaded->files.count + 1 };
+	struct import import = { .profile = profile_new(),
+				 .ordinal = loaded->files.count + 1,
+				 .drops_events = !options->keeps_events };
 	const struct format *format = options->format;
 
 	if (was_read(loader, source->path))
@@ -401,6 +455,8 @@ static int load(struct loader *loader, struct error *err)
 
 	if (is_merged)
 		loaded->profile = finish_merge(loader);
+	if (!options->keeps_events && add_slice_stacks(loaded, options, err) < 0)
+		return -EFBIG;
 	loaded->has_told_losses = !is_merged && !loaded->files.items[0].format->read;
 	loaded->has_orphans =
 		options->max_depth && prune_depth(loaded->profile, options->max_depth);

@@ -12,6 +12,8 @@ struct load_options {
 	const struct format *format; /* NULL: each file's own */
 	struct symbol_options symbols;
 	bool shows_interpreter_frames, keeps_idle;
+	bool wants_slices;  /* as stacks, also beside samples */
+	bool keeps_events;  /* for trace output: all of them, and none becomes a sample */
 	uint32_t max_depth; /* 0 for no limit */
 	struct when when;
 	struct when rival;    /* the other period, where two of the same files are compared */
@@ -60,6 +62,10 @@ static inline bool loaded_starts_operand(const struct loaded *loaded,
  */
 int load_profiles(char *const *paths, size_t count, struct load_options *options,
 		  struct loaded *loaded, struct error *err);
+
+/* After a load with `keeps_events`: makes the samples that one without it has. */
+int load_add_trace_samples(struct loaded *loaded, const struct load_options *options,
+			   struct error *err);
 
 /* Whether any file or folder is in both lists. */
 bool load_paths_meet(char *const *paths, size_t count, char *const *others, size_t other_count);

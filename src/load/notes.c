@@ -12,7 +12,7 @@ void load_explain_emptiness(const struct loaded *loaded, const struct filter *fi
 	struct timeline timeline = profile_timeline(profile);
 
 	if (!profile->samples.count && profile->slices.list.count)
-		say("The trace has slices, but no samples. See `ctprof report --view events`.");
+		say("The trace has slices, and --slices makes stacks of them.");
 	else if (profile->samples.count && (filter->range.has_start || filter->range.has_end))
 		say("No sample passes the filters. The profile runs from 0 to %.3f s.",
 		    (double)timeline_offset(&timeline, timeline.end_ns) / 1e9);

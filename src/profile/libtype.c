@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "profile/gpu_names.h"
 
 #define TYPE_MAPPING_PREFIX "[type:"
 
@@ -20,8 +21,9 @@ static bool is_jit(const char *mapping_file)
 static bool is_module(const char *name)
 {
 	static const char *const of_process[] = {
-		"[anon]",    "[heap]", "[stack]",  "[sigpage]", "[unknown]",  "[uprobes]",
-		"[vectors]", "[vdso]", "[vdso32]", "[vdsox32]", "[vsyscall]", "[vvar]",
+		"[anon]",     "[heap]",	   "[stack]",	"[sigpage]", "[unknown]",
+		"[uprobes]",  "[vectors]", "[vdso]",	"[vdso32]",  "[vdsox32]",
+		"[vsyscall]", "[vvar]",	   GPU_MAPPING,
 	};
 	size_t length = strspn(name + 1,
 			       "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-");

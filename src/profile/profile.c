@@ -216,7 +216,7 @@ void profile_change_labels(struct profile *profile, const char *key, const struc
 	intmap_deinit(&profile->untimed_samples);
 }
 
-static uint32_t with_label(struct profile *profile, uint32_t labels, struct label label)
+uint32_t profile_with_label(struct profile *profile, uint32_t labels, struct label label)
 {
 	AUTO_VEC VEC(struct label) copy = { 0 };
 	size_t count;
@@ -243,7 +243,8 @@ static void put_label(struct profile *profile, const char *key, const char *text
 		if (own && own->text)
 			continue;
 		if (!changed[sample->labels])
-			changed[sample->labels] = with_label(profile, sample->labels, label);
+			changed[sample->labels] =
+				profile_with_label(profile, sample->labels, label);
 		sample->labels = changed[sample->labels];
 	}
 	intmap_deinit(&profile->untimed_samples);

@@ -88,7 +88,7 @@ struct profile {
 	struct value_type period_type;
 	int64_t period, time_ns, duration_ns;
 	uint32_t default_sample_type, drop_frames, keep_frames, doc_url;
-	/* The type that MEASURE_COUNT goes by. Only a merge sets it, and no file stores it. */
+	/* The type that MEASURE_COUNT goes by. Only loading sets it, and no file stores it. */
 	uint32_t default_count_type;
 	span_list spans; /* of a merge, and in no file either; see timeline.h */
 
@@ -148,6 +148,9 @@ const struct label *profile_find_label(const struct profile *profile, uint32_t l
 
 /* Replaces texts in the labels with this key. `changes` maps old string ids to new ones. */
 void profile_change_labels(struct profile *profile, const char *key, const struct intmap *changes);
+
+/* The label set that has this label too, in place of any with its key. */
+uint32_t profile_with_label(struct profile *profile, uint32_t labels, struct label label);
 
 /* Gives every sample this label, in place of any with its key. */
 void profile_set_label(struct profile *profile, const char *key, const char *text);

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "base/hash.h"
+#include "profile/gpu_names.h"
 #include "profile/libtype.h"
 #include "profile/measure.h"
 #include "profile/task.h"
@@ -93,6 +94,12 @@ static void hash_header(const struct profile *profile, struct fingerprint *print
 	}
 	vec_for_each(mapping, &profile->mappings)
 		print->whole = mix(print->whole, mapping->start);
+	vec_for_each(track, &profile->slices.tracks)
+		if (track->rank || track->host)
+			print->whole =
+				mix(mix(print->whole,
+					hash_text(slices_text(&profile->slices, track->rank))),
+				    hash_text(slices_text(&profile->slices, track->host)));
 	vec_for_each(slice, &profile->slices.list) {
 		const struct track *track = slices_track(&profile->slices, slice->track);
 
@@ -121,6 +128,31 @@ static uint64_t *hash_labels(const struct profile *profile)
 	return hashes;
 }
 
+/*
+ * By label set. On one rank's stream, the times alone tell operations apart. Their stacks do not
+ * count, since a trace has those only by their names.
+ */
+static uint64_t *hash_lanes(const struct profile *profile)
+{
+	uint64_t *hashes = xcalloc(pool_count(&profile->label_sets) + 1, sizeof(*hashes));
+
+	for (uint32_t id = 1; id <= pool_count(&profile->label_sets); id++) {
+		const struct label *rank = profile_find_label(profile, id, RANK_LABEL);
+		const struct label *stream = profile_find_label(profile, id, STREAM_LABEL);
+
+		hashes[id] = mix_text(stream ? stream->number : 0, profile, rank ? rank->text : 0);
+	}
+	return hashes;
+}
+
+static bool has_value(const int64_t *values, const int *types, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (types[i] >= 0 && values[types[i]])
+			return true;
+	return false;
+}
+
 static void read_parts(const struct profile *profile, struct fingerprint *print)
 {
 	vec_for_each(comment, &profile->comments) {
@@ -145,14 +177,19 @@ static struct sample_hashes *take_fingerprint(const struct profile *profile,
 	SCOPED(intmap_deinit) struct intmap numbers = { 0 };
 	AUTO_FREE uint64_t *labels = hash_labels(profile);
 	AUTO_VEC vec_u32 span_types = { 0 };
-	bool has_threads = !profile->slices.list.count;
+	AUTO_FREE uint64_t *lanes = hash_lanes(profile);
+	int lane_types[] = { profile_find_type(profile, sample_kinds[KIND_GPU].count_type),
+			     profile_find_type(profile, sample_kinds[KIND_GPU_IDLE].amount_type),
+			     profile_find_type(profile, sample_kinds[KIND_SLICE].amount_type) };
+	/* Of a trace's slices, only those of a GPU are among its samples. */
+	bool has_threads = !profile->slices.list.count || profile->slices.links.count;
 
 	*print = (struct fingerprint){ timeline.start_ns, timeline.end_ns,
 				       hash_text(window_host ?: ""), .is_window = window_host };
 	AUTO_FREE uint64_t *threads = hash_threads(profile, window_host, print);
 
 	hash_header(profile, print);
-	if (timeline.has_times)
+	if (timeline.has_times && !profile->slices.list.count)
 		profile_span_types(profile, &span_types);
 	vec_for_each(type, &profile->sample_types)
 		vec_push(&types, mix_text(0, profile, type->type));
@@ -161,11 +198,15 @@ static struct sample_hashes *take_fingerprint(const struct profile *profile,
 		uint64_t thread = threads[sample->labels], weight = 0;
 		uint64_t place = mix(thread, stacks[sample->stack]);
 		int wait = sample_span_type(profile, &span_types, sample);
+		uint64_t lane = has_value(value, lane_types, ARRAY_SIZE(lane_types))
+					? mix(thread, lanes[sample->labels])
+					: 0,
+			 amounts = 0;
 
 		if (thread && wait >= 0)
 			vec_push(&print->waits,
 				 (struct wait_print){
-					 mix_text(place, profile,
+					 mix_text(lane ? mix(lane, place) : place, profile,
 						  profile->sample_types.items[wait].type),
 					 { .start_ns = (int64_t)sample->time_ns,
 					   .end_ns = value_sum((int64_t)sample->time_ns,
@@ -174,10 +215,12 @@ static struct sample_hashes *take_fingerprint(const struct profile *profile,
 					 wait });
 		vec_for_each(type, &types) {
 			print->whole = mix(print->whole ^ *type, *value);
+			amounts += *type * (uint64_t)*value;
 			weight += mix(place, *type) * (uint64_t)*value++;
 		}
 		hashes[sample - profile->samples.items] =
-			(struct sample_hashes){ thread, mix(weight, sample->time_ns) };
+			(struct sample_hashes){ thread, mix(lane ? mix(lane, amounts) : weight,
+							    sample->time_ns) };
 		*vec_slot(&sums, intmap_number(&numbers, thread)) += weight;
 		print->whole =
 			mix(mix(print->whole ^ labels[sample->labels], stacks[sample->stack]),

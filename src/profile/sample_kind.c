@@ -9,6 +9,7 @@ const struct sample_kind sample_kinds[] = {
 	[KIND_GPU] = { "gpu", "gpu_operations", "gpu", "nanoseconds", .nature = SAMPLE_SPAN },
 	[KIND_GPU_IDLE] = { "gpu_idle", "gpu_idle_samples", "gpu_idle", "nanoseconds",
 			    .nature = SAMPLE_SPAN },
+	[KIND_SLICE] = { "slice", "slices", "slice_time", "nanoseconds", .nature = SAMPLE_SPAN },
 	{ "inuse", "inuse_objects", "inuse_space", "bytes", .nature = SAMPLE_LEVEL },
 	{ "goroutine", "goroutines", "goroutine", "count", .nature = SAMPLE_LEVEL },
 	{ "goroutineleak", "goroutineleak", "goroutineleak", "count", .nature = SAMPLE_LEVEL },

@@ -22,6 +22,7 @@ enum {
 	KIND_OFF_CPU,
 	KIND_GPU,
 	KIND_GPU_IDLE,
+	KIND_SLICE,
 };
 
 /* Each has its count_type. An entry without a name ends it. */

@@ -1,5 +1,26 @@
 #include "profile/slices.h"
 
+#include <sys/param.h>
+
+#include "base/hash.h"
+
+const struct text_field process_fields[] = {
+	{ "name", offsetof(struct track, name) },
+	{ "labels", offsetof(struct track, labels) },
+	{ "rank", offsetof(struct track, rank) },
+	{ "host", offsetof(struct track, host) },
+	{ "device", offsetof(struct track, device) },
+	{ "model", offsetof(struct track, model) },
+	{ 0 },
+};
+
+const struct text_field link_fields[] = {
+	{ "scope", offsetof(struct slice_link, scope) },
+	{ "stack", offsetof(struct slice_link, stack) },
+	{ "labels", offsetof(struct slice_link, labels) },
+	{ 0 },
+};
+
 void slices_deinit(struct slices *slices)
 {
 	pool_deinit(&slices->strings);
@@ -7,6 +28,7 @@ void slices_deinit(struct slices *slices)
 	intmap_deinit(&slices->stand_ins);
 	vec_free(&slices->list);
 	vec_free(&slices->others);
+	vec_free(&slices->links);
 	vec_free(&slices->tracks);
 }
 
@@ -18,7 +40,8 @@ uint32_t slices_intern_track(struct slices *slices, int64_t pid, int64_t tid)
 	uint32_t id = pool_intern(&slices->track_ids, key, sizeof(key));
 
 	if (id > slices->tracks.count)
-		vec_push(&slices->tracks, (struct track){ pid, tid, .process = process });
+		vec_push(&slices->tracks,
+			 (struct track){ pid, tid, process ? tid : pid, .process = process });
 	return id;
 }
 
@@ -40,12 +63,25 @@ uint32_t slices_add_spare_track(struct slices *slices, uint32_t process)
 
 static uint32_t copy_text(struct slices *to, const struct slices *from, uint32_t string)
 {
-	return pool_intern_text(&to->strings, slices_text(from, string));
+	return string ? slices_string(to, slices_text(from, string)) : 0;
 }
 
-static void fill_in(struct track *copy, const struct track *track, uint32_t name)
+/* With the texts of `to`. */
+static struct track translate(struct slices *to, const struct slices *from, uint32_t id)
 {
-	copy->name = copy->name ?: name;
+	struct track track = *slices_track(from, id);
+
+	for (const struct text_field *field = process_fields; field->key; field++)
+		*text_field_in(&track, field) = copy_text(to, from, *text_field_in(&track, field));
+	return track;
+}
+
+static void fill_in(struct track *copy, const struct track *track)
+{
+	for (const struct text_field *field = process_fields; field->key; field++)
+		*text_field_in(copy, field) =
+			*text_field_in(copy, field) ?: *text_field_in(track, field);
+	copy->own_id = track->own_id;
 	if (!copy->has_sort_index) {
 		copy->sort_index = track->sort_index;
 		copy->has_sort_index = track->has_sort_index;
@@ -54,14 +90,23 @@ static void fill_in(struct track *copy, const struct track *track, uint32_t name
 
 uint32_t slices_copy_track(struct slices *to, const struct slices *from, uint32_t id)
 {
-	const struct track *track = slices_track(from, id);
+	struct track track = translate(to, from, id);
 
-	if (track->process)
-		slices_copy_track(to, from, track->process);
-	uint32_t copied = slices_intern_track(to, track->pid, track->tid);
+	if (track.process)
+		slices_copy_track(to, from, track.process);
+	uint32_t copied = slices_intern_track(to, track.pid, track.tid);
 
-	fill_in(slices_track(to, copied), track, copy_text(to, from, track->name));
+	fill_in(slices_track(to, copied), &track);
 	return copied;
+}
+
+static uint32_t copy_link(struct slices *to, const struct slices *from, struct slice_link link)
+{
+	link.device = copy_text(to, from, link.device);
+	link.group = copy_text(to, from, link.group);
+	for (const struct text_field *field = link_fields; field->key; field++)
+		*text_field_in(&link, field) = copy_text(to, from, *text_field_in(&link, field));
+	return slices_add_link(to, link);
 }
 
 static void copy_onto(struct slices *to, uint32_t track, uint32_t first_input,
@@ -75,9 +120,9 @@ static void copy_onto(struct slices *to, uint32_t track, uint32_t first_input,
 	copy.arguments = copy_text(to, from, slice->arguments);
 	copy.members = copy_text(to, from, slice->members);
 	copy.flow = copy_text(to, from, slice->flow);
-	copy.input += first_input;
-	if (copy.flow && copy.input >= to->next_input)
-		to->next_input = copy.input + 1;
+	copy.link = slice->link ? copy_link(to, from, *slices_link(from, slice)) : 0;
+	copy.input = MIN(copy.input + first_input, MAX_SLICE_INPUT);
+	to->next_input = MAX(to->next_input, copy.input + 1u);
 	if (copy.is_other)
 		vec_push(&to->others, copy);
 	else
@@ -89,16 +134,29 @@ void slices_copy(struct slices *to, const struct slices *from, const struct slic
 	copy_onto(to, slices_copy_track(to, from, slice->track), 0, from, slice);
 }
 
-/* The track itself, unless it has another name. */
-static uint32_t track_for_name(struct slices *slices, uint32_t id, uint32_t name)
+static bool may_share(const struct track *ours, const struct track *theirs)
 {
-	struct track track = *slices_track(slices, id);
-	uint64_t key = (uint64_t)id << 32 | name;
+	return (!ours->name || !theirs->name || ours->name == theirs->name) &&
+	       ours->rank == theirs->rank && ours->host == theirs->host &&
+	       ours->device == theirs->device;
+}
 
-	if (!name || !track.name || track.name == name)
+/* `process` is the one that a thread has here. */
+static uint32_t track_for(struct slices *slices, uint32_t process, const struct track *track)
+{
+	size_t before = slices->tracks.count;
+	uint32_t id = intern_within(slices, process, process ? track->tid : track->pid);
+
+	/* Without a rank, nothing tells whether two files' GPUs of one ordinal are the same. */
+	if (id <= before && track->device && !track->rank)
+		return slices_add_spare_track(slices, 0);
+	if (id > before || may_share(slices_track(slices, id), track))
 		return id;
+	uint32_t identity[] = { id, track->name, track->rank, track->host, track->device };
+	uint64_t key = hash_bytes(0, identity, sizeof(identity));
+
 	if (!intmap_get(&slices->stand_ins, key))
-		intmap_put(&slices->stand_ins, key, slices_add_spare_track(slices, track.process));
+		intmap_put(&slices->stand_ins, key, slices_add_spare_track(slices, process));
 	return intmap_get(&slices->stand_ins, key);
 }
 
@@ -108,16 +166,105 @@ void slices_merge(struct slices *to, const struct slices *from)
 	uint32_t input = to->next_input;
 
 	for (uint32_t id = 1; id <= from->tracks.count; id++) {
-		const struct track *track = slices_track(from, id);
-		uint32_t name = copy_text(to, from, track->name);
-		uint32_t wanted = intern_within(to, ids[track->process],
-						track->process ? track->tid : track->pid);
+		struct track track = translate(to, from, id);
 
-		ids[id] = track_for_name(to, wanted, name);
-		fill_in(slices_track(to, ids[id]), track, name);
+		ids[id] = track_for(to, ids[track.process], &track);
+		fill_in(slices_track(to, ids[id]), &track);
 	}
 	vec_for_each(slice, &from->list)
 		copy_onto(to, ids[slice->track], input, from, slice);
 	vec_for_each(event, &from->others)
 		copy_onto(to, ids[event->track], input, from, event);
+}
+
+char *slices_process_title(const struct slices *slices, const struct track *process)
+{
+	const char *name = slices_text(slices, process->name);
+	const char *device = process->device ? slices_text(slices, process->labels) : "";
+	AUTO_FREE char *more =
+		xasprintf("%s%s%s%s", device, *device && process->rank ? ", " : "",
+			  process->rank ? "rank " : "", slices_text(slices, process->rank));
+
+	return *name && *more ? xasprintf("%s (%s)", name, more) : xstrdup(*name ? name : more);
+}
+
+struct launch {
+	uint64_t key; /* of its input and correlation */
+	const struct slice *slice;
+	bool is_unclear; /* several processes have that key */
+};
+
+typedef VEC(struct launch) launch_list;
+
+static struct launch launch_for(const struct slices *slices, const struct slice *slice)
+{
+	return (struct launch){ slices_link(slices, slice)->correlation ^ (uint64_t)slice->input
+										  << 40,
+				.slice = slice };
+}
+
+static int compare_launches(const void *left, const void *right)
+{
+	const struct launch *a = left, *b = right;
+
+	return ORDER(a->key, b->key) ?: ORDER(a->slice->start_ns, b->slice->start_ns);
+}
+
+/* Ids wrap around, and a driver's call has that of the runtime's call around it: the last counts.
+ */
+static const struct launch *seek_launch(const launch_list *launches, struct launch wanted)
+{
+	size_t low = 0, high = launches->count;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (compare_launches(&launches->items[middle], &wanted) <= 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	low -= low && launches->items[low - 1].key == wanted.key;
+	return low < launches->count && launches->items[low].key == wanted.key
+		       ? &launches->items[low]
+		       : NULL;
+}
+
+static void mark_unclear(const struct slices *slices, launch_list *launches)
+{
+	struct launch *all = launches->items;
+
+	for (size_t first = 0, end = 0; first < launches->count; first = end) {
+		bool is_unclear = false;
+
+		for (; end < launches->count && all[end].key == all[first].key; end++)
+			is_unclear |= slices_process(slices, all[end].slice) !=
+				      slices_process(slices, all[first].slice);
+		for (size_t i = first; i < end; i++)
+			all[i].is_unclear = is_unclear;
+	}
+}
+
+const struct slice **slices_find_launches(const struct slices *slices, size_t *unclear)
+{
+	const struct slice **found = xcalloc(slices->links.count + 1, sizeof(const struct slice *));
+	AUTO_VEC launch_list launches = { 0 };
+
+	vec_for_each(slice, &slices->list)
+		if (slice->role == SLICE_LAUNCH)
+			vec_push(&launches, launch_for(slices, slice));
+	vec_sort(&launches, compare_launches);
+	mark_unclear(slices, &launches);
+	vec_for_each(slice, &slices->list) {
+		const struct launch *launch =
+			slice->role == SLICE_OPERATION
+				? seek_launch(&launches, launch_for(slices, slice))
+				: NULL;
+
+		if (launch && launch->is_unclear)
+			++*unclear;
+		else if (launch)
+			found[slice->link] = launch->slice;
+	}
+	return found;
 }

@@ -30,6 +30,8 @@ static void take_label(const struct profile *profile, const struct label *label,
 		task->device = label->text;
 	else if (!strcmp(key, HOST_LABEL))
 		task->host = label->text;
+	else if (!strcmp(key, RANK_LABEL))
+		task->rank = label->text;
 }
 
 struct task *profile_tasks(const struct profile *profile)
@@ -57,6 +59,7 @@ uint32_t profile_intern_task(struct profile *profile, const struct task *task)
 		{ "pid", task->pid, 0 },	   { "tid", task->tid, 0 },
 		{ "comm", NO_ID, task->comm },	   { "thread", NO_ID, task->thread },
 		{ "device", NO_ID, task->device }, { "cpu", task->cpu, 0 },
+		{ RANK_LABEL, NO_ID, task->rank }, { HOST_LABEL, NO_ID, task->host },
 	};
 	struct label labels[ARRAY_SIZE(fields)];
 	size_t count = 0;

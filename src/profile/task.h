@@ -5,10 +5,11 @@
 
 #define NO_ID INT64_MIN
 #define HOST_LABEL "host"
+#define RANK_LABEL "rank"
 
 struct task {
-	int64_t pid, tid, cpu;		     /* or NO_ID */
-	uint32_t comm, thread, device, host; /* strings of the profile */
+	int64_t pid, tid, cpu;			   /* or NO_ID */
+	uint32_t comm, thread, device, host, rank; /* strings of the profile */
 };
 
 #define UNKNOWN_TASK ((struct task){ .pid = NO_ID, .tid = NO_ID, .cpu = NO_ID })

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "cli/option/values.h"
 #include "device/drivers.h"
+#include "profile/sample_kind.h"
 
 #define SAMPLING (RECORD | AGENT)
 #define LOADING (REPORT | CONVERT | VIEW)
@@ -25,6 +26,15 @@
 			COUNT(field, most), .default_value = (usual)                               \
 	}
 
+/* The types of slices are made only on request, and naming one is that. */
+static int read_sample_type(const struct argument *argument, void *field, struct error *err)
+{
+	if (sample_kind_of_type(argument->value) == &sample_kinds[KIND_SLICE])
+		argument->options->load.wants_slices = true;
+	return read_text(argument, field, err);
+}
+
+#define SAMPLE_TYPE READ(read_sample_type, const char *, sample_type)
 #define RECORD_TIME(field, least) TIME(field, least, "a time such as 10, 10s, 500ms, 1.5m or 2h")
 #define AGENT_TIME(field)                                                                          \
 	TIME(field, 10 * NS_PER_MS, "a time such as 10, 10s, 500ms, 1.5m, 2h or 7d")
@@ -217,12 +227,12 @@ const struct option_row option_table[] = {
 	  READ(read_output_format, const struct format *, output_format),
 	  .list_choices = list_output_formats },
 	{ CONVERT, "sample-type", 0, "TYPE",
-	  "what folded stacks, nflxprofile and traces hold, such as off_cpu or page-faults_samples "
-	  "(samples, or their time if their rates differ)", TEXT(sample_type) },
+	  "what folded stacks, nflxprofile and traces hold, such as off_cpu or gpu_idle "
+	  "(samples, or their time if their rates differ)", SAMPLE_TYPE },
 	{ CONVERT, "per-device", 0, "DIR", "write one pprof file for each device there, too",
 	  TEXT(per_device) },
 	{ REPORT, "sample-type", 0, "TYPE", "such as samples, cpu or off_cpu; --view info lists them",
-	  TEXT(sample_type), ONE_OF("samples", "cpu", "off_cpu"),
+	  SAMPLE_TYPE, ONE_OF("samples", "cpu", "off_cpu"),
 	  .views = IN(TOP) | IN(FLAME) | IN(HEATMAP) | IN(THREADS) },
 	{ REPORT, "rows", 0, "N",
 	  "of a table (30, or all as JSON), or parts of a heat map's second ("
@@ -233,6 +243,9 @@ const struct option_row option_table[] = {
 	{ LOADING, "from", 0, "FORMAT", "%s (told from the first bytes)",
 	  READ(read_input_format, const struct format *, load.format),
 	  .list_choices = list_input_formats },
+	{ LOADING, "slices", 0, NULL,
+	  "go by a trace's slices, even where it has samples or GPU operations",
+	  SWITCH(load.wants_slices) },
 	{ LOADING, "binary-cache", 0, "DIR",
 	  "for perf.data: the recorded machine's objects and kallsyms", CACHE(load.symbols) },
 	{ LOADING, "debuginfod", 0, "[=URL]",
