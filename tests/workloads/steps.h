@@ -1,0 +1,125 @@
+/*
+ * A workload that a test steers. It takes steps such as "launch 100" from its arguments, or else
+ * from its input, and answers each with a line. These are the steps that concern only the process.
+ */
+#pragma once
+
+#include <fcntl.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define UNUSED __attribute__((unused))
+#define STEP static __attribute__((noinline))
+
+struct step {
+	const char *name;
+	void (*run)(long number);
+};
+
+static const struct step *own_steps; /* they end with an empty one */
+
+/* A step that is registered by `at_exit`, before anything else. */
+static char exit_step[100];
+
+static void run_step(const char *line);
+
+static void run_exit_step(void)
+{
+	if (*exit_step)
+		run_step(exit_step);
+}
+
+static void step_sleep(long milliseconds)
+{
+	usleep(milliseconds * 1000);
+}
+
+static void step_quick_exit(long status)
+{
+	_exit(status);
+}
+
+/* As a daemon does. Then its own files take the numbers. */
+static void step_close_all(long count)
+{
+	for (int fd = 3; fd < 3 + count; fd++)
+		close(fd);
+	for (int fd = 3; fd < 3 + count; fd++)
+		open("/dev/null", O_RDONLY);
+}
+
+static void step_count_open(long count)
+{
+	int open_count = 0;
+
+	for (int fd = 3; fd < 3 + count; fd++)
+		open_count += fcntl(fd, F_GETFD) >= 0;
+	printf("%d", open_count);
+}
+
+static void in_child(const char *line)
+{
+	int status;
+
+	fflush(stdout);
+	pid_t child = fork();
+
+	if (child == 0) {
+		run_step(line);
+		exit(0);
+	}
+	if (waitpid(child, &status, 0) != child || status)
+		abort();
+}
+
+static bool run_from(const struct step *steps, const char *line)
+{
+	size_t length = strcspn(line, " \n");
+
+	for (; steps->name; steps++) {
+		if (strlen(steps->name) == length && !strncmp(line, steps->name, length)) {
+			steps->run(strtol(line + length, NULL, 10));
+			return true;
+		}
+	}
+	return false;
+}
+
+static void run_step(const char *line)
+{
+	static const struct step common[] = {
+		{ "sleep", step_sleep },
+		{ "_exit", step_quick_exit },
+		{ "close_all", step_close_all },
+		{ "count_open", step_count_open },
+		{ 0 },
+	};
+
+	if (!strncmp(line, "fork ", 5))
+		in_child(line + 5);
+	else if (!strncmp(line, "at_exit ", 8))
+		snprintf(exit_step, sizeof(exit_step), "%s", line + 8);
+	else if (!strncmp(line, "exec ", 5))
+		execl("/proc/self/exe", "again", "start", line + 5, NULL);
+	else if (!run_from(own_steps, line) && !run_from(common, line))
+		abort();
+}
+
+static int run_steps(const struct step *steps, char **arguments)
+{
+	char line[90];
+
+	own_steps = steps;
+	atexit(run_exit_step);
+	for (char **next = arguments + 1;
+	     arguments[1] ? *next : fgets(line, sizeof(line), stdin);) {
+		run_step(arguments[1] ? *next++ : line);
+		puts("");
+		fflush(stdout);
+	}
+	return 0;
+}
