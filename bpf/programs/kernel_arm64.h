@@ -14,6 +14,10 @@ struct user_regs {
 	__u32 unused;
 };
 
+/* Of a system call, in struct user_regs. */
+#define FIRST_ARGUMENT first_argument
+#define SECOND_ARGUMENT x[1]
+
 struct bpf_perf_event_data {
 	struct {
 		__u64 x[REGISTER_SP], sp, ip, state;

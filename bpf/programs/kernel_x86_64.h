@@ -19,6 +19,10 @@ struct bpf_perf_event_data {
 	__u64 addr;
 };
 
+/* Of a system call, in struct user_regs. */
+#define FIRST_ARGUMENT di
+#define SECOND_ARGUMENT si
+
 #define FAULT_HOOK "raw_tp/page_fault_user"
 #define FAULT_ADDRESS_INDEX 0
 

@@ -45,7 +45,7 @@ static __always_inline void submit(struct scratch *s, __u64 sections_size)
 	}
 	struct cpu_counters *counts = own_counters();
 
-	if (counts)
+	if (counts && s->sample.stream != MARKER_STREAM)
 		counts->lost_ring_full[s->sample.stream & (MAX_STREAMS - 1)]++;
 }
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* Takes a sample at each perf event, and follows the targets through fork and exec. */
+#include "bpf/programs/marker.h"
 #include "bpf/programs/missed.h"
 #include "bpf/programs/off_cpu.h"
 #include "bpf/programs/sample.h"

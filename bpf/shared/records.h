@@ -10,6 +10,8 @@
 /* A *stream* is the samples of one perf event at one rate, or those of off-CPU time. */
 #define MAX_STREAMS 16
 #define OFF_CPU_STREAM (MAX_STREAMS - 1)
+/* That of markers, which no profile counts. The weight of each is the id of its launch. */
+#define MARKER_STREAM MAX_STREAMS
 #define CPUS_PER_RING 16
 #define COMM_SIZE 16
 #define STACK_PAGE_SIZE 4096
@@ -48,11 +50,14 @@ enum record_kind {
 	RECORD_RUNTIME,
 };
 
-/* A perf event can interrupt the sampling of a wait, so each has its own working memory. */
+/*
+ * A perf event can interrupt the sampling of a wait, and both that of a marker, so each has its own
+ * working memory. Markers take the last context that is in use.
+ */
 enum context {
 	CONTEXT_EVENT,
 	CONTEXT_OFF_CPU,
-	CONTEXT_COUNT,
+	CONTEXT_COUNT = 3,
 };
 
 struct record_header {

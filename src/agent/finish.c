@@ -1,8 +1,10 @@
 #include "agent/finish.h"
 
 #include "base/clock.h"
+#include "profile/gpu_names.h"
 #include "profile/metadata.h"
 #include "profile/task.h"
+#include "symbol/mangled.h"
 
 bool agent_label_is_reserved(const char *key)
 {
@@ -37,6 +39,7 @@ struct profile *finish_window(struct agent_state *state, struct closed_window *w
 		symbolize(profile, window->jobs.items, window->jobs.count,
 			  &(struct symbolize_options){ state->names, clock_now_ns() + timeout_ns,
 						       idle });
+	symbolize_mangled(profile, GPU_MAPPING);
 	note_problems(window);
 	profile_set_label(profile, HOST_LABEL, state->host);
 	vec_for_each(label, &state->options->labels)

@@ -3,14 +3,19 @@
 #include <errno.h>
 #include <poll.h>
 #include <sys/eventfd.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "gpu/live.h"
 #include "profile/metadata.h"
 
 #define MAX_PULLS 32
 #define MAX_TOTAL_HZ 4000	 /* of all their different rates at once */
 #define MAX_PULLED_ITEMS 4000000 /* of window_item_count(), in all at once */
+
+/* All sampling waits for the shims at the end of a request. */
+#define GPU_FLUSH_TIMEOUT_NS (200 * NS_PER_MS)
 
 /* For the clients that are there when the agent stops. */
 #define TIMEOUT_NS (3 * NS_PER_S)
@@ -21,8 +26,10 @@
 struct pull {
 	struct window_options options;
 	int done_fd;
-	bool is_cancelled;
+	bool wants_gpu, is_cancelled;
+	struct session *session;
 	struct window *window;
+	struct gpu_live *gpu;
 
 	int rc;
 	struct error *err;
@@ -59,11 +66,11 @@ static void cancel(struct pulls *pulls, struct pull *pull)
 	eventfd_write(pulls->wake_fd, 1);
 }
 
-int pulls_ask(struct pulls *pulls, const struct window_options *options, int client_fd,
+int pulls_ask(struct pulls *pulls, const struct profile_request *request, int client_fd,
 	      struct closed_window **out, struct error *err)
 {
 	AUTO_CLOSE int done_fd = eventfd(0, EFD_CLOEXEC);
-	struct pull pull = { *options, done_fd, .err = err };
+	struct pull pull = { request->window, done_fd, request->gpu, .err = err };
 	struct pollfd polled[] = { { done_fd, POLLIN, 0 }, { client_fd, POLLRDHUP, 0 } };
 	int rc = done_fd < 0 ? error_from_errno(err, "cannot wait") : enter(pulls, &pull);
 
@@ -114,7 +121,24 @@ static int open_window(const struct pulls *pulls, struct pull *pull, struct sess
 		return error_set(pull->err, -EBUSY,
 				 "with the profiles under way, that would be over %d Hz in all",
 				 MAX_TOTAL_HZ);
-	return window_open(session, &pull->options, &pull->window, pull->err);
+	int rc = window_open(session, &pull->options, &pull->window, pull->err);
+
+	pull->session = session;
+	if (rc == 0 && pull->wants_gpu)
+		pull->gpu = gpu_live_new(session, window_builder(pull->window), -1);
+	return rc;
+}
+
+static void close_window(struct pull *pull, uint64_t polled_ns)
+{
+	uint64_t end_ns = MIN(polled_ns, window_end_ns(pull->window));
+
+	if (pull->gpu) {
+		session_cut_waits(pull->session, end_ns);
+		gpu_live_finish(pull->gpu, end_ns, GPU_FLUSH_TIMEOUT_NS);
+		gpu_live_free(pull->gpu);
+	}
+	pull->closed = window_close(pull->window, polled_ns);
 }
 
 void pulls_open_new(struct pulls *pulls, struct session *session)
@@ -168,10 +192,12 @@ void pulls_close_due(struct pulls *pulls, uint64_t polled_ns)
 	for (size_t i = pulls->waiting.count; i-- > 0;) {
 		struct pull *pull = pulls->waiting.items[i];
 
+		if (pull->gpu)
+			gpu_live_poll(pull->gpu, polled_ns);
 		if (!pull->window || (!pull->is_cancelled && pull != excess &&
 				      window_end_ns(pull->window) > polled_ns))
 			continue;
-		pull->closed = window_close(pull->window, polled_ns);
+		close_window(pull, polled_ns);
 		if (pull == excess)
 			profile_add_fact(pull->closed->profile, FACT_CUT_SHORT,
 					 "the agent's memory for requests was full");
@@ -189,7 +215,7 @@ void pulls_end(struct pulls *pulls, uint64_t polled_ns)
 		struct pull *pull = pulls->waiting.items[i];
 
 		if (pull->window)
-			pull->closed = window_close(pull->window, polled_ns);
+			close_window(pull, polled_ns);
 		else
 			pull->rc = refuse_as_ended(pull->err);
 		release(pulls, i);

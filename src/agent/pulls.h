@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/lock.h"
-#include "record/window.h"
+#include "agent/request.h"
 
 struct pull;
 
@@ -21,7 +21,7 @@ struct pulls {
  * Returns when the window has closed. Fails with -EBUSY if there are too many, -ESHUTDOWN once the
  * agent stops, and -ECANCELED if `client_fd` hangs up. pulls_leave() must follow a success.
  */
-int pulls_ask(struct pulls *pulls, const struct window_options *options, int client_fd,
+int pulls_ask(struct pulls *pulls, const struct profile_request *request, int client_fd,
 	      struct closed_window **out, struct error *err);
 void pulls_leave(struct pulls *pulls);
 

@@ -83,10 +83,12 @@ int profile_request_parse_pull(const struct http_request *http, uint32_t regular
 			rc = take_number(*given, max_hz, &window->hz, err);
 		else if (!strcmp(given->name, "timeline"))
 			rc = take_switch(*given, &window->timeline, err);
+		else if (!strcmp(given->name, "gpu"))
+			rc = take_switch(*given, &request->gpu, err);
 		else if (!strcmp(given->name, "names"))
 			rc = take_switch(*given, &request->symbolizes, err);
 		else
-			rc = take_filter(request, *given, "seconds, hz, timeline, names", err);
+			rc = take_filter(request, *given, "seconds, hz, timeline, names, gpu", err);
 		if (rc < 0)
 			return rc;
 	}

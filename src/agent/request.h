@@ -14,7 +14,7 @@ struct profile_request {
 	struct filter filter;
 	uint32_t max_depth;	      /* 0 for no limit */
 	struct window_options window; /* of a pull */
-	bool symbolizes;	      /* likewise */
+	bool symbolizes, gpu;	      /* likewise */
 	struct clock_range range;     /* of history */
 };
 

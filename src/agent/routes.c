@@ -67,7 +67,7 @@ static void serve_profile(void *context, const struct http_request *http,
 		return http_fail(response, HTTP_BAD_REQUEST, err.text);
 	if (http->is_head)
 		return describe_profile(response);
-	int rc = pulls_ask(&state->pulls, &request.window, http->client_fd, &window, &err);
+	int rc = pulls_ask(&state->pulls, &request, http->client_fd, &window, &err);
 
 	if (rc < 0)
 		return refuse(response, rc, &err);

@@ -19,7 +19,7 @@ struct capture {
 
 static char *request_parameters(const struct options *options)
 {
-	char *parameters = xstrdup("&timeline=1");
+	char *parameters = xstrdup(options->gpu ? "&timeline=1&gpu=1" : "&timeline=1");
 
 	vec_for_each(argument, &options->given) {
 		if (!argument->row->is_sample_filter)

@@ -24,6 +24,7 @@ enum command_bit {
 	CAPTURE = 1 << 8,
 	MONITOR = 1 << 9,
 	DOCTOR = 1 << 10,
+	RUN = 1 << 11,
 };
 
 enum operands {
@@ -49,7 +50,7 @@ struct command {
 	int (*run)(struct options *options, struct error *err);
 };
 
-extern const struct command record_command, archive_command, symbolize_command;
+extern const struct command record_command, run_command, archive_command, symbolize_command;
 extern const struct command devices_command, doctor_command, agent_command;
 extern const struct command capture_command, monitor_command;
 extern const struct command convert_command, report_command, view_command;

@@ -7,6 +7,9 @@
 #include "base/parse.h"
 #include "cli/option/options.h"
 #include "cli/per_device.h"
+#include "gpu/library.h"
+#include "gpu/live.h"
+#include "gpu/shims.h"
 #include "load/profile_file.h"
 #include "os/cgroup.h"
 #include "os/child.h"
@@ -14,15 +17,18 @@
 #include "os/log.h"
 #include "os/output.h"
 #include "os/procfs.h"
+#include "profile/gpu_names.h"
 #include "profile/metadata.h"
 #include "record/stats_json.h"
 #include "record/targets.h"
+#include "symbol/mangled.h"
 #include "symbol/symbolize.h"
 #include "term/summary.h"
 #include "web/pprof/tool.h"
 #include "web/pprof/ui.h"
 
 #define MEMORY_RESERVE (32 << 20)
+#define GPU_FLUSH_TIMEOUT_NS (2 * NS_PER_S)
 #define PROGRESS_INTERVAL_NS (200 * NS_PER_MS)
 
 struct run {
@@ -32,12 +38,19 @@ struct run {
 	struct child command;
 	int signal_fd;
 	struct session *session;
+	struct gpu_live *gpu;
+	char *shim_path, *shim_socket; /* for the command */
+	int shim_listener_fd;
 	bool ended_in_delay, ended_with_command, stayed_empty;
 	const char *why_full; /* the limit that cut the recording short, or NULL */
 };
 
 static void run_deinit(struct run *run)
 {
+	gpu_live_free(run->gpu);
+	free(run->shim_path);
+	free(run->shim_socket);
+	close_fd_at(&run->shim_listener_fd);
 	session_free(run->session);
 	child_deinit(&run->command);
 	targets_deinit(&run->targets);
@@ -99,6 +112,22 @@ static int open_outputs(struct run *run, struct error *err)
 	return rc < 0 ? error_set(err, rc, "%s. Name another file with --stats", err->text) : 0;
 }
 
+static int export_shim(void *context)
+{
+	const struct run *run = context;
+
+	gpu_library_export(run->shim_path);
+	return setenv(RECORDER_VARIABLE, run->shim_socket, 1) < 0 ? -errno : 0;
+}
+
+static int prepare_shim(struct run *run, struct error *err)
+{
+	gpu_library_check_environment();
+	run->shim_listener_fd = shims_listen(&run->shim_socket, err);
+	return run->shim_listener_fd < 0 ? run->shim_listener_fd
+					 : gpu_library_path(&run->shim_path, err);
+}
+
 static int prepare_command(struct run *run, struct error *err)
 {
 	struct options *options = run->options;
@@ -107,9 +136,12 @@ static int prepare_command(struct run *run, struct error *err)
 		.as_root = options->as_root,
 		.stdout_to_stderr = output_is_stdout(options->output) ||
 				    (options->stats && output_is_stdout(options->stats)),
+		.enter = options->gpu ? export_shim : NULL,
+		.context = run,
 	};
-	int rc = child_prepare(&how, &run->command, err);
+	int rc = options->gpu ? prepare_shim(run, err) : 0;
 
+	rc = rc ?: child_prepare(&how, &run->command, err);
 	vec_push(&options->session.sampler.targets, run->command.pid);
 	vec_push(&options->session.pids, run->command.pid);
 	options->session.sampler.targets_await_exec = true;
@@ -127,6 +159,27 @@ static int find_target(struct run *run, struct error *err)
 		return 0;
 	sampler->cgroup_fd = cgroup_open(run->options->cgroup, err);
 	return sampler->cgroup_fd < 0 ? sampler->cgroup_fd : 0;
+}
+
+/* A GPU often idles because its thread is blocked, so --gpu takes off-CPU time where it can. */
+static int open_session(struct run *run, struct error *err)
+{
+	struct session_options *options = &run->options->session;
+	struct sampler_options *sampler = &options->sampler;
+
+	sampler->takes_markers = run->options->gpu;
+	if (run->options->gpu && !sampler->samples_off_cpu && sampler->kind != SAMPLER_PERF &&
+	    sampler->counter_count < MAX_STREAMS) {
+		sampler->samples_off_cpu = true;
+		sampler->samples_off_cpu = session_open(options, &run->session, err) == 0;
+	}
+	int rc = run->session ? 0 : session_open(options, &run->session, err);
+
+	if (rc < 0 || !run->options->gpu)
+		return rc;
+	say(CUDA_IS_UNTRIED);
+	run->gpu = gpu_live_new(run->session, run->session->builder, run->shim_listener_fd);
+	return 0;
 }
 
 static int prepare(struct run *run, struct error *err)
@@ -148,7 +201,7 @@ static int prepare(struct run *run, struct error *err)
 	if (run->signal_fd < 0)
 		return run->signal_fd;
 	rc = options->operand_count ? prepare_command(run, err) : 0;
-	rc = rc ?: session_open(&options->session, &run->session, err);
+	rc = rc ?: open_session(run, err);
 	if (rc < 0)
 		return rc;
 	vec_for_each(notice, &run->session->sampler->notices)
@@ -197,7 +250,10 @@ static bool attend(struct run *run, uint64_t duration_ns, bool is_sampling)
 			return false;
 		if (now_ns >= deadline_ns)
 			return true;
-		session_poll(run->session);
+		uint64_t polled_ns = session_poll(run->session);
+
+		if (run->gpu)
+			gpu_live_poll(run->gpu, polled_ns);
 		if (is_sampling && now_ns - shown_ns >= PROGRESS_INTERVAL_NS) {
 			struct recording_stats stats = session_stats(run->session);
 
@@ -317,6 +373,7 @@ static void symbolize_recording(struct run *run, struct recording *recording)
 
 	/* A further Ctrl-C skips the downloads. */
 	symbols->debuginfod.cancel_fd = run->signal_fd;
+	symbolize_mangled(recording->profile, GPU_MAPPING);
 	symbols_complete(symbols, &recording->binaries, recording->profile);
 	if (!run->options->session.defers_names)
 		symbolize_objects(recording->profile, &recording->binaries, &recording->notes);
@@ -349,6 +406,10 @@ static int deliver(struct run *run)
 	struct error err, stats_err;
 
 	memory_release_reserve();
+	if (run->gpu)
+		gpu_live_finish(run->gpu, run->session->stop_ns, GPU_FLUSH_TIMEOUT_NS);
+	gpu_live_free(TAKE(run->gpu));
+	close_fd_at(&run->shim_listener_fd);
 	session_finish(run->session, &recording);
 	session_free(TAKE(run->session));
 	add_facts(run, recording.profile);
@@ -456,7 +517,7 @@ static int check_options(struct options *options, struct error *err)
 
 static int record(struct options *options, struct error *err)
 {
-	SCOPED(run_deinit) struct run run = { .options = options, .signal_fd = -1 };
+	SCOPED(run_deinit) struct run run = { .options = options, .signal_fd = -1, .shim_listener_fd = -1 };
 
 	if (prepare(&run, err) < 0 || sample(&run, err) < 0)
 		return fail(err);
@@ -488,6 +549,7 @@ const struct command record_command = {
 		"sudo ctprof record -o build.pb.gz -- make -j8\n"
 		"sudo ctprof record -a -F 99 -d 1m\n"
 		"sudo ctprof record -p 1234 -d 10s --off-cpu --per-device devices\n"
+		"sudo ctprof record --gpu -- python3 train.py\n"
 		"sudo ctprof record --cgroup system.slice/nginx.service -e page-faults -d 10s\n",
 	.operands = OPERANDS_PROGRAM,
 	.checks_flags_after_help = true,

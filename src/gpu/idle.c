@@ -181,10 +181,10 @@ static void find_gaps(struct gpu_idle *idle, int64_t until_ns, gap_list *gaps)
 			idle->operations.items[kept++] = *next;
 			continue;
 		}
-		struct device_use *use = vec_slot(&idle->devices, next->device);
+		struct busy_span *use = vec_slot(&idle->devices, next->device);
 
 		if (!use->is_used)
-			*use = (struct device_use){ next->start_ns, next->start_ns, 0, true };
+			*use = (struct busy_span){ next->start_ns, next->start_ns, 0, true };
 		if (next->start_ns > use->last_ns && next->launch_ns > use->last_ns)
 			vec_push(gaps, (struct gap){ use->last_ns, next->start_ns, next->device,
 						     next->thread, next->labels });

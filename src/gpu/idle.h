@@ -26,7 +26,7 @@ struct host_activity {
 };
 
 /* From a device's first operation to the end of its last. */
-struct device_use {
+struct busy_span {
 	int64_t first_ns, last_ns, busy_ns;
 	bool is_used;
 };
@@ -36,7 +36,7 @@ struct gpu_idle {
 	VEC(struct gpu_busy) operations;
 	VEC(struct host_activity) activities;
 
-	VEC(struct device_use) devices; /* by their numbers, as far as is settled */
+	VEC(struct busy_span) devices; /* by their numbers, as far as is settled */
 	int64_t period_ns;		/* of the CPU samples, or 0 */
 	bool has_waits;			/* blocked time is among the activities */
 

@@ -45,6 +45,7 @@ bool procfs_task_status(uint32_t tid, struct task_status *status)
 
 	status->pid = strtoul(status_field(text, "\nTgid:\t"), NULL, 10);
 	status->own_pid = last_number(status_field(text, "\nNStgid:\t")) ?: status->pid;
+	status->own_tid = last_number(status_field(text, "\nNSpid:\t")) ?: tid;
 	status->parent_pid = strtoul(status_field(text, "\nPPid:\t"), NULL, 10);
 	status->owner = last_number(status_field(text, "\nUid:\t"));
 	status->threads = strtoul(status_field(text, "\nThreads:\t"), NULL, 10);

@@ -14,6 +14,7 @@ int procfs_check(struct error *err);
 struct task_status {
 	uint32_t pid;	  /* of its process */
 	uint32_t own_pid; /* the same, in its own pid namespace */
+	uint32_t own_tid; /* its own id there */
 	uint32_t parent_pid;
 	uid_t owner; /* of the files that it makes */
 	uint32_t threads;

@@ -230,7 +230,7 @@ const struct fact_form fact_forms[FACT_KIND_COUNT] = {
 			      ")" },
 	[FACT_GPU_BUSY] = { "Busy for ", &a_share, HIDDEN, .sum = SUM_OTHER },
 	[FACT_GPU_LOST] = { "Lost GPU operations", &a_count, NEVER_HIDDEN, SUM_OTHER, " (", ")" },
-	[FACT_GPU_PROBLEM] = { "GPU time is missing: ", .syntax = &a_text },
+	[FACT_GPU_PROBLEM] = { "GPU time: ", .syntax = &a_text },
 };
 
 const char *comment_body(const char *comment)

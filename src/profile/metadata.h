@@ -40,7 +40,7 @@ enum fact_kind {
 	FACT_INCOMPLETE,       /* count of samples; name: why, or NULL */
 	FACT_GPU_BUSY,	       /* name: a device; count: nanoseconds of `total`, first to last */
 	FACT_GPU_LOST,	       /* count of operations; name: why */
-	FACT_GPU_PROBLEM,      /* name: a sentence on why device time is missing */
+	FACT_GPU_PROBLEM,      /* name: a sentence on what is missing of device time, and why */
 	FACT_KIND_COUNT,
 };
 

@@ -177,6 +177,13 @@ bool builder_add(struct profile_builder *builder, const struct resolved_sample *
 		entry.tally = 1 + runtime_frames_tally(&builder->runtime_frames, sample->resolver,
 						       sample->stack);
 	}
+	if (builder->listener.hear)
+		builder->listener.hear(builder->listener.context, sample, entry.stack);
+	if (sum.stream >= builder->kind_by_stream.count) {
+		if (sample->entry)
+			builder->slots.items[sample->entry] = entry;
+		return false;
+	}
 	entry.labels = vec_slot(&builder->slots, labels_slot)->labels;
 	if (!entry.labels) {
 		struct pending_sample pending = pending_sample_of(builder->profile, sample);
@@ -196,7 +203,8 @@ bool builder_add(struct profile_builder *builder, const struct resolved_sample *
 	if (sample->entry)
 		builder->slots.items[sample->entry] = entry;
 	count_origin(builder, entry.tally, &sum);
-	return sample->entry && entry.labels && !epoch_ns && !event->sample.wait_start_ns;
+	return sample->entry && entry.labels && !epoch_ns && !event->sample.wait_start_ns &&
+ !builder->listener.hear;
 }
 
 void builder_add_repeats(struct profile_builder *builder, uint32_t entry,

@@ -36,8 +36,15 @@ struct stack_step {
 	uint32_t stack, location;
 };
 
+/* Hears of each sample that a builder takes, and of markers, with the stack in its profile. */
+struct builder_listener {
+	void (*hear)(void *context, const struct resolved_sample *sample, uint32_t stack);
+	void *context;
+};
+
 struct profile_builder {
 	struct builder_options options;
+	struct builder_listener listener; /* set it before the first sample */
 	struct profile *profile;
 	vec_u32 kind_by_stream; /* from 1 */
 	VEC(struct builder_slot) slots;
@@ -66,11 +73,11 @@ void builder_free(struct profile_builder *builder);
 static inline bool builder_takes(const struct profile_builder *builder, const struct event *sample)
 {
 	const struct builder_options *options = &builder->options;
+	uint32_t stream = sample->sample.stream;
 
 	return sample->time_ns >= options->start_ns &&
 	       (!options->end_ns || sample->time_ns < options->end_ns) &&
-	       sample->sample.stream < builder->kind_by_stream.count &&
-	       builder->kind_by_stream.items[sample->sample.stream];
+	       (stream < builder->kind_by_stream.count ? builder->kind_by_stream.items[stream] != 0 : stream == MARKER_STREAM && builder->listener.hear);
 }
 
 /* Each sample that it takes is counted, and then added by one of the next two. */
@@ -80,6 +87,8 @@ static inline void builder_count(struct profile_builder *builder,
 	const struct sample_event *sample = &resolved->event->sample;
 	struct recording_stats *stats = &builder->stats;
 
+	if (sample->stream >= builder->kind_by_stream.count)
+		return;
 	stats->samples++;
 	stats->first_kind_samples += builder->kind_by_stream.items[sample->stream] == 1;
 	stats->stacks[resolved->stack->end]++;

@@ -357,6 +357,11 @@ bool recorder_end_batch(struct recorder *recorder, vec_u32 *unknown_pids)
 	return (tables && tables_publish(tables, &recorder->processes)) || has_more;
 }
 
+const struct process *recorder_process(const struct recorder *recorder, uint32_t pid)
+{
+	return process_find(&recorder->processes, pid);
+}
+
 uint64_t recorder_kernel_code_changes(const struct recorder *recorder)
 {
 	return recorder->kernel_code_changes;

@@ -38,6 +38,9 @@ void recorder_handle(void *context, const struct event *event);
 /* For a sampler's open_wait_handler, likewise. The sections last until the next call. */
 void recorder_walk_blocked(void *context, struct event *sample, uint64_t thread_pointer);
 
+/* As of the last event; or NULL. */
+const struct process *recorder_process(const struct recorder *recorder, uint32_t pid);
+
 /* After anything else that changes what a sample's frames mean. */
 void recorder_forget_stacks(struct recorder *recorder);
 

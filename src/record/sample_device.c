@@ -8,6 +8,7 @@
 void sample_devices_deinit(struct sample_devices *devices)
 {
 	intmap_deinit(&devices->names);
+	vec_free(&devices->further);
 	busy_meter_deinit(&devices->busy_mark);
 }
 
@@ -131,6 +132,9 @@ void sample_devices_finish(struct sample_devices *devices)
 
 	device_table_add(&table, DEVICE_CPU, model);
 	add_accelerators(&table, devices->watch, &devices->busy_mark);
+	vec_for_each(device, &devices->further)
+		device_table_add(&table, profile_text(devices->profile, device->name),
+				 profile_text(devices->profile, device->description));
 	device_table_count(&table, devices->profile);
 	device_table_write(&table, NULL, devices->profile);
 }

@@ -5,11 +5,17 @@
 #include "profile/profile.h"
 #include "record/kernel_ranges.h"
 
+/* A device that the inventory does not have, such as one of OpenCL's. Strings of the profile. */
+struct further_device {
+	uint32_t name, description;
+};
+
 struct sample_devices {
 	struct device_watch *watch; /* borrowed; NULL where all time is the CPU's */
 	struct profile *profile;
 	struct busy_meter busy_mark; /* at the profile's start */
 	struct intmap names;	     /* strings of the profile, by owner_code() */
+	VEC(struct further_device) further;
 };
 
 void sample_devices_deinit(struct sample_devices *devices);

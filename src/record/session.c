@@ -111,23 +111,30 @@ bool session_wakes_when_urgent(const struct session *session)
 	return session->sampler->facts.kind == SAMPLER_BPF && !session->devices->inventory.present;
 }
 
-void session_poll(struct session *session)
+uint64_t session_poll(struct session *session)
 {
-	session_poll_until(session, UINT64_MAX);
+	return session_poll_until(session, UINT64_MAX);
 }
 
-static void describe_targets(struct session *session, const struct session_options *options)
+void session_list_targets(const struct session *session, vec_u32 *pids)
 {
-	AUTO_VEC vec_u32 pids = { 0 };
+	const struct session_options *options = session->options;
 
 	if (options->sampler.selection == SELECT_NAMESPACE)
-		procfs_list_ids("/proc", &pids);
+		procfs_list_ids("/proc", pids);
 	else if (options->sampler.selection == SELECT_CGROUP)
-		cgroup_list_processes(options->sampler.cgroup_fd, &pids);
+		cgroup_list_processes(options->sampler.cgroup_fd, pids);
 	vec_for_each(pid, options->sampler.selection == SELECT_PROCESSES
 				  ? &session->sampler->targets
 				  : &options->pids)
-		vec_push(&pids, *pid);
+		vec_push(pids, *pid);
+}
+
+static void describe_targets(struct session *session)
+{
+	AUTO_VEC vec_u32 pids = { 0 };
+
+	session_list_targets(session, &pids);
 	vec_for_each(pid, &pids) {
 		describe_process(*pid, &session->queue);
 		device_users_get(&session->devices->users, *pid, *pid, (struct image_id){ 0 });
@@ -203,7 +210,7 @@ int session_open(const struct session_options *options, struct session **out, st
 	if (session->sampler->table_memory.cells)
 		session->tables = tables_new(session->sampler->table_memory);
 	start_recorder(session);
-	describe_targets(session, options);
+	describe_targets(session);
 	session_poll(session);
 	*out = TAKE(session);
 	return 0;
@@ -231,7 +238,7 @@ int session_renew_cgroup(struct session *session, struct error *err)
 	int rc = sampler_renew_cgroup(session->sampler, err);
 
 	if (rc == 0)
-		describe_targets(session, session->options);
+		describe_targets(session);
 	return rc;
 }
 

@@ -52,6 +52,9 @@ int session_open(const struct session_options *options, struct session **out, st
 void session_free(struct session *session);
 DEFINE_AUTO(session_free, struct session *)
 
+/* Appends the processes of the host or cgroup, or else those that were targets at the start. */
+void session_list_targets(const struct session *session, vec_u32 *pids);
+
 /* After the `cgroup_fd` of its options has changed. */
 int session_renew_cgroup(struct session *session, struct error *err);
 
@@ -61,9 +64,9 @@ bool session_wakes_when_urgent(const struct session *session);
 /* It may be started again after a stop. The profile then has the time of the last run. */
 void session_start(struct session *session);
 
-/* Takes in what has happened so far, in bounded time. */
-void session_poll(struct session *session);
-/* The same, but nothing after `limit_ns`. Returns the time up to which it has taken in all. */
+/* Takes in what has happened so far, in bounded time. Returns the time up to which it has all. */
+uint64_t session_poll(struct session *session);
+/* The same, but nothing after `limit_ns`. */
 uint64_t session_poll_until(struct session *session, uint64_t limit_ns);
 
 /* Once it is polled up to a time: records all waiting before then, also of open waits. */

@@ -112,6 +112,11 @@ int window_open(struct session *session, const struct window_options *options, s
 	return 0;
 }
 
+struct profile_builder *window_builder(const struct window *window)
+{
+	return window->builder;
+}
+
 uint64_t window_end_ns(const struct window *window)
 {
 	return window->end_ns;

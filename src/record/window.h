@@ -31,6 +31,8 @@ struct window;
 int window_open(struct session *session, const struct window_options *options, struct window **out,
 		struct error *err);
 
+struct profile_builder *window_builder(const struct window *window);
+
 /* By clock_now_ns(). */
 uint64_t window_end_ns(const struct window *window);
 

@@ -275,6 +275,18 @@ int sampler_gather_hints(struct sampler *sampler, bool kernel_threads, struct er
 	return sampler->type->gather_hints(sampler, kernel_threads, err);
 }
 
+int sampler_hear_markers(struct sampler *sampler, bool hears, struct error *err)
+{
+	if (!sampler->type->hear_markers)
+		return error_set(err, -ENOTSUP, "only the BPF sampler takes them. Use sudo");
+	int rc = sampler->marker_users == !hears ? sampler->type->hear_markers(sampler, hears, err)
+						 : 0;
+
+	if (rc == 0)
+		sampler->marker_users += hears ? 1 : -1;
+	return rc;
+}
+
 void sampler_take_open_waits(struct sampler *sampler, uint64_t until_ns,
 			     const struct open_wait_handler *handler)
 {

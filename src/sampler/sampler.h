@@ -45,6 +45,7 @@ struct sampler_options {
 	 */
 	bool counts_tables_at_once;
 	bool samples_off_cpu;	    /* as OFF_CPU_STREAM, which no trigger may then take */
+	bool takes_markers;	    /* as MARKER_STREAM, while sampler_hear_markers() says so */
 	uint32_t runtimes_left_out; /* by RUNTIME_BIT() */
 };
 
@@ -101,7 +102,7 @@ struct sampler;
 
 /*
  * sampler.c calls these for the functions of the same names. It holds the lock, except for init(),
- * deinit() and the last two.
+ * deinit() and the last three.
  */
 struct sampler_type {
 	size_t size; /* of its own struct, which starts with a struct sampler */
@@ -128,6 +129,7 @@ struct sampler_type {
 	/* These may be NULL. */
 	bool (*attend)(struct sampler *sampler);
 	int (*gather_hints)(struct sampler *sampler, bool kernel_threads, struct error *err);
+	int (*hear_markers)(struct sampler *sampler, bool hears, struct error *err);
 	void (*take_open_waits)(struct sampler *sampler, uint64_t until_ns,
 				const struct open_wait_handler *handler);
 };
@@ -152,6 +154,7 @@ struct sampler {
 	struct sideband *sideband;
 	vec_u32 cpus; /* that are sampled */
 	bool is_enabled;
+	uint32_t marker_users;
 
 	struct jitter jitters[MAX_STREAMS]; /* zeros unless the trigger has one, and is enabled */
 	uint64_t next_poll_ns;		    /* when its attend() wants to be called again; or 0 */
@@ -203,6 +206,9 @@ struct sampler_losses sampler_losses(struct sampler *sampler, uint32_t streams);
  * sampled too, as bystanders.
  */
 int sampler_gather_hints(struct sampler *sampler, bool kernel_threads, struct error *err);
+
+/* With `takes_markers`. Each call with true that succeeds needs one with false. */
+int sampler_hear_markers(struct sampler *sampler, bool hears, struct error *err);
 
 /*
  * With `samples_off_cpu`: a sample for each thread that has been blocked since before a time, with

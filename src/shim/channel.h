@@ -8,6 +8,8 @@
 
 #include <stdint.h>
 
+#include "shim/marker.h"
+
 #define SHIM_NAME "libctprof-gpu" /* how the name of the library's file starts */
 #define CHANNEL_NAME "ctprof-gpu" /* of the memfd */
 #define CHANNEL_MAGIC 0x7570672d666f7270
@@ -21,9 +23,6 @@
 
 /* If this is 0, the shim makes no marker. It is for a seccomp filter that forbids prctl(). */
 #define STACKS_VARIABLE "CTPROF_GPU_STACKS"
-
-/* A marker is prctl(MARKER_OPTION, id of the launch). ctprof takes the thread's stack there. */
-#define MARKER_OPTION 0x43545047
 
 #define LEASE_MS 5000
 #define CHANNEL_RECORDS (1u << 17)

@@ -23,7 +23,7 @@ struct options {
 	const char *output, *per_device, *sample_type, *cgroup, *listen;
 	word_list base_paths;
 	uint32_t attempts; /* 0 if not given */
-	bool wants_help, as_json, as_root;
+	bool wants_help, as_json, as_root, gpu;
 	struct session_options session; /* of record; agent and monitor share a part */
 	struct symbol_options symbols;
 	struct load_options load;

@@ -19,7 +19,7 @@ void bpf_off_cpu_configure(struct sampler_bpf *program, const struct sampler_opt
 	bool has_tracepoint =
 		wanted && kernel_has_type("btf_trace_sched_exit_tp", BTF_KIND_TYPEDEF);
 
-	program->rodata->context_count = wanted ? CONTEXT_COUNT : 1;
+	program->rodata->context_count = 1 + wanted;
 	bpf_map__set_max_entries(program->maps.waits, wanted ? WAIT_BUCKETS : 1);
 	bpf_program__set_autoload(program->progs.renew_slot, wanted);
 	bpf_program__set_autoload(program->progs.give_up_slot, wanted);

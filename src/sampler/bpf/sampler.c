@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/parse.h"
 #include "sampler/bpf/checks.h"
+#include "sampler/bpf/markers.h"
 #include "sampler/bpf/off_cpu.h"
 #include "sampler/bpf/program.h"
 #include "sampler/bpf/rings.h"
@@ -45,6 +46,7 @@ struct bpf_sampler {
 	struct triggers triggers;
 	uint64_t unfollowed; /* of the descendants that there were at the start */
 	uint64_t polls_until_ns;
+	bool avoids_fentry;
 };
 
 static struct bpf_sampler *self(struct sampler *base)
@@ -114,6 +116,7 @@ static void configure(struct bpf_sampler *sampler, const struct sampler_options 
 	struct bpf_program **hooks[] = HINT_HOOKS(program->progs);
 
 	bpf_off_cpu_configure(program, options);
+	bpf_markers_configure(program, options, !sampler->avoids_fentry);
 	program->rodata->selection = options->selection;
 	program->rodata->no_children = options->no_children;
 	program->rodata->max_depth = options->max_depth;
@@ -232,6 +235,11 @@ static int load(struct bpf_sampler *sampler)
 	uint32_t wanted = runtimes_walkers(sampler->base.options->runtimes_left_out), accepted = 0;
 	int rc = load_with(sampler, wanted);
 
+	if (rc < 0 && sampler->program &&
+	    bpf_program__autoload(sampler->program->progs.marker_by_fentry)) {
+		sampler->avoids_fentry = true;
+		rc = load_with(sampler, wanted);
+	}
 	if (rc == 0 || rc == -ENOMEM || rc == -EPERM || !wanted)
 		return rc;
 	for (uint32_t bit = 1; bit < 1u << WALKER_COUNT; bit *= 2)
@@ -458,6 +466,11 @@ static int gather_hints(struct sampler *base, bool kernel_threads, struct error 
 	return 0;
 }
 
+static int hear_markers(struct sampler *base, bool hears, struct error *err)
+{
+	return bpf_markers_attach(self(base)->program, hears, err);
+}
+
 static void take_open_waits(struct sampler *base, uint64_t until_ns,
 			    const struct open_wait_handler *handler)
 {
@@ -541,5 +554,6 @@ const struct sampler_type bpf_sampler_type = {
 	.drain = drain,
 	.add_losses = add_losses,
 	.gather_hints = gather_hints,
+	.hear_markers = hear_markers,
 	.take_open_waits = take_open_waits,
 };

@@ -26,6 +26,9 @@ enum worker_fd {
 #define WORKER_AT_DWARF "\1" /* only the DWARF is left to read */
 #define WORKER_IDLE "\2"     /* the answers are complete, and it awaits another request */
 
+/* As the number of the first message: both files hold names, each with a NUL, to demangle. */
+#define REQUEST_DEMANGLE 1
+
 /* Where libdw takes the object to be, so a path under this is from the object's folder. */
 #define WORKER_FOLDER "/proc/self/fd/"
 

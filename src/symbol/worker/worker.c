@@ -243,19 +243,34 @@ static void answer_queries(struct worker *worker, int fd)
 	search_dwarf(worker);
 }
 
+static void demangle_names(struct worker *worker, int fd)
+{
+	size_t size = 0;
+	AUTO_FREE char *names = file_read_from_start(fd, SIZE_MAX, &size);
+
+	for (size_t at = 0; at < size; at += strlen(names + at) + 1) {
+		AUTO_FREE char *name = demangle_for_display(names + at);
+
+		put_text(worker, name);
+		fflush(worker->answers);
+	}
+}
+
 /* Returns false once the parent is gone, or the answers cannot be written. */
 static bool serve_request(struct worker *worker, bool is_confined)
 {
 	AUTO_CLOSE int queries_fd = -1;
-	int answers_fd, unused;
+	int answers_fd, kind, unused;
 
-	if (!fd_message_receive(WORKER_BROKER, &unused, &queries_fd) ||
+	if (!fd_message_receive(WORKER_BROKER, &kind, &queries_fd) ||
 	    !fd_message_receive(WORKER_BROKER, &unused, &answers_fd))
 		return false;
 	worker->answers = fdopen(answers_fd, "w");
 	if (!worker->answers)
 		return false;
-	if (is_confined)
+	if (is_confined && kind == REQUEST_DEMANGLE)
+		demangle_names(worker, queries_fd);
+	else if (is_confined)
 		answer_queries(worker, queries_fd);
 	if (worker->problem)
 		put_problem(worker, worker->problem);

@@ -1,0 +1,49 @@
+/* `ctprof run`: starts a job with the shim in place, for a later recording. */
+#include <errno.h>
+#include <unistd.h>
+
+#include "cli/option/options.h"
+#include "gpu/library.h"
+
+/* As a shell has them. */
+#define STATUS_NOT_EXECUTABLE 126
+#define STATUS_NOT_FOUND 127
+
+static int check_options(struct options *options, struct error *err)
+{
+	if (!options->operand_count)
+		return error_set(err, -EINVAL, "give a command, as in `ctprof run --gpu -- COMMAND`");
+	if (!options->gpu)
+		return error_set(err, -EINVAL, "say what to prepare the command for: --gpu");
+	return 0;
+}
+
+static int run(struct options *options, struct error *err)
+{
+	AUTO_FREE char *library = NULL;
+	int rc = gpu_library_path(&library, err);
+
+	if (rc < 0)
+		return rc;
+	gpu_library_check_environment();
+	gpu_library_export(library);
+	execvp(options->operands[0], options->operands);
+	rc = error_from_errno(err, "cannot run %s", options->operands[0]);
+	fail(err);
+	return rc == -ENOENT ? STATUS_NOT_FOUND : STATUS_NOT_EXECUTABLE;
+}
+
+const struct command run_command = {
+	.name = "run",
+	.bit = RUN,
+	.summary = "start a job whose GPU time can be recorded later",
+	.description =
+		"Becomes COMMAND, with ctprof's library in place in it and in its children. The library\n"
+		"sleeps until `ctprof record --gpu -p PID`, or an agent, asks. It needs no privileges.\n",
+	.usage = "ctprof run --gpu -- COMMAND...\n",
+	.notes = CUDA_IS_UNTRIED "\n",
+	.examples = "ctprof run --gpu -- torchrun --nproc-per-node 8 train.py\n",
+	.operands = OPERANDS_PROGRAM,
+	.check = check_options,
+	.run = run,
+};

@@ -1,0 +1,402 @@
+#include "gpu/shims.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <sys/param.h>
+#include <sys/random.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "os/caller.h"
+#include "os/fd_message.h"
+#include "os/guarded.h"
+#include "os/procfs.h"
+
+#define MAX_SHIMS 256
+#define MAX_PROBLEMS 16
+#define MAX_DESCRIPTORS 65536 /* of a process, that are looked at */
+#define LEASE_INTERVAL_NS (100 * NS_PER_MS)
+#define PARTING_LEASE_MS 1000 /* long enough for another reader to renew it */
+#define CHANCES_INTERVAL_NS (200 * NS_PER_MS)
+#define FIRST_RETRY_NS (20 * NS_PER_MS)
+#define LAST_RETRY_NS (2 * NS_PER_S)
+#define FLUSH_CHECK_US 1000
+
+/* A smaller difference between two clocks is the time between their readings. */
+#define LEAST_CLOCK_SHIFT_NS (20 * NS_PER_MS)
+
+struct candidate {
+	uint64_t serial, version; /* of the process, when its mappings were looked at */
+	bool maps_shim, is_settled;
+	uint64_t retry_ns, wait_ns;
+};
+
+void shims_add_problem(struct shims *shims, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	AUTO_FREE char *text = xvasprintf(format, arguments);
+
+	va_end(arguments);
+	if (pool_count(&shims->problems) < MAX_PROBLEMS)
+		pool_intern_text(&shims->problems, text);
+}
+
+int shims_listen(char **name, struct error *err)
+{
+	AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	uint64_t random = 0;
+
+	getrandom(&random, sizeof(random), 0);
+	int length = sprintf(address.sun_path + 1, CHANNEL_NAME "-%016" PRIx64, random);
+
+	if (fd < 0 ||
+	    bind(fd, (struct sockaddr *)&address, sizeof(address.sun_family) + 1 + length) < 0 ||
+	    listen(fd, MAX_SHIMS) < 0)
+		return error_from_errno(err, "--gpu cannot make a socket");
+	*name = xstrdup(address.sun_path + 1);
+	return take_fd(&fd);
+}
+
+static struct shim_counts read_counts(const struct channel *channel)
+{
+	struct shim_counts counts = { .launches = CHANNEL_READ(channel->launches),
+				      .naps = CHANNEL_READ(channel->naps) };
+
+	for (enum shim_loss loss = 0; loss < SHIM_LOSS_COUNT; loss++)
+		counts.losses[loss] = CHANNEL_READ(channel->losses[loss]);
+	return counts;
+}
+
+/* All that a shim has written is ours if it has called us. Else only what it writes from now on. */
+static int add_shim(struct shims *shims, uint32_t pid, int fd, bool has_called)
+{
+	struct channel_reader reader;
+	struct error err;
+	int rc = shims->list.count < MAX_SHIMS
+			 ? channel_reader_open(fd, &reader, &err)
+			 : error_set(&err, -E2BIG, "%d others are being recorded", MAX_SHIMS);
+
+	if (rc < 0 && rc != -EINVAL)
+		shims_add_problem(shims, "pid %u is missing: %s", pid, err.text);
+	if (rc < 0)
+		return rc;
+	vec_for_each(other, &shims->list) {
+		if ((*other)->reader.inode == reader.inode) {
+			channel_reader_deinit(&reader);
+			return -EEXIST;
+		}
+	}
+	struct shim *shim = xcalloc(1, sizeof(*shim));
+
+	shim->pid = pid;
+	shim->serial = ++shims->opened;
+	shim->reader = reader;
+	shim->chances_ns = clock_now_ns();
+	if (!has_called) {
+		shim->reader.position = CHANNEL_READ(reader.channel->head);
+		shim->before = shim->counts = read_counts(reader.channel);
+	}
+	vec_push(&shims->list, shim);
+	return 0;
+}
+
+/* Anyone can call. Our command's user could as well write into its channels. */
+static bool may_call(const struct shims *shims, struct ucred peer)
+{
+	const struct session_options *options = shims->session->options;
+
+	return peer.pid && (peer.uid == caller_uid() || peer.uid == geteuid()) &&
+	       (!options->sampler.no_children || vec_u32_has(&options->pids, peer.pid));
+}
+
+/* Returns false if its message is yet to come. */
+static bool hear_caller(struct shims *shims, int socket_fd)
+{
+	AUTO_CLOSE int fd = -1;
+	struct ucred peer = { 0 };
+	int unused;
+
+	getsockopt(socket_fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) });
+	if (may_call(shims, peer) && !fd_is_readable(socket_fd))
+		return false;
+	if (may_call(shims, peer) && fd_message_receive(socket_fd, &unused, &fd))
+		add_shim(shims, peer.pid, fd, true);
+	close(socket_fd);
+	return true;
+}
+
+static void hear_callers(struct shims *shims)
+{
+	for (int fd; shims->listener_fd >= 0 && shims->callers.count < MAX_SHIMS &&
+		     (fd = accept4(shims->listener_fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)) >= 0;)
+		vec_push(&shims->callers, fd);
+	vec_keep(fd, &shims->callers, !hear_caller(shims, *fd));
+}
+
+/* The process can put anything at that number meanwhile, and opening a device alone can act. */
+static int open_memfd(int folder_fd, const char *entry)
+{
+	static const char wanted[] = "/memfd:" CHANNEL_NAME " (deleted)";
+	char link[sizeof(wanted)];
+	struct stat status;
+
+	if (readlinkat(folder_fd, entry, link, sizeof(link)) != sizeof(link) - 1 ||
+	    memcmp(link, wanted, sizeof(link) - 1) != 0)
+		return -1;
+	AUTO_CLOSE int path_fd = openat(folder_fd, entry, O_PATH | O_CLOEXEC);
+	AUTO_FREE char *path = fd_path(path_fd);
+
+	/* Of the files that can have seals, only a memfd has no name. */
+	if (path_fd < 0 || readlink(path, link, sizeof(link)) != sizeof(link) - 1 ||
+	    memcmp(link, wanted, sizeof(link) - 1) != 0 || fstat(path_fd, &status) < 0 ||
+	    !S_ISREG(status.st_mode))
+		return -1;
+	return open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK);
+}
+
+/* Returns false if it has no channel yet, as a forked child that has launched nothing. */
+static bool search_descriptors(struct shims *shims, uint32_t pid)
+{
+	AUTO_FREE char *path = xasprintf("/proc/%u/fd", pid);
+	AUTO(closedir) DIR *folder = opendir(path);
+	bool is_found = !folder && errno == EACCES;
+	size_t count = 0;
+
+	if (is_found)
+		shims_add_problem(shims,
+				  "pid %u is missing: it is another user's, which takes CAP_SYS_PTRACE "
+				  "and CAP_DAC_READ_SEARCH",
+				  pid);
+	for (const struct dirent *entry;
+	     folder && count++ < MAX_DESCRIPTORS && (entry = readdir(folder));) {
+		AUTO_CLOSE int fd = open_memfd(dirfd(folder), entry->d_name);
+
+		is_found |= fd >= 0 && add_shim(shims, pid, fd, false) != -EINVAL;
+	}
+	return is_found;
+}
+
+static bool maps_library(const struct process *process, const char *prefix)
+{
+	vec_for_each(region, &process->regions)
+		if (text_starts_with(path_base(region->backing->path), prefix))
+			return true;
+	return false;
+}
+
+/* A driver loads the shim only when it is first used. */
+static bool was_given_a_shim(uint32_t pid)
+{
+	AUTO_FREE char *path = xasprintf("/proc/%u/environ", pid);
+	size_t size = 0;
+	AUTO_FREE char *variables = guarded_read(pid, path, FILE_MAX_TEXT, &size);
+
+	return !variables || !size || memmem(variables, size, SHIM_NAME, strlen(SHIM_NAME));
+}
+
+static void look_at_mappings(struct shims *shims, const struct process *process,
+			     struct candidate *candidate)
+{
+	char name[COMM_SIZE + 1] = "";
+
+	candidate->version = process->version;
+	candidate->maps_shim = maps_library(process, SHIM_NAME);
+	if (candidate->maps_shim ||
+	    (!maps_library(process, "libcuda.so") && !maps_library(process, "libOpenCL.so")) ||
+	    was_given_a_shim(process->pid))
+		return;
+	candidate->is_settled = true;
+	procfs_task_name(process->pid, process->pid, name);
+	shims_add_problem(shims,
+			  "pid %u (%s) was not started for it. Next time, start it as "
+			  "`ctprof run --gpu -- COMMAND`",
+			  process->pid, name);
+}
+
+void shims_consider(struct shims *shims, uint32_t pid)
+{
+	if (!intmap_get(&shims->candidates, pid))
+		intmap_put_pointer(&shims->candidates, pid, xcalloc(1, sizeof(struct candidate)));
+}
+
+static void look_at_candidates(struct shims *shims, uint64_t now_ns)
+{
+	AUTO_VEC vec_u32 gone = { 0 };
+
+	intmap_for_each(slot, &shims->candidates) {
+		const struct process *process = recorder_process(shims->session->recorder, slot->key);
+		struct candidate *candidate = intmap_slot_pointer(slot);
+
+		if (!process) {
+			vec_push(&gone, slot->key);
+			continue;
+		}
+		if (candidate->serial != process->serial)
+			*candidate = (struct candidate){ process->serial, .wait_ns = FIRST_RETRY_NS };
+		if (!candidate->is_settled && !candidate->maps_shim &&
+		    candidate->version != process->version)
+			look_at_mappings(shims, process, candidate);
+		if (candidate->is_settled || !candidate->maps_shim || now_ns < candidate->retry_ns)
+			continue;
+		candidate->is_settled = search_descriptors(shims, process->pid);
+		candidate->retry_ns = now_ns + candidate->wait_ns;
+		candidate->wait_ns = MIN(2 * candidate->wait_ns, LAST_RETRY_NS);
+	}
+	vec_for_each(pid, &gone) {
+		free(intmap_get_pointer(&shims->candidates, *pid));
+		intmap_remove(&shims->candidates, *pid);
+	}
+}
+
+/* A time namespace shifts its clock, and not the wall clock. */
+static void find_clock(struct shim *shim)
+{
+	int64_t shift_ns = value_sum(CHANNEL_READ(shim->reader.channel->clock_offset_ns),
+				     -(int64_t)clock_epoch_offset_ns());
+	bool is_shifted = shift_ns < -(int64_t)LEAST_CLOCK_SHIFT_NS ||
+			  shift_ns > (int64_t)LEAST_CLOCK_SHIFT_NS;
+
+	shim->clock_shift_ns = is_shifted ? shift_ns : 0;
+	shim->knows_clock = true;
+}
+
+static void read_shim(struct shim *shim, uint64_t now_ns, bool is_last)
+{
+	size_t before = shim->unread.count;
+
+	shim->has_ended = kill((pid_t)shim->pid, 0) < 0 && errno == ESRCH;
+	channel_reader_take(&shim->reader, now_ns, is_last || shim->has_ended, &shim->unread);
+	for (size_t i = before; i < shim->unread.count; i++)
+		chances_count(&shim->chances, &shim->unread.items[i]);
+	shim->records += shim->unread.count - before;
+	if (shim->unread.count && !shim->knows_clock)
+		find_clock(shim);
+}
+
+void shims_poll(struct shims *shims)
+{
+	uint64_t now_ns = clock_now_ns();
+
+	hear_callers(shims);
+	look_at_candidates(shims, now_ns);
+	vec_for_each(each, &shims->list) {
+		struct shim *shim = *each;
+
+		read_shim(shim, now_ns, false);
+		shim->counts = read_counts(shim->reader.channel);
+		if (now_ns - shim->leased_ns >= LEASE_INTERVAL_NS) {
+			channel_reader_lease(&shim->reader, LEASE_MS);
+			shim->leased_ns = now_ns;
+		}
+		if (now_ns >= shim->chances_ns + CHANCES_INTERVAL_NS) {
+			chances_set(&shim->chances, (double)(now_ns - shim->chances_ns) / 1e9,
+				    shim->reader.channel->chances);
+			shim->chances_ns = now_ns;
+		}
+	}
+}
+
+static bool will_flush(const struct shim *shim)
+{
+	struct task_status status;
+
+	return !channel_reader_is_flushed(&shim->reader) && procfs_task_status(shim->pid, &status) &&
+	       (!status.is_zombie || status.threads > 1);
+}
+
+/* The counters are read before: what is still running gives records without times, and is no loss.
+ */
+void shims_flush(struct shims *shims, uint64_t timeout_ns)
+{
+	uint64_t deadline_ns = clock_now_ns() + timeout_ns;
+
+	shims_poll(shims);
+	vec_for_each(shim, &shims->list)
+		channel_reader_ask_flush(&(*shim)->reader);
+	vec_for_each(shim, &shims->list) {
+		while (will_flush(*shim) && clock_now_ns() < deadline_ns)
+			usleep(FLUSH_CHECK_US);
+		read_shim(*shim, clock_now_ns(), true);
+	}
+}
+
+static void tell_states(struct shims *shims, const struct shim *shim)
+{
+	static const char *const apis[API_COUNT] = { [API_CUDA] = "CUDA", [API_OPENCL] = "OpenCL" };
+	static const char *const troubles[API_STATE_COUNT] = {
+		[API_TAKEN] = "another profiler holds CUPTI, such as torch.profiler or Nsight",
+		[API_TAKEN_OVER] = "another profiler has taken CUPTI over",
+		[API_NO_LIBRARY] = "libcupti was not found. Put its folder in the job's LD_LIBRARY_PATH",
+		[API_CALL_FAILED] = "the driver's profiling interface failed",
+	};
+	bool has_told = false;
+
+	for (enum gpu_api api = 0; api < API_COUNT; api++) {
+		uint32_t state = CHANNEL_READ(shim->reader.channel->apis[api].state);
+		int32_t code = CHANNEL_READ(shim->reader.channel->apis[api].error);
+
+		if (state >= API_STATE_COUNT || !troubles[state])
+			continue;
+		AUTO_FREE char *number = code ? xasprintf(" (error %d)", code) : xstrdup("");
+
+		shims_add_problem(shims, "pid %u lacks its %s operations: %s%s", shim->pid, apis[api],
+				  troubles[state], number);
+		has_told = true;
+	}
+	if (!has_told && !shim->records && shim->counts.launches != shim->before.launches)
+		shims_add_problem(shims,
+				  "no launch of pid %u was timed: they are still running, or the "
+				  "driver gave no records",
+				  shim->pid);
+	if (shim->counts.naps != shim->before.naps)
+		shims_add_problem(shims, "pid %u went unrecorded for a time, while ctprof stood still",
+				  shim->pid);
+}
+
+static void shim_free(struct shim *shim)
+{
+	channel_reader_lease(&shim->reader, PARTING_LEASE_MS);
+	channel_reader_deinit(&shim->reader);
+	vec_free(&shim->unread);
+	intmap_deinit(&shim->names);
+	free(shim);
+}
+
+/* Returns whether it stays open. */
+static bool close_if_due(struct shims *shims, struct shim *shim, bool closes_all)
+{
+	if (shim->unread.count || (!closes_all && !shim->has_ended))
+		return true;
+	tell_states(shims, shim);
+	for (enum shim_loss loss = 0; loss < SHIM_LOSS_COUNT; loss++)
+		shims->losses[loss] +=
+			MIN(shim->counts.losses[loss] - shim->before.losses[loss], UINT32_MAX);
+	shims->overwritten += shim->reader.overwritten;
+	shim_free(shim);
+	return false;
+}
+
+void shims_close(struct shims *shims, bool closes_all)
+{
+	vec_keep(shim, &shims->list, close_if_due(shims, *shim, closes_all));
+}
+
+void shims_deinit(struct shims *shims)
+{
+	vec_for_each(shim, &shims->list)
+		shim_free(*shim);
+	vec_for_each(fd, &shims->callers)
+		close(*fd);
+	vec_free(&shims->list);
+	vec_free(&shims->callers);
+	intmap_deinit_and_free(&shims->candidates);
+	pool_deinit(&shims->problems);
+}
