@@ -102,9 +102,8 @@ uint32_t launchers_device(struct launchers *launchers, struct shim *shim, uint8_
 		return shim->devices[index];
 	struct channel_device device = channel_reader_device(&shim->reader, index);
 	uint64_t address = pci_parse_address(device.bus);
-	int found = address == NO_PCI_ADDRESS
-			    ? -1
-			    : inventory_find_pci(&launchers->builder->devices.watch->inventory, address);
+	const struct device_watch *watch = launchers->builder->devices.watch;
+	int found = watch && address != NO_PCI_ADDRESS ? inventory_find_pci(&watch->inventory, address) : -1;
 
 	if (found < 0 && launchers->builder->devices.further.count >= MAX_FURTHER_DEVICES)
 		device = (struct channel_device){ 0 };

@@ -8,7 +8,7 @@
 
 #include <stdint.h>
 
-#include "shim/marker.h"
+#include "marker.h"
 
 #define SHIM_NAME "libctprof-gpu" /* how the name of the library's file starts */
 #define CHANNEL_NAME "ctprof-gpu" /* of the memfd */

@@ -123,6 +123,8 @@ def make_perf_data():
 
 
 def make_records():
+    put("channel/records", bytes(range(1, 256)) * 5)
+
     def jit_record(kind, time_ns, fields, rest=b""):
         body = struct.pack(f"<II{len(fields)}Q", 7, 7, *fields) + rest
         return struct.pack("<IIQ", kind, 16 + len(body), time_ns) + body

@@ -281,6 +281,14 @@ def test_waits_that_never_end(results, guest):
 
 
 @with_bpf
+def test_launch_stacks(results, guest):
+    """These kernels have no tracepoint for markers, and arm64's 6.1 cannot attach fentry either."""
+    launched = [s for s in recording(results(guest), "gpu").samples if s.values["gpu_operations"]]
+    assert len(launched) == 100
+    assert all(s.is_whole and s.has("main", "submit_all", "launch") for s in launched)
+
+
+@with_bpf
 def test_go(results, guest):
     profile = recording(results(guest), "go")
     go, cgo = Case([profile], "go"), Case([profile], "cgo")
