@@ -1,7 +1,7 @@
 /*
  * Takes the stack of a thread that makes a *marker*: a prctl() with an option that the kernel does
- * not know. Only one of the three hooks is attached. The thread may be preempted in it, but stays on
- * its CPU, where the kernel skips the program for any other thread meanwhile.
+ * not know. Only one of the three hooks is attached. The thread may be preempted in it, but stays
+ * on its CPU, where the kernel skips the program for any other thread meanwhile.
  */
 #pragma once
 

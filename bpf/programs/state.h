@@ -50,7 +50,7 @@ struct scratch {
 	struct thinning thinning[MAX_STREAMS];
 	struct wait_thinning wait_thinning;
 	__u64 markers_until_ns; /* when their budget will be full again */
-	__u32 running_id; /* of the thread that was last switched in */
+	__u32 running_id;	/* of the thread that was last switched in */
 } __attribute__((aligned(STACK_PAGE_SIZE)));
 
 /*

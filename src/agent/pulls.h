@@ -1,8 +1,8 @@
 /* Windows that clients ask for. A client's thread waits, while the sampling thread serves it. */
 #pragma once
 
-#include "base/lock.h"
 #include "agent/request.h"
+#include "base/lock.h"
 
 struct pull;
 

@@ -517,7 +517,8 @@ static int check_options(struct options *options, struct error *err)
 
 static int record(struct options *options, struct error *err)
 {
-	SCOPED(run_deinit) struct run run = { .options = options, .signal_fd = -1, .shim_listener_fd = -1 };
+	SCOPED(run_deinit)
+	struct run run = { .options = options, .signal_fd = -1, .shim_listener_fd = -1 };
 
 	if (prepare(&run, err) < 0 || sample(&run, err) < 0)
 		return fail(err);

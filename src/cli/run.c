@@ -12,7 +12,8 @@
 static int check_options(struct options *options, struct error *err)
 {
 	if (!options->operand_count)
-		return error_set(err, -EINVAL, "give a command, as in `ctprof run --gpu -- COMMAND`");
+		return error_set(err, -EINVAL,
+				 "give a command, as in `ctprof run --gpu -- COMMAND`");
 	if (!options->gpu)
 		return error_set(err, -EINVAL, "say what to prepare the command for: --gpu");
 	return 0;

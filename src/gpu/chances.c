@@ -46,7 +46,7 @@ void chances_set(struct chances *chances, double seconds, uint32_t *to)
 	AUTO_VEC demand_list demands = { 0 };
 	double total_ns = 1, kept = exp2(-seconds / HALF_LIFE_S);
 
-	for (uint32_t class = 0; class < CHANNEL_CLASSES; class++) {
+	for (uint32_t class = 0; class < CHANNEL_CLASSES; class ++) {
 		struct class_use *use = &chances->classes[class];
 
 		if (use->launches > FORGOTTEN) {

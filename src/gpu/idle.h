@@ -37,8 +37,8 @@ struct gpu_idle {
 	VEC(struct host_activity) activities;
 
 	VEC(struct busy_span) devices; /* by their numbers, as far as is settled */
-	int64_t period_ns;		/* of the CPU samples, or 0 */
-	bool has_waits;			/* blocked time is among the activities */
+	int64_t period_ns;	       /* of the CPU samples, or 0 */
+	bool has_waits;		       /* blocked time is among the activities */
 
 	const struct gpu_operations *of;
 	size_t index;

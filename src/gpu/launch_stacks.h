@@ -1,7 +1,8 @@
 /*
  * Gives a stack to each live operation whose own launch had none taken. It borrows that of the last
- * similar one that had: of the same thread, device and kernel, and of about the same length. Launches
- * are chosen at random, so each caller's expected share is its true one, and totals stay exact.
+ * similar one that had: of the same thread, device and kernel, and of about the same length.
+ * Launches are chosen at random, so each caller's expected share is its true one, and totals stay
+ * exact.
  */
 #pragma once
 

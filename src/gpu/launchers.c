@@ -80,8 +80,9 @@ static uint32_t name_further_device(struct launchers *launchers,
 				    const struct channel_device *device)
 {
 	struct sample_devices *devices = &launchers->builder->devices;
-	AUTO_FREE char *description = xasprintf("%s%s%s", *device->model ? device->model : "unknown model",
-						*device->bus ? ", " : "", device->bus);
+	AUTO_FREE char *description =
+		xasprintf("%s%s%s", *device->model ? device->model : "unknown model",
+			  *device->bus ? ", " : "", device->bus);
 	uint32_t name = 0;
 
 	for (uint32_t ordinal = device->ordinal % CHANNEL_DEVICES; !name; ordinal++) {
@@ -103,7 +104,9 @@ uint32_t launchers_device(struct launchers *launchers, struct shim *shim, uint8_
 	struct channel_device device = channel_reader_device(&shim->reader, index);
 	uint64_t address = pci_parse_address(device.bus);
 	const struct device_watch *watch = launchers->builder->devices.watch;
-	int found = watch && address != NO_PCI_ADDRESS ? inventory_find_pci(&watch->inventory, address) : -1;
+	int found = watch && address != NO_PCI_ADDRESS
+			    ? inventory_find_pci(&watch->inventory, address)
+			    : -1;
 
 	if (found < 0 && launchers->builder->devices.further.count >= MAX_FURTHER_DEVICES)
 		device = (struct channel_device){ 0 };
@@ -115,7 +118,8 @@ uint32_t launchers_device(struct launchers *launchers, struct shim *shim, uint8_
 
 	if (number > launchers->devices.count)
 		vec_push(&launchers->devices,
-			 (struct live_device){ found, found < 0 ? name_further_device(launchers, &device) : 0 });
+			 (struct live_device){
+				 found, found < 0 ? name_further_device(launchers, &device) : 0 });
 	return shim->devices[index] = number;
 }
 
@@ -124,7 +128,9 @@ uint32_t launchers_device_name(struct launchers *launchers, uint32_t number)
 	struct sample_devices *devices = &launchers->builder->devices;
 	struct live_device device = launchers->devices.items[number - 1];
 
-	return device.name ?: sample_devices_name(devices, inventory_owner(&devices->watch->inventory, device.index));
+	return device.name
+		       ?: sample_devices_name(devices, inventory_owner(&devices->watch->inventory,
+								       device.index));
 }
 
 /* As the thread's samples have them, or else those of its process, or else /proc. */
@@ -165,7 +171,8 @@ static struct operation_labels make_labels(struct launchers *launchers, uint32_t
 
 	thread.attribution = (struct attribution){ .owner = NO_OWNER };
 	const struct label *usual = profile_labels(
-		profile, pending_sample_labels(&thread, &builder->keys, &builder->devices), &usual_count);
+		profile, pending_sample_labels(&thread, &builder->keys, &builder->devices),
+		&usual_count);
 
 	for (const struct label *label = usual; label < usual + usual_count; label++)
 		if (label->key == builder->keys.device)
@@ -173,8 +180,8 @@ static struct operation_labels make_labels(struct launchers *launchers, uint32_t
 		else if (label->text || label->number)
 			labels[count++] = *label;
 	sets.idle = profile_intern_labels(profile, labels, count);
-	labels[count++] = (struct label){ profile_string(profile, STREAM_LABEL), .unit = builder->keys.id,
-					  .number = stream };
+	labels[count++] = (struct label){ profile_string(profile, STREAM_LABEL),
+					  .unit = builder->keys.id, .number = stream };
 	sets.own = profile_intern_labels(profile, labels, count);
 	labels[count++] = (struct label){ profile_string(profile, STACK_SOURCE_LABEL),
 					  .text = profile_string(profile, "estimated") };
@@ -187,7 +194,11 @@ struct operation_labels launchers_labels(struct launchers *launchers, uint32_t p
 {
 	const struct pending_sample *own = intmap_get_pointer(&launchers->samples, pair(pid, tid));
 	uint32_t name = launchers_device_name(launchers, device);
-	uint32_t key[] = { pid, tid, name, stream, own ? own->process_name : 0,
+	uint32_t key[] = { pid,
+			   tid,
+			   name,
+			   stream,
+			   own ? own->process_name : 0,
 			   own && tid ? own->thread_name : 0 };
 	uint64_t hash = hash_bytes(0, key, sizeof(key));
 	struct operation_labels *sets = intmap_get_pointer(&launchers->label_sets, hash);

@@ -87,12 +87,15 @@ static void list_folders(text_list *folders)
 
 int gpu_library_path(char **path, struct error *err)
 {
+	static const char *const installed[] = { SHIM_INSTALL_PATH, SHIM_PACKAGE_PATH };
 	SCOPED(text_list_deinit) text_list folders = { 0 };
 	int rc = 0;
 
-	if (holds_the_shim(SHIM_INSTALL_PATH)) {
-		*path = xstrdup(SHIM_INSTALL_PATH);
-		return 0;
+	for (size_t i = 0; i < ARRAY_SIZE(installed); i++) {
+		if (holds_the_shim(installed[i])) {
+			*path = xstrdup(installed[i]);
+			return 0;
+		}
 	}
 	list_folders(&folders);
 	vec_for_each(folder, &folders) {
@@ -108,7 +111,8 @@ int gpu_library_path(char **path, struct error *err)
 			return 0;
 		}
 	}
-	return error_set(err, rc, "--gpu has no place for its library: %s. Install ctprof", err->text);
+	return error_set(err, rc, "--gpu has no place for its library: %s. Install ctprof",
+			 err->text);
 }
 
 static bool is_another_tools(const char *path)

@@ -10,8 +10,8 @@
 #include "gpu/launchers.h"
 #include "profile/metadata.h"
 
-#define MAX_IMPLIED_TIMES 2000000 /* samples */
-#define MAX_UNSETTLED 2000000	  /* operations and activities */
+#define MAX_IMPLIED_TIMES 2000000	  /* samples */
+#define MAX_UNSETTLED 2000000		  /* operations and activities */
 #define SETTLING_DELAY_NS (30 * NS_PER_S) /* for a long kernel to end, and tell of itself */
 
 /* A marker is kept for one or two of these, since operations can wait long in their queue. */
@@ -61,7 +61,8 @@ static uint32_t without_own_frames(const struct gpu_live *live,
 	size_t count = 0;
 
 	for (size_t i = 0; i + 1 < sample->stack->count; i++) {
-		const struct resolved_frame *frame = frame_pool_get(&sample->resolver->pool, ids[i]);
+		const struct resolved_frame *frame =
+			frame_pool_get(&sample->resolver->pool, ids[i]);
 
 		if (is_in(frame, SHIM_NAME) || is_in(frame, "libcupti."))
 			count = i + 1;
@@ -228,7 +229,8 @@ static void add_records(struct gpu_live *live, uint64_t end_ns)
 			record->launch_ns += (*shim)->clock_shift_ns;
 			has_launch &= record->launch_ns < latest_ns;
 			if (record->start_ns > record->end_ns || record->end_ns > latest_ns ||
-			    (has_launch && record->start_ns + CLOCK_TOLERANCE_NS < record->launch_ns)) {
+			    (has_launch &&
+			     record->start_ns + CLOCK_TOLERANCE_NS < record->launch_ns)) {
 				live->wrong_times++;
 				continue;
 			}
@@ -289,19 +291,22 @@ static void note_problems(struct gpu_live *live)
 	struct shims *shims = &live->shims;
 
 	if (live->has_operations && !live->hears_markers)
-		shims_add_problem(shims, "there are no launch stacks: %s", live->marker_problem.text);
+		shims_add_problem(shims, "there are no launch stacks: %s",
+				  live->marker_problem.text);
 	else if (live->has_operations && !live->stacks.own)
 		shims_add_problem(shims, "there are no launch stacks: the job has " STACKS_VARIABLE
 					 "=0, or a seccomp filter that refuses prctl()");
 	else if (live->lost_markers > live->stacks.own / 10)
-		shims_add_problem(shims, "the stacks of %llu sampled operations were lost, and are estimated",
-				  (unsigned long long)live->lost_markers);
+		shims_add_problem(
+			shims, "the stacks of %llu sampled operations were lost, and are estimated",
+			(unsigned long long)live->lost_markers);
 	if (shims->losses[SHIM_UNMATCHED])
 		shims_add_problem(shims, "%llu operations came without their launch",
 				  (unsigned long long)shims->losses[SHIM_UNMATCHED]);
 	if (live->has_operations && !live->builder->options.timeline)
-		shims_add_problem(shims, "the samples have no times, since there were over 2 million. "
-					 "Record for less long, or ask for a timeline");
+		shims_add_problem(shims,
+				  "the samples have no times, since there were over 2 million. "
+				  "Record for less long, or ask for a timeline");
 	if (live->has_operations || pool_count(&shims->problems))
 		return;
 	if (shims->opened)
@@ -310,8 +315,9 @@ static void note_problems(struct gpu_live *live)
 		shims_add_problem(shims, "no process of the command used CUDA or OpenCL, with the "
 					 "environment that ctprof gave it");
 	else
-		shims_add_problem(shims, "no process of the target uses CUDA or OpenCL under ctprof. "
-					 "Start the job as `ctprof run --gpu -- COMMAND`");
+		shims_add_problem(shims,
+				  "no process of the target uses CUDA or OpenCL under ctprof. "
+				  "Start the job as `ctprof run --gpu -- COMMAND`");
 }
 
 static void add_facts(struct gpu_live *live)
@@ -322,9 +328,11 @@ static void add_facts(struct gpu_live *live)
 		const struct busy_span *use = &live->idle.devices.items[device];
 
 		if (use->is_used)
-			profile_add_fact(profile, FACT_GPU_BUSY,
-					 profile_text(profile, launchers_device_name(&live->launchers, device)),
-					 .count = use->busy_ns, .total = use->last_ns - use->first_ns);
+			profile_add_fact(
+				profile, FACT_GPU_BUSY,
+				profile_text(profile,
+					     launchers_device_name(&live->launchers, device)),
+				.count = use->busy_ns, .total = use->last_ns - use->first_ns);
 	}
 	add_loss(profile, "dropped by the driver", live->shims.losses[SHIM_DROPPED]);
 	add_loss(profile, "untimed", live->shims.losses[SHIM_UNTIMED] + live->wrong_times);

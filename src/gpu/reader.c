@@ -95,7 +95,8 @@ void channel_reader_take(struct channel_reader *reader, uint64_t now_ns, bool is
 			 channel_records *records)
 {
 	uint64_t head = CHANNEL_READ(reader->channel->head);
-	bool gives_up = is_last || (reader->stalled_ns && now_ns - reader->stalled_ns > MAX_STALL_NS);
+	bool gives_up =
+		is_last || (reader->stalled_ns && now_ns - reader->stalled_ns > MAX_STALL_NS);
 	struct channel_record copy;
 
 	if (head < reader->position)
@@ -107,8 +108,8 @@ void channel_reader_take(struct channel_reader *reader, uint64_t now_ns, bool is
 	for (; reader->position < head; reader->position++) {
 		if (copy_record(reader->channel, reader->position, &copy)) {
 			vec_push(records, copy);
-		} else if (gives_up ||
-			   CHANNEL_READ(reader->channel->head) - reader->position > CHANNEL_RECORDS) {
+		} else if (gives_up || CHANNEL_READ(reader->channel->head) - reader->position >
+					       CHANNEL_RECORDS) {
 			reader->overwritten++;
 		} else {
 			reader->stalled_ns = reader->stalled_ns ?: now_ns;

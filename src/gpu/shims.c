@@ -135,8 +135,9 @@ static bool hear_caller(struct shims *shims, int socket_fd)
 
 static void hear_callers(struct shims *shims)
 {
-	for (int fd; shims->listener_fd >= 0 && shims->callers.count < MAX_SHIMS &&
-		     (fd = accept4(shims->listener_fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)) >= 0;)
+	for (int fd;
+	     shims->listener_fd >= 0 && shims->callers.count < MAX_SHIMS &&
+	     (fd = accept4(shims->listener_fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)) >= 0;)
 		vec_push(&shims->callers, fd);
 	vec_keep(fd, &shims->callers, !hear_caller(shims, *fd));
 }
@@ -171,10 +172,11 @@ static bool search_descriptors(struct shims *shims, uint32_t pid)
 	size_t count = 0;
 
 	if (is_found)
-		shims_add_problem(shims,
-				  "pid %u is missing: it is another user's, which takes CAP_SYS_PTRACE "
-				  "and CAP_DAC_READ_SEARCH",
-				  pid);
+		shims_add_problem(
+			shims,
+			"pid %u is missing: it is another user's, which takes CAP_SYS_PTRACE "
+			"and CAP_DAC_READ_SEARCH",
+			pid);
 	for (const struct dirent *entry;
 	     folder && count++ < MAX_DESCRIPTORS && (entry = readdir(folder));) {
 		AUTO_CLOSE int fd = open_memfd(dirfd(folder), entry->d_name);
@@ -232,7 +234,8 @@ static void look_at_candidates(struct shims *shims, uint64_t now_ns)
 	AUTO_VEC vec_u32 gone = { 0 };
 
 	intmap_for_each(slot, &shims->candidates) {
-		const struct process *process = recorder_process(shims->session->recorder, slot->key);
+		const struct process *process =
+			recorder_process(shims->session->recorder, slot->key);
 		struct candidate *candidate = intmap_slot_pointer(slot);
 
 		if (!process) {
@@ -240,7 +243,8 @@ static void look_at_candidates(struct shims *shims, uint64_t now_ns)
 			continue;
 		}
 		if (candidate->serial != process->serial)
-			*candidate = (struct candidate){ process->serial, .wait_ns = FIRST_RETRY_NS };
+			*candidate =
+				(struct candidate){ process->serial, .wait_ns = FIRST_RETRY_NS };
 		if (!candidate->is_settled && !candidate->maps_shim &&
 		    candidate->version != process->version)
 			look_at_mappings(shims, process, candidate);
@@ -308,8 +312,8 @@ static bool will_flush(const struct shim *shim)
 {
 	struct task_status status;
 
-	return !channel_reader_is_flushed(&shim->reader) && procfs_task_status(shim->pid, &status) &&
-	       (!status.is_zombie || status.threads > 1);
+	return !channel_reader_is_flushed(&shim->reader) &&
+	       procfs_task_status(shim->pid, &status) && (!status.is_zombie || status.threads > 1);
 }
 
 /* The counters are read before: what is still running gives records without times, and is no loss.
@@ -334,7 +338,8 @@ static void tell_states(struct shims *shims, const struct shim *shim)
 	static const char *const troubles[API_STATE_COUNT] = {
 		[API_TAKEN] = "another profiler holds CUPTI, such as torch.profiler or Nsight",
 		[API_TAKEN_OVER] = "another profiler has taken CUPTI over",
-		[API_NO_LIBRARY] = "libcupti was not found. Put its folder in the job's LD_LIBRARY_PATH",
+		[API_NO_LIBRARY] =
+			"libcupti was not found. Put its folder in the job's LD_LIBRARY_PATH",
 		[API_CALL_FAILED] = "the driver's profiling interface failed",
 	};
 	bool has_told = false;
@@ -347,8 +352,8 @@ static void tell_states(struct shims *shims, const struct shim *shim)
 			continue;
 		AUTO_FREE char *number = code ? xasprintf(" (error %d)", code) : xstrdup("");
 
-		shims_add_problem(shims, "pid %u lacks its %s operations: %s%s", shim->pid, apis[api],
-				  troubles[state], number);
+		shims_add_problem(shims, "pid %u lacks its %s operations: %s%s", shim->pid,
+				  apis[api], troubles[state], number);
 		has_told = true;
 	}
 	if (!has_told && !shim->records && shim->counts.launches != shim->before.launches)
@@ -357,7 +362,8 @@ static void tell_states(struct shims *shims, const struct shim *shim)
 				  "driver gave no records",
 				  shim->pid);
 	if (shim->counts.naps != shim->before.naps)
-		shims_add_problem(shims, "pid %u went unrecorded for a time, while ctprof stood still",
+		shims_add_problem(shims,
+				  "pid %u went unrecorded for a time, while ctprof stood still",
 				  shim->pid);
 }
 

@@ -35,8 +35,8 @@ struct shims {
 	int listener_fd; /* from shims_listen(), or -1 */
 
 	VEC(struct shim *) list;
-	uint32_t opened; /* so far */
-	VEC(int) callers; /* connections whose message has not come yet */
+	uint32_t opened;	  /* so far */
+	VEC(int) callers;	  /* connections whose message has not come yet */
 	struct intmap candidates; /* processes to look at, by pid */
 
 	/* Of the shims that have been closed. */

@@ -204,7 +204,7 @@ bool builder_add(struct profile_builder *builder, const struct resolved_sample *
 		builder->slots.items[sample->entry] = entry;
 	count_origin(builder, entry.tally, &sum);
 	return sample->entry && entry.labels && !epoch_ns && !event->sample.wait_start_ns &&
- !builder->listener.hear;
+	       !builder->listener.hear;
 }
 
 void builder_add_repeats(struct profile_builder *builder, uint32_t entry,

@@ -77,7 +77,9 @@ static inline bool builder_takes(const struct profile_builder *builder, const st
 
 	return sample->time_ns >= options->start_ns &&
 	       (!options->end_ns || sample->time_ns < options->end_ns) &&
-	       (stream < builder->kind_by_stream.count ? builder->kind_by_stream.items[stream] != 0 : stream == MARKER_STREAM && builder->listener.hear);
+	       (stream < builder->kind_by_stream.count
+			? builder->kind_by_stream.items[stream] != 0
+			: stream == MARKER_STREAM && builder->listener.hear);
 }
 
 /* Each sample that it takes is counted, and then added by one of the next two. */

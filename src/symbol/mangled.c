@@ -39,7 +39,8 @@ void symbolize_mangled(struct profile *profile, const char *mapping)
 		const char *name = location_leaf_name(profile, profile_location(profile, id));
 
 		if (!text_starts_with(name, "_Z") ||
-		    strcmp(location_mapping_name(profile, profile_location(profile, id)), mapping) != 0)
+		    strcmp(location_mapping_name(profile, profile_location(profile, id)),
+			   mapping) != 0)
 			continue;
 		fwrite(name, 1, strlen(name) + 1, to);
 		vec_push(&locations, id);
@@ -48,7 +49,8 @@ void symbolize_mangled(struct profile *profile, const char *mapping)
 	AUTO_FREE char *answers = size ? ask_worker(names, size, &answers_size) : NULL;
 
 	vec_for_each(id, &locations) {
-		/* A worker that could not be confined gives a problem, which starts with all ones. */
+		/* A worker that could not be confined gives a problem, which starts with all ones.
+		 */
 		if (!answers || at >= answers_size || answers[at] == (char)0xff ||
 		    !memchr(answers + at, '\0', answers_size - at))
 			return;

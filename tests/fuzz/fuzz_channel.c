@@ -57,8 +57,10 @@ void fuzz_one(struct bytes input)
 {
 	static const struct sampler_type no_markers;
 	struct subscription cpu = { sample_kinds[KIND_CPU], 0 };
-	AUTO(recorder_free) struct recorder *recorder = recorder_new(&(struct recorder_options){ 0 });
-	struct session session = { &(struct session_options){ 0 }, .recorder = recorder, .start_ns = 1,
+	AUTO(recorder_free)
+	struct recorder *recorder = recorder_new(&(struct recorder_options){ 0 });
+	struct session session = { &(struct session_options){ 0 }, .recorder = recorder,
+				   .start_ns = 1,
 				   .sampler = &(struct sampler){ .type = &no_markers } };
 	struct profile_builder *builder = recorder_add_builder(
 		recorder, &(struct builder_options){ &cpu, 1, .period_ns = NS_PER_MS });

@@ -45,7 +45,8 @@ static int64_t under_root(const struct profile *profile, const char *root, const
 
 		while (node.caller)
 			node = profile_stack(profile, node.caller);
-		if (!strcmp(location_leaf_name(profile, profile_location(profile, node.location)), root))
+		if (!strcmp(location_leaf_name(profile, profile_location(profile, node.location)),
+			    root))
 			sum += profile_values(profile, sample)[profile_find_type(profile, type)];
 	}
 	return sum;
@@ -53,7 +54,8 @@ static int64_t under_root(const struct profile *profile, const char *root, const
 
 static void add_busy(struct bench *bench, int64_t start_ns, int64_t end_ns, int64_t launch_ns)
 {
-	vec_push(&bench->idle.operations, (struct gpu_busy){ start_ns, end_ns, launch_ns, 1, 1, 0 });
+	vec_push(&bench->idle.operations,
+		 (struct gpu_busy){ start_ns, end_ns, launch_ns, 1, 1, 0 });
 }
 
 static void add_activity(struct bench *bench, int64_t start_ns, int64_t end_ns, int64_t weight_ns,
@@ -121,27 +123,33 @@ TEST(an_unseen_wait_is_not_blamed_on_the_code_around_it)
 static void check_estimate(int every, int64_t first_ns)
 {
 	SCOPED(bench_deinit) struct bench bench;
-	SCOPED(launch_stacks_deinit) struct launch_stacks stacks = { .operations = &bench.operations };
+	SCOPED(launch_stacks_deinit)
+	struct launch_stacks stacks = { .operations = &bench.operations };
 	int64_t truth_ns = 0, total_ns = 0;
 	uint64_t seed = 1;
 
 	bench_init(&bench, 0, true);
 	for (int i = 0; i < 200000; i++) {
 		bool is_first = i % every == 0;
-		int64_t length_ns = (is_first ? first_ns : 10000) + (int64_t)(next_random(&seed) % 500);
-		struct launched launched = {
-			{ i + 1, length_ns, i, gpu_operation_name(&bench.operations, "kernel", ""), 0 },
-			.kernel = 1
-		};
+		int64_t length_ns =
+			(is_first ? first_ns : 10000) + (int64_t)(next_random(&seed) % 500);
+		struct launched launched = { { i + 1, length_ns, i,
+					       gpu_operation_name(&bench.operations, "kernel", ""),
+					       0 },
+					     .kernel = 1 };
 		bool is_marked = next_random(&seed) % 20 == 0;
 
-		launch_stacks_add(&stacks, &launched, !is_marked ? 0 : is_first ? bench.first : bench.second);
+		launch_stacks_add(&stacks, &launched,
+				  !is_marked ? 0
+				  : is_first ? bench.first
+					     : bench.second);
 		truth_ns += is_first ? length_ns : 0;
 		total_ns += length_ns;
 	}
 	launch_stacks_flush(&stacks);
 	assert_int_equal(profile_total(bench.profile, bench.operations.time_index), total_ns);
-	assert_in_range(under_root(bench.profile, "first", "gpu"), 0.95 * truth_ns, 1.05 * truth_ns);
+	assert_in_range(under_root(bench.profile, "first", "gpu"), 0.95 * truth_ns,
+			1.05 * truth_ns);
 	assert_int_equal(stacks.missing, 0);
 }
 
@@ -155,10 +163,12 @@ TEST(callers_of_one_kernel_get_their_true_time)
 TEST(a_kernel_never_gets_the_stack_of_another)
 {
 	SCOPED(bench_deinit) struct bench bench;
-	SCOPED(launch_stacks_deinit) struct launch_stacks stacks = { .operations = &bench.operations };
+	SCOPED(launch_stacks_deinit)
+	struct launch_stacks stacks = { .operations = &bench.operations };
 
 	bench_init(&bench, 0, true);
-	struct gpu_operation operation = { 1, 7, 0, gpu_operation_name(&bench.operations, "a", ""), 0 };
+	struct gpu_operation operation = { 1, 7, 0, gpu_operation_name(&bench.operations, "a", ""),
+					   0 };
 
 	launch_stacks_add(&stacks, &(struct launched){ operation, .kernel = 1 }, bench.first);
 	launch_stacks_add(&stacks, &(struct launched){ operation, .kernel = 2 }, 0);
@@ -178,12 +188,15 @@ TEST(stacks_go_to_kernels_by_their_time_and_keep_to_the_budget)
 	uint64_t id = 0;
 
 	for (int round = 0; round < 10; round++) {
-		for (size_t class = 0; class < ARRAY_SIZE(kernels); class++)
+		for (size_t class = 0; class < ARRAY_SIZE(kernels); class ++)
 			for (int i = 0; i < kernels[class].launches; i++)
-				chances_count(chances, &(struct channel_record){ .end_ns = kernels[class].length_ns, .launch_id = ++id, .class = class });
+				chances_count(chances, &(struct channel_record){
+							       .end_ns = kernels[class].length_ns,
+							       .launch_id = ++id,
+							       .class = class });
 		chances_set(chances, 0.2, set);
 	}
-	for (size_t class = 0; class < ARRAY_SIZE(kernels); class++)
+	for (size_t class = 0; class < ARRAY_SIZE(kernels); class ++)
 		stacks[class] = 5.0 * kernels[class].launches * set[class] / ALWAYS_MARK;
 	assert_true(fabs(stacks[0] + stacks[1] + stacks[2] - STACKS_PER_S) < 5);
 	assert_true(stacks[0] > 5 * stacks[1] && stacks[1] > 30);

@@ -1,6 +1,6 @@
 /*
- * false_shim MODE: makes a channel by hand, and gives it to the recorder that started it. It needs no
- * driver, so guests run it too. All modes but `honest` are hostile.
+ * false_shim MODE: makes a channel by hand, and gives it to the recorder that started it. It needs
+ * no driver, so guests run it too. All modes but `honest` are hostile.
  */
 #include <fcntl.h>
 #include <stddef.h>
@@ -30,7 +30,9 @@ static void call_recorder(int fd)
 	const char *name = getenv(RECORDER_VARIABLE) ?: "";
 	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(fd))] = "";
 	struct iovec data = { &(int){ 0 }, sizeof(int) };
-	struct msghdr message = { .msg_iov = &data, .msg_iovlen = 1, .msg_control = control,
+	struct msghdr message = { .msg_iov = &data,
+				  .msg_iovlen = 1,
+				  .msg_control = control,
 				  .msg_controllen = sizeof(control) };
 	int socket_fd = socket(AF_UNIX, SOCK_SEQPACKET, 0);
 
@@ -48,8 +50,10 @@ FRAME static void launch(void)
 	struct channel_record *record = &channel->records[position % CHANNEL_RECORDS];
 
 	prctl(MARKER_OPTION, position + 1, 0, 0, 0);
-	*record = (struct channel_record){ 0, now_ns(), .launch_ns = launch_ns, position + 1,
-					   gettid(), .is_marked = 1, .name = 1 };
+	*record = (struct channel_record){
+		0,	  now_ns(), .launch_ns = launch_ns, position + 1, gettid(), .is_marked = 1,
+		.name = 1
+	};
 	record->end_ns = record->start_ns + 1000;
 	__atomic_store_n(&record->sequence, position + 1, __ATOMIC_RELEASE);
 }
@@ -64,13 +68,15 @@ FRAME static void submit_all(void)
 
 static void scribble(void)
 {
-	for (double until = clock_seconds(CLOCK_MONOTONIC) + 1; clock_seconds(CLOCK_MONOTONIC) < until;) {
+	for (double until = clock_seconds(CLOCK_MONOTONIC) + 1;
+	     clock_seconds(CLOCK_MONOTONIC) < until;) {
 		uint64_t position = channel->head % CHANNEL_RECORDS;
 
 		channel->head = position;
 		launch();
 		((char *)&channel->records[position])[8 + random() % 56] = (char)random();
-		((char *)channel)[12 + random() % offsetof(struct channel, records)] = (char)random();
+		((char *)channel)[12 + random() % offsetof(struct channel, records)] =
+			(char)random();
 		channel->names[random() % 4096] = (char)random();
 	}
 }
@@ -87,7 +93,8 @@ int main(int argc, char **argv)
 	channel = mmap(NULL, sizeof(*channel), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	channel->magic = CHANNEL_MAGIC;
 	channel->version = CHANNEL_VERSION + !strcmp(mode, "newer");
-	channel->clock_offset_ns = (int64_t)(clock_seconds(CLOCK_REALTIME) * 1e9) - (int64_t)now_ns();
+	channel->clock_offset_ns =
+		(int64_t)(clock_seconds(CLOCK_REALTIME) * 1e9) - (int64_t)now_ns();
 	strncpy(channel->names + 1, argc > 2 ? argv[2] : "_Z4axpyIfEvPT_", MAX_OPERATION_NAME);
 	strncpy(channel->devices[0].model, argc > 2 ? argv[2] : "Model A", 95);
 	call_recorder(fd);

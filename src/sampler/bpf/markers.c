@@ -5,7 +5,10 @@
 #include "sampler/bpf/checks.h"
 #include "sampler/bpf/program.h"
 
-#define MARKER_HOOKS(part) { &(part).marker_by_tp, &(part).marker_by_fentry, &(part).marker_by_syscall }
+#define MARKER_HOOKS(part)                                                                         \
+	{                                                                                          \
+		&(part).marker_by_tp, &(part).marker_by_fentry, &(part).marker_by_syscall          \
+	}
 
 void bpf_markers_configure(struct sampler_bpf *program, const struct sampler_options *options,
 			   bool tries_fentry)
