@@ -66,9 +66,11 @@ static void write_processes(const struct event_list *list, struct json *json)
 	const struct track *const *tracks = list->tracks.items;
 
 	for (size_t i = 0; i < list->tracks.count;) {
+		AUTO_FREE char *title = slices_process_title(list->source, tracks[i]);
+
 		json_begin_object(json, NULL);
 		json_integer(json, "pid", tracks[i]->pid);
-		json_text(json, "name", track_name(list, tracks[i]));
+		json_text(json, "name", *title ? title : track_name(list, tracks[i]));
 		json_begin_array(json, "threads");
 		while (++i < list->tracks.count && tracks[i]->process) {
 			json_begin_object(json, NULL);

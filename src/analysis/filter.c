@@ -184,6 +184,37 @@ void matcher_deinit(struct matcher *matcher)
 	intmap_deinit(&matcher->middles);
 }
 
+static const char *device_of_track(const struct slices *slices, const struct track *process)
+{
+	return process->device ? slices_text(slices, process->device) : DEVICE_CPU;
+}
+
+/* A trace's process has no other labels than these. */
+static bool allows_track_labels(const text_list *wanted, const struct slices *slices,
+				const struct track *process)
+{
+	const char *const labels[][2] = {
+		{ RANK_LABEL "=", slices_text(slices, process->rank) },
+		{ HOST_LABEL "=", slices_text(slices, process->host) },
+		{ DEVICE_LABEL "=", device_of_track(slices, process) },
+	};
+	size_t met = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(labels); i++) {
+		size_t count = 0;
+		bool fits = false;
+
+		vec_for_each(pair, wanted) {
+			if (!text_starts_with(*pair, labels[i][0]))
+				continue;
+			count++;
+			fits |= !strcmp(*pair + strlen(labels[i][0]), labels[i][1]);
+		}
+		met += fits ? count : 0;
+	}
+	return met == wanted->count;
+}
+
 bool matcher_takes_track(const struct matcher *matcher, uint32_t id)
 {
 	const struct slices *slices = &matcher->profile->slices;
@@ -195,7 +226,10 @@ bool matcher_takes_track(const struct matcher *matcher, uint32_t id)
 		return allows_id(&filter->tids, track->tid) &&
 		       allows_name(&filter->threads, name) &&
 		       matcher_takes_track(matcher, track->process);
-	return allows_id(&filter->pids, track->pid) && allows_name(&filter->comms, name);
+	return allows_id(&filter->pids, track->pid) && allows_name(&filter->comms, name) &&
+	       allows_name(&filter->devices, device_of_track(slices, track)) &&
+	       (!track->host || allows_name(&filter->hosts, slices_text(slices, track->host))) &&
+	       allows_track_labels(&filter->labels, slices, track);
 }
 
 bool matcher_takes_slice(const struct matcher *matcher, const struct slice *slice)
@@ -203,8 +237,7 @@ bool matcher_takes_slice(const struct matcher *matcher, const struct slice *slic
 	const struct filter *filter = matcher->filter;
 	int64_t start_ns = timeline_offset(&matcher->timeline, slice->start_ns);
 
-	return !filter->dsos.count && !filter->labels.count &&
-	       allows_name(&filter->devices, DEVICE_CPU) &&
+	return !filter->dsos.count &&
 	       value_sum(start_ns, slice->duration_ns) >= matcher->first_ns &&
 	       (!filter->range.has_end || start_ns <= filter->range.end_ns) &&
 	       matcher_takes_track(matcher, slice->track);

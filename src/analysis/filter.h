@@ -95,7 +95,8 @@ static inline int64_t matcher_value(const struct matcher *matcher, const struct 
 							   : value;
 }
 
-/* By the ids and names alone. A process is taken if any of its threads could be. */
+/* By the ids, the names, and a process's device, host and rank. A process is taken if any of its
+ * threads could be. */
 bool matcher_takes_track(const struct matcher *matcher, uint32_t track);
 bool matcher_takes_slice(const struct matcher *matcher, const struct slice *slice);
 

@@ -183,7 +183,11 @@ struct measure measure_default(const struct profile *profile, enum measure_defau
 		return fair_count(profile);
 	struct measure weight = default_weight(profile);
 
-	return kind == MEASURE_WEIGHT || measure_is_of_gpu(&weight) ? weight : fair_count(profile);
+	/* Operations and slices are no samples: their number says nothing of their time. */
+	if (kind == MEASURE_WEIGHT || measure_is_of_gpu(&weight) ||
+	    sample_kind_of_type(weight.type) == &sample_kinds[KIND_SLICE])
+		return weight;
+	return fair_count(profile);
 }
 
 int measure_choose(const struct profile *profile, const char *name, enum measure_default fallback,

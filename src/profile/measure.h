@@ -14,7 +14,7 @@ struct measure {
 
 enum measure_default {
 	MEASURE_COUNT,	/* the count of samples, or their weight if they do not weigh alike,
-			 * or GPU time where that is the default */
+			 * or the time of operations or slices where that is the default */
 	MEASURE_WEIGHT, /* what pprof shows first */
 };
 
