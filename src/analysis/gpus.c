@@ -1,11 +1,11 @@
 #include "analysis/gpus.h"
 
-#include <fnmatch.h>
 #include <sys/param.h>
 
 #include "analysis/devices.h"
+#include "analysis/name_patterns.h"
 #include "base/text.h"
-#include "profile/task.h"
+#include "profile/libtype.h"
 #include "profile/timeline.h"
 
 /* Such a name is only a process's own number for the device. */
@@ -34,6 +34,14 @@ uint32_t label_text(const struct profile *profile, uint32_t labels, const char *
 	return label ? label->text : 0;
 }
 
+uint32_t stack_leaf_string(const struct profile *profile, uint32_t stack)
+{
+	const struct location *leaf =
+		stack ? profile_location(profile, profile_leaf(profile, stack)) : NULL;
+
+	return leaf ? location_name(profile, leaf, leaf->line_count - 1) : 0;
+}
+
 int profile_find_time(const struct profile *profile, int kind)
 {
 	int index = profile_find_type(profile, sample_kinds[kind].amount_type);
@@ -47,21 +55,16 @@ int profile_find_time(const struct profile *profile, int kind)
  */
 bool gpu_is_collective(const char *name)
 {
-	static const char *const patterns[] = {
-		"*[nr]ccl*[Kk]ernel*", "*msccl*[Kk]ernel*", "*cross_device_reduce*",
-		"*_shot_all_reduce*",  "*multimem_all_*",
-	};
 	const char *anonymous = "(anonymous namespace)";
 	const char *start = strstr(name, anonymous);
 
 	/* Any kernel may have one of NCCL's types among its parameters. */
 	start = start && start == strpbrk(name, "(<") ? start + strlen(anonymous) : name;
-	AUTO_FREE char *bare = xstrndup(start, MIN(strcspn(start, "(<"), 256));
+	AUTO_FREE char *bare = xstrndup(start, strcspn(start, "(<"));
 
-	for (size_t i = 0; i < ARRAY_SIZE(patterns); i++)
-		if (!fnmatch(patterns[i], bare, 0))
-			return true;
-	return false;
+	return name_matches(
+		bare,
+		"*[nr]ccl*[Kk]ernel* *msccl*[Kk]ernel* *cross_device_reduce* *_shot_all_reduce* *multimem_all_*");
 }
 
 void gpus_deinit(struct gpu_list *gpus)

@@ -1,9 +1,7 @@
 /* The physical devices that a profile's operations ran on, and how busy each was. */
 #pragma once
 
-#include "profile/profile.h"
-
-#define RANK_LABEL "rank"
+#include "profile/task.h"
 
 /* Its texts are the profile's, and "" if it has none. */
 struct gpu {
@@ -54,6 +52,14 @@ static inline int64_t sample_value(const struct profile *profile, const struct s
 {
 	return index < 0 ? 0 : profile_values(profile, sample)[index];
 }
+
+static inline int64_t value_difference(int64_t a, int64_t b)
+{
+	return (int64_t)((uint64_t)a - (uint64_t)b);
+}
+
+/* The string that names a stack's innermost function, or 0. */
+uint32_t stack_leaf_string(const struct profile *profile, uint32_t stack);
 
 /* The index of a kind's amount, or -1 unless the profile has that in nanoseconds. */
 int profile_find_time(const struct profile *profile, int kind);

@@ -10,6 +10,7 @@
 #include "load/notes.h"
 #include "os/output.h"
 #include "profile/metadata.h"
+#include "term/gpu_summary.h"
 #include "term/views.h"
 
 #define TABLE_ROWS 30
@@ -213,6 +214,7 @@ static int show_threads(struct report *report, struct error *err)
 static int show_devices(struct report *report, struct error *err)
 {
 	SCOPED(device_table_deinit) struct device_table table = { 0 };
+	SCOPED(text_list_deinit) text_list lines = { 0 };
 	AUTO(profile_free) struct profile *part = NULL;
 	int rc = filter_apply(report->profile, &report->query.filter, &part, err);
 
@@ -223,6 +225,31 @@ static int show_devices(struct report *report, struct error *err)
 		print_devices(&table);
 	else if (report->options->as_json)
 		device_table_write_json(&table, stdout);
+	if (!report->options->as_json && profile_tells_of_gpus(part))
+		gpu_summary_describe(part, &lines);
+	vec_for_each(line, &lines)
+		terminal_print(NULL, "%s\n", *line);
+	return 0;
+}
+
+static int show_ranks(struct report *report, struct error *err)
+{
+	AUTO(profile_free) struct profile *part = NULL;
+	SCOPED(ranks_deinit) struct rank_table table = { 0 };
+	const struct filter *filter = &report->query.filter;
+	int rc = filter_is_empty(filter) ? 0 : filter_apply(report->profile, filter, &part, err);
+
+	if (rc < 0)
+		return rc;
+	const struct profile *profile = part ?: report->profile;
+
+	ranks_build(&table, profile);
+	if (profile->samples.count && !table.ranks.count)
+		say("No sample has a rank. ctprof takes it from RANK or the like in a process's environment, or from a PyTorch trace's distributedInfo.");
+	if (prints_text(report, profile->samples.count) && table.ranks.count)
+		print_ranks(&table, table_rows(report));
+	else if (report->options->as_json)
+		ranks_write_json(&table, stdout);
 	return 0;
 }
 
@@ -278,7 +305,13 @@ static const struct {
 			   true },
 	[VIEW_EVENTS] = { { "events", "a trace's slices" }, show_events, false },
 	[VIEW_THREADS] = { { "threads", "the weight of each" }, show_threads, true },
-	[VIEW_DEVICES] = { { "devices", "the weight of each" }, show_devices, false },
+	[VIEW_DEVICES] = { { "devices",
+			     "the weight of each; a GPU's top kernels, and why it idled" },
+			   show_devices,
+			   false },
+	[VIEW_RANKS] = { { "ranks", "which rank of a distributed job the others wait for" },
+			 show_ranks,
+			 false },
 	[VIEW_INFO] = { { "info", "what the profile holds" }, show_info, false },
 };
 
@@ -414,7 +447,7 @@ static void print_unsampled(const struct report *report, const struct profile *p
 }
 
 /* Shares mislead if samples were lost or stacks are broken, so the views of weight say so. */
-static void say_losses(const struct loaded *loaded, const char *what)
+static void say_losses(const struct loaded *loaded, const char *what, bool tells_of_gpus)
 {
 	const struct profile *profile = loaded->profile;
 
@@ -424,9 +457,21 @@ static void say_losses(const struct loaded *loaded, const char *what)
 		const struct fact *fact = profile_fact(profile, *comment);
 
 		if (!fact->is_hidden && (fact->kind == FACT_LOST || fact->kind == FACT_INCOMPLETE ||
-					 fact->kind == FACT_UNSAMPLED))
+					 fact->kind == FACT_UNSAMPLED ||
+					 (tells_of_gpus && (fact->kind == FACT_GPU_LOST ||
+							    fact->kind == FACT_GPU_PROBLEM))))
 			say("%s, in the whole %s", profile_text(profile, *comment), what);
 	}
+}
+
+static void mention_other_views(const struct profile *profile)
+{
+	int gpu = profile_find_time(profile, KIND_GPU);
+
+	if (gpu >= 0 && measure_is_used(profile, gpu))
+		say("--view devices tells how busy each GPU was, which lines launched its kernels, and why it idled.");
+	if (profile_has_several_ranks(profile))
+		say("--view ranks tells which rank the others wait for.");
 }
 
 static void say_caveats(const struct report *report)
@@ -446,8 +491,11 @@ static void say_caveats(const struct report *report)
 		    report->loaded_base.idle_samples, text_plural(report->loaded_base.idle_samples),
 		    load_idle_meaning(&report->loaded_base));
 	if (options->view != VIEW_INFO)
-		say_losses(&report->loaded, "profile");
-	say_losses(&report->loaded_base, "base");
+		say_losses(&report->loaded, "profile",
+			   options->view != VIEW_DEVICES || options->as_json);
+	say_losses(&report->loaded_base, "base", true);
+	if (!option_given(options, "view") && !options->as_json && !report->base)
+		mention_other_views(report->profile);
 }
 
 /* Without --view, an option that only some views have implies the first of them. */
@@ -510,7 +558,7 @@ static int run_report(struct options *options, struct error *err)
 const struct command report_command = {
 	.name = "report",
 	.bit = REPORT,
-	.summary = "show a profile's top functions, flame tree, heat map, threads or events",
+	.summary = "show a profile's top functions, flame tree, heat map, threads, GPUs or ranks",
 	.description =
 		"Shows where the time of profiles went, and when. It reads every format that convert does.\n",
 	.usage = "ctprof report FILE... [--view VIEW] [OPTION...] [FILTER...]\n",
@@ -518,6 +566,7 @@ const struct command report_command = {
 		"ctprof report ctprof.pb.gz --view heatmap\n"
 		"ctprof report ctprof.pb.gz --view flame --start 12.2 --end 12.4\n"
 		"ctprof report agent-folder --since 03:10 --until 03:15 --base-since 02:00 --base-until 03:00\n"
+		"ctprof report rank-*.pt.trace.json --view ranks\n"
 		"ctprof report new.folded --base old.folded\n"
 		"ctprof report host.trace.json.gz --view events --start 100ms --end 200ms --json\n",
 	.operands = OPERANDS_FILES,

@@ -10,6 +10,7 @@
 #include "os/log.h"
 #include "record/own_hooks.h"
 #include "symbol/symbol_options.h"
+#include "term/gpu_summary.h"
 
 #define TOP_ROWS 10
 #define TOP_ROWS_OF_EVENT 5
@@ -145,15 +146,29 @@ static void print_device_table(const struct device_table *table, FILE *to)
 static void print_devices(const struct recording *recording)
 {
 	SCOPED(device_table_deinit) struct device_table table = { 0 };
+	size_t count = 0;
 
 	device_table_read(&table, recording->profile);
-	if (table.rows.count < 2)
+	/* A GPU that costs no CPU time has its own part of the summary. */
+	vec_for_each(row, &table.rows)
+		count += !row->gpu || row->samples || row->off_cpu_ns;
+	if (count < 2)
 		return;
 	say("%s", "");
 	print_device_table(&table, stderr);
 	if (*recording->device_problem.text)
 		say("Work items and faults may lack their devices: %s.",
 		    recording->device_problem.text);
+}
+
+static void print_gpus(const struct profile *profile)
+{
+	SCOPED(text_list_deinit) text_list lines = { 0 };
+
+	if (profile_tells_of_gpus(profile))
+		gpu_summary_describe(profile, &lines);
+	vec_for_each(line, &lines)
+		say("%s", *line);
 }
 
 static const char *const loss_remedies[LOSS_COUNT] = {
@@ -232,9 +247,11 @@ void summary_print(const struct recording *recording, const struct session_optio
 {
 	const struct recording_stats *stats = &recording->stats;
 	double seconds = (double)recording->profile->duration_ns / 1e9;
+	bool has_gpus = profile_tells_of_gpus(recording->profile);
 
-	if (!stats->samples && recording_unsampled_ns(recording)) {
-		say("Recorded no samples in %.1f s.", seconds);
+	if (!stats->samples && (has_gpus || recording_unsampled_ns(recording))) {
+		say("Recorded no %ssamples in %.1f s.", has_gpus ? "CPU " : "", seconds);
+		print_gpus(recording->profile);
 		print_losses(recording);
 		return;
 	}
@@ -262,9 +279,11 @@ void summary_print(const struct recording *recording, const struct session_optio
 		if (kinds[i].kind.nature == SAMPLE_SPAN)
 			print_waits(recording, i);
 		else
-			print_top(recording->profile, i, i ? TOP_ROWS_OF_EVENT : TOP_ROWS);
+			print_top(recording->profile, i,
+				  i || has_gpus ? TOP_ROWS_OF_EVENT : TOP_ROWS);
 	}
 	print_devices(recording);
+	print_gpus(recording->profile);
 	print_losses(recording);
 	symbols_print_notes(&recording->notes, recording->profile);
 	vec_for_each(problem, &recording->runtime_problems)

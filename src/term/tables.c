@@ -6,7 +6,7 @@
 
 #define MAX_COLUMN_WIDTH 32
 
-static void print_rest(size_t count, size_t shown, const char *what)
+void print_rest(size_t count, size_t shown, const char *what)
 {
 	if (count <= shown)
 		return;
@@ -107,14 +107,18 @@ void print_threads(const struct thread_table *table, size_t max_rows)
 	print_rest(table->rows.count, max_rows, "thread");
 }
 
-/* By the thread's name, else the process's. */
+/* By the thread's name, else the process's. The streams of two GPUs have the same names. */
 static char *describe_track(const struct event_list *list, uint32_t id)
 {
 	const struct track *track = slices_track(list->source, id);
-	uint32_t name = track->name ?: slices_track(list->source, track->process)->name;
+	const struct track *process = slices_track(list->source, track->process ?: id);
+	AUTO_FREE char *title = slices_process_title(list->source, process);
+	bool adds_device = track->name && process->device;
 
-	return xasprintf("%" PRId64 "/%" PRId64 " %s", track->pid, track->tid,
-			 slices_text(list->source, name));
+	return xasprintf("%" PRId64 "/%" PRId64 " %s%s%s", track->pid, track->tid,
+			 adds_device ? slices_text(list->source, process->device) : "",
+			 adds_device ? " " : "",
+			 track->name ? slices_text(list->source, track->name) : title);
 }
 
 void print_events(const struct event_list *list, size_t max_rows)

@@ -7,6 +7,7 @@
 #include "analysis/flame.h"
 #include "analysis/heatmap.h"
 #include "analysis/overview.h"
+#include "analysis/ranks.h"
 #include "analysis/threads.h"
 #include "analysis/top.h"
 #include "load/load.h"
@@ -19,6 +20,9 @@
 /* The total, and a blank line. */
 void print_title(const struct measure *measure, int64_t total);
 
+/* Ends a table that has more rows, each of them a `what`, than it shows. */
+void print_rest(size_t count, size_t shown, const char *what);
+
 /* The lines that head a comparison: both totals, and what a change means. */
 void print_comparison(const struct comparison *comparison);
 
@@ -30,6 +34,7 @@ void print_top(const struct top *top, const struct comparison *comparison, size_
 void print_threads(const struct thread_table *table, size_t max_rows);
 void print_events(const struct event_list *list, size_t max_rows);
 void print_devices(const struct device_table *table);
+void print_ranks(const struct rank_table *table, size_t max_rows);
 void print_info(const struct loaded *loaded, const struct overview *overview);
 
 /* Nodes under `min_share` of the tree, from 0 to 1, are left out. */

@@ -10,6 +10,7 @@ enum view {
 	VIEW_EVENTS,
 	VIEW_THREADS,
 	VIEW_DEVICES,
+	VIEW_RANKS,
 	VIEW_INFO,
 };
 

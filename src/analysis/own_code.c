@@ -1,0 +1,230 @@
+#include "analysis/own_code.h"
+
+#include <inttypes.h>
+
+#include "analysis/name_patterns.h"
+#include "analysis/short_name.h"
+#include "analysis/waits.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "profile/gpu_names.h"
+#include "profile/libtype.h"
+
+#define MAX_NAME_LENGTH 60
+
+/* Whose code a frame is, least telling first. */
+enum origin {
+	ORIGIN_PLUMBING = 1, /* only passes calls on */
+	ORIGIN_RUNTIME,	     /* the language's, the system's or a driver's */
+	ORIGIN_FRAMEWORK,
+	ORIGIN_ANNOTATION, /* a bare name in a trace, or a step of a backward pass */
+	ORIGIN_PACKAGE,	   /* any other installed code, such as a library of models */
+	ORIGIN_OWN,
+};
+
+enum field {
+	OF_NAME,
+	OF_SOURCE,
+	OF_OBJECT,
+	OF_OBJECT_NAME,
+};
+
+/*
+ * The first rule with a matching pattern decides. Spaces separate them. Kineto gives a source's
+ * path from the folder in which Python found it.
+ */
+static const struct {
+	enum origin origin;
+	enum field field;
+	const char *patterns;
+} rules[] = {
+	{ ORIGIN_PLUMBING, OF_NAME,
+	  "[[]no?* [[]incomplete:* [[]ctprof] [[]unknown] ProfilerStep#* PyTorch?Profiler* "
+	  "*_call_impl *decorate_context wrapper *.wrapper nn.Module:* pybind11::*" },
+	{ ORIGIN_PLUMBING, OF_OBJECT_NAME,
+	  "python python[23]* libpython* *ctprof*.so* memfd:ctprof*" },
+	{ ORIGIN_ANNOTATION, OF_NAME, "torch::autograd::generated::*Backward*::apply" },
+	{ ORIGIN_RUNTIME, OF_NAME,
+	  "cuda[A-Z]* __cuda* cu[A-Z]* hip[A-Z]* __hip* clEnqueue* libcudart_static* "
+	  "*__device_stub_* std::* _start __libc_* <built-in* PyCapsule*" },
+	{ ORIGIN_FRAMEWORK, OF_NAME,
+	  "aten::* at::* c10::* c10d::* torch::* autograd::* thrust::* cub::* nccl:* "
+	  "record_param_comms DistributedDataParallel.forward" },
+	{ ORIGIN_RUNTIME, OF_OBJECT_NAME,
+	  "libc[.-]* libm[.-]* libpthread* ld-* libstdc++* libc++* libgcc* libgomp* libomp* libffi* "
+	  "[[]vdso] libcuda* libcupti* libnvidia* libOpenCL* libpocl* libamd* libhsa* libigdrcl* "
+	  "libze_*" },
+	{ ORIGIN_FRAMEWORK, OF_OBJECT_NAME,
+	  "libtorch* libc10* libcublas* libcudnn* libcufft* libcusparse* libcusolver* lib[nr]ccl* "
+	  "librocblas* libhipblas* libMIOpen* libtensorflow* libmpi*" },
+	{ ORIGIN_FRAMEWORK, OF_SOURCE,
+	  "torch/* *-packages/torch/* triton/* *-packages/triton/* *-packages/pyopencl/* "
+	  "*-packages/cupy/* *-packages/jax/* *-packages/tensorflow/* */torchinductor_*" },
+	{ ORIGIN_FRAMEWORK, OF_OBJECT, "*-packages/* *conda*/lib/* */envs/*/lib/*" },
+	{ ORIGIN_PACKAGE, OF_SOURCE,
+	  "*-packages/* transformers/* diffusers/* accelerate/* deepspeed/* vllm/* sglang/* "
+	  "*lightning/* torchvision/* torchrec/* timm/* numpy/* pandas/* PIL/* datasets/arrow_* "
+	  "tqdm/* <string>" },
+	{ ORIGIN_RUNTIME, OF_SOURCE,
+	  "*/lib/python[23]* */lib64/python[23]* <frozen* /usr/include/* /usr/lib/* "
+	  "/usr/local/cuda* /opt/rocm* */include/c++/* /rustc/*" },
+	{ ORIGIN_RUNTIME, OF_SOURCE,
+	  "_*_abc.py _weakrefset.py abc.py asyncio/* collections/* concurrent/* contextlib.py copy.py "
+	  "ctypes/* dataclasses.py encodings/* enum.py functools.py gzip.py importlib/* inspect.py "
+	  "json/* linecache.py logging/* multiprocessing/* os.py pathlib.py pathlib/* pickle.py "
+	  "queue.py random.py re.py re/* runpy.py selectors.py shutil.py socket.py ssl.py "
+	  "subprocess.py tarfile.py tempfile.py threading.py traceback.py typing.py warnings.py "
+	  "weakref.py" },
+	{ ORIGIN_RUNTIME, OF_OBJECT,
+	  "/usr/lib*.so* /lib*.so* /usr/local/cuda* /opt/rocm* */lib-dynload/*" },
+	{ ORIGIN_OWN, OF_SOURCE, "?*" },
+	{ ORIGIN_PACKAGE, OF_OBJECT, "*/lib/*.so* */lib64/*.so*" },
+	{ ORIGIN_OWN, OF_OBJECT, "/*" },
+};
+
+/* What is known of a stack, which follows from its caller's and its leaf. */
+struct own_stack {
+	enum origin origin; /* 0 if it has no frame with a name */
+	uint32_t line,
+		outer_line; /* among the profile's; the second is the best but for the first */
+	uint32_t call; /* likewise, plus 1 */
+	uint32_t system_call; /* a string of the profile */
+	struct own_line found;	    /* once it has been asked for */
+};
+
+void own_code_deinit(struct own_code *code)
+{
+	pool_deinit(&code->texts);
+	vec_free(&code->stacks);
+	vec_free(&code->origins);
+}
+
+static const struct function *function_at(const struct profile *profile, uint32_t line)
+{
+	return profile_function(profile, profile->lines.items[line].function);
+}
+
+static enum origin classify(const struct profile *profile, const struct location *location,
+			    uint32_t line)
+{
+	const char *object = location_mapping_name(profile, location);
+	const char *const fields[] = {
+		[OF_NAME] = profile_text(profile, function_at(profile, line)->name),
+		[OF_SOURCE] = profile_text(profile, function_at(profile, line)->file),
+		[OF_OBJECT] = object,
+		[OF_OBJECT_NAME] = path_base(object),
+	};
+
+	if (!*fields[OF_NAME] || !strcmp(object, GPU_MAPPING))
+		return ORIGIN_PLUMBING;
+	for (size_t i = 0; i < ARRAY_SIZE(rules); i++)
+		if (name_matches(fields[rules[i].field], rules[i].patterns))
+			return rules[i].origin;
+	return ORIGIN_ANNOTATION;
+}
+
+static void take_frame(struct own_code *code, const struct location *location, uint32_t line,
+		       struct own_stack *stack)
+{
+	const struct profile *profile = code->profile;
+	uint32_t name = function_at(profile, line)->name;
+	const char *text = profile_text(profile, name);
+
+	if (location->kind == FRAME_KERNEL) {
+		if (!stack->system_call && wait_site_call(text) != text)
+			stack->system_call = name;
+		return;
+	}
+	uint32_t *origin = vec_slot(&code->origins, line);
+
+	*origin = *origin ?: classify(profile, location, line);
+	/* A root such as [no launch stack] is the last resort. */
+	if (!stack->origin || (*origin >= stack->origin && *origin != ORIGIN_PLUMBING))
+		*stack = (struct own_stack){ *origin, line,
+					     .outer_line = stack->origin ? stack->line : line };
+	else if (!stack->call && *origin != ORIGIN_PLUMBING)
+		stack->call = line + 1;
+}
+
+static struct own_stack *stack_at(struct own_code *code, uint32_t wanted)
+{
+	const struct profile *profile = code->profile;
+
+	vec_extend_to(&code->stacks, 1);
+	for (uint32_t id = code->stacks.count; id <= wanted; id++) {
+		struct stack_node node = profile_stack(profile, id);
+		const struct location *location = profile_location(profile, node.location);
+		struct own_stack stack = *vec_slot(&code->stacks, node.caller);
+
+		stack.found = (struct own_line){ 0 };
+		for (uint32_t i = location->line_count; i-- > 0;)
+			take_frame(code, location, location->first_line + i, &stack);
+		vec_push(&code->stacks, stack);
+	}
+	return vec_slot(&code->stacks, wanted);
+}
+
+static const char *call_name(const struct profile *profile, const struct own_stack *stack)
+{
+	return stack->call ? profile_text(profile, function_at(profile, stack->call - 1)->name) : "";
+}
+
+/* nvcc turns `kernel<<<...>>>()` into a call of a function that has the kernel's name. */
+static bool is_in_stub(const struct profile *profile, uint32_t id, const struct own_stack *stack)
+{
+	const char *name = profile_text(profile, function_at(profile, stack->line)->name);
+	const char *operation = stack_leaf_name(profile, id);
+
+	operation += text_starts_with(operation, "void ") ? strlen("void ") : 0;
+	return name_matches(call_name(profile, stack),
+			    "*__device_stub_* *cudaLaunchKernel*") &&
+	       text_starts_with(operation, name) && strchr("<(", operation[strlen(name)]);
+}
+
+/* The caller frees it. */
+static char *describe_line(const struct profile *profile, uint32_t index, enum origin origin)
+{
+	const struct function *function = function_at(profile, index);
+	const char *path = profile_text(profile, function->file), *shown = path_base(path);
+	AUTO_FREE char *name = short_name(profile_text(profile, function->name), MAX_NAME_LENGTH);
+	int64_t line = profile->lines.items[index].line ?: function->start_line;
+
+	if (!*path)
+		return TAKE(name);
+	/* The name of someone else's file tells too little without its folder. */
+	if (origin != ORIGIN_OWN && shown > path)
+		for (shown--; shown > path && shown[-1] != '/';)
+			shown--;
+	return line ? xasprintf("%s (%.80s:%" PRId64 ")", name, shown, line)
+		    : xasprintf("%s (%.80s)", name, shown);
+}
+
+struct own_line own_code_find(struct own_code *code, uint32_t id)
+{
+	const struct profile *profile = code->profile;
+	struct own_stack *stack = stack_at(code, id);
+
+	if (stack->found.line)
+		return stack->found;
+	AUTO_FREE char *line =
+		stack->origin ? describe_line(profile,
+					      is_in_stub(profile, id, stack) ? stack->outer_line
+									     : stack->line,
+					      stack->origin)
+			      : xstrdup("");
+	/* A package has many functions of one name, such as `forward`. */
+	AUTO_FREE char *call = stack->call && code->origins.items[stack->call - 1] == ORIGIN_PACKAGE
+		? describe_line(profile, stack->call - 1, ORIGIN_PACKAGE) : short_name(call_name(profile, stack), MAX_NAME_LENGTH);
+	const char *system_call = wait_site_call(profile_text(profile, stack->system_call));
+
+	/* The C library's function mostly has the same name. */
+	if (*system_call && strstr(call, system_call))
+		*call = '\0';
+	AUTO_FREE char *calls =
+		xasprintf("%s%s%.40s", call, *call && *system_call ? ", in " : "", system_call);
+
+	stack->found.line = pool_intern_text(&code->texts, *line ? line : "[no names]");
+	stack->found.is_own = stack->origin >= ORIGIN_PACKAGE;
+	stack->found.call = pool_intern_text(&code->texts, calls);
+	return stack->found;
+}
