@@ -337,10 +337,12 @@ static int write_stats(const struct run *run, const struct recording *recording,
 	return output_commit_bytes(run->stats_output, json, strlen(json), err);
 }
 
-static void say_how_to_open(const struct options *options, bool replaces)
+static void say_how_to_open(const struct options *options, const struct profile *profile,
+			    bool replaces)
 {
-	struct subscription kinds[MAX_STREAMS];
+	struct subscription kinds[MAX_STREAMS + 1];
 	size_t count = session_subscriptions(&options->session.sampler, kinds);
+	bool has_gpu = profile_find_type(profile, sample_kinds[KIND_GPU].amount_type) >= 0;
 	struct error err;
 
 	if (output_is_stdout(options->output))
@@ -348,8 +350,15 @@ static void say_how_to_open(const struct options *options, bool replaces)
 	say("%s", "");
 	say("Wrote %s%s. Open it with:", options->output,
 	    replaces ? ", and kept the earlier one as ctprof.pb.gz.old" : "");
-	for (size_t i = 0; i < count; i++)
-		pprof_print_command(options->output, i ? kinds[i].kind.amount_type : NULL);
+	if (has_gpu) {
+		AUTO_FREE char *file = text_for_shell(options->output);
+
+		say("  ctprof view %s", file);
+		kinds[count++].kind = sample_kinds[KIND_GPU_IDLE];
+	}
+	pprof_print_command(options->output, NULL);
+	for (size_t i = !has_gpu; i < count; i++)
+		pprof_print_command(options->output, kinds[i].kind.amount_type);
 	if (pprof_check_installed(&err) < 0)
 		say("Here %s", err.text);
 }
@@ -446,7 +455,7 @@ static int deliver(struct run *run)
 	if (options->session.defers_names)
 		say_how_to_symbolize(options);
 	else
-		say_how_to_open(options, replaces);
+		say_how_to_open(options, recording.profile, replaces);
 	return stats_rc < 0 ? fail(&stats_err) : status;
 }
 

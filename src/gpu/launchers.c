@@ -86,7 +86,7 @@ static uint32_t name_further_device(struct launchers *launchers,
 	uint32_t name = 0;
 
 	for (uint32_t ordinal = device->ordinal % CHANNEL_DEVICES; !name; ordinal++) {
-		AUTO_FREE char *text = xasprintf("gpu-%u", ordinal);
+		AUTO_FREE char *text = xasprintf("%s-%u", device->api == API_CUDA ? "cuda" : "opencl", ordinal);
 
 		name = profile_string(devices->profile, text);
 		vec_for_each(other, &devices->further)

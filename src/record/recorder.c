@@ -9,6 +9,7 @@
 #include "process/rank.h"
 #include "record/builders.h"
 #include "record/eviction.h"
+#include "shim/channel.h"
 
 #define REREAD_INTERVAL_NS (100 * NS_PER_MS)
 #define COMPILING_NS_PER_BATCH (10 * NS_PER_MS)
@@ -190,6 +191,9 @@ static void add_sample(struct recorder *recorder, const struct event *event)
 {
 	struct resolved_sample sample;
 
+	/* The thread that our library adds to a process sleeps nearly all the time. */
+	if (event->sample.wait_start_ns && !strcmp(event->sample.thread_name, CHANNEL_NAME))
+		return;
 	if (builders_take(&recorder->builders, event) && resolve(recorder, event, &sample))
 		builders_add(&recorder->builders, &sample);
 }

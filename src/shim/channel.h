@@ -11,7 +11,7 @@
 #include "marker.h"
 
 #define SHIM_NAME "libctprof-gpu" /* how the name of the library's file starts */
-#define CHANNEL_NAME "ctprof-gpu" /* of the memfd */
+#define CHANNEL_NAME "ctprof-gpu" /* of the memfd, and of the thread */
 #define CHANNEL_MAGIC 0x7570672d666f7270
 #define CHANNEL_VERSION 1
 

@@ -76,14 +76,16 @@ def test_each_operation_lies_on_its_launch_stack(launches):
         assert under(profile, caller, "gpu") == approx(time_ns, rel=0.001)
     for sample in operations(profile):
         assert sample.is_whole and not any("ctprof-gpu" in at.file for at in sample.locations)
-        assert sample.labels["device"] == "gpu-0" and sample.labels["comm"] == "launches"
+        assert sample.labels["device"] == "opencl-0" and sample.labels["comm"] == "launches"
         assert sample.labels["tid"] == sample.labels["pid"] and "timestamp" in sample.labels
     (copy,) = (sample for sample in operations(profile) if "upload" in sample.names)
     assert copy.names[0] == "Memcpy HtoD"
     lines = {x.line for s in operations(profile) for at in s.locations for x in at.lines}
     assert line_of("launches.c", "the launch of forward") in lines
     assert profile.strings[profile.message.default_sample_type] == "gpu"
-    assert any(c.startswith("Device 2 of 2: gpu-0 (pthread") for c in profile.comments)
+    assert any(c.startswith("Device 2 of 2: opencl-0 (pthread") for c in profile.comments)
+    assert not profile.total(lambda s: s.labels["thread"] == "ctprof-gpu", "off_cpu")
+    assert "-sample_index=gpu_idle" in profile.stderr
     assert not problems(profile) and "untried with CUDA" in profile.stderr
 
 
@@ -119,10 +121,10 @@ def test_two_devices_and_two_ranks(launches, monkeypatch):
     kernels = [sample for sample in operations(profile) if sample.names[0] == "churn"]
     assert {("forward" in s.names, s.labels["device"], s.labels["rank"]) for s in kernels} == {
         (is_forward, device, rank)
-        for is_forward, device in [(True, "gpu-0"), (False, "gpu-1")]
+        for is_forward, device in [(True, "opencl-0"), (False, "opencl-1")]
         for rank in (0, 1)
     }
-    (second,) = Path("parts").glob("*gpu-1*")
+    (second,) = Path("parts").glob("*opencl-1*")
     assert load(second).total(of="gpu") == under(profile, "update", "gpu")
 
 
