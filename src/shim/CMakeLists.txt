@@ -3,7 +3,7 @@ find_path(OPENCL_HEADER CL/cl_layer.h REQUIRED)
 
 # glibc 2.34 moved these functions into libc, with new symbol versions. Linking against a stand-in
 # leaves them without a version, so that they are found in either place.
-set(MOVED pthread_create pthread_getcpuclockid dladdr dlclose dlopen dlsym)
+set(MOVED pthread_create pthread_getcpuclockid dladdr dlclose dlerror dlopen dlsym)
 list(TRANSFORM MOVED REPLACE "^.+$" "void \\0(void) {}\n")
 string(JOIN "" MOVED ${MOVED})
 file(CONFIGURE OUTPUT stand_in.c CONTENT "${MOVED}")

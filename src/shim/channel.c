@@ -191,8 +191,7 @@ int channel_add_device(const struct channel_device *device)
 	uint32_t index = 0;
 
 	pthread_mutex_lock(&devices_lock);
-	while (index < device_count &&
-	       (devices[index].api != device->api || devices[index].ordinal != device->ordinal))
+	while (index < device_count && memcmp(&devices[index], device, sizeof(*device)) != 0)
 		index++;
 	if (index == device_count && index < CHANNEL_DEVICES) {
 		devices[device_count++] = *device;

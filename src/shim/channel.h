@@ -45,8 +45,8 @@ enum api_state {
 	API_AWAKE,
 	API_TAKEN,	 /* another profiler holds it */
 	API_TAKEN_OVER,	 /* another profiler has changed its clock or its buffers since */
-	API_NO_LIBRARY,	 /* libcupti was not found, or lacks a function */
-	API_CALL_FAILED, /* with the code in `error` */
+	API_NO_LIBRARY,	 /* no usable libcupti; `error` is the version of one that was found */
+	API_CALL_FAILED, /* `error` is the API's code, or a negative errno */
 	API_STATE_COUNT,
 };
 

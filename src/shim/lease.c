@@ -101,7 +101,7 @@ static void wake(const struct front_end *front_end)
 	api->is_leased = true;
 	launches_reset();
 	if (!channel_reserve()) {
-		channel_set_state(front_end->api, API_CALL_FAILED, ENOMEM);
+		channel_set_state(front_end->api, API_CALL_FAILED, -ENOMEM);
 	} else if (front_end->wake()) {
 		shim_modes[front_end->api] = MODE_AWAKE;
 		channel_set_state(front_end->api, API_AWAKE, 0);
@@ -304,7 +304,7 @@ static void add(const struct front_end *front_end)
 	if (!is_started)
 		start();
 	if (has_channel && thread_error) {
-		channel_set_state(front_end->api, API_CALL_FAILED, thread_error);
+		channel_set_state(front_end->api, API_CALL_FAILED, -thread_error);
 	} else if (has_channel) {
 		if (read_clock(CLOCK_MONOTONIC) < lease_end_ns)
 			wake(front_end);

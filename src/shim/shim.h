@@ -121,7 +121,7 @@ void channel_count_loss(enum shim_loss loss, uint64_t count);
 /* The name's offset, or 0 if there is no more room. */
 uint32_t channel_name(const char *name);
 
-/* The index of the device with that API and ordinal, or -1 if there is no more room. */
+/* The index of an equal device, which it adds if need be, or -1 if there is no more room. */
 int channel_add_device(const struct channel_device *device);
 void channel_format_uuid(struct channel_device *device, const uint8_t uuid[16]);
 

@@ -2,7 +2,6 @@
 #define CL_TARGET_OPENCL_VERSION 300
 #define CL_USE_DEPRECATED_OPENCL_1_2_APIS
 #include <CL/cl.h>
-#include <pthread.h>
 
 #include "steps.h"
 
@@ -132,12 +131,17 @@ static void *launcher(void *count)
 
 STEP void launch_in_threads(long count)
 {
-	pthread_t threads[4];
+	in_threads(launcher, count);
+}
 
-	for (int i = 0; i < 4; i++)
-		pthread_create(&threads[i], NULL, launcher, (void *)count);
-	for (int i = 0; i < 4; i++)
-		pthread_join(threads[i], NULL);
+static void launch_batch(void)
+{
+	launch(PACED_BATCH);
+}
+
+STEP void paced(long batches)
+{
+	pace(batches, launch_batch);
 }
 
 /* Launches wait for it, until it gets a status. */
@@ -252,6 +256,7 @@ int main(UNUSED int argc, char **argv)
 	static const struct step steps[] = {
 		{ "start", start },
 		{ "launch", launch },
+		{ "paced", paced },
 		{ "rare", launch_rare },
 		{ "poll", launch_and_poll },
 		{ "timed", launch_timed },

@@ -5,11 +5,13 @@
 #pragma once
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #define UNUSED __attribute__((unused))
@@ -31,6 +33,45 @@ static void run_exit_step(void)
 {
 	if (*exit_step)
 		run_step(exit_step);
+}
+
+#define THREAD_COUNT 4
+
+static void in_threads(void *(*function)(void *), long number)
+{
+	pthread_t threads[THREAD_COUNT];
+
+	for (int i = 0; i < THREAD_COUNT; i++)
+		pthread_create(&threads[i], NULL, function, (void *)number);
+	for (int i = 0; i < THREAD_COUNT; i++)
+		pthread_join(threads[i], NULL);
+}
+
+#define PACED_BATCH 20
+
+static long nanoseconds_by(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+/* Runs a batch of launches in each millisecond, and prints this thread's CPU time for a launch. */
+static void pace(long batches, void (*batch)(void))
+{
+	long next_ns = nanoseconds_by(CLOCK_MONOTONIC), used_ns = 0;
+
+	for (long i = 0; i < batches; i++) {
+		used_ns -= nanoseconds_by(CLOCK_THREAD_CPUTIME_ID);
+		batch();
+		used_ns += nanoseconds_by(CLOCK_THREAD_CPUTIME_ID);
+		next_ns += 1000000;
+		clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME,
+				&(struct timespec){ next_ns / 1000000000, next_ns % 1000000000 },
+				NULL);
+	}
+	printf("%.1f", (double)used_ns / batches / PACED_BATCH);
 }
 
 static void step_sleep(long milliseconds)
