@@ -74,7 +74,8 @@ char *libtype_mapping_name(const char *libtype)
 {
 	if (!strcmp(libtype, "user"))
 		return xstrdup("");
-	if (!strcmp(libtype, "kernel") || !strcmp(libtype, "jit") || !strcmp(libtype, "inlined"))
+	if (!strcmp(libtype, "kernel") || !strcmp(libtype, "jit") || !strcmp(libtype, "inlined") ||
+	    !strcmp(libtype, "gpu"))
 		return xasprintf("[%s]", libtype);
 	return xasprintf(TYPE_MAPPING_PREFIX "%s]", libtype);
 }
@@ -122,6 +123,8 @@ char *location_libtype(const struct profile *profile, const struct location *loc
 
 		return xstrndup(type, strlen(type) - 1);
 	}
+	if (!strcmp(name, GPU_MAPPING))
+		return xstrdup("gpu");
 	if (location->kind == FRAME_NATIVE && *name == '[' &&
 	    !profile_mapping(profile, location->mapping)->limit &&
 	    (strcmp(name, "[unknown]") != 0 ? is_module(name)
