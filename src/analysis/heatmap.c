@@ -28,7 +28,7 @@ static size_t cell_at(const struct heatmap_grid *grid, uint64_t offset)
 				      : grid->columns * grid->rows;
 }
 
-static uint64_t cell_start(const struct heatmap_grid *grid, size_t cell)
+uint64_t heatmap_cell_start(const struct heatmap_grid *grid, size_t cell)
 {
 	uint64_t part = cell % grid->rows * grid->column_ns;
 
@@ -42,14 +42,14 @@ static void add_to(int64_t *cell, uint64_t value)
 }
 
 /*
- * Waits may span millions of cells. So each adds only to its first and last one, and `steps` tells
- * by how many the number of waits that fill a cell differs from that of the cell before.
+ * A span may cover millions of cells. So it adds only to its first and last one, and `steps` tells
+ * by how many the number of spans that fill a cell differs from that of the cell before.
  */
-static void add_wait(const struct heatmap_grid *grid, struct stretch wait, int64_t *cells,
+static void add_span(const struct heatmap_grid *grid, struct stretch span, int64_t *cells,
 		     int64_t *steps)
 {
-	int64_t end_ns = value_sum(wait.start_ns, wait.length_ns);
-	uint64_t start = MAX(wait.start_ns, (int64_t)grid->start_ns), end = MAX(end_ns, 0);
+	int64_t end_ns = value_sum(span.start_ns, span.length_ns);
+	uint64_t start = MAX(span.start_ns, (int64_t)grid->start_ns), end = MAX(end_ns, 0);
 	size_t count = grid->columns * grid->rows, first = cell_at(grid, start);
 
 	if (end <= start || first == count)
@@ -57,11 +57,11 @@ static void add_wait(const struct heatmap_grid *grid, struct stretch wait, int64
 	size_t last = cell_at(grid, end);
 
 	steps[first]++;
-	add_to(&cells[first], cell_start(grid, first) - start);
+	add_to(&cells[first], heatmap_cell_start(grid, first) - start);
 	if (last == count)
 		return;
 	steps[last]--;
-	add_to(&cells[last], end - cell_start(grid, last));
+	add_to(&cells[last], end - heatmap_cell_start(grid, last));
 }
 
 static void fill(const struct matcher *matcher, const struct measure *measure,
@@ -85,13 +85,14 @@ static void fill(const struct matcher *matcher, const struct measure *measure,
 		size_t cell = offset < grid->start_ns ? count : cell_at(grid, offset);
 
 		if (spreads && when.length_ns && when.type == measure->index)
-			add_wait(grid, when, map->cells, steps);
+			add_span(grid, when, map->cells, steps);
 		else if (cell < count)
 			add_to(&map->cells[cell], value);
 	}
-	for (uint64_t i = 0, waits = 0; spreads && i < count; i++) {
-		waits += steps[i];
-		add_to(&map->cells[i], waits * (cell_start(grid, i + 1) - cell_start(grid, i)));
+	for (uint64_t i = 0, spans = 0; spreads && i < count; i++) {
+		spans += steps[i];
+		add_to(&map->cells[i],
+		       spans * (heatmap_cell_start(grid, i + 1) - heatmap_cell_start(grid, i)));
 	}
 	for (size_t i = 0; i < count; i++) {
 		map->max = map->cells[i] > map->max ? map->cells[i] : map->max;
@@ -116,6 +117,14 @@ int heatmap_build(const struct profile *profile, const struct view_query *query,
 				&(struct heatmap_grid){ 0, NS_PER_S, columns, rows }, map, err);
 }
 
+int heatmap_check_grid(const struct heatmap_grid *grid, size_t max_cells, struct error *err)
+{
+	if (!grid->rows || !grid->column_ns || grid->columns > max_cells / grid->rows ||
+	    grid->column_ns > UINT64_MAX / grid->rows)
+		return error_set(err, -EINVAL, "the heat map's grid is empty, or too large");
+	return 0;
+}
+
 int heatmap_build_on(const struct profile *profile, const struct view_query *query,
 		     const struct heatmap_grid *grid, struct heatmap *map, struct error *err)
 {
@@ -123,13 +132,10 @@ int heatmap_build_on(const struct profile *profile, const struct view_query *que
 	int rc = matcher_init(&matcher, profile, &query->filter, err);
 
 	rc = rc ?: timeline_require(&matcher.timeline, "a heat map", err);
-	if (rc < 0)
-		return rc;
-	if (!grid->rows || !grid->column_ns || grid->columns > MAX_CELLS / grid->rows ||
-	    grid->column_ns > UINT64_MAX / grid->rows)
-		return error_set(err, -EINVAL, "the heat map's grid is empty, or too large");
-	fill(&matcher, &query->measure, grid, map);
-	return 0;
+	rc = rc ?: heatmap_check_grid(grid, MAX_CELLS, err);
+	if (!rc)
+		fill(&matcher, &query->measure, grid, map);
+	return rc;
 }
 
 void heatmap_deinit(struct heatmap *map)

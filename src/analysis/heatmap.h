@@ -24,6 +24,11 @@ struct heatmap_grid {
 	size_t columns, rows;
 };
 
+int heatmap_check_grid(const struct heatmap_grid *grid, size_t max_cells, struct error *err);
+
+/* Cells count in the order of time. */
+uint64_t heatmap_cell_start(const struct heatmap_grid *grid, size_t cell);
+
 /* For what is too long, or too short, for a column a second. Samples off the grid are left out. */
 int heatmap_build_on(const struct profile *profile, const struct view_query *query,
 		     const struct heatmap_grid *grid, struct heatmap *map, struct error *err);

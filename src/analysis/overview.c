@@ -1,5 +1,7 @@
 #include "analysis/overview.h"
 
+#include "analysis/gpus.h"
+
 static void add_task(struct pool *processes, struct pool *threads, uint32_t host, int64_t pid,
 		     int64_t tid)
 {
@@ -31,9 +33,11 @@ static void count_tasks(const struct profile *profile, const bool *is_used,
 		add_task(&processes, &threads, tasks[id].host, tasks[id].pid, tasks[id].tid);
 		host = tasks[id].host ?: host;
 	}
-	vec_for_each(track, &profile->slices.tracks)
-		add_task(&processes, &threads, host, track->pid,
-			 track->process ? track->tid : NO_ID);
+	/* A GPU's trace has tracks for devices, streams and the profiler, which are no tasks. */
+	if (!pool_count(&processes) || profile_find_time(profile, KIND_GPU) < 0)
+		vec_for_each(track, &profile->slices.tracks)
+			add_task(&processes, &threads, host, track->pid,
+				 track->process ? track->tid : NO_ID);
 	overview->processes = pool_count(&processes);
 	overview->threads = pool_count(&threads);
 }

@@ -128,6 +128,11 @@ int answer_heatmap(const struct view_request *request, FILE *to, struct error *e
 	return 0;
 }
 
+int answer_busy(const struct view_request *request, FILE *to, struct error *err)
+{
+	return lanes_write_json(&request->dataset->lanes, &request->grid, to, err);
+}
+
 int answer_pprof(const struct view_request *request, FILE *to, struct error *err)
 {
 	AUTO(profile_free) struct profile *part = NULL;

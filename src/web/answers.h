@@ -10,4 +10,5 @@ int answer_threads(const struct view_request *request, FILE *to, struct error *e
 int answer_heatmap(const struct view_request *request, FILE *to, struct error *err);
 
 /* The selection, as gzipped pprof. */
+int answer_busy(const struct view_request *request, FILE *to, struct error *err);
 int answer_pprof(const struct view_request *request, FILE *to, struct error *err);

@@ -7,6 +7,7 @@
 
 static void dataset_deinit(struct dataset *dataset)
 {
+	lanes_deinit(&dataset->lanes);
 	profile_free(dataset->profile);
 	free(dataset->title);
 	text_list_deinit(&dataset->notes);

@@ -1,7 +1,7 @@
 /* What the viewer shows: a profile, and where it came from. It never changes while it is shown. */
 #pragma once
 
-#include "analysis/query.h"
+#include "analysis/lanes.h"
 
 /*
  * One file of an agent's. If its samples came without times, they all have that of its middle, so a
@@ -16,6 +16,7 @@ struct dataset_window {
 /* All zeros is an empty one. */
 struct dataset {
 	struct profile *profile;
+	struct lanes lanes;
 	char *title;
 	text_list notes;	 /* what was left out, and why */
 	text_list untimed_files; /* if others had times, which the merge then lost */

@@ -113,6 +113,7 @@ static int take_profile(struct loaded *loaded, const struct filter *filter, stru
 	if (!(dataset->profile ?: loaded->profile)->samples.count)
 		load_explain_emptiness(loaded, filter);
 	dataset->profile = dataset->profile ?: TAKE(loaded->profile);
+	lanes_build(dataset->profile, &dataset->lanes);
 	return 0;
 }
 

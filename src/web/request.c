@@ -7,7 +7,7 @@
 #include "base/parse.h"
 
 #define MAX_COLUMNS 10000
-#define MAX_ROWS 100
+#define MAX_ROWS 500
 #define DEFAULT_PIXELS 2500
 
 /* Takes parameters by name, so that those left over can be refused. The first failure sticks. */
@@ -136,6 +136,14 @@ static void take_exact_names(struct reader *reader, struct filter *filter)
 	}
 }
 
+static void take_rank(struct reader *reader, struct filter *filter)
+{
+	const char *rank = take_text(reader, RANK_LABEL);
+
+	if (rank)
+		vec_push(&filter->labels, xasprintf(RANK_LABEL "=%s", rank));
+}
+
 static void take_rest_as_filters(struct reader *reader, struct filter *filter)
 {
 	const struct http_parameter *all = reader->http->parameters.items;
@@ -175,6 +183,7 @@ int view_request_parse(const struct datasets *datasets, struct name_book *names,
 	request->selection.scale = take_factor(&reader, "scale");
 	if (take_flag(&reader, "exact"))
 		take_exact_names(&reader, &request->query.filter);
+	take_rank(&reader, &request->query.filter);
 	take_text(&reader, "seconds"); /* from `pprof -seconds` */
 	take_rest_as_filters(&reader, &request->query.filter);
 	request->base_query.filter = request->query.filter;

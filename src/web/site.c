@@ -32,6 +32,7 @@ static const struct view {
 	{ "/api/top", JSON_TYPE, answer_top },
 	{ "/api/threads", JSON_TYPE, answer_threads },
 	{ "/api/heatmap", JSON_TYPE, answer_heatmap },
+	{ "/api/busy", JSON_TYPE, answer_busy },
 	{ "/profile.pb.gz", "application/octet-stream", answer_pprof },
 	{ 0 },
 };

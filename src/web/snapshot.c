@@ -12,7 +12,14 @@ static void write_samples(const struct profile *profile, struct json *json)
 {
 	struct timeline timeline = profile_timeline(profile);
 	uint64_t before_ns = timeline.start_ns;
+	AUTO_VEC vec_u32 span_types = { 0 };
 
+	if (timeline.has_times)
+		profile_span_types(profile, &span_types);
+	json_begin_array(json, "span_types");
+	vec_for_each(type, &span_types)
+		json_integer(json, NULL, *type);
+	json_end_array(json);
 	json_begin_array(json, "sample_stacks");
 	vec_for_each(sample, &profile->samples)
 		json_integer(json, NULL, sample->stack);
@@ -98,6 +105,7 @@ static void write_tasks(struct frame_table *frames, struct json *json)
 		json_text(json, "thread", profile_text(profile, tasks[id].thread));
 		json_text(json, "device", profile_text(profile, tasks[id].device));
 		json_text(json, "host", profile_text(profile, tasks[id].host));
+		json_text(json, "rank", profile_text(profile, tasks[id].rank));
 		json_integer(json, "frame", *comm ? frame_table_plain(frames, comm, "") : 0);
 		write_labels(profile, id, json);
 		json_end_object(json);
@@ -151,8 +159,34 @@ static void write_pprof_tables(const struct profile *profile, struct json *json)
 	json_text(json, "pprof_tables", text);
 }
 
-static void write_profile(const struct profile *profile, const char *key, struct json *json)
+static void write_stretches(const char *key, const busy_list *list, struct json *json)
 {
+	int64_t reached_ns = 0;
+
+	json_begin_array(json, key);
+	vec_for_each(stretch, list) {
+		json_integer(json, NULL, stretch->start_ns - reached_ns);
+		json_integer(json, NULL, stretch->end_ns - stretch->start_ns);
+		reached_ns = stretch->end_ns;
+	}
+	json_end_array(json);
+}
+
+static void write_lanes(const struct lanes *lanes, struct json *json)
+{
+	json_begin_array(json, "gpus");
+	vec_for_each(lane, &lanes->list) {
+		json_begin_object(json, NULL);
+		write_stretches("busy", &lane->busy, json);
+		write_stretches("working", &lane->working, json);
+		json_end_object(json);
+	}
+	json_end_array(json);
+}
+
+static void write_profile(const struct dataset *dataset, const char *key, struct json *json)
+{
+	const struct profile *profile = dataset->profile;
 	SCOPED(frame_table_deinit) struct frame_table frames = { .profile = profile };
 
 	json_begin_object(json, key);
@@ -162,6 +196,7 @@ static void write_profile(const struct profile *profile, const char *key, struct
 	json_integer(json, "native_package", frame_table_plain(&frames, NATIVE_PACKAGE, ""));
 	write_flavors(&frames, json);
 	write_frames(&frames, json);
+	write_lanes(&dataset->lanes, json);
 	write_pprof_tables(profile, json);
 	json_end_object(json);
 }
@@ -173,8 +208,8 @@ void snapshot_write_json(const struct datasets *datasets, FILE *to)
 	json_init(&json, to, false);
 	json_begin_object(&json, NULL);
 	summary_write_json(datasets, "summary", &json);
-	write_profile(datasets->main.profile, "main", &json);
+	write_profile(&datasets->main, "main", &json);
 	if (datasets->base.profile)
-		write_profile(datasets->base.profile, "base", &json);
+		write_profile(&datasets->base, "base", &json);
 	json_end_object(&json);
 }

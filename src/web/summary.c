@@ -1,5 +1,7 @@
 #include "web/summary.h"
 
+#include <sys/param.h>
+
 #include "analysis/comparison.h"
 #include "analysis/overview.h"
 #include "profile/timeline.h"
@@ -23,14 +25,37 @@ static void write_list(const char *key, const text_list *texts, struct json *jso
 static void write_places(const struct profile *profile, struct json *json)
 {
 	AUTO_FREE struct task *tasks = profile_tasks(profile);
-	SCOPED(pool_deinit) struct pool devices = { 0 }, hosts = { 0 };
+	SCOPED(pool_deinit) struct pool devices = { 0 }, hosts = { 0 }, ranks = { 0 };
 
 	for (uint32_t id = 1; id <= pool_count(&profile->label_sets); id++) {
 		pool_intern_text(&devices, profile_text(profile, tasks[id].device));
 		pool_intern_text(&hosts, profile_text(profile, tasks[id].host));
+		pool_intern_text(&ranks, profile_text(profile, tasks[id].rank));
 	}
 	write_texts("devices", &devices, json);
 	write_texts("hosts", &hosts, json);
+	write_texts("ranks", &ranks, json);
+}
+
+static void write_gpus(const struct lanes *lanes, struct json *json)
+{
+	json_bool(json, "has_gpu_times", lanes->has_times);
+	json_begin_array(json, "gpus");
+	vec_for_each(lane, &lanes->list) {
+		json_begin_object(json, NULL);
+		json_text(json, "device", lane->gpu->name);
+		json_text(json, "host", lane->gpu->host);
+		json_text(json, "rank", lane->rank);
+		json_bool(json, "is_part", lane->is_part);
+		json_integer(json, "start", lane->start_ns);
+		json_integer(json, "end", lane->end_ns);
+		if (!lanes->has_times && lane->gpu->has_busy) {
+			json_integer(json, "busy_ns", lane->gpu->busy_ns);
+			json_integer(json, "idle_ns", lane->gpu->idle_ns);
+		}
+		json_end_object(json);
+	}
+	json_end_array(json);
 }
 
 static void write_windows(const struct dataset *dataset, const struct timeline *timeline,
@@ -67,9 +92,13 @@ static void write_spans(const struct profile *profile, const struct timeline *ti
 
 static void write_losses(const struct profile *profile, struct json *json)
 {
-	static const char *const kinds[FACT_KIND_COUNT] = { [FACT_LOST] = "lost",
-							    [FACT_INCOMPLETE] = "incomplete",
-							    [FACT_UNFOLLOWED] = "unfollowed" };
+	static const char *const kinds[FACT_KIND_COUNT] = {
+		[FACT_LOST] = "lost",
+		[FACT_INCOMPLETE] = "incomplete",
+		[FACT_UNFOLLOWED] = "unfollowed",
+		[FACT_GPU_LOST] = "gpu_lost",
+		[FACT_GPU_PROBLEM] = "gpu_problem",
+	};
 
 	json_begin_array(json, "losses");
 	vec_for_each(comment, &profile->comments) {
@@ -103,10 +132,14 @@ static void write_facts_of_types(const struct profile *profile, struct json *jso
 }
 
 /* Ranges are half-open, so one that takes a sample at the very end must end after it. */
-static int64_t span_of(const struct profile *profile, const struct timeline *timeline)
+static int64_t span_of(const struct dataset *dataset, const struct timeline *timeline)
 {
-	return value_sum(timeline_offset(timeline, timeline->end_ns),
-			 timeline_ends_on_sample(timeline, profile));
+	int64_t span_ns = value_sum(timeline_offset(timeline, timeline->end_ns),
+				    timeline_ends_on_sample(timeline, dataset->profile));
+
+	vec_for_each(lane, &dataset->lanes.list)
+		span_ns = MAX(span_ns, lane->end_ns);
+	return span_ns;
 }
 
 static void write_dataset(const struct dataset *dataset, const char *key, struct json *json)
@@ -117,8 +150,9 @@ static void write_dataset(const struct dataset *dataset, const char *key, struct
 	json_begin_object(json, key);
 	json_text(json, "title", dataset->title);
 	overview_write_json(&overview, json);
-	json_integer(json, "span_ns", span_of(dataset->profile, &overview.timeline));
+	json_integer(json, "span_ns", span_of(dataset, &overview.timeline));
 	write_places(dataset->profile, json);
+	write_gpus(&dataset->lanes, json);
 	write_windows(dataset, &overview.timeline, json);
 	write_spans(dataset->profile, &overview.timeline, json);
 	json_bool(json, "is_whole_run", profile_is_whole_run(dataset->profile));

@@ -45,6 +45,7 @@ static void ask_viewer(const struct datasets *datasets, const struct http_reques
 	answer_top(&request, fuzz_sink(), &err);
 	answer_threads(&request, fuzz_sink(), &err);
 	answer_heatmap(&request, fuzz_sink(), &err);
+	answer_busy(&request, fuzz_sink(), &err);
 	answer_pprof(&request, fuzz_sink(), &err);
 }
 

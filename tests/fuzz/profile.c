@@ -123,7 +123,13 @@ static void use(const struct fuzz_file *file, const struct format **format)
 			write_as(writer, profile);
 	merge_with_itself(profile);
 	usage_read(&usage, profile, true, &err);
-	snapshot_write_json(&(struct datasets){ .main = { profile, .title = "" } }, fuzz_sink());
+	struct datasets shown = { .main = { profile, .title = "" } };
+	struct heatmap_grid grid = { 0, 1000000, 3, 3 };
+
+	lanes_build(profile, &shown.main.lanes);
+	lanes_write_json(&shown.main.lanes, &grid, fuzz_sink(), &(struct error){ 0 });
+	snapshot_write_json(&shown, fuzz_sink());
+	lanes_deinit(&shown.main.lanes);
 	report_on(file, *format, profile);
 }
 

@@ -9,16 +9,9 @@ from pathlib import Path
 import pytest
 from formats import EPOCH_NS, MS, cpuprofile, nflxprofile, random_samples, timed_profile, write
 from support import ctprof
-from viewer import agent_folder, node_paths, serving, stalled_profile, stalling_profile
+from viewer import agent_folder, assert_same_answers, stalled_profile, stalling_profile
 
 pytestmark = pytest.mark.unprivileged
-
-# The page's policy lets a module be imported only by a script that has its nonce.
-EXPOSE = """<script type="module" nonce="%s">
-import { openSnapshot } from "ctprof/snapshot.js";
-window.backend = openSnapshot(document.getElementById("snapshot").textContent);
-</script>"""
-ASK = "return backend.then((b) => Promise.all(arguments[0].map(([view, query]) => b[view](query))))"
 
 NAMES = [
     "Ljava/util/Map$$Lambda;::get",
@@ -44,35 +37,6 @@ def varied_profile(name, seed):
         for number, (names, _, labels) in enumerate(random_samples(seed))
     ]
     return timed_profile(name, samples)
-
-
-def comparable(view, answer):
-    """Keys, and the order of rows, are each backend's own."""
-    if view == "flame":
-        for node, path in zip(answer["nodes"], node_paths(answer)):
-            node |= answer["frames"][node["frame"]] | {"path": path}
-            del node["key"], node["parent"], node["frame"]
-        del answer["frames"]
-    for table in {"nodes", "functions", "threads"} & answer.keys():
-        answer[table].sort(key=lambda row: str(sorted(row.items())))
-    return answer
-
-
-def ask(server, view, search=None, match=None, **query):
-    if view != "flame" or not search:
-        return server.api(view, **query)
-    pattern = re.compile(search if match == "regex" else re.escape(search), re.IGNORECASE)
-    return server.search(pattern.search, **query)
-
-
-def assert_same_answers(page, arguments, questions):
-    ctprof("view", *arguments, "--html=out.html")
-    text = Path("out.html").read_text()
-    write("out.html", text + EXPOSE % re.search('nonce="(.*?)"', text)[1])
-    page.open(Path("out.html").resolve().as_uri())
-    with serving(*arguments) as server:
-        for (view, query), answer in zip(questions, page.script(ASK, questions), strict=True):
-            assert comparable(view, answer) == comparable(view, ask(server, view, **query)), query
 
 
 def questions_about(selections, comparisons, grid):

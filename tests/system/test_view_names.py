@@ -1,20 +1,10 @@
 """The page of the viewer and awkward names: searching, filtering, and passing them on."""
 
-from pathlib import Path
-
 import pytest
 from formats import EPOCH_NS, MS, cpuprofile, pprof_bytes, timed_profile, v8_node, write
-from support import ctprof
-from viewer import serving
+from viewer import both_pages, serving
 
 pytestmark = pytest.mark.unprivileged
-
-
-def both_pages(name):
-    ctprof("view", name, "--html=out.html")
-    yield Path("out.html").resolve().as_uri()
-    with serving(name) as server:
-        yield server.url
 
 
 def test_the_graph_and_the_table_agree_on_a_search(page):

@@ -314,7 +314,7 @@ def test_profiles_without_times_or_samples_and_other_formats(page):
     for contents, selector, expected in [
         (PERF_SCRIPT, "#legend", "Kernel"),
         ("a;old 9 1\na;new 1 9\n", "#legend", "Larger"),
-        ([slice_event("step", 1, 5)], "#empty", "--view events"),
+        ([slice_event("step", 1, 5)], "#status", "5 µs of slice time"),
     ]:
         with serving(write("input", contents)) as server:
             page.open(server.url)

@@ -1,6 +1,7 @@
 """Runs `ctprof view`, asks its server, and makes profiles for it."""
 
 import json
+import re
 import signal
 import subprocess
 import time
@@ -12,7 +13,14 @@ from urllib.parse import parse_qs, urlencode, urljoin, urlsplit
 from urllib.request import ProxyHandler, Request, build_opener
 
 from formats import EPOCH_NS, MS, pprof_bytes, timed_profile, write
-from support import CTPROF, pprof_path, running
+from support import CTPROF, ctprof, pprof_path, running
+
+# The page's policy lets a module be imported only by a script that has its nonce.
+EXPOSE = """<script type="module" nonce="%s">
+import { openSnapshot } from "ctprof/snapshot.js";
+window.backend = openSnapshot(document.getElementById("snapshot").textContent);
+</script>"""
+ASK = "return backend.then((b) => Promise.all(arguments[0].map(([view, query]) => b[view](query))))"
 
 
 class Server:
@@ -68,6 +76,14 @@ def serving(*arguments, **options):
         assert process.returncode == 0, server.stderr
 
 
+def both_pages(*arguments):
+    """The address of a file from --html, and then that of a server."""
+    ctprof("view", *arguments, "--html=out.html")
+    yield Path("out.html").resolve().as_uri()
+    with serving(*arguments) as server:
+        yield server.url
+
+
 def fetch(address, method="GET"):
     """Follows redirects, and returns the last response."""
     try:
@@ -102,6 +118,35 @@ def by_path(answer, key="self"):
     for path, node in zip(node_paths(answer), answer["nodes"]):
         found[path] = found.get(path, 0) + node[key]
     return {path: value for path, value in found.items() if value}
+
+
+def comparable(view, answer):
+    """Keys, and the order of rows, are each backend's own."""
+    if view == "flame":
+        for node, path in zip(answer["nodes"], node_paths(answer)):
+            node |= answer["frames"][node["frame"]] | {"path": path}
+            del node["key"], node["parent"], node["frame"]
+        del answer["frames"]
+    for table in {"nodes", "functions", "threads"} & answer.keys():
+        answer[table].sort(key=lambda row: str(sorted(row.items())))
+    return answer
+
+
+def ask(server, view, search=None, match=None, **query):
+    if view != "flame" or not search:
+        return server.api(view, **query)
+    pattern = re.compile(search if match == "regex" else re.escape(search), re.IGNORECASE)
+    return server.search(pattern.search, **query)
+
+
+def assert_same_answers(page, arguments, questions):
+    ctprof("view", *arguments, "--html=out.html")
+    text = Path("out.html").read_text()
+    write("out.html", text + EXPOSE % re.search('nonce="(.*?)"', text)[1])
+    page.open(Path("out.html").resolve().as_uri())
+    with serving(*arguments) as server:
+        for (view, query), answer in zip(questions, page.script(ASK, questions), strict=True):
+            assert comparable(view, answer) == comparable(view, ask(server, view, **query)), query
 
 
 def stalling_profile(name="stall.pb.gz", **more):

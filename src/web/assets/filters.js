@@ -1,4 +1,4 @@
-// The menus that say which samples count: their type, host, process, thread and device.
+// The menus that say which samples count: their type, host, process, thread, device and rank.
 import { byId, setHidden } from "./dom.js";
 import { follow } from "./follow.js";
 import { amount, percent, printable, typeName } from "./format.js";
@@ -128,9 +128,10 @@ function mountTypes({ store, summary }) {
 /** @param {App} app */
 export function mountFilters(app) {
   const { store, summary } = app;
-  const { hosts, devices } = summary.main;
+  const { hosts, devices, ranks } = summary.main;
   const processes = new Menu(store, "process", ["pid", "comm"], ["tid", "thread"]);
   const threads = new Menu(store, "thread", ["tid", "thread"]);
+  const byNumber = new Intl.Collator("en", { numeric: true }).compare;
   const limit = String(MAX_THREADS);
 
   mountTypes(app);
@@ -140,14 +141,23 @@ export function mountFilters(app) {
   new Menu(store, "device", ["device"]).offer(
     devices.map((device) => ({ label: printable(device), filter: { device } })),
   );
+  new Menu(store, "rank", ["rank"], ["pid", "tid", "device", "host"]).offer(
+    ranks.length > 1
+      ? ranks.toSorted(byNumber).map((rank) => ({ label: printable(rank), filter: { rank } }))
+      : [],
+  );
   follow(
     store,
-    ({ type, host }) => ({ type, limit, ...filterQuery({ host }) }),
+    ({ type, host, rank }) => ({ type, limit, ...filterQuery({ host, rank }) }),
     async (query) => processes.offer(await entriesOf(app, query, asProcess, asProcessName)),
   );
   follow(
     store,
-    ({ type, host, pid, comm }) => ({ type, limit, ...filterQuery({ host, pid, comm }) }),
+    ({ type, host, rank, pid, comm }) => ({
+      type,
+      limit,
+      ...filterQuery({ host, rank, pid, comm }),
+    }),
     async (query) => threads.offer(await entriesOf(app, query, asThread, asThreadName)),
   );
   byId("clear-filters").addEventListener("click", () => store.set(NO_FILTERS));

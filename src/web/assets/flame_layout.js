@@ -37,6 +37,7 @@ function scriptKindOf({ libtype, file }) {
  */
 function kindOf(node, frame, isByPackage) {
   if (frame.name.startsWith(INCOMPLETE_PREFIX)) return "incomplete";
+  if (frame.libtype === "gpu") return "gpu";
   if (node.kind === "interpreted") return scriptKindOf(frame);
   if (frame.libtype || node.kind !== "native") return node.kind;
   return isByPackage ? "package" : "process";

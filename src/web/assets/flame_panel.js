@@ -15,6 +15,7 @@ import {
   timestamp,
   typeName,
 } from "./format.js";
+import { IDLE_TYPE, gpuProblemsOf, isOfGpu } from "./gpus.js";
 import {
   areSameWindows,
   baseLacksType,
@@ -106,17 +107,19 @@ function statusOf({ summary, store: { state } }, answer, query) {
  * @param {Query} query
  */
 function whyEmpty({ summary: { main }, store }, answer, query) {
-  const hasFilters = Object.keys(filterQuery(store.state)).length > 0;
+  const within = Object.keys(filterQuery(store.state)).length ? " within the filters" : "";
 
   if (!main.stacks && main.events)
     return "This trace has slices, but no samples. ctprof report --view events lists them.";
   if (!main.stacks) return "This profile has no samples.";
   if (query.compare && !isCompared(answer))
-    return `The ${answer.total ? "base" : "selection"} has no ${typeName(answer.sample_type)}${hasFilters ? " within the filters" : ""}, so there is nothing to compare.`;
+    return `The ${answer.total ? "base" : "selection"} has no ${typeName(answer.sample_type)}${within}, so there is nothing to compare.`;
   if (query.compare === "elided") return "No stack of the base is gone from the selection.";
-  if (query.start)
-    return `This range has no ${typeName(answer.sample_type)}${hasFilters ? " within the filters" : ""}.`;
-  return hasFilters ? "No sample passes the filters." : "No sample is of this type.";
+  if (isOfGpu(answer.sample_type) && !main.gpus.length)
+    return gpuProblemsOf(main).join(". ") || "No operation on a GPU was recorded.";
+  if (answer.sample_type === IDLE_TYPE) return "No GPU waited for the host here.";
+  if (query.start) return `This range has no ${typeName(answer.sample_type)}${within}.`;
+  return within ? "No sample passes the filters." : "No sample is of this type.";
 }
 
 /**

@@ -1,5 +1,6 @@
 // Numbers, times and names, for people.
 
+export const MICROSECOND = 1e3;
 export const MILLISECOND = 1e6;
 export const SECOND = 1e9;
 
@@ -11,7 +12,7 @@ const TIME_SCALE = [
   ["min", 60 * SECOND],
   ["s", SECOND],
   ["ms", MILLISECOND],
-  ["µs", 1e3],
+  ["µs", MICROSECOND],
   ["ns", 1],
 ];
 /** @type {Scale} */
@@ -31,7 +32,7 @@ const COUNT_SCALE = [
 
 const NANOSECONDS_IN = new Map([
   ["nanoseconds", 1],
-  ["microseconds", 1e3],
+  ["microseconds", MICROSECOND],
   ["milliseconds", MILLISECOND],
   ["seconds", SECOND],
 ]);
@@ -39,6 +40,11 @@ const TYPE_NAMES = new Map([
   ["cpu", "CPU time"],
   ["off_cpu", "off-CPU time"],
   ["off_cpu_samples", "off-CPU waits"],
+  ["gpu", "GPU time"],
+  ["gpu_operations", "GPU operations"],
+  ["gpu_queued", "GPU queueing time"],
+  ["gpu_idle", "GPU idle time"],
+  ["slice_time", "slice time"],
 ]);
 
 // Making one of these takes far longer than using it.

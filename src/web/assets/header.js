@@ -10,15 +10,19 @@ import {
   timestamp,
   typeName,
 } from "./format.js";
+import { gpuProblemsOf, gpusWithin } from "./gpus.js";
 import { sum } from "./numbers.js";
 
 /** Earlier starts are those of a clock that counts from boot. */
 const YEAR_2001 = 1e18;
 
+const COUNTED = { gpu_operations: "GPU operation", slices: "slice", samples: "sample" };
+
 const LOSSES = [
   { kind: "lost", one: "lost sample", many: "lost samples" },
   { kind: "incomplete", one: "incomplete stack", many: "incomplete stacks" },
   { kind: "unfollowed", one: "task not followed", many: "tasks not followed" },
+  { kind: "gpu_lost", one: "lost GPU operation", many: "lost GPU operations" },
 ];
 
 /** @param {Dataset} dataset */
@@ -27,13 +31,25 @@ function commentsOf(dataset) {
 }
 
 /** @param {Dataset} dataset */
+function countsOf({ sample_types: types }) {
+  const counts = Object.entries(COUNTED).flatMap(([name, one]) =>
+    types.filter(({ type }) => type === name).map(({ total }) => ({ total, one })),
+  );
+  const used = counts.filter(({ total }) => total);
+
+  return (used.length ? used : counts).map(({ total, one }) => counted(total, one));
+}
+
+/** @param {Dataset} dataset */
 function factsOf(dataset) {
-  const samples = dataset.sample_types.find(({ type }) => type === "samples");
+  const gpus = gpusWithin(dataset, {});
   const facts = [
     dataset.span_ns > 0 && duration(dataset.span_ns),
     dataset.windows.length && counted(dataset.windows.length, "window"),
     dataset.hosts.length > 1 && counted(dataset.hosts.length, "host"),
-    samples && counted(samples.total, "sample"),
+    dataset.ranks.length > 1 && counted(dataset.ranks.length, "rank"),
+    gpus.length > 1 && counted(gpus.length, "GPU"),
+    ...countsOf(dataset),
     dataset.processes > 1 && counted(dataset.processes, "process", "processes"),
     dataset.threads > 1 && counted(dataset.threads, "thread"),
     dataset.losses.some(({ kind, count }) => kind === "lost" && !count) &&
@@ -65,7 +81,16 @@ function warningsOf(dataset, suffix) {
   );
 
   const { unsampled_cpu_ns: missed, used_cpu_ns: used = 0 } = dataset;
+  const problems = gpuProblemsOf(dataset);
 
+  if (problems.length)
+    losses.unshift({
+      text:
+        problems.length > 1
+          ? `${problems.length} problems with GPU time`
+          : problems[0].split(/: |\. |, /, 2).join(": "),
+      reasons: problems,
+    });
   if (missed)
     losses.unshift({
       text: `${percent(missed, used)} of the CPU time is missing`,

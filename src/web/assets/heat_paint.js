@@ -98,6 +98,23 @@ export function paintStrip(context, values, scale) {
 }
 
 /**
+ * A bar in each cell. Any share gets a pixel, and any rest keeps one, so that neither is lost.
+ * @param {CanvasRenderingContext2D} context
+ * @param {number[]} shares From 0 to 1.
+ * @param {string} color One of the theme's.
+ */
+export function paintShares(context, shares, color) {
+  const pixel = 1 / context.canvas.height;
+
+  context.fillStyle = themeColor(color);
+  shares.forEach((share, cell) => {
+    const top = share < 1 ? clamp(share, pixel, 1 - pixel) : 1;
+
+    if (share > 0) fillPart(context, [cell / shares.length, (cell + 1) / shares.length, 0, top]);
+  });
+}
+
+/**
  * The outline of a range: a staircase, since time wraps from one column to the next.
  * @param {HTMLCanvasElement} canvas
  * @param {Grid} grid

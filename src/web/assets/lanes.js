@@ -1,13 +1,15 @@
 // A strip of time for each host, each device, and each of the busiest threads.
-import { byId, element, freshContext, placeAcross, setPressed } from "./dom.js";
+import { byId } from "./dom.js";
 import { counted, percent, printable } from "./format.js";
-import { heatScaleFor, outlineOf, paintBackground, paintStrip } from "./heat_paint.js";
-import { clamp, sum } from "./numbers.js";
-import { dragEnd, pickByDragging, shownTargets } from "./picker.js";
+import { isOfGpu } from "./gpus.js";
+import { heatScaleFor, paintStrip } from "./heat_paint.js";
+import { LaneRow } from "./lane_row.js";
+import { sum } from "./numbers.js";
+import { dragEnd, pickByDragging } from "./picker.js";
 import { filterQuery, spanQuery } from "./queries.js";
 import { FEW_LANES } from "./store.js";
-import { asProcess, asThread, choicesOf, isInForce, threadsByHost } from "./tasks.js";
-import { hideTooltip, showTooltip } from "./tooltip.js";
+import { asProcess, asThread, choicesOf, threadsByHost } from "./tasks.js";
+import { showTooltip } from "./tooltip.js";
 
 /** @typedef {import("./scene.js").Scene} Scene */
 
@@ -29,8 +31,8 @@ const LANE_FILTERS = { tid: "", thread: "", device: "" };
  * @param {Dataset} dataset
  * @param {State} state
  */
-export function laneScope(dataset, { host, pid, comm, lanes }) {
-  const filters = filterQuery(dataset.threads ? { host, pid, comm } : { host });
+export function laneScope(dataset, { host, rank, pid, comm, lanes }) {
+  const filters = filterQuery(dataset.threads ? { host, rank, pid, comm } : { host, rank });
 
   return { filters, taskCount: Math.min(lanes, MANY_LANES) };
 }
@@ -62,7 +64,7 @@ async function busiestTasks(backend, scene, scope) {
 }
 
 export class Lanes {
-  /** @type {{lane: Lane, row: HTMLElement, scene: Scene, host: string}[]} */
+  /** @type {{lane: Lane, row: LaneRow, scene: Scene, host: string}[]} */
   #shown = [];
   #app;
 
@@ -82,7 +84,10 @@ export class Lanes {
    * @param {Scope} scope
    */
   async load(scene, scope) {
-    const { hosts, devices } = scene.dataset;
+    const { gpus, has_gpu_times: hasGpuLanes } = scene.dataset;
+    // The GPUs' own lanes show their time better.
+    const { hosts, devices } =
+      hasGpuLanes && isOfGpu(scene.type.type) ? { hosts: [], devices: [] } : scene.dataset;
     const tasks = await busiestTasks(this.#app.backend, scene, scope);
     /** @type {(kind: Lane["kind"], label: string, filter: Partial<Filters>) => Promise<Lane>} */
     const load = async (kind, label, filter) => {
@@ -100,9 +105,11 @@ export class Lanes {
       ...tasks.slice(0, scope.taskCount).map(({ label, filter }) => load("task", label, filter)),
     ]);
     const everyHost = lanes.flatMap(({ kind, values }) => (kind === "host" ? values : []));
+    const isWanted = (/** @type {Lane} */ { filter, values }) =>
+      values.some(Boolean) || !gpus.some(({ device }) => device === filter.device);
 
     await dragEnd;
-    this.#shown = lanes.map((lane) => {
+    this.#shown = lanes.filter(isWanted).map((lane) => {
       const host = lane.filter.host ?? scope.filters.host ?? "";
 
       return {
@@ -128,26 +135,19 @@ export class Lanes {
       heatScaleFor(this.#shown.flatMap(({ lane }) => (lane.kind === kind ? lane.values : [])));
     const shared = { host: scaleOf("host"), task: scaleOf("task") };
 
-    for (const { lane, row, scene, host } of this.#shown) {
-      const context = freshContext(row.getElementsByTagName("canvas")[0]);
-
-      paintBackground(
-        context,
-        scene.gaps(host).map((gap) => outlineOf(context.canvas, scene.strip, gap, false)),
-      );
+    for (const { lane, row, scene, host } of this.#shown)
       paintStrip(
-        context,
+        row.clear(scene, host),
         lane.values,
         lane.kind === "device" ? heatScaleFor(lane.values) : shared[lane.kind],
       );
-    }
   }
 
   #replaceRows() {
     const buttons = byId("lanes").getElementsByTagName("button");
     const focus = [...buttons].findIndex((button) => button === document.activeElement);
 
-    byId("lanes").replaceChildren(...this.#shown.map(({ row }) => row));
+    byId("lanes").replaceChildren(...this.#shown.map(({ row }) => row.root));
     buttons[focus]?.focus();
   }
 
@@ -158,78 +158,26 @@ export class Lanes {
    * @param {number} total
    */
   #rowOf({ kind, label, filter, values }, scene, host, total) {
-    const { store } = this.#app;
-    const only = { ...LANE_FILTERS, ...filter };
-    const none = Object.fromEntries(Object.keys(filter).map((key) => [key, ""]));
-    const button = element(
-      "button",
-      { className: "gutter", title: `Show only ${label}` },
-      element("span", { className: "name" }, label),
-      element("span", { className: "muted" }, percent(sum(values), total)),
-    );
-    const strip = element(
-      "div",
-      { className: "strip" },
-      element("canvas"),
-      element("i", { className: "base" }),
-      element("i"),
-    );
+    const row = new LaneRow(this.#app, label, filter, LANE_FILTERS);
+    const spanAt = (/** @type {MouseEvent} */ event) =>
+      scene.strip.spanOf(row.cellAt(event, values.length));
 
-    /** @param {MouseEvent} event */
-    function cellAt({ clientX }) {
-      const { left, width } = strip.getBoundingClientRect();
-
-      return clamp(Math.floor(((clientX - left) / width) * values.length), 0, values.length - 1);
-    }
-
-    button.addEventListener("click", () => store.set(isInForce(filter, store.state) ? none : only));
-    pickByDragging(this.#app, strip, (event) => scene.strip.spanOf(cellAt(event)), only);
-    strip.addEventListener("pointermove", (event) =>
+    row.root.classList.toggle("place", kind !== "task");
+    row.share.textContent = percent(sum(values), total);
+    pickByDragging(this.#app, row.strip, spanAt, { also: () => row.only });
+    row.strip.addEventListener("pointermove", (event) =>
       showTooltip(
         event,
-        scene.describe(scene.strip.spanOf(cellAt(event)), values[cellAt(event)], host),
+        scene.describe(spanAt(event), values[row.cellAt(event, values.length)], host),
       ),
     );
-    strip.addEventListener("pointerleave", hideTooltip);
-    return element(
-      "div",
-      { className: `plot-row lane ${kind === "task" ? "" : "place"}` },
-      button,
-      strip,
-    );
+    return row;
   }
 
   #markChoices() {
-    const {
-      summary,
-      store: { state },
-    } = this.#app;
-    const chosen = this.#shown
-      .map(({ lane }) => lane)
-      .filter(({ filter }) => isInForce(filter, state));
-    const targets = shownTargets(summary, state);
+    const chosen = this.#shown.filter(({ row }) => row.isChosen());
 
-    for (const { lane, row, scene } of this.#shown) {
-      const marks = row.querySelectorAll("i");
-
-      setPressed(row.children[0], chosen.includes(lane));
-      row.classList.toggle(
-        "left-out",
-        !chosen.includes(lane) && chosen.some(({ kind }) => kind === lane.kind),
-      );
-      markSpan(marks[0], scene, targets.includes("base") ? state.base : null);
-      markSpan(marks[1], scene, targets.includes("selection") ? state.selection : null);
-    }
+    for (const { lane, row, scene } of this.#shown)
+      row.mark(scene, !row.isChosen() && chosen.some((other) => other.lane.kind === lane.kind));
   }
-}
-
-/**
- * @param {HTMLElement} mark
- * @param {Scene} scene
- * @param {Span | null} span
- */
-function markSpan(mark, { grid }, span) {
-  mark.hidden = !span;
-  if (span)
-    placeAcross(mark, grid.across(span.start), grid.across(span.end) - grid.across(span.start));
 }

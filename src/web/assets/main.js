@@ -2,6 +2,7 @@
 import { mountFilters } from "./filters.js";
 import { mountFlamePanel } from "./flame_panel.js";
 import { showWhileBusy } from "./follow.js";
+import { mountGpuBar } from "./gpu_bar.js";
 import { mountGraphOptions } from "./graph_options.js";
 import { mountHandoff } from "./handoff.js";
 import { mountHeader } from "./header.js";
@@ -22,6 +23,7 @@ async function start() {
   mountFlamePanel(app);
   mountTopTable(app);
   mountTimeline(app);
+  mountGpuBar(app);
   mountFilters(app);
   mountGraphOptions(app);
   mountHandoff(app);

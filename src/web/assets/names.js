@@ -18,6 +18,12 @@ const CUTS = [
   [/^[\w$<…>(*);-]+(::|\.)(?=[\w$~]{3})(?!cold|part|isra|constprop)/, "…"],
 ];
 
+/** The instance of a template, as most GPU kernels are. Only its arguments tell it from others. */
+const INSTANCE = /^void (?=[^<]+<)/;
+const NAMESPACES = /(\(anonymous namespace\)|\b[a-z_][a-z\d_]*)::/g;
+/** Most of PyTorch's kernels start like this, and then name what they do. */
+const ELEMENTWISE = /^\w*elementwise_kernel<(\d+, )*(gpu_kernel_impl\w*<)?/;
+
 /**
  * What is still too long is left for the browser to cut, and so is OBJECT+0xADDRESS.
  * @param {string} name
@@ -26,6 +32,10 @@ const CUTS = [
 export function fitName(name, room) {
   let text = name.slice(0, MAX_LENGTH);
 
+  if (text.length > room && INSTANCE.test(text))
+    return printable(
+      text.replace(INSTANCE, "").replace(NAMESPACES, "").replace(ELEMENTWISE, "elementwise…<"),
+    );
   for (const [pattern, replacement] of name.includes("+0x") ? [] : CUTS)
     if (text.length > room) text = text.replace(pattern, replacement);
   return printable(room < NARROW && text.length > room ? text.replace(/^…/, "") : text);

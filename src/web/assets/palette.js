@@ -11,6 +11,7 @@ export const KINDS = {
   kernel: { label: "Kernel", hue: 206, saturation: 72 },
   jit: { label: "JIT", hue: 115, saturation: 48 },
   interpreted: { label: "Interpreted", hue: 258, saturation: 68 },
+  gpu: { label: "GPU", hue: 165, saturation: 66 },
   dependency: { label: "node_modules", hue: 180, saturation: 52 },
   builtin: { label: "JavaScript runtime", hue: 24, saturation: 55 },
   incomplete: { label: "Incomplete stack", hue: 354, saturation: 88 },

@@ -6,6 +6,8 @@ import { snapToWindows } from "./windows.js";
 
 /** @typedef {"selection" | "base"} Target */
 
+const MIN_DRAG_PIXELS = 2;
+
 /**
  * The profile whose timeline is shown. A base file has its own.
  * @param {Summary} summary
@@ -44,9 +46,9 @@ export function targetOf({ summary, store: { state } }, wantsBase) {
  * @param {Span | null} span
  * @returns {Partial<State>}
  */
-export function picked({ summary, store: { state } }, target, span) {
+export function picked({ summary, store: { state } }, target, span, host = state.host) {
   const dataset = target === "base" ? (summary.base ?? summary.main) : summary.main;
-  const snapped = span && snapToWindows(dataset, span, state.host);
+  const snapped = span && snapToWindows(dataset, span, host);
 
   if (target === "selection") return { selection: snapped };
   if (!span) return { base: null, graph: hasOwnBase(summary) ? state.graph : "flame" };
@@ -65,13 +67,19 @@ export function afterPicking({ summary }) {
 export let dragEnd = Promise.resolve();
 
 /**
+ * @typedef {object} Meaning
+ * @property {(span: Span, target: Target) => Partial<State>} [also] What else a range here sets.
+ * @property {(event: MouseEvent) => Span} [clicked] What a click selects, if not its cell.
+ */
+
+/**
  * The views follow a drag as it goes, and the address once it ends.
  * @param {App} app
  * @param {HTMLElement} surface
  * @param {(event: MouseEvent) => Span | null} spanAt The cell under the pointer, or the nearest.
- * @param {Partial<Filters>} [filters] What else a drag here means.
+ * @param {Meaning} [meaning]
  */
-export function pickByDragging(app, surface, spanAt, filters = {}) {
+export function pickByDragging(app, surface, spanAt, { also, clicked } = {}) {
   surface.addEventListener("pointerdown", (down) => {
     const anchor = spanAt(down);
 
@@ -79,20 +87,30 @@ export function pickByDragging(app, surface, spanAt, filters = {}) {
     const before = app.store.state;
     const target = targetOf(app, down.shiftKey);
     const drag = new AbortController();
-    const changesAt = (/** @type {MouseEvent} */ event) =>
-      picked(app, target, hull([anchor, spanAt(event) ?? anchor]));
+    const draggedTo = (/** @type {MouseEvent} */ event) => hull([anchor, spanAt(event) ?? anchor]);
     /** @type {(type: "pointermove" | "pointerup" | "pointercancel", listener: (event: PointerEvent) => void) => void} */
     const on = (type, listener) =>
       surface.addEventListener(type, listener, { signal: drag.signal });
 
+    /** @param {Span} span */
+    function changesFor(span) {
+      const more = also?.(span, target);
+
+      return { ...more, ...picked(app, target, span, more?.host) };
+    }
+
     dragEnd = new Promise((resolve) => drag.signal.addEventListener("abort", () => resolve()));
     surface.setPointerCapture(down.pointerId);
-    on("pointermove", (event) => app.store.preview({ ...filters, ...changesAt(event) }));
+    on("pointermove", (event) => app.store.preview(changesFor(draggedTo(event))));
     on("pointerup", (event) => {
+      const isClick = clicked && Math.abs(event.clientX - down.clientX) < MIN_DRAG_PIXELS;
+
       drag.abort();
       hideTooltip();
-      app.store.preview(filters);
-      app.store.set({ ...changesAt(event), ...afterPicking(app) });
+      app.store.set({
+        ...changesFor(isClick ? clicked(down) : draggedTo(event)),
+        ...afterPicking(app),
+      });
     });
     on("pointercancel", () => {
       drag.abort();

@@ -1,13 +1,22 @@
 // What to ask the backend, for a state.
 import { fixedScale, waysToCompare } from "./comparison.js";
 import { seconds } from "./format.js";
+import { isOfGpu } from "./gpus.js";
 import { windowsIn } from "./windows.js";
 
 /** Folded stacks with two counts bring their own base, as this sample type. */
 const BEFORE_TYPE = "before";
 
 /** @type {Filters} */
-export const NO_FILTERS = { host: "", pid: "", comm: "", tid: "", thread: "", device: "" };
+export const NO_FILTERS = {
+  host: "",
+  pid: "",
+  comm: "",
+  tid: "",
+  thread: "",
+  device: "",
+  rank: "",
+};
 
 /**
  * Whether frames stand for packages, and not for functions.
@@ -116,7 +125,8 @@ export function baseScale(summary, state) {
 }
 
 /**
- * By share, one measure of CPU time can stand for another, and bare samples for anything but waits.
+ * By share, one measure of CPU time can stand for another, and bare samples for anything that a
+ * CPU does.
  * @param {Summary} summary
  * @param {State} state
  */
@@ -124,13 +134,8 @@ export function baseLacksType({ base }, { type }) {
   const types = [type, base ? sampleTypeIn(base, type).type : type];
 
   if (types[0] === types[1]) return false;
-  if (types.some(isWait)) return true;
+  if (types.some((name) => name.startsWith("off_cpu") || isOfGpu(name))) return true;
   return !types.includes("samples") && !types.every((name) => /cpu|cycles|clock/.test(name));
-}
-
-/** @param {string} type */
-function isWait(type) {
-  return type.startsWith("off_cpu");
 }
 
 /**

@@ -1,7 +1,7 @@
 // What the heat map and the lanes are of, and how times on them are written.
 import { element } from "./dom.js";
-import { SECOND, duration, quantity, seconds, timestamp } from "./format.js";
-import { gridFor } from "./grid.js";
+import { MILLISECOND, SECOND, duration, quantity, seconds, timestamp } from "./format.js";
+import { gridFor, hasTracedTimes } from "./grid.js";
 import { overlap } from "./numbers.js";
 import { shownDataset } from "./picker.js";
 import { sampleTypeIn } from "./queries.js";
@@ -35,8 +35,9 @@ export class Scene {
     this.#dataset = shownDataset(summary, state);
     this.of = this.#dataset === summary.main ? "main" : "base";
     this.type = sampleTypeIn(this.#dataset, state.type);
-    this.grid = gridFor(this.#dataset, visibleSpan(this.#dataset, state), width);
+    this.grid = gridFor(this.#dataset, this.type.type, visibleSpan(this.#dataset, state), width);
     this.strip = this.grid.asStrip(width);
+    this.fineStrip = this.grid.asStrip(width, Infinity);
   }
 
   get dataset() {
@@ -80,8 +81,11 @@ export class Scene {
    * @param {number} precision
    */
   formatTime(time, precision) {
+    if (this.clockOffset && precision < MILLISECOND) return this.#preciseClockTime(time);
     if (this.clockOffset)
       return timestamp(this.clockOffset + time).slice(11, precision < SECOND ? 23 : 19);
+    if (hasTracedTimes(this.#dataset) && this.#dataset.span_ns < SECOND)
+      return `${time / MILLISECOND} ms`;
     if (precision < 60 * SECOND) return `${seconds(time)} s`;
     const minutes = Math.floor(time / (60 * SECOND));
     const parts = [
@@ -95,6 +99,30 @@ export class Scene {
         .filter(([count]) => count)
         .flat()
         .join(" ") || "0"
+    );
+  }
+
+  /**
+   * To the microsecond, which is as much as a number holds of such a time.
+   * @param {number} time
+   */
+  #preciseClockTime(time) {
+    const micros = Math.round(((this.clockOffset % SECOND) + time) / 1e3);
+    const second =
+      this.clockOffset - (this.clockOffset % SECOND) + Math.floor(micros / 1e6) * SECOND;
+
+    return timestamp(second).slice(11, 20) + String(micros % 1e6).padStart(6, "0");
+  }
+
+  /**
+   * The first line of a tooltip.
+   * @param {Span} span
+   */
+  heading({ start, end }, precision = end - start) {
+    return element(
+      "strong",
+      {},
+      `${this.formatTime(start, precision)}, for ${duration(end - start)}`,
     );
   }
 
@@ -114,7 +142,7 @@ export class Scene {
         : "";
 
     return [
-      element("strong", {}, `${this.formatTime(span.start, length)}, for ${duration(length)}`),
+      this.heading(span),
       element("div", {}, isGap ? "Not recorded" : quantity(value, type, unit) + load),
     ];
   }

@@ -44,6 +44,7 @@ export async function connectToServer() {
     top: view("top"),
     threads: view("threads"),
     heatmap: view("heatmap"),
+    busy: view("busy"),
     pprofFile: async (query) => (await get("profile.pb.gz", { ...query, timeline: "1" })).blob(),
     pprofAddress: (query) => addressOf("pprof/", { token, ...query }),
   };

@@ -1,6 +1,7 @@
 // The backend of a page that `ctprof view --html` wrote. It answers from the samples in the page,
 // with the numbers that the server would give.
 import { fixedScale } from "./comparison.js";
+import { busyOf } from "./snapshot_busy.js";
 import { excerptOf } from "./snapshot_excerpt.js";
 import { buildTree, differentiate, elide } from "./snapshot_flame.js";
 import { pprofOf } from "./snapshot_pprof.js";
@@ -70,6 +71,7 @@ export async function openSnapshot(text) {
     },
     threads: async (query) => threadsOf(selectionOf(query), query),
     heatmap: async (query) => heatmapOf(selectionOf(query), query),
+    busy: async (query) => busyOf((query.of === "base" ? base : main).profile, query),
     pprofFile: (query) => pprofOf(selectionOf(query)),
   };
 }

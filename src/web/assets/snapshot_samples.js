@@ -34,8 +34,8 @@ export function roundValue(value) {
  * @param {Query} query
  */
 function takesTask(task, query) {
-  const { pid, tid, comm, thread, host } = task;
-  const names = { comm, thread, host, device: task.device || "cpu" };
+  const { pid, tid, comm, thread, host, rank } = task;
+  const names = { comm, thread, host, rank, device: task.device || "cpu" };
 
   return (
     Object.entries({ pid, tid }).every(
@@ -56,38 +56,33 @@ export class Samples {
     this.dataset = dataset;
     this.times = new Float64Array(profile.sample_stacks.length);
     profile.time_steps.forEach((step, i) => (this.times[i] = time += step));
-    this.waitType = dataset.has_times
-      ? dataset.sample_types.findIndex(
-          ({ type, unit }) => type === "off_cpu" && unit === "nanoseconds",
-        )
-      : -1;
-    // The time of a whole window tells nothing of when its waits were.
+    // The time of a whole window tells nothing of when its spans were.
     const middles = new Set(dataset.spans.filter((span) => span.is_whole).map(middle));
 
-    this.lengths = (profile.values[this.waitType] ?? []).map((length, i) =>
-      length > 0 && !middles.has(this.times[i]) ? length : 0,
+    /** The type that has each sample's length, or -1. */
+    this.spanTypes = new Int32Array(this.times.length).fill(-1);
+    profile.span_types.toReversed().forEach((type) =>
+      profile.values[type].forEach((length, i) => {
+        if (length > 0 && !middles.has(this.times[i])) this.spanTypes[i] = type;
+      }),
     );
   }
 }
 
 export class Selection {
   #takesTasks;
-  #lengths;
-  #waitType;
 
   /**
    * @param {Samples} samples
    * @param {Query} query
    */
-  constructor({ profile, dataset, times, lengths, waitType }, query) {
+  constructor({ profile, dataset, times, spanTypes }, query) {
     this.profile = profile;
     this.dataset = dataset;
     this.times = times;
     this.type = sampleTypeIn(dataset, query.type);
     this.typeIndex = dataset.sample_types.indexOf(this.type);
-    this.measuresWaits = this.typeIndex === waitType;
-    this.#lengths = lengths;
-    this.#waitType = waitType;
+    this.spanTypes = spanTypes;
     this.start = parseSeconds(query.start) ?? -Infinity;
     this.end = parseSeconds(query.end) ?? Infinity;
     this.#takesTasks = profile.tasks.map((task) => takesTask(task, query));
@@ -99,28 +94,30 @@ export class Selection {
     const tasks = this.profile.sample_tasks;
 
     for (let i = 0; i < times.length; i++)
-      if (times[i] < end && this.#takesTasks[tasks[i]] && (times[i] >= start || this.waitOf(i)))
+      if (times[i] < end && this.#takesTasks[tasks[i]] && (times[i] >= start || this.spanOf(i)))
         visit(i);
   }
 
   /**
-   * The part of a wait that is within the range. It is null for any other sample.
+   * The part of a span, such as a wait, that is within the range. It is null for any other sample.
    * @param {number} sample
    * @returns {Span | null}
    */
-  waitOf(sample) {
-    if (!this.#lengths[sample]) return null;
+  spanOf(sample) {
+    const type = this.spanTypes[sample];
+
+    if (type < 0) return null;
     const start = Math.max(this.times[sample], this.start);
-    const end = Math.min(this.times[sample] + this.#lengths[sample], this.end);
+    const end = Math.min(this.times[sample] + this.profile.values[type][sample], this.end);
 
     return start < end ? { start, end } : null;
   }
 
   /** @param {number} sample */
   weightOf(sample, type = this.typeIndex) {
-    const wait = type === this.#waitType && this.waitOf(sample);
+    const span = type === this.spanTypes[sample] && this.spanOf(sample);
 
-    return wait ? wait.end - wait.start : (this.profile.values[type]?.[sample] ?? 0);
+    return span ? span.end - span.start : (this.profile.values[type]?.[sample] ?? 0);
   }
 
   /** @returns {import("./comparison.js").Side} */

@@ -151,20 +151,20 @@ export function heatmapOf(selection, query) {
   const cellAt = (/** @type {number} */ time) => Math.floor((time - from) / (columnTime / rows));
   const startOf = (/** @type {number} */ cell) => from + Math.ceil((cell * columnTime) / rows);
 
-  /** @param {Span} wait */
-  function spread(wait) {
-    const last = Math.min(cellAt(wait.end), cells.length - 1);
+  /** @param {Span} span */
+  function spread(span) {
+    const last = Math.min(cellAt(span.end), cells.length - 1);
 
-    for (let cell = Math.max(0, cellAt(wait.start)); cell <= last; cell++)
-      cells[cell] += overlap(wait, { start: startOf(cell), end: startOf(cell + 1) });
+    for (let cell = Math.max(0, cellAt(span.start)); cell <= last; cell++)
+      cells[cell] += overlap(span, { start: startOf(cell), end: startOf(cell + 1) });
   }
 
   selection.forEach((i) => {
-    const [wait, weight] = [selection.waitOf(i), selection.weightOf(i)];
-    const cell = cellAt(wait?.start ?? Math.max(0, times[i]));
+    const [span, weight] = [selection.spanOf(i), selection.weightOf(i)];
+    const cell = cellAt(span?.start ?? Math.max(0, times[i]));
     const window = windowAt.size ? windowAt.get(times[i]) : undefined;
 
-    if (wait && selection.measuresWaits) spread(wait);
+    if (span && selection.spanTypes[i] === selection.typeIndex) spread(span);
     else if (cell >= 0 && cell < cells.length) cells[cell] += weight;
     if (window !== undefined) windows[window] += weight;
   });

@@ -14,6 +14,11 @@ import { sum } from "./numbers.js";
  */
 export async function threadsByHost(backend, hosts, query) {
   if (hosts.length < 2) return backend.threads(query);
+  const all = query.host ? null : await backend.threads(query);
+
+  // Rows tell their host only where they are of several, and the limit may have cut a host's.
+  if (all && all.threads.length < Number(query.limit) && all.threads.every((row) => row.host))
+    return all;
   const asked = query.host ? [query.host] : hosts;
   const answers = await Promise.all(asked.map((host) => backend.threads({ ...query, host })));
   const rows = answers.flatMap(({ threads }, i) =>
@@ -38,7 +43,11 @@ function onHost(host, label, filter) {
 
 /** @type {Describer} */
 export function asThread({ tid, name, comm, host }) {
-  if (tid !== null) return onHost(host, `${name ?? comm ?? "thread"} ${tid}`, { tid: String(tid) });
+  const title = name ?? comm ?? "thread";
+  // A trace's names often tell the id already.
+  const label = title.startsWith(`thread ${tid} `) ? title : `${title} ${tid}`;
+
+  if (tid !== null) return onHost(host, label, { tid: String(tid) });
   return name ? { label: name, filter: { thread: name } } : null;
 }
 

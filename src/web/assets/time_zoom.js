@@ -1,13 +1,13 @@
 // Zooming and moving the timeline, for profiles that are too long to see a moment in.
 import { byId, onKeys, setDisabled } from "./dom.js";
-import { MILLISECOND } from "./format.js";
+import { MICROSECOND, MILLISECOND } from "./format.js";
+import { hasTracedTimes } from "./grid.js";
 import { clamp, middle } from "./numbers.js";
 import { shownDataset, targetOf } from "./picker.js";
 import { visibleSpan } from "./scene.js";
 
 const STEP = 3;
 const WHEEL_PAUSE_MS = 500;
-const MIN_LENGTH = 20 * MILLISECOND;
 
 /** @param {App} app */
 export function mountTimeZoom(app) {
@@ -15,6 +15,8 @@ export function mountTimeZoom(app) {
   const whole = () => shownDataset(summary, store.state).span_ns;
   const visible = () => visibleSpan(shownDataset(summary, store.state), store.state);
   const length = () => visible().end - visible().start;
+  const least = () =>
+    20 * (hasTracedTimes(shownDataset(summary, store.state)) ? MICROSECOND : MILLISECOND);
   let lastWheel = -Infinity;
 
   /**
@@ -22,7 +24,7 @@ export function mountTimeZoom(app) {
    * @param {number} wanted The length.
    */
   function show(time, wanted, place = 0.5, continues = false) {
-    const size = Math.round(Math.max(wanted, MIN_LENGTH));
+    const size = Math.round(Math.max(wanted, least()));
     const start = Math.round(clamp(time - place * size, 0, whole() - size));
 
     store.set({ visible: size < whole() ? { start, end: start + size } : null }, continues);
@@ -36,7 +38,7 @@ export function mountTimeZoom(app) {
   }
 
   const controls = [
-    { id: "zoom-in", keys: "+=", act: zoomIn, applies: () => length() > MIN_LENGTH },
+    { id: "zoom-in", keys: "+=", act: zoomIn, applies: () => length() > least() },
     {
       id: "zoom-out",
       keys: "-",

@@ -2,6 +2,7 @@
 import { byId, element, onResize } from "./dom.js";
 import { follow } from "./follow.js";
 import { counted, duration, printable, timestamp } from "./format.js";
+import { GpuLanes } from "./gpu_lanes.js";
 import { ROUND_TIMES } from "./grid.js";
 import { HeatMap } from "./heat_map.js";
 import { Lanes, laneScope } from "./lanes.js";
@@ -57,6 +58,8 @@ function noteOn(dataset) {
 
     return `There are no times in ${printable(untimed[0])}${others}, so the merge has no heat map.`;
   }
+  if (!hasTimes && dataset.gpus.length)
+    return "Its samples have no times, so there is no heat map, and no lane for a GPU.";
   if (!hasTimes)
     return stacks ? "Its samples have no times. For a heat map, record with --timeline." : "";
   return typical
@@ -71,6 +74,8 @@ function hintFor(app) {
 
   if (isOnBase && summary.base) return `This is the base, ${printable(summary.base.title)}.`;
   if (isOnBase) return "Drag over the base.";
+  if (!store.state.selection && summary.main.has_gpu_times)
+    return "Drag over a gap in a GPU's lane to see its cause.";
   if (!store.state.selection) return "Drag to select a range.";
   return store.state.base || summary.base ? "" : "Shift-drag a base to compare.";
 }
@@ -79,7 +84,7 @@ function hintFor(app) {
 function mountPlots(app) {
   const { store } = app;
   const surface = byId("heat-map");
-  const [heatMap, lanes] = [new HeatMap(app), new Lanes(app)];
+  const [heatMap, gpuLanes, lanes] = [new HeatMap(app), new GpuLanes(app), new Lanes(app)];
   let width = surface.clientWidth || innerWidth;
   const checkHeatMap = follow(
     store,
@@ -93,6 +98,15 @@ function mountPlots(app) {
       drawAxis(scene, width);
     },
   );
+  const checkGpuLanes = follow(
+    store,
+    () => {
+      const { of, fineStrip } = new Scene(app, width);
+
+      return { of, fineStrip };
+    },
+    () => gpuLanes.load(new Scene(app, width)),
+  );
   const checkLanes = follow(
     store,
     (state) => ({
@@ -105,9 +119,11 @@ function mountPlots(app) {
   function redraw() {
     width = surface.clientWidth || width;
     heatMap.draw();
+    gpuLanes.draw();
     lanes.draw();
     drawAxis(new Scene(app, width), width);
     checkHeatMap();
+    checkGpuLanes();
     checkLanes();
   }
 

@@ -18,6 +18,7 @@ interface Filters {
   tid: string;
   thread: string;
   device: string;
+  rank: string;
 }
 
 /** All that the address holds. */
@@ -59,6 +60,7 @@ interface Backend {
   top(query: Query): Promise<TopAnswer>;
   threads(query: Query): Promise<ThreadsAnswer>;
   heatmap(query: Query): Promise<HeatmapAnswer>;
+  busy(query: Query): Promise<BusyAnswer>;
   pprofFile(query: Query): Promise<Blob>;
   pprofAddress?(query: Query): string;
 }
@@ -81,6 +83,18 @@ interface AgentWindow extends Span {
   has_times: boolean;
 }
 
+/** A GPU, or one rank's part of it. Its span, if it has times, is that of its operations. */
+interface Gpu extends Span {
+  device: string;
+  host: string;
+  /** Empty if it has none, or several. */
+  rank: string;
+  is_part: boolean;
+  /** Only without times, if the recorder told them. */
+  busy_ns?: number;
+  idle_ns?: number;
+}
+
 interface Dataset {
   title: string;
   start_ns: number;
@@ -99,6 +113,10 @@ interface Dataset {
   losses: { kind: string; count: number; comment: number }[];
   devices: string[];
   hosts: string[];
+  ranks: string[];
+  gpus: Gpu[];
+  /** Whether each operation has its own time. */
+  has_gpu_times: boolean;
   windows: AgentWindow[];
   /** When it was being recorded. A range takes a whole one by its middle. */
   spans: (Span & { is_whole: boolean })[];
@@ -186,6 +204,11 @@ interface HeatmapAnswer {
   windows: number[];
 }
 
+interface BusyAnswer {
+  /** In step with the dataset's. `collective` is the busy time in which nothing else ran. */
+  gpus: { busy: number[]; collective: number[] }[];
+}
+
 interface Task {
   pid: number | null;
   tid: number | null;
@@ -193,6 +216,7 @@ interface Task {
   thread: string;
   device: string;
   host: string;
+  rank: string;
   /** That of its process's name, or 0. */
   frame: number;
   labels: number[][];
@@ -206,6 +230,8 @@ interface SnapshotProfile {
   time_steps: number[];
   /** By sample type, and then by sample. */
   values: number[][];
+  /** The sample types that tell how long a sample lasted. */
+  span_types: number[];
   stack_callers: number[];
   stack_locations: number[];
   /** Outermost first. */
@@ -215,6 +241,8 @@ interface SnapshotProfile {
   /** What each flavor makes of each frame; 0 drops it. */
   flavors: Record<string, number[]>;
   frames: (Frame & { kind: string })[];
+  /** When any operation ran, and when any but a collective did, in steps from edge to edge. */
+  gpus: { busy: number[]; working: number[] }[];
   /** In base64. */
   pprof_tables: string;
 }

@@ -47,20 +47,28 @@ export function snapToWindows(dataset, span, host) {
 }
 
 /**
+ * The times from 0 on that none of them covers.
+ * @param {Span[]} spans
+ */
+export function holesIn(spans) {
+  /** @type {Span[]} */
+  const holes = [];
+  let reached = 0;
+
+  for (const { start, end } of spans.toSorted((a, b) => a.start - b.start)) {
+    if (start > reached) holes.push({ start: reached, end: start });
+    reached = Math.max(reached, end);
+  }
+  return [...holes, { start: reached, end: Infinity }];
+}
+
+/**
  * The times at which nothing was recorded.
  * @param {Dataset} dataset
  * @param {string} host
  */
 export function gapsOf(dataset, host) {
-  /** @type {Span[]} */
-  const gaps = [];
-  let reached = 0;
-
-  for (const window of windowsOf(dataset, host).sort((a, b) => a.start - b.start)) {
-    if (window.start > reached) gaps.push({ start: reached, end: window.start });
-    reached = Math.max(reached, window.end);
-  }
-  return dataset.windows.length ? [...gaps, { start: reached, end: Infinity }] : [];
+  return dataset.windows.length ? holesIn(windowsOf(dataset, host)) : [];
 }
 
 /**
