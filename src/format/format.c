@@ -14,6 +14,7 @@
 #include "format/pprof.h"
 #include "format/textproto.h"
 #include "format/trace.h"
+#include "format/xplane.h"
 #include "profile/frames.h"
 
 #define MAX_COMMENT_HEADER ((size_t)16 << 20)
@@ -28,6 +29,8 @@ static bool perf_data_matches(struct bytes head)
 
 const struct format formats[] = {
 	{ "perf-data", .matches = perf_data_matches, .is_binary = true, .idle = IDLE_PID_0 },
+	{ "xplane", ".xplane.pb", xplane_matches, xplane_read, xplane_write, .is_binary = true,
+	  .holds_slices = true },
 	{ "pprof", ".pb", pprof_matches, pprof_import, pprof_export, .is_binary = true,
 	  .is_always_gzipped = true, .holds_all_types = true },
 	{ "nflxprofile", ".nflxprofile", nflxprofile_matches, nflxprofile_read, nflxprofile_write,

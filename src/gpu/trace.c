@@ -20,8 +20,9 @@ struct converter {
 	const struct slices *slices;
 	struct gpu_operations operations;
 	struct gpu_idle idle;
-	const struct slice **launches;	/* by an operation's link */
-	uint32_t *launch_stacks;	/* by a launch's link */
+	const struct slice **launches; /* by an operation's link */
+	uint32_t *launch_stacks;       /* by a launch's link */
+	uint32_t no_launch_stack;
 	uint32_t *owners;		/* by a device's track: that of the process that uses it */
 	struct intmap devices, threads; /* their numbers, by input and track */
 	struct intmap stacks;		/* by a stack and the text of further frames */
@@ -161,12 +162,13 @@ static bool add_operation(struct converter *converter, const struct slice *slice
 		return true;
 	}
 	uint32_t labels = launcher_labels(converter, slice, launch);
-	uint32_t stack = launch ? converter->launch_stacks[launch->link] : 0;
+	uint32_t stack =
+		launch ? converter->launch_stacks[launch->link] : converter->no_launch_stack;
 	uint64_t device = (uint64_t)slice->input << 32 | process_of(converter, slice);
 
 	operation.labels = operation_labels(converter, labels, link);
 	gpu_operations_add(&converter->operations, &operation,
-			   stack ? extend_stack(converter, stack, link->scope) : 0);
+			   extend_stack(converter, stack, link->scope));
 	vec_push(&converter->idle.operations,
 		 (struct gpu_busy){ slice->start_ns, slice->start_ns + slice->duration_ns,
 				    operation.launch_ns, intmap_number(&converter->devices, device),
@@ -230,6 +232,7 @@ void gpu_trace_add_samples(struct import *import)
 
 	gpu_operations_init(&converter.operations, profile, true);
 	gpu_idle_init(&converter.idle, &converter.operations);
+	converter.no_launch_stack = spelled_stack(import, 0, NO_LAUNCH_STACK);
 	walk_launchers(&converter);
 	vec_for_each(slice, &slices->list) {
 		if (slice->role == SLICE_OPERATION)
