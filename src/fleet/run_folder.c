@@ -12,6 +12,7 @@
 #include "os/caller.h"
 #include "os/file_name.h"
 #include "os/folder.h"
+#include "os/log.h"
 #include "os/output.h"
 #include "profile/timeline.h"
 
@@ -100,8 +101,11 @@ void run_folder_deinit(struct run_folder *run)
 static int write_file(const struct run_folder *run, const char *stem, const char *format,
 		      const struct profile *profile, struct error *err)
 {
-	struct write_request request = { .format = format_find(format), .is_gzipped = true };
-	AUTO_FREE char *path = xasprintf("%s/%s%s.gz", run->path, stem, request.format->extension);
+	/* XProf takes no compressed file. */
+	struct write_request request = { format_find(format),
+					 .is_gzipped = strcmp(format, "xplane") != 0 };
+	AUTO_FREE char *path = xasprintf("%s/%s%s%s", run->path, stem, request.format->extension,
+					 request.is_gzipped ? ".gz" : "");
 	AUTO(output_free) struct output *output = NULL;
 	int rc = output_open(path, &output, err);
 
@@ -143,6 +147,21 @@ static int write_devices(struct run_folder *run, const char *host_stem,
 	return 0;
 }
 
+/* A profile that is too large for XPlane is still worth its other files. */
+static int write_timelines(const struct run_folder *run, const char *stem,
+			   const struct profile *profile, struct error *err)
+{
+	int rc = write_file(run, stem, "trace", profile, err);
+
+	if (rc < 0)
+		return rc;
+	rc = write_file(run, stem, "xplane", profile, err);
+	if (rc != -EOVERFLOW)
+		return rc;
+	say("TensorBoard will lack a host: %s.", err->text);
+	return 0;
+}
+
 static int merge(struct run_folder *run, struct profile *profile, struct error *err)
 {
 	struct profile *merged = run->merger.merged;
@@ -180,7 +199,7 @@ int run_folder_add(struct run_folder *run, const struct host *host, struct profi
 
 	rc = rc ?: write_devices(run, stem, profile, err);
 	if (!rc && has_times)
-		rc = write_file(run, stem, "trace", profile, err);
+		rc = write_timelines(run, stem, profile, err);
 	WITH_LOCK(&run->lock);
 	rc = rc ?: merge(run, profile, err);
 	if (!rc && profile->time_ns > 0)

@@ -83,5 +83,7 @@ extern const char *const xplane_stat_names[XSTAT_COUNT];
 
 bool xplane_matches(struct bytes head);
 int xplane_read(struct import *import, struct error *err);
+
+/* Fails with -EOVERFLOW for a profile that is too large or too long. */
 int xplane_write(const struct profile *profile, const struct measure *measure, FILE *to,
 		 struct error *err);

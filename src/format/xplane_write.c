@@ -332,12 +332,12 @@ int xplane_write(const struct profile *profile, const struct measure *measure, F
 	trace_layout_walk(&writer.layout, measure, add_event, &writer);
 	if (writer.is_too_long)
 		return error_set(
-			err, -ERANGE,
+			err, -EOVERFLOW,
 			"it lasts over 50 days, which XPlane cannot hold. Do its inputs have "
 			"different clocks?");
 	if (writer.size > MAX_SIZE)
 		return error_set(
-			err, -EFBIG,
+			err, -EOVERFLOW,
 			"it is over XPlane's limit of 1 GB. Use --start and --end, or a filter");
 	put_planes(&writer, to);
 	put_task(&writer, to);
