@@ -93,7 +93,7 @@ static void say_result(const struct options *options, const struct loaded *loade
 	}
 	if (!format->holds_slices && profile->slices.list.count && !profile->slices.links.count &&
 	    profile_find_type(profile, sample_kinds[KIND_SLICE].amount_type) < 0)
-		say("Left out %zu slice%s. --slices makes stacks of them, and a trace holds them.",
+		say("Left out %zu slice%s, which only --slices makes stacks of beside samples.",
 		    profile->slices.list.count, text_plural((int64_t)profile->slices.list.count));
 	measure_choose(profile, options->sample_type, MEASURE_COUNT, &measure, &unused);
 	load_mention_unused_files(loaded, format->holds_all_types ? &shown : &measure);

@@ -225,5 +225,6 @@ void kineto_finish(struct slices *slices, struct json_ref top)
 		track->rank = track->rank ?: slices_string(slices, *rank == '-' ? "" : rank);
 		track->host = track->host ?: slices_string(slices, host);
 		track->model = track->model ?: intmap_get(&models, track->device);
+		slices_note_origin(slices, track);
 	}
 }

@@ -265,5 +265,4 @@ void slice_stacks_add_samples(struct import *import)
 	sampler.time_index = import_type(import, kind->amount_type, kind->unit);
 	slice_stacks_walk(import, NULL, add_sample, &sampler);
 	profile->default_sample_type = profile_string(profile, kind->amount_type);
-	profile->default_count_type = profile->default_sample_type;
 }

@@ -57,6 +57,7 @@ static void describe_process(struct trace_layout *layout, uint32_t id, const str
 
 	process->host = process->host ?: copy_text(layout, task->host);
 	process->rank = process->rank ?: copy_text(layout, task->rank);
+	slices_note_origin(&layout->made, process);
 }
 
 /* A pid means something only on its host. Without one, the name tells processes apart. */
@@ -112,13 +113,16 @@ static uint32_t thread_for(struct trace_layout *layout, const struct task *task)
 
 static uint32_t model_of(struct trace_layout *layout, const char *device)
 {
+	const char *model = NULL;
+
 	vec_for_each(comment, &layout->profile->comments) {
 		const struct fact *fact = profile_fact(layout->profile, *comment);
 
 		if (fact->kind == FACT_DEVICE && !strcmp(fact->name, device))
-			return slices_string(&layout->made, fact->detail);
+			model = model && strcmp(model, fact->detail) != 0 ? "various"
+									  : fact->detail;
 	}
-	return 0;
+	return slices_string(&layout->made, model ?: "");
 }
 
 static uint32_t device_for(struct trace_layout *layout, const struct task *task)
@@ -436,18 +440,6 @@ static bool choose_for_threads(const struct profile *profile, struct measure *me
 	return other >= 0;
 }
 
-static void note_variety(struct trace_layout *layout)
-{
-	uint32_t host = 0, rank = 0;
-
-	vec_for_each(track, &layout->made.tracks) {
-		layout->has_hosts |= host && track->host && track->host != host;
-		layout->has_ranks |= rank && track->rank && track->rank != rank;
-		host = host ?: track->host;
-		rank = rank ?: track->rank;
-	}
-}
-
 void trace_layout_walk(struct trace_layout *layout, const struct measure *measure,
 		       slice_taker *take, void *context)
 {
@@ -460,19 +452,4 @@ void trace_layout_walk(struct trace_layout *layout, const struct measure *measur
 		slice_samples(&layout->frames, &of_threads,
 			      &(struct sample_slicer){ begin_thread, take_frame, &walk });
 	vec_free(&walk.frames);
-	note_variety(layout);
-}
-
-char *trace_layout_title(const struct trace_layout *layout, const struct track *process)
-{
-	const struct slices *made = &layout->made;
-	bool tells_host = layout->has_hosts && process->host;
-	bool tells_rank = layout->has_ranks && process->rank;
-	const char *name = slices_text(made, process->name);
-
-	return xasprintf("%s%s%s%s%s%s", *name || !(tells_host || tells_rank) ? name : "process",
-			 tells_host ? " on " : "",
-			 tells_host ? slices_text(made, process->host) : "",
-			 tells_rank ? " (rank " : "",
-			 tells_rank ? slices_text(made, process->rank) : "", tells_rank ? ")" : "");
 }

@@ -19,7 +19,6 @@ struct trace_layout {
 	struct pool keys;      /* of processes and streams */
 	vec_u32 keyed;	       /* their tracks */
 	struct intmap taken_pids;
-	bool has_hosts, has_ranks; /* more than one */
 };
 
 /* `launch` is that of an operation, or NULL. Texts and links are in `from`, and tracks in `made`.
@@ -35,7 +34,3 @@ void trace_layout_deinit(struct trace_layout *layout);
 /* Goes through all slices, once. It adds the tracks of threads that only have samples. */
 void trace_layout_walk(struct trace_layout *layout, const struct measure *measure,
 		       slice_taker *take, void *context);
-
-/* After the walk: a process's name, with host and rank if there are several. The caller frees it.
- */
-char *trace_layout_title(const struct trace_layout *layout, const struct track *process);

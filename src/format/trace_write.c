@@ -235,7 +235,7 @@ static void put_track(struct writer *writer, uint32_t id)
 	const struct slices *made = &writer->layout.made;
 	const struct track *track = slices_track(made, id);
 	const char *kind = track->process ? "thread_" : "process_";
-	AUTO_FREE char *title = trace_layout_title(&writer->layout, track);
+	AUTO_FREE char *title = slices_process_name(made, track, "");
 
 	put_track_text(writer, id, kind, "name", title);
 	put_track_text(writer, id, kind, "labels", slices_text(made, track->labels));

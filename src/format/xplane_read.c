@@ -289,6 +289,7 @@ static uint32_t own_track(struct reader *reader, const struct stats *stats)
 	for (size_t i = 0; process_fields[i].key; i++)
 		*text_field_in(process, &process_fields[i]) =
 			stats->texts[XSTAT_PROCESS_FIELDS + i];
+	slices_note_origin(slices, process);
 	return id;
 }
 

@@ -225,7 +225,7 @@ static char *line_name(const struct writer *writer, const struct plane *plane,
 	const struct track *track = slices_track(made, line->track);
 	const struct track *process = slices_track(made, track->process);
 	const char *name = slices_text(made, track->name);
-	AUTO_FREE char *title = trace_layout_title(&writer->layout, process);
+	AUTO_FREE char *title = slices_process_name(made, process, "");
 
 	if (plane->process)
 		return line->stream < 0 ? xstrdup(name)
@@ -256,7 +256,6 @@ static void put_plane(struct writer *writer, struct plane *plane, vec_u8 *messag
 		struct line_of_events *line = &writer->lines.items[*index];
 		AUTO_FREE char *name = line_name(writer, plane, line);
 
-		/* XProf sorts by these, and a process's threads should stay together. */
 		put_number(&line->events, XLINE_ID, line->track);
 		put_text(&line->events, XLINE_NAME, name);
 		put_message(message, XPLANE_LINES, &line->events);
@@ -313,11 +312,10 @@ static void put_task(struct writer *writer, FILE *to)
 		 profile_timeline(writer->layout.profile).end_ns);
 	put_plane(writer, &plane, &message, to);
 	pool_deinit(&plane.stat_names);
-	vec_for_each(track, &made->tracks)
-		if (track->host && !writer->layout.has_hosts && !message.count)
-			put_text(&message, XSPACE_HOSTNAMES, slices_text(made, track->host));
-	if (message.count)
-		fwrite(message.items, 1, message.count, to);
+	if (!made->host || made->has_hosts)
+		return;
+	put_text(&message, XSPACE_HOSTNAMES, slices_text(made, made->host));
+	fwrite(message.items, 1, message.count, to);
 }
 
 int xplane_write(const struct profile *profile, const struct measure *measure, FILE *to,

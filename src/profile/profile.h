@@ -88,7 +88,7 @@ struct profile {
 	struct value_type period_type;
 	int64_t period, time_ns, duration_ns;
 	uint32_t default_sample_type, drop_frames, keep_frames, doc_url;
-	/* The type that MEASURE_COUNT goes by. Only loading sets it, and no file stores it. */
+	/* The type that MEASURE_COUNT goes by. Only a merge sets it, and no file stores it. */
 	uint32_t default_count_type;
 	span_list spans; /* of a merge, and in no file either; see timeline.h */
 

@@ -76,8 +76,11 @@ static struct track translate(struct slices *to, const struct slices *from, uint
 	return track;
 }
 
-static void fill_in(struct track *copy, const struct track *track)
+static void fill_in(struct slices *to, uint32_t id, const struct track *track)
 {
+	struct track *copy = slices_track(to, id);
+
+	slices_note_origin(to, track);
 	for (const struct text_field *field = process_fields; field->key; field++)
 		*text_field_in(copy, field) =
 			*text_field_in(copy, field) ?: *text_field_in(track, field);
@@ -96,7 +99,7 @@ uint32_t slices_copy_track(struct slices *to, const struct slices *from, uint32_
 		slices_copy_track(to, from, track.process);
 	uint32_t copied = slices_intern_track(to, track.pid, track.tid);
 
-	fill_in(slices_track(to, copied), &track);
+	fill_in(to, copied, &track);
 	return copied;
 }
 
@@ -169,7 +172,7 @@ void slices_merge(struct slices *to, const struct slices *from)
 		struct track track = translate(to, from, id);
 
 		ids[id] = track_for(to, ids[track.process], &track);
-		fill_in(slices_track(to, ids[id]), &track);
+		fill_in(to, ids[id], &track);
 	}
 	vec_for_each(slice, &from->list)
 		copy_onto(to, ids[slice->track], input, from, slice);
@@ -177,15 +180,32 @@ void slices_merge(struct slices *to, const struct slices *from)
 		copy_onto(to, ids[event->track], input, from, event);
 }
 
-char *slices_process_title(const struct slices *slices, const struct track *process)
+void slices_note_origin(struct slices *slices, const struct track *process)
+{
+	slices->has_hosts |= slices->host && process->host && process->host != slices->host;
+	slices->has_ranks |= slices->rank && process->rank && process->rank != slices->rank;
+	slices->host = slices->host ?: process->host;
+	slices->rank = slices->rank ?: process->rank;
+}
+
+char *slices_process_name(const struct slices *slices, const struct track *process,
+			  const char *labels)
 {
 	const char *name = slices_text(slices, process->name);
-	const char *device = process->device ? slices_text(slices, process->labels) : "";
-	AUTO_FREE char *more =
-		xasprintf("%s%s%s%s", device, *device && process->rank ? ", " : "",
-			  process->rank ? "rank " : "", slices_text(slices, process->rank));
+	const char *host = slices->has_hosts ? slices_text(slices, process->host) : "";
+	const char *rank = slices->has_ranks ? slices_text(slices, process->rank) : "";
+	AUTO_FREE char *start =
+		*host ? xasprintf("%s on %s", *name ? name : "process", host) : xstrdup(name);
+	AUTO_FREE char *more = xasprintf("%s%s%s%s", labels, *labels && *rank ? ", " : "",
+					 *rank ? "rank " : "", rank);
 
-	return *name && *more ? xasprintf("%s (%s)", name, more) : xstrdup(*name ? name : more);
+	return *start && *more ? xasprintf("%s (%s)", start, more) : xstrdup(*start ? start : more);
+}
+
+char *slices_process_title(const struct slices *slices, const struct track *process)
+{
+	return slices_process_name(slices, process,
+				   process->device ? slices_text(slices, process->labels) : "");
 }
 
 struct launch {

@@ -73,6 +73,8 @@ struct slices {
 	struct intmap stand_ins; /* tracks with spare ids, by the track that was taken and a name */
 	uint32_t spare_ids;	 /* how many have been tried */
 	uint32_t next_input;
+	uint32_t host, rank;	   /* the first of each */
+	bool has_hosts, has_ranks; /* others too */
 };
 
 /* A text of a struct, for code that treats several alike. An entry without a key ends a list. */
@@ -106,7 +108,15 @@ void slices_copy(struct slices *to, const struct slices *from, const struct slic
  */
 void slices_merge(struct slices *to, const struct slices *from);
 
-/* Such as "python3 (GPU 2, rank 3)". The caller frees it. */
+/* For after a process has been given a host or a rank. */
+void slices_note_origin(struct slices *slices, const struct track *process);
+
+/*
+ * Such as "python3 on HOST (LABELS, rank 3)", with host and rank only where there are several. The
+ * title has a GPU's labels. The caller frees them.
+ */
+char *slices_process_name(const struct slices *slices, const struct track *process,
+			  const char *labels);
 char *slices_process_title(const struct slices *slices, const struct track *process);
 
 /*
