@@ -3,5 +3,6 @@
 
 void fuzz_one(struct bytes input)
 {
-	fuzz_profile(input, (const char *[]){ "pprof", "nflxprofile", "textproto", NULL });
+	fuzz_profile(input,
+		     (const char *[]){ "pprof", "nflxprofile", "textproto", "xplane", NULL });
 }

@@ -44,6 +44,10 @@ def make_profiles():
         run(CTPROF, "convert", source, "-o", "packed")
         put(name + ".pb", gzip.decompress(Path("packed").read_bytes()))
         run(CTPROF, "convert", source, "-o", name + ".nflxprofile")
+    run(CTPROF, "convert", "json/kineto.json", "-o", "packed")
+    run(CTPROF, "convert", "json/kineto.json", "-o", "protobuf/kineto.xplane.pb")
+    run(CTPROF, "convert", "packed", "-o", "protobuf/operations.xplane.pb")
+    run(CTPROF, "convert", "packed", "-o", "json/operations.trace.json")
     put("lines/utf-16", Path("lines/difference.folded").read_text().encode("utf-16"))
     put("json/gzipped", gzip.compress(Path("json/slices.json").read_bytes(), mtime=0))
 

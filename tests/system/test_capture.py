@@ -74,6 +74,7 @@ def test_the_folder(fleet):
         "merged.pb.gz",
         f"{first.stem}.nvidia-0.pb.gz",
         *(f"{a.stem}.{kind}.gz" for a in (first, second) for kind in ("pb", "trace.json")),
+        *(f"{a.stem}.xplane.pb" for a in (first, second)),
     }
     assert "Wrote 42 samples from 2 of 2 hosts" in said and "clocks" not in said
 

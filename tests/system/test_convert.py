@@ -327,7 +327,7 @@ def test_devices_are_counted_anew_and_split():
         ("report perf in --view heatmap", 1, "in: a heat map"),
         ("report perf --base in --base-end 1", 1, "base, in: a time range"),
         ("convert in -o - --to trace", 1, "cannot write stdout: in: a trace"),
-        ("convert slices -o kept --to folded", 1, "slices has slices but no samples"),
+        ("convert instant -o kept --to folded", 1, "instant has no samples or slices"),
         ("convert in -o kept --from pprof", 1, "not a pprof"),
         ("convert in -o kept --to nflxprofile", 1, "negative"),
         ("convert in -o /dev/full --to folded", 1, "No space"),
@@ -347,7 +347,7 @@ def test_devices_are_counted_anew_and_split():
 def test_refusals(command, status, hint):
     write("in", "a;b -1\n")
     write("perf", PERF_SCRIPT)
-    write("slices", [slice_event("a", 1, 1)])
+    write("instant", [slice_event("a", 1, 1) | {"ph": "i"}])
     write("kept", "earlier")
     write("data", "as `perf record --threads` leaves one in its folder")
     assert hint in ctprof(*command.split(), status=status).stderr
