@@ -49,7 +49,7 @@
 	SAME_FIELD(device_activity, mig_uuid, theirs, migUuid)
 
 /* The test lists each version of each record that the headers have, since 11.8. */
-RECORDS
+#include "records.inc"
 
 SAME_FIELD(api_call, site, CUpti_CallbackData, callbackSite)
 SAME_FIELD(api_call, function, CUpti_CallbackData, functionName)

@@ -5,11 +5,15 @@
 #pragma once
 
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -102,6 +106,21 @@ static void step_count_open(long count)
 	printf("%d", open_count);
 }
 
+/* It ends the process at a prctl(), as a strict sandbox does. */
+static void step_forbid_prctl(UNUSED long number)
+{
+	struct sock_filter filter[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_prctl, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+
+	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
+	    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 4, filter }))
+		abort();
+}
+
 static void in_child(const char *line)
 {
 	int status;
@@ -133,11 +152,9 @@ static bool run_from(const struct step *steps, const char *line)
 static void run_step(const char *line)
 {
 	static const struct step common[] = {
-		{ "sleep", step_sleep },
-		{ "_exit", step_quick_exit },
-		{ "close_all", step_close_all },
-		{ "count_open", step_count_open },
-		{ 0 },
+		{ "sleep", step_sleep },	   { "forbid_prctl", step_forbid_prctl },
+		{ "_exit", step_quick_exit },	   { "close_all", step_close_all },
+		{ "count_open", step_count_open }, { 0 },
 	};
 
 	if (!strncmp(line, "fork ", 5))

@@ -80,9 +80,12 @@ static bool try_library(const char *path, struct attempt *attempt)
 
 	if (!library)
 		return false;
-	if (find_cupti_functions(library) && !cupti.GetVersion(&version) &&
-	    version >= OLDEST_CUPTI && version < UNKNOWN_CUPTI) {
-		attempt->error = cupti.Subscribe(attempt->subscriber, attempt->callback, NULL);
+	bool is_whole = find_cupti_functions(library);
+	int error = is_whole ? cupti.GetVersion(&version) : 0; /* 13.5 needs the driver even here */
+
+	if (error || (version >= OLDEST_CUPTI && version < UNKNOWN_CUPTI)) {
+		attempt->error =
+			error ?: cupti.Subscribe(attempt->subscriber, attempt->callback, NULL);
 		attempt->state = attempt->error == RESULT_TAKEN ? API_TAKEN : API_CALL_FAILED;
 		if (!attempt->error)
 			attempt->state = API_AWAKE;

@@ -182,6 +182,16 @@ STEP void totals(UNUSED long number)
 	       truth.communicate);
 }
 
+STEP void visit_opencl(UNUSED long number)
+{
+	void *library = dlopen("libOpenCL.so.1", RTLD_NOW);
+	int (*get_platforms)(unsigned int, void *, unsigned int *) =
+		dlsym(library, "clGetPlatformIDs");
+
+	get_platforms(0, NULL, &(unsigned int){ 0 });
+	dlclose(library);
+}
+
 #define FAULT(name)                                                                                \
 	STEP void set_##name(long count)                                                           \
 	{                                                                                          \
@@ -271,6 +281,7 @@ int main(UNUSED int argc, char **argv)
 		{ "replay", replay },
 		{ "train", train },
 		{ "threads", launch_in_threads },
+		{ "visit_opencl", visit_opencl },
 		{ "totals", totals },
 		{ "untimed", set_untimed },
 		{ "reversed", set_reversed },
