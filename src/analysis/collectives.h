@@ -7,7 +7,7 @@
 #include "base/vec.h"
 
 struct collective_kernel {
-	int64_t end_ns, duration_ns; /* on its rank's clock. Neither is negative, or over 2^61 */
+	int64_t end_ns, duration_ns; /* on its rank's clock. Neither is further than 2^61 from 0 */
 	uint32_t rank, key;	     /* numbers of the caller's; `key` stands for name and group */
 	uint32_t collective;	     /* an index, once they are matched */
 };
@@ -32,4 +32,4 @@ struct collectives {
 void collectives_deinit(struct collectives *collectives);
 
 /* Sorts the kernels by rank and time. Clocks may differ, and ranks begin at any collective. */
-void collectives_match(struct collectives *collectives);
+void collectives_match(struct collectives *all);

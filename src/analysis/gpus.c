@@ -8,7 +8,7 @@
 #include "profile/libtype.h"
 #include "profile/timeline.h"
 
-/* Such a name is only a process's own number for the device. */
+/* A trace has only its process's own number for a device. */
 #define ORDINAL_PREFIX "gpu-"
 
 /* What tells GPUs apart, as strings of the profile. Interned by its bytes. */

@@ -86,10 +86,10 @@ static const struct {
 struct own_stack {
 	enum origin origin; /* 0 if it has no frame with a name */
 	uint32_t line,
-		outer_line; /* among the profile's; the second is the best but for the first */
-	uint32_t call; /* likewise, plus 1 */
-	uint32_t system_call; /* a string of the profile */
-	struct own_line found;	    /* once it has been asked for */
+		outer_line;    /* among the profile's; the second is the best but for the first */
+	uint32_t call;	       /* likewise, plus 1 */
+	uint32_t system_call;  /* a string of the profile */
+	struct own_line found; /* once it has been asked for */
 };
 
 void own_code_deinit(struct own_code *code)
@@ -166,7 +166,8 @@ static struct own_stack *stack_at(struct own_code *code, uint32_t wanted)
 
 static const char *call_name(const struct profile *profile, const struct own_stack *stack)
 {
-	return stack->call ? profile_text(profile, function_at(profile, stack->call - 1)->name) : "";
+	return stack->call ? profile_text(profile, function_at(profile, stack->call - 1)->name)
+			   : "";
 }
 
 /* nvcc turns `kernel<<<...>>>()` into a call of a function that has the kernel's name. */
@@ -176,8 +177,7 @@ static bool is_in_stub(const struct profile *profile, uint32_t id, const struct 
 	const char *operation = stack_leaf_name(profile, id);
 
 	operation += text_starts_with(operation, "void ") ? strlen("void ") : 0;
-	return name_matches(call_name(profile, stack),
-			    "*__device_stub_* *cudaLaunchKernel*") &&
+	return name_matches(call_name(profile, stack), "*__device_stub_* *cudaLaunchKernel*") &&
 	       text_starts_with(operation, name) && strchr("<(", operation[strlen(name)]);
 }
 
@@ -199,22 +199,23 @@ static char *describe_line(const struct profile *profile, uint32_t index, enum o
 		    : xasprintf("%s (%.80s)", name, shown);
 }
 
-struct own_line own_code_find(struct own_code *code, uint32_t id)
+struct own_line own_code_find(struct own_code *code, uint32_t stack_id)
 {
 	const struct profile *profile = code->profile;
-	struct own_stack *stack = stack_at(code, id);
+	struct own_stack *stack = stack_at(code, stack_id);
 
 	if (stack->found.line)
 		return stack->found;
-	AUTO_FREE char *line =
-		stack->origin ? describe_line(profile,
-					      is_in_stub(profile, id, stack) ? stack->outer_line
-									     : stack->line,
-					      stack->origin)
-			      : xstrdup("");
+	AUTO_FREE char *line = stack->origin ? describe_line(profile,
+							     is_in_stub(profile, stack_id, stack)
+								     ? stack->outer_line
+								     : stack->line,
+							     stack->origin)
+					     : xstrdup("");
 	/* A package has many functions of one name, such as `forward`. */
 	AUTO_FREE char *call = stack->call && code->origins.items[stack->call - 1] == ORIGIN_PACKAGE
-		? describe_line(profile, stack->call - 1, ORIGIN_PACKAGE) : short_name(call_name(profile, stack), MAX_NAME_LENGTH);
+				       ? describe_line(profile, stack->call - 1, ORIGIN_PACKAGE)
+				       : short_name(call_name(profile, stack), MAX_NAME_LENGTH);
 	const char *system_call = wait_site_call(profile_text(profile, stack->system_call));
 
 	/* The C library's function mostly has the same name. */

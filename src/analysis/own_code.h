@@ -22,4 +22,4 @@ struct own_code {
 };
 
 void own_code_deinit(struct own_code *code);
-struct own_line own_code_find(struct own_code *code, uint32_t stack);
+struct own_line own_code_find(struct own_code *code, uint32_t stack_id);

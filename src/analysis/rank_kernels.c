@@ -30,6 +30,7 @@ struct reading {
 	struct intmap keys;
 	vec_u32 is_pairwise; /* by key: sends and receives need not end together */
 	struct collectives all;
+	int64_t base_ns; /* what their times count from */
 	bool lacks_times;
 };
 
@@ -57,8 +58,11 @@ static void take_kernel(struct reading *reading, const struct sample *sample, ui
 		return;
 	source->count = value_sum(source->count, count);
 	source->time_ns = value_sum(source->time_ns, time_ns);
-	reading->lacks_times |= !sample->time_ns || count > 1 || time_ns > COLLECTIVE_MAX_NS ||
-				sample->time_ns > (uint64_t)(COLLECTIVE_MAX_NS - time_ns);
+	reading->base_ns = reading->base_ns ?: (int64_t)sample->time_ns;
+	int64_t start_ns = (int64_t)sample->time_ns - reading->base_ns;
+
+	reading->lacks_times |= !sample->time_ns || count > 1 ||
+				MAX(llabs(start_ns), time_ns) > COLLECTIVE_MAX_NS / 2;
 	if (reading->lacks_times)
 		return;
 	uint32_t key = intmap_number(&reading->keys,
@@ -69,8 +73,7 @@ static void take_kernel(struct reading *reading, const struct sample *sample, ui
 		*vec_slot(&reading->is_pairwise, key) =
 			!!strstr(profile_text(profile, name), "Send");
 	vec_push(&reading->all.kernels,
-		 (struct collective_kernel){ (int64_t)sample->time_ns + time_ns, time_ns, rank,
-					     .key = key });
+		 (struct collective_kernel){ start_ns + time_ns, time_ns, rank, .key = key });
 }
 
 static void read_kernels(struct reading *reading)

@@ -275,6 +275,7 @@ void summary_print(const struct recording *recording, const struct session_optio
 
 	say("Recorded %s in %.1f s: %g%% whole stacks, %" PRIu64 " lost.", counts, seconds,
 	    (double)whole / 100, stats_lost(stats));
+	print_gpus(recording->profile);
 	for (size_t i = 0; !options->defers_names && i < kind_count; i++) {
 		if (kinds[i].kind.nature == SAMPLE_SPAN)
 			print_waits(recording, i);
@@ -283,7 +284,6 @@ void summary_print(const struct recording *recording, const struct session_optio
 				  i || has_gpus ? TOP_ROWS_OF_EVENT : TOP_ROWS);
 	}
 	print_devices(recording);
-	print_gpus(recording->profile);
 	print_losses(recording);
 	symbols_print_notes(&recording->notes, recording->profile);
 	vec_for_each(problem, &recording->runtime_problems)
