@@ -1,6 +1,7 @@
 #include "analysis/own_code.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "analysis/name_patterns.h"
 #include "analysis/short_name.h"
@@ -11,6 +12,11 @@
 #include "profile/libtype.h"
 
 #define MAX_NAME_LENGTH 60
+
+/* The innermost line is often in a small helper, which only its callers make sense of. */
+#define MAX_LINES 4
+#define MAX_CALLER_LENGTH 32
+#define ENOUGH_LENGTH 48
 
 /* Whose code a frame is, least telling first. */
 enum origin {
@@ -39,7 +45,7 @@ static const struct {
 	const char *patterns;
 } rules[] = {
 	{ ORIGIN_PLUMBING, OF_NAME,
-	  "[[]no?* [[]incomplete:* [[]ctprof] [[]unknown] ProfilerStep#* PyTorch?Profiler* "
+	  "[[]no?* [[]incomplete:* [[]ctprof] [[]unknown] *+0x* ProfilerStep#* PyTorch?Profiler* "
 	  "*_call_impl *decorate_context wrapper *.wrapper nn.Module:* pybind11::*" },
 	{ ORIGIN_PLUMBING, OF_OBJECT_NAME,
 	  "python python[23]* libpython* *ctprof*.so* memfd:ctprof*" },
@@ -85,8 +91,8 @@ static const struct {
 /* What is known of a stack, which follows from its caller's and its leaf. */
 struct own_stack {
 	enum origin origin; /* 0 if it has no frame with a name */
-	uint32_t line,
-		outer_line;    /* among the profile's; the second is the best but for the first */
+	/* Indexes of the profile's lines of that origin, innermost first. */
+	uint32_t lines[MAX_LINES], line_count;
 	uint32_t call;	       /* likewise, plus 1 */
 	uint32_t system_call;  /* a string of the profile */
 	struct own_line found; /* once it has been asked for */
@@ -139,11 +145,17 @@ static void take_frame(struct own_code *code, const struct location *location, u
 
 	*origin = *origin ?: classify(profile, location, line);
 	/* A root such as [no launch stack] is the last resort. */
-	if (!stack->origin || (*origin >= stack->origin && *origin != ORIGIN_PLUMBING))
-		*stack = (struct own_stack){ *origin, line,
-					     .outer_line = stack->origin ? stack->line : line };
-	else if (!stack->call && *origin != ORIGIN_PLUMBING)
-		stack->call = line + 1;
+	if (stack->origin && (*origin < stack->origin || *origin == ORIGIN_PLUMBING)) {
+		if (!stack->call && *origin != ORIGIN_PLUMBING)
+			stack->call = line + 1;
+		return;
+	}
+	struct own_stack inner = { *origin, { line }, .line_count = 1 };
+
+	for (size_t i = 0; *origin == stack->origin && i < MIN(stack->line_count, MAX_LINES - 1);
+	     i++)
+		inner.lines[inner.line_count++] = stack->lines[i];
+	*stack = inner;
 }
 
 static struct own_stack *stack_at(struct own_code *code, uint32_t wanted)
@@ -173,11 +185,12 @@ static const char *call_name(const struct profile *profile, const struct own_sta
 /* nvcc turns `kernel<<<...>>>()` into a call of a function that has the kernel's name. */
 static bool is_in_stub(const struct profile *profile, uint32_t id, const struct own_stack *stack)
 {
-	const char *name = profile_text(profile, function_at(profile, stack->line)->name);
+	const char *name = profile_text(profile, function_at(profile, stack->lines[0])->name);
 	const char *operation = stack_leaf_name(profile, id);
 
 	operation += text_starts_with(operation, "void ") ? strlen("void ") : 0;
-	return name_matches(call_name(profile, stack), "*__device_stub_* *cudaLaunchKernel*") &&
+	return stack->line_count > 1 &&
+	       name_matches(call_name(profile, stack), "*__device_stub_* *cudaLaunchKernel*") &&
 	       text_starts_with(operation, name) && strchr("<(", operation[strlen(name)]);
 }
 
@@ -199,6 +212,31 @@ static char *describe_line(const struct profile *profile, uint32_t index, enum o
 		    : xasprintf("%s (%.80s)", name, shown);
 }
 
+/* The caller frees it. */
+static char *describe_lines(const struct profile *profile, uint32_t id,
+			    const struct own_stack *stack)
+{
+	if (!stack->origin)
+		return xstrdup("");
+	size_t first = is_in_stub(profile, id, stack);
+	char *text = describe_line(profile, stack->lines[first], stack->origin);
+
+	for (size_t i = first + 1; stack->origin == ORIGIN_OWN && i < stack->line_count; i++) {
+		uint32_t name = function_at(profile, stack->lines[i])->name;
+
+		if (name == function_at(profile, stack->lines[i - 1])->name ||
+		    name_matches(profile_text(profile, name), "main <module>"))
+			continue;
+		AUTO_FREE char *before = text;
+		AUTO_FREE char *caller = short_name(profile_text(profile, name), MAX_CALLER_LENGTH);
+
+		text = xasprintf("%s < %s", before, caller);
+		if (strlen(text) > ENOUGH_LENGTH)
+			break;
+	}
+	return text;
+}
+
 struct own_line own_code_find(struct own_code *code, uint32_t stack_id)
 {
 	const struct profile *profile = code->profile;
@@ -206,12 +244,7 @@ struct own_line own_code_find(struct own_code *code, uint32_t stack_id)
 
 	if (stack->found.line)
 		return stack->found;
-	AUTO_FREE char *line = stack->origin ? describe_line(profile,
-							     is_in_stub(profile, stack_id, stack)
-								     ? stack->outer_line
-								     : stack->line,
-							     stack->origin)
-					     : xstrdup("");
+	AUTO_FREE char *line = describe_lines(profile, stack_id, stack);
 	/* A package has many functions of one name, such as `forward`. */
 	AUTO_FREE char *call = stack->call && code->origins.items[stack->call - 1] == ORIGIN_PACKAGE
 				       ? describe_line(profile, stack->call - 1, ORIGIN_PACKAGE)

@@ -18,16 +18,20 @@
 
 enum trait {
 	COMMUNICATES = 1, /* it waits for other ranks, whether it blocks or spins */
-	IS_LOCAL = 2, /* whatever else it looks like: OpenMP's barriers, or setting up the job */
-	SLEEPS = 4,   /* blocked for a reason of its own: a timer, the disk or a child */
-	YIELDS = 8,   /* it spins */
-	IS_KNOWN = 16,
+	IS_LOCAL = 2,	/* whatever else it looks like: OpenMP's barriers, or setting up the job */
+	SLEEPS = 4,	/* blocked for a reason of its own: a timer, the disk or a child */
+	YIELDS = 8,	/* it spins */
+	IN_DRIVER = 16, /* of a GPU, so that it waits for its own device */
+	SYNCHRONIZES = 32, /* with that device, which may be waiting in a collective */
+	IN_NCCL = 64,
+	IS_KNOWN = 128,
 };
 
 #define COMMUNICATION_NAMES                                                                        \
 	"c10d::* gloo::* horovod::* MPI_* PMPI_* nccl[A-Z]* [Aa]ll[Rr]educe* [Aa]ll[Gg]ather* "    \
 	"all_reduce* all_gather* *.all_reduce *.all_gather *barrier *barrier_wait* barrier_* "     \
-	"Barrier.wait spin_wait* cu*Synchronize hip*Synchronize clFinish clWaitForEvents"
+	"Barrier.wait spin_wait*"
+#define DRIVER_OBJECTS "libcuda* libamdhip* libhsa* libOpenCL* libpocl* libnvidia* libigdrcl*"
 #define LOCAL_NAMES "*init_process_group *destroy_process_group c10d::*Store::* *MPI_Init*"
 #define SLEEP_NAMES "*nanosleep* sleep usleep time_sleep pysleep wait4 waitid waitpid pause"
 #define KERNEL_SLEEP_NAMES "io_schedule* *page_fault do_signal_stop"
@@ -51,10 +55,12 @@ void rank_threads_deinit(struct rank_threads *threads)
 
 static uint32_t traits_of_location(const struct profile *profile, const struct location *location)
 {
+	const char *object = path_base(location_mapping_name(profile, location));
 	uint32_t traits = IS_KNOWN;
 
-	if (name_matches(path_base(location_mapping_name(profile, location)), "lib*omp[.5-]*"))
-		traits |= IS_LOCAL;
+	traits |= name_matches(object, "lib*omp[.5-]*") ? IS_LOCAL : 0;
+	traits |= name_matches(object, DRIVER_OBJECTS) ? IN_DRIVER : 0;
+	traits |= name_matches(object, "lib[nr]ccl*") ? IN_NCCL : 0;
 	for (size_t i = 0; i < location->line_count; i++) {
 		const struct function *function =
 			profile_function(profile, profile_line(profile, location, i)->function);
@@ -70,6 +76,8 @@ static uint32_t traits_of_location(const struct profile *profile, const struct l
 		    name_matches(profile_text(profile, function->file), "*/distributed_c10d.py"))
 			traits |= COMMUNICATES;
 		traits |= name_matches(name, LOCAL_NAMES) ? IS_LOCAL : 0;
+		traits |= name_matches(name, "cu*Synchronize* hip*Synchronize") ? SYNCHRONIZES : 0;
+		traits |= name_matches(name, "c10d::ProcessGroupNCCL*") ? IN_NCCL : 0;
 	}
 	return traits;
 }
@@ -87,6 +95,9 @@ static void find_traits(struct rank_threads *threads)
 				  ?: traits_of_location(profile,
 							profile_location(profile, node->location));
 		vec_push(&threads->traits, threads->traits.items[node->caller] | *traits);
+		/* With operations, but none of them a collective, a GPU has waited for no rank. */
+		threads->has_unseen_collectives |=
+			*traits & IN_NCCL && !threads->table->gpus.list.count;
 	}
 }
 
@@ -105,9 +116,9 @@ static struct split split_sample(const struct rank_threads *threads, const struc
 	split.total_ns = value_sum(split.cpu_ns, off_cpu_ns);
 	if (traits & IS_LOCAL)
 		return split;
-	if (traits & COMMUNICATES)
+	if (traits & COMMUNICATES || (traits & SYNCHRONIZES && threads->has_unseen_collectives))
 		split.communication_ns = split.total_ns;
-	else if (!(traits & SLEEPS))
+	else if (!(traits & (SLEEPS | IN_DRIVER | SYNCHRONIZES)))
 		split.blocked_ns = traits & YIELDS ? split.total_ns : off_cpu_ns;
 	return split;
 }

@@ -13,6 +13,7 @@ struct rank_threads {
 	vec_u32 leaders;   /* the same, by a rank's index */
 	vec_u32 traits;	   /* by stack */
 	int cpu_index, off_cpu_index, waits_index;
+	bool has_unseen_collectives; /* the job uses NCCL, but its kernels were not recorded */
 };
 
 void rank_threads_read(struct rank_threads *threads, struct rank_table *table);

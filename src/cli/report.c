@@ -321,12 +321,32 @@ void list_views(choice_list *choices)
 		vec_push(choices, views[i].choice);
 }
 
+/* The type to show, or NULL for the default. --device cpu, for one, leaves no GPU time to go by. */
+static const char *choose_type(const struct report *report, bool counts)
+{
+	const struct profile *profile = report->profile;
+	struct filter filter = report->query.filter;
+	struct measure usual = measure_default(profile, MEASURE_WEIGHT);
+	SCOPED(matcher_deinit) struct matcher matcher = { 0 };
+	struct error unused;
+
+	filter.range = (struct time_range){ 0 };
+	if (report->options->sample_type || !measure_is_of_gpu(&usual) ||
+	    filter_is_empty(&filter) || profile_find_time(profile, KIND_CPU) < 0 ||
+	    matcher_init(&matcher, profile, &filter, &unused) < 0)
+		return report->options->sample_type;
+	vec_for_each(sample, &profile->samples)
+		if (matcher_value(&matcher, &usual, sample))
+			return NULL;
+	return counts ? measure_plain_count(profile).type : sample_kinds[KIND_CPU].amount_type;
+}
+
 static int choose_measure(struct report *report, struct error *err)
 {
 	const struct options *options = report->options;
 	bool counts = options->view == VIEW_FLAME || options->view == VIEW_HEATMAP;
 
-	return measure_choose(report->profile, options->sample_type,
+	return measure_choose(report->profile, choose_type(report, counts),
 			      counts ? MEASURE_COUNT : MEASURE_WEIGHT, &report->query.measure, err);
 }
 
@@ -458,9 +478,10 @@ static void say_losses(const struct loaded *loaded, const char *what, bool tells
 
 		if (!fact->is_hidden && (fact->kind == FACT_LOST || fact->kind == FACT_INCOMPLETE ||
 					 fact->kind == FACT_UNSAMPLED ||
-					 (tells_of_gpus && (fact->kind == FACT_GPU_LOST ||
-							    fact->kind == FACT_GPU_PROBLEM))))
+					 (tells_of_gpus && fact->kind == FACT_GPU_LOST)))
 			say("%s, in the whole %s", profile_text(profile, *comment), what);
+		if (tells_of_gpus && fact->kind == FACT_GPU_PROBLEM)
+			say("GPU time in the %s: %s.", what, fact->name);
 	}
 }
 

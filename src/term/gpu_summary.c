@@ -11,7 +11,7 @@
 #define MAX_LISTED_GPUS 8
 
 #define TOP_ROWS 5
-#define TOP_LAUNCHES 2
+#define TOP_LAUNCHES 3
 #define NAME_WIDTH 72
 #define CELL_WIDTH 32
 

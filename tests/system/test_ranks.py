@@ -45,7 +45,7 @@ def test_a_slow_rank_of_torchrun_with_gloo(ranks, how, marker):
     assert all(rank["cpu_ns"] and rank["off_cpu_ns"] for rank in found["ranks"])
     assert found["ranks"][1]["caused_ns"] > 0.8e9
     line = line_of("gloo_job.py", marker)
-    assert found["differences"][0]["name"] == f"augment (gloo_job.py:{line})"
+    assert found["differences"][0]["name"] == f"augment (gloo_job.py:{line}) < train"
 
 
 def write_trace(rank, late_us, clock_us):

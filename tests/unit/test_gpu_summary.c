@@ -48,6 +48,8 @@ TEST(the_line_is_the_innermost_of_the_users_own)
 		{ "main|/app|a.c|20;scale|/app|a.c|3;clEnqueueNDRangeKernel|/lib/libOpenCL.so.1;"
 		  "scale|[gpu]",
 		  "scale (a.c:3)", "clEnqueueNDRangeKernel" },
+		{ "main|/app|a.c|2;load|/app|a.c|7;copy|/app|a.c|9;libx.so+0x10|/usr/lib/libx.so",
+		  "copy (a.c:9) < load", "" },
 		{ "[no launch stack];scale|[gpu]", "[no launch stack]", "" },
 	};
 	AUTO(profile_free) struct profile *profile = profile_new();
@@ -118,7 +120,7 @@ TEST(it_says_what_it_cannot_know)
 	made_init(&made, false);
 	profile_add_fact(made.profile, FACT_GPU_PROBLEM, .name = "another profiler holds CUPTI");
 	gpu_summary_describe(made.profile, &empty);
-	assert_says(&empty, "GPU time is missing: another profiler holds CUPTI.");
+	assert_says(&empty, "GPU time: another profiler holds CUPTI.");
 	add_operation(&made, "device=gpu-0", "", "gemm", 0, MS);
 	gpu_summary_describe(made.profile, &untimed);
 	assert_says(&untimed, "the busy time is unknown");

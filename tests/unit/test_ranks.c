@@ -250,6 +250,13 @@ TEST(without_kernels_it_goes_by_who_waits_least)
 		{ "cpu", mpi, "cpu", works, "1", RANKS_BY_COMMUNICATION },
 		{ "off_cpu", gloo, "off_cpu", gloo, "none", RANKS_BY_COMMUNICATION },
 		{ "off_cpu", pipe, "cpu", works, "1", RANKS_BY_BLOCKED_TIME },
+		{ "off_cpu", pipe, "off_cpu",
+		  MAIN "extra|/job|job.c|9;clFinish|/lib/libOpenCL.so.1", "1",
+		  RANKS_BY_BLOCKED_TIME },
+		{ "off_cpu", gloo, "cpu", MAIN "extra|/job|job.c|9;cudaStreamSynchronize", "1",
+		  RANKS_BY_COMMUNICATION },
+		{ "cpu", MAIN "x|/lib/libnccl.so.2;cudaStreamSynchronize", "cpu", works, "1",
+		  RANKS_BY_COMMUNICATION },
 		{ "off_cpu", pipe, "off_cpu", pipe, "none", RANKS_BY_BLOCKED_TIME },
 		{ "off_cpu", pipe, "off_cpu", sleeps, "1", RANKS_BY_BLOCKED_TIME },
 	};
