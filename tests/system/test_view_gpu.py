@@ -168,10 +168,11 @@ def test_ranks_that_share_a_gpu_in_a_recording(page):
         assert page.texts("#gpu-lanes .name") == names
         assert page.texts("#gpu-lanes .muted") == ["75.0% busy", "100% busy", "71.4% busy"]
         assert page.text("#losses") == "7 lost GPU operations"
-        page.choose("#type", "CPU time")
-        assert page.functions()[0] == "spin" and "CPU time" in page.text("#gpu-meaning")
         drag(page, 0, 2, 3)
         assert shown(page)[0] == "Idle 1 s (100%)" and page.functions()[0] == "read"
+        page.choose("#type", "off-CPU time")
+        assert page.text("#status").startswith("1 s of off-CPU time")
+        assert "neither, but off-CPU time" in page.text("#gpu-meaning")
 
 
 def test_without_times_the_recorder_tells_busy_time(page):

@@ -2,6 +2,7 @@
 import { byId, setHidden } from "./dom.js";
 import { follow } from "./follow.js";
 import { amount, percent, printable, typeName } from "./format.js";
+import { showingType } from "./gpus.js";
 import { NO_FILTERS, filterQuery, sampleTypeIn } from "./queries.js";
 import {
   asProcess,
@@ -121,7 +122,9 @@ function mountTypes({ store, summary }) {
   for (const { type, unit, total } of summary.main.sample_types)
     select.add(new Option(`${typeName(type)} (${amount(total, unit)})`, type));
   select.labels[0].hidden = !select.length;
-  select.addEventListener("change", () => store.set({ type: select.value }));
+  select.addEventListener("change", () =>
+    store.set(showingType(summary.main, store.state, select.value)),
+  );
   store.watch(({ type }) => (select.value = type));
 }
 

@@ -2,7 +2,15 @@
 import { byId, onKeys, setPressed } from "./dom.js";
 import { follow } from "./follow.js";
 import { duration, percent, typeName } from "./format.js";
-import { BUSY_TYPE, IDLE_TYPE, gpusWithin, hasType, knownTimeOf, nameOfGpus } from "./gpus.js";
+import {
+  BUSY_TYPE,
+  IDLE_TYPE,
+  gpusWithin,
+  hasType,
+  knownTimeOf,
+  nameOfGpus,
+  showingType,
+} from "./gpus.js";
 import { sum } from "./numbers.js";
 import { filterQuery, selectionQuery } from "./queries.js";
 
@@ -53,7 +61,7 @@ function explain(type, total, use) {
       "Below are the operations, under the code that launched them.",
       total - busy > NOTABLE * busy && `They overlap, and add up to ${duration(total)}.`,
     ];
-  if (type !== IDLE_TYPE) return [`Below is neither of the two, but ${typeName(type)}.`];
+  if (type !== IDLE_TYPE) return [`The graph below shows neither, but ${typeName(type)}.`];
   return [
     "Below is what the host did while the GPU waited for it.",
     idle - total > NOTABLE * idle &&
@@ -96,19 +104,20 @@ async function update(app, { type, span, filters, query }) {
 export function mountGpuBar(app) {
   const { store, summary } = app;
   const { main } = summary;
+  const show = (/** @type {string} */ type) => store.set(showingType(main, store.state, type));
 
   if (!main.gpus.length) return;
   byId("gpu-bar").hidden = byId("gpu-help").hidden = false;
   for (const button of byId("gpu-bar").querySelectorAll("button")) {
     button.hidden = !hasType(main, button.value);
-    button.addEventListener("click", () => store.set({ type: button.value }));
+    button.addEventListener("click", () => show(button.value));
     store.watch(({ type }) => setPressed(button, type === button.value));
   }
   onKeys(document.body, {
     g() {
       const wantsIdle = store.state.type === BUSY_TYPE && hasType(main, IDLE_TYPE);
 
-      store.set({ type: wantsIdle ? IDLE_TYPE : BUSY_TYPE });
+      show(wantsIdle ? IDLE_TYPE : BUSY_TYPE);
     },
   });
   follow(

@@ -49,6 +49,21 @@ export function nameOfGpus(dataset, gpus) {
 }
 
 /**
+ * The change of state that shows a sample type. Between a GPU's time and the CPU's, the device is
+ * let go of: few CPU samples have a GPU as theirs, and no operation has the CPU.
+ * @param {Dataset} dataset
+ * @param {State} state
+ * @param {string} type
+ * @returns {Partial<State>}
+ */
+export function showingType({ gpus }, state, type) {
+  const isGpu = gpus.some(({ device }) => device === state.device);
+  const crosses = isOfGpu(type) !== isOfGpu(state.type) && isOfGpu(type) !== isGpu;
+
+  return crosses ? { type, device: "" } : { type };
+}
+
+/**
  * The recorder's sentences on what is missing, and why.
  * @param {Dataset} dataset
  */
