@@ -132,6 +132,13 @@ def test_a_gap_of_microseconds_can_be_zoomed_to(page):
         assert page.state()["start"] == "0.0035" and page.state()["type"] == "gpu_idle"
 
 
+def test_a_gap_is_compared_with_another_ranks(page):
+    with serving(trace(1), "--base", trace(0)) as server:
+        page.open(server.url)
+        drag(page, 0, 1.5, 2.5)
+        assert "load_1" in page.frames() and "base 1.8 ms" in page.text("#status")
+
+
 def test_the_keyboard_alone(page):
     with serving(trace(0), trace(1)) as server:
         page.open(server.url)

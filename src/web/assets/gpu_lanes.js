@@ -21,6 +21,9 @@ import { hideTooltip, showTooltip, speakTooltip } from "./tooltip.js";
 
 /** @typedef {import("./scene.js").Scene} Scene */
 
+/** Longer ones, such as those with a host, get a wider gutter. */
+const SHORT_LABEL = 15;
+
 /** @typedef {{span: Span, known: number, busy: number, collective: number}} Cell */
 
 /**
@@ -75,6 +78,7 @@ class GpuLane {
     const indexAt = (/** @type {MouseEvent} */ event) => this.row.cellAt(event, this.cells.length);
 
     root.classList.add(gpu.is_part ? "part" : "place");
+    root.classList.toggle("long", this.#label.length > SHORT_LABEL);
     strip.role = "application";
     strip.ariaLabel = `${this.#label}. Arrows move between busy time and gaps, and Enter selects.`;
     pickByDragging(app, strip, (event) => this.cells[indexAt(event)].span, {
@@ -133,9 +137,11 @@ class GpuLane {
   changesFor(span, target) {
     const cells = this.cells.filter((cell) => overlap(cell.span, span));
     const isGap = !isMostlyBusy(cells) && hasType(this.scene.dataset, IDLE_TYPE);
+    // The only GPU needs no filter, which a base from another rank would not pass.
+    const filters = this.scene.dataset.gpus.length > 1 ? this.row.only : NO_FILTERS;
 
-    if (target === "base") return this.row.only;
-    return { ...this.row.only, type: isGap ? IDLE_TYPE : BUSY_TYPE };
+    if (target === "base") return filters;
+    return { ...filters, type: isGap ? IDLE_TYPE : BUSY_TYPE };
   }
 
   /** @param {Cell[]} cells */

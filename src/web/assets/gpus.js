@@ -25,8 +25,10 @@ export function hasType(dataset, type) {
  * @param {Gpu} gpu
  * @returns {Partial<Filters>}
  */
-export function gpuFilter({ hosts }, { device, rank, host }) {
-  return { device, ...(rank && { rank }), ...(host && hosts.length > 1 && { host }) };
+export function gpuFilter({ hosts, gpus }, { device, rank, host }) {
+  const hasOthers = hosts.length > 1 || gpus.some((gpu) => gpu.host !== host);
+
+  return { device, ...(rank && { rank }), ...(host && hasOthers && { host }) };
 }
 
 /**

@@ -37,7 +37,8 @@ export class Scene {
     this.type = sampleTypeIn(this.#dataset, state.type);
     this.grid = gridFor(this.#dataset, this.type.type, visibleSpan(this.#dataset, state), width);
     this.strip = this.grid.asStrip(width);
-    this.fineStrip = this.grid.asStrip(width, Infinity);
+    // A GPU's gaps are exact, and are worth narrower cells.
+    this.fineStrip = this.grid.asStrip(1.4 * width, Infinity);
   }
 
   get dataset() {

@@ -1,7 +1,7 @@
 // The timeline's panel: the heat map, its axis and the lanes.
 import { byId, element, onResize } from "./dom.js";
 import { follow } from "./follow.js";
-import { counted, duration, printable, timestamp } from "./format.js";
+import { MILLISECOND, counted, duration, printable, timestamp } from "./format.js";
 import { GpuLanes } from "./gpu_lanes.js";
 import { ROUND_TIMES } from "./grid.js";
 import { HeatMap } from "./heat_map.js";
@@ -21,7 +21,8 @@ const MIN_TICK_PIXELS = 90;
  */
 function drawAxis(scene, width) {
   const { grid, clockOffset } = scene;
-  const least = ((grid.end - grid.start) * MIN_TICK_PIXELS) / width;
+  const hasLongLabels = clockOffset && grid.columnTime < MILLISECOND;
+  const least = ((grid.end - grid.start) * MIN_TICK_PIXELS * (hasLongLabels ? 1.3 : 1)) / width;
   const step =
     ROUND_TIMES.find((time) => time >= least && time % grid.columnTime === 0) ?? Infinity;
   // Ticks are at round times of the clock, if the timeline has one.
