@@ -124,6 +124,12 @@ def test_the_unit_names_what_was_installed(prefix):
 
 
 @pytest.mark.unprivileged
+def test_the_installed_shim_is_the_one_that_ctprof_carries(prefix):
+    shim = (prefix / "lib/ctprof/libctprof-gpu.so").read_bytes()
+    assert shim.startswith(b"\x7fELF") and shim in (prefix / "bin/ctprof").read_bytes()
+
+
+@pytest.mark.unprivileged
 def test_installing_again_keeps_the_config_file(folder):
     install("/usr/local", DESTDIR=str(folder))
     Path("etc/ctprof/agent.conf").write_text("mine")

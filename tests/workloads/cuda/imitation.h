@@ -59,7 +59,7 @@ struct work {
 
 struct graph {
 	int count;
-	struct work nodes[64];
+	struct work nodes[1024];
 };
 
 struct stream {
@@ -117,5 +117,5 @@ static inline void forbid(bool is_so, const char *what)
 /* From the environment, or 0. */
 static inline long setting(const char *name)
 {
-	return getenv(name) ? strtol(getenv(name), NULL, 10) : 0;
+	return strtol(getenv(name) ?: "0", NULL, 10);
 }
