@@ -10,6 +10,20 @@ void *vec_grown(void *items, size_t *capacity, size_t wanted, size_t item_size)
 	return xreallocarray(items, *capacity, item_size);
 }
 
+/* glibc's qsort() takes as much memory again, even for what is in order. */
+void sort_items(void *items, size_t count, size_t item_size,
+		int (*compare)(const void *left, const void *right))
+{
+	const char *item = items;
+
+	for (size_t i = 1; i < count; i++, item += item_size) {
+		if (compare(item, item + item_size) > 0) {
+			qsort(items, count, item_size, compare);
+			return;
+		}
+	}
+}
+
 size_t sorted_rank(const void *items, size_t count, size_t item_size, size_t field_offset,
 		   uint64_t key)
 {

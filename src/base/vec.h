@@ -72,8 +72,10 @@ void *vec_grown(void *items, size_t *capacity, size_t wanted, size_t item_size);
 		(vec)->count = kept;                                                               \
 	})
 
-#define vec_sort(vec, compare)                                                                     \
-	((vec)->count ? qsort((vec)->items, (vec)->count, vec_item_size(vec), compare) : (void)0)
+#define vec_sort(vec, compare) sort_items((vec)->items, (vec)->count, vec_item_size(vec), compare)
+
+void sort_items(void *items, size_t count, size_t item_size,
+		int (*compare)(const void *left, const void *right));
 
 /* In a vector sorted by the uint64_t `field`: how many items have it at or below `key`. */
 #define vec_rank(vec, field, key)                                                                  \

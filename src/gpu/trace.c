@@ -248,6 +248,5 @@ void gpu_trace_add_samples(struct import *import)
 			    unclear, unclear == 1 ? " has" : "s have");
 	if (untimed)
 		profile_add_fact(profile, FACT_GPU_LOST, "no valid time", .count = untimed);
-	profile_sort_by_time(profile);
 	describe_devices(profile);
 }
