@@ -26,21 +26,16 @@ static int settle_output(struct options *options, struct error *err)
 	if (options->sample_type && options->output_format->holds_all_types)
 		return error_set(
 			err, -EINVAL,
-			"%s keeps all sample types. --sample-type is for folded, nflxprofile "
-			"and trace",
+			"%s keeps all sample types. --sample-type is for folded, nflxprofile, "
+			"trace and xplane",
 			options->output_format->name);
 	return 0;
 }
 
-/* What only a trace can hold: slices, and flows, instants and counters. */
-static int64_t count_events(const struct profile *profile)
+static int64_t count_events(const struct format *format, const struct profile *profile)
 {
-	return (int64_t)(profile->slices.list.count + profile->slices.others.count);
-}
-
-static const char *event_word(const struct profile *profile)
-{
-	return profile->slices.others.count ? "trace event" : "slice";
+	return (int64_t)(format->holds_slices * profile->slices.list.count +
+			 format->holds_other_events * profile->slices.others.count);
 }
 
 /* An empty pprof file is still one, but the other formats would come out unreadable. */
@@ -74,18 +69,39 @@ static void mention_first_column(const struct profile *profile, const struct mea
 	    gone, text_plural(gone));
 }
 
+static void say_written(const struct options *options, const struct profile *profile,
+			struct measure measure)
+{
+	const struct format *format = options->output_format;
+	int64_t events = count_events(format, profile), total = 0;
+	bool has_others = events > (int64_t)profile->slices.list.count;
+
+	if (measure.per_sample)
+		measure = measure_plain_count(profile);
+	vec_for_each(sample, &profile->samples)
+		total = value_sum(total, measure_of(&measure, profile, sample));
+	AUTO_FREE char *of_samples = unit_in_nanoseconds(measure.unit)
+					     ? describe_total(&measure, total)
+					     : xasprintf("%" PRId64 " %s", total,
+							 type_after_number(measure.type, total));
+	AUTO_FREE char *of_events =
+		xasprintf("%" PRId64 " %s%s", events, has_others ? "trace event" : "slice",
+			  text_plural(events));
+
+	say("Wrote %s, as %s: %s%s%s.", options->output, format->name,
+	    total || !events ? of_samples : "", total && events ? " and " : "",
+	    events ? of_events : "");
+}
+
 static void say_result(const struct options *options, const struct loaded *loaded,
 		       const struct profile *profile)
 {
 	const struct format *format = options->output_format;
-	int64_t slices = format->holds_slices ? count_events(profile) : 0;
 	struct measure measure, shown = measure_default(profile, MEASURE_WEIGHT);
 	struct error unused;
-	char more[48] = "";
-	int64_t total = 0;
 
-	if (!profile->samples.count && !slices) {
-		if (format->holds_slices && count_events(loaded->profile))
+	if (!profile->samples.count && !count_events(format, profile)) {
+		if (count_events(format, loaded->profile))
 			say("No slice or sample passes the filters. See `ctprof report --view events`.");
 		else
 			load_explain_emptiness(loaded, &options->load.filter);
@@ -93,38 +109,21 @@ static void say_result(const struct options *options, const struct loaded *loade
 	}
 	if (!format->holds_slices && profile->slices.list.count && !profile->slices.links.count &&
 	    profile_find_type(profile, sample_kinds[KIND_SLICE].amount_type) < 0)
-		say("Left out %zu slice%s, which only --slices makes stacks of beside samples.",
+		say("Left out %zu slice%s, of which --slices makes stacks.",
 		    profile->slices.list.count, text_plural((int64_t)profile->slices.list.count));
 	measure_choose(profile, options->sample_type, MEASURE_COUNT, &measure, &unused);
-	load_mention_unused_files(loaded, format->holds_all_types ? &shown : &measure);
-	if (!format->holds_all_types && !options->sample_type) {
+	/* Beside a GPU's tracks, a trace has its idle time and the threads' samples. */
+	bool holds_more = format->holds_slices && measure_is_of_gpu(&measure);
+
+	if (!holds_more)
+		load_mention_unused_files(loaded, format->holds_all_types ? &shown : &measure);
+	if (!holds_more && !format->holds_all_types && !options->sample_type) {
 		load_mention_other_events(profile, &measure);
 		mention_first_column(profile, &measure);
 	}
 	load_mention_idle(loaded);
-	if (output_is_stdout(options->output))
-		return;
-	const struct sample_kind *kind = sample_kind_of_type(measure.type);
-	int count = kind && !options->sample_type && kind->nature == SAMPLE_SPAN
-			    ? profile_find_type(profile, kind->count_type)
-			    : -1;
-
-	if (count >= 0)
-		measure = measure_at(profile, count);
-	else if (measure.per_sample)
-		measure = measure_plain_count(profile);
-	vec_for_each(sample, &profile->samples)
-		total = value_sum(total, measure_of(&measure, profile, sample));
-	if (slices && !total) {
-		say("Wrote %s, as %s: %" PRId64 " %s%s.", options->output, format->name, slices,
-		    event_word(profile), text_plural(slices));
-		return;
-	}
-	if (slices)
-		snprintf(more, sizeof(more), " and %" PRId64 " %s%s", slices, event_word(profile),
-			 text_plural(slices));
-	say("Wrote %s, as %s: %" PRId64 " %s%s.", options->output, format->name, total,
-	    type_after_number(measure.type, total), more);
+	if (!output_is_stdout(options->output))
+		say_written(options, profile, measure);
 }
 
 /* The folder is made, and the output put in place, only once nothing is left to refuse. */
@@ -223,6 +222,7 @@ const struct command convert_command = {
 	.examples = "perf script | ctprof convert - -o profile.pb.gz\n"
 		    "ctprof convert *.cpuprofile -o node.pb.gz\n"
 		    "ctprof convert ctprof.pb.gz --start 10 --end 10.5 -o stall.trace.json.gz\n"
+		    "ctprof convert rank-*.pt.trace.json -o job.xplane.pb\n"
 		    "ctprof convert ctprof.pb.gz --to folded -o - | flamegraph.pl > flame.svg\n",
 	.operands = OPERANDS_FILES,
 	.check = check_options,

@@ -38,7 +38,7 @@ const struct format formats[] = {
 	{ "cpuprofile", .matches = cpuprofile_matches, .read = cpuprofile_read,
 	  .idle = IDLE_V8_TOO },
 	{ "trace", ".trace.json", trace_matches, trace_read, trace_write, .holds_slices = true,
-	  .idle = IDLE_V8_TOO },
+	  .holds_other_events = true, .idle = IDLE_V8_TOO },
 	{ "textproto", ".textpb", textproto_matches, textproto_read, textproto_write,
 	  .holds_all_types = true },
 	{ "perf-script", .matches = perf_script_matches, .read = perf_script_read,

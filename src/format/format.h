@@ -28,7 +28,8 @@ struct format {
 	bool is_binary;
 	bool is_always_gzipped;
 	bool holds_all_types, holds_slices;
-	bool lists_stacks_once; /* however many samples have them */
+	bool holds_other_events; /* flows, instants, counters and so on */
+	bool lists_stacks_once;	 /* however many samples have them */
 	enum idle_samples idle;
 };
 

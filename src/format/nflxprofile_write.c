@@ -5,14 +5,19 @@
 #include "format/nflxprofile.h"
 
 #include <errno.h>
+#include <inttypes.h>
 
 #include "format/wire.h"
+#include "os/log.h"
 #include "profile/frames.h"
 #include "profile/task.h"
 #include "profile/timeline.h"
 
 /* The format has an entry for each sample, so a count of N becomes N entries. */
 #define MAX_ENTRIES 40000000
+
+/* Spans of time are sampled, into at most so many. */
+#define MAX_SPAN_ENTRIES 1000000
 
 /* Node 0 is the root. */
 struct node {
@@ -26,6 +31,7 @@ struct writer {
 	const struct profile *profile;
 	struct frame_table frames;
 	text_list valid_texts; /* by the id of a frame's text */
+	int64_t tick_ns;       /* at which spans are sampled, or 0 */
 	bool has_comms, has_pids, has_tids, has_cpus;
 	VEC(struct node) nodes;
 	struct intmap by_stack, by_parent;
@@ -159,6 +165,7 @@ static int collect(struct writer *writer, const struct measure *measure, bool ha
 			add_entry(writer, node, task, (double)((time_ns - last_ns) / 1e9L));
 			writer->has_comms |= task->comm;
 			last_ns = time_ns;
+			time_ns += has_times ? writer->tick_ns : 0;
 		}
 		if (frames_check_nodes(writer->nodes.count, err) < 0)
 			return -EFBIG;
@@ -287,23 +294,43 @@ static void write_samples(struct writer *writer, Nflxprofile__Profile *header)
 	write_param(writer, "has_samples_cpu", writer->has_cpus);
 }
 
-int nflxprofile_write(const struct profile *profile, const struct measure *measure, FILE *to,
+static int64_t choose_tick(const struct profile *profile, const struct measure *measure)
+{
+	int64_t tick_ns = 1000;
+
+	if (sample_type_nature(measure->type) != SAMPLE_SPAN ||
+	    unit_in_nanoseconds(measure->unit) != 1)
+		return 0;
+	for (int64_t total = profile_total(profile, measure->index);
+	     total / tick_ns > MAX_SPAN_ENTRIES;)
+		tick_ns *= 10;
+	return tick_ns;
+}
+
+int nflxprofile_write(const struct profile *profile, const struct measure *wanted, FILE *to,
 		      struct error *err)
 {
 	SCOPED(writer_deinit)
 	struct writer writer = { profile, .frames.profile = profile, .out.to = to };
 	Nflxprofile__Profile header = NFLXPROFILE__PROFILE__INIT;
 	struct timeline timeline = profile_timeline(profile);
-	int rc = check_counts(profile, measure, err);
+	struct measure measure = *wanted;
+
+	writer.tick_ns = choose_tick(profile, wanted);
+	measure.per_sample = writer.tick_ns ?: measure.per_sample;
+	int rc = check_counts(profile, &measure, err);
 
 	if (rc < 0)
 		return rc;
+	if (writer.tick_ns)
+		say("Each entry of the nflxprofile stands for %" PRId64 " us of %s.",
+		    writer.tick_ns / 1000, measure.type);
 	header.has_start_time = header.has_end_time = true;
 	if (timeline.has_times) {
 		header.start_time = (double)(timeline.start_ns / 1e9L);
 		header.end_time = (double)(timeline.end_ns / 1e9L);
 	}
-	rc = collect(&writer, measure, timeline.has_times, header.start_time, err);
+	rc = collect(&writer, &measure, timeline.has_times, header.start_time, err);
 	if (rc < 0)
 		return rc;
 	write_samples(&writer, &header);

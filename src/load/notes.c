@@ -59,6 +59,12 @@ void load_mention_unused_files(const struct loaded *loaded, const struct measure
 	}
 }
 
+static bool is_time_of_gpu(const char *type)
+{
+	return !strcmp(type, sample_kinds[KIND_GPU].amount_type) ||
+	       !strcmp(type, sample_kinds[KIND_GPU_IDLE].amount_type);
+}
+
 void load_mention_other_events(const struct profile *profile, const struct measure *used)
 {
 	struct error list = { "" };
@@ -67,7 +73,8 @@ void load_mention_other_events(const struct profile *profile, const struct measu
 	for (size_t i = 0; i < profile->sample_types.count; i++) {
 		struct measure other = measure_at(profile, i);
 
-		if (!measure_is_count(other.type) || !measure_is_used(profile, i))
+		if ((!measure_is_count(other.type) && !is_time_of_gpu(other.type)) ||
+		    !measure_is_used(profile, i))
 			continue;
 		int weight = measure_weight_index(profile, &other);
 

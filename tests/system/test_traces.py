@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from formats import EPOCH_NS, convert, flame, folded, name_event, report, slice_event, write
-from support import CTPROF, ctprof, load, run
+from support import CTPROF, TOP, ctprof, load, run
 from traces import US, kernel, kineto, launch, live_profile, of_gpu, on_host, step
 
 pytestmark = pytest.mark.unprivileged
@@ -224,6 +224,41 @@ def test_a_recording_reads_back_as_it_was(first, second):
     assert len(wanted) == 4 and of_gpu(profile) == wanted
     assert "nvidia-0 (Test GPU, 0000:01:00.0)" in profile.comments[0]
     assert of_gpu(convert(source, "a" + first, "b" + second)) == wanted
+
+
+def test_an_nflxprofile_samples_the_spans():
+    source = write("t.json", kineto(step()))
+    assert "1 us of gpu" in ctprof("convert", source, "-o", "t.nflxprofile").stderr
+    assert flame("t.nflxprofile") == in_us(flame(source))
+    times = [s.labels["timestamp"] for s in convert("t.nflxprofile").within("gemm")]
+    assert max(times) - min(times) == pytest.approx(49 * US, abs=10)
+
+
+def test_filters_choose_tracks():
+    sources = [write(f"{n}.json", kineto(step(50 + n, n), n)) for n in (1, 2)]
+    of_rank = as_trace(*sources, "--label=rank=2")
+    assert {e["pid"] for e in of_rank if e["ph"] == "X"} == {2, 52}
+    assert {e["pid"] for e in as_trace(*sources, "--device=gpu-1") if e["ph"] == "X"} == {1}
+
+
+def test_torch_profiler_agrees():
+    python = TOP / "build/torch/bin/python"
+    if not python.exists():
+        pytest.skip("there is no PyTorch: run tools/install-torch")
+    script = """
+import json, torch
+with torch.profiler.profile(with_stack=True) as profiler:
+    with torch.profiler.record_function("forward"):
+        loss = torch.nn.Linear(64, 64)(torch.randn(64, 64)).sum()
+    loss.backward()
+profiler.export_chrome_trace("t.json")
+print(json.dumps({row.key: row.self_cpu_time_total for row in profiler.key_averages()}))
+"""
+    theirs = json.loads(run(python, "-B", "-c", script).stdout)
+    ours = in_us({row["name"]: row["self"] for row in report("t.json")["functions"]})
+    for name in ("aten::addmm", "aten::mm", "aten::sum"):
+        assert ours[name] == pytest.approx(theirs[name], abs=0.1)
+    assert any(";forward;" in stack and "aten::addmm" in stack for stack in folded("t.json"))
 
 
 def test_arguments_take_no_memory():
