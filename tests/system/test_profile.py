@@ -10,6 +10,7 @@ import pytest
 from support import (
     CHAIN,
     DATA,
+    UNTIL_SAMPLING,
     assert_chain,
     assert_share,
     build,
@@ -118,8 +119,9 @@ def test_only_the_chosen_cpu(chain):
     assert_chain(profile, *CHAIN)
 
 
+@pytest.mark.statistical
 def test_delay_and_duration(chain, stacks):
-    script = f"{stacks} leaf; sleep 1.5; {chain} 1.5; exit 3"
+    script = f"tool=$PPID; {stacks} leaf; {UNTIL_SAMPLING}; {chain} 1.5; exit 3"
     profile = record("--delay", "1.5s", "-d", "1000ms", "--", "sh", "-c", script, status=3)
     assert not profile.within("leaf")
     assert_chain(profile, *CHAIN)
