@@ -65,7 +65,8 @@ static const struct {
 	  "librocblas* libhipblas* libMIOpen* libtensorflow* libmpi*" },
 	{ ORIGIN_FRAMEWORK, OF_SOURCE,
 	  "torch/* *-packages/torch/* triton/* *-packages/triton/* *-packages/pyopencl/* "
-	  "*-packages/cupy/* *-packages/jax/* *-packages/tensorflow/* */torchinductor_*" },
+	  "*-packages/cupy/* *-packages/jax/* *-packages/tensorflow/* */torchinductor_* "
+	  "<pyopencl* <eval_with_key>*" },
 	{ ORIGIN_FRAMEWORK, OF_OBJECT, "*-packages/* *conda*/lib/* */envs/*/lib/*" },
 	{ ORIGIN_PACKAGE, OF_SOURCE,
 	  "*-packages/* transformers/* diffusers/* accelerate/* deepspeed/* vllm/* sglang/* "

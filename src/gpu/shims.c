@@ -59,7 +59,7 @@ int shims_listen(char **name, struct error *err)
 
 	if (fd < 0 ||
 	    bind(fd, (struct sockaddr *)&address, sizeof(address.sun_family) + 1 + length) < 0 ||
-	    listen(fd, MAX_SHIMS) < 0)
+	    listen(fd, SOMAXCONN) < 0)
 		return error_from_errno(err, "--gpu cannot make a socket");
 	*name = xstrdup(address.sun_path + 1);
 	return take_fd(&fd);
@@ -280,6 +280,7 @@ static void read_shim(struct shim *shim, uint64_t now_ns, bool is_last)
 	channel_reader_take(&shim->reader, now_ns, is_last || shim->has_ended, &shim->unread);
 	for (size_t i = before; i < shim->unread.count; i++)
 		chances_count(&shim->chances, &shim->unread.items[i]);
+	shim->counts = read_counts(shim->reader.channel);
 	shim->records += shim->unread.count - before;
 	if (shim->unread.count && !shim->knows_clock)
 		find_clock(shim);
@@ -295,7 +296,6 @@ void shims_poll(struct shims *shims)
 		struct shim *shim = *each;
 
 		read_shim(shim, now_ns, false);
-		shim->counts = read_counts(shim->reader.channel);
 		if (now_ns - shim->leased_ns >= LEASE_INTERVAL_NS) {
 			channel_reader_lease(&shim->reader, LEASE_MS);
 			shim->leased_ns = now_ns;
@@ -316,8 +316,6 @@ static bool will_flush(const struct shim *shim)
 	       procfs_task_status(shim->pid, &status) && (!status.is_zombie || status.threads > 1);
 }
 
-/* The counters are read before: what is still running gives records without times, and is no loss.
- */
 void shims_flush(struct shims *shims, uint64_t timeout_ns)
 {
 	uint64_t deadline_ns = clock_now_ns() + timeout_ns;
@@ -326,10 +324,27 @@ void shims_flush(struct shims *shims, uint64_t timeout_ns)
 	vec_for_each(shim, &shims->list)
 		channel_reader_ask_flush(&(*shim)->reader);
 	vec_for_each(shim, &shims->list) {
-		while (will_flush(*shim) && clock_now_ns() < deadline_ns)
+		while (will_flush(*shim) && clock_now_ns() < deadline_ns) {
 			usleep(FLUSH_CHECK_US);
+			channel_reader_lease(&(*shim)->reader, LEASE_MS); /* a wake can be missed */
+		}
 		read_shim(*shim, clock_now_ns(), true);
 	}
+}
+
+static char *describe_code(enum api_state state, int32_t code)
+{
+	static const char *const of_cupti[] = {
+		[15] = ": libcupti is too new for the driver", [35] = ": no permission"
+	};
+
+	if (!code || state != API_CALL_FAILED)
+		return xstrdup("");
+	if (code < 0)
+		return xasprintf(" (%s)", strerror(-MAX(code, -INT16_MAX)));
+	return xasprintf(" (error %d%s)", code,
+			 (size_t)code < ARRAY_SIZE(of_cupti) && of_cupti[code] ? of_cupti[code]
+									       : "");
 }
 
 static void tell_states(struct shims *shims, const struct shim *shim)
@@ -337,9 +352,10 @@ static void tell_states(struct shims *shims, const struct shim *shim)
 	static const char *const apis[API_COUNT] = { [API_CUDA] = "CUDA", [API_OPENCL] = "OpenCL" };
 	static const char *const troubles[API_STATE_COUNT] = {
 		[API_TAKEN] = "another profiler holds CUPTI, such as torch.profiler or Nsight",
-		[API_TAKEN_OVER] = "another profiler has taken CUPTI over",
+		[API_TAKEN_OVER] =
+			"another profiler has taken CUPTI over, or libcupti is too old for this GPU",
 		[API_NO_LIBRARY] =
-			"libcupti was not found. Put its folder in the job's LD_LIBRARY_PATH",
+			"no libcupti of CUDA 11.8 to 13 was found. Put its folder in the job's LD_LIBRARY_PATH",
 		[API_CALL_FAILED] = "the driver's profiling interface failed",
 	};
 	bool has_told = false;
@@ -350,7 +366,7 @@ static void tell_states(struct shims *shims, const struct shim *shim)
 
 		if (state >= API_STATE_COUNT || !troubles[state])
 			continue;
-		AUTO_FREE char *number = code ? xasprintf(" (error %d)", code) : xstrdup("");
+		AUTO_FREE char *number = describe_code(state, code);
 
 		shims_add_problem(shims, "pid %u lacks its %s operations: %s%s", shim->pid,
 				  apis[api], troubles[state], number);

@@ -110,6 +110,7 @@ def test_sampled_stacks_are_scaled_to_exact_totals(launches):
     for caller, (time_ns, count) in truth.items():
         assert under(profile, caller, "gpu_operations") == approx(count, rel=0.05)
         assert under(profile, caller, "gpu") == approx(time_ns, rel=0.15)
+    assert "libctprof-gpu" not in profile.stderr
     own = profile.total(lambda s: "launch_stack" not in s.labels, "gpu_operations")
     assert 500 < own < 3000 and own < 0.7 * profile.total(of="gpu_operations")
 
