@@ -18,7 +18,7 @@ static _Atomic int64_t all_free_ns;
 int cuInit(unsigned int flags)
 {
 	const char *path = getenv("CUDA_INJECTION64_PATH");
-	void *library = path ? dlopen(path, RTLD_NOW) : NULL;
+	void *library = path && *path ? dlopen(path, RTLD_NOW) : NULL;
 
 	last_correlation = setting("IMITATION_FIRST_ID");
 	if (library) {
