@@ -4,11 +4,13 @@ import ctypes as c
 import mmap
 import os
 import platform
+import queue
 import socket
 import subprocess
+import threading
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from support import CTPROF, running, wait_until
@@ -18,6 +20,7 @@ LOADED = {"OPENCL_LAYERS": str(SHIM), "CUDA_INJECTION64_PATH": str(SHIM)}
 CUDA, OPENCL = range(2)
 UNUSED, ASLEEP, AWAKE, TAKEN, TAKEN_OVER, NO_LIBRARY, CALL_FAILED = range(7)
 ALWAYS_MARK = 1 << 16
+LONG_LEASE_MS = 60000
 SYS_FUTEX, FUTEX_WAKE = {"x86_64": 202, "aarch64": 98}[platform.machine()], 1
 
 
@@ -84,7 +87,7 @@ class Channel:
         asked = self.header.flushes_asked
         wait_until(lambda: self.wake() or self.header.flushes_done == asked, "the flush")
 
-    def lease(self, milliseconds: int = 60000) -> None:
+    def lease(self, milliseconds: int = LONG_LEASE_MS) -> None:
         self.header.lease_ms = milliseconds
         self.wake()
         wait_until(lambda: self.header.lease_ms == 0, "the shim to take the lease")
@@ -102,6 +105,7 @@ class Channel:
         return self.header.dropped, self.header.untimed, self.header.unmatched
 
     def records(self) -> list[Record]:
+        """All of them, so the ring must not have wrapped."""
         records = (Record * self.header.head).from_buffer_copy(self.memory, self.RECORDS_AT)
         assert [record.sequence for record in records] == list(range(1, len(records) + 1))
         return list(records)
@@ -118,7 +122,19 @@ class Job:
     """A workload that does a step for each line that it reads, and answers with a line."""
 
     def __init__(self, process: subprocess.Popen, listener: socket.socket) -> None:
-        self.process, self.pid, self.listener = process, process.pid, listener
+        self.process, self.pid = process, process.pid
+        self.channels: queue.Queue[Channel] = queue.Queue()
+        threading.Thread(target=self.listen, args=[listener], daemon=True).start()
+
+    def listen(self, listener: socket.socket) -> None:
+        """The first lease would be too short for a slow machine."""
+        with suppress(OSError):
+            while True:
+                with listener.accept()[0] as connection:
+                    channel = Channel(socket.recv_fds(connection, 4, 1)[1][0])
+                channel.header.lease_ms = LONG_LEASE_MS
+                channel.wake()
+                self.channels.put(channel)
 
     def do(self, step: str) -> str:
         print(step, file=self.process.stdin, flush=True)
@@ -127,8 +143,7 @@ class Job:
         return answer.strip()
 
     def announced(self) -> Channel:
-        with self.listener.accept()[0] as connection:
-            return Channel(socket.recv_fds(connection, 4, 1)[1][0])
+        return self.channels.get(timeout=30)
 
     def end(self) -> str:
         """It must end well, and nothing may be printed in it."""
@@ -144,9 +159,11 @@ def job(*command: object, recorded: bool = True, **variables: object) -> Iterato
         name = f"ctprof-test-{uuid.uuid4()}"
         listener.bind(f"\0{name}")
         listener.listen()
-        listener.settimeout(30)
         if recorded:
             environment["CTPROF_GPU_RECORDER"] = name
         pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
         with running(*command, env=environment, **pipes) as process:
-            yield Job(process, listener)
+            try:
+                yield Job(process, listener)
+            finally:
+                listener.shutdown(socket.SHUT_RDWR)

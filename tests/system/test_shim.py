@@ -7,12 +7,13 @@ import signal
 import socket
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 from imitation import cuda_program
 from shim_reader import ALWAYS_MARK, ASLEEP, AWAKE, CUDA, LOADED, OPENCL, Channel, job
-from support import NOBODY, run, wait_until
+from support import NOBODY, build, run, wait_until
 
 
 @pytest.fixture
@@ -74,7 +75,6 @@ def test_markers_follow_the_chance_and_no_pattern(program):
     with job(program) as target:
         target.do("start")
         channel = target.announced()
-        channel.lease()
         channel.header.chances[:] = [ALWAYS_MARK // 128] * 4096
         target.do("launch 38400")
         target.end()
@@ -95,6 +95,28 @@ def test_markers_are_capped_but_a_new_kernel_gets_one(program):
     seconds = (records[-1].launch_ns - records[0].launch_ns) / 1e9
     assert 400 <= sum(r.is_marked for r in records) <= 501 + 2500 * seconds
     assert records[-1].is_marked
+
+
+@pytest.mark.unprivileged
+@pytest.mark.parametrize("api", ["cuda", "opencl"])
+def test_leases_may_begin_and_end_amid_launches(program, api):
+    if api == "opencl":
+        program = build("opencl_steps.c", "-pthread", "-lOpenCL")
+    with job(program, recorded=False) as target:
+        for step in ("start", "launch 1"):
+            target.do(step)
+        channel = Channel.of(target.pid)
+        with ThreadPoolExecutor() as pool:
+            while channel.header.head < 4000:
+                launching = pool.submit(target.do, "threads 1000")
+                while not launching.done():
+                    channel.lease()
+                    channel.end_lease()
+                launching.result()
+        target.end()
+    matched = [r for r in channel.records() if r.launch_id]
+    assert len({r.launch_id for r in matched}) == len(matched) <= channel.header.launches
+    assert all(0 < r.launch_ns <= r.start_ns <= r.end_ns for r in matched)
 
 
 @pytest.mark.unprivileged
@@ -182,7 +204,7 @@ def test_both_apis_share_a_channel_and_the_loader_may_be_closed(program):
         for step in ("start", "visit_opencl", "launch 5"):
             target.do(step)
         channel = target.announced()
-        channel.lease()
+        channel.flush()
         assert channel.state(CUDA) == channel.state(OPENCL) == (AWAKE, 0)
         assert "libOpenCL" in Path(f"/proc/{target.pid}/maps").read_text()
         assert len(Channel.links(target.pid)) == 1 and shim_thread(target.pid)

@@ -34,7 +34,6 @@ def awake(program):
     with job(program) as target:
         target.do("start")
         channel = target.announced()
-        channel.lease()
         yield target, channel
         target.end()
 
@@ -198,7 +197,6 @@ def test_a_step_of_the_wall_clock_loses_only_what_was_under_way(program):
         for step in ("clock_behind 300000000", "start"):
             target.do(step)
         channel = target.announced()
-        channel.lease()
         for step in ("long 60000", "clock_behind 0"):
             target.do(step)
         channel.flush()

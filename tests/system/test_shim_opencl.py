@@ -95,7 +95,6 @@ def test_a_deep_queue_is_kept(program):
     with job(program) as target:
         target.do("start")
         channel = target.announced()
-        channel.lease()
         for step in ("close_gate", "launch 17000"):
             target.do(step)
         channel.flush()
