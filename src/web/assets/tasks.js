@@ -45,7 +45,8 @@ function onHost(host, label, filter) {
 export function asThread({ tid, name, comm, host }) {
   const title = name ?? comm ?? "thread";
   // A trace's names often tell the id already.
-  const label = title.startsWith(`thread ${tid} `) ? title : `${title} ${tid}`;
+  const hasId = title.startsWith(`thread ${tid} `) || title.endsWith(`/${tid}`);
+  const label = hasId ? title : `${title} ${tid}`;
 
   if (tid !== null) return onHost(host, label, { tid: String(tid) });
   return name ? { label: name, filter: { thread: name } } : null;
