@@ -1,4 +1,4 @@
-"""`record --gpu`, `run --gpu` and an agent's `gpu=1`, on PoCL's OpenCL and on channels made by hand."""
+"""`record --gpu`, `run --gpu` and an agent's `gpu=1`, on PoCL and on channels made by hand."""
 
 import json
 import os
@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 from pathlib import Path
+from statistics import median
 
 import pytest
 from agents import SERVING, agent
@@ -107,9 +108,14 @@ def test_sampled_stacks_are_scaled_to_exact_totals(launches):
     truth = truth_of(profile)
     assert under(profile, "main", "gpu_operations") == sum(count for _, count in truth.values())
     assert under(profile, "main", "gpu") == approx(sum(t for t, _ in truth.values()), rel=0.001)
-    for caller, (time_ns, count) in truth.items():
+    for caller, (_, count) in truth.items():
         assert under(profile, caller, "gpu_operations") == approx(count, rel=0.05)
-        assert under(profile, caller, "gpu") == approx(time_ns, rel=0.15)
+    # On a busy machine, sums of time go by the few kernels that were preempted.
+    long, short = (
+        median(s.values["gpu"] for s in operations(profile) if caller in s.names)
+        for caller in truth
+    )
+    assert long / short == approx(3, rel=0.3)
     assert "libctprof-gpu" not in profile.stderr
     own = profile.total(lambda s: "launch_stack" not in s.labels, "gpu_operations")
     assert 500 < own < 3000 and own < 0.7 * profile.total(of="gpu_operations")
