@@ -38,6 +38,7 @@ enum {
 	SYSCALL_32_BIT_IOCTL = 54,
 	SYSCALL_READ = 63, /* then write, readv, writev and pread64 */
 	SYSCALL_PWRITE64 = 68,
+	SYSCALL_PRCTL = 167,
 	SYSCALL_CLONE = 220,
 	SYSCALL_MMAP = 222,
 	SYSCALL_CLONE3 = 435,

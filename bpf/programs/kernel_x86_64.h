@@ -29,6 +29,7 @@ struct bpf_perf_event_data {
 #define USER_32_BIT_CS 0x23
 #define IN_32_BIT_CALL 2
 #define SYSCALL_32_BIT_IOCTL 54
+#define SYSCALL_PRCTL __NR_prctl
 
 static __always_inline int interrupted_user_mode(const struct bpf_perf_event_data *ctx)
 {

@@ -52,7 +52,7 @@ int marker_by_syscall(const __u64 *arguments)
 	const struct user_regs *regs = (const void *)arguments[0];
 	__u64 option = 0, id = 0;
 
-	if (arguments[1] != __NR_prctl)
+	if (arguments[1] != SYSCALL_PRCTL)
 		return 0;
 	bpf_probe_read_kernel(&option, sizeof(option), &regs->FIRST_ARGUMENT);
 	bpf_probe_read_kernel(&id, sizeof(id), &regs->SECOND_ARGUMENT);

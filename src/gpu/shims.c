@@ -272,14 +272,25 @@ static void find_clock(struct shim *shim)
 	shim->knows_clock = true;
 }
 
+static bool has_ended(uint32_t pid)
+{
+	struct task_status status;
+
+	return !procfs_task_status(pid, &status) || (status.is_zombie && status.threads <= 1);
+}
+
 static void read_shim(struct shim *shim, uint64_t now_ns, bool is_last)
 {
 	size_t before = shim->unread.count;
 
-	shim->has_ended = kill((pid_t)shim->pid, 0) < 0 && errno == ESRCH;
+	shim->has_ended =
+		is_last ? has_ended(shim->pid) : kill((pid_t)shim->pid, 0) < 0 && errno == ESRCH;
 	channel_reader_take(&shim->reader, now_ns, is_last || shim->has_ended, &shim->unread);
-	for (size_t i = before; i < shim->unread.count; i++)
+	for (size_t i = before; i < shim->unread.count; i++) {
 		chances_count(&shim->chances, &shim->unread.items[i]);
+		shim->last_timed_launch =
+			MAX(shim->last_timed_launch, shim->unread.items[i].launch_id);
+	}
 	shim->counts = read_counts(shim->reader.channel);
 	shim->records += shim->unread.count - before;
 	if (shim->unread.count && !shim->knows_clock)
@@ -308,14 +319,6 @@ void shims_poll(struct shims *shims)
 	}
 }
 
-static bool will_flush(const struct shim *shim)
-{
-	struct task_status status;
-
-	return !channel_reader_is_flushed(&shim->reader) &&
-	       procfs_task_status(shim->pid, &status) && (!status.is_zombie || status.threads > 1);
-}
-
 void shims_flush(struct shims *shims, uint64_t timeout_ns)
 {
 	uint64_t deadline_ns = clock_now_ns() + timeout_ns;
@@ -324,7 +327,8 @@ void shims_flush(struct shims *shims, uint64_t timeout_ns)
 	vec_for_each(shim, &shims->list)
 		channel_reader_ask_flush(&(*shim)->reader);
 	vec_for_each(shim, &shims->list) {
-		while (will_flush(*shim) && clock_now_ns() < deadline_ns) {
+		while (!channel_reader_is_flushed(&(*shim)->reader) && !has_ended((*shim)->pid) &&
+		       clock_now_ns() < deadline_ns) {
 			usleep(FLUSH_CHECK_US);
 			channel_reader_lease(&(*shim)->reader, LEASE_MS); /* a wake can be missed */
 		}
@@ -373,10 +377,19 @@ static void tell_states(struct shims *shims, const struct shim *shim)
 		has_told = true;
 	}
 	if (!has_told && !shim->records && shim->counts.launches != shim->before.launches)
+		shims_add_problem(
+			shims,
+			"none of the %" PRIu64
+			" launches of pid %u was timed: it or the recording ended first, or the "
+			"driver gave no records",
+			shim->counts.launches - shim->before.launches, shim->pid);
+	uint64_t last = CHANNEL_READ(shim->reader.channel->last_launch);
+
+	/* As by _exit() or a signal, with records still in the driver's buffers. */
+	if (shim->has_ended && shim->last_timed_launch && last > shim->last_timed_launch)
 		shims_add_problem(shims,
-				  "no launch of pid %u was timed: they are still running, or the "
-				  "driver gave no records",
-				  shim->pid);
+				  "pid %u ended before its last %" PRIu64 " launches were timed",
+				  shim->pid, last - shim->last_timed_launch);
 	if (shim->counts.naps != shim->before.naps)
 		shims_add_problem(shims,
 				  "pid %u went unrecorded for a time, while ctprof stood still",

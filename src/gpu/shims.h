@@ -22,7 +22,7 @@ struct shim {
 		uint64_t losses[SHIM_LOSS_COUNT], launches;
 		uint32_t naps;
 	} before, counts;
-	uint64_t records;
+	uint64_t records, last_timed_launch;
 
 	channel_records unread; /* taken from the channel, for the caller to empty */
 	struct intmap names;	/* for the caller: by offset */

@@ -109,6 +109,8 @@ struct channel {
 	 */
 	int64_t clock_offset_ns;
 
+	uint64_t last_launch; /* its id. They rise by one */
+
 	_Alignas(64) uint64_t head; /* the position of the next record. Writers add to it first */
 
 	/* A reader sets how many launches of each class in ALWAYS_MARK get a marker. 0 means all.

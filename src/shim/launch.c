@@ -86,6 +86,7 @@ struct launch launch_begin(enum gpu_api api, uint64_t identity)
 
 	shim_watch_exit(api);
 	__atomic_fetch_add(&channel->launches, 1, __ATOMIC_RELAXED);
+	__atomic_store_n(&channel->last_launch, launch.id, __ATOMIC_RELAXED);
 	if (may_call_prctl && is_due(class, chance, launch.id) &&
 	    is_under_cap(class, launch.time_ns)) {
 		prctl(MARKER_OPTION, launch.id, 0UL, 0UL, 0UL);

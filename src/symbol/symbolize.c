@@ -1,6 +1,8 @@
 #include "symbol/symbolize.h"
 
+#include "base/file.h"
 #include "object/debug_file.h"
+#include "shim/channel.h"
 #include "symbol/demangle.h"
 
 /* How many locations lack names or lines, and their own samples. */
@@ -17,8 +19,11 @@ static void note_job(const struct symbol_job *job, const int64_t *self, object_n
 		unnamed.locations += !site->is_named;
 		unnamed.samples += site->is_named ? 0 : self[site->location];
 	}
-	/* The vdso's inner functions have no symbols that a user could install. */
-	if (job->problem || (unnamed.locations && job->object->path[0] != '['))
+	/* The vdso and our own library have no symbols that a user could install. */
+	const char *name = path_base(job->object->path);
+
+	if (job->problem || (unnamed.locations && job->object->path[0] != '[' &&
+			     !text_starts_with(name, SHIM_NAME)))
 		object_notes_add(notes, job->object->path, job->problem, unnamed.samples);
 }
 

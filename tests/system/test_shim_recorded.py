@@ -71,6 +71,12 @@ def test_many_launches_have_sampled_stacks_and_an_exact_total(program):
     assert profile.total(lambda s: "launch_stack" not in s.labels, "gpu_operations") < 10000
 
 
+def test_an_abrupt_end_is_told(program):
+    profile = record("--gpu", "--", program, "start", "launch 5", "sleep 500", "launch 7", "_exit")
+    missing = 12 - profile.total(of="gpu_operations")
+    assert missing > 0 and f"before its last {missing} launches were timed" in problems(profile)[0]
+
+
 def test_losses_reach_the_profile(program):
     faults = ["untimed 2", "dropped 4", "uncorrelated 5"]
     steps = [step for fault in faults for step in (fault, "launch 10")]

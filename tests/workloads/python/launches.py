@@ -1,4 +1,4 @@
-"""launches.py SECONDS: runs one kernel through pyopencl, from two lines, and prints their counts."""
+"""launches.py SECONDS: runs a kernel through pyopencl between naps, and prints how often."""
 
 import sys
 import time
