@@ -116,7 +116,7 @@ def test_sampled_stacks_are_scaled_to_exact_totals(launches):
         for caller in truth
     )
     assert long / short == approx(3, rel=0.3)
-    assert "libctprof-gpu" not in profile.stderr
+    assert "/libctprof-gpu" not in profile.stderr  # among the objects that lack symbols
     own = profile.total(lambda s: "launch_stack" not in s.labels, "gpu_operations")
     assert 500 < own < 3000 and own < 0.7 * profile.total(of="gpu_operations")
 
