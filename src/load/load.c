@@ -195,7 +195,12 @@ static int add_slice_stacks(struct loaded *loaded, const struct load_options *op
 		vec_push(&file->types, xstrdup(sample_kinds[KIND_SLICE].count_type));
 		vec_push(&file->types, xstrdup(sample_kinds[KIND_SLICE].amount_type));
 	}
-	return add_samples(loaded, slice_stacks_add_samples, err);
+	int rc = add_samples(loaded, slice_stacks_add_samples, err);
+
+	/* Slices that reach into the time were kept whole. */
+	if (!rc && options->when.is_given)
+		clock_range_select(options->when.range, &loaded->profile);
+	return rc;
 }
 
 int load_add_trace_samples(struct loaded *loaded, const struct load_options *options,

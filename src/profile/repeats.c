@@ -128,10 +128,7 @@ static uint64_t *hash_labels(const struct profile *profile)
 	return hashes;
 }
 
-/*
- * By label set. On one rank's stream, the times alone tell operations apart. Their stacks do not
- * count, since a trace has those only by their names.
- */
+/* By label set: what tells equal threads of several ranks apart, and their streams. */
 static uint64_t *hash_lanes(const struct profile *profile)
 {
 	uint64_t *hashes = xcalloc(pool_count(&profile->label_sets) + 1, sizeof(*hashes));
@@ -143,14 +140,6 @@ static uint64_t *hash_lanes(const struct profile *profile)
 		hashes[id] = mix_text(stream ? stream->number : 0, profile, rank ? rank->text : 0);
 	}
 	return hashes;
-}
-
-static bool has_value(const int64_t *values, const int *types, size_t count)
-{
-	for (size_t i = 0; i < count; i++)
-		if (types[i] >= 0 && values[types[i]])
-			return true;
-	return false;
 }
 
 static void read_parts(const struct profile *profile, struct fingerprint *print)
@@ -178,9 +167,8 @@ static struct sample_hashes *take_fingerprint(const struct profile *profile,
 	AUTO_FREE uint64_t *labels = hash_labels(profile);
 	AUTO_VEC vec_u32 span_types = { 0 };
 	AUTO_FREE uint64_t *lanes = hash_lanes(profile);
-	int lane_types[] = { profile_find_type(profile, sample_kinds[KIND_GPU].count_type),
-			     profile_find_type(profile, sample_kinds[KIND_GPU_IDLE].amount_type),
-			     profile_find_type(profile, sample_kinds[KIND_SLICE].amount_type) };
+	int operations = profile_find_type(profile, sample_kinds[KIND_GPU].count_type);
+	int idle = profile_find_type(profile, sample_kinds[KIND_GPU_IDLE].amount_type);
 	/* Of a trace's slices, only those of a GPU are among its samples. */
 	bool has_threads = !profile->slices.list.count || profile->slices.links.count;
 
@@ -198,15 +186,19 @@ static struct sample_hashes *take_fingerprint(const struct profile *profile,
 		uint64_t thread = threads[sample->labels], weight = 0;
 		uint64_t place = mix(thread, stacks[sample->stack]);
 		int wait = sample_span_type(profile, &span_types, sample);
-		uint64_t lane = has_value(value, lane_types, ARRAY_SIZE(lane_types))
-					? mix(thread, lanes[sample->labels])
-					: 0,
-			 amounts = 0;
+		uint64_t timed_place = place, amounts = 0;
 
+		/* By way of a trace, their stacks may have lost addresses and gained names. */
+		if (operations >= 0 && value[operations])
+			timed_place =
+				mix(thread, hash_text(stack_leaf_name(profile, sample->stack)));
+		else if (idle >= 0 && value[idle])
+			timed_place = thread;
+		timed_place = mix(timed_place, lanes[sample->labels]);
 		if (thread && wait >= 0)
 			vec_push(&print->waits,
 				 (struct wait_print){
-					 mix_text(lane ? mix(lane, place) : place, profile,
+					 mix_text(timed_place, profile,
 						  profile->sample_types.items[wait].type),
 					 { .start_ns = (int64_t)sample->time_ns,
 					   .end_ns = value_sum((int64_t)sample->time_ns,
@@ -219,8 +211,8 @@ static struct sample_hashes *take_fingerprint(const struct profile *profile,
 			weight += mix(place, *type) * (uint64_t)*value++;
 		}
 		hashes[sample - profile->samples.items] =
-			(struct sample_hashes){ thread, mix(lane ? mix(lane, amounts) : weight,
-							    sample->time_ns) };
+			(struct sample_hashes){ thread,
+						mix(mix(timed_place, amounts), sample->time_ns) };
 		*vec_slot(&sums, intmap_number(&numbers, thread)) += weight;
 		print->whole =
 			mix(mix(print->whole ^ labels[sample->labels], stacks[sample->stack]),
