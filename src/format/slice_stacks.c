@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "format/expansion.h"
 #include "format/kineto.h"
 #include "format/spelling.h"
 #include "profile/sample_kind.h"
@@ -255,7 +256,7 @@ static void add_sample(void *context, const struct slice_piece *piece)
 		values[sampler->time_index] = piece->end_ns - piece->start_ns;
 }
 
-void slice_stacks_add_samples(struct import *import)
+int slice_stacks_add_samples(struct import *import, struct error *err)
 {
 	const struct sample_kind *kind = &sample_kinds[KIND_SLICE];
 	struct profile *profile = import->profile;
@@ -265,4 +266,5 @@ void slice_stacks_add_samples(struct import *import)
 	sampler.time_index = import_type(import, kind->amount_type, kind->unit);
 	slice_stacks_walk(import, NULL, add_sample, &sampler);
 	profile->default_sample_type = profile_string(profile, kind->amount_type);
+	return expansion_check(profile, err);
 }

@@ -27,4 +27,4 @@ struct task slice_task(struct profile *profile, const struct track *thread,
 		       const struct track *process);
 
 /* Adds a sample of slice_time for each piece, and makes that the default type. */
-void slice_stacks_add_samples(struct import *import);
+int slice_stacks_add_samples(struct import *import, struct error *err);

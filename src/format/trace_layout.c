@@ -10,6 +10,9 @@
 #include "profile/gpu_names.h"
 #include "profile/timeline.h"
 
+/* Stacks share their callers, so a small profile can spell out to any size. */
+#define MAX_SPELLED_SIZE ((uint64_t)2 << 30)
+
 void trace_layout_deinit(struct trace_layout *layout)
 {
 	slices_deinit(&layout->made);
@@ -194,6 +197,7 @@ struct device_samples {
 	vec_u32 label_sets;	/* their texts */
 	struct intmap launches; /* correlations, by a hash of the thread and the time */
 	uint32_t input;
+	uint64_t spelled_size;
 };
 
 /* The innermost of a script, or else the innermost outside the kernel. */
@@ -218,11 +222,12 @@ static struct spelled_stack stack_of(struct device_samples *samples, uint32_t st
 	struct trace_layout *layout = samples->layout;
 	struct spelled_stack *known = vec_slot(&samples->stacks, stack);
 
-	if (!known->function)
-		*known = (struct spelled_stack){
-			take_text(layout, spell_stack(&layout->frames, stack)),
-			slices_string(&layout->made, telling_function(&layout->frames, stack))
-		};
+	if (known->function)
+		return *known;
+	*known = (struct spelled_stack){ take_text(layout, spell_stack(&layout->frames, stack)),
+					 slices_string(&layout->made,
+						       telling_function(&layout->frames, stack)) };
+	samples->spelled_size += pool_get(&layout->made.strings, known->text).size;
 	return *known;
 }
 
@@ -319,7 +324,7 @@ static int64_t value_at(const int64_t *values, int index)
 	return index < 0 ? 0 : MAX(values[index], 0);
 }
 
-static void add_device_samples(struct trace_layout *layout)
+static int add_device_samples(struct trace_layout *layout, struct error *err)
 {
 	const struct profile *profile = layout->profile;
 	AUTO_FREE struct task *tasks = profile_tasks(profile);
@@ -332,6 +337,8 @@ static void add_device_samples(struct trace_layout *layout)
 	vec_for_each(sample, &profile->samples) {
 		const int64_t *values = profile_values(profile, sample);
 
+		if (samples.spelled_size > MAX_SPELLED_SIZE)
+			break;
 		if (sample->stack && (value_at(values, count) || value_at(values, time)))
 			add_operation(&samples, sample, value_at(values, time),
 				      value_at(values, queued));
@@ -341,6 +348,11 @@ static void add_device_samples(struct trace_layout *layout)
 	vec_free(&samples.stacks);
 	vec_free(&samples.label_sets);
 	intmap_deinit(&samples.launches);
+	if (samples.spelled_size <= MAX_SPELLED_SIZE)
+		return 0;
+	return error_set(
+		err, -EFBIG,
+		"its launch stacks are over the limit of 2 GB. Use --max-depth or a filter");
 }
 
 /* Perfetto drops what has a negative time. */
@@ -372,9 +384,9 @@ int trace_layout_init(struct trace_layout *layout, const struct profile *profile
 		slices_copy_track(&layout->made, &profile->slices, id);
 	vec_for_each(slice, &profile->slices.list)
 		intmap_put(&layout->taken, slice->track, 1);
-	add_device_samples(layout);
+	rc = add_device_samples(layout, err);
 	layout->base_ns = earliest_time(layout, timeline.start_ns);
-	return 0;
+	return rc;
 }
 
 struct walk {

@@ -2,6 +2,7 @@
 
 #include "analysis/recount.h"
 #include "base/clock.h"
+#include "format/expansion.h"
 #include "format/slice_stacks.h"
 #include "format/spelling.h"
 #include "gpu/idle.h"
@@ -211,7 +212,7 @@ static bool has_operations(const struct slices *slices)
 	return false;
 }
 
-void gpu_trace_add_samples(struct import *import)
+int gpu_trace_add_samples(struct import *import, struct error *err)
 {
 	struct profile *profile = import->profile;
 	const struct slices *slices = &profile->slices;
@@ -219,7 +220,7 @@ void gpu_trace_add_samples(struct import *import)
 	int64_t untimed = 0;
 
 	if (!has_operations(slices))
-		return;
+		return 0;
 	SCOPED(converter_deinit)
 	struct converter converter = {
 		import,
@@ -239,6 +240,8 @@ void gpu_trace_add_samples(struct import *import)
 			untimed += !add_operation(&converter, slice);
 		else if (slice->role == SLICE_IDLE)
 			add_idle(&converter, slice);
+		if (import_check_size(import, err) < 0)
+			return -EFBIG;
 	}
 	gpu_idle_settle(&converter.idle, INT64_MAX);
 	if (unclear)
@@ -249,4 +252,5 @@ void gpu_trace_add_samples(struct import *import)
 	if (untimed)
 		profile_add_fact(profile, FACT_GPU_LOST, "no valid time", .count = untimed);
 	describe_devices(profile);
+	return expansion_check(profile, err);
 }

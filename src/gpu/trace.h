@@ -4,4 +4,4 @@
 #include "format/import.h"
 
 /* Does nothing to a profile that has no such slices. */
-void gpu_trace_add_samples(struct import *import);
+int gpu_trace_add_samples(struct import *import, struct error *err);

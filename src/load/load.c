@@ -8,7 +8,6 @@
 #include "analysis/clock_range.h"
 #include "analysis/prune.h"
 #include "analysis/recount.h"
-#include "format/expansion.h"
 #include "format/slice_stacks.h"
 #include "format/window_files.h"
 #include "gpu/trace.h"
@@ -150,10 +149,8 @@ static int read_file(const char *path, struct load_options *options, struct impo
 	if (!rc)
 		rc = (*format)->read ? format_read(*format, import, err)
 				     : read_perf_data(import, options, err);
-	if (!rc && !options->keeps_events && import->profile->slices.links.count) {
-		gpu_trace_add_samples(import);
-		rc = expansion_check(import->profile, err);
-	}
+	if (!rc && !options->keeps_events)
+		rc = gpu_trace_add_samples(import, err);
 	if (rc < 0)
 		return rc;
 	vec_for_each(note, &import->notes)
@@ -172,15 +169,16 @@ static bool needs_slice_stacks(const struct loaded *loaded, const struct load_op
 			sample_kinds[KIND_SLICE].amount_type));
 }
 
-static int add_samples(struct loaded *loaded, void (*add)(struct import *import), struct error *err)
+static int add_samples(struct loaded *loaded, int (*add)(struct import *import, struct error *err),
+		       struct error *err)
 {
 	SCOPED(import_deinit) struct import import = { .profile = loaded->profile };
+	int rc = add(&import, err);
 
-	add(&import);
 	import.profile = NULL;
 	vec_for_each(note, &import.notes)
 		say("%c%s.", toupper(**note), *note + 1);
-	return expansion_check(loaded->profile, err);
+	return rc;
 }
 
 /* This follows the merge, which alone tells whether there are samples. */
