@@ -9,6 +9,17 @@
 #include "load/profile_file.h"
 #include "term/amount.h"
 
+/* Naming a type of slices has asked for them, and a trace has all that a GPU did. */
+static bool is_held_anyway(const struct format *format, const char *type)
+{
+	const struct sample_kind *kind = sample_kind_of_type(type);
+
+	if (kind == &sample_kinds[KIND_SLICE])
+		return format->holds_all_types || format->holds_slices;
+	return format->holds_slices &&
+	       (kind == &sample_kinds[KIND_GPU] || kind == &sample_kinds[KIND_GPU_IDLE]);
+}
+
 static int settle_output(struct options *options, struct error *err)
 {
 	if (!options->output && options->per_device && !options->output_format &&
@@ -18,10 +29,7 @@ static int settle_output(struct options *options, struct error *err)
 		return error_set(err, -EINVAL, "say where to write, with -o OUT");
 	options->output_format = options->output_format ?: format_for_output(options->output);
 	options->load.keeps_events = options->output_format->holds_slices;
-	/* Naming a type of slices only asks for them. */
-	if (options->load.wants_slices && options->sample_type &&
-	    sample_kind_of_type(options->sample_type) == &sample_kinds[KIND_SLICE] &&
-	    (options->output_format->holds_all_types || options->output_format->holds_slices))
+	if (options->sample_type && is_held_anyway(options->output_format, options->sample_type))
 		options->sample_type = NULL;
 	if (options->sample_type && options->output_format->holds_all_types)
 		return error_set(
@@ -193,7 +201,7 @@ static int convert_files(struct options *options, struct error *err)
 		profile_file_spare_objects(loaded.profile);
 	rc = rc ?: apply_filter(options, &loaded, &filtered, err);
 	rc = rc ?: write_outputs(options, &loaded, filtered ?: loaded.profile, output, err);
-	if (rc < 0 || !options->per_device)
+	if (rc || !options->per_device)
 		return rc;
 	if (options->load.keeps_events && loaded.profile->slices.list.count)
 		rc = load_add_trace_samples(&loaded, &options->load, err)

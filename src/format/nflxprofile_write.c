@@ -307,30 +307,30 @@ static int64_t choose_tick(const struct profile *profile, const struct measure *
 	return tick_ns;
 }
 
-int nflxprofile_write(const struct profile *profile, const struct measure *wanted, FILE *to,
+int nflxprofile_write(const struct profile *profile, const struct measure *measure, FILE *to,
 		      struct error *err)
 {
 	SCOPED(writer_deinit)
 	struct writer writer = { profile, .frames.profile = profile, .out.to = to };
 	Nflxprofile__Profile header = NFLXPROFILE__PROFILE__INIT;
 	struct timeline timeline = profile_timeline(profile);
-	struct measure measure = *wanted;
+	struct measure scaled = *measure;
 
-	writer.tick_ns = choose_tick(profile, wanted);
-	measure.per_sample = writer.tick_ns ?: measure.per_sample;
-	int rc = check_counts(profile, &measure, err);
+	writer.tick_ns = choose_tick(profile, measure);
+	scaled.per_sample = writer.tick_ns ?: measure->per_sample;
+	int rc = check_counts(profile, &scaled, err);
 
 	if (rc < 0)
 		return rc;
 	if (writer.tick_ns)
 		say("Each entry of the nflxprofile stands for %" PRId64 " us of %s.",
-		    writer.tick_ns / 1000, measure.type);
+		    writer.tick_ns / 1000, measure->type);
 	header.has_start_time = header.has_end_time = true;
 	if (timeline.has_times) {
 		header.start_time = (double)(timeline.start_ns / 1e9L);
 		header.end_time = (double)(timeline.end_ns / 1e9L);
 	}
-	rc = collect(&writer, &measure, timeline.has_times, header.start_time, err);
+	rc = collect(&writer, &scaled, timeline.has_times, header.start_time, err);
 	if (rc < 0)
 		return rc;
 	write_samples(&writer, &header);

@@ -71,7 +71,7 @@ struct plane {
 	uint32_t name, device;
 	uint32_t process; /* its track, once it has one */
 	struct names event_names, stat_names;
-	VEC(struct stats) shared_stats;
+	VEC(struct stats) shared_stats; /* the first is empty */
 	struct stats stats;
 };
 
@@ -104,9 +104,8 @@ static bool next_field(struct reader *reader, struct cursor *c, struct wire_fiel
 
 /* A field of another type than it should have reads as 0, or as empty. */
 #define for_each_field(field, reader, message)                                                     \
-	for (struct cursor field##_at = cursor_at(message, 0); cursor_left(&field##_at);           \
-	     cursor_take_rest(&field##_at))                                                        \
-		for (struct wire_field field; next_field(reader, &field##_at, &field);)
+	for (struct wire_field field, *once = &field; once; once = NULL)                           \
+		for (struct cursor rest = cursor_at(message, 0); next_field(reader, &rest, &field);)
 
 static struct wire_field find_field(struct reader *reader, struct bytes message, uint64_t number)
 {
@@ -207,8 +206,8 @@ static void add_event_name(struct reader *reader, struct plane *plane, struct by
 			take_stat(reader, plane, field.bytes, &stats);
 	if (!stats.present)
 		return;
-	vec_push(&plane->shared_stats, stats);
-	name->stats = plane->shared_stats.count;
+	name->stats = plane->shared_stats.count ?: 1;
+	*vec_slot(&plane->shared_stats, name->stats) = stats;
 }
 
 static void plane_deinit(struct plane *plane)
@@ -437,8 +436,7 @@ static void read_event(struct reader *reader, struct plane *plane, struct line_o
 {
 	struct name name =
 		name_of(&plane->event_names, find_field(reader, event, XEVENT_NAME_ID).value);
-	struct stats stats =
-		name.stats ? plane->shared_stats.items[name.stats - 1] : (struct stats){ 0 };
+	struct stats stats = *vec_slot(&plane->shared_stats, name.stats);
 	int64_t offset_ps = 0, duration_ps = 0;
 
 	for_each_field(field, reader, event) {

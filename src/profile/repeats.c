@@ -221,7 +221,7 @@ static struct sample_hashes *take_fingerprint(const struct profile *profile,
 		has_threads &= thread != 0;
 	}
 	for (size_t i = 0; has_threads && i < profile->samples.count; i++) {
-		hashes[i].thread = sums.items[intmap_number(&numbers, hashes[i].thread)];
+		hashes[i].thread = *vec_slot(&sums, intmap_number(&numbers, hashes[i].thread));
 		if (timeline.has_times)
 			vec_push(&print->moments, hashes[i].moment);
 	}

@@ -182,7 +182,7 @@ def test_two_ranks_with_the_same_ids_stay_apart(ranks):
 @pytest.mark.parametrize("name", ["t.trace.json", "t.xplane.pb"])
 def test_trace_to_trace_doubles_nothing(name):
     source = write("t.json", kineto(step(), rank=1))
-    ctprof("convert", source, "-o", name, "--per-device", "devices")
+    ctprof("convert", source, "-o", name, "--per-device", "devices", "--sample-type=gpu")
     assert len(report(name, "--view=events")["events"]) == 14
     (part,) = Path("devices").iterdir()
     assert part.name.startswith("gpu-2") and len(of_gpu(load(part))) > 5
