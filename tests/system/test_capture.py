@@ -146,7 +146,7 @@ def test_many_hosts_are_asked_together(fleet, count):
     whole = merged()
     assert whole.total() == sum(1 + i % 7 for i in range(count))
     assert whole.labels("host") == {agent.address for agent in agents}
-    assert len(os.listdir(run_folder())) == 2 * count + 1
+    assert len(os.listdir(run_folder())) == 4 * count + 1
 
 
 @unprivileged
@@ -217,7 +217,7 @@ def test_what_will_not_pass_is_asked_once_and_the_rest_is_kept(fleet, good):
     for reason, agent in agents.items():
         assert re.search(f"{agent.address} is missing: .*({reason})", said), reason
         assert len(agent.requests) == 1
-    assert merged().labels("host") == {steady.address} and len(os.listdir(run_folder())) == 3
+    assert merged().labels("host") == {steady.address} and len(os.listdir(run_folder())) == 4
     assert not elsewhere.requests
 
 
@@ -242,11 +242,11 @@ def test_a_signal_keeps_what_came(fleet, good, number):
     quick, mute = fleet.agent(good), fleet.agent(silence)
     command = ["capture", "--hosts", addresses(quick, mute), "--logdir", "logs", "--timeout", "5m"]
     with running(CTPROF, *command, stderr=subprocess.PIPE) as tool:
-        wait_until(lambda: list(Path().glob("logs/*/*/*/*.trace.json.gz")), "the quick host")
+        wait_until(lambda: list(Path().glob("logs/*/*/*/*.xplane.pb")), "the quick host")
         tool.send_signal(number)
         assert f"{mute.address} is missing: interrupted" in tool.stderr.read()
         assert tool.wait() == 1
-    assert merged().total() == 30 and len(os.listdir(run_folder())) == 3
+    assert merged().total() == 30 and len(os.listdir(run_folder())) == 4
 
 
 @unprivileged
@@ -415,7 +415,7 @@ def test_a_full_disk_leaves_whole_files(fleet, good):
     said = run("unshare", "--mount", "sh", "-ec", script).stderr
     assert re.search(f"{large.address} is missing: .*No space left", said)
     for path in run_folder().iterdir():
-        assert gzip.decompress(path.read_bytes())
+        ctprof("report", path)
 
 
 def test_under_sudo_the_files_are_the_callers(fleet, good, folder):
