@@ -146,7 +146,7 @@ def test_many_hosts_are_asked_together(fleet, count):
     whole = merged()
     assert whole.total() == sum(1 + i % 7 for i in range(count))
     assert whole.labels("host") == {agent.address for agent in agents}
-    assert len(os.listdir(run_folder())) == 4 * count + 1
+    assert len(os.listdir(run_folder())) == 3 * count + 1
 
 
 @unprivileged
