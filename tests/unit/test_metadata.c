@@ -27,8 +27,8 @@ static const char *const stored[FACT_KIND_COUNT] = {
 	[FACT_UNSAMPLED] = "Unsampled CPU time: 812 ms of 900 ms (90%)",
 	[FACT_INCOMPLETE] = "# Incomplete samples: 0",
 	[FACT_GPU_BUSY] = "# Busy for 3 ns of 10 ns: nvidia-0",
-	[FACT_GPU_LOST] = "Lost GPU operations (the ring was full): 7",
-	[FACT_GPU_PROBLEM] = "GPU time is missing: another profiler holds CUPTI",
+	[FACT_GPU_LOST] = "Lost GPU operations (buffer full): 7",
+	[FACT_GPU_PROBLEM] = "GPU time: another profiler holds CUPTI",
 };
 
 TEST(every_kind_is_written_as_it_was_read)
