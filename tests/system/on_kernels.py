@@ -326,6 +326,6 @@ def test_without_bpf_it_says_what_is_lost(results, guest):
 def test_the_unit_tests(folder, guest):
     programs = sorted(ARM64.glob("tests/test_*"))
     assert programs
-    # Under ccache, a test knows its data by a path from the build folder.
+    # Under ccache, a test knows its data by a path from its build folder.
     script = 'cd "$0"; for test; do "$test" || bad=1; done; exit $bad'
-    boot(guest, folder, "bash", "-c", script, ARM64, *programs)
+    boot(guest, folder, "bash", "-c", script, ARM64 / "tests", *programs)
