@@ -21,9 +21,8 @@ static bool is_jit(const char *mapping_file)
 static bool is_module(const char *name)
 {
 	static const char *const of_process[] = {
-		"[anon]",     "[heap]",	   "[stack]",	"[sigpage]", "[unknown]",
-		"[uprobes]",  "[vectors]", "[vdso]",	"[vdso32]",  "[vdsox32]",
-		"[vsyscall]", "[vvar]",	   GPU_MAPPING,
+		"[anon]",    "[heap]", "[stack]",  "[sigpage]", "[unknown]",  "[uprobes]",
+		"[vectors]", "[vdso]", "[vdso32]", "[vdsox32]", "[vsyscall]", "[vvar]",
 	};
 	size_t length = strspn(name + 1,
 			       "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-");

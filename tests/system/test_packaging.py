@@ -86,8 +86,8 @@ def test_every_command_and_option_is_completed(complete):
 def test_values_are_completed(complete):
     Path("a folder").mkdir()
     Path("a.pb.gz").touch()
-    views = {"top", "flame", "heatmap", "events", "threads", "devices", "info"}
-    formats = {"pprof", "textproto", "folded", "nflxprofile", "trace"}
+    views = {"top", "flame", "heatmap", "events", "threads", "devices", "ranks", "info"}
+    formats = {"pprof", "textproto", "folded", "nflxprofile", "trace", "xplane"}
     assert complete("ctprof report --view ") == views
     assert complete("ctprof report a.pb.gz --view=fl") == {"--view=flame"}
     assert complete("ctprof report --sort ") == {"start", "end"}
