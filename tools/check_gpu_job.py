@@ -100,7 +100,8 @@ def speed(seconds: float) -> dict[str, float]:
     """Other work can only slow a piece, so the fastest tenth counts."""
 
     def measure(piece: Callable[[], None]) -> float:
-        lengths, end = [], time.perf_counter() + seconds
+        lengths: list[float] = []
+        end = time.perf_counter() + seconds
         while (began := time.perf_counter()) < end or not lengths:
             piece()
             torch.cuda.synchronize()
@@ -157,7 +158,7 @@ def dump_buffers(path: str) -> int:
 
 
 def main() -> None:
-    steps = [
+    steps: list[Callable[..., Any]] = [
         start,
         describe,
         bus,

@@ -88,7 +88,7 @@ static void say_if_apart(const struct run_folder *run, uint64_t duration_ns)
 static void say_written(const struct run_folder *run)
 {
 	AUTO_FREE char *merged = xasprintf("%s/" RUN_MERGED_NAME ".pb.gz", run->path);
-	AUTO_FREE char *word = text_for_shell(merged);
+	AUTO_FREE char *word = text_for_shell(merged), *logdir = text_for_shell(run->logdir);
 
 	if (run->untimed_hosts)
 		say("No trace for %zu host%s, whose samples have no times.", run->untimed_hosts,
@@ -101,6 +101,8 @@ static void say_written(const struct run_folder *run)
 	    run->hosts->list.count, text_plural((int64_t)run->hosts->list.count), run->path);
 	say("  ctprof view %s", word);
 	pprof_print_command(merged, NULL);
+	if (run->host_count > run->untimed_hosts)
+		say("  tensorboard --logdir %s", logdir);
 }
 
 static void say_missing(const struct host *host, const struct gather_result *result)
@@ -196,9 +198,9 @@ const struct command capture_command = {
 	.description = "Profiles hosts that run `ctprof agent --listen`, all at the same moment.\n",
 	.usage = "ctprof capture --hosts ADDR,... --logdir DIR [OPTION...] [FILTER...]\n",
 	.notes =
-		"It writes a profile and a trace for each host, a profile for each accelerator, and\n"
-		"merged.pb.gz to DIR/plugins/profile/RUN/. If a host is missing or was cut short, it keeps\n"
-		"the rest and exits 1.\n",
+		"It writes a profile, a trace and an XPlane file for each host, a profile for each\n"
+		"accelerator, and merged.pb.gz to DIR/plugins/profile/RUN/. If a host is missing or was cut\n"
+		"short, it keeps the rest and exits 1.\n",
 	.examples =
 		"ctprof capture --hosts 127.0.0.1:7070 --logdir logs --token-file token\n"
 		"ctprof capture --hosts @workers.txt --logdir logs -d 5s --comm trainer --token-file token\n",
