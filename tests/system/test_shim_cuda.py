@@ -121,6 +121,17 @@ def test_captures_and_failed_launches_are_no_sign_of_another_profiler(awake):
     assert channel.header.head == 0
 
 
+def test_launches_during_a_slow_flush_are_no_sign_of_another_profiler(program):
+    with job(program, "start", "paced 1000", IMITATION_FLUSH_MS=40) as target:
+        channel = target.announced()
+        wait_until(lambda: channel.header.launches, "a launch")
+        while channel.header.launches < 12000:
+            channel.flush()
+            assert channel.state(CUDA) == (AWAKE, 0)
+        target.end()
+    assert channel.header.dropped == 0
+
+
 def test_cupti_is_free_before_and_after_a_lease(program):
     with job(program, recorded=False) as target:
         for step in ("start", "capture 2"):

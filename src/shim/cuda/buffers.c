@@ -14,7 +14,7 @@ enum buffer_state {
 	CHOSEN,
 };
 
-_Atomic uint32_t silent_launches;
+_Atomic uint32_t buffer_calls, silent_launches;
 _Atomic bool is_silent;
 
 static uint8_t *pool;
@@ -37,6 +37,7 @@ static bool change_state(size_t index, enum buffer_state from, enum buffer_state
 
 static void end_silence(void)
 {
+	buffer_calls++;
 	is_silent = false;
 	silent_launches = 0;
 }

@@ -53,7 +53,10 @@ void buffers_read(void (*read)(const void *record));
 /* Discards those that are back, and gives their memory to the system. */
 void buffers_release(void);
 
-/* Kernels and graphs that were launched since CUPTI last asked for a buffer, or gave one back. */
+/* How often CUPTI has asked for a buffer, or given one back. */
+extern _Atomic uint32_t buffer_calls;
+
+/* Kernels and graphs that were launched since the last of those. */
 extern _Atomic uint32_t silent_launches;
 extern _Atomic bool is_silent; /* since the last launch began */
 

@@ -102,16 +102,21 @@ static void flush(uint32_t how, void (*read)(const void *record))
 	}
 }
 
-/* One of the silent launches stays uncounted, so that the next buffer shows by clearing it. */
-static void watch_buffers(bool was_forced, uint32_t silent_before)
+/*
+ * The job launches during a flush too, so only `buffer_calls` tells whether a buffer has come. Of
+ * the launches that are counted as lost, one stays in `silent_launches`, to keep the silence going.
+ */
+static void watch_buffers(bool had_to_come, uint32_t calls_before_flush)
 {
-	uint32_t silent = silent_launches;
+	static uint32_t calls_at_last_tick;
+	uint32_t silent = silent_launches, calls = buffer_calls;
 	bool had_lost = has_lost_buffers;
 
-	silent_ticks = silent && silent >= silent_before ? silent_ticks + 1 : 0;
-	has_lost_buffers = silent_ticks && (had_lost || (was_forced && silent_before) ||
-					    silent > MORE_THAN_A_BUFFER ||
-					    (silent_ticks > SILENT_TICKS && !buffers_are_lent()));
+	silent_ticks = silent && calls == calls_at_last_tick ? silent_ticks + 1 : 0;
+	calls_at_last_tick = calls;
+	has_lost_buffers = (silent && had_to_come && calls == calls_before_flush) ||
+			   silent > MORE_THAN_A_BUFFER || (silent_ticks && had_lost) ||
+			   (silent_ticks > SILENT_TICKS && !buffers_are_lent());
 	if (has_lost_buffers && atomic_compare_exchange_strong(&silent_launches, &silent, 1))
 		channel_count_loss(SHIM_DROPPED, silent - had_lost);
 	if (has_lost_buffers != had_lost)
@@ -124,7 +129,7 @@ static void watch_buffers(bool was_forced, uint32_t silent_before)
  */
 static void collect(enum urgency urgency)
 {
-	uint32_t silent_before = silent_launches;
+	uint32_t calls_before = buffer_calls, silent_before = silent_launches;
 	bool forces = urgency != AT_TICK && !has_lost_buffers;
 
 	if (urgency != AT_FLUSH)
@@ -133,7 +138,7 @@ static void collect(enum urgency urgency)
 	if (forces)
 		flush(FLUSH_FORCED, urgency == AT_FLUSH ? records_write_or_defer : records_write);
 	if (tracing == TRACING_ON)
-		watch_buffers(forces, silent_before);
+		watch_buffers(forces && silent_before, calls_before);
 }
 
 /* What another profiler has taken over stays enabled, since it is now that one's. */

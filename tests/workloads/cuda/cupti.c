@@ -1,8 +1,8 @@
 /*
  * libcupti. It calls only what was enabled. Its ids for devices are the driver's in reverse, and it
  * hands back the newest buffer first. Settings: IMITATION_VERSION, and the errors IMITATION_ENABLE
- * and IMITATION_SUBSCRIBE; IMITATION_HANG hangs flushes. With -DTOO_NEW it is too new for the
- * driver.
+ * and IMITATION_SUBSCRIBE; IMITATION_HANG hangs flushes, and IMITATION_FLUSH_MS draws them out.
+ * With -DTOO_NEW it is too new for the driver.
  */
 #include <pthread.h>
 #include <stdatomic.h>
@@ -315,6 +315,7 @@ int cuptiActivityFlushAll(uint32_t is_forced)
 		}
 	}
 	pthread_mutex_unlock(&lock);
+	usleep(setting("IMITATION_FLUSH_MS") * 1000);
 	return request ? 0 : INVALID_OPERATION;
 }
 
