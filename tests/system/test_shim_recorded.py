@@ -102,6 +102,7 @@ def test_a_running_job_is_woken_after_its_graph_was_made(program):
         profile = load("out.pb.gz")
         assert profile.total(lambda s: "replay" in s.names, "gpu_operations") == 40
         assert profile.total(of="gpu_operations") == 40 and not problems(profile)
+        assert any("cuda-1 (Imitation 1" in comment for comment in profile.comments)
         wait_until(lambda: target.do("cupti_in_use") == "0", "CUPTI to be free")
 
 

@@ -90,6 +90,7 @@ typedef void buffer_return(void *context, uint32_t stream, uint8_t *buffer, size
 	X(EnableCallback, uint32_t is_on, void *subscriber, uint32_t domain, uint32_t id) \
 	X(ActivityRegisterCallbacks, buffer_request *request, buffer_return *give_back) \
 	X(ActivityEnable, uint32_t kind) \
+	X(ActivityEnableAndDump, uint32_t kind) \
 	X(ActivityDisable, uint32_t kind) \
 	X(ActivityFlushAll, uint32_t how) \
 	X(ActivityGetNextRecord, uint8_t *buffer, size_t used, void **record) \

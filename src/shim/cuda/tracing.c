@@ -14,6 +14,7 @@ static const enum activity_kind kinds[] = { KIND_DEVICE, KIND_KERNEL, KIND_COPY,
 _Atomic enum tracing tracing;
 
 static void *subscriber;
+static _Atomic bool is_driver_starting;
 static unsigned int silent_ticks;
 static bool has_lost_buffers; /* they seem to go to another profiler, until one comes here */
 
@@ -23,10 +24,13 @@ static void disable_kinds(void)
 		cupti.ActivityDisable(kinds[i]);
 }
 
+/* CUPTI tells of the devices as the driver starts, and later only if it is asked to. */
 static int enable_kinds(void)
 {
 	for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-		int error = cupti.ActivityEnable(kinds[i]);
+		int error = kinds[i] == KIND_DEVICE && !is_driver_starting
+				    ? cupti.ActivityEnableAndDump(kinds[i])
+				    : cupti.ActivityEnable(kinds[i]);
 
 		if (error && kinds[i] != KIND_DEVICE) {
 			disable_kinds();
@@ -164,6 +168,8 @@ EXPORT int InitializeInjection(void)
 {
 	static const struct front_end front_end = { API_CUDA, wake, collect, stop, in_child };
 
+	is_driver_starting = true;
 	shim_add(&front_end);
+	is_driver_starting = false;
 	return 1;
 }

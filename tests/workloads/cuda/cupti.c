@@ -221,6 +221,19 @@ int cuptiActivityRegisterCallbacks(void *requesting, void *completing)
 	return 0;
 }
 
+static void dump_devices(void)
+{
+	pthread_mutex_lock(&lock);
+	for (int id = 0; id < DEVICE_COUNT; id++) {
+		uint8_t *record = add_record(DEVICE, 0);
+
+		PUT(uint32_t, record, 112, id);
+		cuDeviceGetUuid_v2(record + 120, 100 + DEVICE_COUNT - 1 - id);
+		record[144] = true;
+	}
+	pthread_mutex_unlock(&lock);
+}
+
 int cuptiActivityEnable(uint32_t kind)
 {
 	enter();
@@ -231,16 +244,18 @@ int cuptiActivityEnable(uint32_t kind)
 		return setting("IMITATION_ENABLE");
 	imitation.on_work = on_work;
 	kinds[kind] = true;
-	pthread_mutex_lock(&lock);
-	for (int id = 0; kind == DEVICE && id < DEVICE_COUNT; id++) {
-		uint8_t *record = add_record(DEVICE, 0);
-
-		PUT(uint32_t, record, 112, id);
-		cuDeviceGetUuid_v2(record + 120, 100 + DEVICE_COUNT - 1 - id);
-		record[144] = true;
-	}
-	pthread_mutex_unlock(&lock);
+	if (kind == DEVICE && imitation.is_injecting)
+		dump_devices();
 	return 0;
+}
+
+int cuptiActivityEnableAndDump(uint32_t kind)
+{
+	int error = cuptiActivityEnable(kind);
+
+	if (!error && kind == DEVICE && !imitation.is_injecting)
+		dump_devices();
+	return error;
 }
 
 int cuptiActivityDisable(uint32_t kind)

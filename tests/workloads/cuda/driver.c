@@ -11,7 +11,6 @@
 
 struct imitation imitation;
 
-static _Thread_local bool is_injecting;
 static _Atomic uint32_t last_correlation;
 static _Atomic int64_t all_free_ns;
 
@@ -24,9 +23,9 @@ int cuInit(unsigned int flags)
 	if (library) {
 		int (*inject)(void) = dlsym(library, "InitializeInjection");
 
-		is_injecting = true;
+		imitation.is_injecting = true;
 		forbid(!inject || inject() != 1, "an injection that fails");
-		is_injecting = false;
+		imitation.is_injecting = false;
 		dlclose(library);
 	}
 	return flags != 0;
@@ -34,7 +33,7 @@ int cuInit(unsigned int flags)
 
 int cuDeviceGet(int *device, int ordinal)
 {
-	forbid(is_injecting, "a call of the driver while it initialises");
+	forbid(imitation.is_injecting, "a call of the driver while it initialises");
 	*device = 100 + ordinal;
 	return ordinal < DEVICE_COUNT ? 0 : INVALID_DEVICE;
 }

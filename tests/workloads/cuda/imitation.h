@@ -95,6 +95,7 @@ extern struct imitation {
 	void (*on_work)(const struct work *work, const struct stream *stream, int64_t start_ns,
 			uint32_t correlation);
 	long untimed, reversed, dropped, uncorrelated; /* so many of the next records */
+	_Atomic bool is_injecting;
 	int64_t clock_step_ns; /* until now, the wall clock was so far behind */
 } imitation;
 
