@@ -10,6 +10,9 @@
 /* Gaps that are too short for a sample each are pooled, until this many are due in them. */
 #define POOL_PERIODS 16
 
+/* What a pool has too many samples for makes up for later pools, up to so many times its noise. */
+#define MAX_SURPLUS 3
+
 /* Of a thread that launches nothing for long. */
 #define MAX_KEPT_ACTIVITIES 1000000
 
@@ -31,6 +34,7 @@ struct gap_pool {
 	VEC(struct evidence) evidence;
 	int64_t length_ns;
 	double weight_ns;
+	double shortfall_ns; /* by which the samples of its earlier pools were stretched */
 };
 
 void gpu_idle_init(struct gpu_idle *idle, const struct gpu_operations *of)
@@ -67,22 +71,27 @@ static void charge(struct gpu_idle *idle, const struct gap *gap, int64_t start_n
 }
 
 /*
- * The samples stand for all of the pool, unless they are too few for chance, and the thread may
- * have been blocked unseen. Time for which it was preempted stays with the code that it was in.
+ * The samples stand for all of the pool, and time for which the thread was preempted stays with the
+ * code that it was in. But if it may have been blocked unseen, they may fall short only by what
+ * chance explains, over all of its pools: else each short wait would go to the code around it.
  */
-static double explained_ns(const struct gpu_idle *idle, const struct gap_pool *pool)
+static double explain(const struct gpu_idle *idle, struct gap_pool *pool)
 {
 	double noise_ns = (3 * sqrt((double)pool->evidence.count) + 1) * (double)idle->period_ns;
+	double shortfall_ns = pool->shortfall_ns + (double)pool->length_ns - pool->weight_ns;
 
-	return idle->has_waits || (double)pool->length_ns <= pool->weight_ns + noise_ns
-		       ? (double)pool->length_ns
-		       : pool->weight_ns;
+	if (idle->has_waits)
+		return (double)pool->length_ns;
+	if (shortfall_ns > noise_ns && (double)pool->length_ns > pool->weight_ns)
+		return pool->weight_ns;
+	pool->shortfall_ns = fmax(shortfall_ns, -MAX_SURPLUS * noise_ns);
+	return (double)pool->length_ns;
 }
 
 /* Lays the samples end to end over the holes, each with its share. */
 static void empty_pool(struct gpu_idle *idle, struct gap_pool *pool)
 {
-	double scale = pool->weight_ns ? explained_ns(idle, pool) / pool->weight_ns : 0, sum_ns = 0;
+	double scale = pool->weight_ns ? explain(idle, pool) / pool->weight_ns : 0, sum_ns = 0;
 	struct gap *hole = pool->holes.items;
 	int64_t done_ns = 0;
 
@@ -239,11 +248,13 @@ void gpu_idle_settle(struct gpu_idle *idle, int64_t until_ns)
 	vec_sort(&idle->activities, compare_activities);
 	vec_for_each(gap, &gaps) {
 		const struct gap *next = gap + 1 < gaps.items + gaps.count ? gap + 1 : NULL;
+		bool is_last = !next || next->thread != gap->thread || next->device != gap->device;
 
 		explain_gap(idle, &pool, gap, seek_activity(idle, gap->thread, gap->start_ns));
-		if (!next || next->thread != gap->thread || next->device != gap->device ||
-		    pool.length_ns >= enough_ns)
+		if (is_last || pool.length_ns >= enough_ns)
 			empty_pool(idle, &pool);
+		if (is_last)
+			pool.shortfall_ns = 0;
 	}
 	vec_free(&pool.holes);
 	vec_free(&pool.evidence);

@@ -119,6 +119,29 @@ TEST(an_unseen_wait_is_not_blamed_on_the_code_around_it)
 	assert_int_equal(under_root(bench.profile, NO_HOST_STACK, "gpu_idle"), 99 * MS);
 }
 
+/* Of each gap of 12 ms, the thread runs for so long. Returns the share without a stack. */
+static double unexplained_share(int64_t running_ns)
+{
+	SCOPED(bench_deinit) struct bench bench;
+	uint64_t seed = 1;
+
+	bench_init(&bench, MS, false);
+	for (int64_t at = 0; at < 10000 * MS; at += 20 * MS)
+		add_busy(&bench, at + 12 * MS, at + 20 * MS, at + 12 * MS);
+	for (int64_t at = 0; at < 10000 * MS; at += MS / 2 + (int64_t)(next_random(&seed) % MS))
+		if (at % (20 * MS) < running_ns)
+			add_activity(&bench, at, at + 1, MS, bench.first);
+	gpu_idle_settle(&bench.idle, INT64_MAX);
+	return (double)under_root(bench.profile, NO_HOST_STACK, "gpu_idle") /
+	       (double)profile_total(bench.profile, bench.idle.index);
+}
+
+TEST(nor_are_many_short_ones)
+{
+	assert_float_equal(unexplained_share(9 * MS), 0.25, 0.02);
+	assert_float_equal(unexplained_share(12 * MS), 0, 0.01);
+}
+
 /* One launch in `every` is `first`'s, and lasts `first_ns`. The others last 10 µs. */
 static void check_estimate(int every, int64_t first_ns)
 {
@@ -212,6 +235,7 @@ int main(void)
 		cmocka_unit_test(only_gaps_before_a_late_launch_are_the_hosts),
 		cmocka_unit_test(gaps_shorter_than_the_period_get_their_true_shares),
 		cmocka_unit_test(an_unseen_wait_is_not_blamed_on_the_code_around_it),
+		cmocka_unit_test(nor_are_many_short_ones),
 		cmocka_unit_test(callers_of_one_kernel_get_their_true_time),
 		cmocka_unit_test(a_kernel_never_gets_the_stack_of_another),
 		cmocka_unit_test(stacks_go_to_kernels_by_their_time_and_keep_to_the_budget),
