@@ -124,6 +124,10 @@ static enum origin classify(const struct profile *profile, const struct location
 
 	if (!*fields[OF_NAME] || !strcmp(object, GPU_MAPPING))
 		return ORIGIN_PLUMBING;
+	/* An address in a stripped program tells more than the C library's lines around it. */
+	if (strstr(fields[OF_NAME], "+0x") && *object == '/' &&
+	    !name_matches(fields[OF_OBJECT_NAME], "*.so *.so.* python* memfd:*"))
+		return ORIGIN_FRAMEWORK;
 	for (size_t i = 0; i < ARRAY_SIZE(rules); i++)
 		if (name_matches(fields[rules[i].field], rules[i].patterns))
 			return rules[i].origin;
@@ -142,6 +146,9 @@ static void take_frame(struct own_code *code, const struct location *location, u
 			stack->system_call = name;
 		return;
 	}
+	/* An operation is not its own launcher, even under frames that have no names. */
+	if (!stack->origin && !strcmp(location_mapping_name(profile, location), GPU_MAPPING))
+		return;
 	uint32_t *origin = vec_slot(&code->origins, line);
 
 	*origin = *origin ?: classify(profile, location, line);

@@ -50,6 +50,9 @@ TEST(the_line_is_the_innermost_of_the_users_own)
 		  "scale (a.c:3)", "clEnqueueNDRangeKernel" },
 		{ "main|/app|a.c|2;load|/app|a.c|7;copy|/app|a.c|9;libx.so+0x10|/usr/lib/libx.so",
 		  "copy (a.c:9) < load", "" },
+		{ "__libc_start_call_main|/lib/libc.so.6|start.h|58;app+0x10|/bin/app;app+0x20|/bin/app;" LAUNCH,
+		  "app+0x20", "cuLaunchKernel" },
+		{ "scale|[gpu]", "[no names]", "" },
 		{ "[no launch stack];scale|[gpu]", "[no launch stack]", "" },
 	};
 	AUTO(profile_free) struct profile *profile = profile_new();
