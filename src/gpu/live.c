@@ -294,9 +294,13 @@ static void note_problems(struct gpu_live *live)
 	if (live->has_operations && !live->hears_markers)
 		shims_add_problem(shims, "there are no launch stacks: %s",
 				  live->marker_problem.text);
+	else if (live->lost_markers && !live->stacks.own)
+		shims_add_problem(shims,
+				  "there are no launch stacks: the launching threads were not "
+				  "sampled as they launched, or a seccomp filter refuses prctl()");
 	else if (live->has_operations && !live->stacks.own)
 		shims_add_problem(shims, "there are no launch stacks: the job has " STACKS_VARIABLE
-					 "=0, or a seccomp filter that refuses prctl()");
+					 "=0, or no operation came with its launch");
 	else if (live->lost_markers > live->stacks.own / 10)
 		shims_add_problem(
 			shims, "the stacks of %llu sampled operations were lost, and are estimated",
@@ -312,6 +316,10 @@ static void note_problems(struct gpu_live *live)
 		return;
 	if (shims->opened)
 		shims_add_problem(shims, "the target launched nothing while it was recorded");
+	else if (live->session->options->sampler.no_children)
+		shims_add_problem(shims,
+				  "the target itself used no CUDA or OpenCL under ctprof, "
+				  "and --no-children leaves out the processes that it starts");
 	else if (shims->listener_fd >= 0)
 		shims_add_problem(shims, "no process of the command used CUDA or OpenCL, with the "
 					 "environment that ctprof gave it");

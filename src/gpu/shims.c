@@ -333,6 +333,12 @@ void shims_flush(struct shims *shims, uint64_t timeout_ns)
 			channel_reader_lease(&(*shim)->reader, LEASE_MS); /* a wake can be missed */
 		}
 		read_shim(*shim, clock_now_ns(), true);
+		if (!channel_reader_is_flushed(&(*shim)->reader) && !(*shim)->has_ended)
+			shims_add_problem(
+				shims,
+				"pid %u may lack its last operations, since it did not answer at the "
+				"end: it was stopped, had called exec, or its driver was slow",
+				(*shim)->pid);
 	}
 }
 
@@ -391,9 +397,10 @@ static void tell_states(struct shims *shims, const struct shim *shim)
 				  "pid %u ended before its last %" PRIu64 " launches were timed",
 				  shim->pid, last - shim->last_timed_launch);
 	if (shim->counts.naps != shim->before.naps)
-		shims_add_problem(shims,
-				  "pid %u went unrecorded for a time, while ctprof stood still",
-				  shim->pid);
+		shims_add_problem(
+			shims,
+			"pid %u went unrecorded while ctprof stood still, and that time counts as idle",
+			shim->pid);
 }
 
 static void shim_free(struct shim *shim)

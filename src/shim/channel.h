@@ -109,7 +109,8 @@ struct channel {
 	 */
 	int64_t clock_offset_ns;
 
-	uint64_t last_launch; /* its id. They rise by one */
+	/* Its id, as they rise by one; or 0 once all launches are accounted for. */
+	uint64_t last_launch;
 
 	_Alignas(64) uint64_t head; /* the position of the next record. Writers add to it first */
 

@@ -77,6 +77,19 @@ def test_an_abrupt_end_is_told(program):
     assert missing > 0 and f"before its last {missing} launches were timed" in problems(profile)[0]
 
 
+def test_a_captured_graph_at_an_orderly_end_is_no_loss(program):
+    assert not problems(record("--gpu", "--", program, "start", "launch 5", "capture 5"))
+
+
+def test_a_job_that_is_stopped_at_the_end_is_told(program):
+    with started(program) as (target, channel), recording(target, channel) as recorder:
+        target.process.send_signal(signal.SIGSTOP)
+        recorder.send_signal(signal.SIGINT)
+        assert recorder.wait() == 0
+        target.process.send_signal(signal.SIGCONT)
+    assert "did not answer at the end" in " ".join(problems(load("out.pb.gz")))
+
+
 def test_losses_reach_the_profile(program):
     faults = ["untimed 2", "dropped 4", "uncorrelated 5"]
     steps = [step for fault in faults for step in (fault, "launch 10")]

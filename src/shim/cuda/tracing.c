@@ -141,6 +141,9 @@ static void collect(enum urgency urgency)
 	flush(FLUSH_FINISHED, records_write);
 	if (forces)
 		flush(FLUSH_FORCED, urgency == AT_FLUSH ? records_write_or_defer : records_write);
+	/* What has given no record by now never would, as a launch that a graph has captured. */
+	if (urgency == AT_EXIT)
+		__atomic_store_n(&channel->last_launch, 0, __ATOMIC_RELAXED);
 	if (tracing == TRACING_ON)
 		watch_buffers(forces && silent_before, calls_before);
 }
