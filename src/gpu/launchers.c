@@ -8,6 +8,7 @@
 
 #define MAX_THREADS_SOUGHT 65536
 #define MAX_FURTHER_DEVICES 256
+#define MAX_LABEL_SETS 65536 /* a target can make up any number of streams */
 #define MAX_LABELS 16
 
 void launchers_deinit(struct launchers *launchers)
@@ -86,7 +87,8 @@ static uint32_t name_further_device(struct launchers *launchers,
 	uint32_t name = 0;
 
 	for (uint32_t ordinal = device->ordinal % CHANNEL_DEVICES; !name; ordinal++) {
-		AUTO_FREE char *text = xasprintf("%s-%u", device->api == API_CUDA ? "cuda" : "opencl", ordinal);
+		AUTO_FREE char *text =
+			xasprintf("%s-%u", device->api == API_CUDA ? "cuda" : "opencl", ordinal);
 
 		name = profile_string(devices->profile, text);
 		vec_for_each(other, &devices->further)
@@ -203,6 +205,8 @@ struct operation_labels launchers_labels(struct launchers *launchers, uint32_t p
 	uint64_t hash = hash_bytes(0, key, sizeof(key));
 	struct operation_labels *sets = intmap_get_pointer(&launchers->label_sets, hash);
 
+	if (!sets && stream && launchers->label_sets.count >= MAX_LABEL_SETS)
+		return launchers_labels(launchers, pid, tid, device, 0);
 	if (!sets) {
 		intmap_put_pointer(&launchers->label_sets, hash, sets = xmalloc(sizeof(*sets)));
 		*sets = make_labels(launchers, pid, tid, name, stream);

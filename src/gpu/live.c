@@ -13,6 +13,7 @@
 
 #define MAX_IMPLIED_TIMES 2000000	  /* samples */
 #define MAX_UNSETTLED 2000000		  /* operations and activities */
+#define MAX_AWAITING 5000000		  /* operations that may wait for the next delay */
 #define SETTLING_DELAY_NS (30 * NS_PER_S) /* for a long kernel to end, and tell of itself */
 
 /* A marker is kept for one or two of these, since operations can wait long in their queue. */
@@ -254,7 +255,9 @@ static void drop_times(struct gpu_live *live)
 static void bound_memory(struct gpu_live *live)
 {
 	struct gpu_idle *idle = &live->idle;
-	int64_t until_ns = profile_time(live, clock_now_ns() - SETTLING_DELAY_NS);
+	bool is_flooded = idle->operations.count > MAX_AWAITING;
+	int64_t until_ns = profile_time(
+		live, clock_now_ns() - (is_flooded ? CLOCK_TOLERANCE_NS : SETTLING_DELAY_NS));
 
 	if (idle->operations.count + idle->activities.count > live->settled_size + MAX_UNSETTLED) {
 		if (live->has_operations)

@@ -263,6 +263,12 @@ def test_a_hostile_channel(false_shim, mode, said):
     assert said in problems(record("--gpu", "--", false_shim, mode))
 
 
+def test_endless_streams_share_a_label(false_shim):
+    samples = operations(record("--gpu", "--", false_shim, "streams"))
+    assert sum(sample.values["gpu_operations"] for sample in samples) == 100100
+    assert 60000 < len({sample.labels["stream"] for sample in samples}) <= 65537
+
+
 def test_hostile_names_stay_text(false_shim):
     profile = record("--gpu", "--", false_shim, "honest", b"\x1b[2J\xff\n)")
     assert "\x1b" not in profile.stderr and len(operations(profile)) == 100

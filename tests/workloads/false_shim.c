@@ -101,6 +101,14 @@ int main(int argc, char **argv)
 	submit_all();
 	if (!strcmp(mode, "scribbling"))
 		scribble();
+	for (uint32_t i = 0; !strcmp(mode, "streams") && i < 100000; i++) {
+		uint64_t position = channel->head;
+
+		channel->records[position] = channel->records[0];
+		channel->records[position].stream = i;
+		channel->records[position].sequence = position + 1;
+		__atomic_store_n(&channel->head, position + 1, __ATOMIC_RELEASE);
+	}
 	if (!strcmp(mode, "overrun"))
 		channel->head += 3 * (uint64_t)CHANNEL_RECORDS;
 	for (int i = 0; !strcmp(mode, "flood") && i < 1000000; i++)
