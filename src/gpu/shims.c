@@ -75,7 +75,15 @@ static struct shim_counts read_counts(const struct channel *channel)
 	return counts;
 }
 
-/* All that a shim has written is ours if it has called us. Else only what it writes from now on. */
+static bool is_asleep(const struct channel *channel)
+{
+	for (enum gpu_api api = 0; api < API_COUNT; api++)
+		if (CHANNEL_READ(channel->apis[api].state) == API_ASLEEP)
+			return true;
+	return false;
+}
+
+/* All that a shim in our command has written is ours. Else only what it writes from now on. */
 static int add_shim(struct shims *shims, uint32_t pid, int fd, bool has_called)
 {
 	struct channel_reader reader;
@@ -100,9 +108,14 @@ static int add_shim(struct shims *shims, uint32_t pid, int fd, bool has_called)
 	shim->serial = ++shims->opened;
 	shim->reader = reader;
 	shim->chances_ns = clock_now_ns();
-	if (!has_called) {
+	if (shims->listener_fd < 0) {
 		shim->reader.position = CHANNEL_READ(reader.channel->head);
 		shim->before = shim->counts = read_counts(reader.channel);
+	} else if (!has_called && is_asleep(reader.channel)) {
+		shims_add_problem(shims,
+				  "pid %u may lack its first operations, since it could not call "
+				  "ctprof, as from another network namespace",
+				  pid);
 	}
 	vec_push(&shims->list, shim);
 	return 0;

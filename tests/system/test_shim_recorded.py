@@ -90,6 +90,13 @@ def test_a_job_that_is_stopped_at_the_end_is_told(program):
     assert "did not answer at the end" in " ".join(problems(load("out.pb.gz")))
 
 
+def test_a_command_that_cannot_call_is_found_later(program):
+    steps = ["start", "launch 3", "sleep 1500", "launch 5"]
+    profile = record("--gpu", "--", "unshare", "--net", program, *steps)
+    assert profile.total(of="gpu_operations") >= 5
+    assert "may lack its first operations" in " ".join(problems(profile))
+
+
 def test_losses_reach_the_profile(program):
     faults = ["untimed 2", "dropped 4", "uncorrelated 5"]
     steps = [step for fault in faults for step in (fault, "launch 10")]

@@ -78,6 +78,7 @@ static void scribble(void)
 		((char *)channel)[12 + random() % offsetof(struct channel, records)] =
 			(char)random();
 		channel->names[random() % 4096] = (char)random();
+		usleep(1); /* or the test would take long to read the profile */
 	}
 }
 
