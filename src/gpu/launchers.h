@@ -34,7 +34,7 @@ uint32_t launchers_tid(struct launchers *launchers, const struct shim *shim, uin
 uint32_t launchers_device(struct launchers *launchers, struct shim *shim, uint8_t index);
 
 /* Its name, as a string of the profile. */
-uint32_t launchers_device_name(struct launchers *launchers, uint32_t device);
+uint32_t launchers_device_name(struct launchers *launchers, uint32_t number);
 
 struct operation_labels launchers_labels(struct launchers *launchers, uint32_t pid, uint32_t tid,
 					 uint32_t device, uint32_t stream);

@@ -127,9 +127,9 @@ struct gpu_live *gpu_live_new(struct session *session, struct profile_builder *b
 		session,
 		builder,
 		.implies_times = !builder->options.timeline,
-		.shims = { session, listener_fd },
-		.launchers = { builder },
-		.stacks = { &live->operations },
+		.shims = { .session = session, .listener_fd = listener_fd },
+		.launchers = { .builder = builder },
+		.stacks = { .operations = &live->operations },
 	};
 	builder->options.timeline = true;
 	builder->listener = (struct builder_listener){ hear, live };
