@@ -191,10 +191,16 @@ static void find_gaps(struct gpu_idle *idle, int64_t until_ns, gap_list *gaps)
 			continue;
 		}
 		struct busy_span *use = vec_slot(&idle->devices, next->device);
+		bool is_after_hole = use->has_hole;
 
+		use->has_hole = next->is_hole;
+		if (next->is_hole)
+			continue;
 		if (!use->is_used)
-			*use = (struct busy_span){ next->start_ns, next->start_ns, 0, true };
-		if (next->start_ns > use->last_ns && next->launch_ns > use->last_ns)
+			*use = (struct busy_span){ next->start_ns, next->start_ns,
+						   .is_used = true };
+		if (next->start_ns > use->last_ns && next->launch_ns > use->last_ns &&
+		    !is_after_hole)
 			vec_push(gaps, (struct gap){ use->last_ns, next->start_ns, next->device,
 						     next->thread, next->labels });
 		use->busy_ns += MAX(next->end_ns - MAX(next->start_ns, use->last_ns), 0);

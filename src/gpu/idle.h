@@ -14,6 +14,8 @@ struct gpu_busy {
 	int64_t start_ns, end_ns, launch_ns;
 	uint32_t device, thread; /* small numbers of the caller's, from 1. The thread may be 0 */
 	uint32_t labels;	 /* for a gap before it: its own, without `stream` */
+	bool is_hole; /* no operation, but a moment at which some are missing: its gap is nobody's
+		       */
 };
 
 /*
@@ -28,7 +30,7 @@ struct host_activity {
 /* From a device's first operation to the end of its last. */
 struct busy_span {
 	int64_t first_ns, last_ns, busy_ns;
-	bool is_used;
+	bool is_used, has_hole;
 };
 
 struct gpu_idle {

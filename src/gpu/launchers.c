@@ -52,7 +52,7 @@ static uint32_t seek_thread(uint32_t pid, uint32_t own_tid)
 	if (!procfs_task_status(pid, &status))
 		return 0;
 	if (status.own_pid == pid)
-		return own_tid;
+		return procfs_task_status(own_tid, &status) && status.pid == pid ? own_tid : 0;
 	procfs_list_threads(pid, &tids);
 	vec_for_each(tid, &tids)
 		if (procfs_task_status(*tid, &status) && status.own_tid == own_tid)

@@ -214,7 +214,17 @@ static void add_operation(struct gpu_live *live, struct shim *shim,
 			  (uint32_t)marker);
 	vec_push(&live->idle.operations,
 		 (struct gpu_busy){ operation.start_ns, operation.start_ns + operation.duration_ns,
-				    operation.launch_ns, device, tid, labels.idle });
+				    operation.launch_ns, device, tid, .labels = labels.idle });
+}
+
+static void add_hole(struct gpu_live *live, struct shim *shim)
+{
+	for (size_t i = 0; shim->hole_ns && i < CHANNEL_DEVICES; i++)
+		if (shim->devices[i])
+			vec_push(&live->idle.operations,
+				 (struct gpu_busy){ profile_time(live, shim->hole_ns),
+						    .device = shim->devices[i], .is_hole = true });
+	shim->hole_ns = 0;
 }
 
 static void add_records(struct gpu_live *live, uint64_t end_ns)
@@ -243,6 +253,7 @@ static void add_records(struct gpu_live *live, uint64_t end_ns)
 			add_operation(live, *shim, record, has_launch);
 		}
 		(*shim)->unread.count = 0;
+		add_hole(live, *shim);
 	}
 }
 

@@ -295,6 +295,7 @@ static bool has_ended(uint32_t pid)
 static void read_shim(struct shim *shim, uint64_t now_ns, bool is_last)
 {
 	size_t before = shim->unread.count;
+	uint64_t overwritten = shim->reader.overwritten, naps = shim->counts.naps;
 
 	shim->has_ended =
 		is_last ? has_ended(shim->pid) : kill((pid_t)shim->pid, 0) < 0 && errno == ESRCH;
@@ -308,6 +309,10 @@ static void read_shim(struct shim *shim, uint64_t now_ns, bool is_last)
 	shim->records += shim->unread.count - before;
 	if (shim->unread.count && !shim->knows_clock)
 		find_clock(shim);
+	if (shim->reader.overwritten != overwritten && shim->unread.count > before)
+		shim->hole_ns = shim->unread.items[before].start_ns + shim->clock_shift_ns - 1;
+	if (shim->counts.naps != naps)
+		shim->hole_ns = now_ns;
 }
 
 void shims_poll(struct shims *shims)

@@ -22,6 +22,8 @@ struct shim {
 		uint64_t losses[SHIM_LOSS_COUNT], launches;
 		uint32_t naps;
 	} before, counts;
+	uint64_t
+		hole_ns; /* a time at which operations are missing, for the caller to clear; or 0 */
 	uint64_t records, last_timed_launch;
 
 	channel_records unread; /* taken from the channel, for the caller to empty */

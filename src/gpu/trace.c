@@ -171,9 +171,12 @@ static bool add_operation(struct converter *converter, const struct slice *slice
 	gpu_operations_add(&converter->operations, &operation,
 			   extend_stack(converter, stack, link->scope));
 	vec_push(&converter->idle.operations,
-		 (struct gpu_busy){ slice->start_ns, slice->start_ns + slice->duration_ns,
-				    operation.launch_ns, intmap_number(&converter->devices, device),
-				    launch ? thread_number(converter, launch) : 0, labels });
+		 (struct gpu_busy){ .start_ns = slice->start_ns,
+				    slice->start_ns + slice->duration_ns,
+				    operation.launch_ns,
+				    intmap_number(&converter->devices, device),
+				    launch ? thread_number(converter, launch) : 0,
+				    labels });
 	return true;
 }
 

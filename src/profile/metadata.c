@@ -79,6 +79,11 @@ int64_t profile_lost_samples(const struct profile *profile)
 	return sum_of(profile, FACT_LOST).count;
 }
 
+int64_t profile_lost_operations(const struct profile *profile)
+{
+	return sum_of(profile, FACT_GPU_LOST).count;
+}
+
 struct unsampled profile_unsampled(const struct profile *profile)
 {
 	struct fact sum = sum_of(profile, FACT_UNSAMPLED);

@@ -84,6 +84,7 @@ const struct fact *profile_fact(const struct profile *profile, uint32_t comment)
 const struct fact *profile_find_fact(const struct profile *profile, enum fact_kind kind);
 
 int64_t profile_lost_samples(const struct profile *profile);
+int64_t profile_lost_operations(const struct profile *profile);
 
 /* How much of the CPU time that its tasks used a profile lacks. Zeros if it does not tell. */
 struct unsampled {

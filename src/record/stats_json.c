@@ -1,6 +1,7 @@
 #include "record/stats_json.h"
 
 #include "base/json.h"
+#include "profile/metadata.h"
 
 static void add_reasons(struct json *json, const struct recording_stats *stats)
 {
@@ -26,6 +27,7 @@ char *record_stats_json(const struct recording *recording, const struct sampler_
 		{ "duration_ns", recording->profile->duration_ns },
 		{ "samples", stats->samples },
 		{ "lost", stats_lost(stats) },
+		{ "lost_gpu_operations", profile_lost_operations(recording->profile) },
 		{ "incomplete", stats_incomplete(stats) },
 		{ "unwound_in_kernel", stats->samples - stats->unwound_in_user_space },
 		{ "unwound_in_user_space", stats->unwound_in_user_space },

@@ -96,7 +96,8 @@ def test_the_folder(fleet):
     assert (whole.message.time_nanos, whole.message.duration_nanos) == (EPOCH_NS, 1001 * MS)
     assert re.match(r"Device 1 of 3: cpu .*: 37 samples, 0.370 s", whole.comments[0])
     assert comments[0] in whole.comments
-    command = said.splitlines()[-1].split()
+    command, other = (line.split() for line in said.splitlines()[-2:])
+    assert other == ["tensorboard", "--logdir", "logs"]
     assert command[:3] == ["ctprof", "view", "--pprof"] and "spin" in pprof("-top", command[3])
 
 

@@ -101,7 +101,7 @@ def test_losses_reach_the_profile(program):
     faults = ["untimed 2", "dropped 4", "uncorrelated 5"]
     steps = [step for fault in faults for step in (fault, "launch 10")]
     profile = record("--gpu", "--", program, "start", *steps, "fork launch 7")
-    assert profile.total(of="gpu_operations") == 24
+    assert profile.total(of="gpu_operations") == 24 and profile.stats["lost_gpu_operations"] == 6
     assert profile.total(lambda s: "[no launch stack]" in s.names, "gpu_operations") == 5
     said = " ".join(problems(profile))
     assert all(f"{count} " in said for count in (2, 4, 5)), said

@@ -55,7 +55,7 @@ static int64_t under_root(const struct profile *profile, const char *root, const
 static void add_busy(struct bench *bench, int64_t start_ns, int64_t end_ns, int64_t launch_ns)
 {
 	vec_push(&bench->idle.operations,
-		 (struct gpu_busy){ start_ns, end_ns, launch_ns, 1, 1, 0 });
+		 (struct gpu_busy){ start_ns, end_ns, launch_ns, 1, .thread = 1 });
 }
 
 static void add_activity(struct bench *bench, int64_t start_ns, int64_t end_ns, int64_t weight_ns,
@@ -104,6 +104,20 @@ TEST(gaps_shorter_than_the_period_get_their_true_shares)
 	gpu_idle_settle(&bench.idle, INT64_MAX);
 	assert_int_equal(profile_total(bench.profile, bench.idle.index), 4000 * MS - 40000);
 	assert_in_range(under_root(bench.profile, "first", "gpu_idle"), 2900 * MS, 3100 * MS);
+}
+
+TEST(a_gap_in_which_operations_are_missing_is_not_the_hosts)
+{
+	SCOPED(bench_deinit) struct bench bench;
+
+	bench_init(&bench, 0, true);
+	add_busy(&bench, 100, 200, 50);
+	add_busy(&bench, 700, 800, 650);
+	add_busy(&bench, 900, 950, 850);
+	vec_push(&bench.idle.operations, (struct gpu_busy){ 400, .device = 1, .is_hole = true });
+	add_activity(&bench, 0, 1000, 1000, bench.first);
+	gpu_idle_settle(&bench.idle, INT64_MAX);
+	assert_int_equal(profile_total(bench.profile, bench.idle.index), 100);
 }
 
 TEST(an_unseen_wait_is_not_blamed_on_the_code_around_it)
@@ -234,6 +248,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(only_gaps_before_a_late_launch_are_the_hosts),
 		cmocka_unit_test(gaps_shorter_than_the_period_get_their_true_shares),
+		cmocka_unit_test(a_gap_in_which_operations_are_missing_is_not_the_hosts),
 		cmocka_unit_test(an_unseen_wait_is_not_blamed_on_the_code_around_it),
 		cmocka_unit_test(nor_are_many_short_ones),
 		cmocka_unit_test(callers_of_one_kernel_get_their_true_time),
