@@ -11,6 +11,7 @@
 #include "format/slice_stacks.h"
 #include "format/window_files.h"
 #include "gpu/trace.h"
+#include "load/namesakes.h"
 #include "os/log.h"
 #include "os/open.h"
 #include "perfdata/replay.h"
@@ -208,8 +209,14 @@ int load_add_trace_samples(struct loaded *loaded, const struct load_options *opt
 		       ?: add_slice_stacks(loaded, options, err);
 }
 
-/* load() returns this if a file that it has merged turns out to repeat others. */
+/* load() returns this if it learns too late what it had to know of a file that it has merged. */
 #define LOAD_AGAIN 1
+
+/* What an earlier try has found. */
+struct lessons {
+	text_list merges; /* the files that repeat others */
+	bool needs_ranks; /* to tell GPUs of one name apart */
+};
 
 struct loader {
 	struct load_options *options;
@@ -220,14 +227,20 @@ struct loader {
 	VEC(struct clock_range) spans; /* of each file */
 	struct error cause;	       /* of the last failure to read, without the file's name */
 
-	text_list *merges; /* the files that an earlier try has found to repeat others */
-	bool has_stream;   /* which cannot be read again */
+	struct lessons *lessons;
+	bool has_stream; /* which cannot be read again */
 	struct pool inodes;
 	struct repeats repeats;
+	struct namesakes namesakes;
 	vec_u64 comment_counts;	  /* how many of the merged comments each file brought */
 	int64_t sampled_ns;	  /* the CPU time of the files that missed none */
 	struct clock_range ceded; /* the last file that went to the rival period */
 };
+
+static void lessons_deinit(struct lessons *lessons)
+{
+	text_list_deinit(&lessons->merges);
+}
 
 static void loader_deinit(struct loader *loader)
 {
@@ -235,6 +248,7 @@ static void loader_deinit(struct loader *loader)
 	vec_free(&loader->spans);
 	pool_deinit(&loader->inodes);
 	repeats_deinit(&loader->repeats);
+	namesakes_deinit(&loader->namesakes);
 	vec_free(&loader->comment_counts);
 }
 
@@ -262,7 +276,7 @@ static bool was_read(struct loader *loader, const char *path)
 	uint32_t before = pool_count(&loader->inodes);
 	struct stat status;
 
-	vec_for_each(merge, loader->merges) {
+	vec_for_each(merge, &loader->lessons->merges) {
 		if (strcmp(*merge, path) != 0)
 			continue;
 		note(loader,
@@ -289,8 +303,9 @@ static bool may_repeat(const struct loader *loader)
 	return list->items[0].operand != list->items[list->count - 1].operand;
 }
 
-/* Drops the samples that an earlier file has. Returns whether that was all. */
-static bool drop_repeats(struct loader *loader, const char *path, struct profile *profile)
+/* Drops the samples that an earlier file has. */
+static enum repetition drop_repeats(struct loader *loader, const char *path,
+				    struct profile *profile)
 {
 	SCOPED(window_file_deinit) struct window_file window = { 0 };
 	size_t other = 0;
@@ -301,7 +316,24 @@ static bool drop_repeats(struct loader *loader, const char *path, struct profile
 	if (found != REPEATS_NOTHING)
 		note(loader, xasprintf("Repeated samples count once: %s shares some with %s.",
 				       input_name(path), loader->loaded->files.items[other].name));
-	return found == REPEATS_ALL;
+	return found;
+}
+
+/* Returns LOAD_AGAIN if the files before this one need ranks too. */
+static int tell_gpus_apart(struct loader *loader, const char *path, struct profile *profile,
+			   bool is_part)
+{
+	const char *rank = namesakes_add(&loader->namesakes, profile, input_name(path), is_part);
+	bool *needs_ranks = &loader->lessons->needs_ranks;
+
+	if (loader->namesakes.have_met && !*needs_ranks) {
+		*needs_ranks = true;
+		if (!loader->has_stream)
+			return LOAD_AGAIN;
+	}
+	if (rank && *needs_ranks)
+		profile_fill_in_rank(profile, rank);
+	return 0;
 }
 
 /* A file that holds all of an earlier one also has its comments, and so its losses. */
@@ -378,8 +410,14 @@ static int add_source(struct loader *loader, const struct source *source, struct
 	bool drops_idle = !options->keeps_idle && format->idle != IDLE_NONE;
 	int64_t idle_samples = drops_idle ? prune_idle(profile, format->idle == IDLE_V8_TOO) : 0;
 
-	if (may_repeat(loader) && drop_repeats(loader, source->path, profile))
-		return 0;
+	if (may_repeat(loader)) {
+		enum repetition found = drop_repeats(loader, source->path, profile);
+
+		if (found == REPEATS_ALL)
+			return 0;
+		if (tell_gpus_apart(loader, source->path, profile, found == REPEATS_SOME))
+			return LOAD_AGAIN;
+	}
 	if (loader->hooks->merge || loader->sources->list.count > 1) {
 		rc = merge_file(loader, source->path, &import.profile, err);
 		profile = import.profile;
@@ -404,7 +442,7 @@ static int add_sources(struct loader *loader, struct error *err)
 		*loader->cause.text = '\0';
 		int rc = add_source(loader, source, err);
 
-		if (rc == -ECANCELED || (rc < 0 && !source->is_from_folder))
+		if (rc == LOAD_AGAIN || rc == -ECANCELED || (rc < 0 && !source->is_from_folder))
 			return rc;
 		/* The agent may have deleted a window since it was listed. */
 		if (rc >= 0 || rc == -ENOENT)
@@ -427,7 +465,7 @@ static int load(struct loader *loader, struct error *err)
 	size_t merge;
 	int rc = add_sources(loader, err) ?: merger_check_majority(&loader->merger, err);
 
-	if (rc < 0)
+	if (rc)
 		return rc;
 	repeats_find_parts(&loader->repeats, &repeated);
 	if (!repeated.count && repeats_find_merge(&loader->repeats, &merge))
@@ -441,7 +479,7 @@ static int load(struct loader *loader, struct error *err)
 				     "%s counts twice, since other inputs have all of it. Leave it out.",
 				     name));
 		else
-			vec_push(loader->merges, xstrdup(name));
+			vec_push(&loader->lessons->merges, xstrdup(name));
 	}
 	if (repeated.count && !loader->has_stream)
 		return LOAD_AGAIN;
@@ -454,6 +492,9 @@ static int load(struct loader *loader, struct error *err)
 	if (!loader->hooks->merge &&
 	    (sources->has_folder || (options->when.is_given && !loaded->files.items->has_times)))
 		sources_say_coverage(loader->spans.items, loader->spans.count);
+	if (loader->namesakes.have_met)
+		note(loader,
+		     xstrdup("Several inputs have a GPU of the same name and tell no rank, so their file names stand in for ranks."));
 	bool is_merged = !loaded->profile;
 
 	if (is_merged)
@@ -472,13 +513,13 @@ static int load(struct loader *loader, struct error *err)
 int load_sources(const struct sources *sources, struct load_options *options,
 		 const struct load_hooks *hooks, struct loaded *loaded, struct error *err)
 {
-	SCOPED(text_list_deinit) text_list merges = { 0 };
+	SCOPED(lessons_deinit) struct lessons lessons = { 0 };
 
 	if (!options->symbols.sources.debuginfod && symbols_open(&options->symbols, false, err) < 0)
 		return -EINVAL;
 	for (;;) {
 		SCOPED(loader_deinit)
-		struct loader loader = { options, loaded, hooks, sources, .merges = &merges };
+		struct loader loader = { options, loaded, hooks, sources, .lessons = &lessons };
 		int rc = load(&loader, err);
 
 		if (rc != LOAD_AGAIN)

@@ -1,5 +1,6 @@
 #include "profile/repeats.h"
 
+#include <ctype.h>
 #include <sys/param.h>
 
 #include "base/hash.h"
@@ -136,8 +137,11 @@ static uint64_t *hash_lanes(const struct profile *profile)
 	for (uint32_t id = 1; id <= pool_count(&profile->label_sets); id++) {
 		const struct label *rank = profile_find_label(profile, id, RANK_LABEL);
 		const struct label *stream = profile_find_label(profile, id, STREAM_LABEL);
+		/* A file's name stands in for a rank only in a merge, and not in its parts. */
+		bool is_own = rank && isdigit((unsigned char)*profile_text(profile, rank->text));
 
-		hashes[id] = mix_text(stream ? stream->number : 0, profile, rank ? rank->text : 0);
+		hashes[id] =
+			mix_text(stream ? stream->number : 0, profile, is_own ? rank->text : 0);
 	}
 	return hashes;
 }

@@ -129,7 +129,7 @@ static char *title_of(const struct gpu *gpu)
 {
 	bool adds_rank = *gpu->rank && !text_starts_with(gpu->place, " of ");
 
-	return xasprintf("%.64s%s%.32s%s", gpu->name, adds_rank ? " of rank " : "",
+	return xasprintf("%.64s%s%.256s%s", gpu->name, adds_rank ? " of rank " : "",
 			 adds_rank ? gpu->rank : "", gpu->place);
 }
 

@@ -161,8 +161,9 @@ def test_a_gpu_whose_ordinal_is_a_pid_gets_its_own_process():
 
 @pytest.mark.parametrize("ranks", [(0, 1), (None, None)])
 def test_two_ranks_with_the_same_ids_stay_apart(ranks):
-    """As in two containers. They differ in the name of one operator, and in one kernel's start."""
+    """As in two containers. Without ranks, samples of the same nanosecond would be repeats."""
     other = json.loads(json.dumps(step()).replace("aten::mm", "aten::bmm"))
+    other = later(other, 1 if ranks[0] is None else 0)
     other[7]["ts"] -= 1
     sources = [write(f"{n}.json", kineto(e, ranks[n])) for n, e in enumerate((step(), other))]
     events = as_trace(*sources)
@@ -170,13 +171,33 @@ def test_two_ranks_with_the_same_ids_stay_apart(ranks):
     assert [track_texts(events, "process", "labels")[pid] for pid in gpus] == ["GPU 2"] * 2
     assert len({e["id"] for e in events if e["name"] == "ac2g"}) == 2
     assert convert("out.trace.json").total(of="gpu_operations") == 10
-    if ranks[0] is None:
-        return
+    ranks = ["./0.json", "./1.json"] if ranks[0] is None else ranks
     assert len({e["pid"] for e in events if e["name"] == "aten::add"}) == 2
     assert of_gpu(convert("out.trace.json")) == of_gpu(convert(*sources))
-    assert convert(*sources).total(lambda s: s.labels["rank"] == 1, "gpu_idle") == 261 * US
+    assert convert(*sources).total(lambda s: s.labels["rank"] == ranks[1], "gpu_idle") == 261 * US
     devices = [text for text in convert(*sources).comments if text.startswith("Device")]
-    assert [f"rank {n}" in text for n, text in enumerate(devices)] == [True, True]
+    assert [f"rank {n}" in text for n, text in zip(ranks, devices)] == [True, True]
+
+
+def later(events, us):
+    return [event | {"ts": event["ts"] + us} if "ts" in event else event for event in events]
+
+
+def gpus_of(*sources, keys=("rank", "busy_ns", "idle_ns")):
+    rows = report(*sources, "--view", "devices")["devices"]
+    return [tuple(row.get(key) for key in keys) for row in rows]
+
+
+def test_without_ranks_a_gpu_belongs_to_one_process():
+    first, second = (write(f"a{n}.json", kineto(later(step(), n * 9000))) for n in (1, 2))
+    other = write("b.json", kineto(later(step(pid=60), 5000)))
+    keys = ("rank", "gpu_operations")
+    assert gpus_of(first, second, keys=keys) == [(None, 10)]
+    ctprof("convert", first, other, second, "-o", "all.pb.gz")
+    ctprof("convert", other, "-o", "b.pb.gz")
+    for sources in ([first, other, second], ["all.pb.gz"], ["all.pb.gz", first, other]):
+        assert gpus_of(*sources, keys=keys) == [("a1.json", 10), ("b.json", 5)]
+    assert gpus_of(first, "b.pb.gz", keys=keys) == [("a1.json", 5), ("b.pb.gz", 5)]
 
 
 @pytest.mark.parametrize("name", ["t.trace.json", "t.xplane.pb"])
