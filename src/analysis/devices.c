@@ -150,6 +150,17 @@ static void take_fact(struct device_table *table, const struct fact *fact)
 	}
 }
 
+static void take_own_model(struct device_row *row, const struct profile *profile)
+{
+	const char *model =
+		profile_device_model(profile, row->name, row->gpu->rank, row->gpu->host);
+
+	if (!model)
+		return;
+	free(row->description);
+	row->description = xstrdup(model);
+}
+
 static int cpu_first_shared_last(const void *left, const void *right)
 {
 	const struct device_row *a = left, *b = right;
@@ -194,6 +205,9 @@ bool device_table_read(struct device_table *table, const struct profile *profile
 	bool has_facts = table->rows.count;
 
 	device_table_count(table, profile);
+	vec_for_each(row, &table->rows)
+		if (row->gpu)
+			take_own_model(row, profile);
 	settle_numbers(table, stated_count);
 	return has_facts;
 }
@@ -228,6 +242,19 @@ void device_table_write(const struct device_table *table, const struct device_ro
 	vec_for_each(comment, &earlier)
 		if (!is_of_a_device(profile_fact(profile, *comment)))
 			vec_push(&profile->comments, *comment);
+}
+
+void device_facts_tell_places(struct profile *profile)
+{
+	SCOPED(device_table_deinit) struct device_table table = { 0 };
+
+	if (profile_find_time(profile, KIND_GPU) < 0 || !device_table_read(&table, profile))
+		return;
+	vec_for_each(gpu, &table.gpus.list) {
+		free(gpu->place);
+		gpu->place = device_place(gpu->rank, gpu->host);
+	}
+	device_table_write(&table, NULL, profile);
 }
 
 struct profile *device_table_select(const struct device_table *table, const struct device_row *row,

@@ -50,6 +50,9 @@ bool device_table_read(struct device_table *table, const struct profile *profile
 void device_table_write(const struct device_table *table, const struct device_row *only,
 			struct profile *profile);
 
+/* Before a merge, in which a GPU's fact may meet those of its namesakes. */
+void device_facts_tell_places(struct profile *profile);
+
 /* The samples of one row, with its fact. The caller frees it. */
 struct profile *device_table_select(const struct device_table *table, const struct device_row *row,
 				    const struct profile *profile);

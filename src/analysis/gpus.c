@@ -226,9 +226,7 @@ static void list_gpus(struct gpu_list *gpus, const struct profile *profile,
 		vec_free(&candidate->operations);
 		if (candidate->lacks_times && is_alone)
 			take_busy_facts(profile, gpu);
-		gpu->place = xasprintf("%s%.256s%s%.256s", tells_rank ? " of rank " : "",
-				       tells_rank ? gpu->rank : "", tells_host ? " on " : "",
-				       tells_host ? gpu->host : "");
+		gpu->place = device_place(tells_rank ? gpu->rank : "", tells_host ? gpu->host : "");
 		vec_push(&gpus->list, *gpu);
 		numbers[candidate->id] = gpus->list.count;
 	}

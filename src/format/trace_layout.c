@@ -114,20 +114,6 @@ static uint32_t thread_for(struct trace_layout *layout, const struct task *task)
 	return id;
 }
 
-static uint32_t model_of(struct trace_layout *layout, const char *device)
-{
-	const char *model = NULL;
-
-	vec_for_each(comment, &layout->profile->comments) {
-		const struct fact *fact = profile_fact(layout->profile, *comment);
-
-		if (fact->kind == FACT_DEVICE && !strcmp(fact->name, device))
-			model = model && strcmp(model, fact->detail) != 0 ? "various"
-									  : fact->detail;
-	}
-	return slices_string(&layout->made, model ?: "");
-}
-
 static uint32_t device_for(struct trace_layout *layout, const struct task *task)
 {
 	uint32_t *id = track_of_key(
@@ -138,10 +124,13 @@ static uint32_t device_for(struct trace_layout *layout, const struct task *task)
 		return *id;
 	*id = slices_add_spare_track(&layout->made, 0);
 	struct track *process = slices_track(&layout->made, *id);
+	const char *model = profile_device_model(layout->profile, name,
+						 profile_text(layout->profile, task->rank),
+						 profile_text(layout->profile, task->host));
 
 	process->name = process->device = slices_string(&layout->made, name);
 	process->labels = kineto_device_labels(&layout->made, process->device);
-	process->model = model_of(layout, name);
+	process->model = slices_string(&layout->made, model ?: "");
 	describe_process(layout, *id, task);
 	return *id;
 }

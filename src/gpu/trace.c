@@ -197,12 +197,16 @@ static void describe_devices(struct profile *profile)
 {
 	const struct slices *slices = &profile->slices;
 
-	vec_for_each(track, &slices->tracks)
-		if (track->device)
-			profile_add_fact(profile, FACT_DEVICE, slices_text(slices, track->device),
-					 track->model ? slices_text(slices, track->model)
-						      : "unknown model",
-					 .device.busy_percent = -1);
+	vec_for_each(track, &slices->tracks) {
+		if (!track->device)
+			continue;
+		AUTO_FREE char *place = device_place(slices_text(slices, track->rank),
+						     slices_text(slices, track->host));
+
+		profile_add_fact(profile, FACT_DEVICE, slices_text(slices, track->device),
+				 track->model ? slices_text(slices, track->model) : "unknown model",
+				 .device = { .busy_percent = -1, .place = place });
+	}
 	profile_recount(profile);
 }
 

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "analysis/clock_range.h"
+#include "analysis/devices.h"
 #include "analysis/prune.h"
 #include "analysis/recount.h"
 #include "format/slice_stacks.h"
@@ -419,6 +420,7 @@ static int add_source(struct loader *loader, const struct source *source, struct
 			return LOAD_AGAIN;
 	}
 	if (loader->hooks->merge || loader->sources->list.count > 1) {
+		device_facts_tell_places(profile);
 		rc = merge_file(loader, source->path, &import.profile, err);
 		profile = import.profile;
 	} else {

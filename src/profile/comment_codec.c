@@ -139,6 +139,9 @@ static bool decode_device(const char *text, struct fact *fact)
 		return false;
 	fact->name = xstrndup(text, MIN(open - text, MAX_DEVICE_NAME));
 	fact->detail = xstrndup(open + 2, MIN(close - open - 2, MAX_DEVICE_DETAIL));
+	const char *counts = memrchr(close, ':', strstr(close, " samples, ") - close);
+
+	device->place = xstrndup(close + 1, counts ? counts - close - 1 : 0);
 	device->busy_percent =
 		text_ends_with(close, strstr(close, OF_GPU_TIME) ? BY_THE_DRIVER : "% busy")
 			? strtod(strrchr(close, ',') + 1, NULL)
@@ -277,6 +280,8 @@ void fact_free(struct fact *fact)
 {
 	if (form_of(fact)->syntax == &hashes)
 		vec_free(&fact->hashes);
+	if (form_of(fact)->syntax == &a_device)
+		free((char *)fact->device.place);
 	free((char *)fact->name);
 	free((char *)fact->detail);
 	free(fact);

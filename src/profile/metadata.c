@@ -58,6 +58,39 @@ const struct fact *profile_find_fact(const struct profile *profile, enum fact_ki
 	return NULL;
 }
 
+char *device_place(const char *rank, const char *host)
+{
+	return xasprintf("%s%.256s%s%.256s", *rank ? " of rank " : "", rank, *host ? " on " : "",
+			 host);
+}
+
+static const char *model_at(const struct profile *profile, const char *name, const char *rank,
+			    const char *host)
+{
+	AUTO_FREE char *place = device_place(rank, host);
+	const char *model = NULL;
+
+	vec_for_each(comment, &profile->comments) {
+		const struct fact *fact = profile_fact(profile, *comment);
+
+		if (fact->kind == FACT_DEVICE && !strcmp(fact->name, name) &&
+		    !strcmp(fact->device.place, place))
+			model = model && strcmp(model, fact->detail) != 0 ? "various"
+									  : fact->detail;
+	}
+	return model;
+}
+
+const char *profile_device_model(const struct profile *profile, const char *name, const char *rank,
+				 const char *host)
+{
+	const char *model =
+		model_at(profile, name, rank, host) ?: model_at(profile, name, rank, "");
+
+	model = model ?: model_at(profile, name, "", host);
+	return model ?: model_at(profile, name, "", "");
+}
+
 static void add_up(struct fact *sum, const struct fact *fact)
 {
 	*sum = (struct fact){ fact->kind, fact->name, .count = value_sum(sum->count, fact->count),

@@ -83,6 +83,13 @@ const struct fact *profile_fact(const struct profile *profile, uint32_t comment)
 /* The first of a kind, or NULL. */
 const struct fact *profile_find_fact(const struct profile *profile, enum fact_kind kind);
 
+/* " of rank 3 on HOST", without the part for which it gets "". The caller frees it. */
+char *device_place(const char *rank, const char *host);
+
+/* By the facts that tell its place best. It is "various" if they differ, and NULL without any. */
+const char *profile_device_model(const struct profile *profile, const char *name, const char *rank,
+				 const char *host);
+
 int64_t profile_lost_samples(const struct profile *profile);
 int64_t profile_lost_operations(const struct profile *profile);
 

@@ -287,3 +287,15 @@ def test_arguments_take_no_memory():
     source = write("t.json", events)
     done = run("prlimit", "--data=30000000", CTPROF, "report", "--json", source)
     assert Path(source).stat().st_size > 60e6 and json.loads(done.stdout)["total"] == 3000 * US
+
+
+@pytest.mark.parametrize("ranks", [(0, 1), (None, None)])
+def test_namesakes_keep_their_models(ranks):
+    traces = [kineto(step(pid=50 + n), rank) for n, rank in enumerate(ranks)]
+    traces[1]["deviceProperties"][2]["name"] = "Other (new)"
+    sources = [write(f"w{n}.json", trace) for n, trace in enumerate(traces)]
+    for name in ("all.pb.gz", "all.trace.json"):
+        ctprof("convert", *sources, "-o", name)
+    ctprof("convert", "all.pb.gz", "-o", "all.xplane.pb")
+    for inputs in (sources, ["all.pb.gz"], ["all.trace.json"], ["all.xplane.pb"]):
+        assert gpus_of(*inputs, keys=["description"]) == [("Model 2",), ("Other (new)",)]
