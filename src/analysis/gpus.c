@@ -69,8 +69,10 @@ bool gpu_is_collective(const char *name)
 
 void gpus_deinit(struct gpu_list *gpus)
 {
-	vec_for_each(gpu, &gpus->list)
+	vec_for_each(gpu, &gpus->list) {
 		free(gpu->place);
+		vec_free(&gpu->pauses);
+	}
 	vec_free(&gpus->list);
 	vec_free(&gpus->by_labels);
 }
@@ -145,27 +147,48 @@ static void find_candidates(struct gpu_list *gpus, const struct profile *profile
 	}
 }
 
-/* The time between the windows of a merge was not recorded, and so is not idle. */
+/* Returns false if the profile's times are only those of its windows. */
+static bool list_stretches(const struct profile *profile, span_list *stretches)
+{
+	vec_for_each(span, &profile->spans) {
+		if (span->is_whole)
+			return false;
+		vec_push(stretches, *span);
+	}
+	spans_join(stretches);
+	return true;
+}
+
+/*
+ * A gap that reaches from one file of a merge into the next is not idle time: it lies after the
+ * last operation of one, and before the first of the other.
+ */
 static void measure_use(const struct profile *profile, struct candidate *candidate)
 {
+	AUTO_VEC span_list stretches = { 0 };
 	span_list *spans = &candidate->operations;
-	int64_t first_ns = INT64_MAX, last_ns = 0;
+	struct gpu *gpu = &candidate->gpu;
+	size_t at = 0;
 
-	vec_for_each(span, &profile->spans)
-		candidate->lacks_times |= span->is_whole;
+	candidate->lacks_times |= !list_stretches(profile, &stretches);
 	if (candidate->lacks_times || !spans->count)
 		return;
+	spans_join(spans);
+	gpu->has_busy = true;
 	vec_for_each(span, spans) {
-		first_ns = MIN(first_ns, span->start_ns);
-		last_ns = MAX(last_ns, span->end_ns);
+		gpu->busy_ns += span->end_ns - span->start_ns;
+		if (span == spans->items)
+			continue;
+		struct time_span gap = { span[-1].end_ns, .end_ns = span->start_ns };
+
+		while (at < stretches.count && stretches.items[at].end_ns < gap.end_ns)
+			at++;
+		if (!stretches.count ||
+		    (at < stretches.count && stretches.items[at].start_ns <= gap.start_ns))
+			gpu->idle_ns += gap.end_ns - gap.start_ns;
+		else
+			vec_push(&gpu->pauses, gap);
 	}
-	candidate->gpu.has_busy = true;
-	candidate->gpu.busy_ns = spans_cover(spans, first_ns, last_ns);
-	vec_for_each(span, &profile->spans)
-		vec_push(spans, *span);
-	candidate->gpu.idle_ns = (profile->spans.count ? spans_cover(spans, first_ns, last_ns)
-						       : last_ns - first_ns) -
-				 candidate->gpu.busy_ns;
 }
 
 /* Without times, only the recorder can tell. */
@@ -273,4 +296,23 @@ void gpus_drop_stale_facts(struct profile *part, const struct profile *whole)
 	gpus_read(&after, part);
 	vec_keep(comment, &part->comments,
 		 !is_stale(profile_fact(part, *comment), &before, &after));
+}
+
+void gpus_note_stretches(struct profile *profile)
+{
+	AUTO_VEC span_list stretches = { 0 };
+
+	profile_drop_facts(profile, FACT_GPU_STRETCH);
+	if (profile_find_time(profile, KIND_GPU) < 0 || !list_stretches(profile, &stretches) ||
+	    stretches.count < 2)
+		return;
+	vec_for_each(stretch, &stretches)
+		profile_add_fact(profile, FACT_GPU_STRETCH, .span = *stretch);
+}
+
+void gpus_restore_stretches(struct profile *profile)
+{
+	vec_for_each(comment, &profile->comments)
+		if (profile_fact(profile, *comment)->kind == FACT_GPU_STRETCH)
+			vec_push(&profile->spans, profile_fact(profile, *comment)->span);
 }

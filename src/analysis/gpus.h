@@ -16,6 +16,7 @@ struct gpu {
 	 * last. */
 	bool has_busy;
 	int64_t busy_ns, idle_ns;
+	span_list pauses; /* the gaps that were not recorded throughout, and are neither */
 };
 
 /* All zeros is an empty one. The profile must outlive it. */
@@ -39,6 +40,10 @@ static inline struct gpu *gpus_find(const struct gpu_list *gpus, uint32_t labels
 /* Takes from `part` what it tells of the busy time of a device of which it lacks some operations.
  */
 void gpus_drop_stale_facts(struct profile *part, const struct profile *whole);
+
+/* A file has no spans, so facts keep them. Without them, the time between would count as idle. */
+void gpus_note_stretches(struct profile *profile);
+void gpus_restore_stretches(struct profile *profile);
 
 /* Whether an operation of this name exchanges data among ranks, and so waits for the others. */
 bool gpu_is_collective(const char *name);

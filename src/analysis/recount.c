@@ -65,6 +65,7 @@ void profile_recount(struct profile *profile)
 		device_table_write(&devices, NULL, profile);
 	if (profile_find_fact(profile, FACT_INCOMPLETE))
 		count_incomplete(profile);
+	gpus_note_stretches(profile);
 	profile_settle_facts(profile);
 }
 

@@ -1,5 +1,7 @@
 #include "gpu/trace.h"
 
+#include <sys/param.h>
+
 #include "analysis/recount.h"
 #include "base/clock.h"
 #include "format/expansion.h"
@@ -210,6 +212,25 @@ static void describe_devices(struct profile *profile)
 	profile_recount(profile);
 }
 
+/* A trace that was merged from several tells by its slices which time each of them covers. */
+static void find_spans(struct profile *profile)
+{
+	SCOPED(intmap_deinit) struct intmap inputs = { 0 };
+
+	if (profile->spans.count || profile->slices.next_input < 2)
+		return;
+	vec_for_each(slice, &profile->slices.list) {
+		if (!slice_is_in_range(slice))
+			continue;
+		struct time_span *span =
+			vec_slot(&profile->spans, intmap_number(&inputs, slice->input) - 1);
+
+		span->start_ns =
+			span->end_ns ? MIN(span->start_ns, slice->start_ns) : slice->start_ns;
+		span->end_ns = MAX(span->end_ns, slice->start_ns + slice->duration_ns);
+	}
+}
+
 static bool has_operations(const struct slices *slices)
 {
 	vec_for_each(slice, &slices->list)
@@ -258,6 +279,7 @@ int gpu_trace_add_samples(struct import *import, struct error *err)
 			    unclear, unclear == 1 ? " has" : "s have");
 	if (untimed)
 		profile_add_fact(profile, FACT_GPU_LOST, "no valid time", .count = untimed);
+	find_spans(profile);
 	describe_devices(profile);
 	return expansion_check(profile, err);
 }

@@ -198,6 +198,21 @@ static bool decode_share(const char *text, struct fact *fact)
 	return fact->name && fact->count >= 0 && fact->count <= fact->total;
 }
 
+static void encode_span(const struct fact *fact, FILE *to)
+{
+	fprintf(to, "%" PRId64 " ns to %" PRId64 " ns", fact->span.start_ns, fact->span.end_ns);
+}
+
+static bool decode_span(const char *text, struct fact *fact)
+{
+	char *rest;
+
+	fact->span.start_ns = strtoll(text, &rest, 10);
+	fact->span.end_ns = strtoll(after(rest, " ns to ") ?: "", NULL, 10);
+	return fact->span.start_ns >= 0 && fact->span.start_ns < fact->span.end_ns;
+}
+
+static const struct fact_syntax a_span = { encode_span, decode_span };
 static const struct fact_syntax a_share = { encode_share, decode_share };
 static const struct fact_syntax a_text = { encode_text, decode_text };
 static const struct fact_syntax a_count = { encode_count, decode_count };
@@ -234,6 +249,7 @@ const struct fact_form fact_forms[FACT_KIND_COUNT] = {
 	[FACT_GPU_BUSY] = { "Busy for ", &a_share, HIDDEN, .sum = SUM_OTHER },
 	[FACT_GPU_LOST] = { "Lost GPU operations", &a_count, NEVER_HIDDEN, SUM_OTHER, " (", ")" },
 	[FACT_GPU_PROBLEM] = { "GPU time: ", .syntax = &a_text },
+	[FACT_GPU_STRETCH] = { "Recorded from ", &a_span, .hiding = HIDDEN },
 };
 
 const char *comment_body(const char *comment)

@@ -41,6 +41,7 @@ enum fact_kind {
 	FACT_GPU_BUSY,	       /* name: a device; count: nanoseconds of `total`, first to last */
 	FACT_GPU_LOST,	       /* count of operations; name: why */
 	FACT_GPU_PROBLEM,      /* name: a sentence on what is missing of device time, and why */
+	FACT_GPU_STRETCH,      /* span: one of a merge's stretches of recorded time */
 	FACT_KIND_COUNT,
 };
 
@@ -62,6 +63,7 @@ struct fact {
 	union {
 		struct device_fact device;
 		uint64_t base;
+		struct time_span span;
 		vec_u64 hashes;
 	};
 };

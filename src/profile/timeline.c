@@ -116,6 +116,22 @@ static int by_start(const void *left, const void *right)
 		     ((const struct time_span *)right)->start_ns);
 }
 
+void spans_join(span_list *spans)
+{
+	size_t count = 0;
+
+	vec_sort(spans, by_start);
+	vec_for_each(span, spans) {
+		struct time_span *last = count ? &spans->items[count - 1] : NULL;
+
+		if (last && span->start_ns <= last->end_ns)
+			last->end_ns = MAX(last->end_ns, span->end_ns);
+		else
+			spans->items[count++] = *span;
+	}
+	spans->count = count;
+}
+
 int64_t spans_cover(span_list *spans, int64_t start_ns, int64_t end_ns)
 {
 	int64_t reached_ns = INT64_MIN;

@@ -41,6 +41,9 @@ void profile_sort_by_time(struct profile *profile);
 /* Appends a profile's spans, or else the one of its timeline, if that has a length. */
 void profile_list_spans(const struct profile *profile, span_list *spans);
 
+/* Sorts them, and makes one of those that overlap or touch. */
+void spans_join(span_list *spans);
+
 /* How much of the time from `start_ns` up to `end_ns` any of them covers. It sorts them. */
 int64_t spans_cover(span_list *spans, int64_t start_ns, int64_t end_ns);
 

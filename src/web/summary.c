@@ -37,7 +37,8 @@ static void write_places(const struct profile *profile, struct json *json)
 	write_texts("ranks", &ranks, json);
 }
 
-static void write_gpus(const struct lanes *lanes, struct json *json)
+static void write_gpus(const struct lanes *lanes, const struct timeline *timeline,
+		       struct json *json)
 {
 	json_bool(json, "has_gpu_times", lanes->has_times);
 	json_begin_array(json, "gpus");
@@ -49,6 +50,14 @@ static void write_gpus(const struct lanes *lanes, struct json *json)
 		json_bool(json, "is_part", lane->is_part);
 		json_integer(json, "start", lane->start_ns);
 		json_integer(json, "end", lane->end_ns);
+		json_begin_array(json, "pauses");
+		vec_for_each(pause, &lane->gpu->pauses) {
+			json_begin_object(json, NULL);
+			json_integer(json, "start", timeline_offset(timeline, pause->start_ns));
+			json_integer(json, "end", timeline_offset(timeline, pause->end_ns));
+			json_end_object(json);
+		}
+		json_end_array(json);
 		if (!lanes->has_times && lane->gpu->has_busy) {
 			json_integer(json, "busy_ns", lane->gpu->busy_ns);
 			json_integer(json, "idle_ns", lane->gpu->idle_ns);
@@ -152,7 +161,7 @@ static void write_dataset(const struct dataset *dataset, const char *key, struct
 	overview_write_json(&overview, json);
 	json_integer(json, "span_ns", span_of(dataset, &overview.timeline));
 	write_places(dataset->profile, json);
-	write_gpus(&dataset->lanes, json);
+	write_gpus(&dataset->lanes, &overview.timeline, json);
 	write_windows(dataset, &overview.timeline, json);
 	write_spans(dataset->profile, &overview.timeline, json);
 	json_bool(json, "is_whole_run", profile_is_whole_run(dataset->profile));

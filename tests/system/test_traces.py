@@ -299,3 +299,13 @@ def test_namesakes_keep_their_models(ranks):
     ctprof("convert", "all.pb.gz", "-o", "all.xplane.pb")
     for inputs in (sources, ["all.pb.gz"], ["all.trace.json"], ["all.xplane.pb"]):
         assert gpus_of(*inputs, keys=["description"]) == [("Model 2",), ("Other (new)",)]
+
+
+def test_successive_traces_add_up_also_once_they_are_stored():
+    sources = [write(f"s{n}.json", kineto(later(step(), n * 10**6), 0)) for n in range(3)]
+    ((_, busy, idle),) = gpus_of(sources[0])
+    assert gpus_of(*sources) == [("0", 3 * busy, 3 * idle)]
+    for name in ("two.pb.gz", "two.trace.json", "two.xplane.pb"):
+        ctprof("convert", sources[0], sources[2], "-o", name)
+        assert gpus_of(name) == [("0", 2 * busy, 2 * idle)]
+        assert gpus_of(name, sources[1]) == gpus_of(*sources)

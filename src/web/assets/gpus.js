@@ -1,7 +1,7 @@
 // GPUs as things to choose, and how their time divides into busy and idle.
 import { counted, printable } from "./format.js";
 import { overlap, sum } from "./numbers.js";
-import { gapsOf, holesIn } from "./windows.js";
+import { gapsOf } from "./windows.js";
 
 /** The sample types of the operations, and of what the host did while the GPU waited for it. */
 export const BUSY_TYPE = "gpu";
@@ -97,7 +97,7 @@ export function gpusWithin({ gpus }, { device, host, rank }) {
  * @returns {(span: Span) => number}
  */
 export function knownTimeOf(dataset, gpu) {
-  const all = dataset.windows.length ? gapsOf(dataset, gpu.host) : holesIn(dataset.spans);
+  const all = dataset.windows.length ? gapsOf(dataset, gpu.host) : gpu.pauses;
   const gaps = all.filter((gap) => gap.end < gpu.end && overlap(gap, gpu));
 
   return ({ start, end }) => {

@@ -90,6 +90,8 @@ interface Gpu extends Span {
   /** Empty if it has none, or several. */
   rank: string;
   is_part: boolean;
+  /** The gaps that were not recorded throughout. */
+  pauses: Span[];
   /** Only without times, if the recorder told them. */
   busy_ns?: number;
   idle_ns?: number;

@@ -50,7 +50,7 @@ export function snapToWindows(dataset, span, host) {
  * The times from 0 on that none of them covers.
  * @param {Span[]} spans
  */
-export function holesIn(spans) {
+function holesIn(spans) {
   /** @type {Span[]} */
   const holes = [];
   let reached = 0;
