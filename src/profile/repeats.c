@@ -181,6 +181,8 @@ static struct sample_hashes *take_fingerprint(const struct profile *profile,
 	AUTO_FREE uint64_t *threads = hash_threads(profile, window_host, print);
 
 	hash_header(profile, print);
+	print->may_have_twin =
+		profile->slices.links.count && !profile->slices.rank && !profile->slices.host;
 	if (timeline.has_times && !profile->slices.list.count)
 		profile_span_types(profile, &span_types);
 	vec_for_each(type, &profile->sample_types)
@@ -293,6 +295,18 @@ static bool holds_threads(const struct fingerprint *whole, const struct fingerpr
 	return true;
 }
 
+/* Workers in containers have the same ids, and their traces' times may be whole microseconds. */
+static bool agree_by_chance(const struct fingerprint *a, const struct fingerprint *b)
+{
+	size_t found = 0;
+
+	if (!a->may_have_twin || !b->may_have_twin)
+		return false;
+	vec_for_each(moment, &a->moments)
+		found += has(&b->moments, *moment);
+	return 2 * found < MIN(a->moments.count, b->moments.count);
+}
+
 /* Marks the samples of the last profile that an earlier one has too. Returns how many they are. */
 static size_t mark_repeats(const struct fingerprint *last, const struct fingerprint *earlier,
 			   const struct sample_hashes *hashes, size_t count, bool *is_repeated,
@@ -303,6 +317,8 @@ static size_t mark_repeats(const struct fingerprint *last, const struct fingerpr
 
 	if (by_moments ? !overlap(last, earlier)
 		       : !holds_threads(earlier, last) && !holds_threads(last, earlier))
+		return 0;
+	if (by_moments && agree_by_chance(last, earlier))
 		return 0;
 	for (size_t i = 0; i < count; i++) {
 		bool is_there = by_moments ? has(&earlier->moments, hashes[i].moment)

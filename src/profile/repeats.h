@@ -23,6 +23,7 @@ struct fingerprint {
 	uint64_t host;	 /* of the host label of all its samples; else 0 */
 	uint64_t pids;	 /* a bit for each, by its hash, which spares most comparisons */
 	bool is_window, is_sorted, has_made_up_pids;
+	bool may_have_twin;	  /* a GPU trace that tells neither host nor rank */
 	bool is_covered;	  /* a later profile has all of it */
 	vec_u64 threads, moments; /* hashes. Either is empty if the samples do not allow it */
 	vec_u64 parts;		  /* the `whole` of each profile that was merged into it */

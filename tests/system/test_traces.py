@@ -161,7 +161,7 @@ def test_a_gpu_whose_ordinal_is_a_pid_gets_its_own_process():
 
 @pytest.mark.parametrize("ranks", [(0, 1), (None, None)])
 def test_two_ranks_with_the_same_ids_stay_apart(ranks):
-    """As in two containers. Without ranks, samples of the same nanosecond would be repeats."""
+    """As in two containers. Without ranks, most samples must differ, or they are repeats."""
     other = json.loads(json.dumps(step()).replace("aten::mm", "aten::bmm"))
     other = later(other, 1 if ranks[0] is None else 0)
     other[7]["ts"] -= 1
