@@ -1,6 +1,7 @@
 /* What the traces of Kineto, which is torch.profiler's tracer, mean beyond Chrome's format. */
 #pragma once
 
+#include "base/clock.h"
 #include "base/json_read.h"
 #include "profile/slices.h"
 
@@ -14,6 +15,9 @@
 #define IDLE_CATEGORY "gpu_idle"
 
 /* What a slice of this category is, if its arguments bear that out. */
+/* The clocks of host and device differ a little. An operation that is earlier has no true time. */
+#define KINETO_MAX_LEAD_NS (60 * (int64_t)NS_PER_S)
+
 enum slice_role kineto_role(const char *category);
 
 /* The category for an operation of which only the name is known. */

@@ -43,6 +43,7 @@ struct reader {
 	size_t event_count, unfinished;
 	bool has_base, has_phases;
 	int64_t base_ns, first_ns, last_ns;
+	int64_t first_nonzero_ns;
 	struct pool named_ids, frame_ids, profile_ids;
 	struct intmap texts; /* of links, by their ids in the file */
 	VEC(struct edge) edges;
@@ -101,6 +102,8 @@ static uint32_t intern_track(struct reader *reader, int64_t pid, int64_t tid)
 static void note_time(struct reader *reader, int64_t start_ns, int64_t end_ns)
 {
 	reader->first_ns = start_ns < reader->first_ns ? start_ns : reader->first_ns;
+	if (start_ns)
+		reader->first_nonzero_ns = MIN(reader->first_nonzero_ns, start_ns);
 	reader->last_ns = end_ns > reader->last_ns ? end_ns : reader->last_ns;
 }
 
@@ -600,12 +603,30 @@ static int add_embedded_profiles(struct reader *reader, struct error *err)
 	return 0;
 }
 
+/* Kineto gives a ts of 0 to an operation that it could not time, and to the end of its flow. */
+static bool has_untimed_operations(const struct reader *reader)
+{
+	bool found = false;
+
+	if (reader->first_ns || reader->first_nonzero_ns <= KINETO_MAX_LEAD_NS ||
+	    reader->first_nonzero_ns > reader->last_ns)
+		return false;
+	vec_for_each(slice, &reader->slices->list) {
+		if (!slice->start_ns && slice->role != SLICE_OPERATION)
+			return false;
+		found |= !slice->start_ns;
+	}
+	return found;
+}
+
 static void settle_times(struct reader *reader)
 {
 	struct profile *profile = reader->import->profile;
 
 	if (reader->first_ns > reader->last_ns)
 		reader->first_ns = reader->last_ns = 0;
+	if (has_untimed_operations(reader))
+		reader->first_ns = reader->first_nonzero_ns;
 	int64_t start_ns = reader->has_base ? 0 : reader->first_ns;
 
 	profile->time_ns = reader->base_ns + start_ns;
@@ -651,7 +672,7 @@ int trace_read(struct import *import, struct error *err)
 	SCOPED(json_document_deinit) struct json_document document = { 0 };
 	SCOPED(reader_deinit)
 	struct reader reader = { import, &import->profile->slices, .first_ns = INT64_MAX,
-				 .last_ns = INT64_MIN };
+				 .last_ns = INT64_MIN, .first_nonzero_ns = INT64_MAX };
 
 	reader.scratch = xopen_memstream(&reader.scratch_text, &reader.scratch_size);
 	int rc = json_read(import->input, take_entry, &reader, &document, err);

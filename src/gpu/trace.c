@@ -3,17 +3,14 @@
 #include <sys/param.h>
 
 #include "analysis/recount.h"
-#include "base/clock.h"
 #include "format/expansion.h"
+#include "format/kineto.h"
 #include "format/slice_stacks.h"
 #include "format/spelling.h"
 #include "gpu/idle.h"
 #include "profile/gpu_names.h"
 #include "profile/metadata.h"
 #include "profile/timeline.h"
-
-/* The clocks of host and device differ a little. An operation that is earlier has no true time. */
-#define MAX_LEAD_NS (60 * (int64_t)NS_PER_S)
 
 #define SEVERAL_PROCESSES UINT32_MAX
 
@@ -150,7 +147,8 @@ static bool add_operation(struct converter *converter, const struct slice *slice
 
 	launch = launch && slice_is_in_range(launch) ? launch : NULL;
 	if (!slice_is_in_range(slice) ||
-	    (launch && launch->start_ns - slice->start_ns > MAX_LEAD_NS))
+	    slice->start_ns + KINETO_MAX_LEAD_NS <
+		    (launch ? launch->start_ns : converter->profile->time_ns))
 		return false;
 	struct gpu_operation operation = {
 		slice->start_ns, slice->duration_ns, launch ? launch->start_ns : NO_LAUNCH,

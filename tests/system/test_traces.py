@@ -138,9 +138,11 @@ def test_older_kineto_and_what_only_looks_like_it():
 
 def test_an_operation_without_a_valid_time_is_counted_as_lost():
     events = [launch(10**12, 1), launch(10**12 + 5, 2), kernel("zero", 0, 0, 1)]
+    events += [kernel("unlaunched", 0, 0, 7), {"ph": "f", "id": 1, "pid": 2, "tid": 7, "ts": 0}]
     profile = convert(write("t.json", [*events, kernel("good", 10**12 + 9, 1, 2)]))
+    assert report("t.json", "--view", "info")["duration_ns"] == 10 * US
     assert [profile.total(of=name) for name in ("gpu_operations", "gpu_idle")] == [1, 0]
-    assert "Lost GPU operations (no valid time): 1" in profile.comments
+    assert "Lost GPU operations (no valid time): 2" in profile.comments
 
 
 def test_a_launch_that_several_processes_claim_is_unknown():
