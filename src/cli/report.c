@@ -362,8 +362,8 @@ static int choose_base_measure(struct report *report, struct error *err)
 	if (report->options->sample_type)
 		return blame_base(report, rc, err);
 	if (rc < 0) {
-		*ours = measure_plain_count(report->profile);
-		*theirs = measure_plain_count(report->base);
+		*ours = measure_like_samples(report->profile);
+		*theirs = measure_like_samples(report->base);
 	}
 	int weight = measure_weight_index(report->profile, ours);
 	int base_weight = measure_weight_index(report->base, theirs);

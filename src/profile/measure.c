@@ -177,17 +177,27 @@ static struct measure fair_count(const struct profile *profile)
 	return found.weight;
 }
 
+/* Operations and slices are no samples: their number says nothing of their time. */
+static bool is_measured_whole(const struct measure *weight)
+{
+	return measure_is_of_gpu(weight) ||
+	       sample_kind_of_type(weight->type) == &sample_kinds[KIND_SLICE];
+}
+
+struct measure measure_like_samples(const struct profile *profile)
+{
+	struct measure weight = measure_default(profile, MEASURE_WEIGHT);
+
+	return is_measured_whole(&weight) ? weight : measure_plain_count(profile);
+}
+
 struct measure measure_default(const struct profile *profile, enum measure_default kind)
 {
 	if (!profile->sample_types.count)
 		return fair_count(profile);
 	struct measure weight = default_weight(profile);
 
-	/* Operations and slices are no samples: their number says nothing of their time. */
-	if (kind == MEASURE_WEIGHT || measure_is_of_gpu(&weight) ||
-	    sample_kind_of_type(weight.type) == &sample_kinds[KIND_SLICE])
-		return weight;
-	return fair_count(profile);
+	return kind == MEASURE_WEIGHT || is_measured_whole(&weight) ? weight : fair_count(profile);
 }
 
 int measure_choose(const struct profile *profile, const char *name, enum measure_default fallback,

@@ -26,6 +26,9 @@ struct measure measure_default(const struct profile *profile, enum measure_defau
 /* The count of samples, or the nearest thing to it, whatever they weigh. */
 struct measure measure_plain_count(const struct profile *profile);
 
+/* What compares with another profile's samples: that count, or the time of operations or slices. */
+struct measure measure_like_samples(const struct profile *profile);
+
 /*
  * What one sample of a count stands for on average, in nanoseconds if that is time. It is 0 if the
  * profile does not tell, and for what is no count.

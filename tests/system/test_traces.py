@@ -311,3 +311,12 @@ def test_successive_traces_add_up_also_once_they_are_stored():
         ctprof("convert", sources[0], sources[2], "-o", name)
         assert gpus_of(name) == [("0", 2 * busy, 2 * idle)]
         assert gpus_of(name, sources[1]) == gpus_of(*sources)
+
+
+@pytest.mark.parametrize("options", [[], ["--slices"]])
+def test_a_trace_compares_with_its_folded_stacks_by_time(options):
+    source = write("t.json", kineto(step()))
+    ctprof("convert", source, *options, "-o", "t.folded")
+    for ours, base in ((source, "t.folded"), ("t.folded", source)):
+        rows = report(ours, "--base", base, *options)["functions"]
+        assert rows and all(abs(row["self_change"]) < 1e-9 for row in rows)
