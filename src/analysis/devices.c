@@ -100,7 +100,8 @@ void device_table_count(struct device_table *table, const struct profile *profil
 	/* Other tools' profiles may have no type of this name. */
 	if (measure_choose(profile, "samples", MEASURE_COUNT, &count, &unused) < 0)
 		count = measure_plain_count(profile);
-	bool has_count = !measure_is_of_gpu(&count);
+	bool has_count = !measure_is_of_gpu(&count) &&
+			 sample_kind_of_type(count.type) != &sample_kinds[KIND_SLICE];
 	int64_t cpu_unit = cpu < 0 ? 0 : unit_in_nanoseconds(measure_at(profile, cpu).unit);
 
 	table->has_cpu = cpu_unit && measure_is_used(profile, cpu);

@@ -225,7 +225,9 @@ static int show_devices(struct report *report, struct error *err)
 		print_devices(&table);
 	else if (report->options->as_json)
 		device_table_write_json(&table, stdout);
-	if (!report->options->as_json && profile_tells_of_gpus(part))
+	/* For a trace, that says if its profiler left the GPU out. */
+	if (!report->options->as_json &&
+	    (profile_tells_of_gpus(part) || profile_find_time(part, KIND_SLICE) >= 0))
 		gpu_summary_describe(part, &lines);
 	vec_for_each(line, &lines)
 		terminal_print(NULL, "%s\n", *line);

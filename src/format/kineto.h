@@ -14,10 +14,10 @@
 /* The category of the slices that ctprof makes of gpu_idle. */
 #define IDLE_CATEGORY "gpu_idle"
 
-/* What a slice of this category is, if its arguments bear that out. */
 /* The clocks of host and device differ a little. An operation that is earlier has no true time. */
 #define KINETO_MAX_LEAD_NS (60 * (int64_t)NS_PER_S)
 
+/* What a slice of this category is, if its arguments bear that out. */
 enum slice_role kineto_role(const char *category);
 
 /* The category for an operation of which only the name is known. */

@@ -140,6 +140,8 @@ static void describe_work(const struct gpu_summary *summary, const struct gpu_wo
 	if (work->sum.has_busy)
 		add_line(lines, "%s: busy for %s of %s.", subject,
 			 SHARE(work->sum.busy_ns, span_of(&work->sum)), TIME(span_of(&work->sum)));
+	else if (!work->sum.operations && !work->sum.gpu_ns)
+		add_line(lines, "%s: no operations.", subject);
 	else
 		add_line(lines, "%s: the busy time is unknown%s.", subject,
 			 work->sum.gpu_ns ? " without the times of the operations" : "");

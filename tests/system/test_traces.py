@@ -320,3 +320,13 @@ def test_a_trace_compares_with_its_folded_stacks_by_time(options):
     for ours, base in ((source, "t.folded"), ("t.folded", source)):
         rows = report(ours, "--base", base, *options)["functions"]
         assert rows and all(abs(row["self_change"]) < 1e-9 for row in rows)
+
+
+def test_the_devices_of_a_gap_and_of_slices():
+    source = write("t.json", kineto(step()))
+    text = ctprof(
+        "report", source, "--view", "devices", "--start", "100us", "--end", "200us"
+    ).stdout
+    assert "gpu-2 (Model 2): no operations." in text and "load (io.py:30)" in text
+    assert gpus_of(write("cpu.json", [on_host("op", 1, 5)]), keys=["samples"]) == [(0,)]
+    assert "no GPU operations" in ctprof("report", "cpu.json", "--view", "devices").stdout

@@ -1,6 +1,8 @@
 """The viewer on time of GPUs: their lanes, and the way from a gap to its cause."""
 
+import json
 import random
+from pathlib import Path
 
 import pytest
 from formats import EPOCH_NS, MS, pprof_bytes, slice_event, write
@@ -108,6 +110,18 @@ def test_a_drag_over_a_gap_shows_its_cause_and_one_over_work_its_kernels(page):
         drag(page, 0, 3.5, 3.6)
         assert page.text("#empty") == "No GPU waited for the host here."
         assert "100 µs more, the next operation was launched already" in page.text("#gpu-meaning")
+
+
+def test_files_without_ranks_have_a_lane_for_each_process(page):
+    events = json.loads(Path(trace()).read_text())["traceEvents"]
+    sources = [
+        write(name, [event | {"ts": event["ts"] + later} for event in events])
+        for name, later in (("a.json", 0), ("b.json", 7), ("a-next.json", 9000))
+    ]
+    for url in both_pages(*sources):
+        page.open(url)
+        assert page.texts("#gpu-lanes .name") == ["rank a.json · gpu-0", "rank b.json · gpu-0"]
+        assert shown(page) == ("Busy 5.7 ms (50.0%)", "Idle 5.7 ms (50.0%)")
 
 
 @pytest.mark.parametrize("scale, gap", [(1, "1.8 ms"), (60_000, "108 s")])

@@ -29,6 +29,7 @@ static const char *const stored[FACT_KIND_COUNT] = {
 	[FACT_GPU_BUSY] = "# Busy for 3 ns of 10 ns: nvidia-0",
 	[FACT_GPU_LOST] = "Lost GPU operations (buffer full): 7",
 	[FACT_GPU_PROBLEM] = "GPU time: another profiler holds CUPTI",
+	[FACT_GPU_STRETCH] = "# Recorded from 5 ns to 12 ns",
 };
 
 TEST(every_kind_is_written_as_it_was_read)
