@@ -35,11 +35,15 @@ static __always_inline __u64 first_section(const struct sample_record *sample)
 
 /* As with stack copies, a quarter of the ring is kept for samples. The caller bounds the size. */
 static __always_inline long send_runtime_record(struct runtime_record *record, __u64 size,
-						int is_urgent)
+						__u64 max_size, int is_urgent)
 {
 	void *ring = ring_of(record->header.cpu);
 
 	if (!ring || bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) > ring_size - ring_size / 4)
+		return -1;
+	/* After the calls, since Linux 6.1 forgets the bound of a value that is on the stack. */
+	OPAQUE(size);
+	if (size > max_size)
 		return -1;
 	return bpf_ringbuf_output(ring, record, size,
 				  is_urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);

@@ -29,10 +29,9 @@ static __always_inline long python_read(struct python_walk *walk, void *to, __u3
 /* The process may soon be gone, and only it has what could not be read. */
 static __always_inline long python_send(struct python_walk *walk, __u64 size)
 {
-	OPAQUE(size);
-	if (size > sizeof(walk->record) + sizeof(walk->contents))
-		return -1;
-	return send_runtime_record(&walk->record.start, size, !walk->record.code.minor_version);
+	return send_runtime_record(&walk->record.start, size,
+				   sizeof(walk->record) + sizeof(walk->contents),
+				   !walk->record.code.minor_version);
 }
 
 struct python_loop {
