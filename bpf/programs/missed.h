@@ -29,13 +29,14 @@ static __always_inline void note_gap(struct ticks *own, __u64 gap_ns, __u64 peri
 		return;
 	int is_on_grid = own->has_timer &&
 			 gap_ns - due * period_ns + GRID_TOLERANCE_NS < 2ull * GRID_TOLERANCE_NS;
+	__u64 halves = (due - 1) * (own->was_target + !!is_target);
 
 	if (!is_on_grid || own->since_gap > TICKS_IN_SERIES)
-		own->delayed += due - 1;
+		own->delayed += halves;
 	else if (own->was_slow)
-		own->displaced += due - 1;
+		own->displaced += halves;
 	else
-		own->skipped += due - 1;
+		own->skipped += halves;
 	/* Where only one end is a target, another task may have caused it. */
 	if (is_on_grid && own->was_target && is_target)
 		own->since_gap = 0;

@@ -12,7 +12,8 @@ struct ticks {
 	__u16 was_target, was_slow; /* the task and the sample at that tick */
 	__u32 since_gap;	    /* ticks seen */
 
-	/* Ticks that were due and not seen, next to one that met a target. */
+	/* Halves of the ticks that were due and not seen: one for each end of their gap in a
+	 * target. */
 	__u64 skipped, displaced, delayed;
 	__u64 padding[2]; /* to a whole cache line */
 };

@@ -1,4 +1,4 @@
-/* Pointers in an object's data. Where one has a relocation, the file may hold 0 or a wrong value. */
+/* Pointers in an object's data. Where one has a relocation, the file may hold anything. */
 #pragma once
 
 #include "object/elf_file.h"

@@ -11,7 +11,8 @@
 #define TIME(ns) amount_of(ns, "ns").text
 
 static const char *const explanations[] = {
-	[RANKS_BY_COLLECTIVES] = "who has the shortest kernel in each collective, since the others wait in theirs.",
+	[RANKS_BY_COLLECTIVES] =
+		"who has the shortest kernel in each collective, since the others wait in theirs.",
 	[RANKS_BY_COLLECTIVE_TIME] =
 		"who spends least time in collective kernels. They cannot be matched one by one,\n"
 		"since they lack times or do not end together.",

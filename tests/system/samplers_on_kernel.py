@@ -58,7 +58,8 @@ def test_a_clock_on_each_cpu_does_not_beat_with_a_timer(throttled, name):
     major, minor = (count(profile.within(f"{part}_part")) for part in ("major", "minor"))
     assert major / (major + minor) == approx(0.7, abs=0.05)
     used = float((throttled / f"{name}-split.out.log").read_text())
-    assert profile.total(of="cpu") / 1e9 == approx(used, rel=0.03)
+    # perf wakes its reader at a tick. Emulated, that then takes much of the only CPU between ticks.
+    assert profile.total(of="cpu") / 1e9 == approx(used, rel=0.03 if name == "bpf" else 0.1)
 
 
 def test_a_cgroup_that_perf_cannot_select_and_a_late_cpu(results):

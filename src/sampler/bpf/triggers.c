@@ -120,6 +120,6 @@ void triggers_add_losses(struct triggers *triggers, uint32_t index, uint32_t hz,
 	else
 		now.busy += skipped;
 	*missed = now;
-	sum->samples[LOSS_BPF_BUSY] += now.busy;
-	sum->samples[LOSS_THROTTLED] += now.throttled;
+	sum->samples[LOSS_BPF_BUSY] += now.busy / 2;
+	sum->samples[LOSS_THROTTLED] += now.throttled / 2;
 }
