@@ -8,6 +8,7 @@ from pathlib import Path
 
 from agents import SERVING, agent, assert_no_gaps, await_windows, windows
 from pytest import approx
+import pytest
 from support import (
     CHAIN,
     CTPROF,
