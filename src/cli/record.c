@@ -559,7 +559,7 @@ const struct command record_command = {
 		"sudo ctprof record -o build.pb.gz -- make -j8\n"
 		"sudo ctprof record -a -F 99 -d 1m\n"
 		"sudo ctprof record -p 1234 -d 10s --off-cpu --per-device devices\n"
-		"sudo ctprof record --gpu -- python3 train.py\n"
+		"sudo ctprof record --gpu -- torchrun train.py\n"
 		"sudo ctprof record --cgroup system.slice/nginx.service -e page-faults -d 10s\n",
 	.operands = OPERANDS_PROGRAM,
 	.checks_flags_after_help = true,

@@ -38,7 +38,7 @@ const char *kineto_operation_category(const char *name)
 	return strncasecmp(name, "memset", 6) != 0 ? KINETO_KERNEL : KINETO_MEMSET;
 }
 
-bool kineto_is_python(const char *category)
+bool kineto_is_script(const char *category)
 {
 	return !strcmp(category, "python_function");
 }

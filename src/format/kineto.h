@@ -23,7 +23,8 @@ enum slice_role kineto_role(const char *category);
 /* The category for an operation of which only the name is known. */
 const char *kineto_operation_category(const char *name);
 
-bool kineto_is_python(const char *category);
+#define KINETO_SCRIPT_OBJECT "[python]"
+bool kineto_is_script(const char *category);
 
 /* Whether it only marks for how long the profiler ran. */
 bool kineto_is_own_span(const struct slices *slices, const struct slice *slice);

@@ -16,8 +16,6 @@
 /* How far below itself a slice may outlast another. Each such end rebuilds the stack above it. */
 #define MAX_OUTLASTED 64
 
-#define PYTHON_OBJECT "[python]"
-
 struct open_slice {
 	const struct slice *slice;
 	int64_t end_ns;
@@ -78,14 +76,14 @@ static uint32_t make_location(struct walk *walk, const struct slice *slice)
 {
 	AUTO_FREE char *text = xstrdup(slices_text(walk->slices, slice->name));
 	struct source_place place = { .name = *text ? text : "[unnamed]" };
-	bool is_python = kineto_is_python(slices_text(walk->slices, slice->category));
+	bool is_script = kineto_is_script(slices_text(walk->slices, slice->category));
 	int64_t line = 0;
 
-	if (is_python)
+	if (is_script)
 		drop_address(text);
-	if (is_python ? split_kineto_frame(text, &place, &line)
+	if (is_script ? split_kineto_frame(text, &place, &line)
 		      : split_xprof_frame(text, &place, &line))
-		return spelled_frame(walk->import, PYTHON_OBJECT, place, line);
+		return spelled_frame(walk->import, KINETO_SCRIPT_OBJECT, place, line);
 	return import_frame(walk->import, 0, place);
 }
 
@@ -148,12 +146,12 @@ static void begin(struct walk *walk, const struct slice *slice)
 	push(walk, (struct open_slice){ slice, .end_ns = MIN(end_ns, limit_ns) });
 }
 
-/* Of slices with equal times, Python calls the operator, and the operator makes the launch. */
+/* Of slices with equal times, the script calls the operator, and the operator makes the launch. */
 static int level_of(const struct slices *slices, const struct slice *slice)
 {
 	return slice->role == SLICE_LAUNCH || slice->role == SLICE_OPERATION
 		       ? 2
-		       : !kineto_is_python(slices_text(slices, slice->category));
+		       : !kineto_is_script(slices_text(slices, slice->category));
 }
 
 static int outermost_first(const void *left, const void *right, void *context)

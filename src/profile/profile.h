@@ -192,7 +192,7 @@ static inline const struct line *profile_line(const struct profile *profile,
 
 static inline const struct function *profile_function(const struct profile *profile, uint32_t id)
 {
-	return pool_get(&profile->functions, id).bytes;
+	return profile->functions.entries.items[id - 1].bytes;
 }
 
 static inline struct stack_node profile_stack(const struct profile *profile, uint32_t id)

@@ -112,7 +112,7 @@ void slices_merge(struct slices *to, const struct slices *from);
 void slices_note_origin(struct slices *slices, const struct track *process);
 
 /*
- * Such as "python3 on HOST (LABELS, rank 3)", with host and rank only where there are several. The
+ * Such as "trainer on HOST (LABELS, rank 3)", with host and rank only where there are several. The
  * title has a GPU's labels. The caller frees them.
  */
 char *slices_process_name(const struct slices *slices, const struct track *process,

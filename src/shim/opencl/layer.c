@@ -212,7 +212,7 @@ EXPORT cl_int clGetLayerInfo(cl_layer_info param_name, size_t param_value_size, 
 }
 
 /*
- * A process can have two loaders, since Python's wheels bring their own. The first one's functions
+ * A process can have two loaders, since some packages bring their own. The first one's functions
  * serve both: they only pass a call to the driver that made its object.
  */
 EXPORT cl_int clInitLayer(cl_uint num_entries, const cl_icd_dispatch *target_dispatch,
