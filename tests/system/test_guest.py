@@ -104,7 +104,9 @@ def test_each_rank_on_the_whole_host(results):
     assert_device(having(profile, "for_minor_0", "gpu_work"), MINOR_0, "work-item")
     assert_device(having(profile, "for_minor_1", "gpu_work"), MINOR_1, "work-item")
     assert_device(having(profile, "for_no_gpu"), "nvidia-shared", "ioctl")
-    assert_device(having(profile, "vendor_spin"), "nvidia-shared", "library")
+    # How the library's time splits between its own code and libc's depends on the emulator's host.
+    library = having(profile, "vendor_spin") + having(profile, "vendor_clear")
+    assert_device(library, "nvidia-shared", "library")
     assert_device(having(profile, "called_back") + having(profile, thread="plain"), "cpu")
 
 
