@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "analysis/prune.h"
+#include "analysis/filter/prune.h"
 #include "base/clock.h"
 #include "base/parse.h"
 

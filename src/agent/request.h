@@ -1,7 +1,7 @@
 /* The parameters of a request for a profile: of a new window (a "pull"), or of stored ones. */
 #pragma once
 
-#include "analysis/filter.h"
+#include "analysis/filter/filter.h"
 #include "base/moment.h"
 #include "http/message.h"
 #include "record/window.h"

@@ -1,7 +1,7 @@
 /* When each GPU was busy. Once that is worked out, any range costs only two searches. */
 #pragma once
 
-#include "analysis/gpus.h"
+#include "analysis/gpu/gpus.h"
 #include "analysis/heatmap.h"
 
 /* Operations that overlap or touch. Times are offsets on the profile's timeline. */

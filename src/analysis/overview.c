@@ -1,6 +1,6 @@
 #include "analysis/overview.h"
 
-#include "analysis/gpus.h"
+#include "analysis/gpu/gpus.h"
 
 static void add_task(struct pool *processes, struct pool *threads, uint32_t host, int64_t pid,
 		     int64_t tid)

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "analysis/filter.h"
+#include "analysis/filter/filter.h"
 #include "base/json.h"
 #include "profile/measure.h"
 

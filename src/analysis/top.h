@@ -1,7 +1,7 @@
 /* Where a profile's weight lies. */
 #pragma once
 
-#include "analysis/flame.h"
+#include "analysis/flame/flame.h"
 
 struct top_row {
 	const char *text; /* its name, or one made from its address */

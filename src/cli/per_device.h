@@ -1,7 +1,7 @@
 /* --per-device DIR, of `record` and `convert`: a file for each device of a profile. */
 #pragma once
 
-#include "analysis/devices.h"
+#include "analysis/gpu/devices.h"
 #include "base/error.h"
 
 /* Makes the folder, with the caller's rights, and fails now if it cannot take files. */

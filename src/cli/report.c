@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "analysis/align.h"
-#include "analysis/clock_range.h"
+#include "analysis/filter/clock_range.h"
 #include "analysis/heatmap.h"
 #include "cli/option/options.h"
 #include "format/folded.h"

@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <strings.h>
 
-#include "analysis/devices.h"
+#include "analysis/gpu/devices.h"
 #include "device/drivers.h"
 
 #define MAX_NAME_LENGTH 32

@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "analysis/devices.h"
-#include "analysis/recount.h"
+#include "analysis/filter/recount.h"
+#include "analysis/gpu/devices.h"
 #include "base/lock.h"
 #include "format/format.h"
 #include "format/tensorboard.h"

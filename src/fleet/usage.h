@@ -1,7 +1,7 @@
 /* What `monitor` shows of one host's profile, which need not be kept. */
 #pragma once
 
-#include "analysis/devices.h"
+#include "analysis/gpu/devices.h"
 #include "base/error.h"
 
 #define USAGE_MAX_HOT 10

@@ -1,6 +1,6 @@
 #include "gpu/launchers.h"
 
-#include "analysis/devices.h"
+#include "analysis/gpu/devices.h"
 #include "base/hash.h"
 #include "os/procfs.h"
 #include "process/rank.h"

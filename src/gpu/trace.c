@@ -2,7 +2,7 @@
 
 #include <sys/param.h>
 
-#include "analysis/recount.h"
+#include "analysis/filter/recount.h"
 #include "format/expansion.h"
 #include "format/kineto.h"
 #include "format/slice_stacks.h"

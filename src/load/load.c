@@ -5,10 +5,10 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
-#include "analysis/clock_range.h"
-#include "analysis/devices.h"
-#include "analysis/prune.h"
-#include "analysis/recount.h"
+#include "analysis/filter/clock_range.h"
+#include "analysis/filter/prune.h"
+#include "analysis/filter/recount.h"
+#include "analysis/gpu/devices.h"
 #include "format/slice_stacks.h"
 #include "format/window_files.h"
 #include "gpu/trace.h"

@@ -1,7 +1,7 @@
 /* Reads the files and folders that a user names, of any format, into one profile. */
 #pragma once
 
-#include "analysis/filter.h"
+#include "analysis/filter/filter.h"
 #include "format/format.h"
 #include "load/sources.h"
 #include "profile/merge.h"

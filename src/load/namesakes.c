@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <sys/param.h>
 
-#include "analysis/gpus.h"
+#include "analysis/gpu/gpus.h"
 #include "base/file.h"
 #include "base/hash.h"
 #include "profile/metadata.h"

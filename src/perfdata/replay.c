@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "analysis/devices.h"
+#include "analysis/gpu/devices.h"
 #include "base/clock.h"
 #include "format/import.h"
 #include "perfdata/art_frames.h"

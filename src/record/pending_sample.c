@@ -1,6 +1,6 @@
 #include "record/pending_sample.h"
 
-#include "analysis/devices.h"
+#include "analysis/gpu/devices.h"
 
 #define MAX_LABELS 11
 

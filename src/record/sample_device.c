@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "analysis/devices.h"
+#include "analysis/gpu/devices.h"
 
 void sample_devices_deinit(struct sample_devices *devices)
 {

@@ -2,7 +2,7 @@
 
 #include <sys/param.h>
 
-#include "analysis/gpu_summary.h"
+#include "analysis/gpu/gpu_summary.h"
 #include "analysis/short_name.h"
 #include "term/amount.h"
 

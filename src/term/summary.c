@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "analysis/devices.h"
+#include "analysis/gpu/devices.h"
 #include "analysis/top.h"
 #include "analysis/waits.h"
 #include "os/log.h"

@@ -2,12 +2,12 @@
 #pragma once
 
 #include "analysis/comparison.h"
-#include "analysis/devices.h"
 #include "analysis/events.h"
-#include "analysis/flame.h"
+#include "analysis/flame/flame.h"
+#include "analysis/gpu/devices.h"
+#include "analysis/gpu/ranks.h"
 #include "analysis/heatmap.h"
 #include "analysis/overview.h"
-#include "analysis/ranks.h"
 #include "analysis/threads.h"
 #include "analysis/top.h"
 #include "load/load.h"

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "analysis/flame.h"
+#include "analysis/flame/flame.h"
 #include "web/search.h"
 
 struct excerpt_options {

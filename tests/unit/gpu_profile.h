@@ -1,8 +1,8 @@
 /* Profiles with GPU time, from a few words each. */
 #pragma once
 
-#include "analysis/filter.h"
-#include "analysis/recount.h"
+#include "analysis/filter/filter.h"
+#include "analysis/filter/recount.h"
 #include "gpu/idle.h"
 #include "profile/libtype.h"
 #include "profile/merge.h"

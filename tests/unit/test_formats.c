@@ -1,7 +1,7 @@
 /* The parts under the readers, and seeded damage to a file of each format. */
 #include <unistd.h>
 
-#include "analysis/flame.h"
+#include "analysis/flame/flame.h"
 #include "analysis/top.h"
 #include "base/file.h"
 #include "base/parse.h"

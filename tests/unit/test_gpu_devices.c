@@ -1,5 +1,5 @@
 /* Which GPUs a profile has and how busy they were, also after filters and merges. */
-#include "analysis/devices.h"
+#include "analysis/gpu/devices.h"
 #include "gpu_profile.h"
 
 static void describe(struct profile *profile, const char *name, double busy_percent)

@@ -1,7 +1,7 @@
 /* Which rank is named as the straggler, and when none is. */
 #include <sys/param.h>
 
-#include "analysis/ranks.h"
+#include "analysis/gpu/ranks.h"
 #include "gpu_profile.h"
 
 #define MAX_RANKS 8

@@ -4,7 +4,7 @@
 #include "agent/agent.h"
 #include "analysis/comparison.h"
 #include "analysis/events.h"
-#include "analysis/flame.h"
+#include "analysis/flame/flame.h"
 #include "cli/option/table.h"
 #include "fleet/agents.h"
 #include "load/load.h"

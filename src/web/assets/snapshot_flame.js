@@ -1,4 +1,4 @@
-// Flame trees from a snapshot, as src/analysis/flame.c and flame_compare.c make them.
+// Flame trees from a snapshot, as src/analysis/flame/flame.c and flame_compare.c make them.
 import { pairingName, roundValue } from "./snapshot_samples.js";
 
 /** @typedef {import("./snapshot_samples.js").Selection} Selection */

@@ -1,4 +1,4 @@
-// Choosing a snapshot's samples, as src/analysis/filter.c and query.c do.
+// Choosing a snapshot's samples, as src/analysis/filter/filter.c and query.c do.
 import { parseSeconds } from "./format.js";
 import { middle } from "./numbers.js";
 import { sampleTypeIn } from "./queries.js";

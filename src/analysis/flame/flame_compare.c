@@ -3,7 +3,7 @@
  * share those, as anonymous functions do, the ones with equal files and lines are paired first.
  * Those that are left match on the name alone, since folded stacks lack most libtypes.
  */
-#include "analysis/flame.h"
+#include "analysis/flame/flame.h"
 
 #define NO_MATCH UINT32_MAX
 

@@ -1,8 +1,8 @@
-#include "analysis/clock_range.h"
+#include "analysis/filter/clock_range.h"
 
 #include <sys/param.h>
 
-#include "analysis/filter.h"
+#include "analysis/filter/filter.h"
 
 bool clock_range_select(struct clock_range range, struct profile **profile)
 {

@@ -1,6 +1,6 @@
-#include "analysis/recount.h"
+#include "analysis/filter/recount.h"
 
-#include "analysis/devices.h"
+#include "analysis/gpu/devices.h"
 #include "base/text.h"
 #include "profile/libtype.h"
 

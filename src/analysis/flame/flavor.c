@@ -1,4 +1,4 @@
-#include "analysis/flavor.h"
+#include "analysis/flame/flavor.h"
 
 #include <ctype.h>
 

@@ -1,9 +1,9 @@
-#include "analysis/ranks.h"
+#include "analysis/gpu/ranks.h"
 
 #include <math.h>
 
-#include "analysis/rank_kernels.h"
-#include "analysis/rank_threads.h"
+#include "analysis/gpu/rank_kernels.h"
+#include "analysis/gpu/rank_threads.h"
 #include "analysis/tally.h"
 #include "base/json.h"
 #include "profile/measure.h"

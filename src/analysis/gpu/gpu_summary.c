@@ -1,4 +1,4 @@
-#include "analysis/gpu_summary.h"
+#include "analysis/gpu/gpu_summary.h"
 
 #include "profile/gpu_names.h"
 #include "profile/libtype.h"

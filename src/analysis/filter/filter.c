@@ -1,11 +1,11 @@
-#include "analysis/filter.h"
+#include "analysis/filter/filter.h"
 
 #include <inttypes.h>
 #include <sys/param.h>
 
 #include "analysis/comparison.h"
-#include "analysis/devices.h"
-#include "analysis/recount.h"
+#include "analysis/filter/recount.h"
+#include "analysis/gpu/devices.h"
 #include "base/file.h"
 #include "profile/copy.h"
 #include "profile/timeline.h"

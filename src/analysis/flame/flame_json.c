@@ -1,5 +1,5 @@
 /* yajl nests only 127 deep, so it quotes the texts, and the brackets are written here. */
-#include "analysis/flame.h"
+#include "analysis/flame/flame.h"
 
 #include <inttypes.h>
 #include <math.h>

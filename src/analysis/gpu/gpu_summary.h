@@ -1,7 +1,7 @@
 /* What each GPU did, and why it idled. */
 #pragma once
 
-#include "analysis/devices.h"
+#include "analysis/gpu/devices.h"
 #include "analysis/own_code.h"
 #include "analysis/tally.h"
 

@@ -1,8 +1,8 @@
-#include "analysis/devices.h"
+#include "analysis/gpu/devices.h"
 
 #include <sys/param.h>
 
-#include "analysis/recount.h"
+#include "analysis/filter/recount.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "profile/copy.h"

@@ -1,4 +1,4 @@
-#include "analysis/rank_threads.h"
+#include "analysis/gpu/rank_threads.h"
 
 #include <math.h>
 #include <sys/param.h>

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "analysis/ranks.h"
+#include "analysis/gpu/ranks.h"
 
 struct rank_threads {
 	struct rank_table *table;

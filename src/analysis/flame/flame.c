@@ -1,4 +1,4 @@
-#include "analysis/flame.h"
+#include "analysis/flame/flame.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 /* Compares ranks by their collective kernels. */
 #pragma once
 
-#include "analysis/ranks.h"
+#include "analysis/gpu/ranks.h"
 
 /*
  * Sets the table's method and what that tells of each rank, unless fewer than two ranks have such

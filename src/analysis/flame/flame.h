@@ -1,7 +1,7 @@
 /* Flame trees, as FlameScope makes them. */
 #pragma once
 
-#include "analysis/flavor.h"
+#include "analysis/flame/flavor.h"
 #include "analysis/query.h"
 
 struct flame_options {

@@ -1,4 +1,4 @@
-#include "analysis/prune.h"
+#include "analysis/filter/prune.h"
 
 #include "base/text.h"
 #include "profile/libtype.h"

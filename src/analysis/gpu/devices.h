@@ -1,7 +1,7 @@
 /* A profile's time by device, and the facts that tell it. */
 #pragma once
 
-#include "analysis/gpus.h"
+#include "analysis/gpu/gpus.h"
 #include "profile/measure.h"
 
 #define DEVICE_LABEL "device"

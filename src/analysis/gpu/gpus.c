@@ -1,8 +1,8 @@
-#include "analysis/gpus.h"
+#include "analysis/gpu/gpus.h"
 
 #include <sys/param.h>
 
-#include "analysis/devices.h"
+#include "analysis/gpu/devices.h"
 #include "analysis/name_patterns.h"
 #include "base/text.h"
 #include "profile/libtype.h"

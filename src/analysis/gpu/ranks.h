@@ -1,7 +1,7 @@
 /* Which rank of a distributed job the others wait for, and what it does meanwhile. */
 #pragma once
 
-#include "analysis/gpus.h"
+#include "analysis/gpu/gpus.h"
 #include "analysis/own_code.h"
 
 /* The evidence, best first. */

@@ -1,9 +1,9 @@
-#include "analysis/rank_kernels.h"
+#include "analysis/gpu/rank_kernels.h"
 
 #include <math.h>
 #include <sys/param.h>
 
-#include "analysis/collectives.h"
+#include "analysis/gpu/collectives.h"
 #include "profile/gpu_names.h"
 #include "profile/measure.h"
 

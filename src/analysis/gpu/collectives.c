@@ -1,4 +1,4 @@
-#include "analysis/collectives.h"
+#include "analysis/gpu/collectives.h"
 
 #include <math.h>
 #include <sys/param.h>

@@ -1,5 +1,5 @@
 /* Filters as people type them. */
-#include "analysis/filter.h"
+#include "analysis/filter/filter.h"
 
 #include <errno.h>
 
