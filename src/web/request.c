@@ -125,14 +125,21 @@ static void take_grid(struct reader *reader, struct heatmap_grid *grid)
 /* filter_set() would also try what is between a name's commas. */
 static void take_exact_names(struct reader *reader, struct filter *filter)
 {
-	const char *keys[] = { "comm", "thread", "device", "host" };
-	text_list *lists[] = { &filter->comms, &filter->threads, &filter->devices, &filter->hosts };
+	const char *keys[] = { "comm", "thread", "device", "host", "dso" };
+	text_list *lists[] = { &filter->comms, &filter->threads, &filter->devices, &filter->hosts,
+			       &filter->dsos };
 
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
 		const char *name = take_text(reader, keys[i]);
 
 		if (name)
 			vec_push(lists[i], xstrdup(name));
+	}
+	vec_for_each(parameter, &reader->http->parameters) {
+		if (strcmp(parameter->name, "label") != 0 || !strchr(parameter->value, '='))
+			continue;
+		reader->is_taken[parameter - reader->http->parameters.items] = true;
+		vec_push(&filter->labels, xstrdup(parameter->value));
 	}
 }
 

@@ -1,4 +1,5 @@
 // The flame graph of the selection, with the words around it.
+import { following, noteZoomedFrame } from "./chosen.js";
 import { recordedTime } from "./comparison.js";
 import { byId, onResize } from "./dom.js";
 import { FlameGraph } from "./flame_graph.js";
@@ -149,8 +150,13 @@ function asDrawn({ summary }, answer, query) {
 export function mountFlamePanel(app) {
   const { store, backend, summary } = app;
   const graph = new FlameGraph({
-    zoom: (box) => store.set({ zoom: box.node.key }),
-    mark: (box) => store.set(toggledMark(store.state, box.frame.name)),
+    zoom: (box) =>
+      store.set({ zoom: box.node.key, ...(box.parent && following(store.state, box.frame)) }),
+    mark: (box) =>
+      store.set({
+        ...toggledMark(store.state, box.frame.name),
+        ...following(store.state, box.frame),
+      }),
   });
   let showLegend = () => {};
 
@@ -161,6 +167,7 @@ export function mountFlamePanel(app) {
     const layout = layOut(answer, isByPackage(query));
     const isEmpty = !answer.nodes[0].width || Boolean(query.compare && !isCompared(answer));
 
+    noteZoomedFrame(layout.zoomed.parent && layout.zoomed.frame);
     showLegend = () => byId("legend").replaceChildren(...legendOf(answer, layout));
     showLegend();
     byId("status").textContent = statusOf(app, answer, query);

@@ -81,7 +81,7 @@ async function update(app, { type, span, filters, query }) {
     app.backend.threads({ ...query, type, limit: "1" }),
   ]);
   // A GPU is busy whichever thread launched the work.
-  const isOfTask = ["pid", "comm", "tid", "thread"].some((key) => key in filters);
+  const isOfTask = Object.keys(filters).some((key) => !["device", "host", "rank"].includes(key));
   const isWhole = !isOfTask && !gpus.some((gpu) => gpu.is_part);
 
   byId("gpu-name").textContent =

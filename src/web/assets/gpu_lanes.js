@@ -16,7 +16,7 @@ import { paintShares } from "./heat_paint.js";
 import { LaneRow } from "./lane_row.js";
 import { clamp, hull, overlap, sum } from "./numbers.js";
 import { afterPicking, dragEnd, pickByDragging, picked, targetOf } from "./picker.js";
-import { NO_FILTERS } from "./queries.js";
+import { NO_LABEL_FILTERS } from "./queries.js";
 import { hideTooltip, showTooltip, speakTooltip } from "./tooltip.js";
 
 /** @typedef {import("./scene.js").Scene} Scene */
@@ -73,7 +73,7 @@ class GpuLane {
     this.#label = gpuLabel(scene.dataset, gpu);
     this.scene = scene;
     this.gpu = gpu;
-    this.row = new LaneRow(app, this.#label, gpuFilter(scene.dataset, gpu), NO_FILTERS);
+    this.row = new LaneRow(app, this.#label, gpuFilter(scene.dataset, gpu), NO_LABEL_FILTERS);
     const { root, strip } = this.row;
     const indexAt = (/** @type {MouseEvent} */ event) => this.row.cellAt(event, this.cells.length);
 
@@ -138,7 +138,7 @@ class GpuLane {
     const cells = this.cells.filter((cell) => overlap(cell.span, span));
     const isGap = !isMostlyBusy(cells) && hasType(this.scene.dataset, IDLE_TYPE);
     // The only GPU needs no filter, which a base from another rank would not pass.
-    const filters = this.scene.dataset.gpus.length > 1 ? this.row.only : NO_FILTERS;
+    const filters = this.scene.dataset.gpus.length > 1 ? this.row.only : NO_LABEL_FILTERS;
 
     if (target === "base") return filters;
     return { ...filters, type: isGap ? IDLE_TYPE : BUSY_TYPE };

@@ -1,7 +1,7 @@
 // The controls above the flame graph.
 import { waysToCompare } from "./comparison.js";
 import { byId, onKeys, setHidden, setPressed } from "./dom.js";
-import { compareBy, compares, hasOwnBase, sidesOf } from "./queries.js";
+import { compareBy, compares, hasBase, sidesOf } from "./queries.js";
 
 /** @param {App} app */
 function mountGraphChoice({ store, summary }) {
@@ -13,15 +13,21 @@ function mountGraphChoice({ store, summary }) {
 
     if (graph === "flame")
       store.set({ graph, picking: "selection", ...(leavesBaseFile && { visible: null }) });
-    else if (hasOwnBase(summary) || store.state.base) store.set({ graph });
+    else if (hasBase(summary, store.state)) store.set({ graph });
     else if (summary.main.has_times) store.set({ graph, picking: "base", collapsed: false });
   }
 
   for (const button of buttons) {
+    const { title } = button;
+
     button.addEventListener("click", () => choose(button.value));
-    if (button.value === "flame" || hasOwnBase(summary) || summary.main.has_times) continue;
-    button.disabled = true;
-    button.title = "This needs --base FILE, or a profile with times";
+    if (button.value === "flame" || summary.main.has_times) continue;
+    store.watch((state) => {
+      button.disabled = !hasBase(summary, state);
+      button.title = button.disabled
+        ? "This needs --base FILE, a base among the groups, or a profile with times"
+        : title;
+    });
   }
   onKeys(document.body, {
     f: () => choose("flame"),

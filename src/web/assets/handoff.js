@@ -2,8 +2,10 @@
 import { byId, element } from "./dom.js";
 import { showWhileBusy } from "./follow.js";
 import { seconds, typeName } from "./format.js";
+import { baseFilters } from "./labels.js";
 import {
   baseScale,
+  baseSpan,
   baseType,
   compares,
   filterQuery,
@@ -52,7 +54,8 @@ function commonTypes({ main, base = main }) {
  * @param {State} state
  */
 function comparedType(summary, state) {
-  if (!compares(summary, state) || !(summary.base || state.base)) return undefined;
+  if (!compares(summary, state) || !(summary.base || state.base || state.base_label))
+    return undefined;
   const common = commonTypes(summary).map(({ type }) => type);
 
   return [state.type, baseType(summary, state).type].find((type) => common.includes(type));
@@ -99,8 +102,8 @@ function pprofQuery({ summary, store: { state } }) {
     of: "base",
     common: "1",
     ...(scale !== undefined && { scale: String(scale) }),
-    ...filterQuery(state),
-    ...spanQuery(summary.base ?? summary.main, state.base),
+    ...filterQuery(baseFilters(state)),
+    ...spanQuery(summary.base ?? summary.main, baseSpan(summary, state)),
   };
 
   return {

@@ -1,6 +1,6 @@
 // Turns gestures on the timeline into the selection, or the base.
 import { hull } from "./numbers.js";
-import { hasOwnBase } from "./queries.js";
+import { hasBase } from "./queries.js";
 import { hideTooltip } from "./tooltip.js";
 import { snapToWindows } from "./windows.js";
 
@@ -51,7 +51,11 @@ export function picked({ summary, store: { state } }, target, span, host = state
   const snapped = span && snapToWindows(dataset, span, host);
 
   if (target === "selection") return { selection: snapped };
-  if (!span) return { base: null, graph: hasOwnBase(summary) ? state.graph : "flame" };
+  if (!span)
+    return {
+      base: null,
+      graph: hasBase(summary, { ...state, base: null }) ? state.graph : "flame",
+    };
   return { base: snapped, graph: state.graph === "flame" ? "differential" : state.graph };
 }
 

@@ -2,13 +2,14 @@
 import { fixedScale, waysToCompare } from "./comparison.js";
 import { seconds } from "./format.js";
 import { isOfGpu } from "./gpus.js";
+import { splitLabel } from "./labels.js";
 import { windowsIn } from "./windows.js";
 
 /** Folded stacks with two counts bring their own base, as this sample type. */
 const BEFORE_TYPE = "before";
 
-/** @type {Filters} */
-export const NO_FILTERS = {
+/** The filters that go by a sample's labels. */
+export const NO_LABEL_FILTERS = {
   host: "",
   pid: "",
   comm: "",
@@ -16,7 +17,14 @@ export const NO_FILTERS = {
   thread: "",
   device: "",
   rank: "",
+  labels: "",
 };
+
+/** The filters that go by its frames. Only a server can apply them. */
+export const NO_FRAME_FILTERS = { dso: "", focus: "", ignore: "", hide: "", code: "" };
+
+/** @type {Filters} */
+export const NO_FILTERS = { ...NO_LABEL_FILTERS, ...NO_FRAME_FILTERS };
 
 /**
  * Whether frames stand for packages, and not for functions.
@@ -59,10 +67,27 @@ export function hasOwnBase({ main, base }) {
  * @param {Summary} summary
  * @param {State} state
  */
+export function hasBase(summary, state) {
+  return hasOwnBase(summary) || Boolean(state.base || splitLabel(state.base_label));
+}
+
+/**
+ * The base's range. Another label of the same profile is taken over the same time.
+ * @param {Summary} summary
+ * @param {State} state
+ */
+export function baseSpan(summary, state) {
+  return state.base ?? (splitLabel(state.base_label) && !summary.base ? state.selection : null);
+}
+
+/**
+ * @param {Summary} summary
+ * @param {State} state
+ */
 export function compares(summary, state) {
   return (
     state.graph !== "flame" &&
-    (hasOwnBase(summary) || Boolean(state.base)) &&
+    hasBase(summary, state) &&
     !baseLacksType(summary, state) &&
     !areSameWindows(summary, state)
   );
@@ -74,7 +99,7 @@ export function compares(summary, state) {
  * @param {State} state
  */
 export function areSameWindows({ main, base }, state) {
-  if (base || !state.base) return false;
+  if (base || !state.base || splitLabel(state.base_label)) return false;
   const [ours, theirs] = [state.selection ?? { start: 0, end: Infinity }, state.base].map((span) =>
     windowsIn(main, span, state.host),
   );
@@ -100,7 +125,11 @@ export function sidesOf(summary, state) {
       type: sampleTypeIn(main, state.type),
       span: main.has_times ? state.selection : null,
     },
-    { dataset: base, type: baseType(summary, state), span: base.has_times ? state.base : null },
+    {
+      dataset: base,
+      type: baseType(summary, state),
+      span: base.has_times ? baseSpan(summary, state) : null,
+    },
   ];
 }
 
@@ -134,7 +163,8 @@ export function baseLacksType({ base }, { type }) {
   const types = [type, base ? sampleTypeIn(base, type).type : type];
 
   if (types[0] === types[1]) return false;
-  if (types.some((name) => name.startsWith("off_cpu") || isOfGpu(name))) return true;
+  if (types.some((name) => /^(off_cpu|runnable|wall$|wakeup)/.test(name) || isOfGpu(name)))
+    return true;
   return !types.includes("samples") && !types.every((name) => /cpu|cycles|clock/.test(name));
 }
 
@@ -143,7 +173,8 @@ export function baseLacksType({ base }, { type }) {
  * @param {State} state
  */
 export function baseType(summary, state) {
-  const wanted = summary.base || state.base ? state.type : BEFORE_TYPE;
+  const wanted =
+    summary.base || state.base || splitLabel(state.base_label) ? state.type : BEFORE_TYPE;
 
   return sampleTypeIn(summary.base ?? summary.main, wanted);
 }
@@ -192,7 +223,8 @@ export function topQuery(summary, state) {
   if (!compares(summary, state)) return query;
   return {
     ...query,
-    ...spanQuery(summary.base ?? summary.main, state.base, "base_"),
+    ...spanQuery(summary.base ?? summary.main, baseSpan(summary, state), "base_"),
+    ...(splitLabel(state.base_label) && { base_label: state.base_label }),
     compare: state.graph,
     by: compareBy(summary, state),
     base_type: baseType(summary, state).type,

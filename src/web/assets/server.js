@@ -1,5 +1,5 @@
 // The backend that asks `ctprof view`. The token in the page's address lets it in.
-import { NO_FILTERS } from "./queries.js";
+import { sharedLabels } from "./labels.js";
 import { withSearch } from "./server_search.js";
 
 const token = new URLSearchParams(location.search).get("token") ?? "";
@@ -9,10 +9,15 @@ const token = new URLSearchParams(location.search).get("token") ?? "";
  * @param {Query} query
  */
 function addressOf(path, query) {
-  const parameters = new URLSearchParams(query);
+  const pairs = Object.entries(query).flatMap(([name, value]) =>
+    /^(base\.)?labels$/.test(name)
+      ? sharedLabels(value).map((label) => [name.slice(0, -1), label.join("=")])
+      : [[name, value]],
+  );
+  const parameters = new URLSearchParams(pairs);
 
   // The page chooses one name, and the server would take this one for a list.
-  if (Object.keys(NO_FILTERS).some((key) => query[key]?.includes(",")))
+  if (pairs.some(([name, value]) => !/[pt]id$/.test(name) && value.includes(",")))
     parameters.set("exact", "1");
   return new URL(`${path}?${parameters}`, location.href).href;
 }

@@ -1,6 +1,7 @@
 // The backend of a page that `ctprof view --html` wrote. It answers from the samples in the page,
 // with the numbers that the server would give.
 import { fixedScale } from "./comparison.js";
+import { baseFilters } from "./labels.js";
 import { busyOf } from "./snapshot_busy.js";
 import { excerptOf } from "./snapshot_excerpt.js";
 import { buildTree, differentiate, elide } from "./snapshot_flame.js";
@@ -24,7 +25,7 @@ export async function openSnapshot(text) {
     new Selection(query.of === "base" ? base : main, query);
   const baseOf = (/** @type {Query} */ query) =>
     new Selection(base, {
-      ...query,
+      ...baseFilters(query),
       type: query.base_type ?? query.type,
       start: query.base_start,
       end: query.base_end,

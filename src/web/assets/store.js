@@ -34,6 +34,11 @@ function defaultsFor(summary) {
     search: "",
     match: "text",
     sort: "",
+    base_label: "",
+    panel: "",
+    group: "",
+    function: "",
+    file: "",
   };
 }
 
@@ -49,6 +54,8 @@ function choicesFor(summary) {
     by: ["amount", "rate", "share"],
     flavor: ["standard", "java", "java-packages", "nodejs", "nodejs-package"],
     match: ["text", "regex", "name"],
+    code: ["script", "user"],
+    panel: ["functions", "groups", "waits", "callers", "source", "instructions"],
   };
 }
 

@@ -19,6 +19,14 @@ interface Filters {
   thread: string;
   device: string;
   rank: string;
+  /** Any others, in the form of an address's parameters. */
+  labels: string;
+  dso: string;
+  focus: string;
+  ignore: string;
+  hide: string;
+  /** script or user. */
+  code: string;
 }
 
 /** All that the address holds. */
@@ -45,6 +53,15 @@ interface State extends Filters {
   match: string;
   /** A column of the table; a leading minus reverses its usual order. */
   sort: string;
+  /** KEY=VALUE. The base has this in place of the filters' value for the key. */
+  base_label: string;
+  /** What is beside the graph. Empty for the usual one of the sample type. */
+  panel: string;
+  /** What the groups go by: line, file, object or a label's key. */
+  group: string;
+  /** Whose callers or source are shown. Empty for the heaviest. */
+  function: string;
+  file: string;
 }
 
 interface App {

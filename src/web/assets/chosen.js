@@ -1,0 +1,41 @@
+// Which function the callers, the source and the instructions are of.
+
+/** @typedef {{name: string, file?: string}} Named */
+
+const FUNCTION_PANELS = ["callers", "source", "instructions"];
+
+/** @type {Named | null} */
+let zoomedFrame = null;
+
+/**
+ * The state has only a key for it, which takes the graph to look up.
+ * @param {Named | null} frame
+ */
+export function noteZoomedFrame(frame) {
+  zoomedFrame = frame;
+}
+
+/**
+ * The change of state by which an open panel follows the user to a function.
+ * @param {State} state
+ * @param {Named} named
+ * @returns {Partial<State>}
+ */
+export function following(state, { name, file = "" }) {
+  return FUNCTION_PANELS.includes(state.panel) ? { function: name, file } : {};
+}
+
+/**
+ * The change of state that opens a panel. One of a function opens on the marked one, or else on the
+ * zoomed one. With neither, the backend takes the heaviest.
+ * @param {State} state
+ * @param {string} panel
+ * @returns {Partial<State>}
+ */
+export function opening(state, panel) {
+  const wanted = state.match === "name" && state.search ? { name: state.search } : zoomedFrame;
+
+  if (!FUNCTION_PANELS.includes(panel)) return { panel, function: "", file: "" };
+  if (FUNCTION_PANELS.includes(state.panel) || !wanted) return { panel };
+  return { panel, ...following({ ...state, panel }, wanted) };
+}
