@@ -47,7 +47,7 @@ static int take_filter(struct profile_request *request, struct http_parameter gi
 		return take_number(given, INT32_MAX, &request->max_depth, err);
 	if (!strcmp(given.name, "idle"))
 		return take_switch(given, &keeps_idle, err);
-	int rc = filter_set(&request->filter, given.name, given.value, err);
+	int rc = filter_set_plain(&request->filter, given.name, given.value, err);
 
 	if (rc == -ENOENT)
 		error_format(err,

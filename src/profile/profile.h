@@ -90,7 +90,8 @@ struct profile {
 	uint32_t default_sample_type, drop_frames, keep_frames, doc_url;
 	/* The type that MEASURE_COUNT goes by. Only a merge sets it, and no file stores it. */
 	uint32_t default_count_type;
-	span_list spans; /* of a merge, and in no file either; see timeline.h */
+	span_list spans;		/* of a merge, and in no file either; see timeline.h */
+	const struct profile *unhidden; /* the original, if this is an overlay that hides frames */
 
 	struct intmap stack_ids;       /* by caller and location */
 	struct intmap untimed_samples; /* an index + 1, by stack and labels */

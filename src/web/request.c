@@ -160,6 +160,19 @@ static void take_rest_as_filters(struct reader *reader, struct filter *filter)
 			reader->rc = filter_set(filter, all[i].name, all[i].value, reader->err);
 }
 
+static void hide_frames(struct reader *reader, const struct frame_filter *filter,
+			const struct dataset **dataset, struct shown_dataset *shown)
+{
+	const struct profile *profile = (*dataset)->profile;
+
+	if (reader->rc || !frame_filter_hides(filter))
+		return;
+	reader->rc = frame_filter_hide(filter, &profile, &shown->overlay, reader->err);
+	shown->dataset = **dataset;
+	shown->dataset.profile = &shown->overlay.profile;
+	*dataset = &shown->dataset;
+}
+
 int view_request_parse(const struct datasets *datasets, struct name_book *names,
 		       const struct http_request *http, struct view_request *request,
 		       struct error *err)
@@ -195,10 +208,20 @@ int view_request_parse(const struct datasets *datasets, struct name_book *names,
 	take_rest_as_filters(&reader, &request->query.filter);
 	request->base_query.filter = request->query.filter;
 	request->base_query.filter.range = base_range;
+	bool is_own_base = request->base == request->dataset;
+
+	hide_frames(&reader, &request->query.filter.frames, &request->dataset, &request->shown[0]);
+	if (is_own_base)
+		request->base = request->dataset;
+	else if (request->comparison)
+		hide_frames(&reader, &request->query.filter.frames, &request->base,
+			    &request->shown[1]);
 	return reader.rc;
 }
 
 void view_request_deinit(struct view_request *request)
 {
 	filter_deinit(&request->query.filter);
+	overlay_deinit(&request->shown[0].overlay);
+	overlay_deinit(&request->shown[1].overlay);
 }

@@ -18,6 +18,11 @@ struct view_request {
 	const struct dataset *dataset, *base;
 	struct view_query query;
 	struct view_query base_query; /* it shares the lists of `query` */
+	/* If the filter hides frames, `dataset` and `base` point to these. */
+	struct shown_dataset {
+		struct dataset dataset;
+		struct overlay overlay;
+	} shown[2];
 	enum graph comparison;
 	enum compare_by compare_by;
 

@@ -20,6 +20,7 @@ void filter_deinit(struct filter *filter)
 	text_list_deinit(&filter->hosts);
 	text_list_deinit(&filter->dsos);
 	text_list_deinit(&filter->labels);
+	frame_filter_deinit(&filter->frames);
 }
 
 bool filter_is_empty(const struct filter *filter)
@@ -27,7 +28,7 @@ bool filter_is_empty(const struct filter *filter)
 	return !filter->pids.count && !filter->tids.count && !filter->comms.count &&
 	       !filter->threads.count && !filter->devices.count && !filter->dsos.count &&
 	       !filter->hosts.count && !filter->labels.count && !filter->range.has_start &&
-	       !filter->range.has_end;
+	       !filter->range.has_end && frame_filter_is_empty(&filter->frames);
 }
 
 static bool allows_id(const vec_u64 *ids, int64_t id)
@@ -98,16 +99,36 @@ static bool allows_labels(const text_list *wanted, const struct profile *profile
 	return true;
 }
 
-static bool *match_mappings(const struct profile *profile, const text_list *dsos)
+static bool *match_leaves(const struct profile *profile, const text_list *dsos)
 {
-	bool *matches = xcalloc(profile->mappings.count + 1, sizeof(*matches));
+	AUTO_FREE bool *matches = xcalloc(profile->mappings.count + 1, sizeof(*matches));
+	bool *stacks = xcalloc(profile->stacks.count + 1, sizeof(*stacks));
 
+	stacks[0] = matches[0] = !dsos->count;
 	for (uint32_t id = 1; id <= profile->mappings.count; id++) {
 		const char *path = profile_text(profile, profile_mapping(profile, id)->file);
 
 		matches[id] = allows_name(dsos, path) || allows_name(dsos, path_base(path));
 	}
-	return matches;
+	for (uint32_t id = 1; id <= profile->stacks.count; id++)
+		stacks[id] = matches[profile_location(profile, profile_leaf(profile, id))->mapping];
+	return stacks;
+}
+
+/* These go by the frames as they were before any was hidden. */
+static int match_frames(struct matcher *matcher, struct error *err)
+{
+	const struct profile *profile = matcher->profile->unhidden ?: matcher->profile;
+	const struct frame_filter *frames = &matcher->filter->frames;
+
+	if (matcher->filter->dsos.count || !frame_filter_is_empty(frames))
+		matcher->stacks = match_leaves(profile, &matcher->filter->dsos);
+	if (frame_filter_is_empty(frames))
+		return 0;
+	matcher->slice_names = xcalloc(pool_count(&profile->slices.strings) + 1, sizeof(bool));
+	return frame_filter_judge(frames, profile, matcher->stacks, err)
+		       ?: frame_filter_judge_slices(frames, &profile->slices, matcher->slice_names,
+						    err);
 }
 
 static int64_t sum_or_max(int64_t a, int64_t positive)
@@ -162,7 +183,6 @@ int matcher_init(struct matcher *matcher, const struct profile *profile,
 		.timeline = profile_timeline(profile),
 		.tasks = profile_tasks(profile),
 		.label_sets = xcalloc(set_count, sizeof(bool)),
-		.mappings = filter->dsos.count ? match_mappings(profile, &filter->dsos) : NULL,
 		.first_ns = range->has_start ? range->start_ns : INT64_MIN,
 		.last_ns = range->has_end ? range->end_ns - 1 : INT64_MAX,
 	};
@@ -170,8 +190,10 @@ int matcher_init(struct matcher *matcher, const struct profile *profile,
 	for (uint32_t id = 0; id < set_count; id++)
 		matcher->label_sets[id] = allows_task(filter, profile, &matcher->tasks[id]) &&
 					  allows_labels(&filter->labels, profile, id);
-	if (!range->has_start && !range->has_end)
-		return 0;
+	int rc = match_frames(matcher, err);
+
+	if (rc || (!range->has_start && !range->has_end))
+		return rc;
 	return timeline_require(&matcher->timeline, "a time range", err);
 }
 
@@ -179,7 +201,8 @@ void matcher_deinit(struct matcher *matcher)
 {
 	free(matcher->tasks);
 	free(matcher->label_sets);
-	free(matcher->mappings);
+	free(matcher->stacks);
+	free(matcher->slice_names);
 	vec_free(&matcher->span_types);
 	intmap_deinit(&matcher->middles);
 }
@@ -238,6 +261,7 @@ bool matcher_takes_slice(const struct matcher *matcher, const struct slice *slic
 	int64_t start_ns = timeline_offset(&matcher->timeline, slice->start_ns);
 
 	return !filter->dsos.count &&
+	       (!matcher->slice_names || matcher->slice_names[slice->name]) &&
 	       value_sum(start_ns, slice->duration_ns) >= matcher->first_ns &&
 	       (!filter->range.has_end || start_ns <= filter->range.end_ns) &&
 	       matcher_takes_track(matcher, slice->track);
@@ -280,8 +304,10 @@ static void copy_sample(const struct matcher *matcher, struct profile_copier *co
 int filter_apply(const struct profile *profile, const struct filter *filter, struct profile **out,
 		 struct error *err)
 {
+	SCOPED(overlay_deinit) struct overlay overlay = { 0 };
 	SCOPED(matcher_deinit) struct matcher matcher;
-	int rc = matcher_init(&matcher, profile, filter, err);
+	int rc = matcher_init(&matcher, profile, filter, err)
+			 ?: frame_filter_hide(&filter->frames, &profile, &overlay, err);
 
 	if (rc < 0)
 		return rc;

@@ -1,7 +1,7 @@
 /* Choosing samples and slices. */
 #pragma once
 
-#include "base/text.h"
+#include "analysis/filter/frame_filter.h"
 #include "profile/measure.h"
 #include "profile/task.h"
 #include "profile/timeline.h"
@@ -19,6 +19,7 @@ struct filter {
 	text_list dsos;	  /* a path or its last part, of the leaf's object */
 	text_list labels; /* KEY=VALUE. Those of one key are one list */
 	struct time_range range;
+	struct frame_filter frames; /* to hide frames, see frame_filter_hide() */
 };
 
 void filter_deinit(struct filter *filter);
@@ -28,7 +29,17 @@ bool filter_is_empty(const struct filter *filter);
  * Takes a value as people type it. `name` is pid, tid, comm, thread, dso, device, host, label,
  * start or end; any other gives -ENOENT. The error starts with the name.
  */
+int filter_set_plain(struct filter *filter, const char *name, const char *value, struct error *err);
+
+/* The same, and also focus, ignore, hide and code. */
 int filter_set(struct filter *filter, const char *name, const char *value, struct error *err);
+
+/*
+ * Makes `base` a copy of a filter with other values for some labels. `labels` are as filter_set()
+ * takes them. A key such as comm or pid also replaces that list. The copy needs its deinit.
+ */
+int filter_with_labels(const struct filter *filter, char *const *labels, size_t count,
+		       struct filter *base, struct error *err);
 
 /* Likewise for one end of a range. `name` ends in "start" or "end". */
 int time_range_set(struct time_range *range, const char *name, const char *value,
@@ -42,11 +53,12 @@ struct matcher {
 	const struct profile *profile;
 	const struct filter *filter;
 	struct timeline timeline;
-	struct task *tasks;	     /* by label set */
-	bool *label_sets, *mappings; /* whether each matches; `mappings` is NULL if all do */
-	int64_t first_ns, last_ns;   /* offsets, inclusive */
-	vec_u32 span_types;	     /* see profile_span_types() */
-	struct intmap middles;	     /* the times that stand for whole windows */
+	struct task *tasks;	    /* by label set */
+	bool *label_sets;	    /* whether each matches */
+	bool *stacks, *slice_names; /* likewise, or NULL if all do */
+	int64_t first_ns, last_ns;  /* offsets, inclusive */
+	vec_u32 span_types;	    /* see profile_span_types() */
+	struct intmap middles;	    /* the times that stand for whole windows */
 };
 
 /* Fails for a time range on samples without times. It needs its deinit even then. */
@@ -65,7 +77,6 @@ struct stretch matcher_cut_span(const struct matcher *matcher, const struct samp
 
 static inline bool matcher_takes(const struct matcher *matcher, const struct sample *sample)
 {
-	const struct profile *profile = matcher->profile;
 	int64_t offset = timeline_offset(&matcher->timeline, sample->time_ns);
 
 	if (offset > matcher->last_ns || !matcher->label_sets[sample->labels])
@@ -73,10 +84,7 @@ static inline bool matcher_takes(const struct matcher *matcher, const struct sam
 	if (offset < matcher->first_ns &&
 	    (!matcher->span_types.count || !matcher_cut_span(matcher, sample).length_ns))
 		return false;
-	if (!matcher->mappings || !sample->stack)
-		return !matcher->mappings;
-	return matcher->mappings[profile_location(profile, profile_leaf(profile, sample->stack))
-					 ->mapping];
+	return !matcher->stacks || matcher->stacks[sample->stack];
 }
 
 /* What a sample adds to a view: nothing unless it is taken, and of a span the part in the range. */
@@ -102,7 +110,8 @@ bool matcher_takes_slice(const struct matcher *matcher, const struct slice *slic
 
 /*
  * A new profile of what matches, with nothing in it of the rest, and its comments recomputed.
- * Waits are cut to the range. Unless it has slices, its start and duration narrow to the range.
+ * Frames are hidden, and waits are cut to the range. Unless it has slices, its start and duration
+ * narrow to the range.
  */
 int filter_apply(const struct profile *profile, const struct filter *filter, struct profile **out,
 		 struct error *err);

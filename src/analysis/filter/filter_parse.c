@@ -69,7 +69,7 @@ int time_range_set(struct time_range *range, const char *name, const char *value
 	return 0;
 }
 
-int filter_set(struct filter *filter, const char *name, const char *value, struct error *err)
+int filter_set_plain(struct filter *filter, const char *name, const char *value, struct error *err)
 {
 	const struct {
 		const char *name;
@@ -90,4 +90,61 @@ int filter_set(struct filter *filter, const char *name, const char *value, struc
 		if (!strcmp(name, lists[i].name))
 			return add_names(lists[i].list, name, value, err);
 	return error_set(err, -ENOENT, "%s is no filter", name);
+}
+
+int filter_set(struct filter *filter, const char *name, const char *value, struct error *err)
+{
+	int rc = filter_set_plain(filter, name, value, err);
+
+	return rc == -ENOENT ? frame_filter_set(&filter->frames, name, value, err) : rc;
+}
+
+static bool has_key(const text_list *labels, const char *key, size_t length)
+{
+	vec_for_each(pair, labels)
+		if (!strncmp(*pair, key, length) && (*pair)[length] == '=')
+			return true;
+	return false;
+}
+
+static void copy_texts(text_list *to, const text_list *from)
+{
+	vec_for_each(text, from)
+		vec_push(to, xstrdup(*text));
+}
+
+int filter_with_labels(const struct filter *filter, char *const *labels, size_t count,
+		       struct filter *base, struct error *err)
+{
+	SCOPED(text_list_deinit) text_list given = { 0 };
+	int rc = 0;
+
+	*base = (struct filter){ .range = filter->range, .frames.code = filter->frames.code };
+	for (size_t i = 0; i < count; i++)
+		rc = rc ?: add_label(&given, labels[i], err);
+	copy_texts(&base->labels, &given);
+	vec_for_each(pair, &filter->labels)
+		if (!has_key(&given, *pair, strcspn(*pair, "=")))
+			vec_push(&base->labels, xstrdup(*pair));
+#define IS_KEPT(key) (!has_key(&given, key, strlen(key)))
+	vec_for_each(pid, &filter->pids)
+		if (IS_KEPT("pid"))
+			vec_push(&base->pids, *pid);
+	vec_for_each(tid, &filter->tids)
+		if (IS_KEPT("tid"))
+			vec_push(&base->tids, *tid);
+	if (IS_KEPT("comm"))
+		copy_texts(&base->comms, &filter->comms);
+	if (IS_KEPT("thread"))
+		copy_texts(&base->threads, &filter->threads);
+	if (IS_KEPT("device"))
+		copy_texts(&base->devices, &filter->devices);
+	if (IS_KEPT("host"))
+		copy_texts(&base->hosts, &filter->hosts);
+#undef IS_KEPT
+	copy_texts(&base->dsos, &filter->dsos);
+	copy_texts(&base->frames.focus, &filter->frames.focus);
+	copy_texts(&base->frames.ignore, &filter->frames.ignore);
+	copy_texts(&base->frames.hide, &filter->frames.hide);
+	return rc;
 }

@@ -83,5 +83,5 @@ choice_list row_choices(const struct option_row *row);
 /* Such as "a, b or c". The caller frees it. */
 char *row_join_choices(const struct option_row *row, const char *between, const char *before_last);
 
-/* In report.c, beside what shows them. */
+/* In report/views.c, beside what shows them. */
 void list_views(choice_list *choices);

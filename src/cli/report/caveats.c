@@ -1,0 +1,78 @@
+/* What a reader of a view should know beside it: what is missing, and where else to look. */
+#include <inttypes.h>
+
+#include "cli/report/report.h"
+#include "load/notes.h"
+#include "term/views.h"
+
+/* On stdout, so that the warning stays with a view that is saved or pasted. */
+static void print_unsampled(const struct report *report, const struct profile *profile,
+			    const char *what)
+{
+	struct unsampled unsampled = profile ? profile_unsampled(profile) : (struct unsampled){ 0 };
+
+	if (!unsampled.missed_ns || report->options->as_json || report->options->view == VIEW_INFO)
+		return;
+	putchar('\n');
+	terminal_print(STYLE_BOLD, "The %s lacks %s of the CPU time that its tasks used.\n", what,
+		       percent_of(unsampled.missed_ns, unsampled.used_ns, false).text);
+}
+
+void report_print_unsampled(const struct report *report)
+{
+	print_unsampled(report, report->profile, "profile");
+	print_unsampled(report, report->loaded_base.profile, "base");
+}
+
+/* Shares mislead if samples were lost or stacks are broken, so the views of weight say so. */
+static void say_losses(const struct loaded *loaded, const char *what, bool tells_of_gpus)
+{
+	const struct profile *profile = loaded->profile;
+
+	if (!profile || loaded->has_told_losses)
+		return;
+	vec_for_each(comment, &profile->comments) {
+		const struct fact *fact = profile_fact(profile, *comment);
+
+		if (!fact->is_hidden && (fact->kind == FACT_LOST || fact->kind == FACT_INCOMPLETE ||
+					 fact->kind == FACT_UNSAMPLED ||
+					 (tells_of_gpus && fact->kind == FACT_GPU_LOST)))
+			say("%s, in the whole %s", profile_text(profile, *comment), what);
+		if (tells_of_gpus && fact->kind == FACT_GPU_PROBLEM)
+			say("GPU time in the %s: %s.", what, fact->name);
+	}
+}
+
+static void mention_other_views(const struct profile *profile)
+{
+	int gpu = profile_find_time(profile, KIND_GPU);
+
+	if (gpu >= 0 && measure_is_used(profile, gpu))
+		say("--view devices tells how busy each GPU was, which lines launched its kernels, and why it idled.");
+	if (profile_has_several_ranks(profile))
+		say("--view ranks tells which rank the others wait for.");
+}
+
+void report_say_caveats(const struct report *report)
+{
+	const struct options *options = report->options;
+
+	if (report_views[options->view].has_measure) {
+		load_mention_unused_files(&report->loaded, &report->query.measure);
+		load_mention_unused_files(&report->loaded_base, &report->base_query.measure);
+	}
+	if (!options->sample_type && report_views[options->view].has_measure)
+		load_mention_other_events(report->profile, &report->query.measure);
+	if (!report->has_told_idle && options->view != VIEW_INFO)
+		load_mention_idle(&report->loaded);
+	if (report->loaded_base.idle_samples)
+		say("Left out of the base: %" PRId64 " sample%s (%s).",
+		    report->loaded_base.idle_samples, text_plural(report->loaded_base.idle_samples),
+		    load_idle_meaning(&report->loaded_base));
+	if (options->view != VIEW_INFO)
+		say_losses(&report->loaded, "profile",
+			   options->view != VIEW_DEVICES || options->as_json);
+	say_losses(&report->loaded_base, "base", true);
+	if (!option_given(options, "view") && !options->as_json && !report->base)
+		mention_other_views(report->profile);
+}
