@@ -5,7 +5,6 @@
 
 #include "analysis/name_patterns.h"
 #include "analysis/short_name.h"
-#include "analysis/waits.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "profile/gpu_names.h"
@@ -17,16 +16,6 @@
 #define MAX_LINES 4
 #define MAX_CALLER_LENGTH 32
 #define ENOUGH_LENGTH 48
-
-/* Whose code a frame is, least telling first. */
-enum origin {
-	ORIGIN_PLUMBING = 1, /* only passes calls on */
-	ORIGIN_RUNTIME,	     /* the language's, the system's or a driver's */
-	ORIGIN_FRAMEWORK,
-	ORIGIN_ANNOTATION, /* a bare name in a trace, or a step of a backward pass */
-	ORIGIN_PACKAGE,	   /* any other installed code, such as a library of models */
-	ORIGIN_OWN,
-};
 
 enum field {
 	OF_NAME,
@@ -50,15 +39,31 @@ static const struct {
 	{ ORIGIN_PLUMBING, OF_OBJECT_NAME,
 	  "python python[23]* libpython* *ctprof*.so* memfd:ctprof*" },
 	{ ORIGIN_ANNOTATION, OF_NAME, "torch::autograd::generated::*Backward*::apply" },
+	{ ORIGIN_SYSTEM, OF_OBJECT_NAME, "libc[.-]* libpthread* ld-* [[]vdso]" },
+	/* The C library in a static program, and what other languages make their waits of. */
+	{ ORIGIN_SYSTEM, OF_NAME,
+	  "_start __libc_* start_thread clone clone3 __clone* pthread_* __*pthread_* __lll_* __futex* "
+	  "futex_wait* do_futex_wait* __*sem_*wait* sem_wait sem_*wait __syscall* __timedwait* __wait "
+	  "__gthread_* std::sys::* std::sys_common::* runtime.futex* runtime.note*sleep* "
+	  "runtime.mPark runtime.usleep runtime.epollwait runtime/internal/syscall.* "
+	  "internal/runtime/syscall*" },
+	{ ORIGIN_SYSTEM, OF_SOURCE,
+	  "*/sysdeps/* */lib*/python[23]*/threading.py */lib*/python[23]*/selectors.py" },
 	{ ORIGIN_RUNTIME, OF_NAME,
 	  "cuda[A-Z]* __cuda* cu[A-Z]* hip[A-Z]* __hip* clEnqueue* libcudart_static* "
-	  "*__device_stub_* std::* _start __libc_* <built-in* PyCapsule*" },
+	  "*__device_stub_* std::* __gnu_cxx::* execute_native_thread_routine <built-in* PyCapsule* "
+	  "<std::* <core::* <alloc::* <&std::* <&mut?std::* core::ops::* core::ptr::* __rust*" },
+	/* Go's own packages, wherever it was installed. */
+	{ ORIGIN_RUNTIME, OF_NAME,
+	  "runtime.[a-zA-Z_(]* runtime/* internal/* syscall.* sync.* os.* os/* io.* io/* bufio.* fmt.* "
+	  "time.Sleep net.* net/* crypto/* encoding/* compress/* database/sql.* log.* log/slog.* "
+	  "golang.org/x/sys/*" },
 	{ ORIGIN_FRAMEWORK, OF_NAME,
 	  "aten::* at::* c10::* c10d::* torch::* autograd::* thrust::* cub::* nccl:* "
 	  "record_param_comms DistributedDataParallel.forward" },
 	{ ORIGIN_RUNTIME, OF_OBJECT_NAME,
-	  "libc[.-]* libm[.-]* libpthread* ld-* libstdc++* libc++* libgcc* libgomp* libomp* libffi* "
-	  "[[]vdso] libcuda* libcupti* libnvidia* libOpenCL* libpocl* libamd* libhsa* libigdrcl* "
+	  "libm[.-]* libstdc++* libc++* libstd-* libgcc* libgomp* libomp* libffi* "
+	  "libcuda* libcupti* libnvidia* libOpenCL* libpocl* libamd* libhsa* libigdrcl* "
 	  "libze_*" },
 	{ ORIGIN_FRAMEWORK, OF_OBJECT_NAME,
 	  "libtorch* libc10* libcublas* libcudnn* libcufft* libcusparse* libcusolver* lib[nr]ccl* "
@@ -71,10 +76,10 @@ static const struct {
 	{ ORIGIN_PACKAGE, OF_SOURCE,
 	  "*-packages/* transformers/* diffusers/* accelerate/* deepspeed/* vllm/* sglang/* "
 	  "*lightning/* torchvision/* torchrec/* timm/* numpy/* pandas/* PIL/* datasets/arrow_* "
-	  "tqdm/* <string>" },
+	  "tqdm/* <string> */.cargo/registry/* */pkg/mod/* *@v[0-9]*.go" },
 	{ ORIGIN_RUNTIME, OF_SOURCE,
 	  "*/lib/python[23]* */lib64/python[23]* <frozen* /usr/include/* /usr/lib/* "
-	  "/usr/local/cuda* /opt/rocm* */include/c++/* /rustc/*" },
+	  "/usr/local/cuda* /opt/rocm* */include/c++/* /rustc/* */rustlib/src/*" },
 	{ ORIGIN_RUNTIME, OF_SOURCE,
 	  "_*_abc.py _weakrefset.py abc.py asyncio/* collections/* concurrent/* contextlib.py copy.py "
 	  "ctypes/* dataclasses.py encodings/* enum.py functools.py gzip.py importlib/* inspect.py "
@@ -85,6 +90,10 @@ static const struct {
 	{ ORIGIN_RUNTIME, OF_OBJECT,
 	  "/usr/lib*.so* /lib*.so* /usr/local/cuda* /opt/rocm* */lib-dynload/*" },
 	{ ORIGIN_OWN, OF_SOURCE, "?*" },
+	{ ORIGIN_SYSTEM, OF_NAME,
+	  "__[a-z]* _IO_* read write readv writev pread* pwrite* recv recvfrom recvmsg send sendto "
+	  "sendmsg accept accept4 connect poll ppoll select pselect epoll_*wait* sleep usleep "
+	  "nanosleep clock_nanosleep pause wait4 waitpid fsync fdatasync flock syscall" },
 	{ ORIGIN_PACKAGE, OF_OBJECT, "*/lib/*.so* */lib64/*.so*" },
 	{ ORIGIN_OWN, OF_OBJECT, "/*" },
 };
@@ -134,6 +143,21 @@ static enum origin classify(const struct profile *profile, const struct location
 	return ORIGIN_ANNOTATION;
 }
 
+enum origin own_code_origin(struct own_code *code, const struct location *location, uint32_t line)
+{
+	uint32_t *origin = vec_slot(&code->origins, line);
+
+	*origin = *origin ?: classify(code->profile, location, line);
+	return *origin;
+}
+
+const char *system_call_name(const char *function)
+{
+	const char *mark = strstr(function, "_sys_");
+
+	return mark && text_starts_with(function, "__") ? mark + strlen("_sys_") : function;
+}
+
 static void take_frame(struct own_code *code, const struct location *location, uint32_t line,
 		       struct own_stack *stack)
 {
@@ -142,25 +166,24 @@ static void take_frame(struct own_code *code, const struct location *location, u
 	const char *text = profile_text(profile, name);
 
 	if (location->kind == FRAME_KERNEL) {
-		if (!stack->system_call && wait_site_call(text) != text)
+		if (!stack->system_call && system_call_name(text) != text)
 			stack->system_call = name;
 		return;
 	}
 	/* An operation is not its own launcher, even under frames that have no names. */
 	if (!stack->origin && !strcmp(location_mapping_name(profile, location), GPU_MAPPING))
 		return;
-	uint32_t *origin = vec_slot(&code->origins, line);
+	enum origin origin = own_code_origin(code, location, line);
 
-	*origin = *origin ?: classify(profile, location, line);
 	/* A root such as [no launch stack] is the last resort. */
-	if (stack->origin && (*origin < stack->origin || *origin == ORIGIN_PLUMBING)) {
-		if (!stack->call && *origin != ORIGIN_PLUMBING)
+	if (stack->origin && (origin < stack->origin || origin == ORIGIN_PLUMBING)) {
+		if (!stack->call && origin != ORIGIN_PLUMBING)
 			stack->call = line + 1;
 		return;
 	}
-	struct own_stack inner = { *origin, { line }, .line_count = 1 };
+	struct own_stack inner = { origin, { line }, .line_count = 1 };
 
-	for (size_t i = 0; *origin == stack->origin && i < MIN(stack->line_count, MAX_LINES - 1);
+	for (size_t i = 0; origin == stack->origin && i < MIN(stack->line_count, MAX_LINES - 1);
 	     i++)
 		inner.lines[inner.line_count++] = stack->lines[i];
 	*stack = inner;
@@ -257,7 +280,7 @@ struct own_line own_code_find(struct own_code *code, uint32_t stack_id)
 	AUTO_FREE char *call = stack->call && code->origins.items[stack->call - 1] == ORIGIN_PACKAGE
 				       ? describe_line(profile, stack->call - 1, ORIGIN_PACKAGE)
 				       : short_name(call_name(profile, stack), MAX_NAME_LENGTH);
-	const char *system_call = wait_site_call(profile_text(profile, stack->system_call));
+	const char *system_call = system_call_name(profile_text(profile, stack->system_call));
 
 	/* The C library's function mostly has the same name. */
 	if (*system_call && strstr(call, system_call))

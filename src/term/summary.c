@@ -6,11 +6,11 @@
 
 #include "analysis/gpu/devices.h"
 #include "analysis/top.h"
-#include "analysis/waits.h"
 #include "os/log.h"
 #include "record/own_hooks.h"
 #include "symbol/symbol_options.h"
 #include "term/gpu_summary.h"
+#include "term/waits.h"
 
 #define TOP_ROWS 10
 #define TOP_ROWS_OF_EVENT 5
@@ -97,23 +97,18 @@ static void print_waits(const struct recording *recording, size_t kind)
 	const struct profile *profile = recording->profile;
 	uint64_t kept = profile_total(profile, samples_index(kind));
 	uint64_t skipped = recording->stats.losses.skipped_waits;
-	AUTO_VEC wait_sites sites = { 0 };
-	int64_t total = waits_by_site(profile, weight_index(kind), &sites);
+	struct view_query query = { .measure = measure_at(profile, weight_index(kind)) };
+	SCOPED(waits_deinit) struct wait_table table = { 0 };
+	SCOPED(text_list_deinit) text_list lines = { 0 };
+	struct error unused;
 
+	waits_build(profile, &query, &table, &unused);
+	waits_describe(&table, TOP_ROWS_OF_EVENT, true, &lines);
 	say("%s", "");
-	if (!total) {
-		say("No thread was blocked.");
-		return;
-	}
-	say("   share  of %.2f s blocked, over all threads", (double)total / 1e9);
-	for (size_t i = 0; i < TOP_ROWS_OF_EVENT && i < sites.count; i++) {
-		const char *caller = profile_text(profile, sites.items[i].caller);
-		const char *in_kernel =
-			wait_site_call(profile_text(profile, sites.items[i].in_kernel));
-
-		say("  %5.1f%%  %.*s%s%s", percent((double)sites.items[i].weight, (double)total),
-		    shown_length(caller), caller, *caller && *in_kernel ? ", in " : "", in_kernel);
-	}
+	vec_for_each(line, &lines)
+		say("%s", *line);
+	if (!table.rows.count)
+		say("No thread was blocked, or had to wait for a CPU.");
 	if (skipped)
 		say("These are estimates, from %" PRIu64 " of %" PRIu64
 		    " waits. A higher -F keeps more.",
@@ -231,14 +226,21 @@ static char *list_counts(const struct profile *profile, const struct subscriptio
 			 size_t count)
 {
 	char *list = xasprintf("%" PRId64 " samples", profile_total(profile, samples_index(0)));
+	AUTO_VEC vec_u32 listed = { 0 };
 
-	for (size_t i = 1; i < count; i++) {
+	/* Runnable time and wake-ups come with the waits. */
+	for (size_t i = 1; i < count; i++)
+		if (kinds[i].kind.nature != SAMPLE_SPAN ||
+		    waits_suit_type(kinds[i].kind.amount_type))
+			vec_push(&listed, i);
+	vec_for_each(i, &listed) {
 		AUTO_FREE char *before = list;
-		bool is_wait = kinds[i].kind.nature == SAMPLE_SPAN;
+		bool is_wait = kinds[*i].kind.nature == SAMPLE_SPAN;
 
-		list = xasprintf("%s%s %" PRId64 " %s%s", before, i + 1 < count ? "," : " and",
-				 profile_total(profile, samples_index(i)), is_wait ? "" : "of ",
-				 is_wait ? "waits" : kinds[i].kind.name);
+		list = xasprintf("%s%s %" PRId64 " %s%s", before,
+				 i + 1 < listed.items + listed.count ? "," : " and",
+				 profile_total(profile, samples_index(*i)), is_wait ? "" : "of ",
+				 is_wait ? "waits" : kinds[*i].kind.name);
 	}
 	return list;
 }
@@ -277,9 +279,9 @@ void summary_print(const struct recording *recording, const struct session_optio
 	    (double)whole / 100, stats_lost(stats));
 	print_gpus(recording->profile);
 	for (size_t i = 0; !options->defers_names && i < kind_count; i++) {
-		if (kinds[i].kind.nature == SAMPLE_SPAN)
+		if (waits_suit_type(kinds[i].kind.amount_type))
 			print_waits(recording, i);
-		else
+		else if (kinds[i].kind.nature != SAMPLE_SPAN)
 			print_top(recording->profile, i,
 				  i || has_gpus ? TOP_ROWS_OF_EVENT : TOP_ROWS);
 	}

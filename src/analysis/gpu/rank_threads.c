@@ -4,7 +4,6 @@
 #include <sys/param.h>
 
 #include "analysis/name_patterns.h"
-#include "analysis/waits.h"
 #include "base/file.h"
 #include "profile/libtype.h"
 #include "profile/measure.h"
@@ -66,7 +65,7 @@ static uint32_t traits_of_location(const struct profile *profile, const struct l
 			profile_function(profile, profile_line(profile, location, i)->function);
 		const char *name = profile_text(profile, function->name);
 
-		traits |= name_matches(wait_site_call(name), SLEEP_NAMES) ? SLEEPS : 0;
+		traits |= name_matches(system_call_name(name), SLEEP_NAMES) ? SLEEPS : 0;
 		traits |= name_matches(name, "*sched_yield") ? YIELDS : 0;
 		if (location->kind == FRAME_KERNEL) {
 			traits |= name_matches(name, KERNEL_SLEEP_NAMES) ? SLEEPS : 0;
