@@ -279,6 +279,12 @@ static bool continues_object(const struct search *search, const struct object *p
 void binaries_find(struct binaries *binaries, const struct profile *profile,
 		   const struct binary_sources *sources)
 {
+	binaries_find_some(binaries, profile, sources, NULL);
+}
+
+void binaries_find_some(struct binaries *binaries, const struct profile *profile,
+			const struct binary_sources *sources, const bool *is_wanted)
+{
 	AUTO_FREE uint32_t *pids = pids_by_mapping(profile);
 	bool ours = mapping_rules_are_ours(profile);
 
@@ -290,7 +296,7 @@ void binaries_find(struct binaries *binaries, const struct profile *profile,
 
 		if (continues_object(&search, binaries_get(binaries, id - 1)))
 			binaries_set(binaries, id, binaries_get(binaries, id - 1));
-		else if (mapping_has_object(profile, id))
+		else if (mapping_has_object(profile, id) && (!is_wanted || is_wanted[id]))
 			object = find(&search, pids[id], sources);
 		if (object)
 			binaries_set(binaries, id, object_store_adopt(binaries->store, object));

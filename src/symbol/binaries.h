@@ -52,6 +52,10 @@ bool mapping_has_object(const struct profile *profile, uint32_t mapping);
 void binaries_find(struct binaries *binaries, const struct profile *profile,
 		   const struct binary_sources *sources);
 
+/* The same for the mappings that are wanted, by their ids. NULL wants all. */
+void binaries_find_some(struct binaries *binaries, const struct profile *profile,
+			const struct binary_sources *sources, const bool *is_wanted);
+
 /* Gets the debug files that the objects still lack. */
 void binaries_complete(struct binaries *binaries, const struct profile *profile,
 		       const struct binary_sources *sources);

@@ -351,6 +351,14 @@ uint64_t unwind_info_function_start(struct unwind_info *info, uint64_t elf_vaddr
 	return stub ? stub->start : 0;
 }
 
+uint64_t unwind_info_function_end(struct unwind_info *info, uint64_t elf_vaddr)
+{
+	load(info);
+	const struct cfi_function *function = function_at(info, elf_vaddr);
+
+	return function ? function->end : 0;
+}
+
 uint64_t unwind_info_gap_start(struct unwind_info *info, uint64_t elf_vaddr)
 {
 	load(info);

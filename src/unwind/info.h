@@ -39,6 +39,9 @@ bool unwind_info_is_stale(const struct unwind_info *info, const struct cfi_row *
 /* Where the function around an address starts, by its CFI; 0 if that is unknown. */
 uint64_t unwind_info_function_start(struct unwind_info *info, uint64_t elf_vaddr);
 
+/* Where it ends, likewise. */
+uint64_t unwind_info_function_end(struct unwind_info *info, uint64_t elf_vaddr);
+
 /* For an address without CFI: where the last function before it ends; 0 if there is none. */
 uint64_t unwind_info_gap_start(struct unwind_info *info, uint64_t elf_vaddr);
 

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <poll.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/socket.h>
@@ -11,6 +12,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "os/fd_message.h"
 #include "symbol/worker/protocol.h"
 
 static _Atomic uint64_t cpu_ns_in_all;
@@ -96,6 +98,22 @@ char *worker_process_receive(const struct worker_process *worker)
 	if ((size_t)length <= skip || memcmp(path, WORKER_FOLDER, skip) != 0)
 		skip = 0;
 	return xstrndup(path + skip, length - skip);
+}
+
+char *worker_process_ask(const struct object *object, int kind, struct bytes request,
+			 int timeout_ms, size_t *size)
+{
+	AUTO_CLOSE int request_fd = file_from_memory(request.data, request.size);
+	AUTO_CLOSE int answers_fd = file_from_memory("", 0);
+	struct worker_process worker = { 0 };
+
+	if (request_fd < 0 || answers_fd < 0 || worker_process_start(object, &worker) != 0)
+		return NULL;
+	fd_message_send(worker.broker_fd, kind, request_fd);
+	fd_message_send(worker.broker_fd, 0, answers_fd);
+	poll(&(struct pollfd){ worker.broker_fd, POLLIN, 0 }, 1, timeout_ms);
+	worker_process_end(&worker);
+	return file_read_from_start(answers_fd, MAX_ANSWER_BYTES, size);
 }
 
 int worker_process_end(struct worker_process *worker)

@@ -1,6 +1,7 @@
 /* The parent's handle on one worker. */
 #pragma once
 
+#include "base/cursor.h"
 #include "object/object.h"
 
 struct worker_process {
@@ -17,6 +18,13 @@ int worker_process_start(const struct object *object, struct worker_process *wor
  * object's folder. The answer is an fd_message.
  */
 char *worker_process_receive(const struct worker_process *worker);
+
+/*
+ * Has a worker of its own answer one request that opens no files. Returns what it wrote in time, for
+ * the caller to free, or NULL.
+ */
+char *worker_process_ask(const struct object *object, int kind, struct bytes request,
+			 int timeout_ms, size_t *size);
 
 /* Kills it if need be, and returns its status as from waitpid(). */
 int worker_process_end(struct worker_process *worker);

@@ -29,6 +29,13 @@ enum worker_fd {
 /* As the number of the first message: both files hold names, each with a NUL, to demangle. */
 #define REQUEST_DEMANGLE 1
 
+/* Likewise: the queries are 64-bit ELF addresses, and each answer is that function's extent. */
+#define REQUEST_EXTENTS 2
+
+struct extent {
+	uint64_t start, end; /* 0 if unknown */
+};
+
 /* Where libdw takes the object to be, so a path under this is from the object's folder. */
 #define WORKER_FOLDER "/proc/self/fd/"
 

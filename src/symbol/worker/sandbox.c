@@ -62,7 +62,7 @@ void sandbox_confirm_file(void)
 		send(WORKER_BROKER, "", 1, MSG_NOSIGNAL);
 }
 
-static int drop_privileges(void)
+int sandbox_drop_privileges(void)
 {
 	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
 	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
@@ -145,7 +145,7 @@ void __asan_init(void) __attribute__((weak));
 
 int sandbox_enter(struct error *err)
 {
-	if (drop_privileges() < 0)
+	if (sandbox_drop_privileges() < 0)
 		return error_from_errno(err, "the symbolizer cannot drop its privileges");
 	lower_limit(RLIMIT_FSIZE, MAX_ANSWER_BYTES);
 	lower_limit(RLIMIT_CORE, 0);

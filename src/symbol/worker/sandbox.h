@@ -3,6 +3,9 @@
 
 #include "base/error.h"
 
+/* The first part alone, for a child that is about to exec. Returns -1 with errno set. */
+int sandbox_drop_privileges(void);
+
 /* Afterwards, opening a path asks the parent over WORKER_BROKER. */
 int sandbox_enter(struct error *err);
 

@@ -256,6 +256,27 @@ static void demangle_names(struct worker *worker, int fd)
 	}
 }
 
+static void find_extents(struct worker *worker, int fd)
+{
+	size_t size = 0;
+	AUTO_FREE uint64_t *addresses = (uint64_t *)file_read_from_start(fd, SIZE_MAX, &size);
+
+	if (!worker->dwarf_fd)
+		open_symbols(worker);
+	for (size_t i = 0; i < size / sizeof(*addresses); i++) {
+		struct query query = { .elf_vaddr = addresses[i] };
+		const struct symbol *symbol = symtab_find(&worker->symtab, &query, NULL);
+		struct extent extent = { 0 };
+		struct go_function function;
+
+		if (go_function_at(&worker->go.table, addresses[i], &function))
+			extent = (struct extent){ function.start, function.end };
+		else if (symbol && symbol->is_sized)
+			extent = (struct extent){ symbol->start, symbol->end };
+		fwrite(&extent, sizeof(extent), 1, worker->answers);
+	}
+}
+
 /* Returns false once the parent is gone, or the answers cannot be written. */
 static bool serve_request(struct worker *worker, bool is_confined)
 {
@@ -270,6 +291,8 @@ static bool serve_request(struct worker *worker, bool is_confined)
 		return false;
 	if (is_confined && kind == REQUEST_DEMANGLE)
 		demangle_names(worker, queries_fd);
+	else if (is_confined && kind == REQUEST_EXTENTS)
+		find_extents(worker, queries_fd);
 	else if (is_confined)
 		answer_queries(worker, queries_fd);
 	if (worker->problem)
