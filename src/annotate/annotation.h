@@ -1,6 +1,6 @@
 /*
- * One function's lines or instructions, with amounts. annotation_build() needs only the profile. The
- * other steps are optional, and read files that the profile names. Any thread may use its own.
+ * One function's lines or instructions, with amounts. annotation_build() needs only the profile.
+ * The other steps are optional, and read files that the profile names. Any thread may use its own.
  */
 #pragma once
 
@@ -63,8 +63,8 @@ struct annotation {
 };
 
 /*
- * Finds the lines that have samples, of the functions with exactly this name, inlined or not. `file`
- * is NULL for those of any file. There are no lines if no sample has such a function.
+ * Finds the lines that have samples, of the functions with exactly this name, inlined or not.
+ * `file` is NULL for those of any file. There are no lines if no sample has such a function.
  */
 int annotation_build(const struct profile *profile, const struct view_query *query,
 		     const char *name, const char *file, struct annotation *annotation,
@@ -85,8 +85,9 @@ void annotation_add_source(struct annotation *annotation, const struct source_fo
 const char *annotation_line_text(const struct annotation *annotation, uint32_t file, uint32_t line);
 
 /*
- * {function, self, total, sample_type, unit, profile_total, files: [{file, path, note}], lines: [{file,
- * line, self, total, callee, text}]}. With instructions also {notes, instructions: [{symbol, object,
- * address, instruction, target, inlined, follows_gap, file, line, self, total, callee, text}]}.
+ * {function, self, total, sample_type, unit, profile_total, files: [{file, path, note}], lines:
+ * [{file, line, self, total, callee, text}]}. With instructions also {notes, instructions:
+ * [{symbol, object, address, instruction, target, inlined, follows_gap, file, line, self, total,
+ * callee, text}]}.
  */
 void annotation_write_json(const struct annotation *annotation, FILE *to);

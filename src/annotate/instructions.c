@@ -192,10 +192,9 @@ static void ask_name(struct disassembly *all, struct symbol_job *job, uint64_t e
 	uint32_t location = profile_add_location(all->names, (struct location){ .mapping = 1 });
 
 	if (elf_vaddr)
-		vec_push(&job->sites,
-			 (struct symbol_site){
-				 { elf_vaddr, unwind_info_function_start(info, elf_vaddr) },
-				 .location = location });
+		vec_push(&job->sites, (struct symbol_site){ { elf_vaddr, unwind_info_function_start(
+										 info, elf_vaddr) },
+							    .location = location });
 }
 
 static void name_instructions(struct disassembly *all)
@@ -290,8 +289,8 @@ static void add_block(struct disassembly *all, const struct block *block,
 		      const weight_list *weights)
 {
 	struct code_block shown = { outer_name(all, block->first_location) ?: "",
-				    .object = annotation_keep(all->annotation,
-							      block->object->path) };
+				    .object =
+					    annotation_keep(all->annotation, block->object->path) };
 	size_t count = block->listing.instructions.count, own = 0;
 	AUTO_FREE struct instruction *instructions = xcalloc(count, sizeof(*instructions));
 	AUTO_FREE bool *is_own = xcalloc(count, sizeof(*is_own));

@@ -136,11 +136,12 @@ static void read_file(const struct profile *profile, struct annotated_file *file
 	const char *older = describe_change(profile, file);
 
 	if (last_line > file->source.starts.count)
-		file->note = xasprintf("The file has only %zu lines, so it is not the one that ran.",
-				       file->source.starts.count);
+		file->note =
+			xasprintf("The file has only %zu lines, so it is not the one that ran.",
+				  file->source.starts.count);
 	else if (older)
-		file->note = xasprintf("The file is newer than %s, so its lines may have moved.",
-				       older);
+		file->note =
+			xasprintf("The file is newer than %s, so its lines may have moved.", older);
 }
 
 /* A profile does not tell where a function ends, but its indentation mostly does. */

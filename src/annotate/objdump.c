@@ -72,7 +72,7 @@ static int confine(void *code_fd)
 /* NULL unless it ran and succeeded. */
 static char *run(const char *program, int code_fd)
 {
-	char *const argv[] = { (char *)program,	     "-d", "-z", "--no-show-raw-insn",
+	char *const argv[] = { (char *)program,	  "-d", "-z", "--no-show-raw-insn",
 			       "/proc/self/fd/0", NULL };
 	AUTO_CLOSE int output_fd = file_from_memory("", 0);
 	struct child_options options = { argv,
@@ -137,7 +137,8 @@ int objdump_decode(uint16_t machine, uint64_t elf_vaddr, struct bytes code, stru
 	const struct architecture *architecture = NULL;
 
 	for (size_t i = 0; i < ARRAY_SIZE(architectures); i++)
-		architecture = architectures[i].machine == machine ? &architectures[i] : architecture;
+		architecture =
+			architectures[i].machine == machine ? &architectures[i] : architecture;
 	if (!architecture)
 		return error_set(err, -ENOEXEC, "only x86-64 and arm64 code can be disassembled");
 	const char *const programs[] = { architecture->cross_objdump, "objdump", "llvm-objdump" };
@@ -152,10 +153,11 @@ int objdump_decode(uint16_t machine, uint64_t elf_vaddr, struct bytes code, stru
 	}
 	if (listing->instructions.count)
 		return 0;
-	return error_set(err, -ENOENT,
-			 "no objdump on PATH can disassemble %s code. Install binutils, or llvm for "
-			 "another architecture's",
-			 architecture->name);
+	return error_set(
+		err, -ENOENT,
+		"no objdump on PATH can disassemble %s code. Install binutils, or llvm for "
+		"another architecture's",
+		architecture->name);
 }
 
 void listing_deinit(struct listing *listing)

@@ -23,9 +23,9 @@ struct source_file {
 };
 
 /*
- * Tries the longest end of the name that any folder has, and then the name itself. It reads with the
- * rights of the user behind sudo, and only a regular file of text that is a source by its real name:
- * no link leads to another kind of file. The error is a sentence for the user.
+ * Tries the longest end of the name that any folder has, and then the name itself. It reads with
+ * the rights of the user behind sudo, and only a regular file of text that is a source by its real
+ * name: no link leads to another kind of file. The error is a sentence for the user.
  */
 int source_file_read(const char *name, const struct source_folders *folders,
 		     struct source_file *file, struct error *err);

@@ -28,9 +28,9 @@ void symbolize_mangled(struct profile *profile, const char *mapping)
 	if (!size)
 		return;
 	struct object none = { .fd = -1, .debug_fd = -1, .supplement_fd = -1, .package_fd = -1 };
-	AUTO_FREE char *answers =
-		worker_process_ask(&none, REQUEST_DEMANGLE, (struct bytes){ (uint8_t *)names, size },
-				   TIMEOUT_MS, &answers_size);
+	AUTO_FREE char *answers = worker_process_ask(&none, REQUEST_DEMANGLE,
+						     (struct bytes){ (uint8_t *)names, size },
+						     TIMEOUT_MS, &answers_size);
 
 	vec_for_each(id, &locations) {
 		/* A worker that could not be confined gives a problem, which starts with all ones.

@@ -103,7 +103,8 @@ static void print_lines(const struct annotation *annotation)
 		else
 			printf("%6s  ", "?");
 		/* An interrupt is no call of the line's. */
-		bool calls = (double)line->weight.self < (1 - HOT_SHARE) * (double)line->weight.total;
+		bool calls =
+			(double)line->weight.self < (1 - HOT_SHARE) * (double)line->weight.total;
 
 		print_text(text ?: "", WEIGHT_WIDTH + 8, "->", calls ? line->weight.callee : NULL);
 	}
@@ -135,9 +136,9 @@ static void print_block(const struct annotation *annotation, const struct code_b
 			print_place(annotation, at);
 		print_weight(annotation, &at->weight);
 		int width = printf("%8" PRIx64 "  ", at->elf_vaddr);
-		bool is_indirect = !at->target && !at->inlined && at->weight.callee &&
-				   (text_starts_with(at->text, "call") ||
-				    text_starts_with(at->text, "bl"));
+		bool is_indirect =
+			!at->target && !at->inlined && at->weight.callee &&
+			(text_starts_with(at->text, "call") || text_starts_with(at->text, "bl"));
 		const char *callee = is_indirect ? at->weight.callee : at->target;
 
 		print_text(at->text, WEIGHT_WIDTH + MAX(width, 0), callee ? "->" : "inlined",

@@ -21,7 +21,7 @@ struct options {
 
 	/* Several commands */
 	const char *output, *per_device, *sample_type, *cgroup, *listen;
-	word_list base_paths;
+	word_list base_paths, source_paths;
 	uint32_t attempts; /* 0 if not given */
 	bool wants_help, as_json, as_root, gpu;
 	struct session_options session; /* of record; agent and monitor share a part */

@@ -239,11 +239,11 @@ const struct option_row option_table[] = {
 	  TEXT(per_device) },
 	{ REPORT, "sample-type", 0, "TYPE", "such as samples, cpu or off_cpu; --view info lists them",
 	  SAMPLE_TYPE, ONE_OF("samples", "cpu", "off_cpu"),
-	  .views = IN(TOP) | IN(FLAME) | IN(HEATMAP) | IN(THREADS) },
+	  .views = IN(TOP) | IN(FLAME) | IN(HEATMAP) | IN(THREADS) | IN(WAITS) },
 	{ REPORT, "rows", 0, "N",
 	  "of a table (30, or all as JSON), or parts of a heat map's second ("
 	  TEXT_OF(HEATMAP_DEFAULT_ROWS) ")",
-	  ANY_COUNT(rows), .views = IN(TOP) | IN(HEATMAP) | IN(EVENTS) | IN(THREADS) },
+	  ANY_COUNT(rows), .views = IN(TOP) | IN(HEATMAP) | IN(EVENTS) | IN(THREADS) | IN(WAITS) },
 	{ REPORT, "sort", 0, "start|end", "the order of events",
 	  CHOICE(order), ONE_OF("start", "end"), .default_value = "start", .views = IN(EVENTS) },
 	{ LOADING, "from", 0, "FORMAT", "%s (told from the first bytes)",

@@ -32,6 +32,8 @@ struct report_view {
 extern const struct report_view report_views[];
 extern const size_t report_view_count;
 
+int show_waits(struct report *report, struct error *err);
+
 /* Loads the profile and its base, and settles their queries. */
 int report_prepare(struct report *report, struct error *err);
 void report_deinit(struct report *report);

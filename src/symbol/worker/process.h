@@ -20,8 +20,8 @@ int worker_process_start(const struct object *object, struct worker_process *wor
 char *worker_process_receive(const struct worker_process *worker);
 
 /*
- * Has a worker of its own answer one request that opens no files. Returns what it wrote in time, for
- * the caller to free, or NULL.
+ * Has a worker of its own answer one request that opens no files. Returns what it wrote in time,
+ * for the caller to free, or NULL.
  */
 char *worker_process_ask(const struct object *object, int kind, struct bytes request,
 			 int timeout_ms, size_t *size);

@@ -1,0 +1,39 @@
+/* `ctprof report --view waits`. */
+#include "term/waits.h"
+
+#include <errno.h>
+
+#include "cli/report/report.h"
+#include "term/terminal.h"
+
+static int choose_waits(struct report *report, struct error *err)
+{
+	const char *type = waits_default_type(report->profile);
+
+	if (report->options->sample_type)
+		return 0;
+	if (!type)
+		return error_set(
+			err, -ENOENT,
+			"the profile has no waits. Record with --off-cpu, or name the type "
+			"that holds them with --sample-type");
+	return measure_choose(report->profile, type, MEASURE_WEIGHT, &report->query.measure, err);
+}
+
+int show_waits(struct report *report, struct error *err)
+{
+	SCOPED(waits_deinit) struct wait_table table = { 0 };
+	SCOPED(text_list_deinit) text_list lines = { 0 };
+	int rc = choose_waits(report, err)
+			 ?: waits_build(report->profile, &report->query, &table, err);
+
+	if (rc < 0)
+		return rc;
+	if (report_prints_text(report, table.rows.count || table.cpu_ns))
+		waits_describe(&table, report_rows(report), false, &lines);
+	else if (report->options->as_json)
+		waits_write_json(&table, report_rows(report), stdout);
+	vec_for_each(line, &lines)
+		terminal_print(NULL, "%s\n", *line);
+	return 0;
+}
