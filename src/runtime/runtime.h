@@ -78,6 +78,17 @@ struct code_namer {
 	void (*finish)(void *namer, object_notes *notes);
 };
 
+/* How an interpreter's command line names its program. Lists are of words with spaces around each.
+ */
+struct command_syntax {
+	const char *executable; /* the start of its name, which only a version may follow */
+	const char *flags;	/* letters of options that have no value */
+	const char *with_value; /* letters of those that have one, in the same word or the next */
+	const char *attached;	/* likewise, but only in the same word */
+	const char *long_flags, *long_with_value;
+	const char *naming; /* options, such as -m, whose value is the program */
+};
+
 /* Each operation but the first two may be NULL. `state` is what open() has returned. */
 struct runtime {
 	const char *name;  /* its folder's. Placed frames get the mapping [NAME] */
@@ -90,6 +101,10 @@ struct runtime {
 	/* For a process that has ended, or is no longer what it was. */
 	void (*forget)(void *state, uint32_t pid);
 	void (*end_batch)(void *state);
+
+	const struct command_syntax *syntax;
+	/* Its own name for a sample's thread, which lasts until its next call; or NULL. */
+	const char *(*name_thread)(void *state, const struct event *sample);
 
 	const struct code_namer *namer;
 

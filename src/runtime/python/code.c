@@ -37,7 +37,7 @@ static char *put_character(char *to, uint32_t character)
 	return to;
 }
 
-static char *decode(struct bytes text, size_t width)
+char *python_decode(struct bytes text, size_t width)
 {
 	struct cursor c = cursor_at(text, 0);
 	char *utf8 = xmalloc(3 * text.size + sizeof("...")), *end = utf8;
@@ -50,13 +50,13 @@ static char *decode(struct bytes text, size_t width)
 
 char *python_code_name(const struct python_code *code)
 {
-	return decode((struct bytes){ contents(code), code->name_size }, code->name_width);
+	return python_decode((struct bytes){ contents(code), code->name_size }, code->name_width);
 }
 
 char *python_code_file(const struct python_code *code)
 {
-	return decode((struct bytes){ contents(code) + code->name_size, code->file_size },
-		      code->file_width);
+	return python_decode((struct bytes){ contents(code) + code->name_size, code->file_size },
+			     code->file_width);
 }
 
 /* Each pair says where the next line starts. */

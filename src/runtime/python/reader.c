@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/intmap.h"
 #include "os/guarded.h"
+#include "runtime/python/code.h"
 
 #define PYTHON_GLOBAL static
 #define PYTHON_MAY_WALK(walk) true
@@ -83,6 +84,25 @@ void python_reader_free(struct python_reader *reader)
 	if (reader)
 		intmap_deinit_and_free(&reader->pages);
 	free(reader);
+}
+
+uint64_t python_reader_word(struct python_reader *reader, uint64_t address)
+{
+	return python_peek(&reader->walk, address);
+}
+
+char *python_reader_text(struct python_reader *reader, uint64_t address)
+{
+	struct python_walk *walk = &reader->walk;
+	const struct python_text *text = &walk->text;
+
+	if (!python_find_text(walk, address, false))
+		return NULL;
+	struct bytes contents = { (const uint8_t *)walk->text_words + (text->address - address),
+				  text->size < PYTHON_MAX_TEXT_SIZE ? text->size
+								    : PYTHON_MAX_TEXT_SIZE };
+
+	return python_decode(contents, text->width);
 }
 
 uint64_t python_new_seed(void)

@@ -25,5 +25,11 @@ const struct python_stack *python_reader_walk(struct python_reader *reader, uint
 const struct python_code *python_reader_describe(struct python_reader *reader,
 						 const struct python_code_record *record);
 
+/* 0 if it cannot be read. */
+uint64_t python_reader_word(struct python_reader *reader, uint64_t address);
+
+/* The str at an address, which the caller frees; or NULL. */
+char *python_reader_text(struct python_reader *reader, uint64_t address);
+
 /* For the keys of code objects. */
 uint64_t python_new_seed(void);

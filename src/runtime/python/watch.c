@@ -26,6 +26,7 @@ static void close_watch(void *state)
 	intmap_deinit(&watch->others);
 	intmap_deinit_and_free(&watch->interpreters);
 	python_codes_deinit(&watch->codes);
+	python_threads_deinit(&watch->threads);
 	python_reader_free(watch->reader);
 	vec_free(&watch->natives);
 	python_mixed_deinit(&watch->mixed);
@@ -241,6 +242,7 @@ static void forget(void *state, uint32_t pid)
 		intmap_get_pointer(&watch->interpreters, pid);
 
 	intmap_remove(&watch->interpreters, pid);
+	python_threads_forget(&watch->threads, pid);
 	if (interpreter)
 		publish(watch, pid, NULL);
 }
@@ -251,6 +253,7 @@ static void note_fork(void *state, uint32_t parent_pid, uint32_t pid)
 	const struct python_interpreter *inherited =
 		intmap_get_pointer(&watch->interpreters, parent_pid);
 
+	python_threads_forget(&watch->threads, pid);
 	if (inherited)
 		set_interpreter(watch, pid, *inherited);
 	else
@@ -303,6 +306,17 @@ static struct bytes walk_blocked(void *state, uint32_t pid, uint32_t tid, uint64
 		watch->reader, thread_pointer, watch->host->max_depth, take_code, watch);
 
 	return (struct bytes){ (const uint8_t *)stack, python_stack_size(stack) };
+}
+
+static const char *name_thread(void *state, const struct event *sample)
+{
+	struct python_watch *watch = state;
+	const struct python_interpreter *interpreter =
+		intmap_get_pointer(&watch->interpreters, sample->pid);
+
+	return interpreter && !interpreter->build->problem
+		       ? python_thread_name(&watch->threads, &interpreter->process, sample)
+		       : NULL;
 }
 
 static bool runs_in(const struct python_process *p, const vec_u64 *frames)
@@ -382,6 +396,9 @@ const struct runtime python_runtime = {
 	.note_fork = note_fork,
 	.forget = forget,
 	.end_batch = drop_reader,
+	.syntax = &(const struct command_syntax){ "python", "bBdEiIOPqRsSuvx", "WX", "", "",
+						  " --check-hash-based-pycs ", " -m " },
+	.name_thread = name_thread,
 	.walker = WALKER_python,
 	.if_never_placed = "its memory is not laid out as in CPython",
 	.take_record = take_record,

@@ -5,6 +5,7 @@
 #include "runtime/python/codes.h"
 #include "runtime/python/interleave.h"
 #include "runtime/python/reader.h"
+#include "runtime/python/threads.h"
 #include "runtime/runtime.h"
 
 struct python_interpreter {
@@ -22,6 +23,7 @@ struct python_watch {
 	struct intmap others;	    /* the same, for objects without Python */
 	struct intmap interpreters; /* by pid */
 	struct python_codes codes;
+	struct python_threads threads;
 
 	/* Of blocked threads, which come process by process. */
 	struct python_reader *reader;
