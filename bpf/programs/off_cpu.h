@@ -1,7 +1,8 @@
 /*
- * Samples blocked time, from one hook that runs in each thread as it is switched in. It stamps the
- * thread that the CPU has just left. A thread that finds its own stamp has ended a wait: its stacks
- * are still the same, and the wait's length is known. A second hook would double the cost.
+ * Samples blocked and preempted time, from one hook that runs in each thread as it is switched in.
+ * It stamps the thread that the CPU has just left. A thread that finds its own stamp has ended a
+ * wait: its stacks are still the same, and the wait's length is known. A second hook would double
+ * the cost.
  */
 #pragma once
 
@@ -26,9 +27,10 @@ volatile __u64 waits_from_ns, waits_until_ns, waits_listed_until_ns;
  * an array, whose lookups are inlined, of buckets by global thread id.
  */
 MAPPED_ARRAY_MAP(waits, struct wait_bucket);
+ARRAY_MAP(wakes, struct wake_slot);
 
-/* In place of a time, for a thread that was blocked when sampling began. */
-#define BLOCKED_AT_START 1
+/* In place of a time, for a thread that was off its CPU when sampling began. */
+#define OFF_CPU_AT_START 1
 
 static __always_inline struct wait_bucket *bucket_of(__u32 id)
 {
@@ -47,8 +49,21 @@ static __always_inline struct wait_slot *find_slot(__u32 id)
 	return NULL;
 }
 
-/* A thread keeps its slot until it ends. Two CPUs that claim one for it at once get the same slot.
- */
+static __always_inline struct wake_slot *find_wake(__u32 id)
+{
+	struct wait_bucket *bucket = samples_wakers && id ? bucket_of(id) : NULL;
+
+	for (__u32 i = 0; bucket && i < WAIT_SLOTS_PER_BUCKET; i++) {
+		if (bucket->slots[i].id != id)
+			continue;
+		__u32 index = id % WAIT_BUCKETS * WAIT_SLOTS_PER_BUCKET + i;
+
+		return bpf_map_lookup_elem(&wakes, &index);
+	}
+	return NULL;
+}
+
+/* A thread keeps its slot until it ends. Two CPUs that claim one for it at once get the same. */
 static __always_inline struct wait_slot *claim_slot(__u32 id)
 {
 	struct wait_bucket *bucket = bucket_of(id);
@@ -104,27 +119,37 @@ static __always_inline void adapt_threshold(struct wait_thinning *t, __u64 now_n
 /*
  * A wait that reaches the threshold is always kept. A shorter one is kept in proportion to its
  * length, and then stands for the threshold. That is set before the draw, so every stack's expected
- * total is its true one. Returns the weight, or 0 to skip.
+ * total is its true one.
  */
-static __always_inline __u64 weigh_wait(struct wait_thinning *t, __u64 length_ns, __u64 now_ns)
+static __always_inline struct wait_draw draw_wait(struct wait_thinning *t, __u64 now_ns)
 {
-	__u64 cost_ns = THINNING_WINDOW_NS / samples_per_window;
-
-	if (length_ns >= LONG_WAIT_NS &&
-	    t->burst_until_ns < now_ns + BURST_OF_LONG_WAITS * cost_ns) {
-		t->burst_until_ns =
-			(t->burst_until_ns > now_ns ? t->burst_until_ns : now_ns) + cost_ns;
-		return length_ns;
-	}
 	adapt_threshold(t, now_ns);
-	if (length_ns < t->threshold_ns) {
-		t->random = t->random * 6364136223846793005ull + (now_ns | 1);
-		if (((t->random >> 32) * t->threshold_ns) >> 32 >= length_ns)
-			return 0;
-		length_ns = t->threshold_ns;
-	}
+	t->random = t->random * 6364136223846793005ull + (now_ns | 1);
+	return (struct wait_draw){ t->threshold_ns, ((t->random >> 32) * t->threshold_ns) >> 32 };
+}
+
+/* Spends one sample of a budget that refills at `rate` times -F, if less than `burst` is spent. */
+static __always_inline int spend_budget(struct wait_thinning *t, __u64 rate, __u64 burst,
+					__u64 now_ns)
+{
+	__u64 cost_ns = THINNING_WINDOW_NS / samples_per_window / rate;
+
+	if (t->burst_until_ns >= now_ns + burst * cost_ns)
+		return 0;
+	t->burst_until_ns = (t->burst_until_ns > now_ns ? t->burst_until_ns : now_ns) + cost_ns;
+	return 1;
+}
+
+/* Returns the weight, or 0 to skip. */
+static __always_inline __u64 weigh_wait(struct wait_thinning *t, struct wait_draw draw,
+					__u64 length_ns, __u64 now_ns)
+{
+	if (length_ns >= LONG_WAIT_NS && spend_budget(t, 1, BURST_OF_LONG_WAITS, now_ns))
+		return length_ns;
+	if (length_ns <= draw.cutoff_ns)
+		return 0;
 	t->taken++;
-	return length_ns;
+	return length_ns > draw.threshold_ns ? length_ns : draw.threshold_ns;
 }
 
 /*
@@ -139,11 +164,11 @@ static __always_inline int needs_slot(const struct task_struct *task)
 	       local_id(task->group_leader);
 }
 
-/* Since when a task has been blocked, or 0. One that was preempted waits only for a CPU. */
-static __always_inline __u64 blocked_since(const struct task_struct *task,
-					   const struct wait_slot *slot)
+/* For a task that has been switched out. One that was preempted waits only for a CPU. */
+static __always_inline __u32 stream_of_wait(const struct task_struct *task,
+					    const struct wait_slot *slot)
 {
-	return slot && slot->blockings != (__u32)task->nvcsw ? slot->since_ns : 0;
+	return slot && slot->blockings == (__u32)task->nvcsw ? RUNNABLE_STREAM : OFF_CPU_STREAM;
 }
 
 static __always_inline void note_running(const struct task_struct *task, struct wait_slot *slot)
@@ -166,6 +191,25 @@ static __always_inline __u64 clip_wait(__u64 *since_ns, __u64 now_ns)
 	return until_ns > *since_ns ? until_ns - *since_ns : 0;
 }
 
+/*
+ * A waker must know whether the wait will be kept, so with wakers each draw is made one wait ahead.
+ * Swaps it for the one that is due. Returns the time of the waker's sample, or 0.
+ */
+static __always_inline __u64 end_wake(struct wake_slot *wake, struct wait_draw *draw, __u64 now_ns)
+{
+	if (!wake)
+		return 0;
+	struct wait_draw due = wake->draw;
+	__u64 sample_ns = wake->sample_ns;
+
+	if (wake->woken_ns && wake->woken_ns < now_ns)
+		wake->latency_ns = now_ns - wake->woken_ns;
+	wake->woken_ns = wake->sample_ns = 0;
+	wake->draw = *draw;
+	*draw = due;
+	return sample_ns;
+}
+
 static __always_inline int switch_in(void *ctx)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -175,7 +219,8 @@ static __always_inline int switch_in(void *ctx)
 	if (!s || s->running_id == id)
 		return 0;
 	struct wait_slot *left = find_slot(s->running_id), *own = find_slot(id);
-	__u64 since_ns = blocked_since(task, own);
+	__u64 since_ns = own ? own->since_ns : 0;
+	__u32 stream = stream_of_wait(task, own);
 	__u64 now_ns = left || since_ns ? bpf_ktime_get_ns() : 0;
 
 	s->running_id = id;
@@ -186,7 +231,9 @@ static __always_inline int switch_in(void *ctx)
 
 	if (!length_ns || (selection == SELECT_CGROUP && !is_selected(task)))
 		return 0;
-	__u64 weight = weigh_wait(&s->wait_thinning, length_ns, now_ns);
+	struct wait_draw draw = draw_wait(&s->wait_thinning, now_ns);
+	__u64 waker_ns = end_wake(find_wake(id), &draw, now_ns);
+	__u64 weight = weigh_wait(&s->wait_thinning, draw, length_ns, now_ns);
 
 	if (!weight) {
 		struct cpu_counters *counts = own_counters();
@@ -197,7 +244,8 @@ static __always_inline int switch_in(void *ctx)
 	}
 	begin_sample(&s->sample, task, CONTEXT_OFF_CPU, now_ns);
 	s->sample.weight = weight;
-	s->sample.stream = OFF_CPU_STREAM;
+	s->sample.stream = stream;
+	s->sample.waker_ns = waker_ns;
 	s->sample.wait_start_ns = since_ns;
 	finish_sample(CONTEXT_OFF_CPU, add_kernel_side(ctx, s, task, 0));
 	return 0;
@@ -268,7 +316,7 @@ int find_blocked(struct bpf_iter__task *ctx)
 		return 0;
 	slot->blockings = blockings - (!is_on_cpu && task->__state);
 	if (!is_on_cpu)
-		__sync_val_compare_and_swap(&slot->since_ns, 0, BLOCKED_AT_START);
+		__sync_val_compare_and_swap(&slot->since_ns, 0, OFF_CPU_AT_START);
 	return 0;
 }
 
@@ -299,7 +347,9 @@ int list_open_waits(struct bpf_iter__task *ctx)
 
 	if (!task)
 		return 0;
-	__u64 since_ns = blocked_since(task, find_slot(task->pid)), now_ns = waits_listed_until_ns;
+	const struct wait_slot *slot = find_slot(task->pid);
+	__u64 since_ns = slot ? slot->since_ns : 0, now_ns = waits_listed_until_ns;
+	__u32 stream = stream_of_wait(task, slot);
 
 	if (!since_ns || since_ns >= now_ns ||
 	    (selection == SELECT_CGROUP && !is_under_cgroup(task)))
@@ -311,7 +361,7 @@ int list_open_waits(struct bpf_iter__task *ctx)
 	begin_sample(sample, task, CONTEXT_OFF_CPU, now_ns - 1);
 	open_wait.since_ns = since_ns;
 	sample->weight = clip_wait(&since_ns, now_ns);
-	sample->stream = OFF_CPU_STREAM;
+	sample->stream = stream;
 	sample->wait_start_ns = since_ns;
 	sample->kernel_frames = size > 0 ? (__u64)size / 8 : 0;
 	if (!follows_tasks())

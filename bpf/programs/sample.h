@@ -44,9 +44,11 @@ static __always_inline void submit(struct scratch *s, __u64 sections_size)
 		return;
 	}
 	struct cpu_counters *counts = own_counters();
+	__u64 stream = s->sample.stream < MAX_STREAMS ? s->sample.stream : OFF_CPU_STREAM;
 
+	OPAQUE(stream);
 	if (counts && s->sample.stream != MARKER_STREAM)
-		counts->lost_ring_full[s->sample.stream & (MAX_STREAMS - 1)]++;
+		counts->lost_ring_full[stream & (MAX_STREAMS - 1)]++;
 }
 
 static __always_inline void begin_sample(struct sample_record *sample, struct task_struct *task,

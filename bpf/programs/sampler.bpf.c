@@ -4,6 +4,7 @@
 #include "bpf/programs/missed.h"
 #include "bpf/programs/off_cpu.h"
 #include "bpf/programs/sample.h"
+#include "bpf/programs/waker.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 

@@ -10,7 +10,7 @@
 const volatile __u32 max_depth;
 const volatile __u32 samples_per_window; /* of a thinned event */
 const volatile __u64 ring_size;
-const volatile __u32 context_count;
+const volatile __u32 context_count, samples_wakers;
 
 volatile __u32 tables_epoch, is_sampling;
 

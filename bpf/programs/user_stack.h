@@ -63,7 +63,9 @@ static __always_inline int layout_holds(const struct layout *layout, const struc
 
 static __always_inline __u32 depth_limit(const struct scratch *s)
 {
-	return max_depth + (s->sample.wait_start_ns ? MAX_HOOK_FRAMES : 0);
+	int is_in_hook = s->sample.wait_start_ns || s->sample.stream == WAKER_STREAM;
+
+	return max_depth + (is_in_hook ? MAX_HOOK_FRAMES : 0);
 }
 
 /* The C library keeps a thread's record just above its stack. */

@@ -7,11 +7,13 @@
 #define MAX_USER_FRAMES 8192
 #define MAX_KERNEL_FRAMES 256
 #define MAX_HOOK_FRAMES 8 /* ours, at the leaf of a wait's stack. User space drops them */
-/* A *stream* is the samples of one perf event at one rate, or those of off-CPU time. */
+/* A *stream* is the samples of one perf event at one rate, or those of one kind of wait. */
 #define MAX_STREAMS 16
 #define OFF_CPU_STREAM (MAX_STREAMS - 1)
-/* That of markers, which no profile counts. The weight of each is the id of its launch. */
-#define MARKER_STREAM MAX_STREAMS
+/* No perf event can take these. What the first two lose counts for OFF_CPU_STREAM. */
+#define RUNNABLE_STREAM MAX_STREAMS
+#define WAKER_STREAM (MAX_STREAMS + 1)	/* the weight of each is the id of the thread it wakes */
+#define MARKER_STREAM (MAX_STREAMS + 2) /* which no profile counts. The weight is a launch's id */
 #define CPUS_PER_RING 16
 #define COMM_SIZE 16
 #define STACK_PAGE_SIZE 4096
@@ -51,13 +53,14 @@ enum record_kind {
 };
 
 /*
- * A perf event can interrupt the sampling of a wait, and both that of a marker, so each has its own
- * working memory. Markers take the last context that is in use.
+ * The sampling of a marker can be interrupted by that of a wait, then of a waker, then by a perf
+ * event, so each has its own working memory. Markers take the last context that is in use.
  */
 enum context {
 	CONTEXT_EVENT,
 	CONTEXT_OFF_CPU,
-	CONTEXT_COUNT = 3,
+	CONTEXT_WAKER,
+	CONTEXT_COUNT = 4,
 };
 
 struct record_header {
@@ -113,6 +116,7 @@ struct sample_record {
 	__u64 weight;
 	__u64 cgroup_id;     /* in the v2 hierarchy; 0 if unknown */
 	__u64 wait_start_ns; /* 0 unless this is a wait */
+	__u64 waker_ns;	     /* the time of the sample of who ended it; or 0 */
 	struct device_hint hint;
 	char process_name[COMM_SIZE];
 	char thread_name[COMM_SIZE];
@@ -127,7 +131,7 @@ struct sample_record {
 	__u8 in_interrupt : 1;
 	__u8 in_work_item : 1;
 };
-_Static_assert(sizeof(struct sample_record) == 152, "shared with BPF");
+_Static_assert(sizeof(struct sample_record) == 160, "shared with BPF");
 
 /* The user stack in use goes up to `end`. If that is not `top`, it is not the thread's own. */
 struct stack_extent {
@@ -147,7 +151,21 @@ struct wait_bucket {
 	struct wait_slot slots[WAIT_SLOTS_PER_BUCKET];
 };
 
-/* A thread that is still blocked. Its user side is valid unless it has WALK_NO_USER_STACK. */
+/* A wait is kept if it is longer than the cutoff, and then counts for at least the threshold. */
+struct wait_draw {
+	__u32 threshold_ns, cutoff_ns;
+};
+
+/* With --wakers, each wait_slot has one of these. */
+struct wake_slot {
+	struct wait_draw draw; /* for its next wait */
+	__u64 woken_ns;	       /* 0 unless it has been woken since it last ran */
+	__u64 sample_ns;       /* the same, if the waker's stack was taken */
+	__u64 latency_ns;      /* from its last wake-up until it ran */
+};
+
+/* A thread that is still blocked or preempted. Its user side is valid unless it has
+ * WALK_NO_USER_STACK. */
 struct open_wait_record {
 	struct sample_record sample;
 	__u32 global_id, unused;

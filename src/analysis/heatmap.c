@@ -68,7 +68,9 @@ static void fill(const struct matcher *matcher, const struct measure *measure,
 		 const struct heatmap_grid *grid, struct heatmap *map)
 {
 	size_t count = grid->columns * grid->rows;
-	bool spreads = sample_type_nature(measure->type) == SAMPLE_SPAN && measure->divisor <= 1;
+	bool spreads = (sample_type_nature(measure->type) == SAMPLE_SPAN ||
+			(int)measure->index == matcher->wall_type) &&
+		       measure->divisor <= 1;
 	AUTO_FREE int64_t *steps = spreads ? xcalloc(count, sizeof(*steps)) : NULL;
 
 	*map = (struct heatmap){ grid->columns, grid->rows, xcalloc(count, sizeof(int64_t)),
@@ -84,7 +86,7 @@ static void fill(const struct matcher *matcher, const struct measure *measure,
 		uint64_t offset = is_early && !when.length_ns ? 0 : when.start_ns;
 		size_t cell = offset < grid->start_ns ? count : cell_at(grid, offset);
 
-		if (spreads && when.length_ns && when.type == measure->index)
+		if (spreads && matcher_is_length(matcher, when, measure->index))
 			add_span(grid, when, map->cells, steps);
 		else if (cell < count)
 			add_to(&map->cells[cell], value);

@@ -340,7 +340,7 @@ static int write_stats(const struct run *run, const struct recording *recording,
 static void say_how_to_open(const struct options *options, const struct profile *profile,
 			    bool replaces)
 {
-	struct subscription kinds[MAX_STREAMS + 1];
+	struct subscription kinds[MAX_SUBSCRIPTIONS + 1];
 	size_t count = session_subscriptions(&options->session.sampler, kinds);
 	bool has_gpu = profile_find_type(profile, sample_kinds[KIND_GPU].amount_type) >= 0;
 	struct error err;
@@ -488,8 +488,9 @@ static int take_program(struct options *options, struct error *err)
 
 static int check_options(struct options *options, struct error *err)
 {
-	const struct sampler_options *sampler = &options->session.sampler;
+	struct sampler_options *sampler = &options->session.sampler;
 
+	sampler->samples_off_cpu |= sampler->samples_wakers;
 	options->output = options->output ?: "ctprof.pb.gz";
 	bool to_stdout = output_is_stdout(options->output);
 
@@ -511,7 +512,8 @@ static int check_options(struct options *options, struct error *err)
 				 "--attempts repeats a timed recording. Give its length with -d");
 	if (sampler->samples_off_cpu && sampler->kind == SAMPLER_PERF)
 		return error_set(err, -EINVAL,
-				 "--off-cpu needs BPF. Leave out either it or --sampler perf");
+				 "%s needs BPF. Leave out either it or --sampler perf",
+				 sampler->samples_wakers ? "--wakers" : "--off-cpu");
 	if (sampler->stack_size && sampler->kind == SAMPLER_BPF)
 		return error_set(
 			err, -EINVAL,

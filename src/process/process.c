@@ -59,6 +59,7 @@ static void process_free(struct process *process)
 	backing_drop(process->executable.backing);
 	vec_free(&process->regions);
 	intmap_deinit(&process->threads);
+	free(process->program);
 	free(process);
 }
 
@@ -107,6 +108,7 @@ struct process *process_fork(struct process_table *table, const struct process *
 	child->parent_pid = parent->pid;
 	child->rank_is_read = parent->rank_is_read;
 	child->rank = parent->rank;
+	child->program = parent->program ? xstrdup(parent->program) : NULL;
 	child->executable = parent->executable;
 	backing_hold(child->executable.backing);
 	vec_for_each(region, &parent->regions) {

@@ -55,7 +55,8 @@ struct process {
 	uint32_t moved_text_misses; /* anonymous regions that held no object's text */
 	bool has_run;		    /* a sample has had its user address in this image */
 	bool rank_is_read;
-	int32_t rank; /* once it is read; it may be NO_RANK */
+	int32_t rank;  /* once it is read; it may be NO_RANK */
+	char *program; /* see program_of_process(); NULL until it is read */
 
 	/* While it is not trusted, mappings may have been missed, and /proc must be read again. */
 	bool trusted;

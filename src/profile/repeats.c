@@ -9,6 +9,7 @@
 #include "profile/measure.h"
 #include "profile/task.h"
 #include "profile/timeline.h"
+#include "profile/wait_names.h"
 
 /* Each sample's hashes. They are 0 where it lacks a thread or a time. */
 struct sample_hashes {
@@ -364,6 +365,8 @@ static bool find_shared_waits(const struct fingerprint *last, const struct finge
 static void shorten_waits(struct profile *profile, const struct fingerprint *last,
 			  span_lists *shared, bool *is_repeated)
 {
+	int wall = profile_find_type(profile, WALL_TYPE);
+
 	vec_for_each(spans, shared) {
 		const struct wait_print *wait = &last->waits.items[spans - shared->items];
 		struct sample *sample = &profile->samples.items[wait->sample];
@@ -374,6 +377,8 @@ static void shorten_waits(struct profile *profile, const struct fingerprint *las
 			sample_kind_of_type(measure_at(profile, wait->type).type)->count_type);
 
 		values[wait->type] -= spans_cover(spans, start_ns, wait->span.end_ns);
+		if (wall >= 0 && values[wall])
+			values[wall] = values[wait->type];
 		is_repeated[wait->sample] |= values[wait->type] <= 0;
 		if (spans->count && count >= 0)
 			values[count] = 0;

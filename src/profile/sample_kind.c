@@ -1,11 +1,17 @@
 #include "profile/sample_kind.h"
 
 #include "profile/measure.h"
+#include "profile/wait_names.h"
 
 const struct sample_kind sample_kinds[] = {
-	[KIND_CPU] = { "cpu-clock", "samples", "cpu", "nanoseconds", .nature = SAMPLE_FLOW },
+	[KIND_CPU] = { "cpu-clock", "samples", "cpu", "nanoseconds", .nature = SAMPLE_FLOW,
+		       .is_in_wall = true },
 	[KIND_OFF_CPU] = { "off_cpu", "off_cpu_samples", "off_cpu", "nanoseconds",
-			   .nature = SAMPLE_SPAN },
+			   .nature = SAMPLE_SPAN, .is_in_wall = true },
+	[KIND_RUNNABLE] = { "runnable", "runnable_samples", "runnable", "nanoseconds",
+			    .nature = SAMPLE_SPAN, .is_in_wall = true },
+	[KIND_WAKEUP] = { "wakeup", "wakeup_samples", "wakeup", "nanoseconds",
+			  .nature = SAMPLE_SPAN },
 	[KIND_GPU] = { "gpu", "gpu_operations", "gpu", "nanoseconds", .nature = SAMPLE_SPAN },
 	[KIND_GPU_IDLE] = { "gpu_idle", "gpu_idle_samples", "gpu_idle", "nanoseconds",
 			    .nature = SAMPLE_SPAN },
@@ -49,6 +55,25 @@ void profile_span_types(const struct profile *profile, vec_u32 *types)
 		if (kind->nature == SAMPLE_SPAN && index >= 0 &&
 		    unit_in_nanoseconds(measure_at(profile, index).unit) == 1)
 			vec_push(types, index);
+	}
+}
+
+void profile_add_wall(struct profile *profile)
+{
+	if (profile_find_type(profile, sample_kinds[KIND_RUNNABLE].amount_type) < 0)
+		return;
+	size_t wall = profile_add_sample_type(profile, WALL_TYPE, "nanoseconds");
+
+	for (const struct sample_kind *kind = sample_kinds; kind->name; kind++) {
+		int part = kind->is_in_wall ? profile_find_type(profile, kind->amount_type) : -1;
+
+		if (part < 0)
+			continue;
+		vec_for_each(sample, &profile->samples) {
+			int64_t *values = profile_values(profile, sample);
+
+			values[wall] = value_sum(values[wall], values[part]);
+		}
 	}
 }
 

@@ -14,12 +14,15 @@ struct sample_kind {
 	const char *count_type; /* NULL for NAME_samples */
 	const char *amount_type, *unit;
 	enum sample_nature nature;
+	bool is_in_wall;     /* a part of a thread's own time */
 	bool is_total_in_go; /* counted from the start of the process, and so merged as a level */
 };
 
 enum {
 	KIND_CPU,
 	KIND_OFF_CPU,
+	KIND_RUNNABLE,
+	KIND_WAKEUP,
 	KIND_GPU,
 	KIND_GPU_IDLE,
 	KIND_SLICE,
@@ -49,6 +52,9 @@ static inline int sample_span_type(const struct profile *profile, const vec_u32 
 			return (int)*type;
 	return -1;
 }
+
+/* Adds the type that sums the parts of a thread's time, if it has the waits for that. */
+void profile_add_wall(struct profile *profile);
 
 /* Adds its two sample types. Those of the Nth kind of a profile have the indexes below. */
 void profile_add_kind(struct profile *profile, const struct sample_kind *kind);

@@ -6,6 +6,7 @@
 #define NO_ID INT64_MIN
 #define HOST_LABEL "host"
 #define RANK_LABEL "rank"
+#define PROGRAM_LABEL "program"
 
 struct task {
 	int64_t pid, tid, cpu;			   /* or NO_ID */

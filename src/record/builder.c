@@ -17,6 +17,7 @@ struct profile_builder *builder_new(const struct builder_options *options,
 		.caller = caller_uid(),
 		.kernel_frames.profile = profile,
 		.user_frames.profile = profile,
+		.wakeups.profile = profile,
 		.foreign_files = files,
 		.devices = { .watch = devices, .profile = profile },
 	};
@@ -45,6 +46,8 @@ void builder_free(struct profile_builder *builder)
 	kernel_frames_deinit(&builder->kernel_frames);
 	user_frames_deinit(&builder->user_frames);
 	runtime_frames_deinit(&builder->runtime_frames);
+	wakeups_deinit(&builder->wakeups);
+	late_labels_deinit(&builder->late_labels);
 	sample_devices_deinit(&builder->devices);
 	profile_free(builder->profile);
 	vec_free(&builder->kind_by_stream);
@@ -161,48 +164,65 @@ static uint64_t clip_wait(const struct profile_builder *builder, const struct ev
 	return (uint64_t)(share * (double)event->sample.weight);
 }
 
+/* Returns its label set, or 0 if that must wait for its device. */
+static uint32_t store(struct profile_builder *builder, const struct resolved_sample *sample,
+		      uint32_t stack, uint64_t epoch_ns, const struct sample_sum *sum)
+{
+	uint32_t slot = builder->options.timeline ? sample->timed_labels : sample->labels;
+	uint32_t *labels = &vec_slot(&builder->slots, slot)->labels;
+
+	if (!*labels) {
+		struct pending_sample pending = pending_sample_of(builder->profile, sample);
+
+		pending.epoch_ns = epoch_ns;
+		pending.stack = stack;
+		pending.stream = sum->stream;
+		pending.weight = sum->weight;
+		if (sample->is_named_by_runtime)
+			late_labels_note_thread(&builder->late_labels, &pending);
+		if (pending.attribution.awaits_reading) {
+			vec_push(&builder->pending, pending);
+			return 0;
+		}
+		*labels = pending_sample_labels(&pending, &builder->keys, &builder->devices);
+	}
+	add_values(builder, (struct sample){ stack, *labels, epoch_ns }, sum);
+	return *labels;
+}
+
 bool builder_add(struct profile_builder *builder, const struct resolved_sample *sample)
 {
 	const struct event *event = sample->event;
-	uint32_t labels_slot = builder->options.timeline ? sample->timed_labels : sample->labels;
 	uint64_t start_ns = event->sample.wait_start_ns ?: event->time_ns;
 	struct sample_sum sum = { event->sample.stream, 1, clip_wait(builder, event, &start_ns),
 				  sample->stack->executable };
 	uint64_t epoch_ns =
 		builder->options.timeline ? start_ns + builder->options.epoch_offset_ns : 0;
 	struct builder_slot entry = *vec_slot(&builder->slots, sample->entry);
+	bool is_counted = sum.stream < builder->kind_by_stream.count && !event->sample.is_waker;
 
 	if (!entry.tally) {
 		entry.stack = intern_stack(builder, sample);
 		entry.tally = 1 + runtime_frames_tally(&builder->runtime_frames, sample->resolver,
 						       sample->stack);
 	}
-	if (builder->listener.hear)
+	if (event->sample.is_waker)
+		wakeups_note_waker(&builder->wakeups, sample, entry.stack);
+	else if (builder->listener.hear)
 		builder->listener.hear(builder->listener.context, sample, entry.stack);
-	if (sum.stream >= builder->kind_by_stream.count) {
-		if (sample->entry)
-			builder->slots.items[sample->entry] = entry;
-		return false;
-	}
-	entry.labels = vec_slot(&builder->slots, labels_slot)->labels;
-	if (!entry.labels) {
-		struct pending_sample pending = pending_sample_of(builder->profile, sample);
-
-		pending.epoch_ns = epoch_ns;
-		pending.stack = entry.stack;
-		pending.stream = sum.stream;
-		pending.weight = sum.weight;
-		if (pending.attribution.awaits_reading)
-			vec_push(&builder->pending, pending);
-		else
-			entry.labels = builder->slots.items[labels_slot].labels =
-				pending_sample_labels(&pending, &builder->keys, &builder->devices);
-	}
-	if (entry.labels)
-		add_values(builder, (struct sample){ entry.stack, entry.labels, epoch_ns }, &sum);
+	if (is_counted)
+		entry.labels = store(builder, sample, entry.stack, epoch_ns, &sum);
 	if (sample->entry)
 		builder->slots.items[sample->entry] = entry;
+	if (!is_counted)
+		return false;
 	count_origin(builder, entry.tally, &sum);
+	if (event->sample.wait_start_ns && sum.stream == OFF_CPU_STREAM &&
+	    builder->kind_by_stream.count > WAKER_STREAM) {
+		sum.stream = WAKER_STREAM;
+		store(builder, sample, wakeups_join(&builder->wakeups, event, entry.stack),
+		      epoch_ns, &sum);
+	}
 	return sample->entry && entry.labels && !epoch_ns && !event->sample.wait_start_ns &&
 	       !builder->listener.hear;
 }
@@ -254,6 +274,8 @@ void builder_finish(struct profile_builder *builder, const struct kallsyms *kern
 
 	settle_pending(builder, true);
 	sample_devices_finish(&builder->devices);
+	late_labels_apply(&builder->late_labels, builder->profile);
+	profile_add_wall(builder->profile);
 	*recording = (struct recording){
 		.profile = TAKE(builder->profile),
 		.stats = builder->stats,

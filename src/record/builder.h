@@ -3,9 +3,13 @@
 
 #include "record/foreign_files.h"
 #include "record/kernel_frames.h"
+#include "record/late_labels.h"
 #include "record/pending_sample.h"
 #include "record/runtime_frames.h"
 #include "record/user_frames.h"
+#include "record/wakeups.h"
+
+#define MAX_SUBSCRIPTIONS MARKER_STREAM
 
 /* The samples of one stream, as one kind of the profile. */
 struct subscription {
@@ -59,6 +63,8 @@ struct profile_builder {
 	const struct foreign_files *foreign_files; /* NULL for live events */
 	uint32_t markers[STACK_END_COUNT];	   /* locations; 0 until needed */
 
+	struct wakeups wakeups;
+	struct late_labels late_labels;
 	struct sample_devices devices;
 	struct label_keys keys;
 	VEC(struct pending_sample) pending;
@@ -88,14 +94,15 @@ static inline void builder_count(struct profile_builder *builder,
 {
 	const struct sample_event *sample = &resolved->event->sample;
 	struct recording_stats *stats = &builder->stats;
+	bool is_bystander = sample->is_bystander || (sample->is_waker && sample->is_kernel_thread);
 
-	if (sample->stream >= builder->kind_by_stream.count)
+	stats->has_other_users |= !is_bystander && sample->uid != builder->caller;
+	if (sample->stream >= builder->kind_by_stream.count || sample->is_waker)
 		return;
 	stats->samples++;
 	stats->first_kind_samples += builder->kind_by_stream.items[sample->stream] == 1;
 	stats->stacks[resolved->stack->end]++;
 	stats->unwound_in_user_space += sample->registers != NULL;
-	stats->has_other_users |= !sample->is_bystander && sample->uid != builder->caller;
 }
 
 /* Returns whether further samples of its entry may come as repeats. */

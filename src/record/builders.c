@@ -19,6 +19,7 @@ void builders_forget(struct builders *builders)
 		builder_forget(*builder);
 	vec_free(&builders->entries);
 	pool_deinit(&builders->label_keys);
+	pool_deinit(&builders->texts);
 	vec_free(&builders->number_by_label_key);
 	intmap_deinit(&builders->number_by_stack_and_labels);
 }
@@ -61,7 +62,7 @@ static uint32_t number_labels(struct builders *builders, const struct resolved_s
 {
 	const struct event *event = sample->event;
 	struct {
-		uint32_t pid, tid, cpu, cgroup, rank, flags;
+		uint32_t pid, tid, cpu, cgroup, rank, flags, program, thread_name;
 		uint64_t owner;
 		char names[2][COMM_SIZE];
 	} key = {
@@ -72,6 +73,10 @@ static uint32_t number_labels(struct builders *builders, const struct resolved_s
 		sample->rank,
 		event->sample.stream << 8 | sample->attribution.evidence << 2 |
 			sample->attribution.awaits_reading << 1 | event->sample.is_bystander,
+		pool_intern_text(&builders->texts, sample->program),
+		sample->is_named_by_runtime
+			? pool_intern_text(&builders->texts, sample->thread_name)
+			: 0,
 		.owner = owner_code(sample->attribution.owner),
 	};
 

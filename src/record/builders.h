@@ -16,7 +16,7 @@ struct builders_entry {
 struct builders {
 	VEC(struct profile_builder *) all;
 	VEC(struct builders_entry) entries; /* by number, less 1 */
-	struct pool label_keys;
+	struct pool label_keys, texts;
 	vec_u32 number_by_label_key;
 	struct intmap number_by_stack_and_labels;
 };

@@ -9,23 +9,28 @@ static enum range_kind kind_of(const char *function)
 		const char *name;
 		enum range_kind kind;
 	} known[] = {
-		{ "__do_softirq", RANGE_INTERRUPT },
-		{ "handle_softirqs", RANGE_INTERRUPT },
+		{ "__do_softirq", RANGE_SOFT_INTERRUPT },
+		{ "handle_softirqs", RANGE_SOFT_INTERRUPT },
 		{ "__handle_irq_event_percpu", RANGE_INTERRUPT },
 		{ "asm_common_interrupt", RANGE_INTERRUPT },
+		{ "common_interrupt", RANGE_INTERRUPT },
 		{ "el0t_64_irq", RANGE_INTERRUPT },
 		{ "el0t_32_irq", RANGE_INTERRUPT },
 		{ "el1h_64_irq", RANGE_INTERRUPT },
 		{ "handle_mm_fault", RANGE_FAULT },
-		{ "__schedule", RANGE_SCHEDULE },
-		{ "schedule", RANGE_SCHEDULE },
+		{ "__schedule", RANGE_HOOKED },
+		{ "schedule", RANGE_HOOKED },
+		{ "try_to_wake_up", RANGE_HOOKED },
 	};
 	size_t length = strcspn(function, ".");
 
 	for (size_t i = 0; i < ARRAY_SIZE(known); i++)
 		if (!strncmp(function, known[i].name, length) && !known[i].name[length])
 			return known[i].kind;
-	return text_starts_with(function, "asm_sysvec_") ? RANGE_INTERRUPT : RANGE_NONE;
+	return text_starts_with(function, "asm_sysvec_") ||
+			       text_starts_with(function, "fred_sysvec_")
+		       ? RANGE_INTERRUPT
+		       : RANGE_NONE;
 }
 
 void kernel_ranges_read(kernel_ranges *ranges, char *kallsyms_text,
@@ -75,7 +80,8 @@ struct kernel_context kernel_ranges_context(const kernel_ranges *ranges,
 		struct kernel_range code = range_at(ranges, sample, depth);
 
 		context.drivers = context.drivers ?: code.drivers;
-		context.in_interrupt = code.kind == RANGE_INTERRUPT;
+		context.in_interrupt =
+			code.kind == RANGE_INTERRUPT || code.kind == RANGE_SOFT_INTERRUPT;
 		context.in_fault |= code.kind == RANGE_FAULT;
 	}
 	/* If the frames do not show where the interrupt began, any of them may be the task's. */
@@ -87,7 +93,16 @@ struct kernel_context kernel_ranges_context(const kernel_ranges *ranges,
 size_t kernel_ranges_hook_frames(const kernel_ranges *ranges, const struct sample_event *sample)
 {
 	for (size_t depth = 0; depth < sample->kernel_count && depth < MAX_HOOK_FRAMES; depth++)
-		if (range_at(ranges, sample, depth).kind == RANGE_SCHEDULE)
+		if (range_at(ranges, sample, depth).kind == RANGE_HOOKED)
 			return depth;
+	return 0;
+}
+
+size_t kernel_ranges_interrupt_frames(const kernel_ranges *ranges,
+				      const struct sample_event *sample)
+{
+	for (size_t depth = 0; depth < sample->kernel_count; depth++)
+		if (range_at(ranges, sample, depth).kind == RANGE_INTERRUPT)
+			return depth + 1;
 	return 0;
 }

@@ -10,9 +10,10 @@
 enum range_kind {
 	RANGE_NONE,
 	RANGE_MODULE,
-	RANGE_INTERRUPT, /* what calls it was merely interrupted */
+	RANGE_INTERRUPT,      /* what calls it was merely interrupted */
+	RANGE_SOFT_INTERRUPT, /* likewise, or has raised it, as by sending on loopback */
 	RANGE_FAULT,
-	RANGE_SCHEDULE,
+	RANGE_HOOKED, /* it calls our hook for waits or wakers */
 };
 
 struct kernel_range {
@@ -36,5 +37,9 @@ struct kernel_context {
 struct kernel_context kernel_ranges_context(const kernel_ranges *ranges,
 					    const struct sample_event *sample);
 
-/* How many of a wait's innermost frames are those of our hook, inside the scheduler. */
+/* How many of the innermost frames of a wait or a waker are those of our hook. */
 size_t kernel_ranges_hook_frames(const kernel_ranges *ranges, const struct sample_event *sample);
+
+/* How many innermost frames reach up to the entry of a hardware interrupt; 0 if there is none. */
+size_t kernel_ranges_interrupt_frames(const kernel_ranges *ranges,
+				      const struct sample_event *sample);

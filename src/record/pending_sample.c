@@ -2,7 +2,7 @@
 
 #include "analysis/gpu/devices.h"
 
-#define MAX_LABELS 11
+#define MAX_LABELS 12
 
 struct label_keys label_keys_in(struct profile *profile)
 {
@@ -12,6 +12,7 @@ struct label_keys label_keys_in(struct profile *profile)
 		.cpu = profile_string(profile, "cpu"),
 		.comm = profile_string(profile, "comm"),
 		.thread = profile_string(profile, "thread"),
+		.program = profile_string(profile, PROGRAM_LABEL),
 		.device = profile_string(profile, DEVICE_LABEL),
 		.evidence = profile_string(profile, "device_evidence"),
 		.rank = profile_string(profile, "rank"),
@@ -37,7 +38,9 @@ struct pending_sample pending_sample_of(struct profile *profile,
 		.has_ids = event->pid || !sample->is_bystander,
 		.image = sample->image,
 		.process_name = profile_string(profile, sample->process_name),
-		.thread_name = profile_string(profile, sample->thread_name),
+		.thread_name = profile_string(profile, resolved->thread_name),
+		.kernel_name = profile_string(profile, sample->thread_name),
+		.program = profile_string(profile, resolved->program),
 		.cgroup = profile_string(profile, resolved->cgroup.path),
 		.container = profile_string(profile, resolved->cgroup.container),
 		.pod = profile_string(profile, resolved->cgroup.pod),
@@ -70,6 +73,8 @@ uint32_t pending_sample_labels(const struct pending_sample *pending, const struc
 	}
 	labels[count++] = text_label(keys->comm, pending->process_name);
 	labels[count++] = text_label(keys->thread, pending->thread_name);
+	if (pending->program)
+		labels[count++] = text_label(keys->program, pending->program);
 	labels[count++] =
 		text_label(keys->device, sample_devices_name(devices, pending->attribution.owner));
 	if (pending->attribution.evidence)

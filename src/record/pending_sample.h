@@ -1,6 +1,7 @@
 /* A sample on its way into one profile. Its device may take a moment longer than its stack. */
 #pragma once
 
+#include "profile/task.h"
 #include "record/cgroup_names.h"
 #include "record/resolver.h"
 #include "record/sample_device.h"
@@ -13,7 +14,10 @@ struct resolved_sample {
 	const struct resolved_stack *stack;
 	struct attribution attribution;
 	struct cgroup_names cgroup;
-	int32_t rank; /* or NO_RANK */
+	int32_t rank;	     /* or NO_RANK */
+	const char *program; /* "" if unknown */
+	const char *thread_name;
+	bool is_named_by_runtime;
 
 	/*
 	 * Small numbers that only equal samples share, until the builders are told to forget them:
@@ -28,8 +32,8 @@ struct pending_sample {
 	uint32_t pid, tid, cpu;
 	bool has_ids;
 	struct image_id image;
-	uint32_t process_name, thread_name; /* strings of the profile */
-	uint32_t cgroup, container, pod;    /* likewise; 0 if unknown */
+	uint32_t process_name, thread_name, kernel_name; /* strings of the profile */
+	uint32_t program, cgroup, container, pod;	 /* likewise; 0 if unknown */
 	int32_t rank;
 	struct attribution attribution;
 
@@ -39,7 +43,8 @@ struct pending_sample {
 
 /* Strings of the profile. */
 struct label_keys {
-	uint32_t pid, tid, cpu, comm, thread, device, evidence, rank, cgroup, container, pod, id;
+	uint32_t pid, tid, cpu, comm, thread, program, device, evidence, rank, cgroup, container,
+		pod, id;
 };
 
 struct label_keys label_keys_in(struct profile *profile);

@@ -9,6 +9,7 @@
 #include "process/rank.h"
 #include "record/builders.h"
 #include "record/eviction.h"
+#include "runtime/program.h"
 #include "shim/channel.h"
 
 #define REREAD_INTERVAL_NS (100 * NS_PER_MS)
@@ -148,6 +149,28 @@ static int32_t rank_of(const struct recorder *recorder, struct process *process,
 	return process && process->rank_is_read ? process->rank : NO_RANK;
 }
 
+/* Until an exec has mapped the executable, there is none to name it by. */
+static const char *program_of(const struct recorder *recorder, struct process *process,
+			      const struct event *event)
+{
+	if (!process || !process->trusted || recorder->options.files)
+		return "";
+	if (!process->program && process->executable.backing)
+		process->program = program_of_process(event->pid, event->tid,
+						      process->executable.backing->path);
+	return process->program ?: "";
+}
+
+static const char *runtime_thread_name(const struct recorder *recorder, const struct event *event)
+{
+	const char *name = NULL;
+
+	for (size_t i = 0; i < RUNTIME_COUNT && !name; i++)
+		if (recorder->resolver.runtimes[i] && runtimes[i]->name_thread)
+			name = runtimes[i]->name_thread(recorder->resolver.runtimes[i], event);
+	return name;
+}
+
 /* Returns false for a kernel thread that is at work for no device, or driver, that the targets use.
  */
 static bool resolve(struct recorder *recorder, const struct event *event,
@@ -170,6 +193,8 @@ static bool resolve(struct recorder *recorder, const struct event *event,
 		event->sample.user_count ? trusted_process(recorder, event) : NULL;
 	const struct resolved_stack *stack = resolver_resolve(
 		resolver, process, event, options->devices && options->devices->inventory.present);
+	struct process *known = process ?: process_find(&recorder->processes, event->pid);
+	const char *thread_name = runtime_thread_name(recorder, event);
 
 	*sample = (struct resolved_sample){
 		event,
@@ -181,8 +206,10 @@ static bool resolve(struct recorder *recorder, const struct event *event,
 				 pool_text(&resolver->pool.texts, stack->thread_library)),
 		options->cgroups ? cgroups_find(options->cgroups, event)
 				 : (struct cgroup_names){ "", "", "", 0 },
-		.rank = rank_of(recorder, process ?: process_find(&recorder->processes, event->pid),
-				event),
+		.rank = rank_of(recorder, known, event),
+		.program = program_of(recorder, known, event),
+		.thread_name = thread_name ?: event->sample.thread_name,
+		.is_named_by_runtime = thread_name,
 	};
 	return true;
 }
@@ -190,7 +217,14 @@ static bool resolve(struct recorder *recorder, const struct event *event,
 static void add_sample(struct recorder *recorder, const struct event *event)
 {
 	struct resolved_sample sample;
+	struct event waker;
 
+	if (event->sample.is_waker) {
+		waker = *event;
+		event = &waker;
+		if (!wakeups_isolate_waker(recorder->options.ranges, &waker))
+			return;
+	}
 	/* The thread that our library adds to a process sleeps nearly all the time. */
 	if (event->sample.wait_start_ns && !strcmp(event->sample.thread_name, CHANNEL_NAME))
 		return;

@@ -47,6 +47,11 @@ bool resolver_must_forget(const struct resolver *resolver)
 		       MAX_FRAMES_KNOWN;
 }
 
+static bool is_from_hook(const struct sample_event *sample)
+{
+	return sample->wait_start_ns || sample->is_waker;
+}
+
 /* Of all that resolving reads, for a sample that is not handed over. */
 static XXH128_hash_t key_of(const struct resolver *resolver, const struct process *process,
 			    const struct sample_event *sample, bool finds_libraries)
@@ -60,7 +65,7 @@ static XXH128_hash_t key_of(const struct resolver *resolver, const struct proces
 		process ? process->version : 0,
 		(uint64_t)sample->layout.epoch << 32 | sample->layout.serial,
 		sample->end | sample->known_end << 8 | sample->kernel_cut << 16 |
-			!sample->wait_start_ns << 17 | sample->stack.is_threads_own << 18 |
+			is_from_hook(sample) << 17 | sample->stack.is_threads_own << 18 |
 			sample->is_by_frame_pointers << 19 | finds_libraries << 20,
 	};
 
@@ -211,7 +216,7 @@ static enum stack_end add_frames(struct resolving *work)
 	struct resolver *resolver = work->resolver;
 	const struct sample_event *sample = &work->event->sample;
 	size_t max_depth = resolver->max_depth;
-	size_t first = sample->wait_start_ns && resolver->ranges
+	size_t first = is_from_hook(sample) && resolver->ranges
 			       ? kernel_ranges_hook_frames(resolver->ranges, sample)
 			       : 0;
 

@@ -142,7 +142,7 @@ static void describe_targets(struct session *session)
 }
 
 size_t session_subscriptions(const struct sampler_options *sampler,
-			     struct subscription all[MAX_STREAMS])
+			     struct subscription all[MAX_SUBSCRIPTIONS])
 {
 	uint32_t count = 0;
 
@@ -150,14 +150,19 @@ size_t session_subscriptions(const struct sampler_options *sampler,
 		all[count] =
 			(struct subscription){ sample_kind_of_event(sampler->counters[count]->name),
 					       count };
-	if (sampler->samples_off_cpu)
+	if (sampler->samples_off_cpu) {
 		all[count++] = (struct subscription){ sample_kinds[KIND_OFF_CPU], OFF_CPU_STREAM };
+		all[count++] =
+			(struct subscription){ sample_kinds[KIND_RUNNABLE], RUNNABLE_STREAM };
+	}
+	if (sampler->samples_wakers)
+		all[count++] = (struct subscription){ sample_kinds[KIND_WAKEUP], WAKER_STREAM };
 	return count;
 }
 
 static void start_recorder(struct session *session)
 {
-	struct subscription subscriptions[MAX_STREAMS];
+	struct subscription subscriptions[MAX_SUBSCRIPTIONS];
 	const struct session_options *options = session->options;
 	const struct sampler_options *sampler = &options->sampler;
 

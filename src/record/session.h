@@ -16,9 +16,9 @@ struct session_options {
 	const char *drivers_file; /* as for drivers_load() */
 };
 
-/* The kinds of its one profile, in their order. Returns how many there are. */
+/* The kinds of its counters and waits, in their order. Returns how many there are. */
 size_t session_subscriptions(const struct sampler_options *sampler,
-			     struct subscription all[MAX_STREAMS]);
+			     struct subscription all[MAX_SUBSCRIPTIONS]);
 
 struct session {
 	const struct session_options *options;

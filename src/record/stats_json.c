@@ -36,7 +36,7 @@ char *record_stats_json(const struct recording *recording, const struct sampler_
 		{ "skipped_waits", stats->losses.skipped_waits },
 		{ "mapping_gaps", stats->mapping_gaps },
 	};
-	struct subscription kinds[MAX_STREAMS];
+	struct subscription kinds[MAX_SUBSCRIPTIONS];
 	char *text = NULL;
 	size_t size;
 	FILE *file = xopen_memstream(&text, &size);

@@ -68,24 +68,22 @@ static struct sampler_losses lost_so_far(const struct window *window)
 static void add_builder(struct window *window, uint64_t first_sample_ns)
 {
 	struct session *session = window->session;
-	const struct subscription subscriptions[] = { { sample_kinds[KIND_CPU], window->trigger },
-						      { sample_kinds[KIND_OFF_CPU],
-							OFF_CPU_STREAM } };
+	struct subscription subscriptions[1 + MAX_SUBSCRIPTIONS] = { { sample_kinds[KIND_CPU],
+								       window->trigger } };
+	size_t count = 1 + session_subscriptions(&session->options->sampler, subscriptions + 1);
 
 	follow_clock(session);
-	window->builder = recorder_add_builder(
-		session->recorder,
-		&(struct builder_options){
-			.subscriptions = subscriptions,
-			.subscription_count = 1 + session->options->sampler.samples_off_cpu,
-			.period_ns = NS_PER_S / window->options.hz,
-
-			.start_ns = first_sample_ns,
-			.end_ns = window->end_ns,
-			.hooks = &session->sampler->hooks,
-			.timeline = window->options.timeline,
-			.epoch_offset_ns = session->epoch_offset_ns,
-		});
+	window->builder = recorder_add_builder(session->recorder,
+					       &(struct builder_options){
+						       .subscriptions = subscriptions,
+						       .subscription_count = count,
+						       .period_ns = NS_PER_S / window->options.hz,
+						       .start_ns = first_sample_ns,
+						       .end_ns = window->end_ns,
+						       .hooks = &session->sampler->hooks,
+						       .timeline = window->options.timeline,
+						       .epoch_offset_ns = session->epoch_offset_ns,
+					       });
 	window->builder->devices.busy_mark = busy_meter_mark(&session->devices->busy);
 }
 

@@ -45,6 +45,7 @@ struct sampler_options {
 	 */
 	bool counts_tables_at_once;
 	bool samples_off_cpu;	    /* as OFF_CPU_STREAM, which no trigger may then take */
+	bool samples_wakers;	    /* as WAKER_STREAM. It needs the former */
 	bool takes_markers;	    /* as MARKER_STREAM, while sampler_hear_markers() says so */
 	uint32_t runtimes_left_out; /* by RUNTIME_BIT() */
 };
@@ -211,8 +212,8 @@ int sampler_gather_hints(struct sampler *sampler, bool kernel_threads, struct er
 int sampler_hear_markers(struct sampler *sampler, bool hears, struct error *err);
 
 /*
- * With `samples_off_cpu`: a sample for each thread that has been blocked since before a time, with
- * the part of its wait up to then. A later sample has the rest.
+ * With `samples_off_cpu`: a sample for each thread that has been off its CPU since before a time,
+ * with the part of its wait up to then. A later sample has the rest.
  */
 void sampler_take_open_waits(struct sampler *sampler, uint64_t until_ns,
 			     const struct open_wait_handler *handler);

@@ -271,7 +271,7 @@ void summary_print(const struct recording *recording, const struct session_optio
 	/* Rounded down, so that 100% means all. */
 	uint64_t whole = 10000 * stats->stacks[STACK_WHOLE] / stats->samples;
 
-	struct subscription kinds[MAX_STREAMS];
+	struct subscription kinds[MAX_SUBSCRIPTIONS];
 	size_t kind_count = session_subscriptions(&options->sampler, kinds);
 	AUTO_FREE char *counts = list_counts(recording->profile, kinds, kind_count);
 

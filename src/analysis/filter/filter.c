@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "profile/copy.h"
 #include "profile/timeline.h"
+#include "profile/wait_names.h"
 
 void filter_deinit(struct filter *filter)
 {
@@ -150,6 +151,7 @@ struct time_span time_range_span(const struct time_range *range, const struct ti
 
 static void find_spans(struct matcher *matcher)
 {
+	matcher->wall_type = profile_find_type(matcher->profile, WALL_TYPE);
 	if (matcher->timeline.has_times)
 		profile_span_types(matcher->profile, &matcher->span_types);
 	vec_for_each(span, &matcher->profile->spans)
@@ -298,7 +300,11 @@ static void copy_sample(const struct matcher *matcher, struct profile_copier *co
 	struct sample *copy = &copier->to->samples.items[copier->to->samples.count - 1];
 
 	copy->time_ns = sample_time(value_sum(matcher->timeline.start_ns, cut.start_ns));
-	profile_values(copier->to, copy)[cut.type] = cut.length_ns;
+	int64_t *values = profile_values(copier->to, copy);
+
+	for (size_t type = 0; type < copier->to->sample_types.count; type++)
+		if (values[type] && matcher_is_length(matcher, cut, type))
+			values[type] = cut.length_ns;
 }
 
 int filter_apply(const struct profile *profile, const struct filter *filter, struct profile **out,

@@ -58,6 +58,7 @@ struct matcher {
 	bool *stacks, *slice_names; /* likewise, or NULL if all do */
 	int64_t first_ns, last_ns;  /* offsets, inclusive */
 	vec_u32 span_types;	    /* see profile_span_types() */
+	int wall_type;		    /* or -1 */
 	struct intmap middles;	    /* the times that stand for whole windows */
 };
 
@@ -74,6 +75,13 @@ struct stretch {
 
 /* The part of a span that is within the range. It has no length if there is none. */
 struct stretch matcher_cut_span(const struct matcher *matcher, const struct sample *sample);
+
+/* Whether a sample's value of a type, if it has one, is the length of its span. */
+static inline bool matcher_is_length(const struct matcher *matcher, struct stretch span,
+				     size_t type)
+{
+	return span.length_ns && (type == span.type || (int)type == matcher->wall_type);
+}
 
 static inline bool matcher_takes(const struct matcher *matcher, const struct sample *sample)
 {
@@ -99,8 +107,9 @@ static inline int64_t matcher_value(const struct matcher *matcher, const struct 
 		return value;
 	struct stretch cut = matcher_cut_span(matcher, sample);
 
-	return cut.length_ns && cut.type == measure->index ? measure_apply(measure, cut.length_ns)
-							   : value;
+	return matcher_is_length(matcher, cut, measure->index)
+		       ? measure_apply(measure, cut.length_ns)
+		       : value;
 }
 
 /* By the ids, the names, and a process's device, host and rank. A process is taken if any of its

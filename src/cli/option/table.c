@@ -91,8 +91,11 @@ const struct option_row option_table[] = {
 	FREQUENCY(AGENT, agent.hz, MAX_HZ, "49"),
 	{ AGENT, "cgroup", 0, "PATH", "only this cgroup (v2) and those below it",
 	  PATH(agent.cgroup) },
-	{ SAMPLING, "off-cpu", 0, NULL, "sample blocked time as well: what the threads wait for",
+	{ SAMPLING, "off-cpu", 0, NULL,
+	  "sample blocked and preempted time as well: what the threads wait for",
 	  SWITCH(session.sampler.samples_off_cpu) },
+	{ RECORD, "wakers", 0, NULL, "also who ends each wait, such as the holder of a lock",
+	  SWITCH(session.sampler.samples_wakers) },
 	{ RECORD, "gpu", 0, NULL,
 	  "time each CUDA and OpenCL operation, under the code that launched it, and explain idle "
 	  "time. It is for a COMMAND, or a job under `ctprof run --gpu`. CUDA is untried on hardware",

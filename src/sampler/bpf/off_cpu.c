@@ -19,7 +19,11 @@ void bpf_off_cpu_configure(struct sampler_bpf *program, const struct sampler_opt
 	bool has_tracepoint =
 		wanted && kernel_has_type("btf_trace_sched_exit_tp", BTF_KIND_TYPEDEF);
 
-	program->rodata->context_count = 1 + wanted;
+	program->rodata->context_count = 1 + wanted + options->samples_wakers;
+	program->rodata->samples_wakers = options->samples_wakers;
+	if (options->samples_wakers)
+		bpf_map__set_max_entries(program->maps.wakes, WAIT_BUCKETS * WAIT_SLOTS_PER_BUCKET);
+	bpf_program__set_autoload(program->progs.sample_waker, options->samples_wakers);
 	bpf_map__set_max_entries(program->maps.waits, wanted ? WAIT_BUCKETS : 1);
 	bpf_program__set_autoload(program->progs.renew_slot, wanted);
 	bpf_program__set_autoload(program->progs.give_up_slot, wanted);
@@ -130,6 +134,7 @@ void bpf_off_cpu_take_open(struct sampler_bpf *program, struct wait_bucket *buck
 		uint64_t leaf = record.registers.value[REGISTER_IP] | FRAME_EXACT;
 
 		pages.count = 0;
+		event.sample.is_open_wait = true;
 		event.sample.user_frames = &leaf;
 		event.sample.user_count = record.sample.end != WALK_NO_USER_STACK;
 		if (record.sample.end == WALK_NO_LAYOUT &&

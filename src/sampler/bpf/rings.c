@@ -74,6 +74,8 @@ struct event bpf_sample_event(const struct sample_record *record, const void *fr
 		.stream = record->stream,
 		.weight = record->weight,
 		.wait_start_ns = record->wait_start_ns,
+		.waker_ns = record->waker_ns,
+		.is_waker = record->stream == WAKER_STREAM,
 		.uid = record->uid,
 		.host_pid = record->host_pid,
 		.image = record->image,

@@ -113,9 +113,19 @@ export class Selection {
     return start < end ? { start, end } : null;
   }
 
+  /**
+   * Whether a sample's value of a type is the length of its span.
+   * @param {number} sample
+   */
+  isLength(sample, type = this.typeIndex) {
+    const isWall = this.dataset.sample_types[type]?.type === "wall";
+
+    return isWall ? this.profile.values[type][sample] > 0 : type === this.spanTypes[sample];
+  }
+
   /** @param {number} sample */
   weightOf(sample, type = this.typeIndex) {
-    const span = type === this.spanTypes[sample] && this.spanOf(sample);
+    const span = this.isLength(sample, type) && this.spanOf(sample);
 
     return span ? span.end - span.start : (this.profile.values[type]?.[sample] ?? 0);
   }

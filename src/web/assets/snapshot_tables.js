@@ -164,7 +164,7 @@ export function heatmapOf(selection, query) {
     const cell = cellAt(span?.start ?? Math.max(0, times[i]));
     const window = windowAt.size ? windowAt.get(times[i]) : undefined;
 
-    if (span && selection.spanTypes[i] === selection.typeIndex) spread(span);
+    if (span && selection.isLength(i)) spread(span);
     else if (cell >= 0 && cell < cells.length) cells[cell] += weight;
     if (window !== undefined) windows[window] += weight;
   });
