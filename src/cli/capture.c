@@ -4,8 +4,8 @@
 #include "fleet/run_folder.h"
 #include "os/output.h"
 #include "os/signals.h"
+#include "profile/amount.h"
 #include "profile/metadata.h"
-#include "term/amount.h"
 #include "web/pprof/tool.h"
 
 #define MAX_RESPONSE_SIZE ((size_t)256 << 20)

@@ -7,7 +7,7 @@
 #include "format/folded.h"
 #include "load/notes.h"
 #include "load/profile_file.h"
-#include "term/amount.h"
+#include "profile/amount.h"
 
 /* Naming a type of slices has asked for them, and a trace has all that a GPU did. */
 static bool is_held_anyway(const struct format *format, const char *type)

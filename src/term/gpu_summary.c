@@ -4,7 +4,7 @@
 
 #include "analysis/gpu/gpu_summary.h"
 #include "analysis/short_name.h"
-#include "term/amount.h"
+#include "profile/amount.h"
 
 /* More GPUs get a line each, and share the rest. */
 #define MAX_WHOLE_GPUS 2

@@ -7,8 +7,8 @@
 #include "base/clock.h"
 #include "base/moment.h"
 #include "base/text.h"
+#include "profile/amount.h"
 #include "profile/task.h"
-#include "term/amount.h"
 
 #define MAX_DEVICE_WIDTH 24
 #define MIN_HOST_WIDTH 15

@@ -5,7 +5,7 @@
 
 #include "analysis/short_name.h"
 #include "base/file.h"
-#include "term/amount.h"
+#include "profile/amount.h"
 #include "term/terminal.h"
 
 #define TAB_WIDTH 4

@@ -11,7 +11,7 @@
 #include "analysis/threads.h"
 #include "analysis/top.h"
 #include "load/load.h"
-#include "term/amount.h"
+#include "profile/amount.h"
 #include "term/terminal.h"
 
 /* In columns. */

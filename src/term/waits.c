@@ -4,7 +4,7 @@
 
 #include "analysis/short_name.h"
 #include "base/file.h"
-#include "term/amount.h"
+#include "profile/amount.h"
 
 #define NAME_WIDTH 60
 #define MAX_WAKERS 3

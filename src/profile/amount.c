@@ -1,4 +1,4 @@
-#include "term/amount.h"
+#include "profile/amount.h"
 
 #include <inttypes.h>
 #include <math.h>
