@@ -180,6 +180,7 @@ def test_hostile_names_stay_text(page, as_file):
         profile("base", [3, 9, 3, 3, 3, 3]),
     ]
     ctprof("view", *arguments, "--html=out.html")
+    page.emulate(width=3200)  # room for whole names
     with serving(*arguments) as server:
         page.open(Path("out.html").resolve().as_uri() if as_file else server.url)
         for shown in (page.frames(), page.functions(), page.lanes(), page.texts("#device option")):

@@ -18,6 +18,13 @@ TEST(long_names_keep_what_tells_them_apart)
 		    "fill<copy_cuda, Half>");
 	assert_made(short_name("ncclKernel_AllReduce(ncclDevComm*, unsigned long)", 40),
 		    "ncclKernel_AllReduce");
+	assert_made(
+		short_name("std::_Rb_tree<Key, std::pair<Key const, Value>, std::_Select1st<Pair>, "
+			   "Compare, Allocator>::_M_erase(Node*)",
+			   24),
+		"_M_erase");
+	assert_made(short_name("std::map<Key, Value, Compare>::operator<<(Key const&)", 24),
+		    "operator<<");
 	assert_made(short_name("abcdéfghijk", 8), "abcd...");
 }
 
