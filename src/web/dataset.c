@@ -1,9 +1,11 @@
 #include "web/dataset.h"
 
 #include <errno.h>
+#include <sys/param.h>
 
 #include "analysis/comparison.h"
 #include "format/window_files.h"
+#include "profile/comment_codec.h"
 
 static void dataset_deinit(struct dataset *dataset)
 {
@@ -14,6 +16,7 @@ static void dataset_deinit(struct dataset *dataset)
 	text_list_deinit(&dataset->untimed_files);
 	vec_free(&dataset->windows);
 	pool_deinit(&dataset->hosts);
+	text_list_deinit(&dataset->losses);
 }
 
 void datasets_deinit(struct datasets *datasets)
@@ -77,6 +80,42 @@ static void add_for_host(struct dataset *dataset, struct dataset_window window, 
 	vec_push(&dataset->windows, window);
 }
 
+/* Those that cannot be counted anew from the samples. */
+static bool is_loss(const struct fact *fact)
+{
+	switch (fact->kind) {
+	case FACT_LOST:
+	case FACT_UNCOUNTED_LOSSES:
+	case FACT_UNFOLLOWED:
+	case FACT_LACKING_FRAMES:
+	case FACT_UNSAMPLED:
+	case FACT_CUT_SHORT:
+	case FACT_GPU_LOST:
+	case FACT_GPU_PROBLEM:
+		return true;
+	default:
+		return false;
+	}
+}
+
+static void keep_losses(struct dataset *dataset, const struct profile *profile,
+			struct dataset_window *window)
+{
+	int cpu = profile_find_type(profile, "cpu");
+
+	window->first_loss = dataset->losses.count;
+	vec_for_each(comment, &profile->comments)
+		if (is_loss(profile_fact(profile, *comment)))
+			vec_push(&dataset->losses, xstrdup(profile_text(profile, *comment)));
+	/* Its CPU time is a part of that of which other windows missed some. */
+	if (!profile_unsampled(profile).used_ns && cpu >= 0 &&
+	    unit_in_nanoseconds(measure_at(profile, cpu).unit) == 1)
+		vec_push(&dataset->losses,
+			 fact_encode(&(struct fact){ FACT_UNSAMPLED,
+						     .total = profile_total(profile, cpu) }));
+	window->loss_count = dataset->losses.count - window->first_loss;
+}
+
 void dataset_add_window(struct dataset *dataset, const struct profile *profile,
 			const char *file_name, struct dataset_window window)
 {
@@ -84,6 +123,7 @@ void dataset_add_window(struct dataset *dataset, const struct profile *profile,
 	SCOPED(intmap_deinit) struct intmap seen = { 0 };
 	bool is_agents = window_file_parse(file_name, &file);
 
+	keep_losses(dataset, profile, &window);
 	if (is_agents || window.is_empty)
 		return add_for_host(dataset, window, is_agents ? file.host : file_name);
 	AUTO_FREE struct task *tasks = profile_tasks(profile);
@@ -108,6 +148,63 @@ void dataset_settle_windows(struct dataset *dataset)
 	}
 	vec_for_each(window, &dataset->windows)
 		window->has_times = has_times;
+}
+
+static bool takes_window(const struct dataset *dataset, const struct filter *filter,
+			 struct time_span range, const struct dataset_window *window)
+{
+	struct time_span span = { window->start_ns, window->end_ns, !window->has_times };
+	bool takes_host = !filter->hosts.count;
+
+	vec_for_each(host, &filter->hosts)
+		takes_host |= !strcmp(*host, pool_text(&dataset->hosts, window->host));
+	return takes_host && span_cut(&span, range.start_ns, range.end_ns);
+}
+
+static struct time_span range_in(const struct profile *profile, const struct filter *filter)
+{
+	struct timeline timeline = profile_timeline(profile);
+
+	return time_range_span(&filter->range, &timeline);
+}
+
+static void narrow_losses(const struct dataset *dataset, const struct filter *filter,
+			  struct time_span range, struct profile *part)
+{
+	size_t next = 0;
+
+	vec_keep(comment, &part->comments, !is_loss(profile_fact(part, *comment)));
+	vec_for_each(window, &dataset->windows) {
+		if (!takes_window(dataset, filter, range, window))
+			continue;
+		for (next = MAX(next, window->first_loss);
+		     next < window->first_loss + window->loss_count; next++)
+			profile_take_comment(part,
+					     profile_string(part, dataset->losses.items[next]));
+	}
+	if (!profile_unsampled(part).missed_ns)
+		profile_drop_facts(part, FACT_UNSAMPLED);
+	profile_settle_facts(part);
+}
+
+int dataset_filter(const struct dataset *dataset, const struct profile *whole,
+		   const struct filter *filter, struct profile **part, struct error *err)
+{
+	int rc = filter_apply(whole, filter, part, err);
+
+	if (!rc && dataset->windows.count && !filter_is_empty(filter))
+		narrow_losses(dataset, filter, range_in(whole, filter), *part);
+	return rc;
+}
+
+void dataset_forget_losses(struct dataset *dataset, const struct profile *whole,
+			   const struct filter *filter)
+{
+	struct time_span range = range_in(whole, filter);
+
+	vec_for_each(window, &dataset->windows)
+		if (!takes_window(dataset, filter, range, window))
+			window->loss_count = 0;
 }
 
 int dataset_weigh_windows(const struct dataset *dataset, const struct view_query *query,

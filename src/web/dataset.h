@@ -11,6 +11,7 @@ struct dataset_window {
 	int64_t start_ns, end_ns; /* since the epoch */
 	uint32_t host;		  /* a text of the dataset's `hosts` */
 	bool has_times, is_empty;
+	uint32_t first_loss, loss_count; /* among the dataset's. The hosts of one file share them */
 };
 
 /* All zeros is an empty one. */
@@ -22,6 +23,7 @@ struct dataset {
 	text_list untimed_files; /* if others had times, which the merge then lost */
 	VEC(struct dataset_window) windows;
 	struct pool hosts;
+	text_list losses; /* the windows' comments on what they lack, which the merge adds up */
 };
 
 /* All zeros is an empty one. */
@@ -55,6 +57,17 @@ void dataset_add_window(struct dataset *dataset, const struct profile *profile,
 
 /* After the last window. Empty ones count as having times if all the others have. */
 void dataset_settle_windows(struct dataset *dataset);
+
+/*
+ * Like filter_apply(), but the part has the losses of only those windows that the filter takes.
+ * `whole` is the dataset's profile, or what is to become it.
+ */
+int dataset_filter(const struct dataset *dataset, const struct profile *whole,
+		   const struct filter *filter, struct profile **part, struct error *err);
+
+/* Before that part takes the whole's place: forgets the losses of the other windows. */
+void dataset_forget_losses(struct dataset *dataset, const struct profile *whole,
+			   const struct filter *filter);
 
 /* The weight of the matching samples in each window without times. The caller frees it. */
 int dataset_weigh_windows(const struct dataset *dataset, const struct view_query *query,

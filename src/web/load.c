@@ -103,13 +103,19 @@ static int load_dataset(char *const *paths, size_t count, struct load_options *o
 static int take_profile(struct loaded *loaded, const struct filter *filter, struct dataset *dataset,
 			struct error *err)
 {
+	span_list spans = { 0 };
 	int rc = 0;
 
+	/* The first sample may tell when the recording began, and the filter may drop it. */
+	profile_list_spans(loaded->profile, &spans);
+	vec_free(&loaded->profile->spans);
+	loaded->profile->spans = spans;
 	/* A copy has nothing of what was left out, which matters in a file that is passed on. */
 	if (loaded->has_orphans || !filter_is_empty(filter))
-		rc = filter_apply(loaded->profile, filter, &dataset->profile, err);
+		rc = dataset_filter(dataset, loaded->profile, filter, &dataset->profile, err);
 	if (rc < 0)
 		return load_name_untimed_file(loaded, rc, err);
+	dataset_forget_losses(dataset, loaded->profile, filter);
 	if (!(dataset->profile ?: loaded->profile)->samples.count)
 		load_explain_emptiness(loaded, filter);
 	dataset->profile = dataset->profile ?: TAKE(loaded->profile);

@@ -90,7 +90,7 @@ int selection_copy(const struct dataset *dataset, const struct filter *filter,
 		   const struct selection_options *options, struct profile **out, struct error *err)
 {
 	AUTO(profile_free) struct profile *part = NULL;
-	int rc = filter_apply(dataset->profile, filter, &part, err);
+	int rc = dataset_filter(dataset, dataset->profile, filter, &part, err);
 
 	if (rc < 0)
 		return rc;
