@@ -50,6 +50,74 @@ void threads_deinit(struct thread_table *table)
 	vec_free(&table->rows);
 }
 
+/* One of those who had an id. */
+struct holder {
+	int64_t id, host, pid, comm;
+	bool is_sure;
+};
+
+typedef VEC(struct holder) holder_list;
+
+static int order_ids(const struct holder *a, const struct holder *b)
+{
+	return ORDER(a->id, b->id) ?: ORDER(a->host, b->host);
+}
+
+static int order_holders(const struct holder *a, const struct holder *b)
+{
+	return order_ids(a, b) ?: ORDER(a->pid, b->pid) ?: ORDER(a->comm, b->comm);
+}
+
+static int sure_first(const void *left, const void *right)
+{
+	const struct holder *a = left, *b = right;
+
+	return order_holders(a, b) ?: ORDER(b->is_sure, a->is_sure);
+}
+
+/* Those with several holders, all of which are sure. */
+static void list_reused(holder_list *holders, vec_u64 *ids)
+{
+	size_t count = 0;
+	bool are_sure = true;
+
+	vec_sort(holders, sure_first);
+	vec_for_each(at, holders) {
+		if (!count || order_holders(at - 1, at)) {
+			count++;
+			are_sure &= at->is_sure;
+		}
+		if (at + 1 < holders->items + holders->count && !order_ids(at, at + 1))
+			continue;
+		if (count > 1 && are_sure && at->id != NO_ID)
+			vec_push(ids, at->id);
+		count = 0;
+		are_sure = true;
+	}
+}
+
+void threads_find_reused_ids(const struct profile *profile, vec_u64 *pids, vec_u64 *tids)
+{
+	AUTO_FREE struct task *tasks = profile_tasks(profile);
+	AUTO_VEC holder_list processes = { 0 }, threads = { 0 };
+
+	for (uint32_t id = 1; id <= pool_count(&profile->label_sets); id++) {
+		const struct task *task = &tasks[id];
+		/* perf script gives each thread's name as that of its process. */
+		bool is_sure =
+			task->tid == task->pid || task->tid == NO_ID || task->comm != task->thread;
+
+		if (!task->comm && task->pid == NO_ID)
+			continue;
+		vec_push(&processes,
+			 (struct holder){ task->pid, task->host, task->pid, task->comm, is_sure });
+		vec_push(&threads,
+			 (struct holder){ task->tid, task->host, task->pid, task->comm, true });
+	}
+	list_reused(&processes, pids);
+	list_reused(&threads, tids);
+}
+
 void threads_write_json(const struct thread_table *table, size_t max_rows, FILE *to)
 {
 	SCOPED(json_deinit) struct json json;

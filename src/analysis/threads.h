@@ -24,6 +24,12 @@ int threads_build(const struct profile *profile, const struct view_query *query,
 void threads_deinit(struct thread_table *table);
 
 /*
+ * Fills empty lists with the ids that stand for more than one task on a host: the pids of several
+ * programs, and the tids of several programs or processes. An exec counts, as does a later reuse.
+ */
+void threads_find_reused_ids(const struct profile *profile, vec_u64 *pids, vec_u64 *tids);
+
+/*
  * {sample_type, unit, total, threads: [{pid, tid, comm, name, value}]}; unknowns are null. With
  * several hosts, each thread has its `host` too.
  */

@@ -5,6 +5,9 @@
 #include "base/hash.h"
 #include "profile/libtype.h"
 
+/* So many of the matches that are too narrow are shown even so. */
+#define MAX_NARROW_MATCHES 100
+
 struct frame_facts {
 	uint64_t hash;
 	bool matches;
@@ -16,7 +19,9 @@ struct node_facts {
 	uint32_t key;
 	uint32_t number; /* in the excerpt, from 1 */
 	bool is_matched; /* it, or one of its callers */
-	bool is_in_zoom, leads_to_zoom;
+	uint32_t narrow; /* how many of its children are left out for their width */
+	bool is_in_zoom;
+	bool is_needed; /* it is, or leads to, the zoomed node or a narrow match */
 };
 
 struct excerpt {
@@ -50,7 +55,8 @@ static const struct frame_facts *study_frame(struct excerpt *excerpt, uint32_t i
 	facts->hash = frame->line;
 	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
 		facts->hash = hash_u64(facts->hash ^ hash_text(frame_table_text(table, texts[i])));
-	facts->matches = search_matches(search, frame_table_text(table, frame->name));
+	facts->matches = search_matches(search, frame_table_text(table, frame->name),
+					frame_table_text(table, frame->file));
 	return facts;
 }
 
@@ -102,21 +108,59 @@ static void show(struct excerpt *excerpt, uint32_t id)
 	excerpt->frames[frame].number = excerpt->shown_frames.count;
 }
 
+static void need(struct excerpt *excerpt, uint32_t id)
+{
+	for (; id && !excerpt->nodes[id].is_needed; id = excerpt->flame->nodes.items[id].parent)
+		excerpt->nodes[id].is_needed = true;
+}
+
+static int widest_first(const void *left, const void *right, void *nodes)
+{
+	const struct node_facts *all = nodes;
+	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+
+	return ORDER(all[b].width, all[a].width) ?: ORDER(a, b);
+}
+
+/* A function with a large share may be spread over thousands of nodes, none of them a pixel wide.
+ */
+static void need_narrow_matches(struct excerpt *excerpt, double min_width)
+{
+	AUTO_VEC vec_u32 matches = { 0 };
+
+	for (uint32_t id = 1; id < excerpt->flame->nodes.count; id++) {
+		const struct node_facts *node = &excerpt->nodes[id];
+
+		if (node->is_in_zoom && node->is_matched && node->width > 0 &&
+		    node->width <= min_width &&
+		    !excerpt->nodes[excerpt->flame->nodes.items[id].parent].is_matched)
+			vec_push(&matches, id);
+	}
+	if (matches.count > MAX_NARROW_MATCHES)
+		qsort_r(matches.items, matches.count, sizeof(uint32_t), widest_first,
+			excerpt->nodes);
+	for (size_t i = 0; i < matches.count && i < MAX_NARROW_MATCHES; i++)
+		need(excerpt, matches.items[i]);
+}
+
 static void choose_nodes(struct excerpt *excerpt, uint32_t pixels)
 {
 	const struct flame_node *nodes = excerpt->flame->nodes.items;
 	double min_width = excerpt->nodes[excerpt->zoom].width / pixels;
 
-	for (uint32_t id = excerpt->zoom; id; id = nodes[id].parent)
-		excerpt->nodes[id].leads_to_zoom = true;
 	excerpt->nodes[excerpt->zoom].is_in_zoom = true;
+	for (uint32_t id = excerpt->zoom + 1; id < excerpt->flame->nodes.count; id++)
+		excerpt->nodes[id].is_in_zoom = excerpt->nodes[nodes[id].parent].is_in_zoom;
+	need(excerpt, excerpt->zoom);
+	need_narrow_matches(excerpt, min_width);
 	show(excerpt, 0);
 	for (uint32_t id = 1; id < excerpt->flame->nodes.count; id++) {
-		struct node_facts *node = &excerpt->nodes[id];
+		const struct node_facts *node = &excerpt->nodes[id];
 
-		node->is_in_zoom |= excerpt->nodes[nodes[id].parent].is_in_zoom;
-		if (node->leads_to_zoom || (node->is_in_zoom && node->width > min_width))
+		if (node->is_needed || (node->is_in_zoom && node->width > min_width))
 			show(excerpt, id);
+		else if (node->is_in_zoom && node->width > 0)
+			excerpt->nodes[nodes[id].parent].narrow++;
 	}
 }
 
@@ -142,6 +186,7 @@ static void write_node(const struct excerpt *excerpt, uint32_t id, struct json *
 	json_integer(json, "self", node->self);
 	json_integer(json, "total", node->total);
 	json_integer(json, "width", round_value(excerpt->nodes[id].width));
+	json_integer(json, "narrow", excerpt->nodes[id].narrow);
 	if (excerpt->flame->has_changes) {
 		json_integer(json, "self_change", node->self_change);
 		json_integer(json, "total_change", node->total_change);

@@ -1,6 +1,7 @@
 /*
  * The part of a flame tree that a screen can show. A tree may have millions of nodes, so the page
- * gets only those that are wide enough at its zoom, while a search counts them all.
+ * gets only those that are wide enough at its zoom, and the widest matches of a search, which
+ * counts them all.
  * assets/snapshot_excerpt.js does the same for a page without a server.
  */
 #pragma once
@@ -14,7 +15,8 @@ struct excerpt_options {
 	struct search search;
 };
 
-/* Adds zoom, matched, new_names, frames and nodes to the object that is being written. */
+/* Adds zoom, matched, new_names, new_files, frames and nodes to the object that is being written.
+ */
 void excerpt_write_json(const struct flame *flame, const struct excerpt_options *options,
 			struct json *json);
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/lock.h"
+#include "base/memory.h"
 
 #define DIGITS "0123456789abcdef"
 #define MARKS_PER_DIGIT 4
@@ -12,10 +13,12 @@ void name_book_deinit(struct name_book *book)
 	pool_deinit(&book->names);
 }
 
-static uint32_t number_of(struct name_book *book, const char *name)
+static uint32_t number_of(struct name_book *book, const char *name, const char *file)
 {
+	AUTO_FREE char *key = xasprintf("%s%c%s", name, '\0', file);
 	WITH_LOCK(&book->lock);
-	return pool_intern_text(&book->names, name);
+
+	return pool_intern(&book->names, key, strlen(name) + 1 + strlen(file));
 }
 
 bool search_is_valid(const struct search *search)
@@ -25,11 +28,11 @@ bool search_is_valid(const struct search *search)
 	return !search->marks[length] && length * MARKS_PER_DIGIT >= search->known;
 }
 
-bool search_matches(const struct search *search, const char *name)
+bool search_matches(const struct search *search, const char *name, const char *file)
 {
 	if (!search->marks)
 		return false;
-	uint32_t number = number_of(search->book, name);
+	uint32_t number = number_of(search->book, name, file);
 
 	if (number >= search->known)
 		return false;
@@ -47,5 +50,9 @@ void search_write_new_names(const struct search *search, struct json *json)
 	json_begin_array(json, "new_names");
 	for (uint32_t number = search->known; number <= pool_count(names); number++)
 		json_text(json, NULL, pool_text(names, number));
+	json_end_array(json);
+	json_begin_array(json, "new_files");
+	for (uint32_t number = search->known; number <= pool_count(names); number++)
+		json_text(json, NULL, number ? strchr(pool_text(names, number), '\0') + 1 : "");
 	json_end_array(json);
 }

@@ -1,7 +1,7 @@
 /*
- * Finding frames by their names. The page decides which names match, so that the graph and the
- * table agree, and no pattern runs here. It learns the names from us, and says which match by
- * number.
+ * Finding frames by their names and files. The page decides which names match, so that the graph
+ * and the table agree, and no pattern runs here. It learns the names from us, and says which match
+ * by number.
  */
 #pragma once
 
@@ -11,12 +11,12 @@
 #include "base/pool.h"
 
 /*
- * Every name that a search has met, numbered from 0. Numbers never change, and any thread may use
- * it. Start with { .lock = PTHREAD_MUTEX_INITIALIZER }.
+ * Every name that a search has met, once for each file, numbered from 0. Numbers never change, and
+ * any thread may use it. Start with { .lock = PTHREAD_MUTEX_INITIALIZER }.
  */
 struct name_book {
 	pthread_mutex_t lock;
-	struct pool names;
+	struct pool names; /* each is a name, a zero byte and a file */
 };
 
 void name_book_deinit(struct name_book *book);
@@ -32,7 +32,8 @@ struct search {
 bool search_is_valid(const struct search *search);
 
 /* A name that the page lacks does not match. */
-bool search_matches(const struct search *search, const char *name);
+bool search_matches(const struct search *search, const char *name, const char *file);
 
-/* Adds new_names, those that the page lacks. If there are any, it should ask again. */
+/* Adds new_names and new_files, those that the page lacks. If there are any, it should ask again.
+ */
 void search_write_new_names(const struct search *search, struct json *json);

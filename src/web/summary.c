@@ -4,6 +4,7 @@
 
 #include "analysis/comparison.h"
 #include "analysis/overview.h"
+#include "analysis/threads.h"
 #include "profile/timeline.h"
 
 static void write_texts(const char *key, const struct pool *texts, struct json *json)
@@ -35,6 +36,23 @@ static void write_places(const struct profile *profile, struct json *json)
 	write_texts("devices", &devices, json);
 	write_texts("hosts", &hosts, json);
 	write_texts("ranks", &ranks, json);
+}
+
+static void write_ids(const char *key, const vec_u64 *ids, struct json *json)
+{
+	json_begin_array(json, key);
+	vec_for_each(id, ids)
+		json_integer(json, NULL, (int64_t)*id);
+	json_end_array(json);
+}
+
+static void write_reused_ids(const struct profile *profile, struct json *json)
+{
+	AUTO_VEC vec_u64 pids = { 0 }, tids = { 0 };
+
+	threads_find_reused_ids(profile, &pids, &tids);
+	write_ids("reused_pids", &pids, json);
+	write_ids("reused_tids", &tids, json);
 }
 
 static void write_gpus(const struct lanes *lanes, const struct timeline *timeline,
@@ -161,6 +179,7 @@ static void write_dataset(const struct dataset *dataset, const char *key, struct
 	overview_write_json(&overview, json);
 	json_integer(json, "span_ns", span_of(dataset, &overview.timeline));
 	write_places(dataset->profile, json);
+	write_reused_ids(dataset->profile, json);
 	write_gpus(&dataset->lanes, &overview.timeline, json);
 	write_windows(dataset, &overview.timeline, json);
 	write_spans(dataset->profile, &overview.timeline, json);

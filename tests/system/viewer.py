@@ -54,12 +54,13 @@ class Server:
         return json.loads(self.get(f"api/{view}", **query))
 
     def search(self, matches, **query):
-        """A flame graph, with the names marked that `matches` takes."""
-        names = self.api("flame", marks="", **query)["new_names"]
-        bits = sum(1 << number for number, name in enumerate(names) if matches(name))
+        """A flame graph, with the frames marked whose name or file `matches` takes."""
+        first = self.api("flame", marks="", **query)
+        names = list(zip(first["new_names"], first["new_files"], strict=True))
+        bits = sum(1 << n for n, pair in enumerate(names) if any(map(matches, filter(None, pair))))
         marks = f"{bits:0{len(names) // 4 + 1}x}"[::-1]
         answer = self.api("flame", known=len(names), marks=marks, **query)
-        assert answer.pop("new_names") == []
+        assert answer.pop("new_names") == answer.pop("new_files") == []
         return answer
 
 

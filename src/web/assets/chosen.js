@@ -1,7 +1,5 @@
 // Which function the callers, the source and the instructions are of.
 
-/** @typedef {{name: string, file?: string}} Named */
-
 const FUNCTION_PANELS = ["callers", "source", "instructions"];
 
 /** @type {Named | null} */
@@ -33,7 +31,7 @@ export function following(state, { name, file = "" }) {
  * @returns {Partial<State>}
  */
 export function opening(state, panel) {
-  const wanted = state.match === "name" && state.search ? { name: state.search } : zoomedFrame;
+  const wanted = state.mark ? { name: state.mark, file: state.mark_file } : zoomedFrame;
 
   if (!FUNCTION_PANELS.includes(panel)) return { panel, function: "", file: "" };
   if (FUNCTION_PANELS.includes(state.panel) || !wanted) return { panel };

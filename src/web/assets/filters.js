@@ -3,13 +3,21 @@ import { byId, setHidden } from "./dom.js";
 import { follow } from "./follow.js";
 import { amount, percent, printable, typeName } from "./format.js";
 import { showingType } from "./gpus.js";
-import { NO_FILTERS, filterQuery, sampleTypeIn } from "./queries.js";
+import {
+  NO_FILTERS,
+  baseSpan,
+  filterQuery,
+  sampleTypeIn,
+  selectionQuery,
+  spanQuery,
+} from "./queries.js";
 import {
   asProcess,
   asProcessName,
   asThread,
   asThreadName,
   choicesOf,
+  isInForce,
   threadsByHost,
 } from "./tasks.js";
 
@@ -17,12 +25,17 @@ import {
 const MAX_THREADS = 20000;
 const MAX_ENTRIES = 300;
 
+/** The end of a task's entry. */
+const SHARE = / \([^(]*%[^(]*\)$/;
+
 /** @typedef {{label: string, filter: Partial<Filters>}} Entry */
 
 /** A menu that owns some of the filters. */
 class Menu {
   /** @type {Entry[]} */
   #entries = [];
+  /** It stays, even for a selection that has nothing to offer, so that the page holds still. */
+  #hasOffered = false;
   #select;
   #keys;
   #store;
@@ -47,13 +60,28 @@ class Menu {
 
   /** @param {Entry[]} entries */
   offer(entries) {
+    const chosen = this.#chosenEntry();
+
     this.#entries = entries;
+    this.#hasOffered ||= entries.length > 0;
+    if (chosen && !this.#chosenEntry())
+      this.#entries = [...entries, { ...chosen, label: chosen.label.replace(SHARE, " (0%)") }];
     this.#select.replaceChildren(
-      ...[{ label: "All", filter: {} }, ...entries].map(
+      ...[{ label: "All", filter: {} }, ...this.#entries].map(
         ({ label, filter }) => new Option(label, JSON.stringify(filter)),
       ),
     );
     this.#showChoice();
+  }
+
+  /** An entry may also set filters of other menus. */
+  #chosenEntry() {
+    const { state } = this.#store;
+
+    return this.#entries.find(
+      ({ filter }) =>
+        isInForce(filter, state) && this.#keys.every((key) => key in filter || !state[key]),
+    );
   }
 
   #showChoice() {
@@ -61,36 +89,57 @@ class Menu {
       Object.fromEntries(this.#keys.map((key) => [key, this.#store.state[key]])),
     );
     const label = printable(Object.values(chosen).join(" "));
-    const value = JSON.stringify(chosen);
+    const value = JSON.stringify(this.#chosenEntry()?.filter ?? chosen);
 
     this.#select.value = value;
     // An address can ask for what the menu does not list.
     if (this.#select.selectedIndex < 0)
       this.#select.add(new Option(label || "All", value, false, true));
     this.#select.classList.toggle("active", Boolean(label));
-    this.#select.labels[0].hidden = !label && !this.#entries.length;
+    this.#select.labels[0].hidden = !label && !this.#hasOffered;
   }
+}
+
+/**
+ * What a menu of tasks goes by: the selection, but for what the menu itself narrows.
+ * @param {Summary} summary
+ * @param {State} state
+ * @param {Partial<Filters>} own
+ */
+function queriesFor(summary, state, own) {
+  const { main, base = main } = summary;
+  const filters = { ...filterQuery({ ...state, ...own }), limit: String(MAX_THREADS) };
+
+  return {
+    /** @type {Query} */
+    query: { ...filters, type: state.type, ...spanQuery(main, state.selection) },
+    baseQuery: {
+      ...filters,
+      of: "base",
+      type: sampleTypeIn(base, state.type).type,
+      ...spanQuery(base, summary.base ? baseSpan(summary, state) : null),
+    },
+  };
 }
 
 /**
  * Each task, after the names that several of them share. Ids differ from one run to the next, so
  * with a base file all names are offered, and a task that it lacks says so.
  * @param {App} app
- * @param {Query} query
+ * @param {ReturnType<typeof queriesFor>} queries
  * @param {import("./tasks.js").Describer} asOne
  * @param {import("./tasks.js").Describer} asName
  */
-async function entriesOf({ backend, summary: { main, base } }, query, asOne, asName) {
+async function entriesOf(
+  { backend, summary: { main, base } },
+  { query, baseQuery },
+  asOne,
+  asName,
+) {
   // Once a host is chosen, its own menu shows it.
   const hosts = query.host ? [] : main.hosts;
   const { threads, total } = await threadsByHost(backend, hosts, query);
-  const before =
-    base &&
-    (await threadsByHost(backend, hosts, {
-      ...query,
-      of: "base",
-      type: sampleTypeIn(base, query.type).type,
-    }));
+  const before = base && (await threadsByHost(backend, hosts, baseQuery));
   const inBase = new Set(
     before?.threads.flatMap((row) => [asOne, asName].map((as) => JSON.stringify(as(row)?.filter))),
   );
@@ -116,16 +165,39 @@ async function entriesOf({ backend, summary: { main, base } }, query, asOne, asN
 }
 
 /** @param {App} app */
-function mountTypes({ store, summary }) {
+function mountTypes({ backend, store, summary }) {
   const select = byId("type", HTMLSelectElement);
+  const types = summary.main.sample_types;
 
-  for (const { type, unit, total } of summary.main.sample_types)
-    select.add(new Option(`${typeName(type)} (${amount(total, unit)})`, type));
+  /**
+   * @param {Query} query What choosing the type would show.
+   * @param {number} i
+   */
+  async function showTotal(query, i) {
+    const { type, unit, total: whole } = types[i];
+    const isPart = whole && Object.keys(query).length;
+    const total = isPart ? (await backend.threads({ ...query, type, limit: "1" })).total : whole;
+
+    select.options[i].text = `${typeName(type)} (${amount(total, unit)})`;
+  }
+
+  for (const { type } of types) select.add(new Option(typeName(type), type));
   select.labels[0].hidden = !select.length;
   select.addEventListener("change", () =>
     store.set(showingType(summary.main, store.state, select.value)),
   );
   store.watch(({ type }) => (select.value = type));
+  follow(
+    store,
+    () =>
+      types.map(({ type }) =>
+        selectionQuery(summary, {
+          ...store.committed,
+          ...showingType(summary.main, store.committed, type),
+        }),
+      ),
+    async (queries) => void (await Promise.all(queries.map(showTotal))),
+  );
 }
 
 /** @param {App} app */
@@ -135,7 +207,7 @@ export function mountFilters(app) {
   const processes = new Menu(store, "process", ["pid", "comm"], ["tid", "thread"]);
   const threads = new Menu(store, "thread", ["tid", "thread"]);
   const byNumber = new Intl.Collator("en", { numeric: true }).compare;
-  const limit = String(MAX_THREADS);
+  const anyThread = { tid: "", thread: "" };
 
   mountTypes(app);
   new Menu(store, "host", ["host"], ["pid", "tid"]).offer(
@@ -151,17 +223,13 @@ export function mountFilters(app) {
   );
   follow(
     store,
-    ({ type, host, rank }) => ({ type, limit, ...filterQuery({ host, rank }) }),
-    async (query) => processes.offer(await entriesOf(app, query, asProcess, asProcessName)),
+    () => queriesFor(summary, store.committed, { ...anyThread, pid: "", comm: "" }),
+    async (queries) => processes.offer(await entriesOf(app, queries, asProcess, asProcessName)),
   );
   follow(
     store,
-    ({ type, host, rank, pid, comm }) => ({
-      type,
-      limit,
-      ...filterQuery({ host, rank, pid, comm }),
-    }),
-    async (query) => threads.offer(await entriesOf(app, query, asThread, asThreadName)),
+    () => queriesFor(summary, store.committed, anyThread),
+    async (queries) => threads.offer(await entriesOf(app, queries, asThread, asThreadName)),
   );
   byId("clear-filters").addEventListener("click", () => store.set(NO_FILTERS));
   store.watch((state) =>

@@ -1,4 +1,11 @@
 // Where each node of a flame graph goes.
+import { counted } from "./format.js";
+import { sum } from "./numbers.js";
+
+/** The kind of a box that stands for all of a frame's children that are too narrow to draw. */
+export const NARROW = "narrow";
+/** Less of the graph than this is not missed. */
+const MIN_NARROW_SHARE = 0.002;
 
 export const INCOMPLETE_PREFIX = "[incomplete: ";
 
@@ -9,7 +16,7 @@ const RUNTIME_SCRIPT = /^(node:|internal\/|native |extensions::|[^/\\]*$)/;
  * @typedef {object} Box
  * @property {FlameNode} node
  * @property {Excerpt["frames"][number]} frame
- * @property {string} kind One of the palette's.
+ * @property {string} kind One of the palette's, or NARROW.
  * @property {Box | null} parent
  * @property {Box[]} children
  * @property {number} depth
@@ -95,4 +102,39 @@ function placeChildren(box, fullWidth) {
     child.width = Math.min(1, child.node.width / fullWidth);
     left += child.width;
   }
+  if (box.node.narrow) addNarrowBox(box, left, fullWidth);
+}
+
+/**
+ * Without it, their room would look like the parent's own time.
+ * @param {Box} parent
+ * @param {number} left
+ * @param {number} fullWidth
+ */
+function addNarrowBox(parent, left, fullWidth) {
+  const { node, children, depth } = parent;
+  const width = node.width - Math.abs(node.self) - sum(children.map((box) => box.node.width));
+  const total = node.total - node.self - sum(children.map((box) => box.node.total));
+  const name = counted(node.narrow, "narrow frame");
+
+  if (width < MIN_NARROW_SHARE * fullWidth) return;
+  children.push({
+    node: {
+      parent: 0,
+      frame: 0,
+      key: -node.key - 1,
+      kind: NARROW,
+      self: 0,
+      total,
+      width,
+      narrow: 0,
+    },
+    frame: { name, libtype: "", file: "", line: 0, matches: false },
+    kind: NARROW,
+    parent,
+    children: [],
+    depth: depth + 1,
+    left,
+    width: width / fullWidth,
+  });
 }

@@ -35,6 +35,9 @@ import { windowsIn } from "./windows.js";
 /** Widths are rounded up to this, so that resizing seldom asks for the graph again. */
 const WIDTH_STEP = 500;
 
+const SHAPE_KEYS = ["inverted", "flavor", "package_name", "type", "code"];
+const SEARCH_KEYS = ["search", "match", "mark", "mark_file"];
+
 /** @param {FlameAnswer} answer */
 function isCompared(answer) {
   return Boolean(answer.total && answer.base_total);
@@ -82,19 +85,31 @@ function comparisonOf(summary, state, answer, query) {
 }
 
 /**
+ * A range cuts only the windows that have times.
+ * @param {AgentWindow[]} windows
+ * @param {State} state
+ */
+function startOf(windows, { selection }) {
+  const starts = windows.map(({ start, has_times: isCut }) =>
+    isCut ? Math.max(start, selection?.start ?? 0) : start,
+  );
+
+  return starts.reduce((a, b) => Math.min(a, b));
+}
+
+/**
  * @param {App} app
  * @param {FlameAnswer} answer
  * @param {Query} query
  */
 function statusOf({ summary, store: { state } }, answer, query) {
   const whole = sampleTypeIn(summary.main, answer.sample_type).total;
-  const windows = state.selection && windowsIn(summary.main, state.selection, state.host).length;
+  const windows = state.selection && windowsIn(summary.main, state.selection, state.host);
   const parts = [
     quantity(answer.total, answer.sample_type, answer.unit),
     answer.total !== whole && `${percent(answer.total, whole)} of the profile`,
-    windows &&
-      state.selection &&
-      `${counted(windows, "window")} from ${timestamp(summary.main.start_ns + state.selection.start).slice(0, 19)} UTC`,
+    windows?.length &&
+      `${counted(windows.length, "window")} from ${timestamp(summary.main.start_ns + startOf(windows, state)).slice(0, 19)} UTC`,
     ...comparisonOf(summary, state, answer, query),
     query.zoom !== "0" && !answer.zoom && "the zoomed frame is not here",
   ];
@@ -127,9 +142,30 @@ function whyEmpty({ summary: { main }, store }, answer, query) {
  * @param {FlameAnswer} answer
  * @param {Query} query
  */
-function matchOf({ matched, total, unit }, query) {
+function matchOf({ matched, total, unit, frames, zoom }, query) {
   if (matched === undefined) return query.search ? "Malformed pattern" : "";
-  return matched ? `Matched ${percent(matched, total)} (${amount(matched, unit)})` : "No match";
+  if (!matched && query.mark && query.compare === "differential") return "Gone: see Elided";
+  if (!matched) return "No match";
+  const where = zoom && !frames.some(({ matches }) => matches) ? ", outside the zoom" : "";
+
+  return `Matched ${percent(matched, total)} (${amount(matched, unit)})${where}`;
+}
+
+/**
+ * What a graph has that the last one had not, which decides where it is scrolled to.
+ * @param {Query} query
+ * @param {Query} last
+ * @returns {import("./flame_graph.js").News}
+ */
+function newsIn(query, last) {
+  const changed = Object.keys({ ...query, ...last }).filter((key) => query[key] !== last[key]);
+  const isAnyOf = (/** @type {string[]} */ keys) => changed.some((key) => keys.includes(key));
+
+  return {
+    shape: isAnyOf(SHAPE_KEYS) || (query.compare === "elided") !== (last.compare === "elided"),
+    samples: changed.some((key) => !SEARCH_KEYS.includes(key) && key !== "pixels"),
+    search: isAnyOf(SEARCH_KEYS),
+  };
 }
 
 /**
@@ -154,15 +190,23 @@ export function mountFlamePanel(app) {
       store.set({ zoom: box.node.key, ...(box.parent && following(store.state, box.frame)) }),
     mark: (box) =>
       store.set({
-        ...toggledMark(store.state, box.frame.name),
+        ...toggledMark(store.state, box.frame),
         ...following(store.state, box.frame),
       }),
   });
   let showLegend = () => {};
+  /** @type {Query | null} */
+  let last = null;
 
   /** @param {Query} query */
   async function update(query) {
     const answer = { ...(await backend.flame(query)), by: query.by };
+    const news = newsIn(query, last ?? {});
+    const isMarkHidden = answer.zoom && answer.matched && !answer.frames.some((f) => f.matches);
+
+    // A function is marked in order to be seen.
+    if (last && news.search && query.mark && isMarkHidden) return store.set({ zoom: 0 }, true);
+    last = query;
     const drawn = asDrawn(app, answer, query);
     const layout = layOut(answer, isByPackage(query));
     const isEmpty = !answer.nodes[0].width || Boolean(query.compare && !isCompared(answer));
@@ -175,7 +219,7 @@ export function mountFlamePanel(app) {
     byId("empty").textContent = isEmpty ? whyEmpty(app, answer, query) : "";
     byId("empty").hidden = !isEmpty;
     byId("flame-sheet").hidden = isEmpty;
-    graph.show(layout, lookOf(drawn, layout, summary.main));
+    graph.show(layout, lookOf(drawn, layout, summary.main, query), news);
   }
 
   const pixels = () => String(Math.ceil(byId("flame").clientWidth / WIDTH_STEP) * WIDTH_STEP);

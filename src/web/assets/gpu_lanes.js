@@ -14,8 +14,8 @@ import {
 } from "./gpus.js";
 import { paintShares } from "./heat_paint.js";
 import { LaneRow } from "./lane_row.js";
-import { clamp, hull, overlap, sum } from "./numbers.js";
-import { afterPicking, dragEnd, pickByDragging, picked, targetOf } from "./picker.js";
+import { clamp, hull, middle, overlap, sum } from "./numbers.js";
+import { dragEnd, pickByDragging, picked, targetOf } from "./picker.js";
 import { NO_LABEL_FILTERS } from "./queries.js";
 import { hideTooltip, showTooltip, speakTooltip } from "./tooltip.js";
 
@@ -178,8 +178,8 @@ export class GpuLanes {
   #outline = element("b");
   /** @type {GpuLane[]} */
   #lanes = [];
-  /** The keyboard's lane and cell, and the cell at which a selection by keys began. */
-  #cursor = { lane: 0, cell: 0, anchor: /** @type {number | null} */ (null) };
+  /** The keyboard's lane and time, and the time at which a selection by keys began. */
+  #cursor = { lane: 0, time: 0, anchor: /** @type {number | null} */ (null) };
   #app;
 
   /** @param {App} app */
@@ -221,6 +221,12 @@ export class GpuLanes {
     this.draw();
     this.#markChoices();
     if (areNew) this.#reveal();
+    if (this.#outline.isConnected) this.#showCursor();
+  }
+
+  /** Where the keyboard's cursor is, if it is shown. */
+  get cursorTime() {
+    return this.#outline.isConnected ? this.#cursor.time : undefined;
   }
 
   draw() {
@@ -268,8 +274,8 @@ export class GpuLanes {
   #here() {
     const lane = this.#lanes[this.#cursor.lane];
     const last = lane.cells.length - 1;
-    const [at, from] = [this.#cursor.cell, this.#cursor.anchor ?? this.#cursor.cell].map((cell) =>
-      stretchAround(lane.cells, clamp(cell, 0, last)),
+    const [at, from] = [this.#cursor.time, this.#cursor.anchor ?? this.#cursor.time].map((time) =>
+      stretchAround(lane.cells, clamp(lane.scene.fineStrip.cellAt(time), 0, last)),
     );
     const cells = lane.cells.slice(Math.min(at.first, from.first), Math.max(at.end, from.end));
 
@@ -300,8 +306,8 @@ export class GpuLanes {
     const { lane, at } = this.#here();
     const continues = this.#cursor.anchor !== null;
 
-    this.#cursor.anchor = selects ? (this.#cursor.anchor ?? this.#cursor.cell) : null;
-    this.#cursor.cell = clamp(step(at), 0, lane.cells.length - 1);
+    this.#cursor.anchor = selects ? (this.#cursor.anchor ?? this.#cursor.time) : null;
+    this.#cursor.time = middle(lane.cells[clamp(step(at), 0, lane.cells.length - 1)].span);
     this.#showCursor();
     if (selects) lane.select(this.#here().cells, continues);
   }
@@ -314,8 +320,6 @@ export class GpuLanes {
   }
 
   #bindKeys() {
-    const app = this.#app;
-
     onKeys(this.#list, {
       ArrowUp: () => this.#moveToLane(-1),
       ArrowDown: () => this.#moveToLane(1),
@@ -331,7 +335,6 @@ export class GpuLanes {
         if (target === lane.row.button) lane.row.button.click();
         else lane.select(cells);
       },
-      Escape: () => app.store.set({ ...picked(app, targetOf(app), null), ...afterPicking(app) }),
     });
   }
 }

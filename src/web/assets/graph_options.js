@@ -2,6 +2,7 @@
 import { waysToCompare } from "./comparison.js";
 import { byId, onKeys, setHidden, setPressed } from "./dom.js";
 import { compareBy, compares, hasBase, sidesOf } from "./queries.js";
+import { NO_MARK } from "./search.js";
 
 /** @param {App} app */
 function mountGraphChoice({ store, summary }) {
@@ -62,14 +63,16 @@ function mountSearch({ store }) {
   let isTyping = false;
 
   field.addEventListener("input", () => {
-    store.set({ search: field.value, match: isRegex() ? "regex" : "text" }, isTyping);
+    store.set({ search: field.value, ...NO_MARK }, isTyping);
     isTyping = true;
   });
   field.addEventListener("blur", () => (isTyping = false));
   field.addEventListener("keydown", ({ key }) => {
     if (key === "Enter" || (key === "Escape" && !field.value)) byId("flame").focus();
   });
-  byId("regex").addEventListener("click", () => store.set({ match: isRegex() ? "text" : "regex" }));
+  byId("regex").addEventListener("click", () =>
+    store.set({ match: isRegex() ? "text" : "regex", ...NO_MARK }),
+  );
   onKeys(document.body, { "/": () => (field.focus(), field.select()) });
   store.watch(({ search }) => {
     if (field.value !== search) field.value = search;

@@ -4,14 +4,18 @@ import { showWhileBusy } from "./follow.js";
 import { seconds, typeName } from "./format.js";
 import { baseFilters } from "./labels.js";
 import {
+  areSameWindows,
   baseScale,
   baseSpan,
   baseType,
   compares,
   filterQuery,
+  hasBase,
   selectionQuery,
   spanQuery,
 } from "./queries.js";
+
+const BASE_EXTENSION = "base.pb.gz";
 
 /** @param {string} word */
 function forShell(word) {
@@ -19,18 +23,21 @@ function forShell(word) {
 }
 
 /** @param {App} app */
-function fileName({ summary, store: { state } }) {
+function fileName({ summary, store: { state } }, extension = "pb.gz") {
   const stem = summary.main.title.replace(/(\.\w+)?(\.gz)?$/, "").replace(/^\W+|[^\w.-]+/g, "_");
   const range =
     state.selection && `${seconds(state.selection.start)}-${seconds(state.selection.end)}s`;
 
-  return `${stem}.${range ?? "selection"}.pb.gz`;
+  return `${stem}.${range ?? "selection"}.${extension}`;
 }
 
-/** @param {App} app */
-async function download(app) {
-  const name = fileName(app);
-  const file = await app.backend.pprofFile(selectionQuery(app.summary, app.store.state));
+/**
+ * @param {App} app
+ * @param {Query} query
+ * @param {string} name
+ */
+async function download({ backend }, query, name) {
+  const file = await backend.pprofFile(query);
   const link = element("a", { href: URL.createObjectURL(file), download: name });
 
   link.click();
@@ -48,17 +55,43 @@ function commonTypes({ main, base = main }) {
 }
 
 /**
- * The sample type by which pprof can make the page's comparison, if there is one. There is none
- * where the base is no profile of its own, but another sample type of this one.
- * @param {Summary} summary
- * @param {State} state
+ * The sample type by which pprof can make the page's comparison, or else why it cannot. Both are
+ * missing if the page is not meant to compare.
+ * @param {App} app
+ * @returns {{type?: string, obstacle?: string}}
  */
-function comparedType(summary, state) {
-  if (!compares(summary, state) || !(summary.base || state.base || state.base_label))
-    return undefined;
+function comparisonFor({ backend, summary, store: { state } }) {
+  const { main, base = main } = summary;
   const common = commonTypes(summary).map(({ type }) => type);
+  const shared = [state.type, baseType(summary, state).type].find((type) => common.includes(type));
+  const kindOf = (/** @type {Dataset} */ { sample_types: types, period }) =>
+    JSON.stringify([...types, period].map(({ type, unit }) => [type, unit]));
 
-  return [state.type, baseType(summary, state).type].find((type) => common.includes(type));
+  if (state.graph === "flame" || !hasBase(summary, state)) return {};
+  if (areSameWindows(summary, state)) return { obstacle: "the base is the same window" };
+  if (!compares(summary, state) || !shared)
+    return { obstacle: `the base has no ${typeName(state.type)}` };
+  if (!(summary.base || state.base || state.base_label))
+    return { obstacle: "the base is only another sample type, “before”, of the same profile" };
+  if (!backend.pprofAddress && kindOf(main) !== kindOf(base))
+    return { obstacle: "the two have different sample types, which only ctprof view can match up" };
+  return { type: shared };
+}
+
+/**
+ * @param {App} app
+ * @returns {Query}
+ */
+function baseQuery({ summary, store: { state } }) {
+  const scale = baseScale(summary, state);
+
+  return {
+    of: "base",
+    common: "1",
+    ...(scale !== undefined && { scale: String(scale) }),
+    ...filterQuery(baseFilters(state)),
+    ...spanQuery(summary.base ?? summary.main, baseSpan(summary, state)),
+  };
 }
 
 /**
@@ -83,6 +116,10 @@ function commandOf(app) {
   const type = sampleIndex(app.summary.main.sample_types, app.store.state.type);
   const flags = Object.entries(type).map(([name, value]) => `-${name}=${value}`);
 
+  if (comparisonFor(app).type) {
+    flags.push(`-diff_base=${fileName(app, BASE_EXTENSION)}`);
+    if (!baseQuery(app).scale) flags.push("-normalize");
+  }
   return ["go", "tool", "pprof", "-http=:", "-taghide=.", ...flags, fileName(app)];
 }
 
@@ -91,20 +128,15 @@ function commandOf(app) {
  * @param {App} app
  * @returns {Query}
  */
-function pprofQuery({ summary, store: { state } }) {
+function pprofQuery(app) {
+  const { summary } = app;
+  const { state } = app.store;
   const selection = selectionQuery(summary, state);
-  const type = comparedType(summary, state);
+  const { type } = comparisonFor(app);
 
   if (type === undefined)
     return { ...selection, ...sampleIndex(summary.main.sample_types, state.type) };
-  const scale = baseScale(summary, state);
-  const base = {
-    of: "base",
-    common: "1",
-    ...(scale !== undefined && { scale: String(scale) }),
-    ...filterQuery(baseFilters(state)),
-    ...spanQuery(summary.base ?? summary.main, baseSpan(summary, state)),
-  };
+  const base = baseQuery(app);
 
   return {
     ...selection,
@@ -116,16 +148,21 @@ function pprofQuery({ summary, store: { state } }) {
 
 /** @param {App} app */
 function explain(app) {
-  const { backend, summary, store } = app;
-  const { state } = store;
-  const address = backend.pprofAddress?.(pprofQuery(app));
-  const lacksBase =
-    summary.base && state.graph !== "flame" && comparedType(summary, state) === undefined;
-  const caveat = lacksBase ? `The base has no ${typeName(state.type)}, so it is left out. ` : "";
+  const address = app.backend.pprofAddress?.(pprofQuery(app));
+  const { type, obstacle } = comparisonFor(app);
+  const what = type ? "the selection and the base" : "the selection";
+  const sentences = [
+    address
+      ? `ctprof runs pprof on ${what}, with ranges and filters. Like this page, it needs the token.`
+      : `Download ${what}, and then run this. On a host that others use, run ctprof view --pprof instead, which keeps them out.`,
+    type && type !== app.store.state.type && `It compares ${typeName(type)}, which both have.`,
+    type && app.store.state.graph === "elided" && "It has no elided graph, and shows all changes.",
+  ];
 
-  byId("pprof-how").textContent = address
-    ? `${caveat}ctprof runs pprof on the selection, with its range and filters. Like this page, it needs the token.`
-    : "Download the selection, and then run this. On a host that others use, run ctprof view --pprof on the file instead, which keeps them out.";
+  byId("pprof-caveat").textContent = obstacle ? `pprof will compare nothing: ${obstacle}.` : "";
+  byId("pprof-how").textContent = sentences.filter(Boolean).join(" ");
+  byId("pprof-selection").hidden = Boolean(address);
+  byId("pprof-base").hidden = Boolean(address) || !type;
   byId("pprof-command").textContent = address ? "" : commandOf(app).map(forShell).join(" ");
   byId("copy-command").textContent = "Copy the command";
   byId("pprof-command").hidden = byId("copy-command").hidden = Boolean(address);
@@ -148,7 +185,15 @@ async function copyCommand() {
 
 /** @param {App} app */
 export function mountHandoff(app) {
-  byId("download").addEventListener("click", () => showWhileBusy(() => download(app)));
+  for (const id of ["download", "pprof-selection"])
+    byId(id).addEventListener("click", () =>
+      showWhileBusy(() =>
+        download(app, selectionQuery(app.summary, app.store.state), fileName(app)),
+      ),
+    );
+  byId("pprof-base").addEventListener("click", () =>
+    showWhileBusy(() => download(app, baseQuery(app), fileName(app, BASE_EXTENSION))),
+  );
   byId("open-pprof").addEventListener("click", () => explain(app));
   byId("copy-command").addEventListener("click", copyCommand);
 }

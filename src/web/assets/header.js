@@ -12,9 +12,7 @@ import {
 } from "./format.js";
 import { gpuProblemsOf, gpusWithin } from "./gpus.js";
 import { sum } from "./numbers.js";
-
-/** Earlier starts are those of a clock that counts from boot. */
-const YEAR_2001 = 1e18;
+import { hasClock } from "./times.js";
 
 const COUNTED = { gpu_operations: "GPU operation", slices: "slice", samples: "sample" };
 
@@ -110,7 +108,7 @@ function detailsOf(dataset, prefix) {
   const totals = dataset.sample_types.map(({ total, type, unit }) => quantity(total, type, unit));
   const comments = commentsOf(dataset);
   const facts = [
-    ["Start", start > YEAR_2001 ? `${timestamp(start)} UTC` : ""],
+    ["Start", hasClock(dataset) ? `${timestamp(start)} UTC` : ""],
     ["Duration", span > 0 ? duration(span) : ""],
     [
       "Period",

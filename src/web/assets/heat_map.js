@@ -4,7 +4,7 @@ import { amount, duration } from "./format.js";
 import { heatScaleFor, outlineOf, paintBackground, paintColumns } from "./heat_paint.js";
 import { clamp, hull } from "./numbers.js";
 import { heatColors } from "./palette.js";
-import { afterPicking, pickByDragging, picked, shownTargets, targetOf } from "./picker.js";
+import { pickByDragging, picked, shownTargets, targetOf } from "./picker.js";
 import { themeColor } from "./theme.js";
 import { hideTooltip, showTooltip, speakTooltip } from "./tooltip.js";
 
@@ -15,8 +15,11 @@ export class HeatMap {
   #canvases = this.#surface.querySelectorAll("canvas");
   /** @type {Heat | null} */
   #heat = null;
-  #cursor = 0;
+  /** The cursor's. As a time, it stays where it is when the cells change. */
+  #time = 0;
   #showsCursor = false;
+  /** @type {PointerEvent | undefined} If the cursor is the pointer's. */
+  #pointer;
   /** @type {number | null} Where a selection by keys began. */
   #anchor = null;
   #app;
@@ -41,9 +44,22 @@ export class HeatMap {
   /** @param {Heat} heat */
   show(heat) {
     this.#heat = heat;
-    this.#cursor = Math.min(this.#cursor, heat.values.length - 1);
     this.#anchor = null;
     this.draw();
+    if (!this.#showsCursor) return;
+    if (this.#pointer) this.#point(this.#cellAt(this.#pointer), this.#pointer);
+    else this.#showCursor();
+  }
+
+  /** Where the keyboard's cursor is, if it is shown. */
+  get cursorTime() {
+    return this.#showsCursor && !this.#pointer ? this.#time : undefined;
+  }
+
+  /** The cursor's cell, or the nearest. */
+  get #cursor() {
+    if (!this.#heat) return 0;
+    return clamp(this.#heat.scene.grid.cellAt(this.#time), 0, this.#heat.values.length - 1);
   }
 
   draw() {
@@ -107,19 +123,26 @@ export class HeatMap {
 
   /**
    * @param {number} cell
-   * @param {{x: number, y: number}} [pointer]
+   * @param {PointerEvent} [pointer]
    */
   #point(cell, pointer) {
     if (!this.#heat) return;
+    const { scene, values } = this.#heat;
+
+    this.#time = scene.grid.spanOf(clamp(cell, 0, values.length - 1)).start;
+    this.#pointer = pointer;
+    this.#showCursor();
+  }
+
+  #showCursor() {
+    if (!this.#heat) return;
     const { scene, values, host } = this.#heat;
     const { left, bottom, width } = this.#surface.getBoundingClientRect();
-
-    this.#cursor = clamp(cell, 0, values.length - 1);
-    this.#showsCursor = true;
     const span = scene.grid.spanOf(this.#cursor);
 
+    this.#showsCursor = true;
     showTooltip(
-      pointer ?? { x: left + width * scene.grid.across(span.start), y: bottom },
+      this.#pointer ?? { x: left + width * scene.grid.across(span.start), y: bottom },
       scene.describe(span, values[this.#cursor], host),
     );
     this.#drawRanges();
@@ -141,7 +164,10 @@ export class HeatMap {
     const { grid } = this.#heat.scene;
     const span = hull([grid.spanOf(from), grid.spanOf(this.#cursor)]);
 
-    this.#app.store.set(picked(this.#app, targetOf(this.#app), span), continues);
+    this.#app.store.set(
+      picked(this.#app, targetOf(this.#app), span, { grain: grid.cellTime }),
+      continues,
+    );
   }
 
   /**
@@ -158,7 +184,6 @@ export class HeatMap {
   }
 
   #bindKeys() {
-    const app = this.#app;
     /** @type {(columns: number, rows: number) => (event: KeyboardEvent) => void} */
     const by = (columns, rows) => (event) =>
       this.#move(
@@ -176,7 +201,6 @@ export class HeatMap {
       Home: by(-Infinity, 0),
       End: by(Infinity, 0),
       Enter: () => this.#selectToCursor(this.#anchor ?? this.#cursor, false),
-      Escape: () => app.store.set({ ...picked(app, targetOf(app), null), ...afterPicking(app) }),
     });
   }
 }

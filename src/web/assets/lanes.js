@@ -5,13 +5,14 @@ import { isOfGpu } from "./gpus.js";
 import { heatScaleFor, paintStrip } from "./heat_paint.js";
 import { LaneRow } from "./lane_row.js";
 import { sum } from "./numbers.js";
-import { dragEnd, pickByDragging } from "./picker.js";
+import { dragEnd, pickByDragging, shownDataset } from "./picker.js";
 import { filterQuery, spanQuery } from "./queries.js";
 import { FEW_LANES } from "./store.js";
-import { asProcess, asThread, choicesOf, threadsByHost } from "./tasks.js";
+import { asProcess, asThread, choicesOf, isInForce, threadsByHost } from "./tasks.js";
 import { showTooltip } from "./tooltip.js";
 
 /** @typedef {import("./scene.js").Scene} Scene */
+/** @typedef {import("./tasks.js").Choice} Choice */
 
 /**
  * @typedef {object} Lane
@@ -19,22 +20,28 @@ import { showTooltip } from "./tooltip.js";
  * @property {string} label
  * @property {Partial<Filters>} filter
  * @property {number[]} values
+ * @property {number} total In the selection, if there is one.
  */
 
 const MANY_LANES = 40;
 
-/** Choosing a lane clears these filters before it sets its own. */
-const LANE_FILTERS = { tid: "", thread: "", device: "" };
-
 /**
- * Which lanes there are depends on these filters only, so that choosing one keeps the others.
- * @param {Dataset} dataset
+ * What the lanes depend on. Choosing one does not change which others there are.
+ * @param {Summary} summary
  * @param {State} state
  */
-export function laneScope(dataset, { host, rank, pid, comm, lanes }) {
-  const filters = filterQuery(dataset.threads ? { host, rank, pid, comm } : { host, rank });
+export function laneScope(summary, state) {
+  const dataset = shownDataset(summary, state);
+  const hasProcess = !dataset.threads || dataset.reused_tids.includes(parseInt(state.tid));
+  /** Choosing a lane clears these filters before it sets its own. */
+  const cleared = { tid: "", thread: "", device: "", ...(hasProcess && { pid: "", comm: "" }) };
 
-  return { filters, taskCount: Math.min(lanes, MANY_LANES) };
+  return {
+    cleared,
+    filters: filterQuery({ ...state, ...cleared }),
+    span: dataset === summary.main ? state.selection : state.base,
+    taskCount: Math.min(state.lanes, MANY_LANES),
+  };
 }
 
 /** @typedef {ReturnType<typeof laneScope>} Scope */
@@ -42,10 +49,9 @@ export function laneScope(dataset, { host, rank, pid, comm, lanes }) {
 /**
  * @param {Backend} backend
  * @param {Scene} scene
- * @param {Scope} scope
+ * @param {Query} query
  */
-async function busiestTasks(backend, scene, scope) {
-  const query = { ...scene.query, ...scope.filters, ...spanQuery(scene.dataset, scene.grid) };
+async function busiestTasks(backend, scene, query) {
   const { threads } = await threadsByHost(backend, scene.dataset.hosts, {
     ...query,
     limit: "5000",
@@ -63,7 +69,28 @@ async function busiestTasks(backend, scene, scope) {
   );
 }
 
+/**
+ * The busiest of the selection get the lanes, after the one that is chosen. They stand in the order
+ * of the whole timeline, so that a new selection moves as few of them as it can.
+ * @param {Choice[]} onScreen
+ * @param {Choice[]} selected
+ * @param {State} state
+ * @param {number} count
+ */
+function tasksForLanes(onScreen, selected, state, count) {
+  const byFilter = (/** @type {Choice[]} */ tasks) =>
+    new Map(tasks.map((task) => [JSON.stringify(task.filter), task]));
+  const chosen = onScreen.filter(({ filter }) => isInForce(filter, state));
+  const keys = [...byFilter([...chosen, ...selected, ...onScreen]).keys()].slice(0, count);
+
+  return [...byFilter([...onScreen, ...selected])].flatMap(([key, task]) =>
+    keys.includes(key) ? [task] : [],
+  );
+}
+
 export class Lanes {
+  /** @type {{scene: string, cells: Map<string, number[]>}} They outlast a selection. */
+  #known = { scene: "", cells: new Map() };
   /** @type {{lane: Lane, row: LaneRow, scene: Scene, host: string}[]} */
   #shown = [];
   #app;
@@ -88,36 +115,46 @@ export class Lanes {
     // The GPUs' own lanes show their time better.
     const { hosts, devices } =
       hasGpuLanes && isOfGpu(scene.type.type) ? { hosts: [], devices: [] } : scene.dataset;
-    const tasks = await busiestTasks(this.#app.backend, scene, scope);
+    const { backend, store } = this.#app;
+    const within = (/** @type {Span} */ span) => ({
+      ...scene.query,
+      ...scope.filters,
+      ...spanQuery(scene.dataset, span),
+    });
+    const [tasks, selected] = await Promise.all([
+      busiestTasks(backend, scene, within(scene.grid)),
+      scope.span ? busiestTasks(backend, scene, within(scope.span)) : [],
+    ]);
     /** @type {(kind: Lane["kind"], label: string, filter: Partial<Filters>) => Promise<Lane>} */
     const load = async (kind, label, filter) => {
-      const values = await scene.loadCells(scene.strip, {
-        ...scope.filters,
-        ...filterQuery(filter),
-      });
+      const own = filterQuery(filter);
+      const [values, inSpan] = await Promise.all([
+        this.#cellsOf(scene, { ...scope.filters, ...own }),
+        scope.span && backend.threads({ ...within(scope.span), ...own, limit: "1" }),
+      ]);
 
-      return { kind, label: printable(label), filter, values };
+      return { kind, label: printable(label), filter, values, total: inSpan?.total ?? sum(values) };
     };
     const [all, ...lanes] = await Promise.all([
       load("task", "", {}),
       ...(hosts.length > 1 ? hosts.map((host) => load("host", host, { host })) : []),
       ...devices.map((device) => load("device", device, { device })),
-      ...tasks.slice(0, scope.taskCount).map(({ label, filter }) => load("task", label, filter)),
+      ...tasksForLanes(tasks, selected, store.committed, scope.taskCount).map(({ label, filter }) =>
+        load("task", label, filter),
+      ),
     ]);
-    const everyHost = lanes.flatMap(({ kind, values }) => (kind === "host" ? values : []));
+    const everyHost = sum(lanes.map(({ kind, total }) => (kind === "host" ? total : 0)));
     const isWanted = (/** @type {Lane} */ { filter, values }) =>
       values.some(Boolean) || !gpus.some(({ device }) => device === filter.device);
 
     await dragEnd;
     this.#shown = lanes.filter(isWanted).map((lane) => {
       const host = lane.filter.host ?? scope.filters.host ?? "";
+      const row = this.#rowOf(lane, scene, host, scope.cleared);
 
-      return {
-        lane,
-        scene,
-        host,
-        row: this.#rowOf(lane, scene, host, sum(lane.kind === "host" ? everyHost : all.values)),
-      };
+      row.share.textContent = percent(lane.total, lane.kind === "host" ? everyHost : all.total);
+      row.share.title = scope.span ? "Of the selection" : "Of the time that is shown";
+      return { lane, scene, host, row };
     });
     this.#replaceRows();
     byId("more-lanes").hidden = tasks.length <= FEW_LANES;
@@ -143,6 +180,20 @@ export class Lanes {
       );
   }
 
+  /**
+   * @param {Scene} scene
+   * @param {Query} filters
+   */
+  async #cellsOf(scene, filters) {
+    if (this.#known.scene !== JSON.stringify(scene))
+      this.#known = { scene: JSON.stringify(scene), cells: new Map() };
+    const [{ cells }, key] = [this.#known, JSON.stringify(filters)];
+    const values = cells.get(key) ?? (await scene.loadCells(scene.strip, filters));
+
+    cells.set(key, values);
+    return values;
+  }
+
   #replaceRows() {
     const buttons = byId("lanes").getElementsByTagName("button");
     const focus = [...buttons].findIndex((button) => button === document.activeElement);
@@ -155,15 +206,14 @@ export class Lanes {
    * @param {Lane} lane
    * @param {Scene} scene
    * @param {string} host
-   * @param {number} total
+   * @param {Partial<Filters>} cleared
    */
-  #rowOf({ kind, label, filter, values }, scene, host, total) {
-    const row = new LaneRow(this.#app, label, filter, LANE_FILTERS);
+  #rowOf({ kind, label, filter, values }, scene, host, cleared) {
+    const row = new LaneRow(this.#app, label, filter, cleared);
     const spanAt = (/** @type {MouseEvent} */ event) =>
       scene.strip.spanOf(row.cellAt(event, values.length));
 
     row.root.classList.toggle("place", kind !== "task");
-    row.share.textContent = percent(sum(values), total);
     pickByDragging(this.#app, row.strip, spanAt, { also: () => row.only });
     row.strip.addEventListener("pointermove", (event) =>
       showTooltip(

@@ -1,4 +1,5 @@
 // Starts the page. Each part below draws itself from the state, and changes only the state.
+import { mountEscape } from "./escape.js";
 import { mountFilters } from "./filters.js";
 import { mountFlamePanel } from "./flame_panel.js";
 import { showWhileBusy } from "./follow.js";
@@ -27,6 +28,7 @@ async function start() {
   mountFilters(app);
   mountGraphOptions(app);
   mountHandoff(app);
+  mountEscape(app);
 }
 
 showWhileBusy(start);

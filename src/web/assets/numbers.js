@@ -53,6 +53,14 @@ export function overlap(a, b) {
   return Math.max(0, Math.min(a.end, b.end) - Math.max(a.start, b.start));
 }
 
+/**
+ * @param {Span} span
+ * @param {number} time
+ */
+export function holds(span, time) {
+  return time >= span.start && time < span.end;
+}
+
 /** @param {Span} span */
 export function middle(span) {
   return span.start + Math.floor((span.end - span.start) / 2);

@@ -62,6 +62,11 @@ export function matchColor() {
   return isDark() ? "hsl(312 62% 40%)" : "hsl(312 88% 76%)";
 }
 
+/** For where the fill is too narrow to see, or tells a change. */
+export function matchEdgeColor() {
+  return isDark() ? "hsl(312 90% 66%)" : "hsl(312 85% 46%)";
+}
+
 /** From the least heat to the most. */
 export function heatColors() {
   const stops = isDark() ? DARK_HEAT : LIGHT_HEAT;

@@ -44,11 +44,12 @@ export function targetOf({ summary, store: { state } }, wantsBase) {
  * @param {App} app
  * @param {Target} target
  * @param {Span | null} span
+ * @param {{host?: string, grain?: number}} [how] The grain is the length of a cell.
  * @returns {Partial<State>}
  */
-export function picked({ summary, store: { state } }, target, span, host = state.host) {
+export function picked({ summary, store: { state } }, target, span, { host, grain } = {}) {
   const dataset = target === "base" ? (summary.base ?? summary.main) : summary.main;
-  const snapped = span && snapToWindows(dataset, span, host);
+  const snapped = span && snapToWindows(dataset, span, host ?? state.host, grain);
 
   if (target === "selection") return { selection: snapped };
   if (!span)
@@ -88,7 +89,10 @@ export function pickByDragging(app, surface, spanAt, { also, clicked } = {}) {
     const anchor = spanAt(down);
 
     if (down.button !== 0 || !anchor) return;
+    // What was typed counts first, since it decides what this drag sets.
+    if (document.activeElement instanceof HTMLInputElement) document.activeElement.blur();
     const before = app.store.state;
+    const grain = anchor.end - anchor.start;
     const target = targetOf(app, down.shiftKey);
     const drag = new AbortController();
     const draggedTo = (/** @type {MouseEvent} */ event) => hull([anchor, spanAt(event) ?? anchor]);
@@ -100,7 +104,7 @@ export function pickByDragging(app, surface, spanAt, { also, clicked } = {}) {
     function changesFor(span) {
       const more = also?.(span, target);
 
-      return { ...more, ...picked(app, target, span, more?.host) };
+      return { ...more, ...picked(app, target, span, { host: more?.host, grain }) };
     }
 
     dragEnd = new Promise((resolve) => drag.signal.addEventListener("abort", () => resolve()));

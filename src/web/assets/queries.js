@@ -240,6 +240,7 @@ export function flameQuery(summary, state) {
   return {
     ...topQuery(summary, state),
     ...(state.search && { search: state.search, match: state.match }),
+    ...(state.mark && { mark: state.mark, mark_file: state.mark_file }),
     inverted: String(Number(state.inverted)),
     zoom: String(state.zoom),
   };

@@ -61,14 +61,13 @@ export class Scene {
   }
 
   /**
-   * When nothing was recorded, which is also after the end.
+   * Those that are long enough to see.
    * @param {string} host Empty for all.
    */
   gaps(host) {
-    const { windows, span_ns: end } = this.#dataset;
-    const gaps = windows.length ? gapsOf(this.#dataset, host) : [{ start: end, end: Infinity }];
-
-    return gaps.filter((gap) => overlap(gap, this.grid) >= this.grid.cellTime / 2);
+    return gapsOf(this.#dataset, host).filter(
+      (gap) => overlap(gap, this.grid) >= this.grid.cellTime / 2,
+    );
   }
 
   /** An agent's timeline goes by the clock. This is what to add to a time on it. */

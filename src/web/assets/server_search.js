@@ -5,8 +5,8 @@ import { matcherFor } from "./search.js";
 const MARKS_PER_DIGIT = 4;
 
 /**
- * @param {string[]} names
- * @param {(name: string) => boolean} matches
+ * @param {Named[]} names
+ * @param {(named: Named) => boolean} matches
  */
 function marksOf(names, matches) {
   const digits = new Uint8Array(Math.ceil(names.length / MARKS_PER_DIGIT));
@@ -18,27 +18,30 @@ function marksOf(names, matches) {
 }
 
 /**
- * @param {(query: Query) => Promise<FlameAnswer & {new_names: string[]}>} ask
+ * @param {(query: Query) => Promise<FlameAnswer & {new_names: string[], new_files: string[]}>} ask
  * @returns {Backend["flame"]}
  */
 export function withSearch(ask) {
-  /** @type {string[]} */
+  /** @type {Named[]} */
   let names = [];
   // A drag asks many times with one search.
   let last = { key: "", marks: "" };
 
-  return async ({ search, match, ...query }) => {
-    const matches = matcherFor(search, match);
+  return async ({ search, match, mark, mark_file, ...query }) => {
+    const wanted = { search, match, mark, mark_file };
+    const matches = matcherFor(wanted);
 
     while (matches) {
       const known = names;
-      const key = JSON.stringify([known.length, match, search]);
+      const key = JSON.stringify([known.length, wanted]);
 
       if (key !== last.key) last = { key, marks: marksOf(known, matches) };
       const answer = await ask({ ...query, known: String(known.length), marks: last.marks });
 
       if (!answer.new_names.length) return answer;
-      names = known.concat(answer.new_names);
+      names = known.concat(
+        answer.new_names.map((name, i) => ({ name, file: answer.new_files[i] })),
+      );
     }
     return ask(query);
   };

@@ -73,6 +73,6 @@ export async function openSnapshot(text) {
     threads: async (query) => threadsOf(selectionOf(query), query),
     heatmap: async (query) => heatmapOf(selectionOf(query), query),
     busy: async (query) => busyOf((query.of === "base" ? base : main).profile, query),
-    pprofFile: (query) => pprofOf(selectionOf(query)),
+    pprofFile: (query) => pprofOf(selectionOf(query), Number(query.scale ?? 1)),
   };
 }

@@ -5,10 +5,11 @@ import { matcherFor } from "./search.js";
 /** @typedef {import("./snapshot_flame.js").Tree} Tree */
 
 const DEFAULT_PIXELS = 2500;
+const MAX_NARROW_MATCHES = 100;
 
 /**
  * @param {Tree} tree
- * @param {((name: string) => boolean) | null} matches
+ * @param {((named: Named) => boolean) | null} matches
  */
 function study(tree, matches) {
   /** @type {Map<Frame, {hash: number, matches: boolean}>} */
@@ -22,7 +23,7 @@ function study(tree, matches) {
     const { frame, parent, total } = tree[id];
     const facts = frames.get(frame) ?? {
       hash: hashText([frame.name, frame.libtype, frame.file, frame.line].join("\0")),
-      matches: Boolean(matches?.(frame.name)),
+      matches: Boolean(matches?.(frame)),
     };
     const mixed = Math.imul(keys[parent] ^ facts.hash, 0x9e3779b1);
 
@@ -32,24 +33,41 @@ function study(tree, matches) {
     if (facts.matches && !isMatched[parent]) matched += total;
   }
   for (let id = tree.length - 1; id > 0; id--) widths[tree[id].parent] += widths[id];
-  return { frames, keys, widths, matched };
+  return { frames, keys, widths, isMatched, matched };
 }
 
 /**
- * The zoomed node's callers, itself, and what is wide enough under it.
+ * The zoomed node's callers, itself, and under it what is wide enough or leads to a match.
  * @param {Tree} tree
- * @param {Float64Array} widths
+ * @param {ReturnType<typeof study>} facts
  * @param {number} zoom
  * @param {number} pixels
  */
-function chooseNodes(tree, widths, zoom, pixels) {
-  const shown = new Set([zoom]);
-  const callers = [];
+function chooseNodes(tree, { widths, isMatched }, zoom, pixels) {
+  const isInZoom = new Uint8Array(tree.length).fill(1, zoom, zoom + 1);
+  const narrow = new Uint32Array(tree.length);
+  const shown = new Set([0]);
+  const matches = [];
 
-  for (let id = zoom + 1; id < tree.length; id++)
-    if (widths[id] > widths[zoom] / pixels && shown.has(tree[id].parent)) shown.add(id);
-  for (let id = zoom; id; id = tree[id].parent) callers.push(tree[id].parent);
-  return [...callers.reverse(), ...shown];
+  for (let id = zoom + 1; id < tree.length; id++) {
+    const { parent } = tree[id];
+
+    isInZoom[id] = isInZoom[parent];
+    if (!isInZoom[id] || !widths[id]) continue;
+    if (widths[id] > widths[zoom] / pixels) {
+      shown.add(id);
+      continue;
+    }
+    narrow[parent]++;
+    if (isMatched[id] && !isMatched[parent]) matches.push(id);
+  }
+  for (let id = zoom; id; id = tree[id].parent) shown.add(id);
+  for (const match of matches.sort((a, b) => widths[b] - widths[a]).slice(0, MAX_NARROW_MATCHES))
+    for (let id = match; !shown.has(id); id = tree[id].parent) {
+      shown.add(id);
+      narrow[tree[id].parent]--;
+    }
+  return { ids: [...shown].sort((a, b) => a - b), narrow };
 }
 
 /**
@@ -67,14 +85,15 @@ function numbered(things) {
  * @returns {Excerpt}
  */
 export function excerptOf(tree, query) {
-  const matches = matcherFor(query.search, query.match);
-  const { frames, keys, widths, matched } = study(tree, matches);
+  const matches = matcherFor(query);
+  const facts = study(tree, matches);
+  const { frames, keys, widths, matched } = facts;
   const wanted = Number(query.zoom ?? 0);
   const zoom = Math.max(
     0,
     keys.findIndex((key, id) => key === wanted && widths[id] > 0),
   );
-  const ids = chooseNodes(tree, widths, zoom, Number(query.pixels) || DEFAULT_PIXELS);
+  const { ids, narrow } = chooseNodes(tree, facts, zoom, Number(query.pixels) || DEFAULT_PIXELS);
   const nodeNumbers = numbered(ids);
   const frameNumbers = numbered(ids.map((id) => tree[id].frame));
 
@@ -95,6 +114,7 @@ export function excerptOf(tree, query) {
         frame: frameNumbers.get(frame) ?? 0,
         key: keys[id],
         width: widths[id],
+        narrow: narrow[id],
       };
     }),
   };

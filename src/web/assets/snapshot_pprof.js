@@ -81,8 +81,30 @@ function encodeSample(profile, { stack, task, sums }) {
   ]);
 }
 
-/** @param {Selection} selection */
-export function pprofOf(selection) {
+/**
+ * What is rounded off is carried forward, so that small counts keep their total.
+ * @param {ReturnType<typeof mergeSamples>} samples
+ * @param {number} scale
+ */
+function scaled(samples, scale) {
+  /** @type {number[]} */
+  const rests = [];
+
+  for (const { sums } of scale === 1 ? [] : samples)
+    sums.forEach((sum, type) => {
+      const exact = (rests[type] ?? 0) + scale * sum;
+
+      sums[type] = sum && Math.round(exact);
+      rests[type] = exact - sums[type];
+    });
+  return samples;
+}
+
+/**
+ * @param {Selection} selection
+ * @param {number} scale For the values.
+ */
+export function pprofOf(selection, scale) {
   const { profile, dataset } = selection;
   const [start, end] = [selection.start, selection.end].map((time) =>
     clamp(time, 0, dataset.span_ns),
@@ -92,7 +114,7 @@ export function pprofOf(selection) {
       ...numberField(PROFILE.time, dataset.start_ns + start),
       ...numberField(PROFILE.duration, end - start),
     ],
-    ...mergeSamples(selection).map((sample) => encodeSample(profile, sample)),
+    ...scaled(mergeSamples(selection), scale).map((sample) => encodeSample(profile, sample)),
   ];
   const file = new Blob([decodeBase64(profile.pprof_tables), Uint8Array.from(parts.flat())]);
 

@@ -33,6 +33,8 @@ function defaultsFor(summary) {
     zoom: 0,
     search: "",
     match: "text",
+    mark: "",
+    mark_file: "",
     sort: "",
     base_label: "",
     panel: "",
@@ -53,7 +55,7 @@ function choicesFor(summary) {
     graph: ["flame", "differential", "elided"],
     by: ["amount", "rate", "share"],
     flavor: ["standard", "java", "java-packages", "nodejs", "nodejs-package"],
-    match: ["text", "regex", "name"],
+    match: ["text", "regex"],
     code: ["script", "user"],
     panel: ["functions", "groups", "waits", "callers", "source", "instructions"],
   };
@@ -82,9 +84,11 @@ export class Store {
     this.#defaults = defaultsFor(summary);
     this.#choices = choicesFor(summary);
     this.state = this.#read();
+    /** The state without a change that is under way, for what is slow or must hold still. */
+    this.committed = this.state;
     addEventListener("popstate", () => {
       this.#hasTravelled = true;
-      this.preview(this.#read());
+      this.preview((this.committed = this.#read()));
     });
   }
 
@@ -111,7 +115,7 @@ export class Store {
    * @param {Partial<State>} changes
    */
   set(changes, continues = false) {
-    this.preview(changes);
+    this.preview((this.committed = { ...this.state, ...changes }));
     const address = new URL(location.href);
 
     address.hash = this.#write();

@@ -13,6 +13,21 @@ import { sum } from "./numbers.js";
  * @returns {Promise<ThreadsAnswer>}
  */
 export async function threadsByHost(backend, hosts, query) {
+  const answer = await askEachHost(backend, hosts, query);
+  const { reused_pids: pids, reused_tids: tids } = backend.summary.main;
+  /** @type {Set<number | null>[]} */
+  const [reusedPids, reusedTids] = [new Set(pids), new Set(tids)];
+  const threads = answer.threads.map((row) => ({
+    ...row,
+    isPidReused: reusedPids.has(row.pid),
+    isTidReused: reusedTids.has(row.tid),
+  }));
+
+  return { ...answer, threads };
+}
+
+/** @type {typeof threadsByHost} */
+async function askEachHost(backend, hosts, query) {
   if (hosts.length < 2) return backend.threads(query);
   const all = query.host ? null : await backend.threads(query);
 
@@ -42,19 +57,27 @@ function onHost(host, label, filter) {
 }
 
 /** @type {Describer} */
-export function asThread({ tid, name, comm, host }) {
+export function asThread({ pid, tid, name, comm, host, isTidReused }) {
   const title = name ?? comm ?? "thread";
   // A trace's names often tell the id already.
   const hasId = title.startsWith(`thread ${tid} `) || title.endsWith(`/${tid}`);
   const label = hasId ? title : `${title} ${tid}`;
+  const process = [title !== comm && comm, pid !== tid && pid].filter(Boolean).join(" ");
 
-  if (tid !== null) return onHost(host, label, { tid: String(tid) });
-  return name ? { label: name, filter: { thread: name } } : null;
+  if (tid === null) return name ? { label: name, filter: { thread: name } } : null;
+  if (!isTidReused) return onHost(host, label, { tid: String(tid) });
+  return onHost(host, process ? `${label} in ${process}` : label, {
+    tid: String(tid),
+    ...(pid !== null && { pid: String(pid) }),
+    ...(comm && { comm }),
+  });
 }
 
 /** @type {Describer} */
-export function asProcess({ pid, comm, host }) {
-  if (pid !== null) return onHost(host, `${comm ?? "process"} ${pid}`, { pid: String(pid) });
+export function asProcess({ pid, comm, host, isPidReused }) {
+  const filter = { pid: String(pid), ...(isPidReused && comm && { comm }) };
+
+  if (pid !== null) return onHost(host, `${comm ?? "process"} ${pid}`, filter);
   return comm ? { label: comm, filter: { comm } } : null;
 }
 

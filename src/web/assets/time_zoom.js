@@ -9,8 +9,11 @@ import { visibleSpan } from "./scene.js";
 const STEP = 3;
 const WHEEL_PAUSE_MS = 500;
 
-/** @param {App} app */
-export function mountTimeZoom(app) {
+/**
+ * @param {App} app
+ * @param {() => number | undefined} cursorTime That of the keyboard's cursor, if there is one.
+ */
+export function mountTimeZoom(app, cursorTime) {
   const { store, summary } = app;
   const whole = () => shownDataset(summary, store.state).span_ns;
   const visible = () => visibleSpan(shownDataset(summary, store.state), store.state);
@@ -30,11 +33,22 @@ export function mountTimeZoom(app) {
     store.set({ visible: size < whole() ? { start, end: start + size } : null }, continues);
   }
 
+  /**
+   * The keyboard's cursor keeps its place on the screen.
+   * @param {number} wanted The length.
+   */
+  function showAroundCursor(wanted) {
+    const time = clamp(cursorTime() ?? middle(visible()), visible().start, visible().end);
+
+    show(time, wanted, (time - visible().start) / length());
+  }
+
   function zoomIn() {
     const range = store.state[targetOf(app)];
     const fit = range ? 1.5 * (range.end - range.start) : Infinity;
 
-    show(middle(range ?? visible()), fit < 0.8 * length() ? fit : length() / STEP);
+    if (range) show(middle(range), fit < 0.8 * length() ? fit : length() / STEP);
+    else showAroundCursor(length() / STEP);
   }
 
   const controls = [
@@ -42,7 +56,7 @@ export function mountTimeZoom(app) {
     {
       id: "zoom-out",
       keys: "-",
-      act: () => show(middle(visible()), length() * STEP),
+      act: () => showAroundCursor(length() * STEP),
       applies: () => length() < whole(),
     },
     {

@@ -110,9 +110,9 @@ function mountPlots(app) {
   );
   const checkLanes = follow(
     store,
-    (state) => ({
+    () => ({
       scene: new Scene(app, width),
-      scope: laneScope(shownDataset(app.summary, state), state),
+      scope: laneScope(app.summary, store.committed),
     }),
     ({ scene, scope }) => lanes.load(scene, scope),
   );
@@ -130,13 +130,16 @@ function mountPlots(app) {
 
   onResize(surface, redraw);
   onThemeChange(redraw);
+  mountTimeZoom(app, () => heatMap.cursorTime ?? gpuLanes.cursorTime);
 }
 
 /** @param {App} app */
 export function mountTimeline(app) {
   const { store, summary } = app;
 
-  store.watch((state) => (byId("note").textContent = noteOn(shownDataset(summary, state))));
+  store.watch((state) => {
+    byId("note").textContent = byId("note").title = noteOn(shownDataset(summary, state));
+  });
   if (![summary.main, summary.base].some((dataset) => dataset?.has_times && dataset.stacks)) return;
   byId("timeline").hidden = false;
   byId("collapse").addEventListener("click", () =>
@@ -148,6 +151,5 @@ export function mountTimeline(app) {
     byId("timeline-hint").textContent = collapsed ? "" : hintFor(app);
   });
   mountRangeFields(app);
-  mountTimeZoom(app);
   mountPlots(app);
 }

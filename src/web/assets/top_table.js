@@ -8,14 +8,15 @@ import { amount, percent, printable } from "./format.js";
 import { fitName } from "./names.js";
 import { sum } from "./numbers.js";
 import { topQuery } from "./queries.js";
-import { matcherFor, toggledMark } from "./search.js";
+import { isMarked, matcherFor, toggledMark } from "./search.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 
 const PAGE_ROWS = 40;
 const NUMBERS_WIDTH = 240;
 const CHARACTER_WIDTH = 6.6;
 
-/** @typedef {{key: keyof TopRow, label: string}} Column */
+/** @typedef {Exclude<keyof TopRow, "file">} Key */
+/** @typedef {{key: Key, label: string}} Column */
 
 /** @type {Column[]} */
 const COLUMNS = [
@@ -26,7 +27,7 @@ const COLUMNS = [
   { key: "total_change", label: "Δ Total" },
 ];
 
-/** @typedef {{key: keyof TopRow, isReversed: boolean}} Order */
+/** @typedef {{key: Key, isReversed: boolean}} Order */
 
 /**
  * @param {string} sort
@@ -81,13 +82,46 @@ function weightCell(value, { total, unit }, hasRoom) {
 }
 
 /**
+ * As few of its last parts as tell a path from the others.
+ * @param {string} path
+ * @param {string[]} others
+ */
+function shortPath(path, others) {
+  const parts = path.split("/");
+  const ends = parts.map((_, i) => parts.slice(-i - 1).join("/"));
+
+  return ends.find((end) => !others.some((other) => `/${other}`.endsWith(`/${end}`))) ?? path;
+}
+
+/**
+ * The file stands beside the name where the name alone would not say why the row is there.
+ * @param {TopRow} row
+ * @param {TopRow[]} namesakes The row too.
+ * @param {State} state
+ * @param {number} room In characters.
+ */
+function nameButton(row, namesakes, state, room) {
+  const { name, file = "" } = row;
+  const others = namesakes.flatMap((other) => (other === row ? [] : [other.file ?? ""]));
+  const isByFile = matcherFor({ search: state.search, match: state.match })?.({ name }) === false;
+  const place = file && (others.length || isByFile) ? printable(shortPath(file, others)) : "";
+  const button = element(
+    "button",
+    { value: JSON.stringify({ name, file }), tabIndex: -1 },
+    fitName(name, Math.max(room - place.length, room / 2)),
+  );
+
+  if (place) button.append(element("small", { className: "muted" }, ` ${place}`));
+  setPressed(button, isMarked(state, row));
+  return button;
+}
+
+/**
  * @param {TopRow} row
  * @param {TopAnswer} answer
- * @param {State} state
- * @param {number} room For the name, in characters.
+ * @param {HTMLElement} name
  */
-function rowOf(row, answer, state, room) {
-  const name = element("button", { value: row.name, tabIndex: -1 }, fitName(row.name, room));
+function rowOf(row, answer, name) {
   const changes = [row.self_change, row.total_change].filter((change) => change !== undefined);
   const line = element(
     "tr",
@@ -99,9 +133,12 @@ function rowOf(row, answer, state, room) {
     ),
   );
 
-  setPressed(name, state.match === "name" && state.search === row.name);
   line.addEventListener("pointermove", (event) =>
-    showTooltip(event, [element("strong", {}, printable(row.name)), describeWeights(row, answer)]),
+    showTooltip(event, [
+      element("strong", {}, printable(row.name)),
+      element("div", { className: "muted" }, printable(row.file ?? "")),
+      describeWeights(row, answer),
+    ]),
   );
   return line;
 }
@@ -114,6 +151,8 @@ class TopTable {
   #rowCount = PAGE_ROWS;
   /** @type {TopAnswer | null} */
   #answer = null;
+  /** @type {Map<string, TopRow[]>} */
+  #byName = new Map();
   #compares = false;
   #store;
 
@@ -124,7 +163,7 @@ class TopTable {
       store.set({ sort });
       this.#panel.scrollTop = 0;
     });
-    onButton(this.#body, (name) => store.set(toggledMark(store.state, name)));
+    onButton(this.#body, (named) => store.set(toggledMark(store.state, JSON.parse(named))));
     this.#body.addEventListener("pointerleave", hideTooltip);
     new IntersectionObserver(([end]) => end.isIntersecting && this.#showMore()).observe(
       byId("more-rows"),
@@ -138,6 +177,7 @@ class TopTable {
    */
   show(answer, compares) {
     this.#answer = answer;
+    this.#byName = Map.groupBy(answer.functions, ({ name }) => name);
     this.#compares = compares;
     this.#rowCount = PAGE_ROWS;
     this.#panel.scrollTop = 0;
@@ -151,11 +191,8 @@ class TopTable {
     const { state } = this.#store;
     const columns = this.#compares ? COLUMNS : COLUMNS.slice(0, 3);
     const order = orderOf(state.sort, columns);
-    const matches = state.match === "name" ? null : matcherFor(state.search, state.match);
-    const rows = sorted(
-      matches ? answer.functions.filter(({ name }) => matches(name)) : answer.functions,
-      order,
-    );
+    const matches = matcherFor({ search: state.search, match: state.match });
+    const rows = sorted(matches ? answer.functions.filter(matches) : answer.functions, order);
     const room = (this.#panel.clientWidth - NUMBERS_WIDTH) / CHARACTER_WIDTH;
     const focus = this.#buttons().findIndex((button) => button === document.activeElement);
 
@@ -164,7 +201,11 @@ class TopTable {
       element("tr", {}, ...columns.map((column) => headerOf(column, order))),
     );
     this.#body.replaceChildren(
-      ...rows.slice(0, this.#rowCount).map((row) => rowOf(row, answer, state, room)),
+      ...rows
+        .slice(0, this.#rowCount)
+        .map((row) =>
+          rowOf(row, answer, nameButton(row, this.#byName.get(row.name) ?? [], state, room)),
+        ),
     );
     // Tab stops at one row only; the arrows reach the rest.
     this.#body.querySelector("button")?.removeAttribute("tabindex");
@@ -194,10 +235,11 @@ class TopTable {
  * @param {(value: string) => void} listener Gets the value of the button of the cell or the row.
  */
 function onButton(parent, listener) {
-  parent.addEventListener("click", ({ target }) => {
+  parent.addEventListener("click", ({ target, detail }) => {
     const button = target instanceof Element && target.closest("th, tr")?.querySelector("button");
 
-    if (button) listener(button.value);
+    // The second click of two would undo the first.
+    if (button && (detail < 2 || button.closest("th"))) listener(button.value);
   });
 }
 
@@ -222,8 +264,8 @@ export function mountTopTable({ store, backend, summary }) {
     const compares = Boolean(answer.total && answer.base_total);
     const functions = compares
       ? answer.functions
-      : answer.functions.flatMap(({ name, self, total }) =>
-          self || total || !query.compare ? [{ name, self, total }] : [],
+      : answer.functions.flatMap(({ name, file, self, total }) =>
+          self || total || !query.compare ? [{ name, file, self, total }] : [],
         );
 
     table.show({ ...answer, functions, by: query.by }, compares);
@@ -233,7 +275,7 @@ export function mountTopTable({ store, backend, summary }) {
   follow(store, (state) => topQuery(summary, state), update);
   follow(
     store,
-    ({ sort, search, match }) => [sort, search, match],
+    ({ sort, search, match, mark, mark_file }) => [sort, search, match, mark, mark_file],
     async () => table.draw(),
   );
 }

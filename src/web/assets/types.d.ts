@@ -49,8 +49,11 @@ interface State extends Filters {
   inverted: boolean;
   zoom: number;
   search: string;
-  /** text, regex or name. */
+  /** text or regex. */
   match: string;
+  /** One function, which the graph shows in place of the search. With a file, not its namesakes. */
+  mark: string;
+  mark_file: string;
   /** A column of the table; a leading minus reverses its usual order. */
   sort: string;
   /** KEY=VALUE. The base has this in place of the filters' value for the key. */
@@ -126,6 +129,9 @@ interface Dataset {
   events: number;
   processes: number;
   threads: number;
+  /** Those that several programs, or threads of several processes, had in turn. */
+  reused_pids: number[];
+  reused_tids: number[];
   mappings: { file: string; build_id: string }[];
   comments: string[];
   /** `comment` is an index among the comments. */
@@ -159,8 +165,13 @@ interface Measured {
   by?: string;
 }
 
-interface Frame {
+/** A function: a frame, or a row of the table. */
+interface Named {
   name: string;
+  file?: string;
+}
+
+interface Frame extends Named {
   libtype: string;
   file: string;
   line: number;
@@ -180,6 +191,8 @@ interface FlameNode extends Weights {
   key: number;
   kind: string;
   width: number;
+  /** How many of its children are left out, since they are too narrow. */
+  narrow: number;
 }
 
 interface Excerpt {
@@ -192,8 +205,7 @@ interface Excerpt {
 
 type FlameAnswer = Measured & Excerpt;
 
-interface TopRow extends Weights {
-  name: string;
+interface TopRow extends Named, Weights {
   base_self?: number;
   base_total?: number;
 }
@@ -209,6 +221,9 @@ interface ThreadRow {
   name: string | null;
   /** Where there are several. */
   host?: string | null;
+  /** The page adds whether others had its ids too. */
+  isPidReused?: boolean;
+  isTidReused?: boolean;
   value: number;
 }
 

@@ -1,5 +1,5 @@
 // An agent's windows. One whose samples have no times counts as a whole, at its middle.
-import { hull, middle, overlap } from "./numbers.js";
+import { holds, hull, middle, overlap } from "./numbers.js";
 
 /**
  * @param {Dataset} dataset
@@ -17,9 +17,7 @@ function windowsOf(dataset, host) {
  */
 export function windowsIn(dataset, span, host) {
   return windowsOf(dataset, host).filter((window) =>
-    window.has_times
-      ? overlap(window, span)
-      : middle(window) >= span.start && middle(window) < span.end,
+    window.has_times ? overlap(window, span) : holds(span, middle(window)),
   );
 }
 
@@ -29,19 +27,32 @@ export function hasOnlyWholeWindows({ windows }) {
 }
 
 /**
- * Widens a range to the windows that it cannot cut.
+ * The range that takes the windows that another one cuts, and as few others as it can.
  * @param {Dataset} dataset
  * @param {Span} span
  * @param {string} host
+ * @param {number} [grain] How exact the range is. Half as much of a window is only a graze.
  */
-export function snapToWindows(dataset, span, host) {
-  const touched = windowsOf(dataset, host).filter(
-    (window) => !window.has_times && overlap(window, span),
-  );
+export function snapToWindows(dataset, span, host, grain) {
+  const whole = windowsOf(dataset, host).filter((window) => !window.has_times);
+  const touched = whole.filter((window) => overlap(window, span));
+  const meant = touched.filter((window) => {
+    const length = window.end - window.start;
+    const graze = Math.min(length, span.end - span.start, grain ?? length / 10) / 2;
 
-  if (!touched.length) return span;
-  const { start, end } = hull(hasOnlyWholeWindows(dataset) ? touched : [span, ...touched]);
+    return overlap(window, span) > graze || holds(window, middle(span));
+  });
+  const taken = meant.length ? meant : touched;
 
+  if (!taken.length) return span;
+  const middles = hull(taken.map((window) => ({ start: middle(window), end: middle(window) })));
+  let { start, end } = hull(hasOnlyWholeWindows(dataset) ? taken : [span, ...taken]);
+
+  // Those of another host may begin at other times, and so have their middles in this.
+  for (const other of whole.map(middle)) {
+    if (other >= start && other < middles.start) start = Math.ceil((other + middles.start) / 2);
+    if (other < end && other > middles.end) end = Math.ceil((other + middles.end) / 2);
+  }
   // After --start, the first window can begin before the timeline does.
   return { start: Math.max(0, start), end };
 }
@@ -63,12 +74,15 @@ function holesIn(spans) {
 }
 
 /**
- * The times at which nothing was recorded.
+ * The times at which nothing was recorded, which is also after the end.
  * @param {Dataset} dataset
  * @param {string} host
  */
 export function gapsOf(dataset, host) {
-  return dataset.windows.length ? holesIn(windowsOf(dataset, host)) : [];
+  const { windows, spans, span_ns: end } = dataset;
+
+  if (windows.length) return holesIn(windowsOf(dataset, host));
+  return [...holesIn(spans).slice(0, -1), { start: end, end: Infinity }];
 }
 
 /**
