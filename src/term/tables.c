@@ -1,4 +1,4 @@
-/* The views that are tables: top, threads, events and devices. */
+/* The views that are tables: top, callers, threads, events and devices. */
 #include "term/views.h"
 
 #include <inttypes.h>
@@ -37,11 +37,39 @@ static void print_weight(const struct measure *measure, int width, int64_t value
 	       percent_of(value, total, false).text);
 }
 
+/* What follows a row's name, such as " (util.c:12)". The caller frees it. */
+static char *describe_row(const struct top_row *row)
+{
+	const char *file = row->telling_file;
+
+	if (row->caller && row->caller_total == row->total)
+		return xasprintf(" (under %s)", row->caller);
+	if (row->caller)
+		return xasprintf(" (%s under %s)",
+				 percent_of(row->caller_total, row->total, false).text,
+				 row->caller);
+	if (row->line)
+		return xasprintf(" (%s:%" PRId64 ")", file && *file ? file : "?", row->line);
+	return (file && *file) || row->task_name ? xasprintf(" (%s)", row->task_name ?: file)
+						 : xstrdup("");
+}
+
+/* Ends its line. A long name gives way to its file, which may be all that tells it from others. */
+static void print_row_name(const struct top_row *row, size_t used)
+{
+	AUTO_FREE char *detail = describe_row(row);
+
+	used += terminal_name(row->text, used + (row->caller ? 0 : terminal_width_of(detail)));
+	terminal_name(detail, row->caller ? used : 0);
+	putchar('\n');
+}
+
 void print_top(const struct top *top, const struct comparison *comparison, size_t max_rows)
 {
 	int width = value_width(&top->measure, top->total);
 	int change_width = comparison ? CHANGE_WIDTH + 2 : 0;
-	const char *change = comparison ? "change  " : "";
+	const char *change = comparison ? "change  " : "", *key = grouping_name(&top->grouping);
+	bool has_self = top->grouping.by != BY_LABEL;
 
 	if (comparison) {
 		print_comparison(comparison);
@@ -49,21 +77,63 @@ void print_top(const struct top *top, const struct comparison *comparison, size_
 	} else {
 		print_title(&top->measure, top->total);
 	}
-	terminal_print(STYLE_BOLD, "%*s %6s  %*s%*s %6s  %*sfunction\n", width, "self", "%",
-		       change_width, change, width, "total", "%", change_width, change);
+	if (has_self)
+		terminal_print(STYLE_BOLD, "%*s %6s  %*s", width, "self", "%", change_width,
+			       change);
+	terminal_print(STYLE_BOLD, "%*s %6s  %*s%s\n", width, "total", "%", change_width, change,
+		       key);
 	for (size_t i = 0; i < top->rows.count && i < max_rows; i++) {
 		const struct top_row *row = &top->rows.items[i];
 
-		print_weight(&top->measure, width, row->self, top->total);
-		if (comparison)
+		if (has_self)
+			print_weight(&top->measure, width, row->self, top->total);
+		if (has_self && comparison)
 			print_change(comparison, row->self_change);
 		print_weight(&top->measure, width, row->total, top->total);
 		if (comparison)
 			print_change(comparison, row->total_change);
-		terminal_name(row->text, 2 * (size_t)(width + 9 + change_width));
-		putchar('\n');
+		print_row_name(row, (1 + has_self) * (size_t)(width + 9 + change_width));
 	}
-	print_rest(top->rows.count, max_rows, "function");
+	print_rest(top->rows.count, max_rows, has_self ? key : "value");
+}
+
+/* Shares are of the function's total. */
+static void print_calls(const struct callers *calls, const struct top *top, const char *what,
+			size_t max_rows)
+{
+	int width = value_width(&top->measure, top->total);
+
+	putchar('\n');
+	terminal_print(STYLE_BOLD, "%*s %6s  %s\n", width, "total", "%", what);
+	if (top == &calls->callees && calls->self) {
+		print_weight(&top->measure, width, calls->self, calls->total);
+		terminal_print(STYLE_DIM, "(its own code)\n");
+	} else if (!top->rows.count) {
+		terminal_print(STYLE_DIM, "%*s(none)\n", width + 9, "");
+	}
+	for (size_t i = 0; i < top->rows.count && i < max_rows; i++) {
+		print_weight(&top->measure, width, top->rows.items[i].total, calls->total);
+		print_row_name(&top->rows.items[i], width + 9);
+	}
+	print_rest(top->rows.count, max_rows, what);
+}
+
+void print_callers(const struct callers *calls, size_t max_rows)
+{
+	const struct top *all = &calls->callers;
+	const char *file = calls->function->file ?: "", *unit = shown_unit(&all->measure);
+
+	print_title(&all->measure, all->total);
+	terminal_print(STYLE_BOLD, "%s", calls->function->name);
+	terminal_print(NULL, "%s%s%s\n", *file ? " (" : "", file, *file ? ")" : "");
+	if (!calls->total && !all->rows.count) {
+		terminal_print(NULL, "It has no %s in the selection.\n", all->measure.type);
+		return;
+	}
+	printf("%s (%s) in total, and %s in its own code\n", amount_of(calls->total, unit).text,
+	       percent_of(calls->total, all->total, false).text, amount_of(calls->self, unit).text);
+	print_calls(calls, &calls->callers, "caller", max_rows);
+	print_calls(calls, &calls->callees, "callee", max_rows);
 }
 
 static struct amount id_text(int64_t id)

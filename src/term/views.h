@@ -1,6 +1,7 @@
 /* The views of `ctprof report`, for people to read. */
 #pragma once
 
+#include "analysis/callers.h"
 #include "analysis/comparison.h"
 #include "analysis/events.h"
 #include "analysis/flame/flame.h"
@@ -31,6 +32,7 @@ void print_change(const struct comparison *comparison, int64_t change);
 
 /* Here and below, `comparison` is NULL if there is no base. */
 void print_top(const struct top *top, const struct comparison *comparison, size_t max_rows);
+void print_callers(const struct callers *calls, size_t max_rows);
 void print_threads(const struct thread_table *table, size_t max_rows);
 void print_events(const struct event_list *list, size_t max_rows);
 void print_devices(const struct device_table *table);

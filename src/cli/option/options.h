@@ -45,6 +45,7 @@ struct options {
 	/* report */
 	enum view view;
 	uint32_t rows; /* 0 for the view's default */
+	const char *by, *function;
 	enum event_order order;
 	struct flame_options flame;
 	double min_share; /* negative for the default */

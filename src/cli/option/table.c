@@ -64,6 +64,12 @@ const struct option_row option_table[] = {
 
 	HEADING(REPORT, "Views"),
 	{ REPORT, "view", 0, "VIEW", "what to show", CHOICE(view), .list_choices = list_views },
+	{ REPORT, "by", 0, "KEY",
+	  "the rows of top: function, line, file, object, or a label such as rank, program or pod",
+	  READ(read_name, const char *, by), .views = IN(TOP),
+	  ONE_OF("function", "line", "file", "object", "program", "comm", "thread", "pid", "rank", "host") },
+	{ REPORT, "function", 0, "NAME", "whole, or a part that only one has; FILE:NAME among namesakes",
+	  READ(read_name, const char *, function), .views = IN(CALLERS) },
 
 	HEADING(AGENT, "Sampling"),
 	HEADING(EVERY_COMMAND & ~AGENT, "Options"),
@@ -242,11 +248,11 @@ const struct option_row option_table[] = {
 	  TEXT(per_device) },
 	{ REPORT, "sample-type", 0, "TYPE", "such as samples, cpu or off_cpu; --view info lists them",
 	  SAMPLE_TYPE, ONE_OF("samples", "cpu", "off_cpu"),
-	  .views = IN(TOP) | IN(FLAME) | IN(HEATMAP) | IN(THREADS) | IN(WAITS) },
+	  .views = IN(TOP) | IN(FLAME) | IN(CALLERS) | IN(HEATMAP) | IN(THREADS) | IN(WAITS) },
 	{ REPORT, "rows", 0, "N",
 	  "of a table (30, or all as JSON), or parts of a heat map's second ("
 	  TEXT_OF(HEATMAP_DEFAULT_ROWS) ")",
-	  ANY_COUNT(rows), .views = IN(TOP) | IN(HEATMAP) | IN(EVENTS) | IN(THREADS) | IN(WAITS) },
+	  ANY_COUNT(rows), .views = IN(TOP) | IN(CALLERS) | IN(HEATMAP) | IN(EVENTS) | IN(THREADS) | IN(WAITS) },
 	{ REPORT, "sort", 0, "start|end", "the order of events",
 	  CHOICE(order), ONE_OF("start", "end"), .default_value = "start", .views = IN(EVENTS) },
 	{ LOADING, "from", 0, "FORMAT", "%s (told from the first bytes)",

@@ -56,6 +56,12 @@ int read_path(const struct argument *argument, void *field, struct error *err)
 		       ?: require(*argument->value, argument, "a path", err);
 }
 
+int read_name(const struct argument *argument, void *field, struct error *err)
+{
+	return read_text(argument, field, err)
+		       ?: require(*argument->value, argument, "a name", err);
+}
+
 int read_config(const struct argument *argument, void *field, struct error *err)
 {
 	if (*(const char **)field)

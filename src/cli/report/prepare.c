@@ -14,6 +14,7 @@ void report_deinit(struct report *report)
 	overlay_deinit(&report->overlay);
 	overlay_deinit(&report->base_overlay);
 	filter_deinit(&report->relabelled);
+	function_match_deinit(&report->function);
 	loaded_deinit(&report->loaded);
 	loaded_deinit(&report->loaded_base);
 }
@@ -204,5 +205,8 @@ int report_prepare(struct report *report, struct error *err)
 		report->base = report->profile;
 	else if (!rc && report->base)
 		rc = frame_filter_hide(frames, &report->base, &report->base_overlay, err);
+	if (!rc && report_views[report->options->view].needs_function)
+		rc = function_lookup(report->profile, &report->query, report->options->function,
+				     &report->function, err);
 	return rc;
 }

@@ -1,6 +1,7 @@
 /* What the parts of `ctprof report` share. */
 #pragma once
 
+#include "analysis/function_lookup.h"
 #include "cli/option/options.h"
 
 struct report {
@@ -10,8 +11,9 @@ struct report {
 	/* Without the frames that the filters hide. `base` is NULL if nothing is compared. */
 	const struct profile *profile, *base;
 	struct view_query query, base_query;
-	struct filter relabelled;     /* owns the lists of `base_query`, with --base-label */
-	struct comparison comparison; /* after report_compare() */
+	struct filter relabelled;	/* owns the lists of `base_query`, with --base-label */
+	struct comparison comparison;	/* after report_compare() */
+	struct function_match function; /* of --function, for the views that need it */
 	bool has_told_idle;
 };
 

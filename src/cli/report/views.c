@@ -30,7 +30,7 @@ static struct side_total total_of_top(const struct top *top)
 static int compare_top(struct report *report, struct top *top, struct error *err)
 {
 	SCOPED(top_deinit) struct top base = { 0 };
-	int rc = top_build(report->base, &report->base_query, &base, err);
+	int rc = top_build_by(report->base, &report->base_query, &top->grouping, &base, err);
 
 	rc = report_blame_base(report, rc, err);
 	rc = rc ?: report_compare(report, total_of_top(top), total_of_top(&base), err);
@@ -42,8 +42,10 @@ static int compare_top(struct report *report, struct top *top, struct error *err
 static int show_top(struct report *report, struct error *err)
 {
 	SCOPED(top_deinit) struct top top = { 0 };
-	int rc = top_build(report->profile, &report->query, &top, err);
+	struct grouping grouping = grouping_of(report->options->by ?: "function");
+	int rc = grouping_check(&grouping, report->profile, report->base, err);
 
+	rc = rc ?: top_build_by(report->profile, &report->query, &grouping, &top, err);
 	if (!rc && report->base)
 		rc = compare_top(report, &top, err);
 	if (rc < 0)
@@ -53,6 +55,18 @@ static int show_top(struct report *report, struct error *err)
 	else if (report->options->as_json)
 		top_write_json(&top, report_rows(report), stdout);
 	return 0;
+}
+
+static int show_callers(struct report *report, struct error *err)
+{
+	SCOPED(callers_deinit) struct callers calls = { 0 };
+	int rc = callers_build(report->profile, &report->query, &report->function, &calls, err);
+
+	if (!rc && report_prints_text(report, calls.callers.total || calls.total))
+		print_callers(&calls, report_rows(report));
+	else if (!rc && report->options->as_json)
+		callers_write_json(&calls, report_rows(report), stdout);
+	return rc;
 }
 
 static struct side_total total_of_flame(const struct flame *flame)
@@ -233,6 +247,8 @@ const struct report_view report_views[] = {
 		       show_top, .has_measure = true },
 	[VIEW_FLAME] = { { "flame", "the call tree" },
 			 show_flame, .has_measure = true, .counts = true },
+	[VIEW_CALLERS] = { { "callers", "who calls --function, and what it calls" },
+			   show_callers, .has_measure = true, .needs_function = true },
 	[VIEW_HEATMAP] = { { "heatmap", "samples over time, in parts of a second" },
 			   show_heatmap, .has_measure = true, .counts = true },
 	[VIEW_EVENTS] = { { "events", "a trace's slices" }, .show = show_events },

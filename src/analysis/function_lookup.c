@@ -1,0 +1,210 @@
+#include "analysis/function_lookup.h"
+
+#include <ctype.h>
+#include <sys/param.h>
+
+#include "analysis/function_files.h"
+#include "analysis/top.h"
+
+#define LISTED_NAMES 8
+#define LISTED_LENGTH 100
+
+/* How well a name fits, best last. */
+enum fit {
+	FIT_NONE,
+	FIT_NEARLY, /* only worth a mention */
+	FIT_PART,
+	FIT_OWN_NAME, /* but for its scope, template arguments and parameters */
+	FIT_WHOLE,
+};
+
+struct candidates {
+	VEC(const struct top_row *) rows;
+	enum fit fit;
+};
+
+static bool is_own_name(const char *name, const char *wanted)
+{
+	size_t length = strlen(wanted);
+	int depth = 0;
+
+	for (const char *at = name; *at; at++) {
+		depth += (*at == '<' || *at == '(') - (*at == '>' || *at == ')');
+		if (depth > 0 || (at > name && !strchr(":. /#", at[-1])) ||
+		    strncmp(at, wanted, length) != 0)
+			continue;
+		const char *rest = at + length;
+
+		/* What follows its template arguments tells a function from a class. */
+		for (int angles = 0; *rest == '<' || (angles && *rest); rest++)
+			angles += (*rest == '<') - (*rest == '>');
+		if (!*rest || strchr("([ @", *rest))
+			return !strstr(rest, ")::");
+	}
+	return false;
+}
+
+/* Whether they differ in one place, by two characters at most. */
+static bool is_typo(const char *name, const char *wanted)
+{
+	while (*name && tolower((unsigned char)*name) == tolower((unsigned char)*wanted))
+		name++, wanted++;
+	size_t left = strcspn(name, "(<"), wanted_left = strcspn(wanted, "(<");
+
+	while (left && wanted_left && name[left - 1] == wanted[wanted_left - 1])
+		left--, wanted_left--;
+	return left <= 2 && wanted_left <= 2;
+}
+
+static bool has_typo(const char *name, const char *wanted)
+{
+	size_t length = strcspn(name, "(<");
+
+	while (length && !strchr(":.", name[length - 1]))
+		length--;
+	return strlen(wanted) > 3 && (is_typo(name, wanted) || is_typo(name + length, wanted));
+}
+
+static enum fit fit_of(const char *name, const char *wanted)
+{
+	if (strstr(name, wanted))
+		return !strcmp(name, wanted)	   ? FIT_WHOLE
+		       : is_own_name(name, wanted) ? FIT_OWN_NAME
+						   : FIT_PART;
+	return strcasestr(name, wanted) || has_typo(name, wanted) ? FIT_NEARLY : FIT_NONE;
+}
+
+static bool is_in_file(const char *path, const char *file)
+{
+	file += text_starts_with(file, "./") ? 2 : 0;
+	if (!text_ends_with(path, file))
+		return false;
+	size_t start = strlen(path) - strlen(file);
+
+	return !start || (*file && path[start - 1] == '/');
+}
+
+static void consider(struct candidates *found, const struct top *all, const char *name,
+		     const char *file)
+{
+	vec_for_each(row, &all->rows) {
+		enum fit fit = *name ? fit_of(row->text, name) : FIT_NONE;
+
+		if (file && !is_in_file(row->file, file))
+			fit = fit >= FIT_OWN_NAME ? FIT_NEARLY : FIT_NONE;
+		if (fit > found->fit)
+			*found =
+				(struct candidates){ { found->rows.items, 0, found->rows.capacity },
+						     fit };
+		if (fit && fit == found->fit)
+			vec_push(&found->rows, row);
+	}
+}
+
+static void consider_with_file(struct candidates *found, const struct top *all, const char *wanted)
+{
+	AUTO_FREE char *bracketed = xstrdup(wanted), *prefixed = xstrdup(wanted);
+	char *bracket = strrchr(bracketed, '('), *colon = strchr(prefixed, ':');
+
+	if (bracket && bracket > bracketed && bracket[-1] == ' ' && text_ends_with(bracket, ")")) {
+		bracket[-1] = bracket[strlen(bracket) - 1] = '\0';
+		consider(found, all, bracketed, bracket + 1);
+	} else if (colon && colon[1] != ':') {
+		*colon = '\0';
+		consider(found, all, colon + 1, prefixed);
+	}
+}
+
+static int heaviest_first(const void *left, const void *right)
+{
+	const struct top_row *a = *(const struct top_row *const *)left;
+	const struct top_row *b = *(const struct top_row *const *)right;
+
+	return ORDER(b->total, a->total) ?: ORDER(a, b);
+}
+
+/* Each as it can be typed. */
+static void list_in_error(const struct candidates *found, struct error *err)
+{
+	for (size_t i = 0; i < MIN(found->rows.count, LISTED_NAMES); i++) {
+		const struct top_row *row = found->rows.items[i];
+
+		error_format(err, "%s%s%s%s%.*s%s", err->text, i ? ", " : "",
+			     row->telling_file ?: "", row->telling_file ? ":" : "", LISTED_LENGTH,
+			     row->text, strlen(row->text) > LISTED_LENGTH ? "..." : "");
+	}
+	if (found->rows.count > LISTED_NAMES)
+		error_format(err, "%s and %zu more", err->text, found->rows.count - LISTED_NAMES);
+}
+
+int function_lookup(const struct profile *profile, const struct view_query *query,
+		    const char *wanted, struct function_match *match, struct error *err)
+{
+	SCOPED(top_deinit) struct top all = { 0 };
+	SCOPED(free_pointer_at) struct candidates found = { 0 };
+	int rc = top_build_by(profile, query, &(struct grouping){ .has_all_functions = true }, &all,
+			      err);
+
+	if (rc < 0)
+		return rc;
+	consider(&found, &all, wanted, NULL);
+	if (found.fit < FIT_PART)
+		consider_with_file(&found, &all, wanted);
+	vec_sort(&found.rows, heaviest_first);
+	if (found.fit < FIT_PART) {
+		error_format(err, "no function's name has \"%.100s\"%s", wanted,
+			     found.rows.count ? ". These come close: " : "");
+		list_in_error(&found, err);
+		return -ENOENT;
+	}
+	if (found.rows.items[0]->total)
+		vec_keep(row, &found.rows, (*row)->total);
+	if (found.rows.count > 1) {
+		error_format(err, "\"%.100s\" fits %zu functions; give one of ", wanted,
+			     found.rows.count);
+		list_in_error(&found, err);
+		return -ENOTUNIQ;
+	}
+	const struct top_row *row = found.rows.items[0];
+
+	*match = (struct function_match){ xstrdup(row->text), xstrdup(row->file),
+					  row->telling_file };
+	return 0;
+}
+
+void function_match_exact(const struct profile *profile, const char *name, const char *file,
+			  struct function_match *match)
+{
+	SCOPED(function_files_deinit) struct function_files files = { 0 };
+
+	*match = (struct function_match){ .name = xstrdup(name) };
+	if (!file)
+		return;
+	function_files_init(&files, profile);
+	match->file = xstrdup(function_files_find(&files, name, file));
+}
+
+void function_match_deinit(struct function_match *match)
+{
+	free(match->name);
+	free(match->file);
+}
+
+bool *function_match_ids(const struct function_match *match, const struct profile *profile)
+{
+	bool *ids = xcalloc(pool_count(&profile->functions) + 1, sizeof(*ids));
+	SCOPED(function_files_deinit) struct function_files files;
+
+	function_files_init(&files, profile);
+	for (uint32_t id = 1; id <= pool_count(&profile->functions); id++) {
+		const struct function *function = profile_function(profile, id);
+		const char *name = profile_text(profile, function->name ?: function->system_name);
+
+		ids[id] = !strcmp(name, match->name) &&
+			  function_match_is(
+				  match, name,
+				  function_files_find(&files, name,
+						      profile_text(profile, function->file)));
+	}
+	return ids;
+}
