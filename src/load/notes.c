@@ -3,14 +3,72 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "analysis/top.h"
 #include "os/log.h"
 #include "profile/metadata.h"
+
+#define LISTED_VALUES 10
+
+/* Returns false if some sample has one of the values that the filter wants for this key. */
+static bool explain_label(const struct profile *profile, const struct filter *filter,
+			  const char *key)
+{
+	SCOPED(top_deinit) struct top top = { 0 };
+	SCOPED(matcher_deinit) struct matcher matcher = { 0 };
+	struct grouping grouping = { BY_LABEL, .label = key };
+	AUTO_VEC text_list pairs = { 0 };
+	struct error list = { "" };
+
+	vec_for_each(pair, &filter->labels)
+		if (text_starts_with(*pair, key) && (*pair)[strlen(key)] == '=')
+			vec_push(&pairs, *pair);
+	struct filter alone = { .labels = pairs };
+
+	matcher_init(&matcher, profile, &alone, &list);
+	vec_for_each(sample, &profile->samples)
+		if (matcher_takes(&matcher, sample))
+			return false;
+	top_build_by(profile,
+		     &(struct view_query){ .measure = measure_default(profile, MEASURE_WEIGHT) },
+		     &grouping, &top, &list);
+	vec_keep(row, &top.rows, !row->is_missing);
+	for (size_t i = 0; i < top.rows.count && i <= LISTED_VALUES; i++)
+		error_format(&list, "%s%s%.100s", list.text, i ? ", " : " Others have ",
+			     i < LISTED_VALUES ? top.rows.items[i].text : "..");
+	say("No sample passes the filters: none has %s.%s%s", pairs.count ? *pairs.items : key,
+	    list.text, *list.text ? "." : " `ctprof report --view info` lists the labels.");
+	return true;
+}
+
+/* Returns false unless one filter alone is to blame. */
+static bool explain_filter(const struct profile *profile, const struct filter *filter)
+{
+	const struct frame_filter *frames = &filter->frames;
+
+	vec_for_each(pair, &filter->labels) {
+		AUTO_FREE char *key = xstrndup(*pair, strcspn(*pair, "="));
+
+		if (explain_label(profile, filter, key))
+			return true;
+	}
+	if (frames->focus.count && !frame_patterns_match(&frames->focus, profile))
+		say("No sample passes the filters: no frame matches --focus %s. It is a regular "
+		    "expression, so ( and the like need a backslash.",
+		    *frames->focus.items);
+	else if (frames->code == CODE_SCRIPT && !profile_has_script(profile))
+		say("No sample passes the filters: --code script finds no frame of Python or another runtime.");
+	else
+		return false;
+	return true;
+}
 
 void load_explain_emptiness(const struct loaded *loaded, const struct filter *filter)
 {
 	const struct profile *profile = loaded->profile;
 	struct timeline timeline = profile_timeline(profile);
 
+	if (profile->samples.count && explain_filter(profile, filter))
+		return;
 	if (!profile->samples.count && profile->slices.list.count)
 		say("The trace has slices, and --slices makes stacks of them.");
 	else if (profile->samples.count && (filter->range.has_start || filter->range.has_end))

@@ -100,6 +100,14 @@ static bool is_script(const struct profile *profile, const struct location *loca
 		     : name_matches(profile_text(profile, function->name), SCRIPT_NAMES);
 }
 
+bool profile_has_script(const struct profile *profile)
+{
+	vec_for_each(location, &profile->locations)
+		if (is_script(profile, location))
+			return true;
+	return false;
+}
+
 static bool is_of_code(const struct profile *profile, const struct location *location,
 		       enum code code)
 {

@@ -49,6 +49,9 @@ int frame_filter_judge_slices(const struct frame_filter *filter, const struct sl
 /* Whether it is no code, but says something of its stack, as [incomplete: REASON] does. */
 bool location_is_marker(const struct profile *profile, const struct location *location);
 
+/* Whether CODE_SCRIPT leaves any frame. */
+bool profile_has_script(const struct profile *profile);
+
 /* Whether one of the patterns matches any frame. */
 bool frame_patterns_match(const text_list *patterns, const struct profile *profile);
 

@@ -53,6 +53,31 @@ static void mention_other_views(const struct profile *profile)
 		say("--view ranks tells which rank the others wait for.");
 }
 
+static void mention_unused_pattern(const struct report *report, const char *option,
+				   const text_list *patterns)
+{
+	vec_for_each(pattern, patterns) {
+		text_list one = { pattern, .count = 1 };
+
+		if (!frame_patterns_match(&one, report->loaded.profile) &&
+		    !(report->loaded_base.profile &&
+		      frame_patterns_match(&one, report->loaded_base.profile)))
+			say("No frame matches --%s %s.", option, *pattern);
+	}
+}
+
+/* A typing error in these would go unnoticed. */
+static void mention_unused_filters(const struct report *report)
+{
+	const struct frame_filter *frames = &report->options->load.filter.frames;
+
+	if (report->has_told_idle || report->profile->slices.list.count)
+		return;
+	mention_unused_pattern(report, "focus", &frames->focus);
+	mention_unused_pattern(report, "ignore", &frames->ignore);
+	mention_unused_pattern(report, "hide", &frames->hide);
+}
+
 void report_say_caveats(const struct report *report)
 {
 	const struct options *options = report->options;
@@ -73,6 +98,7 @@ void report_say_caveats(const struct report *report)
 		say_losses(&report->loaded, "profile",
 			   options->view != VIEW_DEVICES || options->as_json);
 	say_losses(&report->loaded_base, "base", true);
+	mention_unused_filters(report);
 	if (!option_given(options, "view") && !options->as_json && !report->base)
 		mention_other_views(report->profile);
 }
