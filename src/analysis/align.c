@@ -247,3 +247,25 @@ void align_profiles(struct profile *profile, struct profile *base, text_list *no
 	find_processes(profile, base);
 	rename_processes(profile, base, notes);
 }
+
+bool align_omits_processes(const struct profile *profile, const struct view_query *query,
+			   const struct profile *base, const struct view_query *base_query)
+{
+	SCOPED(stack_sums_deinit) struct stack_sums ours = { 0 }, theirs = { 0 };
+	SCOPED(intmap_deinit) struct intmap names = { 0 };
+	struct error unused;
+
+	if (profile != base)
+		return profile_names_processes(profile) != profile_names_processes(base);
+	if (!base_query->filter.labels.count ||
+	    base_query->filter.labels.items == query->filter.labels.items)
+		return false;
+	stack_sums_build(profile, query, &ours, &unused);
+	stack_sums_build(base, base_query, &theirs, &unused);
+	vec_for_each(entry, &ours.stacks)
+		intmap_put(&names, entry->comm, 1);
+	vec_for_each(entry, &theirs.stacks)
+		if (intmap_get(&names, entry->comm))
+			return false;
+	return true;
+}

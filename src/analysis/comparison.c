@@ -1,6 +1,7 @@
 #include "analysis/comparison.h"
 
 #include <errno.h>
+#include <math.h>
 
 #include "profile/timeline.h"
 
@@ -103,7 +104,9 @@ enum compare_by comparison_default(const struct comparison *comparison)
 		return COMPARE_BY_AMOUNT;
 	if (ours->recorded_ns && base->recorded_ns)
 		return COMPARE_BY_RATE;
-	return measure_is_count(ours->query->measure.type) ? COMPARE_BY_SHARE : COMPARE_BY_AMOUNT;
+	if (measure_is_count(ours->query->measure.type) && ours->profile != base->profile)
+		return COMPARE_BY_SHARE;
+	return COMPARE_BY_AMOUNT;
 }
 
 int comparison_check(const struct comparison *comparison, struct error *err)
@@ -130,4 +133,49 @@ double comparison_scale(const struct comparison *comparison)
 	if (comparison->by == COMPARE_BY_AMOUNT)
 		return 1;
 	return (double)ours->recorded_ns / (double)base->recorded_ns;
+}
+
+/* Sets `is_narrowed` if the side has filters that the whole lacks. */
+static int find_share(const struct comparison_side *side, double *share, bool *is_narrowed,
+		      struct error *err)
+{
+	const struct filter *filter = &side->query->filter;
+	struct view_query whole = *side->query;
+	SCOPED(stack_sums_deinit) struct stack_sums sums = { 0 };
+
+	whole.filter.range = (struct time_range){ 0 };
+	*is_narrowed |= !filter_is_empty(&whole.filter);
+	whole.filter.frames = (struct frame_filter){ 0 };
+	whole.filter.dsos = (text_list){ 0 };
+	if (frame_filter_is_empty(&filter->frames) && !filter->dsos.count)
+		whole.filter = (struct filter){ 0 };
+	whole.filter.range = filter->range;
+	int rc = stack_sums_build(side->profile, &whole, &sums, err);
+
+	*share = sums.total ? (double)side->total / (double)sums.total : 0;
+	return rc;
+}
+
+int comparison_growth(const struct comparison *comparison, struct growth *growth, struct error *err)
+{
+	double now = (double)comparison->ours.total;
+	double before = comparison_scale(comparison) * (double)comparison->base.total;
+
+	*growth = (struct growth){ .by = comparison->by };
+	if (comparison->by == COMPARE_BY_SHARE) {
+		bool is_narrowed = false;
+		int rc = find_share(&comparison->ours, &growth->share, &is_narrowed, err);
+
+		rc = rc ?: find_share(&comparison->base, &growth->base_share, &is_narrowed, err);
+		if (rc < 0)
+			return rc;
+		growth->is_of_all = !is_narrowed;
+		now = growth->share;
+		before = growth->base_share;
+	}
+	if (before == 0)
+		return error_set(err, -ERANGE,
+				 "the base's values add up to 0, so growth has no percentage");
+	growth->change = (now - before) / fabs(before);
+	return 0;
 }

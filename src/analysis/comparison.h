@@ -41,3 +41,18 @@ int comparison_check(const struct comparison *comparison, struct error *err);
 
 /* What the base's values are multiplied by. */
 double comparison_scale(const struct comparison *comparison);
+
+/* How the selection's total has changed. */
+struct growth {
+	enum compare_by by;
+	double change; /* 0.2 for 20% more */
+	/*
+	 * By share, the totals are equal. So what changes is the selection's share of what the
+	 * filters on frames choose from, or without those, of all in its range.
+	 */
+	double share, base_share;
+	bool is_of_all; /* by share, and nothing narrows it */
+};
+
+int comparison_growth(const struct comparison *comparison, struct growth *growth,
+		      struct error *err);

@@ -9,6 +9,7 @@ enum exit_status {
 	EXIT_OK = 0,
 	EXIT_FAILED = 1,
 	EXIT_USAGE = 2,
+	EXIT_REGRESSION = 3, /* of report --fail-above */
 };
 
 /* The rows of the option table name their commands by these. */

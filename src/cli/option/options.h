@@ -51,6 +51,8 @@ struct options {
 	double min_share; /* negative for the default */
 	struct time_range base_range;
 	struct when base_when;
+	word_list base_labels;
+	double fail_above; /* 0.2 for 20% */
 	enum compare_by compare_by;
 	bool is_elided;
 

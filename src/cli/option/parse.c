@@ -180,6 +180,7 @@ void options_deinit(struct options *options)
 	vec_free(&options->agent.labels);
 	http_secrets_deinit(&options->agent.secrets);
 	vec_free(&options->base_paths);
+	vec_free(&options->base_labels);
 	vec_free(&options->source_paths);
 	text_list_deinit(&options->tasks);
 	vec_free(&options->session.sampler.targets);

@@ -292,10 +292,16 @@ const struct option_row option_table[] = {
 	  READ(read_since, struct when, base_when), .views = IN(TOP) | IN(FLAME) },
 	{ REPORT, "base-until", 0, "WHEN", "likewise",
 	  READ(read_until, struct when, base_when), .views = IN(TOP) | IN(FLAME) },
+	{ REPORT, "base-label", 0, "KEY=VALUE", "its label, in place of --label's value for that key",
+	  READ(read_base_label, word_list, base_labels), .repeats = true,
+	  .views = IN(TOP) | IN(FLAME) },
 	{ REPORT, "compare", 0, "amount|rate|share",
 	  "what a change means (amount between whole runs of a command, rate between spans of time, "
 	  "and share for bare counts)", READ(read_comparison, enum compare_by, compare_by),
 	  ONE_OF("amount", "rate", "share"), .views = IN(TOP) | IN(FLAME) },
+	{ REPORT, "fail-above", 0, "PERCENT",
+	  "exit with 3 if the selection's total grew by more than this, such as 20%",
+	  READ(read_growth, double, fail_above), .views = IN(TOP) | IN(FLAME) },
 	{ REPORT, "elided", 0, NULL, "show the stacks that only the base has",
 	  SWITCH(is_elided), .views = IN(FLAME) },
 

@@ -135,6 +135,17 @@ int read_percent(const struct argument *argument, void *field, struct error *err
 	return require(number >= 0 && *share <= 1, argument, "0 to 100", err);
 }
 
+int read_growth(const struct argument *argument, void *field, struct error *err)
+{
+	const char *value = argument->value;
+	int64_t number = -1;
+	bool is_number = parse_fixed(value, strlen(value) - text_ends_with(value, "%"), 6, &number);
+
+	*(double *)field = (double)number / 1e8;
+	return require(is_number && number >= 0, argument,
+		       "a percentage from 0 up, such as 20 or 2.5%", err);
+}
+
 int read_cpus(const struct argument *argument, void *field, struct error *err)
 {
 	return require(parse_cpu_list(argument->value, field), argument, "a list such as 0,4-7",
@@ -162,6 +173,15 @@ int read_filter(const struct argument *argument, void *field, struct error *err)
 	int rc = filter_set(field, argument->row->name, argument->value, err);
 
 	return rc < 0 ? error_set(err, -EINVAL, "--%s", err->text) : 0;
+}
+
+int read_base_label(const struct argument *argument, void *field, struct error *err)
+{
+	SCOPED(filter_deinit) struct filter trial = { 0 };
+
+	if (filter_set(&trial, "label", argument->value, err) < 0)
+		return error_set(err, -EINVAL, "--base-%s", err->text);
+	return read_word(argument, field, err);
 }
 
 int read_range(const struct argument *argument, void *field, struct error *err)

@@ -56,7 +56,8 @@ int report_compare(struct report *report, struct side_total ours, struct side_to
 	if (!option_given(options, "compare"))
 		comparison->by =
 			options->as_json ? COMPARE_BY_SHARE : comparison_default(comparison);
-	return rc ?: comparison_check(comparison, err);
+	rc = rc ?: comparison_check(comparison, err);
+	return !rc && option_given(options, "fail-above") ? report_judge(report, err) : rc;
 }
 
 /* The type to show, or NULL for the default. --device cpu, for one, leaves no GPU time to go by. */
@@ -152,15 +153,18 @@ static void find_own_base(struct report *report)
 {
 	const struct options *options = report->options;
 	bool has_range = options->base_range.has_start || options->base_range.has_end;
+	bool is_asked_for = has_range || options->base_labels.count;
 	struct error unused;
 	/* Folded stacks with two counts bring their own base. */
-	bool has_own = !has_range && !options->sample_type &&
+	bool has_own = !is_asked_for && !options->sample_type &&
 		       !measure_choose(report->profile, FOLDED_BEFORE_TYPE, MEASURE_COUNT,
 				       &report->base_query.measure, &unused);
 
 	if (!has_own)
 		report->base_query.measure = report->query.measure;
-	report->base = has_range || has_own ? report->profile : NULL;
+	if (!has_range && !has_own)
+		report->base_query.filter.range = report->query.filter.range;
+	report->base = is_asked_for || has_own ? report->profile : NULL;
 }
 
 static int load_sides(struct report *report, struct error *err)
@@ -184,7 +188,13 @@ static int load_sides(struct report *report, struct error *err)
 		report->query.filter.frames.code = CODE_ALL;
 	}
 	terminal_open();
-	report->base_query.filter = report->query.filter;
+	if (options->base_labels.count)
+		rc = filter_with_labels(&report->query.filter, options->base_labels.items,
+					options->base_labels.count, &report->relabelled, err);
+	if (rc < 0)
+		return rc;
+	report->base_query.filter =
+		options->base_labels.count ? report->relabelled : report->query.filter;
 	report->base_query.filter.range = options->base_range;
 	if (options->base_paths.count)
 		return load_base(report, is_other_period, err);

@@ -17,13 +17,13 @@ static const struct option_row *find_misfit(const struct options *options, enum 
 }
 
 /* Without --view: the view that the sample type opens on, or the first that has all the options. */
-static enum view imply_view(const struct options *options)
+static enum view imply_view(const struct options *options, const char *sample_type)
 {
 	for (enum view view = 0; view < report_view_count; view++) {
 		const char *type = report_views[view].opens_type;
 
-		if (type && options->sample_type && !strcmp(type, options->sample_type) &&
-		    !options->as_json && !find_misfit(options, view))
+		if (type && sample_type && !strcmp(type, sample_type) && !options->as_json &&
+		    !find_misfit(options, view))
 			return view;
 	}
 	for (enum view view = 0; view < report_view_count; view++)
@@ -35,7 +35,7 @@ static enum view imply_view(const struct options *options)
 static int settle_view(struct options *options, struct error *err)
 {
 	if (!option_given(options, "view"))
-		options->view = imply_view(options);
+		options->view = imply_view(options, options->sample_type);
 	const struct report_view *view = &report_views[options->view];
 	const struct option_row *misfit = find_misfit(options, options->view);
 
@@ -59,6 +59,20 @@ static int check_options(struct options *options, struct error *err)
 	return options_check_inputs(options, err) ?: settle_view(options, err);
 }
 
+/* Only after loading, since a file may bring its own base. */
+static int check_without_base(const struct options *options, struct error *err)
+{
+	static const char *const names[] = { "elided", "compare", "fail-above" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (option_given(options, names[i]))
+			return error_set(
+				err, -EINVAL,
+				"--%s needs --base FILE, or --base-start and --base-end, or --base-label",
+				names[i]);
+	return 0;
+}
+
 static int run_report(struct options *options, struct error *err)
 {
 	SCOPED(report_deinit) struct report report = { .options = options };
@@ -72,11 +86,11 @@ static int run_report(struct options *options, struct error *err)
 	rc = report_prepare(&report, err);
 	if (rc < 0)
 		return rc;
-	if ((options->is_elided || option_given(options, "compare")) && !report.base) {
-		error_format(err, "--%s needs --base FILE, or --base-start and --base-end",
-			     options->is_elided ? "elided" : "compare");
+	if (!report.base && check_without_base(options, err) < 0)
 		return fail_usage(&report_command, err);
-	}
+	/* The profile's default may be a type that opens on a view of its own. */
+	if (!option_given(options, "view") && options->view == VIEW_TOP)
+		options->view = imply_view(options, report.query.measure.type);
 	rc = report_views[options->view].show(&report, err);
 	if (rc < 0)
 		return load_name_untimed_file(&report.loaded, rc, err);
@@ -86,22 +100,26 @@ static int run_report(struct options *options, struct error *err)
 	if (flush_stdout(err) < 0)
 		return -EIO;
 	report_say_caveats(&report);
-	return EXIT_OK;
+	return option_given(options, "fail-above") ? report_say_verdict(&report) : EXIT_OK;
 }
 
 const struct command report_command = {
 	.name = "report",
 	.bit = REPORT,
-	.summary = "show a profile's top functions, flame tree, heat map, threads, GPUs or ranks",
+	.summary =
+		"show a profile's top functions, callers, lines, waits, flame tree, GPUs or ranks",
 	.description =
 		"Shows where the time of profiles went, and when. It reads every format that convert does.\n",
 	.usage = "ctprof report FILE... [--view VIEW] [OPTION...] [FILTER...]\n",
 	.examples =
+		"ctprof report ctprof.pb.gz --by line --code script\n"
+		"ctprof report ctprof.pb.gz --view callers --function memcpy\n"
 		"ctprof report ctprof.pb.gz --view heatmap\n"
 		"ctprof report ctprof.pb.gz --view flame --start 12.2 --end 12.4\n"
 		"ctprof report agent-folder --since 03:10 --until 03:15 --base-since 02:00 --base-until 03:00\n"
 		"ctprof report rank-*.pt.trace.json --view ranks\n"
-		"ctprof report new.folded --base old.folded\n"
+		"ctprof report job.pb.gz --label rank=3 --base-label rank=0\n"
+		"ctprof report new.pb.gz --base old.pb.gz --focus '^parse$' --fail-above 20%\n"
 		"ctprof report host.trace.json.gz --view events --start 100ms --end 200ms --json\n",
 	.operands = OPERANDS_FILES,
 	.check = check_options,

@@ -14,6 +14,7 @@ struct report {
 	struct filter relabelled;	/* owns the lists of `base_query`, with --base-label */
 	struct comparison comparison;	/* after report_compare() */
 	struct function_match function; /* of --function, for the views that need it */
+	struct growth growth;		/* after report_judge() */
 	bool has_told_idle;
 };
 
@@ -26,8 +27,7 @@ struct report_view {
 	bool counts;	       /* by default the count of samples, and not their weight */
 	bool needs_all_frames; /* it judges by them, so --hide and --code do not apply */
 	bool needs_function;
-	/* As text, it is the default for this --sample-type, if all the options given apply to it.
-	 */
+	/* As text, it is the default for this sample type, if all options given apply to it. */
 	const char *opens_type;
 };
 
@@ -58,6 +58,10 @@ struct side_total {
 /* Sets `comparison`. Fails if a side is empty, or if the two cannot be compared as was asked. */
 int report_compare(struct report *report, struct side_total ours, struct side_total base,
 		   struct error *err);
+
+/* For --fail-above. The first is part of report_compare(); the second returns the exit status. */
+int report_judge(struct report *report, struct error *err);
+int report_say_verdict(const struct report *report);
 
 /* What follows a view on stdout, and what is said on stderr. */
 void report_print_unsampled(const struct report *report);

@@ -99,8 +99,9 @@ static int show_flame(struct report *report, struct error *err)
 	struct flame_options shape = options->flame;
 
 	shape.min_share = report->base ? 0 : min_share;
-	shape.omits_processes = report->base && profile_names_processes(report->profile) !=
-							profile_names_processes(report->base);
+	shape.omits_processes =
+		report->base && align_omits_processes(report->profile, &report->query, report->base,
+						      &report->base_query);
 	int rc = flame_build(report->profile, &report->query, &shape, &flame, err);
 
 	if (!rc && report->base)
