@@ -9,8 +9,7 @@
 /* As a multiple of -F. Draws aim at half of -F, and up to twice as many wakers are taken. */
 #define MAX_WAKER_RATE 3
 
-/* The wait goes on until the thread gets a CPU, so its length can only be guessed, with a margin.
- */
+/* The wait goes on until the thread gets a CPU, so its length is a guess, with a margin. */
 static __always_inline int may_be_kept(const struct task_struct *woken, struct scratch *s,
 				       __u64 now_ns)
 {

@@ -17,17 +17,23 @@
 		name, "abefhilmnpruvxBCEHPT", "oO", "", " --login --noprofile --norc --posix ",    \
 			" --init-file --rcfile ", ""                                               \
 	}
-#define NODE(name)                                                                                                                                                                                                             \
-	{                                                                                                                                                                                                                      \
-		name, "", "rC", "",                                                                                                                                                                                            \
-			" --enable-source-maps --expose-gc --inspect --inspect-brk --no-deprecation --no-warnings --perf-basic-prof --perf-prof --interpreted-frames-native-stack --trace-warnings --use-openssl-ca --watch ", \
-			" --conditions --env-file --import --loader --require --title ", ""                                                                                                                                    \
+#define NODE(name)                                                                                 \
+	{                                                                                          \
+		name, "", "rC", "", node_flags, node_with_value, ""                                \
 	}
+
+static const char node_flags[] =
+	" --enable-source-maps --expose-gc --inspect --inspect-brk --no-deprecation --no-warnings"
+	" --perf-basic-prof --perf-prof --interpreted-frames-native-stack --trace-warnings"
+	" --use-openssl-ca --watch ";
+static const char node_with_value[] =
+	" --conditions --env-file --import --loader --require --title ";
 
 /* Those that have no runtime of their own. */
 static const struct command_syntax interpreters[] = {
 	{ "java", "", "p", "DX", " -client -server -ea -da -esa -dsa -verbose --enable-preview ",
-	  " -cp -classpath --class-path --module-path --add-modules --add-opens --add-exports --add-reads --patch-module --enable-native-access --source ",
+	  " -cp -classpath --class-path --module-path --add-modules --add-opens"
+	  " --add-exports --add-reads --patch-module --enable-native-access --source ",
 	  " -jar -m --module " },
 	NODE("node"),
 	NODE("nodejs"),

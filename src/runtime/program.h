@@ -1,5 +1,4 @@
-/* What people call a process: an interpreter's script, module, jar or main class, else its
- * executable. */
+/* What people call a process: its script, module, jar or main class, or else its executable. */
 #pragma once
 
 #include "base/cursor.h"

@@ -35,6 +35,7 @@ from support import (
     running,
 )
 
+NAMED_THREADS = WORKLOADS / "python/named_threads.py"
 SYSTEM = Path(sys.executable).resolve()
 
 
@@ -87,6 +88,31 @@ def test_waits_that_end_and_waits_that_do_not(python):
         *[(["hang"], line_of(script, "the wait"))] * 2,
         (["nap"], line_of(script, "the nap")),
     ]
+
+
+def assert_threads_are_named(profile):
+    found = {
+        (name, sample.labels["thread"], sample.labels["program"])
+        for sample in profile.samples
+        for name in our_names(sample)
+        if name.startswith("in_")
+    }
+    wanted = {"in_main": "MainThread", "in_fork": "MainThread", "in_pool": "pool_0"}
+    wanted |= {"in_named": "a long name, with é and 名", "in_subclass": "w"}
+    assert found == {(*pair, "named_threads.py") for pair in wanted.items()}
+
+
+@pytest.mark.statistical
+@every_python
+def test_names_of_threads_and_of_the_program(python):
+    profile = record("--", python, "-u", NAMED_THREADS, "--password=sesame")
+    assert_threads_are_named(profile)
+    assert not any("sesame" in text for text in profile.strings)
+
+
+@pytest.mark.statistical
+def test_names_of_threads_in_a_container():
+    assert_threads_are_named(record("--", *OWN_PID_NAMESPACE, SYSTEM, NAMED_THREADS))
 
 
 @pytest.fixture(scope="session")

@@ -12,6 +12,7 @@ from support import (
     OWN_PID_NAMESPACE,
     build,
     cgroup_mount,
+    ctprof,
     load,
     own_cgroup,
     record,
@@ -43,7 +44,9 @@ def seconds(profile):
 def test_sleep_and_work_are_apart(waits):
     profile = record("--off-cpu", "--timeline", "--", waits, "naps")
     naps = [s for s in profile.within("nap") if s.values["off_cpu"]]
-    assert profile.types[2:] == [("off_cpu_samples", "count"), ("off_cpu", "nanoseconds")]
+    assert [name for name, _ in profile.types[2:]] == [
+        *("off_cpu_samples", "off_cpu", "runnable_samples", "runnable", "wall")
+    ]
     assert profile.strings[profile.message.default_sample_type] == "cpu"
     assert blocked(profile, "main", "naps", "nap") == approx(float(profile.stdout), rel=0.03)
     assert len(naps) == 25 <= profile.stats["samples_by_event"]["off_cpu"]
@@ -193,6 +196,30 @@ def test_waiting_for_a_cpu_is_not_blocking(waits):
     profile = record("--off-cpu", "--", "taskset", "-c", "0", waits, "contend", 0.3)
     assert profile.total(lambda s: "mix" in s.names) > 300
     assert blocked(profile, "spin") < 0.02
+    assert profile.total(lambda s: s.is_whole and "spin" in s.names, of="runnable") > 0.45e9
+
+
+@pytest.mark.statistical
+def test_a_starved_threads_time_adds_up(waits):
+    """Also in a range, which takes its part of each wait."""
+    with running("taskset", "-c", "0", waits, "contend", 60) as job:
+        profile = record("--off-cpu", "--timeline", "-p", job.pid, "-d", "1s")
+    for tid in profile.labels("tid") - {job.pid}:
+        own = {
+            part: profile.total(lambda s: s.labels["tid"] == tid, of=part) / 1e9
+            for part in ("cpu", "runnable", "wall")
+        }
+        assert own["wall"] == approx(seconds(profile), rel=0.05) and own["runnable"] > 0.4
+        assert own["cpu"] + own["runnable"] == approx(own["wall"], abs=0.01)
+    assert len(profile.labels("tid") - {job.pid}) == 2 and "waiting for a CPU" in profile.stderr
+    ctprof("convert", "out.pb.gz", "--start", "0.2", "--end", "0.6", "-o", "part.pb.gz")
+    assert load("part.pb.gz").total(of="wall") == approx(2 * 0.4e9, rel=0.1)
+
+
+def test_a_range_cuts_the_wall_time_of_a_long_wait():
+    record("--off-cpu", "--timeline", "--", "sleep", "0.5")
+    done = ctprof("report", "out.pb.gz", "--sample-type=wall", "--json", "--start=0.2", "--end=0.3")
+    assert json.loads(done.stdout)["total"] == 0.1e9
 
 
 @pytest.mark.statistical

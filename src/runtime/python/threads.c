@@ -108,8 +108,7 @@ static void read_thread(struct python_heap *heap, struct known_process *known, u
 	uint32_t id = python_small_int(heap, python_find_item(heap, attributes, "_native_id"));
 	AUTO_FREE char *name = python_str(heap, python_find_item(heap, attributes, "_name"));
 
-	/* After a fork, older versions leave the main thread with the id that it had in the parent.
-	 */
+	/* After a fork, older versions leave the main thread with its id in the parent. */
 	if (is_main && id < known->own_id)
 		id = known->own_id;
 	/* A thread that Python has not started has a better name in the kernel. */
