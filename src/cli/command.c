@@ -6,19 +6,13 @@
 #include "cli/option/options.h"
 
 const struct command *const commands[] = {
-	&record_command,
-	&view_command,
-	&report_command,
-	&convert_command,
-	&agent_command,
-	&devices_command,
-	&archive_command,
-	&symbolize_command,
-	&capture_command,
-	&monitor_command,
-	&doctor_command,
-	&run_command,
-	NULL,
+	&record_command,    &view_command,
+	&report_command,    &convert_command,
+	&dump_command,	    &agent_command,
+	&devices_command,   &archive_command,
+	&symbolize_command, &capture_command,
+	&monitor_command,   &doctor_command,
+	&run_command,	    NULL,
 };
 
 int command_main(const struct command *command, int argc, char **argv)

@@ -26,6 +26,7 @@ enum command_bit {
 	MONITOR = 1 << 9,
 	DOCTOR = 1 << 10,
 	RUN = 1 << 11,
+	DUMP = 1 << 12,
 };
 
 enum operands {
@@ -52,7 +53,7 @@ struct command {
 };
 
 extern const struct command record_command, run_command, archive_command, symbolize_command;
-extern const struct command devices_command, doctor_command, agent_command;
+extern const struct command dump_command, devices_command, doctor_command, agent_command;
 extern const struct command capture_command, monitor_command;
 extern const struct command convert_command, report_command, view_command;
 

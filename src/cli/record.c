@@ -11,7 +11,6 @@
 #include "gpu/live.h"
 #include "gpu/shims.h"
 #include "load/profile_file.h"
-#include "os/cgroup.h"
 #include "os/child.h"
 #include "os/cpus.h"
 #include "os/log.h"
@@ -148,19 +147,6 @@ static int prepare_command(struct run *run, struct error *err)
 	return rc;
 }
 
-static int find_target(struct run *run, struct error *err)
-{
-	struct session_options *session = &run->options->session;
-	struct sampler_options *sampler = &session->sampler;
-
-	if (run->options->tasks.count)
-		return targets_open(&run->options->tasks, &run->targets, session, err);
-	if (!run->options->cgroup)
-		return 0;
-	sampler->cgroup_fd = cgroup_open(run->options->cgroup, err);
-	return sampler->cgroup_fd < 0 ? sampler->cgroup_fd : 0;
-}
-
 /* A GPU often idles because its thread is blocked, so --gpu takes off-CPU time where it can. */
 static int open_session(struct run *run, struct error *err)
 {
@@ -188,7 +174,9 @@ static int prepare(struct run *run, struct error *err)
 	struct sampler_options *sampler = &options->session.sampler;
 	int rc = procfs_check(err);
 
-	rc = rc ?: find_target(run, err);
+	rc = rc
+		     ?: targets_find(&options->tasks, options->cgroup, &run->targets,
+				     &options->session, err);
 	rc = rc ?: check_cpus(&sampler->cpus, err);
 	rc = rc ?: counter_check_rate("-F", sampler->hz, err);
 	if (rc == 0 && options->web && pprof_check_servable(err) < 0)
@@ -343,6 +331,7 @@ static void say_how_to_open(const struct options *options, const struct profile 
 	struct subscription kinds[MAX_SUBSCRIPTIONS + 1];
 	size_t count = session_subscriptions(&options->session.sampler, kinds);
 	bool has_gpu = profile_find_type(profile, sample_kinds[KIND_GPU].amount_type) >= 0;
+	AUTO_FREE char *file = text_for_shell(options->output);
 	struct error err;
 
 	if (output_is_stdout(options->output))
@@ -350,15 +339,15 @@ static void say_how_to_open(const struct options *options, const struct profile 
 	say("%s", "");
 	say("Wrote %s%s. Open it with:", options->output,
 	    replaces ? ", and kept the earlier one as ctprof.pb.gz.old" : "");
-	if (has_gpu) {
-		AUTO_FREE char *file = text_for_shell(options->output);
-
-		say("  ctprof view %s", file);
-		kinds[count++].kind = sample_kinds[KIND_GPU_IDLE];
-	}
+	say("  ctprof view %s", file);
+	if (options->session.sampler.samples_off_cpu)
+		say("  ctprof report --view waits %s", file);
+	if (has_gpu)
+		kinds[count++] = (struct subscription){ .kind = sample_kinds[KIND_GPU_IDLE] };
 	pprof_print_command(options->output, NULL);
 	for (size_t i = !has_gpu; i < count; i++)
-		pprof_print_command(options->output, kinds[i].kind.amount_type);
+		if (kinds[i].stream != RUNNABLE_STREAM)
+			pprof_print_command(options->output, kinds[i].kind.amount_type);
 	if (pprof_check_installed(&err) < 0)
 		say("Here %s", err.text);
 }

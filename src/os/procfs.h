@@ -27,6 +27,7 @@ bool procfs_task_status(uint32_t tid, struct task_status *status);
 enum stat_field {
 	STAT_STATE = 3,
 	STAT_PARENT = 4,
+	STAT_FLAGS = 9,
 	STAT_THREADS = 20,
 	STAT_START = 22,
 };

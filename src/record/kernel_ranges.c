@@ -1,7 +1,6 @@
 #include "record/kernel_ranges.h"
 
 #include "device/attribution.h"
-#include "symbol/kallsyms.h"
 
 static enum range_kind kind_of(const char *function)
 {
@@ -33,18 +32,15 @@ static enum range_kind kind_of(const char *function)
 		       : RANGE_NONE;
 }
 
-void kernel_ranges_read(kernel_ranges *ranges, char *kallsyms_text,
+void kernel_ranges_read(kernel_ranges *ranges, const struct kallsyms *kallsyms,
 			const struct inventory *inventory)
 {
-	SCOPED(kallsyms_deinit) struct kallsyms kallsyms;
+	AUTO_FREE driver_set *by_module = xcalloc(kallsyms->modules.count, sizeof(*by_module));
 
-	kallsyms_parse(kallsyms_text, &kallsyms);
-	AUTO_FREE driver_set *by_module = xcalloc(kallsyms.modules.count, sizeof(*by_module));
-
-	for (size_t i = 1; i < kallsyms.modules.count; i++)
-		by_module[i] = drivers_of_module(inventory, kallsyms.modules.items[i].name);
+	for (size_t i = 1; i < kallsyms->modules.count; i++)
+		by_module[i] = drivers_of_module(inventory, kallsyms->modules.items[i].name);
 	ranges->count = 0;
-	vec_for_each(symbol, &kallsyms.symbols) {
+	vec_for_each(symbol, &kallsyms->symbols) {
 		struct kernel_range code = { symbol->start, symbol->end,
 					     .drivers = by_module[symbol->module] };
 		struct kernel_range *last =

@@ -6,6 +6,7 @@
 
 #include "device/inventory.h"
 #include "event/event.h"
+#include "symbol/kallsyms.h"
 
 enum range_kind {
 	RANGE_NONE,
@@ -25,8 +26,8 @@ struct kernel_range {
 /* Sorted. All zeros is an empty one. */
 typedef VEC(struct kernel_range) kernel_ranges;
 
-/* Replaces the ranges. Takes over the text of /proc/kallsyms, which may be NULL. */
-void kernel_ranges_read(kernel_ranges *ranges, char *kallsyms_text,
+/* Replaces the ranges. */
+void kernel_ranges_read(kernel_ranges *ranges, const struct kallsyms *kallsyms,
 			const struct inventory *inventory);
 
 struct kernel_context {

@@ -5,16 +5,17 @@
 #include "base/thread.h"
 #include "os/priority.h"
 
-static void await_reader(struct kernel_symbols *symbols)
+const struct kallsyms *kernel_symbols_await(struct kernel_symbols *symbols)
 {
 	if (symbols->has_reader)
 		pthread_join(symbols->reader, NULL);
 	symbols->has_reader = false;
+	return &symbols->table;
 }
 
 void kernel_symbols_deinit(struct kernel_symbols *symbols)
 {
-	await_reader(symbols);
+	kernel_symbols_await(symbols);
 	kallsyms_deinit(&symbols->table);
 }
 
@@ -81,7 +82,7 @@ static void mark_replaced(struct kernel_frames *frames, const struct kallsyms *b
 void kernel_symbols_update(struct kernel_symbols *symbols, struct kernel_frames *frames,
 			   uint64_t code_changes)
 {
-	await_reader(symbols);
+	kernel_symbols_await(symbols);
 	bool is_read = symbols->table.modules.count;
 
 	if (is_read && are_all_in_the_image(frames, &symbols->table))

@@ -23,6 +23,9 @@ void kernel_symbols_deinit(struct kernel_symbols *symbols);
  */
 void kernel_symbols_read_ahead(struct kernel_symbols *symbols, uint64_t code_changes, int nice);
 
+/* Waits for that reading. */
+const struct kallsyms *kernel_symbols_await(struct kernel_symbols *symbols);
+
 /*
  * Brings the table up to date as far as these frames need it. One in a module that has gone is
  * marked so. `code_changes` is from recorder_kernel_code_changes().

@@ -18,8 +18,16 @@
 
 static void read_kernel_ranges(struct session *session)
 {
-	kernel_ranges_read(&session->ranges, file_read_text("/proc/kallsyms"),
-			   &session->devices->inventory);
+	SCOPED(kallsyms_deinit) struct kallsyms fresh = { 0 };
+	const struct kallsyms *table = &fresh;
+
+	if (session->early_version == session->devices->code_version + 1)
+		table = kernel_symbols_await(&session->kernel_symbols);
+	if (!table->modules.count) {
+		kallsyms_parse(file_read_text("/proc/kallsyms"), &fresh);
+		table = &fresh;
+	}
+	kernel_ranges_read(&session->ranges, table, &session->devices->inventory);
 	session->ranges_version = session->devices->code_version;
 	if (session->recorder)
 		recorder_forget_stacks(session->recorder);
@@ -194,6 +202,17 @@ static void start_recorder(struct session *session)
 		});
 }
 
+/*
+ * Waits need the kernel's symbols before the first sample, so they are read while our programs
+ * load. Those are then missing from them, which no count of changes to the kernel's code would
+ * tell.
+ */
+static void read_symbols_early(struct session *session)
+{
+	kernel_symbols_read_ahead(&session->kernel_symbols, UINT64_MAX, session->usual_nice);
+	session->early_version = session->devices->code_version + 1;
+}
+
 int session_open(const struct session_options *options, struct session **out, struct error *err)
 {
 	AUTO(session_free) struct session *session = xcalloc(1, sizeof(*session));
@@ -205,6 +224,8 @@ int session_open(const struct session_options *options, struct session **out, st
 	session->usual_nice = priority_raise();
 	int rc = device_watch_open("", options->drivers_file, &session->devices, err);
 
+	if (rc == 0 && options->sampler.samples_off_cpu && options->sampler.counter_count)
+		read_symbols_early(session);
 	/* Before /proc is read, so that no change falls in between. */
 	rc = rc ?: collector_open(&options->sampler, &session->collector, err);
 	if (rc < 0)

@@ -25,6 +25,7 @@ struct session {
 	struct device_watch *devices;
 	kernel_ranges ranges;
 	uint32_t ranges_version; /* the devices' code_version when they were read */
+	uint32_t early_version;	 /* likewise for an early reading of the symbols, plus 1; or 0 */
 	struct error device_problem;
 
 	struct collector *collector;

@@ -7,6 +7,7 @@
 
 #include "base/parse.h"
 #include "os/caller.h"
+#include "os/cgroup.h"
 #include "os/guarded.h"
 #include "os/log.h"
 #include "os/open.h"
@@ -97,8 +98,8 @@ static int add_name(const char *name, struct targets *targets, struct session_op
 	return is_found ? 0 : error_set(err, -ESRCH, "there is no process named \"%s\"", name);
 }
 
-int targets_open(const text_list *words, struct targets *targets, struct session_options *session,
-		 struct error *err)
+static int find_tasks(const text_list *words, struct targets *targets,
+		      struct session_options *session, struct error *err)
 {
 	AUTO_CLOSE int own_pidfd = (int)syscall(SYS_pidfd_open, getpid(), 0); /* since Linux 5.3 */
 	SCOPED(text_list_deinit) text_list missing = { 0 };
@@ -125,6 +126,17 @@ int targets_open(const text_list *words, struct targets *targets, struct session
 	vec_for_each(reason, &missing)
 		say("Leaving out one target: %s.", *reason);
 	return 0;
+}
+
+int targets_find(const text_list *words, const char *cgroup, struct targets *targets,
+		 struct session_options *session, struct error *err)
+{
+	if (words->count)
+		return find_tasks(words, targets, session, err);
+	if (!cgroup)
+		return 0;
+	session->sampler.cgroup_fd = cgroup_open(cgroup, err);
+	return session->sampler.cgroup_fd < 0 ? session->sampler.cgroup_fd : 0;
 }
 
 void targets_deinit(struct targets *targets)

@@ -10,11 +10,11 @@ struct targets {
 };
 
 /*
- * Finds the tasks that the words name, and makes them the session's. One that has ended gets a
- * note, and is a failure only if none is left.
+ * Finds the tasks that the words name, or else the cgroup if there is one, and makes them the
+ * session's. A task that has ended gets a note, and is a failure only if none is left.
  */
-int targets_open(const text_list *words, struct targets *targets, struct session_options *session,
-		 struct error *err);
+int targets_find(const text_list *words, const char *cgroup, struct targets *targets,
+		 struct session_options *session, struct error *err);
 void targets_deinit(struct targets *targets);
 
 bool targets_have_ended(struct targets *targets);

@@ -28,8 +28,7 @@ bool wakeups_isolate_waker(const kernel_ranges *ranges, struct event *event)
 		event->pid = event->tid = 0;
 	}
 	sample->in_interrupt = count;
-	/* Without the kernel's symbols, or its whole stack, an interrupt would pass for its task.
-	 */
+	/* Without symbols or a whole kernel stack, an interrupt would pass for its task. */
 	return kernel_ranges_hook_frames(ranges, sample) && !sample->kernel_cut;
 }
 

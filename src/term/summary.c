@@ -288,6 +288,11 @@ void summary_print(const struct recording *recording, const struct session_optio
 	print_devices(recording);
 	print_losses(recording);
 	symbols_print_notes(&recording->notes, recording->profile);
+	summary_print_problems(recording);
+}
+
+void summary_print_problems(const struct recording *recording)
+{
 	vec_for_each(problem, &recording->runtime_problems)
 		say("%s.", *problem);
 	if (recording->kernel_symbols_hidden)

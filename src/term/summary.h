@@ -9,3 +9,6 @@ void summary_show_progress(uint64_t elapsed_ns, uint64_t duration_ns,
 void summary_clear_progress(void);
 
 void summary_print(const struct recording *recording, const struct session_options *options);
+
+/* Its last part: why a runtime's frames, or the kernel's names, are missing. */
+void summary_print_problems(const struct recording *recording);

@@ -118,6 +118,7 @@ def build_programs(guest, folder):
         "stacks-no-cfi": [*gcc, *STACKS, *NO_CFI],
         "tasks": [*gcc, "tasks.c", "-rdynamic", "-pthread"],
         "waits": [*gcc, "waits.c", "-pthread"],
+        "handoffs": [*gcc, "handoffs.c", "-pthread"],
         "false_shim": [*gcc, "false_shim.c"],
         "without_bpf": [*gcc, "without_bpf.c"],
         "statistics.so": [*gcc, "verifier_statistics.c", "-shared", "-fPIC"],
@@ -172,12 +173,14 @@ def commands(guest, folder):
             record("small", "--buffer-size 4K", script_of({"chain": "chain 0.2"}, folder)),
             record("go", "", script_of(GO, folder)),
             record("python", "", f"/usr/bin/python3 {CALLS} 0.15"),
+            record("wakers", "--wakers", "./handoffs lock 0.5"),
             record("gpu", "--gpu", "./false_shim honest"),
             # All walkers are on by default. The second loads the most programs.
             f"{verify} -p $$ 2>verified.log",
-            f"{verify} -t $$ --off-cpu --gpu 2>verified_off_cpu.log",
+            f"{verify} -t $$ --wakers --gpu 2>verified_off_cpu.log",
             "mkfifo /run/said; sleep 600 | ./waits hang >/run/said & read -r </run/said",
             "./ctprof record -o hung.pb.gz --stats hung.json --off-cpu -d 200ms -p $! 2>hung.log",
+            "./ctprof dump -p $! >dump.log 2>&1",
         ]
     else:
         lines += [f"{ctprof} doctor >doctor.log 2>&1"]

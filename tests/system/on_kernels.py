@@ -281,6 +281,24 @@ def test_waits_that_never_end(results, guest):
 
 
 @with_bpf
+def test_wakers(results, guest):
+    profile = recording(results(guest), "wakers")
+
+    def woken(waiter, *waker):
+        return profile.total(lambda s: {waiter, *waker} <= set(s.names), of="wakeup")
+
+    assert woken("take_lock", "[woken by holder]", "hold") > 0.9 * woken("take_lock") > 0.2e9
+    assert woken("usleep", "[woken by interrupt]") > 0.8 * woken("usleep") > 0.2e9
+
+
+@with_bpf
+def test_a_dump(results, guest):
+    text = (results(guest) / "dump.log").read_text()
+    assert text.startswith("4 threads in 1 process: 0 running, 4 blocked")
+    assert "1 thread blocked: stuck_on_lock" in text and "stuck_in_handler" in text
+
+
+@with_bpf
 def test_launch_stacks(results, guest):
     """These kernels have no tracepoint for markers, and arm64's 6.1 cannot attach fentry either."""
     launched = [s for s in recording(results(guest), "gpu").samples if s.values["gpu_operations"]]

@@ -30,13 +30,14 @@ static void look(const char *module)
 	AUTO_FREE char *file = xasprintf("%s/none.conf", tree_root);
 
 	assert_int_equal(device_watch_open(tree_root, file, &watch, &err), 0);
-	kernel_ranges_read(
-		&ranges,
-		xasprintf("ffffffff9a000000 T _text\nffffffff9a000100 t handle_softirqs\n"
-			  "ffffffff9a000200 T handle_mm_fault\nffffffff9a000300 T _etext\n"
-			  "ffffffffc0102000 t f\t[%s]\nffffffffc0202000 t g\t[drm]\n",
-			  module),
-		&watch->inventory);
+	SCOPED(kallsyms_deinit) struct kallsyms kallsyms;
+
+	kallsyms_parse(xasprintf("ffffffff9a000000 T _text\nffffffff9a000100 t handle_softirqs\n"
+				 "ffffffff9a000200 T handle_mm_fault\nffffffff9a000300 T _etext\n"
+				 "ffffffffc0102000 t f\t[%s]\nffffffffc0202000 t g\t[drm]\n",
+				 module),
+		       &kallsyms);
+	kernel_ranges_read(&ranges, &kallsyms, &watch->inventory);
 }
 
 static int tear_down(void **state)

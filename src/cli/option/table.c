@@ -6,6 +6,7 @@
 #include "profile/sample_kind.h"
 
 #define SAMPLING (RECORD | AGENT)
+#define TARGETING (RECORD | DUMP)
 #define LOADING (REPORT | CONVERT | VIEW)
 #define ASKING (CAPTURE | MONITOR)
 #define FILTERING (LOADING | CAPTURE)
@@ -48,16 +49,16 @@ static int read_sample_type(const struct argument *argument, void *field, struct
 
 // clang-format off
 const struct option_row option_table[] = {
-	HEADING(RECORD, "Target"),
-	{ RECORD, "pid", 'p', "PID,...", "running processes, by id or name, and their descendants",
+	HEADING(TARGETING, "Target"),
+	{ TARGETING, "pid", 'p', "PID,...", "running processes, by id or name, and their descendants",
 	  READ(read_tasks, text_list, tasks), .constant = SELECT_PROCESSES,
 	  .wanted = "ids or names such as 1234, 1234,1240 or nginx" },
-	{ RECORD, "tid", 't', "TID,...", "running threads, and what they start",
+	{ TARGETING, "tid", 't', "TID,...", "running threads, and what they start",
 	  READ(read_tasks, text_list, tasks), .constant = SELECT_THREADS,
 	  .wanted = "ids such as 1234 or 1234,1240" },
 	{ RECORD, "all", 'a', NULL, "every task in this pid namespace and those below it",
 	  .read = read_target, .constant = SELECT_NAMESPACE },
-	{ RECORD, "cgroup", 0, "PATH", "a cgroup (v2) and those below it",
+	{ TARGETING, "cgroup", 0, "PATH", "a cgroup (v2) and those below it",
 	  READ(read_cgroup_target, const char *, cgroup), .constant = SELECT_CGROUP },
 	{ RECORD, "", .value = "COMMAND...",
 	  .help = "a command and its descendants; ctprof exits with its status" },
@@ -73,7 +74,7 @@ const struct option_row option_table[] = {
 
 	HEADING(AGENT, "Sampling"),
 	HEADING(EVERY_COMMAND & ~AGENT, "Options"),
-	{ REPORT | DEVICES | DOCTOR, "json", 0, NULL, "print JSON", SWITCH(as_json) },
+	{ REPORT | DUMP | DEVICES | DOCTOR, "json", 0, NULL, "print JSON", SWITCH(as_json) },
 
 	/* Sampling */
 	{ RECORD, "output", 'o', "FILE",
@@ -107,12 +108,12 @@ const struct option_row option_table[] = {
 	  "time. It is for a COMMAND, or a job under `ctprof run --gpu`. CUDA is untried on hardware",
 	  SWITCH(gpu) },
 	{ RUN, "gpu", 0, NULL, "for CUDA and OpenCL", SWITCH(gpu) },
-	{ RECORD, "no-children", 0, NULL,
+	{ TARGETING, "no-children", 0, NULL,
 	  "leave out the processes that the target has started, or starts",
 	  SWITCH(session.sampler.no_children) },
 	{ RECORD, "cpu", 0, "LIST", "sample only on these CPUs, such as 0,4-7",
 	  READ(read_cpus, vec_u32, session.sampler.cpus) },
-	{ RECORD, "max-depth", 0, "N",
+	{ TARGETING, "max-depth", 0, "N",
 	  "keep this many frames of a stack, up to " TEXT_OF(MAX_USER_FRAMES),
 	  COUNT(session.sampler.max_depth, MAX_USER_FRAMES),
 	  .default_value = TEXT_OF(DEFAULT_DEPTH) },
@@ -136,9 +137,9 @@ const struct option_row option_table[] = {
 	  "leave out the kernel threads that serve the target's devices",
 	  SWITCH(session.no_driver_threads) },
 	{ SAMPLING, "drivers", 0, "FILE", DRIVERS_HELP, PATH(session.drivers_file) },
-	{ SAMPLING, "no-python", 0, NULL, "leave out Python frames",
+	{ SAMPLING | DUMP, "no-python", 0, NULL, "leave out Python frames",
 	  SWITCH_BIT(session.sampler.runtimes_left_out, RUNTIME_BIT(python)) },
-	{ SAMPLING, "show-interpreter-frames", 0, NULL,
+	{ SAMPLING | DUMP, "show-interpreter-frames", 0, NULL,
 	  "keep the interpreter's own frames around them",
 	  SWITCH(session.shows_interpreter_frames) },
 	{ RECORD, "stats", 0, "FILE", "write the counts of samples and losses as JSON", PATH(stats) },
@@ -156,7 +157,7 @@ const struct option_row option_table[] = {
 	  TEXT(output) },
 	{ SYMBOLIZE, "binary-cache", 0, "DIR",
 	  "from `ctprof archive`, `record --binary-cache` or simpleperf", CACHE(symbols) },
-	{ RECORD | ARCHIVE | SYMBOLIZE, "debuginfod", 0, "[=URL]",
+	{ TARGETING | ARCHIVE | SYMBOLIZE, "debuginfod", 0, "[=URL]",
 	  "download missing debug files, from URL or DEBUGINFOD_URLS",
 	  READ(read_debuginfod, struct symbol_options, symbols) },
 
