@@ -17,6 +17,7 @@
 #include "os/open.h"
 #include "perfdata/replay.h"
 #include "profile/repeats.h"
+#include "symbol/mangled.h"
 
 void loaded_deinit(struct loaded *loaded)
 {
@@ -503,6 +504,7 @@ static int load(struct loader *loader, struct error *err)
 
 	if (is_merged)
 		loaded->profile = finish_merge(loader);
+	symbolize_mangled(loaded->profile, NULL);
 	if (!options->keeps_events && add_slice_stacks(loaded, options, err) < 0)
 		return -EFBIG;
 	loaded->has_told_losses = !is_merged && !loaded->files.items[0].format->read;
