@@ -8,6 +8,7 @@
 #include "base/text.h"
 
 #define DEVICE_PREFIX "gpu-"
+#define STEP_NAME "ProfilerStep"
 
 enum slice_role kineto_role(const char *category)
 {
@@ -41,6 +42,15 @@ const char *kineto_operation_category(const char *name)
 bool kineto_is_script(const char *category)
 {
 	return !strcmp(category, "python_function");
+}
+
+void kineto_drop_step_number(char *name)
+{
+	uint64_t unused;
+
+	if (text_starts_with(name, STEP_NAME "#") &&
+	    parse_number(name + strlen(STEP_NAME "#"), 0, UINT64_MAX, &unused))
+		name[strlen(STEP_NAME)] = '\0';
 }
 
 bool kineto_is_own_span(const struct slices *slices, const struct slice *slice)

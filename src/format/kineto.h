@@ -26,6 +26,9 @@ const char *kineto_operation_category(const char *name);
 #define KINETO_SCRIPT_OBJECT "[python]"
 bool kineto_is_script(const char *category);
 
+/* Cuts `ProfilerStep#3` to `ProfilerStep`, so that steps add up as one frame. */
+void kineto_drop_step_number(char *name);
+
 /* Whether it only marks for how long the profiler ran. */
 bool kineto_is_own_span(const struct slices *slices, const struct slice *slice);
 

@@ -81,6 +81,7 @@ static uint32_t make_location(struct walk *walk, const struct slice *slice)
 
 	if (is_script)
 		drop_address(text);
+	kineto_drop_step_number(text);
 	if (is_script ? split_kineto_frame(text, &place, &line)
 		      : split_xprof_frame(text, &place, &line))
 		return spelled_frame(walk->import, KINETO_SCRIPT_OBJECT, place, line);
