@@ -170,7 +170,12 @@ static void guess_period(struct v8_profile *v8, struct profile *profile)
 {
 	if (!v8->deltas.count || profile->period)
 		return;
-	int64_t median = median_of(v8->deltas.items, v8->deltas.count);
+	AUTO_VEC VEC(int64_t) deltas = { 0 };
+
+	/* Finding the median reorders them. */
+	vec_for_each(delta, &v8->deltas)
+		vec_push(&deltas, *delta);
+	int64_t median = median_of(deltas.items, deltas.count);
 
 	if (median <= 0)
 		return;
@@ -216,15 +221,21 @@ int v8_profile_finish(struct v8_profile *v8, struct import *import, const struct
 				 v8->samples.count, v8->deltas.count);
 	if (v8->chunks.count > 1)
 		order_chunks(v8);
+	guess_period(v8, profile);
+	size_t time = profile->period ? import_type(import, "cpu", "nanoseconds") : count;
+
+	profile->default_sample_type = profile_string(profile, "samples");
 	for (size_t i = 0; i < v8->samples.count; i++) {
 		if (v8->deltas.count) {
 			time_ns = value_sum(time_ns, v8->deltas.items[i]);
 			sample.time_ns = sample_time(time_ns);
 		}
 		sample.stack = call_tree_find(&v8->tree, v8->samples.items[i])->stack;
-		profile_add_sample(profile, sample)[count]++;
+		int64_t *values = profile_add_sample(profile, sample);
+
+		values[count]++;
+		values[time] = value_sum(values[time], profile->period);
 	}
-	guess_period(v8, profile);
 	return import_check_size(import, err);
 }
 
@@ -266,7 +277,7 @@ int cpuprofile_from_json(struct import *import, struct json_ref top, struct erro
 
 	if (!is_cpuprofile(top))
 		return error_set(err, -EBADMSG,
-				 "it is JSON, but has no traceEvents, nodes or head");
+				 "it is JSON, but has no traceEvents, nodes, head or profiles");
 	top = unwrap(top);
 	task.pid = import->ordinal;
 	task.comm = profile_string(profile, ROOT);
@@ -301,14 +312,5 @@ int cpuprofile_read(struct import *import, struct error *err)
 /* Any other object goes to the reader of traces, which hands a V8 profile back. */
 bool cpuprofile_matches(struct bytes head)
 {
-	static const char *const first_keys[] = { "\"nodes\"", "\"head\"", "\"profile\"" };
-	struct bytes rest = head_skip_comments(head);
-
-	if (!head_starts_json(head, '{', "\""))
-		return false;
-	rest = head_skip_comments((struct bytes){ rest.data + 1, rest.size - 1 });
-	for (size_t i = 0; i < ARRAY_SIZE(first_keys); i++)
-		if (bytes_start_with(rest, first_keys[i]))
-			return true;
-	return false;
+	return head_has_first_key(head, (const char *[]){ "nodes", "head", "profile", NULL });
 }

@@ -12,6 +12,7 @@
 #include "format/nflxprofile.h"
 #include "format/perf_script.h"
 #include "format/pprof.h"
+#include "format/speedscope.h"
 #include "format/textproto.h"
 #include "format/trace.h"
 #include "format/xplane.h"
@@ -37,6 +38,8 @@ const struct format formats[] = {
 	  .is_binary = true, .lists_stacks_once = true, .idle = IDLE_V8_TOO },
 	{ "cpuprofile", .matches = cpuprofile_matches, .read = cpuprofile_read,
 	  .idle = IDLE_V8_TOO },
+	{ "speedscope", ".speedscope.json", speedscope_matches, speedscope_read,
+	  .write = speedscope_write },
 	{ "trace", ".trace.json", trace_matches, trace_read, trace_write, .holds_slices = true,
 	  .holds_other_events = true, .idle = IDLE_V8_TOO },
 	{ "textproto", ".textpb", textproto_matches, textproto_read, textproto_write,

@@ -63,3 +63,17 @@ bool head_starts_json(struct bytes head, char bracket, const char *followers)
 	head = head_skip_comments(skip(head, 1));
 	return !head.size || strchr(followers, *head.data);
 }
+
+bool head_has_first_key(struct bytes head, const char *const *keys)
+{
+	if (!head_starts_json(head, '{', "\""))
+		return false;
+	head = head_skip_comments(skip(head_skip_comments(head), 1));
+	for (; *keys; keys++) {
+		AUTO_FREE char *quoted = xasprintf("\"%s\"", *keys);
+
+		if (bytes_start_with(head, quoted))
+			return true;
+	}
+	return false;
+}

@@ -17,6 +17,9 @@ struct bytes head_skip_comments(struct bytes head);
 /* Whether the head starts with this bracket, and one of `followers` or nothing comes next. */
 bool head_starts_json(struct bytes head, char bracket, const char *followers);
 
+/* Whether it starts a JSON object whose first member has one of these names. A NULL ends them. */
+bool head_has_first_key(struct bytes head, const char *const *keys);
+
 static inline const char *skip_blanks(const char *text)
 {
 	return text + strspn(text, " \t");

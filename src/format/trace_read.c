@@ -8,6 +8,7 @@
 #include "format/cpuprofile.h"
 #include "format/head.h"
 #include "format/kineto.h"
+#include "format/speedscope.h"
 #include "format/tensorboard.h"
 #include "profile/timeline.h"
 
@@ -686,7 +687,8 @@ int trace_read(struct import *import, struct error *err)
 	if (json_is(top, JSON_ARRAY) || json_is(json_member(top, "traceEvents"), JSON_ARRAY) ||
 	    reader.samples.count)
 		return finish(&reader, top, err);
-	return cpuprofile_from_json(import, top, err);
+	return (speedscope_is_json(top) ? speedscope_from_json : cpuprofile_from_json)(import, top,
+										       err);
 }
 
 bool trace_matches(struct bytes head)
