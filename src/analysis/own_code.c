@@ -155,6 +155,9 @@ const char *system_call_name(const char *function)
 {
 	const char *mark = strstr(function, "_sys_");
 
+	/* The function of a call such as read() ends in a jump to this one, and leaves no frame. */
+	if (text_starts_with(function, "ksys_"))
+		return function + strlen("ksys_");
 	return mark && text_starts_with(function, "__") ? mark + strlen("_sys_") : function;
 }
 

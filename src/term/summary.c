@@ -14,6 +14,7 @@
 
 #define TOP_ROWS 10
 #define TOP_ROWS_OF_EVENT 5
+#define MIN_WAIT_SHARE 0.01
 #define MAX_NAME_WIDTH 110
 
 static bool owns_terminal(void)
@@ -103,7 +104,8 @@ static void print_waits(const struct recording *recording, size_t kind)
 	struct error unused;
 
 	waits_build(profile, &query, &table, &unused);
-	waits_describe(&table, TOP_ROWS_OF_EVENT, true, &lines);
+	waits_describe(&table, &(struct wait_limits){ TOP_ROWS_OF_EVENT, MIN_WAIT_SHARE, true },
+		       &lines);
 	say("%s", "");
 	vec_for_each(line, &lines)
 		say("%s", *line);

@@ -10,7 +10,6 @@
 #define MAX_WAKERS 3
 #define MAX_LINES 3
 #define MINOR_WAKER_SHARE 0.05
-#define MINOR_SHARE 0.01
 
 /* The columns before a row's function. */
 #define INDENT 29
@@ -54,9 +53,10 @@ static char *describe_waker(const struct wait_row *row, const struct waker *wake
 	size_t size = 0;
 	FILE *to = xopen_memstream(&text, &size);
 
-	fprintf(to, "%*s%6s woken by ", INDENT, "",
+	fprintf(to, "%*s%6s %s", INDENT, "",
 		percent_of(waker->value, row->woken > row->value ? row->woken : row->value, false)
-			.text);
+			.text,
+		waker->threads.count ? "woken by " : "not woken by the end of the recording");
 	put_threads(waker->threads.items, waker->threads.count, to);
 	if (*waker->in)
 		fprintf(to, " (%.40s)", waker->in);
@@ -81,7 +81,8 @@ static char *describe_row(const struct wait_table *table, const struct wait_row 
 		AUTO_FREE char *call = short_name(row->call, NAME_WIDTH);
 
 		if (strcmp(call, row->call) != 0)
-			fprintf(to, ", in %s (%.40s)", call, row->system_call);
+			fprintf(to, *row->system_call ? ", in %s (%.40s)" : ", in %s", call,
+				row->system_call);
 		else
 			fprintf(to, ", in %.*s", 2 * NAME_WIDTH, row->in);
 	}
@@ -95,31 +96,37 @@ static char *describe_row(const struct wait_table *table, const struct wait_row 
 	return text;
 }
 
-static void describe_state(const struct wait_table *table, enum wait_state state, size_t max_rows,
-			   bool is_brief, text_list *lines)
+static void describe_state(const struct wait_table *table, enum wait_state state,
+			   const struct wait_limits *limits, text_list *lines)
 {
 	static const char *const headings[][2] = {
 		[WAIT_BLOCKED] = { "blocked", "function, and what it waits in" },
 		[WAIT_RUNNABLE] = { "runnable", "function that is waiting for a CPU" },
 		[WAIT_ASLEEP] = { "asleep", "function, in threads that slept throughout" },
 	};
-	size_t count = 0;
+	int64_t awake = value_sum(table->totals[WAIT_BLOCKED], table->totals[WAIT_RUNNABLE]);
+	int64_t whole = state == WAIT_ASLEEP ? table->totals[state] : awake;
+	size_t count = 0, left_out = 0;
 
 	add_line(lines, "%s", "");
 	add_line(lines, "%11s %6s  threads  %s", headings[state][0], "%", headings[state][1]);
 	vec_for_each(row, &table->rows) {
-		if (row->state != state || count++ >= max_rows ||
-		    (is_brief && count > 1 &&
-		     is_minor(row->value, table->totals[state], MINOR_SHARE)))
+		if (row->state != state)
 			continue;
+		if (count == limits->rows ||
+		    (count && is_minor(row->value, whole, limits->min_share))) {
+			left_out++;
+			continue;
+		}
+		count++;
 		vec_push(lines, describe_row(table, row));
 		for (size_t i = 0; i < row->wakers.count && i < MAX_WAKERS; i++)
 			if (!i ||
 			    !is_minor(row->wakers.items[i].value, row->woken, MINOR_WAKER_SHARE))
 				vec_push(lines, describe_waker(row, &row->wakers.items[i]));
 	}
-	if (count > max_rows && !is_brief)
-		add_line(lines, "... and %zu more. --rows N shows more.", count - max_rows);
+	if (left_out && !limits->is_brief)
+		add_line(lines, "... and %zu more. --rows N shows more.", left_out);
 }
 
 /* Shares are of the threads that did something, which an idle pool would otherwise drown. */
@@ -148,13 +155,13 @@ static char *describe_wall_time(const struct wait_table *table)
 	return text;
 }
 
-void waits_describe(const struct wait_table *table, size_t max_rows, bool is_brief,
+void waits_describe(const struct wait_table *table, const struct wait_limits *limits,
 		    text_list *lines)
 {
 	AUTO_FREE char *total = describe_total(&table->measure, waits_total(table));
 	int64_t awake = value_sum(table->cpu_ns, value_sum(table->totals[WAIT_RUNNABLE],
 							   table->totals[WAIT_BLOCKED]));
-	bool is_described[WAIT_STATE_COUNT] = { false };
+	bool is_described[WAIT_STATE_COUNT] = { false }, has_goroutines = false;
 
 	if (!table->has_wall_time)
 		add_line(lines, "Total: %s", total);
@@ -168,11 +175,16 @@ void waits_describe(const struct wait_table *table, size_t max_rows, bool is_bri
 			 amount_of(table->totals[WAIT_ASLEEP], shown_unit(&table->measure)).text);
 	/* Each state comes where its first row is. */
 	vec_for_each(row, &table->rows) {
-		bool is_small = is_brief && row->state == WAIT_RUNNABLE &&
-				is_minor(table->totals[row->state], awake, MINOR_SHARE);
+		bool is_small = limits->is_brief && row->state == WAIT_RUNNABLE &&
+				is_minor(table->totals[row->state], awake, limits->min_share);
 
 		if (!is_described[row->state] && !is_small)
-			describe_state(table, row->state, max_rows, is_brief, lines);
+			describe_state(table, row->state, limits, lines);
 		is_described[row->state] = true;
+		has_goroutines |= row->is_idle;
 	}
+	if (has_goroutines)
+		add_line(
+			lines, "%s",
+			"A goroutine that waits for a channel, a lock, a timer or the network blocks no thread. Go's block profile has such waits.");
 }

@@ -4,9 +4,12 @@
 #include "analysis/wait/waits.h"
 #include "base/text.h"
 
-/*
- * Appends lines, which still have to be made harmless for a terminal, with up to `max_rows` waits
- * of each state. A brief list has no minor ones, and does not say what it leaves out.
- */
-void waits_describe(const struct wait_table *table, size_t max_rows, bool is_brief,
+struct wait_limits {
+	size_t rows;	  /* of each state */
+	double min_share; /* smaller rows are left out, but for each state's first */
+	bool is_brief;	  /* it does not say what is left out */
+};
+
+/* Appends lines, which still have to be made harmless for a terminal. */
+void waits_describe(const struct wait_table *table, const struct wait_limits *limits,
 		    text_list *lines);

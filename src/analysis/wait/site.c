@@ -4,12 +4,16 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "profile/libtype.h"
+#include "profile/wait_names.h"
 
-#define WAKER_PREFIX "[woken by "
 #define THE_GIL "the GIL"
 
 #define SCHEDULER_NAMES "*schedule* finish_task_switch* context_switch *bpf_* *trace_sched_*"
-#define LOCK_NAMES "*[Mm]utex* *rwlock* *RwLock* *Lock.acquire *flock* *lock_guard* *_lock<*"
+#define KERNEL_ENTRY_NAMES "ret_from_fork* kthread entry_* do_syscall* x64_sys_call el0* asm_*"
+#define GO_IDLE_NAMES                                                                              \
+	"runtime.find[Rr]unnable runtime.stopm runtime.stoplockedm runtime.sysmon runtime.templateThread"
+#define LOCK_NAMES                                                                                 \
+	"*[Mm]utex* *rwlock* *RwLock* *Lock.acquire *flock* *lock_guard* *_lock::* std::lock"
 
 /* Functions that tell more of a wait than the call around them does. The first that matches. */
 static const struct cause {
@@ -18,10 +22,10 @@ static const struct cause {
 } causes[] = {
 	{ THE_GIL, "take_gil PyEval_RestoreThread PyEval_AcquireThread _PyThreadState_Attach",
 	  .overrides = true },
+	{ "SimpleQueue.get", .patterns = "_queue_SimpleQueue_get*" },
 	{ "Lock.acquire",
 	  .patterns =
 		  "PyThread_acquire_lock* *_PyThread_acquire_lock rlock_acquire _PyMutex_Lock*" },
-	{ "SimpleQueue.get", .patterns = "_queue_SimpleQueue_get*" },
 	{ "time.sleep", .patterns = "time_sleep pysleep" },
 	{ "page fault", "*page_fault do_mem_abort handle_mm_fault", .is_in_kernel = true },
 	{ "a stop signal", "do_signal_stop", .is_in_kernel = true, .overrides = true },
@@ -88,11 +92,36 @@ static const char *public_name(const char *name)
 	return name;
 }
 
+/* Without a template's arguments, and with the module of a plain Python function: subprocess.run.
+ */
+static uint32_t keep_call(struct wait_finder *finder, uint32_t line, const char *name)
+{
+	const struct profile *profile = finder->code.profile;
+	uint32_t path = profile_function(profile, profile->lines.items[line].function)->file;
+	const char *file = path_base(profile_text(profile, path));
+	bool has_module = text_ends_with(file, ".py") && *file != '_' && !strchr(name, '.');
+	AUTO_FREE char *call =
+		xasprintf("%.*s%s", has_module ? (int)strlen(file) - 2 : 0, file, name);
+	char *out = call;
+	int depth = 0;
+
+	if (*name == '<' || !strstr(name, "::") || strstr(name, "operator"))
+		return keep(finder, call);
+	for (const char *at = call; *at; at++) {
+		depth += *at == '<';
+		if (!depth)
+			*out++ = *at;
+		depth -= *at == '>' && depth;
+	}
+	*out = '\0';
+	return keep(finder, call);
+}
+
 static void take_kernel_frame(struct wait_finder *finder, const char *name,
 			      const struct cause *cause, struct wait_path *path)
 {
 	path->is_in_kernel = true;
-	if (!path->kernel_root && !name_matches(name, "ret_from_fork* kthread"))
+	if (!path->kernel_root && !name_matches(name, KERNEL_ENTRY_NAMES))
 		path->kernel_root = keep(finder, name);
 	if (cause && cause->is_in_kernel && (cause->overrides || !path->system_call))
 		path->system_call = keep(finder, cause->name);
@@ -125,9 +154,12 @@ static void take_user_frame(struct wait_finder *finder, const struct location *l
 
 	/* CPython makes its locks of semaphores, and only the GIL of a condition variable. */
 	if (path->is_in_python && origin == ORIGIN_SYSTEM &&
-	    text_starts_with(public_name(name), "pthread_cond_timedwait"))
+	    text_starts_with(public_name(name), "pthread_cond_"))
 		cause = &causes[0];
+	if (text_starts_with(path_base(object), "_queue.cpython"))
+		cause = &causes[1];
 	path->is_in_python = is_python;
+	path->site.is_idle |= name_matches(name, GO_IDLE_NAMES);
 	if (cause && !cause->is_in_kernel) {
 		if (cause->overrides || !path->call)
 			path->call = keep(finder, cause->name);
@@ -136,7 +168,8 @@ static void take_user_frame(struct wait_finder *finder, const struct location *l
 		path->own = line + 1;
 		path->call = 0;
 	} else if (!path->call && origin != ORIGIN_PLUMBING && !strstr(name, "+0x")) {
-		path->call = keep(finder, origin == ORIGIN_SYSTEM ? public_name(name) : name);
+		path->call =
+			keep_call(finder, line, origin == ORIGIN_SYSTEM ? public_name(name) : name);
 	}
 }
 
@@ -150,8 +183,11 @@ static void take_location(struct wait_finder *finder, struct stack_node node,
 		uint32_t id = location_name(profile, location, location->line_count - 1 - i);
 		const char *name = profile_text(profile, id);
 
-		if (text_starts_with(name, WAKER_PREFIX) && text_ends_with(name, "]")) {
-			name += strlen(WAKER_PREFIX);
+		if (!strcmp(name, NOT_WOKEN)) {
+			*path = (struct wait_path){ .site = { .is_wakeup = true,
+							      .waiter_stack = node.caller } };
+		} else if (text_starts_with(name, WOKEN_PREFIX) && text_ends_with(name, "]")) {
+			name += strlen(WOKEN_PREFIX);
 			*path = (struct wait_path){ .site.is_wakeup = true };
 			path->site.waiter_stack = node.caller;
 			path->site.waker = pool_intern(&finder->code.texts, name, strlen(name) - 1);
@@ -229,6 +265,10 @@ struct wait_site wait_site_find(struct wait_finder *finder, uint32_t stack)
 	}
 	site->call = path->call;
 	site->system_call = path->system_call ?: site->is_wakeup ? 0 : path->in_kernel;
+	if (site->is_idle && !site->is_wakeup) {
+		site->function = keep(finder, "[idle Go runtime]");
+		site->file = site->line = site->call = 0;
+	}
 	site->in = describe(finder, site);
 	site->is_lock = path->rank > 2 * ORIGIN_RUNTIME &&
 			name_matches(text_of(finder, site->call), LOCK_NAMES);

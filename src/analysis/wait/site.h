@@ -11,9 +11,11 @@ struct wait_site {
 	uint32_t system_call; /* or what else took it into the kernel, such as a page fault */
 	uint32_t in;	      /* both in a few words: "Queue.get (futex)" */
 	bool is_lock;	      /* that the program asks for */
+	bool is_idle;	      /* in Go's scheduler, which has no goroutine for the thread */
 	bool is_in_kernel;    /* it has no frame in user space */
 
-	/* For a stack with a [woken by THREAD]. All of the above is then of the waker. */
+	/* For a stack with a [woken by THREAD], or [not woken], for which `waker` is 0. All of the
+	 * above is then of the waker. */
 	bool is_wakeup;
 	uint32_t waker, waiter_stack;
 };

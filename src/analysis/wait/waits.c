@@ -4,6 +4,7 @@
 
 #include "analysis/tally.h"
 #include "base/clock.h"
+#include "profile/wait_names.h"
 
 /* A thread slept throughout if this much of its time was in long waits at one place. */
 #define ASLEEP_SHARE 0.95
@@ -121,20 +122,19 @@ static void find_sleepers(struct builder *builder)
 
 		thread->all = value_sum(thread->all, blocked);
 		thread->all = value_sum(thread->all, whole_value(builder, sample, builder->cpu));
-		if (count <= 0 || blocked <= 0 ||
+		if (count <= 0 || blocked / count < long_ns ||
 		    builder->matcher.tasks[sample->labels].tid == NO_ID)
 			continue;
 		struct wait_site site = wait_site_find(&builder->table->finder, sample->stack);
 		uint32_t place = intmap_number(&numbers, (uint64_t)site.function << 32 | site.call);
 
 		if (!site.is_lock)
-			tally_add(&places, (struct tally_row){ number, place, blocked, count });
+			tally_add(&places, (struct tally_row){ number, place, .time_ns = blocked });
 	}
 	vec_for_each(place, &places.rows) {
 		struct thread *thread = vec_slot(&builder->threads, place->key);
 
-		thread->sleeps |= place->count > 0 && place->time_ns / place->count >= long_ns &&
-				  (double)place->time_ns >= ASLEEP_SHARE * (double)thread->all;
+		thread->sleeps |= (double)place->time_ns >= ASLEEP_SHARE * (double)thread->all;
 	}
 }
 
@@ -152,10 +152,10 @@ static uint32_t row_index(struct builder *builder, enum wait_state state, struct
 
 	if (number > table->rows.count)
 		vec_push(&table->rows,
-			 (struct wait_row){ state, text_of(table, site.function),
-					    text_of(table, site.file), text_of(table, site.in),
-					    text_of(table, site.call),
-					    .system_call = text_of(table, site.system_call) });
+			 (struct wait_row){
+				 state, text_of(table, site.function), text_of(table, site.file),
+				 text_of(table, site.in), text_of(table, site.call),
+				 text_of(table, site.system_call), .is_idle = site.is_idle });
 	return number - 1;
 }
 
@@ -293,7 +293,7 @@ static int heaviest_first(const void *left, const void *right)
 {
 	const struct wait_row *a = left, *b = right;
 
-	return ORDER(b->value, a->value) ?: strcmp(a->function, b->function) ?: strcmp(a->in, b->in);
+	return ORDER(a->is_idle, b->is_idle) ?: ORDER(b->value, a->value) ?: strcmp(a->function, b->function) ?: strcmp(a->in, b->in);
 }
 
 static int sleepers_last(const void *left, const void *right)
@@ -336,9 +336,9 @@ static void choose_types(struct builder *builder, struct measure measure)
 	const struct profile *profile = builder->profile;
 	int off_cpu = find_time(profile, "off_cpu");
 	bool is_runnable = (int)measure.index == find_time(profile, "runnable");
-	bool is_off_cpu =
-		off_cpu >= 0 && ((int)measure.index == off_cpu || !strcmp(measure.type, "wall") ||
-				 !strcmp(measure.type, "wakeup"));
+	bool is_off_cpu = off_cpu >= 0 &&
+			  ((int)measure.index == off_cpu || !strcmp(measure.type, WALL_TYPE) ||
+			   !strcmp(measure.type, "wakeup"));
 
 	builder->table->measure = is_off_cpu ? measure_at(profile, off_cpu) : measure;
 	builder->blocked = is_runnable ? -1 : (int)builder->table->measure.index;

@@ -16,7 +16,7 @@ struct waker {
 	const char *function, *file;
 	const char *in; /* without a function: the system call, or timer, disk or network */
 	uint32_t line;	/* the heaviest, or 0 */
-	VEC(const char *) threads; /* their names, heaviest first */
+	VEC(const char *) threads; /* their names, heaviest first; none if the waits never ended */
 	int64_t value;
 };
 
@@ -24,6 +24,7 @@ struct waker {
 struct wait_row {
 	enum wait_state state;
 	const char *function, *file, *in, *call, *system_call; /* see struct wait_site */
+	bool is_idle; /* likewise. Such rows follow the others of their state */
 	int64_t value;
 	size_t threads;		  /* 0 if the profile does not tell them apart */
 	VEC(const char *) names;  /* of those, heaviest first */
@@ -68,7 +69,7 @@ int64_t waits_total(const struct wait_table *table);
  * {sample_type, unit, total, blocked, runnable, asleep, cpu, threads, asleep_threads, waits:
  * [{function, in, value, threads, state, call, system_call, file, line, lines, thread_names,
  * wakers:
- * [{function, in, file, line, thread, thread_names, value}]}]}, with the first `max_rows` of each
- * state.
+ * [{function, in, file, line, thread, thread_names, is_woken, value}]}]}, with the first `max_rows`
+ * of each state.
  */
 void waits_write_json(const struct wait_table *table, size_t max_rows, FILE *to);

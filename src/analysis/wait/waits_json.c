@@ -26,6 +26,7 @@ static void write_waker(const struct waker *waker, struct json *json)
 	json_integer(json, "line", waker->line);
 	json_text(json, "thread", waker->threads.count ? *waker->threads.items : "");
 	write_names(waker->threads.items, waker->threads.count, json);
+	json_bool(json, "is_woken", waker->threads.count);
 	json_integer(json, "value", waker->value);
 	json_end_object(json);
 }

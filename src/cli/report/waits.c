@@ -6,6 +6,8 @@
 #include "cli/report/report.h"
 #include "term/terminal.h"
 
+#define MIN_SHARE 0.001
+
 static int choose_waits(struct report *report, struct error *err)
 {
 	const char *type = waits_default_type(report->profile);
@@ -24,13 +26,15 @@ int show_waits(struct report *report, struct error *err)
 {
 	SCOPED(waits_deinit) struct wait_table table = { 0 };
 	SCOPED(text_list_deinit) text_list lines = { 0 };
+	struct wait_limits limits = { report_rows(report),
+				      .min_share = report->options->rows ? 0 : MIN_SHARE };
 	int rc = choose_waits(report, err)
 			 ?: waits_build(report->profile, &report->query, &table, err);
 
 	if (rc < 0)
 		return rc;
 	if (report_prints_text(report, table.rows.count || table.cpu_ns))
-		waits_describe(&table, report_rows(report), false, &lines);
+		waits_describe(&table, &limits, &lines);
 	else if (report->options->as_json)
 		waits_write_json(&table, report_rows(report), stdout);
 	vec_for_each(line, &lines)
