@@ -4,6 +4,7 @@
 
 #include "cli/option/options.h"
 #include "cli/per_device.h"
+#include "cli/report/picture.h"
 #include "format/folded.h"
 #include "load/notes.h"
 #include "load/profile_file.h"
@@ -27,6 +28,8 @@ static int settle_output(struct options *options, struct error *err)
 		return 0;
 	if (!options->output || !*options->output)
 		return error_set(err, -EINVAL, "say where to write, with -o OUT");
+	if (!options->output_format && format_check_extension(options->output, err) < 0)
+		return -EINVAL;
 	options->output_format = options->output_format ?: format_for_output(options->output);
 	options->load.keeps_events = options->output_format->holds_slices;
 	if (options->sample_type && is_held_anyway(options->output_format, options->sample_type))
@@ -34,8 +37,7 @@ static int settle_output(struct options *options, struct error *err)
 	if (options->sample_type && options->output_format->holds_all_types)
 		return error_set(
 			err, -EINVAL,
-			"%s keeps all sample types. --sample-type is for folded, nflxprofile, "
-			"trace and xplane",
+			"%s keeps all sample types. --sample-type is for the formats that hold one",
 			options->output_format->name);
 	return 0;
 }
@@ -183,6 +185,11 @@ static bool has_perf_data(const struct loaded *loaded)
 	return false;
 }
 
+static bool is_picture(const struct options *options)
+{
+	return options->output_format && options->output_format->is_picture;
+}
+
 static int convert_files(struct options *options, struct error *err)
 {
 	AUTO(output_free) struct output *output = NULL;
@@ -190,6 +197,8 @@ static int convert_files(struct options *options, struct error *err)
 	SCOPED(loaded_deinit) struct loaded loaded = { 0 };
 	int rc = 0;
 
+	if (is_picture(options))
+		return picture_write(options, err);
 	if (options->output)
 		rc = (options->output_format->is_binary ? profile_file_open : output_open)(
 			options->output, &output, err);
@@ -211,10 +220,18 @@ static int convert_files(struct options *options, struct error *err)
 
 static int check_options(struct options *options, struct error *err)
 {
-	if (load_check_paths(options->operands, options->operand_count, err) < 0 ||
-	    settle_output(options, err) < 0)
+	if (options_check_inputs(options, err) < 0 || settle_output(options, err) < 0)
 		return -EINVAL;
-	profile_files_protect(options->operands, options->operand_count);
+	for_each_row(row, &convert_command)
+		if (row->views && option_given(options, row->name) && !is_picture(options))
+			return error_set(err, -EINVAL,
+					 "--%s is for a flame graph. Write one with -o OUT.svg",
+					 row->name);
+	if (is_picture(options) && options->per_device)
+		return error_set(
+			err, -EINVAL,
+			"--per-device does not go with a flame graph. Choose one with --device");
+	options_protect_inputs(options);
 	if (options->output && output_check_spared(options->output, err) < 0)
 		return error_set(err, -EINVAL, "%s. Name another file with -o", err->text);
 	return 0;
@@ -223,7 +240,8 @@ static int check_options(struct options *options, struct error *err)
 const struct command convert_command = {
 	.name = "convert",
 	.bit = CONVERT,
-	.summary = "merge and filter profiles, and write them in another format",
+	.summary =
+		"merge and filter profiles, and write them in another format or as a flame graph",
 	.description =
 		"Reads profiles of any format, merges and filters them, and writes one file.\n",
 	.usage = "ctprof convert FILE... -o OUT [OPTION...] [FILTER...]\n",
@@ -231,7 +249,8 @@ const struct command convert_command = {
 		    "ctprof convert *.cpuprofile -o node.pb.gz\n"
 		    "ctprof convert ctprof.pb.gz --start 10 --end 10.5 -o stall.trace.json.gz\n"
 		    "ctprof convert rank-*.pt.trace.json -o job.xplane.pb\n"
-		    "ctprof convert ctprof.pb.gz --to folded -o - | flamegraph.pl > flame.svg\n",
+		    "ctprof convert new.pb.gz --base old.pb.gz -o change.svg\n"
+		    "ctprof convert ctprof.pb.gz -o profile.speedscope.json\n",
 	.operands = OPERANDS_FILES,
 	.check = check_options,
 	.run = convert_files,

@@ -48,6 +48,7 @@ const struct format formats[] = {
 	  .idle = IDLE_PID_0 },
 	{ "folded", ".folded", folded_matches, folded_read, .write = folded_write,
 	  .lists_stacks_once = true },
+	{ "svg", ".svg", .is_picture = true },
 	{ 0 },
 };
 
@@ -59,18 +60,51 @@ const struct format *format_find(const char *name)
 	return NULL;
 }
 
-const struct format *format_for_output(const char *path)
+/* In any case, and with or without a further .gz. */
+static bool has_extension(const char *path, const char *extension)
 {
 	size_t length = strlen(path) - (text_ends_with(path, ".gz") ? 3 : 0);
+	size_t size = strlen(extension);
 
-	for (const struct format *format = formats; format->name; format++) {
-		size_t size = strlen(format->extension ?: "");
+	return size <= length && !strncasecmp(path + length - size, extension, size);
+}
 
-		if (size && size <= length &&
-		    !strncasecmp(path + length - size, format->extension ?: "", size))
+const struct format *format_for_output(const char *path)
+{
+	for (const struct format *format = formats; format->name; format++)
+		if (format->extension && has_extension(path, format->extension))
 			return format;
-	}
 	return format_find("pprof");
+}
+
+int format_check_extension(const char *path, struct error *err)
+{
+	static const struct {
+		const char *extensions, *advice;
+	} unwritten[] = {
+		{ ".png .jpg .jpeg .gif .webp .bmp .tif .tiff .pdf .ps .eps .dot .svgz",
+		  "For a picture, use .svg" },
+		{ ".html .htm", "For a page, use `ctprof view FILE --html OUT`" },
+		{ ".json", "Use .speedscope.json or .trace.json, or `ctprof report --json`" },
+		{ ".speedscope", "Use .speedscope.json" },
+		{ ".txt .csv .tsv .md .xml .xlsx .collapsed",
+		  "For text, use .folded or .textpb, or `ctprof report`" },
+		{ ".pftrace .perfetto-trace", "Perfetto opens .trace.json" },
+		{ ".cpuprofile .jfr .callgrind .pstats .nettrace .etl .nsys-rep perf.data",
+		  "See --to for its formats" },
+		{ ".zip .tar .tgz .zst .xz .bz2 .lz4", "It compresses with .gz" },
+	};
+
+	for (size_t i = 0;
+	     format_for_output(path) == format_find("pprof") && i < ARRAY_SIZE(unwritten); i++) {
+		AUTO_FREE char *list = xstrdup(unwritten[i].extensions);
+
+		for (char *rest = list, *extension; (extension = strsep(&rest, " "));)
+			if (has_extension(path, extension))
+				return error_set(err, -EINVAL, "ctprof does not write %s files. %s",
+						 extension, unwritten[i].advice);
+	}
+	return 0;
 }
 
 static int explain_unknown(struct bytes head, bool is_text, struct error *err)
@@ -83,6 +117,7 @@ static int explain_unknown(struct bytes head, bool is_text, struct error *err)
 		{ "\3757zXZ", "compressed with xz. Pipe it through `xz -dc`" },
 		{ "BZh", "compressed with bzip2. Pipe it through `bzip2 -dc`" },
 		{ "\x1f\x8b", "gzipped twice. Pipe it through `gzip -dc`" },
+		{ "<?xml", "XML, such as a picture, and no profile" },
 		{ "PK\3\4", "a zip archive. Unpack it" },
 		{ "2ELIFREP", "perf.data from a big-endian machine. Use `perf script` there" },
 	};
@@ -131,7 +166,8 @@ int format_detect(struct input *input, const struct format **format, struct erro
 	bool is_text = !memchr(head.data, '\0', MIN(head.size, TEXT_TEST_SIZE));
 
 	for (*format = formats; (*format)->name; ++*format)
-		if ((is_text || (*format)->is_binary) && (*format)->matches(head))
+		if ((is_text || (*format)->is_binary) && (*format)->matches &&
+		    (*format)->matches(head))
 			return 0;
 	return explain_unknown(head, is_text, err);
 }

@@ -26,6 +26,7 @@ struct format {
 		     struct error *err);
 
 	bool is_binary;
+	bool is_picture; /* it is never read, and the command draws it from a view */
 	bool is_always_gzipped;
 	bool holds_all_types, holds_slices;
 	bool holds_other_events; /* flows, instants, counters and so on */
@@ -41,6 +42,9 @@ const struct format *format_find(const char *name);
 
 /* By its extension, else pprof. */
 const struct format *format_for_output(const char *path);
+
+/* Fails if the extension is that of a format which ctprof does not write. */
+int format_check_extension(const char *path, struct error *err);
 
 /* Judges an input, and consumes none of it. */
 int format_detect(struct input *input, const struct format **format, struct error *err);

@@ -88,6 +88,7 @@ const struct argument *option_given(const struct options *options, const char *n
 /* The paths of --base, and then the operands. The caller frees the vector. */
 word_list options_inputs(const struct options *options);
 
-/* load_check_paths() and profile_files_protect() for those. */
-int options_check_inputs(const struct options *options, struct error *err);
+/* load_check_paths() and profile_files_protect() for those. --base-since alone means the operands.
+ */
+int options_check_inputs(struct options *options, struct error *err);
 void options_protect_inputs(const struct options *options);

@@ -153,8 +153,11 @@ word_list options_inputs(const struct options *options)
 	return paths;
 }
 
-int options_check_inputs(const struct options *options, struct error *err)
+int options_check_inputs(struct options *options, struct error *err)
 {
+	if (options->base_when.is_given && !options->base_paths.count)
+		for (char **path = options->operands; *path; path++)
+			vec_push(&options->base_paths, *path);
 	AUTO_VEC word_list paths = options_inputs(options);
 
 	return load_check_paths(paths.items, options->operand_count ? paths.count : 0, err);

@@ -8,6 +8,7 @@
 #define SAMPLING (RECORD | AGENT)
 #define TARGETING (RECORD | DUMP)
 #define LOADING (REPORT | CONVERT | VIEW)
+#define DRAWING (REPORT | CONVERT)
 #define ASKING (CAPTURE | MONITOR)
 #define FILTERING (LOADING | CAPTURE)
 #define EVERY_COMMAND (~0u)
@@ -243,7 +244,7 @@ const struct option_row option_table[] = {
 	  READ(read_output_format, const struct format *, output_format),
 	  .list_choices = list_output_formats },
 	{ CONVERT, "sample-type", 0, "TYPE",
-	  "what folded stacks, nflxprofile and traces hold, such as off_cpu or gpu_idle "
+	  "what all formats but pprof and textproto hold, such as off_cpu or gpu_idle "
 	  "(samples, or their time if their rates differ)", SAMPLE_TYPE },
 	{ CONVERT, "per-device", 0, "DIR", "write one pprof file for each device there, too",
 	  TEXT(per_device) },
@@ -272,38 +273,41 @@ const struct option_row option_table[] = {
 	  SWITCH(load.shows_interpreter_frames) },
 
 	HEADING(REPORT, "Flame trees"),
-	{ REPORT, "flavor", 0, "NAME", "%s",
+	HEADING(CONVERT, "Flame graphs, as svg"),
+	{ DRAWING, "flavor", 0, "NAME", "%s",
 	  CHOICE(flame.flavor), .list_choices = list_flavors, .views = IN(FLAME) },
-	{ REPORT, "package-name", 0, NULL,
+	{ DRAWING, "package-name", 0, NULL,
 	  "the parts of each leaf's name, such as java/util/Map, are its stack",
 	  SWITCH(flame.by_package_name), .views = IN(FLAME) },
-	{ REPORT, "inverted", 0, NULL, "start from the leaves",
+	{ DRAWING, "inverted", 0, NULL, "start from the leaves",
 	  SWITCH(flame.is_inverted), .views = IN(FLAME) },
+	{ CONVERT, "min-percent", 0, "P", "leave out smaller frames (0.01)",
+	  READ(read_percent, double, min_share), .views = IN(FLAME) },
 	{ REPORT, "min-percent", 0, "P", "leave out smaller frames (0.5, or 0 as JSON)",
 	  READ(read_percent, double, min_share), .views = IN(FLAME) },
 
 	HEADING(REPORT, "Comparing, in the flame and top views"),
-	{ REPORT, "base", 0, "FILE", "the profile to compare with (the same one)",
+	{ DRAWING, "base", 0, "FILE", "the profile to compare with (the same one)",
 	  TEXTS(base_paths), .views = IN(TOP) | IN(FLAME) },
-	{ REPORT, "base-start", 0, "TIME", "its range; --start and --end do not apply to it",
+	{ DRAWING, "base-start", 0, "TIME", "its range; --start and --end do not apply to it",
 	  READ(read_range, struct time_range, base_range), .views = IN(TOP) | IN(FLAME) },
-	{ REPORT, "base-end", 0, "TIME", "likewise",
+	{ DRAWING, "base-end", 0, "TIME", "likewise",
 	  READ(read_range, struct time_range, base_range), .views = IN(TOP) | IN(FLAME) },
-	{ REPORT, "base-since", 0, "WHEN", "its clock times; --since and --until do not apply to it",
+	{ DRAWING, "base-since", 0, "WHEN", "its clock times; --since and --until do not apply to it",
 	  READ(read_since, struct when, base_when), .views = IN(TOP) | IN(FLAME) },
-	{ REPORT, "base-until", 0, "WHEN", "likewise",
+	{ DRAWING, "base-until", 0, "WHEN", "likewise",
 	  READ(read_until, struct when, base_when), .views = IN(TOP) | IN(FLAME) },
-	{ REPORT, "base-label", 0, "KEY=VALUE", "its label, in place of --label's value for that key",
+	{ DRAWING, "base-label", 0, "KEY=VALUE", "its label, in place of --label's value for that key",
 	  READ(read_base_label, word_list, base_labels), .repeats = true,
 	  .views = IN(TOP) | IN(FLAME) },
-	{ REPORT, "compare", 0, "amount|rate|share",
+	{ DRAWING, "compare", 0, "amount|rate|share",
 	  "what a change means (amount between whole runs of a command, rate between spans of time, "
 	  "and share for bare counts)", READ(read_comparison, enum compare_by, compare_by),
 	  ONE_OF("amount", "rate", "share"), .views = IN(TOP) | IN(FLAME) },
 	{ REPORT, "fail-above", 0, "PERCENT",
 	  "exit with 3 if the selection's total grew by more than this, such as 20%",
 	  READ(read_growth, double, fail_above), .views = IN(TOP) | IN(FLAME) },
-	{ REPORT, "elided", 0, NULL, "show the stacks that only the base has",
+	{ DRAWING, "elided", 0, NULL, "show the stacks that only the base has",
 	  SWITCH(is_elided), .views = IN(FLAME) },
 
 	HEADING(FILTERING, "Filters, which must all hold. Lists are comma-separated or repeated"),

@@ -357,7 +357,9 @@ int read_input_format(const struct argument *argument, void *field, struct error
 {
 	AUTO_FREE char *names = row_join_choices(argument->row, ", ", ", ");
 
-	if ((*(const struct format **)field = format_find(argument->value)))
+	const struct format *format = *(const struct format **)field = format_find(argument->value);
+
+	if (format && format->matches)
 		return 0;
 	return error_set(err, -EINVAL, "%s knows no format \"%s\". There are %s", argument->name,
 			 argument->value, names);
@@ -402,13 +404,14 @@ void list_events(choice_list *choices)
 void list_input_formats(choice_list *choices)
 {
 	for (const struct format *format = formats; format->name; format++)
-		offer(choices, format->name);
+		if (format->matches)
+			offer(choices, format->name);
 }
 
 void list_output_formats(choice_list *choices)
 {
 	for (const struct format *format = formats; format->name; format++)
-		if (format->write)
+		if (format->extension)
 			offer(choices, format->name);
 }
 

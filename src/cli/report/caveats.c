@@ -99,6 +99,7 @@ void report_say_caveats(const struct report *report)
 			   options->view != VIEW_DEVICES || options->as_json);
 	say_losses(&report->loaded_base, "base", true);
 	mention_unused_filters(report);
-	if (!option_given(options, "view") && !options->as_json && !report->base)
+	if (options->command == &report_command && !option_given(options, "view") &&
+	    !options->as_json && !report->base)
 		mention_other_views(report->profile);
 }

@@ -53,19 +53,16 @@ static int settle_view(struct options *options, struct error *err)
 
 static int check_options(struct options *options, struct error *err)
 {
-	if (options->base_when.is_given && !options->base_paths.count)
-		for (char **path = options->operands; *path; path++)
-			vec_push(&options->base_paths, *path);
 	return options_check_inputs(options, err) ?: settle_view(options, err);
 }
 
 /* Only after loading, since a file may bring its own base. */
-static int check_without_base(const struct options *options, struct error *err)
+int report_check_base(const struct report *report, struct error *err)
 {
 	static const char *const names[] = { "elided", "compare", "fail-above" };
 
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
-		if (option_given(options, names[i]))
+	for (size_t i = 0; !report->base && i < ARRAY_SIZE(names); i++)
+		if (option_given(report->options, names[i]))
 			return error_set(
 				err, -EINVAL,
 				"--%s needs --base FILE, or --base-start and --base-end, or --base-label",
@@ -86,7 +83,7 @@ static int run_report(struct options *options, struct error *err)
 	rc = report_prepare(&report, err);
 	if (rc < 0)
 		return rc;
-	if (!report.base && check_without_base(options, err) < 0)
+	if (report_check_base(&report, err) < 0)
 		return fail_usage(&report_command, err);
 	/* The profile's default may be a type that opens on a view of its own. */
 	if (!option_given(options, "view") && options->view == VIEW_TOP)

@@ -63,6 +63,13 @@ int report_compare(struct report *report, struct side_total ours, struct side_to
 int report_judge(struct report *report, struct error *err);
 int report_say_verdict(const struct report *report);
 
+/* Fails, as wrong usage, if an option needs a base and there is none. */
+int report_check_base(const struct report *report, struct error *err);
+
+/* The flame view's tree. With a base it is differentiated, or else `base` is elided. */
+int report_build_flame(struct report *report, double min_share, struct flame *flame,
+		       struct flame *base, struct error *err);
+
 /* What follows a view on stdout, and what is said on stderr. */
 void report_print_unsampled(const struct report *report);
 void report_say_caveats(const struct report *report);

@@ -89,6 +89,20 @@ static int compare_flame(struct report *report, const struct flame_options *shap
 	return rc;
 }
 
+int report_build_flame(struct report *report, double min_share, struct flame *flame,
+		       struct flame *base, struct error *err)
+{
+	struct flame_options shape = report->options->flame;
+
+	shape.min_share = report->base ? 0 : min_share;
+	shape.omits_processes =
+		report->base && align_omits_processes(report->profile, &report->query, report->base,
+						      &report->base_query);
+	int rc = flame_build(report->profile, &report->query, &shape, flame, err);
+
+	return rc || !report->base ? rc : compare_flame(report, &shape, flame, base, err);
+}
+
 static int show_flame(struct report *report, struct error *err)
 {
 	const struct options *options = report->options;
@@ -96,16 +110,8 @@ static int show_flame(struct report *report, struct error *err)
 	const struct flame *shown = options->is_elided ? &base : &flame;
 	double min_share =
 		options->min_share < 0 && !options->as_json ? MIN_SHARE : options->min_share;
-	struct flame_options shape = options->flame;
+	int rc = report_build_flame(report, min_share, &flame, &base, err);
 
-	shape.min_share = report->base ? 0 : min_share;
-	shape.omits_processes =
-		report->base && align_omits_processes(report->profile, &report->query, report->base,
-						      &report->base_query);
-	int rc = flame_build(report->profile, &report->query, &shape, &flame, err);
-
-	if (!rc && report->base)
-		rc = compare_flame(report, &shape, &flame, &base, err);
 	if (rc < 0)
 		return rc;
 	if (report_prints_text(report, total_of_flame(&flame).has_samples))
