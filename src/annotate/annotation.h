@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "analysis/function_files.h"
 #include "analysis/query.h"
 #include "annotate/source_file.h"
 #include "profile/frames.h"
@@ -60,6 +61,7 @@ struct annotation {
 	struct view_query query;
 	struct frame_table frames; /* has all texts */
 	struct intmap file_numbers;
+	struct function_files function_files;
 };
 
 /*

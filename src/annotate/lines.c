@@ -1,8 +1,9 @@
 /* A function's lines: those that have samples, and the source around them. */
 #include <sys/param.h>
 
+#include "annotate/source_changes.h"
 #include "annotate/weigh.h"
-#include "os/caller.h"
+#include "profile/libtype.h"
 
 /* Functions of one name, such as <module>, can be in any number of files. */
 #define MAX_FILES_READ 64
@@ -64,7 +65,11 @@ int annotation_build(const struct profile *profile, const struct view_query *que
 	*annotation = (struct annotation){ .profile = profile, .query = *query };
 	annotation->frames.profile = profile;
 	annotation->function = annotation_keep(annotation, name);
-	annotation->only_file = file ? annotation_keep(annotation, file) : NULL;
+	if (file) {
+		function_files_init(&annotation->function_files, profile);
+		annotation->only_file = annotation_keep(
+			annotation, function_files_find(&annotation->function_files, name, file));
+	}
 	int rc = annotation_weigh(annotation, find_line, &finder, &weights, err);
 
 	intmap_deinit(&finder.numbers);
@@ -95,6 +100,7 @@ void annotation_deinit(struct annotation *annotation)
 	text_list_deinit(&annotation->notes);
 	frame_table_deinit(&annotation->frames);
 	intmap_deinit(&annotation->file_numbers);
+	function_files_deinit(&annotation->function_files);
 }
 
 const char *annotation_line_text(const struct annotation *annotation, uint32_t file, uint32_t line)
@@ -102,46 +108,23 @@ const char *annotation_line_text(const struct annotation *annotation, uint32_t f
 	return source_file_line(&annotation->files.items[file].source, line);
 }
 
-/* A binary that is newer than the recording is not the one that ran. */
-static const char *describe_change(const struct profile *profile, const struct annotated_file *file)
+static void read_file(struct annotation *annotation, const struct source_folders *folders,
+		      const struct annotated_line *lines, size_t count)
 {
-	WITH_CALLER_RIGHTS;
-	int64_t recorded_ns = profile->time_ns >= EARLIEST_DATE_NS ? profile->time_ns : INT64_MAX;
-	const char *binary = file->mapping ? mapping_cache_key(profile, file->mapping).path : "";
-	struct stat status;
-
-	if (file->source.modified_ns > value_sum(recorded_ns, MAX(profile->duration_ns, 0)) &&
-	    recorded_ns < INT64_MAX)
-		return "the recording";
-	if (*binary == '/' && stat(binary, &status) == 0 &&
-	    file->source.modified_ns > source_file_time(&status))
-		return "the binary";
-	return NULL;
-}
-
-static void read_file(const struct profile *profile, struct annotated_file *file,
-		      const struct source_folders *folders, uint32_t last_line)
-{
+	struct annotated_file *file = vec_slot(&annotation->files, lines->file);
+	const struct location place = { .mapping = file->mapping };
 	struct error err;
 
-	if (!*file->name) {
+	if (!*file->name)
 		file->note = xstrdup("The profile has no file or line for this code. Build it with "
 				     "-g, or get its debug file and run `ctprof symbolize`.");
-		return;
-	}
-	if (source_file_read(file->name, folders, &file->source, &err) < 0) {
+	else if (source_file_read(file->name, folders, &file->source, &err) < 0)
 		file->note = xstrdup(err.text);
-		return;
-	}
-	const char *older = describe_change(profile, file);
-
-	if (last_line > file->source.starts.count)
-		file->note =
-			xasprintf("The file has only %zu lines, so it is not the one that ran.",
-				  file->source.starts.count);
-	else if (older)
-		file->note =
-			xasprintf("The file is newer than %s, so its lines may have moved.", older);
+	else
+		source_check_changes(annotation, lines, count);
+	if (!file->note &&
+	    text_starts_with(location_mapping_name(annotation->profile, &place), V8_MAPPING_PREFIX))
+		file->note = xstrdup("V8's samples tell their function, and not the line in it.");
 }
 
 /* A profile does not tell where a function ends, but its indentation mostly does. */
@@ -207,12 +190,10 @@ void annotation_add_source(struct annotation *annotation, const struct source_fo
 
 	memset(&annotation->lines, 0, sizeof(annotation->lines));
 	for (size_t first = 0, end = 0; first < count; first = end) {
-		struct annotated_file *file = vec_slot(&annotation->files, known[first].file);
-
 		while (end < count && known[end].file == known[first].file)
 			end++;
 		if (files++ < MAX_FILES_READ)
-			read_file(annotation->profile, file, folders, known[end - 1].line);
+			read_file(annotation, folders, known + first, end - first);
 		add_file(annotation, known + first, end - first);
 	}
 }

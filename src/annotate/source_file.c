@@ -25,6 +25,20 @@
 /* A namesake of one of these among a project's files is not the same file. */
 #define INSTALLED_PATHS "/usr/include/* /usr/lib* */lib/python[23]* */include/c++/*"
 
+int source_folders_check(const struct source_folders *folders, struct error *err)
+{
+	WITH_CALLER_RIGHTS;
+
+	for (size_t i = 0; i < folders->count; i++) {
+		AUTO_CLOSE int fd = open(folders->paths[i], O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+		if (fd < 0)
+			return error_from_errno(err, "cannot use --source-path %s",
+						folders->paths[i]);
+	}
+	return 0;
+}
+
 void source_file_deinit(struct source_file *file)
 {
 	free(TAKE(file->path));
@@ -150,6 +164,7 @@ static int read_source(const char *name, const struct source_folders *folders,
 	if (!is_source(fd))
 		return error_set(err, -EPERM,
 				 "The file is not named like source code, so it is not read.");
+	file->has_moved = strcmp(file->path, raw) != 0;
 	return read_lines(fd, file, err);
 }
 

@@ -14,9 +14,13 @@ struct source_folders {
 	size_t count;
 };
 
+/* Fails if one is no folder. */
+int source_folders_check(const struct source_folders *folders, struct error *err);
+
 /* All zeros is an empty one. */
 struct source_file {
-	char *path; /* where it was found */
+	char *path;	/* where it was found */
+	bool has_moved; /* that is in one of the folders */
 	int64_t modified_ns;
 	VEC(char) text;
 	vec_u32 starts; /* of its lines there, each of which ends in a NUL */

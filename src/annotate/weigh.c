@@ -34,7 +34,9 @@ static void scale_deinit(struct scale *scale)
 bool annotation_is_of(const struct annotation *annotation, const char *name, const char *file)
 {
 	return !strcmp(name, annotation->function) &&
-	       (!annotation->only_file || !strcmp(file, annotation->only_file));
+	       (!annotation->only_file ||
+		!strcmp(function_files_find(&annotation->function_files, name, file),
+			annotation->only_file));
 }
 
 const char *annotation_keep(struct annotation *annotation, const char *text)

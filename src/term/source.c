@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "analysis/name_patterns.h"
 #include "analysis/short_name.h"
 #include "base/file.h"
 #include "profile/amount.h"
@@ -102,9 +103,11 @@ static void print_lines(const struct annotation *annotation)
 			printf("%6" PRIu32 "  ", line->line);
 		else
 			printf("%6s  ", "?");
-		/* An interrupt is no call of the line's. */
+		/* An interrupt is no call of the line's, and an address in its interpreter tells
+		 * nothing. */
 		bool calls =
-			(double)line->weight.self < (1 - HOT_SHARE) * (double)line->weight.total;
+			(double)line->weight.self < (1 - HOT_SHARE) * (double)line->weight.total &&
+			!name_matches(line->weight.callee ?: "", "*python*+0x*");
 
 		print_text(text ?: "", WEIGHT_WIDTH + 8, "->", calls ? line->weight.callee : NULL);
 	}
@@ -152,6 +155,11 @@ void print_annotation(const struct annotation *annotation)
 	const char *unit = shown_unit(&annotation->query.measure);
 	AUTO_FREE char *all = describe_total(&annotation->query.measure, annotation->profile_total);
 
+	if (!annotation->lines.count) {
+		terminal_print(NULL, "%s has none of the selected %s.\n", annotation->function,
+			       all);
+		return;
+	}
 	terminal_print(NULL, "%s: self %s, total %s, which is %s of %s\n", annotation->function,
 		       amount_of(weight->self, unit).text, amount_of(weight->total, unit).text,
 		       percent_of(weight->total, annotation->profile_total, false).text, all);

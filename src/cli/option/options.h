@@ -54,7 +54,7 @@ struct options {
 	word_list base_labels;
 	double fail_above; /* 0.2 for 20% */
 	enum compare_by compare_by;
-	bool is_elided;
+	bool is_elided, shows_instructions;
 
 	/* view */
 	const char *html;

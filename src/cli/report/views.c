@@ -256,6 +256,8 @@ const struct report_view report_views[] = {
 			 show_flame, .has_measure = true, .counts = true },
 	[VIEW_CALLERS] = { { "callers", "who calls --function, and what it calls" },
 			   show_callers, .has_measure = true, .needs_function = true },
+	[VIEW_SOURCE] = { { "source", "the lines of --function, with their weight" },
+			  show_source, .has_measure = true, .needs_function = true },
 	[VIEW_HEATMAP] = { { "heatmap", "samples over time, in parts of a second" },
 			   show_heatmap, .has_measure = true, .counts = true },
 	[VIEW_EVENTS] = { { "events", "a trace's slices" }, .show = show_events },
