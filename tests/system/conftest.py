@@ -105,6 +105,7 @@ def browser():
 @pytest.fixture
 def page(browser):
     """A test fails if the page has thrown, or broken its Content-Security-Policy."""
+    browser.driver.get("about:blank")  # or the last page would ask a server that is gone
     browser.emulate()
     browser.complaints()
     yield browser
