@@ -4,6 +4,7 @@
 #include "profile/libtype.h"
 #include "profile/measure.h"
 #include "profile/task.h"
+#include "profile/timeline.h"
 
 #define TOO_DEEP INCOMPLETE_PREFIX "deeper than --max-depth]"
 
@@ -25,8 +26,15 @@ int64_t prune_idle(struct profile *profile, bool has_v8_frames)
 		else
 			vec_push(&kept, sample - profile->samples.items);
 	}
-	if (kept.count < profile->samples.count)
-		profile_keep_samples(profile, &kept);
+	if (kept.count == profile->samples.count)
+		return 0;
+	span_list spans = { 0 };
+
+	/* The first sample may be all that tells when the recording began. */
+	profile_list_spans(profile, &spans);
+	vec_free(&profile->spans);
+	profile->spans = spans;
+	profile_keep_samples(profile, &kept);
 	return dropped;
 }
 
