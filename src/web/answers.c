@@ -1,5 +1,6 @@
 #include "web/answers.h"
 
+#include "analysis/align.h"
 #include "analysis/threads.h"
 #include "analysis/top.h"
 #include "format/pprof.h"
@@ -64,13 +65,62 @@ int answer_flame(const struct view_request *request, FILE *to, struct error *err
 	/* The page shows what is gone in the base's own amounts. */
 	if (request->comparison == COMPARE_ELIDED)
 		flame_elide(&base, &flame, 1);
-	excerpt_write_json(base.is_elided ? &base : &flame, &request->excerpt, &json);
+	excerpt_write_json(base.is_elided ? request->base : request->dataset,
+			   base.is_elided ? &base : &flame, &request->excerpt, &json);
 	json_end_object(&json);
+	return 0;
+}
+
+/*
+ * Gives an inverted tree the weights that a table counts. Its stacks end just under the root, and
+ * start at the leaves, with the name of their process if they have one.
+ */
+static void weigh_as_upright(struct flame *flame, bool has_processes)
+{
+	for (uint32_t id = 1; id < flame->nodes.count; id++) {
+		struct flame_node *node = &flame->nodes.items[id];
+
+		if (has_processes && !node->first_child && !flame_frame(flame, id)->libtype)
+			node->total = 0;
+		node->self = node->parent ? 0 : node->total;
+	}
+}
+
+/* The functions of the elided graph, in the base's amounts and out of its total. */
+static int answer_elided_top(const struct view_request *request, FILE *to, struct error *err)
+{
+	const struct flame_options *shape = &request->flame;
+	SCOPED(flame_deinit) struct flame flame = { 0 }, gone = { 0 };
+	SCOPED(top_deinit) struct top top = { 0 };
+	int rc = flame_build(request->dataset->profile, &request->query, shape, &flame, err)
+			 ?: flame_build(request->base->profile, &request->base_query, shape, &gone,
+					err);
+
+	if (rc < 0)
+		return rc;
+	int64_t base_total = flame_total(&gone);
+	bool has_processes = !shape->omits_processes && !shape->by_package_name &&
+			     shape->flavor != FLAVOR_NODEJS_PACKAGE &&
+			     profile_names_processes(request->base->profile);
+
+	flame_elide(&gone, &flame, 1);
+	if (shape->is_inverted)
+		weigh_as_upright(&gone, has_processes);
+	top_from_flame(&gone, has_processes && !shape->is_inverted, &top);
+	vec_keep(row, &top.rows, flame_total(&flame) && (row->self || row->total));
+	vec_for_each(row, &top.rows)
+		row->caller = shape->is_inverted ? NULL : row->caller;
+	top.measure = request->base_query.measure;
+	top.total = base_total;
+	top.writes_all_files = true;
+	top_write_json(&top, request->limit, to);
 	return 0;
 }
 
 int answer_top(const struct view_request *request, FILE *to, struct error *err)
 {
+	if (request->comparison == COMPARE_ELIDED)
+		return answer_elided_top(request, to, err);
 	SCOPED(top_deinit) struct top top = { 0 }, base = { 0 };
 	double scale = 0;
 	int rc = top_build_flavored(request->dataset->profile, &request->query, &request->flame,
@@ -85,6 +135,7 @@ int answer_top(const struct view_request *request, FILE *to, struct error *err)
 		return rc;
 	if (request->comparison)
 		top_compare(&top, &base, scale);
+	top.writes_all_files = true;
 	top_write_json(&top, request->limit, to);
 	return 0;
 }

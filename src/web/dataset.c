@@ -10,6 +10,7 @@
 static void dataset_deinit(struct dataset *dataset)
 {
 	lanes_deinit(&dataset->lanes);
+	function_files_deinit(&dataset->files);
 	profile_free(dataset->profile);
 	free(dataset->title);
 	text_list_deinit(&dataset->notes);
@@ -23,6 +24,15 @@ void datasets_deinit(struct datasets *datasets)
 {
 	dataset_deinit(&datasets->main);
 	dataset_deinit(&datasets->base);
+}
+
+const char *dataset_file_of(const struct dataset *dataset, const struct frame_table *frames,
+			    uint32_t id)
+{
+	const struct frame *frame = frame_table_get(frames, id);
+
+	return function_files_find(&dataset->files, frame_table_text(frames, frame->name),
+				   frame_table_text(frames, frame->file));
 }
 
 double datasets_base_scale(const struct datasets *datasets)
@@ -150,15 +160,29 @@ void dataset_settle_windows(struct dataset *dataset)
 		window->has_times = has_times;
 }
 
+/* Whether the list has the name after this prefix, or nothing with the prefix. */
+static bool allows(const text_list *list, const char *prefix, const char *name)
+{
+	bool has_any = false;
+
+	vec_for_each(entry, list) {
+		if (!text_starts_with(*entry, prefix))
+			continue;
+		if (!strcmp(*entry + strlen(prefix), name))
+			return true;
+		has_any = true;
+	}
+	return !has_any;
+}
+
 static bool takes_window(const struct dataset *dataset, const struct filter *filter,
 			 struct time_span range, const struct dataset_window *window)
 {
 	struct time_span span = { window->start_ns, window->end_ns, !window->has_times };
-	bool takes_host = !filter->hosts.count;
+	const char *host = pool_text(&dataset->hosts, window->host);
 
-	vec_for_each(host, &filter->hosts)
-		takes_host |= !strcmp(*host, pool_text(&dataset->hosts, window->host));
-	return takes_host && span_cut(&span, range.start_ns, range.end_ns);
+	return allows(&filter->hosts, "", host) && allows(&filter->labels, HOST_LABEL "=", host) &&
+	       span_cut(&span, range.start_ns, range.end_ns);
 }
 
 static struct time_span range_in(const struct profile *profile, const struct filter *filter)

@@ -1,6 +1,7 @@
 /* What the viewer shows: a profile, and where it came from. It never changes while it is shown. */
 #pragma once
 
+#include "analysis/function_files.h"
 #include "analysis/lanes.h"
 
 /*
@@ -18,6 +19,7 @@ struct dataset_window {
 struct dataset {
 	struct profile *profile;
 	struct lanes lanes;
+	struct function_files files;
 	char *title;
 	text_list notes;	 /* what was left out, and why */
 	text_list untimed_files; /* if others had times, which the merge then lost */
@@ -39,6 +41,10 @@ static inline const struct dataset *datasets_base(const struct datasets *dataset
 {
 	return datasets->base.profile ? &datasets->base : &datasets->main;
 }
+
+/* The file by which a frame's function has its row in a table. Its lines may be in others. */
+const char *dataset_file_of(const struct dataset *dataset, const struct frame_table *frames,
+			    uint32_t id);
 
 /* What the base is multiplied by where both are compared whole. It is 0 if that is by share. */
 double datasets_base_scale(const struct datasets *datasets);

@@ -25,6 +25,7 @@ struct node_facts {
 };
 
 struct excerpt {
+	const struct dataset *dataset;
 	const struct flame *flame;
 	struct frame_facts *frames;
 	struct node_facts *nodes;
@@ -56,7 +57,7 @@ static const struct frame_facts *study_frame(struct excerpt *excerpt, uint32_t i
 	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
 		facts->hash = hash_u64(facts->hash ^ hash_text(frame_table_text(table, texts[i])));
 	facts->matches = search_matches(search, frame_table_text(table, frame->name),
-					frame_table_text(table, frame->file));
+					dataset_file_of(excerpt->dataset, table, id));
 	return facts;
 }
 
@@ -164,13 +165,14 @@ static void choose_nodes(struct excerpt *excerpt, uint32_t pixels)
 	}
 }
 
-void frame_write_json(const struct frame_table *table, uint32_t id, struct json *json)
+void frame_write_json(const struct dataset *dataset, const struct frame_table *table, uint32_t id,
+		      struct json *json)
 {
 	const struct frame *frame = frame_table_get(table, id);
 
 	json_text(json, "name", frame_table_text(table, frame->name));
 	json_text(json, "libtype", frame_table_text(table, frame->libtype));
-	json_text(json, "file", frame_table_text(table, frame->file));
+	json_text(json, "file", dataset_file_of(dataset, table, id));
 	json_integer(json, "line", frame->line);
 }
 
@@ -194,11 +196,12 @@ static void write_node(const struct excerpt *excerpt, uint32_t id, struct json *
 	json_end_object(json);
 }
 
-void excerpt_write_json(const struct flame *flame, const struct excerpt_options *options,
-			struct json *json)
+void excerpt_write_json(const struct dataset *dataset, const struct flame *flame,
+			const struct excerpt_options *options, struct json *json)
 {
 	SCOPED(excerpt_deinit)
 	struct excerpt excerpt = {
+		.dataset = dataset,
 		.flame = flame,
 		.frames = xcalloc(pool_count(&flame->frames.frames) + 1, sizeof(*excerpt.frames)),
 		.nodes = xcalloc(flame->nodes.count, sizeof(*excerpt.nodes)),
@@ -216,7 +219,7 @@ void excerpt_write_json(const struct flame *flame, const struct excerpt_options 
 	json_begin_array(json, "frames");
 	vec_for_each(id, &excerpt.shown_frames) {
 		json_begin_object(json, NULL);
-		frame_write_json(&flame->frames, *id, json);
+		frame_write_json(dataset, &flame->frames, *id, json);
 		json_bool(json, "matches", excerpt.frames[*id].matches);
 		json_end_object(json);
 	}

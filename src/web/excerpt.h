@@ -7,6 +7,7 @@
 #pragma once
 
 #include "analysis/flame/flame.h"
+#include "web/dataset.h"
 #include "web/search.h"
 
 struct excerpt_options {
@@ -15,10 +16,10 @@ struct excerpt_options {
 	struct search search;
 };
 
-/* Adds zoom, matched, new_names, new_files, frames and nodes to the object that is being written.
- */
-void excerpt_write_json(const struct flame *flame, const struct excerpt_options *options,
-			struct json *json);
+/* Adds zoom, frames, nodes and a search's results to the object that is being written. */
+void excerpt_write_json(const struct dataset *dataset, const struct flame *flame,
+			const struct excerpt_options *options, struct json *json);
 
-/* Adds a frame's name, libtype, file and line to the object that is being written. */
-void frame_write_json(const struct frame_table *table, uint32_t id, struct json *json);
+/* Adds a frame's name and libtype, and its function's file and first line. */
+void frame_write_json(const struct dataset *dataset, const struct frame_table *table, uint32_t id,
+		      struct json *json);

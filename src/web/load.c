@@ -120,6 +120,7 @@ static int take_profile(struct loaded *loaded, const struct filter *filter, stru
 		load_explain_emptiness(loaded, filter);
 	dataset->profile = dataset->profile ?: TAKE(loaded->profile);
 	lanes_build(dataset->profile, &dataset->lanes);
+	function_files_init(&dataset->files, dataset->profile);
 	return 0;
 }
 

@@ -62,8 +62,8 @@ static void write_assets(const char *nonce, FILE *to)
 {
 	const char *separator = "\n";
 
-	fprintf(to, "<style nonce=\"%s\">\n%s%s</style>\n", nonce, asset_style_css,
-		asset_panels_css);
+	fprintf(to, "<style nonce=\"%s\">\n%s%s%s</style>\n", nonce, asset_style_css,
+		asset_screens_css, asset_panels_css);
 	fprintf(to, "<script type=\"importmap\" nonce=\"%s\">{\"imports\": {", nonce);
 	for (const struct asset *asset = assets; asset->name; asset++) {
 		if (!text_ends_with(asset->name, ".js"))

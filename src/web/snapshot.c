@@ -1,9 +1,11 @@
 #include "web/snapshot.h"
 
+#include "analysis/top.h"
 #include "format/pprof.h"
 #include "profile/libtype.h"
 #include "web/base64.h"
 #include "web/excerpt.h"
+#include "web/snapshot_pairs.h"
 #include "web/summary.h"
 
 /* Tables start with an entry for id 0, so that ids index them. */
@@ -128,15 +130,41 @@ static void write_flavors(struct frame_table *frames, struct json *json)
 	json_end_object(json);
 }
 
-static void write_frames(const struct frame_table *frames, struct json *json)
+static void write_frames(const struct dataset *dataset, const struct frame_table *frames,
+			 struct json *json)
 {
 	json_begin_array(json, "frames");
 	json_text(json, NULL, NULL);
 	for (uint32_t id = 1; id <= pool_count(&frames->frames); id++) {
+		const struct frame *frame = frame_table_get(frames, id);
+		const char *file = frame_table_text(frames, frame->file);
+
 		json_begin_object(json, NULL);
-		frame_write_json(frames, id, json);
-		json_text(json, "kind", frame_kind_name(frame_table_get(frames, id)->kind));
+		frame_write_json(dataset, frames, id, json);
+		if (strcmp(file, dataset_file_of(dataset, frames, id)) != 0)
+			json_text(json, "lines_file", file);
+		json_text(json, "kind", frame_kind_name(frame->kind));
 		json_end_object(json);
+	}
+	json_end_array(json);
+}
+
+/* Of the frames without a symbol, as the table of the whole profile has them. */
+static void write_named_callers(const struct profile *profile, struct json *json)
+{
+	struct view_query query = { .measure = measure_default(profile, MEASURE_WEIGHT) };
+	SCOPED(top_deinit) struct top top = { 0 };
+	struct error unused;
+
+	top_build(profile, &query, &top, &unused);
+	json_begin_array(json, "named_callers");
+	vec_for_each(row, &top.rows) {
+		if (!row->caller)
+			continue;
+		json_begin_array(json, NULL);
+		json_text(json, NULL, row->text);
+		json_text(json, NULL, row->caller);
+		json_end_array(json);
 	}
 	json_end_array(json);
 }
@@ -195,7 +223,8 @@ static void write_profile(const struct dataset *dataset, const char *key, struct
 	write_tasks(&frames, json);
 	json_integer(json, "native_package", frame_table_plain(&frames, NATIVE_PACKAGE, ""));
 	write_flavors(&frames, json);
-	write_frames(&frames, json);
+	write_frames(dataset, &frames, json);
+	write_named_callers(profile, json);
 	write_lanes(&dataset->lanes, json);
 	write_pprof_tables(profile, json);
 	json_end_object(json);
@@ -211,5 +240,6 @@ void snapshot_write_json(const struct datasets *datasets, FILE *to)
 	write_profile(&datasets->main, "main", &json);
 	if (datasets->base.profile)
 		write_profile(&datasets->base, "base", &json);
+	snapshot_pairs_write_json(datasets, "moved", &json);
 	json_end_object(&json);
 }

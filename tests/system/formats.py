@@ -118,20 +118,22 @@ def nflxprofile(start=10.5, **fields):
 
 
 def pprof_bytes(samples, types=(("samples", "count"),), comments=(), **header):
-    """Each sample is (names, outermost first; values; labels)."""
+    """Each sample is (names, outermost first; values; labels). A name may be (name, file)."""
     message = message_class()(**header)
     strings, ids = {"": 0}, {}
 
     def string(text):
         return strings.setdefault(text, len(strings))
 
-    def location(name):
-        if name not in ids:
-            number = ids[name] = 7 * (len(ids) + 1)
-            message.function.add(id=number, name=string(name), system_name=string(f"_{name}"))
+    def location(frame):
+        if frame not in ids:
+            name, file = frame if isinstance(frame, tuple) else (frame, "")
+            number = ids[frame] = 7 * (len(ids) + 1)
+            names = {"name": string(name), "system_name": string(f"_{name}")}
+            message.function.add(id=number, filename=string(file), **names)
             line = [{"function_id": number, "line": number}]
             message.location.add(id=number, mapping_id=3, address=4096 + number, line=line)
-        return ids[name]
+        return ids[frame]
 
     message.mapping.add(id=3, memory_start=4096, memory_limit=2**63, filename=string("/bin/x"))
     for kind, unit in types:

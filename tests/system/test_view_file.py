@@ -7,7 +7,16 @@ import re
 from pathlib import Path
 
 import pytest
-from formats import EPOCH_NS, MS, cpuprofile, nflxprofile, random_samples, timed_profile, write
+from formats import (
+    EPOCH_NS,
+    MS,
+    cpuprofile,
+    nflxprofile,
+    pprof_bytes,
+    random_samples,
+    timed_profile,
+    write,
+)
 from support import ctprof
 from viewer import agent_folder, assert_same_answers, stalled_profile, stalling_profile
 
@@ -43,9 +52,8 @@ def questions_about(selections, comparisons, grid):
     for selection in selections:
         yield from (("threads", selection), ("heatmap", selection | grid))
         for comparison in comparisons:
-            yield from (("top", selection | comparison | shape) for shape in SHAPES)
-            for shape, inverted in itertools.product(SHAPES, "01"):
-                yield "flame", selection | comparison | shape | {"inverted": inverted}
+            for view, shape, inverted in itertools.product(("top", "flame"), SHAPES, "01"):
+                yield view, selection | comparison | shape | {"inverted": inverted}
 
 
 @pytest.mark.parametrize("has_base_file", [False, True])
@@ -91,6 +99,21 @@ def test_so_are_those_of_frames_without_a_libtype(page):
     nodes = {1: {"function_name": "vm", "hit_count": 1, "stack": [{"function_name": "a/B;::run"}]}}
     source = nflxprofile(nodes=nodes, params=["has_node_stack"], samples=[1], time_deltas=[0])
     assert_same_answers(page, [write("in", source)], [("top", shape) for shape in SHAPES])
+
+
+@pytest.mark.parametrize("base", ["moved", "folded"])
+def test_so_are_those_of_namesakes(page, base):
+    """They pair with those of a build in another folder, or with stacks that have no files."""
+
+    def profile(name, root, weight):
+        files = ["net/util.py", "disk/util.py", f"only_{weight}.py"]
+        stacks = [[("main", f"{root}/main.py"), ("load", f"{root}/{file}")] for file in files]
+        stacks += [[("step", f"{root}/{file}")] for file in ("a/b.h", "c/../a/b.h")]
+        return write(name, pprof_bytes([(s, [weight + n], {}) for n, s in enumerate(stacks)]))
+
+    other = profile("b", "/old", 9) if base == "moved" else write("b", "main;load 7\nstep 2\n")
+    questions = list(questions_about([{}], [{}, {"compare": "differential"}], {}))
+    assert_same_answers(page, [profile("a", "/new", 1), "--base", other], questions[2:])
 
 
 def test_the_file_works_by_itself(page):

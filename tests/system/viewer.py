@@ -122,7 +122,9 @@ def by_path(answer, key="self"):
 
 
 def comparable(view, answer):
-    """Keys, and the order of rows, are each backend's own."""
+    """Keys and the order of rows are each backend's own, and a file's callers go by no range."""
+    for row in answer.get("functions", ()):
+        row.pop("caller", None)
     if view == "flame":
         for node, path in zip(answer["nodes"], node_paths(answer)):
             node |= answer["frames"][node["frame"]] | {"path": path}

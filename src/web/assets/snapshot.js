@@ -7,7 +7,7 @@ import { excerptOf } from "./snapshot_excerpt.js";
 import { buildTree, differentiate, elide } from "./snapshot_flame.js";
 import { pprofOf } from "./snapshot_pprof.js";
 import { Samples, Selection, decodeBase64 } from "./snapshot_samples.js";
-import { compareTops, heatmapOf, threadsOf, topOf } from "./snapshot_tables.js";
+import { compareTops, heatmapOf, threadsOf, topOf, topOfTree } from "./snapshot_tables.js";
 
 /**
  * @param {string} text Gzipped JSON, in base64.
@@ -18,7 +18,7 @@ export async function openSnapshot(text) {
     .stream()
     .pipeThrough(new DecompressionStream("gzip"));
   /** @type {Snapshot} */
-  const { summary, ...profiles } = await new Response(stream).json();
+  const { summary, moved, ...profiles } = await new Response(stream).json();
   const main = new Samples(profiles.main, summary.main);
   const base = profiles.base && summary.base ? new Samples(profiles.base, summary.base) : main;
   const selectionOf = (/** @type {Query} */ query) =>
@@ -39,6 +39,21 @@ export async function openSnapshot(text) {
   function scaleOf(query, total, baseTotal) {
     if (!total || !baseTotal) return 0;
     return fixedScale(query.by, selectionOf(query).side, baseOf(query).side) ?? total / baseTotal;
+  }
+
+  /**
+   * The table beside the elided graph, in the base's amounts and out of its total.
+   * @param {Query} query
+   */
+  function goneFrom(query) {
+    const [tree, before] = [selectionOf(query), baseOf(query)].map((side) =>
+      buildTree(side, query, summary.omits_processes),
+    );
+    const [{ total }] = before;
+    const top = topOfTree(baseOf(query), elide(tree, before), query);
+    const functions = top.functions.filter((row) => tree[0].total && (row.self || row.total));
+
+    return { ...top, total, functions };
   }
 
   return {
@@ -63,10 +78,11 @@ export async function openSnapshot(text) {
       };
     },
     async top(query) {
-      const top = topOf(selectionOf(query), query);
-
-      if (!query.compare) return top;
-      const before = topOf(baseOf(query), query);
+      if (!query.compare) return topOf(selectionOf(query), query);
+      if (query.compare === "elided") return goneFrom(query);
+      const files = query.package_name === "1" ? undefined : moved[query.flavor ?? "standard"];
+      const top = topOf(selectionOf(query), query, files?.main);
+      const before = topOf(baseOf(query), query, files?.base);
 
       return compareTops(top, before, scaleOf(query, top.total, before.total));
     },

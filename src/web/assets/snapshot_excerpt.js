@@ -22,7 +22,9 @@ function study(tree, matches) {
   for (let id = 1; id < tree.length; id++) {
     const { frame, parent, total } = tree[id];
     const facts = frames.get(frame) ?? {
-      hash: hashText([frame.name, frame.libtype, frame.file, frame.line].join("\0")),
+      hash: hashText(
+        [frame.name, frame.libtype, frame.lines_file ?? frame.file, frame.line].join("\0"),
+      ),
       matches: Boolean(matches?.(frame)),
     };
     const mixed = Math.imul(keys[parent] ^ facts.hash, 0x9e3779b1);

@@ -114,8 +114,8 @@ export function buildTree(selection, query, omitsProcesses = false) {
 
 /** Children match on their names. Where siblings share one, those that are most alike go first. */
 const PAIRING_KEYS = [
-  (/** @type {Frame} */ { name, libtype, file, line }) =>
-    `${pairingName(name)}\0${libtype}\0${file}\0${line}`,
+  (/** @type {Frame} */ { name, libtype, file, lines_file: own = file, line }) =>
+    `${pairingName(name)}\0${libtype}\0${own}\0${line}`,
   (/** @type {Frame} */ { name, libtype }) => `${pairingName(name)}\0${libtype}`,
   (/** @type {Frame} */ { name }) => pairingName(name),
 ];

@@ -6,58 +6,116 @@ import { pairingName, roundValue } from "./snapshot_samples.js";
 
 /** @typedef {import("./snapshot_samples.js").Selection} Selection */
 
+/** @typedef {(visit: (frames: Frame[], weight: number) => void) => void} Stacks Innermost first. */
+
 /**
- * Calls back with the names of each stack that has weight, innermost first.
- * @param {Selection} selection
- * @param {Query} query
- * @param {(names: string[], weight: number) => void} visit
+ * @param {import("./snapshot_flame.js").Tree} tree
+ * @returns {Stacks}
  */
-function forEachStack(selection, query, visit) {
-  if ((query.flavor ?? "standard") === "standard" && !isByPackage(query)) {
-    for (const { stack, weight } of selection.sumStacks())
-      visit(
-        selection.framesOf(stack).map((id) => selection.profile.frames[id].name),
-        weight,
-      );
-    return;
-  }
-  const tree = buildTree(selection, { ...query, inverted: "0" }, query.package_name !== "1");
+function stacksOfTree(tree) {
+  return (visit) =>
+    tree.forEach((leaf, start) => {
+      const frames = [];
 
-  tree.forEach((leaf, start) => {
-    const names = [];
-
-    if (leaf.children && !leaf.self) return;
-    for (let id = start; id; id = tree[id].parent) names.push(tree[id].frame.name);
-    visit(names, leaf.self);
-  });
+      if (leaf.children && !leaf.self) return;
+      for (let id = start; id; id = tree[id].parent) frames.push(tree[id].frame);
+      visit(frames, leaf.self);
+    });
 }
 
 /**
  * @param {Selection} selection
  * @param {Query} query
+ * @returns {Stacks}
+ */
+function stacksOf(selection, query) {
+  const frameAt = (/** @type {number} */ id) => selection.profile.frames[id];
+
+  if ((query.flavor ?? "standard") !== "standard" || isByPackage(query))
+    return stacksOfTree(
+      buildTree(selection, { ...query, inverted: "0" }, query.package_name !== "1"),
+    );
+  return (visit) => {
+    for (const { stack, weight } of selection.sumStacks())
+      visit(selection.framesOf(stack).map(frameAt), weight);
+  };
+}
+
+/**
+ * @param {Selection} selection
+ * @param {Stacks} stacks
+ * @param {string[][]} [moved] A name, its file, and the file under which its row is to be.
  * @returns {TopAnswer}
  */
-export function topOf(selection, query) {
-  /** @type {Map<string, TopRow>} */
+function tableOf(selection, stacks, moved = []) {
+  const files = new Map(moved.map(([name, from, to]) => [`${name}\0${from}`, to]));
+  const callers = new Map(selection.profile.named_callers);
+  /** @type {Map<Frame | string, TopRow>} By frame, and by name and file. */
   const rows = new Map();
   let total = 0;
 
-  forEachStack(selection, query, (names, weight) => {
-    total += weight;
-    // Recursion counts once.
-    for (const name of new Set(names)) {
-      const row = rows.get(name) ?? { name, self: 0, total: 0 };
+  /** @param {Frame} frame */
+  function addRow(frame) {
+    const { name } = frame;
+    const [file, caller] = [files.get(`${name}\0${frame.file}`) ?? frame.file, callers.get(name)];
+    const key = `${name}\0${file}`;
+    const row = rows.get(key) ?? {
+      name,
+      ...(file && { file }),
+      ...(caller && { caller }),
+      self: 0,
+      total: 0,
+    };
 
-      row.self += name === names[0] ? weight : 0;
-      row.total += weight;
-      rows.set(name, row);
-    }
+    rows.set(key, row).set(frame, row);
+    return row;
+  }
+
+  stacks((frames, weight) => {
+    const own = frames.map((frame) => rows.get(frame) ?? addRow(frame));
+
+    total += weight;
+    if (own.length) own[0].self += weight;
+    // Recursion counts once.
+    for (const row of new Set(own)) row.total += weight;
   });
   return {
     ...selection.measured(total),
     ...selection.unsampled,
-    functions: [...rows.values()].sort((a, b) => b.self - a.self || b.total - a.total),
+    functions: [...new Set(rows.values())].sort((a, b) => b.self - a.self || b.total - a.total),
   };
+}
+
+/**
+ * @param {Selection} selection
+ * @param {Query} query
+ * @param {string[][]} [moved]
+ */
+export function topOf(selection, query, moved) {
+  return tableOf(selection, stacksOf(selection, query), moved);
+}
+
+/**
+ * The functions of a tree of this selection, but for the names of processes.
+ * @param {Selection} selection
+ * @param {import("./snapshot_flame.js").Tree} tree
+ * @param {Query} query
+ */
+export function topOfTree(selection, tree, query) {
+  const { tasks, frames: all, flavors } = selection.profile;
+  const flavored = flavors[query.flavor ?? "standard"];
+  /** @type {Set<Frame>} */
+  const processes = new Set(
+    isByPackage(query) ? [] : tasks.map(({ frame }) => all[flavored[frame]]),
+  );
+
+  return tableOf(selection, (visit) =>
+    stacksOfTree(tree)((frames, weight) => {
+      if (query.inverted === "1") frames.reverse();
+      if (processes.has(frames[frames.length - 1])) frames.pop();
+      visit(frames, weight);
+    }),
+  );
 }
 
 /**
@@ -67,15 +125,16 @@ export function topOf(selection, query) {
  * @returns {TopAnswer}
  */
 export function compareTops(top, base, scale) {
+  const keyOf = (/** @type {Named} */ { name, file = "" }) => `${pairingName(name)}\0${file}`;
   const rows = top.functions.map((row) => ({ ...row, base_self: 0, base_total: 0 }));
-  const byName = new Map(rows.map((row) => [pairingName(row.name), row]));
+  const byKey = new Map(rows.map((row) => [keyOf(row), row]));
 
-  for (const { name, self, total } of base.functions) {
-    const row = byName.get(pairingName(name));
+  for (const { self, total, ...named } of base.functions) {
+    const row = byKey.get(keyOf(named));
 
     if (row)
       Object.assign(row, { base_self: row.base_self + self, base_total: row.base_total + total });
-    else rows.push({ name, self: 0, total: 0, base_self: self, base_total: total });
+    else rows.push({ ...named, self: 0, total: 0, base_self: self, base_total: total });
   }
   const functions = rows.map((row) => ({
     ...row,

@@ -12,10 +12,13 @@ import { isMarked, matcherFor, toggledMark } from "./search.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 
 const PAGE_ROWS = 40;
-const NUMBERS_WIDTH = 240;
-const CHARACTER_WIDTH = 6.6;
+const NUMBERS_WIDTH = { plain: 236, compared: 264 };
+const CHARACTER_WIDTH = 7;
 
-/** @typedef {Exclude<keyof TopRow, "file">} Key */
+/** One that is no namespace. */
+const TYPE_WORD = /\b\w+\b(?!::)/g;
+
+/** @typedef {"name" | keyof Weights} Key */
 /** @typedef {{key: Key, label: string}} Column */
 
 /** @type {Column[]} */
@@ -94,24 +97,52 @@ function shortPath(path, others) {
 }
 
 /**
- * The file stands beside the name where the name alone would not say why the row is there.
+ * The file, where the name alone would not say why the row is there.
  * @param {TopRow} row
  * @param {TopRow[]} namesakes The row too.
  * @param {State} state
+ */
+function fileHint(row, namesakes, { search, match }) {
+  const { name, file } = row;
+  const others = namesakes.flatMap((other) => (other === row ? [] : [other.file ?? ""]));
+  const isByFile = matcherFor({ search, match })?.({ name }) === false;
+
+  return file && (others.length || isByFile) ? shortPath(file, others) : "";
+}
+
+/**
+ * A word or two that tell an instance of a template from those that are shortened to the same.
+ * @param {TopRow} row
+ * @param {TopRow[]} lookalikes The row too.
+ */
+function templateHint(row, lookalikes) {
+  const wordsOf = (/** @type {TopRow} */ { name }) => new Set(name.match(TYPE_WORD));
+  let others = lookalikes.filter((other) => other !== row).map(wordsOf);
+  const telling = [];
+
+  for (const word of others.length ? wordsOf(row) : []) {
+    if (others.every((words) => words.has(word))) continue;
+    others = others.filter((words) => words.has(word));
+    telling.push(word);
+  }
+  return telling.slice(0, 2).join(", ");
+}
+
+/**
+ * @param {TopRow} row
+ * @param {string} hint It stands beside the name.
+ * @param {State} state
  * @param {number} room In characters.
  */
-function nameButton(row, namesakes, state, room) {
+function nameButton(row, hint, state, room) {
   const { name, file = "" } = row;
-  const others = namesakes.flatMap((other) => (other === row ? [] : [other.file ?? ""]));
-  const isByFile = matcherFor({ search: state.search, match: state.match })?.({ name }) === false;
-  const place = file && (others.length || isByFile) ? printable(shortPath(file, others)) : "";
   const button = element(
     "button",
     { value: JSON.stringify({ name, file }), tabIndex: -1 },
-    fitName(name, Math.max(room - place.length, room / 2)),
+    fitName(name, Math.max(room - hint.length, room / 2)),
   );
 
-  if (place) button.append(element("small", { className: "muted" }, ` ${place}`));
+  if (hint) button.append(element("small", { className: "muted" }, ` ${printable(hint)}`));
   setPressed(button, isMarked(state, row));
   return button;
 }
@@ -136,7 +167,11 @@ function rowOf(row, answer, name) {
   line.addEventListener("pointermove", (event) =>
     showTooltip(event, [
       element("strong", {}, printable(row.name)),
-      element("div", { className: "muted" }, printable(row.file ?? "")),
+      element(
+        "div",
+        { className: "muted" },
+        printable(row.file ?? (row.caller ? `No symbol; mostly under ${row.caller}` : "")),
+      ),
       describeWeights(row, answer),
     ]),
   );
@@ -193,19 +228,26 @@ class TopTable {
     const order = orderOf(state.sort, columns);
     const matches = matcherFor({ search: state.search, match: state.match });
     const rows = sorted(matches ? answer.functions.filter(matches) : answer.functions, order);
-    const room = (this.#panel.clientWidth - NUMBERS_WIDTH) / CHARACTER_WIDTH;
     const focus = this.#buttons().findIndex((button) => button === document.activeElement);
 
     this.#table.classList.toggle("compares", this.#compares);
+    const numbers = NUMBERS_WIDTH[this.#compares ? "compared" : "plain"];
+    const room = (this.#panel.clientWidth - numbers) / CHARACTER_WIDTH;
+    const shown = rows.slice(0, this.#rowCount);
+    const lookalikes = Map.groupBy(shown, ({ name }) => fitName(name, room));
+
     this.#head.replaceChildren(
       element("tr", {}, ...columns.map((column) => headerOf(column, order))),
     );
     this.#body.replaceChildren(
-      ...rows
-        .slice(0, this.#rowCount)
-        .map((row) =>
-          rowOf(row, answer, nameButton(row, this.#byName.get(row.name) ?? [], state, room)),
-        ),
+      ...shown.map((row) => {
+        const hint =
+          fileHint(row, this.#byName.get(row.name) ?? [], state) ||
+          templateHint(row, lookalikes.get(fitName(row.name, room)) ?? []) ||
+          (row.caller ? `in ${fitName(row.caller, room / 2)}` : "");
+
+        return rowOf(row, answer, nameButton(row, hint, state, room));
+      }),
     );
     // Tab stops at one row only; the arrows reach the rest.
     this.#body.querySelector("button")?.removeAttribute("tabindex");
@@ -264,15 +306,23 @@ export function mountTopTable({ store, backend, summary }) {
     const compares = Boolean(answer.total && answer.base_total);
     const functions = compares
       ? answer.functions
-      : answer.functions.flatMap(({ name, file, self, total }) =>
-          self || total || !query.compare ? [{ name, file, self, total }] : [],
+      : answer.functions.flatMap(({ name, file, caller, self, total }) =>
+          self || total || !query.compare ? [{ name, file, caller, self, total }] : [],
         );
 
     table.show({ ...answer, functions, by: query.by }, compares);
     showIncompleteShare(answer);
   }
 
-  follow(store, (state) => topQuery(summary, state), update);
+  follow(
+    store,
+    // Which stacks are gone depends on the end from which they are paired.
+    (state) => ({
+      ...topQuery(summary, state),
+      ...(state.graph === "elided" && state.inverted && { inverted: "1" }),
+    }),
+    update,
+  );
   follow(
     store,
     ({ sort, search, match, mark, mark_file }) => [sort, search, match, mark, mark_file],

@@ -174,6 +174,8 @@ interface Named {
 interface Frame extends Named {
   libtype: string;
   file: string;
+  /** In a snapshot: the file that these lines of the function were included from. */
+  lines_file?: string;
   line: number;
 }
 
@@ -206,6 +208,8 @@ interface Excerpt {
 type FlameAnswer = Measured & Excerpt;
 
 interface TopRow extends Named, Weights {
+  /** Of a frame without a symbol: the nearest caller that has one. */
+  caller?: string;
   base_self?: number;
   base_total?: number;
 }
@@ -275,6 +279,8 @@ interface SnapshotProfile {
   /** What each flavor makes of each frame; 0 drops it. */
   flavors: Record<string, number[]>;
   frames: (Frame & { kind: string })[];
+  /** The name of each frame without a symbol, and its `caller` in the whole profile. */
+  named_callers: [string, string][];
   /** When any operation ran, and when any but a collective did, in steps from edge to edge. */
   gpus: { busy: number[]; working: number[] }[];
   /** In base64. */
@@ -285,4 +291,6 @@ interface Snapshot {
   summary: Summary;
   main: SnapshotProfile;
   base?: SnapshotProfile;
+  /** By flavor: name, file, and the file of its row once the two are compared, where that differs. */
+  moved: Record<string, Record<"main" | "base", string[][]> | undefined>;
 }
