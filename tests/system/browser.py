@@ -91,10 +91,10 @@ class Page:
         box = self.script("return arguments[0].getBoundingClientRect().toJSON()", element)
         return box["left"] + across * box["width"], box["bottom"] - up * box["height"]
 
-    def mouse(self, kind, point, shift=False, held=False):
+    def mouse(self, kind, point, shift=False, held=False, clicks=1):
         event = {"type": f"mouse{kind}", "x": point[0], "y": point[1], "modifiers": 8 * shift}
         if kind != "Moved" or held:
-            event |= {"button": "left", "clickCount": 1}
+            event |= {"button": "left", "clickCount": clicks}
         self.driver.execute_cdp_cmd("Input.dispatchMouseEvent", event)
 
     def drag(self, start, end, shift=False):
@@ -103,6 +103,13 @@ class Page:
         self.mouse("Released", end, shift)
         self.settle()
 
+    def double_click(self, point):
+        """The page has time to answer the first click, as it does with a person's."""
+        for clicks in (1, 2):
+            self.mouse("Pressed", point, clicks=clicks)
+            self.mouse("Released", point, clicks=clicks)
+            self.settle()
+
     def cell(self, seconds, columns, column=1.0):
         """Where a time is on a heat map of `columns` columns, each `column` seconds long."""
         index, within = divmod(seconds / column, 1)
@@ -110,6 +117,21 @@ class Page:
 
     def frames(self):
         return self.texts("#flame-labels > *")
+
+    def frames_in_view(self):
+        """Those that are not scrolled away."""
+        source = """
+        const view = document.getElementById("flame").getBoundingClientRect();
+        return [...document.getElementById("flame-labels").children].flatMap((label) => {
+          const { top, bottom } = label.getBoundingClientRect();
+          return top >= view.top && bottom <= view.bottom ? [label.textContent] : [];
+        });
+        """
+        return self.script(source)
+
+    def scroll_graph(self, pixels):
+        self.script("arguments[0].scrollTop = arguments[1]", self.find("#flame"), pixels)
+        self.settle()
 
     def frame(self, name):
         return self.with_text("#flame-labels > *", name)
@@ -143,8 +165,14 @@ class Page:
     def functions(self):
         return self.texts("#top td button")
 
+    def row(self, name):
+        return self.with_text("#top td button", name)
+
     def lanes(self):
         return self.texts(".lane .name")
+
+    def lane_shares(self):
+        return dict(zip(self.lanes(), self.texts("#lanes .gutter .muted")))
 
     def state(self):
         return dict(parse_qsl(urlsplit(self.driver.current_url).fragment))
