@@ -4,7 +4,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from formats import pprof_bytes, write
+from formats import cpuprofile, pprof_bytes, write
 from support import pprof_path, wait_until
 from viewer import both_pages, pprof_page, serving, stalling_profile, waiting_profile
 
@@ -193,3 +193,16 @@ def test_the_page_says_when_pprof_will_not_compare(page, case):
         page.open(url + state)
         page.click("#open-pprof")
         assert reason in page.text("#pprof-caveat")
+
+
+def test_a_v8_profile_offers_time(page):
+    for url in both_pages(write("in.cpuprofile", cpuprofile())):
+        page.open(url)
+        assert any(option.startswith("CPU time") for option in page.texts("#type option"))
+
+
+def test_mangled_names_from_perf_script_are_demangled(page):
+    text = "app 1/1 1.5: 1 cpu-clock:\n\t1200 _Z4betav+0x4 (/bin/app)\n\t1100 main (/bin/app)\n\n"
+    for url in both_pages(write("perf.txt", text)):
+        page.open(url)
+        assert page.frames()[-1] == page.functions()[0] == "beta"
