@@ -1,8 +1,11 @@
 /* What a reader of a view should know beside it: what is missing, and where else to look. */
 #include <inttypes.h>
 
+#include "analysis/grouping.h"
+#include "analysis/name_patterns.h"
 #include "cli/report/report.h"
 #include "load/notes.h"
+#include "profile/wait_names.h"
 #include "term/views.h"
 
 /* On stdout, so that the warning stays with a view that is saved or pasted. */
@@ -78,6 +81,33 @@ static void mention_unused_filters(const struct report *report)
 	mention_unused_pattern(report, "hide", &frames->hide);
 }
 
+/* Every wait ends in the scheduler, so that is all that a table of leaves has at its top. */
+static void mention_kernel_waits(const struct report *report)
+{
+	const struct options *options = report->options;
+	const char *type = report->query.measure.type;
+
+	if (options->view != VIEW_TOP || options->as_json || report->has_told_idle ||
+	    report->query.filter.frames.code ||
+	    grouping_of(options->by ?: "function").by == BY_LABEL)
+		return;
+	if (name_matches(type, "off_cpu runnable " WALL_TYPE))
+		say("Threads wait in the kernel. --code user gives that time to the calling code, and "
+		    "--view waits tells what they wait for.");
+}
+
+static void mention_overlap(const struct report *report)
+{
+	struct filter ours = report->query.filter;
+
+	ours.range = (struct time_range){ 0 };
+	ours.frames = (struct frame_filter){ 0 };
+	if (report->options->base_labels.count && report->base == report->profile &&
+	    !option_given(report->options, "base-start") &&
+	    !option_given(report->options, "base-end") && filter_is_empty(&ours))
+		say("The selection is the whole profile, and includes the base. --label narrows it.");
+}
+
 void report_say_caveats(const struct report *report)
 {
 	const struct options *options = report->options;
@@ -99,7 +129,9 @@ void report_say_caveats(const struct report *report)
 			   options->view != VIEW_DEVICES || options->as_json);
 	say_losses(&report->loaded_base, "base", true);
 	mention_unused_filters(report);
-	if (options->command == &report_command && !option_given(options, "view") &&
-	    !options->as_json && !report->base)
+	mention_kernel_waits(report);
+	mention_overlap(report);
+	if (options->view == VIEW_TOP && !option_given(options, "view") && !options->as_json &&
+	    !report->base && !options->by)
 		mention_other_views(report->profile);
 }

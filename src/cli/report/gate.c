@@ -31,12 +31,12 @@ int report_say_verdict(const struct report *report)
 	const struct growth *growth = &report->growth;
 	bool fails = growth->change > report->options->fail_above + ROUNDING;
 	double percent = 100 * fabs(growth->change), limit = 100 * report->options->fail_above;
-	AUTO_FREE char *shares = xasprintf(" of the whole, from %.1f%% to %.1f%%",
+	AUTO_FREE char *shares = xasprintf(", from %.1f%% to %.1f%% of the whole",
 					   100 * growth->base_share, 100 * growth->share);
 
 	if (growth->is_of_all)
 		say("By share, a selection of everything never grows. Narrow it, as with --focus.");
-	say("%s: %s %s by %.*f%% in its %s%s, and the limit is +%g%%.", fails ? "Failed" : "Passed",
+	say("%s: %s %s by %.*f%% in %s%s. The limit is +%g%%.", fails ? "Failed" : "Passed",
 	    report->query.measure.type, growth->change < 0 ? "fell" : "grew",
 	    fails && percent - limit < 0.1 ? 4 : 1, percent, compare_by_name(growth->by),
 	    growth->by == COMPARE_BY_SHARE ? shares : "", limit);

@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "analysis/heatmap.h"
+#include "analysis/name_patterns.h"
 #include "load/notes.h"
 #include "os/output.h"
 
@@ -20,9 +21,9 @@ static const struct option_row *find_misfit(const struct options *options, enum 
 static enum view imply_view(const struct options *options, const char *sample_type)
 {
 	for (enum view view = 0; view < report_view_count; view++) {
-		const char *type = report_views[view].opens_type;
+		const char *types = report_views[view].opens_types;
 
-		if (type && sample_type && !strcmp(type, sample_type) && !options->as_json &&
+		if (types && sample_type && name_matches(sample_type, types) && !options->as_json &&
 		    !find_misfit(options, view))
 			return view;
 	}

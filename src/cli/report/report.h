@@ -27,8 +27,8 @@ struct report_view {
 	bool counts;	       /* by default the count of samples, and not their weight */
 	bool needs_all_frames; /* it judges by them, so --hide and --code do not apply */
 	bool needs_function;
-	/* As text, it is the default for this sample type, if all options given apply to it. */
-	const char *opens_type;
+	/* As text, it is the default for these sample types, if all options given apply to it. */
+	const char *opens_types; /* spaces part them */
 };
 
 extern const struct report_view report_views[];
