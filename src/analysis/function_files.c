@@ -6,13 +6,13 @@
 #include "base/file.h"
 
 #define INCLUDED_FILES "*.h *.hh *.hpp *.hxx *.cuh *.tcc *.ipp *.inl *.inc *.def *.y *.yy *.l *.pyx"
-#define SEVERAL_FILES UINT32_MAX
+#define SEVERAL UINT32_MAX
 
 /* The lines of one name in one file. */
 struct function_piece {
 	uint32_t name, file;
-	uint32_t leader; /* a piece of the same function, which leads to the one that names it */
-	int64_t start_line;
+	uint32_t leader;   /* a piece of the same function, which leads to the one that names it */
+	uint32_t includer; /* of a leader that is included: a piece, or SEVERAL */
 	uint64_t distance; /* from the function's start to the nearest of its lines */
 	bool is_included, is_script;
 };
@@ -36,8 +36,7 @@ const char *path_tail(const char *path, size_t parts)
 	return at;
 }
 
-/* Without . and .., as far as the text tells. The caller frees it. */
-static char *plain_path(const char *path)
+char *path_plain(const char *path)
 {
 	AUTO_FREE char *parts = xstrdup(path);
 	char *plain = xcalloc(strlen(path) + 2, 1), *end = plain;
@@ -56,6 +55,11 @@ static bool is_included(const char *path)
 	const char *extension = strrchr(path_base(path), '.');
 
 	return extension ? name_matches(extension, INCLUDED_FILES) : !!strstr(path, "/include/");
+}
+
+static uint32_t one_or_several(uint32_t before, uint32_t now)
+{
+	return !before || before == now ? now : SEVERAL;
 }
 
 static uint32_t name_of(const struct function *function)
@@ -85,7 +89,7 @@ static void join(struct function_files *files, uint32_t one, uint32_t other)
 		(order ?: ORDER(a->distance, b->distance)) > 0 ? b->leader : a->leader;
 }
 
-/* By name: its one file + 1, or SEVERAL_FILES. The caller frees it. */
+/* By name: its one file + 1, or SEVERAL. The caller frees it. */
 static uint32_t *list_files_of_names(const struct profile *profile)
 {
 	uint32_t *by_name = xcalloc(pool_count(&profile->strings) + 1, sizeof(*by_name));
@@ -94,7 +98,7 @@ static uint32_t *list_files_of_names(const struct profile *profile)
 		const struct function *function = profile_function(profile, id);
 		uint32_t *file = &by_name[name_of(function)];
 
-		*file = !*file || *file == function->file + 1 ? function->file + 1 : SEVERAL_FILES;
+		*file = one_or_several(*file, function->file + 1);
 	}
 	by_name[0] = 0;
 	return by_name;
@@ -112,7 +116,7 @@ static void add_line(struct function_files *files, const struct location *locati
 	if (number > files->pieces.count)
 		vec_push(&files->pieces,
 			 (struct function_piece){
-				 name, function->file, number, function->start_line, UINT64_MAX,
+				 name, function->file, number, .distance = UINT64_MAX,
 				 .is_included =
 					 is_included(profile_text(profile, function->file)) });
 	struct function_piece *piece = piece_at(files, number);
@@ -140,7 +144,7 @@ static void join_spellings(struct function_files *files)
 
 	for (uint32_t number = 1; number <= files->pieces.count; number++) {
 		const struct function_piece *piece = piece_at(files, number);
-		AUTO_FREE char *path = plain_path(profile_text(files->profile, piece->file));
+		AUTO_FREE char *path = path_plain(profile_text(files->profile, piece->file));
 		AUTO_FREE char *key = xasprintf("%u %s", piece->name,
 						piece->is_included ? path_base(path) : path);
 		uint32_t *first = vec_slot(&firsts, pool_intern_text(&keys, key));
@@ -164,27 +168,48 @@ static int by_function_and_offset(const void *left, const void *right)
 
 /*
  * These points have one name, object and first line. So have static functions in files that were
- * copied from each other, but those are no headers, and their code does not alternate.
+ * copied from each other, but their code does not alternate.
  */
-static void join_code(struct function_files *files, const struct code_point *points, size_t count)
+static void join_alternating(struct function_files *files, const struct code_point *points,
+			     size_t count)
 {
-	SCOPED(intmap_deinit) struct intmap last_points = { 0 };
+	SCOPED(intmap_deinit) struct intmap ends = { 0 };
+
+	for (size_t i = 0; i < count; i++)
+		intmap_put(&ends, points[i].piece, i + 1);
+	for (size_t i = 0, end = 0; i < count; i++) {
+		if (!points[i].offset || piece_at(files, points[i].piece)->is_included)
+			continue;
+		if (i < end)
+			join(files, points[end - 1].piece, points[i].piece);
+		end = MAX(end, intmap_get(&ends, points[i].piece));
+	}
+}
+
+static void note_includers(struct function_files *files, const struct code_point *points,
+			   size_t count)
+{
 	uint32_t source = 0;
 
-	for (size_t i = 0; i < count; i++) {
-		intmap_put(&last_points, points[i].piece, i + 1);
-		if (!source && !piece_at(files, points[i].piece)->is_included)
-			source = points[i].piece;
-	}
-	for (size_t i = 0, end = 0; i < count; i++) {
-		uint32_t number = points[i].piece;
+	for (size_t i = 0; i < count; i++)
+		if (!piece_at(files, points[i].piece)->is_included)
+			source = one_or_several(source, leader_of(files, points[i].piece));
+	for (size_t i = 0; source && i < count; i++) {
+		struct function_piece *piece = piece_at(files, leader_of(files, points[i].piece));
 
-		if (source && piece_at(files, number)->is_included)
-			join(files, source, number);
-		else if (i < end)
-			join(files, points[end - 1].piece, number);
-		if (points[i].offset && !piece_at(files, number)->is_included)
-			end = MAX(end, intmap_get(&last_points, number));
+		if (piece->is_included)
+			piece->includer = one_or_several(piece->includer, source);
+	}
+}
+
+/* What several namesakes include stays a function of its own, as it is unknown whose it is. */
+static void join_included(struct function_files *files)
+{
+	for (uint32_t number = 1; number <= files->pieces.count; number++) {
+		uint32_t includer = piece_at(files, number)->includer;
+
+		if (includer && includer != SEVERAL)
+			join(files, includer, number);
 	}
 }
 
@@ -198,13 +223,13 @@ static void join_fileless(struct function_files *files)
 		uint64_t key = (uint64_t)piece->name << 1 | piece->is_script;
 
 		if (piece->file && piece->leader == number)
-			intmap_put(&only, key, intmap_get(&only, key) ? SEVERAL_FILES : number);
+			intmap_put(&only, key, one_or_several(intmap_get(&only, key), number));
 	}
 	for (uint32_t number = 1; number <= files->pieces.count; number++) {
 		const struct function_piece *piece = piece_at(files, number);
 		uint32_t other = intmap_get(&only, (uint64_t)piece->name << 1 | piece->is_script);
 
-		if (!piece->file && other && other != SEVERAL_FILES)
+		if (!piece->file && other && other != SEVERAL)
 			join(files, other, number);
 	}
 }
@@ -220,7 +245,7 @@ void function_files_init(struct function_files *files, const struct profile *pro
 		for (size_t i = 0; i < location->line_count; i++) {
 			uint32_t function = profile_line(profile, location, i)->function;
 
-			if (by_name[name_of(profile_function(profile, function))] == SEVERAL_FILES)
+			if (by_name[name_of(profile_function(profile, function))] == SEVERAL)
 				add_line(files, location, i, &points);
 		}
 	join_spellings(files);
@@ -228,8 +253,10 @@ void function_files_init(struct function_files *files, const struct profile *pro
 	for (size_t first = 0, end = 0; first < points.count; first = end) {
 		while (end < points.count && !by_function(&points.items[first], &points.items[end]))
 			end++;
-		join_code(files, &points.items[first], end - first);
+		join_alternating(files, &points.items[first], end - first);
+		note_includers(files, &points.items[first], end - first);
 	}
+	join_included(files);
 	join_fileless(files);
 	for (uint32_t number = 1; number <= files->pieces.count; number++)
 		piece_at(files, number)->leader = leader_of(files, number);

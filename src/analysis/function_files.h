@@ -23,3 +23,6 @@ const char *function_files_find(const struct function_files *files, const char *
 
 /* The end of a path that has this many parts, or all of it. */
 const char *path_tail(const char *path, size_t parts);
+
+/* What all spellings of a path have in common, as far as the text tells. The caller frees it. */
+char *path_plain(const char *path);

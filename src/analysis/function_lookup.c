@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "analysis/function_files.h"
+#include "analysis/short_name.h"
 #include "analysis/top.h"
 
 #define LISTED_NAMES 8
@@ -123,15 +124,16 @@ static int heaviest_first(const void *left, const void *right)
 	return ORDER(b->total, a->total) ?: ORDER(a, b);
 }
 
-/* Each as it can be typed. */
+/* Each as it can be typed, unless it is long. */
 static void list_in_error(const struct candidates *found, struct error *err)
 {
 	for (size_t i = 0; i < MIN(found->rows.count, LISTED_NAMES); i++) {
 		const struct top_row *row = found->rows.items[i];
+		AUTO_FREE char *name = short_name(row->text, LISTED_LENGTH);
+		const char *file = row->telling_file ?: "";
 
-		error_format(err, "%s%s%s%s%.*s%s", err->text, i ? ", " : "",
-			     row->telling_file ?: "", row->telling_file ? ":" : "", LISTED_LENGTH,
-			     row->text, strlen(row->text) > LISTED_LENGTH ? "..." : "");
+		error_format(err, "%s%s%s%s%s", err->text, i ? ", " : "", file,
+			     row->telling_file ? ":" : "", name);
 	}
 	if (found->rows.count > LISTED_NAMES)
 		error_format(err, "%s and %zu more", err->text, found->rows.count - LISTED_NAMES);

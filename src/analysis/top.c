@@ -47,11 +47,12 @@ struct counter {
 	const struct flame_node *nodes; /* NULL if the branches are the profile's stacks */
 	bool omits_processes;
 	struct function_files files;
-	struct pool keys;
+	struct pool keys, plain_paths;
+	vec_u32 spellings, first_spellings; /* by text, and by plain path */
 	VEC(struct row_sum) by_key;
 	VEC(struct sum) by_text;
 	VEC(struct step)
-		known; /* by the id of a frame, or else by its place in the table's lists */
+	known; /* by the id of a frame, or else by its place in the table's lists */
 	VEC(struct step) path;
 	struct tally callers; /* of frames without a symbol, by key and name */
 };
@@ -60,6 +61,9 @@ static void counter_deinit(struct counter *counter)
 {
 	function_files_deinit(&counter->files);
 	pool_deinit(&counter->keys);
+	pool_deinit(&counter->plain_paths);
+	vec_free(&counter->spellings);
+	vec_free(&counter->first_spellings);
 	vec_free(&counter->by_key);
 	vec_free(&counter->by_text);
 	vec_free(&counter->known);
@@ -122,13 +126,28 @@ static uint32_t key_of_text(struct counter *counter, const char *text, bool is_m
 		       (struct row_sum){ .is_missing = is_missing });
 }
 
-/* Other tools store such names. In those, NAME+0x1f may also be a place within a function. */
-static bool lacks_symbol(const struct profile *profile, const char *name)
+/* By the name, since recordings store those that are made from addresses. */
+static bool lacks_symbol(const char *name)
 {
-	if (!strcmp(name, "[unknown]") || text_starts_with(name, "0x"))
-		return true;
-	return strstr(name, "+0x") &&
-	       (strstr(name, ".so") || !pool_find_text(&profile->strings, name));
+	const char *offset = strrchr(name, '+');
+
+	offset = offset ? offset + 1 : name;
+	if (!text_starts_with(offset, "0x"))
+		return !strcmp(name, "[unknown]");
+	return !offset[2 + strspn(offset + 2, "0123456789abcdef")];
+}
+
+/* A header is spelled as each file includes it, such as a/../x.h. The first spelling counts. */
+static uint32_t usual_spelling(struct counter *counter, uint32_t file)
+{
+	if (!file || *vec_slot(&counter->spellings, file))
+		return file ? counter->spellings.items[file] : 0;
+	AUTO_FREE char *plain = path_plain(text_of(counter, file));
+	uint32_t *first =
+		vec_slot(&counter->first_spellings, pool_intern_text(&counter->plain_paths, plain));
+
+	*first = *first ?: file;
+	return counter->spellings.items[file] = *first;
 }
 
 /* `depth` counts from the outermost of the location's frames. A tree's frames have no location. */
@@ -137,19 +156,22 @@ static uint32_t key_of_function(struct counter *counter, const struct frame *fra
 {
 	const struct profile *profile = counter->top->frames.profile;
 	const char *name = text_of(counter, frame->name);
+	const char *home =
+		function_files_find(&counter->files, name, text_of(counter, frame->file));
 	struct row_key key = { frame->name, .file = frame->file };
 	struct row_sum facts = { .name = location ? location_name(profile, location, depth) : 0,
-				 .lacks_symbol = lacks_symbol(profile, name) };
+				 .lacks_symbol = lacks_symbol(name) };
 
 	if (counter->top->grouping.by == BY_FUNCTION) {
-		key.file = intern(counter, function_files_find(&counter->files, name,
-							       text_of(counter, key.file)));
+		key.file = intern(counter, home);
 	} else if (location && location->line_count) {
 		const struct line *line =
 			profile_line(profile, location, location->line_count - 1 - depth);
 
+		key.file = usual_spelling(counter, key.file);
 		key.line = line->line;
-		facts.start_line = profile_function(profile, line->function)->start_line;
+		if (key.file == usual_spelling(counter, intern(counter, home)))
+			facts.start_line = profile_function(profile, line->function)->start_line;
 	}
 	return add_key(counter, key, facts);
 }
@@ -169,7 +191,8 @@ static uint32_t key_of_place(struct counter *counter, const struct frame *frame,
 			       ? 0
 			       : key_of_text(counter, *object ? object : "[no object]", !*object);
 	if (frame->file)
-		return key_of_text(counter, text_of(counter, frame->file), false);
+		return key_of_text(counter, text_of(counter, usual_spelling(counter, frame->file)),
+				   false);
 	AUTO_FREE char *text = *object && !is_inlined
 				       ? xasprintf("[no file: %s]", path_base(object))
 				       : xstrdup("[no file]");

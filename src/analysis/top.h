@@ -18,7 +18,7 @@ struct top_row {
 
 	const char *file;	  /* of a function or a line, or "" */
 	const char *telling_file; /* the end of it that tells the row from others, or NULL */
-	int64_t line, start_line; /* of a line and of its function, or 0 */
+	int64_t line, start_line; /* of a line, and of its function if that starts in `file` */
 	struct weights namesakes; /* of all functions with its name together */
 	const char *caller;	  /* without a symbol: its heaviest nearest named caller, or NULL */
 	int64_t caller_total;
@@ -71,6 +71,9 @@ void top_arrange(struct top *top);
 
 /* {sample_type, unit, total, functions: [{name, self, total}]}, with the first `max_rows`. */
 void top_write_json(const struct top *top, size_t max_rows, FILE *to);
+
+/* What follows a row's name in a table, such as " (util.c:12)", or "". The caller frees it. */
+char *top_row_detail(const struct top_row *row);
 
 /* Adds `name`, and whatever else tells what a row is, to the object that is being written. */
 void top_write_identity(const struct top *top, const struct top_row *row, struct json *json);

@@ -35,13 +35,15 @@ static bool has_paths_as_texts(const struct top *top)
 static char *key_of(const struct pairing *pairing, const struct top_row *row, size_t parts,
 		    bool is_exact)
 {
+	AUTO_FREE char *path = path_plain(has_paths_as_texts(pairing->top) ? row->text : row->file);
+
 	if (has_paths_as_texts(pairing->top))
-		return xstrdup(path_tail(row->text, parts ?: 1));
+		return xstrdup(is_exact ? row->text : path_tail(path, parts ?: 1));
 	AUTO_FREE char *name = flame_pairing_name(row->text);
 	uint64_t start = pairing->has_start_lines ? row->start_line : 0;
 
 	return xasprintf("%" PRIu64 " %" PRIu64 " %s\n%s", is_exact ? start : 0,
-			 (uint64_t)row->line - start, name, path_tail(row->file, parts));
+			 (uint64_t)row->line - start, name, path_tail(path, parts));
 }
 
 static void pair_by(struct pairing *pairing, size_t parts, bool is_exact)

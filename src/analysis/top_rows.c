@@ -1,9 +1,11 @@
 /* The order of a table's rows, what tells them apart, and their JSON. */
 #include "analysis/top.h"
 
+#include <inttypes.h>
 #include <sys/param.h>
 
 #include "analysis/function_files.h"
+#include "profile/amount.h"
 
 static uint64_t magnitude(int64_t value)
 {
@@ -75,6 +77,22 @@ void top_arrange(struct top *top)
 	vec_sort(&top->rows, heaviest_first);
 }
 
+char *top_row_detail(const struct top_row *row)
+{
+	const char *file = row->telling_file;
+
+	if (row->caller && row->caller_total == row->total)
+		return xasprintf(" (under %s)", row->caller);
+	if (row->caller)
+		return xasprintf(" (%s under %s)",
+				 percent_of(row->caller_total, row->total, false).text,
+				 row->caller);
+	if (row->line)
+		return xasprintf(" (%s:%" PRId64 ")", file && *file ? file : "?", row->line);
+	return (file && *file) || row->task_name ? xasprintf(" (%s)", row->task_name ?: file)
+						 : xstrdup("");
+}
+
 void top_write_identity(const struct top *top, const struct top_row *row, struct json *json)
 {
 	bool is_line = top->grouping.by == BY_LINE;
@@ -86,6 +104,8 @@ void top_write_identity(const struct top *top, const struct top_row *row, struct
 		json_integer(json, "line", row->line);
 	if (row->caller)
 		json_text(json, "caller", row->caller);
+	if (row->task_name)
+		json_text(json, "task_name", row->task_name);
 	if (row->is_missing)
 		json_bool(json, "missing", true);
 }

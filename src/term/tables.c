@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "analysis/short_name.h"
+
 #define MAX_COLUMN_WIDTH 32
 
 void print_rest(size_t count, size_t shown, const char *what)
@@ -37,29 +39,20 @@ static void print_weight(const struct measure *measure, int width, int64_t value
 	       percent_of(value, total, false).text);
 }
 
-/* What follows a row's name, such as " (util.c:12)". The caller frees it. */
-static char *describe_row(const struct top_row *row)
-{
-	const char *file = row->telling_file;
-
-	if (row->caller && row->caller_total == row->total)
-		return xasprintf(" (under %s)", row->caller);
-	if (row->caller)
-		return xasprintf(" (%s under %s)",
-				 percent_of(row->caller_total, row->total, false).text,
-				 row->caller);
-	if (row->line)
-		return xasprintf(" (%s:%" PRId64 ")", file && *file ? file : "?", row->line);
-	return (file && *file) || row->task_name ? xasprintf(" (%s)", row->task_name ?: file)
-						 : xstrdup("");
-}
-
 /* Ends its line. A long name gives way to its file, which may be all that tells it from others. */
 static void print_row_name(const struct top_row *row, size_t used)
 {
-	AUTO_FREE char *detail = describe_row(row);
+	AUTO_FREE char *detail = top_row_detail(row);
+	size_t taken = used + (row->caller ? 0 : terminal_width_of(detail));
+	/* Cut at its end, a template's name would lose the function's own. */
+	bool is_too_long =
+		strchr(row->text, '<') && taken + terminal_width_of(row->text) > terminal.width;
+	AUTO_FREE char *shorter =
+		is_too_long ? short_name(row->text,
+					 MAX(terminal.width, taken + MAX_COLUMN_WIDTH) - taken)
+			    : NULL;
 
-	used += terminal_name(row->text, used + (row->caller ? 0 : terminal_width_of(detail)));
+	used += terminal_name(shorter ?: row->text, taken);
 	terminal_name(detail, row->caller ? used : 0);
 	putchar('\n');
 }
