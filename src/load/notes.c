@@ -6,6 +6,7 @@
 #include "analysis/top.h"
 #include "os/log.h"
 #include "profile/metadata.h"
+#include "profile/wait_names.h"
 
 #define LISTED_VALUES 10
 
@@ -131,7 +132,8 @@ void load_mention_other_events(const struct profile *profile, const struct measu
 	for (size_t i = 0; i < profile->sample_types.count; i++) {
 		struct measure other = measure_at(profile, i);
 
-		if ((!measure_is_count(other.type) && !is_time_of_gpu(other.type)) ||
+		if ((!measure_is_count(other.type) && !is_time_of_gpu(other.type) &&
+		     strcmp(other.type, WALL_TYPE) != 0) ||
 		    !measure_is_used(profile, i))
 			continue;
 		int weight = measure_weight_index(profile, &other);

@@ -305,6 +305,8 @@ def test_waits_open_on_their_view_only_as_text(waiting):
         assert text_of(*chosen) == text_of(*chosen, "--view=waits")
         assert text_of(*chosen, "--by=function") == text_of(*chosen, "--view=top")
         assert "functions" in report(*chosen)
+    assert "wakeup, wall; --sample-type" in ctprof("report", waiting).stderr
+    assert "--sample-type" not in ctprof("report", waiting, "--view=waits").stderr
     assert "--code user" in ctprof("report", waiting, "--sample-type=wall").stderr
     timed_profile("only", [(["main", "lock"], [1, MS], {})], types=WAIT_TYPES[2:4])
     assert text_of("only") == text_of("only", "--view=waits")
