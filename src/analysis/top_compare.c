@@ -11,6 +11,7 @@
 
 #define WHOLE_PATH SIZE_MAX
 #define MOST_PARTS 8
+#define BOTH_SIDES 3 /* a bit for each */
 
 /* Numbers count from 1. */
 struct rows_of_key {
@@ -20,11 +21,19 @@ struct rows_of_key {
 struct pairing {
 	struct top *top;
 	const struct top *base;
-	uint32_t *partners; /* by the base's row: the number of ours, or 0 */
-	bool *is_paired;    /* by our row */
-	size_t unpaired;    /* of the base's rows */
+	uint32_t *partners;    /* by the base's row: the number of ours, or 0 */
+	bool *is_paired;       /* by our row */
+	vec_u32 candidates[2]; /* the numbers of the rows of each side that are still looked at */
 	bool has_start_lines;
 };
+
+static void pairing_deinit(struct pairing *pairing)
+{
+	free(pairing->partners);
+	free(pairing->is_paired);
+	vec_free(&pairing->candidates[0]);
+	vec_free(&pairing->candidates[1]);
+}
 
 static bool has_paths_as_texts(const struct top *top)
 {
@@ -52,13 +61,14 @@ static void pair_by(struct pairing *pairing, size_t parts, bool is_exact)
 	SCOPED(pool_deinit) struct pool keys = { 0 };
 	AUTO_VEC VEC(struct rows_of_key) by_key = { 0 };
 
-	for (size_t side = 0; pairing->unpaired && side < ARRAY_SIZE(sides); side++)
-		vec_for_each(row, &sides[side]->rows) {
+	for (size_t side = 0; side < ARRAY_SIZE(sides); side++)
+		vec_for_each(number, &pairing->candidates[side]) {
+			const struct top_row *row = &sides[side]->rows.items[*number - 1];
 			AUTO_FREE char *key = key_of(pairing, row, parts, is_exact);
 			struct rows_of_key *rows = vec_slot(&by_key, pool_intern_text(&keys, key));
 
 			rows->counts[side]++;
-			rows->numbers[side] = row - sides[side]->rows.items + 1;
+			rows->numbers[side] = *number;
 		}
 	vec_for_each(rows, &by_key) {
 		uint32_t ours = rows->numbers[0], theirs = rows->numbers[1];
@@ -68,7 +78,6 @@ static void pair_by(struct pairing *pairing, size_t parts, bool is_exact)
 			continue;
 		pairing->partners[theirs - 1] = ours;
 		pairing->is_paired[ours - 1] = true;
-		pairing->unpaired--;
 	}
 }
 
@@ -80,13 +89,48 @@ static bool has_start_lines(const struct top *top)
 	return false;
 }
 
+static uint32_t name_id(struct pool *names, const struct top *top, uint32_t number)
+{
+	const char *text = top->rows.items[number - 1].text;
+	AUTO_FREE char *name =
+		flame_pairing_name(has_paths_as_texts(top) ? path_tail(text, 1) : text);
+
+	return pool_intern_text(names, name);
+}
+
+/* Keeps the rows whose name has an unpaired row on each side, which are few. */
+static void narrow_candidates(struct pairing *pairing)
+{
+	const struct top *sides[] = { pairing->top, pairing->base };
+	SCOPED(pool_deinit) struct pool names = { 0 };
+	AUTO_VEC vec_u32 open_sides = { 0 };
+
+	for (size_t side = 0; side < ARRAY_SIZE(sides); side++)
+		vec_for_each(number, &pairing->candidates[side]) {
+			bool is_open = side ? !pairing->partners[*number - 1]
+					    : !pairing->is_paired[*number - 1];
+
+			*vec_slot(&open_sides, name_id(&names, sides[side], *number)) |= is_open
+											 << side;
+		}
+	for (size_t side = 0; side < ARRAY_SIZE(sides); side++)
+		vec_keep(number, &pairing->candidates[side],
+			 *vec_slot(&open_sides, name_id(&names, sides[side], *number)) ==
+				 BOTH_SIDES);
+}
+
 /* Within one profile, what differs is something else. */
 static void pair_rows(struct pairing *pairing)
 {
 	pairing->has_start_lines = has_start_lines(pairing->top) && has_start_lines(pairing->base);
+	for (uint32_t number = 1; number <= pairing->top->rows.count; number++)
+		vec_push(&pairing->candidates[0], number);
+	for (uint32_t number = 1; number <= pairing->base->rows.count; number++)
+		vec_push(&pairing->candidates[1], number);
 	pair_by(pairing, WHOLE_PATH, true);
 	if (pairing->top->frames.profile == pairing->base->frames.profile)
 		return;
+	narrow_candidates(pairing);
 	pair_by(pairing, WHOLE_PATH, false);
 	for (size_t parts = MOST_PARTS + 1; parts--;)
 		pair_by(pairing, parts, false);
@@ -129,7 +173,8 @@ static void add_gone_row(struct top *top, const struct top_row *before)
 
 void top_compare(struct top *top, const struct top *base, double scale)
 {
-	SCOPED(free_pointer_at) struct top theirs = { .frames.profile = base->frames.profile };
+	SCOPED(free_pointer_at)
+	struct top theirs = { .grouping = base->grouping, .frames.profile = base->frames.profile };
 
 	vec_for_each(row, &base->rows)
 		vec_push(&theirs.rows, *row);
@@ -137,13 +182,13 @@ void top_compare(struct top *top, const struct top *base, double scale)
 		join_namesakes(&theirs, top);
 		join_namesakes(top, base);
 	}
-	AUTO_FREE uint32_t *partners = xcalloc(theirs.rows.count + 1, sizeof(*partners));
-	AUTO_FREE bool *is_paired = xcalloc(top->rows.count + 1, sizeof(*is_paired));
+	SCOPED(pairing_deinit)
+	struct pairing pairing = { top, &theirs, xcalloc(theirs.rows.count + 1, sizeof(uint32_t)),
+				   .is_paired = xcalloc(top->rows.count + 1, sizeof(bool)) };
 
-	pair_rows(&(struct pairing){ top, &theirs, partners, is_paired,
-				     .unpaired = theirs.rows.count });
+	pair_rows(&pairing);
 	vec_for_each(before, &theirs.rows) {
-		uint32_t number = partners[before - theirs.rows.items];
+		uint32_t number = pairing.partners[before - theirs.rows.items];
 
 		if (!number)
 			add_gone_row(top, before);
