@@ -4,11 +4,11 @@
 #include <sys/param.h>
 
 #include "analysis/function_files.h"
-#include "analysis/short_name.h"
+#include "analysis/template_name.h"
 #include "analysis/top.h"
 
 #define LISTED_NAMES 8
-#define LISTED_LENGTH 100
+#define LISTED_LENGTH 80
 
 /* How well a name fits, best last. */
 enum fit {
@@ -24,23 +24,21 @@ struct candidates {
 	enum fit fit;
 };
 
+static bool is_in_parentheses(const char *name, const char *at)
+{
+	const char *open = memrchr(name, '(', at - name);
+
+	return open && !memchr(open, ')', at - open);
+}
+
+/* Whether it ends a name but for the parameters. A lambda's name starts with its function's. */
 static bool is_own_name(const char *name, const char *wanted)
 {
-	size_t length = strlen(wanted);
-	int depth = 0;
+	for (const char *at = name; (at = strstr(at, wanted)); at++) {
+		const char *rest = at + strlen(wanted);
 
-	for (const char *at = name; *at; at++) {
-		depth += (*at == '<' || *at == '(') - (*at == '>' || *at == ')');
-		if (depth > 0 || (at > name && !strchr(":. /#", at[-1])) ||
-		    strncmp(at, wanted, length) != 0)
-			continue;
-		const char *rest = at + length;
-
-		/* What follows its template arguments tells a function from a class. */
-		for (int angles = 0; *rest == '<' || (angles && *rest); rest++)
-			angles += (*rest == '<') - (*rest == '>');
-		if (!*rest || strchr("([ @", *rest))
-			return !strstr(rest, ")::");
+		if ((at == name || strchr(":. /#", at[-1])) && (!*rest || strchr("([ @", *rest)))
+			return !strstr(rest, ")::") && !is_in_parentheses(name, at);
 	}
 	return false;
 }
@@ -66,13 +64,18 @@ static bool has_typo(const char *name, const char *wanted)
 	return strlen(wanted) > 3 && (is_typo(name, wanted) || is_typo(name + length, wanted));
 }
 
-static enum fit fit_of(const char *name, const char *wanted)
+/* `plain` is what is wanted without the <...> of a terminal's tables. */
+static enum fit fit_of(const char *name, const char *wanted, const char *plain)
 {
-	if (strstr(name, wanted))
-		return !strcmp(name, wanted)	   ? FIT_WHOLE
-		       : is_own_name(name, wanted) ? FIT_OWN_NAME
-						   : FIT_PART;
-	return strcasestr(name, wanted) || has_typo(name, wanted) ? FIT_NEARLY : FIT_NONE;
+	AUTO_FREE char *bare = strchr(name, '<') ? name_without_arguments(name, "") : NULL;
+
+	if (!strcmp(name, wanted))
+		return FIT_WHOLE;
+	if (is_own_name(bare ?: name, plain) || (strchr(plain, '<') && is_own_name(name, plain)))
+		return FIT_OWN_NAME;
+	if (strstr(name, wanted) || (bare && strstr(bare, plain)))
+		return FIT_PART;
+	return strcasestr(name, wanted) || has_typo(bare ?: name, plain) ? FIT_NEARLY : FIT_NONE;
 }
 
 static bool is_in_file(const char *path, const char *file)
@@ -88,8 +91,11 @@ static bool is_in_file(const char *path, const char *file)
 static void consider(struct candidates *found, const struct top *all, const char *name,
 		     const char *file)
 {
+	AUTO_FREE char *plain =
+		strstr(name, "<...>") ? name_without_arguments(name, "") : xstrdup(name);
+
 	vec_for_each(row, &all->rows) {
-		enum fit fit = *name ? fit_of(row->text, name) : FIT_NONE;
+		enum fit fit = *plain ? fit_of(row->text, name, plain) : FIT_NONE;
 
 		if (file && !is_in_file(row->file, file))
 			fit = fit >= FIT_OWN_NAME ? FIT_NEARLY : FIT_NONE;
@@ -104,15 +110,20 @@ static void consider(struct candidates *found, const struct top *all, const char
 
 static void consider_with_file(struct candidates *found, const struct top *all, const char *wanted)
 {
-	AUTO_FREE char *bracketed = xstrdup(wanted), *prefixed = xstrdup(wanted);
-	char *bracket = strrchr(bracketed, '('), *colon = strchr(prefixed, ':');
+	AUTO_FREE char *text = xstrdup(wanted);
+	char *bracket = strrchr(text, '(');
 
-	if (bracket && bracket > bracketed && bracket[-1] == ' ' && text_ends_with(bracket, ")")) {
-		bracket[-1] = bracket[strlen(bracket) - 1] = '\0';
-		consider(found, all, bracketed, bracket + 1);
-	} else if (colon && colon[1] != ':') {
+	/* A file may have colons too, as node:fs does. */
+	for (char *colon = text; (colon = strchr(colon, ':')); colon += strspn(colon, ":")) {
+		if (colon[1] == ':')
+			continue;
 		*colon = '\0';
-		consider(found, all, colon + 1, prefixed);
+		consider(found, all, colon + 1, text);
+		*colon = ':';
+	}
+	if (bracket && bracket > text && bracket[-1] == ' ' && text_ends_with(bracket, ")")) {
+		bracket[-1] = bracket[strlen(bracket) - 1] = '\0';
+		consider(found, all, text, bracket + 1);
 	}
 }
 
@@ -124,19 +135,25 @@ static int heaviest_first(const void *left, const void *right)
 	return ORDER(b->total, a->total) ?: ORDER(a, b);
 }
 
-/* Each as it can be typed, unless it is long. */
+/* Each as it can be typed. */
 static void list_in_error(const struct candidates *found, struct error *err)
 {
+	bool has_long = false;
+
 	for (size_t i = 0; i < MIN(found->rows.count, LISTED_NAMES); i++) {
 		const struct top_row *row = found->rows.items[i];
-		AUTO_FREE char *name = short_name(row->text, LISTED_LENGTH);
-		const char *file = row->telling_file ?: "";
+		bool is_long = strlen(row->text) > LISTED_LENGTH;
+		AUTO_FREE char *name =
+			is_long ? name_without_arguments(row->text, "") : xstrdup(row->text);
 
-		error_format(err, "%s%s%s%s%s", err->text, i ? ", " : "", file,
-			     row->telling_file ? ":" : "", name);
+		has_long |= is_long;
+		error_format(err, "%s%s%s%s%.*s", err->text, i ? ", " : "", row->telling_file ?: "",
+			     row->telling_file ? ":" : "", LISTED_LENGTH, name);
 	}
 	if (found->rows.count > LISTED_NAMES)
 		error_format(err, "%s and %zu more", err->text, found->rows.count - LISTED_NAMES);
+	if (has_long)
+		error_format(err, "%s. `ctprof report --json` has the whole names", err->text);
 }
 
 int function_lookup(const struct profile *profile, const struct view_query *query,

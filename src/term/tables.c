@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-#include "analysis/short_name.h"
+#include "analysis/template_name.h"
 
 #define MAX_COLUMN_WIDTH 32
 
@@ -45,12 +45,8 @@ static void print_row_name(const struct top_row *row, size_t used)
 	AUTO_FREE char *detail = top_row_detail(row);
 	size_t taken = used + (row->caller ? 0 : terminal_width_of(detail));
 	/* Cut at its end, a template's name would lose the function's own. */
-	bool is_too_long =
-		strchr(row->text, '<') && taken + terminal_width_of(row->text) > terminal.width;
-	AUTO_FREE char *shorter =
-		is_too_long ? short_name(row->text,
-					 MAX(terminal.width, taken + MAX_COLUMN_WIDTH) - taken)
-			    : NULL;
+	bool is_too_long = taken + terminal_width_of(row->text) > terminal.width;
+	AUTO_FREE char *shorter = is_too_long ? name_without_arguments(row->text, "<...>") : NULL;
 
 	used += terminal_name(shorter ?: row->text, taken);
 	terminal_name(detail, row->caller ? used : 0);

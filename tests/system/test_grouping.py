@@ -185,7 +185,7 @@ def test_a_terminal_keeps_the_own_name_of_a_long_template():
         shown = b""
         while shown.count(b"\n") < 4:
             shown += screen.read(4096)
-    assert b"_M_insert" in shown and len(shown.splitlines()[-1]) <= 80
+    assert b"std::_Rb_tree<...>::_M_insert" in shown and len(shown.splitlines()[-1]) <= 80
 
 
 def calls(file, function, *options):
@@ -220,12 +220,23 @@ NAMES = [
     "Queue::pop",
     "A::run",
     "B::run",
+    "Log<a<b> >::operator<< <int>",
+    "sort(ns::push)",
 ]
 
 
 @pytest.mark.parametrize(
     "wanted, name",
-    [("read", "read"), ("push", NAMES[2]), ("thread_m", "thread_main"), ("B::run", "B::run")],
+    [
+        ("read", "read"),
+        ("push", NAMES[2]),
+        ("thread_m", "thread_main"),
+        ("B::run", "B::run"),
+        ("Queue::push", NAMES[2]),
+        ("Queue<...>::push", NAMES[2]),
+        ("Queue<int>", NAMES[2]),
+        ("Log::operator<<", "Log<a<b> >::operator<< <int>"),
+    ],
 )
 def test_a_function_is_found_by_the_best_part_of_its_name(wanted, name):
     write("p", "".join(f"top;{name} 1\n" for name in NAMES))
@@ -245,6 +256,11 @@ def test_a_function_is_found_by_the_best_part_of_its_name(wanted, name):
 def test_an_unclear_function_is_an_error_that_helps(wanted, said):
     write("p", "".join(f"top;{name} 1\n" for name in NAMES))
     assert said in ctprof("report", "p", "--function", wanted, status=1).stderr
+
+
+def test_a_file_may_have_a_colon():
+    sourced_profile("p", [([At("f", "node:fs")], 1), ([At("f", "node:net")], 2)])
+    assert calls("p", "node:net:f")[2] == 2
 
 
 def test_a_file_or_the_selection_chooses_among_namesakes():
