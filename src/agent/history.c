@@ -9,11 +9,12 @@
 
 #define MAX_WAITING 16
 #define MAX_MERGED_ITEMS 2000000 /* samples, stacks and locations: some 200 MB */
+#define MAX_TIMED_SIZE 8000000	 /* of windows, whose samples then stay under half of that limit */
 
 struct history {
 	struct profile_request per_window;
 	int client_fd;
-	bool is_too_large;
+	bool needs_times, is_too_large;
 };
 
 static int merge_window(void *context, struct merger *merger,
@@ -39,6 +40,8 @@ static int load_history(const char *folder, struct clock_range range, struct his
 {
 	WITH_CALLER_RIGHTS;
 	struct load_options options = { format_find("pprof"), .keeps_idle = true,
+					.keeps_times = history->needs_times,
+					.max_timed_size = MAX_TIMED_SIZE,
 					.when = { .range = range, .is_given = true } };
 	struct load_hooks hooks = { history, merge_window, .is_quiet = true };
 	SCOPED(sources_deinit) struct sources sources = { 0 };
@@ -59,13 +62,17 @@ static int load_history(const char *folder, struct clock_range range, struct his
 		return -EIO;
 	if (loaded->left_out)
 		return error_set(err, -EIO, "cannot read %s", loaded->first_left_out.text);
+	if (rc == -EAGAIN)
+		return -ENOENT;
 	return error_set(err, -ENOENT, "no stored window covers that time. %s", sources.span.text);
 }
 
 static int merge(const char *folder, const struct profile_request *request, int client_fd,
 		 struct profile **out, struct error *err)
 {
-	struct history history = { *request, .client_fd = client_fd };
+	struct history history = { *request, .client_fd = client_fd,
+				   .needs_times = request->filter.range.has_start ||
+						  request->filter.range.has_end };
 	SCOPED(loaded_deinit) struct loaded loaded = { 0 };
 
 	/* `start` and `end` count from the start of the merged profile, so they come later. */

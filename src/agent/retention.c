@@ -164,12 +164,13 @@ void retention_apply(struct retention *retention, int coming_fd)
 		retention->next_scan_ns = now_ns + SCAN_INTERVAL_NS;
 	}
 	vec_for_each(file, &retention->files) {
-		bool is_due = now_ns - file->end_ns > (int64_t)retention->retain_ns ||
-			      retention->total_size + coming_size > retention->max_size;
+		bool is_old = now_ns - file->end_ns > (int64_t)retention->retain_ns;
+		bool is_due = is_old || retention->total_size + coming_size > retention->max_size;
 
 		if (is_due &&
 		    (unlinkat(retention->folder->fd, file->name, 0) == 0 || errno == ENOENT)) {
 			retention->total_size -= file->size;
+			retention->is_short_of_room |= !is_old;
 			free(file->name);
 		} else {
 			retention->files.items[kept++] = *file;

@@ -17,6 +17,7 @@ struct retention {
 	VEC(struct kept_file) files;
 	uint64_t total_size;
 	int64_t next_scan_ns;
+	bool is_short_of_room; /* a file was deleted before its time */
 };
 
 void retention_deinit(struct retention *retention);

@@ -26,7 +26,16 @@ static int write_window(struct store *store, const struct waiting_window *window
 	retention_add(&store->retention, name);
 	if (window->size > store->retention.max_size && !store->has_told_of_size) {
 		say_prefixed("%s alone is over --max-disk. Only the newest is kept.", name);
-		store->has_told_of_size = true;
+		store->has_told_of_size = store->has_told_of_room = true;
+	}
+	if (store->retention.is_short_of_room && !store->has_told_of_room) {
+		say_prefixed(
+			"--max-disk has room for only %zu windows, so the oldest go before --retain is up. Raise it%s.",
+			store->retention.files.count,
+			store->state->options->timeline
+				? ", or make them smaller with --no-timeline"
+				: "");
+		store->has_told_of_room = true;
 	}
 	return 0;
 }

@@ -20,7 +20,7 @@ struct store {
 	struct agent_folder folder;
 	struct retention retention;
 	struct error trouble; /* the last that was told; or "" */
-	bool has_told_of_size, has_told_of_limits;
+	bool has_told_of_size, has_told_of_room, has_told_of_limits;
 };
 
 /* `*out` needs store_free() after a failure too. */

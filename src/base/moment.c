@@ -164,9 +164,9 @@ int clock_range_parse(struct clock_range_end since, struct clock_range_end until
 	if (rc == 0 && since.text && until.text && range->until_ns < range->since_ns)
 		return error_set(err, -EINVAL, "%s %s is before %s %s", until.name, until.text,
 				 since.name, since.text);
-	/* Whoever names one moment twice wants what covers it. */
-	if (range->until_ns == range->since_ns && range->until_ns < INT64_MAX)
-		range->until_ns++;
+	/* Whoever names one moment twice wants that second. */
+	if (range->until_ns == range->since_ns && range->until_ns < INT64_MAX - (int64_t)NS_PER_S)
+		range->until_ns += NS_PER_S;
 	return rc;
 }
 

@@ -1,6 +1,7 @@
 /* `ctprof agent`: checks its options, reads its secrets, and runs the agent until a signal. */
 #include <errno.h>
 #include <sys/stat.h>
+#include <sys/sysinfo.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -8,6 +9,8 @@
 #include "cli/option/options.h"
 #include "os/caller.h"
 #include "os/signals.h"
+
+#define MAX_TIMED_SAMPLES 3000000 /* of one window, by default */
 
 static const char *fault_in_serving(struct options *options)
 {
@@ -54,6 +57,17 @@ static const char *fault_in(struct options *options)
 	return fault_in_serving(options);
 }
 
+/* Only the folder has a use for them. A window is held in memory until it ends. */
+static bool keeps_times(const struct options *options)
+{
+	const struct agent_options *agent = &options->agent;
+	double most = (double)get_nprocs() * agent->hz * (double)agent->duration_ns / NS_PER_S;
+
+	if (options->no_timeline || option_given(options, "timeline"))
+		return options->session.timeline && !options->no_timeline;
+	return agent->folder && most <= MAX_TIMED_SAMPLES;
+}
+
 static int check_options(struct options *options, struct error *err)
 {
 	const struct session_options *shared = &options->session; /* with `record` */
@@ -63,9 +77,9 @@ static int check_options(struct options *options, struct error *err)
 	agent->off_cpu = shared->sampler.samples_off_cpu;
 	agent->runtimes_left_out = shared->sampler.runtimes_left_out;
 	agent->shows_interpreter_frames = shared->shows_interpreter_frames;
-	agent->timeline = shared->timeline;
 	agent->drivers_file = shared->drivers_file;
 	agent->duration_ns = agent->duration_ns ?: agent->interval_ns;
+	agent->timeline = keeps_times(options);
 	agent->export.is_insecure = options->is_insecure;
 	const char *fault = fault_in(options);
 

@@ -98,7 +98,7 @@ int window_files_list(const char *folder, window_files *files, struct error *err
 void window_files_describe(const window_files *files, struct error *sentence)
 {
 	if (!files->count)
-		return error_format(sentence, "There is none yet");
+		return error_format(sentence, "There is none yet: the first is still open");
 	AUTO_FREE char *first = moment_format(files->items[0].start_ns);
 	AUTO_FREE char *last = moment_format(files->items[files->count - 1].start_ns);
 

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "analysis/filter/clock_range.h"
@@ -18,6 +19,9 @@
 #include "perfdata/replay.h"
 #include "profile/repeats.h"
 #include "symbol/mangled.h"
+
+/* Some 10 million samples, which take 1 GB of memory. Without times, equal ones become one. */
+#define MAX_TIMED_SIZE 100000000
 
 void loaded_deinit(struct loaded *loaded)
 {
@@ -80,7 +84,7 @@ int load_refuse_one_window(struct clock_range window, struct error *err)
 	return error_set(err, -ERANGE,
 			 "both periods lie in the window from %s to %s. Its samples have no times, "
 			 "so the periods cannot be told apart. Compare with another window, or "
-			 "record with --timeline",
+			 "record with times",
 			 from, to);
 }
 
@@ -236,8 +240,10 @@ struct loader {
 	struct pool inodes;
 	struct repeats repeats;
 	struct namesakes namesakes;
-	vec_u64 comment_counts;	  /* how many of the merged comments each file brought */
-	int64_t sampled_ns;	  /* the CPU time of the files that missed none */
+	vec_u64 comment_counts; /* how many of the merged comments each file brought */
+	int64_t sampled_ns;	/* the CPU time of the files that missed none */
+	bool drops_times, has_dropped_times;
+	int64_t last_end_ns;	  /* of the windows that were read, of any time */
 	struct clock_range ceded; /* the last file that went to the rival period */
 };
 
@@ -402,6 +408,9 @@ static int add_source(struct loader *loader, const struct source *source, struct
 		return error_set(err, -EINVAL,
 				 "%s tells no clock time. --start and --end count from its start",
 				 input_name(source->path));
+	if (options->when.is_given && source->is_from_folder)
+		loader->last_end_ns =
+			MAX(loader->last_end_ns, clock_range_of(import.profile).until_ns);
 	if (options->when.is_given && !clock_range_select(options->when.range, &import.profile))
 		return 0;
 	struct profile *profile = import.profile;
@@ -421,6 +430,11 @@ static int add_source(struct loader *loader, const struct source *source, struct
 			return 0;
 		if (tell_gpus_apart(loader, source->path, profile, found == REPEATS_SOME))
 			return LOAD_AGAIN;
+	}
+	if (loader->drops_times && source->is_from_folder && profile->samples.count &&
+	    profile->samples.items->time_ns) {
+		profile_drop_timeline(profile);
+		loader->has_dropped_times = true;
 	}
 	if (loader->hooks->merge || loader->sources->list.count > 1) {
 		device_facts_tell_places(profile);
@@ -461,6 +475,14 @@ static int add_sources(struct loader *loader, struct error *err)
 	return 0;
 }
 
+static bool has_too_many_times(const struct sources *sources, const struct load_options *options)
+{
+	const struct time_range *range = &options->filter.range;
+
+	return !options->keeps_times && !range->has_start && !range->has_end &&
+	       sources_size_in_folders(sources) > (options->max_timed_size ?: MAX_TIMED_SIZE);
+}
+
 static int load(struct loader *loader, struct error *err)
 {
 	struct load_options *options = loader->options;
@@ -468,6 +490,8 @@ static int load(struct loader *loader, struct error *err)
 	struct loaded *loaded = loader->loaded;
 	AUTO_VEC vec_u32 repeated = { 0 };
 	size_t merge;
+
+	loader->drops_times = has_too_many_times(sources, options);
 	int rc = add_sources(loader, err) ?: merger_check_majority(&loader->merger, err);
 
 	if (rc)
@@ -488,6 +512,19 @@ static int load(struct loader *loader, struct error *err)
 	}
 	if (repeated.count && !loader->has_stream)
 		return LOAD_AGAIN;
+	AUTO_FREE char *open =
+		sources_tell_open_window(sources, &options->when, loader->last_end_ns);
+
+	if (open && !loaded->files.count && !loaded->left_out &&
+	    options->when.range.since_ns >= loader->last_end_ns) {
+		*open = (char)tolower(*open);
+		return error_set(err, -EAGAIN, "%s", open);
+	}
+	if (open)
+		note(loader, xasprintf("%s.", open));
+	if (loader->has_dropped_times)
+		note(loader,
+		     xstrdup("These are too many windows to keep each sample's time. For the times, ask for less with --since and --until, or add --timeline."));
 	if (!loaded->files.count && loaded->left_out && options->when.is_given)
 		return error_set(err, -EIO, "no window of that time could be read");
 	if (!loaded->files.count && loader->ceded.until_ns)

@@ -12,9 +12,11 @@ struct load_options {
 	const struct format *format; /* NULL: each file's own */
 	struct symbol_options symbols;
 	bool shows_interpreter_frames, keeps_idle;
-	bool wants_slices;  /* as stacks, also beside samples */
-	bool keeps_events;  /* for trace output: all of them, and none becomes a sample */
-	uint32_t max_depth; /* 0 for no limit */
+	bool wants_slices;	 /* as stacks, also beside samples */
+	bool keeps_events;	 /* for trace output: all of them, and none becomes a sample */
+	bool keeps_times;	 /* of folders' windows, even past `max_timed_size` */
+	uint64_t max_timed_size; /* in bytes of files; 0 for the default */
+	uint32_t max_depth;	 /* 0 for no limit */
 	struct when when;
 	struct when rival;    /* the other period, where two of the same files are compared */
 	struct filter filter; /* for the command to apply; loading does not */
@@ -58,7 +60,8 @@ static inline bool loaded_starts_operand(const struct loaded *loaded,
 /*
  * Reads and merges files and agents' folders, drops idle samples and cuts stacks. It says what the
  * readers note, and which windows of a folder it cannot use. Samples that several files have count
- * once. Errors name the file. The paths must outlive `loaded`.
+ * once. Errors name the file. -EAGAIN is for a time that an agent has yet to store. The paths must
+ * outlive `loaded`.
  */
 int load_profiles(char *const *paths, size_t count, struct load_options *options,
 		  struct loaded *loaded, struct error *err);

@@ -1,13 +1,20 @@
 #include "load/sources.h"
 
 #include <errno.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/parse.h"
 #include "base/text.h"
 #include "format/window_files.h"
 #include "os/log.h"
+
+#define WRITING_NS                                                                                 \
+	((int64_t)(30 * NS_PER_S)) /* that an agent may take to name a window's frames             \
+				    */
+#define LONGEST_INTERVAL_NS ((int64_t)(600 * NS_PER_S))
 
 /* Elsewhere 30 means 30 s. Here it would be a moment of 1970, and select everything or nothing. */
 static bool is_short_number(const char *text)
@@ -60,10 +67,25 @@ static int refuse_folder(const char *path, struct error *err)
 				 "%s is a directory. If `perf record --threads` made it, use "
 				 "`perf script -i %s | ctprof ... -`",
 				 path, word);
-	return error_set(err, -EISDIR,
-			 "%s is a directory with no file of an agent's, named " WINDOW_NAME_FORM
-			 ". To merge other profiles, name the files themselves",
-			 path);
+	return error_set(
+		err, -EISDIR,
+		"%s is a directory with no file of an agent's, named " WINDOW_NAME_FORM
+		". An agent stores its first window after one --interval, and that may be still open"
+		". To merge other profiles, name the files themselves",
+		path);
+}
+
+static void note_newest(const window_files *files, struct sources *sources)
+{
+	const struct window_file *last = &files->items[files->count - 1], *before = last;
+
+	if (last->start_ns < sources->last_start_ns)
+		return;
+	while (before > files->items && (before == last || strcmp(before->host, last->host) != 0))
+		before--;
+	sources->last_start_ns = last->start_ns;
+	sources->interval_ns =
+		strcmp(before->host, last->host) ? 0 : last->start_ns - before->start_ns;
 }
 
 int sources_list_folder(const char *folder, const struct when *when, struct sources *sources,
@@ -77,6 +99,7 @@ int sources_list_folder(const char *folder, const struct when *when, struct sour
 	if (rc < 0 || !files.count)
 		return rc ?: refuse_folder(folder, err);
 	sources->has_folder = true;
+	note_newest(&files, sources);
 	if (when->is_given)
 		window_files_narrow(&files, when->range);
 	vec_for_each(file, &files)
@@ -136,6 +159,39 @@ void sources_say_coverage(struct clock_range *windows, size_t count)
 	if (missing >= 1)
 		say("No window covers %.0f s of that. The longest gap is %.1f s, from %s.", missing,
 		    longest, gap_from);
+}
+
+uint64_t sources_size_in_folders(const struct sources *sources)
+{
+	struct stat status;
+	uint64_t size = 0;
+
+	vec_for_each(source, &sources->list)
+		size += source->is_from_folder && stat(source->path, &status) == 0 ? status.st_size
+										   : 0;
+	return size;
+}
+
+/* Nothing in a folder tells that its agent runs, but for the next window not being overdue. */
+char *sources_tell_open_window(const struct sources *sources, const struct when *when,
+			       int64_t last_end_ns)
+{
+	int64_t now_ns = moment_now(), length_ns = last_end_ns - sources->last_start_ns;
+
+	if (!when->is_given || length_ns <= 0 || last_end_ns > now_ns ||
+	    when->range.until_ns <= last_end_ns || when->range.since_ns > now_ns)
+		return NULL;
+	/* A longer time between two windows may have been a pause of the agent's. */
+	int64_t interval_ns =
+		MIN(MAX(sources->interval_ns, length_ns), MAX(length_ns, LONGEST_INTERVAL_NS));
+
+	if (now_ns - last_end_ns - WRITING_NS > interval_ns)
+		return NULL;
+	AUTO_FREE char *from = moment_format(last_end_ns);
+
+	return xasprintf(
+		"The time since %s is in a window that is still open. If the agent is running, ask again in %.0f s",
+		from, MAX(1, seconds_between(now_ns, last_end_ns + interval_ns) + 1));
 }
 
 int sources_explain_none(const struct sources *sources, const struct when *when, struct error *err)

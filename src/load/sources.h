@@ -25,7 +25,8 @@ struct source {
 struct sources {
 	VEC(struct source) list;
 	bool has_folder;
-	struct error span; /* a sentence on the times of a folder's windows */
+	int64_t last_start_ns, interval_ns; /* of the newest window of any time; 0 if unknown */
+	struct error span;		    /* a sentence on the times of a folder's windows */
 };
 
 void sources_deinit(struct sources *sources);
@@ -39,6 +40,16 @@ int sources_list_folder(const char *folder, const struct when *when, struct sour
 /* Likewise, for any number of files and folders. */
 int sources_list(char *const *paths, size_t count, const struct when *when, struct sources *sources,
 		 struct error *err);
+
+/* In bytes. */
+uint64_t sources_size_in_folders(const struct sources *sources);
+
+/*
+ * A sentence, if the time asked for reaches into a window that an agent has yet to store; else
+ * NULL. `last_end_ns` is that of the last window that was read. The caller frees it.
+ */
+char *sources_tell_open_window(const struct sources *sources, const struct when *when,
+			       int64_t last_end_ns);
 
 /* For when none of them gave a profile. It is -ERANGE if a time was asked for. */
 int sources_explain_none(const struct sources *sources, const struct when *when, struct error *err);

@@ -81,6 +81,28 @@ void profile_sort_by_time(struct profile *profile)
 	profile_keep_samples(profile, &indexes);
 }
 
+void profile_drop_timeline(struct profile *profile)
+{
+	uint32_t key = pool_find_text(&profile->strings, "cpu"),
+		 set_count = pool_count(&profile->label_sets);
+	AUTO_FREE uint32_t *without = xcalloc(set_count + 1, sizeof(*without));
+	AUTO_VEC VEC(struct label) kept = { 0 };
+
+	for (uint32_t id = 1; id <= set_count; id++) {
+		size_t count;
+		const struct label *set = profile_labels(profile, id, &count);
+
+		kept.count = 0;
+		for (size_t i = 0; i < count; i++)
+			if (set[i].key != key)
+				vec_push(&kept, set[i]);
+		without[id] = profile_intern_labels(profile, kept.items, kept.count);
+	}
+	vec_for_each(sample, &profile->samples)
+		sample->labels = without[sample->labels];
+	profile_drop_times(profile);
+}
+
 void profile_list_spans(const struct profile *profile, span_list *spans)
 {
 	vec_for_each(span, &profile->spans)

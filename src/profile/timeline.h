@@ -38,6 +38,9 @@ static inline uint64_t sample_time(int64_t time_ns)
 void profile_order_by_time(const struct profile *profile, vec_u32 *indexes);
 void profile_sort_by_time(struct profile *profile);
 
+/* Leaves what a recording without --timeline has: no times, and no `cpu` label. */
+void profile_drop_timeline(struct profile *profile);
+
 /* Appends a profile's spans, or else the one of its timeline, if that has a length. */
 void profile_list_spans(const struct profile *profile, span_list *spans);
 

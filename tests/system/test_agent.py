@@ -68,7 +68,7 @@ def test_windows_meet_and_hold_all_the_time_up_to_sigterm(chain):
 
 @pytest.mark.statistical
 def test_a_duty_cycle(chain):
-    with storing("--duration", "300ms", "-F", "499", "--timeline") as running:
+    with storing("--duration", "300ms", "-F", "499") as running:
         with running.running(chain, 60):
             await_windows(3)
     profiles = windows()

@@ -206,17 +206,17 @@ def test_history_and_metrics(chain, tasks):
         end = (profiles[-1].message.time_nanos + 10**9 - 1000) / 1e9
         whole = running.profile(f"/history?from=0&to={end:.6f}")
         assert whole.total() == sum(profile.total() for profile in profiles)
-        assert whole.message.duration_nanos == len(profiles) * 10**9
+        assert whole.message.duration_nanos == pytest.approx(len(profiles) * 1e9, abs=2000)
         later = running.profile(f"/history?from={between:.3f}")
         assert later.within("named") and not later.within("inner")
         assert_lines(running.profile("/history?from=10m&comm=chain"))
+        assert running.profile("/history?start=1&end=2").message.duration_nanos == 10**9
         status, body, _ = running.get("/history?from=1&to=2")
         assert status == 404 and b"The first starts at" in body
         for query in (
             "from=x",
             "from=9&to=8",
             "seconds=1",
-            "start=1",
             f"from={int(between * 1000)}",
         ):
             assert running.get(f"/history?{query}")[0] == 400

@@ -40,7 +40,7 @@ struct options {
 	/* agent */
 	struct agent_options agent;
 	const char *config;
-	bool no_auth, is_insecure;
+	bool no_auth, is_insecure, no_timeline;
 
 	/* report */
 	enum view view;
