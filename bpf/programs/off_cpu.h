@@ -203,7 +203,11 @@ static __always_inline __u64 end_wake(struct wake_slot *wake, struct wait_draw *
 	__u64 sample_ns = wake->sample_ns;
 
 	if (wake->woken_ns && wake->woken_ns < now_ns)
-		wake->latency_ns = now_ns - wake->woken_ns;
+		wake->latency_ns = now_ns - wake->woken_ns < LONG_WAIT_NS ? now_ns - wake->woken_ns
+									  : LONG_WAIT_NS;
+	wake->worst_ns -= wake->worst_ns / 64;
+	if (wake->latency_ns > wake->worst_ns)
+		wake->worst_ns = wake->latency_ns;
 	wake->woken_ns = wake->sample_ns = 0;
 	wake->draw = *draw;
 	*draw = due;

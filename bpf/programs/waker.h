@@ -8,8 +8,23 @@
 
 /* As a multiple of -F. Draws aim at half of -F, and up to twice as many wakers are taken. */
 #define MAX_WAKER_RATE 3
+#define BURST_OF_GUESSES 64
 
-/* The wait goes on until the thread gets a CPU, so its length is a guess, with a margin. */
+/*
+ * The wait goes on until the thread gets a CPU, so its length is a guess. The likelier it is to be
+ * kept, the more of the budget its waker may have. Returns that as a burst, or 0 for none.
+ */
+static __always_inline __u64 burst_for(const struct wake_slot *wake, __u64 past_ns)
+{
+	__u64 likely_ns = 2 * (past_ns + wake->latency_ns) + MIN_THRESHOLD_NS;
+
+	if (likely_ns > wake->draw.cutoff_ns)
+		return 2 * BURST_OF_LONG_WAITS;
+	if (likely_ns >= LONG_WAIT_NS)
+		return BURST_OF_LONG_WAITS;
+	return likely_ns + wake->worst_ns > wake->draw.cutoff_ns ? BURST_OF_GUESSES : 0;
+}
+
 static __always_inline int may_be_kept(const struct task_struct *woken, struct scratch *s,
 				       __u64 now_ns)
 {
@@ -19,17 +34,13 @@ static __always_inline int may_be_kept(const struct task_struct *woken, struct s
 	if (!slot || !wake)
 		return 0;
 	/* It may be woken before it has left its CPU. */
-	__u64 since_ns = slot->since_ns,
-	      past_ns = since_ns && since_ns < now_ns ? now_ns - since_ns : 0;
-	__u64 most_ns = 2 * (past_ns + wake->latency_ns) + MIN_THRESHOLD_NS;
-	int is_drawn = most_ns > wake->draw.cutoff_ns;
+	__u64 since_ns = slot->since_ns;
+	__u64 burst = burst_for(wake, since_ns && since_ns < now_ns ? now_ns - since_ns : 0);
 
 	wake->woken_ns = now_ns;
 	wake->sample_ns = 0;
-	if ((!is_drawn && most_ns < LONG_WAIT_NS) ||
-	    (selection == SELECT_CGROUP && !is_under_cgroup(woken)) ||
-	    !spend_budget(&s->wait_thinning, MAX_WAKER_RATE, BURST_OF_LONG_WAITS << is_drawn,
-			  now_ns))
+	if (!burst || (selection == SELECT_CGROUP && !is_under_cgroup(woken)) ||
+	    !spend_budget(&s->wait_thinning, MAX_WAKER_RATE, burst, now_ns))
 		return 0;
 	wake->sample_ns = now_ns;
 	return 1;

@@ -161,11 +161,11 @@ struct wake_slot {
 	struct wait_draw draw; /* for its next wait */
 	__u64 woken_ns;	       /* 0 unless it has been woken since it last ran */
 	__u64 sample_ns;       /* the same, if the waker's stack was taken */
-	__u64 latency_ns;      /* from its last wake-up until it ran */
+	__u32 latency_ns;      /* from its last wake-up until it ran */
+	__u32 worst_ns;	       /* the longest of those, which fades */
 };
 
-/* A thread that is still blocked or preempted. Its user side is valid unless it has
- * WALK_NO_USER_STACK. */
+/* A thread that is still off its CPU. Its user side is valid unless it has WALK_NO_USER_STACK. */
 struct open_wait_record {
 	struct sample_record sample;
 	__u32 global_id, unused;

@@ -64,8 +64,12 @@ static int find_functions(const struct profile *profile, const struct view_query
 	SCOPED(top_deinit) struct top top = { 0 };
 	int rc = top_build(profile, query, &top, err);
 
-	vec_for_each(row, &top.rows)
-		add_spot(spots, row->text, NO_ID, row->self);
+	vec_for_each(row, &top.rows) {
+		AUTO_FREE char *detail = top_row_detail(row),
+			       *name = xasprintf("%s%s", row->text, detail);
+
+		add_spot(spots, name, NO_ID, row->self);
+	}
 	return rc;
 }
 
