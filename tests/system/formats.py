@@ -117,7 +117,7 @@ def nflxprofile(start=10.5, **fields):
     return message.SerializeToString()
 
 
-def pprof_bytes(samples, types=(("samples", "count"),), comments=(), **header):
+def pprof_bytes(samples, types=(("samples", "count"),), comments=(), has_mapping=True, **header):
     """Each sample is (names, outermost first; values; labels). A name may be (name, file)."""
     message = message_class()(**header)
     strings, ids = {"": 0}, {}
@@ -132,7 +132,8 @@ def pprof_bytes(samples, types=(("samples", "count"),), comments=(), **header):
             names = {"name": string(name), "system_name": string(f"_{name}")}
             message.function.add(id=number, filename=string(file), **names)
             line = [{"function_id": number, "line": number}]
-            message.location.add(id=number, mapping_id=3, address=4096 + number, line=line)
+            mapping = 3 if has_mapping else 0
+            message.location.add(id=number, mapping_id=mapping, address=4096 + number, line=line)
         return ids[frame]
 
     message.mapping.add(id=3, memory_start=4096, memory_limit=2**63, filename=string("/bin/x"))

@@ -1,0 +1,161 @@
+"""report --view waits, and the same in record's summary."""
+
+import os
+import re
+import sys
+
+import pytest
+from formats import EPOCH_NS, MS, pprof_bytes, report, write
+from support import GO, WORKLOADS, build, ctprof, line_of, record, run, running
+
+KINDS = ["cpu", "off_cpu", "runnable", "wakeup"]
+COUNTS = ["samples", "off_cpu_samples", "runnable_samples", "wakeup_samples"]
+TYPES = [t for n, kind in zip(COUNTS, KINDS) for t in [(n, "count"), (kind, "nanoseconds")]]
+FUTEX = ["entry_SYSCALL_64", "__x64_sys_futex", "futex_wait", "schedule", "__schedule"]
+LOCKED = ["main", "update", "pthread_mutex_lock", "__lll_lock_wait", *FUTEX]
+PARKED = ["start_thread", "idle", "pthread_cond_wait", *FUTEX]
+
+
+def sample(kind, names, ms, tid, count=1, at_ms=None):
+    values = [0] * len(TYPES)
+    values[2 * KINDS.index(kind) : 2 * KINDS.index(kind) + 2] = [count, ms * MS]
+    labels = {"pid": 1, "tid": tid, "thread": f"t{tid}"}
+    return names, values, labels | ({} if at_ms is None else {"timestamp": EPOCH_NS + at_ms * MS})
+
+
+def profile(*samples):
+    """Of 1 s. As in folded stacks, only their names tell the kernel's frames."""
+    header = {"time_nanos": EPOCH_NS, "duration_nanos": 1000 * MS}
+    return write("p.pb.gz", pprof_bytes(samples, TYPES, has_mapping=False, **header))
+
+
+def waits(*arguments):
+    return report("--view", "waits", *arguments)["waits"]
+
+
+def brief(rows):
+    return [(r["state"], r["function"], r["in"], r["value"] // MS, r["threads"]) for r in rows]
+
+
+def text(*arguments):
+    return ctprof("report", "--view", "waits", *arguments).stdout
+
+
+@pytest.mark.unprivileged
+def test_an_idle_pool_is_set_apart():
+    name = profile(
+        *(sample("off_cpu", PARKED, 1000, tid) for tid in range(10, 30)),
+        *(sample("off_cpu", LOCKED, 300, tid, count=30) for tid in (1, 2)),
+        *(sample("cpu", ["main", "update"], 600, tid) for tid in (1, 2)),
+        sample("runnable", ["main", "update", "asm_exc_page_fault", "__schedule"], 100, 1),
+    )
+    assert brief(waits(name)) == [
+        ("blocked", "update", "pthread_mutex_lock (futex)", 600, 2),
+        ("runnable", "update", "waiting for a CPU", 100, 1),
+        ("asleep", "idle", "pthread_cond_wait (futex)", 20000, 20),
+    ]
+    assert "Wall time: 1.90 s in 2 threads, of which 1.20 s on a CPU (63.2%)" in text(name)
+    assert "20 more threads slept throughout" in text(name)
+    assert brief(waits(name, "--sample-type", "runnable")) == brief(waits(name))[1:2]
+    assert ctprof("report", name, "--sample-type", "off_cpu").stdout == text(name)
+
+
+@pytest.mark.unprivileged
+def test_a_deadlock_is_no_sleep():
+    name = profile(
+        *(sample("off_cpu", PARKED, 1000, tid) for tid in range(10, 30)),
+        *(sample("off_cpu", LOCKED, 1000, tid) for tid in (1, 2)),
+        *(sample("wakeup", [*LOCKED, "[not woken]"], 1000, tid) for tid in (1, 2)),
+    )
+    first = waits(name)[0]
+    assert brief([first]) == [("blocked", "update", "pthread_mutex_lock (futex)", 2000, 2)]
+    assert [(w["is_woken"], w["value"]) for w in first["wakers"]] == [(False, 2000 * MS)]
+    assert "100.0% not woken" in text(name)
+
+
+@pytest.mark.unprivileged
+def test_a_thread_that_often_wakes_is_not_asleep():
+    assert waits(profile(sample("off_cpu", PARKED, 999, 1, count=50)))[0]["state"] == "blocked"
+
+
+@pytest.mark.unprivileged
+def test_wakers_are_named_by_their_own_code():
+    unlock = ["[woken by t2]", "main", "flush", "pthread_mutex_unlock", *FUTEX[:2], "futex_wake"]
+    timer = ["[woken by interrupt]", "asm_exc_timer", "hrtimer_wakeup"]
+    name = profile(
+        sample("off_cpu", LOCKED, 400, 1, count=40),
+        sample("wakeup", LOCKED + unlock, 300, 1, count=30),
+        sample("wakeup", LOCKED + timer, 100, 1, count=10),
+    )
+    (row,) = waits(name)
+    assert [(w["thread"], w["function"], w["in"], w["value"] // MS) for w in row["wakers"]] == [
+        ("t2", "flush", "", 300),
+        ("interrupt", "", "timer", 100),
+    ]
+    assert "75.0% woken by t2, from flush" in text(name)
+    assert waits(name, "--sample-type", "wakeup") == [row]
+
+
+@pytest.mark.unprivileged
+def test_a_range_takes_its_part_of_each_wait():
+    name = profile(
+        sample("off_cpu", LOCKED, 300, 1, at_ms=100), sample("off_cpu", PARKED, 1000, 2, at_ms=0)
+    )
+    found = brief(waits(name, "--start", "350ms", "--end", "450ms"))
+    assert [(row[0], row[3]) for row in found] == [("blocked", 50), ("asleep", 100)]
+
+
+@pytest.mark.unprivileged
+def test_other_tools_waits_must_be_named():
+    name = write("p.folded", ";".join(LOCKED) + " 7\n")
+    assert "--off-cpu" in ctprof("report", name, "--view", "waits", status=1).stderr
+    (row,) = waits(name, "--sample-type", "samples")
+    assert (row["function"], row["in"], row["value"]) == ("update", "pthread_mutex_lock (futex)", 7)
+
+
+def convoy(language):
+    source = WORKLOADS / f"convoy/convoy.{language}"
+    if language == "py":
+        return [sys.executable, source]
+    if language == "cc":
+        return [build(source, "-pthread", cc="g++")]
+    if language == "rs":
+        run("rustc", "-O", "-g", source)
+    else:
+        run(GO, "build", "-o", "convoy", source, timeout=500)
+    return ["./convoy"]
+
+
+@pytest.mark.parametrize(
+    "language, call",
+    [("cc", r"std::lock_guard::lock_guard"), ("py", r"Lock\.acquire"), ("rs", r"std::.*Mutex.*")],
+)
+def test_a_convoy_shows_its_lock_and_holder(language, call):
+    summary = record("--wakers", "--", *convoy(language)).stderr
+    first, *others = waits("out.pb.gz")
+    assert first["function"].rpartition("::")[2] == "update"
+    assert re.fullmatch(call + r" \(futex\)", first["in"])
+    assert first["line"] == line_of(f"convoy/convoy.{language}", "the lock")
+    assert first["threads"] >= 3
+    assert first["wakers"][0]["function"] == first["function"]
+    assert any(row["function"] == first["function"] and "sleep" in row["in"] for row in others)
+    assert f"update, in {first['in']}" in summary and "__schedule" not in summary
+    if language == "cc":
+        assert ("asleep", "idle", 8) in [(r["state"], r["function"], r["threads"]) for r in others]
+
+
+def test_gos_idle_threads_come_last():
+    record("--off-cpu", "--", *convoy("go"))
+    first, *others = waits("out.pb.gz")
+    assert (first["function"], first["in"]) == ("main.update", "syscall.Read (read)")
+    assert first["line"] == line_of("convoy/convoy.go", "the wait")
+    assert "[idle Go runtime]" in [row["function"] for row in others]
+
+
+def test_the_summary_tells_of_a_starved_thread(chain):
+    pinned = ["taskset", "-c", min(os.sched_getaffinity(0))]
+    with running(*pinned, chain, 100), running(*pinned, chain, 100):
+        summary = record("--off-cpu", "--", *pinned, chain, 0.2).stderr
+    assert float(re.search(r"waiting for a CPU \(([\d.]+)%\)", summary)[1]) > 30
+    assert "No thread was blocked" not in summary
+    assert waits("out.pb.gz")[0]["state"] == "runnable"
