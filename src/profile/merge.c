@@ -155,6 +155,8 @@ static void take_votes(struct merger *merger, const struct profile *profile,
 		votes->users++;
 		votes->defaults[MEASURE_COUNT] += i == count.index;
 		votes->defaults[MEASURE_WEIGHT] += i == weight.index;
+		merger->counted += (int)i == profile_find_type(profile, "cpu") &&
+				   (int)weight.index == profile_find_type(profile, "samples");
 		merger->counts.inputs += i == count.index && count.divisor > 1;
 		merger->times.inputs += i == count.index && merger_implied_time(profile);
 	}
@@ -274,6 +276,20 @@ static void add_derived(struct merger *merger, struct profile *merged,
 	}
 }
 
+/* V8's profiles go by their counts, which will not do beside another's time or another rate. */
+static void prefer_time(struct merger *merger, const struct profile *merged, bool has_mixed_rates)
+{
+	if (!merger->counted)
+		return;
+	struct type_votes *time = &merger->votes.items[profile_find_type(merged, "cpu")];
+	struct type_votes *count = &merger->votes.items[profile_find_type(merged, "samples")];
+
+	if (!has_mixed_rates && !time->defaults[MEASURE_WEIGHT])
+		return;
+	time->defaults[MEASURE_WEIGHT] += merger->counted;
+	count->defaults[MEASURE_WEIGHT] -= MIN(count->defaults[MEASURE_WEIGHT], merger->counted);
+}
+
 static void add_levels(const struct merger *merger, struct profile *merged)
 {
 	vec_for_each(level, &merger->levels.list) {
@@ -332,6 +348,7 @@ struct profile *merger_finish(struct merger *merger)
 	}
 	add_derived(merger, merged, &merger->counts, "samples", "count", MEASURE_COUNT);
 	add_derived(merger, merged, &merger->times, "cpu", "nanoseconds", MEASURE_WEIGHT);
+	prefer_time(merger, merged, has_mixed_rates);
 	add_levels(merger, merged);
 	if (merger->levels.has_unknown && merger->added > 1)
 		profile_add_fact(merged, FACT_UNKNOWN_LEVELS);

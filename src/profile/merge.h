@@ -27,6 +27,7 @@ struct merger {
 	VEC(struct type_votes) votes; /* by the merged type */
 
 	struct derived counts, times; /* of `samples`, and of `cpu` in nanoseconds */
+	size_t counted;		      /* profiles that go by `samples`, though they have `cpu` */
 	struct levels levels;
 	span_list spans;
 	bool lacks_start;
