@@ -116,7 +116,9 @@ void report_say_caveats(const struct report *report)
 		load_mention_unused_files(&report->loaded, &report->query.measure);
 		load_mention_unused_files(&report->loaded_base, &report->base_query.measure);
 	}
-	if (!options->sample_type && report_views[options->view].has_measure)
+	/* Who asks for the waits gets all types that tell of them. */
+	if (!options->sample_type && report_views[options->view].has_measure &&
+	    !(options->view == VIEW_WAITS && option_given(options, "view")))
 		load_mention_other_events(report->profile, &report->query.measure);
 	if (!report->has_told_idle && options->view != VIEW_INFO)
 		load_mention_idle(&report->loaded);
