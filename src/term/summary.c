@@ -79,11 +79,13 @@ static void print_top(const struct profile *profile, size_t kind, size_t max_row
 	for (size_t i = 0; i < max_rows && i < top.rows.count && top.rows.items[i].self; i++) {
 		const struct top_row *row = &top.rows.items[i];
 		const char *name = profile_text(profile, row->name);
+		AUTO_FREE char *detail = top_row_detail(row);
 		int length = shown_length(name);
 
-		say("  %5.1f%%  %5.1f%%  %.*s%s", percent((double)row->self, (double)top.total),
+		say("  %5.1f%%  %5.1f%%  %.*s%s%.80s",
+		    percent((double)row->self, (double)top.total),
 		    percent((double)row->total, (double)top.total), length, name,
-		    name[length] ? "..." : "");
+		    name[length] ? "..." : "", detail);
 	}
 	vec_for_each(row, &top.rows)
 		if (!strcmp(profile_text(profile, row->name), OWN_HOOKS_ROOT) &&

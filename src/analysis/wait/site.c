@@ -1,6 +1,7 @@
 #include "analysis/wait/site.h"
 
 #include "analysis/name_patterns.h"
+#include "analysis/template_name.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "profile/libtype.h"
@@ -102,19 +103,9 @@ static uint32_t keep_call(struct wait_finder *finder, uint32_t line, const char 
 	bool has_module = text_ends_with(file, ".py") && *file != '_' && !strchr(name, '.');
 	AUTO_FREE char *call =
 		xasprintf("%.*s%s", has_module ? (int)strlen(file) - 2 : 0, file, name);
-	char *out = call;
-	int depth = 0;
+	AUTO_FREE char *bare = name_without_arguments(call, "");
 
-	if (*name == '<' || !strstr(name, "::") || strstr(name, "operator"))
-		return keep(finder, call);
-	for (const char *at = call; *at; at++) {
-		depth += *at == '<';
-		if (!depth)
-			*out++ = *at;
-		depth -= *at == '>' && depth;
-	}
-	*out = '\0';
-	return keep(finder, call);
+	return keep(finder, *name == '<' || !strstr(name, "::") ? call : bare);
 }
 
 static void take_kernel_frame(struct wait_finder *finder, const char *name,
