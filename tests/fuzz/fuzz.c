@@ -176,3 +176,12 @@ void __wrap_workers_run(__attribute__((unused)) const struct worker_task *tasks,
 	for (size_t i = 0; i < count; i++)
 		done(context, i, &result);
 }
+
+char *__wrap_worker_process_ask(__attribute__((unused)) const struct object *object,
+				__attribute__((unused)) int kind, struct bytes request,
+				__attribute__((unused)) int timeout_ms, size_t *size)
+{
+	/* Names come back as they were sent, but for their first byte. */
+	*size = request.size - 1;
+	return memcpy(xmalloc(request.size), request.data + 1, *size);
+}

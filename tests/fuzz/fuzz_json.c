@@ -3,5 +3,5 @@
 
 void fuzz_one(struct bytes input)
 {
-	fuzz_profile(input, (const char *[]){ "trace", "cpuprofile", NULL });
+	fuzz_profile(input, (const char *[]){ "trace", "cpuprofile", "speedscope", NULL });
 }

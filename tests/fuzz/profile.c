@@ -1,6 +1,7 @@
 /* All that becomes of a profile once it has been read. */
 #include "fuzz.h"
 
+#include "analysis/flame/flame_svg.h"
 #include "base/clock.h"
 #include "cli/command.h"
 #include "fleet/usage.h"
@@ -78,6 +79,16 @@ static void merge_with_itself(const struct profile *profile)
 	profile_free(merger_finish(&merger));
 }
 
+static void draw(const struct profile *profile)
+{
+	struct view_query query = { .measure = measure_default(profile, MEASURE_WEIGHT) };
+	SCOPED(flame_deinit) struct flame flame = { 0 };
+	struct error err;
+
+	if (flame_build(profile, &query, &(struct flame_options){ 0 }, &flame, &err) == 0)
+		flame_write_svg(&flame, &(struct svg_options){ 0 }, fuzz_sink());
+}
+
 static void report_on(const struct fuzz_file *file, const struct format *format,
 		      const struct profile *profile)
 {
@@ -89,6 +100,9 @@ static void report_on(const struct fuzz_file *file, const struct format *format,
 		{ "--by=object", "--code=script" },
 		{ "--by=pid", "--focus=." },
 		{ "--view=callers", "--function=main" },
+		{ "--view=source", "--function=main" },
+		{ "--view=waits" },
+		{ "--view=waits", "--sample-type=samples", "--json" },
 		{ "--view=flame", "--flavor=java", "--base-start=1ms", "--idle" },
 		{ "--view=flame", "--flavor=nodejs", "--inverted", "--json" },
 		{ "--view=flame", "--flavor=nodejs-package", "--base-end=1s", "--elided" },
@@ -128,6 +142,7 @@ static void use(const struct fuzz_file *file, const struct format **format)
 		    (writer != format_find("nflxprofile") || !has_many_entries(profile)))
 			write_as(writer, profile);
 	merge_with_itself(profile);
+	draw(profile);
 	usage_read(&usage, profile, true, &err);
 	struct datasets shown = { .main = { profile, .title = "" } };
 	struct heatmap_grid grid = { 0, 1000000, 3, 3 };
