@@ -72,7 +72,7 @@ def test_negative_values_have_their_width_too():
 
 
 def test_any_name_is_only_text():
-    names = ["</text><script>x()</script>&amp", "]]>\"'", "名前" * 200, "a\x01b", "c\uffffd"]
+    names = ["</text><script>x()</script>&amp", "]]>\"'", "名前" * 150, "a\x01b", "c\uffffd"]
     name = write("<b>&.folded", "".join(f"{n} 5\n" for n in names).encode() + b"e\xffe 5\n")
     found = boxes(name)
     assert set(found) == {"all", *names[:3], "a\\x01b", "c\ufffdd", "e\\xffe"}

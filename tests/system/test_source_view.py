@@ -130,6 +130,7 @@ def recorded(programs, chain):
     return programs / "chain.pb.gz"
 
 
+@pytest.mark.statistical
 def test_inlined_code_has_its_own_lines_and_counts_at_its_call(recorded):
     hottest = max(source(recorded, function="mix")["lines"], key=lambda row: row["self"])
     assert hottest["file"] == str(WORKLOADS / "work.h")

@@ -126,6 +126,7 @@ def convoy(language):
     return ["./convoy"]
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize(
     "language, call",
     [("cc", r"std::lock_guard::lock_guard"), ("py", r"Lock\.acquire"), ("rs", r"std::.*Mutex.*")],
@@ -152,6 +153,7 @@ def test_gos_idle_threads_come_last():
     assert "[idle Go runtime]" in [row["function"] for row in others]
 
 
+@pytest.mark.statistical
 def test_the_summary_tells_of_a_starved_thread(chain):
     pinned = ["taskset", "-c", min(os.sched_getaffinity(0))]
     with running(*pinned, chain, 100), running(*pinned, chain, 100):

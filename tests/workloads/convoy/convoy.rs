@@ -10,13 +10,14 @@ fn update() {
     let mut ledger = LEDGER.lock().unwrap(); // the lock
     *ledger += 1;
     sleep(Duration::from_millis(20));
+    drop(ledger);
+    sleep(Duration::from_millis(1));
 }
 
 fn main() {
     let work = || {
         for _ in 0..8 {
             update();
-            sleep(Duration::from_millis(1));
         }
     };
     for worker in [spawn(work), spawn(work), spawn(work), spawn(work)] {
