@@ -30,7 +30,7 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_COMPRESSION_TYPE xz)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libmicrohttpd12, libcurl4 | libcurl3-gnutls, libdebuginfod1, pci.ids")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libmicrohttpd12, libcurl4 | libcurl3-gnutls, libdebuginfod1, pci.ids, binutils")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "golang-go, graphviz")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA conffiles postinst prerm postrm)
 list(TRANSFORM CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA PREPEND ${CMAKE_CURRENT_LIST_DIR}/debian/)
@@ -43,7 +43,7 @@ set(CPACK_RPM_PACKAGE_GROUP Development/Tools)
 set(CPACK_PACKAGE_RELOCATABLE OFF)
 set(CPACK_RPM_SPEC_MORE_DEFINE "Packager: ${CTPROF_PACKAGE_MAINTAINER}
 Suggests: golang, graphviz
-Recommends: libmicrohttpd.so.12()(64bit), libcurl.so.4()(64bit), libdebuginfod.so.1()(64bit), hwdata")
+Recommends: libmicrohttpd.so.12()(64bit), libcurl.so.4()(64bit), libdebuginfod.so.1()(64bit), hwdata, binutils")
 set(CPACK_RPM_USER_FILELIST "%config(noreplace) /etc/ctprof/agent.conf"
   "%license /usr/share/doc/ctprof/LICENSE")
 set(CPACK_RPM_EXCLUDE_FROM_AUTO_FILELIST_ADDITION
