@@ -5,6 +5,7 @@
 
 #include "analysis/name_patterns.h"
 #include "analysis/short_name.h"
+#include "analysis/template_name.h"
 #include "base/file.h"
 #include "profile/amount.h"
 #include "term/terminal.h"
@@ -61,7 +62,9 @@ static char *without_tabs(const char *text)
 static void print_text(const char *text, size_t used, const char *lead, const char *remark)
 {
 	AUTO_FREE char *plain = without_tabs(text);
-	AUTO_FREE char *name = remark ? short_name(remark, CALLEE_WIDTH) : NULL;
+	AUTO_FREE char *bare = name_without_arguments(remark ?: "", "<...>");
+	AUTO_FREE char *name =
+		remark ? short_name(remark[0] == '<' ? remark : bare, CALLEE_WIDTH) : NULL;
 
 	terminal_name(plain, used + (name ? strlen(lead) + strlen(name) + 3 : 0));
 	if (name)
