@@ -69,7 +69,7 @@ union cell {
 	__u64 region_start; /* followed by a `region` cell */
 	struct {
 		__u32 pages;
-		__u32 directory; /* the cell of its first page, or one of enum directory_mark */
+		__u32 directory; /* the cell of its first page, or see below */
 	} region;
 	struct {
 		__u32 first_row;
@@ -86,6 +86,9 @@ enum directory_mark {
 	DIRECTORY_UNREADABLE, /* a file that cannot be had */
 	DIRECTORY_FIRST_CELL,
 };
+
+/* With this bit, a region's `directory` is the cell of the one rule that holds in all of it. */
+#define DIRECTORY_ONE_RULE (1u << 31)
 
 /* One version of a process's regions. */
 struct layout_id {

@@ -17,7 +17,7 @@ static inline const struct rule *walk_override(__u64 key);
 /* Calls walk_search_tables(). In BPF it is a function that is verified once, on its own. */
 int walk_find_rule(struct walk *walk);
 
-/* The directory cell for an address, one of enum directory_mark, or -1 outside all regions. */
+/* The directory cell for an address, a mark in its place, or -1 outside all regions. */
 WALK_INLINE __s64 walk_find_page(const struct layout_id *layout, __u64 address)
 {
 	__u32 first = layout->first_cell, count = layout->region_count;
@@ -39,7 +39,8 @@ WALK_INLINE __s64 walk_find_page(const struct layout_id *layout, __u64 address)
 
 	if (page >= rest->region.pages)
 		return -1;
-	if (rest->region.directory < DIRECTORY_FIRST_CELL)
+	if (rest->region.directory < DIRECTORY_FIRST_CELL ||
+	    (rest->region.directory & DIRECTORY_ONE_RULE))
 		return rest->region.directory;
 	return (__s64)(rest->region.directory + page);
 }
@@ -85,11 +86,16 @@ WALK_INLINE enum walk_end walk_search_tables(struct walk *walk)
 	default:
 		break;
 	}
-	const union cell *cell = walk_cell(page);
+	const union cell *cell = walk_cell(page & ~DIRECTORY_ONE_RULE);
 
 	if (!cell)
 		return WALK_NO_ROWS;
 	union cell entry = { .bits = *(const volatile __u64 *)&cell->bits };
+
+	if (page & DIRECTORY_ONE_RULE) {
+		walk->found = entry.row;
+		return WALK_GOES_ON;
+	}
 	const struct rule *override =
 		entry.page.has_overrides
 			? walk_override(override_key(walk->layout.epoch, page, address, is_return))

@@ -35,6 +35,18 @@ struct recorder {
 		if ((recorder)->resolver.runtimes[each] && runtimes[each]->operation)              \
 	runtimes[each]->operation((recorder)->resolver.runtimes[each], ##__VA_ARGS__)
 
+static struct rule find_code_rule(void *context, const struct process *process,
+				  const struct region *region)
+{
+	const struct resolver *resolver = context;
+	struct rule rule = { .kind = RULE_NONE };
+
+	for (size_t i = 0; i < RUNTIME_COUNT && rule.kind == RULE_NONE; i++)
+		if (resolver->runtimes[i] && runtimes[i]->rule_for_code)
+			rule = runtimes[i]->rule_for_code(resolver->runtimes[i], process, region);
+	return rule;
+}
+
 struct recorder *recorder_new(const struct recorder_options *options)
 {
 	struct recorder *recorder = xcalloc(1, sizeof(*recorder));
@@ -60,6 +72,7 @@ struct recorder *recorder_new(const struct recorder_options *options)
 	resolver->user_stacks.objects = host->objects;
 	resolver->user_stacks.unwind = host->unwind;
 	resolver->user_stacks.tables = options->tables;
+	resolver->user_stacks.code_rules = (struct code_rules){ find_code_rule, resolver };
 	resolver->user_stacks.pool = &resolver->pool;
 	getrandom(&resolver->seed, sizeof(resolver->seed), GRND_NONBLOCK);
 	for (size_t i = 0; i < RUNTIME_COUNT; i++)
@@ -392,7 +405,9 @@ bool recorder_end_batch(struct recorder *recorder, vec_u32 *unknown_pids)
 						 clock_now_ns() + COMPILING_NS_PER_BATCH);
 
 	unwind_cache_trim(recorder->host.unwind);
-	return (tables && tables_publish(tables, &recorder->processes)) || has_more;
+	return (tables && tables_publish(tables, &recorder->processes,
+					 &recorder->resolver.user_stacks.code_rules)) ||
+	       has_more;
 }
 
 const struct process *recorder_process(const struct recorder *recorder, uint32_t pid)

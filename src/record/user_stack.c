@@ -35,15 +35,17 @@ static struct spot find_spot(struct stack_check *check, uint64_t runtime_addr)
 
 	if (segment) {
 		spot.object = backing->object;
-		spot.place =
-			(struct code_place){ PLACE_OBJECT,
-					     unwind_cache_get(check->stacks->unwind, spot.object),
-					     segment_vaddr(segment, spot.file_offset) };
+		spot.place = (struct code_place){
+			PLACE_OBJECT, unwind_cache_get(check->stacks->unwind, spot.object),
+			.elf_vaddr = segment_vaddr(segment, spot.file_offset)
+		};
 	} else if (backing->kind == BACKING_OBJECT) {
 		spot.place.kind = PLACE_UNMAPPED;
 	} else {
 		spot.place.kind =
 			backing->kind == BACKING_ANONYMOUS ? PLACE_ANONYMOUS : PLACE_UNREADABLE;
+		spot.place.code_rule =
+			code_rule_of(&check->stacks->code_rules, check->process, region);
 	}
 	return spot;
 }
@@ -215,7 +217,8 @@ static struct verdict judge(struct stack_check *check, const vec_u64 *frames, si
 		sample->layout.serial && index + !!sample->registers < sample->user_count;
 
 	if (!verdict.stop && tables && kernel_stepped &&
-	    !tables_agree(tables, &sample->layout, spot->region, frame_lookup_address(frame)))
+	    !tables_agree(tables, &sample->layout, spot->region, spot->place.code_rule,
+			  frame_lookup_address(frame)))
 		return (struct verdict){ true, true, .end = STACK_MAPPINGS_CHANGED };
 	return verdict;
 }

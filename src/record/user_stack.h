@@ -20,6 +20,7 @@ struct user_stacks {
 	struct object_store *objects;
 	struct unwind_cache *unwind;
 	struct tables *tables; /* NULL where the kernel does no unwinding */
+	struct code_rules code_rules;
 	struct frame_pool *pool;
 	struct checked_frame checked[CHECKED_FRAMES];
 

@@ -107,6 +107,12 @@ struct runtime {
 	const char *(*name_thread)(void *state, const struct event *sample);
 
 	const struct code_namer *namer;
+	/*
+	 * The rule that unwinds all code in a region that is backed by no object, if the region is
+	 * its own; else RULE_NONE. It is asked often, for the regions of any process.
+	 */
+	struct rule (*rule_for_code)(void *state, const struct process *process,
+				     const struct region *region);
 
 	enum walker walker;
 	const char *if_never_placed; /* the problem, if many walks of a program give no frame */

@@ -37,7 +37,8 @@ struct tables {
 	struct intmap publications;	   /* by pid */
 	vec_u32 pending_pids;
 	VEC(struct chunk) wanted;
-	struct intmap is_wanted; /* by a chunk's first cell, in this epoch */
+	struct intmap rule_cells; /* by their bits, in this epoch */
+	struct intmap is_wanted;  /* by a chunk's first cell, in this epoch */
 };
 
 struct tables *tables_new(struct table_memory memory)
@@ -57,6 +58,7 @@ void tables_free(struct tables *tables)
 	vec_free(&tables->pending_pids);
 	vec_free(&tables->wanted);
 	intmap_deinit(&tables->is_wanted);
+	intmap_deinit(&tables->rule_cells);
 	free(tables);
 }
 
@@ -280,15 +282,34 @@ void tables_forget_object(struct tables *tables, const struct object *object)
 			chunk->object = NULL;
 }
 
+static uint64_t bits_of(struct rule rule)
+{
+	return (union cell){ .row = rule }.bits;
+}
+
+static void store_code_rule(struct tables *tables, struct rule rule)
+{
+	if (rule.kind == RULE_NONE || intmap_get(&tables->rule_cells, bits_of(rule)))
+		return;
+	uint32_t cell = allocate(tables, 1);
+
+	if (!cell)
+		return;
+	tables->memory.cells[cell].row = rule;
+	intmap_put(&tables->rule_cells, bits_of(rule), cell | DIRECTORY_ONE_RULE);
+}
+
 /* The region as the kernel gets it: an object's is cut to the pages that its directory has. */
 static void describe_region(const struct tables *tables, const struct region *region,
-			    union cell pair[2])
+			    struct rule code_rule, union cell pair[2])
 {
 	const struct backing *backing = region->backing;
 	uint64_t start = region->start, pages = (region->end - start) >> TABLE_PAGE_SHIFT;
 	uint32_t first = DIRECTORY_MISSING;
 
-	if (backing->kind == BACKING_ANONYMOUS) {
+	if (code_rule.kind != RULE_NONE) {
+		first = intmap_get(&tables->rule_cells, bits_of(code_rule));
+	} else if (backing->kind == BACKING_ANONYMOUS) {
 		first = DIRECTORY_ANONYMOUS;
 	} else if (backing->kind == BACKING_UNREADABLE) {
 		first = DIRECTORY_UNREADABLE;
@@ -318,21 +339,24 @@ static uint64_t resolve(const union cell pair[2], uint64_t runtime_addr)
 
 	if (page >= pair[1].region.pages)
 		return DIRECTORY_MISSING;
-	return first < DIRECTORY_FIRST_CELL ? first : first + page;
+	return first < DIRECTORY_FIRST_CELL || (first & DIRECTORY_ONE_RULE) ? first : first + page;
 }
 
 bool tables_agree(const struct tables *tables, const struct layout_id *layout,
-		  const struct region *region, uint64_t runtime_addr)
+		  const struct region *region, struct rule code_rule, uint64_t runtime_addr)
 {
-	if (region->version <= layout->version)
+	bool is_known = region->version <= layout->version;
+
+	/* A runtime may have found its rule since. */
+	if (is_known && code_rule.kind == RULE_NONE)
 		return true;
 	if (layout->epoch != *tables->memory.epoch)
-		return false;
+		return is_known;
 	const union cell *then = &tables->memory.cells[layout->first_cell];
 	size_t rank = sorted_rank(then, layout->region_count, 2 * sizeof(*then), 0, runtime_addr);
 	union cell now[2];
 
-	describe_region(tables, region, now);
+	describe_region(tables, region, code_rule, now);
 	return rank && resolve(now, runtime_addr) != DIRECTORY_MISSING &&
 	       resolve(now, runtime_addr) == resolve(then + 2 * (rank - 1), runtime_addr);
 }
@@ -347,16 +371,19 @@ static bool is_stored(const struct tables *tables, const struct layout_id *id,
 }
 
 static bool publish(struct tables *tables, const struct process *process,
-		    struct publication *publication)
+		    const struct code_rules *rules, struct publication *publication)
 {
 	struct layout *layout = &publication->layout;
 	size_t count = process->regions.count < MAX_REGIONS ? process->regions.count : MAX_REGIONS;
 	AUTO_VEC cell_list cells = { 0 };
 
 	for (size_t i = 0; i < count; i++) {
+		const struct region *region = &process->regions.items[i];
+		struct rule code_rule = code_rule_of(rules, process, region);
 		union cell pair[2];
 
-		describe_region(tables, &process->regions.items[i], pair);
+		store_code_rule(tables, code_rule);
+		describe_region(tables, region, code_rule, pair);
 		vec_push(&cells, pair[0]);
 		vec_push(&cells, pair[1]);
 	}
@@ -384,11 +411,13 @@ static void start_epoch(struct tables *tables)
 	tables->used = DIRECTORY_FIRST_CELL;
 	tables->directories.count = tables->wanted.count = 0;
 	intmap_deinit(&tables->is_wanted);
+	intmap_deinit(&tables->rule_cells);
 	tables->is_full = false;
 	tables->epoch_start_ns = clock_now_ns();
 }
 
-bool tables_publish(struct tables *tables, const struct process_table *processes)
+bool tables_publish(struct tables *tables, const struct process_table *processes,
+		    const struct code_rules *rules)
 {
 	bool any = false;
 
@@ -401,7 +430,7 @@ bool tables_publish(struct tables *tables, const struct process_table *processes
 		if (!publication || !publication->pending)
 			continue;
 		if (process && process->trusted && process->identified)
-			any |= publish(tables, process, publication);
+			any |= publish(tables, process, rules, publication);
 		publication->pending = publication->renew = false;
 	}
 	tables->pending_pids.count = 0;

@@ -17,6 +17,21 @@ struct table_memory {
 	void *context;
 };
 
+/* Finds the one rule for a region of generated code; RULE_NONE where there is none. */
+struct code_rules {
+	struct rule (*find)(void *context, const struct process *process,
+			    const struct region *region);
+	void *context;
+};
+
+static inline struct rule code_rule_of(const struct code_rules *rules,
+				       const struct process *process, const struct region *region)
+{
+	return rules->find && region->backing->kind == BACKING_ANONYMOUS
+		       ? rules->find(rules->context, process, region)
+		       : (struct rule){ .kind = RULE_NONE };
+}
+
 struct tables;
 
 struct tables *tables_new(struct table_memory memory);
@@ -46,8 +61,9 @@ void tables_forget(struct tables *tables, uint32_t pid);
 void tables_forget_object(struct tables *tables, const struct object *object);
 
 /* Returns whether any layout was new. */
-bool tables_publish(struct tables *tables, const struct process_table *processes);
+bool tables_publish(struct tables *tables, const struct process_table *processes,
+		    const struct code_rules *rules);
 
 /* Whether a walk with that layout took the address for what `region` now says it is. */
 bool tables_agree(const struct tables *tables, const struct layout_id *layout,
-		  const struct region *region, uint64_t runtime_addr);
+		  const struct region *region, struct rule code_rule, uint64_t runtime_addr);

@@ -295,7 +295,10 @@ static struct step take_step(const struct unwinder *unwinder)
 		return unwind_info_object(place.info)->is_64_bit ? step_in_object(unwinder, place)
 								 : ends(STACK_32_BIT);
 	case PLACE_ANONYMOUS:
-		return try_guess(unwinder, frame_pointer_rule(), PROOF_NONE);
+		return try_guess(unwinder,
+				 place.code_rule.kind == RULE_NONE ? frame_pointer_rule()
+								   : place.code_rule,
+				 PROOF_NONE);
 	case PLACE_UNREADABLE:
 		return ends(STACK_NO_FILE);
 	default:

@@ -20,6 +20,7 @@ struct code_place {
 	} kind;
 	struct unwind_info *info; /* with elf_vaddr, for PLACE_OBJECT */
 	uint64_t elf_vaddr;
+	struct rule code_rule; /* for PLACE_ANONYMOUS, if its runtime has one */
 };
 
 /* The process around the stack. */
