@@ -6,7 +6,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from python_checks import CALLS
+from guest_runtimes import RUNTIMES
 from support import CTPROF, TOP, WORKLOADS, build, run, run_vm
 
 ARM64 = TOP / "build/arm64"
@@ -134,6 +134,8 @@ def build_programs(guest, folder):
         run(
             "go", "build", "-o", folder / name, WORKLOADS / source, env=os.environ | go, timeout=900
         )
+    for case in RUNTIMES.values():
+        case.prepare(folder)
     shutil.copy(ARM64 / "ctprof" if guest.is_arm64 else CTPROF, folder)
 
 
@@ -172,7 +174,7 @@ def commands(guest, folder):
             record("perf", "--sampler perf", script_of(IN_KERNEL | handed_over, folder)),
             record("small", "--buffer-size 4K", script_of({"chain": "chain 0.2"}, folder)),
             record("go", "", script_of(GO, folder)),
-            record("python", "", f"/usr/bin/python3 {CALLS} 0.15"),
+            *(record(name, case.options, case.script) for name, case in RUNTIMES.items()),
             record("wakers", "--wakers", "./handoffs lock 0.5"),
             record("gpu", "--gpu", "./false_shim honest"),
             # All walkers are on by default. The second loads the most programs.

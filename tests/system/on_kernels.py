@@ -11,8 +11,8 @@ import re
 from pathlib import Path
 
 import pytest
+from guest_runtimes import RUNTIMES
 from guests import ARM64, GUESTS, boot, make_recordings
-from python_checks import CHECKS
 from support import CHAIN, assert_chain, assert_lines, assert_share, count, load, with_user_stack
 
 pytestmark = pytest.mark.unprivileged
@@ -326,9 +326,9 @@ def test_go(results, guest):
 
 
 @with_bpf
-@pytest.mark.parametrize("check", CHECKS, ids=lambda check: check.__name__)
-def test_python(results, guest, check):
-    check(recording(results(guest), "python"), 11)
+@pytest.mark.parametrize("name", RUNTIMES)
+def test_runtimes(results, guest, name):
+    RUNTIMES[name].judge(recording(results(guest), name), guest)
 
 
 @only([guest for guest in GUESTS if not guest.has_bpf])
