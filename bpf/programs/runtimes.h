@@ -1,11 +1,11 @@
 /*
- * Adds a runtime's frames to a sample. A walker NAME defines the map NAME_scratches, which is
- * indexed like `scratches`, and the global function NAME_add_section(context), which returns the
- * size of what it has put after the section's header.
+ * Adds a runtime's frames to a sample. A walker NAME defines the global function
+ * NAME_add_section(context), which returns the size of what it has put after the section's header.
+ * bpf/walker has what all of them need for that.
  */
 #pragma once
 
-#include "bpf/programs/runtime_state.h"
+#include "bpf/walker/in_kernel.h"
 #include "walker_programs.inc"
 
 /* So that a forked worker's first sample has its runtime's frames. */

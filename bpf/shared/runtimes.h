@@ -17,7 +17,9 @@ enum walker {
 /* What a walker needs to know of a process. A process has one at most. */
 struct runtime_process {
 	__u64 walker;
-	__u64 facts[9]; /* in a form of the walker's own */
+	__u64 identity;		    /* differs if the rest does */
+	__u64 text_start, text_end; /* of the runtime's own code */
+	__u64 facts[16];	    /* in a form of the walker's own */
 };
 
 /* Starts each part of a sample after its native frames. */

@@ -252,8 +252,8 @@ void recorder_walk_blocked(void *context, struct event *sample, uint64_t thread_
 	for (size_t i = 0; i < RUNTIME_COUNT && !sample->sample.sections.size; i++) {
 		if (!recorder->resolver.runtimes[i] || !runtimes[i]->walk_blocked)
 			continue;
-		struct bytes frames = runtimes[i]->walk_blocked(
-			recorder->resolver.runtimes[i], sample->pid, sample->tid, thread_pointer);
+		struct bytes frames = runtimes[i]->walk_blocked(recorder->resolver.runtimes[i],
+								sample, thread_pointer);
 		uint64_t *words = vec_reserve(&recorder->sections, SECTION_WORDS(frames.size));
 
 		if (!frames.size)

@@ -24,11 +24,3 @@ uint32_t runtimes_walkers(uint32_t left_out)
 			walkers |= 1u << runtimes[i]->walker;
 	return walkers;
 }
-
-const char *walker_problem(const struct walker_link *kernel, enum walker walker)
-{
-	if (!kernel)
-		return "only the BPF sampler can read them";
-	return kernel->walkers & 1u << walker ? NULL
-					      : "this kernel refuses the BPF code that reads them";
-}

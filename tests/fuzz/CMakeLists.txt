@@ -1,4 +1,4 @@
-add_library(fuzz_support STATIC fuzz.c profile.c unwinding.c)
+add_library(fuzz_support STATIC fuzz.c profile.c unwinding.c walking.c)
 target_link_libraries(fuzz_support PUBLIC ctprof_core)
 set(WRAPPED input_peek input_whole input_next_line file_open_regular file_open_in_root
   file_read_text workers_run worker_process_ask)

@@ -139,7 +139,7 @@ def make_records():
 
     frame = struct.pack("<II", 12, 10) + b"work\0_Z4workv\0work.cc\0"
     answers = struct.pack("<II", 1, 2) + 2 * frame + struct.pack("<i", -1) + b"a problem\0"
-    put("python/changes", bytes(range(9)) + b"\1" + struct.pack("<HBQ", 64, 8, 0))
+    put("python/changes", b"\x0a" + bytes(range(9)) + struct.pack("<HBQ", 64, 8, 0))
     put("system/answers", answers)
     put("system/environment", b"LOCAL_RANK=1\0RANK=12\0SLURM_PROCID=3\0")
     put("system/spool", (DATA / "spool-1.spool").read_bytes()[:512])

@@ -47,9 +47,10 @@ static inline struct fake_text fake_text_of(const char *ascii)
 	return text;
 }
 
-static inline struct python_process fake_python_init(struct fake_python *p)
+static inline struct runtime_process fake_python_init(struct fake_python *p)
 {
 	struct python_process process = { ADDRESS(p->runtime), .code_type = FAKE_CODE_TYPE };
+	struct runtime_process facts = { .walker = WALKER_python };
 	const uint64_t type[] = { [4] = offsetof(struct fake_code, bytecode) };
 
 	*p = (struct fake_python){
@@ -77,5 +78,6 @@ static inline struct python_process fake_python_init(struct fake_python *p)
 						  .line_table = ADDRESS(p->line_table) };
 	python_offsets_of(12, (struct bytes){ 0 },
 			  (struct bytes){ (const uint8_t *)type, sizeof(type) }, &process.offsets);
-	return process;
+	memcpy(facts.facts, &process, sizeof(process));
+	return facts;
 }

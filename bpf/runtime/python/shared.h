@@ -1,11 +1,11 @@
 /* What the BPF program and user space exchange about Python. */
 #pragma once
 
-#include "bpf/shared/runtimes.h"
+#include "bpf/walker/state.h"
 
 /* Of what is read of a thread state, a frame or a code object. */
 #define PYTHON_MAX_STRUCT_SIZE 256
-#define PYTHON_MAX_TEXT_SIZE 1024
+#define PYTHON_MAX_TEXT_SIZE WALKER_MAX_TEXT_SIZE
 #define PYTHON_MAX_LINE_TABLE_SIZE 16384
 
 /* What tells which native frame runs a Python frame. */
@@ -38,75 +38,24 @@ struct python_offsets {
 	/* Up to 3.10: a frame's generator, and that one's link to the outer exception state. */
 	__u8 frame_generator, generator_link;
 	__u8 unused[3];
-};
+} __attribute__((may_alias));
 
 /* The interpreter in one process. */
 struct python_process {
 	__u64 runtime, code_type;
-	__u64 text_start, text_end;
 	struct python_offsets offsets;
-};
-_Static_assert(sizeof(struct python_process) == sizeof(((struct runtime_process *)0)->facts),
-	       "it is those facts");
+} __attribute__((may_alias));
 
-/*
- * A function's frame or, where `code` is 0, the end of those that one native frame runs. `place` is
- * then the low half of an address in that frame, and otherwise that of the running instruction.
- */
-struct python_frame {
-	__u64 code; /* the key of a struct python_code */
-	__s32 place;
-	__u32 is_suspended; /* a generator that only passes a throw() on: no native frame runs it */
-};
-
-enum python_end {
-	PYTHON_GOES_ON,
-	PYTHON_AT_ROOT,
-	PYTHON_TOO_DEEP,
-	PYTHON_BROKEN, /* a frame was being pushed, or its memory was not at hand */
-};
-
-/* A sample's section. The frames follow, leaf first. */
-struct python_stack {
-	__u64 runtime; /* of the interpreter that the walk took the process to have */
-	__u32 frame_count;
-	__u32 end; /* enum python_end */
-};
-
-static inline __u64 python_stack_size(const struct python_stack *stack)
-{
-	return sizeof(*stack) + stack->frame_count * sizeof(struct python_frame);
-}
-
-/* Followed by the function's name, its file and its line table. */
+/* A description. Followed by the function's name, its file and its line table. */
 struct python_code {
 	__s32 first_line;
 	__u16 name_size, file_size, line_table_size; /* in bytes */
 	__u8 name_width, file_width;		     /* of a character */
 	__u8 minor_version;
 	__u8 unused[3];
-};
+} __attribute__((may_alias));
 
 static inline __u64 python_code_size(const struct python_code *code)
 {
 	return sizeof(*code) + code->name_size + code->file_size + code->line_table_size;
-}
-
-/*
- * It precedes the first sample of a CPU that has its key. A key is a hash of what the code object
- * held at that moment, so another one at the same address has another key.
- */
-struct python_code_record {
-	struct runtime_record start;
-	__u64 key;
-
-	/* The kernel cannot read pages that are not mapped in. Then these let user space try. */
-	__u64 address, fingerprint;
-
-	struct python_code code; /* all zeros in that case */
-};
-
-static inline __u64 python_record_size(const struct python_code_record *record)
-{
-	return sizeof(*record) - sizeof(record->code) + python_code_size(&record->code);
 }

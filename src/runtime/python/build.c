@@ -1,11 +1,9 @@
 #include "runtime/python/build.h"
 
 #include "base/file.h"
-#include "base/hash.h"
 #include "base/text.h"
 #include "object/elf_file.h"
 
-#define MAX_TABLE_SIZE (256 << 20)
 #define RELEASE_CANDIDATE 0xc /* before which layouts still change */
 
 /* The symbols that tell of the version, beside those in the build. */
@@ -17,12 +15,12 @@ struct marks {
 static void note_symbol(struct python_build *build, struct marks *marks, const char *name,
 			const Elf64_Sym *symbol)
 {
-	struct python_function function = { symbol->st_value,
-					    .end = symbol->st_value + symbol->st_size };
+	struct role_range function = { symbol->st_value,
+				       .end = symbol->st_value + symbol->st_size };
 
 	if (ELF64_ST_TYPE(symbol->st_info) == STT_FUNC && symbol->st_size) {
 		function.role = python_role_of(name);
-		vec_push(&build->functions, function);
+		vec_push(&build->base.functions, function);
 	}
 	if (!strcmp(name, "_PyRuntime"))
 		build->runtime = symbol->st_value;
@@ -32,33 +30,20 @@ static void note_symbol(struct python_build *build, struct marks *marks, const c
 		marks->version = symbol->st_value;
 	else if (!strcmp(name, PYTHON_EVALUATION_FUNCTION))
 		build->evaluation = function;
-	build->is_interpreter |= build->evaluation.end || !strcmp(name, "PyEval_EvalCode");
+	build->base.is_interpreter |= build->evaluation.end || !strcmp(name, "PyEval_EvalCode");
 	marks->since_3_9 |= !strcmp(name, "PyFrame_GetCode");
 	marks->since_3_10 |= !strcmp(name, "Py_NewRef");
 }
 
-static bool mentions(struct bytes names, const char *name)
-{
-	return names.size && memmem(names.data, names.size, name, strlen(name) + 1);
-}
-
 static void read_table(struct python_build *build, struct marks *marks, Elf *elf, bool is_dynamic)
 {
-	struct bytes names =
-		elf_section_bytes(elf, is_dynamic ? ".dynstr" : ".strtab", MAX_TABLE_SIZE);
+	struct defined_symbols symbols = defined_symbols_open(elf, is_dynamic, "PyCode_Type");
+	Elf64_Sym symbol;
 
-	if ((!mentions(names, "PyCode_Type") && !mentions(names, "_PyRuntime")) ||
-	    names.data[names.size - 1])
-		return;
-	struct cursor c = cursor_at(
-		elf_section_bytes(elf, is_dynamic ? ".dynsym" : ".symtab", MAX_TABLE_SIZE), 0);
-
-	for (Elf64_Sym symbol; cursor_left(&c) >= sizeof(symbol);) {
-		memcpy(&symbol, cursor_take(&c, sizeof(symbol)).data, sizeof(symbol));
-		if (symbol.st_shndx != SHN_UNDEF && symbol.st_name < names.size)
-			note_symbol(build, marks, (const char *)names.data + symbol.st_name,
-				    &symbol);
-	}
+	if (!symbols.names.size)
+		symbols = defined_symbols_open(elf, is_dynamic, "_PyRuntime");
+	for (const char *name; (name = defined_symbols_next(&symbols, &symbol));)
+		note_symbol(build, marks, name, &symbol);
 }
 
 /* As PY_VERSION_HEX. Py_Version came with 3.11, so older ones are told by their new functions. */
@@ -95,19 +80,10 @@ static char *find_layout(struct python_build *build, const struct object *object
 	return NULL;
 }
 
-/* Of aliases, the last is found. */
-static int by_start(const void *left, const void *right)
+struct build *python_build_read(const struct object *object, struct unwind_cache *unwind)
 {
-	const struct python_function *a = left, *b = right;
-
-	return ORDER(a->start, b->start) ?: ORDER(a->role, b->role);
-}
-
-DEFINE_AUTO(python_build_free, struct python_build *)
-
-struct python_build *python_build_read(const struct object *object)
-{
-	AUTO(python_build_free) struct python_build *build = xcalloc(1, sizeof(*build));
+	struct python_build *build = xcalloc(1, sizeof(*build));
+	AUTO(build_free) struct build *base = &build->base;
 	AUTO(elf_end) Elf *elf = elf_open(object->fd);
 	struct marks marks = { 0 };
 	bool has_runtime = elf_section_header(elf, ".PyRuntime", &(GElf_Shdr){ 0 });
@@ -116,52 +92,20 @@ struct python_build *python_build_read(const struct object *object)
 		read_table(build, &marks, elf, true);
 	/* Other objects' tables can be huge, and are not read. */
 	if (object->is_64_bit &&
-	    (build->is_interpreter || has_runtime || python_is_likely_path(object->path)))
+	    (base->is_interpreter || has_runtime || python_is_likely_path(object->path)))
 		read_table(build, &marks, elf, false);
-	build->path = xstrdup(object->path);
-	if (build->is_interpreter) {
-		build->problem = find_layout(build, object, version_of(object, &marks));
+	if (base->is_interpreter) {
+		base->problem = find_layout(build, object, version_of(object, &marks));
 	} else if (has_runtime) {
-		build->is_interpreter = true;
-		build->problem = xstrdup(object->is_64_bit ? "it has no symbols of the interpreter"
-							   : "it is a 32-bit build");
+		base->is_interpreter = true;
+		base->problem = xstrdup(object->is_64_bit ? "it has no symbols of the interpreter"
+							  : "it is a 32-bit build");
 	}
-	if (!build->is_interpreter || build->problem)
-		vec_free(&build->functions);
-	vec_sort(&build->functions, by_start);
-	return build->is_interpreter || build->runtime || build->code_type ? TAKE(build) : NULL;
-}
-
-void python_build_free(struct python_build *build)
-{
-	if (!build)
-		return;
-	vec_free(&build->functions);
-	free(build->problem);
-	free(build->path);
-	free(build);
-}
-
-void python_build_add_evaluation(struct python_build *build, uint64_t start, uint64_t end)
-{
-	vec_push(&build->functions, (struct python_function){ start, end, PYTHON_ROLE_EVALUATION });
-	vec_sort(&build->functions, by_start);
-}
-
-enum python_role python_build_role(struct python_build *build, uint64_t elf_vaddr)
-{
-	struct python_function *recent =
-		&build->recent[hash_u64(elf_vaddr) % ARRAY_SIZE(build->recent)];
-
-	if (elf_vaddr < recent->start || elf_vaddr >= recent->end) {
-		size_t rank = vec_rank(&build->functions, start, elf_vaddr);
-		bool is_named = rank && elf_vaddr < build->functions.items[rank - 1].end;
-
-		*recent = (struct python_function){ elf_vaddr, elf_vaddr + 1,
-						    is_named ? build->functions.items[rank - 1].role
-							     : PYTHON_ROLE_UNNAMED };
-	}
-	return recent->role;
+	if (!base->is_interpreter || base->problem)
+		vec_free(&base->functions);
+	else if (unwind)
+		build_add_split_parts(base, unwind_cache_get(unwind, object), build->evaluation);
+	return base->is_interpreter || build->runtime || build->code_type ? TAKE(base) : NULL;
 }
 
 bool python_is_likely_path(const char *path)

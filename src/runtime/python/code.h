@@ -11,7 +11,7 @@
 char *python_code_name(const struct python_code *code);
 char *python_code_file(const struct python_code *code);
 
-/* Of the instruction at a struct python_frame's `place`; 0 if it has none. */
+/* Of the instruction at a struct walked_frame's `place`; 0 if it has none. */
 int64_t python_code_line(const struct python_code *code, int32_t place);
 
 /* Whether it is the interpreter's own stand-in, which tracebacks leave out too. */

@@ -2,6 +2,10 @@
 
 #include <string.h>
 
+#include "base/memory.h"
+#include "bpf/runtime/python/walk.h"
+#include "runtime/python/code.h"
+
 /* Of tp_flags. */
 #define HAS_INLINE_VALUES (1u << 2) /* from 3.13 on */
 #define HAS_MANAGED_DICT (1u << 4)  /* from 3.11 on */
@@ -21,7 +25,7 @@
 
 static uint64_t word(struct python_heap *heap, uint64_t address)
 {
-	return python_reader_word(heap->reader, address);
+	return walker_peek(heap->state, address);
 }
 
 static unsigned minor_version(const struct python_heap *heap)
@@ -135,7 +139,16 @@ uint64_t python_find_item(struct python_heap *heap, struct python_items items, c
 
 char *python_str(struct python_heap *heap, uint64_t object)
 {
-	return has_flag(heap, object, IS_STR) ? python_reader_text(heap->reader, object) : NULL;
+	struct python_walk *walk = python_walk_of(heap->state);
+	const struct python_text *text = &walk->text;
+
+	if (!has_flag(heap, object, IS_STR) || !python_find_text(walk, object, false))
+		return NULL;
+	struct bytes contents = { (const uint8_t *)walk->base.text_words + (text->address - object),
+				  text->size < PYTHON_MAX_TEXT_SIZE ? text->size
+								    : PYTHON_MAX_TEXT_SIZE };
+
+	return python_decode(contents, text->width);
 }
 
 /* Since 3.12, the number of digits shares its word with three bits of flags. */

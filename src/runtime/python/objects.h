@@ -4,11 +4,14 @@
  */
 #pragma once
 
-#include "runtime/python/reader.h"
+#include <stdbool.h>
+#include <stdint.h>
 
-/* Its reader keeps the pages, so it is for one moment. */
+#include "bpf/runtime/python/shared.h"
+
+/* Its state is that of a reader, which keeps the pages, so it is for one moment. */
 struct python_heap {
-	struct python_reader *reader;
+	struct walker_state *state;
 	const struct python_process *process;
 	uint32_t items_left; /* that may yet be looked at, in all dicts together */
 };

@@ -38,16 +38,16 @@ static const char *const call_prefixes[] = {
 };
 
 /* Compilers add suffixes such as .cold and .lto_priv.0. */
-enum python_role python_role_of(const char *symbol)
+enum role python_role_of(const char *symbol)
 {
 	const char *name = symbol + (*symbol == '_');
 
 	if (text_starts_with(symbol, PYTHON_EVALUATION_FUNCTION))
-		return PYTHON_ROLE_EVALUATION;
+		return ROLE_EVALUATION;
 	if (text_starts_with(name, "PyObject_Calloc"))
-		return PYTHON_ROLE_WORK;
+		return ROLE_WORK;
 	for (size_t i = 0; i < ARRAY_SIZE(call_prefixes); i++)
 		if (*name == *call_prefixes[i] && text_starts_with(name, call_prefixes[i]))
-			return PYTHON_ROLE_CALL;
-	return PYTHON_ROLE_WORK;
+			return ROLE_CALL;
+	return ROLE_WORK;
 }

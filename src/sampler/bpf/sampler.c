@@ -135,14 +135,11 @@ static void configure(struct bpf_sampler *sampler, const struct sampler_options 
 	/* Each CPU keeps up to 128 free entries of an LRU map for itself. */
 	bpf_map__set_max_entries(program->maps.layouts, MAX_LAYOUTS + 128 * cpus);
 	bpf_map__set_max_entries(program->maps.overrides, MAX_OVERRIDES + 128 * cpus);
-	if (walkers)
+	if (walkers) {
 		bpf_map__set_max_entries(program->maps.runtime_processes, MAX_LAYOUTS + 128 * cpus);
-#define WALKER(name, title)                                                                        \
-	if (walkers & 1u << WALKER_##name)                                                         \
-		bpf_map__set_max_entries(program->maps.name##_scratches,                           \
+		bpf_map__set_max_entries(program->maps.walker_scratches,
 					 cpus * program->rodata->context_count);
-#include "walkers.inc"
-#undef WALKER
+	}
 	bpf_map__set_max_entries(program->maps.first_ring, ring_size);
 	bpf_map__set_max_entries(program->maps.further_rings, (cpus - 1) / cpus_per_ring() + 1);
 

@@ -1,0 +1,120 @@
+/* What all runtimes with a walker share: their descriptions, and the placing of their frames. */
+#include "unit.h"
+
+#include "walker/descriptions.h"
+#include "walker/interleave.h"
+
+#define FRAME_SIZE 0x100
+
+TEST(descriptions_are_forgotten_only_after_a_warning)
+{
+	static uint64_t large[2048];
+	SCOPED(descriptions_deinit) struct descriptions known = { 0 };
+	uint64_t key = 0;
+
+	for (int warnings = 0; warnings < 2;) {
+		large[0] = ++key;
+		warnings += descriptions_add(&known, key,
+					     (struct bytes){ (uint8_t *)large, sizeof(large) });
+		assert_memory_equal(descriptions_find(&known, key).data, large, sizeof(large));
+		assert_int_equal(!descriptions_find(&known, 1).size, warnings == 2);
+	}
+	assert_in_range(key, 100, 2000);
+}
+
+/*
+ * Natives are letters: f foreign, w work, u unnamed, c call, e evaluation; a last ? means that the
+ * root is missing. In `walked` a capital is a frame, S a suspended one, and a digit an address in
+ * that native frame.
+ */
+static char *mixed(const char *natives, const char *walked, struct mix mix)
+{
+	static const char roles[] = "fwuce";
+	struct native_frame described[16];
+	struct {
+		struct walked_stack stack;
+		struct walked_frame frames[16];
+	} stack = { .stack.end = WALKED_TO_ROOT };
+	SCOPED(mixed_deinit) struct mixed result = { 0 };
+
+	mix.native_count = strspn(natives, roles);
+	mix.reaches_root = !natives[mix.native_count];
+	for (size_t i = 0; i < mix.native_count; i++)
+		described[i] = (struct native_frame){ strchr(roles, natives[i]) - roles, FRAME_SIZE,
+						      (i - 2) * FRAME_SIZE };
+	for (const char *at = walked; *at; at++) {
+		if (*at == '!' || *at == '.')
+			stack.stack.end = *at == '!' ? WALKED_BROKEN : WALKED_TOO_DEEP;
+		else
+			stack.frames[stack.stack.frame_count++] =
+				(struct walked_frame){ *at >= 'A', (*at - '2') * FRAME_SIZE + 8,
+						       *at == 'S' };
+	}
+	mix.natives = described;
+	mix.walked = &stack.stack;
+	interleave(&mix, &result);
+	mixed_frames frames = result.frames;
+	char *text = xcalloc(frames.count + 1, 1);
+
+	for (size_t i = 0; i < frames.count; i++)
+		text[i] = (frames.items[i].is_walked ? walked : natives)[frames.items[i].index];
+	return text;
+}
+
+TEST(frames_go_to_the_native_one_that_holds_their_address)
+{
+	struct mix mix = { .group = group_by_addresses };
+
+	assert_made(mixed("uecfuecw", "AB1C5", mix), "uABfuCw");
+	assert_made(mixed("ecuecw", "A0B3", mix), "ABw");
+	assert_made(mixed("ewecw", "A2", mix), "wAw");	   /* half entered */
+	assert_made(mixed("wuwew", "A1B3", mix), "wAwBw"); /* a part without a name */
+	assert_made(mixed("efew", "A9B2", mix), "fBw");	   /* an address from before */
+	assert_made(mixed("efwew", "A0B!", mix), "Afwew");
+	assert_made(mixed("efew", "A0BC.", mix), "AfBC");
+	assert_made(mixed("ef?", "A0B8C9", mix), "AfBC");
+	assert_made(mixed("ecw", "!", mix), "ecw");
+	assert_made(mixed("efew", "A0SSB2", mix), "ASSfBw");
+	assert_made(mixed("wfew", "SB2", mix), "wfBw");
+	mix.shows_interpreter = true;
+	assert_made(mixed("uecfuecw", "AB1C5", mix), "uABecfuCecw");
+}
+
+TEST(frames_without_addresses_are_counted)
+{
+	struct mix mix = { .group = group_one_each };
+
+	assert_made(mixed("ecefew", "ABC", mix), "ABfCw");
+	assert_made(mixed("ewefew", "BC", mix), "wBfCw"); /* half entered */
+	assert_made(mixed("efew", "ABC", mix), "efew");
+	assert_made(mixed("efew", "A!", mix), "efew");
+	assert_made(mixed("ef?", "ABC", mix), "AfBC");
+	assert_made(mixed("efew", "ASSB", mix), "ASSfBw");
+	assert_made(mixed("efewew", "AS", mix), "ASfewew"); /* 3.9 leaves the chain open there */
+	assert_made(mixed("ewefew", "A", mix), "ewefew");   /* another interpreter's, maybe */
+	mix.has_other_chains = true;
+	assert_made(mixed("ewefew", "AB", mix), "AwBfew");
+}
+
+TEST(anchors_without_addresses_are_counted)
+{
+	struct mix mix = { .group = group_by_anchors };
+
+	assert_made(mixed("ecefew", "AB0C0DE0", mix), "ABCfDEw");
+	assert_made(mixed("ewefew", "AB0C0", mix), "wABfCw"); /* half entered */
+	assert_made(mixed("efew", "A0B0C0", mix), "efew");
+	assert_made(mixed("efew", "A0BC.", mix), "AfBC");
+	assert_made(mixed("ef?", "A0BC0", mix), "AfBC");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(descriptions_are_forgotten_only_after_a_warning),
+		cmocka_unit_test(frames_go_to_the_native_one_that_holds_their_address),
+		cmocka_unit_test(frames_without_addresses_are_counted),
+		cmocka_unit_test(anchors_without_addresses_are_counted),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
