@@ -49,17 +49,20 @@ endif()
 set(GENERATED ${CMAKE_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${GENERATED})
 
-# Writes a list with a line for each folder in FOLDER. \1 in LINE is its name.
+# Writes a list with a line for each folder in FOLDER. \1 in LINE is its name. A fourth argument,
+# /FILE, keeps to the folders that have that file.
 function(list_folders folder line output)
-  file(GLOB names CONFIGURE_DEPENDS LIST_DIRECTORIES true RELATIVE ${CMAKE_SOURCE_DIR}/${folder} ${folder}/*)
+  file(GLOB names CONFIGURE_DEPENDS LIST_DIRECTORIES true RELATIVE ${CMAKE_SOURCE_DIR}/${folder} ${folder}/*${ARGN})
+  list(TRANSFORM names REPLACE "/.*" "")
   list(FILTER names EXCLUDE REGEX "\\.")
   list(TRANSFORM names REPLACE "^(.+)$" "${line}\n")
-  string(JOIN "" lines ${names})
+  string(JOIN "" lines "" ${names})
   file(CONFIGURE OUTPUT ${GENERATED}/${output} CONTENT "${lines}")
 endfunction()
 list_folders(src/runtime "RUNTIME(\\1)" runtimes.inc)
 list_folders(bpf/runtime "#include \"bpf/runtime/\\1/row.inc\"" walkers.inc)
 list_folders(bpf/runtime "#include \"bpf/runtime/\\1/walker.h\"" walker_programs.inc)
+list_folders(bpf/runtime "STEPPER(\\1)" steppers.inc /stepper.h)
 
 file(GLOB_RECURSE BPF_SOURCES CONFIGURE_DEPENDS bpf/*)
 add_custom_command(

@@ -1,11 +1,12 @@
 /*
  * Adds a runtime's frames to a sample. A walker NAME defines the global function
  * NAME_add_section(context), which returns the size of what it has put after the section's header.
- * bpf/walker has what all of them need for that.
+ * bpf/walker has what all of them need for that. One whose folder has a stepper.h also defines
+ * NAME_step(context), which returns an enum walk_end.
  */
 #pragma once
 
-#include "bpf/walker/in_kernel.h"
+#include "bpf/walker/stepping.h"
 #include "walker_programs.inc"
 
 /* So that a forked worker's first sample has its runtime's frames. */
@@ -30,6 +31,17 @@ static __always_inline __u32 run_walker(__u32 walker, __u32 context)
 #include "walkers.inc"
 #undef WALKER
 	return 0;
+}
+
+static __always_inline enum walk_end run_stepper(__u32 walker, __u32 context)
+{
+#define STEPPER(name)                                                                              \
+	if (WALKS(name) && walker == WALKER_##name)                                                \
+		return name##_step(context);
+#include "steppers.inc"
+#undef STEPPER
+	(void)walker, (void)context;
+	return WALK_COMPLEX_RULE;
 }
 
 /* The native walk has noted them, unless it is handed over from the leaf. */

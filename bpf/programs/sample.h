@@ -7,13 +7,19 @@
 
 #define WAKE_INTERVAL_NS (NS_PER_MS / 2)
 
+/* It makes tables for such a sample, or reads what its process has. */
+static __always_inline int needs_user_space(const struct scratch *s)
+{
+	return s->sample.end >= WALK_NO_RULE || s->stepped.has_news;
+}
+
 /* Asking how full the ring is touches cache lines that other CPUs write, so it is done seldom. */
 static __always_inline int should_wake(struct scratch *s, void *ring, __u64 size)
 {
 	s->unchecked_bytes += size;
 	if (s->sample.header.time_ns - s->woke_ns < WAKE_INTERVAL_NS)
 		return 0;
-	if (s->sample.end >= WALK_NO_RULE && !is_polled)
+	if (needs_user_space(s) && !is_polled)
 		return 1;
 	if (!s->sample.handed_over && s->unchecked_bytes < ring_size / 8 / CPUS_PER_RING)
 		return 0;
@@ -39,7 +45,7 @@ static __always_inline void submit(struct scratch *s, __u64 sections_size)
 	OPAQUE(size);
 	if (ring && size <= sizeof(s->sample) + sizeof(s->words) &&
 	    bpf_ringbuf_output(ring, &s->sample, size, flags) == 0) {
-		if (s->sample.end >= WALK_NO_RULE)
+		if (needs_user_space(s))
 			needs_tables = 1;
 		return;
 	}
@@ -118,6 +124,9 @@ __noinline __u32 finish_native_sample(__u32 context, int has_regs)
 
 	s->walker = runtime ? runtime->walker : NO_WALKER;
 	s->walk.notes_stack_pointers = s->walker;
+	s->stepped.size = s->stepped.has_news = 0;
+	if (runtime && runtime->stepped_size)
+		stepper_open(context);
 	if (has_regs)
 		take_user_stack(s, bpf_get_current_task_btf(), context);
 	if (s->walker && s->sample.user_frames)

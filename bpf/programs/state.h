@@ -36,12 +36,20 @@ struct stack_copy {
 	__u32 pages_left;
 };
 
+/* Of the sample's process: see bpf/walker/stepping.h. All zeros without a stepper. */
+struct stepped_range {
+	__u64 start, size;
+	__u64 has_news;	  /* user space must soon read something of the process */
+	__u32 last_count; /* the walk's, at the stepper's last frame */
+};
+
 /* The kernel never nests the programs of one context on a CPU, so one of these each will do. */
 struct scratch {
 	struct walk walk; /* first, where an instruction's 16-bit offset reaches its fields */
 	struct user_regs regs;
 	struct stack_copy copy;
 	__u64 walker; /* of the sample's process */
+	struct stepped_range stepped;
 	__u64 budget_time_ns, budget_pages;
 	__u64 woke_ns, unchecked_bytes;
 	struct sample_record sample;

@@ -21,6 +21,12 @@
 #define RESTART_DISTANCE (LEAF_PAGES / 2ull * STACK_PAGE_SIZE)
 #define CHEAP_RESTART_DISTANCE (4ull * STACK_PAGE_SIZE)
 
+/* A stepper's notes take the rest of a sample's words, so user space goes on from there. */
+#define MAX_STEPPED_FRAMES 2400
+#define STEPPED_WORDS (MAX_STEPPED_FRAMES + 64)
+
+static __always_inline enum walk_end run_stepper(__u32 walker, __u32 context);
+
 static __always_inline const union cell *walk_cell(__u32 index)
 {
 	return bpf_map_lookup_elem(&cells, &index);
@@ -45,12 +51,38 @@ struct loop {
 	struct scratch *scratch;
 };
 
+static __always_inline int is_for_stepper(const struct scratch *s)
+{
+	return s->stepped.size &&
+	       ((s->walk.frame & FRAME_ADDRESS) - s->stepped.start < s->stepped.size ||
+		s->walk.count >= MAX_STEPPED_FRAMES);
+}
+
+/* As walk_turn(). */
+static __always_inline enum walk_end turn_of_stepper(struct scratch *s)
+{
+	__u64 count = s->walk.count;
+
+	OPAQUE(count);
+	if (count > MAX_STEPPED_FRAMES)
+		return WALK_TOO_DEEP;
+	s->words[count] = s->walk.frame;
+	if (count < MAX_STACK_POINTERS)
+		s->walk.stack_pointers[count] = s->walk.sp;
+	s->walk.count = count + 1;
+	if (count == MAX_STEPPED_FRAMES)
+		return WALK_COMPLEX_RULE;
+	enum walk_end end = run_stepper(s->walker, s->sample.header.context);
+
+	return end == WALK_GOES_ON && s->walk.count >= s->walk.max_count ? WALK_TOO_DEEP : end;
+}
+
 static long walk_some_frames(__u32 turn, struct loop *loop)
 {
 	struct scratch *s = loop->scratch;
 
 	(void)turn;
-	s->walk.end = walk_turn(&s->walk, s->words);
+	s->walk.end = is_for_stepper(s) ? turn_of_stepper(s) : walk_turn(&s->walk, s->words);
 	return s->walk.end != WALK_GOES_ON;
 }
 

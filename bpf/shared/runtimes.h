@@ -17,9 +17,10 @@ enum walker {
 /* What a walker needs to know of a process. A process has one at most. */
 struct runtime_process {
 	__u64 walker;
-	__u64 identity;		    /* differs if the rest does */
-	__u64 text_start, text_end; /* of the runtime's own code */
-	__u64 facts[16];	    /* in a form of the walker's own */
+	__u64 identity;			   /* differs if the rest does */
+	__u64 text_start, text_end;	   /* of the runtime's own code */
+	__u64 stepped_start, stepped_size; /* where its stepper, if any, takes the native walk on */
+	__u64 facts[16];		   /* in a form of the walker's own */
 };
 
 /* Starts each part of a sample after its native frames. */

@@ -47,6 +47,17 @@ static struct rule find_code_rule(void *context, const struct process *process,
 	return rule;
 }
 
+static bool step_by_runtime(void *context, const struct event *sample, struct frame_step *step)
+{
+	const struct resolver *resolver = context;
+
+	for (size_t i = 0; i < RUNTIME_COUNT; i++)
+		if (resolver->runtimes[i] && runtimes[i]->step &&
+		    runtimes[i]->step(resolver->runtimes[i], sample, step))
+			return true;
+	return false;
+}
+
 struct recorder *recorder_new(const struct recorder_options *options)
 {
 	struct recorder *recorder = xcalloc(1, sizeof(*recorder));
@@ -73,6 +84,7 @@ struct recorder *recorder_new(const struct recorder_options *options)
 	resolver->user_stacks.unwind = host->unwind;
 	resolver->user_stacks.tables = options->tables;
 	resolver->user_stacks.code_rules = (struct code_rules){ find_code_rule, resolver };
+	resolver->user_stacks.step = step_by_runtime;
 	resolver->user_stacks.pool = &resolver->pool;
 	getrandom(&resolver->seed, sizeof(resolver->seed), GRND_NONBLOCK);
 	for (size_t i = 0; i < RUNTIME_COUNT; i++)

@@ -131,10 +131,14 @@ static enum stack_end apply_placement(struct resolving *work, uint32_t runtime)
 
 	ids->count -= work->user_count;
 	memcpy(natives, ids->items + ids->count, work->user_count * sizeof(*natives));
+	work->stack->has_passing_frames = false;
 	vec_for_each(frame, &placement->frames) {
 		uint32_t id = frame->key ? runtime_frame(work, runtime, *frame)
 					 : natives[frame->position];
 
+		work->stack->has_passing_frames |=
+			!frame->key &&
+			frame_pool_get(&resolver->pool, id)->source >= FRAME_IN_GENERATED_CODE;
 		if (id != LEFT_OUT && ids->count - work->stack->first == resolver->max_depth)
 			return STACK_TOO_DEEP;
 		if (id != LEFT_OUT)

@@ -67,6 +67,15 @@ static void override(void *context, uint64_t frame, struct rule rule)
 	tables_override(tables, spot.object, spot.file_offset, !(frame & FRAME_EXACT), rule);
 }
 
+static bool step_by_runtime(void *context, struct frame_step *step)
+{
+	const struct stack_check *check = context;
+	const struct user_stacks *stacks = check->stacks;
+
+	step->index = stacks->walked.count - 1;
+	return stacks->step(stacks->code_rules.context, check->event, step);
+}
+
 /* For a frame at which the kernel may have a wrong rule in its cache. */
 static void correct(struct stack_check *check, uint64_t frame, enum rule_kind kind)
 {
@@ -128,7 +137,7 @@ static void take_stack_pointers(const struct sample_event *sample, vec_u32 *poin
 static enum stack_end finish_walk(struct stack_check *check, size_t max_frames, vec_u64 *frames)
 {
 	const struct sample_event *sample = &check->event->sample;
-	struct address_space space = { locate, override, check };
+	struct address_space space = { locate, override, check, step_by_runtime };
 	vec_u32 *pointers = &check->stacks->stack_pointers;
 
 	take_stack_pointers(sample, pointers);
@@ -216,7 +225,9 @@ static struct verdict judge(struct stack_check *check, const vec_u64 *frames, si
 	bool kernel_stepped =
 		sample->layout.serial && index + !!sample->registers < sample->user_count;
 
+	/* A runtime's stepper needs no tables, and the runtime checks its steps. */
 	if (!verdict.stop && tables && kernel_stepped &&
+	    spot->place.code_rule.kind != RULE_COMPLEX &&
 	    !tables_agree(tables, &sample->layout, spot->region, spot->place.code_rule,
 			  frame_lookup_address(frame)))
 		return (struct verdict){ true, true, .end = STACK_MAPPINGS_CHANGED };

@@ -21,6 +21,8 @@ struct user_stacks {
 	struct unwind_cache *unwind;
 	struct tables *tables; /* NULL where the kernel does no unwinding */
 	struct code_rules code_rules;
+	bool (*step)(void *context, const struct event *sample,
+		     struct frame_step *step); /* with theirs */
 	struct frame_pool *pool;
 	struct checked_frame checked[CHECKED_FRAMES];
 

@@ -53,6 +53,11 @@ struct runtime {
 	 */
 	struct rule (*rule_for_code)(void *state, const struct process *process,
 				     const struct region *region);
+	/*
+	 * Where that is RULE_COMPLEX, this takes each step of a walk in user space, and a stepper
+	 * may do so in the kernel. Returns false if the frame is not its own.
+	 */
+	bool (*step)(void *state, const struct event *sample, struct frame_step *step);
 
 	enum walker walker;
 	const char *if_never_placed; /* the problem, if many walks of a program give no frame */

@@ -29,6 +29,8 @@ struct code_view {
 	const struct object *object;
 	enum code_cover (*cover)(const void *context, uint64_t elf_vaddr);
 	const void *context;
+	/* For code in no object. As object_read(). */
+	size_t (*read)(const void *context, uint64_t address, void *buffer, size_t size);
 };
 
 bool code_is_native(const struct object *object);
@@ -83,6 +85,8 @@ void code_describe_plt(const struct object *object, uint64_t start, uint64_t end
  * which may never return.
  */
 struct rule code_find_return(const struct code_view *view, uint64_t elf_vaddr, bool *certain);
+struct rule scan_to_return(const struct code_view *view, uint64_t address, bool after_call,
+			   bool *certain);
 
 /*
  * For an address where code_find_return() fails: looks backwards for a prologue that leads here.

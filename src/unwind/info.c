@@ -407,7 +407,7 @@ struct rule unwind_info_guess(struct unwind_info *info, uint64_t elf_vaddr, bool
 		const struct cfi_function *function = function_at(info, elf_vaddr);
 		struct scanned scanned = { info, function && function->start < elf_vaddr ? function
 											 : NULL };
-		struct code_view view = { info->object, cfi_at, &scanned };
+		struct code_view view = { info->object, cfi_at, .context = &scanned };
 
 		rule = code_find_return(&view, elf_vaddr, certain);
 		if (rule.kind == RULE_NONE && code_is_thread_end(info->object, elf_vaddr))

@@ -34,12 +34,14 @@ static void scan_init(struct scan *scan, const struct code_view *view, uint64_t 
 
 static struct bytes fetch(struct scan *scan, uint64_t elf_vaddr)
 {
+	const struct code_view *view = scan->view;
 	uint64_t at = elf_vaddr - scan->block_vaddr;
 
 	if (at >= scan->block_size || at + MAX_INSTRUCTION_SIZE > scan->block_size) {
 		scan->block_vaddr = elf_vaddr;
 		scan->block_size =
-			object_read(scan->view->object, elf_vaddr, scan->block, BLOCK_SIZE);
+			view->read ? view->read(view->context, elf_vaddr, scan->block, BLOCK_SIZE)
+				   : object_read(view->object, elf_vaddr, scan->block, BLOCK_SIZE);
 		at = 0;
 	}
 	return (struct bytes){ scan->block + at, scan->block_size - at };
@@ -79,13 +81,13 @@ static bool follow(struct scan *scan, struct scan_path *path)
 	return false;
 }
 
-struct rule code_find_return(const struct code_view *view, uint64_t elf_vaddr, bool *certain)
+struct rule scan_to_return(const struct code_view *view, uint64_t address, bool after_call,
+			   bool *certain)
 {
 	struct rule found = { 0 };
 	struct scan scan;
-	uint64_t callee;
 
-	scan_init(&scan, view, elf_vaddr, code_follows_call(view->object, elf_vaddr, &callee), 0);
+	scan_init(&scan, view, address, after_call, 0);
 	*certain = false;
 	while (scan.open_count && !*certain) {
 		struct scan_path path = scan.open_paths[--scan.open_count];
@@ -99,6 +101,14 @@ struct rule code_find_return(const struct code_view *view, uint64_t elf_vaddr, b
 	}
 	intmap_deinit(&scan.visited);
 	return found;
+}
+
+struct rule code_find_return(const struct code_view *view, uint64_t elf_vaddr, bool *certain)
+{
+	uint64_t callee;
+
+	return scan_to_return(view, elf_vaddr, code_follows_call(view->object, elf_vaddr, &callee),
+			      certain);
 }
 
 struct rule scan_from_prologue(const struct code_view *view, uint64_t start, uint64_t goal)

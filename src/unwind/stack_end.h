@@ -20,6 +20,7 @@ enum stack_end {
 	STACK_CHAIN_ENDS,
 	STACK_NO_CHAIN,
 	STACK_FOREIGN,
+	STACK_IN_HEAP,
 #define WALKER(name, title) STACK_TOO_DEEP_IN_##name,
 #include "walkers.inc"
 #undef WALKER

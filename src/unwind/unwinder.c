@@ -285,6 +285,16 @@ static struct step step_in_object(const struct unwinder *unwinder, struct code_p
 	return search == ROW_ABSENT ? step_without_cfi(unwinder, place) : ends(STACK_BAD_CFI);
 }
 
+static struct step step_by_runtime(const struct unwinder *unwinder)
+{
+	struct frame_step step = { unwinder->stack, .frame = unwinder->frame,
+				   .registers = unwinder->registers };
+
+	if (!unwinder->space->step(unwinder->space->context, &step))
+		return try_guess(unwinder, frame_pointer_rule(), PROOF_NONE);
+	return (struct step){ step.frame, step.registers, .end = step.end };
+}
+
 static struct step take_step(const struct unwinder *unwinder)
 {
 	struct code_place place = locate(unwinder, unwinder->frame);
@@ -295,6 +305,8 @@ static struct step take_step(const struct unwinder *unwinder)
 		return unwind_info_object(place.info)->is_64_bit ? step_in_object(unwinder, place)
 								 : ends(STACK_32_BIT);
 	case PLACE_ANONYMOUS:
+		if (place.code_rule.kind == RULE_COMPLEX)
+			return step_by_runtime(unwinder);
 		return try_guess(unwinder,
 				 place.code_rule.kind == RULE_NONE ? frame_pointer_rule()
 								   : place.code_rule,

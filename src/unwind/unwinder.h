@@ -23,12 +23,25 @@ struct code_place {
 	struct rule code_rule; /* for PLACE_ANONYMOUS, if its runtime has one */
 };
 
+/* A runtime's step from a frame in code whose `code_rule` is RULE_COMPLEX. */
+struct frame_step {
+	const struct stack_copy *stack;
+	size_t index; /* among the user frames */
+
+	/* These become the caller's. Where there is none, the frame is 0 and `end` says why. */
+	uint64_t frame;
+	struct registers registers;
+	enum stack_end end;
+};
+
 /* The process around the stack. */
 struct address_space {
 	struct code_place (*locate)(void *context, uint64_t runtime_addr);
 	/* Passes on to BPF each rule that was found without CFI and gave a plausible caller. */
 	void (*override)(void *context, uint64_t frame, struct rule rule);
 	void *context;
+	/* Sets the index. Returns false if no runtime takes the step. */
+	bool (*step)(void *context, struct frame_step *step);
 };
 
 /* The address that stands for a frame: in a caller, the last byte of the call. */

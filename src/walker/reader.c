@@ -45,6 +45,22 @@ long walker_read(struct walker_state *state, void *to, __u32 size, __u64 address
 	return 0;
 }
 
+void walker_read_afresh(struct walker_state *state, uint64_t address, uint64_t size)
+{
+	struct intmap *pages = &reader_of(state)->pages;
+
+	if (size > (uint64_t)MAX_KEPT_PAGES * STACK_PAGE_SIZE) {
+		intmap_deinit_and_free(pages);
+		return;
+	}
+	for (uint64_t done = 0; done < address % STACK_PAGE_SIZE + size; done += STACK_PAGE_SIZE) {
+		uint64_t page = address - address % STACK_PAGE_SIZE + done;
+
+		free(intmap_get_pointer(pages, page));
+		intmap_remove(pages, page);
+	}
+}
+
 /* What could not be read now cannot be read later either. */
 long walker_send_record(struct walker_state *state)
 {

@@ -27,6 +27,9 @@ static inline struct walker_state *reader_state(struct reader *reader)
 	return &reader->scratch.state;
 }
 
+/* Has the pages of a range read again when they are next needed. */
+void walker_read_afresh(struct walker_state *state, uint64_t address, uint64_t size);
+
 /* Does in user space what NAME_add_section() does between its beginning and its end. */
 typedef void blocked_walk(struct walker_state *state, __u64 words[MAX_FRAMES],
 			  const struct event *sample);

@@ -45,7 +45,7 @@ __attribute__((no_sanitize("coverage"))) static void fill_stack(struct stack_pag
 
 static void walk(struct unwind_info *info, uint64_t start, uint64_t size)
 {
-	struct address_space space = { locate, override, info };
+	struct address_space space = { locate, override, .context = info };
 	struct stack_page page = { .address = STACK_ADDRESS };
 	struct stack_copy stack = { .pages = &page, .count = 1, .is_threads_own = true };
 

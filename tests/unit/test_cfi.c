@@ -153,7 +153,7 @@ TEST(reading_the_code_finds_what_the_cfi_says)
 	unwind_sections_read(libc, &sections);
 	cfi_list_functions(&sections.eh_frame, &functions);
 	vec_for_each(function, &functions) {
-		struct code_view view = { libc, nothing_has_cfi, function };
+		struct code_view view = { libc, nothing_has_cfi, .context = function };
 
 		for (cfi_reader_start(&reader, function); cfi_next_row(&reader); rows++) {
 			struct rule truth = rule_from_row(&reader.row);
@@ -177,7 +177,7 @@ TEST(reading_the_prologue_finds_what_the_cfi_says)
 	SCOPED(unwind_sections_deinit) struct unwind_sections sections = { 0 };
 	AUTO_VEC cfi_functions functions = { 0 };
 	struct cfi_function everything = { .end = UINT64_MAX };
-	struct code_view view = { libc, nothing_has_cfi, &everything };
+	struct code_view view = { libc, nothing_has_cfi, .context = &everything };
 	struct cfi_reader reader = { 0 };
 	size_t found = 0, wrong = 0;
 
