@@ -127,6 +127,8 @@ __noinline __u32 finish_native_sample(__u32 context, int has_regs)
 	s->stepped.size = s->stepped.has_news = 0;
 	if (runtime && runtime->stepped_size)
 		stepper_open(context);
+	s->walk.runtime_start = runtime ? runtime->text_start : 0;
+	s->walk.runtime_size = runtime ? runtime->text_end - runtime->text_start : 0;
 	if (has_regs)
 		take_user_stack(s, bpf_get_current_task_btf(), context);
 	if (s->walker && s->sample.user_frames)

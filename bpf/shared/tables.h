@@ -32,7 +32,15 @@ enum rule_kind {
 	/* Go has left a goroutine's stack. `fp_slot` is the words that the function has on it. */
 	RULE_GO_CALL, /* to call something */
 	RULE_GO_GROW, /* to make it larger */
+	/*
+	 * x86-64: for generated code that only pushes, and is called by its runtime. The first
+	 * return address into that is the caller's. `offset` is the id of the runtime's object.
+	 */
+	RULE_SEARCH,
 };
+
+/* How many places RULE_SEARCH tries. A return address lies just below an aligned address. */
+#define SEARCHED_PLACES 7
 
 /* The way from a thread to the goroutine that it runs. */
 struct go_offsets {

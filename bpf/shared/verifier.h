@@ -7,6 +7,13 @@
 
 #define WALK_INLINE static inline __attribute__((always_inline))
 
+/* In BPF such a function is verified once, on its own. */
+#ifdef __bpf__
+#define WALK_GLOBAL __attribute__((noinline))
+#else
+#define WALK_GLOBAL static inline
+#endif
+
 /* Keeps the compiler from dropping a bound that it can prove and the verifier cannot. */
 #define OPAQUE(variable) __asm__ volatile("" : "+r"(variable))
 

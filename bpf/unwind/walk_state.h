@@ -28,6 +28,7 @@ struct walk {
 	__u64 signature_bits; /* of a return address, on arm64 */
 	struct rule found;    /* by walk_find_rule() */
 	__u64 notes_stack_pointers;
+	__u64 runtime_start, runtime_size; /* of the code of the process's runtime */
 
 	__u64 stack_top; /* where the stack is likely to end; a multiple of 8 */
 

@@ -39,6 +39,30 @@ WALK_INLINE enum walk_end walk_to_goroutine(struct walk *walk, struct rule rule)
 	return walk_peek(sp - 8, &ip) ? walk_enter_goroutine(walk, &g, ip, sp) : WALK_STOPPED;
 }
 
+/* Tells a return address from a pointer to a function, by the forms that a runtime's calls have. */
+WALK_INLINE int walk_follows_call(__u64 address)
+{
+	__u64 code = 0;
+
+	walk_peek(address - 8, &code);
+	return code >> 48 == (0xd0ff | (code >> 48 & 0x700)) || (code >> 40 & 0xf8ff) == 0x50ff ||
+	       (code >> 24 & 0xff) == 0xe8;
+}
+
+/* Returns the CFA by RULE_SEARCH, or 0. */
+WALK_GLOBAL __u64 walk_search_caller(struct walk *walk)
+{
+	if (!walk)
+		return 0;
+	__u64 cfa = (walk->sp + STACK_ALIGNMENT) & -(__u64)STACK_ALIGNMENT, word = 0;
+
+	for (int i = 0; i < SEARCHED_PLACES; i++, cfa += STACK_ALIGNMENT)
+		if (walk_peek(cfa - 8, &word) && word - walk->runtime_start < walk->runtime_size &&
+		    walk_follows_call(word))
+			return cfa;
+	return 0;
+}
+
 /* Moves to the caller. On failure the registers stay, for user space to go on from. */
 WALK_INLINE enum walk_end walk_apply(struct walk *walk, struct rule rule)
 {
@@ -59,6 +83,11 @@ WALK_INLINE enum walk_end walk_apply(struct walk *walk, struct rule rule)
 		if (!walk_read_word(walk, fp + rule.offset, &cfa))
 			return WALK_BAD_STACK;
 		fp_address = fp;
+	} else if (rule.kind == RULE_SEARCH) {
+		if (!walk->runtime_size)
+			return WALK_COMPLEX_RULE;
+		cfa = walk_search_caller(walk) ?: fp + 16;
+		fp_address = cfa == fp + 16 ? fp : 0;
 	} else {
 		return walk_apply_special(walk, rule);
 	}

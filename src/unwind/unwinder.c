@@ -295,6 +295,25 @@ static struct step step_by_runtime(const struct unwinder *unwinder)
 	return (struct step){ step.frame, step.registers, .end = step.end };
 }
 
+/* As walk_search_caller(). The code may keep a frame pointer, or be another's that does. */
+static struct rule search_caller(const struct unwinder *unwinder, uint32_t object_id)
+{
+	uint64_t sp = unwinder->registers.value[REGISTER_SP], word;
+	uint64_t cfa = (sp + STACK_ALIGNMENT) & -(uint64_t)STACK_ALIGNMENT;
+
+	for (int i = 0; i < SEARCHED_PLACES && cfa != unwinder->registers.value[REGISTER_FP] + 16 &&
+			stack_copy_read(unwinder->stack, cfa - 8, 8, &word);
+	     i++, cfa += STACK_ALIGNMENT) {
+		struct code_place place = locate(unwinder, word & FRAME_ADDRESS);
+
+		if (word <= FRAME_ADDRESS && place.kind == PLACE_OBJECT &&
+		    unwind_info_object(place.info)->id == object_id &&
+		    unwind_info_return_kind(place.info, place.elf_vaddr + 1) == RETURN_AFTER_CALL)
+			return (struct rule){ .guessed = 1, .kind = RULE_SP, .offset = cfa - sp };
+	}
+	return frame_pointer_rule();
+}
+
 static struct step take_step(const struct unwinder *unwinder)
 {
 	struct code_place place = locate(unwinder, unwinder->frame);
@@ -307,6 +326,8 @@ static struct step take_step(const struct unwinder *unwinder)
 	case PLACE_ANONYMOUS:
 		if (place.code_rule.kind == RULE_COMPLEX)
 			return step_by_runtime(unwinder);
+		if (place.code_rule.kind == RULE_SEARCH)
+			place.code_rule = search_caller(unwinder, place.code_rule.offset);
 		return try_guess(unwinder,
 				 place.code_rule.kind == RULE_NONE ? frame_pointer_rule()
 								   : place.code_rule,
