@@ -39,7 +39,6 @@ static const struct command_syntax interpreters[] = {
 	NODE("nodejs"),
 	{ "perl", "atTuUwWX", "I", "CmM", "", "", "" },
 	{ "php", "nq", "cdz", "", "", " --define --php-ini ", " -f --file " },
-	{ "ruby", "advw", "CEIr", "W", " --jit --yjit --disable-gems ", "", " -S " },
 	SHELL("sh"),
 	SHELL("bash"),
 	SHELL("dash"),

@@ -146,6 +146,8 @@ const struct option_row option_table[] = {
 	{ SAMPLING, "drivers", 0, "FILE", DRIVERS_HELP, PATH(session.drivers_file) },
 	{ SAMPLING | DUMP, "no-python", 0, NULL, "leave out Python frames",
 	  SWITCH_BIT(session.sampler.runtimes_left_out, RUNTIME_BIT(python)) },
+	{ SAMPLING | DUMP, "no-ruby", 0, NULL, "leave out Ruby frames",
+	  SWITCH_BIT(session.sampler.runtimes_left_out, RUNTIME_BIT(ruby)) },
 	{ SAMPLING | DUMP, "show-interpreter-frames", 0, NULL,
 	  "keep the interpreter's own frames around them",
 	  SWITCH(session.shows_interpreter_frames) },

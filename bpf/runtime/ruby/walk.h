@@ -1,0 +1,332 @@
+/*
+ * The walk of a thread's Ruby frames. It is compiled into the BPF program, and into user space for
+ * threads that are blocked. The includer defines the function that is declared first.
+ */
+#pragma once
+
+#include "bpf/runtime/ruby/classes.h"
+
+#define RUBY_MAX_SEARCH_TURNS 4096
+#define RUBY_MAX_TURNS 32768
+#define RUBY_MAX_MODULES 1024
+#define RUBY_LEAST_GLIBC_MODULES 14
+#define RUBY_MAX_STACK_WORDS (1ull << 32)
+#define RUBY_HINT_BITS 0xffffffull
+
+/* The flags of a scope, which is where a frame keeps its variables. */
+#define RUBY_FRAME_TYPE_BITS 0x7fff0001
+enum {
+	RUBY_METHOD_FRAME = 0x11110001,
+	RUBY_BLOCK_FRAME = 0x22220001,
+	RUBY_CLASS_FRAME = 0x33330001,
+	RUBY_TOP_FRAME = 0x44440001,
+	RUBY_C_FRAME = 0x55550001,
+	RUBY_C_BLOCK_FRAME = 0x66660001,
+	RUBY_EVAL_FRAME = 0x77770001,
+	RUBY_RESCUE_FRAME = 0x78880001,
+	RUBY_DUMMY_FRAME = 0x79990001,
+};
+#define RUBY_OUTERMOST_SCOPE 0x02
+#define RUBY_FINISH 0x20
+
+#define RUBY_DEFINITION_TYPE_BITS 0x0f /* all clear for a method that `def` has made */
+
+/* CPUs share these without a lock. `check` is the XOR of the tag and the others. */
+struct ruby_cached_frame {
+	__u64 check, key, place;
+};
+
+/* May return NULL. */
+static inline volatile struct ruby_cached_frame *ruby_cache_slot(__u64 tag);
+
+/* Whether that is a running fiber's execution context. If so, the walk can begin. */
+WALKER_GLOBAL int ruby_try_context(struct ruby_walk *walk, __u64 context)
+{
+	if (!WALKER_MAY_RUN(ruby, walk) || context < STACK_PAGE_SIZE)
+		return 0;
+	__u64 *words = walk->words;
+
+	walker_read(&walk->base, words, 7 * 8, context);
+	__u64 stack = words[0], size = words[1], frame = words[2], thread = words[6];
+
+	if (size > RUBY_MAX_STACK_WORDS || frame - stack > 8 * size || !thread ||
+	    walker_peek(&walk->base, thread + ruby_layout_of(walk)->thread_context) != context)
+		return 0;
+	walk->thread = thread;
+	walk->next_frame = frame;
+	walk->stack_end = stack + 8 * size;
+	return 1;
+}
+
+/*
+ * The context is in a thread-local variable, which newer versions do not export. So we search the
+ * C library's table of each object's variables, once. `hint` keeps the place, which is the same in
+ * all threads. Returns whether the search is needed.
+ */
+WALK_INLINE int ruby_start(struct ruby_walk *walk, __u64 hint)
+{
+	struct walker_state *base = &walk->base;
+	__u64 *words = walk->words, pointer = base->thread_pointer;
+
+	/* On x86-64 the thread pointer points at itself. On arm64, musl has the table below it. */
+	walker_read(base, words, 3 * 8, pointer - 8);
+	walk->modules = words[1] == pointer ? words[2] : words[1] ?: words[0];
+	walk->thread = walk->module_index = walk->block = walk->next_frame = walk->stack_end = 0;
+	walk->phase = RUBY_AT_FRAME;
+	walk->is_leaf = 1;
+	if (hint && !((hint ^ base->seed) & ~RUBY_HINT_BITS)) {
+		__u64 block = walker_peek(base, walk->modules + 8 * (hint >> 12 & 0xfff));
+
+		ruby_try_context(walk, walker_peek(base, block + 8 * (hint & 0xfff)));
+		return 0;
+	}
+	/* glibc's entries have two words, and its count is in the one before; musl's in the first.
+	 */
+	walker_read(base, words, 3 * 8, walk->modules - 16);
+	if (!words[1] && words[0] - RUBY_LEAST_GLIBC_MODULES < RUBY_MAX_MODULES)
+		walk->module_words = 2 * words[0];
+	else
+		walk->module_words = words[2] % RUBY_MAX_MODULES;
+	return 1;
+}
+
+/* Looks at one more word. Repeat it, within bounds, while it returns 0. */
+WALK_INLINE int ruby_search_turn(struct ruby_walk *walk, __u64 *hint)
+{
+	struct walker_state *base = &walk->base;
+
+	if (walk->block < STACK_PAGE_SIZE || walk->block > FRAME_ADDRESS ||
+	    walk->word_index >= ruby_process_of(walk)->local_words) {
+		walk->word_index = 0;
+		walk->block = walker_peek(base, walk->modules + 8 * ++walk->module_index);
+		return walk->module_index > walk->module_words;
+	}
+	if (!ruby_try_context(walk, walker_peek(base, walk->block + 8 * walk->word_index))) {
+		walk->word_index++;
+		return 0;
+	}
+	*hint = (base->seed & ~RUBY_HINT_BITS) | walk->module_index << 12 | walk->word_index;
+	return 1;
+}
+
+/* Once the context is found. Its innermost jump buffer tells which native stack is its own. */
+WALK_INLINE void ruby_emit_anchors(struct ruby_walk *walk, __u64 words[MAX_FRAMES])
+{
+	walker_emit(&walk->base, words, 0, walk->thread, walk->thread >> 32);
+	walker_emit(&walk->base, words, 0, walk->words[3], walk->words[3] >> 32);
+}
+
+WALK_INLINE __u64 ruby_frame_type(const struct ruby_walk *walk)
+{
+	return walk->flags & RUBY_FRAME_TYPE_BITS;
+}
+
+/* Sets `definition` and `owner`, from the outermost scope, and the tag that those allow. */
+WALKER_GLOBAL int ruby_find_method(struct ruby_walk *walk)
+{
+	if (!WALKER_MAY_RUN(ruby, walk))
+		return 0;
+	struct walker_state *base = &walk->base;
+	__u64 type = ruby_frame_type(walk);
+
+	walk->owner = walk->tag = walk->definition.id = walk->definition.code = 0;
+	if ((ruby_read_object(walk, walk->variables[0]) & RUBY_KIND_BITS) == RUBY_SPECIAL_VARIABLES)
+		ruby_read_object(walk, walk->object[1]);
+	if ((walk->object[0] & RUBY_KIND_BITS) != RUBY_METHOD_ENTRY ||
+	    walker_read(base, &walk->definition, sizeof(walk->definition), walk->object[2]))
+		return 0;
+	if (type != RUBY_C_FRAME && (walk->definition.type & RUBY_DEFINITION_TYPE_BITS))
+		return 0;
+	walk->owner = walk->object[1];
+	/*
+	 * No two definitions get the same serial number, and each keeps its bytecode and its
+	 * blocks' alive. That is not so for what it passes to `eval`. A class may get its name
+	 * later.
+	 */
+	__u64 tag = walker_mix(walker_mix(base->seed, walk->definition.serial), walk->owner);
+
+	tag = walker_mix(walker_mix(tag, walk->frame.sequence), walk->frame.pc);
+	if (!walk->is_evaluated)
+		walk->tag = walker_mix(tag, base->time_ns >> WALKER_UNREAD_KEY_SHIFT) | 1;
+	return 0;
+}
+
+/* Sets all but the class. Returns 0 for code that has no instructions, and so never runs. */
+WALKER_GLOBAL int ruby_read_code(struct ruby_walk *walk)
+{
+	if (!WALKER_MAY_RUN(ruby, walk))
+		return 0;
+	walk->code = (struct ruby_code){ 0 };
+	__builtin_memset(walk->parts, 0, sizeof(walk->parts));
+	if (ruby_frame_type(walk) == RUBY_C_FRAME || (walk->is_evaluated && walk->owner)) {
+		walk->is_all_read =
+			ruby_find_text(walk, ruby_name_of_id(walk, walk->definition.id));
+		walk->parts[RUBY_METHOD] = walk->text;
+	}
+	walk->place = (__u32)walk->definition.code;
+	if (ruby_frame_type(walk) == RUBY_C_FRAME)
+		return 1;
+	walk->place = walk->is_all_read = 0;
+	if ((ruby_read_object(walk, walk->frame.sequence) & RUBY_KIND_BITS) != RUBY_SEQUENCE ||
+	    walker_read(&walk->base, walk->body, sizeof(walk->body), walk->object[2]))
+		return 1;
+	if (!walk->body[1])
+		return 0;
+	/* Ruby 3.1 has a tagged integer here. */
+	walk->code.first_line = (__s32)walk->body[11] >> (ruby_layout_of(walk)->body_lines == 120);
+	walk->place = ruby_find_line(walk);
+	walk->is_all_read = ruby_find_text(walk, walk->body[10]);
+	walk->parts[RUBY_LABEL] = walk->text;
+	/* The path as it was given, or that and the absolute one, which may be nil. */
+	if (!ruby_find_text(walk, walk->body[8]) &&
+	    !ruby_find_text(walk, ruby_array_item(walk, walk->body[8], 1)) &&
+	    !ruby_find_text(walk, ruby_array_item(walk, walk->body[8], 0)))
+		walk->is_all_read = 0;
+	walk->parts[RUBY_FILE] = walk->text;
+	return 1;
+}
+
+/* Returns the key of what has been read, and sees to it that user space knows it. */
+WALKER_GLOBAL __u64 ruby_describe(struct ruby_walk *walk)
+{
+	if (!WALKER_MAY_RUN(ruby, walk))
+		return 0;
+	struct walker_state *base = &walk->base;
+	__u64 digest = (__u64)walk->code.is_singleton << 32 | (__u32)walk->code.first_line;
+	__u64 size = sizeof(walk->code);
+
+	for (int i = 0; i < RUBY_PART_COUNT; i++) {
+		__u64 part = walker_hash_memory(base, walk->parts[i].address, walk->parts[i].size);
+
+		walk->code.sizes[i] = walk->parts[i].size & -(part & 1);
+		walk->is_all_read &= walk->code.sizes[i] == walk->parts[i].size;
+		digest = walker_mix(digest, part);
+	}
+	__u64 key = walker_key(base, digest, 1);
+
+	if (!walker_must_describe(base, key))
+		return key;
+	__builtin_memcpy(base->description, &walk->code, sizeof(walk->code));
+	for (int i = 0; i < RUBY_PART_COUNT; i++) {
+		walker_copy(base, size, RUBY_PART_COUNT * WALKER_MAX_TEXT_SIZE,
+			    walk->parts[i].address, walk->code.sizes[i], WALKER_MAX_TEXT_SIZE);
+		size += walk->code.sizes[i];
+	}
+	walker_send_description(base, key, size, 0, 0);
+	return key;
+}
+
+WALK_INLINE enum walked_end ruby_pass_frame(struct ruby_walk *walk)
+{
+	walk->phase = RUBY_AT_FRAME;
+	walk->is_leaf = 0;
+	return WALKED_GOES_ON;
+}
+
+WALK_INLINE enum walked_end ruby_emit(struct ruby_walk *walk, __u64 words[MAX_FRAMES], __u64 key,
+				      __u64 place)
+{
+	walker_emit(&walk->base, words, key, place,
+		    (walk->flags & RUBY_FINISH ? RUBY_IS_ENTRY : 0) |
+			    (ruby_frame_type(walk) == RUBY_C_FRAME ? RUBY_IS_IN_C : 0));
+	return ruby_pass_frame(walk);
+}
+
+/* Reads the next frame, or the next scope around it. Returns 1 at its outermost one. */
+WALKER_GLOBAL int ruby_find_scope(struct ruby_walk *walk)
+{
+	if (!WALKER_MAY_RUN(ruby, walk))
+		return 0;
+	struct walker_state *base = &walk->base;
+	int is_first = walk->phase == RUBY_AT_FRAME;
+
+	if (is_first) {
+		walker_read(base, &walk->frame, sizeof(walk->frame), walk->next_frame);
+		walk->next_frame += ruby_layout_of(walk)->frame_size;
+		walk->scope = walk->frame.scope;
+		walk->is_evaluated = 0;
+		walk->phase = RUBY_AT_SCOPE;
+	}
+	walker_read(base, walk->variables, sizeof(walk->variables), walk->scope - 16);
+	__u64 flags = walk->variables[2];
+
+	if (is_first)
+		walk->flags = flags;
+	walk->is_evaluated |= (flags & RUBY_FRAME_TYPE_BITS) == RUBY_EVAL_FRAME;
+	walk->scope = walk->variables[1] & ~3ull;
+	return (flags & RUBY_OUTERMOST_SCOPE) || !flags;
+}
+
+WALK_INLINE int ruby_is_shown(__u64 type)
+{
+	return type == RUBY_METHOD_FRAME || type == RUBY_BLOCK_FRAME || type == RUBY_CLASS_FRAME ||
+	       type == RUBY_TOP_FRAME || type == RUBY_C_FRAME || type == RUBY_EVAL_FRAME ||
+	       type == RUBY_RESCUE_FRAME;
+}
+
+enum ruby_verdict {
+	RUBY_SHOW,
+	RUBY_LEAVE_OUT,
+	RUBY_GIVE_UP
+};
+
+/* Ruby 3.1 and its YJIT fill in a new frame after they have pushed it. */
+WALKER_GLOBAL int ruby_judge_frame(struct ruby_walk *walk)
+{
+	if (!WALKER_MAY_RUN(ruby, walk))
+		return RUBY_GIVE_UP;
+	__u64 type = ruby_frame_type(walk);
+
+	if (type == RUBY_C_BLOCK_FRAME || type == RUBY_DUMMY_FRAME)
+		return RUBY_LEAVE_OUT;
+	if (!ruby_is_shown(type))
+		return walk->is_leaf ? RUBY_LEAVE_OUT : RUBY_GIVE_UP;
+	ruby_find_method(walk);
+	if (!walk->is_leaf)
+		return RUBY_SHOW;
+	if (type == RUBY_METHOD_FRAME && walk->owner &&
+	    walk->definition.code != walk->frame.sequence)
+		return RUBY_LEAVE_OUT;
+	return RUBY_SHOW;
+}
+
+/* Stores at most one frame. Repeat it while it says WALKED_GOES_ON. */
+WALK_INLINE enum walked_end ruby_turn(struct ruby_walk *walk, __u64 words[MAX_FRAMES])
+{
+	struct walker_state *base = &walk->base;
+	volatile struct ruby_cached_frame *cached;
+
+	if (walk->phase == RUBY_AT_VARIABLE) {
+		if (ruby_class_turn(walk))
+			return WALKED_GOES_ON;
+		__u64 key = ruby_describe(walk);
+
+		if (walk->tag && walk->is_all_read && (cached = ruby_cache_slot(walk->tag))) {
+			cached->check = walk->tag ^ key ^ walk->place;
+			cached->key = key;
+			cached->place = walk->place;
+		}
+		return ruby_emit(walk, words, key, walk->place);
+	}
+	if (walk->phase == RUBY_AT_FRAME && walk->next_frame >= walk->stack_end)
+		return WALKED_TO_ROOT;
+	if (!walker_has_room(base))
+		return WALKED_TOO_DEEP;
+	if (!ruby_find_scope(walk))
+		return WALKED_GOES_ON;
+	int verdict = ruby_judge_frame(walk);
+
+	if (verdict != RUBY_SHOW)
+		return verdict == RUBY_GIVE_UP ? WALKED_BROKEN : ruby_pass_frame(walk);
+	if (walk->tag && (cached = ruby_cache_slot(walk->tag))) {
+		__u64 key = cached->key, place = cached->place;
+
+		if ((cached->check ^ key ^ place) == walk->tag && !walker_must_describe(base, key))
+			return ruby_emit(walk, words, key, place);
+	}
+	if (!ruby_read_code(walk))
+		return ruby_pass_frame(walk);
+	ruby_enter_class(walk, walk->owner);
+	walk->phase = RUBY_AT_VARIABLE;
+	return WALKED_GOES_ON;
+}

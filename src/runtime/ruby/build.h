@@ -1,0 +1,20 @@
+/* What an object's file says about the Ruby in it, with or without its symbol table. */
+#pragma once
+
+#include "bpf/runtime/ruby/shared.h"
+#include "walker/build.h"
+
+struct ruby_build {
+	struct build base;
+	struct ruby_process process; /* with the object's own addresses; zeros if it is unknown */
+	uint64_t yjit_flag;	     /* set while YJIT is on. Only where there is ZJIT too */
+	bool has_symbol_table;
+};
+
+/* NULL for an object without Ruby. */
+struct build *ruby_build_read(const struct object *object, struct unwind_cache *unwind);
+
+bool ruby_is_likely_path(const char *path);
+
+/* By the version's text; NULL for one that is not known. */
+const struct ruby_layout *ruby_layout_find(const char *version);
