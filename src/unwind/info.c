@@ -126,6 +126,8 @@ static void index_functions(struct unwind_info *info)
 	cfi_list_functions(&info->sections.eh_frame, functions);
 	cfi_list_functions(&info->sections.debug_frame, functions);
 	drop_wrong_cfi(info);
+	if (info->sections.fiber_start.end)
+		vec_keep(function, functions, function->start != info->sections.fiber_start.start);
 	vec_sort(functions, by_start);
 	for (size_t i = 1; i < functions->count; i++)
 		if (functions->items[i - 1].end > functions->items[i].start)
@@ -158,11 +160,15 @@ static void describe_stubs(struct unwind_info *info)
 {
 	const struct object *object = info->object;
 	size_t entry_size = function_at(info, object->entry) ? 0 : code_entry_size(object);
+	struct code_range fiber = info->sections.fiber_start;
 
 	if (entry_size)
 		vec_push(&info->stubs, (struct stub_span){ object->entry,
 							   object->entry + entry_size,
 							   { .kind = RULE_ROOT } });
+	if (fiber.start < fiber.end)
+		vec_push(&info->stubs,
+			 (struct stub_span){ fiber.start, fiber.end, { .kind = RULE_ROOT } });
 	vec_for_each(plt, &info->sections.plts) {
 		AUTO_VEC rule_spans spans = { 0 };
 

@@ -1,8 +1,12 @@
 #include "unwind/sections.h"
 
+#include "base/file.h"
+#include "base/text.h"
 #include "object/debug_section.h"
+#include "object/defined_symbols.h"
 
 #define MAX_CFI_SIZE ((size_t)192 << 20)
+#define GREENLET_START "_ZN8greenlet12UserGreenlet15inner_bootstrap" /* and its parameters */
 
 /* Section headers are optional. Without them, the end is wherever the entries stop. */
 static void read_eh_frame(const struct object *object, Elf *elf, struct cfi_section *section)
@@ -32,6 +36,19 @@ static void read_eh_frame(const struct object *object, Elf *elf, struct cfi_sect
 		(struct bytes){ data, object_read(object, section->elf_vaddr, data, size) };
 }
 
+/* A greenlet starts on top of its parent's frames, which other greenlets then overwrite. */
+static struct code_range find_greenlet_start(Elf *elf)
+{
+	struct defined_symbols symbols = defined_symbols_open(elf, true, "PyInit__greenlet");
+	Elf64_Sym symbol;
+
+	for (const char *name; (name = defined_symbols_next(&symbols, &symbol));)
+		if (text_starts_with(name, GREENLET_START))
+			return (struct code_range){ symbol.st_value,
+						    symbol.st_value + symbol.st_size };
+	return (struct code_range){ 0 };
+}
+
 void unwind_sections_read(const struct object *object, struct unwind_sections *sections)
 {
 	AUTO(elf_end) Elf *elf = elf_open(object->fd);
@@ -44,6 +61,8 @@ void unwind_sections_read(const struct object *object, struct unwind_sections *s
 	*debug_frame = debug_section_copy(elf, "frame", MAX_CFI_SIZE);
 	if (!debug_frame->data)
 		*debug_frame = debug_section_copy(debug, "frame", MAX_CFI_SIZE);
+	if (strstr(path_base(object->path), "_greenlet"))
+		sections->fiber_start = find_greenlet_start(elf);
 	for (const char *const *name = elf_plt_sections; *name; name++)
 		if (elf_section(elf, *name, &header))
 			vec_push(&sections->plts,

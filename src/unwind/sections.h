@@ -14,6 +14,7 @@ typedef VEC(struct code_range) code_ranges;
 struct unwind_sections {
 	struct cfi_section eh_frame, debug_frame;
 	code_ranges plts;
+	struct code_range fiber_start; /* a function whose callers belong to another fiber */
 };
 
 void unwind_sections_read(const struct object *object, struct unwind_sections *sections);

@@ -3,8 +3,6 @@
 #include "base/hash.h"
 #include "unwind/split_parts.h"
 
-#define MAX_TABLE_SIZE (256 << 20)
-
 void build_free(struct build *build)
 {
 	if (!build)
@@ -55,29 +53,4 @@ enum role build_role(struct build *build, uint64_t elf_vaddr)
 							: ROLE_UNNAMED };
 	}
 	return recent->role;
-}
-
-struct defined_symbols defined_symbols_open(Elf *elf, bool is_dynamic, const char *mark)
-{
-	struct bytes names =
-		elf_section_bytes(elf, is_dynamic ? ".dynstr" : ".strtab", MAX_TABLE_SIZE);
-
-	if (!names.size || names.data[names.size - 1] ||
-	    !memmem(names.data, names.size, mark, strlen(mark) + 1))
-		return (struct defined_symbols){ 0 };
-	struct bytes entries =
-		elf_section_bytes(elf, is_dynamic ? ".dynsym" : ".symtab", MAX_TABLE_SIZE);
-
-	return (struct defined_symbols){ names, cursor_at(entries, 0) };
-}
-
-const char *defined_symbols_next(struct defined_symbols *symbols, Elf64_Sym *symbol)
-{
-	while (cursor_left(&symbols->entries) >= sizeof(*symbol)) {
-		memcpy(symbol, cursor_take(&symbols->entries, sizeof(*symbol)).data,
-		       sizeof(*symbol));
-		if (symbol->st_shndx != SHN_UNDEF && symbol->st_name < symbols->names.size)
-			return (const char *)symbols->names.data + symbol->st_name;
-	}
-	return NULL;
 }

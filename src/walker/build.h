@@ -1,7 +1,7 @@
 /* What an object's symbols say about the interpreter in it. */
 #pragma once
 
-#include "object/elf_file.h"
+#include "object/defined_symbols.h"
 #include "unwind/info.h"
 
 /*
@@ -43,16 +43,3 @@ void build_add_split_parts(struct build *build, struct unwind_info *info,
 			   struct role_range function);
 
 enum role build_role(struct build *build, uint64_t elf_vaddr);
-
-/* The symbols that an object defines. */
-struct defined_symbols {
-	struct bytes names;
-	struct cursor entries;
-};
-
-/* There are none unless the table has the name `mark`, which spares reading that of most objects.
- */
-struct defined_symbols defined_symbols_open(Elf *elf, bool is_dynamic, const char *mark);
-
-/* Returns the next one's name, or NULL. */
-const char *defined_symbols_next(struct defined_symbols *symbols, Elf64_Sym *symbol);

@@ -81,8 +81,10 @@ static void prepare_mix(const struct interpreter *interpreter, const struct nati
 			continue;
 		if (!region || address < region->start || address >= region->end) {
 			region = process_region_at(stack->process, address);
-			mix->has_other_chains |=
-				is_counted && region && starts_own_chain(region->backing->path);
+			/* A greenlet's start mostly ends the native stack too. */
+			mix->has_other_chains |= is_counted && region &&
+						 i + 1 < mix->native_count &&
+						 starts_own_chain(region->backing->path);
 		}
 		/* With -X perf, each function's evaluation is called from a stub with its name. */
 		if (i && mix->natives[i - 1].role == ROLE_EVALUATION && region &&
