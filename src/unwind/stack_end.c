@@ -25,7 +25,9 @@ static const struct {
 	[STACK_NO_CHAIN] = { "recorded without a call graph", " (record with --call-graph dwarf)" },
 	[STACK_FOREIGN] = { "another architecture or a guest", "" },
 	[STACK_IN_HEAP] = { "a virtual thread's older frames are in the heap", "" },
-#define WALKER(name, title) [STACK_TOO_DEEP_IN_##name] = { title " stack too deep", "" },
+#define WALKER(name, title)                                                                        \
+	[STACK_TOO_DEEP_IN_##name] = { title " stack too deep", "" },                              \
+	[STACK_LACKS_##name] = { title " frames missing", "" },
 #include "walkers.inc"
 #undef WALKER
 };

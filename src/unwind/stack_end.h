@@ -21,7 +21,7 @@ enum stack_end {
 	STACK_NO_CHAIN,
 	STACK_FOREIGN,
 	STACK_IN_HEAP,
-#define WALKER(name, title) STACK_TOO_DEEP_IN_##name,
+#define WALKER(name, title) STACK_TOO_DEEP_IN_##name, STACK_LACKS_##name,
 #include "walkers.inc"
 #undef WALKER
 	STACK_END_COUNT,

@@ -4,9 +4,10 @@
 
 static const struct {
 	const char *title;
-	enum stack_end too_deep;
+	enum stack_end too_deep, lacking;
 } walkers[WALKER_COUNT] = {
-#define WALKER(name, title) [WALKER_##name] = { title, STACK_TOO_DEEP_IN_##name },
+#define WALKER(name, title)                                                                        \
+	[WALKER_##name] = { title, STACK_TOO_DEEP_IN_##name, STACK_LACKS_##name },
 #include "walkers.inc"
 #undef WALKER
 };
@@ -131,5 +132,7 @@ bool watch_place(void *state, const struct native_stack *stack, struct placement
 	}
 	if (outcome->has_frames && mix.walked->end == WALKED_TOO_DEEP && !mix.is_cut)
 		placement->end = walkers[watch->runtime->walker].too_deep;
+	else if (outcome->lacks_frames && placement->end == STACK_WHOLE)
+		placement->end = walkers[watch->runtime->walker].lacking;
 	return true;
 }

@@ -155,18 +155,39 @@ static bool add_natives(const struct mix *mix, size_t from, size_t to, enum role
 	return lacks_frames;
 }
 
+/* Whether the walk broke, or a running frame is in no group. */
+static bool loses_frames(const struct mix *mix, const frame_groups *groups)
+{
+	const struct frame_group *group = groups->items,
+				 *end = group ? group + groups->count : NULL;
+
+	if (!mix->walked || mix->is_cut)
+		return false;
+	for (size_t i = 0; i < mix->walked->frame_count; i++) {
+		struct walked_frame frame = walked_frames(mix->walked)[i];
+
+		while (group < end && group->end <= i)
+			group++;
+		if (frame.key && !is_suspended(frame) && (group == end || i < group->first))
+			return true;
+	}
+	return mix->walked->end == WALKED_BROKEN;
+}
+
 bool interleave(const struct mix *mix, struct mixed *mixed)
 {
 	mixed_frames *frames = &mixed->frames;
 	frame_groups *groups = &mixed->groups;
-	bool lacks_frames = false;
 	size_t from = 0;
 
 	frames->count = groups->count = 0;
 	if (mix->walked)
 		mix->group(mix, groups);
+	bool lacks_frames = loses_frames(mix, groups);
+
 	if (!groups->count)
-		return add_natives(mix, 0, mix->native_count, ROLE_EVALUATION + 1, frames);
+		return add_natives(mix, 0, mix->native_count, ROLE_EVALUATION + 1, frames) ||
+		       lacks_frames;
 	move_suspended(mix, groups);
 	vec_for_each(group, groups) {
 		if (group->native == mix->native_count && mix->is_cut)

@@ -54,6 +54,7 @@ void mixed_deinit(struct mixed *mixed);
 
 /*
  * Replaces `mixed->frames`. An evaluation frame stays if the frames that it runs are not certain.
- * If the walked stack is too deep, the result ends where that does. Returns whether any stayed so.
+ * If the walked stack is too deep, the result ends where that does. Returns whether frames are
+ * lacking: an evaluation frame has stayed so, or walked ones have found no place.
  */
 bool interleave(const struct mix *mix, struct mixed *mixed);

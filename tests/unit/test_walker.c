@@ -25,7 +25,7 @@ TEST(descriptions_are_forgotten_only_after_a_warning)
 /*
  * Natives are letters: f foreign, w work, u unnamed, c call, e evaluation; a last ? means that the
  * root is missing. In `walked` a capital is a frame, S a suspended one, and a digit an address in
- * that native frame.
+ * that native frame. The result ends with - if it lacks frames.
  */
 static char *mixed(const char *natives, const char *walked, struct mix mix)
 {
@@ -52,12 +52,13 @@ static char *mixed(const char *natives, const char *walked, struct mix mix)
 	}
 	mix.natives = described;
 	mix.walked = &stack.stack;
-	interleave(&mix, &result);
+	bool lacks_frames = interleave(&mix, &result);
 	mixed_frames frames = result.frames;
-	char *text = xcalloc(frames.count + 1, 1);
+	char *text = xcalloc(frames.count + 2, 1);
 
 	for (size_t i = 0; i < frames.count; i++)
 		text[i] = (frames.items[i].is_walked ? walked : natives)[frames.items[i].index];
+	text[frames.count] = lacks_frames ? '-' : 0;
 	return text;
 }
 
@@ -69,11 +70,12 @@ TEST(frames_go_to_the_native_one_that_holds_their_address)
 	assert_made(mixed("ecuecw", "A0B3", mix), "ABw");
 	assert_made(mixed("ewecw", "A2", mix), "wAw");	   /* half entered */
 	assert_made(mixed("wuwew", "A1B3", mix), "wAwBw"); /* a part without a name */
-	assert_made(mixed("efew", "A9B2", mix), "fBw");	   /* an address from before */
-	assert_made(mixed("efwew", "A0B!", mix), "Afwew");
+	assert_made(mixed("efew", "A9B2", mix), "fBw-");   /* an address from before */
+	assert_made(mixed("efwew", "A0B!", mix), "Afwew-");
+	assert_made(mixed("fw", "A9", mix), "fw-"); /* the native walk has skipped a frame */
 	assert_made(mixed("efew", "A0BC.", mix), "AfBC");
 	assert_made(mixed("ef?", "A0B8C9", mix), "AfBC");
-	assert_made(mixed("ecw", "!", mix), "ecw");
+	assert_made(mixed("ecw", "!", mix), "ecw-");
 	assert_made(mixed("efew", "A0SSB2", mix), "ASSfBw");
 	assert_made(mixed("wfew", "SB2", mix), "wfBw");
 	mix.shows_interpreter = true;
@@ -86,14 +88,14 @@ TEST(frames_without_addresses_are_counted)
 
 	assert_made(mixed("ecefew", "ABC", mix), "ABfCw");
 	assert_made(mixed("ewefew", "BC", mix), "wBfCw"); /* half entered */
-	assert_made(mixed("efew", "ABC", mix), "efew");
-	assert_made(mixed("efew", "A!", mix), "efew");
+	assert_made(mixed("efew", "ABC", mix), "efew-");
+	assert_made(mixed("efew", "A!", mix), "efew-");
 	assert_made(mixed("ef?", "ABC", mix), "AfBC");
 	assert_made(mixed("efew", "ASSB", mix), "ASSfBw");
-	assert_made(mixed("efewew", "AS", mix), "ASfewew"); /* 3.9 leaves the chain open there */
-	assert_made(mixed("ewefew", "A", mix), "ewefew");   /* another interpreter's, maybe */
+	assert_made(mixed("efewew", "AS", mix), "ASfewew-"); /* 3.9 leaves the chain open there */
+	assert_made(mixed("ewefew", "A", mix), "ewefew-");   /* another interpreter's, maybe */
 	mix.has_other_chains = true;
-	assert_made(mixed("ewefew", "AB", mix), "AwBfew");
+	assert_made(mixed("ewefew", "AB", mix), "AwBfew-");
 }
 
 TEST(anchors_without_addresses_are_counted)
@@ -102,7 +104,7 @@ TEST(anchors_without_addresses_are_counted)
 
 	assert_made(mixed("ecefew", "AB0C0DE0", mix), "ABCfDEw");
 	assert_made(mixed("ewefew", "AB0C0", mix), "wABfCw"); /* half entered */
-	assert_made(mixed("efew", "A0B0C0", mix), "efew");
+	assert_made(mixed("efew", "A0B0C0", mix), "efew-");
 	assert_made(mixed("efew", "A0BC.", mix), "AfBC");
 	assert_made(mixed("ef?", "A0BC0", mix), "AfBC");
 }
