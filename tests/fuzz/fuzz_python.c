@@ -26,6 +26,6 @@ void fuzz_one(struct bytes input)
 
 	if (object)
 		build_free(python_build_read(object, NULL));
-	else if (!python_offsets_of(13 + input.size % 2, input, input, &offsets))
+	else if (!python_offsets_of(13 + input.size % 3, input, input, &offsets))
 		walk(input);
 }

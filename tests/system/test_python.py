@@ -49,7 +49,7 @@ def find_pythons():
     for folder in (Path.home() / ".pyenv/versions", TOP / "build/pythons"):
         found |= {path.parts[-3]: path for path in sorted(folder.glob("3.*/bin/python3"))}
     found |= {path: path for path in os.environ.get("CTPROF_TEST_PYTHONS", "").split()}
-    return {name: path for name, path in found.items() if 9 <= minor_of(path) <= 14}
+    return {name: path for name, path in found.items() if 9 <= minor_of(path) <= 15}
 
 
 PYTHONS = find_pythons()
@@ -243,7 +243,7 @@ def with_version(version):
 @pytest.mark.parametrize(
     "version, problem",
     [
-        (0x031400F0, "it is CPython 3.20, and this ctprof knows 3.9 to 3.14"),
+        (0x031400F0, "it is CPython 3.20, and this ctprof knows 3.9 to 3.15"),
         (0x030E00B1, "it is an alpha or beta of CPython 3.14"),
         (0x030A00F0, "it is a build of CPython 3.10 with an unknown layout"),
         (0x030E00F0, "it is a build of CPython 3.14 with an unknown layout"),

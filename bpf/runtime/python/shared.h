@@ -22,7 +22,8 @@ struct python_offsets {
 	__u16 runtime_interpreters, interpreter_next, interpreter_threads;
 
 	__u8 thread_size, thread_next, thread_interpreter, thread_id;
-	__u8 thread_frame;		  /* or its _PyCFrame */
+	__u8 thread_frame;	/* or its _PyCFrame */
+	__u8 thread_base_frame; /* from 3.15 on: where the chain ends, also without any frame */
 	__u8 has_c_frames, c_frame_frame; /* which `previous` follows */
 
 	__u8 frame_size, frame_previous, frame_code, frame_instruction, frame_owner;
@@ -37,7 +38,7 @@ struct python_offsets {
 	__u8 text_kind_shift;
 	/* Up to 3.10: a frame's generator, and that one's link to the outer exception state. */
 	__u8 frame_generator, generator_link;
-	__u8 unused[3];
+	__u8 unused[2];
 } __attribute__((may_alias));
 
 /* The interpreter in one process. */

@@ -19,7 +19,7 @@ struct python_text {
 
 struct python_walk {
 	__u64 interpreter, thread;
-	__u64 frame, c_frame, outer_c_frame, outer_frame;
+	__u64 frame, base_frame, c_frame, outer_c_frame, outer_frame;
 
 	/* Doubled for the verifier's range arithmetic. */
 	__u8 fields[2 * PYTHON_MAX_STRUCT_SIZE], code_fields[2 * PYTHON_MAX_STRUCT_SIZE];
@@ -76,6 +76,11 @@ WALK_INLINE int python_try_thread(struct python_walk *walk)
 	    PYTHON_THREAD_DISTANCE)
 		return 1;
 	walk->frame = python_word(walk->fields, offsets->thread_frame);
+	walk->base_frame = offsets->thread_base_frame
+				   ? python_word(walk->fields, offsets->thread_base_frame)
+				   : 0;
+	if (walk->frame == walk->base_frame)
+		walk->frame = 0;
 	if (offsets->has_c_frames)
 		walk->frame = python_enter_c_frame(walk, walk->frame);
 	return 1;
@@ -323,7 +328,7 @@ WALK_INLINE enum walked_end python_turn(struct python_walk *walk, __u64 words[MA
 	const struct python_offsets *offsets = &python_facts(walk)->offsets;
 	__u64 frame = walk->frame;
 
-	if (!frame)
+	if (!frame || frame == walk->base_frame)
 		return WALKED_TO_ROOT;
 	if (!walker_has_room(&walk->base))
 		return WALKED_TOO_DEEP;

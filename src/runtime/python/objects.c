@@ -17,8 +17,7 @@
 #define TYPE_BASIC_SIZE 16
 #define TYPE_FLAGS 152
 #define TYPE_DICT_OFFSET 272
-#define TYPE_CACHED_KEYS_IN_3_11 856
-#define TYPE_CACHED_KEYS 864
+#define TYPE_CACHED_KEYS(minor) ((minor) == 11 ? 856 : (minor) < 15 ? 864 : 872)
 #define DICT_KEYS 16
 #define DICT_VALUES 24
 #define USUAL_HEADER_SIZE 16
@@ -104,9 +103,7 @@ struct python_items python_attributes(struct python_heap *heap, uint64_t object)
 		values = object + field(heap, type, TYPE_BASIC_SIZE);
 	if (!values)
 		return python_dict_items(heap, dict);
-	return items_of(
-		heap, field(heap, type, minor == 11 ? TYPE_CACHED_KEYS_IN_3_11 : TYPE_CACHED_KEYS),
-		values);
+	return items_of(heap, field(heap, type, TYPE_CACHED_KEYS(minor)), values);
 }
 
 bool python_next_item(struct python_heap *heap, struct python_items *items, uint64_t *key,

@@ -55,7 +55,8 @@ static bool read_debug_offsets(unsigned minor, struct bytes runtime, struct pyth
 	struct cursor c = cursor_at(runtime, 0);
 	struct bytes cookie = cursor_take(&c, strlen(DEBUG_COOKIE));
 	uint64_t version = cursor_u64(&c), is_free_threaded = cursor_u64(&c);
-	bool is_3_14 = minor == 14;
+	bool since_3_14 = minor >= 14;
+	size_t new_in_3_15 = minor >= 15;
 
 	if (c.failed || memcmp(cookie.data, DEBUG_COOKIE, cookie.size) != 0 ||
 	    version >> 16 != (3 << 8 | minor))
@@ -65,33 +66,35 @@ static bool read_debug_offsets(unsigned minor, struct bytes runtime, struct pyth
 	offsets->interpreter_next = next_offset(&c, 2, UINT16_MAX);
 	offsets->interpreter_threads = next_offset(&c, 0, UINT16_MAX);
 
-	offsets->thread_next = next_field(&c, (is_3_14 ? 12 : 9) + 2);
+	offsets->thread_next = next_field(&c, (since_3_14 ? 12 : 9) + 2);
 	offsets->thread_interpreter = next_field(&c, 0);
 	offsets->thread_frame = next_field(&c, 0);
-	offsets->thread_id = next_field(&c, 0);
+	offsets->thread_base_frame = new_in_3_15 ? next_field(&c, 0) : 0;
+	offsets->thread_id = next_field(&c, 2 * new_in_3_15);
 
-	offsets->frame_previous = next_field(&c, 3 + 1);
+	offsets->frame_previous = next_field(&c, 3 + 5 * new_in_3_15 + 1);
 	offsets->frame_code = next_field(&c, 0);
 	offsets->frame_instruction = next_field(&c, 0);
 	offsets->frame_owner = next_field(&c, 1);
-	offsets->frame_copy = is_3_14 ? next_field(&c, 1) : 0;
+	offsets->frame_copy = since_3_14 ? next_field(&c, 1) : 0;
 
 	offsets->code_file = next_field(&c, 1);
 	offsets->code_name = next_field(&c, 1);
 	offsets->code_line_table = next_field(&c, 0);
 	offsets->code_first_line = next_field(&c, 0);
 	offsets->code_bytecode = next_offset(&c, 3, UINT16_MAX);
-	offsets->code_copies = is_3_14 ? next_field(&c, 0) : 0;
+	offsets->code_copies = since_3_14 ? next_field(&c, 0) : 0;
 
 	offsets->object_type = next_field(&c, 1);
-	/* Past type, tuple, list, set (in 3.14), dict, float and int. */
-	offsets->length = next_field(&c, 4 + 3 + 3 + 4 * is_3_14 + 3 + 2 + 3 + 1);
+	/* Past type, heap type (3.15), tuple, list, set (3.14), dict, float and int. */
+	offsets->length =
+		next_field(&c, 4 + 4 * new_in_3_15 + 3 + 3 + 4 * since_3_14 + 3 + 2 + 3 + 1);
 	offsets->bytes_data = next_offset(&c, 0, MAX_STRING_HEADER);
 	offsets->text_state = next_field(&c, 1);
 	bool has_one_length = next_field(&c, 0) == offsets->length;
 
 	offsets->ascii_data = next_offset(&c, 0, MAX_STRING_HEADER);
-	offsets->text_kind_shift = is_3_14 && is_free_threaded ? 8 : 2;
+	offsets->text_kind_shift = since_3_14 && is_free_threaded ? 8 : 2;
 	return !c.failed && has_one_length;
 }
 
@@ -122,8 +125,8 @@ bool python_offsets_of(unsigned minor_version, struct bytes runtime, struct byte
 	if (bytes_uint_at(code_type, l.length + TYPE_BASIC_SIZE, 8) != l.code_bytecode)
 		return false;
 	l.minor_version = minor_version;
-	l.thread_size =
-		SIZE_TO_HOLD(l.thread_next, l.thread_interpreter, l.thread_id, l.thread_frame);
+	l.thread_size = SIZE_TO_HOLD(l.thread_next, l.thread_interpreter, l.thread_id,
+				     l.thread_frame, l.thread_base_frame);
 	l.frame_size = SIZE_TO_HOLD(l.frame_previous, l.frame_code, l.frame_instruction,
 				    l.frame_owner, l.frame_copy, l.frame_generator);
 	l.code_size = SIZE_TO_HOLD(l.object_type, l.code_name, l.code_file, l.code_first_line,

@@ -7,10 +7,10 @@
 #include "bpf/runtime/python/shared.h"
 
 #define PYTHON_OLDEST_MINOR 9
-#define PYTHON_NEWEST_MINOR 14
+#define PYTHON_NEWEST_MINOR 15
 
 /* More than any version's _Py_DebugOffsets, which starts _PyRuntime. */
-#define PYTHON_DEBUG_OFFSETS_SIZE 1024
+#define PYTHON_DEBUG_OFFSETS_SIZE 2048
 
 /* Takes the first bytes of _PyRuntime and of PyCode_Type. False for a build that is not known. */
 bool python_offsets_of(unsigned minor_version, struct bytes runtime, struct bytes code_type,

@@ -4,6 +4,7 @@
 
 static const char *const call_prefixes[] = {
 	"PyCFunction_Call",
+	"PyCallMethodDescriptor",
 	"PyEval_Call",
 	"PyEval_Eval",
 	"PyGen_am_send",
@@ -16,6 +17,9 @@ static const char *const call_prefixes[] = {
 	"PyGen_Send",
 	"PyObject_FastCall",
 	"PyObject_MakeTpCall",
+	"Py_BuiltinCallFast",
+	"Py_CallBuiltinClass",
+	"Py_VectorCall",
 	"TAIL_CALL_",
 	"call_function",
 	"call_method",
