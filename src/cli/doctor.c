@@ -12,6 +12,7 @@
 #include "cli/option/options.h"
 #include "device/inventory.h"
 #include "os/cgroup.h"
+#include "os/guarded.h"
 #include "os/open.h"
 #include "os/priority.h"
 #include "os/procfs.h"
@@ -283,6 +284,27 @@ static enum finding others_files(struct error *told)
 		    "sudo, or CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH");
 }
 
+/* Yama's scope says whose memory may be read: see ptrace(2). */
+static enum finding runtimes_memory(struct error *told)
+{
+	static const char loss[] =
+		"runtimes lack their threads' names, their frames in `dump` and in open waits, and what is read after a sample";
+	uint64_t scope = file_read_number("/proc/sys/kernel/yama/ptrace_scope", 0);
+	AUTO_FREE char *own = guarded_read_memory(getpid(), getpid(), (uintptr_t)loss, 1);
+
+	if (!own)
+		return lack(told, "%s. Allow process_vm_readv() in the seccomp filter", loss);
+	if (scope >= 3)
+		return lack(told, "%s. Boot without kernel.yama.ptrace_scope=3", loss);
+	if (has_capability(CAP_SYS_PTRACE))
+		return ok(told, "we have ptrace access, to read it without stopping them");
+	return lack(told, "%s %s. Run it with sudo or CAP_SYS_PTRACE",
+		    scope == 0	 ? "other users'"
+		    : scope == 1 ? "unless ctprof starts them,"
+				 : "all",
+		    loss);
+}
+
 static enum finding deleted_files(struct error *told)
 {
 	AUTO(closedir) DIR *folder = opendir("/proc/self/map_files");
@@ -370,6 +392,7 @@ static const struct probe probes[] = {
 	{ "Names and labels", "kernel symbols", kernel_names },
 	{ "Names and labels", "other users' files", others_files },
 	{ "Names and labels", "deleted files", deleted_files },
+	{ "Names and labels", "runtimes' memory", runtimes_memory },
 	{ "Names and labels", "cgroups", cgroups },
 	{ "Names and labels", "devices", devices },
 	{ "Viewing", "pprof", pprof },

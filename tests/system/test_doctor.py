@@ -33,6 +33,7 @@ def test_as_an_ordinary_user():
     assert_lack(checks, "locked memory", "ulimit -l")
     assert_lack(checks, "descriptors", "ulimit -Hn")
     assert_lack(checks, "deleted files", "CAP_CHECKPOINT_RESTORE")
+    assert_lack(checks, "runtimes' memory", "CAP_SYS_PTRACE")
 
 
 def test_with_capabilities():
