@@ -54,6 +54,11 @@ def find_pythons():
 
 PYTHONS = find_pythons()
 every_python = pytest.mark.parametrize("python", PYTHONS.values(), ids=list(PYTHONS))
+WITH_GREENLET = {
+    name: python
+    for name, python in PYTHONS.items()
+    if name == "system" or any(Path(python).parents[1].glob("lib/*/site-packages/greenlet"))
+}
 
 
 def record_calls(python, *parts, options=(), seconds=0.08):
@@ -264,16 +269,24 @@ def test_a_subinterpreters_frames_do_not_take_its_callers_place():
     inner = "def inner():\n for _ in range(10**7): pass\ninner()"
     profile = record("--", python or pytest.skip("no Python 3.10"), "-c", script, inner)
     assert_share(profile.within("inner"), lambda s: s.has("<module>", "inner"), least=20)
+    assert {s.names[-1] for s in profile.within("inner")} == {"[incomplete: Python frames missing]"}
 
 
 @pytest.mark.statistical
-def test_greenlets():
-    profile = record("--", SYSTEM, WORKLOADS / "python/greenlets.py")
-    assert count(profile.within("compare")) > 100
-    for sample in profile.within("compare"):
-        between = files_between(sample, "task", "compare")
-        assert our_names(sample) == ["task", "compare"]
-        assert any("/libffi" in f for f in between) and not any("greenlet" in f for f in between)
+@pytest.mark.parametrize("python", WITH_GREENLET.values(), ids=list(WITH_GREENLET))
+def test_greenlets(python):
+    samples = record("--", python, WORKLOADS / "python/greenlets.py").within("spin")
+    start = "greenlet::UserGreenlet::inner_bootstrap"
+    assert_share(samples, lambda s: s.is_whole or s.names[-1] == start, 0.98, least=200)
+    samples = [sample for sample in samples if not sample.names[-1].startswith("[incomplete")]
+    assert {(sample.names[-1], *our_names(sample)) for sample in samples} == {
+        (start, "sorter", "compare", "spin"),
+        (start, "spinner", "spin"),
+        ("_start", "<module>", "spin"),
+    }
+    for sample in samples:
+        if "compare" in sample.names:
+            assert any("/libffi" in f for f in files_between(sample, "sorter", "compare"))
 
 
 @pytest.mark.statistical
