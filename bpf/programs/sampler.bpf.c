@@ -33,10 +33,18 @@ static __always_inline __u32 thin_out(struct thinning *t, __u64 now_ns)
 	return weight;
 }
 
-/* Returns whether it is a target. */
-static __always_inline int sample_current_task(struct bpf_perf_event_data *ctx,
-					       struct task_struct *task, __u64 cookie, __u64 now_ns)
+enum {
+	OF_TARGET = 1,
+	IS_BEGUN = 2,
+	HAS_REGS = 4,
+};
+
+/* Returns those flags. It is apart so that the walks have its room on the stack. */
+static __noinline int begin_event_sample(struct bpf_perf_event_data *ctx, __u64 cookie,
+					 __u64 now_ns)
 {
+	struct task_struct *task = bpf_get_current_task_btf();
+
 	if (!is_sampling)
 		return 0;
 	int is_target = is_selected(task) && local_id(task->group_leader);
@@ -60,25 +68,22 @@ static __always_inline int sample_current_task(struct bpf_perf_event_data *ctx,
 	s->sample.weight = weight;
 	s->sample.stream = stream;
 	s->sample.is_bystander = !is_target;
-	if (interrupted_user_mode(ctx)) {
+	if (interrupted_user_mode(ctx))
 		copy_interrupted_regs(&s->regs, ctx);
-		finish_sample(CONTEXT_EVENT, 1);
-	} else {
-		int in_interrupt = !is_on_task_stack(task, ctx->regs.sp);
-
-		finish_sample(CONTEXT_EVENT, add_kernel_side(ctx, s, task, in_interrupt));
-	}
-	return is_target;
+	else if (!add_kernel_side(ctx, s, task, !is_on_task_stack(task, ctx->regs.sp)))
+		return is_target | IS_BEGUN;
+	return is_target | IS_BEGUN | HAS_REGS;
 }
 
 SEC("perf_event")
 int take_sample(struct bpf_perf_event_data *ctx)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
 	__u64 cookie = bpf_get_attach_cookie(ctx), now_ns = bpf_ktime_get_ns();
-	int is_target = sample_current_task(ctx, task, cookie, now_ns);
+	int flags = begin_event_sample(ctx, cookie, now_ns);
 
-	note_tick(cookie & (MAX_STREAMS - 1), is_target, now_ns);
+	if (flags & IS_BEGUN)
+		finish_sample(CONTEXT_EVENT, flags & HAS_REGS);
+	note_tick(cookie & (MAX_STREAMS - 1), flags & OF_TARGET, now_ns);
 	return 0;
 }
 
