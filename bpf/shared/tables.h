@@ -17,12 +17,13 @@
 
 /* How to find the canonical frame address (CFA): the caller's stack pointer. */
 enum rule_kind {
-	RULE_NONE,    /* no CFI: user space looks at the code */
-	RULE_COMPLEX, /* CFI that only user space can follow */
-	RULE_ROOT,    /* there is no caller */
-	RULE_STOP,    /* there is no way on, in user space either */
-	RULE_SP,      /* sp + offset */
-	RULE_FP,      /* fp + offset */
+	RULE_NONE,	/* no CFI: user space looks at the code */
+	RULE_COMPLEX,	/* CFI that only user space can follow */
+	RULE_ROOT,	/* there is no caller */
+	RULE_STOP,	/* there is no way on, in user space either */
+	RULE_SP,	/* sp + offset */
+	RULE_FP,	/* fp + offset */
+	RULE_GENERATED, /* by the frame pointer, unless the code shows that there is no frame */
 	/* These three are x86-64's. */
 	RULE_AT_SP, /* [sp + offset] + 8, in OpenSSL's assembly */
 	RULE_AT_FP, /* [fp + offset], and the caller's fp is [fp]: gcc's realigned frames */

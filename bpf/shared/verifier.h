@@ -7,11 +7,25 @@
 
 #define WALK_INLINE static inline __attribute__((always_inline))
 
-/* In BPF such a function is verified once, on its own. */
+/*
+ * The verifier checks such a function once, on its own, so it must test its pointers for NULL.
+ * WALK_LOOP() calls a function until it returns 1, and is likewise checked for one turn.
+ */
 #ifdef __bpf__
+#include <linux/bpf.h>
+
+#include <bpf/bpf_helpers.h>
 #define WALK_GLOBAL __attribute__((noinline))
+#define WALK_LOOP(count, function, context) bpf_loop(count, function, context, 0)
+/* clang would merge it with the strings, and then its BTF would be refused. */
+#define WALK_TABLE __attribute__((section(".rodata")))
+typedef __u64 unaligned_word;
 #else
+#define WALK_TABLE
 #define WALK_GLOBAL static inline
+#define WALK_LOOP(count, function, context)                                                        \
+	for (__u32 each_turn = 0; each_turn < (count) && !function(each_turn, context); each_turn++)
+typedef __u64 unaligned_word __attribute__((aligned(1), may_alias));
 #endif
 
 /* Keeps the compiler from dropping a bound that it can prove and the verifier cannot. */

@@ -5,8 +5,7 @@
  */
 #pragma once
 
-#include "bpf/unwind/walk_state.h"
-#include WALK_STEPS
+#include "bpf/unwind/walk_generated.h"
 
 #define PLAIN_FRAMES_PER_TURN 32
 #define MAX_RULES_FETCHED 96
@@ -45,6 +44,16 @@ WALK_INLINE __s64 walk_find_page(const struct layout_id *layout, __u64 address)
 	return (__s64)(rest->region.directory + page);
 }
 
+WALK_GLOBAL int follow_kind_of(struct follower *follower, __u64 address)
+{
+	__s64 page = follower ? walk_find_page(&follower->layout, address) : -1;
+
+	if (page < 0)
+		return NOT_CODE;
+	return page == DIRECTORY_ANONYMOUS || (page & DIRECTORY_ONE_RULE) ? CODE_GENERATED
+									  : CODE_IN_FILE;
+}
+
 WALK_INLINE enum walk_end walk_find_row(union cell page, __u64 address, struct rule *rule)
 {
 	const union cell *cell;
@@ -79,7 +88,7 @@ WALK_INLINE enum walk_end walk_search_tables(struct walk *walk)
 	case DIRECTORY_MISSING:
 		return WALK_NO_ROWS;
 	case DIRECTORY_ANONYMOUS:
-		walk->found = frame_pointer_rule();
+		walk->found = (struct rule){ .kind = RULE_GENERATED };
 		return WALK_GOES_ON;
 	case DIRECTORY_UNREADABLE:
 		return WALK_NO_FILE;
@@ -123,6 +132,7 @@ WALK_INLINE void walk_start(struct walk *walk, __u64 ip, __u64 sp, __u64 fp, __u
 	walk->count = first;
 	walk->needs_more_than_stack = 0;
 	walk->window_end = 0;
+	walk->steps_left = STEPS_PER_WALK;
 }
 
 WALK_INLINE struct cached_rule *walk_cache_slot(struct walk *walk, __u64 tag)
@@ -213,5 +223,7 @@ WALK_INLINE enum walk_end walk_turn(struct walk *walk, __u64 frames[MAX_FRAMES])
 		return WALK_AT_ROOT;
 	if (walk->count >= walk->max_count)
 		return WALK_TOO_DEEP;
+	if (cached->rule.kind == RULE_GENERATED)
+		return walk_leave_generated(walk);
 	return walk_apply(walk, cached->rule);
 }

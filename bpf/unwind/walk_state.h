@@ -5,9 +5,10 @@
  */
 #pragma once
 
-#include "bpf/shared/verifier.h"
+#include "bpf/follow/state.h"
 
 #define RULE_CACHE_SIZE 4096
+#define FRAMED_CACHE_SIZE 1024
 #define MAX_STACK_POINTERS 2048
 
 struct cached_rule {
@@ -29,6 +30,8 @@ struct walk {
 	struct rule found;    /* by walk_find_rule() */
 	__u64 notes_stack_pointers;
 	__u64 runtime_start, runtime_size; /* of the code of the process's runtime */
+	__s64 steps_left;		   /* for the follower */
+	struct follower follower;
 
 	__u64 stack_top; /* where the stack is likely to end; a multiple of 8 */
 
@@ -39,6 +42,7 @@ struct walk {
 	 */
 	__u64 window_start, window_end;
 	__u8 window[2 * STACK_PAGE_SIZE] __attribute__((aligned(64)));
+	__u64 framed[FRAMED_CACHE_SIZE]; /* return addresses in generated code that has a frame */
 	struct cached_rule cache[RULE_CACHE_SIZE];
 	__u32 stack_pointers[MAX_STACK_POINTERS]; /* their low halves, at the frames' indexes */
 };

@@ -1,6 +1,7 @@
 /* The step from a frame to its caller on x86-64, where the return address lies below the CFA. */
 #pragma once
 
+#include "bpf/follow/follow.h"
 #include "bpf/unwind/walk_special.h"
 
 WALK_INLINE enum walk_end walk_leave_signal_frame(struct walk *walk)
@@ -39,16 +40,6 @@ WALK_INLINE enum walk_end walk_to_goroutine(struct walk *walk, struct rule rule)
 	return walk_peek(sp - 8, &ip) ? walk_enter_goroutine(walk, &g, ip, sp) : WALK_STOPPED;
 }
 
-/* Tells a return address from a pointer to a function, by the forms that a runtime's calls have. */
-WALK_INLINE int walk_follows_call(__u64 address)
-{
-	__u64 code = 0;
-
-	walk_peek(address - 8, &code);
-	return code >> 48 == (0xd0ff | (code >> 48 & 0x700)) || (code >> 40 & 0xf8ff) == 0x50ff ||
-	       (code >> 24 & 0xff) == 0xe8;
-}
-
 /* Returns the CFA by RULE_SEARCH, or 0. */
 WALK_GLOBAL __u64 walk_search_caller(struct walk *walk)
 {
@@ -58,7 +49,7 @@ WALK_GLOBAL __u64 walk_search_caller(struct walk *walk)
 
 	for (int i = 0; i < SEARCHED_PLACES; i++, cfa += STACK_ALIGNMENT)
 		if (walk_peek(cfa - 8, &word) && word - walk->runtime_start < walk->runtime_size &&
-		    walk_follows_call(word))
+		    follow_is_return(&walk->follower, word))
 			return cfa;
 	return 0;
 }

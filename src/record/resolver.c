@@ -33,6 +33,7 @@ void resolver_forget(struct resolver *resolver)
 void resolver_deinit(struct resolver *resolver)
 {
 	resolver_forget(resolver);
+	code_pages_deinit(&resolver->user_stacks.code_pages);
 	vec_free(&resolver->user_stacks.walked);
 	vec_free(&resolver->user_stacks.stack_pointers);
 	vec_free(&resolver->placement.frames);

@@ -76,6 +76,15 @@ static bool step_by_runtime(void *context, struct frame_step *step)
 	return stacks->step(stacks->code_rules.context, check->event, step);
 }
 
+static bool read_code(void *context, uint64_t runtime_addr, void *to, size_t size)
+{
+	const struct stack_check *check = context;
+
+	return object_store_is_live(check->stacks->objects) &&
+	       code_pages_read(&check->stacks->code_pages, check->process, check->event->tid,
+			       check->event->time_ns, runtime_addr, to, size);
+}
+
 /* For a frame at which the kernel may have a wrong rule in its cache. */
 static void correct(struct stack_check *check, uint64_t frame, enum rule_kind kind)
 {
@@ -137,7 +146,7 @@ static void take_stack_pointers(const struct sample_event *sample, vec_u32 *poin
 static enum stack_end finish_walk(struct stack_check *check, size_t max_frames, vec_u64 *frames)
 {
 	const struct sample_event *sample = &check->event->sample;
-	struct address_space space = { locate, override, check, step_by_runtime };
+	struct address_space space = { locate, override, check, step_by_runtime, read_code };
 	vec_u32 *pointers = &check->stacks->stack_pointers;
 
 	take_stack_pointers(sample, pointers);

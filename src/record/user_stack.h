@@ -5,6 +5,7 @@
 #pragma once
 
 #include "event/event.h"
+#include "process/code_pages.h"
 #include "record/frame_pool.h"
 #include "unwind/tables.h"
 
@@ -23,6 +24,7 @@ struct user_stacks {
 	struct code_rules code_rules;
 	bool (*step)(void *context, const struct event *sample,
 		     struct frame_step *step); /* with theirs */
+	struct code_pages code_pages;
 	struct frame_pool *pool;
 	struct checked_frame checked[CHECKED_FRAMES];
 

@@ -3,6 +3,7 @@
 #include <sys/auxv.h>
 
 #include "unwind/expression.h"
+#include "unwind/generated.h"
 #include "unwind/rule.h"
 
 #define CLONE_GAP_SIZE 16
@@ -285,13 +286,28 @@ static struct step step_in_object(const struct unwinder *unwinder, struct code_p
 	return search == ROW_ABSENT ? step_without_cfi(unwinder, place) : ends(STACK_BAD_CFI);
 }
 
+static struct step step_in_generated_code(const struct unwinder *unwinder)
+{
+	struct step step = { .registers = unwinder->registers };
+	enum frame_state state =
+		generated_frame_state(unwinder->space, unwinder->stack, unwinder->frame,
+				      unwinder->signature_bits, &step.registers);
+
+	if (state == FRAME_IS_MADE)
+		return try_guess(unwinder, frame_pointer_rule(), PROOF_NONE);
+	if (state == FRAME_IS_IN_DOUBT)
+		return ends(STACK_NO_CFI);
+	step.frame = step.registers.value[REGISTER_IP] | FRAME_GUESSED;
+	return step;
+}
+
 static struct step step_by_runtime(const struct unwinder *unwinder)
 {
 	struct frame_step step = { unwinder->stack, .frame = unwinder->frame,
 				   .registers = unwinder->registers };
 
 	if (!unwinder->space->step(unwinder->space->context, &step))
-		return try_guess(unwinder, frame_pointer_rule(), PROOF_NONE);
+		return step_in_generated_code(unwinder);
 	return (struct step){ step.frame, step.registers, .end = step.end };
 }
 
@@ -328,10 +344,9 @@ static struct step take_step(const struct unwinder *unwinder)
 			return step_by_runtime(unwinder);
 		if (place.code_rule.kind == RULE_SEARCH)
 			place.code_rule = search_caller(unwinder, place.code_rule.offset);
-		return try_guess(unwinder,
-				 place.code_rule.kind == RULE_NONE ? frame_pointer_rule()
-								   : place.code_rule,
-				 PROOF_NONE);
+		return place.code_rule.kind == RULE_NONE
+			       ? step_in_generated_code(unwinder)
+			       : try_guess(unwinder, place.code_rule, PROOF_NONE);
 	case PLACE_UNREADABLE:
 		return ends(STACK_NO_FILE);
 	default:

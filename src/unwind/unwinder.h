@@ -42,6 +42,8 @@ struct address_space {
 	void *context;
 	/* Sets the index. Returns false if no runtime takes the step. */
 	bool (*step)(void *context, struct frame_step *step);
+	/* Reads generated code, as it is now. It may be NULL. */
+	bool (*read_code)(void *context, uint64_t runtime_addr, void *to, size_t size);
 };
 
 /* The address that stands for a frame: in a caller, the last byte of the call. */

@@ -50,38 +50,6 @@ static void pop(struct scan_state *state, uint8_t target)
 	write_register(state, target, popped);
 }
 
-/* The general register that an instruction overwrites, for the common ones; else X86_NO_BASE. */
-static uint8_t destination(const struct instruction *in)
-{
-	uint8_t rm = in->is_memory ? X86_NO_BASE : in->rm;
-
-	/* ADD, OR, ADC, SBB, AND, SUB and XOR, in both directions. */
-	if (in->opcode < 0x38 && (in->opcode & 5) == 1)
-		return in->opcode & 2 ? in->reg : rm;
-	switch (in->opcode) {
-	case OP_ARITHMETIC_DWORD:
-	case OP_ARITHMETIC_BYTE:
-		return (in->reg & 7) == GROUP_CMP ? X86_NO_BASE : rm;
-	case 0x87: /* XCHG */
-		return rm == X86_RSP || rm == X86_RBP ? rm : in->reg;
-	case OP_MOVE_TO_RM:
-	case 0xc1: /* shifts */
-	case 0xc7: /* MOV of an immediate */
-	case 0xd1:
-	case 0xd3:
-		return rm;
-	case OP_MOVE_TO_REG:
-	case OP_LEA:
-	case 0x63:		/* MOVSXD */
-	case 0x91 ... 0x97:	/* XCHG with rax */
-	case 0xb8 ... 0xbf:	/* MOV of an immediate */
-	case 0x0f40 ... 0x0f4f: /* CMOV */
-		return in->reg;
-	default:
-		return X86_NO_BASE;
-	}
-}
-
 static struct value result(const struct scan_state *state, const struct instruction *in)
 {
 	struct value operand = read_register(state, in->rm);
@@ -118,7 +86,7 @@ static void simulate(struct scan_state *state, const struct instruction *in)
 	} else if (in->opcode == OP_MOVE_TO_RM && in->is_memory) {
 		store(state, plus(read_register(state, in->rm), in->displacement), in->reg);
 	} else {
-		write_register(state, destination(in), result(state, in));
+		write_register(state, x86_destination(in), result(state, in));
 	}
 }
 
@@ -203,7 +171,7 @@ static bool opens_frame(const struct instruction *in)
 	if ((in->opcode & ~7) == OP_PUSH)
 		return (preserved >> in->reg & 1) && in->size == 1 + (in->reg >= 8);
 	return (in->opcode == OP_ARITHMETIC_BYTE || in->opcode == OP_ARITHMETIC_DWORD) &&
-	       in->is_wide && (in->reg & 7) == GROUP_SUB && destination(in) == X86_RSP &&
+	       in->is_wide && (in->reg & 7) == GROUP_SUB && x86_destination(in) == X86_RSP &&
 	       in->immediate > 0;
 }
 

@@ -1,0 +1,160 @@
+/* What x86-64 instructions mean to a follower. */
+#pragma once
+
+#include "bpf/follow/path.h"
+
+WALK_INLINE int follow_decode(const __u8 *code, struct instruction *in)
+{
+	/* Zeros are an addition, but far more often they are the data after a function. */
+	return decode_instruction(code, in) && (in->opcode || in->reg || in->rm);
+}
+
+WALK_INLINE int is_call_of_size(__u64 bytes, int size, __u8 mask, __u8 modrm)
+{
+	return (bytes >> (64 - 8 * size) & (mask << 8 | 0xff)) == (__u64)(modrm << 8 | OP_INDIRECT);
+}
+
+/* `bytes` are the eight before an address. */
+WALK_INLINE int follow_ends_in_call(__u64 bytes)
+{
+	return (__u8)(bytes >> 24) == OP_CALL || is_call_of_size(bytes, 2, 0xf8, 0xd0) ||
+	       is_call_of_size(bytes, 2, 0xf8, 0x10) || is_call_of_size(bytes, 3, 0xf8, 0x50) ||
+	       is_call_of_size(bytes, 3, 0xff, 0x14) || is_call_of_size(bytes, 4, 0xff, 0x54) ||
+	       is_call_of_size(bytes, 6, 0xf8, 0x90) || is_call_of_size(bytes, 6, 0xff, 0x15) ||
+	       is_call_of_size(bytes, 7, 0xf7, 0x14) || is_call_of_size(bytes, 7, 0xff, 0x94);
+}
+
+/* Where the return address is, if the function has not touched the stack. */
+WALK_INLINE __u64 follow_leaf_return(struct follower *follower)
+{
+	return follow_peek(follower, follower->start.sp);
+}
+
+/*
+ * What lies below the first stack pointer, the path has put there. Some code, such as PCRE's, keeps
+ * a return address elsewhere, and pushes it back to return.
+ */
+WALK_INLINE enum follow_flow follow_leave(struct follower *follower, __u64 slot,
+					  enum follow_flow flow)
+{
+	struct follow_path *path = &follower->path;
+	__u64 source = slot && slot == path->link_saved_at ? path->link : slot;
+
+	path->ip = source >= follower->start.sp ? follow_peek(follower, source) : 0;
+	path->sp = slot + 8;
+	return flow;
+}
+
+WALK_INLINE enum follow_flow follow_set_fp(struct follower *follower, __u64 address)
+{
+	if (!follow_point_fp(follower, address))
+		return PATH_GOES_ON;
+	/* After a call that never returns comes the next function. */
+	if (follower->path.calls)
+		return PATH_ENDS;
+	follower->path.fp = follower->start.fp;
+	return follow_leave(follower, address + 8, PATH_RETURNS);
+}
+
+/* `address` is 0 where the value is not from the stack. */
+WALK_INLINE void follow_overwrite(struct follow_path *path, __u8 number, __u64 address)
+{
+	if (!path->link_saved_at && (address || number == path->link_register)) {
+		path->link = address;
+		path->link_register = number;
+	}
+}
+
+WALK_INLINE __u64 follow_register(const struct follow_path *path, __u8 number)
+{
+	return number == X86_RSP ? path->sp : number == X86_RBP ? path->fp : 0;
+}
+
+/* What a wide instruction computes from the two registers that are followed. */
+WALK_INLINE __u64 follow_result_of(const struct follow_path *path, const struct instruction *in)
+{
+	__u64 operand = follow_register(path, in->rm);
+
+	if (in->opcode == OP_MOVE_TO_RM)
+		return follow_register(path, in->reg);
+	if (in->opcode == OP_LEA || (in->opcode == OP_MOVE_TO_REG && !in->is_memory))
+		return follow_sum(operand, in->displacement);
+	if (in->opcode != OP_ARITHMETIC_BYTE && in->opcode != OP_ARITHMETIC_DWORD)
+		return 0;
+	if ((in->reg & 7) == GROUP_ADD)
+		return follow_sum(operand, in->immediate);
+	if ((in->reg & 7) == GROUP_SUB)
+		return follow_sum(operand, -in->immediate);
+	return (in->reg & 7) == GROUP_AND ? operand & in->immediate : 0;
+}
+
+WALK_INLINE enum follow_flow follow_data(struct follower *follower, const struct instruction *in)
+{
+	struct follow_path *path = &follower->path;
+	__u64 address = follow_sum(follow_register(path, in->rm), in->displacement);
+	__u8 target = x86_destination(in);
+	int loads = in->opcode == OP_MOVE_TO_REG && in->is_memory;
+
+	if (in->opcode == OP_MOVE_TO_RM && in->is_memory && in->reg == X86_RBP && in->rm == X86_RSP)
+		follow_save_fp(path, address);
+	if (target == X86_RBP && loads && in->rm == X86_RSP && in->is_wide)
+		return follow_load_fp(follower, address);
+	if (target != X86_RSP && target != X86_RBP) {
+		follow_overwrite(path, target, loads && in->is_wide ? address : 0);
+		return PATH_GOES_ON;
+	}
+	__u64 value = in->is_wide ? follow_result_of(path, in) : 0;
+
+	if (target == X86_RBP)
+		return follow_set_fp(follower, value);
+	path->sp = loads && address >= follower->start.sp ? follow_peek(follower, address) : value;
+	return PATH_GOES_ON;
+}
+
+WALK_INLINE enum follow_flow follow_instruction(struct follower *follower)
+{
+	const struct instruction *in = &follower->instruction;
+	struct follow_path *path = &follower->path;
+
+	path->ip += in->size;
+	follower->target = path->ip + in->immediate;
+	if (in->opcode == OP_RETURN || in->opcode == OP_RETURN_AND_POP)
+		return follow_leave(follower, path->sp, PATH_RETURNS);
+	if (is_dead_end(in))
+		return PATH_ENDS;
+	if (is_branch(in))
+		return PATH_BRANCHES;
+	/* The decoder cannot tell rbp from r13 in a vector instruction. */
+	if (in->is_memory && in->rm == X86_RBP && in->opcode != X86_OTHER && follower->trusts_fp &&
+	    follow_has_first_fp(follower))
+		return PATH_HAS_FRAME;
+	if (is_indirect(in, GROUP_JUMP))
+		return follow_leave(follower, path->sp, PATH_MAY_RETURN);
+	if (is_jump(in)) {
+		path->ip = follower->target;
+	} else if (is_call(in)) {
+		path->calls++;
+		path->link = path->link_saved_at = 0;
+	} else if (is_push(in)) {
+		path->sp = follow_sum(path->sp, -8);
+		if ((in->opcode & ~7) != OP_PUSH)
+			return PATH_GOES_ON;
+		if (in->reg == X86_RBP)
+			follow_save_fp(path, path->sp);
+		else if (in->reg == path->link_register && path->link && !path->link_saved_at)
+			path->link_saved_at = path->sp;
+	} else if ((in->opcode & ~7) == OP_POP || in->opcode == OP_POP_RM ||
+		   in->opcode == OP_POP_FLAGS || in->opcode == OP_LEAVE) {
+		__u64 address = in->opcode == OP_LEAVE ? path->fp : path->sp;
+
+		path->sp = follow_sum(address, 8);
+		if (in->opcode == OP_LEAVE ||
+		    (in->opcode == OP_POP + X86_RBP && in->reg == X86_RBP))
+			return follow_load_fp(follower, address);
+		if ((in->opcode & ~7) == OP_POP)
+			follow_overwrite(path, in->reg, address);
+	} else {
+		return follow_data(follower, in);
+	}
+	return PATH_GOES_ON;
+}
