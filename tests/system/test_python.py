@@ -23,6 +23,7 @@ from support import (
     OWN_PID_NAMESPACE,
     TOP,
     WORKLOADS,
+    assert_mostly_in_kernel,
     assert_share,
     build,
     count,
@@ -33,6 +34,7 @@ from support import (
     record,
     run,
     running,
+    with_user_stack,
 )
 
 NAMED_THREADS = WORKLOADS / "python/named_threads.py"
@@ -287,6 +289,29 @@ def test_greenlets(python):
     for sample in samples:
         if "compare" in sample.names:
             assert any("/libffi" in f for f in files_between(sample, "sorter", "compare"))
+
+
+@pytest.mark.statistical
+@pytest.mark.parametrize("version", ["3.13", "3.14", "3.15"])
+def test_the_jit(version):
+    script = WORKLOADS / "python/jit.py"
+    python = PYTHONS.get(version) or pytest.skip("tools/install-pythons has not run")
+    command = ["--", "env", "PYTHON_JIT=1", python, script, 1]
+    shown = record("--show-interpreter-frames", *command[:-1], 0.4)
+    assert_share(shown.within("inner"), lambda s: "[anonymous code]" in s.names, 0.5)
+
+    profile = record(*command)
+    assert_share(with_user_stack(profile), lambda s: s.is_whole, 0.98, least=500)
+    assert_share(profile.samples, lambda s: "inner" in s.names, 0.7)
+    assert_mostly_in_kernel(profile)
+    calls = [line_of(script, f"the call of {name}") for name in ("sorted", "inner", "str")]
+    for sample in filter(lambda s: s.is_whole, profile.within("inner")):
+        lines = [line.line for line in python_lines(sample)]
+        assert our_names(sample)[:4] == ["<module>", "outer", "key", "inner"]
+        assert lines[1:3] == calls[:2] and "[anonymous code]" not in sample.names
+        assert sample.names.index("builtin_sorted") > sample.names.index("key")
+        if "long_to_decimal_string" in sample.names:
+            assert lines[3] == calls[2]
 
 
 @pytest.mark.statistical

@@ -30,6 +30,8 @@ static void note_symbol(struct python_build *build, struct marks *marks, const c
 		marks->version = symbol->st_value;
 	else if (!strcmp(name, PYTHON_EVALUATION_FUNCTION))
 		build->evaluation = function;
+	else if (!strcmp(name, "_PyJIT_Entry"))
+		build->jit_entry = function;
 	build->base.is_interpreter |= build->evaluation.end || !strcmp(name, "PyEval_EvalCode");
 	marks->since_3_9 |= !strcmp(name, "PyFrame_GetCode");
 	marks->since_3_10 |= !strcmp(name, "Py_NewRef");

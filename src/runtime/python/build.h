@@ -15,6 +15,7 @@ struct python_build {
 	/* These are set unless it has a problem. */
 	struct python_offsets offsets;
 	struct role_range evaluation;
+	struct role_range jit_entry; /* from 3.15 on. Before, each trace has its own */
 };
 
 extern const struct watched_runtime python_watched;

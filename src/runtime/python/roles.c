@@ -9,6 +9,7 @@ static const char *const call_prefixes[] = {
 	"PyEval_Eval",
 	"PyGen_am_send",
 	"PyIter_Send",
+	"PyJIT_Entry",
 	"PyObject_Call",
 	"PyObject_Vectorcall",
 	"PyVectorcall_Call",

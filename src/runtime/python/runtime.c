@@ -7,6 +7,8 @@
 #include "runtime/python/code.h"
 #include "runtime/python/threads.h"
 
+#define FIRST_MINOR_WITH_JIT 13
+
 static void locate(struct interpreter *found, const struct interpreter *program)
 {
 	const struct python_build *build = (const struct python_build *)found->build;
@@ -67,6 +69,33 @@ static bool starts_own_chain(const char *path)
 	return strstr(path_base(path), "greenlet") || strstr(path_base(path), "subinterpreters");
 }
 
+static bool is_generated(const struct native_stack *stack, size_t index)
+{
+	const struct region *region = process_region_at(
+		stack->process, frame_lookup_address(stack->frames->items[index]));
+
+	return region && region->backing->kind == BACKING_ANONYMOUS;
+}
+
+/* The JIT's code does the work of the evaluation frame that calls it, through a stub or not. */
+static void hide_jit_code(const struct interpreter *interpreter, const struct native_stack *stack,
+			  struct mix *mix)
+{
+	struct role_range entry = ((const struct python_build *)interpreter->build)->jit_entry;
+	bool may_call_jit = false;
+
+	for (size_t i = mix->native_count; i-- > 0;) {
+		uint64_t elf_vaddr =
+			frame_lookup_address(stack->frames->items[i]) - interpreter->bias;
+
+		if (may_call_jit && mix->natives[i].role == ROLE_FOREIGN && is_generated(stack, i))
+			mix->natives[i].role = ROLE_CALL;
+		else
+			may_call_jit = mix->natives[i].role == ROLE_EVALUATION ||
+				       elf_vaddr - entry.start < entry.end - entry.start;
+	}
+}
+
 static void prepare_mix(const struct interpreter *interpreter, const struct native_stack *stack,
 			struct mix *mix)
 {
@@ -93,6 +122,8 @@ static void prepare_mix(const struct interpreter *interpreter, const struct nati
 	}
 	if (is_counted)
 		mix->group = group_one_each;
+	if (build->offsets.minor_version >= FIRST_MINOR_WITH_JIT)
+		hide_jit_code(interpreter, stack, mix);
 }
 
 const struct watched_runtime python_watched = {
