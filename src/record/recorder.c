@@ -260,8 +260,11 @@ static void add_sample(struct recorder *recorder, const struct event *event)
 void recorder_walk_blocked(void *context, struct event *sample, uint64_t thread_pointer)
 {
 	struct recorder *recorder = context;
+	size_t first = program_first_runtime(recorder_process(recorder, sample->pid));
 
-	for (size_t i = 0; i < RUNTIME_COUNT && !sample->sample.sections.size; i++) {
+	for (size_t turn = 0; turn < RUNTIME_COUNT && !sample->sample.sections.size; turn++) {
+		size_t i = (first + turn) % RUNTIME_COUNT;
+
 		if (!recorder->resolver.runtimes[i] || !runtimes[i]->walk_blocked)
 			continue;
 		struct bytes frames = runtimes[i]->walk_blocked(recorder->resolver.runtimes[i],

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "device/attribution.h"
+#include "runtime/program.h"
 
 #define MAX_STACKS 65536
 #define MAX_FRAME_IDS (2u << 20)
@@ -160,8 +161,11 @@ static enum stack_end add_runtime_frames(struct resolving *work, enum stack_end 
 				       end };
 	struct placement *placement = &resolver->placement;
 	const struct placement_outcome *outcome = &placement->outcome;
+	size_t first = program_first_runtime(work->process);
 
-	for (uint32_t i = 0; i < RUNTIME_COUNT; i++) {
+	for (size_t turn = 0; turn < RUNTIME_COUNT; turn++) {
+		uint32_t i = (first + turn) % RUNTIME_COUNT;
+
 		if (!resolver->runtimes[i] || !runtimes[i]->place)
 			continue;
 		*placement = (struct placement){ placement->frames, .end = end };

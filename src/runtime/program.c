@@ -65,6 +65,16 @@ static const struct command_syntax *syntax_of(const char *path)
 	return NULL;
 }
 
+size_t program_first_runtime(const struct process *process)
+{
+	const struct backing *executable = process ? process->executable.backing : NULL;
+
+	for (size_t i = 0; executable && i < RUNTIME_COUNT; i++)
+		if (is_named(runtimes[i]->syntax, path_base(executable->path)))
+			return i;
+	return 0;
+}
+
 static bool is_listed(const char *list, const char *word)
 {
 	AUTO_FREE char *spaced = xasprintf(" %s ", word);
