@@ -37,6 +37,8 @@ struct follow_path {
 	/* On x86-64, the place of the last word that it took from the stack, into `link_register`.
 	 */
 	__u64 link, link_register;
+	__u64 pushed;  /* likewise, the word at `link_saved_at`, which it pushed last */
+	__u64 written; /* and a bit for each register that it has changed */
 	__u64 fp_saved_at, saved_fp; /* by this path, so not in memory yet */
 	__u64 link_saved_at;
 	__u64 calls; /* that it has passed. Any may never return, and be followed by anything */
@@ -45,7 +47,8 @@ struct follow_path {
 struct follower {
 	struct instruction instruction;
 	struct follow_path start, path, caller;
-	struct layout_id layout; /* for the BPF program's follow_kind_of() */
+	struct layout_id layout;  /* for the BPF program's follow_kind_of() */
+	struct registers sampled; /* on x86-64: the thread's, as it was interrupted */
 	__u64 target;
 	__u64 signature_bits; /* of a return address */
 	__u32 result;	      /* enum follow_result */

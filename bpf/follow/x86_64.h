@@ -38,9 +38,10 @@ WALK_INLINE enum follow_flow follow_leave(struct follower *follower, __u64 slot,
 					  enum follow_flow flow)
 {
 	struct follow_path *path = &follower->path;
-	__u64 source = slot && slot == path->link_saved_at ? path->link : slot;
 
-	path->ip = source >= follower->start.sp ? follow_peek(follower, source) : 0;
+	path->ip = slot >= follower->start.sp ? follow_peek(follower, slot) : 0;
+	if (slot && slot == path->link_saved_at)
+		path->ip = path->pushed;
 	path->sp = slot + 8;
 	return flow;
 }
@@ -59,10 +60,27 @@ WALK_INLINE enum follow_flow follow_set_fp(struct follower *follower, __u64 addr
 /* `address` is 0 where the value is not from the stack. */
 WALK_INLINE void follow_overwrite(struct follow_path *path, __u8 number, __u64 address)
 {
-	if (!path->link_saved_at && (address || number == path->link_register)) {
+	path->written |= 1ull << number;
+	if (address || number == path->link_register) {
 		path->link = address;
 		path->link_register = number;
 	}
+}
+
+WALK_INLINE void follow_push(struct follower *follower, __u8 number)
+{
+	struct follow_path *path = &follower->path;
+	const __u64 *sampled = follower->sampled.value;
+
+	path->link_saved_at = path->sp;
+	path->pushed = 0;
+	if (number == X86_RBP)
+		follow_save_fp(path, path->sp);
+	else if (number == path->link_register && path->link >= follower->start.sp)
+		path->pushed = follow_peek(follower, path->link);
+	else if (sampled[REGISTER_IP] == follower->start.ip && !path->calls &&
+		 !(path->written >> number & 1))
+		path->pushed = sampled[X86_DWARF_NUMBER(number & 15)];
 }
 
 WALK_INLINE __u64 follow_register(const struct follow_path *path, __u8 number)
@@ -137,12 +155,8 @@ WALK_INLINE enum follow_flow follow_instruction(struct follower *follower)
 		path->link = path->link_saved_at = 0;
 	} else if (is_push(in)) {
 		path->sp = follow_sum(path->sp, -8);
-		if ((in->opcode & ~7) != OP_PUSH)
-			return PATH_GOES_ON;
-		if (in->reg == X86_RBP)
-			follow_save_fp(path, path->sp);
-		else if (in->reg == path->link_register && path->link && !path->link_saved_at)
-			path->link_saved_at = path->sp;
+		if ((in->opcode & ~7) == OP_PUSH)
+			follow_push(follower, in->reg);
 	} else if ((in->opcode & ~7) == OP_POP || in->opcode == OP_POP_RM ||
 		   in->opcode == OP_POP_FLAGS || in->opcode == OP_LEAVE) {
 		__u64 address = in->opcode == OP_LEAVE ? path->fp : path->sp;

@@ -92,13 +92,6 @@ static __always_inline __u64 thread_pointer(const struct task_struct *task)
 	return task->thread.fsbase;
 }
 
-static __always_inline void prepare_walk(struct walk *walk, const struct user_regs *regs,
-					 const struct task_struct *task)
-{
-	(void)regs;
-	walk->go_anchor = thread_pointer(task);
-}
-
 static __always_inline void store_registers(struct registers *to, const struct user_regs *regs)
 {
 	*to = (struct registers){
@@ -107,4 +100,11 @@ static __always_inline void store_registers(struct registers *to, const struct u
 			   regs->r14, regs->r15, regs->ip },
 		.known = (1ull << REGISTER_COUNT) - 1,
 	};
+}
+
+static __always_inline void prepare_walk(struct walk *walk, const struct user_regs *regs,
+					 const struct task_struct *task)
+{
+	store_registers(&walk->follower.sampled, regs);
+	walk->go_anchor = thread_pointer(task);
 }

@@ -25,9 +25,9 @@ enum rule_kind {
 	RULE_FP,	/* fp + offset */
 	RULE_GENERATED, /* by the frame pointer, unless the code shows that there is no frame */
 	/* These three are x86-64's. */
-	RULE_AT_SP, /* [sp + offset] + 8, in OpenSSL's assembly */
-	RULE_AT_FP, /* [fp + offset], and the caller's fp is [fp]: gcc's realigned frames */
-	RULE_PLT,   /* sp + 8, or sp + 16 from `offset` bytes into a 16-byte stub */
+	RULE_REGISTER, /* see struct register_frame */
+	RULE_AT_FP,    /* [fp + offset], and the caller's fp is [fp]: gcc's realigned frames */
+	RULE_PLT,      /* sp + 8, or sp + 16 from `offset` bytes into a 16-byte stub */
 
 	RULE_SIGNAL, /* sp points at the kernel's signal context */
 	/* Go has left a goroutine's stack. `fp_slot` is the words that the function has on it. */
@@ -61,6 +61,17 @@ struct link_frame {
 	__u32 saves_fp : 1;   /* in the word below the slot */
 };
 
+/*
+ * For assembly that has aligned its stack pointer, and keeps the old one in some register, or in
+ * the word that is `place` words above where that points. The CFA is `words` above the old one.
+ */
+struct register_frame {
+	__u32 number : 4; /* DWARF's */
+	__u32 is_in_memory : 1;
+	__s32 place : 16;
+	__u32 words : 11;
+};
+
 struct rule {
 	__u16 page_offset : 15; /* in a row: where the rule starts to hold */
 	__u16 guessed : 1;	/* not from CFI */
@@ -69,6 +80,7 @@ struct rule {
 	union {
 		__s32 offset;
 		struct link_frame link;
+		struct register_frame by;
 		struct go_offsets go;
 	};
 };

@@ -51,6 +51,19 @@ static inline struct rule leaf_rule(void)
 	return (struct rule){ .guessed = 1, .kind = RULE_SP, .offset = 8 };
 }
 
+/* In bytes. RULE_NONE if they do not fit. */
+static inline struct rule rule_by_register(__u32 number, int is_in_memory, __s64 place,
+					   __s64 offset)
+{
+	struct register_frame by = { number, is_in_memory, is_in_memory ? place / 8 : 0,
+				     offset / 8 };
+
+	if (by.number != number || 8ll * by.words != offset ||
+	    (is_in_memory && 8ll * by.place != place))
+		return (struct rule){ .kind = RULE_NONE };
+	return (struct rule){ .kind = RULE_REGISTER, .by = by };
+}
+
 /* A step by the frame pointer gives the caller's stack pointer exactly. */
 static inline int is_doubtful_after_guess(struct rule rule)
 {

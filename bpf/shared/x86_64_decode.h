@@ -13,6 +13,7 @@
 #define X86_RBP 5
 #define X86_NO_BASE 16 /* an index, a scale or no register at all */
 #define X86_RIP 17
+#define X86_DWARF_NUMBER(number) (0xfedcba9854673120ull >> 4 * (number)&15)
 
 /* Opcodes are one byte, 0x0fXX, or this for all vector and three-byte ones. */
 #define X86_OTHER 0xffff

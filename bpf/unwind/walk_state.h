@@ -22,6 +22,7 @@ struct walk {
 	__u64 salt;
 	struct layout_id layout;
 	__u32 count, max_count; /* of frames, the kernel's included */
+	__u32 first;		/* the index of the first user frame */
 	__u32 end;
 	__u32 needs_more_than_stack; /* the walk has read memory that a stack copy lacks */
 	__u64 go_anchor; /* leads to the running `g`: the thread pointer, or on arm64 a register */

@@ -54,6 +54,23 @@ WALK_GLOBAL __u64 walk_search_caller(struct walk *walk)
 	return 0;
 }
 
+/*
+ * 0 if it is lost. The sample's registers hold for as long as each callee has nothing on the stack
+ * but its return address: it has saved none, and so left alone those that its caller needs.
+ */
+WALK_INLINE __u64 walk_register(const struct walk *walk, __u32 number)
+{
+	const __u64 *sampled = walk->follower.sampled.value;
+
+	if (number == REGISTER_SP)
+		return walk->sp;
+	if (number == REGISTER_FP)
+		return walk->fp;
+	return walk->sp - sampled[REGISTER_SP] == 8ull * (walk->count - 1 - walk->first)
+		       ? sampled[number & 15]
+		       : 0;
+}
+
 /* Moves to the caller. On failure the registers stay, for user space to go on from. */
 WALK_INLINE enum walk_end walk_apply(struct walk *walk, struct rule rule)
 {
@@ -66,10 +83,13 @@ WALK_INLINE enum walk_end walk_apply(struct walk *walk, struct rule rule)
 		cfa = fp + rule.offset;
 	} else if (rule.kind == RULE_PLT) {
 		cfa = walk->sp + ((__s32)(walk->frame & 15) >= rule.offset ? 16 : 8);
-	} else if (rule.kind == RULE_AT_SP) {
-		if (!walk_read_word(walk, walk->sp + rule.offset, &cfa))
+	} else if (rule.kind == RULE_REGISTER) {
+		cfa = walk_register(walk, rule.by.number);
+		if (!cfa)
+			return WALK_COMPLEX_RULE;
+		if (rule.by.is_in_memory && !walk_peek(cfa + 8 * (__s64)rule.by.place, &cfa))
 			return WALK_BAD_STACK;
-		cfa += 8;
+		cfa += 8 * (__u64)rule.by.words;
 	} else if (rule.kind == RULE_AT_FP) {
 		if (!walk_read_word(walk, fp + rule.offset, &cfa))
 			return WALK_BAD_STACK;

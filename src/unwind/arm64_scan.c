@@ -112,6 +112,17 @@ struct rule scan_rule_at_start(const struct scan_path *path)
 		(int64_t)link.offset - cfa.offset, (int64_t)fp.offset - cfa.offset });
 }
 
+bool scan_keeps_rule(const struct scan_path *path, struct rule rule)
+{
+	const struct value *registers = path->state.registers;
+
+	return (rule.kind == RULE_FP ||
+		is_same(registers[REGISTER_SP], (struct value){ .base = FROM_SP })) &&
+	       ((rule.kind == RULE_SP && rule.link.saves_fp) ||
+		is_same(registers[REGISTER_FP], first_fp)) &&
+	       (rule.link.saves_link || is_same(registers[REGISTER_LINK], first_link));
+}
+
 static bool opens_frame(const struct instruction *in)
 {
 	return in->base == REGISTER_SP &&

@@ -30,6 +30,7 @@ enum cfi_rule_kind {
 	CFI_IS_REGISTER, /* plus the offset, for the CFA */
 	CFI_AT_EXPRESSION,
 	CFI_IS_EXPRESSION,
+	CFI_IS_SAVED_POINTER, /* [register + place] + offset, from a compact rule */
 };
 
 struct cfi_rule {
@@ -37,6 +38,7 @@ struct cfi_rule {
 	uint32_t source; /* a register */
 	int64_t offset;
 	struct bytes expression;
+	int32_t place;
 };
 
 struct cfi_rules {

@@ -88,6 +88,10 @@ struct rule code_find_return(const struct code_view *view, uint64_t elf_vaddr, b
 struct rule scan_to_return(const struct code_view *view, uint64_t address, bool after_call,
 			   bool *certain);
 
+/* Appends the addresses that the code comes to next, for as long as a rule stays true. */
+void code_find_same_rule(const struct code_view *view, uint64_t elf_vaddr, struct rule rule,
+			 vec_u64 *addresses);
+
 /*
  * For an address where code_find_return() fails: looks backwards for a prologue that leads here.
  * The result is never certain.

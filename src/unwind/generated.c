@@ -97,6 +97,8 @@ enum frame_state generated_frame_state(const struct address_space *space,
 	struct follow_path *start = &search.follower.start, *caller = &search.follower.caller;
 	uint64_t fp = 0, link = 0;
 
+	if (registers->known == (1ull << REGISTER_COUNT) - 1)
+		search.follower.sampled = *registers;
 	registers_get(registers, REGISTER_FP, &fp);
 	if (LINK_REGISTER_MASK)
 		registers_get(registers, __builtin_ctzll(LINK_REGISTER_MASK ?: 1), &link);

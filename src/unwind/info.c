@@ -401,7 +401,8 @@ static void remember(struct intmap *map, uint64_t elf_vaddr, uint64_t value)
 /* A remembered guess keeps these in its page_offset, which also makes it non-zero. */
 enum {
 	GUESS_DOUBTFUL = 1,
-	GUESS_CERTAIN
+	GUESS_CERTAIN,
+	GUESS_SHARED, /* and certain */
 };
 
 struct rule unwind_info_guess(struct unwind_info *info, uint64_t elf_vaddr, bool *certain)
@@ -423,9 +424,25 @@ struct rule unwind_info_guess(struct unwind_info *info, uint64_t elf_vaddr, bool
 		rule.page_offset = *certain ? GUESS_CERTAIN : GUESS_DOUBTFUL;
 		remember(&info->guesses, elf_vaddr, rule_to_bits(rule));
 	}
-	*certain = rule.page_offset == GUESS_CERTAIN;
+	*certain = rule.page_offset >= GUESS_CERTAIN;
 	rule.page_offset = 0;
 	return rule;
+}
+
+void unwind_info_share_guess(struct unwind_info *info, uint64_t elf_vaddr, vec_u64 *addresses)
+{
+	struct rule rule = rule_from_bits(intmap_get(&info->guesses, elf_vaddr));
+	struct scanned scanned = { info, NULL };
+
+	if (rule.page_offset != GUESS_CERTAIN)
+		return;
+	code_find_same_rule(&(struct code_view){ info->object, cfi_at, .context = &scanned },
+			    elf_vaddr, rule, addresses);
+	vec_keep(address, addresses,
+		 *address == elf_vaddr || !intmap_get(&info->guesses, *address));
+	rule.page_offset = GUESS_SHARED;
+	vec_for_each(address, addresses)
+		remember(&info->guesses, *address, rule_to_bits(rule));
 }
 
 static enum return_kind classify_return(struct unwind_info *info, uint64_t elf_vaddr)

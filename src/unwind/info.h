@@ -48,6 +48,12 @@ uint64_t unwind_info_gap_start(struct unwind_info *info, uint64_t elf_vaddr);
 /* A rule for code without CFI, from its instructions: see code_find_return(). */
 struct rule unwind_info_guess(struct unwind_info *info, uint64_t elf_vaddr, bool *certain);
 
+/*
+ * For a guess that has proved right at an interrupted instruction: appends others nearby that have
+ * the same rule, the first time.
+ */
+void unwind_info_share_guess(struct unwind_info *info, uint64_t elf_vaddr, vec_u64 *addresses);
+
 /* What a supposed return address leads to. */
 enum return_kind {
 	RETURN_AFTER_CALL = 1,

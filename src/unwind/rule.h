@@ -7,7 +7,8 @@
 /* RULE_COMPLEX if the row has no compact form. */
 struct rule rule_from_row(const struct cfi_row *row);
 
-/* For the rules that are found without CFI: RULE_ROOT, RULE_SP, RULE_FP and RULE_SIGNAL. */
+/* For the rules that are found without CFI: RULE_ROOT, RULE_SP, RULE_FP, RULE_REGISTER and
+ * RULE_SIGNAL. */
 struct cfi_row row_from_rule(struct rule rule);
 
 /* The parts of row_from_rule() that each architecture implements. */

@@ -34,6 +34,9 @@ enum scan_flow {
 /* The rule at `goal`, if the code leads there from a function's start; else RULE_NONE. */
 struct rule scan_from_prologue(const struct code_view *view, uint64_t start, uint64_t goal);
 
+/* Whether the code can lead from one address to another, if every call returns. */
+bool scan_reaches(const struct code_view *view, uint64_t start, uint64_t goal);
+
 /* Each architecture implements the rest. */
 
 struct scan_state scan_first_state(bool after_call);
@@ -46,6 +49,9 @@ enum scan_flow scan_step(struct scan_path *path, struct bytes code, uint64_t *ta
 
 /* The rule at a path's start, now that it has left the function; else RULE_NONE. */
 struct rule scan_rule_at_start(const struct scan_path *path);
+
+/* Whether a rule for a path's start is as good at its end. */
+bool scan_keeps_rule(const struct scan_path *path, struct rule rule);
 
 /* The rule at a path's end, if it began at the function's start; else RULE_NONE. */
 struct rule scan_rule_at_end(const struct scan_path *path);

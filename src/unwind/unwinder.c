@@ -45,6 +45,12 @@ static enum evaluation evaluate(const struct unwinder *unwinder, const struct cf
 	    registers_get(&unwinder->registers, rule->source, value)) {
 		*value += rule->offset;
 		result = EVALUATED;
+	} else if (rule->kind == CFI_IS_SAVED_POINTER &&
+		   registers_get(&unwinder->registers, rule->source, value)) {
+		if (!stack_copy_read(unwinder->stack, *value + rule->place, 8, value))
+			return EVALUATION_LACKS_MEMORY;
+		*value += rule->offset;
+		result = EVALUATED;
 	} else if (cfa && (rule->kind == CFI_AT_CFA_OFFSET || rule->kind == CFI_IS_CFA_OFFSET)) {
 		*value = *cfa + rule->offset;
 		result = EVALUATED;
@@ -206,6 +212,17 @@ static bool is_newborn_thread(const struct unwinder *unwinder, struct code_place
 	return search == ROW_FOUND && row.rules.registers[REGISTER_IP].kind == CFI_UNDEFINED;
 }
 
+/* So that a loop of assembly takes one hand-over, and not one for each of its instructions. */
+static void share_guess(const struct unwinder *unwinder, struct code_place place, struct rule rule)
+{
+	AUTO_VEC vec_u64 addresses = { 0 };
+
+	unwind_info_share_guess(place.info, place.elf_vaddr, &addresses);
+	vec_for_each(address, &addresses)
+		unwinder->space->override(unwinder->space->context,
+					  unwinder->frame + (*address - place.elf_vaddr), rule);
+}
+
 static struct step step_without_cfi(const struct unwinder *unwinder, struct code_place place)
 {
 	bool is_exact = unwinder->frame & FRAME_EXACT, certain;
@@ -226,6 +243,8 @@ static struct step step_without_cfi(const struct unwinder *unwinder, struct code
 						  : try_guess(unwinder, rule,
 							      certain ? PROOF_NONE : PROOF_ALIGNED);
 
+	if (step.frame && is_exact)
+		share_guess(unwinder, place, rule);
 	if (step.frame || step.is_start_of_process)
 		return with_override(unwinder, step, rule);
 	/* In a system call that was its function's last instruction, such as rt_sigreturn. */

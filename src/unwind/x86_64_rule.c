@@ -43,6 +43,11 @@ static int plt_threshold(struct bytes expression)
 	return threshold > 0 && threshold < 16 ? threshold : 0;
 }
 
+static struct rule or_complex(struct rule rule)
+{
+	return rule.kind == RULE_NONE ? complex_rule : rule;
+}
+
 static struct rule compact_cfa(const struct cfi_rule *cfa)
 {
 	int64_t offset = cfa->offset;
@@ -52,10 +57,12 @@ static struct rule compact_cfa(const struct cfi_rule *cfa)
 		return (struct rule){ .kind = RULE_SP, .offset = (int32_t)offset };
 	if (cfa->kind == CFI_IS_REGISTER && cfa->source == REGISTER_FP && fits(offset))
 		return (struct rule){ .kind = RULE_FP, .offset = (int32_t)offset };
+	if (cfa->kind == CFI_IS_REGISTER)
+		return or_complex(rule_by_register(cfa->source, false, 0, offset));
 	if (cfa->kind != CFI_IS_EXPRESSION)
 		return complex_rule;
 	if (matches(cfa->expression, REGISTER_SP, DEREF PLUS_8, &offset))
-		return (struct rule){ .kind = RULE_AT_SP, .offset = (int32_t)offset };
+		return or_complex(rule_by_register(REGISTER_SP, true, offset, 8));
 	if (matches(cfa->expression, REGISTER_FP, DEREF, &offset))
 		return (struct rule){ .kind = RULE_AT_FP, .offset = (int32_t)offset };
 	int threshold = plt_threshold(cfa->expression);
@@ -100,6 +107,14 @@ struct rule rule_from_row(const struct cfi_row *row)
 void rule_describe_frame(struct rule rule, struct cfi_rules *rules)
 {
 	rules->cfa.offset = rule.offset;
+	if (rule.kind == RULE_REGISTER)
+		rules->cfa = (struct cfi_rule){ rule.by.is_in_memory ? CFI_IS_SAVED_POINTER
+								     : CFI_IS_REGISTER,
+						rule.by.number, 8L * rule.by.words,
+						.place = 8 * rule.by.place };
+	/* With nothing on the stack, it has saved no register, and so left its caller's alone. */
+	if (rule.kind == RULE_SP && rule.offset == 8)
+		memset(rules->registers, 0, sizeof(rules->registers));
 	rules->registers[REGISTER_IP] = cfi_saved_at(-8);
 	if (rule.fp_slot)
 		rules->registers[REGISTER_FP] = cfi_saved_at(-8L * rule.fp_slot);

@@ -5,52 +5,74 @@
 
 static const struct value unknown = { .base = UNKNOWN };
 
+static bool is_same(struct value a, struct value b)
+{
+	return a.base != UNKNOWN && a.base == b.base && a.loads == b.loads &&
+	       !memcmp(a.offsets, b.offsets, sizeof(a.offsets));
+}
+
+static struct value first_value(uint8_t number)
+{
+	return (struct value){ .base = number };
+}
+
+static bool is_on_stack(struct value value)
+{
+	return value.base == X86_RSP && !value.loads;
+}
+
 static struct value plus(struct value value, int64_t offset)
 {
-	return value.loaded ? unknown : (struct value){ value.base, value.offset + offset, false };
+	return __builtin_add_overflow(value.offsets[value.loads], offset,
+				      &value.offsets[value.loads])
+		       ? unknown
+		       : value;
 }
 
 static struct value load(const struct scan_state *state, struct value address)
 {
-	if (address.base == UNKNOWN || address.loaded)
+	for (size_t i = 0; i < state->store_count; i++)
+		if (is_same(state->stores[i].at, address))
+			return state->stores[i].value;
+	if (address.base >= UNKNOWN || address.loads == MAX_LOADS)
 		return unknown;
-	if (address.base == state->pushed_at.base && address.offset == state->pushed_at.offset)
-		return state->pushed_fp;
-	return (struct value){ address.base, address.offset, true };
+	address.loads++;
+	return address;
 }
 
 static struct value read_register(const struct scan_state *state, uint8_t number)
 {
-	if (number == X86_RSP)
-		return state->sp;
-	return number == X86_RBP ? state->fp : unknown;
+	return number < X86_NO_BASE ? state->registers[number] : unknown;
 }
 
 static void write_register(struct scan_state *state, uint8_t number, struct value value)
 {
-	if (number == X86_RSP)
-		state->sp = value;
-	else if (number == X86_RBP)
-		state->fp = value;
+	if (number < X86_NO_BASE)
+		state->registers[number] = value;
 }
 
-static void store(struct scan_state *state, struct value address, uint8_t source)
+static void store(struct scan_state *state, struct value address, struct value value)
 {
-	if (source == X86_RBP && state->pushed_at.base == UNKNOWN && !address.loaded) {
-		state->pushed_at = address;
-		state->pushed_fp = state->fp;
-	}
+	size_t i = 0;
+
+	while (i < state->store_count && !is_same(state->stores[i].at, address))
+		i++;
+	if (i == MAX_STORES || address.base == UNKNOWN)
+		return;
+	state->stores[i].at = address;
+	state->stores[i].value = value;
+	state->store_count += i == state->store_count;
 }
 
 static void pop(struct scan_state *state, uint8_t target)
 {
-	struct value popped = load(state, state->sp);
+	struct value *sp = &state->registers[X86_RSP], popped = load(state, *sp);
 
-	state->sp = plus(state->sp, 8);
+	*sp = plus(*sp, 8);
 	write_register(state, target, popped);
 }
 
-static struct value result(const struct scan_state *state, const struct instruction *in)
+static struct value result(struct scan_state *state, const struct instruction *in)
 {
 	struct value operand = read_register(state, in->rm);
 	bool arithmetic = in->opcode == OP_ARITHMETIC_DWORD || in->opcode == OP_ARITHMETIC_BYTE;
@@ -61,6 +83,10 @@ static struct value result(const struct scan_state *state, const struct instruct
 		return plus(operand, in->immediate);
 	if (arithmetic && (in->reg & 7) == GROUP_SUB)
 		return plus(operand, -in->immediate);
+	if (arithmetic && x86_destination(in) == X86_RSP && !state->is_aligned) {
+		state->is_aligned = true;
+		return first_value(ALIGNED);
+	}
 	if (in->opcode == OP_MOVE_TO_RM)
 		return read_register(state, in->reg);
 	if (in->opcode == OP_LEA)
@@ -72,40 +98,68 @@ static struct value result(const struct scan_state *state, const struct instruct
 
 static void simulate(struct scan_state *state, const struct instruction *in)
 {
+	struct value *sp = &state->registers[X86_RSP];
+
 	if (is_push(in)) {
-		state->sp = plus(state->sp, -8);
+		*sp = plus(*sp, -8);
 		if ((in->opcode & ~7) == OP_PUSH)
-			store(state, state->sp, in->reg);
+			store(state, *sp, state->registers[in->reg]);
 	} else if ((in->opcode & ~7) == OP_POP) {
 		pop(state, in->reg);
 	} else if (in->opcode == OP_POP_RM || in->opcode == OP_POP_FLAGS) {
 		pop(state, X86_NO_BASE);
 	} else if (in->opcode == OP_LEAVE) {
-		state->sp = state->fp;
+		*sp = state->registers[X86_RBP];
 		pop(state, X86_RBP);
 	} else if (in->opcode == OP_MOVE_TO_RM && in->is_memory) {
-		store(state, plus(read_register(state, in->rm), in->displacement), in->reg);
+		if (in->is_wide && (in->rm == X86_RSP || in->rm == X86_RBP))
+			store(state, plus(state->registers[in->rm], in->displacement),
+			      state->registers[in->reg]);
 	} else {
 		write_register(state, x86_destination(in), result(state, in));
 	}
 }
 
+static struct rule rule_for_cfa(struct value cfa)
+{
+	int32_t offset = cfa.offsets[cfa.loads];
+
+	if (cfa.base >= UNKNOWN || cfa.loads > 1 || offset < 8)
+		return (struct rule){ 0 };
+	if (!cfa.loads && (cfa.base == X86_RSP || cfa.base == X86_RBP))
+		return (struct rule){ .kind = cfa.base == X86_RSP ? RULE_SP : RULE_FP,
+				      .offset = offset };
+	return rule_by_register(X86_DWARF_NUMBER(cfa.base), cfa.loads, cfa.offsets[0], offset);
+}
+
 struct rule scan_rule_at_start(const struct scan_path *path)
 {
-	const struct scan_state *state = &path->state;
-	struct value cfa = plus(state->sp, 8), fp = state->fp;
-	int64_t below = cfa.offset - fp.offset;
-	struct rule rule = { .guessed = 1, .kind = cfa.base == FROM_SP ? RULE_SP : RULE_FP };
+	struct value cfa = plus(path->state.registers[X86_RSP], 8);
+	struct value fp = path->state.registers[X86_RBP];
+	struct rule rule = rule_for_cfa(cfa);
+	int64_t below = (int64_t)cfa.offsets[cfa.loads] - fp.offsets[cfa.loads];
 
-	if (cfa.base == UNKNOWN || cfa.offset < 8 || cfa.offset > INT32_MAX)
-		return (struct rule){ 0 };
-	rule.offset = (int32_t)cfa.offset;
-	if (fp.base == FROM_FP && !fp.offset && !fp.loaded)
+	if (rule.kind == RULE_NONE)
 		return rule;
-	if (!fp.loaded || fp.base != cfa.base || below <= 8 || below % 8 || below / 8 > UINT8_MAX)
+	rule.guessed = 1;
+	if (is_same(fp, first_value(X86_RBP)))
+		return rule;
+	if (below <= 8 || below % 8 || below / 8 > UINT8_MAX ||
+	    !is_same(fp, load(&(struct scan_state){ 0 }, plus(cfa, -below))))
 		return (struct rule){ 0 };
 	rule.fp_slot = below / 8;
 	return rule;
+}
+
+bool scan_keeps_rule(const struct scan_path *path, struct rule rule)
+{
+	uint8_t base = rule.kind == RULE_FP ? X86_RBP : X86_RSP;
+
+	for (uint8_t i = 0; rule.kind == RULE_REGISTER && i < X86_NO_BASE; i++)
+		if (X86_DWARF_NUMBER(i) == rule.by.number)
+			base = i;
+	return is_same(path->state.registers[base], first_value(base)) &&
+	       (rule.fp_slot || is_same(path->state.registers[X86_RBP], first_value(X86_RBP)));
 }
 
 /* After a call that never returns comes padding, or the next function. */
@@ -117,8 +171,12 @@ static bool looks_unreached(const struct instruction *in)
 
 struct scan_state scan_first_state(bool after_call)
 {
+	struct scan_state state = { 0 };
+
 	(void)after_call;
-	return (struct scan_state){ .sp.base = FROM_SP, .fp.base = FROM_FP };
+	for (uint8_t i = 0; i < X86_NO_BASE; i++)
+		state.registers[i] = first_value(i);
+	return state;
 }
 
 enum scan_flow scan_step(struct scan_path *path, struct bytes code, uint64_t *target)
@@ -145,20 +203,24 @@ enum scan_flow scan_step(struct scan_path *path, struct bytes code, uint64_t *ta
 struct rule scan_rule_at_end(const struct scan_path *path)
 {
 	const struct scan_state *state = &path->state;
+	struct value saved_at = unknown;
+
+	for (size_t i = state->store_count; i-- > 0;)
+		if (is_same(state->stores[i].value, first_value(X86_RBP)) &&
+		    is_on_stack(state->stores[i].at))
+			saved_at = state->stores[i].at;
 	/* With a frame pointer, the function is free to push as much as it likes, as V8's do. */
-	bool from_sp = state->pushed_at.base != FROM_SP || state->fp.base != FROM_SP ||
-		       state->fp.loaded || state->fp.offset != state->pushed_at.offset;
-	struct value base = from_sp ? state->sp : state->fp;
-	int64_t offset = 8 - base.offset, below = 8 - state->pushed_at.offset;
+	bool from_sp = !is_same(state->registers[X86_RBP], saved_at);
+	struct value base = state->registers[from_sp ? X86_RSP : X86_RBP];
+	int64_t offset = INT64_C(8) - base.offsets[0], below = INT64_C(8) - saved_at.offsets[0];
 	struct rule rule = { .guessed = 1, .kind = from_sp ? RULE_SP : RULE_FP };
 
 	/* The ABI has the stack aligned at every call. */
-	if (base.base != FROM_SP || base.loaded || offset < 8 || offset > INT32_MAX ||
+	if (!is_on_stack(base) || offset < 8 || offset > INT32_MAX ||
 	    (path->after_call && offset % 16))
 		return (struct rule){ 0 };
 	rule.offset = (int32_t)offset;
-	if (state->pushed_at.base == FROM_SP && below > 8 && below % 8 == 0 &&
-	    below / 8 <= UINT8_MAX)
+	if (below > 8 && below % 8 == 0 && below / 8 <= UINT8_MAX)
 		rule.fp_slot = below / 8;
 	return rule;
 }

@@ -3,18 +3,30 @@
 
 #include "unwind/x86_64_decode.h"
 
-/* A register's value, in terms of those at the address that the scan starts from. */
+#define MAX_LOADS 2
+#define MAX_STORES 12
+
+/* Bases of a value, beside a register's number. */
+enum {
+	UNKNOWN = X86_NO_BASE,
+	ALIGNED, /* what the stack pointer became as it was rounded down */
+};
+
+/*
+ * A register's value, in terms of those at the address that the scan starts from: `base` plus the
+ * first offset, and for each load, the word at that address plus the next offset.
+ */
 struct value {
-	enum {
-		UNKNOWN,
-		FROM_SP,
-		FROM_FP
-	} base;
-	int64_t offset;
-	bool loaded; /* from that address, instead of the address itself */
+	uint8_t base, loads;
+	int32_t offsets[MAX_LOADS + 1];
 };
 
 struct scan_state {
-	struct value sp, fp;
-	struct value pushed_fp, pushed_at; /* by this path, so not in memory yet */
+	struct value registers[X86_NO_BASE];
+	/* The first ones of this path, which are not in memory yet. They save what it restores. */
+	struct {
+		struct value at, value;
+	} stores[MAX_STORES];
+	size_t store_count;
+	bool is_aligned;
 };

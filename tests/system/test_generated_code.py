@@ -68,6 +68,6 @@ def test_the_jit_of_pcre(generated):
     assert_share(
         in_generated_code(profile),
         lambda s: s.is_whole and s.has("regular_expression", "pcre2_match_8"),
-        0.5,
+        0.9,
     )
     assert_mostly_in_kernel(profile)
