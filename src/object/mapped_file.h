@@ -17,6 +17,9 @@ struct object_request {
 	uint64_t start, end;	       /* of the mapping */
 	uint64_t mapped_epoch_ns;      /* a file written after this is another file */
 	uint32_t pid, tid, parent_pid; /* any may have ended */
+
+	/* For a file that may be a zip. Where the library starts in it is written to the second. */
+	uint64_t file_offset, *member_offset;
 };
 
 /* Whether an open file is the one that the kernel described so. */

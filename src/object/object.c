@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 
 #include "base/file.h"
 #include "base/hash.h"
@@ -94,6 +95,19 @@ static void read_segments(struct object *object, Elf *elf)
 	}
 }
 
+/* perf inject puts the CFI in no segment. Some versions misplace the code's, or write none. */
+static void take_section_for_segment(struct object *object, Elf *elf, const char *name)
+{
+	uint64_t file_size = object->status.st_size;
+	GElf_Shdr header;
+
+	if (elf_section(elf, name, &header) && header.sh_offset < file_size && header.sh_size &&
+	    header.sh_size <= file_size - header.sh_offset && header.sh_addr < MAX_ELF_VADDR)
+		vec_push(&object->segments,
+			 (struct segment){ header.sh_addr, header.sh_offset, header.sh_size,
+					   header.sh_flags & SHF_EXECINSTR });
+}
+
 int object_new(int fd, const char *path, struct object **out, struct error *err)
 {
 	AUTO(object_free) struct object *object = xmalloc(sizeof(*object));
@@ -116,8 +130,13 @@ int object_new(int fd, const char *path, struct object **out, struct error *err)
 	object->entry = header.e_entry;
 	object->fingerprint = take_fingerprint(object);
 	object->has_code = has_code(elf);
-	if (object->has_code)
+	object->is_jitted = !fnmatch("jitted-[0-9]*-[0-9]*.so", path_base(path), 0);
+	if (object->is_jitted) {
+		take_section_for_segment(object, elf, ".text");
+		take_section_for_segment(object, elf, ".eh_frame");
+	} else if (object->has_code) {
 		read_segments(object, elf);
+	}
 	object->build_id = elf_build_id(elf) ?: xstrdup("");
 	object->identity = *object->build_id ? hash_text(object->build_id) : hash_code(object);
 	*out = TAKE(object);

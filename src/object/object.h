@@ -23,11 +23,13 @@ struct object {
 	struct stat status;
 	uint64_t fingerprint; /* a hash of parts from all over the file */
 
-	bool is_clone; /* see object_clone() */
+	bool is_clone;	/* see object_clone() */
+	bool is_member; /* of a zip: `fd` is a copy, and the owner and inode are the zip's */
 
 	uint16_t machine;
 	bool is_64_bit;
-	bool has_code;			 /* a debug file has none, and no segments either */
+	bool has_code;	/* a debug file has none, and no segments either */
+	bool is_jitted; /* by perf inject: one function, whose calls lead to other files */
 	uint64_t entry, eh_frame_header; /* ELF addresses; 0 if absent */
 	VEC(struct segment) segments;
 

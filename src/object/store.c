@@ -11,11 +11,14 @@
 #include "base/intmap.h"
 #include "object/debug_file.h"
 #include "object/stamp.h"
+#include "object/zip.h"
 #include "os/open.h"
 
 #define MAX_OBJECTS 16384
 #define MAX_KNOWN_FILES 65536
 #define RECENT_ROOTS 8
+#define MEMBER_ALIGNMENT 4096 /* no loader could map one that is less aligned */
+#define MAX_BYTES_OF_MEMBERS (2 * MAX_ZIP_MEMBER_SIZE)
 
 struct root {
 	int fd;
@@ -159,6 +162,70 @@ static int load(struct object_store *store, const struct object_request *request
 	return 0;
 }
 
+bool request_maps_code_of(const struct object_request *request, const struct object *object)
+{
+	uint64_t end = request->file_offset + (request->end - request->start);
+
+	vec_for_each(segment, &object->segments)
+		if (segment->executable && segment->file_offset < end &&
+		    request->file_offset < segment->file_offset + segment->size)
+			return true;
+	return false;
+}
+
+static bool has_room_for_member(const struct object_store *store, uint64_t size)
+{
+	uint64_t total = size;
+
+	vec_for_each(object, &store->objects)
+		if (*object && (*object)->is_member)
+			total += (*object)->status.st_size;
+	return size <= MAX_ZIP_MEMBER_SIZE && total <= MAX_BYTES_OF_MEMBERS &&
+	       store->objects.count - store->free_ids.count < MAX_OBJECTS;
+}
+
+static int load_member(struct object_store *store, const struct object_request *request, int zip_fd,
+		       int *root_fd, struct object **out, struct error *err)
+{
+	SCOPED(zip_member_deinit) struct zip_member member = { 0 };
+	struct stat status;
+
+	if (fstat(zip_fd, &status) < 0 || !zip_library_at(zip_fd, request->file_offset, &member) ||
+	    member.offset % MEMBER_ALIGNMENT)
+		return error_set(err, -ENOEXEC, "it is not an ELF file");
+	struct file_stamp stamp = file_stamp_of(&status);
+	uint64_t key = hash_bytes(member.offset, &stamp, sizeof(stamp));
+	struct object *object = intmap_get_pointer(&store->by_status, key);
+
+	if (!object || !object_is_intact(object)) {
+		AUTO_FREE char *zip = mapped_file_path(request, *root_fd);
+		AUTO_FREE char *path = xasprintf("%s" ZIP_SEPARATOR "%s", zip, member.name);
+		int rc = has_room_for_member(store, member.size)
+				 ? object_new(zip_copy_member(zip_fd, &member), path, &object, err)
+				 : error_set(err, -EFBIG, "its %s is too large to copy",
+					     member.name);
+
+		if (rc < 0)
+			return rc;
+		object->is_member = true;
+		object->status.st_uid = status.st_uid;
+		object->status.st_ino = status.st_ino;
+		object = adopt_unless_copy(store, object, root_fd);
+		remember(&store->by_status, key, object);
+	}
+	*request->member_offset = member.offset;
+	*out = object;
+	return 0;
+}
+
+int object_store_open_member(struct object_store *store, const struct object_request *request,
+			     int zip_fd, struct object **out, struct error *err)
+{
+	AUTO_CLOSE int root_fd = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	return load_member(store, request, zip_fd, &root_fd, out, err);
+}
+
 static int locate(const struct object_store *store, const struct object_request *request,
 		  int *root_fd)
 {
@@ -178,11 +245,9 @@ int object_store_open_file(const struct object_store *store, const struct object
 	return fd < 0 ? -1 : fd;
 }
 
-int object_store_open(struct object_store *store, const struct object_request *request,
+static int open_whole(struct object_store *store, const struct object_request *request,
 		      struct object **out, struct error *err)
 {
-	if (store->finder)
-		return store->finder(store->finder_context, store, request, out, err);
 	uint64_t id_key = hash_bytes(0, &request->id, sizeof(request->id));
 	AUTO_CLOSE int root_fd = folder_open_root_of(request->tid);
 	AUTO_CLOSE int fd = locate(store, request, &root_fd);
@@ -205,6 +270,26 @@ int object_store_open(struct object_store *store, const struct object_request *r
 	if (fd == -EMFILE)
 		return error_set(err, fd, "cannot open it: %s", strerror(-fd));
 	return error_set(err, -ENOENT, "it was removed or rewritten before it could be opened");
+}
+
+int object_store_open(struct object_store *store, const struct object_request *request,
+		      struct object **out, struct error *err)
+{
+	if (store->finder)
+		return store->finder(store->finder_context, store, request, out, err);
+	int rc = open_whole(store, request, out, err);
+
+	/* A zip may start with an executable that launches it. */
+	if (!request->member_offset ||
+	    (rc == 0 ? request_maps_code_of(request, *out) : rc != -ENOEXEC))
+		return rc;
+	AUTO_CLOSE int root_fd = folder_open_root_of(request->tid);
+	AUTO_CLOSE int fd = locate(store, request, &root_fd);
+	int member_rc = load_member(store, request, fd, &root_fd, out, err);
+
+	if (member_rc < 0 && member_rc != -ENOEXEC)
+		*out = NULL;
+	return member_rc == -ENOEXEC ? rc : member_rc;
 }
 
 uint32_t object_store_highest_id(const struct object_store *store)

@@ -26,6 +26,15 @@ bool object_store_is_live(const struct object_store *store);
 int object_store_open(struct object_store *store, const struct object_request *request,
 		      struct object **out, struct error *err);
 
+bool request_maps_code_of(const struct object_request *request, const struct object *object);
+
+/*
+ * For a finder: the library that a request maps from inside a zip. Fails with -ENOEXEC, and leaves
+ * `out` alone, if there is none.
+ */
+int object_store_open_member(struct object_store *store, const struct object_request *request,
+			     int zip_fd, struct object **out, struct error *err);
+
 /* Takes over an object that was opened by other means. Its root is ours. */
 struct object *object_store_adopt(struct object_store *store, struct object *object);
 

@@ -1,11 +1,13 @@
 #include "perfdata/recorded_files.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/utsname.h>
 
 #include "base/clock.h"
 #include "base/hash.h"
 #include "object/elf_file.h"
+#include "object/zip.h"
 #include "os/open.h"
 #include "perfdata/perf_cache.h"
 #include "perfdata/simpleperf.h"
@@ -19,6 +21,8 @@
 
 /* A 32-bit process maps another file as [vdso]. perf has its build id under this name. */
 #define VDSO_32_PATH "[vdso32]"
+
+static const char other_file[] = "the file here is not the one that was recorded";
 
 void recorded_files_deinit(struct recorded_files *files)
 {
@@ -83,17 +87,18 @@ static uint64_t sample_epoch_bound_ns(const struct recorded_files *files)
 
 /* Without a build id, it must be the very file, unchanged. */
 static bool is_same_file(const struct recorded_files *files, const struct recorded_file *file,
-			 const struct object *object)
+			 int fd)
 {
 	struct utsname here = { 0 };
+	struct stat status;
 
-	if (!perf_facts_is_from_here(files->facts))
+	if (!perf_facts_is_from_here(files->facts) || fstat(fd, &status) < 0)
 		return false;
 	uname(&here);
-	if (!strcmp(object->path, VDSO_PATH))
+	if (!strcmp(text_of(files, file->path), VDSO_PATH))
 		return !strcmp(files->facts->kernel_release ?: here.release, here.release);
-	return timespec_ns(object->status.st_mtim) <= sample_epoch_bound_ns(files) &&
-	       (!file->id.inode || file_has_id(object->fd, &file->id));
+	return timespec_ns(status.st_mtim) <= sample_epoch_bound_ns(files) &&
+	       (!file->id.inode || file_has_id(fd, &file->id));
 }
 
 /* Takes over `fd`. */
@@ -111,10 +116,10 @@ static void consider(const struct recorded_files *files, struct recorded_file *f
 	if (object_new(fd, text_of(files, file->path), &object, &err) < 0 || !object->has_code)
 		return;
 	if (*build_id ? build_ids_match(object->build_id, build_id)
-		      : is_in_cache || is_same_file(files, file, object))
+		      : is_in_cache || is_same_file(files, file, fd))
 		file->object = TAKE(object);
 	else
-		file->problem = "the file here is not the one that was recorded";
+		file->problem = other_file;
 }
 
 static void seek(const struct recorded_files *files, struct recorded_file *file)
@@ -134,6 +139,38 @@ static void seek(const struct recorded_files *files, struct recorded_file *file)
 	perf_cache_candidates(perfs_own, key.build_id, &paths);
 	vec_for_each(path, &paths)
 		consider(files, file, file_open_regular(*path), true);
+	/* simpleperf names a library in an APK itself. Only its build id tells that it is the same.
+	 */
+	if (!file->object && *key.build_id)
+		consider(files, file, zip_open_path(AT_FDCWD, key.path), false);
+	vec_for_each(path, &paths)
+		if (!file->object)
+			consider(files, file, zip_open_path(AT_FDCWD, *path), true);
+}
+
+/* perf names the zip. Any build id that it has is a launcher's, and says nothing of the rest. */
+static void find_member(const struct recorded_files *files, struct recorded_file *file,
+			struct object_store *store, const struct object_request *request,
+			struct object **out, struct error *err)
+{
+	struct cache_key key = { text_of(files, file->path), "", 0 };
+	SCOPED(text_list_deinit) text_list paths = { 0 };
+	AUTO_CLOSE int fd = *key.path == '[' ? -1 : file_open_regular(key.path);
+	int rc = -ENOEXEC;
+
+	if (is_same_file(files, file, fd))
+		rc = object_store_open_member(store, request, fd, out, err);
+	else if (fd >= 0 && !file->object)
+		file->problem = other_file;
+	if (files->cache)
+		binary_cache_candidates(files->cache, &key, NULL, &paths);
+	for (size_t i = 0; rc == -ENOEXEC && i < paths.count; i++) {
+		AUTO_CLOSE int cached_fd = file_open_regular(paths.items[i]);
+
+		rc = object_store_open_member(store, request, cached_fd, out, err);
+	}
+	if (rc == -EFBIG)
+		file->problem = "a library in it is too large to copy";
 }
 
 static int find(void *context, struct object_store *store, const struct object_request *request,
@@ -149,6 +186,8 @@ static int find(void *context, struct object_store *store, const struct object_r
 	}
 	file->is_sought = true;
 	*out = file->object;
+	if (!file->is_jit && !(*out && request_maps_code_of(request, *out)))
+		find_member(files, file, store, request, out, err);
 	return *out ? 0 : error_set(err, -ENOENT, "%s", file->problem ?: "it was a JIT's");
 }
 

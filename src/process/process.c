@@ -278,12 +278,16 @@ const struct backing *process_open_backing(struct process *process, const struct
 	if (backing->kind != BACKING_UNOPENED)
 		return backing;
 	struct object_request request = request_for(process, region, tid);
+	uint64_t member_offset = 0;
 
+	request.file_offset = region->file_offset;
+	request.member_offset = &member_offset;
 	if (!is_anonymous(backing->path, backing->id))
 		rc = backing->id.inode ? object_store_open(store, &request, &backing->object, &err)
 				       : open_vdso(region, store, &err);
 	if (rc == 0) {
 		backing->kind = BACKING_OBJECT;
+		backing->offset_shift = -member_offset;
 	} else if (rc == -ENOEXEC) {
 		open_anonymous(process, region, tid, store);
 	} else {

@@ -24,7 +24,7 @@ struct backing {
 	char *problem; /* why it is unreadable */
 	struct file_id id;
 	uint64_t time_ns;
-	uint64_t offset_shift; /* for moved text: from the mapping's offsets to the file's */
+	uint64_t offset_shift; /* from its offsets to the object's: for moved text, or in a zip */
 };
 
 struct region {

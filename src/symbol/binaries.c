@@ -1,7 +1,10 @@
 #include "symbol/binaries.h"
 
+#include <fcntl.h>
+
 #include "object/debug_file.h"
 #include "object/elf_file.h"
+#include "object/zip.h"
 #include "os/open.h"
 #include "profile/metadata.h"
 #include "symbol/bases.h"
@@ -213,6 +216,10 @@ static void search_machine(struct search *search, uint32_t pid)
 	consider(search, file_open_regular(raw), false);
 	consider(search, file_open_in_root(root_fd, raw), false);
 	consider(search, file_open_regular(executable), false);
+	if (!search->with_code)
+		consider(search, zip_open_path(AT_FDCWD, raw), false);
+	if (!search->with_code)
+		consider(search, zip_open_path(root_fd, raw), false);
 	if (strlen(id) > 2 && !strchr(id, '/')) {
 		AUTO_FREE char *debug = debug_file_path(id);
 
@@ -228,8 +235,11 @@ static struct object *find(struct search *search, uint32_t pid,
 
 	if (sources->cache)
 		binary_cache_candidates(sources->cache, &search->key, NULL, &paths);
-	vec_for_each(path, &paths)
+	vec_for_each(path, &paths) {
 		consider(search, file_open_regular(*path), true);
+		if (!search->with_code)
+			consider(search, zip_open_path(AT_FDCWD, *path), true);
+	}
 	if (!strcmp(search->key.path, VDSO_PATH))
 		consider(search, object_open_own_vdso(), false);
 	else if (!search->with_code)

@@ -68,6 +68,8 @@ bool code_follows_call(const struct object *object, uint64_t elf_vaddr, uint64_t
 			*target = elf_vaddr + in.immediate;
 			return true;
 		}
+		if (object->is_jitted)
+			return true;
 	}
 	return false;
 }

@@ -5,6 +5,7 @@ import os
 import shutil
 import struct
 import sys
+import zipfile
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -73,6 +74,16 @@ def make_objects():
     run("objcopy", "--strip-debug", "--add-gnu-debuglink=debug", "symbols/dwarf_5", "symbols/link")
     run("gcc", "-g1", "-gdwarf-4", "-gsplit-dwarf", "-c", TINY, "-o", "split.o")
     run("llvm-dwp", "split.dwo", "-o", "symbols/package")
+
+
+def make_zips():
+    Path("zip").mkdir()
+    for name, limit in ("zip/wide", 1), ("zip/plain", zipfile.ZIP64_LIMIT):
+        zipfile.ZIP64_LIMIT = limit
+        with zipfile.ZipFile(name, "w") as archive:
+            archive.writestr(zipfile.ZipInfo("notes"), "text")
+            archive.writestr(zipfile.ZipInfo("lib/tiny.so"), b"\x7fELF" + bytes(200))
+            archive.comment = b"a comment"
 
 
 def perf_records(program, time_ns=10**9):
@@ -150,5 +161,6 @@ if __name__ == "__main__":
     os.chdir(shutil.copytree(HERE / "seeds", sys.argv[1]))
     make_profiles()
     make_objects()
+    make_zips()
     make_perf_data()
     make_records()
