@@ -13,9 +13,9 @@ uint64_t clock_read_ns(clockid_t clock)
 	return timespec_ns(now);
 }
 
-static uint64_t read_namespace_offset(void)
+uint64_t clock_namespace_offset_ns(const char *task)
 {
-	AUTO_FREE char *offsets = file_read_text("/proc/self/timens_offsets");
+	AUTO_FREE char *offsets = file_read_textf("/proc/%s/timens_offsets", task);
 	char *at = offsets ? strstr(offsets, "monotonic") : NULL;
 
 	if (!at)
@@ -31,7 +31,7 @@ uint64_t clock_now_ns(void)
 	static bool known;
 
 	if (!known) {
-		namespace_offset = read_namespace_offset();
+		namespace_offset = clock_namespace_offset_ns("self");
 		known = true;
 	}
 	return clock_read_ns(CLOCK_MONOTONIC) - namespace_offset;

@@ -17,6 +17,10 @@ uint64_t clock_read_ns(clockid_t clock);
 /* For a wait on CLOCK_MONOTONIC, which unlike clock_now_ns() is in our time namespace. */
 struct timespec clock_deadline(uint64_t wait_ns);
 
+/* How far CLOCK_MONOTONIC is ahead of the kernel's for a task's children. It is named as in /proc.
+ */
+uint64_t clock_namespace_offset_ns(const char *task);
+
 /* The kernel's CLOCK_MONOTONIC, which stamps events, whatever time namespace we are in. */
 uint64_t clock_now_ns(void);
 

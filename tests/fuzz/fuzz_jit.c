@@ -26,7 +26,7 @@ static uint64_t parse(struct jit_table *table, struct jitdump_state *dump, struc
 	AUTO_FREE uint8_t *copy = xmalloc(piece.size);
 
 	piece.data = memcpy(copy, piece.data, piece.size);
-	return dump ? jit_parse_dump(table, dump, piece, time_ns)
+	return dump ? jit_parse_dump(table, dump, piece, time_ns, time_ns + 5)
 		    : jit_parse_perf_map(table, piece, time_ns, time_ns + 5);
 }
 
@@ -49,5 +49,5 @@ static void read_in_pieces(struct bytes input, struct jitdump_state *dump)
 void fuzz_one(struct bytes input)
 {
 	read_in_pieces(input, NULL);
-	read_in_pieces(input, &(struct jitdump_state){ 0 });
+	read_in_pieces(input, &(struct jitdump_state){ .last_ns = INT64_MAX });
 }

@@ -112,6 +112,15 @@ def test_a_jit_that_reuses_an_address_in_a_container(kind):
     assert {at.address for at in profile.locations if at.file == "[jit]"} == {0}
 
 
+@pytest.mark.parametrize("offset", ["86400", "-1"])
+def test_a_jitdump_in_a_time_namespace(offset):
+    build("places.c")
+    shifted = ["unshare", "--time", "--fork", f"--monotonic={offset}"]
+    profile = record("--", *shifted, "./program", "jit", "dump")
+    assert_chain(profile, "first (jit.js:1)", "under_first")
+    assert_chain(profile, "second (jit.js:2)", "under_second")
+
+
 @pytest.mark.parametrize(
     "plant, said",
     [

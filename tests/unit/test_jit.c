@@ -71,15 +71,38 @@ TEST(a_jitdump_may_arrive_in_any_two_pieces)
 
 	for (size_t cut = 0; cut <= sizeof(dump); cut++) {
 		SCOPED(jit_table_deinit) struct jit_table table = { 0 };
-		struct jitdump_state progress = { 0 };
-		size_t done = jit_parse_dump(&table, &progress, (struct bytes){ bytes, cut }, 0);
+		struct jitdump_state progress = { .last_ns = 100 };
+		size_t done = jit_parse_dump(&table, &progress, (struct bytes){ bytes, cut }, 0, 0);
 
 		done += jit_parse_dump(&table, &progress,
-				       (struct bytes){ bytes + done, sizeof(dump) - done }, 0);
+				       (struct bytes){ bytes + done, sizeof(dump) - done }, 0, 0);
 		assert_int_equal(done, sizeof(dump));
 		assert_string_equal(name_at(&table, 0x1000, 9), "");
 		assert_string_equal(name_at(&table, 0x1000, 10), "loaded");
 		assert_string_equal(name_at(&table, 0x2000, 20), "loaded");
+	}
+}
+
+TEST(a_jitdump_is_read_by_its_writers_clock)
+{
+	static const struct {
+		struct jitdump_state state;
+		uint64_t before_ns, after_ns;
+	} cases[] = {
+		{ { .clock_offset_ns = 6, .last_ns = 100 }, 3, 14 },
+		{ { .clock_offset_ns = -50, .last_ns = 100 }, 59, 70 },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		SCOPED(jit_table_deinit) struct jit_table table = { 0 };
+		struct jitdump_state state = cases[i].state;
+
+		jit_parse_dump(&table, &state, (struct bytes){ (const void *)&dump, sizeof(dump) },
+			       0, 0);
+		assert_string_equal(name_at(&table, 0x1000, cases[i].before_ns), "");
+		assert_string_equal(name_at(&table, 0x1000, cases[i].before_ns + 1), "loaded");
+		assert_string_equal(name_at(&table, 0x2000, cases[i].after_ns - 1), "");
+		assert_string_equal(name_at(&table, 0x2000, cases[i].after_ns), "loaded");
 	}
 }
 
@@ -91,10 +114,10 @@ TEST(a_damaged_jitdump_is_survived)
 	for (int round = 0; round < 20000; round++) {
 		SCOPED(jit_table_deinit) struct jit_table table = { 0 };
 		AUTO_FREE uint8_t *bytes = memcpy(xmalloc(sizeof(dump)), &dump, sizeof(dump));
-		struct jitdump_state progress = { 0 };
+		struct jitdump_state progress = { .last_ns = 100 };
 
 		bytes[next_random(&seed) % sizeof(dump)] = next_random(&seed);
-		jit_parse_dump(&table, &progress, (struct bytes){ bytes, sizeof(dump) }, 0);
+		jit_parse_dump(&table, &progress, (struct bytes){ bytes, sizeof(dump) }, 0, 0);
 		noticed += progress.is_damaged;
 	}
 	assert_true(noticed > 0);
@@ -106,6 +129,7 @@ int main(void)
 		cmocka_unit_test(perf_maps_as_runtimes_write_them),
 		cmocka_unit_test(a_reused_address_has_the_name_of_its_time),
 		cmocka_unit_test(a_jitdump_may_arrive_in_any_two_pieces),
+		cmocka_unit_test(a_jitdump_is_read_by_its_writers_clock),
 		cmocka_unit_test(a_damaged_jitdump_is_survived),
 	};
 

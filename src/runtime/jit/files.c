@@ -21,6 +21,23 @@
 #define FILE_TIME_TICK_NS (4 * NS_PER_MS)
 #define FILE_TIME_SLACK_NS (20 * NS_PER_MS)
 
+/* /proc shows the offset of the time namespace that a task's children get. It may not be its own.
+ */
+static void find_clock(struct jitdump_state *state, const struct process *process, uint32_t tid)
+{
+	AUTO_FREE char *task = xasprintf("%u", tid);
+	AUTO_FREE char *own_path = xasprintf("/proc/%u/ns/time", tid);
+	AUTO_FREE char *next_path = xasprintf("%s_for_children", own_path);
+	struct stat own, next;
+
+	state->clock_offset_ns = clock_namespace_offset_ns(task);
+	state->has_foreign_clock = stat(own_path, &own) == 0 && stat(next_path, &next) == 0 &&
+				   !file_is_same(&own, &next);
+	state->first_ns = process->start_time > FILE_TIME_SLACK_NS
+				  ? process->start_time - FILE_TIME_SLACK_NS
+				  : 0;
+}
+
 void jit_files_init(struct jit_files *files, const struct process *process, uint32_t tid)
 {
 	AUTO_CLOSE int root_fd = folder_open_root_of(tid);
@@ -112,6 +129,7 @@ static void find_dump(struct jit_files *files, const struct process *process, ui
 	vec_for_each(region, &process->regions) {
 		if (!text_starts_with(path_base(region->backing->path), name))
 			continue;
+		find_clock(&files->dump_state, process, tid);
 		files->dump.fd = process_open_file(process, region, tid, store);
 		return;
 	}
@@ -150,11 +168,12 @@ static void read_news(struct jit_files *files, struct jit_file *file, uint64_t b
 
 		if (is_map && is_last && bytes.size && bytes.size < BLOCK_SIZE)
 			block[bytes.size++] = '\n';
+		files->dump_state.last_ns = clock_now_ns();
 		uint64_t taken =
 			is_map ? jit_parse_perf_map(&files->map_codes, bytes, files->read_ns,
 						    written_ns + FILE_TIME_TICK_NS)
 			       : jit_parse_dump(&files->dump_codes, &files->dump_state, bytes,
-						files->read_ns);
+						files->read_ns, written_ns + FILE_TIME_TICK_NS);
 
 		/* No JIT writes a line as long as the whole block, so it is skipped. */
 		file->done += is_map && !taken && got == BLOCK_SIZE ? BLOCK_SIZE : taken;

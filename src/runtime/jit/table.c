@@ -169,7 +169,7 @@ static uint64_t take_header(struct jitdump_state *state, struct bytes bytes)
 	uint32_t size = cursor_u32(&c);
 
 	cursor_take(&c, 20); /* the machine, padding, the pid and a time */
-	state->has_foreign_clock = cursor_u64(&c) & DUMP_FOREIGN_CLOCK;
+	state->has_foreign_clock |= cursor_u64(&c) & DUMP_FOREIGN_CLOCK;
 	if (c.failed)
 		return 0;
 	state->has_header = true;
@@ -178,22 +178,24 @@ static uint64_t take_header(struct jitdump_state *state, struct bytes bytes)
 }
 
 uint64_t jit_parse_dump(struct jit_table *table, struct jitdump_state *state, struct bytes bytes,
-			uint64_t time_ns)
+			uint64_t time_ns, uint64_t surely_ns)
 {
 	uint64_t done = state->has_header ? 0 : take_header(state, bytes);
 
 	while (state->has_header && !state->is_damaged) {
 		struct cursor c = cursor_at(bytes, done);
 		uint32_t type = cursor_u32(&c), size = cursor_u32(&c);
-		struct jit_code code = { .time_ns = cursor_u64(&c), .is_timed = true };
+		struct jit_code code = { .time_ns = cursor_u64(&c) - state->clock_offset_ns,
+					 .is_timed = true };
 		const uint32_t enough = RECORD_HEADER_SIZE + RECORD_FIELDS_SIZE + MAX_NAME_SIZE;
 		uint32_t needed = size < enough ? size : enough;
 
 		if (c.failed || needed > bytes.size - done)
 			break;
 		state->is_damaged = size < RECORD_HEADER_SIZE;
-		if (state->has_foreign_clock)
-			code = (struct jit_code){ .time_ns = time_ns };
+		if (state->has_foreign_clock || code.time_ns < state->first_ns ||
+		    code.time_ns > state->last_ns)
+			code = (struct jit_code){ .time_ns = time_ns, .surely_ns = surely_ns };
 		c.bytes.size = done + needed;
 		if (!state->is_damaged && (type == RECORD_LOAD || type == RECORD_MOVE))
 			take_record(table, type, &c, code);

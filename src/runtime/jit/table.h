@@ -42,11 +42,16 @@ const char *jit_table_name(const struct jit_table *table, uint32_t code);
 size_t jit_parse_perf_map(struct jit_table *table, struct bytes text, uint64_t time_ns,
 			  uint64_t surely_ns);
 
-/* All zeros is the state at the start of the file. */
+/* The flags are false at the start of the file, unless its clock is known to be of no use. */
 struct jitdump_state {
 	bool has_header, has_foreign_clock, is_damaged;
+	uint64_t clock_offset_ns;   /* of its writer's time namespace */
+	uint64_t first_ns, last_ns; /* a time outside these is from some other clock */
 };
 
-/* It may deal with more than it was given: the machine code in a record is of no interest. */
+/*
+ * It may deal with more than it was given: the machine code in a record is of no interest. The two
+ * times are for records that have none on our clock.
+ */
 uint64_t jit_parse_dump(struct jit_table *table, struct jitdump_state *state, struct bytes bytes,
-			uint64_t time_ns);
+			uint64_t time_ns, uint64_t surely_ns);
