@@ -34,7 +34,7 @@ static const struct {
 	const char *patterns;
 } rules[] = {
 	{ ORIGIN_PLUMBING, OF_NAME,
-	  "[[]no?* [[]incomplete:* [[]ctprof] [[]unknown] *+0x* ProfilerStep ProfilerStep#* PyTorch?Profiler* "
+	  "[[]no?* [[]incomplete:* [[]ctprof] [[]unknown] [[]unknown?callers] *+0x* ProfilerStep ProfilerStep#* PyTorch?Profiler* "
 	  "*_call_impl *decorate_context wrapper *.wrapper nn.Module:* pybind11::*" },
 	{ ORIGIN_PLUMBING, OF_OBJECT_NAME,
 	  "python python[23]* libpython* *ctprof*.so* memfd:ctprof*" },

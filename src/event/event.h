@@ -55,6 +55,7 @@ struct sample_event {
 	/* For what perf took. */
 	bool is_by_frame_pointers; /* so only its last frame can tell whether it is whole */
 	bool copy_is_cut;	   /* at the size that was asked for */
+	uint64_t link;		   /* the link register, where it comes with a chain; else 0 */
 
 	/* For device attribution. A bystander is no target, and may have 0 for its ids. */
 	struct device_hint hint;

@@ -152,6 +152,8 @@ static void read_user_state(struct perf_sample *sample, const struct perf_sample
 		cursor_take(c, word_if(c, attr->sample_type & PERF_SAMPLE_STACK_USER, 0));
 	uint64_t used = word_if(c, copy.size, 0);
 
+	if (LINK_REGISTER_MASK && abi == PERF_SAMPLE_REGS_ABI_64 && !format->is_foreign)
+		registers_get(registers, __builtin_ctzll(LINK_REGISTER_MASK ?: 1), &out->link);
 	if (!abi || !copy.size || sample->user_frames.count > 1)
 		return;
 	if (format->is_foreign) {

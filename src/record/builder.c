@@ -56,16 +56,20 @@ void builder_free(struct profile_builder *builder)
 	free(builder);
 }
 
+static uint32_t marker_named(struct profile *profile, uint32_t *location, const char *name)
+{
+	if (!*location) {
+		*location = profile_add_location(profile, (struct location){ 0 });
+		profile_set_name(profile, *location, name, name);
+	}
+	return *location;
+}
+
 static uint32_t marker(struct profile_builder *builder, enum stack_end end)
 {
-	if (!builder->markers[end]) {
-		AUTO_FREE char *name = xasprintf(INCOMPLETE_PREFIX "%s]", stack_end_reason(end));
+	AUTO_FREE char *name = xasprintf(INCOMPLETE_PREFIX "%s]", stack_end_reason(end));
 
-		builder->markers[end] =
-			profile_add_location(builder->profile, (struct location){ 0 });
-		profile_set_name(builder->profile, builder->markers[end], name, name);
-	}
-	return builder->markers[end];
+	return marker_named(builder->profile, &builder->markers[end], name);
 }
 
 static uint32_t find_location(struct profile_builder *builder, const struct resolved_sample *sample,
@@ -93,6 +97,8 @@ static uint32_t find_location(struct profile_builder *builder, const struct reso
 		region = process_region_at(sample->process, frame->address);
 		return files->location(files->context, builder->profile, region->backing,
 				       region_offset(region, frame->address));
+	case FRAME_MARKS_GAP:
+		return marker_named(builder->profile, &builder->gap_marker, "[unknown callers]");
 	default:
 		return marker(builder, frame->address);
 	}

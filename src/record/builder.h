@@ -62,6 +62,7 @@ struct profile_builder {
 	struct runtime_frames runtime_frames;
 	const struct foreign_files *foreign_files; /* NULL for live events */
 	uint32_t markers[STACK_END_COUNT];	   /* locations; 0 until needed */
+	uint32_t gap_marker;			   /* likewise */
 
 	struct wakeups wakeups;
 	struct late_labels late_labels;

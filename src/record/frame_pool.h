@@ -10,6 +10,7 @@ enum frame_source {
 	FRAME_IN_UNREADABLE_FILE,
 	FRAME_OF_RUNTIME,
 	FRAME_MARKS_END, /* the root of an incomplete stack */
+	FRAME_MARKS_GAP, /* where callers are missing within one */
 
 	/* What lies at these addresses depends on the sample's process and time. */
 	FRAME_IN_GENERATED_CODE,

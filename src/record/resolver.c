@@ -63,12 +63,13 @@ static XXH128_hash_t key_of(const struct resolver *resolver, const struct proces
 		{ (const uint8_t *)sample->user_frames, sample->user_count * sizeof(uint64_t) },
 		sample->sections,
 	};
-	uint64_t key[2 * ARRAY_SIZE(parts) + 3] = {
+	uint64_t key[2 * ARRAY_SIZE(parts) + 4] = {
 		process ? process->version : 0,
 		(uint64_t)sample->layout.epoch << 32 | sample->layout.serial,
 		sample->end | sample->known_end << 8 | sample->kernel_cut << 16 |
 			is_from_hook(sample) << 17 | sample->stack.is_threads_own << 18 |
 			sample->is_by_frame_pointers << 19 | finds_libraries << 20,
+		sample->link,
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
@@ -77,8 +78,8 @@ static XXH128_hash_t key_of(const struct resolver *resolver, const struct proces
 		XXH128_hash_t hash =
 			XXH3_128bits_withSeed(parts[i].data, parts[i].size, resolver->seed);
 
-		key[3 + 2 * i] = hash.low64;
-		key[4 + 2 * i] = hash.high64;
+		key[4 + 2 * i] = hash.low64;
+		key[5 + 2 * i] = hash.high64;
 	}
 	return XXH3_128bits_withSeed(key, sizeof(key), resolver->seed);
 }

@@ -9,6 +9,7 @@ struct stack_check {
 	const struct event *event;
 	const struct region *last_region;
 	bool has_overridden;
+	size_t first_doubt; /* in perf's chain: see frame_chain_mend() */
 };
 
 /* An address, as far as it can be traced. */
@@ -157,10 +158,14 @@ static enum stack_end finish_walk(struct stack_check *check, size_t max_frames, 
 	       frames->count * sizeof(uint64_t));
 	if (sample->user_count > max_frames)
 		return STACK_TOO_DEEP;
+	if (sample->is_by_frame_pointers)
+		check->first_doubt =
+			frame_chain_mend(&check->stacks->chain_steps, &space,
+					 check->process->version, sample->link, frames);
 	if (sample->known_end)
 		return sample->known_end;
 	if (sample->is_by_frame_pointers)
-		return end_of_chain(check, sample->user_frames[sample->user_count - 1]);
+		return end_of_chain(check, frames->items[frames->count - 1]);
 	if (!sample->registers)
 		return end_in_kernel(sample);
 	enum stack_end end = unwind_stack(&space, &sample->stack, *sample->registers, max_frames,
@@ -279,6 +284,11 @@ static struct verdict check_frame(struct stack_check *check, size_t index, vec_u
 	struct checked_frame *known = &stacks->checked[hash_u64(frame + version) % CHECKED_FRAMES];
 	bool lacks_rows = stacks->tables && sample->registers;
 
+	if (frame == FRAME_GAP) {
+		vec_push(ids, frame_pool_intern(stacks->pool, (struct resolved_frame){
+								      .source = FRAME_MARKS_GAP }));
+		return (struct verdict){ .keep = true };
+	}
 	/* The kernel's layout had every region that is no newer than itself. */
 	if (known->frame == frame && known->process_version == version && !lacks_rows &&
 	    (!sample->layout.serial || known->region_version <= sample->layout.version)) {
@@ -299,11 +309,25 @@ static struct verdict check_frame(struct stack_check *check, size_t index, vec_u
 	return verdict;
 }
 
+/* Of a chain whose first `kept` frames have passed their checks. */
+static enum stack_end end_after_doubts(const struct stack_check *check, enum stack_end end,
+				       size_t kept, vec_u32 *ids)
+{
+	if (kept && check->stacks->walked.items[kept - 1] == FRAME_GAP) {
+		ids->count--;
+		kept--;
+	}
+	return check->first_doubt + 1 < kept && (end == STACK_WHOLE || end == STACK_CHAIN_ENDS)
+		       ? STACK_CHAIN_SKIPS
+		       : end;
+}
+
 enum stack_end user_stack_resolve(struct user_stacks *stacks, struct process *process,
 				  const struct event *event, size_t max_frames, vec_u32 *ids)
 {
 	const struct sample_event *sample = &event->sample;
-	struct stack_check check = { stacks, process, event, NULL, false };
+	struct stack_check check = { stacks, process, event, NULL, false, SIZE_MAX };
+	size_t first_id = ids->count;
 	enum stack_end end = finish_walk(&check, max_frames, &stacks->walked);
 
 	stacks->has_passing_frames = false;
@@ -316,6 +340,8 @@ enum stack_end user_stack_resolve(struct user_stacks *stacks, struct process *pr
 			break;
 		}
 	}
+	if (check.first_doubt != SIZE_MAX)
+		end = end_after_doubts(&check, end, ids->count - first_id, ids);
 	stacks->has_fixed_tables = stacks->tables && (sample->registers || check.has_overridden ||
 						      end == STACK_MAPPINGS_CHANGED);
 	if (stacks->has_fixed_tables) {

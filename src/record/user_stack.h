@@ -6,6 +6,7 @@
 
 #include "event/event.h"
 #include "process/code_pages.h"
+#include "record/frame_chain.h"
 #include "record/frame_pool.h"
 #include "unwind/tables.h"
 
@@ -27,6 +28,7 @@ struct user_stacks {
 	struct code_pages code_pages;
 	struct frame_pool *pool;
 	struct checked_frame checked[CHECKED_FRAMES];
+	struct chain_steps chain_steps;
 
 	/* Of the last stack. */
 	vec_u64 walked;		/* its frames, of which the first were kept */
