@@ -63,6 +63,7 @@ def make_objects():
         library(f"cfi_arm64/{name}", "--target=aarch64-linux-gnu", "-s", *flags, cc="clang")
     copy_section("cfi_arm64/eh_frame", ".eh_frame", "cfi_arm64/bare_eh_frame")
     link("python/library", HERE / "programs" / "python.c", "-shared", "-fPIC")
+    link("ruby/library", HERE / "programs" / "ruby.c", "-shared", "-fPIC", "-s")
     for version in (118, 120):
         source = HERE / "programs" / "go_table.S"
         flags = "-static-pie" if version == 120 else "-static"
@@ -151,6 +152,9 @@ def make_records():
     frame = struct.pack("<II", 12, 10) + b"work\0_Z4workv\0work.cc\0"
     answers = struct.pack("<II", 1, 2) + 2 * frame + struct.pack("<i", -1) + b"a problem\0"
     put("python/changes", b"\x0a" + bytes(range(9)) + struct.pack("<HBQ", 64, 8, 0))
+    for kind in range(5):
+        put(f"ruby/changes_{kind}", bytes([kind, *range(9)]) + struct.pack("<HBQ", 0, 1, 0))
+    put("ruby/frames", bytes([5, 5, 8, 0, 1, 3, 4, 0, 3, 4, 0, 0, 0, 2, 4, 4, 0, 2]))
     put("system/answers", answers)
     put("system/environment", b"LOCAL_RANK=1\0RANK=12\0SLURM_PROCID=3\0")
     put("system/spool", (DATA / "spool-1.spool").read_bytes()[:512])

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Callable
 
+import ruby_checks
 from python_checks import CALLS, CHECKS
 
 
@@ -22,6 +23,17 @@ def judge_python(profile, guest):
         check(profile, 11)
 
 
+RUBY_CASES = ["methods", "blocks", "sort", "thread", "fiber", "fork"]
+
+
+def judge_ruby(profile, guest):
+    ruby_checks.check_names(profile, RUBY_CASES, least=5)
+    ruby_checks.check_natives(profile)
+
+
 RUNTIMES = {
     "python": Runtime(f"/usr/bin/python3 {CALLS} 0.15", judge_python),
+    "ruby": Runtime(
+        f"ruby --disable-gems {ruby_checks.CALLS} 0.3 {' '.join(RUBY_CASES)}", judge_ruby
+    ),
 }

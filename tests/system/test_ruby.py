@@ -37,7 +37,14 @@ RUBIES = {"system": SYSTEM} | {
 NEWEST = list(RUBIES.values())[-1]
 YJIT = ["--yjit", "--yjit-call-threshold=1"]
 every_ruby = pytest.mark.parametrize("ruby", RUBIES.values(), ids=list(RUBIES))
-with_and_without_jit = pytest.mark.parametrize("flags", [[], YJIT], ids=["interpreted", "yjit"])
+
+# Some builds lack YJIT.
+MODES = {name: (ruby, []) for name, ruby in RUBIES.items()} | {
+    f"{name}-yjit": (ruby, YJIT)
+    for name, ruby in RUBIES.items()
+    if "+YJIT" in run(ruby, "--yjit", "-v").stdout
+}
+every_mode = pytest.mark.parametrize("ruby, flags", MODES.values(), ids=list(MODES))
 
 
 def library_of(ruby):
@@ -57,22 +64,13 @@ def stripped(ruby):
     return with_library(ruby, lambda copy: run("strip", copy))
 
 
-def require(ruby, flags):
-    """conda-forge builds some versions without YJIT."""
-    if flags and "JIT" not in run(ruby, flags[0], "-v").stdout:
-        return []
-    return flags
-
-
 def record_calls(*command, cases=(), options=(), seconds=0.05):
     return record("-F", 1999, *options, "--", *command, CALLS, seconds, *cases)
 
 
 @pytest.mark.statistical
-@every_ruby
-@with_and_without_jit
+@every_mode
 def test_kinds_of_calls(ruby, flags):
-    flags = require(ruby, flags)
     profile = record_calls(*stripped(ruby), *flags)
     assert "No Ruby frames" not in profile.stderr
     check_names(profile)
@@ -94,10 +92,9 @@ def test_generated_code_with_frame_pointers(flags):
 
 
 @pytest.mark.statistical
-@every_ruby
-@with_and_without_jit
+@every_mode
 def test_a_web_application(ruby, flags):
-    with running(ruby, *require(ruby, flags), WORKLOADS / "ruby/pages.rb", 60) as target:
+    with running(ruby, *flags, WORKLOADS / "ruby/pages.rb", 60) as target:
         target.stdout.readline()
         profile = record("-p", target.pid, "-F", 1999, "-d", 1)
     samples = [s for s in profile.samples if s.user_functions]
@@ -108,11 +105,10 @@ def test_a_web_application(ruby, flags):
 
 
 @pytest.mark.statistical
-@every_ruby
-@with_and_without_jit
+@every_mode
 def test_freed_and_moved_code_never_has_anothers_name(ruby, flags):
     script = WORKLOADS / "ruby/churn.rb"
-    profile = record("-F", 3999, "--", ruby, "--disable-gems", *require(ruby, flags), script, 0.6)
+    profile = record("-F", 3999, "--", ruby, "--disable-gems", *flags, script, 0.6)
     rounds = set()
     for sample in profile.samples:
         text = " ".join(f"{line.name} {line.file.split('/')[-1]}" for line in ruby_lines(sample))
@@ -122,6 +118,19 @@ def test_freed_and_moved_code_never_has_anothers_name(ruby, flags):
     assert len(rounds) > 20
     collecting = profile.within("Object#collect")
     assert_share(collecting, lambda s: "<main>" in ruby_names(s) and s.is_whole, 0.9)
+
+
+@pytest.mark.statistical
+@every_mode
+def test_frames_that_are_being_pushed_or_popped(ruby, flags):
+    script = WORKLOADS / "ruby/tiny.rb"
+    profile = record("-F", 9999, "--", ruby, "--disable-gems", *flags, script, 0.4)
+    assert not profile.within("[unknown Ruby function]")
+    assert count(profile.within("Object#a_1")) > 10
+    for sample in profile.samples:
+        ours = re.findall(r"(?<!in )Object#([a-d]\w*)", " ".join(ruby_names(sample)))
+        assert [name.rpartition("_")[0] for name in ours] == ["", *ours][: len(ours)]
+        assert "d" not in ours or "ruby_run_node" not in sample.names
 
 
 @every_ruby

@@ -28,8 +28,20 @@ enum {
 #define RUBY_OPERATOR_IDS 256 /* those below are their own serial numbers */
 #define RUBY_STATIC_SYMBOL 0x0c
 
+/* The start of an rb_control_frame_t. */
+struct ruby_frame {
+	__u64 pc, sp, sequence, self, scope;
+};
+
 struct ruby_text {
 	__u64 address, size;
+};
+
+/* A part of the VM's stack. One read costs as much as copying a kilobyte. */
+#define RUBY_WINDOW_SIZE 2048
+struct ruby_window {
+	__u64 start, size;
+	__u64 words[RUBY_WINDOW_SIZE / 8 + 8]; /* with some more, for the verifier */
 };
 
 enum ruby_phase {
@@ -41,21 +53,21 @@ enum ruby_phase {
 struct ruby_walk {
 	__u64 modules, module_words; /* the C library's table of thread-local blocks */
 	__u64 module_index, block, word_index;
-	__u64 thread, next_frame, stack_end;
+	__u64 thread, stack, next_frame, stack_end;
 	__u64 phase; /* enum ruby_phase */
 
 	/* Of the present frame. */
-	struct {
-		__u64 pc, sp, sequence, self, scope;
-	} frame;
+	struct ruby_frame frame;
 	__u64 is_leaf, flags, scope, is_evaluated;
 	__u64 variables[3]; /* the last of a scope, which are the interpreter's own */
 	struct {
 		__u64 type, code, unused[2], id, serial;
 	} definition;
-	__u64 owner; /* the class or module that has its method; or 0 */
-	__u64 tag;   /* under which it is cached; or 0 */
+	__u64 method; /* a hash that no other method has; or 0 */
+	__u64 owner; /* the class or module that has it; or 0 */
+	__u64 tag; /* under which the frame is cached; or 0 */
 	__u64 place, is_all_read;
+	__u64 has_fault; /* an object is swapped out, or locked while the heap is compacted */
 	struct ruby_code code;
 	struct ruby_text parts[RUBY_PART_COUNT];
 
@@ -65,6 +77,8 @@ struct ruby_walk {
 	__u64 address, object[RUBY_OBJECT_WORDS]; /* of the object that was read last */
 	__u64 body[RUBY_BODY_WORDS], words[10];
 	struct ruby_text text;
+
+	struct ruby_window frames, scopes;
 
 	struct walker_state base;
 } __attribute__((may_alias));
@@ -96,10 +110,11 @@ WALKER_GLOBAL __u64 ruby_read_object(struct ruby_walk *walk, __u64 address)
 	if (address < STACK_PAGE_SIZE || (address & 7))
 		return 0;
 	walk->address = address;
-	walker_read(&walk->base, walk->object, sizeof(walk->object), address);
+	walk->has_fault |= walker_read(&walk->base, walk->object, sizeof(walk->object), address);
 	if ((walk->object[0] & RUBY_TYPE_BITS) == RUBY_T_MOVED) {
 		walk->address = walk->object[2];
-		walker_read(&walk->base, walk->object, sizeof(walk->object), walk->address);
+		walk->has_fault |=
+			walker_read(&walk->base, walk->object, sizeof(walk->object), walk->address);
 	}
 	return walk->object[0];
 }

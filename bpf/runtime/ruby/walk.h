@@ -1,6 +1,6 @@
 /*
  * The walk of a thread's Ruby frames. It is compiled into the BPF program, and into user space for
- * threads that are blocked. The includer defines the function that is declared first.
+ * threads that are blocked.
  */
 #pragma once
 
@@ -36,8 +36,27 @@ struct ruby_cached_frame {
 	__u64 check, key, place;
 };
 
-/* May return NULL. */
-static inline volatile struct ruby_cached_frame *ruby_cache_slot(__u64 tag);
+#ifdef __bpf__
+#define RUBY_CACHE_SIZE 8192
+
+/* A frame that is here costs four reads of the target, and any other about fifteen. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, RUBY_CACHE_SIZE);
+	__type(key, __u32);
+	__type(value, struct ruby_cached_frame);
+} ruby_frames SEC(".maps");
+
+WALK_INLINE volatile struct ruby_cached_frame *ruby_cache_slot(__u64 tag)
+{
+	__u32 index = (tag >> 1) % RUBY_CACHE_SIZE;
+
+	return bpf_map_lookup_elem(&ruby_frames, &index);
+}
+#else
+/* User space walks a thread only once. */
+#define ruby_cache_slot(tag) NULL
+#endif
 
 /* Whether that is a running fiber's execution context. If so, the walk can begin. */
 WALKER_GLOBAL int ruby_try_context(struct ruby_walk *walk, __u64 context)
@@ -53,7 +72,9 @@ WALKER_GLOBAL int ruby_try_context(struct ruby_walk *walk, __u64 context)
 	    walker_peek(&walk->base, thread + ruby_layout_of(walk)->thread_context) != context)
 		return 0;
 	walk->thread = thread;
+	walk->stack = stack;
 	walk->next_frame = frame;
+	walk->frames.size = walk->scopes.size = 0;
 	walk->stack_end = stack + 8 * size;
 	return 1;
 }
@@ -90,6 +111,15 @@ WALK_INLINE int ruby_start(struct ruby_walk *walk, __u64 hint)
 	return 1;
 }
 
+/* A thread points at its context as that does at the thread, but only one has such a frame. */
+WALK_INLINE int ruby_has_root_frame(struct ruby_walk *walk)
+{
+	__u64 frame = walk->stack_end - ruby_layout_of(walk)->frame_size;
+	__u64 scope = walker_peek(&walk->base, frame + __builtin_offsetof(struct ruby_frame, scope));
+
+	return (walker_peek(&walk->base, scope) & RUBY_FRAME_TYPE_BITS) == RUBY_DUMMY_FRAME;
+}
+
 /* Looks at one more word. Repeat it, within bounds, while it returns 0. */
 WALK_INLINE int ruby_search_turn(struct ruby_walk *walk, __u64 *hint)
 {
@@ -101,7 +131,8 @@ WALK_INLINE int ruby_search_turn(struct ruby_walk *walk, __u64 *hint)
 		walk->block = walker_peek(base, walk->modules + 8 * ++walk->module_index);
 		return walk->module_index > walk->module_words;
 	}
-	if (!ruby_try_context(walk, walker_peek(base, walk->block + 8 * walk->word_index))) {
+	if (!ruby_try_context(walk, walker_peek(base, walk->block + 8 * walk->word_index)) || !ruby_has_root_frame(walk)) {
+		walk->thread = 0;
 		walk->word_index++;
 		return 0;
 	}
@@ -121,34 +152,37 @@ WALK_INLINE __u64 ruby_frame_type(const struct ruby_walk *walk)
 	return walk->flags & RUBY_FRAME_TYPE_BITS;
 }
 
-/* Sets `definition` and `owner`, from the outermost scope, and the tag that those allow. */
+/* Sets `definition`, `owner` and `method`, from the outermost scope. */
 WALKER_GLOBAL int ruby_find_method(struct ruby_walk *walk)
 {
 	if (!WALKER_MAY_RUN(ruby, walk))
 		return 0;
 	struct walker_state *base = &walk->base;
-	__u64 type = ruby_frame_type(walk);
 
-	walk->owner = walk->tag = walk->definition.id = walk->definition.code = 0;
+	walk->owner = walk->method = walk->definition.id = walk->definition.code = 0;
 	if ((ruby_read_object(walk, walk->variables[0]) & RUBY_KIND_BITS) == RUBY_SPECIAL_VARIABLES)
 		ruby_read_object(walk, walk->object[1]);
 	if ((walk->object[0] & RUBY_KIND_BITS) != RUBY_METHOD_ENTRY ||
 	    walker_read(base, &walk->definition, sizeof(walk->definition), walk->object[2]))
 		return 0;
-	if (type != RUBY_C_FRAME && (walk->definition.type & RUBY_DEFINITION_TYPE_BITS))
+	if (ruby_frame_type(walk) != RUBY_C_FRAME && (walk->definition.type & RUBY_DEFINITION_TYPE_BITS))
 		return 0;
 	walk->owner = walk->object[1];
-	/*
-	 * No two definitions get the same serial number, and each keeps its bytecode and its
-	 * blocks' alive. That is not so for what it passes to `eval`. A class may get its name
-	 * later.
-	 */
-	__u64 tag = walker_mix(walker_mix(base->seed, walk->definition.serial), walk->owner);
-
-	tag = walker_mix(walker_mix(tag, walk->frame.sequence), walk->frame.pc);
-	if (!walk->is_evaluated)
-		walk->tag = walker_mix(tag, base->time_ns >> WALKER_UNREAD_KEY_SHIFT) | 1;
+	walk->method = walker_mix(walker_mix(base->seed, walk->definition.serial), walk->owner);
+	walker_remember(base, walker_memo_of(base, walk->variables[0]), walk->variables[0], walk->method);
 	return 0;
+}
+
+/*
+ * No two definitions get the same serial number, and each keeps its bytecode and its blocks' alive.
+ * That is not so for what it passes to `eval`. A tag expires, since a class may get its name later.
+ */
+WALK_INLINE __u64 ruby_tag(const struct ruby_walk *walk)
+{
+	__u64 tag = walker_mix(walker_mix(walk->method, walk->frame.sequence), walk->frame.pc);
+
+	tag = walker_mix(tag, walk->base.time_ns >> WALKER_UNREAD_KEY_SHIFT);
+	return walk->method && !walk->is_evaluated ? tag | 1 : 0;
 }
 
 /* Sets all but the class. Returns 0 for code that has no instructions, and so never runs. */
@@ -232,22 +266,63 @@ WALK_INLINE enum walked_end ruby_emit(struct ruby_walk *walk, __u64 words[MAX_FR
 	return ruby_pass_frame(walk);
 }
 
+/* Leaves it empty if that fails. */
+WALK_INLINE void ruby_fill(struct ruby_walk *walk, struct ruby_window *window, __u64 start, __u64 size)
+{
+	OPAQUE(size);
+	window->start = start;
+	window->size = size > RUBY_WINDOW_SIZE || walker_read(&walk->base, window->words, size, start) ? 0 : size;
+}
+
+WALK_INLINE int ruby_holds(const struct ruby_window *window, __u64 address, __u64 size)
+{
+	return address >= window->start && address - window->start + size <= window->size && address <= FRAME_ADDRESS;
+}
+
+/* `size` is a constant, of up to 8 words. */
+WALK_INLINE void ruby_take(struct ruby_walk *walk, const struct ruby_window *window, void *to, __u64 size, __u64 address)
+{
+	__u64 index = (address - window->start) / 8 % (RUBY_WINDOW_SIZE / 8);
+
+	if (!ruby_holds(window, address, size))
+		walker_read(&walk->base, to, size, address);
+	else
+		__builtin_memcpy((__u64 *)to, window->words + index, size);
+}
+
+/* Frames lie at the end of the VM's stack, the newest first. Their scopes lie at its start. */
+WALKER_GLOBAL int ruby_read_frame(struct ruby_walk *walk)
+{
+	if (!WALKER_MAY_RUN(ruby, walk))
+		return 0;
+	__u64 at = walk->next_frame, size = walk->stack_end - at;
+
+	if (!ruby_holds(&walk->frames, at, sizeof(walk->frame)))
+		ruby_fill(walk, &walk->frames, at, size < RUBY_WINDOW_SIZE ? size : RUBY_WINDOW_SIZE);
+	ruby_take(walk, &walk->frames, &walk->frame, sizeof(walk->frame), at);
+	walk->next_frame += ruby_layout_of(walk)->frame_size;
+	walk->scope = walk->frame.scope;
+	walk->is_evaluated = walk->has_fault = 0;
+	walk->phase = RUBY_AT_SCOPE;
+	/* A scope that a closure holds has moved to the heap. */
+	size = walk->scope + 8 - walk->stack;
+	if (size > walk->stack_end - walk->stack || ruby_holds(&walk->scopes, walk->scope - 16, sizeof(walk->variables)))
+		return 0;
+	size = size < RUBY_WINDOW_SIZE ? size : RUBY_WINDOW_SIZE;
+	ruby_fill(walk, &walk->scopes, walk->scope + 8 - size, size);
+	return 0;
+}
+
 /* Reads the next frame, or the next scope around it. Returns 1 at its outermost one. */
 WALKER_GLOBAL int ruby_find_scope(struct ruby_walk *walk)
 {
 	if (!WALKER_MAY_RUN(ruby, walk))
 		return 0;
-	struct walker_state *base = &walk->base;
 	int is_first = walk->phase == RUBY_AT_FRAME;
 
-	if (is_first) {
-		walker_read(base, &walk->frame, sizeof(walk->frame), walk->next_frame);
-		walk->next_frame += ruby_layout_of(walk)->frame_size;
-		walk->scope = walk->frame.scope;
-		walk->is_evaluated = 0;
-		walk->phase = RUBY_AT_SCOPE;
-	}
-	walker_read(base, walk->variables, sizeof(walk->variables), walk->scope - 16);
+	if (is_first)
+		ruby_read_frame(walk);
+	ruby_take(walk, &walk->scopes, walk->variables, sizeof(walk->variables), walk->scope - 16);
 	__u64 flags = walk->variables[2];
 
 	if (is_first)
@@ -281,10 +356,15 @@ WALKER_GLOBAL int ruby_judge_frame(struct ruby_walk *walk)
 		return RUBY_LEAVE_OUT;
 	if (!ruby_is_shown(type))
 		return walk->is_leaf ? RUBY_LEAVE_OUT : RUBY_GIVE_UP;
-	ruby_find_method(walk);
-	if (!walk->is_leaf)
-		return RUBY_SHOW;
-	if (type == RUBY_METHOD_FRAME && walk->owner &&
+	const struct walker_memo *memo = walker_memo_of(&walk->base, walk->variables[0]);
+
+	walk->owner = 0;
+	if (walker_remembers(&walk->base, memo, walk->variables[0]))
+		walk->method = memo->value;
+	else
+		ruby_find_method(walk);
+	walk->tag = ruby_tag(walk);
+	if (walk->is_leaf && type == RUBY_METHOD_FRAME && walk->owner &&
 	    walk->definition.code != walk->frame.sequence)
 		return RUBY_LEAVE_OUT;
 	return RUBY_SHOW;
@@ -324,7 +404,10 @@ WALK_INLINE enum walked_end ruby_turn(struct ruby_walk *walk, __u64 words[MAX_FR
 		if ((cached->check ^ key ^ place) == walk->tag && !walker_must_describe(base, key))
 			return ruby_emit(walk, words, key, place);
 	}
-	if (!ruby_read_code(walk))
+	if (walk->method && !walk->owner) /* it came from a memo */
+		ruby_find_method(walk);
+	if (!ruby_read_code(walk) ||
+	    (walk->is_leaf && !walk->is_all_read && !walk->has_fault && !walk->owner))
 		return ruby_pass_frame(walk);
 	ruby_enter_class(walk, walk->owner);
 	walk->phase = RUBY_AT_VARIABLE;

@@ -5,23 +5,6 @@
 
 #include "bpf/runtime/ruby/walk.h"
 
-#define RUBY_CACHE_SIZE 8192
-
-/* A frame that is here costs four reads of the target, and any other about fifteen. */
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, RUBY_CACHE_SIZE);
-	__type(key, __u32);
-	__type(value, struct ruby_cached_frame);
-} ruby_frames SEC(".maps");
-
-static __always_inline volatile struct ruby_cached_frame *ruby_cache_slot(__u64 tag)
-{
-	__u32 index = (tag >> 1) % RUBY_CACHE_SIZE;
-
-	return bpf_map_lookup_elem(&ruby_frames, &index);
-}
-
 /* By process, unlike walker_hint(). */
 static __always_inline __u64 *ruby_hint(struct walker_state *state)
 {

@@ -9,7 +9,6 @@
 
 #define MAX_DATA_SIZE (16 << 20)
 #define MAX_LOCAL_WORDS 1024
-#define FIRST_VERSION_WITH_ZJIT 4
 
 static const struct ruby_layout layouts[] = {
 	{ 3, 1, 64, 40, 120, 16, RUBY_IN_TABLE, 0, 0, 12, 238 },
@@ -44,7 +43,7 @@ static const char *const call_prefixes[] = {
 };
 
 struct marks {
-	uint64_t version, patch_level, yjit_flag, loop;
+	uint64_t version, patch_level, loop;
 	bool has_ids;
 };
 
@@ -70,7 +69,7 @@ static bool read_table(struct ruby_build *build, struct marks *marks, Elf *elf, 
 		else if (!strcmp(name, "ruby_patchlevel"))
 			marks->patch_level = symbol.st_value;
 		else if (!strcmp(name, "rb_yjit_enabled_p"))
-			marks->yjit_flag = symbol.st_value;
+			build->yjit_flag = symbol.st_value;
 		else if (!strcmp(name, "vm_exec_core"))
 			marks->loop = symbol.st_value;
 		marks->has_ids |= !strcmp(name, "rb_id2name");
@@ -143,8 +142,6 @@ static char *find_layout(struct ruby_build *build, const struct object *object, 
 		return xasprintf("it is a preview of Ruby %s", version);
 	build->process = (struct ruby_process){ find_symbols(elf, layout->first_id),
 						count_local_words(elf), *layout };
-	if (layout->major_version >= FIRST_VERSION_WITH_ZJIT)
-		build->yjit_flag = marks->yjit_flag;
 	return NULL;
 }
 

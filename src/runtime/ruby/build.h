@@ -2,17 +2,19 @@
 #pragma once
 
 #include "bpf/runtime/ruby/shared.h"
-#include "walker/build.h"
+#include "walker/watch.h"
 
 struct ruby_build {
 	struct build base;
 	struct ruby_process process; /* with the object's own addresses; zeros if it is unknown */
-	uint64_t yjit_flag;	     /* set while YJIT is on. Only where there is ZJIT too */
+	uint64_t yjit_flag;	     /* of a byte that is set while YJIT is on; 0 before 3.3 */
 	bool has_symbol_table;
 };
 
 /* NULL for an object without Ruby. */
 struct build *ruby_build_read(const struct object *object, struct unwind_cache *unwind);
+
+extern const struct watched_runtime ruby_watched;
 
 bool ruby_is_likely_path(const char *path);
 

@@ -76,11 +76,16 @@ static size_t next_with_role(const struct ruby_mix *mix, size_t from, enum role 
 	return from;
 }
 
-/* As fibers switch, the new one's frames are the thread's before its native stack is. */
+/*
+ * As fibers switch, the new one's frames are the thread's before its native stack is. `address` is
+ * that of their innermost jump buffer.
+ */
 static bool is_on_stack(const struct ruby_mix *mix, uint32_t address)
 {
 	const vec_u32 *pointers = mix->stack->stack_pointers;
-	size_t last = next_with_role(mix, 0, ROLE_EVALUATION) + 1;
+	/* The innermost vm_exec() may not have its buffer yet, or no longer. */
+	size_t inner = next_with_role(mix, 0, ROLE_EVALUATION);
+	size_t last = next_with_role(mix, inner + 1, ROLE_EVALUATION) + 1;
 
 	if (!pointers->count)
 		return true;
@@ -240,6 +245,12 @@ void ruby_place_frames(const struct ruby_mix *mix, struct placement *placement)
 		if (!has_frames || mix->shows_interpreter || mix->roles->items[native] <= ROLE_WORK)
 			add_native(placement, native);
 	/* The last vm_exec() of a thread or a fiber outlasts its frame by a few instructions. */
+	bool is_empty =
+		walked && walked->frame_count == RUBY_FIRST_FRAME && walked->end == WALKED_TO_ROOT;
+
 	placement->outcome.lacks_frames =
-		!has_frames && evaluations > (walked && walked->frame_count == RUBY_FIRST_FRAME);
+		!is_usable &&
+		(is_empty ? evaluations > 1 : evaluations || (walked && walked->frame_count));
+	if (placement->outcome.lacks_frames && placement->end == STACK_WHOLE)
+		placement->end = STACK_LACKS_ruby;
 }

@@ -35,12 +35,6 @@ static void locate(struct interpreter *found, const struct interpreter *program)
 	memcpy(found->process.facts, &process, sizeof(process));
 }
 
-static inline volatile struct ruby_cached_frame *ruby_cache_slot(__u64 tag)
-{
-	(void)tag;
-	return NULL;
-}
-
 static void walk_blocked(struct walker_state *state, __u64 words[MAX_FRAMES],
 			 const struct event *sample)
 {
@@ -104,7 +98,7 @@ static const char *name_thread(void *state, const struct event *sample)
 	return interpreter ? ruby_thread_name(&watch->threads, interpreter, sample) : NULL;
 }
 
-/* ZJIT keeps a frame pointer, and its frames have holes in which a search would go wrong. */
+/* Other generated code, such as ZJIT's, has holes in its frames that could mislead a search. */
 static bool may_run_yjit(struct ruby_watch *watch, const struct interpreter *interpreter,
 			 const struct process *process)
 {
