@@ -38,10 +38,15 @@ enum rule_kind {
 	 * return address into that is the caller's. `offset` is the id of the runtime's object.
 	 */
 	RULE_SEARCH,
+	/* x86-64: for generated code whose CFA is at one of a few places. See near_place(). */
+	RULE_NEAR_SP,
+	RULE_NEAR_FP,
 };
 
 /* How many places RULE_SEARCH tries. A return address lies just below an aligned address. */
 #define SEARCHED_PLACES 7
+
+#define NEAR_PLACES 3
 
 /* The way from a thread to the goroutine that it runs. */
 struct go_offsets {
@@ -84,6 +89,20 @@ struct rule {
 		struct go_offsets go;
 	};
 };
+
+/*
+ * The CFAs to try, in this order, until a return address lies below one.
+ *
+ * RULE_NEAR_SP is RULE_SP for PHP's JIT, whose stubs for assignments and for leaving a trace take
+ * 16 and 256 bytes more. RULE_NEAR_FP is for PCRE2's JIT, whose frames have any size. Its fp points
+ * at its arguments, which are low in the caller's frame.
+ */
+static inline __u64 near_place(struct rule rule, __u64 sp, __u64 fp, __u64 index)
+{
+	if (rule.kind == RULE_NEAR_FP)
+		return (fp & ~15ull) - 16 * (NEAR_PLACES - 1 - index);
+	return ((sp + rule.offset + 15) & ~15ull) + ((1ull << 4 * index) & ~1ull);
+}
 
 union cell {
 	__u64 bits;

@@ -71,6 +71,18 @@ WALK_INLINE __u64 walk_register(const struct walk *walk, __u32 number)
 		       : 0;
 }
 
+/* Returns the CFA by RULE_NEAR_SP or RULE_NEAR_FP, or 0. */
+WALK_GLOBAL __u64 walk_try_near_places(struct walk *walk, __u64 bits)
+{
+	for (int i = 0; walk && i < NEAR_PLACES; i++) {
+		__u64 cfa = near_place((union cell){ bits }.row, walk->sp, walk->fp, i), word = 0;
+
+		if (walk_peek(cfa - 8, &word) && follow_is_return(&walk->follower, word))
+			return cfa;
+	}
+	return 0;
+}
+
 /* Moves to the caller. On failure the registers stay, for user space to go on from. */
 WALK_INLINE enum walk_end walk_apply(struct walk *walk, struct rule rule)
 {
@@ -99,6 +111,8 @@ WALK_INLINE enum walk_end walk_apply(struct walk *walk, struct rule rule)
 			return WALK_COMPLEX_RULE;
 		cfa = walk_search_caller(walk) ?: fp + 16;
 		fp_address = cfa == fp + 16 ? fp : 0;
+	} else if (rule.kind == RULE_NEAR_SP || rule.kind == RULE_NEAR_FP) {
+		cfa = walk_try_near_places(walk, (union cell){ .row = rule }.bits);
 	} else {
 		return walk_apply_special(walk, rule);
 	}

@@ -349,6 +349,24 @@ static struct rule search_caller(const struct unwinder *unwinder, uint32_t objec
 	return frame_pointer_rule();
 }
 
+/* As walk_try_near_places(). */
+static struct step try_near_places(const struct unwinder *unwinder, struct rule near)
+{
+	uint64_t sp = unwinder->registers.value[REGISTER_SP];
+
+	for (int i = 0; i < NEAR_PLACES; i++) {
+		uint64_t cfa = near_place(near, sp, unwinder->registers.value[REGISTER_FP], i);
+		struct rule rule = { .kind = RULE_SP, .fp_slot = near.fp_slot, .offset = cfa - sp };
+		struct step step = cfa - sp <= INT32_MAX ? try_guess(unwinder, rule, PROOF_NONE)
+							 : ends(STACK_NO_CFI);
+
+		if (step.frame && locate(unwinder, step.frame).kind == PLACE_OBJECT)
+			return step;
+	}
+	/* It may be another generator's code, or not have set its fp yet. */
+	return near.kind == RULE_NEAR_FP ? step_in_generated_code(unwinder) : ends(STACK_NO_CFI);
+}
+
 static struct step take_step(const struct unwinder *unwinder)
 {
 	struct code_place place = locate(unwinder, unwinder->frame);
@@ -361,6 +379,8 @@ static struct step take_step(const struct unwinder *unwinder)
 	case PLACE_ANONYMOUS:
 		if (place.code_rule.kind == RULE_COMPLEX)
 			return step_by_runtime(unwinder);
+		if (place.code_rule.kind == RULE_NEAR_SP || place.code_rule.kind == RULE_NEAR_FP)
+			return try_near_places(unwinder, place.code_rule);
 		if (place.code_rule.kind == RULE_SEARCH)
 			place.code_rule = search_caller(unwinder, place.code_rule.offset);
 		return place.code_rule.kind == RULE_NONE
