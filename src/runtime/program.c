@@ -38,7 +38,6 @@ static const struct command_syntax interpreters[] = {
 	NODE("node"),
 	NODE("nodejs"),
 	{ "perl", "atTuUwWX", "I", "CmM", "", "", "" },
-	{ "php", "nq", "cdz", "", "", " --define --php-ini ", " -f --file " },
 	SHELL("sh"),
 	SHELL("bash"),
 	SHELL("dash"),

@@ -66,7 +66,8 @@ static void place(const struct walked_stack *stack, struct cursor c,
 	}
 }
 
-void fuzz_walk(struct fuzzed_walk walk, struct bytes input)
+void fuzz_walk_and_group(struct fuzzed_walk walk, struct bytes input,
+			 void (*group)(const struct mix *, frame_groups *))
 {
 	struct cursor c = cursor_at(input, 0), natives = cursor_at(cursor_take(&c, 9), 0);
 
@@ -86,5 +87,10 @@ void fuzz_walk(struct fuzzed_walk walk, struct bytes input)
 
 	place(stack, natives, group_by_addresses);
 	place(stack, natives, group_by_anchors);
-	place(stack, natives, group_one_each);
+	place(stack, natives, group);
+}
+
+void fuzz_walk(struct fuzzed_walk walk, struct bytes input)
+{
+	fuzz_walk_and_group(walk, input, group_one_each);
 }

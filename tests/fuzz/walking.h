@@ -18,3 +18,7 @@ struct fuzzed_walk {
 /* The input has 9 bytes for the native frames. Changes follow: an offset of 2, a size, the bytes.
  */
 void fuzz_walk(struct fuzzed_walk walk, struct bytes input);
+
+/* The same, for a runtime that groups its frames in its own way. */
+void fuzz_walk_and_group(struct fuzzed_walk walk, struct bytes input,
+			 void (*group)(const struct mix *, frame_groups *));

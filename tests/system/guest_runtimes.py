@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Callable
 
 import ruby_checks
+import php_checks
 from python_checks import CALLS, CHECKS
 
 
@@ -31,7 +32,22 @@ def judge_ruby(profile, guest):
     ruby_checks.check_natives(profile)
 
 
+def judge_php(profile, guest):
+    samples = [s for s in profile.samples if "Shop\\burn" in php_checks.php_names(s)]
+    callers = {tuple(php_checks.php_names(sample)[2:]) for sample in samples}
+    assert callers == {
+        (*chain, "Shop\\spin", "Shop\\burn")
+        for chain in [
+            ("Shop\\Item::make", "Shop\\Item::price"),
+            ("array_map", "Shop\\Lease::__destruct"),
+        ]
+    }
+    assert all(sample.is_whole for sample in samples)
+    php_checks.check_running_line(samples)
+
+
 RUNTIMES = {
+    "php": Runtime(f"/usr/bin/php8.2 -n {php_checks.CALLS} 0.2 methods destructor", judge_php),
     "python": Runtime(f"/usr/bin/python3 {CALLS} 0.15", judge_python),
     "ruby": Runtime(
         f"ruby --disable-gems {ruby_checks.CALLS} 0.3 {' '.join(RUBY_CASES)}", judge_ruby

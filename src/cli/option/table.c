@@ -144,6 +144,8 @@ const struct option_row option_table[] = {
 	  "leave out the kernel threads that serve the target's devices",
 	  SWITCH(session.no_driver_threads) },
 	{ SAMPLING, "drivers", 0, "FILE", DRIVERS_HELP, PATH(session.drivers_file) },
+	{ SAMPLING | DUMP, "no-php", 0, NULL, "leave out PHP frames",
+	  SWITCH_BIT(session.sampler.runtimes_left_out, RUNTIME_BIT(php)) },
 	{ SAMPLING | DUMP, "no-python", 0, NULL, "leave out Python frames",
 	  SWITCH_BIT(session.sampler.runtimes_left_out, RUNTIME_BIT(python)) },
 	{ SAMPLING | DUMP, "no-ruby", 0, NULL, "leave out Ruby frames",

@@ -1,0 +1,1 @@
+WALKER(php, "PHP")

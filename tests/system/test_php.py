@@ -1,0 +1,188 @@
+"""PHP frames among the native ones, for every PHP that this machine has."""
+
+import functools
+import json
+import re
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+from fastcgi import request, serving
+from php_checks import CALLS, check_running_line, check_stacks, php_lines, php_names
+from support import (
+    CTPROF,
+    OWN_PID_NAMESPACE,
+    TOP,
+    WORKLOADS,
+    assert_share,
+    count,
+    ctprof,
+    line_of,
+    load,
+    record,
+    run,
+    running,
+    wait_until,
+    wait_until_sampling,
+    with_user_stack,
+)
+
+WAITS = WORKLOADS / "php/waits.php"
+STRINGS = WORKLOADS / "php/strings.php"
+SYSTEM = Path(shutil.which("php") or "/usr/bin/php").resolve()
+FPM = SYSTEM.parents[1] / "sbin" / SYSTEM.name.replace("php", "php-fpm")
+PHPS = {"installed": SYSTEM}
+PHPS |= {path.parts[-3]: path for path in sorted(TOP.glob("build/runtimes/php-*/bin/php"))}
+every_php = pytest.mark.parametrize("php", PHPS.values(), ids=list(PHPS))
+
+
+@pytest.fixture(autouse=True)
+def needs_php():
+    if not FPM.exists():
+        pytest.skip("PHP or PHP-FPM is missing: run tools/install-packages test")
+
+
+@functools.cache
+def version_of(php):
+    return int(run(php, "-n", "-r", "echo PHP_VERSION_ID;").stdout) // 100
+
+
+def with_opcache(php, jit="disable"):
+    settings = ["enable_cli=1", "file_update_protection=0", "jit_buffer_size=16M", f"jit={jit}"]
+    loading = ["-dzend_extension=opcache"] * (version_of(php) < 805)
+    return ["-n", *loading, *(f"-dopcache.{setting}" for setting in settings)]
+
+
+def record_calls(*command, cases=(), options=()):
+    depth = ["--max-depth", 1100]
+    return record("-F", 1999, *depth, *options, "--", *command, CALLS, 0.02, *cases)
+
+
+@pytest.mark.statistical
+@every_php
+def test_stacks_are_those_that_php_prints(php):
+    profile = record_calls(php, "-n")
+    assert "No PHP frames" not in profile.stderr
+    check_running_line(check_stacks(profile, profile.stdout))
+
+
+@pytest.mark.statistical
+@every_php
+def test_with_the_jit(php):
+    """PHP 7.4 has only opcache."""
+    for jit in ("function", "tracing") if version_of(php) >= 800 else ("disable",):
+        profile = record_calls(php, *with_opcache(php, jit))
+        samples = check_stacks(profile, profile.stdout, least=3)
+        lines = {php_lines(s)[0].line for s in samples if php_names(s)[-1] == "Shop\\burn"}
+        start = line_of(CALLS, "function burn")
+        assert lines <= {0, *range(start, start + 5)}
+        assert 0 in lines or jit == "disable"
+
+
+@pytest.mark.statistical
+def test_stripped_and_renamed_in_a_container():
+    php = list(PHPS.values())[-1]
+    run("strip", php, "-o", "server")
+    libraries = f"LD_LIBRARY_PATH={php.parents[1]}/lib"
+    command = [*OWN_PID_NAMESPACE, "env", libraries, "./server", "-n"]
+    profile = record("--", *command, CALLS, 0.1, "methods", "callbacks")
+    check_running_line(check_stacks(profile, profile.stdout))
+
+
+@pytest.mark.statistical
+def test_stubs_regular_expressions_and_internal_callbacks():
+    profile = record("--", SYSTEM, *with_opcache(SYSTEM, "tracing"), STRINGS, 1500)
+    for function in ("replace_arrays", "match_words", "hash_all"):
+        chain = ("{main:strings.php}", function)
+        assert_share(profile.within(function), lambda s: s.has(*chain) and s.is_whole, 0.98, 20)
+    assert_share(profile.within("sha1"), lambda s: s.has("hash_all", "array_map", "sha1"), least=10)
+    assert profile.stats["unwound_in_kernel"] > 0.8 * profile.stats["samples"]
+
+
+def write_pages():
+    """PHP's own hash is the same for Ez and FY. Most of the filler stays unmapped in a worker."""
+    shutil.copy(WORKLOADS / "php/request.php", ".")
+    for page in ("Ez", "FY"):
+        filler = [f"function unused_{page}_{i}_{'x' * 900}() {{}}" for i in range(200)]
+        Path(f"page_{page}.php").write_text(
+            f"<?php class Page{page} {{ static function run_{page}() {{"
+            " for ($i = $sum = 0; $i < 150000; $i++) $sum ^= $i; return $sum; } }"
+            f" $render = fn () => Page{page}::run_{page}(); echo 'done ', $render();"
+            f" {' '.join(filler)}"
+        )
+
+
+@pytest.mark.statistical
+@pytest.mark.parametrize("opcache, requests_per_worker", [(False, 0), (True, 3)])
+def test_fpm(opcache, requests_per_worker):
+    """Without opcache the pages take turns at the same addresses."""
+    write_pages()
+    options = with_opcache(SYSTEM) if opcache else ["-n"]
+    with serving(FPM, *options, requests_per_worker=requests_per_worker) as master:
+        with running(CTPROF, "record", "-F", 1999, "-o", "out.pb.gz", "-p", master.pid) as tool:
+            wait_until_sampling(tool.pid)
+            for page in ["Ez", "FY"] * 150:
+                assert b"done" in request(Path("request.php").resolve(), f"page={page}")
+            tool.send_signal(signal.SIGINT)
+            assert tool.wait() == 0
+    profile = load("out.pb.gz")
+    samples = [s for s in profile.samples if len(php_names(s)) == 4]
+    found = {tuple(php_names(sample)) for sample in samples}
+    assert {names for names in found if "[unknown PHP function]" not in names} == {
+        (
+            "{main:request.php}",
+            f"{{main:page_{p}.php}}",
+            f"{{closure:page_{p}.php:1}}",
+            f"Page{p}::run_{p}",
+        )
+        for p in ("Ez", "FY")
+    }
+    assert_share(samples, lambda s: s.is_whole and "[unknown PHP function]" not in s.names, 0.99)
+    assert_share(with_user_stack(profile), lambda sample: sample.is_whole, 0.97)
+    assert len({s.labels["pid"] for s in samples}) >= (30 if requests_per_worker else 1)
+
+
+def is_asleep(pid):
+    return "nanosleep" in Path(f"/proc/{pid}/wchan").read_text()
+
+
+@every_php
+def test_a_wait_that_does_not_end(php):
+    with running(php, "-n", WAITS) as target:
+        wait_until(lambda: is_asleep(target.pid), "PHP to sleep")
+        profile = record("-p", target.pid, "-d", "0.2", "--off-cpu")
+        dump = ctprof("dump", "-p", target.pid).stdout
+    (sample,) = profile.within("sleep")
+    assert php_names(sample) == ["{main:waits.php}", "array_map", "Queue::take", "sleep"]
+    assert php_lines(sample)[1].line == line_of(WAITS, "the wait") and sample.is_whole
+    assert sample.labels["program"] == "waits.php"
+    assert re.search(rf"Queue::take .*waits.php:{line_of(WAITS, 'the wait')}", dump)
+
+
+def test_no_php():
+    profile = record_calls(SYSTEM, "-n", cases=["magic"], options=["--no-php"])
+    assert count(profile.within("execute_ex")) > 10
+    assert not any(map(php_lines, profile.samples))
+    assert "No PHP frames" not in profile.stderr
+
+
+@pytest.mark.parametrize(
+    "old, new, problem",
+    [
+        (rb"(X-Powered-By: PHP/)\d\.\d", rb"\g<1>9.3", "it is PHP 9.3, and this ctprof knows 7.4"),
+        (rb"(X-Powered-By: PHP/)\d\.\d", rb"\g<1>7.4", "its memory is not laid out as its version"),
+        (b"zend_get_opcode_hand", b"executor_globals_id\0", "it is a thread-safe (ZTS) build"),
+    ],
+    ids=["version", "layout", "thread_safe"],
+)
+def test_unknown_builds_get_native_frames_and_one_notice(old, new, problem):
+    code, changes = re.subn(old, new, SYSTEM.read_bytes())
+    assert changes
+    Path("php").write_bytes(code)
+    Path("php").chmod(0o755)
+    profile = record("--", "./php", "-n", CALLS, 0.2, "methods")
+    assert json.loads(profile.stdout)["case"] == "methods"
+    assert profile.stderr.count("No PHP frames") == 1 and problem in profile.stderr
+    assert count(profile.within("execute_ex")) > 50
+    assert not any(php_lines(s) for s in profile.within("execute_ex"))

@@ -1,0 +1,4 @@
+<?php
+// Top-level code, for calls.php.
+
+Shop\spin();
