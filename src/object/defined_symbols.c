@@ -20,9 +20,8 @@ struct defined_symbols defined_symbols_open(Elf *elf, bool is_dynamic, const cha
 
 const char *defined_symbols_next(struct defined_symbols *symbols, Elf64_Sym *symbol)
 {
-	while (cursor_left(&symbols->entries) >= sizeof(*symbol)) {
-		memcpy(symbol, cursor_take(&symbols->entries, sizeof(*symbol)).data,
-		       sizeof(*symbol));
+	for (struct bytes entry; (entry = cursor_take(&symbols->entries, sizeof(*symbol))).size;) {
+		memcpy(symbol, entry.data, sizeof(*symbol));
 		if (symbol->st_shndx != SHN_UNDEF && symbol->st_name < symbols->names.size)
 			return (const char *)symbols->names.data + symbol->st_name;
 	}

@@ -224,6 +224,21 @@ def test_a_hung_job_with_an_idle_libpython(loader, index):
 
 
 @pytest.mark.statistical
+def test_a_job_that_starts_a_jvm_keeps_its_python_frames():
+    script = """
+import ctypes, struct, sys
+vm, env = ctypes.c_void_p(), ctypes.c_void_p()
+arguments = struct.pack("iiPq", 0x10008, 0, 0, 0)
+assert not ctypes.CDLL(sys.argv[1]).JNI_CreateJavaVM(ctypes.byref(vm), ctypes.byref(env), arguments)
+def work(): return sum(i for i in range(10**7))
+work()"""
+    library = Path(shutil.which("java")).resolve().parents[1] / "lib/server/libjvm.so"
+    profile = record("--", SYSTEM, "-c", script, library)
+    assert_share(profile.within("work"), lambda s: s.is_whole, 0.98, least=50)
+    assert count(profile.within(EVALUATION)) < count(profile.within("work")) / 4
+
+
+@pytest.mark.statistical
 def test_exec_of_another_program(chain):
     script = f"import os; sum(range(2000000)); os.execv({str(chain)!r}, ['chain', '0.2'])"
     profile = record("--", SYSTEM, "-c", script)
