@@ -175,6 +175,7 @@ static void adopt(struct watch *watch, uint32_t pid, struct interpreter found)
 {
 	const struct interpreter *present = watch_interpreter(watch, pid);
 
+	found.found_ns = clock_now_ns();
 	found.has_rival = present && (present->has_rival ||
 				      present->process.text_start != found.process.text_start);
 	set_interpreter(watch, pid, found);

@@ -16,7 +16,7 @@ struct interpreter {
 	struct build *build;
 	uint64_t bias;			/* from the build's addresses to the process's */
 	struct runtime_process process; /* its facts are of no use if the build has a problem */
-	uint64_t published_ns;
+	uint64_t found_ns, published_ns;
 	bool has_rival; /* its process has mapped another too */
 };
 
