@@ -9,7 +9,7 @@ struct stack_check {
 	const struct event *event;
 	const struct region *last_region;
 	bool has_overridden;
-	size_t first_doubt; /* in perf's chain: see frame_chain_mend() */
+	size_t first_doubt; /* the first frame whose caller is not certain, or SIZE_MAX */
 };
 
 /* An address, as far as it can be traced. */
@@ -147,7 +147,9 @@ static void take_stack_pointers(const struct sample_event *sample, vec_u32 *poin
 static enum stack_end finish_walk(struct stack_check *check, size_t max_frames, vec_u64 *frames)
 {
 	const struct sample_event *sample = &check->event->sample;
-	struct address_space space = { locate, override, check, step_by_runtime, read_code };
+	struct address_space space = { locate,	  override,
+				       check,	  step_by_runtime,
+				       read_code, !object_store_is_live(check->stacks->objects) };
 	vec_u32 *pointers = &check->stacks->stack_pointers;
 
 	take_stack_pointers(sample, pointers);
@@ -285,6 +287,7 @@ static struct verdict check_frame(struct stack_check *check, size_t index, vec_u
 	bool lacks_rows = stacks->tables && sample->registers;
 
 	if (frame == FRAME_GAP) {
+		check->first_doubt = index <= check->first_doubt ? index - 1 : check->first_doubt;
 		vec_push(ids, frame_pool_intern(stacks->pool, (struct resolved_frame){
 								      .source = FRAME_MARKS_GAP }));
 		return (struct verdict){ .keep = true };

@@ -6,9 +6,6 @@
 
 #include "unwind/unwinder.h"
 
-/* Stands in a chain for one or more callers that it has passed over. */
-#define FRAME_GAP (FRAME_EXACT | FRAME_GUESSED)
-
 /* Whether the next address in a chain is a frame's own return address. */
 enum chain_step {
 	CHAIN_STEP_SOUND,

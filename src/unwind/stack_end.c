@@ -23,7 +23,7 @@ static const struct {
 			     " (raise --stack-size, or for perf.data the size in --call-graph dwarf,65528)" },
 	[STACK_CHAIN_ENDS] = { "frame pointers end", " (record with --call-graph dwarf)" },
 	[STACK_CHAIN_SKIPS] = { "frame pointers may skip a caller",
-				" (record with --call-graph dwarf)" },
+				" (record with ctprof, or outside JIT code with --call-graph dwarf)" },
 	[STACK_NO_CHAIN] = { "recorded without a call graph", " (record with --call-graph dwarf)" },
 	[STACK_FOREIGN] = { "another architecture or a guest", "" },
 	[STACK_IN_HEAP] = { "a virtual thread's older frames are in the heap", "" },

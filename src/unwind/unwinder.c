@@ -22,7 +22,7 @@ struct step {
 	uint64_t frame;
 	struct registers registers;
 	enum stack_end end;
-	bool is_start_of_process;
+	bool is_start_of_process, follows_gap;
 };
 
 static struct step ends(enum stack_end end)
@@ -312,8 +312,12 @@ static struct step step_in_generated_code(const struct unwinder *unwinder)
 		generated_frame_state(unwinder->space, unwinder->stack, unwinder->frame,
 				      unwinder->signature_bits, &step.registers);
 
-	if (state == FRAME_IS_MADE)
-		return try_guess(unwinder, frame_pointer_rule(), PROOF_NONE);
+	if (state == FRAME_IS_MADE ||
+	    (state == FRAME_IS_IN_DOUBT && unwinder->space->leaves_gaps)) {
+		step = try_guess(unwinder, frame_pointer_rule(), PROOF_NONE);
+		step.follows_gap = state == FRAME_IS_IN_DOUBT;
+		return step;
+	}
 	if (state == FRAME_IS_IN_DOUBT)
 		return ends(STACK_NO_CFI);
 	step.frame = step.registers.value[REGISTER_IP] | FRAME_GUESSED;
@@ -419,8 +423,12 @@ enum stack_end unwind_stack(const struct address_space *space, const struct stac
 		if (step.frame == unwinder.frame &&
 		    step.registers.value[REGISTER_SP] == unwinder.registers.value[REGISTER_SP])
 			return STACK_BAD_CFI;
-		if (frames->count >= max_frames)
+		if (frames->count + step.follows_gap >= max_frames)
 			return STACK_TOO_DEEP;
+		if (step.follows_gap) {
+			vec_push(frames, FRAME_GAP);
+			vec_push(stack_pointers, step.registers.value[REGISTER_SP]);
+		}
 		vec_push(frames, step.frame);
 		vec_push(stack_pointers, step.registers.value[REGISTER_SP]);
 		unwinder.frame = step.frame;

@@ -44,7 +44,11 @@ struct address_space {
 	bool (*step)(void *context, struct frame_step *step);
 	/* Reads generated code, as it is now. It may be NULL. */
 	bool (*read_code)(void *context, uint64_t runtime_addr, void *to, size_t size);
+	bool leaves_gaps; /* where generated code may have no frame, rather than end there */
 };
+
+/* Stands in a stack for one or more callers that a step by the frame pointer has passed over. */
+#define FRAME_GAP (FRAME_EXACT | FRAME_GUESSED)
 
 /* The address that stands for a frame: in a caller, the last byte of the call. */
 static inline uint64_t frame_lookup_address(uint64_t frame)

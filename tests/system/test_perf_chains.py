@@ -100,11 +100,19 @@ def assert_leaf_under_mid(profile):
     assert_share(in_leaf, lambda s: "node::Start" in s.names, 0.95, 30)
 
 
-def test_a_leaf_in_code_that_is_not_at_hand_is_in_doubt():
-    perf("-g", "node", "--perf-basic-prof", "--no-turbo-inlining", write("small.js", SCRIPT))
+@pytest.mark.parametrize("options", ["-g", "--call-graph dwarf,32768 -F 999"])
+def test_a_leaf_in_code_that_is_not_at_hand_is_in_doubt(options):
+    perf(options, "node", "--perf-basic-prof", "--no-turbo-inlining", write("small.js", SCRIPT))
     profile = convert("perf.data")
     Path(f"/tmp/perf-{Path('pid').read_text()}.map").unlink()
     assert_leaf_under_mid(profile)
+
+
+def test_a_perf_map_names_no_reused_address_by_another_clock():
+    perf("-g -k realtime", build("places.c", "-fno-omit-frame-pointer"), "jit", "map")
+    profile = convert("perf.data")
+    Path(f"/tmp/perf-{profile.samples[0].labels['pid']}.map").unlink()
+    assert_share(profile.within("under_first"), lambda s: "second (jit.js:2)" not in s.names)
 
 
 @pytest.mark.statistical

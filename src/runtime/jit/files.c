@@ -162,6 +162,9 @@ static void read_news(struct jit_files *files, struct jit_file *file, uint64_t b
 	size_t known = files->map_codes.codes.count;
 
 	written_ns = written_ns < clock_now_ns() ? written_ns : clock_now_ns();
+	/* Another tool's times may be of any clock, so none is surely later than the file. */
+	uint64_t surely_ns = files->started_epoch_ns ? written_ns + FILE_TIME_TICK_NS : UINT64_MAX;
+
 	for (uint64_t read = 0; read < budget; read += BLOCK_SIZE) {
 		ssize_t got = pread(file->fd, block, BLOCK_SIZE, (off_t)file->done);
 		struct bytes bytes = { block, got > 0 ? got : 0 };
@@ -169,11 +172,10 @@ static void read_news(struct jit_files *files, struct jit_file *file, uint64_t b
 		if (is_map && is_last && bytes.size && bytes.size < BLOCK_SIZE)
 			block[bytes.size++] = '\n';
 		files->dump_state.last_ns = clock_now_ns();
-		uint64_t taken =
-			is_map ? jit_parse_perf_map(&files->map_codes, bytes, files->read_ns,
-						    written_ns + FILE_TIME_TICK_NS)
-			       : jit_parse_dump(&files->dump_codes, &files->dump_state, bytes,
-						files->read_ns, written_ns + FILE_TIME_TICK_NS);
+		uint64_t taken = is_map ? jit_parse_perf_map(&files->map_codes, bytes,
+							     files->read_ns, surely_ns)
+					: jit_parse_dump(&files->dump_codes, &files->dump_state,
+							 bytes, files->read_ns, surely_ns);
 
 		/* No JIT writes a line as long as the whole block, so it is skipped. */
 		file->done += is_map && !taken && got == BLOCK_SIZE ? BLOCK_SIZE : taken;

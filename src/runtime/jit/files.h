@@ -20,7 +20,8 @@ struct jit_files {
 	uint32_t own_pid; /* in its own pid namespace */
 	uint32_t tid;	  /* last sampled; 0 once it has ended */
 	uid_t owner;
-	uint64_t started_epoch_ns, read_ns;
+	uint64_t started_epoch_ns; /* 0 in another tool's recording */
+	uint64_t read_ns;
 };
 
 /* `tid` is a thread of the process that is likely to be alive. */
