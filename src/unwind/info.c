@@ -25,6 +25,7 @@ struct unwind_info {
 	VEC(struct stub_span) stubs; /* likewise; a function's CFI overrides them */
 	struct go_rules go;	     /* overrides both */
 	struct intmap guesses, return_kinds;
+	struct code_range framed; /* see unwind_info_frame_largest_gap() */
 };
 
 struct unwind_cache {
@@ -218,11 +219,18 @@ static void cover_until(struct span_writer *writer, uint64_t until, struct rule 
 	writer->done = until < writer->end ? until : writer->end;
 }
 
+static bool is_framed(const struct unwind_info *info, uint64_t elf_vaddr)
+{
+	return elf_vaddr >= info->framed.start && elf_vaddr < info->framed.end;
+}
+
 static void cover_gap(const struct unwind_info *info, struct span_writer *writer, uint64_t until)
 {
 	size_t rank = vec_rank(&info->stubs, start, writer->done);
 
 	until = until < writer->end ? until : writer->end;
+	if (is_framed(info, writer->done))
+		cover_until(writer, until, frame_pointer_rule());
 	for (size_t i = rank ? rank - 1 : 0; i < info->stubs.count; i++) {
 		const struct stub_span *stub = &info->stubs.items[i];
 
@@ -373,6 +381,25 @@ uint64_t unwind_info_gap_start(struct unwind_info *info, uint64_t elf_vaddr)
 	return rank ? info->functions.items[rank - 1].end : 0;
 }
 
+struct code_range unwind_info_frame_largest_gap(struct unwind_info *info, uint64_t least_size)
+{
+	if (info->framed.end)
+		return info->framed;
+	load(info);
+	for (size_t i = 1; i < info->functions.count; i++) {
+		struct code_range gap = { info->functions.items[i - 1].end,
+					  info->functions.items[i].start };
+
+		if (gap.end - gap.start < least_size ||
+		    object_code_at(info->object, gap.start) !=
+			    object_code_at(info->object, gap.end))
+			continue;
+		least_size = gap.end - gap.start;
+		info->framed = gap;
+	}
+	return info->framed;
+}
+
 struct scanned {
 	const struct unwind_info *info;
 	const struct cfi_function *stale; /* whose CFI is set aside; else NULL */
@@ -407,6 +434,9 @@ enum {
 
 struct rule unwind_info_guess(struct unwind_info *info, uint64_t elf_vaddr, bool *certain)
 {
+	*certain = true;
+	if (is_framed(info, elf_vaddr))
+		return frame_pointer_rule();
 	load(info);
 	struct rule rule = rule_from_bits(intmap_get(&info->guesses, elf_vaddr));
 

@@ -3,6 +3,7 @@
 
 #include "unwind/cfi.h"
 #include "unwind/code.h"
+#include "unwind/sections.h"
 
 struct unwind_info;
 
@@ -44,6 +45,13 @@ uint64_t unwind_info_function_end(struct unwind_info *info, uint64_t elf_vaddr);
 
 /* For an address without CFI: where the last function before it ends; 0 if there is none. */
 uint64_t unwind_info_gap_start(struct unwind_info *info, uint64_t elf_vaddr);
+
+/*
+ * Has the largest stretch without CFI walked by the frame pointer, like the generated code that it
+ * is. Call it before any rules are taken. Returns the stretch, which is empty if none is that
+ * large.
+ */
+struct code_range unwind_info_frame_largest_gap(struct unwind_info *info, uint64_t least_size);
 
 /* A rule for code without CFI, from its instructions: see code_find_return(). */
 struct rule unwind_info_guess(struct unwind_info *info, uint64_t elf_vaddr, bool *certain);
