@@ -1,6 +1,9 @@
 #include "base/text.h"
 
+#include <ctype.h>
 #include <stdio.h>
+
+#define FILE_URL "file://"
 
 void text_list_deinit(text_list *list)
 {
@@ -191,4 +194,21 @@ char *text_trim(char *text)
 		end = space_at(at) ? end : at + 1;
 	*end = '\0';
 	return text;
+}
+
+char *text_from_file_url(const char *url)
+{
+	if (!text_starts_with(url, FILE_URL))
+		return NULL;
+	const char *at = url + strlen(FILE_URL);
+	char *path = xcalloc(strlen(at) + 1, 1);
+
+	for (char *to = path; *at; to++) {
+		bool is_escape = *at == '%' && isxdigit((unsigned char)at[1]) &&
+				 isxdigit((unsigned char)at[2]) && !text_starts_with(at, "%00");
+
+		*to = (char)(is_escape ? strtol((char[]){ at[1], at[2], '\0' }, NULL, 16) : *at);
+		at += is_escape ? 3 : 1;
+	}
+	return path;
 }

@@ -17,6 +17,9 @@ char *text_to_utf8(const char *text);
 /* Undoes that, for a path out of a profile. */
 char *text_from_utf8(const char *text);
 
+/* The path in a file: URL, with each %XX undone; NULL for any other text. */
+char *text_from_file_url(const char *url);
+
 /* As text_to_utf8(), but control characters become \xNN too, so that no terminal obeys them. */
 char *text_for_terminal(const char *text);
 

@@ -1,6 +1,5 @@
 #include "format/cpuprofile.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 
@@ -8,7 +7,6 @@
 #include "profile/libtype.h"
 #include "profile/timeline.h"
 
-#define FILE_URL "file://"
 #define ROOT "(root)"
 
 void v8_profile_deinit(struct v8_profile *v8)
@@ -27,28 +25,12 @@ static int64_t position_of(struct json_ref frame, const char *key)
 	return json_as_fixed(json_member(frame, key), 0, &number) && number >= 0 ? number + 1 : 0;
 }
 
-/* Undoes a URL's %XX. The caller frees it. */
-static char *path_in_url(const char *at)
-{
-	char *path = xcalloc(strlen(at) + 1, 1);
-
-	for (char *to = path; *at; to++) {
-		bool is_escape = *at == '%' && isxdigit((unsigned char)at[1]) &&
-				 isxdigit((unsigned char)at[2]) && !text_starts_with(at, "%00");
-
-		*to = (char)(is_escape ? strtol((char[]){ at[1], at[2], '\0' }, NULL, 16) : *at);
-		at += is_escape ? 3 : 1;
-	}
-	return path;
-}
-
 static uint32_t read_frame(struct import *import, struct json_ref frame)
 {
 	const char *name = json_as_text(json_member(frame, "functionName"));
 	const char *url = json_as_text(json_member(frame, "url"));
 	const char *mapping = V8_MAPPING_PREFIX "kernel]";
-	AUTO_FREE char *path =
-		text_starts_with(url, FILE_URL) ? path_in_url(url + strlen(FILE_URL)) : NULL;
+	AUTO_FREE char *path = text_from_file_url(url);
 
 	/* These are the libtypes that FlameScope gives. */
 	if (path)
