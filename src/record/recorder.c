@@ -87,6 +87,7 @@ struct recorder *recorder_new(const struct recorder_options *options)
 	resolver->user_stacks.step = step_by_runtime;
 	resolver->user_stacks.pool = &resolver->pool;
 	getrandom(&resolver->seed, sizeof(resolver->seed), GRND_NONBLOCK);
+	host->states = resolver->runtimes;
 	for (size_t i = 0; i < RUNTIME_COUNT; i++)
 		if (!(options->runtimes_left_out & 1u << i))
 			resolver->runtimes[i] = runtimes[i]->open(host);

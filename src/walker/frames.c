@@ -15,6 +15,12 @@ static const struct {
 #undef WALKER
 };
 
+void watch_add_description(struct watch *watch, uint64_t key, struct bytes description)
+{
+	if (description.size && descriptions_add(&watch->descriptions, key, description))
+		watch->host->kernel->seeds[watch->runtime->walker] = walker_new_seed();
+}
+
 static void take_description(void *state, const struct description_record *record)
 {
 	struct watch *watch = state;
@@ -23,6 +29,10 @@ static void take_description(void *state, const struct description_record *recor
 	AUTO(reader_free) struct reader *reader = NULL;
 	struct bytes description = description_in(record);
 
+	if (runtime->take_part) {
+		runtime->take_part(watch, record);
+		return;
+	}
 	if (!description.size) {
 		if (!interpreter || interpreter->build->problem || !runtime->describe_late ||
 		    descriptions_find(&watch->descriptions, record->key).size)
@@ -31,8 +41,7 @@ static void take_description(void *state, const struct description_record *recor
 		description.data = reader_state(reader)->description;
 		description.size = runtime->describe_late(reader_state(reader), record);
 	}
-	if (description.size && descriptions_add(&watch->descriptions, record->key, description))
-		watch->host->kernel->seeds[runtime->walker] = walker_new_seed();
+	watch_add_description(watch, record->key, description);
 }
 
 void watch_take_record(void *state, const struct runtime_record *record)

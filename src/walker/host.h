@@ -18,6 +18,7 @@ struct runtime_host {
 	struct unwind_cache *unwind;
 	const struct process_table *processes;
 	const struct walker_link *kernel; /* NULL without the BPF sampler */
+	void *const *states;		  /* of all runtimes; NULL for one that is left out */
 	uint32_t max_depth;
 	bool shows_interpreter; /* keeps the runtime's own native frames */
 	bool is_from_here;	/* in a replay: its processes ran on this machine */

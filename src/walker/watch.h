@@ -39,6 +39,8 @@ struct watched_runtime {
 	/* Describes what the kernel could not read, unless that is gone. Returns the size, or 0. */
 	size_t (*describe_late)(struct walker_state *state,
 				const struct description_record *record);
+	/* Takes all records instead, where they are not whole descriptions. */
+	description_handler *take_part;
 	/* Corrects the roles of the natives, and says how to group. The default is by addresses. */
 	void (*prepare_mix)(const struct interpreter *interpreter, const struct native_stack *stack,
 			    struct mix *mix);
@@ -77,6 +79,9 @@ void watch_publish(struct watch *watch, uint32_t pid);
 const struct interpreter *watch_sample(struct watch *watch, const struct native_stack *stack,
 				       struct placement *placement,
 				       const struct walked_stack **walked);
+
+/* For take_part(). */
+void watch_add_description(struct watch *watch, uint64_t key, struct bytes description);
 
 /* The operations of a struct runtime that have these names. */
 void watch_close(void *state);
