@@ -17,17 +17,6 @@
 		name, "abefhilmnpruvxBCEHPT", "oO", "", " --login --noprofile --norc --posix ",    \
 			" --init-file --rcfile ", ""                                               \
 	}
-#define NODE(name)                                                                                 \
-	{                                                                                          \
-		name, "", "rC", "", node_flags, node_with_value, ""                                \
-	}
-
-static const char node_flags[] =
-	" --enable-source-maps --expose-gc --inspect --inspect-brk --no-deprecation --no-warnings"
-	" --perf-basic-prof --perf-prof --interpreted-frames-native-stack --trace-warnings"
-	" --use-openssl-ca --watch ";
-static const char node_with_value[] =
-	" --conditions --env-file --import --loader --require --title ";
 
 /* Those that have no runtime of their own. */
 static const struct command_syntax interpreters[] = {
@@ -35,8 +24,6 @@ static const struct command_syntax interpreters[] = {
 	  " -cp -classpath --class-path --module-path --add-modules --add-opens"
 	  " --add-exports --add-reads --patch-module --enable-native-access --source ",
 	  " -jar -m --module " },
-	NODE("node"),
-	NODE("nodejs"),
 	{ "perl", "atTuUwWX", "I", "CmM", "", "", "" },
 	SHELL("sh"),
 	SHELL("bash"),
@@ -48,9 +35,9 @@ static bool is_named(const struct command_syntax *syntax, const char *name)
 {
 	if (!syntax || !text_starts_with(name, syntax->executable))
 		return false;
-	char next = name[strlen(syntax->executable)];
+	const char *rest = name + strlen(syntax->executable);
 
-	return !next || isdigit((unsigned char)next);
+	return !*rest || isdigit((unsigned char)*rest) || !strcmp(rest, "js"); /* Debian's nodejs */
 }
 
 static const struct command_syntax *syntax_of(const char *path)

@@ -150,6 +150,8 @@ const struct option_row option_table[] = {
 	  SWITCH_BIT(session.sampler.runtimes_left_out, RUNTIME_BIT(python)) },
 	{ SAMPLING | DUMP, "no-ruby", 0, NULL, "leave out Ruby frames",
 	  SWITCH_BIT(session.sampler.runtimes_left_out, RUNTIME_BIT(ruby)) },
+	{ SAMPLING | DUMP, "no-node", 0, NULL, "leave out JavaScript frames",
+	  SWITCH_BIT(session.sampler.runtimes_left_out, RUNTIME_BIT(v8)) },
 	{ SAMPLING | DUMP, "show-interpreter-frames", 0, NULL,
 	  "keep the interpreter's own frames around them",
 	  SWITCH(session.shows_interpreter_frames) },

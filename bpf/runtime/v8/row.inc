@@ -1,0 +1,1 @@
+WALKER(v8, "JavaScript")
