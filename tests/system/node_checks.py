@@ -1,0 +1,61 @@
+"""Judges recordings of the workloads in tests/workloads/node."""
+
+import json
+from collections import Counter
+from urllib.parse import unquote
+
+from support import WORKLOADS, assert_share, count, line_of
+
+STACKS = WORKLOADS / "node/stacks.js"
+HOT = WORKLOADS / "node/hot.js"
+
+
+def script_lines(sample):
+    """Leaf first, without builtins."""
+    lines = [line for at in sample.locations if at.file == "[v8]" for line in at.lines]
+    return [line for line in lines if line.file]
+
+
+def script_names(sample):
+    return [line.name for line in script_lines(sample)]
+
+
+def places(sample):
+    return [(line.name, line.line) for line in script_lines(sample)]
+
+
+def in_hot(name, marker):
+    return name, line_of(HOT, marker)
+
+
+def check_stacks(profile, printed):
+    """All samples in spin() have a stack that V8 has printed, and each such stack has some."""
+    wanted = {
+        tuple(
+            (name or "(anonymous)", unquote(file.removeprefix("file://")), line)
+            for name, file, line in json.loads(stack)
+        )
+        for stack in printed.splitlines()
+    }
+    found = Counter()
+    for sample in profile.within("spin"):
+        callers = script_lines(sample)[script_names(sample).index("spin") + 1 :]
+        # Before the last round it returns at once, and some stacks are others.
+        if places(sample)[script_names(sample).index("spin")][1] >= line_of(STACKS, "new Error"):
+            assert sample.is_whole or sample.is_marked
+            if sample.is_whole:
+                found[tuple((at.name, at.file, at.line) for at in callers)] += count([sample])
+    assert len(wanted) >= 17
+    assert {stack[:6] for stack in found} == {stack[:6] for stack in wanted}
+    assert set(found) == wanted
+    assert found.total() > 0.9 * count(profile.within("spin"))
+
+
+def check_long_loop(profile, share=0.9, least=100):
+    wanted = [
+        in_hot("digest", "hot line"),
+        in_hot("handle", "call of digest"),
+        in_hot("longLoop", "call of handle"),
+    ]
+    samples = profile.within("longLoop")
+    assert_share(samples, lambda s: s.is_whole and places(s)[:3] == wanted, share, least)
