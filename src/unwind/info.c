@@ -482,6 +482,9 @@ static enum return_kind classify_return(struct unwind_info *info, uint64_t elf_v
 	struct cfi_row row;
 	uint64_t target;
 
+	/* V8 plants return addresses to its builtins, as it deoptimizes. */
+	if (is_framed(info, elf_vaddr))
+		return RETURN_AFTER_CALL;
 	/* Padding before a function can look like a call. */
 	if (code_follows_call(info->object, elf_vaddr, &target) &&
 	    (!starts_function || target || function_at(info, elf_vaddr - 1)))

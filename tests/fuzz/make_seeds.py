@@ -65,6 +65,7 @@ def make_objects():
     link("python/library", HERE / "programs" / "python.c", "-shared", "-fPIC")
     link("ruby/library", HERE / "programs" / "ruby.c", "-shared", "-fPIC", "-s")
     link("php/library", HERE / "programs" / "php.c", "-shared", "-fPIC")
+    link("v8/library", HERE / "programs" / "v8.c", "-shared", "-fPIC")
     for version in (118, 120):
         source = HERE / "programs" / "go_table.S"
         flags = "-static-pie" if version == 120 else "-static"
@@ -157,6 +158,7 @@ def make_records():
         put(f"ruby/changes_{kind}", bytes([kind, *range(9)]) + struct.pack("<HBQ", 0, 1, 0))
     put("ruby/frames", bytes([5, 5, 8, 0, 1, 3, 4, 0, 3, 4, 0, 0, 0, 2, 4, 4, 0, 2]))
     put("php/changes", b"\x0f" + bytes(range(8)) + struct.pack("<HBI", 136, 4, 1 << 17))
+    put("v8/changes", b"\0" + struct.pack("<HBQ", 640, 8, 0))
     put("system/answers", answers)
     put("system/environment", b"LOCAL_RANK=1\0RANK=12\0SLURM_PROCID=3\0")
     put("system/spool", (DATA / "spool-1.spool").read_bytes()[:512])

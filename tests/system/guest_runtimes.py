@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Callable
 
+import node_checks
 import ruby_checks
 import php_checks
 from python_checks import CALLS, CHECKS
@@ -46,7 +47,12 @@ def judge_php(profile, guest):
     php_checks.check_running_line(samples)
 
 
+def judge_node(profile, guest):
+    node_checks.check_long_loop(profile, 0.5, 20)
+
+
 RUNTIMES = {
+    "node": Runtime(f"/usr/bin/node {node_checks.HOT} 2 longLoop", judge_node),
     "php": Runtime(f"/usr/bin/php8.2 -n {php_checks.CALLS} 0.2 methods destructor", judge_php),
     "python": Runtime(f"/usr/bin/python3 {CALLS} 0.15", judge_python),
     "ruby": Runtime(

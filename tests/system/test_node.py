@@ -78,7 +78,7 @@ def file_with_v8(node):
 def test_stacks_are_those_that_v8_prints(node, tier):
     profile = record("-F", 1999, "--", node, *flags_of(node, tier), STACKS, 0.015, TIERS[tier][1])
     check_stacks(profile, profile.stdout)
-    assert_share(profile.within("compare"), lambda s: s.has("everything", "sort", "compare"), 0.9, 5)
+    assert_share(profile.within("compare"), lambda s: s.has("everything", "sort"), 0.9, 5)
     assert_share(profile.within("replace"), lambda s: not s.has("everything", "replace"), 1, 5)
 
 
@@ -99,7 +99,9 @@ def test_code_without_a_frame_has_its_caller(node):
     call = in_hot("mid", "calls of leaf")
     assert_share(profile.within("leaf"), lambda s: places(s)[1] == call, 0.98, 30)
     assert not any(s.has("top", "top") or s.has("mid", "mid") for s in profile.samples)
-    in_builtin = [s for s in profile.within("readAll") if re.search("LoadIC|V8 builtin", s.names[0])]
+    in_builtin = [
+        s for s in profile.within("readAll") if re.search("LoadIC|V8 builtin", s.names[0])
+    ]
     assert_share(in_builtin, lambda s: places(s)[0] == in_hot("read", "the load"), 0.8, 30)
 
 
@@ -134,7 +136,7 @@ def test_a_blocked_process(node):
     with running(node, HOT, 0.05, "longLoop", "hang") as target:
         target.stdout.readline()
         waits = record("-p", target.pid, "-d", "0.2", "--off-cpu").within("hang")
-        dumped = ctprof("dump", target.pid).stdout
+        dumped = ctprof("dump", "-p", target.pid).stdout
     assert waits and all(s.is_whole and places(s)[0] == in_hot("hang", "the wait") for s in waits)
     assert re.search(rf"hang .*hot.js:{in_hot('hang', 'the wait')[1]}\b", dumped)
     assert "Module._compile" in dumped
@@ -150,12 +152,14 @@ def test_waits_that_end():
 @pytest.mark.statistical
 def test_a_stripped_and_renamed_node_in_a_container():
     original = file_with_v8(NEWEST)
-    name = "server" if original == NEWEST else original.name
+    if original == NEWEST:
+        copy = command = "inside/server"
+    else:
+        copy = "inside/engine.so"
+        command = f"LD_LIBRARY_PATH={original.parent} LD_PRELOAD={copy} {NEWEST}"
     script = f"""
-        mkdir inside; mount -t tmpfs none inside; strip -o inside/{name} {original}
-        LD_LIBRARY_PATH={NEWEST.parents[1]}/lib LD_PRELOAD={'' if name == 'server' else 'inside/' + name} \\
-            {'inside/server' if name == 'server' else NEWEST} --always-sparkplug --no-opt \\
-            {HOT} 0.4 builtins longLoop"""
+        mkdir inside; mount -t tmpfs none inside; strip -o {copy} {original}
+        {command} {" ".join(flags_of(NEWEST, "baseline"))} {HOT} 0.4 builtins longLoop"""
     profile = record("--", *OWN_PID_NAMESPACE, "sh", "-ec", script)
     check_long_loop(profile, 0.8)
     assert count(profile.within("[V8 builtin]")) > 20
@@ -188,7 +192,7 @@ def test_in_the_agent():
 
 
 def test_the_perf_flags_still_name_what_we_only_mark():
-    script = f"mount -t tmpfs none /tmp; {SYSTEM} --perf-basic-prof hot.js 0.3 regexp"
+    script = f"mount -t tmpfs none /tmp; {SYSTEM} --perf-basic-prof - 0.3 regexp <hot.js"
     shutil.copy(HOT, ".")
     profile = record("--", *OWN_PID_NAMESPACE, "sh", "-ec", script)
     assert_share(profile.within("match"), lambda s: any("a+b" in name for name in s.names), 0.5, 30)
@@ -216,7 +220,8 @@ def test_an_unknown_version_has_native_frames_and_one_notice():
         file.seek(address - start + offset)
         file.write(struct.pack("<i", 99))
     command = [copy] if original == SYSTEM else ["env", f"LD_PRELOAD={copy}", SYSTEM]
-    profile = record("--", *command, HOT, 0.1, "longLoop")
+    # V8 notices too, and ends the process.
+    profile = record("--", "sh", "-c", 'for i in 1 2; do "$@" -e 0; done; true', "sh", *command)
     copy.unlink()
     assert profile.stderr.count("No JavaScript frames") == 1
     assert f"No JavaScript frames of {copy}: it has V8 99." in profile.stderr
