@@ -100,6 +100,37 @@ def test_stubs_regular_expressions_and_internal_callbacks():
     assert profile.stats["unwound_in_kernel"] > 0.8 * profile.stats["samples"]
 
 
+CALLERS = {
+    "numbers": "use_generators",
+    "more_numbers": "use_generators",
+    "inner_numbers": "more_numbers",
+    "array_map": "use_callbacks",
+    "callback": "array_map",
+    "thrower": "use_exceptions",
+    "Exception::__construct": "thrower",
+    "Magic::__call": "use_magic",
+    "Magic::__destruct": "use_magic",
+    "{eval}": "use_eval",
+    "pauses": "Fiber::resume",
+    "Fiber::suspend": "pauses",
+    "Fiber::resume": "use_fibers",
+    "Fiber::isStarted": "use_fibers",
+}
+
+
+@pytest.mark.statistical
+@every_php
+def test_no_wrong_caller_while_frames_come_and_go(php):
+    profile = record("-F", 4999, "--", php, "-n", WORKLOADS / "php/churn.php", 200000)
+    samples = [sample for sample in profile.samples if php_lines(sample)]
+    for sample in samples:
+        names = [name.replace("Fiber::start", "Fiber::resume") for name in php_names(sample)]
+        callers = [CALLERS.get(name, "{main:churn.php}") for name in names[1:]]
+        assert callers == names[:-1]
+        assert names[0] == "{main:churn.php}" or sample.is_marked
+    assert_share(samples, lambda sample: not sample.is_marked, 0.85)
+
+
 def write_pages():
     """PHP's own hash is the same for Ez and FY. Most of the filler stays unmapped in a worker."""
     shutil.copy(WORKLOADS / "php/request.php", ".")

@@ -49,7 +49,6 @@ struct php_walk {
 	struct php_frame frame;
 	__u64 inner_frame;    /* the address of the one before */
 	__u64 running_opline; /* what the VM's register holds */
-	__u64 flags;	      /* for the next frame */
 	__u64 is_at_leaf, may_end;
 
 	union {

@@ -51,13 +51,12 @@ struct php_function {
 	__u8 lacks_texts;
 } __attribute__((may_alias));
 
-/* The flags of a walked frame. Its place is its line, or 0. */
+/* The flags of a walked frame. Its place is its line, or 0. An anchor ends those of a fiber. */
 enum {
 	PHP_ENTRY = 2,		/* it is the first that an execute_ex() runs */
 	PHP_CALLED_FROM_C = 4,	/* an internal function, as a callback */
-	PHP_RESUMER = 8,	/* it is further out than the running fiber */
-	PHP_RUNNING = 16,	/* it has called no other, so its saved opline may be an old one */
-	PHP_LINE_IS_UNREAD = 32 /* the place is the low half of the line's address instead */
+	PHP_RUNNING = 8,	/* it has called no other, so its saved opline may be an old one */
+	PHP_LINE_IS_UNREAD = 16 /* the place is the low half of the line's address instead */
 };
 
 #define PHP_HIGH_ADDRESS_SHIFT 8 /* the flags have the rest of that address from this bit on */

@@ -31,7 +31,7 @@ WALK_INLINE void php_start(struct php_walk *walk, __u64 opline)
 	__u64 address = WALKER_FACTS(&walk->base, struct php_process)->current_frame;
 
 	walk->running_opline = opline;
-	walk->inner_frame = walk->flags = walk->generator = walk->delegator_count = 0;
+	walk->inner_frame = walk->generator = walk->delegator_count = 0;
 	walk->is_at_leaf = walk->may_end = 1;
 	/* A page that PHP has not yet written cannot be read, and is all zeros too. */
 	walker_read(&walk->base, &walk->stack, sizeof(walk->stack),
@@ -83,6 +83,17 @@ WALK_INLINE enum walked_end php_skip_if_leaf(const struct php_walk *walk)
 	return walk->is_at_leaf ? WALKED_GOES_ON : WALKED_BROKEN;
 }
 
+/*
+ * The stand-in for a missing constructor has arguments or a handler, in fields that vary with the
+ * version. The bottom of a fiber's stack has neither, and must lead on to the fiber's resumer.
+ */
+WALK_INLINE enum walked_end php_add_nameless(struct php_walk *walk, __u64 words[MAX_FRAMES])
+{
+	if (!(php_field(walk, 40) | php_field(walk, 48) | php_field(walk, 56)))
+		walker_emit(&walk->base, words, 0, 0, 0);
+	return WALKED_GOES_ON;
+}
+
 WALK_INLINE enum walked_end php_add_frame(struct php_walk *walk, __u64 (*words)[MAX_FRAMES],
 					  __u64 flags)
 {
@@ -97,12 +108,8 @@ WALK_INLINE enum walked_end php_add_frame(struct php_walk *walk, __u64 (*words)[
 		/* It only leads to __call(), or gives an attribute's constructor a caller. */
 		if (is_user && (walk->raw.head.flags & PHP_ACC_TRAMPOLINE))
 			return WALKED_GOES_ON;
-		/* The bottom of a fiber's stack, or the stand-in for a missing constructor. */
-		if (!is_user && !walk->raw.head.name) {
-			walk->flags |= walk->frame.flags ? 0 : PHP_RESUMER;
-			walk->may_end = 1;
-			return WALKED_GOES_ON;
-		}
+		if (!is_user && !walk->raw.head.name)
+			return php_add_nameless(walk, *words);
 		__u64 key = php_function_key(walk);
 
 		if (!key)
@@ -120,7 +127,7 @@ WALK_INLINE enum walked_end php_add_frame(struct php_walk *walk, __u64 (*words)[
 		walk->frame.opline = 0;
 	if ((walk->frame.flags & PHP_CALL_TOP) && !(flags & WALKED_SUSPENDED))
 		flags |= memo->value & PHP_MEMO_IS_USER ? PHP_ENTRY : PHP_CALLED_FROM_C;
-	return php_emit(walk, words, memo->value | PHP_MEMO_IS_USER, flags | walk->flags);
+	return php_emit(walk, words, memo->value | PHP_MEMO_IS_USER, flags);
 }
 
 /* Each generator links to the one that it waits for, up to the one that runs. */

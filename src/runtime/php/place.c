@@ -64,13 +64,20 @@ struct chain {
 	size_t end, entries;
 };
 
+/* A fiber that suspends itself first cuts the link to its resumer. Its own frames are certain. */
+static bool is_sound(const struct walked_stack *walked)
+{
+	if (walked->end == WALKED_BROKEN)
+		return walked->frame_count && !walked_frames(walked)[walked->frame_count - 1].key;
+	return walked->end != WALKED_GOES_ON;
+}
+
 static struct chain measure(const struct walked_stack *walked)
 {
 	const struct walked_frame *frames = walked_frames(walked);
 	struct chain chain = { 0 };
 
-	for (; chain.end < walked->frame_count && !(frames[chain.end].flags & PHP_RESUMER);
-	     chain.end++)
+	for (; chain.end < walked->frame_count && frames[chain.end].key; chain.end++)
 		chain.entries += !!(frames[chain.end].flags & PHP_ENTRY);
 	return chain;
 }
@@ -143,9 +150,9 @@ void php_group_by_entries(const struct mix *mix, frame_groups *groups)
 {
 	struct chain chain = measure(mix->walked);
 	size_t innermost = next_with_role(mix, 0, ROLE_EVALUATION), evaluations = 0;
-	bool is_whole = mix->reaches_root && mix->walked->end == WALKED_TO_ROOT;
+	bool is_whole = mix->reaches_root && mix->walked->end != WALKED_TOO_DEEP;
 
-	if (mix->walked->end != WALKED_TO_ROOT && mix->walked->end != WALKED_TOO_DEEP)
+	if (!is_sound(mix->walked))
 		return;
 	for (size_t i = innermost; i < mix->native_count; i++)
 		evaluations += mix->natives[i].role == ROLE_EVALUATION;
@@ -168,7 +175,7 @@ void php_group_by_entries(const struct mix *mix, frame_groups *groups)
 /* The native stack may already be another fiber's than the frames are. Only the switch is kept. */
 static void group_at_switch(const struct mix *mix, frame_groups *groups)
 {
-	if (mix->walked->end == WALKED_TO_ROOT && mix->walked->frame_count)
+	if (is_sound(mix->walked) && mix->walked->frame_count)
 		vec_push(groups,
 			 (struct frame_group){ 0, mix->walked->frame_count, mix->native_count });
 }
