@@ -8,6 +8,7 @@ import signal
 from pathlib import Path
 
 import pytest
+from agents import await_windows, storing, windows
 from fastcgi import request, serving
 from php_checks import CALLS, check_running_line, check_stacks, php_lines, php_names
 from support import (
@@ -15,6 +16,7 @@ from support import (
     OWN_PID_NAMESPACE,
     TOP,
     WORKLOADS,
+    assert_chain,
     assert_share,
     count,
     ctprof,
@@ -217,3 +219,12 @@ def test_unknown_builds_get_native_frames_and_one_notice(old, new, problem):
     assert profile.stderr.count("No PHP frames") == 1 and problem in profile.stderr
     assert count(profile.within("execute_ex")) > 50
     assert not any(php_lines(s) for s in profile.within("execute_ex"))
+
+
+@pytest.mark.statistical
+def test_in_the_agent():
+    with storing("-F", 499) as agent, agent.running(SYSTEM, "-n", CALLS, 60, "methods") as target:
+        await_windows(3)
+        assert target.poll() is None
+    chain = ("Shop\\Item::make", "Shop\\Item::price", "Shop\\spin", "Shop\\burn")
+    assert_chain(windows()[1], *chain, least=10)
