@@ -93,6 +93,17 @@ def test_stripped_and_renamed_in_a_container():
 
 
 @pytest.mark.statistical
+def test_renamed_and_already_running_in_the_jit():
+    shutil.copy(SYSTEM, "server")
+    Path("loop.php").write_text("<?php function loop() { echo 1, PHP_EOL; for (;;); } loop();")
+    with running("./server", *with_opcache(SYSTEM, "function"), "loop.php") as target:
+        target.stdout.readline()
+        profile = record("-p", target.pid, "-d", "0.5")
+    chain = ("{main:loop.php}", "loop")
+    assert_share(profile.samples, lambda s: s.has(*chain) and s.is_whole, 0.9, least=10)
+
+
+@pytest.mark.statistical
 def test_stubs_regular_expressions_and_internal_callbacks():
     profile = record("--", SYSTEM, *with_opcache(SYSTEM, "tracing"), STRINGS, 1500)
     for function in ("replace_arrays", "match_words", "hash_all"):

@@ -53,7 +53,7 @@ struct php_walk {
 
 	union {
 		struct php_function_head head;
-		__u8 bytes[PHP_FUNCTION_SIZE + 8];
+		__u64 words[PHP_FUNCTION_SIZE / 8];
 	} raw;
 	struct php_function function;
 
@@ -77,13 +77,12 @@ WALK_INLINE const struct php_offsets *php_offsets_of(const struct php_walk *walk
 /* A field of the function that was read last. */
 WALK_INLINE __u64 php_field(const struct php_walk *walk, __u64 offset)
 {
-	__u64 word;
+	__u64 index = offset / 8;
 
-	OPAQUE(offset);
-	if (offset > PHP_FUNCTION_SIZE)
+	OPAQUE(index);
+	if (index >= PHP_FUNCTION_SIZE / 8)
 		return 0;
-	__builtin_memcpy(&word, __builtin_assume_aligned(walk->raw.bytes + (offset & ~7ull), 8), 8);
-	return word >> 8 * (offset & 4);
+	return walk->raw.words[index] >> 8 * (offset & 4);
 }
 
 /* Hashes are odd. */
@@ -202,8 +201,7 @@ WALK_INLINE __u32 php_describe(struct php_walk *walk)
 		function->sizes[i] = php_copy_text(walk, function->texts[i], size);
 		size += function->sizes[i];
 	}
-	__builtin_memcpy(__builtin_assume_aligned(walk->base.description, 8), function,
-			 sizeof(*function));
+	*(struct php_function *)walk->base.description = *function;
 	return size;
 }
 

@@ -235,10 +235,24 @@ static bool knows_running_line(const struct watch *watch, const struct native_st
 	return !((const struct php_build *)interpreter->build)->hides_running_line;
 }
 
+/* A PHP under another name is found by a frame in its file, which a loop in the JIT never has. */
+static void look_behind_jit(struct watch *watch, const struct native_stack *stack)
+{
+	const struct event *sample = stack->event;
+	struct event program = { .tid = sample->tid,
+				 .map = { .start = stack->process->executable.start,
+					  .path = "php" } };
+
+	if (sample->sample.registers && stack->frames->count &&
+	    !watch_interpreter(watch, sample->pid) && is_in_jit(stack, 0))
+		watch_note_map(watch, stack->process, &program);
+}
+
 bool php_place(void *state, const struct native_stack *stack, struct placement *placement)
 {
 	struct watch *watch = state;
 
+	look_behind_jit(watch, stack);
 	if (!watch_place(watch, stack, placement))
 		return false;
 	vec_for_each(placed, &placement->frames) {
