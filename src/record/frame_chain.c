@@ -27,6 +27,29 @@ static void insert(vec_u64 *frames, size_t index, uint64_t frame)
 	frames->items[index] = frame;
 }
 
+/*
+ * The outermost of the callers that are missing under `frame` is what the next frame has called.
+ * Returns its first instruction, if that call is direct; else 0.
+ */
+static uint64_t outermost_in_gap(const struct address_space *space, uint64_t frame, uint64_t next)
+{
+	struct code_place inner = space->locate(space->context, frame_lookup_address(frame));
+	struct code_place outer = space->locate(space->context, frame_lookup_address(next));
+	uint64_t target;
+
+	if (outer.kind != PLACE_OBJECT || !code_is_native(unwind_info_object(outer.info)) ||
+	    !unwind_info_callee_has_cfi(outer.info, outer.elf_vaddr + 1) ||
+	    !code_follows_call(unwind_info_object(outer.info), outer.elf_vaddr + 1, &target) ||
+	    (inner.info == outer.info &&
+	     unwind_info_function_start(inner.info, inner.elf_vaddr) == target))
+		return 0;
+	uint64_t runtime_addr = frame_lookup_address(next) - outer.elf_vaddr + target;
+	struct code_place callee = space->locate(space->context, runtime_addr);
+
+	return callee.info == outer.info && callee.elf_vaddr == target ? runtime_addr | FRAME_EXACT
+								       : 0;
+}
+
 size_t frame_chain_mend(struct chain_steps *steps, const struct address_space *space,
 			uint64_t process_version, uint64_t link, vec_u64 *frames)
 {
@@ -43,8 +66,14 @@ size_t frame_chain_mend(struct chain_steps *steps, const struct address_space *s
 		if (step == CHAIN_STEP_SOUND || i + 1 == frames->count)
 			continue;
 		first_doubt = i < first_doubt ? i : first_doubt;
-		if (step != CHAIN_STEP_IN_DOUBT)
-			insert(frames, ++i, FRAME_GAP);
+		if (step == CHAIN_STEP_IN_DOUBT)
+			continue;
+		uint64_t outermost =
+			outermost_in_gap(space, frames->items[i], frames->items[i + 1]);
+
+		insert(frames, ++i, FRAME_GAP);
+		if (outermost)
+			insert(frames, ++i, outermost);
 	}
 	return first_doubt;
 }

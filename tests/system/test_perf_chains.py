@@ -64,13 +64,15 @@ def test_no_caller_is_passed_over_unmarked(cc):
     assert_share(
         in_function(profile, "framed"), lambda s: s.has(*whole) and not s.is_marked, 0.95, 30
     )
-    kept = ("main", "outer", GAP, "without_frame", "called_back")
+    kept = ("main", "outer", "calls_back", GAP, "without_frame", "called_back")
     assert_share(in_function(profile, "called_back"), lambda s: s.has(*kept), 0.95, 30)
     assert_share(in_function(profile, "handler"), lambda s: s.is_marked, least=30)
     # On arm64, perf records the link register too.
-    caller = "calls_leaves" if platform.machine() == "aarch64" else GAP
+    gap = [] if platform.machine() == "aarch64" else [GAP]
     assert_share(
-        in_function(profile, "leaf"), lambda s: s.has("main", "outer", caller, "leaf"), least=30
+        in_function(profile, "leaf"),
+        lambda s: s.has("main", "outer", "calls_leaves", *gap, "leaf"),
+        least=30,
     )
     marked = count(s for s in profile.samples if s.names[-1] == MARK)
     said = ctprof("convert", "perf.data", "-o", "again.pb.gz").stderr
