@@ -71,10 +71,13 @@ WALK_INLINE struct instruction arm64_leads(enum operation operation, __s64 instr
 /* BR, BLR and RET, each also with authentication. */
 WALK_INLINE struct instruction arm64_decode_indirect(__u32 word)
 {
-	static const enum operation operations[8] = { OP_JUMP,	   OP_CALL,	OP_RETURN,
-						      OP_DEAD_END, OP_DEAD_END, OP_DEAD_END,
-						      OP_DEAD_END, OP_DEAD_END };
-	struct instruction in = arm64_make(operations[arm64_field(word, 21, 3)]);
+	/* Not a table: clang puts that in a section of its own, and the kernel then refuses the
+	 * BTF. */
+	__u32 code = arm64_field(word, 21, 3);
+	struct instruction in = arm64_make(code == 0   ? OP_JUMP
+					   : code == 1 ? OP_CALL
+					   : code == 2 ? OP_RETURN
+						       : OP_DEAD_END);
 
 	in.base = arm64_field(word, 5, 5) == 31 ? REGISTER_LINK : arm64_field(word, 5, 5);
 	return in;
