@@ -18,6 +18,17 @@ WALK_GLOBAL int follow_is_return(struct follower *follower, __u64 address)
 	       follow_ends_in_call(follow_peek(follower, address - 8));
 }
 
+/* A fiber's first frame, as Erlang lays it: a return address without a call, and no frame pointer.
+ */
+WALK_INLINE int follow_is_root(struct follower *follower)
+{
+	__u64 before;
+
+	return follower->is_chained && !follower->start.fp &&
+	       !follow_read(follower, &before, sizeof(before), follower->start.ip - 8) &&
+	       !follow_ends_in_call(before);
+}
+
 /* Decodes the path's next instruction, unless another path has been there. */
 WALK_GLOBAL int follow_fetch(struct follower *follower)
 {
@@ -122,6 +133,8 @@ WALK_INLINE enum follow_result follow_code(struct follower *follower, __u32 few_
 					   __u32 many_steps)
 {
 	struct follow_loop loop = { follower };
+	if (follow_is_root(follower))
+		return FOLLOW_ROOT;
 	__u64 chained = follow_peek(follower, follower->start.fp + 8) & ~follower->signature_bits;
 
 	follower->chain = follow_kind_of(follower, chained);

@@ -18,6 +18,7 @@ enum follow_result {
 	FOLLOW_OPEN,		 /* the code did not tell */
 	FOLLOW_BY_FRAME_POINTER, /* the function has its frame */
 	FOLLOW_TO_CALLER,	 /* it has none, and `caller` is set */
+	FOLLOW_ROOT,		 /* there is no function, but the start of a fiber */
 	FOLLOW_HIDDEN,		 /* it has none, and the caller was not found */
 };
 
@@ -51,11 +52,12 @@ struct follower {
 	struct registers sampled; /* on x86-64: the thread's, as it was interrupted */
 	__u64 target;
 	__u64 signature_bits; /* of a return address */
-	__u32 result;	      /* enum follow_result */
-	__u32 chain;	      /* enum code_kind of where a step by the frame pointer leads */
-	__u32 trusts_fp;      /* its use for a variable shows that the function has a frame */
-	__u32 may_return;     /* `caller` is from PATH_MAY_RETURN */
-	__u32 steps;	      /* that the last search took */
+	__u32 is_chained; /* the frame was reached by a guess, and its frame pointer is not lost */
+	__u32 result;	  /* enum follow_result */
+	__u32 chain;	  /* enum code_kind of where a step by the frame pointer leads */
+	__u32 trusts_fp;  /* its use for a variable shows that the function has a frame */
+	__u32 may_return; /* `caller` is from PATH_MAY_RETURN */
+	__u32 steps;	  /* that the last search took */
 	__u32 opened, open_count, salt;
 	__u64 block_start, block_end;
 	__u8 block[2 * FOLLOW_BLOCK_SIZE];

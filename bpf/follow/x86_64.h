@@ -161,6 +161,9 @@ WALK_INLINE enum follow_flow follow_instruction(struct follower *follower)
 		   in->opcode == OP_POP_FLAGS || in->opcode == OP_LEAVE) {
 		__u64 address = in->opcode == OP_LEAVE ? path->fp : path->sp;
 
+		/* Erlang takes its frame pointer back from elsewhere, after it has called C. */
+		if (in->opcode == OP_LEAVE && !address && !path->fp_saved_at && follower->trusts_fp)
+			return PATH_HAS_FRAME;
 		path->sp = follow_sum(address, 8);
 		if (in->opcode == OP_LEAVE ||
 		    (in->opcode == OP_POP + X86_RBP && in->reg == X86_RBP))

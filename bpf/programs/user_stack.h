@@ -312,7 +312,7 @@ static __always_inline void take_user_stack(struct scratch *s, struct task_struc
 	}
 	describe_user_memory(&s->sample, task, s->regs.sp);
 	s->sample.end = walk_user_stack(s, task);
-	if (s->sample.end >= WALK_COMPLEX_RULE)
+	if (is_handed_over(s->sample.end))
 		hand_over(context);
 	s->sample.user_frames = s->walk.count - s->sample.kernel_frames;
 }

@@ -27,6 +27,8 @@ enum {
 /* Offsets from the stack pointer of a signal trampoline: a siginfo_t, then a ucontext_t. */
 #define SIGNAL_CONTEXT(number) (312 + 8 * (number))
 
+#define WALKS_I386 0
+
 #define SYSTEM_CALL_SIZE 4
 
 /* Of the stack pointer at a call. */

@@ -35,7 +35,7 @@ enum walk_end {
 	WALK_TOO_DEEP,
 	WALK_STOPPED, /* by RULE_STOP */
 	WALK_NO_FILE,
-	WALK_32_BIT,
+	WALK_32_BIT, /* which is handed over on x86-64 */
 	/* From here on, the sample is handed over. */
 	WALK_COMPLEX_RULE,
 	WALK_BAD_STACK,
@@ -45,6 +45,11 @@ enum walk_end {
 	WALK_NO_REGION,
 	WALK_NO_LAYOUT,
 };
+
+static inline int is_handed_over(enum walk_end end)
+{
+	return end >= (WALKS_I386 ? WALK_32_BIT : WALK_COMPLEX_RULE);
+}
 
 enum record_kind {
 	RECORD_STACK_PAGE,

@@ -33,6 +33,7 @@ enum rule_kind {
 	/* Go has left a goroutine's stack. `fp_slot` is the words that the function has on it. */
 	RULE_GO_CALL, /* to call something */
 	RULE_GO_GROW, /* to make it larger */
+	RULE_GO_BACK, /* or C has called it back there */
 	/*
 	 * x86-64: for generated code that only pushes, and is called by its runtime. The first
 	 * return address into that is the caller's. `offset` is the id of the runtime's object.
@@ -69,11 +70,12 @@ struct link_frame {
 /*
  * For assembly that has aligned its stack pointer, and keeps the old one in some register, or in
  * the word that is `place` words above where that points. The CFA is `words` above the old one.
+ * OCaml finds its other stacks in that way, and with a second load the parent of a fiber.
  */
 struct register_frame {
 	__u32 number : 4; /* DWARF's */
-	__u32 is_in_memory : 1;
-	__s32 place : 16;
+	__u32 loads : 2;
+	__s32 place : 15;
 	__u32 words : 11;
 };
 

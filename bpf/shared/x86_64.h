@@ -27,6 +27,9 @@ enum {
 #define SIGNAL_CONTEXT_SP 160
 #define SIGNAL_CONTEXT_IP 168
 
+/* In user space only. */
+#define WALKS_I386 1
+
 #define SYSTEM_CALL_SIZE 2
 
 /* Of the stack pointer at a call. */
@@ -52,14 +55,11 @@ static inline struct rule leaf_rule(void)
 }
 
 /* In bytes. RULE_NONE if they do not fit. */
-static inline struct rule rule_by_register(__u32 number, int is_in_memory, __s64 place,
-					   __s64 offset)
+static inline struct rule rule_by_register(__u32 number, int loads, __s64 place, __s64 offset)
 {
-	struct register_frame by = { number, is_in_memory, is_in_memory ? place / 8 : 0,
-				     offset / 8 };
+	struct register_frame by = { number, loads, loads ? place / 8 : 0, offset / 8 };
 
-	if (by.number != number || 8ll * by.words != offset ||
-	    (is_in_memory && 8ll * by.place != place))
+	if (by.number != number || 8ll * by.words != offset || (loads && 8ll * by.place != place))
 		return (struct rule){ .kind = RULE_NONE };
 	return (struct rule){ .kind = RULE_REGISTER, .by = by };
 }

@@ -131,7 +131,7 @@ WALK_INLINE void walk_start(struct walk *walk, __u64 ip, __u64 sp, __u64 fp, __u
 	walk->salt = walk->layout.serial * 0x9e3779b97f4a7c15ull;
 	walk->count = walk->first = first;
 	walk->needs_more_than_stack = 0;
-	walk->window_end = 0;
+	walk->window_end = walk->go_caller_sp = walk->go_system_sp = 0;
 	walk->steps_left = STEPS_PER_WALK;
 }
 

@@ -39,11 +39,22 @@ WALK_INLINE enum walk_end walk_to_goroutine(struct walk *walk, struct rule rule)
 	    !(walk_peek(walk->sp, &pointer) && walk_find_goroutine(pointer, rule, &pointer)))
 		return WALK_STOPPED;
 	if (!pointer)
-		return WALK_AT_ROOT;
+		return rule.kind == RULE_GO_BACK ? WALK_STOPPED : WALK_AT_ROOT;
+	walk->go_anchor = pointer;
 	if (walk_read_memory(&g, sizeof(g), pointer))
 		return WALK_STOPPED;
+	if (rule.kind == RULE_GO_BACK) {
+		__u64 size = 8 * (__u64)rule.fp_slot, sp = walk_leave_callback(walk, &g, size, 16);
+
+		if (!sp || !walk_peek(sp, &ip) || ip - 1 >= FRAME_ADDRESS)
+			return WALK_STOPPED;
+		walk->frame = ip;
+		walk->sp = sp + size;
+		walk->link = 0;
+		return WALK_GOES_ON;
+	}
 	int has_switched = walk_is_off_goroutine(walk, &g);
-	__u64 sp = has_switched ? g.saved_sp : walk->sp;
+	__u64 sp = has_switched ? walk_goroutine_sp(walk, &g) : walk->sp;
 
 	if (rule.kind == RULE_GO_GROW) {
 		ip = g.saved_ip;

@@ -21,7 +21,7 @@ WALK_INLINE enum follow_result walk_follow(struct walk *walk)
 	struct follower *follower = &walk->follower;
 	__u32 has_steps = -(__u32)(walk->steps_left > 0);
 
-	follower->layout = walk->layout;
+	follower->is_chained = (walk->frame & FRAME_GUESSED) != 0;
 	follower->signature_bits = walk->signature_bits;
 	follower->start = (struct follow_path){ walk->frame & FRAME_ADDRESS, walk->sp, walk->fp,
 						walk->link, .calls = !(walk->frame & FRAME_EXACT) };
@@ -45,12 +45,15 @@ WALK_GLOBAL int walk_leave_generated(struct walk *walk)
 	__u64 *framed = &walk->framed[(walk->frame ^ walk->frame >> 10) % FRAMED_CACHE_SIZE];
 	__u64 code = 0;
 
+	walk->follower.layout = walk->layout;
 	walk_peek(walk->frame & FRAME_ADDRESS, &code);
 	__u64 tag = (walk->frame ^ walk->salt) + code * 0x9e3779b97f4a7c15ull;
 
 	if (*framed != tag) {
 		enum follow_result result = walk_follow(walk);
 
+		if (result == FOLLOW_ROOT)
+			return WALK_AT_ROOT;
 		if (result == FOLLOW_TO_CALLER) {
 			walk->frame = follower->caller.ip | FRAME_GUESSED;
 			walk->sp = follower->caller.sp;
@@ -68,6 +71,13 @@ WALK_GLOBAL int walk_leave_generated(struct walk *walk)
 			walk->needs_more_than_stack = 1;
 		else if (follower->steps)
 			*framed = tag;
+	}
+	/* Erlang calls C on the thread's stack, and its frame pointer still leads to its own. */
+	if (walk->fp - walk->sp > OTHER_STACK_DISTANCE &&
+	    walk->sp - walk->fp > OTHER_STACK_DISTANCE && walk_peek(walk->fp + 8, &code) &&
+	    follow_kind_of(&walk->follower, code & ~walk->signature_bits) == CODE_GENERATED) {
+		walk->sp = walk->fp;
+		walk->needs_more_than_stack = 1;
 	}
 	return walk_apply(walk, frame_pointer_rule());
 }

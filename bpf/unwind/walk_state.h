@@ -9,6 +9,7 @@
 
 #define RULE_CACHE_SIZE 4096
 #define FRAMED_CACHE_SIZE 1024
+#define OTHER_STACK_DISTANCE (1 << 20) /* a caller that is so far off is taken to be on one */
 #define MAX_STACK_POINTERS 2048
 
 struct cached_rule {
@@ -26,7 +27,9 @@ struct walk {
 	__u32 end;
 	__u32 needs_more_than_stack; /* the walk has read memory that a stack copy lacks */
 	__u64 go_anchor; /* leads to the running `g`: the thread pointer, or on arm64 a register */
-	__u64 link;	 /* arm64's link register; 0 where it is lost */
+	/* Within a callback from C: where the goroutine called C, and the thread's stack before. */
+	__u64 go_caller_sp, go_system_sp;
+	__u64 link;	      /* arm64's link register; 0 where it is lost */
 	__u64 signature_bits; /* of a return address, on arm64 */
 	struct rule found;    /* by walk_find_rule() */
 	__u64 notes_stack_pointers;

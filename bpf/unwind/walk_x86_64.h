@@ -28,14 +28,25 @@ WALK_INLINE enum walk_end walk_to_goroutine(struct walk *walk, struct rule rule)
 	    !walk_peek(pointer + rule.go.goroutine, &pointer))
 		return WALK_STOPPED;
 	if (!pointer)
-		return WALK_AT_ROOT;
+		return rule.kind == RULE_GO_BACK ? WALK_STOPPED : WALK_AT_ROOT;
 	if (walk_read_memory(&g, sizeof(g), pointer))
 		return WALK_STOPPED;
+	if (rule.kind == RULE_GO_BACK) {
+		__u64 size = 8 * (__u64)rule.fp_slot + 8,
+		      sp = walk_leave_callback(walk, &g, size, 0);
+
+		if (!sp || !walk_peek(sp + size - 8, &ip) || ip - 1 >= FRAME_ADDRESS)
+			return WALK_STOPPED;
+		walk->frame = ip;
+		walk->sp = sp + size;
+		return WALK_GOES_ON;
+	}
 	int has_switched = walk_is_off_goroutine(walk, &g);
 
 	if (has_switched && rule.kind == RULE_GO_GROW)
 		return walk_enter_goroutine(walk, &g, g.saved_ip, g.saved_sp);
-	__u64 sp = (has_switched ? g.saved_sp : walk->sp) + 8 * (__u64)rule.fp_slot + 8;
+	__u64 sp = (has_switched ? walk_goroutine_sp(walk, &g) : walk->sp) +
+		   8 * (__u64)rule.fp_slot + 8;
 
 	return walk_peek(sp - 8, &ip) ? walk_enter_goroutine(walk, &g, ip, sp) : WALK_STOPPED;
 }
@@ -99,9 +110,11 @@ WALK_INLINE enum walk_end walk_apply(struct walk *walk, struct rule rule)
 		cfa = walk_register(walk, rule.by.number);
 		if (!cfa)
 			return WALK_COMPLEX_RULE;
-		if (rule.by.is_in_memory && !walk_peek(cfa + 8 * (__s64)rule.by.place, &cfa))
+		if ((rule.by.loads && !walk_peek(cfa + 8 * (__s64)rule.by.place, &cfa)) ||
+		    (rule.by.loads > 1 && !walk_peek(cfa, &cfa)))
 			return WALK_BAD_STACK;
 		cfa += 8 * (__u64)rule.by.words;
+		walk->needs_more_than_stack |= cfa - walk->sp > OTHER_STACK_DISTANCE;
 	} else if (rule.kind == RULE_AT_FP) {
 		if (!walk_read_word(walk, fp + rule.offset, &cfa))
 			return WALK_BAD_STACK;

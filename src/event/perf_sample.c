@@ -138,7 +138,8 @@ static void set_stack(struct perf_sample *sample, uint64_t sp, struct bytes copy
 		page->address = sp + end - STACK_PAGE_SIZE;
 		memcpy(page->bytes + STACK_PAGE_SIZE - size, copy.data + end - size, size);
 	}
-	sample->event.sample.stack = (struct stack_copy){ sample->pages.items, count, true, sp };
+	sample->event.sample.stack =
+		(struct stack_copy){ sample->pages.items, count, true, .lowest = sp };
 }
 
 static void read_user_state(struct perf_sample *sample, const struct perf_sample_format *format,
@@ -169,12 +170,13 @@ static void read_user_state(struct perf_sample *sample, const struct perf_sample
 		sample->kernel_frames.count = 0;
 	sample->user_frames.count = 0;
 	add_frame(sample, format, PERF_CONTEXT_USER, ip);
-	out->known_end = abi == PERF_SAMPLE_REGS_ABI_32 ? STACK_32_BIT : STACK_WHOLE;
+	out->known_end = abi == PERF_SAMPLE_REGS_ABI_32 && !WALKS_I386 ? STACK_32_BIT : STACK_WHOLE;
 	if (out->known_end)
 		return;
 	out->registers = registers;
 	out->copy_is_cut = used >= copy.size;
 	set_stack(sample, sp, (struct bytes){ copy.data, used < copy.size ? used : copy.size });
+	out->stack.is_32_bit = abi == PERF_SAMPLE_REGS_ABI_32;
 }
 
 static uint64_t usual_period(const struct perf_event_attr *attr)

@@ -237,6 +237,9 @@ static struct verdict judge(struct stack_check *check, const vec_u64 *frames, si
 								    : STACK_BAD_RETURN };
 	if (spot->object && !(frame & FRAME_EXACT) && code_is_native(spot->object))
 		verdict = judge_return(check, frames, index, spot);
+	if (!verdict.stop && spot->object &&
+	    unwind_info_is_landing(spot->place.info, spot->place.elf_vaddr, !(frame & FRAME_EXACT)))
+		return (struct verdict){ true, true, .end = STACK_LANDING };
 	/* The frame itself is right even so, but the kernel's step from it was not. */
 	bool kernel_stepped =
 		sample->layout.serial && index + !!sample->registers < sample->user_count;
@@ -300,7 +303,7 @@ static struct verdict check_frame(struct stack_check *check, size_t index, vec_u
 	}
 	struct spot spot = find_spot(check, frame_lookup_address(frame));
 
-	if (lacks_rows && spot.object)
+	if (lacks_rows && spot.object && spot.object->is_64_bit)
 		tables_require(stacks->tables, spot.object, spot.file_offset);
 	struct verdict verdict = judge(check, &stacks->walked, index, &spot);
 	uint32_t id = verdict.keep ? intern_frame(check, &spot, frame) : 0;

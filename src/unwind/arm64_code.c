@@ -145,11 +145,16 @@ bool code_is_new_thread(const struct object *object, uint64_t elf_vaddr,
 }
 
 /* mov x0, x19; cbnz x0, setcontext */
-bool code_is_fiber_end(const struct object *object, uint64_t elf_vaddr)
+bool code_is_fiber_end(const struct object *object, uint64_t elf_vaddr, bool starts_function)
 {
 	uint64_t first = past_hint(object, elf_vaddr);
 
-	return arm64_word_at(object, first) == 0xaa1303e0 &&
+	/* Boost's is after a return: mov x0, 0; bl _exit */
+	if (instruction_at(object, elf_vaddr - INSTRUCTION_SIZE).operation == OP_RETURN &&
+	    arm64_word_at(object, first) == 0xd2800000 &&
+	    instruction_at(object, first + INSTRUCTION_SIZE).operation == OP_CALL)
+		return true;
+	return starts_function && arm64_word_at(object, first) == 0xaa1303e0 &&
 	       (arm64_word_at(object, first + INSTRUCTION_SIZE) & 0xfe00001f) == 0xb4000000;
 }
 

@@ -9,6 +9,8 @@
 #define MAX_COMMON_SIZE 256
 #define MAX_INSTRUCTIONS_SIZE (256 << 10)
 
+#define I386_IP 8
+
 #define CFA_NEGATE_RA_STATE_WITH_PC 0x2c
 
 struct entry {
@@ -87,6 +89,8 @@ static bool read_entry(const struct cfi_section *section, uint64_t offset, struc
 
 static void read_augmentation(struct cursor *c, const char *letters, struct cfi_common *common)
 {
+	uint8_t pointer_encoding =
+		common->return_register == I386_IP ? DW_EH_PE_udata4 : DW_EH_PE_absptr;
 	struct cursor data = cursor_at(cursor_take(c, cursor_uleb(c)), 0);
 
 	common->has_augmentation_data = true;
@@ -96,7 +100,7 @@ static void read_augmentation(struct cursor *c, const char *letters, struct cfi_
 		else if (*letters == 'L')
 			cursor_u8(&data);
 		else if (*letters == 'P')
-			read_encoded_value(&data, cursor_u8(&data));
+			read_encoded_value(&data, cursor_u8(&data) ?: pointer_encoding);
 		else if (*letters == 'S')
 			common->is_signal_frame = true;
 		else if (!strchr("BG", *letters)) /* arm64's second key, and its tagged stack */
@@ -127,7 +131,8 @@ static bool read_common(const struct cfi_section *section, uint64_t offset,
 	common->data_alignment = cursor_sleb(c);
 	uint64_t return_register = version == 1 ? cursor_u8(c) : cursor_uleb(c);
 
-	if (LINK_REGISTER_MASK ? return_register > REGISTER_IP : return_register != REGISTER_IP)
+	if (LINK_REGISTER_MASK ? return_register > REGISTER_IP
+			       : return_register != (section->is_i386 ? I386_IP : REGISTER_IP))
 		return false;
 	common->return_register = return_register;
 	if (augmentation[0] == 'z')
@@ -374,5 +379,9 @@ bool cfi_next_row(struct cfi_reader *reader)
 	if (row->end > limit)
 		row->end = limit;
 	derive_return_rule(&row->rules, reader->common.return_register);
+	/* OCaml claims one where it switches stacks, so that gdb goes on. It has made a call. */
+	if (row->rules.registers[REGISTER_IP].kind == CFI_AT_CFA_OFFSET &&
+	    row->rules.registers[REGISTER_IP].offset == -8)
+		row->is_signal_frame = false;
 	return !c->failed && row->start < limit;
 }

@@ -11,6 +11,7 @@ struct cfi_section {
 	struct bytes bytes;
 	uint64_t elf_vaddr;
 	bool is_debug_frame;
+	bool is_i386; /* whose rows have its own numbers for registers */
 };
 
 /* An FDE: the description of one function, or of one piece of it. */

@@ -4,12 +4,16 @@
  */
 #pragma once
 
+#include <elf.h>
+
 #include "bpf/shared/architecture.h"
 #include "object/object.h"
 #include "unwind/cfi.h"
 #include "unwind/machine.h"
 
-#define STALE_INSTRUCTION_SIZE 4 /* of each instruction that code_find_stale_cfi() lists */
+/* What each address that code_find_stale_cfi() lists stands for: the least size of an instruction.
+ */
+#define STALE_INSTRUCTION_SIZE (LINK_REGISTER_MASK ? 4 : 1)
 
 /* From `elf_vaddr` up to the next one, `rule` holds. */
 struct rule_span {
@@ -35,6 +39,11 @@ struct code_view {
 
 bool code_is_native(const struct object *object);
 
+static inline bool code_is_i386(const struct object *object)
+{
+	return WALKS_I386 && object->machine == EM_386;
+}
+
 /* Whether the function at this address is known to have wrong CFI, and code that we can follow. */
 bool code_has_wrong_cfi(const struct object *object, uint64_t function);
 
@@ -55,8 +64,8 @@ bool code_is_signal_return(const struct object *object, uint64_t elf_vaddr);
 bool code_is_new_thread(const struct object *object, uint64_t elf_vaddr,
 			const struct registers *registers);
 
-/* Whether this is where makecontext() has a fiber's function return to. */
-bool code_is_fiber_end(const struct object *object, uint64_t elf_vaddr);
+/* Whether this is where makecontext() or Boost.Context has a fiber's function return to. */
+bool code_is_fiber_end(const struct object *object, uint64_t elf_vaddr, bool starts_function);
 
 /* Whether this is where a thread's function returns to, in a clone() without CFI. */
 bool code_is_thread_end(const struct object *object, uint64_t elf_vaddr);

@@ -99,7 +99,8 @@ enum frame_state generated_frame_state(const struct address_space *space,
 
 	if (registers->known == (1ull << REGISTER_COUNT) - 1)
 		search.follower.sampled = *registers;
-	registers_get(registers, REGISTER_FP, &fp);
+	search.follower.is_chained =
+		registers_get(registers, REGISTER_FP, &fp) && (frame & FRAME_GUESSED);
 	if (LINK_REGISTER_MASK)
 		registers_get(registers, __builtin_ctzll(LINK_REGISTER_MASK ?: 1), &link);
 	*start = (struct follow_path){ frame & FRAME_ADDRESS, registers->value[REGISTER_SP], fp,
@@ -113,6 +114,8 @@ enum frame_state generated_frame_state(const struct address_space *space,
 		return FRAME_IS_ABSENT;
 	case FOLLOW_BY_FRAME_POINTER:
 		return FRAME_IS_MADE;
+	case FOLLOW_ROOT:
+		return FRAME_IS_ROOT;
 	case FOLLOW_OPEN:
 		return is_in_doubt(&search, frame) ? FRAME_IS_IN_DOUBT : FRAME_IS_MADE;
 	default:

@@ -7,6 +7,7 @@ enum frame_state {
 	FRAME_IS_MADE,
 	FRAME_IS_ABSENT, /* and the caller was found */
 	FRAME_IS_IN_DOUBT,
+	FRAME_IS_ROOT,
 };
 
 /* For FRAME_IS_ABSENT, it turns the frame's registers into its caller's. */

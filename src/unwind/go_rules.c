@@ -56,6 +56,9 @@ static struct rule stack_switch_rule(const struct go_rules *rules,
 			       : rule_of_go_frame(0, 0, RULE_SP);
 	if (is_named(function, "runtime.morestack"))
 		return back_to_goroutine(rules, RULE_GO_GROW, stack_size);
+	if (is_named(function, "runtime.cgocallback"))
+		return stack_size ? back_to_goroutine(rules, RULE_GO_BACK, stack_size)
+				  : rule_of_go_frame(0, 0, RULE_SP);
 	/* The scheduler has left the goroutine behind, and a new thread never had one. */
 	if (is_named(function, "runtime.mcall") || is_named(function, "runtime.clone"))
 		return (struct rule){ .kind = RULE_ROOT };
@@ -82,6 +85,9 @@ struct rule go_rule(const struct go_rules *rules, const struct go_function *func
 	    (is_named(function, "runtime.asyncPreempt") || is_named(function, "runtime.sigpanic") ||
 	     is_named(function, "runtime.debugCallV2")))
 		return (struct rule){ .kind = RULE_STOP };
+	/* C calls this, and it saves the two registers at the top of its frame, as C would. */
+	if (LINK_REGISTER_MASK && stack_size && is_named(function, "crosscall2"))
+		return (struct rule){ .kind = RULE_SP, .link = { stack_size / 8, -1, 1, 1 } };
 	if (function->flags & GO_WRITES_SP)
 		return stack_switch_rule(rules, function, stack_size);
 	return frame_rule(rules, function, stack_size, RULE_SP);

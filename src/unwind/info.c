@@ -3,7 +3,9 @@
 #include "base/intmap.h"
 #include "base/text.h"
 #include "unwind/go_rules.h"
+#include "unwind/landing.h"
 #include "unwind/rule.h"
+#include "unwind/scan.h"
 #include "unwind/sections.h"
 
 #define MAX_LOADED_BYTES ((size_t)256 << 20)
@@ -26,6 +28,7 @@ struct unwind_info {
 	struct go_rules go;	     /* overrides both */
 	struct intmap guesses, return_kinds;
 	struct code_range framed; /* see unwind_info_frame_largest_gap() */
+	struct intmap landings; /* by a function's start: landing_find(), or 1 for none */
 };
 
 struct unwind_cache {
@@ -58,6 +61,7 @@ static void unload(struct unwind_info *info)
 	go_table_deinit(&info->go.table);
 	intmap_deinit(&info->guesses);
 	intmap_deinit(&info->return_kinds);
+	intmap_deinit(&info->landings);
 	info->loaded = false;
 	info->cache->loaded_bytes -= info->loaded_bytes;
 	info->loaded_bytes = 0;
@@ -188,12 +192,16 @@ static void load(struct unwind_info *info)
 	if (info->loaded)
 		return;
 	info->loaded = true;
-	if (!code_is_native(info->object) || !object_is_intact(info->object))
+	bool is_native = code_is_native(info->object);
+
+	if (!(is_native || code_is_i386(info->object)) || !object_is_intact(info->object))
 		return;
 	unwind_sections_read(info->object, &info->sections);
 	index_functions(info);
-	describe_stubs(info);
-	go_rules_init(&info->go, info->object);
+	if (is_native) {
+		describe_stubs(info);
+		go_rules_init(&info->go, info->object);
+	}
 	info->loaded_bytes = info->go.table.whole.size + info->sections.eh_frame.bytes.size +
 			     info->sections.debug_frame.bytes.size +
 			     info->functions.count * sizeof(struct cfi_function);
@@ -312,7 +320,7 @@ static enum row_search find_go_row(const struct unwind_info *info, uint64_t elf_
 	struct rule rule = go_rule(&info->go, &function,
 				   go_value_at(table, &function, function.stack_sizes, elf_vaddr));
 
-	if (rule.kind == RULE_GO_CALL || rule.kind == RULE_GO_GROW)
+	if (rule.kind == RULE_GO_CALL || rule.kind == RULE_GO_GROW || rule.kind == RULE_GO_BACK)
 		return ROW_NEEDS_HEAP;
 	*row = row_from_rule(rule);
 	return rule.kind == RULE_STOP ? ROW_DAMAGED : ROW_FOUND;
@@ -475,6 +483,25 @@ void unwind_info_share_guess(struct unwind_info *info, uint64_t elf_vaddr, vec_u
 		remember(&info->guesses, *address, rule_to_bits(rule));
 }
 
+bool unwind_info_is_landing(struct unwind_info *info, uint64_t elf_vaddr, bool is_return)
+{
+	load(info);
+	const struct cfi_function *function = function_at(info, elf_vaddr);
+	struct scanned scanned = { info, function };
+
+	if (!function || !code_is_native(info->object))
+		return false;
+	uint64_t start = intmap_get(&info->landings, function->start);
+
+	if (!start) {
+		start = landing_find(info->object, function, &info->cache->reader) ?: 1;
+		remember(&info->landings, function->start, start);
+	}
+	return start > 1 &&
+	       scan_reaches(&(struct code_view){ info->object, cfi_at, .context = &scanned }, start,
+			    elf_vaddr + is_return);
+}
+
 static enum return_kind classify_return(struct unwind_info *info, uint64_t elf_vaddr)
 {
 	const struct cfi_function *next = function_at(info, elf_vaddr);
@@ -496,7 +523,7 @@ static enum return_kind classify_return(struct unwind_info *info, uint64_t elf_v
 	if (find_go_row(info, elf_vaddr - 1, &row) != ROW_ABSENT)
 		return RETURN_AFTER_CALL;
 	/* The start of any other function is as likely to be a function pointer that we misread. */
-	if (starts_function && code_is_fiber_end(info->object, elf_vaddr))
+	if (code_is_fiber_end(info->object, elf_vaddr, starts_function))
 		return RETURN_TO_FIBER_END;
 	/* Fiber libraries mark their trampoline as a root, and return into it past a NOP. */
 	if (unwind_info_row(info, elf_vaddr - 1, &row) == ROW_FOUND &&

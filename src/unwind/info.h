@@ -62,6 +62,9 @@ struct rule unwind_info_guess(struct unwind_info *info, uint64_t elf_vaddr, bool
  */
 void unwind_info_share_guess(struct unwind_info *info, uint64_t elf_vaddr, vec_u64 *addresses);
 
+/* Whether a frame is past the point of no return: see landing.h. */
+bool unwind_info_is_landing(struct unwind_info *info, uint64_t elf_vaddr, bool is_return);
+
 /* What a supposed return address leads to. */
 enum return_kind {
 	RETURN_AFTER_CALL = 1,

@@ -17,6 +17,7 @@ struct stack_copy {
 	size_t count;
 	bool is_threads_own; /* false for a fiber's stack */
 	uint64_t lowest;     /* the bytes below this address were not copied */
+	bool is_32_bit;
 };
 
 /* Reads 1 to 8 bytes. */

@@ -58,6 +58,7 @@ void unwind_sections_read(const struct object *object, struct unwind_sections *s
 
 	*sections = (struct unwind_sections){ .debug_frame.is_debug_frame = true };
 	read_eh_frame(object, elf, &sections->eh_frame);
+	sections->eh_frame.is_i386 = !object->is_64_bit;
 	*debug_frame = debug_section_copy(elf, "frame", MAX_CFI_SIZE);
 	if (!debug_frame->data)
 		*debug_frame = debug_section_copy(debug, "frame", MAX_CFI_SIZE);

@@ -26,6 +26,7 @@ static const struct {
 				" (record with ctprof, or outside JIT code with --call-graph dwarf)" },
 	[STACK_NO_CHAIN] = { "recorded without a call graph", " (record with --call-graph dwarf)" },
 	[STACK_FOREIGN] = { "another architecture or a guest", "" },
+	[STACK_LANDING] = { "landing an exception", "" },
 	[STACK_IN_HEAP] = { "a virtual thread's older frames are in the heap", "" },
 #define WALKER(name, title)                                                                        \
 	[STACK_TOO_DEEP_IN_##name] = { title " stack too deep", "" },                              \

@@ -22,6 +22,7 @@ enum stack_end {
 	STACK_NO_CHAIN,
 	STACK_FOREIGN,
 	STACK_IN_HEAP,
+	STACK_LANDING,
 #define WALKER(name, title) STACK_TOO_DEEP_IN_##name, STACK_LACKS_##name,
 #include "walkers.inc"
 #undef WALKER

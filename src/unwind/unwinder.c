@@ -4,6 +4,7 @@
 
 #include "unwind/expression.h"
 #include "unwind/generated.h"
+#include "unwind/i386.h"
 #include "unwind/rule.h"
 
 #define CLONE_GAP_SIZE 16
@@ -294,7 +295,12 @@ static struct step step_in_object(const struct unwinder *unwinder, struct code_p
 		return leave_signal_frame(unwinder);
 	if (search == ROW_FOUND && (unwinder->frame & FRAME_EXACT) &&
 	    unwind_info_is_stale(place.info, &row, place.elf_vaddr))
-		search = ROW_ABSENT;
+		/* On x86-64, that is only at a function's last instruction. */
+		return LINK_REGISTER_MASK
+			       ? step_without_cfi(unwinder, place)
+			       : with_override(unwinder,
+					       try_guess(unwinder, leaf_rule(), PROOF_NONE),
+					       leaf_rule());
 	if (search == ROW_FOUND && (unwinder->frame & FRAME_GUESSED) &&
 	    is_doubtful_after_guess(rule_from_row(&row)))
 		return step_after_guess(unwinder, place, &row);
@@ -318,8 +324,8 @@ static struct step step_in_generated_code(const struct unwinder *unwinder)
 		step.follows_gap = state == FRAME_IS_IN_DOUBT;
 		return step;
 	}
-	if (state == FRAME_IS_IN_DOUBT)
-		return ends(STACK_NO_CFI);
+	if (state != FRAME_IS_ABSENT)
+		return ends(state == FRAME_IS_ROOT ? STACK_WHOLE : STACK_NO_CFI);
 	step.frame = step.registers.value[REGISTER_IP] | FRAME_GUESSED;
 	return step;
 }
@@ -371,8 +377,19 @@ static struct step try_near_places(const struct unwinder *unwinder, struct rule 
 	return near.kind == RULE_NEAR_FP ? step_in_generated_code(unwinder) : ends(STACK_NO_CFI);
 }
 
+static struct step step_in_i386(const struct unwinder *unwinder)
+{
+	struct frame_step step = { unwinder->stack, .frame = unwinder->frame,
+				   .registers = unwinder->registers };
+
+	i386_step(unwinder->space, &step);
+	return (struct step){ step.frame, step.registers, .end = step.end };
+}
+
 static struct step take_step(const struct unwinder *unwinder)
 {
+	if (unwinder->stack->is_32_bit)
+		return step_in_i386(unwinder);
 	struct code_place place = locate(unwinder, unwinder->frame);
 
 	switch (place.kind) {

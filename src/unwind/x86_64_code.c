@@ -7,6 +7,7 @@
 
 #define ENDBR "\xf3\x0f\x1e\xfa"
 
+#define MAX_LEAVING_SIZE 6 /* of a return or a jump */
 #define MAX_ENTRY_SIZE 128
 #define MAX_PLT_SIZE (16 << 20)
 
@@ -33,11 +34,30 @@ bool code_has_wrong_cfi(const struct object *object, uint64_t function)
 	return false;
 }
 
-/* On x86-64, compilers keep the CFI exact at every instruction. */
+/*
+ * OCaml with frame pointers leaves out the pop %rbp before a return or a tail call. Others have a
+ * row of that size only with a register saved in it.
+ */
 void code_find_stale_cfi(const struct object *object, const struct cfi_row *row, uint64_t start,
 			 uint64_t end, vec_u64 *addresses)
 {
-	(void)object, (void)row, (void)start, (void)end, (void)addresses;
+	const struct cfi_rules *rules = &row->rules;
+	uint64_t last = row->start + 1;
+	uint8_t code[MAX_LEAVING_SIZE];
+	struct instruction in;
+
+	if (last < start || last >= end || row->end - last > sizeof(code) ||
+	    rules->cfa.kind != CFI_IS_REGISTER || rules->cfa.source != REGISTER_SP ||
+	    rules->cfa.offset != 16)
+		return;
+	for (int i = 0; i < REGISTER_IP; i++)
+		if (rules->registers[i].kind != CFI_UNCHANGED)
+			return;
+	if (CODE_EQUALS(object, row->start, "\x5d") &&
+	    x86_decode((struct bytes){ code, object_read(object, last, code, sizeof(code)) },
+		       &in) &&
+	    (in.opcode == OP_RETURN || is_jump(&in)))
+		vec_push(addresses, last);
 }
 
 bool code_follows_call(const struct object *object, uint64_t elf_vaddr, uint64_t *target)
@@ -105,11 +125,16 @@ bool code_is_new_thread(const struct object *object, uint64_t elf_vaddr,
 	return false;
 }
 
-/* mov %rbx, %rsp */
-bool code_is_fiber_end(const struct object *object, uint64_t elf_vaddr)
+bool code_is_fiber_end(const struct object *object, uint64_t elf_vaddr, bool starts_function)
 {
-	return CODE_EQUALS(object, elf_vaddr, "\x48\x89\xdc") ||
-	       CODE_EQUALS(object, elf_vaddr, ENDBR "\x48\x89\xdc");
+	uint64_t first = elf_vaddr + (CODE_EQUALS(object, elf_vaddr, ENDBR) ? strlen(ENDBR) : 0);
+
+	/* mov %rbx, %rsp */
+	if (starts_function && CODE_EQUALS(object, first, "\x48\x89\xdc"))
+		return true;
+	/* After jmp *%rbx: xor %rdi, %rdi; call _exit */
+	return CODE_EQUALS(object, elf_vaddr - 2, "\xff\xe3") &&
+	       CODE_EQUALS(object, first, "\x48\x31\xff\xe8");
 }
 
 /* xor %ebp, %ebp shortly before, and the exit system call shortly after. */

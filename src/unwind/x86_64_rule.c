@@ -24,7 +24,6 @@ static bool matches(struct bytes expression, uint8_t base, const char *tail, int
 }
 
 #define DEREF "\x06"
-#define PLUS_8 "\x23\x08"
 
 /* The linker's: sp + 8 + (((ip & 15) >= THRESHOLD) << 3). Returns the threshold, or 0. */
 static int plt_threshold(struct bytes expression)
@@ -48,6 +47,25 @@ static struct rule or_complex(struct rule rule)
 	return rule.kind == RULE_NONE ? complex_rule : rule;
 }
 
+/* [register + PLACE] + OFFSET, as in OpenSSL and OCaml, or [[register + PLACE] + 0] + OFFSET. */
+static struct rule rule_by_loads(struct bytes expression)
+{
+	struct cursor c = cursor_at(expression, 0);
+	uint32_t number = cursor_u8(&c) - DW_OP_breg0;
+	int64_t place = cursor_sleb(&c);
+	uint64_t offset = 0;
+	int loads = 0;
+
+	for (; loads < 2 && !offset && cursor_left(&c); loads++) {
+		if (cursor_u8(&c) != DW_OP_deref || cursor_u8(&c) != DW_OP_plus_uconst)
+			return complex_rule;
+		offset = cursor_uleb(&c);
+	}
+	return !loads || c.failed || cursor_left(&c)
+		       ? complex_rule
+		       : or_complex(rule_by_register(number, loads, place, (int64_t)offset));
+}
+
 static struct rule compact_cfa(const struct cfi_rule *cfa)
 {
 	int64_t offset = cfa->offset;
@@ -61,13 +79,12 @@ static struct rule compact_cfa(const struct cfi_rule *cfa)
 		return or_complex(rule_by_register(cfa->source, false, 0, offset));
 	if (cfa->kind != CFI_IS_EXPRESSION)
 		return complex_rule;
-	if (matches(cfa->expression, REGISTER_SP, DEREF PLUS_8, &offset))
-		return or_complex(rule_by_register(REGISTER_SP, true, offset, 8));
 	if (matches(cfa->expression, REGISTER_FP, DEREF, &offset))
 		return (struct rule){ .kind = RULE_AT_FP, .offset = (int32_t)offset };
 	int threshold = plt_threshold(cfa->expression);
 
-	return threshold ? (struct rule){ .kind = RULE_PLT, .offset = threshold } : complex_rule;
+	return threshold ? (struct rule){ .kind = RULE_PLT, .offset = threshold }
+			 : rule_by_loads(cfa->expression);
 }
 
 static bool is_saved_at(const struct cfi_rule *rule, uint8_t base, int64_t expected)
@@ -108,10 +125,10 @@ void rule_describe_frame(struct rule rule, struct cfi_rules *rules)
 {
 	rules->cfa.offset = rule.offset;
 	if (rule.kind == RULE_REGISTER)
-		rules->cfa = (struct cfi_rule){ rule.by.is_in_memory ? CFI_IS_SAVED_POINTER
-								     : CFI_IS_REGISTER,
-						rule.by.number, 8L * rule.by.words,
-						.place = 8 * rule.by.place };
+		rules->cfa =
+			(struct cfi_rule){ rule.by.loads ? CFI_IS_SAVED_POINTER : CFI_IS_REGISTER,
+					   rule.by.number, 8L * rule.by.words,
+					   .place = 8 * rule.by.place };
 	/* With nothing on the stack, it has saved no register, and so left its caller's alone. */
 	if (rule.kind == RULE_SP && rule.offset == 8)
 		memset(rules->registers, 0, sizeof(rules->registers));

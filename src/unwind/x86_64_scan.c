@@ -142,7 +142,9 @@ struct rule scan_rule_at_start(const struct scan_path *path)
 	if (rule.kind == RULE_NONE)
 		return rule;
 	rule.guessed = 1;
-	if (is_same(fp, first_value(X86_RBP)))
+	/* A subroutine of assembly may overwrite rbp, which its caller has then saved. */
+	if (is_same(fp, first_value(X86_RBP)) ||
+	    (rule.kind == RULE_SP && rule.offset == 8 && !path->passed_call))
 		return rule;
 	if (below <= 8 || below % 8 || below / 8 > UINT8_MAX ||
 	    !is_same(fp, load(&(struct scan_state){ 0 }, plus(cfa, -below))))
@@ -159,7 +161,8 @@ bool scan_keeps_rule(const struct scan_path *path, struct rule rule)
 		if (X86_DWARF_NUMBER(i) == rule.by.number)
 			base = i;
 	return is_same(path->state.registers[base], first_value(base)) &&
-	       (rule.fp_slot || is_same(path->state.registers[X86_RBP], first_value(X86_RBP)));
+	       (rule.fp_slot || (rule.kind == RULE_SP && rule.offset == 8) ||
+		is_same(path->state.registers[X86_RBP], first_value(X86_RBP)));
 }
 
 /* After a call that never returns comes padding, or the next function. */

@@ -215,16 +215,21 @@ def test_kernel_frames_lie_on_top_of_user_frames(case):
     assert_share(reads, is_ordered, least=30)
 
 
-def assert_one_frame_and_a_mark(samples, function, least):
-    expected = ["[incomplete: 32-bit process]", function]
+MARK_OF_32_BITS = "[incomplete: 32-bit process]"
+
+
+def assert_one_frame_under(root, samples, function, least):
+    expected = [root, function]
     assert_share(samples.within(function), lambda s: s.user_functions == expected, least=least)
 
 
 def test_32_bit_processes(case):
     for name in ["narrow"] if case.guest.is_arm64 else ["narrow", "x32"]:
-        assert_one_frame_and_a_mark(case(name), "in_user_mode", 50)
-        assert_one_frame_and_a_mark(case(name), "in_kernel", 10)
-        assert all(len(s.user_functions) == 2 for s in with_user_stack(case(name)))
+        is_walked = name == "narrow" and not case.guest.is_arm64
+        root = "begin" if is_walked else MARK_OF_32_BITS
+        assert_one_frame_under(root, case(name), "in_user_mode", 50)
+        assert_one_frame_under(root, case(name), "in_kernel", 10)
+        assert all(len(s.user_functions) <= 2 for s in with_user_stack(case(name)))
 
 
 @with_bpf
@@ -267,7 +272,7 @@ def test_waits(results, guest):
     assert all(s.names[0] in ("schedule", "__schedule") for s in naps)
     waits = [s for s in Case([profile], "narrow").within("in_kernel") if s.values["off_cpu"]]
     assert {tuple(s.user_functions) for s in waits} == {
-        ("[incomplete: 32-bit process]", "in_kernel")
+        (MARK_OF_32_BITS if guest.is_arm64 else "begin", "in_kernel")
     }
 
 

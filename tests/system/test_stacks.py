@@ -126,6 +126,8 @@ def test_a_call_that_ends_its_function():
     "function, in_kernel",
     [
         ("cfa_in_register", False),
+        ("aligned_by_register", False),
+        ("aligned_by_memory", True),
         ("cfa_saved_on_stack", True),
         ("cfa_by_arithmetic", False),
         ("return_address_in_register", False),
@@ -217,12 +219,17 @@ def test_kernel_frames_lie_on_top_of_user_frames():
 
 
 @pytest.mark.parametrize("sampler", ["bpf", "perf"])
-def test_a_32_bit_process_is_marked(sampler):
+@pytest.mark.parametrize(
+    "flags", [[], ["-fno-omit-frame-pointer", "-fno-asynchronous-unwind-tables"]], ids=["cfi", "fp"]
+)
+def test_a_32_bit_process(sampler, flags):
     """Its system calls go through the vdso, of which we have no copy."""
-    profile = record("-F", 4999, "--sampler", sampler, "--", build("chain.c", "-m32"), 0.1)
-    mark = "[incomplete: 32-bit process]"
-    assert_share(profile.within("inner"), lambda s: s.user_functions == [mark, "inner"])
-    assert all(s.user_functions[:-1] == [mark] for s in with_user_stack(profile))
+    profile = record("--sampler", sampler, "--", build("chain.c", "-m32", *flags), 0.3)
+    inside = profile.within("inner")
+    assert_share(inside, lambda s: s.has(*CHAIN[1:]), 0.97)
+    assert_share(inside, lambda s: s.is_marked or (s.is_whole and s.has(*CHAIN)))
+    if not flags:
+        assert_chain(profile, *CHAIN, share=0.97)
 
 
 @pytest.mark.parametrize("pushed", [[], ["a function pointer"]])

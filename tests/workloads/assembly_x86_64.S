@@ -87,6 +87,39 @@ function without_cfi
 	ret
 end without_cfi
 
+/* As in OpenBLAS: no CFI, and the old stack pointer is in rbx. */
+function aligned_by_register
+	sub $24, %rsp
+	mov %rbx, (%rsp)
+	mov %rbp, 8(%rsp)
+	mov %rsp, %rbx
+	sub $300, %rsp
+	and $-256, %rsp
+	xor %ebp, %ebp
+	call *%rdi
+	mov %rbx, %rsp
+	mov (%rsp), %rbx
+	mov 8(%rsp), %rbp
+	add $24, %rsp
+	ret
+end aligned_by_register
+
+/* As in x264: it is on the stack. */
+function aligned_by_memory
+	push %rbp
+	push %rbx
+	mov %rsp, %rax
+	and $-32, %rsp
+	sub $96, %rsp
+	mov %rax, 88(%rsp)
+	xor %ebp, %ebp
+	call *%rdi
+	mov 88(%rsp), %rsp
+	pop %rbx
+	pop %rbp
+	ret
+end aligned_by_memory
+
 /* Only its prologue says where its frame ends. */
 function without_cfi_or_return
 	push %rbx

@@ -137,10 +137,10 @@ void bpf_off_cpu_take_open(struct sampler_bpf *program, struct wait_bucket *buck
 		event.sample.is_open_wait = true;
 		event.sample.user_frames = &leaf;
 		event.sample.user_count = record.sample.end != WALK_NO_USER_STACK;
-		if (record.sample.end == WALK_NO_LAYOUT &&
+		if (is_handed_over(record.sample.end) &&
 		    guarded_memory_is_locked(event.pid, event.tid)) {
 			event.sample.known_end = STACK_MEMORY_LOCKED;
-		} else if (record.sample.end == WALK_NO_LAYOUT) {
+		} else if (is_handed_over(record.sample.end)) {
 			copy_stack(event.tid, record.extent, &pages);
 			event.sample.registers = &record.registers;
 			event.sample.stack.pages = pages.items;

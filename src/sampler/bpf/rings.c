@@ -91,6 +91,7 @@ struct event bpf_sample_event(const struct sample_record *record, const void *fr
 		.code_pages = record->code_pages,
 		.copy_refused = record->copy_refused,
 		.stack.is_threads_own = record->on_own_stack,
+		.stack.is_32_bit = record->end == WALK_32_BIT,
 		.hint = record->hint,
 		.is_kernel_thread = record->is_kernel_thread,
 		.is_bystander = record->is_bystander,
