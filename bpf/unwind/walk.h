@@ -102,7 +102,8 @@ WALK_INLINE enum walk_end walk_search_tables(struct walk *walk)
 	union cell entry = { .bits = *(const volatile __u64 *)&cell->bits };
 
 	if (page & DIRECTORY_ONE_RULE) {
-		walk->found = entry.row;
+		walk->found = entry.row.kind == RULE_GENERATED && is_return ? frame_pointer_rule()
+									    : entry.row;
 		return WALK_GOES_ON;
 	}
 	const struct rule *override =

@@ -37,7 +37,7 @@ static const struct {
 	  "[[]no?* [[]incomplete:* [[]ctprof] [[]unknown] [[]unknown?callers] *+0x* ProfilerStep ProfilerStep#* PyTorch?Profiler* "
 	  "*_call_impl *decorate_context wrapper *.wrapper nn.Module:* pybind11::*" },
 	{ ORIGIN_PLUMBING, OF_OBJECT_NAME,
-	  "python python[23]* libpython* *ctprof*.so* memfd:ctprof*" },
+	  "python python[23]* libpython* node nodejs libnode* *ctprof*.so* memfd:ctprof*" },
 	{ ORIGIN_ANNOTATION, OF_NAME, "torch::autograd::generated::*Backward*::apply" },
 	{ ORIGIN_SYSTEM, OF_OBJECT_NAME, "libc[.-]* libpthread* ld-* [[]vdso]" },
 	/* The C library in a static program, and what other languages make their waits of. */
@@ -76,10 +76,10 @@ static const struct {
 	{ ORIGIN_PACKAGE, OF_SOURCE,
 	  "*-packages/* transformers/* diffusers/* accelerate/* deepspeed/* vllm/* sglang/* "
 	  "*lightning/* torchvision/* torchrec/* timm/* numpy/* pandas/* PIL/* datasets/arrow_* "
-	  "tqdm/* <string> */.cargo/registry/* */pkg/mod/* *@v[0-9]*.go" },
+	  "tqdm/* <string> */.cargo/registry/* */pkg/mod/* */node_modules/* *@v[0-9]*.go" },
 	{ ORIGIN_RUNTIME, OF_SOURCE,
 	  "*/lib/python[23]* */lib64/python[23]* <frozen* /usr/include/* /usr/lib/* "
-	  "/usr/local/cuda* /opt/rocm* */include/c++/* /rustc/* */rustlib/src/*" },
+	  "/usr/local/cuda* /opt/rocm* */include/c++/* /rustc/* node:* */rustlib/src/*" },
 	{ ORIGIN_RUNTIME, OF_SOURCE,
 	  "_*_abc.py _weakrefset.py abc.py asyncio/* collections/* concurrent/* contextlib.py copy.py "
 	  "ctypes/* dataclasses.py encodings/* enum.py functools.py gzip.py importlib/* inspect.py "

@@ -50,6 +50,7 @@ struct runtime {
 	/*
 	 * The rule that unwinds all code in a region that is backed by no object, if the region is
 	 * its own; else RULE_NONE. It is asked often, for the regions of any process.
+	 * With RULE_GENERATED, all callers have frames, and only the kernel follows a leaf's code.
 	 */
 	struct rule (*rule_for_code)(void *state, const struct process *process,
 				     const struct region *region);

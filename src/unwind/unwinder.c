@@ -402,6 +402,8 @@ static struct step take_step(const struct unwinder *unwinder)
 			return step_by_runtime(unwinder);
 		if (place.code_rule.kind == RULE_NEAR_SP || place.code_rule.kind == RULE_NEAR_FP)
 			return try_near_places(unwinder, place.code_rule);
+		if (place.code_rule.kind == RULE_GENERATED)
+			place.code_rule = frame_pointer_rule();
 		if (place.code_rule.kind == RULE_SEARCH)
 			place.code_rule = search_caller(unwinder, place.code_rule.offset);
 		return place.code_rule.kind == RULE_NONE

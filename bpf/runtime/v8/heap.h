@@ -104,12 +104,7 @@ struct v8_walk {
 #define V8_MAY_RUN(walk) WALKER_MAY_RUN(v8, walk)
 
 /* Calls `turn` until it returns 1, at most `count` times. */
-#ifdef __bpf__
-#define V8_REPEAT(count, turn, walk) bpf_loop(count, turn, &(struct v8_walk *){ walk }, 0)
-#else
-#define V8_REPEAT(count, turn, walk)                                                               \
-	for (__u32 each = 0; each < (count) && !turn(each, &(struct v8_walk *){ walk }); each++)
-#endif
+#define V8_REPEAT(count, turn, walk) WALK_LOOP(count, turn, &(struct v8_walk *){ walk })
 
 WALK_INLINE int v8_is_address(__u64 word)
 {

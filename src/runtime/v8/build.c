@@ -19,16 +19,18 @@
 
 /* What V8's own constants leave out. */
 static const struct version {
-	int32_t major, minor, node;
+	int32_t major, minor;
 	uint8_t script_url, bytecode_positions, code_data, code_flags, code_size, deopt_shift;
 	bool deopt_wraps_shared;
 	uint8_t safepoint_count_offset;
 } versions[] = {
-	{ 10, 2, 18, 104, 32, 16, 48, 40, 0, false, 0 },
-	{ 11, 3, 20, 112, 32, 16, 48, 56, 0, false, 0 },
-	{ 12, 4, 22, 112, 24, 8, 48, 52, 0, false, 0 },
-	{ 13, 6, 24, 112, 24, 8, 52, 56, 1, true, 4 },
+	{ 10, 2, 104, 32, 16, 48, 40, 0, false, 0 },
+	{ 11, 3, 112, 32, 16, 48, 56, 0, false, 0 },
+	{ 12, 4, 112, 24, 8, 48, 52, 0, false, 0 },
+	{ 13, 6, 112, 24, 8, 52, 56, 1, true, 4 },
 };
+
+#define KNOWN_NODES "18, 20, 22 and 24"
 
 enum constant {
 	MAJOR,
@@ -188,9 +190,9 @@ static char *find_layout(const struct findings *found)
 	if (!constants[MAJOR])
 		return xstrdup("it has no symbols that tell V8's version");
 	if (!version)
-		return xasprintf("it has V8 %d.%d, and this ctprof knows those of Node %d to %d",
-				 constants[MAJOR], constants[MINOR], versions[0].node,
-				 versions[ARRAY_SIZE(versions) - 1].node);
+		return xasprintf(
+			"it has V8 %d.%d, and this ctprof knows those of Node " KNOWN_NODES,
+			constants[MAJOR], constants[MINOR]);
 	if (constants[TAGGED_SIZE] != 8)
 		return xstrdup("its V8 is built with compressed pointers");
 	for (size_t i = 0; i < STREAM_TYPE; i++)

@@ -167,6 +167,17 @@ static void note_map(void *state, struct process *process, const struct event *e
 	v8_find_builtins(state, process->pid);
 }
 
+/* Deoptimization leaves return addresses from which the code cannot be followed. */
+static struct rule rule_for_code(void *state, const struct process *process,
+				 const struct region *region)
+{
+	const struct interpreter *interpreter = watch_interpreter(state, process->pid);
+
+	(void)region;
+	return (struct rule){ .kind = interpreter && !interpreter->build->problem ? RULE_GENERATED
+										  : RULE_NONE };
+}
+
 static const struct command_syntax syntax = {
 	"node",
 	"",
@@ -189,6 +200,7 @@ const struct runtime v8_runtime = {
 	.forget = watch_forget,
 	.end_batch = watch_end_batch,
 	.syntax = &syntax,
+	.rule_for_code = rule_for_code,
 	.walker = WALKER_v8,
 	.if_never_placed = "its memory is not laid out as in V8",
 	.take_record = watch_take_record,
