@@ -57,8 +57,9 @@ static __always_inline void submit(struct scratch *s, __u64 sections_size)
 		counts->lost_ring_full[stream & (MAX_STREAMS - 1)]++;
 }
 
-static __always_inline void begin_sample(struct sample_record *sample, struct task_struct *task,
-					 __u32 context, __u64 now_ns)
+/* It is apart so that the walks have its room on the stack. */
+static __noinline void begin_sample(struct sample_record *sample, struct task_struct *task,
+				    __u32 context, __u64 now_ns)
 {
 	struct task_struct *leader = task->group_leader;
 
