@@ -20,10 +20,6 @@
 
 /* Those that have no runtime of their own. */
 static const struct command_syntax interpreters[] = {
-	{ "java", "", "p", "DX", " -client -server -ea -da -esa -dsa -verbose --enable-preview ",
-	  " -cp -classpath --class-path --module-path --add-modules --add-opens"
-	  " --add-exports --add-reads --patch-module --enable-native-access --source ",
-	  " -jar -m --module " },
 	{ "perl", "atTuUwWX", "I", "CmM", "", "", "" },
 	SHELL("sh"),
 	SHELL("bash"),

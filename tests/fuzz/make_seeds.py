@@ -153,6 +153,7 @@ def make_records():
 
     frame = struct.pack("<II", 12, 10) + b"work\0_Z4workv\0work.cc\0"
     answers = struct.pack("<II", 1, 2) + 2 * frame + struct.pack("<i", -1) + b"a problem\0"
+    put("hotspot/changes", struct.pack("<HBQHBB", 64, 8, 0, 4200, 1, 7))
     put("python/changes", b"\x0a" + bytes(range(9)) + struct.pack("<HBQ", 64, 8, 0))
     for kind in range(5):
         put(f"ruby/changes_{kind}", bytes([kind, *range(9)]) + struct.pack("<HBQ", 0, 1, 0))

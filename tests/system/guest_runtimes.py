@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Callable
 
+import java_checks
 import node_checks
 import ruby_checks
 import php_checks
@@ -51,7 +52,19 @@ def judge_node(profile, guest):
     node_checks.check_long_loop(profile, 0.5, 20)
 
 
+JAVA_PARTS = ["inlined", "small", "jni", "named"]
+
+
+def judge_java(profile, guest):
+    java_checks.check_parts(profile, JAVA_PARTS)
+
+
 RUNTIMES = {
+    "java": Runtime(
+        "/usr/lib/jvm/java-17-openjdk-*/bin/java -XX:+UseG1GC Calls 1 " + " ".join(JAVA_PARTS),
+        judge_java,
+        java_checks.compile_calls,
+    ),
     "node": Runtime(f"/usr/bin/node {node_checks.HOT} 2 longLoop", judge_node),
     "php": Runtime(f"/usr/bin/php8.2 -n {php_checks.CALLS} 0.2 methods destructor", judge_php),
     "python": Runtime(f"/usr/bin/python3 {CALLS} 0.15", judge_python),

@@ -191,7 +191,7 @@ def test_java_with_a_map_asked_for_by_jcmd():
         let_work(target.pid, 1.5)
         run("jcmd", target.pid, "Compiler.perfmap")
         try:
-            assert_java(record("-p", target.pid, "-d", "1.5"))
+            assert_java(record("--no-java", "-p", target.pid, "-d", "1.5"))
         finally:
             os.unlink(f"/tmp/perf-{target.pid}.map")
             target.terminate()

@@ -152,6 +152,8 @@ const struct option_row option_table[] = {
 	  SWITCH_BIT(session.sampler.runtimes_left_out, RUNTIME_BIT(ruby)) },
 	{ SAMPLING | DUMP, "no-node", 0, NULL, "leave out JavaScript frames",
 	  SWITCH_BIT(session.sampler.runtimes_left_out, RUNTIME_BIT(v8)) },
+	{ SAMPLING | DUMP, "no-java", 0, NULL, "leave out Java frames",
+	  SWITCH_BIT(session.sampler.runtimes_left_out, RUNTIME_BIT(hotspot)) },
 	{ SAMPLING | DUMP, "show-interpreter-frames", 0, NULL,
 	  "keep the interpreter's own frames around them",
 	  SWITCH(session.shows_interpreter_frames) },

@@ -1,0 +1,1 @@
+WALKER(hotspot, "Java")
