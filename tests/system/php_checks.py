@@ -55,7 +55,7 @@ def check_stacks(profile, output, least=5):
     assert [our_stack(s)[:8] for s in samples if our_stack(s) not in wanted] == []
     for stack in wanted:
         assert count([s for s in samples if our_stack(s) == stack]) >= least, stack[:4]
-    assert_share(samples, lambda s: not s.is_marked or "Fiber::start" in s.names, 0.98, least)
+    assert_share(samples, lambda sample: not sample.is_marked, 0.98, least)
     return samples
 
 

@@ -115,13 +115,12 @@ void php_take_record(void *state, const struct runtime_record *start)
 	const struct description_record *record = (const struct description_record *)start;
 	struct bytes description = description_in(record);
 	struct watch *watch = state;
+	bool lacks_texts = description.size >= sizeof(struct php_function) &&
+			   ((const struct php_function *)description.data)->lacks_texts;
 
-	if (description.size < sizeof(struct php_function) ||
-	    !((const struct php_function *)description.data)->lacks_texts)
-		watch_take_record(watch, start);
-	else if (!descriptions_find(&watch->descriptions, record->key).size &&
-		 !take_completed(watch, record, start->pid) &&
-		 !take_completed(watch, record, next_sharer(watch, start->pid)))
+	if (!lacks_texts || !(descriptions_find(&watch->descriptions, record->key).size ||
+			      take_completed(watch, record, start->pid) ||
+			      take_completed(watch, record, next_sharer(watch, start->pid))))
 		watch_take_record(watch, start);
 }
 
