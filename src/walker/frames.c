@@ -113,11 +113,7 @@ static void describe_natives(struct watch *watch, const struct interpreter *inte
 	}
 }
 
-/*
- * A new interpreter runs for a moment before the kernel can know of it. As in one that is not
- * supported, nothing was walked then, and the evaluation frames show that.
- */
-static bool is_before_first_walk(const struct interpreter *interpreter, const struct event *sample)
+bool watch_is_too_early(const struct interpreter *interpreter, const struct event *sample)
 {
 	return interpreter->found_ns - sample->time_ns < TIME_TO_FIND_NS;
 }
@@ -154,7 +150,7 @@ bool watch_place(void *state, const struct native_stack *stack, struct placement
 	if (outcome->has_frames && mix.walked->end == WALKED_TOO_DEEP && !mix.is_cut)
 		placement->end = walkers[watch->runtime->walker].too_deep;
 	else if (outcome->lacks_frames && placement->end == STACK_WHOLE &&
-		 (walked || !is_before_first_walk(interpreter, stack->event)))
+		 (walked || !watch_is_too_early(interpreter, stack->event)))
 		placement->end = walkers[watch->runtime->walker].lacking;
 	return true;
 }

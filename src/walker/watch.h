@@ -83,6 +83,12 @@ const struct interpreter *watch_sample(struct watch *watch, const struct native_
 /* For take_part(). */
 void watch_add_description(struct watch *watch, uint64_t key, struct bytes description);
 
+/*
+ * A new interpreter runs for a moment before the kernel can know of it. As in one that is not
+ * supported, nothing was walked then, and the evaluation frames show that.
+ */
+bool watch_is_too_early(const struct interpreter *interpreter, const struct event *sample);
+
 /* The operations of a struct runtime that have these names. */
 void watch_close(void *state);
 void watch_note_map(void *state, struct process *process, const struct event *event);

@@ -31,12 +31,12 @@ static void place(struct cursor c)
 		walked.frames[walked.stack.frame_count++] =
 			(struct walked_frame){ 1, 0, cursor_u8(&c) };
 	vec_push(&natives, FRAME_EXACT);
-	struct native_stack stack = { NULL,
+	struct native_stack stack = { &(struct event){ 0 },
 				      &(struct process){ 0 },
 				      &natives,
 				      natives.count - 1,
 				      &(vec_u32){ 0 },
-				      flags & 4 ? STACK_WHOLE : STACK_NO_CFI };
+				      flags & 4 ? STACK_WHOLE : STACK_BAD_RETURN };
 	struct placement placement = { .end = stack.end };
 	int64_t last = -1;
 

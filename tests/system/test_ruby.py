@@ -162,6 +162,14 @@ def test_an_extensions_frames_lie_between_its_method_and_those_that_it_calls():
     assert_share(profile.within("Object#work"), lambda s: s.has(*chain), least=20)
 
 
+@pytest.mark.statistical
+def test_fibers_whose_stacks_lie_next_to_their_threads():
+    fibers = "Array.new(100) { Fiber.new { work; Fiber.yield } }.each(&:resume)"
+    script = f"def work = 40_000.times {{}}; sleep 0.2; Thread.new {{ {fibers} }}.join"
+    profile = record("-F", 1999, "--", SYSTEM, "-e", script)
+    assert_share(profile.within("Object#work"), lambda s: not s.is_marked, 0.99, 20)
+
+
 def test_deep_recursion_through_c():
     script = "def descend(n) = n.zero? ? 3_000_000.times {} : [1].each { descend(n - 1) }\n"
     command = ["-F", 499, "--", SYSTEM, "-e", script + "descend(400)"]

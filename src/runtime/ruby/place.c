@@ -219,6 +219,21 @@ static size_t add_groups(const struct ruby_mix *mix, ptrdiff_t surplus, struct p
 	return group.end_native;
 }
 
+/*
+ * A fiber's first function returns to 0, or on arm64 to itself, which the native walk may take for
+ * a wrong step. It is none if only the interpreter's frames lie outside the outermost vm_exec().
+ */
+static bool ends_at_fiber_start(const struct ruby_mix *mix)
+{
+	size_t end = mix->roles->count, first = end;
+
+	while (first && mix->roles->items[first - 1] != ROLE_EVALUATION &&
+	       mix->roles->items[first - 1] != ROLE_FOREIGN)
+		first--;
+	return mix->stack->end == STACK_BAD_RETURN && first && first < end &&
+	       mix->roles->items[first - 1] == ROLE_EVALUATION;
+}
+
 void ruby_place_frames(const struct ruby_mix *mix, struct placement *placement)
 {
 	const struct walked_stack *walked = mix->walked;
@@ -233,6 +248,8 @@ void ruby_place_frames(const struct ruby_mix *mix, struct placement *placement)
 
 		for (size_t i = RUBY_FIRST_FRAME; i < walked->frame_count; i++)
 			surplus -= !!(walked_frames(walked)[i].flags & RUBY_IS_ENTRY);
+		if (!surplus && ends_at_fiber_start(mix))
+			placement->end = STACK_WHOLE;
 		native = add_groups(mix, has_roots ? surplus : 0, placement);
 		if (walked->end != WALKED_TO_ROOT) {
 			placement->end = STACK_TOO_DEEP_IN_ruby;
@@ -251,6 +268,7 @@ void ruby_place_frames(const struct ruby_mix *mix, struct placement *placement)
 	placement->outcome.lacks_frames =
 		!is_usable &&
 		(is_empty ? evaluations > 1 : evaluations || (walked && walked->frame_count));
-	if (placement->outcome.lacks_frames && placement->end == STACK_WHOLE)
+	if (placement->outcome.lacks_frames && placement->end == STACK_WHOLE &&
+	    (walked || !watch_is_too_early(mix->interpreter, mix->stack->event)))
 		placement->end = STACK_LACKS_ruby;
 }
