@@ -1,6 +1,7 @@
 """simpleperf's perf.data, from an arm64 phone. The test writes it, after simpleperf's source."""
 
 import struct
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -170,6 +171,17 @@ def test_arts_frames_are_hidden_beside_java_frames():
     for options, which in ((), 1), (["--show-interpreter-frames"], 0):
         found = [s.names[::-1] for s in convert(data, *options).samples[:-1]]
         assert found == [case[which] for case in cases]
+
+
+def test_a_library_in_an_apk_is_found_in_a_binary_cache():
+    Path("cache/data").mkdir(parents=True)
+    library = build("chain.c", "-pie")
+    with zipfile.ZipFile("cache/data/base.apk", "w") as apk:
+        apk.write(library, "lib/libapp.so")
+    frames = [0x70000 + symbol_range(library, name)[1] for name in ("middle", "outer")]
+    records = [mapping("/data/base.apk!/lib/libapp.so", 0x70000, 0, 5), sample(1, frames)]
+    (cached,) = convert(perf_data(records, {}), "--binary-cache", "cache").samples
+    assert cached.names == ["middle", "outer"]
 
 
 def test_lines_come_from_a_binary_cache():

@@ -73,6 +73,14 @@ def test_live(parts, kind, monkeypatch):
     assert_mostly_in_kernel(profile)
 
 
+def test_in_a_container_that_is_gone(parts):
+    program, _, *offsets = pack(parts)
+    script = f"mount -t tmpfs none /mnt; cp app.apk /mnt; exec {program} /mnt/app.apk $*"
+    profile = record("--", "unshare", "--mount", "sh", "-ec", script, "sh", *offsets)
+    for name in NAMES:
+        assert_share(profile.within(name), lambda s: s.has(name, "called_back") and s.is_whole)
+
+
 def test_named_later_from_the_zip_or_from_an_archive(parts):
     command = pack(parts)
     Path("app.apk").chmod(0o600)
