@@ -189,7 +189,8 @@ int zip_open_path(int root_fd, const char *path)
 	if (!read_directory(fd, &directory))
 		return -1;
 	while (next_entry(&directory, &entry))
-		if (entry.name.size == strlen(name) && *name && bytes_start_with(entry.name, name))
+		if (entry.name.data && entry.name.size == strlen(name) &&
+		    !memcmp(entry.name.data, name, entry.name.size))
 			return find_library(fd, &directory, &entry, &member)
 				       ? zip_copy_member(fd, &member)
 				       : -1;

@@ -92,6 +92,16 @@ static bool count_mapping(struct player *player, const struct event *event)
 	return true;
 }
 
+/* As with --kernel-callchains. A kernel thread has no mappings, and lacks nothing. */
+static bool lacks_user_frames(const struct player *player, const struct event *event)
+{
+	const struct perf_event_attr *attr =
+		&player->facts->events.items[event->sample.stream].attr;
+
+	return attr->exclude_callchain_user && !(attr->sample_type & PERF_SAMPLE_STACK_USER) &&
+	       intmap_get(&player->processes, event->pid) > 1;
+}
+
 /* Exits are ignored: the file may lack some of a process's threads, and it would end too early. */
 static void deliver(void *context, const struct event *queued)
 {
@@ -105,6 +115,8 @@ static void deliver(void *context, const struct event *queued)
 		copy_name(player, event.tid, event.sample.thread_name);
 		copy_name(player, intmap_get(&player->names, event.pid) ? event.pid : event.tid,
 			  event.sample.process_name);
+		if (!event.sample.known_end && lacks_user_frames(player, &event))
+			event.sample.known_end = STACK_NO_CHAIN;
 		break;
 	case EVENT_NAME:
 	case EVENT_EXEC:

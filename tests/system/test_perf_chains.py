@@ -91,6 +91,16 @@ def test_go():
     assert_share(in_function(profile, "main.outer"), lambda s: not s.is_marked, 0.9, 5)
 
 
+def test_kernel_chains_alone_are_not_whole():
+    dd = "dd if=/dev/urandom of=/dev/null bs=1M count=30".split()
+    run(
+        PERF,
+        *"record -N --no-bpf-event -o perf.data -e cpu-clock -g --kernel-callchains --".split(),
+        *dd,
+    )
+    assert_share(convert("perf.data").within("vfs_read"), lambda s: s.is_marked, least=10)
+
+
 def script_names(sample):
     """Root first: `JS:*leaf /path:2:14` is `leaf`."""
     return [name.split()[0].rpartition(":")[2].lstrip("~^+*'") for name in sample.user_functions]
