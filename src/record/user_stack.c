@@ -117,7 +117,7 @@ static enum stack_end end_of_chain(struct stack_check *check, uint64_t last_fram
 	struct spot spot = find_spot(check, frame_lookup_address(last_frame));
 	struct cfi_row row;
 
-	if (spot.place.kind == PLACE_ANONYMOUS)
+	if (spot.place.kind == PLACE_ANONYMOUS || (spot.object && code_is_i386(spot.object)))
 		return STACK_CHAIN_ENDS;
 	if (!spot.object || !code_is_native(spot.object))
 		return STACK_WHOLE;

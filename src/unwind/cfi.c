@@ -9,8 +9,6 @@
 #define MAX_COMMON_SIZE 256
 #define MAX_INSTRUCTIONS_SIZE (256 << 10)
 
-#define I386_IP 8
-
 #define CFA_NEGATE_RA_STATE_WITH_PC 0x2c
 
 struct entry {

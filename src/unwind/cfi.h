@@ -7,6 +7,10 @@
 
 #define CFI_MAX_REMEMBERED 8
 
+/* Registers in the rows of 32-bit x86. */
+#define I386_FP 5
+#define I386_IP 8
+
 struct cfi_section {
 	struct bytes bytes;
 	uint64_t elf_vaddr;

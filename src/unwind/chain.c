@@ -55,9 +55,26 @@ static enum chain_step step_without_cfi(struct code_place place, bool is_exact)
 	if (rule.kind != RULE_SP && rule.kind != RULE_FP)
 		return rule.kind == RULE_ROOT ? CHAIN_STEP_SOUND : step_unseen(is_exact);
 	struct cfi_row row = row_from_rule(rule);
-	enum chain_step step = step_by_row(place, is_exact, &row, 0);
+	const struct object *object = unwind_info_object(place.info);
+	enum chain_step step =
+		step_by_row(place, is_exact, &row, object->is_jitted ? object->entry : 0);
 
-	return certain || step == CHAIN_STEP_SOUND ? step : step_unseen(is_exact);
+	return certain || step == CHAIN_STEP_SOUND ? step : CHAIN_STEP_IN_DOUBT;
+}
+
+/* A function that realigns its stack, as main does, has an expression once it has its frame. */
+static enum chain_step step_in_i386(struct code_place place, bool is_exact)
+{
+	struct cfi_row row;
+	const struct cfi_rule *cfa = &row.rules.cfa;
+
+	if (unwind_info_row(place.info, place.elf_vaddr, &row) != ROW_FOUND)
+		return step_unseen(is_exact);
+	if (row.rules.registers[I386_IP].kind == CFI_UNDEFINED ||
+	    row.rules.registers[I386_FP].kind == CFI_AT_EXPRESSION)
+		return row.is_signal_frame ? CHAIN_STEP_SKIPS : CHAIN_STEP_SOUND;
+	return cfa->kind == CFI_IS_REGISTER && cfa->source == I386_FP ? CHAIN_STEP_SOUND
+								      : CHAIN_STEP_SKIPS;
 }
 
 enum chain_step chain_step_from(struct code_place place, bool is_exact)
@@ -66,6 +83,8 @@ enum chain_step chain_step_from(struct code_place place, bool is_exact)
 
 	if (place.kind == PLACE_ANONYMOUS)
 		return step_unseen(is_exact);
+	if (place.kind == PLACE_OBJECT && code_is_i386(unwind_info_object(place.info)))
+		return step_in_i386(place, is_exact);
 	if (place.kind != PLACE_OBJECT || !code_is_native(unwind_info_object(place.info)))
 		return CHAIN_STEP_SOUND;
 	/*

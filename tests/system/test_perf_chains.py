@@ -82,6 +82,16 @@ def test_no_caller_is_passed_over_unmarked(cc):
     )
 
 
+def test_32_bits():
+    bare = build("frameless.c", "-m32", "-DWITHOUT_FRAME", "-c", name="bare.o")
+    flags = ["-m32", "-fno-omit-frame-pointer", "-momit-leaf-frame-pointer"]
+    perf("-g", build("frameless.c", str(bare), *flags))
+    profile = convert("perf.data")
+    assert_true_calls(profile, CALLERS)
+    assert_share(in_function(profile, "framed"), lambda s: not s.is_marked, 0.95, 30)
+    assert_share(in_function(profile, "leaf"), lambda s: s.has("outer", GAP, "leaf"), least=30)
+
+
 def test_go():
     run(GO, "build", "-o", "program", WORKLOADS / "brief.go", env=FIRST_ENVIRONMENT, timeout=400)
     perf("-g", "./program")
