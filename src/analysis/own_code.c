@@ -43,7 +43,7 @@ static const struct {
 	/* The C library in a static program, and what other languages make their waits of. */
 	{ ORIGIN_SYSTEM, OF_NAME,
 	  "_start __libc_* start_thread clone clone3 __clone* pthread_* __*pthread_* __lll_* __futex* "
-	  "futex_wait* do_futex_wait* __*sem_*wait* sem_wait sem_*wait __syscall* __timedwait* __wait "
+	  "futex_wait* do_futex_wait* __*sem_*wait* sem_wait sem_*wait __syscall* __timedwait* __wait sccp "
 	  "__gthread_* std::sys::* std::sys_common::* runtime.futex* runtime.note*sleep* "
 	  "runtime.mPark runtime.usleep runtime.epollwait runtime/internal/syscall.* "
 	  "internal/runtime/syscall*" },
