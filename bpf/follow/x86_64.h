@@ -136,7 +136,7 @@ WALK_INLINE enum follow_flow follow_instruction(struct follower *follower)
 
 	path->ip += in->size;
 	follower->target = path->ip + in->immediate;
-	if (in->opcode == OP_RETURN || in->opcode == OP_RETURN_AND_POP)
+	if (is_near_return(in))
 		return follow_leave(follower, path->sp, PATH_RETURNS);
 	if (is_dead_end(in))
 		return PATH_ENDS;

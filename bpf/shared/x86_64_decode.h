@@ -81,6 +81,11 @@ WALK_INLINE int is_call(const struct instruction *in)
 	return in->opcode == OP_CALL || is_indirect(in, GROUP_CALL);
 }
 
+WALK_INLINE int is_near_return(const struct instruction *in)
+{
+	return in->opcode == OP_RETURN || in->opcode == OP_RETURN_AND_POP;
+}
+
 WALK_INLINE int is_jump(const struct instruction *in)
 {
 	return in->opcode == OP_JUMP || in->opcode == OP_JUMP_SHORT || is_indirect(in, GROUP_JUMP);
@@ -104,8 +109,7 @@ WALK_INLINE int is_dead_end(const struct instruction *in)
 {
 	/* 0xc8 is ENTER, and the others without a name are far returns. */
 	return in->opcode == OP_BREAKPOINT || in->opcode == OP_HALT || in->opcode == OP_UD2 ||
-	       in->opcode == OP_RETURN_AND_POP || in->opcode == 0xc8 || in->opcode == 0xca ||
-	       in->opcode == 0xcb || in->opcode == 0xcf;
+	       in->opcode == 0xc8 || in->opcode == 0xca || in->opcode == 0xcb || in->opcode == 0xcf;
 }
 
 /* The general register that an instruction overwrites, for the common ones; else X86_NO_BASE. */

@@ -90,8 +90,8 @@ void code_describe_plt(const struct object *object, uint64_t start, uint64_t end
 
 /*
  * Follows the code from an address to its function's return, and works out where the return
- * address lies: RULE_NONE if it cannot. The result is `certain` unless the way led past a call,
- * which may never return.
+ * address lies: RULE_NONE if it cannot, and RULE_STOP if it is not on the stack. The result is
+ * `certain` unless the way led past a call, which may never return.
  */
 struct rule code_find_return(const struct code_view *view, uint64_t elf_vaddr, bool *certain);
 struct rule scan_to_return(const struct code_view *view, uint64_t address, bool after_call,

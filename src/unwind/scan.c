@@ -101,6 +101,7 @@ struct rule scan_to_return(const struct code_view *view, uint64_t address, bool 
 			   bool *certain)
 {
 	struct rule found = { 0 };
+	bool is_hidden = false;
 	struct scan scan;
 
 	scan_init(&scan, view, address, after_call, 0);
@@ -111,13 +112,17 @@ struct rule scan_to_return(const struct code_view *view, uint64_t address, bool 
 		struct rule rule =
 			follow(&scan, &path) ? scan_rule_at_start(&path) : (struct rule){ 0 };
 
-		if (rule.kind == RULE_NONE || (found.kind != RULE_NONE && path.passed_call))
+		is_hidden |= rule.kind == RULE_STOP;
+		if (rule.kind == RULE_NONE || rule.kind == RULE_STOP ||
+		    (found.kind != RULE_NONE && path.passed_call))
 			continue;
 		found = rule;
 		*certain = !path.passed_call;
 	}
 	intmap_deinit(&scan.visited);
-	return found;
+	return is_hidden && found.kind == RULE_NONE && view->object
+		       ? (struct rule){ .kind = RULE_STOP }
+		       : found;
 }
 
 struct rule code_find_return(const struct code_view *view, uint64_t elf_vaddr, bool *certain)

@@ -213,6 +213,16 @@ static bool is_newborn_thread(const struct unwinder *unwinder, struct code_place
 	return search == ROW_FOUND && row.rules.registers[REGISTER_IP].kind == CFI_UNDEFINED;
 }
 
+/* V8's builtins often end in a jump through a register, and never make a frame. */
+static bool is_bare_leaf(const struct unwinder *unwinder)
+{
+	struct registers caller = unwinder->registers;
+
+	return generated_frame_state(unwinder->space, unwinder->stack, unwinder->frame,
+				     unwinder->signature_bits, &caller) == FRAME_IS_ABSENT &&
+	       caller.value[REGISTER_SP] == unwinder->registers.value[REGISTER_SP] + MIN_FRAME_SIZE;
+}
+
 /* So that a loop of assembly takes one hand-over, and not one for each of its instructions. */
 static void share_guess(const struct unwinder *unwinder, struct code_place place, struct rule rule)
 {
@@ -236,9 +246,9 @@ static struct step step_without_cfi(const struct unwinder *unwinder, struct code
 		return ends(STACK_WHOLE);
 	struct rule rule = unwind_info_guess(place.info, place.elf_vaddr + !is_exact, &certain);
 
-	if (rule.kind == RULE_ROOT) {
+	if (rule.kind == RULE_ROOT || rule.kind == RULE_STOP) {
 		override(unwinder, rule);
-		return ends(STACK_WHOLE);
+		return ends(rule.kind == RULE_ROOT ? STACK_WHOLE : STACK_NO_CFI);
 	}
 	struct step step = rule.kind == RULE_NONE ? ends(STACK_NO_CFI)
 						  : try_guess(unwinder, rule,
@@ -252,7 +262,7 @@ static struct step step_without_cfi(const struct unwinder *unwinder, struct code
 	if (is_exact && code_follows_system_call(object, place.elf_vaddr) &&
 	    unwind_info_row(place.info, place.elf_vaddr - 1, &row) == ROW_FOUND)
 		return apply_row(unwinder, &row);
-	rule = frame_pointer_rule();
+	rule = is_exact && is_bare_leaf(unwinder) ? leaf_rule() : frame_pointer_rule();
 	step = try_guess(unwinder, rule, PROOF_NOTHING_SKIPPED);
 	/* A leaf that pushes nothing and ends in an indirect jump has no return or prologue to
 	 * find. */

@@ -173,7 +173,7 @@ size_t code_entry_size(const struct object *object)
 		return 0;
 	size_t size = object_read(object, object->entry, code, sizeof(code)), at = 0;
 
-	while (x86_decode((struct bytes){ code + at, size - at }, &in) && in.opcode != OP_RETURN) {
+	while (x86_decode((struct bytes){ code + at, size - at }, &in) && !is_near_return(&in)) {
 		at += in.size;
 		if (is_jump(&in) || is_dead_end(&in))
 			break;

@@ -139,6 +139,9 @@ struct rule scan_rule_at_start(const struct scan_path *path)
 	struct rule rule = rule_for_cfa(cfa);
 	int64_t below = (int64_t)cfa.offsets[cfa.loads] - fp.offsets[cfa.loads];
 
+	/* It returns to an address that is in some register, as V8's shared prologue does. */
+	if (is_on_stack(cfa) && cfa.offsets[0] < 8 && !path->passed_call)
+		return (struct rule){ .kind = RULE_STOP };
 	if (rule.kind == RULE_NONE)
 		return rule;
 	rule.guessed = 1;
@@ -190,7 +193,7 @@ enum scan_flow scan_step(struct scan_path *path, struct bytes code, uint64_t *ta
 	    (path->after_call && looks_unreached(&in)))
 		return FLOW_STOP;
 	path->elf_vaddr += in.size;
-	if (in.opcode == OP_RETURN)
+	if (is_near_return(&in))
 		return FLOW_LEAVE;
 	/* Through the GOT, it is a tail call. */
 	if (is_indirect(&in, GROUP_JUMP))

@@ -9,10 +9,19 @@
 #define WALKS 24
 #define MAX_FRAMES 6
 
+static bool is_generated; /* the object's code passes for that of a JIT */
+
+static bool read_code(void *info, uint64_t runtime_addr, void *to, size_t size)
+{
+	return object_read(unwind_info_object(info), runtime_addr, to, size) == size;
+}
+
 static struct code_place locate(void *info, uint64_t runtime_addr)
 {
 	if (!object_code_at(unwind_info_object(info), runtime_addr))
 		return (struct code_place){ .kind = PLACE_UNMAPPED };
+	if (is_generated)
+		return (struct code_place){ .kind = PLACE_ANONYMOUS };
 	return (struct code_place){ PLACE_OBJECT, info, runtime_addr };
 }
 
@@ -45,7 +54,7 @@ __attribute__((no_sanitize("coverage"))) static void fill_stack(struct stack_pag
 
 static void walk(struct unwind_info *info, uint64_t start, uint64_t size)
 {
-	struct address_space space = { locate, override, .context = info };
+	struct address_space space = { locate, override, .context = info, .read_code = read_code };
 	struct stack_page page = { .address = STACK_ADDRESS };
 	struct stack_copy stack = { .pages = &page, .count = 1, .is_threads_own = true };
 
@@ -59,6 +68,9 @@ static void walk(struct unwind_info *info, uint64_t start, uint64_t size)
 		for (unsigned number = 0; number < REGISTER_COUNT; number++)
 			registers_set(&registers, number, STACK_ADDRESS + 256 + 16 * i);
 		registers_set(&registers, REGISTER_IP, elf_vaddr);
+		is_generated = i % 4 == 1;
+		stack.is_32_bit = i % 8 == 2;
+		unwind_info_is_landing(info, elf_vaddr, false);
 		vec_push(&frames, elf_vaddr | FRAME_EXACT);
 		vec_push(&stack_pointers, registers.value[REGISTER_SP]);
 		unwind_stack(&space, &stack, registers, MAX_FRAMES, &frames, &stack_pointers);

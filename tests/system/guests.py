@@ -61,6 +61,8 @@ IN_KERNEL = {
     "no-cfi": "stacks through_assembly without_cfi",
     "no-cfi-or-ret": "stacks through_assembly without_cfi_or_return",
     "generated": "stacks-fp generated_code",
+    "frameless": "generated saving",
+    "rewritten": "generated rewritten",
     "fiber": "stacks context_fiber",
     "random": "/usr/bin/dd if=/dev/urandom of=/dev/null bs=64k count=25",
 }
@@ -116,6 +118,7 @@ def build_programs(guest, folder):
         "stacks-clang": [*clang, *STACKS],
         "stacks-fp": [*gcc, *STACKS, "-fno-omit-frame-pointer"],
         "stacks-no-cfi": [*gcc, *STACKS, *NO_CFI],
+        "generated": [*gcc, "generated.c", "-rdynamic", "-fno-omit-frame-pointer", "-DSECONDS=0.3"],
         "tasks": [*gcc, "tasks.c", "-rdynamic", "-pthread"],
         "waits": [*gcc, "waits.c", "-pthread"],
         "handoffs": [*gcc, "handoffs.c", "-pthread"],

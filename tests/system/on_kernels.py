@@ -163,6 +163,13 @@ def test_unusual_frames(case, name, callers):
     assert_chain(case(name), "main", *callers, "leaf")
 
 
+@pytest.mark.parametrize("name", ["frameless", "rewritten"])
+def test_generated_code_without_a_frame(case, name):
+    """The perf sampler reads such code too late."""
+    if case.by_bpf:
+        assert_chain(case(name), "enter_code", "[anonymous code]", share=0.9)
+
+
 @pytest.mark.parametrize(
     "name, callers",
     [("deep", ["deep", *["descend"] * 300]), ("huge", ["huge_frame"])],

@@ -8,7 +8,7 @@ from support import assert_chain, assert_mostly_in_kernel, assert_share, build, 
 
 @pytest.fixture(scope="module")
 def generated(tmp_path_factory):
-    flags = ("-fno-omit-frame-pointer", "-rdynamic", "-lffi", "-lpcre2-8")
+    flags = ("-fno-omit-frame-pointer", "-rdynamic", "-DWITH_LIBRARIES", "-lffi", "-lpcre2-8")
     return build("generated.c", *flags, name=tmp_path_factory.mktemp("generated") / "generated")
 
 

@@ -2,9 +2,6 @@
  * generated MODE: runs code that it has made at run time, under callers that keep a frame pointer.
  * A step by that register from a function without a frame would skip `enter_code`.
  */
-#define PCRE2_CODE_UNIT_WIDTH 8
-#include <ffi.h>
-#include <pcre2.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -135,6 +132,11 @@ FRAME void rewritten(void)
 	}
 }
 
+#ifdef WITH_LIBRARIES
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <ffi.h>
+#include <pcre2.h>
+
 FRAME void closed_over(ffi_cif *description, void *result, void **values, void *data)
 {
 	scratch += !description + !result + !values + !data;
@@ -167,3 +169,4 @@ FRAME void regular_expression(void)
 	while (clock_seconds(CLOCK_THREAD_CPUTIME_ID) < SECONDS)
 		scratch += pcre2_match(pattern, text, sizeof(text), 0, 0, match, NULL);
 }
+#endif
