@@ -298,7 +298,9 @@ TEST(damaged_cfi_is_survived)
 	unwind_sections_read(libc, &sections);
 	for (int round = 0; round < 5000; round++) {
 		AUTO_FREE uint8_t *data = memcpy(xmalloc(size), sections.eh_frame.bytes.data, size);
-		struct cfi_section section = { { data, size }, 0x1000000, round % 8 == 0 };
+		struct cfi_section section = { { data, size },
+					       0x1000000,
+					       .is_debug_frame = round % 8 == 0 };
 		AUTO_VEC cfi_functions functions = { 0 };
 		struct cfi_reader reader = { 0 };
 
