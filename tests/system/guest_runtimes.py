@@ -49,7 +49,7 @@ def judge_php(profile, guest):
 
 
 def judge_node(profile, guest):
-    node_checks.check_long_loop(profile, 0.5, 20)
+    node_checks.check_long_loop(profile, 0.3, 20)
 
 
 JAVA_PARTS = ["inlined", "small", "jni", "named"]

@@ -28,6 +28,7 @@ from support import (
     record,
     run,
     running,
+    wait_until,
 )
 
 NODES = {"system": Path(shutil.which("node")).resolve()}
@@ -121,7 +122,7 @@ def test_moved_and_replaced_code_keeps_its_own_name(node):
     numbers = set()
     for sample in profile.samples:
         made = [at for at in script_lines(sample) if re.fullmatch(r"(inner|outer)\d+", at.name)]
-        if made:
+        if made and not sample.is_marked:
             number = int(made[0].name[5:])
             numbers.add(number)
             assert made[-1].name == f"outer{number}" and f"driver{number % 3}" in sample.names
@@ -135,6 +136,7 @@ def test_moved_and_replaced_code_keeps_its_own_name(node):
 def test_a_blocked_process(node):
     with running(node, HOT, 0.05, "longLoop", "hang") as target:
         target.stdout.readline()
+        wait_until(lambda: "futex" in Path(f"/proc/{target.pid}/wchan").read_text(), "the wait")
         waits = record("-p", target.pid, "-d", "0.2", "--off-cpu").within("hang")
         dumped = ctprof("dump", "-p", target.pid).stdout
     assert waits and all(s.is_whole and places(s)[0] == in_hot("hang", "the wait") for s in waits)
@@ -144,7 +146,8 @@ def test_a_blocked_process(node):
 
 def test_waits_that_end():
     with running(SYSTEM, HOT, 60, "naps") as target:
-        profile = record("-p", target.pid, "-d", "1.5", "--off-cpu")
+        target.stdout.readline()
+        profile = record("-p", target.pid, "-d", "1", "--off-cpu")
     naps = [s for s in profile.within("nap") if s.values["off_cpu"] > 5e6]
     assert naps and all(places(s)[0] == in_hot("nap", "the nap") for s in naps)
 

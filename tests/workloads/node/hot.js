@@ -69,6 +69,7 @@ const parts = {
     Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0); // the wait
   },
   naps() {
+    console.log("ready");
     const cell = new Int32Array(new SharedArrayBuffer(4));
     repeat(function nap() {
       Atomics.wait(cell, 0, 0, 10); // the nap

@@ -97,6 +97,8 @@ async function later() {
   if (isMainThread) new Worker(__filename, { workerData: [seconds, -1] });
 }
 
+// No stack is to pass before ctprof has found V8.
+Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 100);
 for (let round = 0; round <= rounds; round++) {
   isWarm = round === rounds;
   everything();
