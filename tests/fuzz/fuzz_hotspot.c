@@ -116,6 +116,7 @@ static void make_code(struct fake_jvm *jvm)
 static void make_layout(struct fake_jvm *jvm)
 {
 	jvm->facts = (struct hotspot_process){
+		0,
 		{ (uintptr_t)jvm->segment_map },
 		{ 0, UINT32_MAX, UINT32_MAX, UINT32_MAX },
 		offsetof(struct fake_jvm, interpreter.code),

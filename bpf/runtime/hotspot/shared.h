@@ -24,6 +24,7 @@ struct hotspot_offsets {
 
 /* Offsets count from the code cache's start, which is that of the stepped range. */
 struct hotspot_process {
+	__u64 collections; /* the address of their count */
 	__u64 segment_maps[HOTSPOT_MAX_HEAPS];
 	__u32 heap_starts[HOTSPOT_MAX_HEAPS]; /* rising; all ones for none */
 	__u32 interpreter_start, interpreter_end;

@@ -9,6 +9,9 @@
 #define HOTSPOT_CODE_BEFORE 6  /* of those */
 #define HOTSPOT_MAX_HOPS 12
 #define HOTSPOT_FREE_SEGMENT 255
+#define HOTSPOT_KNOWN_BLOCKS 1024
+#define HOTSPOT_KNOWN_METHODS 256
+#define HOTSPOT_ERA_SHIFT 24 /* an era lasts for at most so many ns */
 
 /* How much of a frame's top two words is on the stack. The rest is still in registers. */
 enum hotspot_saved {
@@ -17,7 +20,20 @@ enum hotspot_saved {
 	HOTSPOT_SAVED_BOTH,
 };
 
+struct hotspot_known_method {
+	__u64 tag; /* of the era, the Method and the rest */
+	__u64 bytecodes;
+	__u32 bytecode_size, check;
+};
+
 struct hotspot_walk {
+	/* From earlier walks. Other walkers write here too, so each entry must prove itself. */
+	struct {
+		__u32 tag, distance; /* from an address back to its block */
+	} known_blocks[HOTSPOT_KNOWN_BLOCKS];
+	struct hotspot_known_method known_methods[HOTSPOT_KNOWN_METHODS];
+	__u64 era; /* of one process, in which it frees no method that has been on a stack */
+
 	/* Of the frame; and after the step, of its caller. */
 	__u64 frame, sp, fp;
 	struct registers registers; /* zeros unless it was interrupted */
@@ -25,7 +41,9 @@ struct hotspot_walk {
 
 	struct walked_frame note;
 
-#ifndef __bpf__
+#ifdef __bpf__
+	__u64 window_start, window_size; /* of the stack, in the room for a description */
+#else
 	const struct stack_copy *copy;
 	__u64 lacks_stack; /* a word that a step needed was not in the copy */
 #endif
@@ -135,6 +153,21 @@ WALK_INLINE __u64 hotspot_frame_size(const struct hotspot_walk *walk)
 	return 8 * (words & mask_if_at_most(words, 1 << 20));
 }
 
+WALK_INLINE int hotspot_read_block(struct hotspot_walk *walk, __u64 block, __u64 address)
+{
+	const struct hotspot_offsets *offsets = hotspot_offsets_of(walk);
+
+	walk->blob = block + offsets->block_size;
+	if (walker_read(&walk->base, &walk->header,
+			(offsets->block_size + offsets->nmethod_size) % HOTSPOT_MAX_HEADER,
+			block) ||
+	    !walk->header.bytes[offsets->block_is_used] ||
+	    address - walk->blob >= hotspot_field(walk, offsets->size))
+		return 0;
+	walk->blob_size = hotspot_field(walk, offsets->size);
+	return 1;
+}
+
 /* Reads the header of the blob that has an address. Each segment's byte leads towards its first. */
 WALKER_GLOBAL int hotspot_find_blob(struct hotspot_walk *walk, __u64 address)
 {
@@ -144,6 +177,15 @@ WALKER_GLOBAL int hotspot_find_blob(struct hotspot_walk *walk, __u64 address)
 		return 1;
 	const struct hotspot_process *process = hotspot_process_of(walk);
 	const struct hotspot_offsets *offsets = &process->offsets;
+	__u64 hash = walker_mix(walk->base.process.identity, address);
+	__auto_type known = &walk->known_blocks[hash % HOTSPOT_KNOWN_BLOCKS];
+
+	/* A block that is freed says so, until other code overwrites that. */
+	walk->blob_size = 0;
+	if (known->tag == hash >> 32 &&
+	    hotspot_read_block(walk, address - known->distance, address) &&
+	    hotspot_is_nmethod(walk))
+		return 1;
 	__u64 offset = (__u32)hotspot_cache_offset(walk, address), heap = 0;
 
 	for (int i = 1; i < HOTSPOT_MAX_HEAPS; i++)
@@ -167,14 +209,13 @@ WALKER_GLOBAL int hotspot_find_blob(struct hotspot_walk *walk, __u64 address)
 	__u64 block =
 		walk->base.process.stepped_start + process->heap_starts[heap] + (segment << shift);
 
-	walk->blob = block + offsets->block_size;
-	if (walker_read(&walk->base, &walk->header,
-			(offsets->block_size + offsets->nmethod_size) % HOTSPOT_MAX_HEADER,
-			block) ||
-	    !walk->header.bytes[offsets->block_is_used])
+	if (!hotspot_read_block(walk, block, address))
 		return 0;
-	walk->blob_size = hotspot_field(walk, offsets->size);
-	return address - walk->blob < walk->blob_size;
+	if (hotspot_is_nmethod(walk)) {
+		known->tag = hash >> 32;
+		known->distance = address - block;
+	}
+	return 1;
 }
 
 WALK_INLINE __u16 hotspot_method_field(const struct hotspot_walk *walk, __u64 offset)
@@ -244,12 +285,6 @@ WALKER_GLOBAL int hotspot_read_method(struct hotspot_walk *walk, __u64 method)
 		return 0;
 	walk->bytecodes = fixed + offsets->const_method_size;
 	walk->bytecode_size = hotspot_method_field(walk, offsets->code_size);
-	struct walker_memo *memo = walker_memo_of(state, method);
-
-	if (walker_remembers(state, memo, method)) {
-		walk->check = memo->value;
-		return 1;
-	}
 	/* The line table follows the bytecodes, which the VM rewrites. */
 	__u64 lines = walk->bytecodes + walk->bytecode_size, end = hotspot_method_end(walk);
 	__u64 hash = walk->check = hotspot_shallow_check(walk);
@@ -266,14 +301,48 @@ WALKER_GLOBAL int hotspot_read_method(struct hotspot_walk *walk, __u64 method)
 
 	if (own & holder & 1)
 		walk->check = walker_mix(walker_mix(hash, own), holder);
-	walker_remember(state, memo, method, walk->check);
 	return 1;
 }
 
-/* Before each walk. Checks are compared within one process only, so they need no secret. */
+WALK_INLINE __u64 hotspot_method_tag(const struct hotspot_walk *walk, __u64 method,
+				     const struct hotspot_known_method *known)
+{
+	return walker_mix(walker_mix(walker_mix(walk->era, method), known->bytecodes),
+			  (__u64)known->check << 32 | known->bytecode_size);
+}
+
+/* Sets only the bytecodes and the check, and mostly reads nothing. */
+WALK_INLINE int hotspot_find_method(struct hotspot_walk *walk, __u64 method)
+{
+	struct hotspot_known_method *known =
+		&walk->known_methods[walker_mix(0, method) % HOTSPOT_KNOWN_METHODS];
+
+	if (known->tag != hotspot_method_tag(walk, method, known)) {
+		if (!hotspot_read_method(walk, method))
+			return 0;
+		known->bytecodes = walk->bytecodes;
+		known->bytecode_size = walk->bytecode_size;
+		known->check = walk->check;
+		known->tag = hotspot_method_tag(walk, method, known);
+	}
+	walk->bytecodes = known->bytecodes;
+	walk->bytecode_size = known->bytecode_size;
+	walk->check = known->check;
+	return 1;
+}
+
+/*
+ * Before each walk. A method that is on a stack lasts until another collection has begun. Checks
+ * are compared within one process only, so they need no secret.
+ */
 WALK_INLINE void hotspot_start(struct hotspot_walk *walk)
 {
-	walk->base.seed = 0;
+	struct walker_state *state = &walk->base;
+	__u32 collections = walker_peek(state, hotspot_process_of(walk)->collections);
+
+	walk->era = walker_mix(walker_mix(state->seed, collections),
+			       state->time_ns >> HOTSPOT_ERA_SHIFT);
+	state->seed = 0;
 	walk->blob_size = 0;
 }
 

@@ -65,7 +65,7 @@ WALKER_GLOBAL int hotspot_plan_interpreted(struct hotspot_walk *walk)
 
 	hotspot_read_stack(walk, walk->slots, sizeof(walk->slots),
 			   walk->fp - 8ull * HOTSPOT_FP_SLOT);
-	int has_method = hotspot_read_method(walk, walk->slots[HOTSPOT_METHOD_SLOT]);
+	int has_method = hotspot_find_method(walk, walk->slots[HOTSPOT_METHOD_SLOT]);
 
 	if (walk->frame & FRAME_EXACT && offset >= process->entries_start) {
 		int is_running = has_method && hotspot_has_bytecode(walk, bytecode);
@@ -76,7 +76,7 @@ WALKER_GLOBAL int hotspot_plan_interpreted(struct hotspot_walk *walk)
 		} else if (!is_running || !hotspot_entry_may_be_complete(walk)) {
 			__u64 method = walk->registers.value[HOTSPOT_METHOD_REGISTER];
 
-			if (hotspot_read_method(walk, method))
+			if (hotspot_find_method(walk, method))
 				hotspot_note(walk, method, HOTSPOT_INTERPRETED, 0, walk->check);
 			walk->saved_words[1] = hotspot_plan_entry(walk);
 			return walk->saved_words[1] != 0;

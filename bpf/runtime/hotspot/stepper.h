@@ -5,10 +5,40 @@
 
 #include "bpf/runtime/hotspot/step.h"
 
+#define HOTSPOT_WINDOW_SIZE 2048
+
+/* One read costs as much as copying a kilobyte. Returns the address's offset in the window. */
+__noinline __u32 hotspot_move_window(struct hotspot_walk *walk, __u64 address, __u64 size)
+{
+	if (!WALKER_MAY_RUN(hotspot, walk))
+		return HOTSPOT_WINDOW_SIZE;
+	if (address - walk->window_start < walk->window_size &&
+	    address - walk->window_start + size <= walk->window_size)
+		return address - walk->window_start;
+	__u64 rest = ((address + size - 1) | (STACK_PAGE_SIZE - 1)) + 1 - address;
+
+	rest = rest < HOTSPOT_WINDOW_SIZE ? rest : HOTSPOT_WINDOW_SIZE;
+	walk->window_size = 0;
+	if (walker_copy(&walk->base, 0, 0, address, rest, HOTSPOT_WINDOW_SIZE))
+		return HOTSPOT_WINDOW_SIZE;
+	walk->window_start = address;
+	walk->window_size = rest;
+	return 0;
+}
+
+/* `size` is a constant. */
 static __always_inline long hotspot_read_stack(struct hotspot_walk *walk, __u64 *to, __u32 size,
 					       __u64 address)
 {
-	return walker_read(&walk->base, to, size, address);
+	__u64 offset = hotspot_move_window(walk, address & ~7ull, size);
+	__u64 is_read = mask_if_at_most(offset, HOTSPOT_WINDOW_SIZE - 1);
+	const __u64 *words =
+		(const __u64 *)&walk->base.description[offset & (HOTSPOT_WINDOW_SIZE - 8)];
+
+#pragma unroll
+	for (__u32 i = 0; i < size / 8; i++)
+		to[i] = words[i] & is_read;
+	return !is_read;
 }
 
 __noinline enum walk_end hotspot_step(__u32 context)
@@ -20,8 +50,10 @@ __noinline enum walk_end hotspot_step(__u32 context)
 	struct hotspot_walk *walk = WALKER_OWN(loop.state, struct hotspot_walk);
 	struct scratch *s = loop.scratch;
 
-	if (stepper_is_at_first(&loop))
+	if (stepper_is_at_first(&loop)) {
 		hotspot_start(walk);
+		walk->window_size = 0;
+	}
 	walk->callee_kind = stepper_follows_own(&loop) ? walk->note.key & HOTSPOT_KIND_MASK : 0;
 	/* Under a signal's frame the other registers are lost, and user space has them. */
 	if (s->walk.frame & FRAME_EXACT) {

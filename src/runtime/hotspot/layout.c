@@ -190,6 +190,8 @@ static void find_code_cache(struct rows *rows, struct hotspot_layout *layout)
 	layout->interpreter = ROW("AbstractInterpreter::_code");
 	layout->queue_buffer = ROW("StubQueue::_stub_buffer");
 	layout->queue_end = ROW("StubQueue::_queue_end");
+	layout->java_heap = ROW("Universe::_collectedHeap");
+	layout->collections = ROW("CollectedHeap::_total_collections");
 	layout->codelet_size = ROW("InterpreterCodelet::_size");
 	layout->codelet_name = ROW("InterpreterCodelet::_description");
 }
@@ -383,6 +385,7 @@ bool hotspot_locate_code(struct hotspot_walk *walk, const struct hotspot_layout 
 	if (!locate_heaps(walk, layout, &found, &facts) ||
 	    !locate_interpreter(walk, layout, found.stepped_start, &facts))
 		return false;
+	facts.collections = hotspot_word(walk, layout->java_heap) + layout->collections;
 	facts.call_stub_return = hotspot_word(walk, layout->call_stub_return) - found.stepped_start;
 	memcpy(found.facts, &facts, sizeof(facts));
 	*process = found;

@@ -26,6 +26,7 @@ struct hotspot_layout {
 	uint64_t heap_memory, heap_map, heap_shift, space_start, space_end;
 	uint64_t call_stub_return, interpreter, queue_buffer, queue_end;
 	uint64_t codelet_size, codelet_name;
+	uint64_t java_heap, collections;
 
 	/* An nmethod's. They differ most: see compiled.c. */
 	uint64_t method, metadata, scopes, places, places_end;

@@ -36,7 +36,7 @@ static uint32_t field_offset(struct hotspot_walk *walk, const struct hotspot_lay
 	uint64_t size = hotspot_number(walk, array, 4) * (layout->field_count ? 2 : 1);
 	struct bytes fields = hotspot_copy(walk, array + ARRAY_DATA, MIN(size, MAX_FIELDS_SIZE));
 	AUTO_FREE const uint8_t *owned = fields.data;
-	struct cursor c = cursor_at(fields, 0);
+	struct cursor c = cursor_at((struct bytes){ owned, fields.size }, 0);
 	uint32_t count = layout->field_count ? hotspot_number(walk, class + layout->field_count, 2)
 					     : hotspot_unsigned(&c, 1);
 

@@ -76,6 +76,7 @@ void hotspot_watch_publish(struct hotspot_watch *watch, struct jvm *jvm, uint32_
 	if (walker_problem(kernel, WALKER_hotspot) || jvm->yields ||
 	    !jvm->facts.process.stepped_size)
 		return;
+	kernel->seeds[WALKER_hotspot] = kernel->seeds[WALKER_hotspot] ?: walker_new_seed();
 	kernel->set_process(kernel->context, pid, &jvm->facts.process);
 	jvm->published_ns = clock_now_ns();
 }
