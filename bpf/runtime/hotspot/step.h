@@ -68,7 +68,10 @@ WALKER_GLOBAL int hotspot_plan_interpreted(struct hotspot_walk *walk)
 	int has_method = hotspot_find_method(walk, walk->slots[HOTSPOT_METHOD_SLOT]);
 
 	if (walk->frame & FRAME_EXACT && offset >= process->entries_start) {
-		int is_running = has_method && hotspot_has_bytecode(walk, bytecode);
+		/* While it is reloaded, it points at the header before the bytecodes. */
+		int is_running = has_method &&
+				 (hotspot_has_bytecode(walk, bytecode) ||
+				  bytecode + process->offsets.const_method_size == walk->bytecodes);
 
 		if (offset >= process->entries_end) {
 			if (!is_running && hotspot_may_return_to_compiled(walk))
