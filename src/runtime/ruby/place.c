@@ -248,7 +248,7 @@ void ruby_place_frames(const struct ruby_mix *mix, struct placement *placement)
 
 		for (size_t i = RUBY_FIRST_FRAME; i < walked->frame_count; i++)
 			surplus -= !!(walked_frames(walked)[i].flags & RUBY_IS_ENTRY);
-		if (!surplus && ends_at_fiber_start(mix))
+		if (labs(surplus) <= 1 && ends_at_fiber_start(mix))
 			placement->end = STACK_WHOLE;
 		native = add_groups(mix, has_roots ? surplus : 0, placement);
 		if (walked->end != WALKED_TO_ROOT) {
