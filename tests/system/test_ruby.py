@@ -36,6 +36,8 @@ RUBIES = {"system": SYSTEM} | {
 }
 NEWEST = list(RUBIES.values())[-1]
 YJIT = ["--yjit", "--yjit-call-threshold=1"]
+# If ctprof stalls, copies of stacks must not crowd out the names.
+ROOM = ["--buffer-size", "128M"]
 every_ruby = pytest.mark.parametrize("ruby", RUBIES.values(), ids=list(RUBIES))
 
 # Some builds lack YJIT.
@@ -65,7 +67,7 @@ def stripped(ruby):
 
 
 def record_calls(*command, cases=(), options=(), seconds=0.05):
-    return record("-F", 1999, *options, "--", *command, CALLS, seconds, *cases)
+    return record(*ROOM, "-F", 1999, *options, "--", *command, CALLS, seconds, *cases)
 
 
 @pytest.mark.statistical
@@ -96,7 +98,7 @@ def test_generated_code_with_frame_pointers(flags):
 def test_a_web_application(ruby, flags):
     with running(ruby, *flags, WORKLOADS / "ruby/pages.rb", 60) as target:
         target.stdout.readline()
-        profile = record("-p", target.pid, "-F", 1999, "-d", 1)
+        profile = record("-p", target.pid, *ROOM, "-F", 1999, "-d", 1)
     samples = [s for s in profile.samples if s.user_functions]
     assert_share(samples, lambda s: s.is_whole and ruby_names(s)[:1] == ["<main>"], 0.98, 20)
     assert not profile.within("[unknown Ruby function]")
@@ -124,7 +126,7 @@ def test_freed_and_moved_code_never_has_anothers_name(ruby, flags):
 @every_mode
 def test_frames_that_are_being_pushed_or_popped(ruby, flags):
     script = WORKLOADS / "ruby/tiny.rb"
-    profile = record("-F", 9999, "--", ruby, "--disable-gems", *flags, script, 0.4)
+    profile = record(*ROOM, "-F", 9999, "--", ruby, "--disable-gems", *flags, script, 0.4)
     assert not profile.within("[unknown Ruby function]")
     assert count(profile.within("Object#a_1")) > 10
     for sample in profile.samples:
