@@ -83,7 +83,9 @@ static bool is_in_doubt(struct search *search, uint64_t frame)
 		return true;
 	if (is_leaf && !has_code && !LINK_REGISTER_MASK && could_skip(search, CODE_GENERATED, 2))
 		return true;
+	/* A caller without CFI is a runtime's own assembly, as in V8, and keeps to its rules. */
 	return caller.kind == PLACE_OBJECT &&
+	       unwind_info_function_end(caller.info, caller.elf_vaddr) &&
 	       (has_code || is_leaf ||
 		unwind_info_callee_has_cfi(caller.info, caller.elf_vaddr + 1)) &&
 	       could_skip(search, CODE_IN_FILE, MAX_WORDS_SEARCHED);
