@@ -23,11 +23,11 @@ static const uint8_t *page_at(struct code_pages *pages, const struct process *pr
 	if (page->address == address && page->process_serial == process->serial &&
 	    page->time_ns >= time_ns)
 		return page->bytes;
+	uint8_t *bytes = guarded_read_memory(process->pid, tid, address, CODE_PAGE_SIZE);
+
 	free(page->bytes);
-	*page = (struct code_page){ address, process->serial, clock_now_ns(),
-				    guarded_read_memory(process->pid, tid, address,
-							CODE_PAGE_SIZE) };
-	return page->bytes;
+	*page = (struct code_page){ address, process->serial, clock_now_ns(), bytes };
+	return bytes;
 }
 
 bool code_pages_read(struct code_pages *pages, const struct process *process, uint32_t tid,

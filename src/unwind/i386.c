@@ -88,7 +88,7 @@ static bool apply(const struct narrow *frame, const struct cfi_rules *rules,
 /* For a frame whose lowest word, at this register, is its caller's frame pointer. */
 static struct cfi_rules frame_above(uint32_t base, int64_t words)
 {
-	struct cfi_rules rules = { .cfa = { CFI_IS_REGISTER, base, WORD_SIZE * words } };
+	struct cfi_rules rules = { .cfa = { CFI_IS_REGISTER, base, .offset = WORD_SIZE * words } };
 
 	rules.registers[EBP] = cfi_saved_at(-WORD_SIZE * words);
 	rules.registers[EIP] = cfi_saved_at(-WORD_SIZE);

@@ -57,7 +57,7 @@ static struct rule rule_by_loads(struct bytes expression)
 	int loads = 0;
 
 	for (; loads < 2 && !offset && cursor_left(&c); loads++) {
-		if (cursor_u8(&c) != DW_OP_deref || cursor_u8(&c) != DW_OP_plus_uconst)
+		if (cursor_uint(&c, 2) != (DW_OP_deref | DW_OP_plus_uconst << 8))
 			return complex_rule;
 		offset = cursor_uleb(&c);
 	}

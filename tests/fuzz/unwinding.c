@@ -22,7 +22,7 @@ static struct code_place locate(void *info, uint64_t runtime_addr)
 		return (struct code_place){ .kind = PLACE_UNMAPPED };
 	if (is_generated)
 		return (struct code_place){ .kind = PLACE_ANONYMOUS };
-	return (struct code_place){ PLACE_OBJECT, info, runtime_addr };
+	return (struct code_place){ PLACE_OBJECT, info, .elf_vaddr = runtime_addr };
 }
 
 static void override(__attribute__((unused)) void *info, __attribute__((unused)) uint64_t frame,

@@ -63,8 +63,8 @@ static routine *code;
 static void install(const char *start, const char *end)
 {
 	code = code
-		       ?: mmap(NULL, CODE_SIZE, PROT_READ | PROT_WRITE | PROT_EXEC,
-			       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+		       ?: (routine *)mmap(NULL, CODE_SIZE, PROT_READ | PROT_WRITE | PROT_EXEC,
+					  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	memcpy(code, start, end - start);
 	__builtin___clear_cache((char *)code, (char *)code + (end - start));
 }
