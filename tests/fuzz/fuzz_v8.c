@@ -60,8 +60,8 @@ static void make_heap(void)
 	SET(deopt, 0, SMALL(14), 0, SMALL(1), AT(literals), 0, 0, 0, AT(shared), AT(inlinings),
 	    SMALL(24));
 	for (size_t i = 0; i < 3; i++) {
-		SET(streams[i], MAP(STREAM), AT(codes[i]), AT(relocations), 64, 0x10840f0000, 0,
-		    0, 0, 0x0000009100000001, 0, 0x00190108);
+		SET(streams[i], MAP(STREAM), AT(codes[i]), AT(relocations), 64, 0x10840f0000, 0, 0,
+		    0, 0x0000009100000001, 0, 0x00190108);
 		SET(codes[i], 0, i ? AT(deopt) : AT(bytecode),
 		    (uint64_t[]){ AT(sizes), 0, AT(positions) }[i], 0, 0, 0, SMALL(32) + 10 + i);
 	}
@@ -99,7 +99,7 @@ static void take_part(void *context, const struct description_record *record)
 	if (sent.data[0] == V8_SCRIPT_END) {
 		v8_script_digest(all, &(struct v8_source_places){ getpid(), getpid(), NULL, 0 },
 				 &description);
-		descriptions_add(&scripts, record->key,
+		descriptions_add(&scripts, v8_script_id(record->key),
 				 (struct bytes){ description.items, description.count });
 	} else if (sent.data[0] == V8_CODE_END) {
 		v8_sites_digest(all, &build, &scripts, &description);

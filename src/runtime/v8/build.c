@@ -140,9 +140,9 @@ static void read_bytecode_sizes(const struct findings *found, Elf *elf)
 			memcpy(table, at, sizeof(table));
 	}
 	for (size_t count = 256; count > PREFIX_COUNT; count--) {
-		if (memcmp(table + count, FIRST_SIZES, PREFIX_COUNT + 1) ||
+		if (memcmp(table + count, FIRST_SIZES, PREFIX_COUNT + 1) != 0 ||
 		    table[count + PREFIX_COUNT + 1] != 3 ||
-		    memcmp(table + 2 * count, FIRST_SIZES, PREFIX_COUNT + 1))
+		    memcmp(table + 2 * count, FIRST_SIZES, PREFIX_COUNT + 1) != 0)
 			continue;
 		for (size_t scale = 0; scale < V8_SCALE_COUNT; scale++)
 			memcpy(found->build->bytecode_sizes[scale], table + scale * count, count);

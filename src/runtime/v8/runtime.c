@@ -104,7 +104,7 @@ static void finish_description(struct watch *watch, const struct description_rec
 	else
 		v8_sites_digest(parts, (const struct v8_build *)interpreter->build,
 				&watch->descriptions, &description);
-	watch_add_description(watch, record->key,
+	watch_add_description(watch, is_script ? v8_script_id(record->key) : record->key,
 			      (struct bytes){ description.items, description.count });
 }
 
@@ -114,12 +114,12 @@ static void take_part(void *state, const struct description_record *record)
 	struct v8_watch *watch = state;
 	struct bytes sent = description_in(record);
 	uint8_t kind = bytes_uint_at(sent, offsetof(struct v8_part, kind), 1);
+	uint64_t key = kind >= V8_SCRIPT ? v8_script_id(record->key) : record->key;
 	AUTO(unfinished_free)
-	struct unfinished *own = intmap_get_pointer(&watch->unfinished, record->key);
+	struct unfinished *own = intmap_get_pointer(&watch->unfinished, key);
 
-	intmap_remove(&watch->unfinished, record->key);
-	if (!record->fingerprint &&
-	    !descriptions_find(&watch->base.descriptions, record->key).size) {
+	intmap_remove(&watch->unfinished, key);
+	if (!record->fingerprint && !descriptions_find(&watch->base.descriptions, key).size) {
 		unfinished_free(own);
 		own = xcalloc(1, sizeof(*own));
 	}
@@ -134,7 +134,7 @@ static void take_part(void *state, const struct description_record *record)
 	v8_parts_add(&own->parts, sent);
 	if (watch->unfinished.count == MAX_UNFINISHED)
 		drop_unfinished(watch);
-	intmap_put_pointer(&watch->unfinished, record->key, TAKE(own));
+	intmap_put_pointer(&watch->unfinished, key, TAKE(own));
 }
 
 const struct watched_runtime v8_watched = {

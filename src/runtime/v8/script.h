@@ -4,6 +4,12 @@
 #include "object/object.h"
 #include "runtime/v8/parts.h"
 
+/* What it is kept under. A walker's keys have the top bit, so no frame can lead to a script. */
+static inline uint64_t v8_script_id(uint64_t key)
+{
+	return ~key;
+}
+
 /* Where to find a source that was too large to send. */
 struct v8_source_places {
 	uint32_t pid, tid;

@@ -108,7 +108,8 @@ static bool read_parts(struct digest *digest, struct bytes parts,
 			vec_push(&digest->functions,
 				 (struct source_function){
 					 .has_script = part.address,
-					 .script = descriptions_find(scripts, part.address),
+					 .script = descriptions_find(scripts,
+								     v8_script_id(part.address)),
 					 .end = UINT32_MAX });
 		} else if (digest->functions.count) {
 			note_in_function(&digest->functions.items[digest->functions.count - 1],
