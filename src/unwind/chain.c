@@ -8,8 +8,8 @@ static bool saves_both(const struct cfi_rules *rules)
 	const struct cfi_rule *ip = &rules->registers[REGISTER_IP];
 	const struct cfi_rule *fp = &rules->registers[REGISTER_FP];
 
-	return ip->kind == CFI_AT_CFA_OFFSET && fp->kind == CFI_AT_CFA_OFFSET &&
-	       fp->offset == ip->offset - 8;
+	return ip->kind == CFI_AT_CFA_OFFSET && fp->kind == CFI_AT_CFA_OFFSET && fp->offset < 0 &&
+	       fp->offset > INT32_MIN && ip->offset == fp->offset + 8;
 }
 
 /* `function` is where it starts, if the row is from its CFI; else 0. */

@@ -92,6 +92,7 @@ def test_32_bits():
     assert_share(in_function(profile, "leaf"), lambda s: s.has("outer", GAP, "leaf"), least=30)
 
 
+@pytest.mark.statistical
 def test_go():
     run(GO, "build", "-o", "program", WORKLOADS / "brief.go", env=FIRST_ENVIRONMENT, timeout=400)
     perf("-g", "./program")
@@ -122,6 +123,7 @@ def assert_leaf_under_mid(profile):
     assert_share(in_leaf, lambda s: "node::Start" in s.names, 0.95, 30)
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("options", ["-g", "--call-graph dwarf,32768 -F 999"])
 def test_a_leaf_in_code_that_is_not_at_hand_is_in_doubt(options):
     perf(options, "node", "--perf-basic-prof", "--no-turbo-inlining", write("small.js", SCRIPT))
