@@ -24,7 +24,15 @@ static uint32_t rank_symbol(const GElf_Sym *symbol, const char *name, bool is_hi
 	       (binding == STB_LOCAL ? 2 : binding == STB_WEAK) << RANK_BINDING;
 }
 
-static bool is_code(Elf *elf, const GElf_Sym *symbol, const char *name, GElf_Shdr *section)
+static bool holds_code_at(const GElf_Shdr *section, uint64_t elf_vaddr)
+{
+	return (section->sh_flags & SHF_EXECINSTR) &&
+	       elf_vaddr - section->sh_addr < section->sh_size;
+}
+
+/* `text` is the header of .text, or zeros. */
+static bool is_code(Elf *elf, const GElf_Sym *symbol, const char *name, const GElf_Shdr *text,
+		    GElf_Shdr *section)
 {
 	int type = GELF_ST_TYPE(symbol->st_info);
 
@@ -34,24 +42,29 @@ static bool is_code(Elf *elf, const GElf_Sym *symbol, const char *name, GElf_Shd
 	/* Assemblers' local labels, and marks that annobin and Arm tools leave. */
 	if (type == STT_NOTYPE && (name[0] == '.' || name[0] == '$'))
 		return false;
-	return gelf_getshdr(elf_getscn(elf, symbol->st_shndx), section) &&
-	       (section->sh_flags & SHF_EXECINSTR) &&
-	       symbol->st_value - section->sh_addr < section->sh_size;
+	if (gelf_getshdr(elf_getscn(elf, symbol->st_shndx), section) &&
+	    holds_code_at(section, symbol->st_value))
+		return true;
+	/* patchelf reorders the sections, and can leave the symbols with wrong indexes. */
+	*section = *text;
+	return type != STT_NOTYPE && holds_code_at(text, symbol->st_value);
 }
 
 static void add_table(struct symtab *symtab, Elf *elf, Elf_Scn *table, const GElf_Shdr *header)
 {
 	Elf_Data *data = elf_getdata(table, NULL), *versions = NULL;
-	GElf_Shdr section;
+	GElf_Shdr section, text;
 	GElf_Sym symbol;
 
+	if (!elf_section_header(elf, ".text", &text))
+		text = (GElf_Shdr){ 0 };
 	if (header->sh_type == SHT_DYNSYM)
 		versions = elf_getdata(elf_section(elf, ".gnu.version", &section), NULL);
 	for (int i = 1; data && gelf_getsym(data, i, &symbol); i++) {
 		const char *name = elf_strptr(elf, header->sh_link, symbol.st_name);
 		GElf_Versym version = 0;
 
-		if (!is_code(elf, &symbol, name, &section))
+		if (!is_code(elf, &symbol, name, &text, &section))
 			continue;
 		if (versions)
 			gelf_getversym(versions, i, &version);

@@ -156,3 +156,14 @@ def test_thousands_of_addresses_agree_with_llvm():
                 and places == [(line.file.rpartition("/")[2], line.line) for line in at.lines]
             )
     assert len(verdicts) > 1500 and sum(verdicts) >= 0.998 * len(verdicts)
+
+
+def test_symbols_with_wrong_section_indexes_as_patchelf_leaves_them():
+    program = build("chain.c", "-s", "-rdynamic")
+    sections = run("readelf", "-SW", program).stdout
+    start, size = (int(word, 16) for word in sections.split("DYNSYM")[1].split()[1:3])
+    data = bytearray(program.read_bytes())
+    for index_at in range(start + 6, start + size, 24):
+        data[index_at] = min(data[index_at], 1)
+    program.write_bytes(data)
+    assert record("--", program).total(lambda s: {"outer", "inner"} <= set(s.names)) > 100
