@@ -64,8 +64,8 @@ struct ruby_walk {
 		__u64 type, code, unused[2], id, serial;
 	} definition;
 	__u64 method; /* a hash that no other method has; or 0 */
-	__u64 owner; /* the class or module that has it; or 0 */
-	__u64 tag; /* under which the frame is cached; or 0 */
+	__u64 owner;  /* the class or module that has it; or 0 */
+	__u64 tag;    /* under which the frame is cached; or 0 */
 	__u64 place, is_all_read;
 	__u64 has_fault; /* an object is swapped out, or locked while the heap is compacted */
 	struct ruby_code code;

@@ -115,7 +115,8 @@ WALK_INLINE int ruby_start(struct ruby_walk *walk, __u64 hint)
 WALK_INLINE int ruby_has_root_frame(struct ruby_walk *walk)
 {
 	__u64 frame = walk->stack_end - ruby_layout_of(walk)->frame_size;
-	__u64 scope = walker_peek(&walk->base, frame + __builtin_offsetof(struct ruby_frame, scope));
+	__u64 scope =
+		walker_peek(&walk->base, frame + __builtin_offsetof(struct ruby_frame, scope));
 
 	return (walker_peek(&walk->base, scope) & RUBY_FRAME_TYPE_BITS) == RUBY_DUMMY_FRAME;
 }
@@ -131,7 +132,8 @@ WALK_INLINE int ruby_search_turn(struct ruby_walk *walk, __u64 *hint)
 		walk->block = walker_peek(base, walk->modules + 8 * ++walk->module_index);
 		return walk->module_index > walk->module_words;
 	}
-	if (!ruby_try_context(walk, walker_peek(base, walk->block + 8 * walk->word_index)) || !ruby_has_root_frame(walk)) {
+	if (!ruby_try_context(walk, walker_peek(base, walk->block + 8 * walk->word_index)) ||
+	    !ruby_has_root_frame(walk)) {
 		walk->thread = 0;
 		walk->word_index++;
 		return 0;
@@ -165,11 +167,13 @@ WALKER_GLOBAL int ruby_find_method(struct ruby_walk *walk)
 	if ((walk->object[0] & RUBY_KIND_BITS) != RUBY_METHOD_ENTRY ||
 	    walker_read(base, &walk->definition, sizeof(walk->definition), walk->object[2]))
 		return 0;
-	if (ruby_frame_type(walk) != RUBY_C_FRAME && (walk->definition.type & RUBY_DEFINITION_TYPE_BITS))
+	if (ruby_frame_type(walk) != RUBY_C_FRAME &&
+	    (walk->definition.type & RUBY_DEFINITION_TYPE_BITS))
 		return 0;
 	walk->owner = walk->object[1];
 	walk->method = walker_mix(walker_mix(base->seed, walk->definition.serial), walk->owner);
-	walker_remember(base, walker_memo_of(base, walk->variables[0]), walk->variables[0], walk->method);
+	walker_remember(base, walker_memo_of(base, walk->variables[0]), walk->variables[0],
+			walk->method);
 	return 0;
 }
 
@@ -267,20 +271,26 @@ WALK_INLINE enum walked_end ruby_emit(struct ruby_walk *walk, __u64 words[MAX_FR
 }
 
 /* Leaves it empty if that fails. */
-WALK_INLINE void ruby_fill(struct ruby_walk *walk, struct ruby_window *window, __u64 start, __u64 size)
+WALK_INLINE void ruby_fill(struct ruby_walk *walk, struct ruby_window *window, __u64 start,
+			   __u64 size)
 {
 	OPAQUE(size);
 	window->start = start;
-	window->size = size > RUBY_WINDOW_SIZE || walker_read(&walk->base, window->words, size, start) ? 0 : size;
+	window->size =
+		size > RUBY_WINDOW_SIZE || walker_read(&walk->base, window->words, size, start)
+			? 0
+			: size;
 }
 
 WALK_INLINE int ruby_holds(const struct ruby_window *window, __u64 address, __u64 size)
 {
-	return address >= window->start && address - window->start + size <= window->size && address <= FRAME_ADDRESS;
+	return address >= window->start && address - window->start + size <= window->size &&
+	       address <= FRAME_ADDRESS;
 }
 
 /* `size` is a constant, of up to 8 words. */
-WALK_INLINE void ruby_take(struct ruby_walk *walk, const struct ruby_window *window, void *to, __u64 size, __u64 address)
+WALK_INLINE void ruby_take(struct ruby_walk *walk, const struct ruby_window *window, void *to,
+			   __u64 size, __u64 address)
 {
 	__u64 index = (address - window->start) / 8 % (RUBY_WINDOW_SIZE / 8);
 
@@ -298,7 +308,8 @@ WALKER_GLOBAL int ruby_read_frame(struct ruby_walk *walk)
 	__u64 at = walk->next_frame, size = walk->stack_end - at;
 
 	if (!ruby_holds(&walk->frames, at, sizeof(walk->frame)))
-		ruby_fill(walk, &walk->frames, at, size < RUBY_WINDOW_SIZE ? size : RUBY_WINDOW_SIZE);
+		ruby_fill(walk, &walk->frames, at,
+			  size < RUBY_WINDOW_SIZE ? size : RUBY_WINDOW_SIZE);
 	ruby_take(walk, &walk->frames, &walk->frame, sizeof(walk->frame), at);
 	walk->next_frame += ruby_layout_of(walk)->frame_size;
 	walk->scope = walk->frame.scope;
@@ -306,7 +317,8 @@ WALKER_GLOBAL int ruby_read_frame(struct ruby_walk *walk)
 	walk->phase = RUBY_AT_SCOPE;
 	/* A scope that a closure holds has moved to the heap. */
 	size = walk->scope + 8 - walk->stack;
-	if (size > walk->stack_end - walk->stack || ruby_holds(&walk->scopes, walk->scope - 16, sizeof(walk->variables)))
+	if (size > walk->stack_end - walk->stack ||
+	    ruby_holds(&walk->scopes, walk->scope - 16, sizeof(walk->variables)))
 		return 0;
 	size = size < RUBY_WINDOW_SIZE ? size : RUBY_WINDOW_SIZE;
 	ruby_fill(walk, &walk->scopes, walk->scope + 8 - size, size);
