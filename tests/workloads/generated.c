@@ -18,7 +18,7 @@
 
 /* Each routine takes a count of rounds and a function, and is copied away before it runs. */
 #define ROUTINE(name, text)                                                                        \
-	extern const char name##_code[], name##_end[];                                             \
+	__attribute__((visibility("hidden"))) extern const char name##_code[], name##_end[];       \
 	__asm__(".pushsection .rodata; .p2align 6; " #name "_code: " text "; " #name               \
 		"_end: .popsection")
 
