@@ -93,7 +93,9 @@ static const struct {
 	{ ORIGIN_SYSTEM, OF_NAME,
 	  "__[a-z]* _IO_* read write readv writev pread* pwrite* recv recvfrom recvmsg send sendto "
 	  "sendmsg accept accept4 connect poll ppoll select pselect epoll_*wait* sleep usleep "
-	  "nanosleep clock_nanosleep pause wait4 waitpid fsync fdatasync flock syscall" },
+	  "nanosleep clock_nanosleep pause wait4 waitpid fsync fdatasync flock syscall "
+	  "sem_post exit _exit _Exit open open64 openat close ioctl fcntl fgets fgetc getc getchar getline getdelim "
+	  "fread fwrite fputs puts fflush fclose pclose system printf fprintf vfprintf scanf fscanf" },
 	{ ORIGIN_PACKAGE, OF_OBJECT, "*/lib/*.so* */lib64/*.so*" },
 	{ ORIGIN_OWN, OF_OBJECT, "/*" },
 };

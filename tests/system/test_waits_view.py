@@ -97,6 +97,20 @@ def test_wakers_are_named_by_their_own_code():
 
 
 @pytest.mark.unprivileged
+def test_an_exit_is_not_taken_for_the_holder():
+    ending = [
+        "[woken by t2]",
+        "main",
+        "exit",
+        FUTEX[0],
+        "__x64_sys_exit_group",
+        "zap_other_threads",
+    ]
+    name = profile(sample("off_cpu", LOCKED, 900, 1), sample("wakeup", LOCKED + ending, 900, 1))
+    assert "100.0% woken by t2 (exit_group)\n" in text(name)
+
+
+@pytest.mark.unprivileged
 def test_a_range_takes_its_part_of_each_wait():
     name = profile(
         sample("off_cpu", LOCKED, 300, 1, at_ms=100), sample("off_cpu", PARKED, 1000, 2, at_ms=0)

@@ -27,6 +27,8 @@ static const struct cause {
 	{ "Lock.acquire",
 	  .patterns =
 		  "PyThread_acquire_lock* *_PyThread_acquire_lock rlock_acquire _PyMutex_Lock*" },
+	{ "import", .patterns = "_find_and_load" },
+	{ "sem_wait", .patterns = "*sem_wait_slow*" },
 	{ "time.sleep", .patterns = "time_sleep pysleep" },
 	{ "page fault", "*page_fault do_mem_abort handle_mm_fault", .is_in_kernel = true },
 	{ "a stop signal", "do_signal_stop", .is_in_kernel = true, .overrides = true },

@@ -4,6 +4,7 @@
 
 #include "analysis/tally.h"
 #include "base/clock.h"
+#include "base/text.h"
 #include "profile/wait_names.h"
 
 /* A thread slept throughout if this much of its time was in long waits at one place. */
@@ -204,15 +205,19 @@ static void take_wakeup(struct builder *builder, const struct sample *sample, en
 	if (!waker.is_wakeup)
 		return;
 	uint32_t index = row_index(builder, state, wait_site_find(finder, waker.waiter_stack));
-	bool has_function = !waker.is_in_kernel && *text_of(builder->table, waker.function) != '[';
+	/* An exit ends the waits of all other threads, whatever those were for. */
+	bool exits = text_starts_with(text_of(builder->table, waker.system_call), "exit");
+	bool has_function =
+		!exits && !waker.is_in_kernel && *text_of(builder->table, waker.function) != '[';
 	/* Without a function, the thread's name is all that tells wakers apart. */
-	uint32_t key[] = { has_function ? waker.function : 0, waker.file,
-			   has_function ? 0 : waker.in, has_function ? 0 : waker.waker, index };
+	uint32_t key[] = { has_function ? waker.function : 0, has_function ? waker.file : 0,
+			   has_function ? 0 : waker.system_call, has_function ? 0 : waker.waker,
+			   index };
 	uint32_t number = pool_intern(&builder->waker_keys, key, sizeof(key));
 
 	add(&builder->row_wakers, index, number, value);
 	add(&builder->waker_names, number, waker.waker, value);
-	add(&builder->waker_lines, number, waker.line, value);
+	add(&builder->waker_lines, number, has_function ? waker.line : 0, value);
 }
 
 static void take_sample(struct builder *builder, const struct sample *sample)
