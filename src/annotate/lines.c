@@ -114,16 +114,18 @@ static void read_file(struct annotation *annotation, const struct source_folders
 	struct annotated_file *file = vec_slot(&annotation->files, lines->file);
 	const struct location place = { .mapping = file->mapping };
 	struct error err;
+	const char *object = location_mapping_name(annotation->profile, &place);
 
-	if (!*file->name)
+	if (!*file->name && frame_kind_in(object) == FRAME_KERNEL)
+		file->note = xstrdup("The kernel's frames have names, and no lines.");
+	else if (!*file->name)
 		file->note = xstrdup("The profile has no file or line for this code. Build it with "
 				     "-g, or get its debug file and run `ctprof symbolize`.");
 	else if (source_file_read(file->name, folders, &file->source, &err) < 0)
 		file->note = xstrdup(err.text);
 	else
 		source_check_changes(annotation, lines, count);
-	if (!file->note &&
-	    text_starts_with(location_mapping_name(annotation->profile, &place), V8_MAPPING_PREFIX))
+	if (!file->note && text_starts_with(object, V8_MAPPING_PREFIX))
 		file->note = xstrdup("V8's samples tell their function, and not the line in it.");
 }
 

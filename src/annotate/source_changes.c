@@ -66,7 +66,8 @@ static char *find_misfit(const struct annotation *annotation, const struct sourc
 		if (name && lines[i].is_start && !has_name_near(source, lines[i].line, name))
 			return xasprintf("%.80s does not start at line %" PRIu32, name,
 					 lines[i].line);
-		if (lines[i].line && lines[i].weight.total &&
+		/* A Python module starts to run at line 1, whatever that holds. */
+		if (lines[i].line > 1 && lines[i].weight.total &&
 		    !has_code(source_file_line(source, lines[i].line)))
 			return xasprintf("line %" PRIu32 " has samples and no code", lines[i].line);
 	}
@@ -81,10 +82,12 @@ void source_check_changes(struct annotation *annotation, const struct annotated_
 	size_t length = file->source.starts.count;
 	AUTO_FREE char *misfit = NULL;
 
-	/* Macros and generators make misfits too, so those count only where there is a doubt. */
+	/* Macros and generators make misfits too, so in compiled code those count only where there
+	 * is a doubt. */
 	if (lines[count - 1].line > length)
 		misfit = xasprintf("it has only %zu line%s", length, text_plural((int64_t)length));
-	else if (older || file->source.has_moved)
+	else if (older || file->source.has_moved || *file->name != '/' ||
+		 text_ends_with(file->name, ".py"))
 		misfit = find_misfit(annotation, &file->source, lines, count);
 	if (misfit) {
 		file->note =

@@ -3,7 +3,6 @@
 #include <sys/param.h>
 
 #include "base/file.h"
-#include "base/parse.h"
 #include "format/head.h"
 #include "format/kineto.h"
 #include "format/speedscope.h"
@@ -34,6 +33,7 @@ struct reader {
 	struct import *import;
 	struct json_ref own; /* what ctprof adds to the top of its files */
 	vec_u32 locations;   /* by a frame's index */
+	bool has_starts;     /* a frame's line is where its function starts */
 	bool has_slices;     /* some profile has events in time, so no time is taken for samples' */
 	bool has_times;	     /* all have */
 	int plain;	     /* the index of the type that is in thousandths, or -1 */
@@ -72,17 +72,19 @@ static uint32_t read_frame(struct reader *reader, struct json_ref frame)
 	struct source_place place = { *name ? name : "(anonymous)", .file = file };
 	int64_t line = number_in(frame, "line");
 
-	/* Files of ctprof's, and of JavaScript, have a function's start. Others have the running
-	 * line. */
-	if (reader->own.value || number_in(frame, "col")) {
+	/* A frame with a column is of JavaScript. Others have the running line. */
+	if (reader->has_starts || number_in(frame, "col")) {
 		place.line = line;
-		return spelled_frame(reader->import, object, place, 0);
+		line = 0;
 	}
+	if (reader->own.value)
+		return spelled_frame(reader->import, object, place, line);
 	if (text_ends_with(file, ".py") || text_starts_with(file, "<frozen ") ||
 	    !strcmp(file, "<string>"))
 		object = KINETO_SCRIPT_OBJECT;
 	/* For native code without lines, py-spy gives the library. */
-	if (!line && (text_ends_with(file, ".so") || strstr(path_base(file), ".so."))) {
+	if (!line && !place.line &&
+	    (text_ends_with(file, ".so") || strstr(path_base(file), ".so."))) {
 		object = file;
 		place.file = NULL;
 	}
@@ -179,13 +181,20 @@ static void add_sample(struct reader *reader, uint32_t stack, int64_t time_ns, i
 		values[reader->count] += count;
 }
 
+/* Negative for what is no index. Some writers spell every number with a point. */
+static int64_t index_in(struct json_ref frame)
+{
+	int64_t tenths;
+
+	return json_as_fixed(frame, 1, &tenths) && tenths % 10 == 0 ? tenths / 10 : -1;
+}
+
 static int read_index(const struct reader *reader, struct json_ref frame, uint32_t *index,
 		      struct error *err)
 {
-	uint64_t number;
+	int64_t number = index_in(frame);
 
-	if (!parse_number(json_as_text(frame), 0, UINT32_MAX, &number) ||
-	    number >= reader->locations.count)
+	if (number < 0 || (uint64_t)number >= reader->locations.count)
 		return error_set(err, -EBADMSG, "\"%.20s\" is the index of none of the %zu frames",
 				 json_as_text(frame), reader->locations.count);
 	if (reader->open.count == MAX_STACK_DEPTH)
@@ -269,7 +278,6 @@ static int read_event(struct reader *reader, struct json_ref event, struct momen
 {
 	struct json_ref frame = json_member(event, "frame");
 	const char *type = text_in(event, "type");
-	uint64_t index = 0;
 	int64_t at = 0;
 
 	if (!json_as_fixed(json_member(event, "at"), reader->decimals, &at))
@@ -282,8 +290,7 @@ static int read_event(struct reader *reader, struct json_ref event, struct momen
 		return open_frame(reader, frame, &now->stack, err);
 	if (strcmp(type, "C") != 0)
 		return error_set(err, -EBADMSG, "its type is neither O nor C");
-	if (!reader->open.count || !parse_number(json_as_text(frame), 0, UINT32_MAX, &index) ||
-	    index != reader->open.items[--reader->open.count])
+	if (!reader->open.count || index_in(frame) != reader->open.items[--reader->open.count])
 		return error_set(err, -EBADMSG, "it closes a frame that is not the innermost");
 	now->stack = profile_stack(reader->import->profile, now->stack).caller;
 	return 0;
@@ -394,6 +401,8 @@ int speedscope_from_json(struct import *import, struct json_ref top, struct erro
 
 	if (!speedscope_is_json(top))
 		return error_set(err, -EBADMSG, "it is JSON, but lacks profiles or shared.frames");
+	reader.has_starts =
+		reader.own.value || text_starts_with(text_in(top, "exporter"), "pyinstrument");
 	json_for_each(frame, frames)
 		vec_push(&reader.locations, read_frame(&reader, frame));
 	json_for_each(one, profiles) {

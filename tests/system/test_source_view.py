@@ -94,6 +94,11 @@ def test_a_changed_source_is_not_shown(text, reason):
 
 
 @pytest.mark.unprivileged
+def test_another_machines_script_of_that_name_is_not_shown():
+    assert "has changed" in shown(made(script(text="def busy(): pass\n" * 9)))
+
+
+@pytest.mark.unprivileged
 def test_a_newer_source_that_fits_is_shown_with_a_note():
     output = shown(made(Path(write("job.py", SCRIPT)).resolve()))
     assert "newer than the recording" in output and "busy()" in output

@@ -17,7 +17,7 @@ from formats import (
     timed_profile,
     write,
 )
-from support import TOP, WORKLOADS, ctprof, line_of, run
+from support import TOP, WORKLOADS, ctprof, line_of, load, run
 
 pytestmark = pytest.mark.unprivileged
 PY_SPY = TOP / "build/py-spy/bin/py-spy"
@@ -28,7 +28,7 @@ def file_of(*profiles, **more):
     return write("p.json", {**more, "shared": {"frames": FRAMES}, "profiles": list(profiles)})
 
 
-def sampled(unit="none", weights=(1, 2, 4), samples=([0, 1], [0], [0, 1]), name="first"):
+def sampled(unit="none", weights=(1, 2, 4), samples=([0, 1], [0], [0.0, 1.0]), name="first"):
     return {"type": "sampled", "name": name, "unit": unit, "samples": samples, "weights": weights}
 
 
@@ -64,6 +64,14 @@ def test_profiles_are_threads_and_add_up_across_units():
     assert selves(name)[1] == {"parse": 5 * MS, "main": 2 * MS, "emit": MS // 2}
     assert selves(name, "--thread", "first")[1] == {"parse": 5 * MS, "main": 2 * MS}
     assert selves(name, "--pid", 5, "--tid", 6, "--thread", "loader")[1] == {"emit": MS // 2}
+
+
+@pytest.mark.parametrize("exporter, lines", [("py-spy@0.4", (0, 7)), ("pyinstrument", (7, 0))])
+def test_a_line_means_what_its_writer_meant(exporter, lines):
+    ctprof("convert", file_of(sampled(), exporter=exporter), "-o", "p.pb.gz")
+    message = load("p.pb.gz").message
+    assert max(function.start_line for function in message.function) == lines[0]
+    assert max(at.line[0].line for at in message.location) == lines[1]
 
 
 def test_fractions_are_added_up_before_they_are_rounded():
