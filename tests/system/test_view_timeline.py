@@ -30,11 +30,11 @@ def range_of(page):
 def write_window(host, start, length, cpu_ms, lost=0):
     """Without times, in the folder `agent`. Its times are in seconds."""
     Path("agent").mkdir(exist_ok=True)
-    stamp = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(EPOCH_NS // SECOND + start))
+    stamp = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(EPOCH_NS // SECOND + int(start)))
     types = (("samples", "count"), ("cpu", "nanoseconds"))
-    samples = [([f"{host}_{start}"], [cpu_ms // 10, cpu_ms * MS], {"pid": 7, "tid": 7})]
+    samples = [([f"{host}_{int(start)}"], [cpu_ms // 10, cpu_ms * MS], {"pid": 7, "tid": 7})]
     comments = [f"Lost samples (the ring was full): {lost}"] * bool(lost)
-    header = {"time_nanos": EPOCH_NS + start * SECOND, "duration_nanos": length * SECOND}
+    header = {"time_nanos": EPOCH_NS + round(start * SECOND), "duration_nanos": length * SECOND}
     contents = pprof_bytes(samples, types, comments, period=10 * MS, **header)
     write(f"agent/{host}-{stamp}.pb.gz", contents)
 
@@ -141,17 +141,18 @@ def test_a_reused_pid_has_a_lane_for_each_program(page):
         assert page.functions() == ["gcc_work"]
 
 
-def test_a_click_takes_only_the_windows_under_it(page):
-    """The windows of two hosts start at different times."""
+@pytest.mark.parametrize("lag, at, other", [(0.003, 20.1, "b_20"), (5, 26.1, "b_25")])
+def test_a_click_takes_only_the_windows_under_it(page, lag, at, other):
+    """The windows of one host start a moment later than the other's, or much later."""
     for start in range(0, 60, 10):
         write_window("a", start, 10, 550)
-        write_window("b", start + 4, 10, 1000)
+        write_window("b", start + lag, 10, 1000)
     for url in both_pages("agent"):
-        page.open(url)
-        page.drag(*[page.point_in(page.find("#heat-map"), 26.2 / 64)] * 2)
-        assert set(page.functions()) == {"a_20", "b_24"} and "2 windows" in page.text("#status")
-        page.drag(*[page.point_in(page.find(".lane .strip"), 32.2 / 64)] * 2)
-        assert page.functions() == ["a_30"] and page.text("#status").startswith("550 ms")
+        page.open(url + "#from=0&to=60")
+        page.drag(*[page.point_in(page.find("#heat-map"), at / 60)] * 2)
+        assert set(page.functions()) == {"a_20", other} and "2 windows" in page.text("#status")
+        page.drag(*[page.point_in(page.find(".lane:nth-child(2) .strip"), at / 60)] * 2)
+        assert page.functions() == [other] and page.text("#status").startswith("1 s")
 
 
 def test_a_download_has_only_the_losses_of_its_windows(page, folder):
