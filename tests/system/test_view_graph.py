@@ -13,6 +13,11 @@ pytestmark = pytest.mark.unprivileged
 TREE = "std::_Rb_tree<{0}, std::pair<{0} const, int>, std::less<{0}>, std::allocator<{0}> >"
 
 
+COUNT_CUT_ROWS = """
+const names = [...document.querySelectorAll("#top td button")];
+return names.filter((name) => name.scrollWidth > name.clientWidth).length;
+"""
+
 # How many pixels in one line of a canvas have the magenta of a match.
 COUNT_MARKED = """
 const [canvas, y] = arguments, copy = new OffscreenCanvas(canvas.width, 1).getContext("2d");
@@ -111,6 +116,7 @@ def test_a_shortened_template_keeps_its_own_name(page):
         page.open(url)
         assert all(name in row for name, row in zip(own, page.functions(), strict=True))
         assert page.texts("#top td small") == [" Key", " long"]
+        assert page.script(COUNT_CUT_ROWS) == 0
         assert all(any(name in label for label in page.frames()) for name in own)
 
 
@@ -142,7 +148,7 @@ def test_a_search_finds_files(page):
 def test_a_row_without_a_symbol_names_its_caller(page):
     for url in both_pages(folded_file({"main;pack;libz.so+0x10;libz.so+0x20": 3})):
         page.open(url)
-        assert page.functions()[0] == "libz.so+0x20 in pack"
+        assert page.functions()[0] == "libz.so+0x20 under pack"
 
 
 def test_the_table_beside_the_elided_graph_has_what_is_gone(page):

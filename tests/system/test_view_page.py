@@ -334,10 +334,11 @@ def test_a_long_name_gives_up_its_start_first(page):
         "example.test/some/long/path/store.(*Table).Insert": "…(*Table).Insert",
         "org/example/core/http/impl/Connection.read": "…Connection.read",
         "app::detail::Queue<std::pair<int, long>>::push": "…Queue<…>::push",
+        "handle_each_request.<locals>.<genexpr>": "handle_each_request.<genexpr>",
         "libsomething-rather-long.so.1.2+0x1234": "libsomething-rather-long.so.1.2+0x1234",
         "a_function_with_a_cold_part.cold": "a_function_with_a_cold_part.cold",
     }
-    lines = [f"{name} 1\n" for name in names] + ["other 3\n"]
+    lines = [f"{name} 1\n" for name in names] + ["other 2\n"]
     with serving(write("long.folded", "".join(lines))) as server:
         page.open(server.url)
         assert set(page.frames()) == {"root", "other", *names.values()}

@@ -64,6 +64,7 @@ const withoutArguments = emptying("<>", /[^\s.]$|\W $/, /^/);
 
 /** What to do, in this order, until the name fits. */
 const CUTS = [
+  (/** @type {string} */ name) => name.replaceAll(".<locals>", ""),
   withoutParameters,
   withoutScopeArguments,
   withoutArguments,
@@ -91,15 +92,16 @@ const ELEMENTWISE = /^\w*elementwise_kernel<(\d+, )*(gpu_kernel_impl\w*<)?/;
  * What is still too long is left for the browser to cut, and so is OBJECT+0xADDRESS.
  * @param {string} name
  * @param {number} room In characters.
+ * @param {(text: string) => number} [lengthOf] In the same, where not all are equally wide.
  */
-export function fitName(name, room) {
+export function fitName(name, room, lengthOf = (text) => text.length) {
   let text = name;
 
-  if (name.length > room && INSTANCE.test(name) && !isMember(name))
+  if (lengthOf(name) > room && INSTANCE.test(name) && !isMember(name))
     return printable(
       replacing(INSTANCE, "")(name).replace(NAMESPACES, "").replace(ELEMENTWISE, "elementwise…<"),
     );
-  for (const cut of name.includes("+0x") ? [] : CUTS) if (text.length > room) text = cut(text);
+  for (const cut of name.includes("+0x") ? [] : CUTS) if (lengthOf(text) > room) text = cut(text);
   text = text.slice(0, MAX_LENGTH);
   return printable(room < NARROW && text.length > room ? text.replace(/^…/, "") : text);
 }

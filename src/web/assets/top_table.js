@@ -1,6 +1,6 @@
 // The functions of the selection, as a table that sorts.
 import { changeText } from "./comparison.js";
-import { byId, element, onKeys, setPressed } from "./dom.js";
+import { byId, element, onKeys, onResize, setPressed } from "./dom.js";
 import { INCOMPLETE_PREFIX } from "./flame_layout.js";
 import { changeClass, describeWeights } from "./flame_look.js";
 import { follow } from "./follow.js";
@@ -12,11 +12,24 @@ import { isMarked, matcherFor, toggledMark } from "./search.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 
 const PAGE_ROWS = 40;
-const NUMBERS_WIDTH = { plain: 236, compared: 264 };
+const NAME_PADDING = 12;
 const CHARACTER_WIDTH = 7;
 
+/** Two words tell no more rows apart. */
+const MAX_LOOKALIKES = 30;
 /** One that is no namespace. */
 const TYPE_WORD = /\b\w+\b(?!::)/g;
+
+const MAX_MEASURED = 200;
+const ruler = /** @type {CanvasRenderingContext2D} */ (element("canvas").getContext("2d"));
+
+/**
+ * In average characters. Those of C++ names, such as < and _, are wider than most.
+ * @param {string} text
+ */
+function lengthOf(text) {
+  return text.length > MAX_MEASURED ? text.length : ruler.measureText(text).width / CHARACTER_WIDTH;
+}
 
 /** @typedef {"name" | keyof Weights} Key */
 /** @typedef {{key: Key, label: string}} Column */
@@ -117,7 +130,10 @@ function fileHint(row, namesakes, { search, match }) {
  */
 function templateHint(row, lookalikes) {
   const wordsOf = (/** @type {TopRow} */ { name }) => new Set(name.match(TYPE_WORD));
-  let others = lookalikes.filter((other) => other !== row).map(wordsOf);
+  let others = lookalikes
+    .slice(0, MAX_LOOKALIKES)
+    .filter((other) => other !== row)
+    .map(wordsOf);
   const telling = [];
 
   for (const word of others.length ? wordsOf(row) : []) {
@@ -136,10 +152,13 @@ function templateHint(row, lookalikes) {
  */
 function nameButton(row, hint, state, room) {
   const { name, file = "" } = row;
+  const rest = Math.max(room - lengthOf(hint), room / 2);
+  // An address says less than the caller beside it.
+  const text = row.caller && lengthOf(name) > rest ? name.replace(/\+0x\w+$/, "+…") : name;
   const button = element(
     "button",
     { value: JSON.stringify({ name, file }), tabIndex: -1 },
-    fitName(name, Math.max(room - hint.length, room / 2)),
+    fitName(text, rest, lengthOf),
   );
 
   if (hint) button.append(element("small", { className: "muted" }, ` ${printable(hint)}`));
@@ -189,6 +208,8 @@ class TopTable {
   /** @type {Map<string, TopRow[]>} */
   #byName = new Map();
   #compares = false;
+  /** That for which the names were shortened. */
+  #width = 0;
   #store;
 
   /** @param {App["store"]} store */
@@ -203,6 +224,7 @@ class TopTable {
     new IntersectionObserver(([end]) => end.isIntersecting && this.#showMore()).observe(
       byId("more-rows"),
     );
+    onResize(this.#panel, () => this.#panel.clientWidth !== this.#width && this.draw());
     onKeys(this.#body, { ArrowDown: () => this.#moveFocus(1), ArrowUp: () => this.#moveFocus(-1) });
   }
 
@@ -230,21 +252,23 @@ class TopTable {
     const rows = sorted(matches ? answer.functions.filter(matches) : answer.functions, order);
     const focus = this.#buttons().findIndex((button) => button === document.activeElement);
 
+    this.#width = this.#panel.clientWidth;
     this.#table.classList.toggle("compares", this.#compares);
-    const numbers = NUMBERS_WIDTH[this.#compares ? "compared" : "plain"];
-    const room = (this.#panel.clientWidth - numbers) / CHARACTER_WIDTH;
-    const shown = rows.slice(0, this.#rowCount);
-    const lookalikes = Map.groupBy(shown, ({ name }) => fitName(name, room));
-
     this.#head.replaceChildren(
       element("tr", {}, ...columns.map((column) => headerOf(column, order))),
     );
+    const room = (this.#head.rows[0].cells[0].clientWidth - NAME_PADDING) / CHARACTER_WIDTH;
+    const shown = rows.slice(0, this.#rowCount);
+
+    ruler.font = `12px ${getComputedStyle(this.#table).fontFamily}`;
+    const lookalikes = Map.groupBy(shown, ({ name }) => fitName(name, room, lengthOf));
+
     this.#body.replaceChildren(
       ...shown.map((row) => {
         const hint =
           fileHint(row, this.#byName.get(row.name) ?? [], state) ||
-          templateHint(row, lookalikes.get(fitName(row.name, room)) ?? []) ||
-          (row.caller ? `in ${fitName(row.caller, room / 2)}` : "");
+          templateHint(row, lookalikes.get(fitName(row.name, room, lengthOf)) ?? []) ||
+          (row.caller ? `under ${fitName(row.caller, room / 2)}` : "");
 
         return rowOf(row, answer, nameButton(row, hint, state, room));
       }),
