@@ -59,12 +59,21 @@ static int check_options(struct options *options, struct error *err)
 	return rc ?: options_check_inputs(options, err);
 }
 
-static int load_datasets(struct options *options, struct datasets *datasets, struct error *err)
+/* Source text goes to others, in a file or over a network, only if that is asked for. */
+static int load_datasets(struct options *options, bool is_local, struct datasets *datasets,
+			 struct error *err)
 {
 	AUTO_VEC word_list paths = options_inputs(options);
 
-	return view_load_datasets(paths.items, paths.count, options->base_paths.count,
-				  &options->load, datasets, err);
+	datasets->code = (struct code_access){
+		.is_shown = is_local || options->with_source,
+		.sources = { (const char *const *)options->source_paths.items,
+			     options->source_paths.count },
+		.binaries.cache = options->load.symbols.sources.cache,
+	};
+	return source_folders_check(&datasets->code.sources, err)
+		       ?: view_load_datasets(paths.items, paths.count, options->base_paths.count,
+					     &options->load, datasets, err);
 }
 
 /* Loading may take long, so these two first try all else that can fail. */
@@ -72,7 +81,8 @@ static int load_datasets(struct options *options, struct datasets *datasets, str
 static int write_html(struct options *options, struct datasets *datasets, struct error *err)
 {
 	AUTO(output_free) struct output *output = NULL;
-	int rc = output_open(options->html, &output, err) ?: load_datasets(options, datasets, err);
+	int rc = output_open(options->html, &output, err)
+			 ?: load_datasets(options, false, datasets, err);
 
 	if (rc < 0)
 		return rc;
@@ -96,7 +106,7 @@ static int serve(struct options *options, struct datasets *datasets, struct erro
 	__auto_type launch = options->wants_pprof ? view_pprof_serve : site_serve;
 
 	rc = options->wants_pprof ? pprof_check_servable(err) : 0;
-	rc = rc ?: load_datasets(options, datasets, err);
+	rc = rc ?: load_datasets(options, listener.is_loopback, datasets, err);
 	return rc ?: launch(datasets, &invitation, err);
 }
 

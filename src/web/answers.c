@@ -1,6 +1,7 @@
 #include "web/answers.h"
 
 #include "analysis/align.h"
+#include "analysis/flame/flame_svg.h"
 #include "analysis/threads.h"
 #include "analysis/top.h"
 #include "format/pprof.h"
@@ -40,35 +41,82 @@ static int find_scale(const struct view_request *request, int64_t total, int64_t
 	return rc;
 }
 
-int answer_flame(const struct view_request *request, FILE *to, struct error *err)
+/* The tree to draw, and what the two sides weighed before they were compared. */
+struct graph_sides {
+	struct flame flame, base;
+	const struct flame *drawn;
+	int64_t base_total;
+};
+
+static void graph_sides_deinit(struct graph_sides *sides)
 {
-	SCOPED(flame_deinit) struct flame flame = { 0 }, base = { 0 };
-	struct flame_options shape = shape_for(request);
+	flame_deinit(&sides->flame);
+	flame_deinit(&sides->base);
+}
+
+static int build_graph(const struct view_request *request, const struct flame_options *shape,
+		       struct graph_sides *sides, struct error *err)
+{
+	struct flame *flame = &sides->flame, *base = &sides->base;
 	double scale = 0;
-	int rc = flame_build(request->dataset->profile, &request->query, &shape, &flame, err);
+	int rc = flame_build(request->dataset->profile, &request->query, shape, flame, err);
 
 	if (!rc && request->comparison)
-		rc = flame_build(request->base->profile, &request->base_query, &shape, &base, err);
+		rc = flame_build(request->base->profile, &request->base_query, shape, base, err);
 	if (!rc && request->comparison)
-		rc = find_scale(request, flame_total(&flame), flame_total(&base), &scale, err);
+		rc = find_scale(request, flame_total(flame), flame_total(base), &scale, err);
+	if (rc < 0)
+		return rc;
+	sides->base_total = flame_total(base);
+	if (request->comparison == COMPARE_DIFFERENTIAL)
+		flame_differentiate(flame, base, scale);
+	/* The page shows what is gone in the base's own amounts. */
+	if (request->comparison == COMPARE_ELIDED)
+		flame_elide(base, flame, 1);
+	sides->drawn = base->is_elided ? base : flame;
+	return 0;
+}
+
+int answer_flame(const struct view_request *request, FILE *to, struct error *err)
+{
+	SCOPED(graph_sides_deinit) struct graph_sides sides = { 0 };
+	struct flame_options shape = shape_for(request);
+	int rc = build_graph(request, &shape, &sides, err);
+
 	if (rc < 0)
 		return rc;
 	SCOPED(json_deinit) struct json json;
 
 	json_init(&json, to, false);
 	json_begin_object(&json, NULL);
-	measure_write_json(&flame.measure, flame_total(&flame), &json);
+	measure_write_json(&sides.flame.measure, flame_total(&sides.flame), &json);
 	if (request->comparison)
-		json_integer(&json, "base_total", flame_total(&base));
-	if (request->comparison == COMPARE_DIFFERENTIAL)
-		flame_differentiate(&flame, &base, scale);
-	/* The page shows what is gone in the base's own amounts. */
-	if (request->comparison == COMPARE_ELIDED)
-		flame_elide(&base, &flame, 1);
-	excerpt_write_json(base.is_elided ? request->base : request->dataset,
-			   base.is_elided ? &base : &flame, &request->excerpt, &json);
+		json_integer(&json, "base_total", sides.base_total);
+	excerpt_write_json(sides.base.is_elided ? request->base : request->dataset, sides.drawn, &request->excerpt, &json);
 	json_end_object(&json);
 	return 0;
+}
+
+int answer_svg(const struct view_request *request, FILE *to, struct error *err)
+{
+	SCOPED(graph_sides_deinit) struct graph_sides sides = { 0 };
+	struct svg_options look = { request->dataset->title, request->subtitle,
+				    .is_inverted = request->flame.is_inverted };
+	int rc = build_graph(request, &request->flame, &sides, err);
+
+	if (!rc)
+		flame_write_svg(sides.drawn, &look, to);
+	return rc;
+}
+
+static int build_table(const struct view_request *request, const struct dataset *dataset,
+		       const struct view_query *query, struct top *top, struct error *err)
+{
+	struct grouping grouping = grouping_of(request->group ?: "function");
+
+	if (grouping.by != BY_FUNCTION)
+		return top_build_by(dataset->profile, query, &grouping, top, err);
+	return top_build_flavored(dataset->profile, query, &request->flame, top, err);
 }
 
 /*
@@ -123,12 +171,10 @@ int answer_top(const struct view_request *request, FILE *to, struct error *err)
 		return answer_elided_top(request, to, err);
 	SCOPED(top_deinit) struct top top = { 0 }, base = { 0 };
 	double scale = 0;
-	int rc = top_build_flavored(request->dataset->profile, &request->query, &request->flame,
-				    &top, err);
+	int rc = build_table(request, request->dataset, &request->query, &top, err);
 
 	if (!rc && request->comparison)
-		rc = top_build_flavored(request->base->profile, &request->base_query,
-					&request->flame, &base, err);
+		rc = build_table(request, request->base, &request->base_query, &base, err);
 	if (!rc && request->comparison)
 		rc = find_scale(request, top.total, base.total, &scale, err);
 	if (rc < 0)

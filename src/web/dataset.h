@@ -3,6 +3,7 @@
 
 #include "analysis/function_files.h"
 #include "analysis/lanes.h"
+#include "annotate/annotation.h"
 
 /*
  * One file of an agent's. If its samples came without times, they all have that of its middle, so a
@@ -28,11 +29,19 @@ struct dataset {
 	text_list losses; /* the windows' comments on what they lack, which the merge adds up */
 };
 
+/* Whether the page may have source text and instructions, and where to look for them. */
+struct code_access {
+	bool is_shown;
+	struct source_folders sources;
+	struct binary_sources binaries;
+};
+
 /* All zeros is an empty one. */
 struct datasets {
 	struct dataset main;
 	struct dataset base;  /* without a profile, the main one is compared with itself */
 	bool omits_processes; /* from trees that are compared, since only one side names them */
+	struct code_access code;
 };
 
 void datasets_deinit(struct datasets *datasets);

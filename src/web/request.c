@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "analysis/align.h"
 #include "base/clock.h"
 #include "base/parse.h"
 
@@ -160,6 +161,29 @@ static void take_rest_as_filters(struct reader *reader, struct filter *filter)
 			reader->rc = filter_set(filter, all[i].name, all[i].value, reader->err);
 }
 
+/* After the filters. `label` is KEY=VALUE, or NULL. */
+static void choose_base_filter(struct reader *reader, const char *label, bool is_exact,
+			       struct view_request *request)
+{
+	text_list *labels = &request->relabelled.labels;
+
+	request->base_query.filter = request->query.filter;
+	if (!label || reader->rc)
+		return;
+	AUTO_FREE char *pair = xstrdup(label);
+
+	reader->rc = filter_with_labels(&request->query.filter, &pair, 1, &request->relabelled,
+					reader->err);
+	/* That also took what is between the value's commas. */
+	vec_for_each(other, labels) {
+		if (!is_exact || strncmp(*other, pair, strcspn(pair, "=") + 1) != 0)
+			continue;
+		free(*other);
+		*other = xstrdup(pair);
+	}
+	request->base_query.filter = request->relabelled;
+}
+
 static void hide_frames(struct reader *reader, const struct frame_filter *filter,
 			const struct dataset **dataset, struct shown_dataset *shown)
 {
@@ -180,8 +204,11 @@ int view_request_parse(const struct datasets *datasets, struct name_book *names,
 	AUTO_FREE bool *is_taken = xcalloc(http->parameters.count, sizeof(*is_taken));
 	struct reader reader = { http, is_taken, .err = err };
 	const char *base_type = take_text(&reader, "base_type");
+	const char *base_label = take_text(&reader, "base_label");
+	bool is_exact = take_flag(&reader, "exact");
 	struct time_range base_range = { 0 };
 
+	request->code = &datasets->code;
 	request->base = datasets_base(datasets);
 	request->dataset = take_word(&reader, "of", "main|base") ? request->base : &datasets->main;
 	choose_measure(&reader, request->dataset, take_text(&reader, "type"),
@@ -194,19 +221,22 @@ int view_request_parse(const struct datasets *datasets, struct name_book *names,
 	take_time(&reader, "base_start", &base_range);
 	take_time(&reader, "base_end", &base_range);
 	take_flame(&reader, request);
-	request->flame.omits_processes = request->comparison && datasets->omits_processes;
 	take_search(&reader, names, &request->excerpt.search);
 	take_grid(&reader, &request->grid);
+	request->group = take_text(&reader, "group");
+	request->function = take_text(&reader, "function");
+	request->file = take_text(&reader, "file");
+	request->subtitle = take_text(&reader, "subtitle");
 	request->limit = take_number(&reader, "limit", SIZE_MAX, SIZE_MAX);
 	request->selection.keeps_times = take_flag(&reader, "timeline");
 	request->selection.pair = take_flag(&reader, "common") ? datasets : NULL;
 	request->selection.scale = take_factor(&reader, "scale");
-	if (take_flag(&reader, "exact"))
+	if (is_exact)
 		take_exact_names(&reader, &request->query.filter);
 	take_rank(&reader, &request->query.filter);
 	take_text(&reader, "seconds"); /* from `pprof -seconds` */
 	take_rest_as_filters(&reader, &request->query.filter);
-	request->base_query.filter = request->query.filter;
+	choose_base_filter(&reader, base_label, is_exact, request);
 	request->base_query.filter.range = base_range;
 	bool is_own_base = request->base == request->dataset;
 
@@ -216,12 +246,18 @@ int view_request_parse(const struct datasets *datasets, struct name_book *names,
 	else if (request->comparison)
 		hide_frames(&reader, &request->query.filter.frames, &request->base,
 			    &request->shown[1]);
+	request->flame.omits_processes =
+		request->comparison && !reader.rc &&
+		(datasets->omits_processes ||
+		 (base_label && align_omits_processes(request->dataset->profile, &request->query,
+						      request->base->profile, &request->base_query)));
 	return reader.rc;
 }
 
 void view_request_deinit(struct view_request *request)
 {
 	filter_deinit(&request->query.filter);
+	filter_deinit(&request->relabelled);
 	overlay_deinit(&request->shown[0].overlay);
 	overlay_deinit(&request->shown[1].overlay);
 }

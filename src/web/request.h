@@ -16,8 +16,10 @@ enum graph {
 /* All zeros is an empty one. It points into the request. */
 struct view_request {
 	const struct dataset *dataset, *base;
+	const struct code_access *code;
 	struct view_query query;
-	struct view_query base_query; /* it shares the lists of `query` */
+	struct view_query base_query; /* it shares the lists of `query`, or of `relabelled` */
+	struct filter relabelled;
 	/* If the filter hides frames, `dataset` and `base` point to these. */
 	struct shown_dataset {
 		struct dataset dataset;
@@ -29,7 +31,8 @@ struct view_request {
 	struct flame_options flame;
 	struct excerpt_options excerpt;
 	struct heatmap_grid grid;
-	size_t limit; /* of a table's rows */
+	const char *group, *function, *file, *subtitle; /* or NULL */
+	size_t limit;					/* of a table's rows */
 	struct selection_options selection;
 };
 

@@ -9,6 +9,7 @@
 #include "os/signals.h"
 #include "web/answers.h"
 #include "web/page.h"
+#include "web/panel/answers.h"
 #include "web/pprof/view.h"
 #include "web/summary.h"
 
@@ -33,7 +34,13 @@ static const struct view {
 	{ "/api/threads", JSON_TYPE, answer_threads },
 	{ "/api/heatmap", JSON_TYPE, answer_heatmap },
 	{ "/api/busy", JSON_TYPE, answer_busy },
+	{ "/api/waits", JSON_TYPE, answer_waits },
+	{ "/api/callers", JSON_TYPE, answer_callers },
+	{ "/api/source", JSON_TYPE, answer_source },
+	{ "/api/instructions", JSON_TYPE, answer_instructions },
 	{ "/profile.pb.gz", "application/octet-stream", answer_pprof },
+	/* As an image, its script would run with the page's origin. */
+	{ "/flame.svg", "application/octet-stream", answer_svg },
 	{ 0 },
 };
 

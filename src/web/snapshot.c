@@ -1,10 +1,13 @@
 #include "web/snapshot.h"
 
+#include <inttypes.h>
+
 #include "analysis/top.h"
 #include "format/pprof.h"
 #include "profile/libtype.h"
 #include "web/base64.h"
 #include "web/excerpt.h"
+#include "web/panel/stored.h"
 #include "web/snapshot_pairs.h"
 #include "web/summary.h"
 
@@ -99,6 +102,9 @@ static void write_tasks(struct frame_table *frames, struct json *json)
 	json_begin_array(json, "tasks");
 	for (uint32_t id = 0; id <= pool_count(&profile->label_sets); id++) {
 		const char *comm = profile_text(profile, tasks[id].comm);
+		const struct label *rank = profile_find_label(profile, id, RANK_LABEL);
+		AUTO_FREE char *number =
+			rank && !rank->text ? xasprintf("%" PRId64, rank->number) : NULL;
 
 		json_begin_object(json, NULL);
 		task_id_write_json("pid", tasks[id].pid, json);
@@ -107,7 +113,7 @@ static void write_tasks(struct frame_table *frames, struct json *json)
 		json_text(json, "thread", profile_text(profile, tasks[id].thread));
 		json_text(json, "device", profile_text(profile, tasks[id].device));
 		json_text(json, "host", profile_text(profile, tasks[id].host));
-		json_text(json, "rank", profile_text(profile, tasks[id].rank));
+		json_text(json, "rank", number ?: profile_text(profile, tasks[id].rank));
 		json_integer(json, "frame", *comm ? frame_table_plain(frames, comm, "") : 0);
 		write_labels(profile, id, json);
 		json_end_object(json);
@@ -212,7 +218,8 @@ static void write_lanes(const struct lanes *lanes, struct json *json)
 	json_end_array(json);
 }
 
-static void write_profile(const struct dataset *dataset, const char *key, struct json *json)
+static void write_profile(const struct datasets *datasets, const struct dataset *dataset,
+			  const char *key, struct json *json)
 {
 	const struct profile *profile = dataset->profile;
 	SCOPED(frame_table_deinit) struct frame_table frames = { .profile = profile };
@@ -221,6 +228,7 @@ static void write_profile(const struct dataset *dataset, const char *key, struct
 	write_samples(profile, json);
 	write_stacks(&frames, json);
 	write_tasks(&frames, json);
+	stored_labels_write_json(datasets, profile, "labelled", json);
 	json_integer(json, "native_package", frame_table_plain(&frames, NATIVE_PACKAGE, ""));
 	write_flavors(&frames, json);
 	write_frames(dataset, &frames, json);
@@ -237,9 +245,10 @@ void snapshot_write_json(const struct datasets *datasets, FILE *to)
 	json_init(&json, to, false);
 	json_begin_object(&json, NULL);
 	summary_write_json(datasets, "summary", &json);
-	write_profile(&datasets->main, "main", &json);
+	write_profile(datasets, &datasets->main, "main", &json);
 	if (datasets->base.profile)
-		write_profile(&datasets->base, "base", &json);
+		write_profile(datasets, &datasets->base, "base", &json);
+	stored_answers_write_json(datasets, "answers", &json);
 	snapshot_pairs_write_json(datasets, "moved", &json);
 	json_end_object(&json);
 }

@@ -6,6 +6,7 @@
 #include "analysis/overview.h"
 #include "analysis/threads.h"
 #include "profile/timeline.h"
+#include "web/panel/answers.h"
 
 static void write_texts(const char *key, const struct pool *texts, struct json *json)
 {
@@ -196,6 +197,7 @@ void summary_write_json(const struct datasets *datasets, const char *key, struct
 	json_begin_object(json, key);
 	write_dataset(&datasets->main, "main", json);
 	json_bool(json, "omits_processes", datasets->omits_processes);
+	panel_facts_write_json(datasets, "panels", json);
 	if (datasets->base.profile)
 		write_dataset(&datasets->base, "base", json);
 	json_end_object(json);

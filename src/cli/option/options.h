@@ -58,7 +58,7 @@ struct options {
 
 	/* view */
 	const char *html;
-	bool no_browser, wants_pprof;
+	bool no_browser, wants_pprof, with_source;
 
 	/* convert */
 	const struct format *output_format;

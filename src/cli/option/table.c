@@ -243,6 +243,8 @@ const struct option_row option_table[] = {
 	  READ(read_address, struct http_address, address) },
 	{ VIEW, "no-browser", 0, NULL, "only print the address", SWITCH(no_browser) },
 	{ VIEW, "html", 0, "OUT", "write one file that works without a server, and end", TEXT(html) },
+	{ VIEW, "with-source", 0, NULL, "show source text also off loopback, and put it into --html",
+	  SWITCH(with_source) },
 	{ VIEW, "pprof", 0, NULL, "serve pprof's web UI instead", SWITCH(wants_pprof) },
 	{ CONVERT, "output", 'o', "OUT", "where to write; - is stdout, and as FILE it is stdin",
 	  TEXT(output) },
