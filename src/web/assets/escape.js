@@ -19,7 +19,7 @@ function stepsOf(app) {
       changes: { ...picked(app, "base", null), ...afterPicking(app) },
     },
     { part: "#flame", applies: state.zoom, changes: { zoom: 0 } },
-    { part: "#top", applies: state.mark, changes: NO_MARK },
+    { part: "#side", applies: state.mark, changes: NO_MARK },
     { part: "#top, #search", applies: state.search, changes: { search: "" } },
     ...onTimeline.map((target) => ({
       part: "#timeline",

@@ -18,12 +18,12 @@ import {
 const BASE_EXTENSION = "base.pb.gz";
 
 /** @param {string} word */
-function forShell(word) {
+export function forShell(word) {
   return /^[\w=:./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
 }
 
 /** @param {App} app */
-function fileName({ summary, store: { state } }, extension = "pb.gz") {
+export function fileName({ summary, store: { state } }, extension = "pb.gz") {
   const stem = summary.main.title.replace(/(\.\w+)?(\.gz)?$/, "").replace(/^\W+|[^\w.-]+/g, "_");
   const range =
     state.selection && `${seconds(state.selection.start)}-${seconds(state.selection.end)}s`;
@@ -32,16 +32,22 @@ function fileName({ summary, store: { state } }, extension = "pb.gz") {
 }
 
 /**
- * @param {App} app
- * @param {Query} query
  * @param {string} name
+ * @param {Blob} file
  */
-async function download({ backend }, query, name) {
-  const file = await backend.pprofFile(query);
+export function saveFile(name, file) {
   const link = element("a", { href: URL.createObjectURL(file), download: name });
 
   link.click();
   setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+}
+
+/** @param {App} app */
+export async function downloadSelection(app) {
+  saveFile(
+    fileName(app),
+    await app.backend.pprofFile(selectionQuery(app.summary, app.store.state)),
+  );
 }
 
 /**
@@ -186,13 +192,11 @@ async function copyCommand() {
 /** @param {App} app */
 export function mountHandoff(app) {
   for (const id of ["download", "pprof-selection"])
-    byId(id).addEventListener("click", () =>
-      showWhileBusy(() =>
-        download(app, selectionQuery(app.summary, app.store.state), fileName(app)),
-      ),
-    );
+    byId(id).addEventListener("click", () => showWhileBusy(() => downloadSelection(app)));
   byId("pprof-base").addEventListener("click", () =>
-    showWhileBusy(() => download(app, baseQuery(app), fileName(app, BASE_EXTENSION))),
+    showWhileBusy(async () =>
+      saveFile(fileName(app, BASE_EXTENSION), await app.backend.pprofFile(baseQuery(app))),
+    ),
   );
   byId("open-pprof").addEventListener("click", () => explain(app));
   byId("copy-command").addEventListener("click", copyCommand);

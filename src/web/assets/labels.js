@@ -3,6 +3,19 @@
 const OWN_KEYS = ["host", "pid", "comm", "tid", "thread", "device", "rank"];
 
 /**
+ * The key of the label that one of the summary's `label_groups` goes by.
+ * @param {string} group
+ */
+export function labelKeyOf(group) {
+  return group.replace(/^label:/, "");
+}
+
+/** @param {string} key */
+export function hasOwnFilter(key) {
+  return OWN_KEYS.includes(key);
+}
+
+/**
  * Those that share the filter `labels`, as keys and values.
  * @param {string | undefined} labels
  */

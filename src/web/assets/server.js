@@ -45,12 +45,16 @@ function view(name) {
 export async function connectToServer() {
   return {
     summary: await view("summary")({}),
+    isServer: true,
+    canFilter: () => true,
+    panel: (name, query) => view(name === "groups" ? "top" : name)(query),
     flame: withSearch(view("flame")),
     top: view("top"),
     threads: view("threads"),
     heatmap: view("heatmap"),
     busy: view("busy"),
     pprofFile: async (query) => (await get("profile.pb.gz", { ...query, timeline: "1" })).blob(),
+    svgFile: async (query) => (await get("flame.svg", query)).blob(),
     pprofAddress: (query) => addressOf("pprof/", { token, ...query }),
   };
 }

@@ -1,10 +1,11 @@
 // The backend of a page that `ctprof view --html` wrote. It answers from the samples in the page,
 // with the numbers that the server would give.
 import { fixedScale } from "./comparison.js";
-import { baseFilters } from "./labels.js";
+import { baseFilters, hasOwnFilter, splitLabel } from "./labels.js";
 import { busyOf } from "./snapshot_busy.js";
 import { excerptOf } from "./snapshot_excerpt.js";
 import { buildTree, differentiate, elide } from "./snapshot_flame.js";
+import { storedAnswer } from "./snapshot_panels.js";
 import { pprofOf } from "./snapshot_pprof.js";
 import { Samples, Selection, decodeBase64 } from "./snapshot_samples.js";
 import { compareTops, heatmapOf, threadsOf, topOf, topOfTree } from "./snapshot_tables.js";
@@ -18,11 +19,14 @@ export async function openSnapshot(text) {
     .stream()
     .pipeThrough(new DecompressionStream("gzip"));
   /** @type {Snapshot} */
-  const { summary, moved, ...profiles } = await new Response(stream).json();
+  const { summary, moved, answers, ...profiles } = await new Response(stream).json();
   const main = new Samples(profiles.main, summary.main);
   const base = profiles.base && summary.base ? new Samples(profiles.base, summary.base) : main;
   const selectionOf = (/** @type {Query} */ query) =>
     new Selection(query.of === "base" ? base : main, query);
+  // Two values of a label may have no process in common, and then no stack would pair.
+  const omitsProcessesIn = (/** @type {Query} */ query) =>
+    Boolean(query.compare && (summary.omits_processes || query.base_label));
   const baseOf = (/** @type {Query} */ query) =>
     new Selection(base, {
       ...baseFilters(query),
@@ -47,7 +51,7 @@ export async function openSnapshot(text) {
    */
   function goneFrom(query) {
     const [tree, before] = [selectionOf(query), baseOf(query)].map((side) =>
-      buildTree(side, query, summary.omits_processes),
+      buildTree(side, query, omitsProcessesIn(query)),
     );
     const [{ total }] = before;
     const top = topOfTree(baseOf(query), elide(tree, before), query);
@@ -58,9 +62,14 @@ export async function openSnapshot(text) {
 
   return {
     summary,
+    isServer: false,
+    canFilter: (label) =>
+      hasOwnFilter(splitLabel(label)?.key ?? "") ||
+      [main, base].every((side) => label in side.profile.labelled),
+    panel: async (name, query) => storedAnswer(answers, name, query),
     async flame(query) {
       const selection = selectionOf(query);
-      const omitsProcesses = Boolean(query.compare) && summary.omits_processes;
+      const omitsProcesses = omitsProcessesIn(query);
       const tree = buildTree(selection, query, omitsProcesses);
       const measured = selection.measured(tree[0].total);
 

@@ -1,5 +1,6 @@
 // Choosing a snapshot's samples, as src/analysis/filter/filter.c and query.c do.
 import { parseSeconds } from "./format.js";
+import { sharedLabels } from "./labels.js";
 import { middle } from "./numbers.js";
 import { sampleTypeIn } from "./queries.js";
 
@@ -85,7 +86,13 @@ export class Selection {
     this.spanTypes = spanTypes;
     this.start = parseSeconds(query.start) ?? -Infinity;
     this.end = parseSeconds(query.end) ?? Infinity;
-    this.#takesTasks = profile.tasks.map((task) => takesTask(task, query));
+    const labelled = sharedLabels(query.labels).map(
+      (label) => new Set(profile.labelled[label.join("=")]),
+    );
+
+    this.#takesTasks = profile.tasks.map(
+      (task, id) => takesTask(task, query) && labelled.every((ids) => ids.has(id)),
+    );
   }
 
   /** @param {(sample: number) => void} visit */

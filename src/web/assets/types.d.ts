@@ -76,12 +76,17 @@ interface App {
 /** The server, or a snapshot in the page. */
 interface Backend {
   summary: Summary;
+  isServer: boolean;
+  /** Whether it can filter by this KEY=VALUE. */
+  canFilter(label: string): boolean;
+  panel(name: string, query: Query): Promise<unknown>;
   flame(query: Query): Promise<FlameAnswer>;
   top(query: Query): Promise<TopAnswer>;
   threads(query: Query): Promise<ThreadsAnswer>;
   heatmap(query: Query): Promise<HeatmapAnswer>;
   busy(query: Query): Promise<BusyAnswer>;
   pprofFile(query: Query): Promise<Blob>;
+  svgFile?(query: Query): Promise<Blob>;
   pprofAddress?(query: Query): string;
 }
 
@@ -90,6 +95,7 @@ interface Summary {
   base?: Dataset;
   /** Whether trees are compared without them, since only one side names them. */
   omits_processes: boolean;
+  panels: PanelFacts;
 }
 
 interface SampleType {
@@ -275,6 +281,8 @@ interface SnapshotProfile {
   /** Outermost first. */
   location_frames: number[][];
   tasks: Task[];
+  /** The tasks that the filter KEY=VALUE takes, for the labels that a task has no member for. */
+  labelled: Record<string, number[]>;
   native_package: number;
   /** What each flavor makes of each frame; 0 drops it. */
   flavors: Record<string, number[]>;
@@ -293,4 +301,5 @@ interface Snapshot {
   base?: SnapshotProfile;
   /** By flavor: name, file, and the file of its row once the two are compared, where that differs. */
   moved: Record<string, Record<"main" | "base", string[][]> | undefined>;
+  answers: StoredAnswer[];
 }
