@@ -8,6 +8,9 @@
 #include "base/file.h"
 #include "profile/libtype.h"
 
+#define NO_FILE "[no file]"
+#define NO_OBJECT "[no object]"
+
 /* A stack that has samples, or a node of a flame tree. */
 struct branch {
 	int64_t self, total;
@@ -187,15 +190,14 @@ static uint32_t key_of_place(struct counter *counter, const struct frame *frame,
 	if (location_is_marker(profile, location))
 		return 0;
 	if (counter->top->grouping.by == BY_OBJECT)
-		return is_inlined
-			       ? 0
-			       : key_of_text(counter, *object ? object : "[no object]", !*object);
+		return is_inlined ? 0
+				  : key_of_text(counter, *object ? object : NO_OBJECT, !*object);
 	if (frame->file)
 		return key_of_text(counter, text_of(counter, usual_spelling(counter, frame->file)),
 				   false);
 	AUTO_FREE char *text = *object && !is_inlined
 				       ? xasprintf("[no file: %s]", path_base(object))
-				       : xstrdup("[no file]");
+				       : xstrdup(NO_FILE);
 
 	return key_of_text(counter, text, true);
 }
@@ -246,6 +248,9 @@ static void take_step(struct counter *counter, struct step step, struct weights 
 	struct step caller = counter->path.items[counter->path.count - 1];
 
 	step.key = step.key ?: caller.key;
+	if (!step.key && weights.self)
+		step.key = key_of_text(
+			counter, counter->top->grouping.by == BY_FILE ? NO_FILE : NO_OBJECT, true);
 	step.named = step.named ?: caller.named;
 	step.counted = counted_key(counter->top->grouping.relation, &caller, &step);
 	vec_push(&counter->path, step);

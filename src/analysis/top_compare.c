@@ -13,6 +13,12 @@
 #define MOST_PARTS 8
 #define BOTH_SIDES 3 /* a bit for each */
 
+enum likeness {
+	IDENTICAL,
+	SPELLED_ALIKE, /* but for . and .. in the path, and ; for : in the name */
+	MOVED,	       /* and a line counts from its function's start */
+};
+
 /* Numbers count from 1. */
 struct rows_of_key {
 	uint32_t counts[2], numbers[2]; /* of ours and the base's; the number is the last one's */
@@ -42,20 +48,23 @@ static bool has_paths_as_texts(const struct top *top)
 
 /* `parts` is how much of the path counts. The caller frees it. */
 static char *key_of(const struct pairing *pairing, const struct top_row *row, size_t parts,
-		    bool is_exact)
+		    enum likeness likeness)
 {
+	if (likeness == IDENTICAL)
+		return xasprintf("%" PRId64 " %" PRId64 " %s\n%s", row->start_line, row->line,
+				 row->text, row->file);
 	AUTO_FREE char *path = path_plain(has_paths_as_texts(pairing->top) ? row->text : row->file);
 
 	if (has_paths_as_texts(pairing->top))
-		return xstrdup(is_exact ? row->text : path_tail(path, parts ?: 1));
+		return xstrdup(path_tail(path, parts ?: 1));
 	AUTO_FREE char *name = flame_pairing_name(row->text);
 	uint64_t start = pairing->has_start_lines ? row->start_line : 0;
 
-	return xasprintf("%" PRIu64 " %" PRIu64 " %s\n%s", is_exact ? start : 0,
+	return xasprintf("%" PRIu64 " %" PRIu64 " %s\n%s", likeness == MOVED ? 0 : start,
 			 (uint64_t)row->line - start, name, path_tail(path, parts));
 }
 
-static void pair_by(struct pairing *pairing, size_t parts, bool is_exact)
+static void pair_by(struct pairing *pairing, size_t parts, enum likeness likeness)
 {
 	const struct top *sides[] = { pairing->top, pairing->base };
 	SCOPED(pool_deinit) struct pool keys = { 0 };
@@ -64,7 +73,7 @@ static void pair_by(struct pairing *pairing, size_t parts, bool is_exact)
 	for (size_t side = 0; side < ARRAY_SIZE(sides); side++)
 		vec_for_each(number, &pairing->candidates[side]) {
 			const struct top_row *row = &sides[side]->rows.items[*number - 1];
-			AUTO_FREE char *key = key_of(pairing, row, parts, is_exact);
+			AUTO_FREE char *key = key_of(pairing, row, parts, likeness);
 			struct rows_of_key *rows = vec_slot(&by_key, pool_intern_text(&keys, key));
 
 			rows->counts[side]++;
@@ -127,13 +136,14 @@ static void pair_rows(struct pairing *pairing)
 		vec_push(&pairing->candidates[0], number);
 	for (uint32_t number = 1; number <= pairing->base->rows.count; number++)
 		vec_push(&pairing->candidates[1], number);
-	pair_by(pairing, WHOLE_PATH, true);
+	pair_by(pairing, WHOLE_PATH, IDENTICAL);
+	narrow_candidates(pairing);
+	pair_by(pairing, WHOLE_PATH, SPELLED_ALIKE);
 	if (pairing->top->frames.profile == pairing->base->frames.profile)
 		return;
-	narrow_candidates(pairing);
-	pair_by(pairing, WHOLE_PATH, false);
+	pair_by(pairing, WHOLE_PATH, MOVED);
 	for (size_t parts = MOST_PARTS + 1; parts--;)
-		pair_by(pairing, parts, false);
+		pair_by(pairing, parts, MOVED);
 }
 
 /* Where the other side has a name without any file, as folded stacks do, namesakes become one. */

@@ -162,6 +162,21 @@ def test_a_rebuild_in_another_folder_with_moved_lines_pairs_up(key):
     assert rows(*both, "--by=object", keys="name self_change") == [("/new/x", 5)]
 
 
+def test_spellings_of_a_header_pair_within_one_profile():
+    sourced_profile("p", [([At("f", f"/{n}/../x.h", 2, 1)], 1, {"rank": n}) for n in "01"])
+    for key in "function", "line", "file":
+        found = rows(
+            "p", "--label=rank=1", "--base-label=rank=0", "--by", key, keys="self base_self"
+        )
+        assert found == [(1, 1)]
+
+
+def test_a_marker_is_no_object_unless_it_is_all_that_a_stack_has():
+    marker = At("[incomplete: no unwind information]", obj="")
+    sourced_profile("p", [([marker, "f"], 3), ([At("[no stack]", obj="")], 1)])
+    assert rows("p", "--by=object") == [("/bin/app", 3, 3), ("[no object]", 1, 1)]
+
+
 def test_namesakes_in_one_profile_do_not_pair():
     sourced_profile("p", [([At("f", f"/{n}.c", 2, 1)], 1, {"rank": n}) for n in "01"])
     found = rows("p", "--label=rank=1", "--base-label=rank=0", keys="file self base_self")

@@ -269,8 +269,9 @@ static void hide_locations(const struct verdicts *verdicts, struct profile *show
 
 		node.caller = rest[node.caller];
 		rest[id] = is_shown ? id : node.caller;
-		vec_push(&shown->stacks,
-			 is_shown || !node.caller ? node : profile_stack(shown, node.caller));
+		if (!is_shown && node.caller)
+			node = *vec_slot(&shown->stacks, node.caller - 1);
+		vec_push(&shown->stacks, node);
 	}
 }
 
