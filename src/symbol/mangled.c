@@ -83,6 +83,6 @@ void symbolize_mangled(struct profile *profile, const char *mapping)
 		uint64_t number = intmap_get(&numbers, line->function);
 
 		if (number)
-			line->function = functions.items[number - 1];
+			line->function = *vec_slot(&functions, number - 1);
 	}
 }
