@@ -7,7 +7,17 @@ from pathlib import Path
 
 import pytest
 from formats import report, write
-from support import WORKLOADS, build, ctprof, line_of, record, run, symbol_range, under_sudo
+from support import (
+    WORKLOADS,
+    build,
+    build_id,
+    ctprof,
+    line_of,
+    record,
+    run,
+    symbol_range,
+    under_sudo,
+)
 
 SCRIPT = (
     "import os\n\ndef walk(n):\n\tbusy()\n\t# on\n\twalk(n - 1)  # again\n\ndef other(): pass\n"
@@ -196,3 +206,24 @@ def test_a_stripped_binary_has_instructions_and_no_lines():
     found = source("out.pb.gz", "--asm", function=name)
     assert "program+0x" in name and "-g" in found["files"][0]["note"]
     assert sum(row["self"] for row in found["instructions"]) == found["self"]
+
+
+@pytest.mark.unprivileged
+def test_another_architectures_code():
+    write("a.c", "int leaf(int x) { return 3 * x; }\nint walk(int x) { return leaf(x) + 1; }\n")
+    flags = "--target=aarch64-linux-gnu -g -nostdlib -static -fuse-ld=lld -Wl,--build-id,-e,walk"
+    run("clang", *flags.split(), "a.c", "-o", "a")
+    start = symbol_range("a", "walk").start
+    segment = re.search(r"LOAD +(\w+) (\w+) .* R E", run("readelf", "-lW", "a").stdout)
+    words = ["", "samples", "count", "walk", os.path.abspath("a"), build_id("a")]
+    text = f"""sample_type {{ type: 1 unit: 2 }} sample {{ location_id: 1 value: 5 }}
+        mapping {{ id: 1 file_offset: {int(segment[1], 16)} memory_start: {int(segment[2], 16)}
+                   memory_limit: {start + 4096} filename: 4 build_id: 5 }}
+        location {{ id: 1 mapping_id: 1 address: {start + 4} line {{ function_id: 1 }} }}
+        function {{ id: 1 name: 3 }} """ + " ".join(
+        f'string_table: "{word}"' for word in words
+    )
+    rows = source(write("p.textpb", text), "--asm")["instructions"]
+    assert [int(row["address"], 16) for row in rows] == list(symbol_range("a", "walk")[::4])
+    assert [row["self"] for row in rows[:3]] == [0, 5, 0]
+    assert [row["target"] for row in rows if row["instruction"].startswith("bl ")] == ["leaf"]
