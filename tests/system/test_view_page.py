@@ -371,3 +371,6 @@ def test_it_says_when_the_server_is_gone(page):
         page.open(server.url)
     page.click("#inverted")
     assert "ctprof view" in page.text("#error") and page.complaints()
+    for _ in range(3):
+        page.settle()
+    assert page.complaints() == [], "it goes on asking"

@@ -29,7 +29,7 @@ export async function showWhileBusy(work) {
  * @returns {() => void} Asks again, for a request that depends on more than the state.
  */
 export function follow(store, ask, update) {
-  let answered = "";
+  let [asked, answered] = ["", ""];
   let isRunning = false;
   const isStale = () => JSON.stringify(ask(store.state)) !== answered;
 
@@ -39,9 +39,9 @@ export function follow(store, ask, update) {
       while (isStale()) {
         const request = ask(store.state);
 
-        answered = "";
+        [asked, answered] = [JSON.stringify(request), ""];
         await update(request);
-        answered = JSON.stringify(request);
+        answered = asked;
       }
     } finally {
       isRunning = false;
@@ -53,5 +53,6 @@ export function follow(store, ask, update) {
   }
 
   store.watch(check);
-  return check;
+  // The banner of a failure resizes the page, which is no reason to try the same again.
+  return () => JSON.stringify(ask(store.state)) !== asked && check();
 }
