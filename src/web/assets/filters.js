@@ -21,8 +21,6 @@ import {
   threadsByHost,
 } from "./tasks.js";
 
-/** The busiest threads, from which the menus are made, and the most entries of one kind. */
-const MAX_THREADS = 20000;
 const MAX_ENTRIES = 300;
 
 /** The end of a task's entry. */
@@ -108,7 +106,7 @@ class Menu {
  */
 function queriesFor(summary, state, own) {
   const { main, base = main } = summary;
-  const filters = { ...filterQuery({ ...state, ...own }), limit: String(MAX_THREADS) };
+  const filters = filterQuery({ ...state, ...own });
 
   return {
     /** @type {Query} */

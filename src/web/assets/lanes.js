@@ -52,21 +52,32 @@ export function laneScope(summary, state) {
  * @param {Query} query
  */
 async function busiestTasks(backend, scene, query) {
-  const { threads } = await threadsByHost(backend, scene.dataset.hosts, {
-    ...query,
-    limit: "5000",
-  });
+  const { threads, total } = await threadsByHost(backend, scene.dataset.hosts, query);
   // A filter holds for a base file too. Its ids differ, so lanes then go by name.
   const byName = (/** @type {ThreadRow} */ row) =>
     asThread({ ...row, tid: null }) ?? asProcess({ ...row, pid: null });
 
-  return choicesOf(
+  const tasks = choicesOf(
     threads,
     (row) =>
       (backend.summary.base && byName(row)) ??
       asThread(row) ??
       (scene.dataset.threads ? null : asProcess(row)),
   );
+
+  return { tasks, total };
+}
+
+/**
+ * @param {{tasks: Choice[], total: number}} busiest
+ * @param {Partial<Filters>} filter That of a task, or none for all.
+ */
+function weightIn({ tasks, total }, filter) {
+  const key = JSON.stringify(filter);
+
+  return key === "{}"
+    ? total
+    : (tasks.find((task) => JSON.stringify(task.filter) === key)?.value ?? 0);
 }
 
 /**
@@ -121,26 +132,28 @@ export class Lanes {
       ...scope.filters,
       ...spanQuery(scene.dataset, span),
     });
-    const [tasks, selected] = await Promise.all([
+    const [{ tasks }, selected] = await Promise.all([
       busiestTasks(backend, scene, within(scene.grid)),
-      scope.span ? busiestTasks(backend, scene, within(scope.span)) : [],
+      scope.span && busiestTasks(backend, scene, within(scope.span)),
     ]);
     /** @type {(kind: Lane["kind"], label: string, filter: Partial<Filters>) => Promise<Lane>} */
     const load = async (kind, label, filter) => {
       const own = filterQuery(filter);
-      const [values, inSpan] = await Promise.all([
-        this.#cellsOf(scene, { ...scope.filters, ...own }),
-        scope.span && backend.threads({ ...within(scope.span), ...own, limit: "1" }),
-      ]);
+      const values = await this.#cellsOf(scene, { ...scope.filters, ...own });
+      const lane = { kind, label: printable(label), filter, values, total: sum(values) };
 
-      return { kind, label: printable(label), filter, values, total: inSpan?.total ?? sum(values) };
+      if (!scope.span || !selected) return lane;
+      if (kind === "task") return { ...lane, total: weightIn(selected, filter) };
+      const { total } = await backend.threads({ ...within(scope.span), ...own, limit: "1" });
+
+      return { ...lane, total };
     };
     const [all, ...lanes] = await Promise.all([
       load("task", "", {}),
       ...(hosts.length > 1 ? hosts.map((host) => load("host", host, { host })) : []),
       ...devices.map((device) => load("device", device, { device })),
-      ...tasksForLanes(tasks, selected, store.committed, scope.taskCount).map(({ label, filter }) =>
-        load("task", label, filter),
+      ...tasksForLanes(tasks, selected?.tasks ?? [], store.committed, scope.taskCount).map(
+        ({ label, filter }) => load("task", label, filter),
       ),
     ]);
     const everyHost = sum(lanes.map(({ kind, total }) => (kind === "host" ? total : 0)));

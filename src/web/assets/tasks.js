@@ -5,6 +5,13 @@ import { sum } from "./numbers.js";
 /** @typedef {{label: string, filter: Partial<Filters>, value: number}} Choice */
 /** @typedef {(row: ThreadRow) => Omit<Choice, "value"> | null} Describer */
 
+/** More than are offered, so that the shares of processes add up. */
+const MAX_THREADS = 20000;
+const MAX_KEPT_ANSWERS = 8;
+
+/** @type {Map<string, Promise<ThreadsAnswer>>} The lanes and the menus often ask the same. */
+const keptAnswers = new Map();
+
 /**
  * The busiest threads of each host apart, since an id means something only on its host.
  * @param {Backend} backend
@@ -12,8 +19,25 @@ import { sum } from "./numbers.js";
  * @param {Query} query
  * @returns {Promise<ThreadsAnswer>}
  */
-export async function threadsByHost(backend, hosts, query) {
-  const answer = await askEachHost(backend, hosts, query);
+export function threadsByHost(backend, hosts, query) {
+  const whole = { of: "main", limit: String(MAX_THREADS), ...query };
+  const key = JSON.stringify([hosts.length > 1, Object.entries(whole).sort()]);
+  const answer =
+    keptAnswers.get(key) ??
+    askEachHost(backend, hosts, whole).then((found) => withReuse(backend, found));
+
+  keptAnswers.delete(key);
+  keptAnswers.set(key, answer);
+  for (const old of [...keptAnswers.keys()].slice(0, -MAX_KEPT_ANSWERS)) keptAnswers.delete(old);
+  answer.catch(() => keptAnswers.delete(key));
+  return answer;
+}
+
+/**
+ * @param {Backend} backend
+ * @param {ThreadsAnswer} answer
+ */
+function withReuse(backend, answer) {
   const { reused_pids: pids, reused_tids: tids } = backend.summary.main;
   /** @type {Set<number | null>[]} */
   const [reusedPids, reusedTids] = [new Set(pids), new Set(tids)];
