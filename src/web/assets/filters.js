@@ -21,6 +21,7 @@ import {
   threadsByHost,
 } from "./tasks.js";
 
+/** Of one kind, in a menu. */
 const MAX_ENTRIES = 300;
 
 /** The end of a task's entry. */
