@@ -87,7 +87,17 @@ def test_values_are_completed(complete):
     Path("a folder").mkdir()
     Path("a.pb.gz").touch()
     views = {"top", "flame", "heatmap", "events", "threads", "devices", "ranks", "info"}
-    formats = {"pprof", "textproto", "folded", "nflxprofile", "trace", "xplane"}
+    views |= {"callers", "source", "waits"}
+    formats = {
+        "pprof",
+        "textproto",
+        "folded",
+        "nflxprofile",
+        "trace",
+        "xplane",
+        "speedscope",
+        "svg",
+    }
     assert complete("ctprof report --view ") == views
     assert complete("ctprof report a.pb.gz --view=fl") == {"--view=flame"}
     assert complete("ctprof report --sort ") == {"start", "end"}
