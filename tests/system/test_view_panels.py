@@ -190,6 +190,18 @@ def test_source_with_its_amounts(page):
         assert "--source-path" in page.text("#panel .remark")
 
 
+def test_source_opens_on_the_programs_own_code(page):
+    start = ("__libc_start_main", "./csu/libc-start.c", 360, "/usr/lib/libc.so.6")
+    stack = [start, ("pack", "/home/me/job.py", 6, ""), ("deflate", "", 0, "/usr/lib/libz.so.1")]
+    for url in both_pages(profile_with_lines("p.pb.gz", [(stack, [5], {"comm": "python"})])):
+        page.open(url)
+        page.zoom_to("python")
+        open_tab(page, "source")
+        assert rows(page) == [["6→ deflate", "", "5 ms100%"]]
+        open_tab(page, "callers")
+        assert page.text("#panel h2") == "pack job.py"
+
+
 def test_a_long_function_opens_on_its_heaviest_line(page):
     script = str(Path(write("long.py", "def long():\n" + "    pass\n" * 999)).resolve())
     samples = [([("long", script, n, "")], [900 if n == 700 else 1], {}) for n in range(2, 1000, 2)]

@@ -38,6 +38,11 @@ const WIDTH_STEP = 500;
 const SHAPE_KEYS = ["inverted", "flavor", "package_name", "type", "code"];
 const SEARCH_KEYS = ["search", "match", "mark", "mark_file"];
 
+/** @param {{kind: string}} box */
+function isFunction({ kind }) {
+  return kind !== "process";
+}
+
 /** @param {FlameAnswer} answer */
 function isCompared(answer) {
   return Boolean(answer.total && answer.base_total);
@@ -187,7 +192,7 @@ export function mountFlamePanel(app) {
   const { store, backend, summary } = app;
   const graph = new FlameGraph({
     zoom: (box) =>
-      store.set({ zoom: box.node.key, ...(box.parent && following(store.state, box.frame)) }),
+      store.set({ zoom: box.node.key, ...(isFunction(box) && following(store.state, box.frame)) }),
     mark: (box) =>
       store.set({
         ...toggledMark(store.state, box.frame),
@@ -211,7 +216,7 @@ export function mountFlamePanel(app) {
     const layout = layOut(answer, isByPackage(query));
     const isEmpty = !answer.nodes[0].width || Boolean(query.compare && !isCompared(answer));
 
-    noteZoomedFrame(layout.zoomed.parent && layout.zoomed.frame);
+    noteZoomedFrame(isFunction(layout.zoomed) ? layout.zoomed.frame : null);
     showLegend = () => byId("legend").replaceChildren(...legendOf(answer, layout));
     showLegend();
     byId("status").textContent = statusOf(app, answer, query);

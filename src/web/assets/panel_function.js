@@ -1,4 +1,5 @@
 // What the panels of one function share: their question, and their heading.
+import { noteShownFunction } from "./chosen.js";
 import { element } from "./dom.js";
 import { amount, percent, printable } from "./format.js";
 import { actionButton, aside, placeOf, remark, shortName } from "./panel_table.js";
@@ -69,12 +70,18 @@ function filterButtons({ store }, name) {
 
 /**
  * @param {App} app
- * @param {FunctionAnswer} answer
+ * @param {FunctionAnswer & {lines?: SourceLine[]}} answer
  * @param {number} width
  * @param {() => Node[]} drawBody It is called only for a function that has samples.
  * @returns {Drawing}
  */
 export function drawFunction(app, answer, width, drawBody) {
+  const files = new Set(answer.lines?.map(({ file }) => file));
+
+  noteShownFunction({
+    name: answer.function,
+    file: answer.file ?? (files.size === 1 ? [...files][0] : ""),
+  });
   if (!answer.function) return { body: [remark("The selection has no samples of this type.")] };
   const { function: name, unit } = answer;
   const selected = answer.selection_total ?? answer.profile_total ?? 0;

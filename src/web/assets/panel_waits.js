@@ -9,6 +9,8 @@ import { isMarked, toggledMark } from "./search.js";
 const NUMBERS_WIDTH = 130;
 const MAX_WAKERS = 5;
 const MAX_WAITS = 500;
+/** Waits with less than this of their table's longest are mostly those of a program's start. */
+const MIN_SHARE = 0.001;
 
 const HEADINGS = {
   blocked: ["Function, and what it waits in", "Blocked"],
@@ -123,8 +125,12 @@ export const waitsPanel = {
 
   draw(app, answer, _, width) {
     const room = width - NUMBERS_WIDTH;
+    const longest = new Map(answer.waits.toReversed().map(({ state, value }) => [state, value]));
+    const shown = answer.waits.filter(
+      ({ value, state }) => Math.abs(value) >= MIN_SHARE * Number(longest.get(state)),
+    );
     // Each state comes where its first row is, so those of a hung job lead.
-    const tables = [...Map.groupBy(answer.waits, ({ state }) => state)].map(([state, waits]) =>
+    const tables = [...Map.groupBy(shown, ({ state }) => state)].map(([state, waits]) =>
       tableOf(
         state,
         HEADINGS[state],
@@ -135,7 +141,7 @@ export const waitsPanel = {
           waker ? wakerRow(app, wait, waker, answer.unit, room) : waitRow(app, wait, answer, room),
       ),
     );
-    const rest = answer.total - sum(answer.waits.map(({ value }) => value));
+    const rest = answer.total - sum(shown.map(({ value }) => value));
     const types = app.summary.main.sample_types.map(({ type }) => type);
     const lacksWakers = answer.blocked && types.includes("off_cpu") && !types.includes("wakeup");
 

@@ -114,7 +114,12 @@ function mountTabs(app) {
  * @param {Query} query
  * @param {string[]} options Those that only the answer tells.
  */
-function commandFor(app, name, query, options = functionOptions(query.function, query.file)) {
+function commandFor(
+  app,
+  name,
+  query,
+  options = functionOptions(query.function ?? (name === "instructions" ? "NAME" : ""), query.file),
+) {
   return adviceFor(app, "report", [
     ...PANELS[name].options(query),
     ...options,

@@ -23,8 +23,14 @@ async function download(app) {
 
   if (backend.svgFile) return saveFile(name, await backend.svgFile({ ...query, subtitle }));
   byId("svg-how").replaceChildren(
-    "This file cannot draw the selection as SVG. ",
-    ...adviceFor(app, "convert", ["--sample-type", store.state.type, "-o", name]),
+    `This file cannot draw an SVG. ${query.compare ? "For one of the selection without its base: " : ""}`,
+    ...adviceFor(app, "convert", [
+      "--sample-type",
+      store.state.type,
+      ...(store.state.inverted ? ["--inverted"] : []),
+      "-o",
+      name,
+    ]),
   );
   byId("svg", HTMLDialogElement).showModal();
 }

@@ -5,8 +5,6 @@
 #include "annotate/annotation.h"
 #include "web/panel/heaviest.h"
 
-/* How far down the heaviest functions to look for one that has a source file. */
-#define MAX_CANDIDATES 16
 #define MAX_GROUPS 200
 
 #define NO_FUNCTION "{}\n"
@@ -32,22 +30,20 @@ static void subject_deinit(struct subject *subject)
 	function_list_deinit(&subject->candidates);
 }
 
-static int find_subject(const struct view_request *request, bool wants_file,
+static int find_subject(const struct view_request *request, bool wants_source,
 			struct subject *subject, struct error *err)
 {
-	const char *file = request->file;
+	const struct profile *profile = request->dataset->profile;
+	function_list *found = &subject->candidates;
+	int rc = 0;
 
-	subject->name = request->function;
-	int rc = subject->name ? 0
-			       : list_heaviest(request->dataset->profile, &request->query,
-					       MAX_CANDIDATES, &subject->candidates, err);
+	if (!request->function && wants_source && !is_time_of_waiting(request->query.measure.type))
+		rc = list_own_heaviest(profile, &request->query, 1, found, err);
+	if (!request->function && !found->count)
+		rc = rc ?: list_heaviest(profile, &request->query, 1, found, err);
+	const char *file = found->count ? found->items->file : request->file;
 
-	vec_for_each(function, &subject->candidates) {
-		if (subject->name && (!wants_file || *file || !*function->file))
-			continue;
-		subject->name = function->name;
-		file = function->file;
-	}
+	subject->name = found->count ? found->items->name : request->function;
 	subject->file = file && *file ? file : NULL;
 	return rc;
 }

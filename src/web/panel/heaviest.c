@@ -1,5 +1,6 @@
 #include "web/panel/heaviest.h"
 
+#include "analysis/tally.h"
 #include "analysis/top.h"
 #include "analysis/wait/waits.h"
 #include "profile/wait_names.h"
@@ -69,10 +70,35 @@ int list_heaviest(const struct profile *profile, const struct view_query *query,
 	vec_for_each(row, &top.rows)
 		vec_push(&widest, *row);
 	vec_sort(&widest, by_total);
-	for (size_t i = 0; i < top.rows.count && list->count < max; i++) {
+	for (size_t i = 0; i < widest.count && list->count < max; i++) {
 		if (top.rows.items[i].self)
 			add(list, max, top.rows.items[i].text, top.rows.items[i].file);
 		add(list, max, widest.items[i].text, widest.items[i].file);
 	}
+	return rc;
+}
+
+int list_own_heaviest(const struct profile *profile, const struct view_query *query, size_t max,
+		      function_list *list, struct error *err)
+{
+	SCOPED(wait_finder_deinit) struct wait_finder finder = { .code.profile = profile };
+	SCOPED(stack_sums_deinit) struct stack_sums sums = { 0 };
+	SCOPED(tally_deinit) struct tally functions = { 0 };
+	int rc = stack_sums_build(profile, query, &sums, err);
+
+	if (rc < 0 || !sums.stacks.count)
+		return rc;
+	for (size_t i = 0; i < sums.stacks.count; i++) {
+		const struct weighted_stack *entry = &sums.stacks.items[i];
+		struct wait_site site = wait_site_find(&finder, entry->stack);
+
+		if (site.file)
+			tally_add(&functions, (struct tally_row){ site.function, site.file,
+								  .time_ns = entry->weight });
+	}
+	tally_sort(&functions);
+	for (size_t i = 0; i < functions.rows.count && list->count < max; i++)
+		add(list, max, pool_text(&finder.code.texts, functions.rows.items[i].key),
+		    pool_text(&finder.code.texts, functions.rows.items[i].part));
 	return rc;
 }

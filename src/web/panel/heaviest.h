@@ -11,7 +11,8 @@ typedef VEC(struct named_function) function_list;
 
 void function_list_deinit(function_list *list);
 
-/* Whether a sample type has waits in it. Its stacks then end in the scheduler, which tells nothing. */
+/* Whether a sample type has waits in it. Its stacks then end in the scheduler, which tells nothing.
+ */
 bool is_time_of_waiting(const char *type);
 
 /*
@@ -20,3 +21,10 @@ bool is_time_of_waiting(const char *type);
  */
 int list_heaviest(const struct profile *profile, const struct view_query *query, size_t max,
 		  function_list *list, struct error *err);
+
+/*
+ * Likewise for those whose source is most worth reading. A sample counts for the program's own
+ * innermost function, as a wait does, so a script's time in libraries is the script's.
+ */
+int list_own_heaviest(const struct profile *profile, const struct view_query *query, size_t max,
+		      function_list *list, struct error *err);

@@ -13,7 +13,7 @@
 #define MAX_LABELS 2000
 
 /* Each answer is a pass over the samples and the stacks. This many of those take a few seconds. */
-#define MAX_STEPS 200000000
+#define MAX_STEPS 100000000
 #define MIN_ANSWERS 16
 
 struct shelf {
@@ -101,8 +101,11 @@ static void store_functions(struct shelf *shelf, size_t type, size_t count)
 	SCOPED(function_list_deinit) function_list list = { 0 };
 	struct error unused;
 
-	if (count && shelf->answers_left)
+	if (count && shelf->answers_left) {
+		list_own_heaviest(request.dataset->profile, &request.query, count / 4, &list,
+				  &unused);
 		list_heaviest(request.dataset->profile, &request.query, count, &list, &unused);
+	}
 	for (size_t i = 0; i < MAX(list.count, !count); i++) {
 		request.function = count ? list.items[i].name : NULL;
 		request.file = count ? list.items[i].file : NULL;
@@ -210,7 +213,7 @@ void stored_labels_write_json(const struct datasets *datasets, const struct prof
 	size_t sets = MAX(pool_count(&main->label_sets), pool_count(&base->label_sets));
 	SCOPED(pool_deinit) struct pool pairs = { 0 };
 
-	list_labels(main, MIN(MAX_LABELS, MAX_STEPS / 20 / (sets + 1)), &pairs);
+	list_labels(main, MIN(MAX_LABELS, MAX_STEPS / 10 / (sets + 1)), &pairs);
 	json_begin_object(json, key);
 	for (uint32_t id = 1; id <= pool_count(&pairs); id++)
 		write_matches(profile, pool_text(&pairs, id), json);
