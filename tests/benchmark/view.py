@@ -89,6 +89,9 @@ def main(path):
                 ("select three quarters", "", 0.75),
                 ("select a tenth, inverted", "inverted=1", 0.1),
                 ("select a tenth, differential", "graph=differential&base_start=0&base_end=6", 0.1),
+                ("select a tenth, with the lines", "panel=groups", 0.1),
+                ("select a tenth, with the callers", "panel=callers", 0.1),
+                ("select a tenth, with the source", "panel=source", 0.1),
             ]:
                 laps = time_redraws(page, server.url, fragment, length)
                 print(
