@@ -38,7 +38,10 @@ static void print_members(const struct thread_dump *dump, const struct thread_gr
 		pool_intern_text(&tids, tid);
 	}
 	print_list("  ", &names, MAX_LISTED / 2);
-	print_list(" of ", &programs, MAX_LISTED / 2);
+	if (pool_count(&names) > 1 || pool_count(&programs) > 1 ||
+	    strcmp(pool_text(&names, pool_count(&names)),
+		   pool_text(&programs, pool_count(&programs))) != 0)
+		print_list(" of ", &programs, MAX_LISTED / 2);
 	print_list("; rank ", &ranks, 2 * MAX_LISTED);
 	print_list("; tid ", &tids, MAX_LISTED);
 	terminal_print(NULL, "\n");

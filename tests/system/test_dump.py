@@ -121,6 +121,13 @@ def test_the_rank_that_is_unlike_the_others():
     assert "Py_BytesMain" not in text and "Py_BytesMain" in names(alone[0])
 
 
+def test_a_python_that_waits_for_its_threads_to_end():
+    script = "import threading, time; threading.Thread(target=time.sleep, args=[60]).start()"
+    with running(sys.executable, "-c", script) as job:
+        wanted = "1 thread blocked: _shutdown, in Lock.acquire"
+        wait_until(lambda: wanted in ctprof("dump", "-p", job.pid).stdout, wanted)
+
+
 def test_one_thread_or_a_cgroup(waits):
     with own_cgroup(cgroup_mount()) as group:
         assert "no threads" in ctprof("dump", "--cgroup", group, status=1).stderr

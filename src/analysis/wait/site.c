@@ -124,9 +124,11 @@ static void take_kernel_frame(struct wait_finder *finder, const char *name,
 		path->in_kernel = keep(finder, name);
 }
 
-/* An address in a library without symbols tells more than the C library's frames around it. */
-static int rank_of(enum origin origin, const char *name, const char *object)
+/* A script's frame, or an address in a library without symbols, tells more than the C library's. */
+static int rank_of(enum origin origin, enum frame_kind kind, const char *name, const char *object)
 {
+	if (origin == ORIGIN_SYSTEM && kind == FRAME_INTERPRETED)
+		return 2 * ORIGIN_SYSTEM + 1;
 	if (origin == ORIGIN_PLUMBING && strstr(name, "+0x") &&
 	    !name_matches(path_base(object), "libc[.-]* libpthread* ld-* python* libpython*"))
 		return 2 * ORIGIN_SYSTEM + 1;
@@ -139,7 +141,7 @@ static void take_user_frame(struct wait_finder *finder, const struct location *l
 {
 	enum origin origin = own_code_origin(&finder->code, location, line);
 	const char *object = location_mapping_name(finder->code.profile, location);
-	int rank = rank_of(origin, name, object);
+	int rank = rank_of(origin, location->kind, name, object);
 	bool is_python = !strcmp(object, "[python]") ||
 			 name_matches(path_base(object), "python* libpython*");
 	/* Of the system's frames, the outermost has the best name. */
