@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "analysis/function_files.h"
 #include "analysis/query.h"
+#include "analysis/table/function_files.h"
 #include "annotate/source_file.h"
 #include "profile/frames.h"
 #include "symbol/binaries.h"

@@ -1,7 +1,7 @@
 #include "fleet/usage.h"
 
+#include "analysis/table/top.h"
 #include "analysis/threads.h"
-#include "analysis/top.h"
 #include "profile/metadata.h"
 
 /* More than any terminal shows. */

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "analysis/top.h"
+#include "analysis/table/top.h"
 #include "os/log.h"
 #include "profile/metadata.h"
 #include "profile/wait_names.h"

@@ -1,6 +1,6 @@
 #include "symbol/object_notes.h"
 
-#include "analysis/top.h"
+#include "analysis/table/top.h"
 
 int64_t *object_notes_self(const struct profile *profile)
 {

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "analysis/gpu/devices.h"
-#include "analysis/top.h"
+#include "analysis/table/top.h"
 #include "os/log.h"
 #include "record/own_hooks.h"
 #include "symbol/symbol_options.h"

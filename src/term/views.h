@@ -1,7 +1,6 @@
 /* The views of `ctprof report`, for people to read. */
 #pragma once
 
-#include "analysis/callers.h"
 #include "analysis/comparison.h"
 #include "analysis/events.h"
 #include "analysis/flame/flame.h"
@@ -9,8 +8,9 @@
 #include "analysis/gpu/ranks.h"
 #include "analysis/heatmap.h"
 #include "analysis/overview.h"
+#include "analysis/table/callers.h"
+#include "analysis/table/top.h"
 #include "analysis/threads.h"
-#include "analysis/top.h"
 #include "load/load.h"
 #include "profile/amount.h"
 #include "term/terminal.h"

@@ -2,8 +2,8 @@
 
 #include "analysis/align.h"
 #include "analysis/flame/flame_svg.h"
+#include "analysis/table/top.h"
 #include "analysis/threads.h"
-#include "analysis/top.h"
 #include "format/pprof.h"
 
 /* With negative values, a node with a small total may have wide ones under it. */
@@ -92,7 +92,8 @@ int answer_flame(const struct view_request *request, FILE *to, struct error *err
 	measure_write_json(&sides.flame.measure, flame_total(&sides.flame), &json);
 	if (request->comparison)
 		json_integer(&json, "base_total", sides.base_total);
-	excerpt_write_json(sides.base.is_elided ? request->base : request->dataset, sides.drawn, &request->excerpt, &json);
+	excerpt_write_json(sides.base.is_elided ? request->base : request->dataset, sides.drawn,
+			   &request->excerpt, &json);
 	json_end_object(&json);
 	return 0;
 }

@@ -1,8 +1,8 @@
 /* What the viewer shows: a profile, and where it came from. It never changes while it is shown. */
 #pragma once
 
-#include "analysis/function_files.h"
 #include "analysis/lanes.h"
+#include "analysis/table/function_files.h"
 #include "annotate/annotation.h"
 
 /*

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "analysis/top.h"
+#include "analysis/table/top.h"
 #include "format/pprof.h"
 #include "profile/libtype.h"
 #include "web/base64.h"

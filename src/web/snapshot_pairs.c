@@ -1,6 +1,6 @@
 #include "web/snapshot_pairs.h"
 
-#include "analysis/top.h"
+#include "analysis/table/top.h"
 
 /* All of a profile's functions. Each row's `self` is its number, to find it again once compared. */
 static void list_functions(const struct dataset *dataset, enum flavor flavor, struct top *top)

@@ -2,7 +2,7 @@
 #include <unistd.h>
 
 #include "analysis/flame/flame.h"
-#include "analysis/top.h"
+#include "analysis/table/top.h"
 #include "base/file.h"
 #include "base/parse.h"
 #include "base/stream.h"

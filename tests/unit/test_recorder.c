@@ -3,7 +3,7 @@
 
 #include <fcntl.h>
 
-#include "analysis/top.h"
+#include "analysis/table/top.h"
 #include "format/pprof.h"
 #include "record/recorder.h"
 #include "self.h"

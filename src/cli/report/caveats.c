@@ -1,8 +1,8 @@
 /* What a reader of a view should know beside it: what is missing, and where else to look. */
 #include <inttypes.h>
 
-#include "analysis/grouping.h"
 #include "analysis/name_patterns.h"
+#include "analysis/table/grouping.h"
 #include "cli/report/report.h"
 #include "load/notes.h"
 #include "profile/wait_names.h"

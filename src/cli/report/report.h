@@ -1,7 +1,7 @@
 /* What the parts of `ctprof report` share. */
 #pragma once
 
-#include "analysis/function_lookup.h"
+#include "analysis/table/function_lookup.h"
 #include "cli/option/options.h"
 
 struct report {

@@ -1,6 +1,6 @@
 #include "web/panel/answers.h"
 
-#include "analysis/callers.h"
+#include "analysis/table/callers.h"
 #include "analysis/wait/waits.h"
 #include "annotate/annotation.h"
 #include "web/panel/heaviest.h"

@@ -1,7 +1,7 @@
 #include "web/panel/heaviest.h"
 
+#include "analysis/table/top.h"
 #include "analysis/tally.h"
-#include "analysis/top.h"
 #include "analysis/wait/waits.h"
 #include "profile/wait_names.h"
 

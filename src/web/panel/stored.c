@@ -2,7 +2,7 @@
 
 #include <sys/param.h>
 
-#include "analysis/top.h"
+#include "analysis/table/top.h"
 #include "web/answers.h"
 #include "web/panel/answers.h"
 #include "web/panel/heaviest.h"

@@ -3,11 +3,11 @@
  * lines. So rows that are not the same pair by ever shorter ends of their paths, where that is
  * unambiguous, and a line by its distance from its function's start.
  */
-#include "analysis/top.h"
+#include "analysis/table/top.h"
 
 #include <inttypes.h>
 
-#include "analysis/function_files.h"
+#include "analysis/table/function_files.h"
 
 #define WHOLE_PATH SIZE_MAX
 #define MOST_PARTS 8

@@ -1,10 +1,10 @@
 /* The order of a table's rows, what tells them apart, and their JSON. */
-#include "analysis/top.h"
+#include "analysis/table/top.h"
 
 #include <inttypes.h>
 #include <sys/param.h>
 
-#include "analysis/function_files.h"
+#include "analysis/table/function_files.h"
 #include "profile/amount.h"
 
 static uint64_t magnitude(int64_t value)

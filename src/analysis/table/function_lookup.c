@@ -1,11 +1,11 @@
-#include "analysis/function_lookup.h"
+#include "analysis/table/function_lookup.h"
 
 #include <ctype.h>
 #include <sys/param.h>
 
-#include "analysis/function_files.h"
+#include "analysis/table/function_files.h"
+#include "analysis/table/top.h"
 #include "analysis/template_name.h"
-#include "analysis/top.h"
 
 #define LISTED_NAMES 8
 #define LISTED_LENGTH 80

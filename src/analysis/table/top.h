@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/flame/flame.h"
-#include "analysis/grouping.h"
+#include "analysis/table/grouping.h"
 
 struct weights {
 	int64_t self, total;

@@ -1,9 +1,9 @@
-#include "analysis/top.h"
+#include "analysis/table/top.h"
 
 #include <inttypes.h>
 
-#include "analysis/function_files.h"
 #include "analysis/gpu/devices.h"
+#include "analysis/table/function_files.h"
 #include "analysis/tally.h"
 #include "base/file.h"
 #include "profile/libtype.h"

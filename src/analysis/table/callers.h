@@ -1,7 +1,7 @@
 /* Who calls a function, and what it calls. */
 #pragma once
 
-#include "analysis/top.h"
+#include "analysis/table/top.h"
 
 /*
  * A row's `total` is the weight of the samples that have that call, counted once each. A call of

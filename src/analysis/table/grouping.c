@@ -1,4 +1,4 @@
-#include "analysis/grouping.h"
+#include "analysis/table/grouping.h"
 
 #define LABEL_PREFIX "label:"
 

@@ -1,7 +1,7 @@
 /* What the rows of a table stand for. */
 #pragma once
 
-#include "analysis/function_lookup.h"
+#include "analysis/table/function_lookup.h"
 
 enum group_by {
 	BY_FUNCTION,

@@ -1,4 +1,4 @@
-#include "analysis/function_files.h"
+#include "analysis/table/function_files.h"
 
 #include <sys/param.h>
 

@@ -1,4 +1,4 @@
-#include "analysis/callers.h"
+#include "analysis/table/callers.h"
 
 static int build_related(const struct profile *profile, const struct view_query *query,
 			 const struct function_match *function, enum relation relation,
