@@ -42,13 +42,13 @@ static const struct {
 	{ ORIGIN_SYSTEM, OF_OBJECT_NAME, "libc[.-]* libpthread* ld-* [[]vdso]" },
 	/* The C library in a static program, and what other languages make their waits of. */
 	{ ORIGIN_SYSTEM, OF_NAME,
-	  "_start __libc_* start_thread clone clone3 __clone* pthread_* __*pthread_* __lll_* __futex* "
+	  "_start __libc_* start_thread clone clone3 __clone* pthread_* __*pthread_* __lll_* lll_mutex_* __futex* "
 	  "futex_wait* do_futex_wait* __*sem_*wait* sem_wait sem_*wait __syscall* __timedwait* __wait "
 	  "__gthread_* std::sys::* std::sys_common::* runtime.futex* runtime.note*sleep* "
 	  "runtime.mPark runtime.usleep runtime.epollwait runtime/internal/syscall.* "
 	  "internal/runtime/syscall*" },
 	{ ORIGIN_SYSTEM, OF_SOURCE,
-	  "*/sysdeps/* */lib*/python[23]*/threading.py */lib*/python[23]*/selectors.py" },
+	  "*/sysdeps/* nptl/* */nptl/* */lib*/python[23]*/threading.py */lib*/python[23]*/selectors.py" },
 	{ ORIGIN_RUNTIME, OF_NAME,
 	  "cuda[A-Z]* __cuda* cu[A-Z]* hip[A-Z]* __hip* clEnqueue* libcudart_static* "
 	  "*__device_stub_* std::* __gnu_cxx::* execute_native_thread_routine <built-in* PyCapsule* "

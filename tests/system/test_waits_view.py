@@ -6,6 +6,7 @@ import sys
 
 import pytest
 from formats import EPOCH_NS, MS, pprof_bytes, report, write
+from sourced import At, sourced_profile
 from support import GO, WORKLOADS, build, ctprof, line_of, record, run, running
 
 KINDS = ["cpu", "off_cpu", "runnable", "wakeup"]
@@ -125,6 +126,38 @@ def test_other_tools_waits_must_be_named():
     assert "--off-cpu" in ctprof("report", name, "--view", "waits", status=1).stderr
     (row,) = waits(name, "--sample-type", "samples")
     assert (row["function"], row["in"], row["value"]) == ("update", "pthread_mutex_lock (futex)", 7)
+
+
+def in_objects(path, *names):
+    return [At(name, obj=path) for name in names]
+
+
+@pytest.mark.unprivileged
+@pytest.mark.parametrize(
+    "frames, function, call",
+    [
+        (
+            in_objects("/bin/python3", "python3+0x10", "_PyEval_EvalFrameDefault", "PyObject_Call")
+            + in_objects("/bin/python3", "PyThread_acquire_lock_timed")
+            + in_objects("/lib/libc.so.6", "__futex_abstimed_wait_common"),
+            "_PyEval_EvalFrameDefault",
+            "Lock.acquire (futex)",
+        ),
+        (in_objects("/lib/libc.so.6", "aio_worker", "sem_wait"), "aio_worker", "sem_wait (futex)"),
+        (
+            [At("update", "/src/a.c"), At("pthread_mutex_lock", "./nptl/pthread_mutex_lock.c")]
+            + [At("lll_mutex_lock_optimized", "./nptl/pthread_mutex_lock.c")],
+            "update",
+            "pthread_mutex_lock (futex)",
+        ),
+    ],
+    ids=["python without its frames", "a thread of libc", "static libc"],
+)
+def test_what_starts_a_thread_or_makes_a_lock_names_no_wait(frames, function, call):
+    start = in_objects("/lib/libc.so.6", "clone3", "start_thread")
+    name = sourced_profile("p", [(start + frames + in_objects("[kernel.kallsyms]", *FUTEX), 1)])
+    (row,) = waits(name, "--sample-type", report(name)["sample_type"])
+    assert (row["function"], row["in"]) == (function, call)
 
 
 def convoy(language):

@@ -11,6 +11,8 @@
 
 #define SCHEDULER_NAMES "*schedule* finish_task_switch* context_switch *bpf_* *trace_sched_*"
 #define KERNEL_ENTRY_NAMES "ret_from_fork* kthread entry_* do_syscall* x64_sys_call el0* asm_*"
+#define START_NAMES "_start __libc_start_* libc_start_main* start_thread clone clone3 __clone*"
+#define PYTHON_OBJECTS "python* libpython*"
 #define GO_IDLE_NAMES                                                                              \
 	"runtime.find[Rr]unnable runtime.stopm runtime.stoplockedm runtime.sysmon runtime.templateThread"
 #define LOCK_NAMES                                                                                 \
@@ -124,15 +126,26 @@ static void take_kernel_frame(struct wait_finder *finder, const char *name,
 		path->in_kernel = keep(finder, name);
 }
 
-/* A script's frame, or an address in a library without symbols, tells more than the C library's. */
+/* Between two origins there is room for the frames that tell more than others of theirs. */
+#define RANK(origin) (3 * (int)(origin))
+
+/*
+ * A script's frame, or an address in a library without symbols, tells more than the C library's.
+ * So does the interpreter's, where Python's own frames could not be read.
+ */
 static int rank_of(enum origin origin, enum frame_kind kind, const char *name, const char *object)
 {
+	bool is_address = strstr(name, "+0x");
+
 	if (origin == ORIGIN_SYSTEM && kind == FRAME_INTERPRETED)
-		return 2 * ORIGIN_SYSTEM + 1;
-	if (origin == ORIGIN_PLUMBING && strstr(name, "+0x") &&
-	    !name_matches(path_base(object), "libc[.-]* libpthread* ld-* python* libpython*"))
-		return 2 * ORIGIN_SYSTEM + 1;
-	return 2 * (int)origin;
+		return RANK(ORIGIN_SYSTEM) + 2;
+	if (origin != ORIGIN_PLUMBING || name_matches(name, START_NAMES))
+		return RANK(origin);
+	if (name_matches(path_base(object), PYTHON_OBJECTS))
+		return is_address ? RANK(origin) : RANK(ORIGIN_SYSTEM) + 1;
+	if (is_address && !name_matches(path_base(object), "libc[.-]* libpthread* ld-*"))
+		return RANK(ORIGIN_SYSTEM) + 2;
+	return RANK(origin);
 }
 
 static void take_user_frame(struct wait_finder *finder, const struct location *location,
@@ -140,10 +153,14 @@ static void take_user_frame(struct wait_finder *finder, const struct location *l
 			    struct wait_path *path)
 {
 	enum origin origin = own_code_origin(&finder->code, location, line);
+
+	/* Every thread has these, so they tell of no wait. */
+	if (origin == ORIGIN_SYSTEM && name_matches(name, START_NAMES))
+		origin = ORIGIN_PLUMBING;
 	const char *object = location_mapping_name(finder->code.profile, location);
 	int rank = rank_of(origin, location->kind, name, object);
-	bool is_python = !strcmp(object, "[python]") ||
-			 name_matches(path_base(object), "python* libpython*");
+	bool is_python =
+		!strcmp(object, "[python]") || name_matches(path_base(object), PYTHON_OBJECTS);
 	/* Of the system's frames, the outermost has the best name. */
 	bool is_own = rank > path->rank || (rank == path->rank && origin > ORIGIN_SYSTEM);
 
@@ -265,7 +282,7 @@ struct wait_site wait_site_find(struct wait_finder *finder, uint32_t stack)
 		site->file = site->line = site->call = 0;
 	}
 	site->in = describe(finder, site);
-	site->is_lock = path->rank > 2 * ORIGIN_RUNTIME &&
+	site->is_lock = path->rank > RANK(ORIGIN_RUNTIME) &&
 			name_matches(text_of(finder, site->call), LOCK_NAMES);
 	return *site;
 }
