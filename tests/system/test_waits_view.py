@@ -128,6 +128,14 @@ def test_other_tools_waits_must_be_named():
     assert (row["function"], row["in"], row["value"]) == ("update", "pthread_mutex_lock (futex)", 7)
 
 
+@pytest.mark.unprivileged
+@pytest.mark.parametrize("kind", ["cpu", "samples"])
+def test_cpu_time_is_not_shown_as_blocked(kind):
+    name = profile(sample("cpu", ["main"], 5, 1), sample("off_cpu", LOCKED, 9, 1))
+    refusal = ctprof("report", name, "--view=waits", "--sample-type", kind, status=1)
+    assert "has no waits" in refusal.stderr and not refusal.stdout
+
+
 def in_objects(path, *names):
     return [At(name, obj=path) for name in names]
 

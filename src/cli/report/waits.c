@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "cli/report/report.h"
+#include "profile/sample_kind.h"
 #include "term/terminal.h"
 
 #define MIN_SHARE 0.001
@@ -11,8 +12,16 @@
 static int choose_waits(struct report *report, struct error *err)
 {
 	const char *type = waits_default_type(report->profile);
+	const struct sample_kind *cpu = &sample_kinds[KIND_CPU];
+	const char *given = report->options->sample_type;
 
-	if (report->options->sample_type)
+	/* Without `cpu` beside it, a bare count may be of another profiler's waits. */
+	if (given && sample_kind_of_type(given) == cpu &&
+	    profile_find_type(report->profile, cpu->amount_type) >= 0)
+		return error_set(err, -EINVAL,
+				 "the type %s is of time on a CPU, and has no waits. %s", given,
+				 type ? "Leave out --sample-type" : "Record with --off-cpu");
+	if (given)
 		return 0;
 	if (!type)
 		return error_set(
