@@ -136,6 +136,13 @@ def test_cpu_time_is_not_shown_as_blocked(kind):
     assert "has no waits" in refusal.stderr and not refusal.stdout
 
 
+@pytest.mark.unprivileged
+def test_hiding_a_function_keeps_the_waker_of_that_name():
+    unlock = ["[woken by worker]", "flush", "worker", "pthread_mutex_unlock"]
+    name = profile(sample("off_cpu", LOCKED, 400, 1), sample("wakeup", LOCKED + unlock, 400, 1))
+    assert "100.0% woken by worker, from flush" in text(name, "--hide=worker")
+
+
 def in_objects(path, *names):
     return [At(name, obj=path) for name in names]
 

@@ -3,6 +3,7 @@
 #include "analysis/filter/regex.h"
 #include "analysis/name_patterns.h"
 #include "profile/libtype.h"
+#include "profile/wait_names.h"
 
 /* Other tools' profiles often tell a script's frames only by their files. */
 #define SCRIPT_FILES "*.py *.js *.mjs *.cjs *.ts *.rb *.php *.lua *.pl *.java *.kt *.scala"
@@ -125,6 +126,13 @@ bool location_is_marker(const struct profile *profile, const struct location *lo
 	return !location->mapping && *name == '[' && strchr(name, ' ') && text_ends_with(name, "]");
 }
 
+/* A pattern for a function or an object often matches the name of a thread too. */
+static bool starts_waker(const struct profile *profile, const struct location *location)
+{
+	return !location->mapping &&
+	       text_starts_with(location_leaf_name(profile, location), WOKEN_PREFIX);
+}
+
 static void verdicts_deinit(struct verdicts *verdicts)
 {
 	free(verdicts->focused);
@@ -174,7 +182,8 @@ static int verdicts_init(struct verdicts *verdicts, const struct frame_filter *f
 		*has |= count_matching_frames(profile, location, verdicts->ignored) ? HAS_IGNORED
 										    : 0;
 		if (count_matching_frames(profile, location, verdicts->hidden) <
-		    (location->line_count ?: 1))
+			    (location->line_count ?: 1) ||
+		    starts_waker(profile, location))
 			*has |= HAS_SHOWN;
 	}
 	judge_code(verdicts);
@@ -235,13 +244,14 @@ static void hide_lines(const struct verdicts *verdicts, struct profile *shown)
 
 	for (uint32_t id = 1; id <= profile->locations.count; id++) {
 		struct location location = *profile_location(profile, id);
-		bool is_hidden_whole = !(verdicts->by_location[id] & HAS_SHOWN);
+		bool keeps_lines = !(verdicts->by_location[id] & HAS_SHOWN) ||
+				   starts_waker(profile, &location);
 		size_t first = shown->lines.count;
 
 		for (size_t i = 0; i < location.line_count; i++) {
 			const struct line *line = profile_line(profile, &location, i);
 
-			if (is_hidden_whole || !line_matches(profile, line, verdicts->hidden))
+			if (keeps_lines || !line_matches(profile, line, verdicts->hidden))
 				vec_push(&shown->lines, *line);
 		}
 		location.first_line = first;
