@@ -44,9 +44,16 @@ def switches(pid):
     return [line for text in statuses for line in text.splitlines() if "ctxt_switches" in line]
 
 
+def await_hang(job):
+    """On a busy machine, some threads have yet to reach their waits when the job says so."""
+    job.stdout.readline()
+    stats = list(Path(f"/proc/{job.pid}/task").glob("*/stat"))
+    wait_until(lambda: all(") S " in stat.read_text() for stat in stats), "every thread's wait")
+
+
 def test_each_thread_of_a_hung_program_once_and_none_is_disturbed(waits):
     with running(waits, "hang", 2000, stdin=subprocess.PIPE) as job:
-        job.stdout.readline()
+        await_hang(job)
         text = ctprof("dump", "-p", job.pid).stdout
         before = switches(job.pid)
         threads = dump("-p", job.pid)
@@ -133,7 +140,7 @@ def test_one_thread_or_a_cgroup(waits):
         assert "no threads" in ctprof("dump", "--cgroup", group, status=1).stderr
         with running(waits, "hang", stdin=subprocess.PIPE) as job:
             (group / "cgroup.procs").write_text(str(job.pid))
-            job.stdout.readline()
+            await_hang(job)
             threads = dump("--cgroup", group)
             assert dump("-t", threads[2]["tid"]) == threads[2:3]
     assert [thread["pid"] for thread in threads] == [job.pid] * 4

@@ -216,6 +216,7 @@ def test_a_starved_threads_time_adds_up(waits):
     assert load("part.pb.gz").total(of="wall") == approx(2 * 0.4e9, rel=0.1)
 
 
+@pytest.mark.statistical
 def test_a_range_cuts_the_wall_time_of_a_long_wait():
     record("--off-cpu", "--timeline", "--", "sleep", "0.5")
     done = ctprof("report", "out.pb.gz", "--sample-type=wall", "--json", "--start=0.2", "--end=0.3")

@@ -207,6 +207,7 @@ def test_a_convoy_shows_its_lock_and_holder(language, call):
         assert ("asleep", "idle", 8) in [(r["state"], r["function"], r["threads"]) for r in others]
 
 
+@pytest.mark.statistical
 def test_gos_idle_threads_come_last():
     record("--off-cpu", "--", *convoy("go"))
     first, *others = waits("out.pb.gz")

@@ -110,6 +110,7 @@ def test_a_waker_outside_the_pid_namespace_has_no_name():
     assert wake_a_reader(OWN_PID_NAMESPACE)[0] == "[woken by a task outside the pid namespace]"
 
 
+@pytest.mark.statistical
 def test_a_wait_that_is_still_open():
     profile = record("--wakers", "-d", "200ms", "--", "sleep", "0.6")
     assert woken(profile, "[not woken]") > 0.1
