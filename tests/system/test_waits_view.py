@@ -143,6 +143,28 @@ def test_hiding_a_function_keeps_the_waker_of_that_name():
     assert "100.0% woken by worker, from flush" in text(name, "--hide=worker")
 
 
+@pytest.mark.unprivileged
+@pytest.mark.parametrize(
+    "exported, options",
+    [("w.speedscope.json", []), ("w.folded", ["--view=waits", "--sample-type=samples"])],
+)
+def test_wakeups_that_were_exported_alone_still_go_by_the_waiter(exported, options):
+    unlock = ["[woken by t2]", "flush", "pthread_mutex_unlock"]
+    name = profile(sample("off_cpu", LOCKED, 400, 1), sample("wakeup", LOCKED + unlock, 400, 1))
+    ctprof("convert", name, "--sample-type=wakeup", "-o", exported)
+    rows = ctprof("report", exported, *options).stdout.splitlines()[-2:]
+    assert (
+        "update, in pthread_mutex_lock" in rows[0] and "100.0% woken by t2, from flush" in rows[1]
+    )
+
+
+@pytest.mark.unprivileged
+def test_a_count_of_waits_for_a_cpu_is_not_of_blocking():
+    name = profile(sample("runnable", ["main", "update"], 100, 1, count=7))
+    (row,) = waits(name, "--sample-type=runnable_samples")
+    assert (row["state"], row["value"]) == ("runnable", 7)
+
+
 def in_objects(path, *names):
     return [At(name, obj=path) for name in names]
 

@@ -5,6 +5,7 @@
 #include "analysis/tally.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "profile/sample_kind.h"
 #include "profile/wait_names.h"
 
 /* A thread slept throughout if this much of its time was in long waits at one place. */
@@ -52,7 +53,7 @@ static void builder_deinit(struct builder *builder)
 }
 
 /* Go's block and mutex profiles have the last. */
-static const char *const wait_types[] = { "off_cpu", "runnable", "delay" };
+static const char *const wait_types[] = { "off_cpu", "runnable", "wakeup", "delay" };
 
 bool waits_suit_type(const char *type)
 {
@@ -81,7 +82,7 @@ static int64_t taken_value(const struct builder *builder, const struct sample *s
 {
 	struct measure measure = { .index = index };
 
-	if (index == builder->blocked)
+	if (index == (int)builder->table->measure.index)
 		measure = builder->table->measure;
 	return index < 0 ? 0 : matcher_value(&builder->matcher, &measure, sample);
 }
@@ -184,6 +185,9 @@ static void take_wait(struct builder *builder, const struct sample *sample, enum
 	struct wait_table *table = builder->table;
 	const struct task *task = &builder->matcher.tasks[sample->labels];
 	struct wait_site site = wait_site_find(&table->finder, sample->stack);
+
+	if (site.is_wakeup)
+		site = wait_site_find(&table->finder, site.waiter_stack);
 	uint32_t index = row_index(builder, state, site);
 	struct wait_row *row = vec_slot(&table->rows, index);
 
@@ -229,6 +233,11 @@ static void take_sample(struct builder *builder, const struct sample *sample)
 	int64_t cpu = taken_value(builder, sample, builder->cpu);
 	bool sleeps = vec_slot(&builder->threads, thread_number(builder, sample))->sleeps;
 
+	/* Where `wakeup` was exported alone, its stacks have to tell of the waits too. */
+	if (blocked && wait_site_find(&table->finder, sample->stack).is_wakeup) {
+		wakeup = blocked;
+		table->has_wakers = true;
+	}
 	if (blocked)
 		take_wait(builder, sample, sleeps ? WAIT_ASLEEP : WAIT_BLOCKED, blocked);
 	if (runnable)
@@ -340,7 +349,7 @@ static void choose_types(struct builder *builder, struct measure measure)
 {
 	const struct profile *profile = builder->profile;
 	int off_cpu = find_time(profile, "off_cpu");
-	bool is_runnable = (int)measure.index == find_time(profile, "runnable");
+	bool is_runnable = sample_kind_of_type(measure.type) == &sample_kinds[KIND_RUNNABLE];
 	bool is_off_cpu = off_cpu >= 0 &&
 			  ((int)measure.index == off_cpu || !strcmp(measure.type, WALL_TYPE) ||
 			   !strcmp(measure.type, "wakeup"));
@@ -348,7 +357,9 @@ static void choose_types(struct builder *builder, struct measure measure)
 	builder->table->measure = is_off_cpu ? measure_at(profile, off_cpu) : measure;
 	builder->blocked = is_runnable ? -1 : (int)builder->table->measure.index;
 	builder->waits = is_off_cpu ? profile_find_type(profile, "off_cpu_samples") : -1;
-	builder->runnable = is_off_cpu || is_runnable ? find_time(profile, "runnable") : -1;
+	builder->runnable = is_runnable	 ? (int)measure.index
+			    : is_off_cpu ? find_time(profile, "runnable")
+					 : -1;
 	builder->wakeup = is_off_cpu ? find_time(profile, "wakeup") : -1;
 	builder->cpu = is_off_cpu ? find_time(profile, "cpu") : -1;
 	builder->table->has_wall_time = builder->cpu >= 0 && builder->runnable >= 0;
