@@ -45,6 +45,12 @@ def test_the_answers_are_those_of_report():
         assert server.api("waits", type="off_cpu") == json.loads(expected)
 
 
+def test_a_name_that_is_not_utf8_is_asked_for_as_the_page_got_it():
+    with serving(write("latin.folded", b"main;caf\xe9;read 3\n")) as server:
+        (callee,) = server.api("callers", function="main")["callees"]
+        assert server.api("callers", function=callee["name"])["total"] == 3
+
+
 def test_groups_by_line_file_object_and_label(page):
     for url in both_pages(job_profile()):
         page.open(url)

@@ -3,6 +3,7 @@
 #include "analysis/table/callers.h"
 #include "analysis/wait/waits.h"
 #include "annotate/annotation.h"
+#include "base/text.h"
 #include "web/panel/heaviest.h"
 
 #define MAX_GROUPS 200
@@ -23,11 +24,21 @@ int answer_waits(const struct view_request *request, FILE *to, struct error *err
 struct subject {
 	const char *name, *file;
 	function_list candidates;
+	char *raw_name, *raw_file;
 };
 
 static void subject_deinit(struct subject *subject)
 {
 	function_list_deinit(&subject->candidates);
+	free(subject->raw_name);
+	free(subject->raw_file);
+}
+
+/* JSON gave the page \xNN for bytes that are not UTF-8. `raw` may come to own the result. */
+static const char *as_in_profile(const struct profile *profile, const char *text, char **raw)
+{
+	return !text || pool_find_text(&profile->strings, text) ? text
+								: (*raw = text_from_utf8(text));
 }
 
 static int find_subject(const struct view_request *request, bool wants_source,
@@ -41,9 +52,12 @@ static int find_subject(const struct view_request *request, bool wants_source,
 		rc = list_own_heaviest(profile, &request->query, 1, found, err);
 	if (!request->function && !found->count)
 		rc = rc ?: list_heaviest(profile, &request->query, 1, found, err);
-	const char *file = found->count ? found->items->file : request->file;
+	const char *file = found->count ? found->items->file
+					: as_in_profile(profile, request->file, &subject->raw_file);
 
-	subject->name = found->count ? found->items->name : request->function;
+	subject->name = found->count
+				? found->items->name
+				: as_in_profile(profile, request->function, &subject->raw_name);
 	subject->file = file && *file ? file : NULL;
 	return rc;
 }
