@@ -11,9 +11,8 @@
 #include "format/window_files.h"
 #include "os/log.h"
 
-#define WRITING_NS                                                                                 \
-	((int64_t)(30 * NS_PER_S)) /* that an agent may take to name a window's frames             \
-				    */
+/* How long an agent may take to name a window's frames. */
+#define WRITING_NS ((int64_t)(30 * NS_PER_S))
 #define LONGEST_INTERVAL_NS ((int64_t)(600 * NS_PER_S))
 
 /* Elsewhere 30 means 30 s. Here it would be a moment of 1970, and select everything or nothing. */
