@@ -209,6 +209,8 @@ static int convert_files(struct options *options, struct error *err)
 	if (!rc && has_perf_data(&loaded))
 		profile_file_spare_objects(loaded.profile);
 	rc = rc ?: apply_filter(options, &loaded, &filtered, err);
+	if (!rc)
+		load_mention_unused_patterns(&options->load.filter.frames, loaded.profile, NULL);
 	rc = rc ?: write_outputs(options, &loaded, filtered ?: loaded.profile, output, err);
 	if (rc || !options->per_device)
 		return rc;

@@ -65,6 +65,8 @@ static int load_datasets(struct options *options, bool is_local, struct datasets
 {
 	AUTO_VEC word_list paths = options_inputs(options);
 
+	if (options->source_paths.count && !is_local && !options->with_source)
+		say("--source-path has no effect: source text goes to others only with --with-source.");
 	datasets->code = (struct code_access){
 		.is_shown = is_local || options->with_source,
 		.sources = { (const char *const *)options->source_paths.items,

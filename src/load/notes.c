@@ -82,6 +82,31 @@ void load_explain_emptiness(const struct loaded *loaded, const struct filter *fi
 	load_mention_idle(loaded);
 }
 
+static void mention_unused_pattern(const char *option, const text_list *patterns,
+				   const struct profile *profile, const struct profile *base)
+{
+	vec_for_each(pattern, patterns) {
+		text_list one = { pattern, .count = 1 };
+
+		if (!frame_patterns_match(&one, profile) &&
+		    !(base && frame_patterns_match(&one, base)))
+			say("No frame matches --%s %s.", option, *pattern);
+	}
+}
+
+void load_mention_unused_patterns(const struct frame_filter *frames, const struct profile *profile,
+				  const struct profile *base)
+{
+	/* The patterns select slices too. */
+	if (profile->slices.list.count)
+		return;
+	/* Where no --focus matches, load_explain_emptiness() says so. */
+	if (frames->focus.count > 1)
+		mention_unused_pattern("focus", &frames->focus, profile, base);
+	mention_unused_pattern("ignore", &frames->ignore, profile, base);
+	mention_unused_pattern("hide", &frames->hide, profile, base);
+}
+
 void load_mention_idle(const struct loaded *loaded)
 {
 	if (loaded->idle_samples)

@@ -13,6 +13,10 @@ void load_mention_other_events(const struct profile *profile, const struct measu
 /* Names each file that has samples, but no value of this type. */
 void load_mention_unused_files(const struct loaded *loaded, const struct measure *used);
 
+/* Names each pattern that matches no frame, as after a typing error. `base` may be NULL. */
+void load_mention_unused_patterns(const struct frame_filter *frames, const struct profile *profile,
+				  const struct profile *base);
+
 /* Says how many samples were dropped as idle, if any were. */
 void load_mention_idle(const struct loaded *loaded);
 

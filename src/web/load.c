@@ -132,14 +132,19 @@ int view_load_datasets(char *const *paths, size_t count, size_t base_count,
 	int rc = load_dataset(paths + base_count, count - base_count, options, &datasets->main,
 			      &loaded, err);
 
-	if (rc < 0 || !base_count)
-		return rc ?: take_profile(&loaded, &options->filter, &datasets->main, err);
+	if (rc < 0)
+		return rc;
+	if (!base_count) {
+		load_mention_unused_patterns(&options->filter.frames, loaded.profile, NULL);
+		return take_profile(&loaded, &options->filter, &datasets->main, err);
+	}
 	/* The base has a clock of its own. */
 	base_filter.range = (struct time_range){ 0 };
 	options->when = (struct when){ 0 };
 	rc = load_dataset(paths, base_count, options, &datasets->base, &base, err);
 	if (rc < 0)
 		return rc;
+	load_mention_unused_patterns(&options->filter.frames, loaded.profile, base.profile);
 	if (!load_paths_meet(paths, base_count, paths + base_count, count - base_count))
 		align_profiles(loaded.profile, base.profile, &datasets->main.notes);
 	datasets->omits_processes =

@@ -75,7 +75,15 @@ def test_a_wakers_marker_stays():
 )
 def test_a_filter_that_matches_nothing_is_named(option, said):
     sourced_profile("p", [(["f"], 1, {"rank": "0"}), (["f"], 2, {"rank": "1"})])
-    assert said in ctprof("report", "p", option).stderr
+    for command in ["report"], ["convert", "-o", "out.pb.gz"], ["view", "--html=out.html"]:
+        assert said in ctprof(*command, "p", option).stderr
+
+
+def test_options_that_have_no_effect_are_named(mixed):
+    assert "hide nothing" in ctprof("report", mixed, "--view=devices", "--hide=main").stderr
+    page = ["view", mixed, "--html=out.html", "--source-path=."]
+    assert "--with-source" in ctprof(*page).stderr
+    assert "no effect" not in ctprof(*page, "--with-source").stderr
 
 
 @pytest.mark.parametrize(

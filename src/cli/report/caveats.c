@@ -56,29 +56,17 @@ static void mention_other_views(const struct profile *profile)
 		say("--view ranks tells which rank the others wait for.");
 }
 
-static void mention_unused_pattern(const struct report *report, const char *option,
-				   const text_list *patterns)
-{
-	vec_for_each(pattern, patterns) {
-		text_list one = { pattern, .count = 1 };
-
-		if (!frame_patterns_match(&one, report->loaded.profile) &&
-		    !(report->loaded_base.profile &&
-		      frame_patterns_match(&one, report->loaded_base.profile)))
-			say("No frame matches --%s %s.", option, *pattern);
-	}
-}
-
-/* A typing error in these would go unnoticed. */
 static void mention_unused_filters(const struct report *report)
 {
 	const struct frame_filter *frames = &report->options->load.filter.frames;
+	const struct report_view *view = &report_views[report->options->view];
 
-	if (report->has_told_idle || report->profile->slices.list.count)
-		return;
-	mention_unused_pattern(report, "focus", &frames->focus);
-	mention_unused_pattern(report, "ignore", &frames->ignore);
-	mention_unused_pattern(report, "hide", &frames->hide);
+	if (view->needs_all_frames && frame_filter_hides(frames))
+		say("The %s view needs whole stacks, so --hide and --code hide nothing in it.",
+		    view->choice.name);
+	if (!report->has_told_idle)
+		load_mention_unused_patterns(frames, report->loaded.profile,
+					     report->loaded_base.profile);
 }
 
 /* Every wait ends in the scheduler, so that is all that a table of leaves has at its top. */
@@ -91,7 +79,7 @@ static void mention_kernel_waits(const struct report *report)
 	    report->query.filter.frames.code ||
 	    grouping_of(options->by ?: "function").by == BY_LABEL)
 		return;
-	if (name_matches(type, "off_cpu runnable " WALL_TYPE))
+	if (name_matches(type, "off_cpu runnable wakeup " WALL_TYPE))
 		say("Threads wait in the kernel. --code user gives that time to the calling code, and "
 		    "--view waits tells what they wait for.");
 }
