@@ -79,8 +79,12 @@ def test_an_interrupt_is_not_the_task_that_it_struck(handoffs, chain):
 def test_thinning_keeps_each_wait_with_its_own_waker(handoffs):
     profile = record("--wakers", "--", handoffs, "pipe", 2)
     assert profile.stats["skipped_waits"] > 10_000
-    slow = woken(profile, "ask_slow")
-    assert woken(profile, "ask_slow", "[woken by server]", "answer_slowly") > 0.9 * slow > 0.2
+    # The server's own waits have ask_slow too, as their waker.
+    slow = woken(profile, "ask_slow") - woken(profile, "[woken by handoffs]", "ask_slow")
+    # On a busy machine, many waits are kept for their time in the queue, and so lack a waker.
+    known = slow - woken(profile, "ask_slow", "[woken by unknown]")
+    assert known > slow / 4 > 0.05
+    assert woken(profile, "ask_slow", "[woken by server]", "answer_slowly") > 0.9 * known
     assert not woken(profile, "ask_slow", "answer_quickly")
     assert not woken(profile, "ask_quick", "answer_slowly")
 

@@ -30,7 +30,7 @@ int main()
 		pool.emplace_back(idle);
 	for (int i = 0; i < 4; i++)
 		workers.emplace_back([] {
-			for (int round = 0; round < 8; round++) {
+			for (int round = 0; round < 20; round++) {
 				update();
 				std::this_thread::sleep_for(std::chrono::milliseconds(1));
 			}
