@@ -44,9 +44,16 @@ def switches(pid):
     return [line for text in statuses for line in text.splitlines() if "ctxt_switches" in line]
 
 
+def await_hang(job):
+    """On a busy machine, some threads have yet to reach their waits when the job says so."""
+    job.stdout.readline()
+    stats = list(Path(f"/proc/{job.pid}/task").glob("*/stat"))
+    wait_until(lambda: all(") S " in stat.read_text() for stat in stats), "every thread's wait")
+
+
 def test_each_thread_of_a_hung_program_once_and_none_is_disturbed(waits):
     with running(waits, "hang", 2000, stdin=subprocess.PIPE) as job:
-        job.stdout.readline()
+        await_hang(job)
         text = ctprof("dump", "-p", job.pid).stdout
         before = switches(job.pid)
         threads = dump("-p", job.pid)
@@ -121,12 +128,19 @@ def test_the_rank_that_is_unlike_the_others():
     assert "Py_BytesMain" not in text and "Py_BytesMain" in names(alone[0])
 
 
+def test_a_python_that_waits_for_its_threads_to_end():
+    script = "import threading, time; threading.Thread(target=time.sleep, args=[60]).start()"
+    with running(sys.executable, "-c", script) as job:
+        wanted = "1 thread blocked: _shutdown, in Lock.acquire"
+        wait_until(lambda: wanted in ctprof("dump", "-p", job.pid).stdout, wanted)
+
+
 def test_one_thread_or_a_cgroup(waits):
     with own_cgroup(cgroup_mount()) as group:
         assert "no threads" in ctprof("dump", "--cgroup", group, status=1).stderr
         with running(waits, "hang", stdin=subprocess.PIPE) as job:
             (group / "cgroup.procs").write_text(str(job.pid))
-            job.stdout.readline()
+            await_hang(job)
             threads = dump("--cgroup", group)
             assert dump("-t", threads[2]["tid"]) == threads[2:3]
     assert [thread["pid"] for thread in threads] == [job.pid] * 4

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 from formats import EPOCH_NS, MS, pprof_bytes, report, write
+from sourced import At, sourced_profile
 from support import GO, WORKLOADS, build, ctprof, line_of, record, run, running
 
 KINDS = ["cpu", "off_cpu", "runnable", "wakeup"]
@@ -97,6 +98,20 @@ def test_wakers_are_named_by_their_own_code():
 
 
 @pytest.mark.unprivileged
+def test_an_exit_is_not_taken_for_the_holder():
+    ending = [
+        "[woken by t2]",
+        "main",
+        "exit",
+        FUTEX[0],
+        "__x64_sys_exit_group",
+        "zap_other_threads",
+    ]
+    name = profile(sample("off_cpu", LOCKED, 900, 1), sample("wakeup", LOCKED + ending, 900, 1))
+    assert "100.0% woken by t2 (exit_group)\n" in text(name)
+
+
+@pytest.mark.unprivileged
 def test_a_range_takes_its_part_of_each_wait():
     name = profile(
         sample("off_cpu", LOCKED, 300, 1, at_ms=100), sample("off_cpu", PARKED, 1000, 2, at_ms=0)
@@ -111,6 +126,75 @@ def test_other_tools_waits_must_be_named():
     assert "--off-cpu" in ctprof("report", name, "--view", "waits", status=1).stderr
     (row,) = waits(name, "--sample-type", "samples")
     assert (row["function"], row["in"], row["value"]) == ("update", "pthread_mutex_lock (futex)", 7)
+
+
+@pytest.mark.unprivileged
+@pytest.mark.parametrize("kind", ["cpu", "samples"])
+def test_cpu_time_is_not_shown_as_blocked(kind):
+    name = profile(sample("cpu", ["main"], 5, 1), sample("off_cpu", LOCKED, 9, 1))
+    refusal = ctprof("report", name, "--view=waits", "--sample-type", kind, status=1)
+    assert "has no waits" in refusal.stderr and not refusal.stdout
+
+
+@pytest.mark.unprivileged
+def test_hiding_a_function_keeps_the_waker_of_that_name():
+    unlock = ["[woken by worker]", "flush", "worker", "pthread_mutex_unlock"]
+    name = profile(sample("off_cpu", LOCKED, 400, 1), sample("wakeup", LOCKED + unlock, 400, 1))
+    assert "100.0% woken by worker, from flush" in text(name, "--hide=worker")
+
+
+@pytest.mark.unprivileged
+@pytest.mark.parametrize(
+    "exported, options",
+    [("w.speedscope.json", []), ("w.folded", ["--view=waits", "--sample-type=samples"])],
+)
+def test_wakeups_that_were_exported_alone_still_go_by_the_waiter(exported, options):
+    unlock = ["[woken by t2]", "flush", "pthread_mutex_unlock"]
+    name = profile(sample("off_cpu", LOCKED, 400, 1), sample("wakeup", LOCKED + unlock, 400, 1))
+    ctprof("convert", name, "--sample-type=wakeup", "-o", exported)
+    rows = ctprof("report", exported, *options).stdout.splitlines()[-2:]
+    assert (
+        "update, in pthread_mutex_lock" in rows[0] and "100.0% woken by t2, from flush" in rows[1]
+    )
+
+
+@pytest.mark.unprivileged
+def test_a_count_of_waits_for_a_cpu_is_not_of_blocking():
+    name = profile(sample("runnable", ["main", "update"], 100, 1, count=7))
+    (row,) = waits(name, "--sample-type=runnable_samples")
+    assert (row["state"], row["value"]) == ("runnable", 7)
+
+
+def in_objects(path, *names):
+    return [At(name, obj=path) for name in names]
+
+
+@pytest.mark.unprivileged
+@pytest.mark.parametrize(
+    "frames, function, call",
+    [
+        (
+            in_objects("/bin/python3", "python3+0x10", "_PyEval_EvalFrameDefault", "PyObject_Call")
+            + in_objects("/bin/python3", "PyThread_acquire_lock_timed")
+            + in_objects("/lib/libc.so.6", "__futex_abstimed_wait_common"),
+            "_PyEval_EvalFrameDefault",
+            "Lock.acquire (futex)",
+        ),
+        (in_objects("/lib/libc.so.6", "aio_worker", "sem_wait"), "aio_worker", "sem_wait (futex)"),
+        (
+            [At("update", "/src/a.c"), At("pthread_mutex_lock", "./nptl/pthread_mutex_lock.c")]
+            + [At("lll_mutex_lock_optimized", "./nptl/pthread_mutex_lock.c")],
+            "update",
+            "pthread_mutex_lock (futex)",
+        ),
+    ],
+    ids=["python without its frames", "a thread of libc", "static libc"],
+)
+def test_what_starts_a_thread_or_makes_a_lock_names_no_wait(frames, function, call):
+    start = in_objects("/lib/libc.so.6", "clone3", "start_thread")
+    name = sourced_profile("p", [(start + frames + in_objects("[kernel.kallsyms]", *FUTEX), 1)])
+    (row,) = waits(name, "--sample-type", report(name)["sample_type"])
+    assert (row["function"], row["in"]) == (function, call)
 
 
 def convoy(language):
@@ -145,6 +229,7 @@ def test_a_convoy_shows_its_lock_and_holder(language, call):
         assert ("asleep", "idle", 8) in [(r["state"], r["function"], r["threads"]) for r in others]
 
 
+@pytest.mark.statistical
 def test_gos_idle_threads_come_last():
     record("--off-cpu", "--", *convoy("go"))
     first, *others = waits("out.pb.gz")
