@@ -76,12 +76,15 @@ static bool is_in_doubt(struct search *search, uint64_t frame)
 	const struct follow_path *start = &follower->start;
 	uint64_t chained = follow_peek(follower, start->fp + 8) & ~follower->signature_bits;
 	bool has_code = follower->steps > 1, is_leaf = frame & FRAME_EXACT;
+	bool link_differs = (start->link & ~follower->signature_bits) != chained;
 	struct code_place caller = locate(search, chained - 1);
 
-	if (is_leaf && (start->link & ~follower->signature_bits) != chained &&
-	    may_be_return(search, start->link, CODE_IN_FILE) && caller.kind == PLACE_OBJECT)
+	if (is_leaf && link_differs && may_be_return(search, start->link, CODE_IN_FILE) &&
+	    caller.kind == PLACE_OBJECT)
 		return true;
-	if (is_leaf && !has_code && !LINK_REGISTER_MASK && could_skip(search, CODE_GENERATED, 2))
+	if (is_leaf && !has_code &&
+	    (LINK_REGISTER_MASK ? link_differs && may_be_return(search, start->link, CODE_GENERATED)
+				: could_skip(search, CODE_GENERATED, 2)))
 		return true;
 	/* A caller without CFI is a runtime's own assembly, as in V8, and keeps to its rules. */
 	return caller.kind == PLACE_OBJECT &&

@@ -163,11 +163,14 @@ def test_unusual_frames(case, name, callers):
     assert_chain(case(name), "main", *callers, "leaf")
 
 
-@pytest.mark.parametrize("name", ["frameless", "rewritten"])
-def test_generated_code_without_a_frame(case, name):
-    """The perf sampler reads such code too late."""
-    if case.by_bpf:
-        assert_chain(case(name), "enter_code", "[anonymous code]", share=0.9)
+def test_generated_code_without_a_frame(case):
+    """What is handed over is marked if its process has ended, which in a slow guest may be most."""
+    inside = [
+        s for name in ("frameless", "rewritten") for s in case(name).within("[anonymous code]")
+    ]
+    right = [s for s in inside if s.is_whole and s.has("enter_code", "[anonymous code]")]
+    assert_share(inside, lambda s: s.is_marked or s in right, 0.95 if case.by_bpf else 0.6)
+    assert right or not case.by_bpf
 
 
 @pytest.mark.parametrize(
