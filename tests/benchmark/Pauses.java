@@ -1,9 +1,9 @@
-// Pauses DEPTH: prints the median gap in its own clock readings, in ns. Under a profiler, a gap is a
-// sample. It spins under that many frames of three methods, which are compiled first.
+// Pauses DEPTH: prints the share of two seconds that short gaps in its own clock readings take. Under
+// a profiler, each sample is one. It spins under that many frames of three methods, which are compiled first.
 import java.util.Arrays;
 
 public class Pauses {
-    static final long LEAST_GAP_NS = 700;
+    static final long LEAST_GAP_NS = 700, LONGEST_GAP_NS = 200_000;
     static final long[] gaps = new long[1 << 18];
     static int count;
 
@@ -32,7 +32,7 @@ public class Pauses {
         for (int i = 0; i < 20000; i++) callFirst(depth, 20_000);
         count = 0;
         for (int i = 0; i < 2000; i++) callFirst(depth, 1_000_000);
-        Arrays.sort(gaps, 0, count);
-        System.out.println(gaps[count / 2]);
+        long shortGapsNs = Arrays.stream(gaps, 0, count).filter(gap -> gap < LONGEST_GAP_NS).sum();
+        System.out.printf("%.2f%%%n", 100.0 * shortGapsNs / 2e9);
     }
 }
