@@ -99,8 +99,11 @@ WALKER_GLOBAL int hotspot_plan_interpreted(struct hotspot_walk *walk)
 	walk->saved_words[0] = walk->slots[HOTSPOT_FP_SLOT];
 	walk->saved_words[1] = walk->slots[HOTSPOT_FP_SLOT + 1];
 	hotspot_plan(walk, 0, HOTSPOT_SAVED_BOTH);
+	/* On arm64 a frame may begin inside its caller's, unless that is compiled. */
 	walk->caller_sp = walk->slots[HOTSPOT_CALLER_SP_SLOT];
-	return walk->caller_sp > walk->fp;
+	if (walk->caller_sp < walk->fp + 16)
+		walk->caller_sp = walk->fp + 16;
+	return 1;
 }
 
 WALK_INLINE int hotspot_plan_nmethod(struct hotspot_walk *walk, __u64 place)
