@@ -12,8 +12,8 @@
 #define MAX_KEPT_BYTES (64 << 20) /* of all JVMs' names and tables */
 
 /* After so much time, a JVM that does not start may take one part in so many. */
-#define FREE_TRIES_NS (100 * NS_PER_MS)
-#define TRIES_FACTOR 500
+#define FREE_TRIES_NS NS_PER_S
+#define TRIES_FACTOR 50
 
 static void *open_watch(const struct runtime_host *host)
 {
