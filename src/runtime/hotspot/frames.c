@@ -147,14 +147,18 @@ bool hotspot_place(void *state, const struct native_stack *stack, struct placeme
 			i >= in_kernel && i < watch->late.count ? &watch->late.items[i] : NULL;
 		bool is_last = i + 1 == stack->frames->count;
 
-		if (!jvm_has_code_at(jvm, frame & FRAME_ADDRESS)) {
+		if (late && late->frame == frame && is_last && !late->note.key) {
+			vec_push(&placement->frames,
+				 (struct placed_frame){ .key = hash_u64(jvm->serial) | 1 });
+			placement->outcome.has_frames = true;
+		} else if (!jvm_has_code_at(jvm, frame & FRAME_ADDRESS)) {
 			vec_push(&placement->frames, (struct placed_frame){ 0, (int64_t)i });
 		} else if (i < in_kernel && walked && next < walked->frame_count) {
 			add_frames(watch, jvm, event, walked_frames(walked)[next++], false,
 				   placement);
 			if (is_last && event->sample.end == WALK_STOPPED)
 				placement->end = STACK_IN_HEAP;
-		} else if (late && late->frame == frame && (late->note.key || !is_last)) {
+		} else if (late && late->frame == frame) {
 			add_frames(watch, jvm, event, late->note, true, placement);
 		} else {
 			/* Its caller, if any, was found by the frame pointer. */
