@@ -130,7 +130,7 @@ static bool try_top(struct search *search, uint64_t top)
 						     stack_word(search, top - 16) });
 }
 
-/* The native walk checks a native caller. */
+/* The stubs that native code calls are leaves. The native walk checks such a caller. */
 static bool try_code(struct search *search)
 {
 	struct position *caller = &search->found;
@@ -138,7 +138,7 @@ static bool try_code(struct search *search)
 	if (!follow_code(search, search->from, caller))
 		return false;
 	if (!hotspot_is_in_cache(search->walk, caller->frame))
-		return search->kind == HOTSPOT_STUB;
+		return search->kind == HOTSPOT_STUB && (search->from.frame & FRAME_EXACT);
 	/* The caller may have pushed a stub's arguments beside its own frame. */
 	return (search->kind == HOTSPOT_STUB &&
 		hotspot_has_called(search->walk, caller->frame, search->blob, search->blob_size)) ||
