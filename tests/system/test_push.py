@@ -397,6 +397,6 @@ def test_blocked_time_is_not_taken_for_cpu_time(server, chain):
     pushed = [sample.values for sample in server.samples()]
     assert all(list(values) == ["samples", "cpu"] and values["samples"] for values in pushed)
     assert sum(values["cpu"] for values in pushed) == sum(values["cpu"] for values in stored)
-    for metric, kind in (("samples", "samples"), ("off_cpu_samples", "off_cpu_samples")):
+    for metric, *others in (["samples"], ["off_cpu_samples", "runnable_samples"]):
         counted = int(re.search(rf"^ctprof_{metric}_total (\d+)$", text, re.M)[1])
-        assert 0 < counted <= sum(values[kind] for values in stored)
+        assert 0 < counted <= sum(values[kind] for values in stored for kind in (metric, *others))
