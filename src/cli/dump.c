@@ -32,7 +32,7 @@ static int record(struct options *options, struct recording *recording, struct e
 	rc = rc ?: targets_find(&options->tasks, options->cgroup, &targets, &options->session, err);
 	rc = rc ?: symbols_open(&options->symbols, true, err);
 	rc = rc ?: session_open(&options->session, &session, err);
-	if (rc < 0)
+	if (rc)
 		return rc;
 	vec_for_each(notice, &session->sampler->notices)
 		say("%s", *notice);

@@ -483,6 +483,27 @@ static bool has_too_many_times(const struct sources *sources, const struct load_
 	       sources_size_in_folders(sources) > (options->max_timed_size ?: MAX_TIMED_SIZE);
 }
 
+/* Fails if all of the time asked for is in a window that is still open. */
+static int tell_of_times(struct loader *loader, struct error *err)
+{
+	const struct load_options *options = loader->options;
+	const struct loaded *loaded = loader->loaded;
+	AUTO_FREE char *open =
+		sources_tell_open_window(loader->sources, &options->when, loader->last_end_ns);
+
+	if (open && !loaded->files.count && !loaded->left_out &&
+	    options->when.range.since_ns >= loader->last_end_ns) {
+		*open = (char)tolower(*open);
+		return error_set(err, -EAGAIN, "%s", open);
+	}
+	if (open)
+		note(loader, xasprintf("%s.", open));
+	if (loader->has_dropped_times)
+		note(loader,
+		     xstrdup("These are too many windows to keep each sample's time. For the times, ask for less with --since and --until, or add --timeline."));
+	return 0;
+}
+
 static int load(struct loader *loader, struct error *err)
 {
 	struct load_options *options = loader->options;
@@ -512,19 +533,8 @@ static int load(struct loader *loader, struct error *err)
 	}
 	if (repeated.count && !loader->has_stream)
 		return LOAD_AGAIN;
-	AUTO_FREE char *open =
-		sources_tell_open_window(sources, &options->when, loader->last_end_ns);
-
-	if (open && !loaded->files.count && !loaded->left_out &&
-	    options->when.range.since_ns >= loader->last_end_ns) {
-		*open = (char)tolower(*open);
-		return error_set(err, -EAGAIN, "%s", open);
-	}
-	if (open)
-		note(loader, xasprintf("%s.", open));
-	if (loader->has_dropped_times)
-		note(loader,
-		     xstrdup("These are too many windows to keep each sample's time. For the times, ask for less with --since and --until, or add --timeline."));
+	if (tell_of_times(loader, err) < 0)
+		return -EAGAIN;
 	if (!loaded->files.count && loaded->left_out && options->when.is_given)
 		return error_set(err, -EIO, "no window of that time could be read");
 	if (!loaded->files.count && loader->ceded.until_ns)

@@ -28,7 +28,7 @@ struct unwind_info {
 	struct go_rules go;	     /* overrides both */
 	struct intmap guesses, return_kinds;
 	struct code_range framed; /* see unwind_info_frame_largest_gap() */
-	struct intmap landings; /* by a function's start: landing_find(), or 1 for none */
+	struct intmap landings;	  /* by a function's start: landing_find(), or 1 for none */
 };
 
 struct unwind_cache {

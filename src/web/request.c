@@ -249,8 +249,9 @@ int view_request_parse(const struct datasets *datasets, struct name_book *names,
 	request->flame.omits_processes =
 		request->comparison && !reader.rc &&
 		(datasets->omits_processes ||
-		 (base_label && align_omits_processes(request->dataset->profile, &request->query,
-						      request->base->profile, &request->base_query)));
+		 (base_label &&
+		  align_omits_processes(request->dataset->profile, &request->query,
+					request->base->profile, &request->base_query)));
 	return reader.rc;
 }
 

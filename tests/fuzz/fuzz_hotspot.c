@@ -281,6 +281,6 @@ void fuzz_one(struct bytes input)
 
 	if (object)
 		hotspot_symbols_read(object, 0, &(struct hotspot_symbols){ 0 });
-	require(input.size || !strcmp(names, "a.B$$Lambda.inner:11 a.B$$Lambda.outer:10 "
-					     "a.B$$Lambda.outer:0 StubRoutines:0 t"));
+	require(input.size || !strcmp(names ?: "", "a.B$$Lambda.inner:11 a.B$$Lambda.outer:10 "
+						   "a.B$$Lambda.outer:0 StubRoutines:0 t"));
 }

@@ -240,7 +240,7 @@ def test_losses_are_counted(chain):
     with running(chain, 60) as target, running(*command, "-p", target.pid) as tool:
         let_work(target.pid, 1)
         tool.send_signal(signal.SIGSTOP)
-        let_work(target.pid, 0.3)
+        let_work(target.pid, 0.6)
         tool.send_signal(signal.SIGCONT)
         let_work(target.pid, 0.1)
         tool.send_signal(signal.SIGINT)

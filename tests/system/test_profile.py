@@ -35,8 +35,8 @@ def test_header_labels_and_comments(chain):
     assert before < header.time_nanos < header.time_nanos + header.duration_nanos < time.time_ns()
     assert profile.total(of="cpu") == profile.total() * header.period
     assert profile.total(of="cpu") / 1e9 == pytest.approx(float(profile.stdout), rel=0.15)
-    assert {tuple(sample.labels) for sample in profile.samples} == {
-        ("pid", "tid", "comm", "thread", "device")
+    assert {key for sample in profile.samples for key in sample.labels} == {
+        *("pid", "tid", "comm", "thread", "program", "device")
     }
     assert profile.labels("device") == {"cpu"} and profile.labels("comm") == {"chain"}
     assert re.fullmatch(

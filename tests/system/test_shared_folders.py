@@ -15,7 +15,7 @@ WINDOW = "host-20231114T221320Z.pb.gz"
 FILES = {
     "record -o": ["record", "-o", "PATH", "--", "true"],
     "--stats": ["record", "--stats", "PATH", "--", "true"],
-    "convert -o": ["convert", "in.pb.gz", "-o", "PATH"],
+    "convert -o": ["convert", "in.pb.gz", "--to", "pprof", "-o", "PATH"],
     "symbolize -o": ["symbolize", "in.pb.gz", "-o", "PATH"],
     "--html": ["view", "in.pb.gz", "--html", "PATH"],
 }

@@ -38,7 +38,8 @@ TEST(times_of_day_are_the_latest_such)
 	assert_int_equal(range_of(NULL, "04:00", now_ns).until_ns, MIDNIGHT - 20 * HOUR);
 	assert_int_equal(range_of("03:00", "04:00", now_ns).until_ns, MIDNIGHT + 4 * HOUR);
 	assert_int_equal(range_of("23:00", "01:00", now_ns).until_ns, MIDNIGHT + HOUR);
-	assert_int_equal(range_of("03:00", "03:00", now_ns).until_ns, MIDNIGHT + 3 * HOUR + HOUR / 3600);
+	assert_int_equal(range_of("03:00", "03:00", now_ns).until_ns,
+			 MIDNIGHT + 3 * HOUR + HOUR / 3600);
 	assert_int_equal(range_of("22:00-05:00", NULL, now_ns).since_ns, MIDNIGHT + 3 * HOUR);
 	use_zone("CET-1CEST,M3.5.0,M10.5.0/3");
 	assert_int_equal(range_of("04:00", NULL, now_ns).since_ns, MIDNIGHT + 3 * HOUR);

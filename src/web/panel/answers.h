@@ -4,8 +4,8 @@
 #include "web/request.h"
 
 /*
- * These write JSON, whose shapes are in assets/panel_types.d.ts. A request that names no function gets
- * the heaviest, or an empty object if there is none.
+ * These write JSON, whose shapes are in assets/panel_types.d.ts. A request that names no function
+ * gets the heaviest, or an empty object if there is none.
  */
 int answer_waits(const struct view_request *request, FILE *to, struct error *err);
 int answer_callers(const struct view_request *request, FILE *to, struct error *err);
