@@ -98,12 +98,28 @@ WALKER_GLOBAL int v8_send(struct v8_walk *walk, __u64 size)
 	return 0;
 }
 
+/*
+ * Reads the task's string, and returns its type. The collector forwards a joined or thin string to
+ * its flat contents, so the old place may have the fields of another form than the new one's type.
+ */
+WALKER_GLOBAL __u64 v8_read_string(struct v8_walk *walk)
+{
+	if (!V8_MAY_RUN(walk))
+		return V8_FIRST_NON_STRING;
+	__u64 type = v8_read_object(walk, walk->task.address, 32);
+
+	if (type >= V8_FIRST_NON_STRING || v8_is_object(walk->fields[0]))
+		return type;
+	walk->task.address = walk->fields[0] + 1;
+	return v8_read_object(walk, walk->task.address, 32);
+}
+
 WALKER_GLOBAL int v8_follow_string(struct v8_walk *walk)
 {
 	if (!V8_MAY_RUN(walk))
 		return 1;
 	struct v8_task *task = &walk->task;
-	__u64 type = v8_read_object(walk, task->address, 32), skipped = 0;
+	__u64 type = v8_read_string(walk), skipped = 0;
 	__u64 length = walk->fields[1] >> 32;
 
 	if (type >= V8_FIRST_NON_STRING || !length)
@@ -116,11 +132,11 @@ WALKER_GLOBAL int v8_follow_string(struct v8_walk *walk)
 	if ((type & V8_STRING_FORM) == V8_STRING_SLICED) {
 		skipped = walk->fields[3] >> 32;
 		task->address = walk->fields[2];
-		type = v8_read_object(walk, task->address, 32);
+		type = v8_read_string(walk);
 		/* Its parent was flat, but may since have been replaced by an equal one. */
 		if ((type & V8_STRING_FORM) == V8_STRING_THIN) {
 			task->address = walk->fields[2];
-			type = v8_read_object(walk, task->address, 32);
+			type = v8_read_string(walk);
 		}
 	}
 	task->width = 2 - (type / V8_STRING_ONE_BYTE & 1);

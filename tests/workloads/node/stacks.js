@@ -71,8 +71,6 @@ const made = [
   vm.runInThisContext(large, { filename: "file:///made/large%20one.js" }),
   (0, eval)("(function evaluated(f) {\n return 1 + f(); })\n//# sourceURL=evaluated.js"),
 ];
-// It is for the tiers that go by bytecode. Optimized by Node 18, its call at times gets another line.
-neverOptimize(made[0]);
 
 function everything() {
   Shape.unit();

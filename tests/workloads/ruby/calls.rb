@@ -92,6 +92,7 @@ def thread_case
   Thread.new do
     Thread.current.name = "a long name, with é and 名"
     in_thread
+    sleep 0.3 # its name is read a moment after its first sample
   end.join
 end
 
