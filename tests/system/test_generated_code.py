@@ -20,6 +20,7 @@ def is_under_its_caller(sample):
     return sample.is_whole and sample.has("enter_code", "[anonymous code]")
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("sampler", ["bpf", "perf"])
 @pytest.mark.parametrize("mode", ["bare", "saving", "calling", "lengthy"])
 def test_code_without_a_frame(generated, mode, sampler):
@@ -32,12 +33,14 @@ def test_code_without_a_frame(generated, mode, sampler):
         assert_mostly_in_kernel(profile)
 
 
+@pytest.mark.statistical
 def test_code_too_long_to_follow_is_marked(generated):
     inside = in_generated_code(record("--", generated, "endless"))
     assert_share(inside, lambda s: is_under_its_caller(s) or s.is_marked)
     assert any(s.is_marked for s in inside)
 
 
+@pytest.mark.statistical
 def test_prologues_and_epilogues(generated):
     profile = record("-F", 4999, "--", generated, "tiny")
     os.unlink(profile.stdout.strip())
@@ -48,6 +51,7 @@ def test_prologues_and_epilogues(generated):
     assert_mostly_in_kernel(profile)
 
 
+@pytest.mark.statistical
 def test_code_that_is_rewritten_in_place(generated):
     profile = record("--", generated, "rewritten")
     assert_share(in_generated_code(profile), is_under_its_caller, 0.97)

@@ -112,6 +112,7 @@ def test_a_jit_that_reuses_an_address_in_a_container(kind):
     assert {at.address for at in profile.locations if at.file == "[jit]"} == {0}
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("offset", ["86400", "-1"])
 def test_a_jitdump_in_a_time_namespace(offset):
     build("places.c")

@@ -179,6 +179,7 @@ def test_short_processes_with_a_large_script():
     assert len({s.labels["pid"] for s in profile.within("work")}) >= 4
 
 
+@pytest.mark.statistical
 def test_a_stack_that_is_deeper_than_the_walk_is_marked():
     script = "function f(n) { if (n) return 1 + f(n - 1); for (let i = 0; i < 2e8; i++); } f(3000)"
     profile = record("--max-depth", 8000, "--", SYSTEM, "-e", script)
@@ -194,6 +195,7 @@ def test_in_the_agent():
     check_long_loop(windows()[2], least=20)
 
 
+@pytest.mark.statistical
 def test_the_perf_flags_still_name_what_we_only_mark():
     script = f"mount -t tmpfs none /tmp; {SYSTEM} --perf-basic-prof - 0.3 regexp <hot.js"
     shutil.copy(HOT, ".")

@@ -53,6 +53,7 @@ def assert_true_calls(profile, callers):
         assert GAP not in names[:2] and (GAP not in names or sample.is_marked), names
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("cc", ["gcc", "clang"])
 def test_no_caller_is_passed_over_unmarked(cc):
     bare = build("frameless.c", "-DWITHOUT_FRAME", "-c", cc=cc, name="bare.o")
@@ -82,6 +83,7 @@ def test_no_caller_is_passed_over_unmarked(cc):
     )
 
 
+@pytest.mark.statistical
 def test_32_bits():
     bare = build("frameless.c", "-m32", "-DWITHOUT_FRAME", "-c", name="bare.o")
     flags = ["-m32", "-fno-omit-frame-pointer", "-momit-leaf-frame-pointer"]
@@ -102,6 +104,7 @@ def test_go():
     assert_share(in_function(profile, "main.outer"), lambda s: not s.is_marked, 0.9, 5)
 
 
+@pytest.mark.statistical
 def test_kernel_chains_alone_are_not_whole():
     dd = "dd if=/dev/urandom of=/dev/null bs=1M count=30".split()
     run(
@@ -132,6 +135,7 @@ def test_a_leaf_in_code_that_is_not_at_hand_is_in_doubt(options):
     assert_leaf_under_mid(profile)
 
 
+@pytest.mark.statistical
 def test_a_perf_map_names_no_reused_address_by_another_clock():
     perf("-g -k realtime", build("places.c", "-fno-omit-frame-pointer"), "jit", "map")
     profile = convert("perf.data")

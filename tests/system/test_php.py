@@ -204,6 +204,7 @@ def test_a_wait_that_does_not_end(php):
     assert re.search(rf"Queue::take .*waits.php:{line_of(WAITS, 'the wait')}", dump)
 
 
+@pytest.mark.statistical
 def test_no_php():
     profile = record_calls(SYSTEM, "-n", cases=["magic"], options=["--no-php"])
     assert count(profile.within("execute_ex")) > 10
@@ -211,6 +212,7 @@ def test_no_php():
     assert "No PHP frames" not in profile.stderr
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize(
     "old, new, problem",
     [

@@ -332,7 +332,9 @@ def test_the_jit(version):
 @pytest.mark.statistical
 def test_a_numpy_job():
     script = WORKLOADS / "python/train.py"
-    profile = record("--", "env", "OPENBLAS_NUM_THREADS=1", SYSTEM, script)
+    # The same kernels on every x86-64 machine. Other architectures ignore the name.
+    settings = ["OPENBLAS_NUM_THREADS=1", "OPENBLAS_CORETYPE=Sandybridge"]
+    profile = record("--", "env", *settings, SYSTEM, script)
     in_blas = [
         sample
         for sample in profile.within("train_step")

@@ -172,6 +172,7 @@ def test_fibers_whose_stacks_lie_next_to_their_threads():
     assert_share(profile.within("Object#work"), lambda s: not s.is_marked, 0.99, 20)
 
 
+@pytest.mark.statistical
 def test_deep_recursion_through_c():
     script = "def descend(n) = n.zero? ? 3_000_000.times {} : [1].each { descend(n - 1) }\n"
     command = ["-F", 499, "--", SYSTEM, "-e", script + "descend(400)"]
@@ -184,6 +185,7 @@ def test_deep_recursion_through_c():
     )
 
 
+@pytest.mark.statistical
 def test_options():
     profile = record_calls(SYSTEM, cases=["sort"], options=["--no-ruby"])
     assert count(profile.within("rb_vm_exec")) > 20 and not any(map(ruby_lines, profile.samples))
@@ -193,6 +195,7 @@ def test_options():
         assert sample.has("rb_vm_exec", "block in Object#sort_case")
 
 
+@pytest.mark.statistical
 def test_an_unknown_version_has_native_frames_and_one_notice():
     version = run(SYSTEM, "-e", "print RUBY_VERSION").stdout.encode() + b"\0"
     other = b"9" + version[1:]

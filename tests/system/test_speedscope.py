@@ -141,6 +141,7 @@ def test_negative_values_are_refused():
     assert not Path("p.speedscope.json").exists()
 
 
+@pytest.mark.statistical
 def test_py_spys_file():
     if not PY_SPY.exists():
         pytest.skip("there is no py-spy: run tools/install-py-spy")

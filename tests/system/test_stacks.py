@@ -218,6 +218,7 @@ def test_kernel_frames_lie_on_top_of_user_frames():
     assert_share(profile.within("ksys_read") or profile.within("vfs_read"), is_ordered, least=50)
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("sampler", ["bpf", "perf"])
 @pytest.mark.parametrize(
     "flags", [[], ["-fno-omit-frame-pointer", "-fno-asynchronous-unwind-tables"]], ids=["cfi", "fp"]

@@ -158,6 +158,7 @@ def test_thousands_of_addresses_agree_with_llvm():
     assert len(verdicts) > 1500 and sum(verdicts) >= 0.998 * len(verdicts)
 
 
+@pytest.mark.statistical
 def test_symbols_with_wrong_section_indexes_as_patchelf_leaves_them():
     program = build("chain.c", "-s", "-rdynamic")
     sections = run("readelf", "-SW", program).stdout

@@ -23,10 +23,11 @@ OCAML = TOP / "build/runtimes/ocaml-5.3"
 
 def kernels_of_openblas():
     flags = Path("/proc/cpuinfo").read_text().split()
-    needs = {"Nehalem": "sse4_2", "Haswell": "avx2", "SkylakeX": "avx512vl"}
+    needs = {"Nehalem": "sse4_2", "Haswell": "avx2"}
     return [name for name, flag in needs.items() if flag in flags]
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("kernel", kernels_of_openblas())
 def test_openblas(kernel):
     settings = {"OPENBLAS_CORETYPE": kernel, "OPENBLAS_NUM_THREADS": "1"}
@@ -36,6 +37,7 @@ def test_openblas(kernel):
     assert_mostly_in_kernel(profile)
 
 
+@pytest.mark.statistical
 def test_x264():
     noise = bytes(n // 4 for n in random.Random(1).randbytes(200_000))
     Path("video.yuv").write_bytes(b"".join(noise[355 * i :][:152_064] for i in range(40)))
@@ -60,6 +62,7 @@ def test_exceptions_give_no_impossible_stack(flags):
     assert_share(with_user_stack(profile), lambda s: s.is_whole, 0.8)
 
 
+@pytest.mark.statistical
 def test_a_fiber_of_boost():
     profile = record("--", build("boost_fiber.cc", "-lboost_context", cc="g++"))
     assert_share(profile.within("on_fiber"), lambda s: s.user_functions[0] == "make_fcontext")

@@ -60,6 +60,7 @@ def assert_named(profile):
     assert_chain(profile, "called_back")
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("kind", ["plain", "zip64", "after a script", "after an executable"])
 def test_live(parts, kind, monkeypatch):
     if kind == "zip64":
@@ -73,6 +74,7 @@ def test_live(parts, kind, monkeypatch):
     assert_mostly_in_kernel(profile)
 
 
+@pytest.mark.statistical
 def test_in_a_container_that_is_gone(parts):
     program, _, *offsets = pack(parts)
     script = f"mount -t tmpfs none /mnt; cp app.apk /mnt; exec {program} /mnt/app.apk $*"
@@ -94,6 +96,7 @@ def test_named_later_from_the_zip_or_from_an_archive(parts):
     assert_named(load("archived.pb.gz"))
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("launcher", [None, "/bin/true"])
 def test_perf_data(parts, launcher):
     launcher = Path(launcher).read_bytes() if launcher else b""
