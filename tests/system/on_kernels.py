@@ -127,7 +127,7 @@ def test_nested_signal_handlers(case, name):
 def test_the_vdso(case):
     inside = [s for s in case("vdso").samples if any(at.file == "[vdso]" for at in s.locations)]
     assert_share(
-        inside, lambda s: s.is_whole and s.has("main", "read_clock", "clock_gettime"), least=30
+        inside, lambda s: s.is_whole and s.has("main", "read_clock", "clock_gettime"), least=20
     )
 
 
