@@ -20,10 +20,11 @@ typedef VEC(struct thread) thread_list;
 void dump_configure(struct session_options *options)
 {
 	struct sampler_options *sampler = &options->sampler;
+	long most_hz = counter_rate_limit();
 
 	options->timeline = options->no_driver_threads = sampler->samples_off_cpu = true;
 	sampler->kind = SAMPLER_BPF;
-	sampler->hz = counter_rate_limit() < DUMP_HZ ? counter_rate_limit() : DUMP_HZ;
+	sampler->hz = most_hz < DUMP_HZ ? most_hz : DUMP_HZ;
 }
 
 static void list_threads(const struct session *session, thread_list *threads)

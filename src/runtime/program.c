@@ -6,11 +6,11 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "object/mapped_file.h"
 #include "os/guarded.h"
 #include "runtime/runtime.h"
 
 #define MAX_ARGUMENTS_SIZE (8 << 20)
-#define DELETED " (deleted)"
 
 #define SHELL(name)                                                                                \
 	{                                                                                          \
@@ -107,9 +107,10 @@ static const char *find_program(const struct command_syntax *syntax, struct curs
 
 static char *base_name(const char *path)
 {
-	size_t length = strlen(path) - (text_ends_with(path, DELETED) ? strlen(DELETED) : 0);
-	AUTO_FREE char *copy = xstrndup(path, length - (length && path[length - 1] == '/'));
+	AUTO_FREE char *copy = path_undeleted(path);
 
+	if (text_ends_with(copy, "/"))
+		copy[strlen(copy) - 1] = '\0';
 	return xstrndup(path_base(copy), NAME_MAX);
 }
 
