@@ -208,22 +208,3 @@ void function_match_deinit(struct function_match *match)
 	free(match->name);
 	free(match->file);
 }
-
-bool *function_match_ids(const struct function_match *match, const struct profile *profile)
-{
-	bool *ids = xcalloc(pool_count(&profile->functions) + 1, sizeof(*ids));
-	SCOPED(function_files_deinit) struct function_files files;
-
-	function_files_init(&files, profile);
-	for (uint32_t id = 1; id <= pool_count(&profile->functions); id++) {
-		const struct function *function = profile_function(profile, id);
-		const char *name = profile_text(profile, function->name ?: function->system_name);
-
-		ids[id] = !strcmp(name, match->name) &&
-			  function_match_is(
-				  match, name,
-				  function_files_find(&files, name,
-						      profile_text(profile, function->file)));
-	}
-	return ids;
-}

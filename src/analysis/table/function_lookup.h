@@ -25,9 +25,6 @@ void function_match_exact(const struct profile *profile, const char *name, const
 
 void function_match_deinit(struct function_match *match);
 
-/* Whether each of the profile's functions, by its id, is a part of it. The caller frees it. */
-bool *function_match_ids(const struct function_match *match, const struct profile *profile);
-
 /* Whether it is the function with this name, which belongs to this file. */
 static inline bool function_match_is(const struct function_match *match, const char *name,
 				     const char *file)
